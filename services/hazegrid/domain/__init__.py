@@ -1,0 +1,1 @@
+"""The words that all services share: regions, cells, hours, scales and messages."""

@@ -1,0 +1,164 @@
+"""The private messages between services. Hours in them are counted by `Region.hour_of`."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from hazegrid.domain.arrays import Packed
+from hazegrid.domain.messages import Message, Refusal, Topic
+from hazegrid.domain.records import Reading, Station, Weather
+from hazegrid.domain.region import Region
+
+
+class Observations(Message):
+    """The valid records of a batch, and the refusals so far."""
+
+    topic = Topic.GRID
+
+    type: Literal["observations"] = "observations"
+    batch: str
+    stations: list[Station] = []
+    readings: list[Reading] = []
+    weather: list[Weather] = []
+    refusals: list[Refusal] = []  # the first few
+    refused: int = 0
+    last_part: bool = True  # a batch that grew in validation travels in parts
+
+
+class Tick(Message):
+    """The only thing that moves a region's time."""
+
+    topic = Topic.GRID
+
+    type: Literal["tick"] = "tick"
+    id: str
+    time: datetime
+    settings: Region
+    live: bool  # a replay estimates each hour once, as it closes
+    cells: list[int] | None = None  # estimate only these
+
+
+class Sequenced(Message):
+    """Sent again after its sender restarts; the number lets the receiver's host drop repeats."""
+
+    sequence: int = 0
+
+
+class Samples(Sequenced):
+    """An hour's training rows. They replace any sent before for that hour."""
+
+    topic = Topic.LEARNER
+
+    type: Literal["samples"] = "samples"
+    hour: int
+    features: Packed
+    prior: Packed
+    nearest_km: Packed
+    truth: Packed
+    stations: Packed  # a number for each row's station
+    thinned: Packed  # the row was built with other stations hidden too
+    unlabelled: Packed  # features of a few random cells
+
+
+class CellFeatures(Sequenced):
+    """One tile of one hour, described for the learner."""
+
+    topic = Topic.LEARNER
+
+    type: Literal["cell-features"] = "cell-features"
+    settings: Region
+    hour: int
+    revision: int
+    provisional: bool
+    tile: int
+    last_tile: bool
+    cells: Packed
+    features: Packed
+    prior: Packed
+    nearest_km: Packed
+    reading: Packed  # of the stations in the cell; NaN for most
+    measured: Packed  # that reading is for this very hour
+    age: Packed  # of the evidence, in hours
+    # After `age` hours, a log concentration x is norm + persistence × (x - norm) ± drift.
+    norm: float
+    persistence: Packed
+    drift: Packed
+
+
+class Clock(Sequenced):
+    """A tick, passed on after everything that it caused."""
+
+    topic = Topic.LEARNER
+
+    type: Literal["clock"] = "clock"
+    tick: str
+    hour: int
+
+
+class RebuildRequest(Message):
+    topic = Topic.REBUILD
+
+    type: Literal["rebuild-request"] = "rebuild-request"
+    model_version: int
+    samples: str  # the store key of the rows to train on
+    snapshot: str  # the store key to write
+
+
+class Rebuilt(Message):
+    topic = Topic.LEARNER
+
+    type: Literal["rebuilt"] = "rebuilt"
+    model_version: int
+    failure: str | None = None
+
+
+class Outcome(BaseModel):
+    """What became of a batch's records."""
+
+    batch: str
+    used: int = 0
+    duplicate: int = 0
+    refused: int = 0
+    refusals: list[Refusal] = Field([], description="The first 100, with any dropped values.")
+
+
+class Receipt(Message, Outcome):
+    topic = Topic.PROGRESS
+
+    type: Literal["receipt"] = "receipt"
+
+
+class CaughtUp(Message):
+    """The learner has estimated everything up to a tick, and awaits no rebuild."""
+
+    topic = Topic.PROGRESS
+
+    type: Literal["caught-up"] = "caught-up"
+    tick: str
+    hour: int
+    estimated: bool  # anything at all, ever
+
+
+class Parked(Message):
+    """A message that its service failed on, set aside so that the rest can flow."""
+
+    topic = Topic.PARKED
+
+    type: Literal["parked"] = "parked"
+    service: str
+    offset: int
+    error: str
+    stored_at: str  # the store key of its bytes
+
+
+MOST_REFUSALS_QUOTED = 100
+
+GridInput = Observations | Tick
+LearnerInput = Samples | CellFeatures | Clock | Rebuilt
+Progress = Receipt | CaughtUp
+
+_by_type = Field(discriminator="type")
+decode_grid_input = TypeAdapter[GridInput](Annotated[GridInput, _by_type]).validate_json
+decode_learner_input = TypeAdapter[LearnerInput](Annotated[LearnerInput, _by_type]).validate_json
+decode_progress = TypeAdapter[Progress](Annotated[Progress, _by_type]).validate_json

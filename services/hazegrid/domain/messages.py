@@ -1,0 +1,129 @@
+"""The topics, and the public messages: versioned JSON that any Kafka client can write and read."""
+
+import hashlib
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+
+from hazegrid.domain.arrays import Flags, Integers, NumberLists, Numbers
+from hazegrid.domain.records import Reading, Station, Weather
+from hazegrid.domain.region import RegionName
+from hazegrid.domain.scales import ScaleName
+
+MOST_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
+MOST_RECORDS = 10_000  # of each kind, in a batch
+LATE_HOURS = 48  # a record this far behind the open hour still revises its own
+STALE_AFTER_HOURS = 3  # hourly means arrive up to two hours after their hour ends
+
+
+class Topic(StrEnum):
+    INGEST = "hazegrid.ingest"
+    INFERENCE = "hazegrid.inference"
+    REJECTED = "hazegrid.rejected"
+    GRID = "hazegrid.private.grid"
+    LEARNER = "hazegrid.private.learner"
+    REBUILD = "hazegrid.private.rebuild"
+    PROGRESS = "hazegrid.private.progress"
+    PARKED = "hazegrid.private.parked"
+
+
+class Message(BaseModel):
+    topic: ClassVar[Topic]
+
+    version: Literal[1] = Field(1, description="Of the message's format.")
+    region: str
+
+    @property
+    def key(self) -> str:
+        """Starts with the region, which alone decides the partition."""
+        return self.region
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_none=True).encode()
+
+
+class Batch(Message):
+    """Records for one region. Each is judged alone: a bad one does not hold up the rest."""
+
+    model_config = ConfigDict(extra="forbid")
+    topic = Topic.INGEST
+
+    type: Literal["batch"] = "batch"
+    region: RegionName
+    id: str | None = Field(
+        None, max_length=128, description="Quoted in refusals; by default, a hash of the batch."
+    )
+    stations: list[SkipValidation[Station]] = Field([], max_length=MOST_RECORDS)
+    readings: list[SkipValidation[Reading]] = Field([], max_length=MOST_RECORDS)
+    weather: list[SkipValidation[Weather]] = Field([], max_length=MOST_RECORDS)
+
+
+def default_batch_id(raw: bytes) -> str:
+    return hashlib.sha256(raw).hexdigest()[:32]
+
+
+RefusalCode = Literal[
+    "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped"
+]
+
+
+class Refusal(BaseModel):
+    record: str | None = Field(None, description="Its `ref`. Absent if the whole batch is refused.")
+    code: RefusalCode
+    reason: str
+
+
+class Rejected(Message, Refusal):
+    """A refusal of a batch, of a record, or (`value-dropped`) of one value in a record."""
+
+    topic = Topic.REJECTED
+
+    type: Literal["rejected"] = "rejected"
+    region: str = Field(description="Empty if the batch named no known region.")
+    batch: str = Field(description="The batch's id.")
+
+
+class Edition(BaseModel):
+    """What holds for all the cells that were estimated together."""
+
+    time: datetime = Field(description="The start of the hour, in UTC.")
+    revision: int = Field(description="For any cell and hour, the highest one stands.")
+    provisional: bool = Field(description="The hour is still open.")
+    method: Literal["forest", "prior"] = Field(
+        description="`prior` is interpolation with a wide interval: there is no forest yet."
+    )
+    model_version: int = Field(description="Rises with each rebuilt forest; 0 before the first.")
+    validated: bool = Field(description="The intervals have been checked at held-out stations.")
+    simulated: bool
+    scale: ScaleName
+
+
+class CellColumns(BaseModel):
+    """Entry `i` of each list belongs to `cells[i]`."""
+
+    cells: Integers = Field(description="row × columns + column, from the south-west corner.")
+    pm25: Numbers = Field(description="The median, in µg/m³.")
+    low: Numbers = Field(description="The bottom of the 90% interval.")
+    high: Numbers = Field(description="The top of the 90% interval.")
+    mean: Numbers = Field(description="The expected value. Average this, not the median.")
+    level: Integers = Field(description="The level of `pm25` on the scale, from 1.")
+    level_probabilities: NumberLists = Field(description="For each cell, one per level.")
+    measured: Flags = Field(description="`pm25` is this hour's reading at a station in the cell.")
+    evidence_age_hours: Numbers = Field(description="How far the readings used lag this hour.")
+    stale: Flags = Field(description=f"The evidence is over {STALE_AFTER_HOURS} hours old.")
+
+
+class Estimates(CellColumns, Edition, Message):
+    """One tile of the map for one hour, in columns: entry `i` of each list is `cells[i]`'s."""
+
+    topic = Topic.INFERENCE
+
+    type: Literal["estimates"] = "estimates"
+    tile: int
+    last_tile: bool = Field(description="This tile completes its revision.")
+
+    @property
+    def key(self) -> str:
+        return f"{self.region}/{self.time:%Y-%m-%dT%H:%MZ}/{self.tile}"

@@ -1,0 +1,120 @@
+"""A region: the box, zone and scale of one city's map, and how it counts hours."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
+
+from hazegrid.domain.cells import Cells
+from hazegrid.domain.scales import ScaleName
+
+MOST_CELLS = 250_000
+MOST_KM_A_SIDE = 600  # beyond this, cells are visibly not square
+MOST_LATITUDE = 80
+HOUR = timedelta(hours=1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+# Names become store keys, message keys and URL segments.
+NAME_PATTERN = r"^[^\W_][\w-]{0,63}$"
+RegionName = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+_cells = lru_cache(maxsize=1024)(Cells)
+
+
+def is_region_name(text: str) -> bool:
+    return bool(re.fullmatch(NAME_PATTERN, text))
+
+
+class Region(BaseModel):
+    """The content of `city.toml`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: RegionName
+    timezone: str = Field(description="An IANA zone, for times that carry no offset.")
+    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] = Field(
+        description="West, south, east and north, in WGS84 degrees."
+    )
+    scale: ScaleName
+    cell_km: float = Field(1.0, ge=0.05, le=50)
+    label_radius_km: float = Field(1.0, gt=0, le=50)
+    hour_starts_at: int | None = Field(
+        None, ge=0, lt=60, description="The UTC minute; by default, that of the zone's own hours."
+    )
+    simulated: bool = False
+
+    @field_validator("name", "scale", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return "-".join(value.lower().split()) if isinstance(value, str) else value
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not an IANA time zone, such as Asia/Shanghai") from None
+        return name
+
+    @model_validator(mode="after")
+    def _mappable_box(self) -> Self:
+        west, south, east, north = self.bbox
+        if max(abs(south), abs(north)) > MOST_LATITUDE:
+            raise ValueError(
+                f"bbox reaches past latitude {MOST_LATITUDE}; its order is west, south, east, north"
+            )
+        if max(abs(west), abs(east)) > 180 or west - east > 180:
+            raise ValueError("bbox crosses the antimeridian; make one region for each side of it")
+        if west >= east or south >= north:
+            raise ValueError("bbox is empty; its order is west, south, east, north")
+        width, height = self.cells.size_km
+        if max(width, height) > MOST_KM_A_SIDE:
+            raise ValueError(
+                f"bbox is too large: {width:.0f} by {height:.0f} km, and the limit is "
+                f"{MOST_KM_A_SIDE} km a side; split it into several regions"
+            )
+        if self.cells.count > MOST_CELLS:
+            raise ValueError(
+                f"bbox is too large: {self.cells.count:,} cells, and the limit is "
+                f"{MOST_CELLS:,}; shrink it or raise cell_km"
+            )
+        return self
+
+    @property
+    def cells(self) -> Cells:
+        return _cells(*self.bbox, self.cell_km)
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def first_hour(self) -> datetime:
+        """The start of hour 0."""
+        if self.hour_starts_at is not None:
+            return EPOCH + timedelta(minutes=self.hour_starts_at)
+        # One fixed date, so that hours keep their length whatever the zone does later.
+        offset = self.zone.utcoffset(datetime(2025, 1, 1, tzinfo=self.zone)) or timedelta()
+        return EPOCH + -offset % HOUR
+
+    def hour_of(self, time: datetime) -> int:
+        return (time - self.first_hour) // HOUR
+
+    def start_of(self, hour: int) -> datetime:
+        return self.first_hour + hour * HOUR
+
+    def instant(self, time: datetime) -> datetime:
+        """In UTC. A time with no offset is read on the region's clocks, if they show it once."""
+        if time.tzinfo is None:
+            first, second = (time.replace(tzinfo=self.zone, fold=f).utcoffset() for f in (0, 1))
+            if first is not None and second is not None and first != second:
+                fault = "happens twice" if first > second else "never happens"
+                raise ValueError(
+                    f"{time} {fault} in {self.timezone}, as the clocks change; give its UTC offset"
+                )
+            time = time.replace(tzinfo=self.zone)
+        return time.astimezone(UTC)

@@ -1,0 +1,161 @@
+"""The forest: prediction, online growth, out-of-bag error and snapshots."""
+
+import io
+import json
+import math
+from dataclasses import asdict, dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hazegrid.forest import kernels
+from hazegrid.forest.kernels import Array, Candidates, Trees
+from hazegrid.sealed import seal, unseal
+
+SNAPSHOT_FORMAT = 1
+ERROR_MEMORY = 2000  # rows that the running out-of-bag error mostly reflects
+POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(9)])
+
+
+@dataclass(frozen=True)
+class Settings:
+    classes: int
+    trees: int = 48
+    tests: int = 6  # random tests compared at a node, in batch training
+    least_rows: int = 40  # in a leaf, in batch training
+    batch_leaves: int = 384
+    most_leaves: int = 512  # bounds memory: a full tree keeps counting, and stops splitting
+    online_tests: int = 6
+    alpha: int = 80  # a leaf splits online once it has seen more rows than this...
+    beta: float = 0.02  # ...and a test gains more than this
+    leaf_memory: float = 400.0  # rows that a leaf's counts stand for, at most
+
+
+class Rows(NamedTuple):
+    """Labelled rows. Those of one group are near copies, so they enter or miss a bag together."""
+
+    x: Array
+    classes: Array
+    groups: Array
+
+
+def ranked_probability_score(shares: Array, classes: Array) -> Array:
+    """Each row's error, from 0 to 1. Unlike accuracy, it knows a near miss from a far one."""
+    reached = np.arange(shares.shape[1] - 1) >= classes[:, None]
+    return np.asarray(((shares.cumsum(axis=1)[:, :-1] - reached) ** 2).mean(axis=1))
+
+
+class Forest:
+    """All memory is allocated up front. Not safe to share between threads while it learns."""
+
+    def __init__(self, settings: Settings, features: int, seed: int) -> None:
+        self.settings, self.features, self.seed = settings, features, seed
+        self.rows_learned = 0  # online
+        self.error: float | None = None  # the running out-of-bag ranked probability score
+        self._state = np.array([seed], np.uint64)
+        nodes = (settings.trees, 2 * settings.most_leaves)
+        leaves = (settings.trees, settings.most_leaves)
+        tests = (*leaves, settings.online_tests)
+        self.trees = Trees(
+            feature=np.zeros(nodes, np.uint16),
+            threshold=np.full(nodes, np.inf, np.float32),
+            child=np.zeros(nodes, np.uint32),
+            leaf=np.zeros(nodes, np.uint32),
+            counts=np.zeros((*leaves, settings.classes), np.float32),
+            leaves=np.ones(settings.trees, np.int64),
+        )
+        self._tried = Candidates(
+            drawn=np.zeros(leaves, np.int16),
+            feature=np.zeros(tests, np.uint16),
+            threshold=np.zeros(tests, np.float32),
+            counts=np.zeros((*tests, 2, settings.classes), np.uint16),
+        )
+
+    def bags(self, groups: Array) -> Array:
+        """How often each tree counts each row: Poisson(1), fixed by the tree and the group.
+
+        Batch and online training thus agree on which trees have never seen a group.
+        """
+        distinct, index = np.unique(groups, return_inverse=True)
+        trees = np.random.default_rng(self.seed).integers(2**63, size=(self.settings.trees, 1))
+        z = (trees ^ distinct.astype(np.int64)).astype(np.uint64)
+        for odd in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            z = (z ^ (z >> np.uint64(31))) * np.uint64(odd)
+        draws = np.searchsorted(POISSON_CDF, z / 2.0**64).astype(np.uint8)
+        return np.ascontiguousarray(draws[:, index])
+
+    def predict(self, x: Array) -> Array:
+        """Each row's class shares; NaN if no tree has learned anything."""
+        return self._vote(x, [np.arange(len(x))] * self.settings.trees)
+
+    def predict_out_of_bag(self, rows: Rows) -> Array:
+        """Class shares from the trees that never saw a row's group; NaN if there are none."""
+        return self._vote(rows.x, [np.flatnonzero(bag == 0) for bag in self.bags(rows.groups)])
+
+    def out_of_bag_error(self, rows: Rows) -> float | None:
+        errors = _errors(self.predict_out_of_bag(rows), rows.classes)
+        return float(errors.mean()) if len(errors) else None
+
+    def learn(self, rows: Rows) -> Array:
+        """Grow online. Returns the out-of-bag shares that the rows had before being learned."""
+        x, classes, settings = self.checked(rows.x), self.checked_classes(rows), self.settings
+        shares = self.predict_out_of_bag(rows)
+        if len(errors := _errors(shares, classes)):
+            before = errors.mean() if self.error is None else self.error
+            kept = math.exp(-len(errors) / ERROR_MEMORY)
+            self.error = float(kept * before + (1 - kept) * errors.mean())
+        kernels.learn(
+            *(self.trees, self._tried, x, classes, self.bags(rows.groups), self._state),
+            *(settings.alpha, settings.beta, float(settings.leaf_memory)),
+        )
+        self.rows_learned += len(x)
+        return shares
+
+    def checked(self, x: Array) -> Array:
+        """The kernels check no bounds, so everything passes through here first."""
+        if x.ndim != 2 or x.shape[1] != self.features:
+            raise ValueError(f"expected rows of {self.features} features, not shape {x.shape}")
+        return np.require(x, np.float32, ["C", "W"])
+
+    def checked_classes(self, rows: Rows) -> Array:
+        if not len(rows.x) == len(rows.classes) == len(rows.groups):
+            raise ValueError("each row needs one class and one group")
+        if ((rows.classes < 0) | (rows.classes >= self.settings.classes)).any():
+            raise ValueError(f"classes run from 0 to {self.settings.classes - 1}")
+        return rows.classes.astype(np.uint16)
+
+    def _vote(self, x: Array, rows_by_tree: list[Array]) -> Array:
+        x = self.checked(x)
+        votes = np.zeros((len(x), self.settings.classes), np.float32)
+        for tree, rows in enumerate(rows_by_tree):
+            kernels.vote(self.trees, tree, x, rows, votes)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+
+    def snapshot(self) -> bytes:
+        """Everything, random state included: a restored forest learns as this one would."""
+        facts = [asdict(self.settings), self.features, self.seed, self.rows_learned, self.error]
+        payload = io.BytesIO()
+        payload.write(json.dumps(facts).encode() + b"\n")
+        for array in self._arrays():
+            np.save(payload, array, allow_pickle=False)
+        return seal("forest", SNAPSHOT_FORMAT, payload.getvalue())
+
+    @classmethod
+    def restore(cls, snapshot: bytes) -> Self:
+        """Raises `Unreadable` for a damaged snapshot, or one of another format."""
+        payload = io.BytesIO(unseal("forest", SNAPSHOT_FORMAT, snapshot))
+        settings, features, seed, rows_learned, error = json.loads(payload.readline())
+        forest = cls(Settings(**settings), features, seed)
+        forest.rows_learned, forest.error = rows_learned, error
+        for array in forest._arrays():
+            array[...] = np.load(payload, allow_pickle=False)
+        return forest
+
+    def _arrays(self) -> list[Array]:
+        return [self._state, *self.trees, *self._tried]
+
+
+def _errors(shares: Array, classes: Array) -> Array:
+    errors = ranked_probability_score(shares, classes)
+    return np.asarray(errors[np.isfinite(errors)])

@@ -1,0 +1,86 @@
+"""Batch training: the supervised forest, and Algorithm 2's annealing over unlabelled rows."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from hazegrid.forest import kernels
+from hazegrid.forest.kernels import Array
+from hazegrid.forest.model import Forest, Rows, Settings
+
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+@dataclass(frozen=True)
+class Annealing:
+    temperatures: Sequence[float] = (0.02, 0.005)  # one epoch each
+    alpha: float = 0.3  # what an unlabelled row counts for, beside a labelled one
+    # Guessed labels echo the rows that score them, so a slight gain is no evidence.
+    least_gain: float = 0.02
+
+
+@dataclass(frozen=True)
+class Training:
+    forest: Forest
+    annealed: bool  # False when the forest was reset to the supervised one
+    supervised_error: float | None
+    annealed_error: float | None
+
+
+def fit(rows: Rows, settings: Settings, seed: int) -> Forest:
+    """The supervised forest. The result depends on the seed, not on the number of threads."""
+    return _grow(rows, settings, seed, rows.x[:0], np.zeros((0, settings.classes)), 0.0)
+
+
+def fit_semi_supervised(
+    rows: Rows, unlabelled: Array, settings: Settings, annealing: Annealing, seed: int
+) -> Training:
+    """Anneal, and keep the result only if it lowers the out-of-bag error on labelled rows."""
+    supervised = forest = fit(rows, settings, seed)
+    supervised.error = supervised.out_of_bag_error(rows)
+    if supervised.error is None or not len(unlabelled):
+        return Training(supervised, False, supervised.error, None)
+    for temperature in annealing.temperatures:
+        odds = label_odds(forest.predict(unlabelled), annealing.alpha, temperature)
+        forest = _grow(rows, settings, seed, unlabelled, odds, annealing.alpha)
+    forest.error = forest.out_of_bag_error(rows)
+    bar = supervised.error * (1 - annealing.least_gain)
+    helped = forest.error is not None and forest.error < bar
+    return Training(forest if helped else supervised, helped, supervised.error, forest.error)
+
+
+def label_odds(shares: Array, alpha: float, temperature: float) -> Array:
+    """Each class's chance of labelling a row, in proportion to exp(-α · loss(margin) / T)."""
+    runner_up, top = np.sort(shares, axis=1)[:, -2:].T[:, :, None]
+    loss = np.exp(-(shares - np.where(shares == top, runner_up, top)))
+    odds = np.exp(-alpha * (loss - loss.min(axis=1, keepdims=True)) / temperature)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _grow(
+    rows: Rows, settings: Settings, seed: int, unlabelled: Array, odds: Array, weight: float
+) -> Forest:
+    """Each tree takes its own bag of labelled rows, and draws its own labels for the rest."""
+    forest = Forest(settings, rows.x.shape[1], seed)
+    classes, bags = forest.checked_classes(rows), forest.bags(rows.groups)
+    columns = np.ascontiguousarray(forest.checked(np.concatenate([rows.x, unlabelled])).T)
+    cumulative = odds.cumsum(axis=1)[:, :-1]
+
+    def grow_tree(tree: int) -> None:
+        random = np.random.default_rng([seed, tree])
+        guessed = (random.random((len(odds), 1)) > cumulative).sum(axis=1).astype(np.uint16)
+        weights = np.concatenate([bags[tree], np.full(len(odds), weight)], dtype=np.float32)
+        kernels.grow(
+            *(forest.trees, tree, columns, np.concatenate([classes, guessed]), weights),
+            random.permutation(np.flatnonzero(weights)),
+            random.integers(2**63, size=1, dtype=np.uint64),
+            *(settings.tests, float(settings.least_rows)),
+            min(settings.batch_leaves, settings.most_leaves),
+        )
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(grow_tree, range(settings.trees)))
+    return forest

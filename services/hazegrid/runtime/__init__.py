@@ -1,0 +1,1 @@
+"""What a service is, and the two ways to run one."""

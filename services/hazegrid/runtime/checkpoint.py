@@ -1,0 +1,41 @@
+"""A service's state for one region, stored together with the offset that produced it."""
+
+import secrets
+
+from pydantic import BaseModel
+
+from hazegrid.runtime.regions import region_key
+from hazegrid.runtime.store import Store
+from hazegrid.sealed import Unreadable, seal, unseal
+
+FORMAT = 1
+
+
+class Position(BaseModel):
+    log: str = ""  # offsets mean nothing in another queue, cluster or partition
+    offset: int = -1
+    sent: int = 0  # the last sequence number given out
+    received: int = 0  # the highest one taken in
+    owner: str = ""
+
+
+class Checkpoint:
+    """Opening one claims it: a former owner's next write fails with `Conflict`."""
+
+    def __init__(self, store: Store, service: str, region: str) -> None:
+        self._store, self._key = store, region_key(region, "checkpoints", service)
+        self._tag: str | None = None
+        self.position, self.state = Position(), b""
+        if found := store.get_tagged(self._key):
+            try:
+                head, _, self.state = unseal("checkpoint", FORMAT, found[0]).partition(b"\n")
+            except Unreadable as error:
+                raise Unreadable(f"{self._key}: {error}") from None
+            self.position, self._tag = Position.model_validate_json(head), found[1]
+        self.position.owner = secrets.token_hex(8)
+        self.write(self.state)
+
+    def write(self, state: bytes) -> None:
+        payload = self.position.model_dump_json().encode() + b"\n" + state
+        self._tag = self._store.swap(self._key, seal("checkpoint", FORMAT, payload), self._tag)
+        self.state = state

@@ -1,0 +1,1 @@
+"""Every service in one process, over a durable queue in SQLite."""

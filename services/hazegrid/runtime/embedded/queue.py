@@ -1,0 +1,82 @@
+"""A durable queue in SQLite. Each topic has one reader, so committing is deleting."""
+
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from hazegrid.domain.faults import UserError
+from hazegrid.domain.messages import Topic
+from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.host import Delivery
+
+FORMAT = 1
+SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA journal_size_limit = 64000000;
+BEGIN;
+CREATE TABLE IF NOT EXISTS messages (
+    offset INTEGER PRIMARY KEY AUTOINCREMENT, topic TEXT, key TEXT, value BLOB
+);
+CREATE INDEX IF NOT EXISTS by_topic ON messages (topic, offset);
+CREATE TABLE IF NOT EXISTS queue (one INTEGER PRIMARY KEY, id TEXT, syncs INTEGER);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Queue:
+    """Safe to share between threads. Every failure is an `OSError`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        path.touch(mode=0o600)
+        self._db = sqlite3.connect(path, check_same_thread=False)
+        with self._transaction(durable=True) as db:
+            if (found := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+                raise UserError(f"{path} has format {found}, from a newer release of Hazegrid")
+            db.executescript(SCHEMA)
+            db.execute("INSERT OR IGNORE INTO queue VALUES (1, ?, 0)", [secrets.token_hex(8)])
+            self._id: str = db.execute("SELECT id FROM queue").fetchone()[0]
+
+    def append(self, envelopes: Sequence[Envelope], durable: bool) -> None:
+        """Anything appended survives a killed process; what is `durable`, a power cut too."""
+        with self._transaction(durable) as db:
+            db.executemany("INSERT INTO messages (topic, key, value) VALUES (?, ?, ?)", envelopes)
+
+    def sync(self) -> None:
+        """Make everything so far durable, by one durable write after it in the log."""
+        with self._transaction(durable=True) as db:
+            db.execute("UPDATE queue SET syncs = syncs + 1")
+
+    def next(self, topic: Topic, after: int) -> Delivery | None:
+        query = "SELECT offset, key, value FROM messages WHERE topic = ? AND offset > ?"
+        with self._transaction() as db:
+            row = db.execute(f"{query} ORDER BY offset LIMIT 1", [topic, after]).fetchone()
+        return Delivery(Envelope(topic, row[1], row[2]), self._id, row[0]) if row else None
+
+    def commit(self, topic: Topic, offset: int) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM messages WHERE topic = ? AND offset <= ?", [topic, offset])
+
+    def keep_last(self, topic: Topic, count: int) -> None:
+        query = "SELECT offset FROM messages WHERE topic = ? ORDER BY offset DESC LIMIT 1 OFFSET ?"
+        with self._transaction() as db:
+            row = db.execute(query, [topic, count]).fetchone()
+        if row:
+            self.commit(topic, row[0])
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    @contextmanager
+    def _transaction(self, durable: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._lock, self._db:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                yield self._db
+        except sqlite3.Error as error:
+            raise OSError(f"{self._path}: {error}") from error

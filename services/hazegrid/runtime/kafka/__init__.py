@@ -1,0 +1,1 @@
+"""One Faust worker per service, with aiokafka at the edges."""

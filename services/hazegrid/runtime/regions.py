@@ -1,0 +1,21 @@
+"""The regions of a deployment, as kept in the object store."""
+
+from hazegrid.domain.region import Region, is_region_name
+from hazegrid.runtime.store import Store
+
+
+def region_key(name: str, *parts: str) -> str:
+    return "/".join(("regions", name, *parts))
+
+
+def find_region(store: Store, name: str) -> Region | None:
+    stored = is_region_name(name) and store.get(region_key(name, "region.json"))
+    return Region.model_validate_json(stored) if stored else None
+
+
+def all_regions(store: Store) -> list[Region]:
+    return [region for name in store.names("regions") if (region := find_region(store, name))]
+
+
+def save_region(store: Store, region: Region) -> None:
+    store.put(region_key(region.name, "region.json"), region.model_dump_json().encode())

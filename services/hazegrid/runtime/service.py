@@ -1,0 +1,43 @@
+"""What a service is: state and a message in, messages out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import ClassVar, Generic, TypeVar
+
+from hazegrid.domain.messages import Message, Topic
+from hazegrid.runtime.store import Store
+
+Input = TypeVar("Input")
+
+
+class Service(ABC, Generic[Input]):
+    """Plain synchronous code. It reads no clock, and opens no connection to a broker.
+
+    The same inputs must give the same outputs, because after a crash it is handed them again.
+    It may block on the store, and should let an `OSError` through: the message is then retried.
+    """
+
+    name: ClassVar[str]
+    topic: ClassVar[Topic]  # the one that it reads
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @abstractmethod
+    def decode(self, raw: bytes) -> Input: ...
+
+    @abstractmethod
+    def handle(self, message: Input) -> Iterable[Message]: ...
+
+
+class StatefulService(Service[Input]):
+    """One instance serves one region, and gets that region's messages one at a time, in order."""
+
+    @abstractmethod
+    def save(self) -> bytes: ...
+
+    @abstractmethod
+    def load(self, saved: bytes) -> None: ...
+
+    def tidy(self) -> None:
+        """Called once the state is checkpointed: delete stored objects that it has outgrown."""

@@ -1,0 +1,162 @@
+"""The object store: a local folder, or an S3 bucket."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from filelock import FileLock
+
+if TYPE_CHECKING:
+    from obstore import PutMode
+
+
+class Conflict(OSError):
+    """Someone else wrote the object first."""
+
+
+class Store(Protocol):
+    """Writes are atomic, and durable on return. Every failure is an `OSError`."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, data: bytes) -> None: ...
+
+    def get_tagged(self, key: str) -> tuple[bytes, str] | None:
+        """The object, and the tag that `swap` needs to replace it."""
+
+    def swap(self, key: str, data: bytes, tag: str | None) -> str:
+        """Write only if the object still has this tag (None: is absent). Returns the new tag."""
+
+    def names(self, folder: str) -> list[str]:
+        """What lies directly in a folder, sorted."""
+
+    def delete(self, key: str) -> None: ...
+
+
+def open_store(address: str) -> Store:
+    return S3Store(address) if address.startswith("s3://") else FolderStore(Path(address))
+
+
+class FolderStore:
+    """Files are readable by their owner alone."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            return (self._root / key).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def put(self, key: str, data: bytes) -> None:
+        path = self._root / key
+        _make_folder(path.parent)
+        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            Path(draft).replace(path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+        _sync_folder(path.parent)
+
+    def get_tagged(self, key: str) -> tuple[bytes, str] | None:
+        data = self.get(key)
+        return None if data is None else (data, _tag(data))
+
+    def swap(self, key: str, data: bytes, tag: str | None) -> str:
+        path = self._root / key
+        _make_folder(path.parent)
+        with FileLock(path.with_name(f".{path.name}.lock")):
+            current = self.get_tagged(key)
+            if (current[1] if current else None) != tag:
+                raise Conflict(f"{key} was written by another process")
+            self.put(key, data)
+        return _tag(data)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(path.name for path in (self._root / folder).glob("[!.]*"))
+
+    def delete(self, key: str) -> None:
+        (self._root / key).unlink(missing_ok=True)
+
+
+def _tag(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync_folder(folder.parent)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":  # elsewhere a folder cannot be opened
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+class S3Store:
+    """Takes its endpoint and credentials from the usual `AWS_*` variables."""
+
+    def __init__(self, address: str) -> None:
+        import obstore.store
+
+        self._bucket = obstore.store.S3Store.from_url(address)
+
+    def get(self, key: str) -> bytes | None:
+        found = self.get_tagged(key)
+        return found[0] if found else None
+
+    def put(self, key: str, data: bytes) -> None:
+        self._put(key, data, "overwrite")
+
+    def get_tagged(self, key: str) -> tuple[bytes, str] | None:
+        try:
+            with _as_os_errors(key):
+                found = self._bucket.get(key)
+                tag = str(found.meta["e_tag"])
+                return bytes(found.bytes()), tag
+        except FileNotFoundError:
+            return None
+
+    def swap(self, key: str, data: bytes, tag: str | None) -> str:
+        return self._put(key, data, {"e_tag": tag} if tag else "create")
+
+    def names(self, folder: str) -> list[str]:
+        with _as_os_errors(folder):
+            found = self._bucket.list_with_delimiter(folder)
+        paths = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
+        return sorted(path.rpartition("/")[2] for path in paths)
+
+    def delete(self, key: str) -> None:
+        with _as_os_errors(key):
+            self._bucket.delete(key)
+
+    def _put(self, key: str, data: bytes, mode: "PutMode") -> str:
+        with _as_os_errors(key):
+            return str(self._bucket.put(key, data, mode=mode, use_multipart=False)["e_tag"])
+
+
+@contextmanager
+def _as_os_errors(key: str) -> Iterator[None]:
+    from obstore import exceptions
+
+    try:
+        yield
+    except (exceptions.AlreadyExistsError, exceptions.PreconditionError) as error:
+        raise Conflict(f"{key} was written by another process") from error
+    except exceptions.BaseError as error:
+        raise OSError(f"the object store failed on {key}: {error}") from error

@@ -1,0 +1,77 @@
+"""The HTTP server that every process runs, on a thread beside its real work."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from hazegrid.domain.faults import UserError, describe
+
+logger = logging.getLogger(__name__)
+
+
+def web_app(
+    routers: Sequence[APIRouter], check: Callable[[], None], ready: Callable[[], bool]
+) -> FastAPI:
+    """`check` raises if the process is broken."""
+    # The interactive docs would load scripts from a CDN.
+    app = FastAPI(title="Hazegrid", version=version("hazegrid"), docs_url=None, redoc_url=None)
+    app.add_middleware(GZipMiddleware, compresslevel=1)
+
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> Response:
+        check()
+        return Response("ok\n")
+
+    @app.get("/readyz", include_in_schema=False)
+    async def readyz() -> Response:
+        check()
+        return Response("ok\n") if ready() else Response("starting\n", 503)
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics() -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        faults = (describe(fault | {"loc": fault["loc"][1:]}) for fault in error.errors())
+        return JSONResponse({"detail": "; ".join(faults)}, 422)
+
+    @app.exception_handler(OSError)
+    async def unavailable(_: Request, error: OSError) -> Response:
+        logger.error("%s", error)
+        return JSONResponse({"detail": "storage is unavailable"}, 503, {"Retry-After": "5"})
+
+    for router in routers:
+        app.include_router(router)
+    return app
+
+
+@contextmanager
+def serving(app: FastAPI, host: str, port: int) -> Iterator[str]:
+    """Yields the address. Port 0 takes any free one."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise UserError(f"cannot listen on port {port}: {error.strerror}; set --port") from None
+    # A stream never ends by itself, so shutdown waits only briefly.
+    server = uvicorn.Server(
+        uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=2)
+    )
+    thread = threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)
+    thread.start()
+    try:
+        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()

@@ -1,0 +1,102 @@
+"""Describes a place by the evidence around it: its prior, and the forest's features.
+
+Coordinates are not among them, because the forest would memorise stations.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array, to_log
+from hazegrid.grid.evidence import Evidence
+from hazegrid.grid.kriging import PLAIN, Kriging, Variogram
+
+FEATURES = (
+    *("prior", "kriging_variance", "nearest_km", "nearest_gap", "near_gap", "near_spread"),
+    *("wide_gap", "wide_spread", "plain_gap", "upwind_gap", "change"),
+    *("pm10_ratio", "no2", "so2", "o3", "co"),
+    *("temperature", "humidity", "pressure", "wind_speed", "wind_east", "wind_north", "condition"),
+    "local_hour",
+)
+
+
+class Description(NamedTuple):
+    prior: Array
+    features: Array
+    nearest_km: Array
+    age: Array  # of the evidence, weighted by nearness
+
+
+class Describer:
+    def __init__(self, evidence: Evidence, variograms: Sequence[Variogram]) -> None:
+        self._evidence = evidence
+        self._krigings = [Kriging(each, evidence.field.known) for each in (PLAIN, *variograms)]
+
+    def places(self, km: Array) -> Description:
+        guesses = [kriging.at(km) for kriging in self._krigings]
+        return self._describe(km, guesses, self._krigings[0].variance_at(km), leave_out=False)
+
+    def stations(self) -> Description:
+        """Each station's place, as if that station did not exist. Needs two or more."""
+        guesses = [kriging.left_out() for kriging in self._krigings]
+        variance = self._krigings[0].variance_left_out()
+        return self._describe(self._evidence.field.km, guesses, variance, leave_out=True)
+
+    def _describe(
+        self, km: Array, guesses: list[Array], variance: Array, leave_out: bool
+    ) -> Description:
+        field = self._evidence.field
+        prior = np.mean(guesses[1:], axis=0).astype(np.float32)
+        centre, logs = to_log(prior), to_log(field.pm25)
+
+        east, north = (np.subtract.outer(km[:, axis], field.km[:, axis]) for axis in (0, 1))
+        squared = east**2 + north**2
+        if leave_out:
+            np.fill_diagonal(squared, np.inf)
+        distance = np.sqrt(squared)
+        nearest_km = distance.min(axis=1).astype(np.float32)
+        near, wide = 1 / (squared + 1), 1 / (distance + 20)
+        weather = self._weather(km)
+        downwind = np.nan_to_num(east * weather[:, 4:5] + north * weather[:, 5:6])
+        upwind = near * np.maximum(downwind, 0) / (distance + 1)
+
+        moments = np.column_stack([logs, logs**2])
+        others = to_log(field.pollutants[:, 1:])
+        others[:, 0] -= logs
+        near_means = _means(near, np.column_stack([moments, field.age, field.change, others]))
+        wide_means = _means(wide, moments)
+        features = np.column_stack(
+            [
+                centre,
+                variance,
+                nearest_km,
+                logs[distance.argmin(axis=1)] - centre,
+                near_means[:, 0] - centre,
+                _spread(near_means),
+                wide_means[:, 0] - centre,
+                _spread(wide_means),
+                to_log(guesses[0]) - centre,
+                _means(upwind, logs[:, None])[:, 0] - centre,
+                near_means[:, 3:],
+                weather,
+                np.full(len(km), self._evidence.local_hour),
+            ]
+        )
+        return Description(prior, features.astype(np.float16), nearest_km, near_means[:, 2])
+
+    def _weather(self, km: Array) -> Array:
+        sky = self._evidence.sky
+        squared = sum(np.subtract.outer(km[:, axis], sky.km[:, axis]) ** 2 for axis in (0, 1))
+        return _means(np.asarray(1 / (squared + 25)), sky.values)
+
+
+def _means(weights: Array, values: Array) -> Array:
+    """Weighted means of each column over the rows that have it; NaN where none does."""
+    present = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(weights @ np.where(present, values, 0) / (weights @ present))
+
+
+def _spread(moments: Array) -> Array:
+    return np.asarray(np.sqrt(np.maximum(moments[:, 1] - moments[:, 0] ** 2, 0)))

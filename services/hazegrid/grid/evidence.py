@@ -1,0 +1,65 @@
+"""What is known of one hour, as arrays."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+from hazegrid.grid.kriging import Known
+
+LOW_COST_NOISE = 0.15  # as a share of the variogram's sill
+NOISE_PER_HOUR_BEHIND = 0.05
+
+
+@dataclass(frozen=True)
+class Field:
+    """One entry for each station that informs an hour."""
+
+    numbers: Array
+    km: Array
+    cells: Array  # -1 outside the box
+    reference: Array  # not a low-cost sensor
+    pollutants: Array  # [station, pollutant]; NaN where not measured
+    pm25: Array  # at least 0; carried forward for a station that lags the others
+    change: Array  # of its log concentration since the hour before
+    age: Array  # hours from its reading to this hour
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def only(self, kept: Array) -> Self:
+        return type(self)(*(getattr(self, field.name)[kept] for field in fields(self)))
+
+    @property
+    def trusted(self) -> Array:
+        """Whose word is the truth: reference stations, or else whatever there is."""
+        return self.reference if self.reference.any() else ~self.reference
+
+    @property
+    def known(self) -> Known:
+        behind = self.age - self.age.min()
+        noise = LOW_COST_NOISE * ~self.reference + NOISE_PER_HOUR_BEHIND * behind
+        return Known(self.km, self.pm25, noise)
+
+
+@dataclass(frozen=True)
+class Sky:
+    """Weather sites. Columns: temperature, humidity, pressure, speed, east, north, condition."""
+
+    km: Array
+    values: Array
+
+
+@dataclass(frozen=True)
+class Evidence:
+    field: Field
+    sky: Sky
+    local_hour: int
+
+    def fingerprint(self) -> str:
+        digest = hashlib.blake2b(digest_size=8)
+        for array in (*vars(self.field).values(), *vars(self.sky).values()):
+            digest.update(array.tobytes())
+        return digest.hexdigest()

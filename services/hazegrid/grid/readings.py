@@ -1,0 +1,110 @@
+"""Stations' hourly means, and the field that they make for any hour."""
+
+from itertools import pairwise
+from statistics import fmean, median
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array, Packed, from_log, to_log
+from hazegrid.domain.cells import Cells
+from hazegrid.domain.records import POLLUTANTS
+from hazegrid.grid.evidence import Field
+from hazegrid.grid.ledger import Entry, Ledger
+from hazegrid.grid.stations import Stations
+
+COMPLETE_SECONDS = 45 * 60  # of an hour, for finer readings to stand for it
+CARRIED_HOURS = 2  # a station this far behind the newest still counts
+HOURS_KEPT = 28 * 24
+
+
+class HourMeans(BaseModel):
+    stations: Packed
+    values: Packed  # [station, pollutant]
+    complete: Packed
+
+
+class Readings(BaseModel):
+    ledger: Ledger = Ledger()  # its sources are station numbers
+    means: dict[int, HourMeans] = {}
+
+    def average(self, hour: int) -> None:
+        """Bring an hour's means up to date with the ledger."""
+        sources = self.ledger.hours.get(hour, {})
+        rows = {int(source): mean_values(entries) for source, entries in sources.items()}
+        stations = sorted(number for number, row in rows.items() if np.isfinite(row[0]))
+        if stations:
+            self.means[hour] = HourMeans(
+                stations=np.array(stations),
+                values=np.array([rows[number] for number in stations]),
+                complete=np.array([self._is_complete(hour, str(number)) for number in stations]),
+            )
+
+    def _is_complete(self, hour: int, source: str) -> bool:
+        """A station's pace is the usual gap between its recent readings."""
+        stamps = sorted(
+            (recent - hour) * 3600 + second
+            for recent in range(hour - 2, hour + 1)
+            for second, entry in self.ledger.hours.get(recent, {}).get(source, {}).items()
+            if entry.values[0] is not None
+        )
+        pace = median([later - earlier for earlier, later in pairwise(stamps)] or [3600])
+        return sum(stamp >= 0 for stamp in stamps) * pace >= COMPLETE_SECONDS
+
+    def forget_old(self) -> None:
+        """Counts hours with data, so that the last known field outlives any silence."""
+        for hour in sorted(self.means)[:-HOURS_KEPT]:
+            del self.means[hour]
+
+    def table(self, hours: range, station_count: int, open_hour: int | None = None) -> Array:
+        """Means by hour, station and pollutant. Only the open hour's may be incomplete."""
+        table = np.full((len(hours), station_count, len(POLLUTANTS)), np.nan)
+        for row, hour in enumerate(hours):
+            if means := self.means.get(hour):
+                usable = means.complete | (hour == open_hour)
+                table[row, means.stations[usable]] = means.values[usable]
+        return table
+
+    def newest(self, hour: int, open_hour: int | None = None) -> int | None:
+        """The last hour up to this one in which a station reported."""
+        earlier = sorted((each for each in self.means if each <= hour), reverse=True)
+        return next((h for h in earlier if h == open_hour or self.means[h].complete.any()), None)
+
+    def field(self, hour: int, open_hour: int, stations: Stations, cells: Cells) -> Field | None:
+        if (newest := self.newest(hour, open_hour)) is None:
+            return None
+        backwards = range(newest, newest - CARRIED_HOURS - 2, -1)
+        table = self.table(backwards, len(stations.entries), open_hour)
+        logs = to_log(table[:, :, 0])
+        reported = np.isfinite(logs[: CARRIED_HOURS + 1])
+        numbers = np.flatnonzero(reported.any(axis=0))
+        behind = reported.argmax(axis=0)[numbers]
+
+        # A station that lags is moved as the others have moved since its last reading.
+        shifts = np.array([_shared_change(logs[0] - row) for row in logs])
+        values, last = table[behind, numbers], logs[behind, numbers]
+        pm25 = np.where(behind, from_log(last + shifts[behind]), np.maximum(values[:, 0], 0))
+
+        entries = [stations.entries[number] for number in numbers]
+        places = [entry.place_at(newest - lag) for entry, lag in zip(entries, behind, strict=True)]
+        homes = [cells.at(place.lat, place.lon) for place in places]
+        return Field(
+            numbers=numbers,
+            km=cells.km([place.lat for place in places], [place.lon for place in places]),
+            cells=np.array([-1 if home is None else home for home in homes]),
+            reference=np.array([entry.reference for entry in entries]),
+            pollutants=values,
+            pm25=pm25,
+            change=last - logs[behind + 1, numbers],
+            age=hour - newest + behind,
+        )
+
+
+def mean_values(entries: dict[int, Entry]) -> list[float]:
+    columns = zip(*(entry.values for entry in entries.values()), strict=True)
+    return [fmean([v for v in column if v is not None] or [np.nan]) for column in columns]
+
+
+def _shared_change(changes: Array) -> float:
+    known = changes[np.isfinite(changes)].tolist()
+    return float(median(known)) * len(known) / (len(known) + 1) if known else 0.0

@@ -1,0 +1,44 @@
+"""Training rows: labelled ones at stations, and unlabelled ones in random cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hazegrid.domain.internal import Samples
+from hazegrid.domain.region import Region
+from hazegrid.grid.description import Describer
+from hazegrid.grid.evidence import Evidence
+from hazegrid.grid.kriging import Variogram
+
+UNLABELLED_AN_HOUR = 6
+
+
+def samples_of(
+    region: Region, hour: int, evidence: Evidence, variograms: Sequence[Variogram]
+) -> Samples | None:
+    """Each station's row is built without that station. None if under two reported."""
+    field = evidence.field.only(evidence.field.age == 0)
+    if len(field) < 2:
+        return None
+    random = np.random.default_rng(hour)
+    # A second, thinned network shows the forest the distances of remote cells and of outages.
+    kept = max(2, round(len(field) ** random.random()))
+    fields = [field, field.only(random.permutation(len(field))[:kept])][: 1 + (kept < len(field))]
+    describers = [Describer(replace(evidence, field=each), variograms) for each in fields]
+    rows = [describer.stations() for describer in describers]
+    cells = random.integers(region.cells.count, size=UNLABELLED_AN_HOUR)
+
+    stations = np.concatenate([each.numbers for each in fields])
+    labels = np.isin(stations, evidence.field.numbers[evidence.field.trusted])
+    return Samples(
+        region=region.name,
+        hour=hour,
+        features=np.concatenate([each.features for each in rows])[labels],
+        prior=np.concatenate([each.prior for each in rows])[labels],
+        nearest_km=np.concatenate([each.nearest_km for each in rows])[labels],
+        truth=np.concatenate([each.pm25 for each in fields])[labels],
+        stations=stations[labels],
+        thinned=(np.arange(len(stations)) >= len(field))[labels],
+        unlabelled=describers[0].places(region.cells.centres_km(cells)).features,
+    )

@@ -1,0 +1,97 @@
+"""Everything that the grid remembers of a region, and how records enter it."""
+
+from datetime import datetime
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Packed
+from hazegrid.domain.faults import Refused
+from hazegrid.domain.internal import Receipt, Tick
+from hazegrid.domain.messages import LATE_HOURS
+from hazegrid.domain.records import POLLUTANTS, Reading, Station, Weather
+from hazegrid.domain.region import HOUR, Region
+from hazegrid.grid.evidence import Evidence
+from hazegrid.grid.kriging import CANDIDATES
+from hazegrid.grid.outlook import Outlook
+from hazegrid.grid.readings import Readings
+from hazegrid.grid.stations import Stations
+from hazegrid.grid.weather import WeatherLog
+
+LOOK_BACK_HOURS = 3  # the oldest hour that can be revised still draws on these before it
+
+
+class Issue(BaseModel):
+    """What was last sent for an hour."""
+
+    revision: int = 0
+    evidence: str = ""  # a fingerprint
+    provisional: bool = True
+
+
+class GridState(BaseModel):
+    tick: Tick  # the latest
+    stations: Stations = Stations()
+    readings: Readings = Readings()
+    weather: WeatherLog = WeatherLog()
+    touched: list[int] = []  # hours changed by a batch whose last part is still to come
+    receipts: dict[str, Receipt] = {}  # of those batches
+    issues: dict[int, Issue] = {}
+    variogram_scores: Packed = np.zeros(len(CANDIDATES))
+    outlook: Outlook | None = None
+    outlook_basis: tuple[int, int] = (0, 0)
+
+    @property
+    def region(self) -> Region:
+        return self.tick.settings
+
+    @property
+    def open_hour(self) -> int:
+        return self.region.hour_of(self.tick.time)
+
+    def add(self, record: Station | Reading | Weather) -> bool:
+        """Returns whether it changed anything. Raises `Refused`."""
+        now = self.tick.time.timestamp()
+        if isinstance(record, Station):
+            since = self.region.hour_of(record.since) if record.since else None
+            changed = self.stations.add(record, since, self.open_hour)
+            hour = max(self.open_hour if since is None else since, self.open_hour - LATE_HOURS)
+        elif isinstance(record, Reading):
+            hour, second = self._place_in_time(record.time)
+            source = str(self.stations.find(record.station_id))
+            values = tuple(getattr(record, name) for name in POLLUTANTS)
+            issued = record.issued_at.timestamp() if record.issued_at else None
+            changed = self.readings.ledger.add(hour, source, second, values, issued, now)
+        else:
+            hour, second = self._place_in_time(record.time)
+            changed = self.weather.add(hour, second, record, now)
+        if changed and hour not in self.touched:
+            self.touched.append(hour)
+        return changed
+
+    def evidence(self, hour: int) -> Evidence | None:
+        """None until the first reading: silence is no evidence of clean air."""
+        region = self.region
+        field = self.readings.field(hour, self.open_hour, self.stations, region.cells)
+        if field is None:
+            return None
+        local_hour = region.start_of(hour).astimezone(region.zone).hour
+        return Evidence(field, self.weather.sky(hour, region.cells), local_hour)
+
+    def forget_old(self) -> None:
+        oldest = self.open_hour - LATE_HOURS
+        self.readings.ledger.forget_before(oldest - LOOK_BACK_HOURS)
+        self.weather.ledger.forget_before(oldest - LOOK_BACK_HOURS)
+        self.readings.forget_old()
+        self.issues = {hour: issue for hour, issue in self.issues.items() if hour >= oldest}
+
+    def _place_in_time(self, time: datetime) -> tuple[int, int]:
+        hour = self.region.hour_of(time)
+        if time > self.tick.time + HOUR:
+            raise Refused("ahead", self._beside_now(time, "over an hour ahead of"))
+        if hour < self.open_hour - LATE_HOURS:
+            raise Refused("too-late", self._beside_now(time, f"over {LATE_HOURS} hours behind"))
+        return hour, (time - self.region.start_of(hour)).seconds
+
+    def _beside_now(self, time: datetime, relation: str) -> str:
+        return f"{time:%FT%H:%MZ} is {relation} the region's clock, {self.tick.time:%FT%H:%MZ}"

@@ -1,0 +1,1 @@
+"""Learns from each label, turns cell features into estimates, and swaps in rebuilt forests."""

@@ -1,0 +1,36 @@
+"""Keeps intervals honest, by the forest's record at stations that its trees never saw."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array, Packed
+
+BINS = 200
+MEMORY_ROWS = 5000
+BENEFIT_OF_THE_DOUBT = 100  # rows' worth of belief that the forest is right as it stands
+ROWS_TO_VALIDATE = 200
+STATIONS_TO_VALIDATE = 3
+
+
+class Calibration(BaseModel):
+    """A fading histogram of where truths fell in their predicted distributions."""
+
+    counts: Packed = np.zeros(BINS)
+    stations: list[int] = []
+
+    @property
+    def validated(self) -> bool:
+        enough_rows = bool(self.counts.sum() >= ROWS_TO_VALIDATE)
+        return enough_rows and len(self.stations) >= STATIONS_TO_VALIDATE
+
+    def add(self, ranks: Array, stations: Array) -> None:
+        fresh, _ = np.histogram(ranks, BINS, (0, 1))
+        self.counts = self.counts * np.exp(-len(ranks) / MEMORY_ROWS) + fresh
+        self.stations = sorted({*self.stations, *stations.tolist()})
+
+    def levels_for(self, wanted: Array) -> Array:
+        """The levels to ask of the forest so that the wanted ones come true."""
+        # Folded, so that it mends the width and leaves the median alone.
+        folded = (self.counts + self.counts[::-1]) / 2 + BENEFIT_OF_THE_DOUBT / BINS
+        reached = np.concatenate([[0], folded.cumsum() / folded.sum()])
+        return np.asarray(np.interp(wanted, reached, np.linspace(0, 1, BINS + 1)))

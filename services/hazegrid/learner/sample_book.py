@@ -1,0 +1,113 @@
+"""The recent training rows, kept for the next rebuild."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array, Packed, to_log
+from hazegrid.domain.internal import Samples
+from hazegrid.domain.training_set import TrainingSet
+from hazegrid.forest import Rows
+from hazegrid.learner.residuals import CLASSES, class_of
+
+MOST_ROWS = 50_000
+MOST_ROWS_AN_HOUR = 160  # so that a dense network still remembers a fortnight
+MOST_HOURS = 60 * 24
+BIAS_MEMORY_ROWS = 1000
+BIAS_DOUBT_ROWS = 24
+
+
+class Labelled(BaseModel):
+    features: Packed
+    classes: Packed
+    stations: Packed
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labelled"]) -> "Labelled":
+        return cls(**{n: np.concatenate([getattr(p, n) for p in parts]) for n in cls.model_fields})
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(self.features, self.classes, groups=self.stations)
+
+    def only(self, kept: Array) -> Self:
+        return type(self)(**{name: array[kept] for name, array in self})
+
+
+class Page(BaseModel):
+    """One hour's rows."""
+
+    labelled: Labelled
+    unlabelled: Packed
+    heard: Packed  # every station that has made a label for this hour
+    top_prior: float
+    top_km: float
+
+
+class SampleBook(BaseModel):
+    pages: dict[int, Page] = {}
+    # By station and by whether the row is thinned: a fading sum of residuals, and their count.
+    biases: dict[int, tuple[float, float]] = {}
+
+    @property
+    def row_count(self) -> int:
+        return sum(len(page.labelled.classes) for page in self.pages.values())
+
+    def add(self, samples: Samples) -> tuple[Labelled, Array]:
+        """Replace an hour's page. Returns its rows, and which of them are labels not yet seen."""
+        before = self.pages.get(samples.hour)
+        heard = before.heard if before else samples.stations[:0]
+        new = ~np.isin(samples.stations, heard)
+        random = np.random.default_rng(samples.hour)
+        labelled = Labelled(
+            features=samples.features,
+            classes=class_of(self._without_identity(samples, new, random)),
+            stations=samples.stations,
+        )
+        self.pages[samples.hour] = Page(
+            labelled=labelled.only(random.permutation(len(new))[:MOST_ROWS_AN_HOUR]),
+            unlabelled=samples.unlabelled,
+            heard=np.union1d(heard, samples.stations),
+            top_prior=float(samples.prior.max(initial=0)),
+            top_km=float(samples.nearest_km.max(initial=0)),
+        )
+        return labelled, new
+
+    def _without_identity(self, samples: Samples, new: Array, random: np.random.Generator) -> Array:
+        """Residuals, with the sign of each station's lasting bias reversed in a random half.
+
+        A forest tells stations apart by their distances, and would lend a roadside station's
+        bias to every cell as far from a neighbour. This keeps the bias's size, which belongs in
+        the interval, and hides its direction.
+        """
+        residuals = residuals_of(samples)
+        biases = np.zeros(len(residuals))
+        for row, key in enumerate((2 * samples.stations + samples.thinned).tolist()):
+            total, count = self.biases.get(key, (0.0, 0.0))
+            biases[row] = total / (count + BIAS_DOUBT_ROWS)
+            if new[row]:
+                fade = 1 - 1 / BIAS_MEMORY_ROWS
+                self.biases[key] = (total * fade + float(residuals[row]), count * fade + 1)
+        return np.asarray(residuals - 2 * biases * random.integers(2, size=len(biases)))
+
+    def forget_old(self) -> None:
+        kept, rows = {}, 0
+        for hour in sorted(self.pages, reverse=True)[:MOST_HOURS]:
+            if (rows := rows + len(self.pages[hour].labelled.classes)) > MOST_ROWS:
+                break
+            kept[hour] = self.pages[hour]
+        self.pages = kept
+
+    def latest(self, hours: int) -> Labelled:
+        return Labelled.joined([self.pages[hour].labelled for hour in sorted(self.pages)[-hours:]])
+
+    def training_set(self) -> TrainingSet:
+        rows = self.latest(len(self.pages))
+        unlabelled = np.concatenate([self.pages[hour].unlabelled for hour in sorted(self.pages)])
+        return TrainingSet(**dict(rows), class_count=CLASSES, unlabelled=unlabelled)
+
+
+def residuals_of(samples: Samples) -> Array:
+    return np.asarray(to_log(samples.truth) - to_log(samples.prior))

@@ -1,0 +1,193 @@
+"""Algorithm 1: learn from each label, and swap in a rebuilt forest every day."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.internal import (
+    CaughtUp,
+    CellFeatures,
+    Clock,
+    LearnerInput,
+    RebuildRequest,
+    Rebuilt,
+    Samples,
+    decode_learner_input,
+)
+from hazegrid.domain.messages import Estimates, Message, Topic
+from hazegrid.forest import Forest
+from hazegrid.learner import residuals
+from hazegrid.learner.calibration import Calibration
+from hazegrid.learner.estimates import LEVELS, WIDE, estimates_of
+from hazegrid.learner.sample_book import Labelled, SampleBook, residuals_of
+from hazegrid.runtime.regions import region_key
+from hazegrid.runtime.service import StatefulService
+from hazegrid.runtime.store import Store
+from hazegrid.sealed import Unreadable
+
+REBUILD_HOURS = 24
+LEAST_ROWS = 150  # for a first forest
+CLEARLY_WORSE = 1.25  # times the current forest's error on the last day
+
+logger = logging.getLogger(__name__)
+
+
+class Experience(BaseModel):
+    """How far the rows that a forest was built on reach."""
+
+    prior: float = 0.0
+    km: float = 0.0
+
+
+class Pending(BaseModel):
+    request: RebuildRequest
+    experience: Experience
+    labels_since: list[Labelled] = []
+
+
+class LearnerState(BaseModel):
+    clock: Clock | None = None
+    next_rebuild: int | None = None
+    estimated: bool = False
+    requests: int = 0
+    model_version: int = 0
+    experience: Experience = Experience()
+    pending: Pending | None = None
+    book: SampleBook = SampleBook()
+    calibration: Calibration = Calibration()
+
+
+class Learner(StatefulService[LearnerInput]):
+    name = "learner"
+    topic = Topic.LEARNER
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.state = LearnerState()
+        self.forest: Forest | None = None
+
+    def decode(self, raw: bytes) -> LearnerInput:
+        return decode_learner_input(raw)
+
+    def save(self) -> bytes:
+        snapshot = self.forest.snapshot() if self.forest else b""
+        return self.state.model_dump_json().encode() + b"\n" + snapshot
+
+    def load(self, saved: bytes) -> None:
+        state, _, snapshot = saved.partition(b"\n")
+        self.state = LearnerState.model_validate_json(state)
+        self.forest = Forest.restore(snapshot) if snapshot else None
+
+    def tidy(self) -> None:
+        if clock := self.state.clock:
+            folder = region_key(clock.region, "rebuilds")
+            for name in self.store.names(folder):
+                if int(name.partition(".")[0]) < self.state.requests:
+                    self.store.delete(f"{folder}/{name}")
+
+    def handle(self, message: LearnerInput) -> Iterator[Message]:
+        state = self.state
+        match message:
+            case Samples():
+                self._learn(message)
+            case CellFeatures():
+                state.estimated = True
+                yield self._estimate(message)
+            case Clock():
+                state.clock = message
+                yield from self._ask_for_rebuild(message)
+            case Rebuilt():
+                self._swap(message)
+        if isinstance(message, Clock | Rebuilt) and state.clock and not state.pending:
+            tick, hour = state.clock.tick, state.clock.hour
+            yield CaughtUp(region=message.region, tick=tick, hour=hour, estimated=state.estimated)
+
+    def _learn(self, samples: Samples) -> None:
+        """A station-hour trains the forest once. A correction waits for the next rebuild."""
+        labelled, new = self.state.book.add(samples)
+        if not new.any():
+            return
+        if self.state.pending:
+            self.state.pending.labels_since.append(labelled.only(new))
+        if self.forest:
+            shares = self.forest.learn(labelled.only(new).rows)
+            scored = ~samples.thinned[new] & np.isfinite(shares[:, 0])
+            if scored.any():
+                ranks = residuals.ranks(shares[scored], residuals_of(samples)[new][scored])
+                self.state.calibration.add(ranks, samples.stations[new][scored])
+
+    def _estimate(self, tile: CellFeatures) -> Estimates:
+        state = self.state
+        quantiles = np.tile(WIDE, (len(tile.cells), 1))
+        if self.forest:
+            levels = state.calibration.levels_for(LEVELS)
+            learned = residuals.quantiles(self.forest.predict(tile.features), levels)
+            quantiles += self._familiarity(tile)[:, None] * (learned - quantiles)
+        return estimates_of(tile, quantiles, state.model_version, state.calibration.validated)
+
+    def _familiarity(self, tile: CellFeatures) -> Array:
+        """1 within the forest's experience, falling to 0 at twice its concentration or distance."""
+        known = self.state.experience
+        beyond = np.maximum(
+            to_log(tile.prior) - to_log(known.prior), np.log((tile.nearest_km + 1) / (known.km + 1))
+        )
+        return np.asarray(np.clip(1 - beyond / np.log(2), 0, 1))
+
+    def _ask_for_rebuild(self, clock: Clock) -> Iterator[RebuildRequest]:
+        """A request that is still unanswered after a day is given up."""
+        state = self.state
+        if state.next_rebuild is None:
+            state.next_rebuild = clock.hour + REBUILD_HOURS
+        if clock.hour < state.next_rebuild:
+            return
+        state.book.forget_old()
+        if state.book.row_count < LEAST_ROWS:
+            return
+        state.next_rebuild = clock.hour + REBUILD_HOURS
+        state.requests += 1
+        stem = region_key(clock.region, "rebuilds", f"{state.requests:06}")
+        request = RebuildRequest(
+            region=clock.region,
+            model_version=state.requests,
+            samples=f"{stem}.samples",
+            snapshot=f"{stem}.forest",
+        )
+        self.store.put(request.samples, state.book.training_set().sealed())
+        pages = state.book.pages.values()
+        reach = Experience(prior=max(p.top_prior for p in pages), km=max(p.top_km for p in pages))
+        state.pending = Pending(request=request, experience=reach)
+        yield request
+
+    def _swap(self, answer: Rebuilt) -> None:
+        state, pending = self.state, self.state.pending
+        if not pending or pending.request.model_version != answer.model_version:
+            return
+        state.pending, failure = None, answer.failure
+        if not failure:
+            try:
+                rebuilt = Forest.restore(self.store.get(pending.request.snapshot) or b"")
+            except Unreadable as error:
+                failure = str(error)
+            else:
+                for labels in pending.labels_since:
+                    rebuilt.learn(labels.rows)
+                failure = self._objection_to(rebuilt)
+        if failure:
+            logger.warning(
+                "%s: forest %d refused: %s", answer.region, answer.model_version, failure
+            )
+            return
+        self.forest = rebuilt
+        state.model_version, state.experience = answer.model_version, pending.experience
+
+    def _objection_to(self, rebuilt: Forest) -> str | None:
+        rows = self.state.book.latest(REBUILD_HOURS).rows
+        if not np.isfinite(rebuilt.predict(rows.x)).all():
+            return "it has learned nothing"
+        new, old = (each and each.out_of_bag_error(rows) for each in (rebuilt, self.forest))
+        if new and old and new > CLEARLY_WORSE * old:
+            return f"its error is {new:.3f}, and the current forest's is {old:.3f}"
+        return None

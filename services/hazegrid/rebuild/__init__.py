@@ -1,0 +1,1 @@
+"""Trains a fresh semi-supervised forest from stored samples."""

@@ -1,0 +1,43 @@
+"""Answers a rebuild request with a snapshot, trained on exactly the rows that it names."""
+
+import logging
+from collections.abc import Iterator
+
+from hazegrid.domain.internal import RebuildRequest, Rebuilt
+from hazegrid.domain.messages import Topic
+from hazegrid.domain.training_set import TrainingSet
+from hazegrid.forest import Annealing, Rows, Settings, fit_semi_supervised
+from hazegrid.runtime.service import Service
+from hazegrid.sealed import Unreadable
+
+logger = logging.getLogger(__name__)
+
+
+class Rebuild(Service[RebuildRequest]):
+    name = "rebuild"
+    topic = Topic.REBUILD
+
+    def decode(self, raw: bytes) -> RebuildRequest:
+        return RebuildRequest.model_validate_json(raw)
+
+    def handle(self, message: RebuildRequest) -> Iterator[Rebuilt]:
+        answer = Rebuilt(region=message.region, model_version=message.model_version)
+        try:
+            samples = TrainingSet.unsealed(self.store.get(message.samples) or b"")
+        except Unreadable as error:
+            answer.failure = f"{message.samples}: {error}"
+        else:
+            training = fit_semi_supervised(
+                Rows(samples.features, samples.classes, groups=samples.stations),
+                samples.unlabelled,
+                Settings(samples.class_count),
+                Annealing(),
+                seed=message.model_version,
+            )
+            self.store.put(message.snapshot, training.forest.snapshot())
+            logger.info(
+                "%s: forest %d, from %d rows; out-of-bag error %s supervised, %s annealed",
+                *(message.region, message.model_version, len(samples.classes)),
+                *(training.supervised_error, training.annealed_error),
+            )
+        yield answer

@@ -1,0 +1,3 @@
+from hazegrid.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The way out: history, queries, the live stream and the map page."""

@@ -1,0 +1,95 @@
+"""Each hour's last revision, as one Parquet file."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.messages import Edition
+from hazegrid.runtime.regions import region_key
+from hazegrid.runtime.store import Store
+from hazegrid.sealed import Unreadable
+
+FORMAT = b"1"
+TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")
+PERCENT = "percent_level_"
+
+
+@dataclass(frozen=True)
+class HourMap:
+    edition: Edition
+    columns: dict[str, Array]  # those of `Estimates`, in order of cell
+
+    def index_of(self, cell: int) -> int | None:
+        index = int(np.searchsorted(cells := self.columns["cells"], cell))
+        return index if index < len(cells) and cells[index] == cell else None
+
+
+class History:
+    def __init__(self, store: Store, region: str) -> None:
+        self._store, self._region = store, region
+
+    def latest(self) -> datetime | None:
+        stored = self._store.get(region_key(self._region, "latest"))
+        return datetime.fromisoformat(stored.decode()) if stored else None
+
+    def read(self, time: datetime) -> HourMap | None:
+        if not (file := self._open(time)):
+            return None
+        table = file.read(use_threads=False)
+        columns = {name: table[name].to_numpy() for name in table.column_names}
+        percents = [columns.pop(name) for name in table.column_names if name.startswith(PERCENT)]
+        columns["level_probabilities"] = np.column_stack(percents) / 100
+        columns["cells"] = columns.pop("cell")
+        columns |= {name: columns[name].astype(float).round(1) for name in TENTHS}
+        return HourMap(_edition(file), columns)
+
+    def write(self, hour: HourMap) -> None:
+        """An hour's revision never goes backwards."""
+        time = hour.edition.time
+        stored = self._open(time)
+        if not stored or _edition(stored).revision < hour.edition.revision:
+            self._store.put(self._key(time), _parquet(hour))
+        if not (latest := self.latest()) or latest < time:
+            self._store.put(region_key(self._region, "latest"), time.isoformat().encode())
+
+    def _open(self, time: datetime) -> pq.ParquetFile | None:
+        stored = self._store.get(self._key(time))
+        return pq.ParquetFile(pa.BufferReader(stored)) if stored else None
+
+    def _key(self, time: datetime) -> str:
+        return region_key(self._region, "history", f"{time.astimezone(UTC):%F/%H%M}.parquet")
+
+
+def _edition(file: pq.ParquetFile) -> Edition:
+    metadata = file.schema_arrow.metadata
+    if (found := metadata[b"hazegrid.format"]) != FORMAT:
+        raise Unreadable(f"the history has format {found.decode()}, from a newer release")
+    return Edition.model_validate_json(metadata[b"hazegrid.edition"])
+
+
+def _parquet(hour: HourMap) -> bytes:
+    columns = hour.columns
+    percents = (columns["level_probabilities"] * 100).round().astype(np.uint8).T
+    table = pa.table(
+        {
+            "cell": columns["cells"].astype(np.int32),
+            **{name: columns[name].astype(np.float32) for name in TENTHS},
+            "level": columns["level"].astype(np.uint8),
+            **{f"{PERCENT}{level}": each for level, each in enumerate(percents, 1)},
+            **{name: columns[name] for name in ("measured", "stale")},
+        },
+        metadata={"hazegrid.format": FORMAT, "hazegrid.edition": hour.edition.model_dump_json()},
+    )
+    sink = pa.BufferOutputStream()
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        use_dictionary=table.column_names[1:],
+        column_encoding={"cell": "DELTA_BINARY_PACKED"},
+    )
+    return bytes(sink.getvalue())

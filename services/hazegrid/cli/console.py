@@ -1,0 +1,44 @@
+"""What the command shows: progress and refusals, on standard error."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TextColumn
+
+from hazegrid.ingest.city import City
+from hazegrid.ingest.replay import Replay
+
+REFUSALS_SHOWN = 10
+
+# Users' text is printed as it is, never as markup.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def say(text: str) -> None:
+    console.print("".join(c if c.isprintable() else repr(c)[1:-1] for c in text))
+
+
+def with_progress(label: str, hours: range, done: Iterable[int]) -> Iterator[int]:
+    """Passes the finished hours on, behind a progress bar."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("hours"))
+    with Progress(*columns, console=console, disable=not hours, refresh_per_second=4) as progress:
+        task = progress.add_task(label, total=len(hours))
+        for hour in done:
+            progress.update(task, completed=hour - hours.start + 1)
+            yield hour
+        progress.update(task, completed=len(hours))
+
+
+def report(city: City, replay: Replay) -> None:
+    counts, refusals = replay.counts, [*city.refusals, *replay.refusals]
+    for note in city.notes:
+        say(note)
+    say(
+        f"{city.region.name}: {counts['used']:,} records used, {counts['repeated']:,} repeated, "
+        f"{counts['refused'] + len(city.refusals):,} refused"
+        + (f"; {counts['dropped']:,} faulty values left out" if counts["dropped"] else "")
+    )
+    for refusal in refusals[:REFUSALS_SHOWN]:
+        say(f"  {refusal.record}: {refusal.reason}")
+    if len(refusals) > REFUSALS_SHOWN:
+        say("  and more")

@@ -1,0 +1,122 @@
+"""The commands and their options. Each imports its work late, so that `--help` is quick."""
+
+import logging
+import os
+import signal
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from hazegrid.cli.settings import Settings
+
+app = typer.Typer(
+    help="A live PM2.5 map on a 1 km grid, with honest intervals.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+ServiceName = StrEnum("ServiceName", "ingest features grid learner rebuild api")
+Port = Annotated[
+    int | None, typer.Option(min=0, max=65535, help="0 takes any free one.", show_default="8000")
+]
+Scratch = Annotated[
+    Path | None, typer.Option(file_okay=False, help="Keep state and history here, and resume it.")
+]
+
+
+@app.command()
+def demo(port: Port = None, data: Scratch = None) -> None:
+    """A simulated city, live in the browser."""
+    from hazegrid.cli import serve
+
+    serve.demo(_settings(port), data)
+
+
+@app.command()
+def serve(
+    cities: Annotated[list[Path], typer.Argument(metavar="CITY...", help="City folders.")],
+    port: Port = None,
+    data: Annotated[
+        Path, typer.Option(file_okay=False, help="Where state and history are kept.")
+    ] = Path("hazegrid-data"),
+) -> None:
+    """All services, live, in one process."""
+    from hazegrid.cli import serve
+
+    serve.serve(_settings(port), cities, data)
+
+
+@app.command()
+def replay(
+    city: Annotated[Path, typer.Argument(metavar="CITY", help="A city folder.")],
+    data: Scratch = None,
+    at: Annotated[
+        Path | None, typer.Option(metavar="POINTS", help="Estimate only this CSV of id, lat, lon.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", dir_okay=False, help="Write a row per point and hour."),
+    ] = None,
+    serve: Annotated[bool, typer.Option("--serve", help="Show the map meanwhile.")] = False,
+    port: Port = None,
+    kafka: Annotated[
+        bool, typer.Option("--kafka", help="Feed services started by `hazegrid run`.")
+    ] = False,
+) -> None:
+    """A city's history through the same services, as fast as they go."""
+    if bool(at) != bool(out):
+        raise typer.BadParameter("--at and --out go together")
+    if out and not os.access(out if out.exists() else out.parent, os.W_OK):
+        raise typer.BadParameter(f"cannot write in {out.parent}")
+    if kafka and data:
+        raise typer.BadParameter("--kafka keeps its data in HAZEGRID_STORE, not in --data")
+    if not (out or serve or data or kafka):
+        raise typer.BadParameter(
+            "the map would go nowhere: give --serve, --data, or --at and --out"
+        )
+    from hazegrid.cli import replay
+
+    replay.replay(_settings(port), city, data, at, out, serve, kafka)
+
+
+@app.command()
+def run(service: ServiceName, port: Port = None) -> None:
+    """One service on Kafka, configured by HAZEGRID_* variables."""
+    from hazegrid.cli import run
+
+    run.run(_settings(port), service.value)
+
+
+def _settings(port: int | None) -> "Settings":
+    from hazegrid.cli.settings import Settings
+
+    settings = Settings.load()
+    settings.port = settings.port if port is None else port
+    logging.basicConfig(
+        level=settings.log_level.upper(), format="%(asctime)s %(levelname)s %(name)s: %(message)s"
+    )
+    return settings
+
+
+def main() -> None:
+    # The matrices are small: BLAS threads would only fight the services for the cores.
+    for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except Exception as error:
+        from hazegrid.cli.console import say
+        from hazegrid.domain.faults import UserError
+        from hazegrid.ingest.courier import ServiceFailed
+        from hazegrid.sealed import Unreadable
+
+        if not isinstance(error, UserError | OSError | Unreadable | ServiceFailed):
+            raise
+        say(f"Error: {error}")
+        sys.exit(1)

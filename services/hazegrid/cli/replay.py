@@ -1,0 +1,97 @@
+"""`hazegrid replay`."""
+
+import csv
+import re
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from hazegrid.api.history import History
+from hazegrid.cli import wiring
+from hazegrid.cli.console import console, report, say, with_progress
+from hazegrid.cli.serve import idle
+from hazegrid.cli.settings import Settings
+from hazegrid.domain.faults import UserError
+from hazegrid.domain.region import Region
+from hazegrid.ingest.city import City, read_region
+from hazegrid.ingest.courier import Courier
+from hazegrid.ingest.points import read_points
+from hazegrid.ingest.replay import Replay, claim
+
+CELL_FIELDS = ("pm25", "low", "high", "level", "mean", "measured", "evidence_age_hours", "stale")
+HOUR_FIELDS = ("method", "model_version", "validated", "simulated")
+FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
+
+
+def replay(
+    settings: Settings,
+    folder: Path,
+    data: Path | None,
+    at: Path | None,
+    out: Path | None,
+    serve: bool,
+    kafka: bool,
+) -> None:
+    region = read_region(folder)
+    points = read_points(at, region) if at else {}
+    with console.status("Reading the city"):
+        city = City(folder, region)
+    region, hours, cells = city.region, city.hours, sorted(set(points.values())) or None
+
+    with ExitStack() as stack:
+        bus, store = stack.enter_context(
+            wiring.on_kafka(settings) if kafka else wiring.embedded(data)
+        )
+        courier, history = Courier(bus, store), History(store, region.name)
+        player = Replay(courier, city, cells)
+        if not hours:
+            report(city, player)
+            raise UserError(f"{folder} has no readings to replay")
+        claim(store, region, city.fingerprint(cells))
+        if serve:
+            url = stack.enter_context(wiring.website(settings, bus, store, live=False))
+            say(f"The map is at {url}")
+        for _ in with_progress(f"Replaying {region.name}", hours, player.play(hours)):
+            pass
+        report(city, player)
+        if not player.estimated:
+            raise UserError(f"{folder} has no usable PM2.5 reading, so there is no map")
+        while not history.read(region.start_of(hours[-1])):
+            bus.check()
+            time.sleep(0.05)
+        if out:
+            _write(out, _rows(history, region, hours, points))
+        if serve:
+            say("The replay is over. Ctrl-C stops the server.")
+            idle(bus)
+
+
+def _rows(
+    history: History, region: Region, hours: range, points: dict[str, int]
+) -> Iterator[list[Any]]:
+    yield ["id", "time", *CELL_FIELDS, *HOUR_FIELDS]
+    # A spreadsheet would run an id such as =1+1.
+    names = {"'" + name if FORMULA.match(name) else name: cell for name, cell in points.items()}
+    for hour in with_progress("Writing", hours, hours):
+        start = region.start_of(hour)
+        found = history.read(start)
+        for name, cell in names.items():
+            # Before the first usable reading there is no estimate, and the row stays blank.
+            row: list[Any] = [""] * len(CELL_FIELDS + HOUR_FIELDS)
+            if found and (index := found.index_of(cell)) is not None:
+                row = [found.columns[field][index].item() for field in CELL_FIELDS]
+                row += [getattr(found.edition, field) for field in HOUR_FIELDS]
+            values = (str(value).lower() if isinstance(value, bool) else value for value in row)
+            yield [name, f"{start:%FT%TZ}", *values]
+
+
+def _write(out: Path, rows: Iterator[list[Any]]) -> None:
+    """A file is replaced whole or not at all. A pipe or a link is written through."""
+    through = out.is_symlink() or (out.exists() and not out.is_file())
+    draft = out if through else out.with_name(f".{out.name}.partial")
+    with draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
+    if not through:
+        draft.replace(out)

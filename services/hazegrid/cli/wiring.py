@@ -1,0 +1,84 @@
+"""Puts services, runners and routes together."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastapi import APIRouter
+
+from hazegrid.cli.settings import Settings
+from hazegrid.ingest.courier import Courier
+from hazegrid.ingest.routes import ingest_routes, operator_token
+from hazegrid.runtime.bus import Bus
+from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from hazegrid.runtime.service import Service
+from hazegrid.runtime.store import Store, open_store
+from hazegrid.runtime.web import serving, web_app
+
+if TYPE_CHECKING:
+    from hazegrid.runtime.kafka.bus import KafkaBus
+
+# By name, so that a process on Kafka imports only its own service's libraries.
+SERVICES = {
+    "features": ("hazegrid.features.service", "Features"),
+    "grid": ("hazegrid.grid.service", "Grid"),
+    "learner": ("hazegrid.learner.service", "Learner"),
+    "rebuild": ("hazegrid.rebuild.service", "Rebuild"),
+    "api": ("hazegrid.api.archive", "Archive"),
+}
+
+
+def service_named(name: str) -> type[Service[Any]]:
+    module, kind = SERVICES[name]
+    service: type[Service[Any]] = getattr(import_module(module), kind)
+    return service
+
+
+@contextmanager
+def embedded(data: Path | None) -> Iterator[tuple[Bus, Store]]:
+    """With no folder given, nothing is kept."""
+    with ExitStack() as stack:
+        folder = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hazegrid-")))
+        runner = stack.enter_context(EmbeddedRunner(folder, [*map(service_named, SERVICES)]))
+        yield runner, runner.store
+
+
+@contextmanager
+def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
+    from hazegrid.runtime.kafka.bus import KafkaBus
+    from hazegrid.runtime.kafka.topics import Cluster
+
+    settings.require("brokers", "store")
+    with KafkaBus(Cluster(settings.brokers, settings.topic_prefix, settings.partitions)) as bus:
+        yield bus, open_store(settings.store)
+
+
+def ingest_router(settings: Settings, courier: Courier) -> APIRouter:
+    token = settings.token.get_secret_value() if settings.token else operator_token(courier.store)
+    return ingest_routes(courier, token)
+
+
+@contextmanager
+def website(
+    settings: Settings,
+    bus: Bus,
+    store: Store,
+    *routers: APIRouter,
+    live: bool,
+    ready: Callable[[], bool] = lambda: True,
+) -> Iterator[str]:
+    """The map and its API, with any other routes. Yields the address."""
+    from hazegrid.api.routes import Maps, api_routes
+    from hazegrid.api.stream import Stream
+
+    maps, stream = Maps(store, (lambda: datetime.now(UTC)) if live else None), Stream(bus)
+    api = api_routes(maps, stream, settings.tiles, settings.tiles_credit)
+    with serving(web_app([*routers, api], bus.check, ready), settings.host, settings.port) as url:
+        try:
+            yield url
+        finally:
+            stream.close()

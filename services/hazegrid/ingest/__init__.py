@@ -1,0 +1,1 @@
+"""The way in: HTTP batches, city folders, and the ticks that move time."""

@@ -1,0 +1,67 @@
+"""Plays recorded hours through the services in lockstep, which makes the result repeatable."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Protocol
+
+from hazegrid.domain.faults import UserError
+from hazegrid.domain.messages import Refusal
+from hazegrid.domain.region import Region
+from hazegrid.ingest.courier import Courier
+from hazegrid.runtime.regions import find_region, region_key
+from hazegrid.runtime.store import Conflict, Store
+
+
+class Recording(Protocol):
+    @property
+    def region(self) -> Region: ...
+
+    def station_batches(self) -> Iterable[bytes]: ...
+
+    def batches(self, hour: int) -> Iterable[bytes]: ...
+
+
+class Replay:
+    def __init__(self, courier: Courier, recording: Recording, cells: list[int] | None) -> None:
+        self._courier, self._recording, self._cells = courier, recording, cells
+        self.estimated = False  # there is a map
+        self.counts: Counter[str] = Counter()
+        self.refusals: list[Refusal] = []  # the first few
+
+    def play(self, hours: range) -> Iterator[int]:
+        """Yields each hour once it is estimated. Hours that an earlier run finished are skipped."""
+        region = self._recording.region
+        status = self._courier.open(region, region.start_of(hours.start), self._cells)
+        self.estimated = status.estimated
+        self.send(self._recording.station_batches())
+        for hour in range(status.hour, hours.stop):
+            self.send(self._recording.batches(hour))
+            status = self._courier.advance(region, region.start_of(hour + 1), self._cells)
+            self.estimated = status.estimated
+            yield hour
+
+    def send(self, batches: Iterable[bytes]) -> None:
+        for batch in batches:
+            name, batch_id = self._recording.region.name, json.loads(batch)["id"]
+            receipt = self._courier.send(name, batch_id, batch, patience=None)
+            self.counts.update(
+                used=receipt.used, repeated=receipt.duplicate, refused=receipt.refused
+            )
+            self.counts["dropped"] += sum(r.code == "value-dropped" for r in receipt.refusals)
+            self.refusals = [*self.refusals, *receipt.refusals][:100]
+
+
+def claim(store: Store, region: Region, fingerprint: str) -> None:
+    """A replay may resume itself, but must not mix its hours with any other run's."""
+    key, mark = region_key(region.name, "replay"), fingerprint.encode()
+    try:
+        if store.get(key) != mark:
+            if find_region(store, region.name):
+                raise Conflict
+            store.swap(key, mark, None)
+    except Conflict:
+        raise UserError(
+            f"the stored map of {region.name} came from other records, settings or points; "
+            "replay into an empty data folder"
+        ) from None

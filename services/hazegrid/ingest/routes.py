@@ -1,0 +1,81 @@
+"""Operators post batches here."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel, Field, ValidationError
+
+from hazegrid.domain.faults import explain
+from hazegrid.domain.internal import Outcome
+from hazegrid.domain.messages import MOST_BATCH_BYTES, Batch, default_batch_id
+from hazegrid.ingest.courier import Courier, ServiceFailed
+from hazegrid.runtime.regions import find_region
+from hazegrid.runtime.store import Conflict, Store
+
+TOKEN_KEY = "operator-token"
+PATIENCE_SECONDS = 10.0
+BATCH_BODY = {"content": {"application/json": {"schema": {"$ref": "batch.json"}}}, "required": True}
+
+
+class Queued(BaseModel):
+    batch: str = Field(description="It is stored, and will be judged in its turn.")
+
+
+def operator_token(store: Store) -> str:
+    """Made at first start. Replicas that race agree on the winner's."""
+    if not store.get(TOKEN_KEY):
+        with suppress(Conflict):
+            store.swap(TOKEN_KEY, secrets.token_urlsafe(32).encode(), None)
+    if not (token := (store.get(TOKEN_KEY) or b"").decode().strip()):
+        raise OSError(f"{TOKEN_KEY} is empty; delete it to have a new one made")
+    return token
+
+
+def ingest_routes(courier: Courier, token: str) -> APIRouter:
+    router = APIRouter(prefix="/v1")
+    bearer = HTTPBearer(auto_error=False)
+
+    def operator(given: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]) -> None:
+        if not given or not secrets.compare_digest(given.credentials.encode(), token.encode()):
+            detail = "send the operator's token, as `Authorization: Bearer TOKEN`"
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+    @router.post(
+        "/batches",
+        dependencies=[Depends(operator)],
+        responses={200: {"model": Outcome}, 202: {"model": Queued}},
+        response_model=None,
+        openapi_extra={"requestBody": BATCH_BODY},
+    )
+    async def post_batch(request: Request, response: Response) -> Outcome | Queued:
+        """Send stations, readings and weather. The answer says what became of them."""
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MOST_BATCH_BYTES:
+                raise HTTPException(413, f"the batch is over {MOST_BATCH_BYTES:,} bytes; split it")
+        answer = await asyncio.to_thread(deliver, bytes(body))
+        response.status_code = 202 if isinstance(answer, Queued) else 200
+        return answer
+
+    def deliver(body: bytes) -> Outcome | Queued:
+        try:
+            batch = Batch.model_validate_json(body)
+        except ValidationError as error:
+            raise HTTPException(422, explain(error)) from None
+        if not courier.live.is_set():
+            # The region's clock is still in the past, so today's readings would be refused.
+            raise HTTPException(503, "the map is still warming up", {"Retry-After": "5"})
+        if not find_region(courier.store, batch.region):
+            raise HTTPException(404, f"there is no region named {batch.region}")
+        batch_id = batch.id or default_batch_id(body)
+        try:
+            return Outcome(**dict(courier.send(batch.region, batch_id, body, PATIENCE_SECONDS)))
+        except (TimeoutError, ServiceFailed):
+            return Queued(batch=batch_id)
+
+    return router

@@ -1,0 +1,1 @@
+"""Generated cities, for the demo and for tests."""

@@ -1,10 +1,11 @@
 """The envelope of every stored checkpoint, sample set and snapshot.
 
-One text line, `hazegrid <kind> <version> <sha256 of the rest>`, then the payload under zlib.
+One text line, `hazegrid <kind> <version> <sha256 of the rest>`, then the payload under zstd.
 """
 
 import hashlib
-import zlib
+
+import zstandard
 
 
 class Unreadable(Exception):
@@ -12,7 +13,7 @@ class Unreadable(Exception):
 
 
 def seal(kind: str, version: int, payload: bytes) -> bytes:
-    body = zlib.compress(payload, level=1)
+    body = zstandard.compress(payload, level=1)
     return f"hazegrid {kind} {version} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
@@ -25,4 +26,4 @@ def unseal(kind: str, version: int, sealed: bytes) -> bytes:
         raise Unreadable(f"the {kind} has format {words[2]}; this release reads format {version}")
     if words[3] != hashlib.sha256(body).hexdigest():
         raise Unreadable(f"the {kind} is damaged: its checksum does not match")
-    return zlib.decompress(body)
+    return zstandard.decompress(body)

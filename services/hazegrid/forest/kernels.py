@@ -16,7 +16,7 @@ Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BLOCK = 32  # rows that descend a tree side by side, to hide memory latency
-SPLIT_SAMPLE = 384  # rows of a node on which its candidate tests are compared
+SPLIT_SAMPLE = 256  # rows of a node on which its candidate tests are compared
 PARENT_WEIGHT = 8.0  # rows' worth of its parent's classes that steady a new online leaf
 
 
@@ -36,6 +36,15 @@ class Candidates(NamedTuple):
     feature: Array  # [tree, leaf, test]
     threshold: Array  # [tree, leaf, test]
     counts: Array  # [tree, leaf, test, side, class]
+
+
+class Rules(NamedTuple):
+    """Of batch training."""
+
+    classes: int
+    tests: int
+    least_rows: int
+    most_leaves: int
 
 
 def compiled(function: Function) -> Function:
@@ -91,6 +100,49 @@ def _split(trees: Trees, tree: int, node: int, feature: int, threshold: float) -
 
 
 @compiled
+def _best_test(
+    columns: Array, classes: Array, weights: Array, rows: Array, state: Array, rules: Rules
+) -> tuple[int, float]:
+    """The best of some random tests, judged on the first rows. Feature -1 if none will do."""
+    sample = min(len(rows), SPLIT_SAMPLE)
+    sampled_classes, sampled_weights = np.zeros(sample, np.uint16), np.zeros(sample, np.float32)
+    for i in range(sample):
+        sampled_classes[i], sampled_weights[i] = classes[rows[i]], weights[rows[i]]
+    sides = np.zeros((2, rules.classes), np.float32)
+    best, best_feature, best_threshold = 0.0, -1, 0.0
+    for _ in range(rules.tests):
+        feature = _below(state, len(columns))
+        column = columns[feature]
+        threshold = np.float32(_threshold_at(column[rows[_below(state, len(rows))]]))
+        sides.fill(0)
+        above = 0
+        for i in range(sample):
+            side = np.uint8(column[rows[i]] > threshold)
+            sides[side, sampled_classes[i]] += sampled_weights[i]
+            above += int(side)
+        if min(above, sample - above) * len(rows) >= rules.least_rows * sample:
+            gain = _gain(sides, 1e-6)
+            if gain > best:
+                best, best_feature, best_threshold = gain, feature, float(threshold)
+    return best_feature, best_threshold
+
+
+@compiled
+def _partition(rows: Array, column: Array, threshold: float, spare: Array) -> int:
+    """Put the first child's rows first, and count them. It is stable, so both stay shuffled."""
+    low = high = np.uint64(0)  # numba checks signed indices for wrapping
+    for i in range(len(rows)):
+        row = rows[i]
+        side = np.uint64(column[row] > threshold)
+        rows[low] = spare[high] = row
+        low += np.uint64(1) - side
+        high += side
+    for j in range(high):
+        rows[low + np.uint64(j)] = spare[j]
+    return int(np.int64(low))
+
+
+@compiled
 def grow(
     trees: Trees,
     tree: int,
@@ -99,80 +151,69 @@ def grow(
     weights: Array,
     rows: Array,
     state: Array,
-    tests: int,
-    least: float,
-    most_leaves: int,
+    rules: Rules,
 ) -> None:
     """Grow one tree breadth first on `rows`, which must be shuffled and are reordered."""
-    start = np.zeros(2 * most_leaves, np.int64)
-    end = np.zeros(2 * most_leaves, np.int64)
-    sides = np.zeros((2, trees.counts.shape[2]), np.float32)
-    spare = np.zeros(len(rows), np.int64)
+    start = np.zeros(2 * rules.most_leaves, np.int64)
+    end = np.zeros(2 * rules.most_leaves, np.int64)
+    spare = np.zeros(len(rows), np.uint32)
     end[0] = len(rows)
     node = 0
     while node < 2 * trees.leaves[tree] - 1:
         own = rows[start[node] : end[node]]
-        sample = min(len(own), SPLIT_SAMPLE)
-        best, best_feature, best_threshold = 0.0, 0, 0.0
-        can_split = trees.leaves[tree] < most_leaves and len(own) >= 2 * least
-        for _ in range(tests if can_split else 0):
-            feature = _below(state, len(columns))
-            column = columns[feature]
-            threshold = _threshold_at(column[own[_below(state, len(own))]])
-            sides.fill(0)
-            above = 0
-            for i in range(sample):
-                side = int(column[own[i]] > threshold)
-                sides[side, classes[own[i]]] += weights[own[i]]
-                above += side
-            if min(above, sample - above) * len(own) >= least * sample:
-                gain = _gain(sides, 1e-6)
-                if gain > best:
-                    best, best_feature, best_threshold = gain, feature, threshold
-        if best > 0:
-            # A stable partition keeps each child's rows shuffled.
-            low = high = 0
-            for row in own:
-                side = int(columns[best_feature, row] > best_threshold)
-                own[low] = spare[high] = row
-                low += 1 - side
-                high += side
-            for i in range(high):
-                own[low + i] = spare[i]
-            first = _split(trees, tree, node, best_feature, best_threshold)
-            start[first], end[first] = start[node], start[node] + low
-            start[first + 1], end[first + 1] = start[node] + low, end[node]
+        feature, threshold = -1, 0.0
+        if trees.leaves[tree] < rules.most_leaves and len(own) >= 2 * rules.least_rows:
+            feature, threshold = _best_test(columns, classes, weights, own, state, rules)
+        if feature >= 0:
+            middle = start[node] + _partition(own, columns[feature], threshold, spare)
+            first = _split(trees, tree, node, feature, threshold)
+            start[first], end[first] = start[node], middle
+            start[first + 1], end[first + 1] = middle, end[node]
         else:
-            for row in own:
-                trees.counts[tree, trees.leaf[tree, node], classes[row]] += weights[row]
+            counts = trees.counts[tree, trees.leaf[tree, node]]
+            for i in range(len(own)):
+                counts[classes[own[i]]] += weights[own[i]]
         node += 1
 
 
 @compiled
-def vote(trees: Trees, tree: int, x: Array, rows: Array, votes: Array) -> None:
-    """Add one tree's class shares to `votes`, for the given rows of `x`."""
+def _vote_of(trees: Trees, tree: int, x: Array, rows: Array, votes: Array) -> None:
     feature, threshold, child = trees.feature[tree], trees.threshold[tree], trees.child[tree]
     leaf, counts = trees.leaf[tree], trees.counts[tree]
     nodes = np.zeros(BLOCK, np.uint32)
+    shares = np.zeros(len(counts), np.float32)  # of one count in each leaf, once needed
     for start in range(0, len(rows), BLOCK):
-        size = min(BLOCK, len(rows) - start)
+        block = rows[start : start + BLOCK]
         nodes.fill(0)
         moved = True
         while moved:
             moved = False
-            for i in range(size):
+            for i in range(len(block)):
                 node = nodes[i]
-                value = x[np.uint32(rows[start + i]), feature[node]]
-                nodes[i] = child[node] + (value > threshold[node])
+                nodes[i] = child[node] + (x[block[i], feature[node]] > threshold[node])
                 moved |= nodes[i] != node
-        for i in range(size):
-            at, row = leaf[nodes[i]], np.uint32(rows[start + i])
-            total = np.float32(1e-9)
-            for k in range(counts.shape[1]):
-                total += counts[at, k]
-            share = np.float32(1) / total
+        for i in range(len(block)):
+            at, row = leaf[nodes[i]], block[i]
+            if shares[at] == 0:
+                total = 1e-9
+                for k in range(counts.shape[1]):
+                    total += counts[at, k]
+                shares[at] = 1 / total
+            share = shares[at]
             for k in range(counts.shape[1]):
                 votes[row, k] += counts[at, k] * share
+
+
+@compiled
+def vote(trees: Trees, x: Array, bags: Array, votes: Array) -> None:
+    """Add up the class shares of each row's leaves, in the trees whose bag does not hold it."""
+    rows = np.zeros(len(x), np.uint32)
+    for tree in range(len(bags)):
+        count = 0
+        for row in range(len(x)):
+            rows[count] = row
+            count += bags[tree, row] == 0
+        _vote_of(trees, tree, x, rows[:count], votes)
 
 
 @compiled

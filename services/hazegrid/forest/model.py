@@ -82,15 +82,16 @@ class Forest:
         for odd in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             z = (z ^ (z >> np.uint64(31))) * np.uint64(odd)
         draws = np.searchsorted(POISSON_CDF, z / 2.0**64).astype(np.uint8)
-        return np.ascontiguousarray(draws[:, index])
+        return draws.take(index, axis=1)
 
     def predict(self, x: Array) -> Array:
         """Each row's class shares; NaN if no tree has learned anything."""
-        return self._vote(x, [np.arange(len(x))] * self.settings.trees)
+        return self._vote(x, np.zeros((self.settings.trees, len(x)), np.uint8))
 
     def predict_out_of_bag(self, rows: Rows) -> Array:
         """Class shares from the trees that never saw a row's group; NaN if there are none."""
-        return self._vote(rows.x, [np.flatnonzero(bag == 0) for bag in self.bags(rows.groups)])
+        self.checked_classes(rows)
+        return self._vote(rows.x, self.bags(rows.groups))
 
     def out_of_bag_error(self, rows: Rows) -> float | None:
         errors = _errors(self.predict_out_of_bag(rows), rows.classes)
@@ -124,11 +125,10 @@ class Forest:
             raise ValueError(f"classes run from 0 to {self.settings.classes - 1}")
         return rows.classes.astype(np.uint16)
 
-    def _vote(self, x: Array, rows_by_tree: list[Array]) -> Array:
+    def _vote(self, x: Array, bags: Array) -> Array:
         x = self.checked(x)
         votes = np.zeros((len(x), self.settings.classes), np.float32)
-        for tree, rows in enumerate(rows_by_tree):
-            kernels.vote(self.trees, tree, x, rows, votes)
+        kernels.vote(self.trees, x, bags, votes)
         with np.errstate(invalid="ignore"):
             return np.asarray(votes / votes.sum(axis=1, keepdims=True))
 

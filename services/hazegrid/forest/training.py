@@ -67,18 +67,21 @@ def _grow(
     forest = Forest(settings, rows.x.shape[1], seed)
     classes, bags = forest.checked_classes(rows), forest.bags(rows.groups)
     columns = np.ascontiguousarray(forest.checked(np.concatenate([rows.x, unlabelled])).T)
-    cumulative = odds.cumsum(axis=1)[:, :-1]
+    cumulative = np.ascontiguousarray(odds.cumsum(axis=1)[:, :-1].T, np.float32)
+    shuffled = np.random.default_rng(seed).permutation(columns.shape[1]).astype(np.uint32)
+    most_leaves = min(settings.batch_leaves, settings.most_leaves)
+    rules = kernels.Rules(settings.classes, settings.tests, settings.least_rows, most_leaves)
 
     def grow_tree(tree: int) -> None:
         random = np.random.default_rng([seed, tree])
-        guessed = (random.random((len(odds), 1)) > cumulative).sum(axis=1).astype(np.uint16)
+        guessed = (random.random(len(odds), np.float32) > cumulative).sum(axis=0, dtype=np.uint16)
         weights = np.concatenate([bags[tree], np.full(len(odds), weight)], dtype=np.float32)
+        order = np.roll(shuffled, random.integers(len(shuffled) + 1))  # far cheaper than a shuffle
         kernels.grow(
             *(forest.trees, tree, columns, np.concatenate([classes, guessed]), weights),
-            random.permutation(np.flatnonzero(weights)),
+            order.compress(weights.take(order) > 0),
             random.integers(2**63, size=1, dtype=np.uint64),
-            *(settings.tests, float(settings.least_rows)),
-            min(settings.batch_leaves, settings.most_leaves),
+            rules,
         )
 
     with ThreadPoolExecutor(THREADS) as pool:

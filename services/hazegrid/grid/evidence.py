@@ -4,8 +4,6 @@ import hashlib
 from dataclasses import dataclass, fields
 from typing import Self
 
-import numpy as np
-
 from hazegrid.domain.arrays import Array
 from hazegrid.grid.kriging import Known
 

@@ -1,6 +1,7 @@
 """The spatial prior: ordinary kriging, under variograms that each region picks for itself."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +19,19 @@ class Variogram:
     axis_degrees: float = 0.0  # anticlockwise from east
     on_roots: bool = True  # krige square roots, which tames peaks
 
+    @cached_property
+    def _warp(self) -> Array:
+        """Takes km to a plane where correlation is round, and has a range of 1."""
+        cos, sin = np.cos(np.radians(self.axis_degrees)), np.sin(np.radians(self.axis_degrees))
+        scales = np.array([self.stretch**-0.5, self.stretch**0.5]) / self.range_km
+        return np.asarray(np.array([[cos, -sin], [sin, cos]]) * scales)
+
     def correlation(self, a: Array, b: Array) -> Array:
-        turn, scale = np.radians(self.axis_degrees), np.sqrt(self.stretch)
-        along = np.array([np.cos(turn), np.sin(turn)]) / scale / self.range_km
-        across = np.array([-np.sin(turn), np.cos(turn)]) * scale / self.range_km
-        squared = sum(np.subtract.outer(a @ axis, b @ axis) ** 2 for axis in (along, across))
-        return np.asarray(np.exp(-np.sqrt(squared)))
+        a, b = a @ self._warp, b @ self._warp
+        along, across = a[:, :1] - b[:, 0], a[:, 1:] - b[:, 1]
+        along *= along
+        along += np.square(across, out=across)
+        return np.asarray(np.exp(np.negative(np.sqrt(along, out=along), out=along), out=along))
 
 
 # A fixed yardstick for features, so that they keep their meaning as the choice below changes.
@@ -35,7 +43,7 @@ CANDIDATES = tuple(
     for nugget in (0.005, 0.02, 0.06, 0.2)
 )
 CHOSEN = 4
-MEMORY_HOURS = 24 * 14
+MEMORY = 168  # scorings
 
 
 class Known(NamedTuple):
@@ -85,7 +93,7 @@ def rescore(scores: Array, known: Known) -> Array:
         return scores
     guesses = np.array([Kriging(variogram, known).left_out() for variogram in CANDIDATES])
     errors = np.abs(np.sqrt(guesses) - np.sqrt(known.pm25)).mean(axis=1)
-    return np.asarray(scores * (1 - 1 / MEMORY_HOURS) + errors)
+    return np.asarray(scores * (1 - 1 / MEMORY) + errors)
 
 
 def choose(scores: Array) -> tuple[Variogram, ...]:

@@ -24,6 +24,7 @@ from hazegrid.grid.tiles import tiles_of
 from hazegrid.runtime.service import StatefulService
 
 SETTLED_HOURS = 3  # by now an hour's readings are mostly in
+SCORING_HOURS = 2  # neighbouring hours say much the same of a variogram
 OUTLOOK_HOURS = 6  # between refits
 
 
@@ -51,7 +52,7 @@ class Grid(StatefulService[GridInput]):
         state = self._state
         was_open, was_live = state.open_hour, state.tick.live
         state.tick = tick.model_copy(update={"time": max(tick.time, state.tick.time)})
-        if state.open_hour > was_open:
+        if state.open_hour > was_open and state.open_hour % SCORING_HOURS == 0:
             self._score_variograms(state.open_hour - SETTLED_HOURS)
         if state.open_hour > was_open or tick.live != was_live:
             yield from self._reissue(max(was_open, state.open_hour - LATE_HOURS))

@@ -66,7 +66,7 @@ class Worker:
         self._faust = app
         return app
 
-    async def _consume(self, stream: faust.Stream[bytes]) -> None:
+    async def _consume(self, stream: Any) -> None:
         async for event in stream.noack().events():
             message = event.message
             envelope = envelope_of(self._host.kind.topic, message.key, message.value)

@@ -1,14 +1,14 @@
 """Puts services, runners and routes together."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, FastAPI
 
 from hazegrid.cli.settings import Settings
 from hazegrid.ingest.courier import Courier
@@ -62,6 +62,23 @@ def ingest_router(settings: Settings, courier: Courier) -> APIRouter:
     return ingest_routes(courier, token)
 
 
+def website_app(
+    settings: Settings,
+    bus: Bus,
+    store: Store,
+    routers: Sequence[APIRouter],
+    live: bool,
+    ready: Callable[[], bool],
+) -> tuple[FastAPI, Callable[[], None]]:
+    """The map and its API, with any other routes; and what ends its open streams."""
+    from hazegrid.api.routes import Maps, api_routes
+    from hazegrid.api.stream import Stream
+
+    maps, stream = Maps(store, (lambda: datetime.now(UTC)) if live else None), Stream(bus)
+    api = api_routes(maps, stream, settings.tiles, settings.tiles_credit)
+    return web_app([*routers, api], bus.check, ready), stream.close
+
+
 @contextmanager
 def website(
     settings: Settings,
@@ -71,14 +88,10 @@ def website(
     live: bool,
     ready: Callable[[], bool] = lambda: True,
 ) -> Iterator[str]:
-    """The map and its API, with any other routes. Yields the address."""
-    from hazegrid.api.routes import Maps, api_routes
-    from hazegrid.api.stream import Stream
-
-    maps, stream = Maps(store, (lambda: datetime.now(UTC)) if live else None), Stream(bus)
-    api = api_routes(maps, stream, settings.tiles, settings.tiles_credit)
-    with serving(web_app([*routers, api], bus.check, ready), settings.host, settings.port) as url:
+    """Serves `website_app`, and yields its address."""
+    app, end_streams = website_app(settings, bus, store, routers, live, ready)
+    with serving(app, settings.host, settings.port) as url:
         try:
             yield url
         finally:
-            stream.close()
+            end_streams()

@@ -18,7 +18,8 @@ from hazegrid.runtime.store import Conflict, Store
 
 TOKEN_KEY = "operator-token"
 PATIENCE_SECONDS = 10.0
-BATCH_BODY = {"content": {"application/json": {"schema": {"$ref": "batch.json"}}}, "required": True}
+# The route passes its body on unparsed, so FastAPI cannot describe it.
+BATCH_BODY = {"content": {"application/json": {"schema": Batch.model_json_schema()}}}
 
 
 class Queued(BaseModel):

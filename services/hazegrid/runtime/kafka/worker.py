@@ -34,9 +34,10 @@ class Worker:
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
         with tempfile.TemporaryDirectory() as unused:
-            worker = faust.Worker(
-                self._app(unused), loop=loop, quiet=True, override_logging=False, daemon=True
-            )
+            app = self._app(unused)
+            # Not one of Faust's timers: they stop before it waits for the last acknowledgements.
+            self._timer = loop.create_task(self._checkpoint_when_due(app))
+            worker = faust.Worker(app, loop=loop, quiet=True, override_logging=False, daemon=True)
             worker.spinner = None
             worker.execute_from_commandline()
 
@@ -60,10 +61,8 @@ class Worker:
         )
         topic = app.topic(cluster.name_of(kind.topic), allow_empty=True)
         app.agent(topic, name=kind.name, concurrency=1)(self._consume)
-        app.timer(0.5, name="checkpoint")(self._checkpoint_if_due)
         app.on_partitions_revoked.connect(self._on_revoked)
         app.on_partitions_assigned.connect(self._on_assigned)
-        self._faust = app
         return app
 
     async def _consume(self, stream: Any) -> None:
@@ -81,11 +80,14 @@ class Worker:
         for envelopes in self._host.deliver(delivery):
             self._bus.publish(envelopes)
 
-    async def _checkpoint_if_due(self, app: faust.App) -> None:
-        async with self._busy:
-            # Faust waits for every acknowledgement before it rebalances or stops.
-            if self._host.checkpoint_due or app.rebalancing or app.should_stop:
-                await self._checkpoint()
+    async def _checkpoint_when_due(self, app: faust.App) -> None:
+        while True:
+            await asyncio.sleep(0.2)
+            async with self._busy:
+                # Faust waits for every acknowledgement before it rebalances or stops.
+                awaited = self._unacknowledged and (app.rebalancing or app.should_stop)
+                if awaited or self._host.checkpoint_due:
+                    await self._checkpoint()
 
     async def _checkpoint(self) -> None:
         await _or_die(self._host.checkpoint)

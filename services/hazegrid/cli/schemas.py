@@ -1,0 +1,34 @@
+"""Generates `schemas/` from the models: `python -m hazegrid.cli.schemas FOLDER`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from hazegrid.cli import wiring
+from hazegrid.cli.settings import Settings
+from hazegrid.domain.messages import Batch, Estimates, Rejected
+from hazegrid.domain.region import Region
+from hazegrid.ingest.courier import Courier
+
+DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+
+
+def schemas() -> dict[str, Any]:
+    with wiring.embedded(None) as (bus, store):
+        settings = Settings.model_construct()
+        ingest = wiring.ingest_router(settings, Courier(bus, store))
+        app, _ = wiring.website_app(settings, bus, store, [ingest], live=True, ready=lambda: True)
+    return {
+        "batch.json": DIALECT | Batch.model_json_schema(),
+        "city.json": DIALECT | Region.model_json_schema(),
+        "estimates.json": DIALECT | Estimates.model_json_schema(mode="serialization"),
+        "rejected.json": DIALECT | Rejected.model_json_schema(mode="serialization"),
+        "openapi.json": app.openapi(),
+    }
+
+
+if __name__ == "__main__":
+    for name, schema in schemas().items():
+        text = json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+        Path(sys.argv[1], name).write_text(text, encoding="utf-8")

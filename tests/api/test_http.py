@@ -1,0 +1,146 @@
+"""`hazegrid serve`, through its HTTP interface."""
+
+import json
+import stat
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+
+import httpx
+import pyarrow.parquet as pq
+import pytest
+
+from hazegrid.api.routes import Maps
+from hazegrid.runtime.store import FolderStore
+from tests.support.cities import BETWEEN, STATIONS, town, write_city
+from tests.support.processes import HAZEGRID, eventually, free_ports, running, wait_until_ready
+
+MIDDLE = {"lat": 39.93, "lon": 116.40}
+THIS_HOUR = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+
+
+def ago(hours):
+    return (THIS_HOUR - timedelta(hours=hours)).isoformat()
+
+
+def reading(hours, pm25, station="middle"):
+    return {"station_id": station, "time": ago(hours), "pm25": pm25}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder, (port,) = tmp_path_factory.mktemp("serve"), free_ports(1)
+    rows = [reading(hours, 30 + hours, s["station_id"]) for hours in range(1, 60) for s in STATIONS]
+    write_city(folder / "town", town(), STATIONS, rows)
+    write_city(folder / "empty", town("empty", bbox=(116, 39, 116.1, 39.1)), STATIONS, [])
+    command = [*HAZEGRID, "serve", "town", "empty", "--port", port]
+    with (
+        running(command, folder / "serve.log", cwd=folder) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as client,
+    ):
+        wait_until_ready(process, f"{client.base_url}/readyz")
+        data = folder / "hazegrid-data"
+        token = {"Authorization": f"Bearer {(data / 'operator-token').read_text()}"}
+        eventually(lambda: client.get("/v1/estimate", params=MIDDLE | {"time": ago(0)}).is_success)
+        yield SimpleNamespace(client=client, data=data, token=token)
+
+
+def post(server, **records):
+    return server.client.post(
+        "/v1/batches", json={"region": "town", **records}, headers=server.token
+    )
+
+
+def test_now_is_forecast_from_the_folders_recent_readings(server):
+    now = server.client.get("/v1/estimate", params=BETWEEN).json()
+    assert now["low"] < now["pm25"] < now["high"]
+    assert (now["region"], now["provisional"], now["stale"]) == ("town", True, False)
+    assert (now["method"], now["level_name"]) == ("forest", "Excellent")
+    assert now["evidence_age_hours"] >= 1
+
+
+def test_any_spelling_of_a_time_finds_its_hour(server):
+    time = THIS_HOUR - timedelta(hours=30, minutes=-20)
+    local = time.astimezone(town().zone)
+    for spelling in (f"{time:%FT%TZ}", local.isoformat(), f"{local:%F %H:%M}"):
+        found = server.client.get(f"/v1/estimate?lat=39.93&lon=116.4&time={spelling}").json()
+        assert (found["pm25"], found["measured"], found["sub_index"]) == (60, True, 82)
+
+
+def test_the_grid_the_point_and_the_parquet_file_agree(server):
+    query = {"region": "town", "time": ago(55)}
+    grid = server.client.get("/v1/grid", params=query).json()
+    point = server.client.get("/v1/estimate", params=query | BETWEEN).json()
+    hour = datetime.fromisoformat(ago(55))
+    table = pq.read_table(server.data / "regions/town/history" / f"{hour:%F/%H%M}.parquet")
+    assert grid["cells"] == table["cell"].to_pylist() == list(range(town().cells.count))
+    for name in ("pm25", "low", "high", "level"):
+        assert grid[name][point["cell"]] == point[name]
+        assert table[name].to_pylist() == pytest.approx(grid[name])
+
+
+def test_a_posted_reading_is_answered_for_and_streamed(server):
+    with server.client.stream("GET", "/v1/stream?region=town") as stream:
+        lines = stream.iter_lines()
+        next(lines)
+        outcome = post(server, readings=[reading(10, 333), reading(10, 5, "nowhere")]).json()
+        tiles = (json.loads(line[6:]) for line in lines if line.startswith("data: "))
+        assert any(333 in tile["pm25"] for tile in tiles)
+    assert (outcome["used"], outcome["refused"]) == (1, 1)
+    assert "nowhere is unknown" in outcome["refusals"][0]["reason"]
+
+
+@pytest.mark.parametrize("header", [None, "Bearer wrong", "Bearer ", "Basic abc"])
+def test_posting_needs_the_token(server, header):
+    headers = {"Authorization": header.strip()} if header else {}
+    assert server.client.post("/v1/batches", json={}, headers=headers).status_code == 401
+
+
+def test_the_token_is_private(server):
+    assert stat.S_IMODE((server.data / "operator-token").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"{", 422, "Invalid JSON"),
+        (b'{"readings": []}', 422, "region is missing"),
+        (b'{"region": "mars"}', 404, "no region named mars"),
+        (b" " * 900_001, 413, "split it"),
+    ],
+    ids=["syntax", "shape", "region", "size"],
+)
+def test_a_bad_batch(server, body, status, cause):
+    answer = server.client.post("/v1/batches", content=body, headers=server.token)
+    assert answer.status_code == status
+    assert cause in answer.json()["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("estimate?lat=116.4&lon=39.9", 404, "swapped"),
+        ("estimate?lat=39.9", 422, "lon is missing"),
+        ("estimate?lat=nan&lon=116.4", 422, "lat is 'nan'"),
+        ("estimate?lat=39.9&lon=116.4&time=noon", 422, "ISO 8601"),
+        ("estimate?lat=39.9&lon=116.4&time=0001-01-01", 422, "time"),
+        ("estimate?lat=39.9&lon=116.4&time=2001-01-01", 404, "no map for"),
+        ("estimate?lat=39.05&lon=116.05", 404, "no reading has arrived"),
+        ("grid", 422, "empty, town"),
+        ("grid?region=..", 404, "empty, town"),
+    ],
+)
+def test_a_bad_query(server, path, status, cause):
+    answer = server.client.get(f"/v1/{path}")
+    assert answer.status_code == status
+    assert cause in answer.json()["detail"]
+
+
+def test_the_last_map_goes_stale_if_the_services_stop(server):
+    maps = Maps(FolderStore(server.data), clock=lambda: THIS_HOUR + timedelta(hours=6))
+    assert maps.hour(town(), None).columns["stale"].all()
+    assert not maps.hour(town(), ago(0)).columns["stale"].any()
+
+
+def test_metrics_count_refusals(server):
+    post(server, readings=[reading(500, 1)])
+    assert 'hazegrid_refusals_total{code="too-late"} 1' in server.client.get("/metrics").text

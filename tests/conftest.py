@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.support.kafka", "tests.support.s3"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+CITIES = Path(__file__).parents[2] / "shared" / "data" / "cities"
+
+
+def pytest_configure():
+    for name in [name for name in os.environ if name.startswith(("HAZEGRID_", "AWS_"))]:
+        del os.environ[name]
+    os.environ["HAZEGRID_TILES"] = ""  # no test leaves this machine
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"no test may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def beijing():
+    if not (CITIES / "beijing-2014").is_dir():
+        pytest.skip(f"the Beijing records are not at {CITIES}")
+    return CITIES / "beijing-2014"

@@ -1,0 +1,62 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from tests.support.cities import town
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"bbox": (179.5, -17, -179.5, -16)}, "antimeridian"),
+        ({"bbox": (179.5, -17, 180.5, -16)}, "antimeridian"),
+        ({"bbox": (100, 20, 120, 40)}, "too large.*km a side"),
+        ({"bbox": (115, 39, 118, 41), "cell_km": 0.1}, "too large.*cells"),
+        ({"bbox": (39.4, 115.8, 40.6, 117.2)}, "west, south, east, north"),
+        ({"bbox": (117, 39, 116, 40)}, "empty"),
+        ({"bbox": (116, 39, float("nan"), 40)}, "finite"),
+        ({"timezone": "Beijing"}, "not an IANA time zone"),
+        ({"timezone": "Asia"}, "not an IANA time zone"),
+        ({"name": "../elsewhere"}, "pattern"),
+        ({"cel_km": 2}, "cel_km"),
+    ],
+)
+def test_bad_settings_are_refused_with_the_cause(settings, cause):
+    with pytest.raises(ValidationError, match=cause):
+        town(**settings)
+
+
+@given(st.floats(-179, 178), st.floats(-75, 75), st.floats(0, 1), st.floats(0, 1))
+def test_any_position_lies_in_the_cell_that_claims_it(west, south, across, up):
+    cells = town(bbox=(west, south, west + 0.5, south + 0.5)).cells
+    lat, lon = south + up / 2, west + across / 2
+    cell = cells.at(lat, lon)
+    assert np.abs(cells.km(lat, lon) - cells.centres_km(np.array(cell))).max() <= 0.5 + 1e-6
+    assert cells.at(*cells.centre(cell)) in (cell, None)  # an edge cell may overhang the box
+
+
+def test_a_cell_is_a_kilometre():
+    # At 45°, a degree is 78.847 km eastward and 111.132 km northward on WGS84.
+    cells = town(bbox=(9, 44.5, 10, 45.5)).cells
+    assert cells.size_km == pytest.approx((78.847, 111.132), abs=0.002)
+    assert (cells.columns, cells.rows) == (79, 112)
+
+
+def test_tiles_share_out_every_cell():
+    cells = town(bbox=(115.85, 39.45, 117.25, 40.6)).cells
+    tiles = [tile for _, tile in cells.tiles(np.arange(cells.count))]
+    assert sorted(np.concatenate(tiles)) == list(range(cells.count))
+    assert max(map(len, tiles)) == 48 * 48
+
+
+@pytest.mark.parametrize(
+    ("zone", "minute"), [("Asia/Kolkata", 30), ("Asia/Kathmandu", 15), ("America/St_Johns", 30)]
+)
+def test_hours_follow_the_zones_clocks(zone, minute):
+    region = town(timezone=zone)
+    start = region.start_of(region.hour_of(datetime(2025, 7, 1, 12, tzinfo=UTC)))
+    assert (start.hour, start.minute, start.astimezone(region.zone).minute) == (11, minute, 0)

@@ -1,0 +1,143 @@
+"""Late, repeated, corrected and missing readings."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hazegrid.domain.messages import Topic
+from hazegrid.grid.ledger import Ledger
+from tests.support.cities import BETWEEN, EAST, MIDDLE, STATIONS, all_read, at, reading, town
+from tests.support.pipeline import Pipeline
+
+
+@pytest.fixture
+def live(tmp_path):
+    pipeline = Pipeline(tmp_path, town(), at(0))
+    pipeline.send(stations=STATIONS)
+    return pipeline
+
+
+def width(estimate):
+    return estimate.high - estimate.low
+
+
+def test_no_reading_means_no_map(live):
+    live.tick(at(5))
+    assert live.log[Topic.INFERENCE] == []
+
+
+def test_a_station_cell_shows_its_reading_and_others_lie_between(live):
+    live.send(readings=all_read(-1, middle=50.3))
+    station, between = live.estimate(at(-1), MIDDLE), live.estimate(at(-1), BETWEEN)
+    assert (station.pm25, station.measured, station.level) == (50.3, True, 2)
+    assert 40 < between.pm25 < 60
+    assert (between.measured, between.method, between.validated) == (False, "prior", False)
+    assert between.low < 25 < 90 < between.high
+
+
+def test_now_is_a_provisional_forecast_while_stations_run_behind(live):
+    live.send(readings=all_read(-3))
+    then, now = live.estimate(at(-3), MIDDLE), live.estimate(at(0), MIDDLE)
+    assert (now.provisional, now.evidence_age_hours, now.stale) == (True, 3, False)
+    assert not now.measured
+    assert now.pm25 == pytest.approx(50, abs=1)
+    assert width(now) > width(then)
+    live.tick(at(1))
+    assert live.estimate(at(1), MIDDLE).stale
+    assert not live.estimate(at(0), MIDDLE).provisional
+
+
+def test_a_late_value_revises_its_hour_and_leaves_now_alone(live):
+    live.send(readings=[*all_read(-8)[::2], *all_read(-1)])
+    now, before = live.estimate(at(0), MIDDLE), live.estimate(at(-8), MIDDLE)
+    live.send(readings=[reading("middle", -8, 99)])
+    after = live.estimate(at(-8), MIDDLE)
+    assert (after.pm25, after.revision) == (99, before.revision + 1)
+    assert live.estimate(at(0), MIDDLE).revision == now.revision
+
+
+def test_the_first_station_to_report_does_not_repaint_the_city(live):
+    live.send(readings=[*all_read(-2, 20, 20, 200), reading("west", -1, 22)])
+    east = live.estimate(at(-1), EAST)
+    assert east.pm25 == pytest.approx(200, rel=0.1)
+    assert (east.measured, east.evidence_age_hours) == (False, 1)
+
+
+def test_a_repeat_changes_nothing(live):
+    live.send(readings=all_read(-1))
+    sent = len(live.log[Topic.LEARNER])
+    assert live.send(readings=all_read(-1), stations=STATIONS).duplicate == 6
+    assert len(live.log[Topic.LEARNER]) == sent
+
+
+def test_issued_at_can_take_a_correction_back(live):
+    for value in (70, 74):
+        live.send(readings=[reading("middle", -1, value)])
+    live.send(readings=[reading("middle", -1, 70, issued_at=at(0.1).isoformat())])
+    assert live.estimate(at(-1), MIDDLE).pm25 == 70
+
+
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=20))
+def test_the_latest_issue_wins_in_any_order(issues):
+    ledger = Ledger()
+    for issue in issues:
+        ledger.add(0, "station", 0, (issue * 10.0,), issued=issue, now=100)
+    assert ledger.hours[0]["station"][0].values == (max(issues) * 10.0,)
+
+
+def test_pollutants_may_arrive_in_separate_records(live):
+    live.send(readings=[reading("middle", -1, 70), reading("middle", -1, None, no2=30)])
+    assert live.estimate(at(-1), MIDDLE).pm25 == 70
+
+
+@pytest.mark.parametrize(
+    ("hours", "codes"),
+    [(-49, ["too-late"]), (-48, []), (1, []), (1.1, ["ahead"]), (8760, ["ahead"])],
+)
+def test_the_window_of_time(live, hours, codes):
+    receipt = live.send(readings=[reading("middle", hours, 30)])
+    assert [refusal.code for refusal in receipt.refusals] == codes
+    assert live.estimate(at(1), MIDDLE) is None  # no reading moves the clock
+
+
+def test_a_no_data_code_leaves_its_hour_missing(live):
+    live.send(readings=[reading("middle", h, v) for h, v in ((-3, 40), (-2, -999), (-1, 60))])
+    assert [live.estimate(at(h), MIDDLE).measured for h in (-3, -2, -1)] == [True, False, True]
+
+
+def test_negative_noise_is_kept_but_never_mapped(live):
+    assert live.send(readings=all_read(-1, -1.5, -1.5, 0)).used == 3
+    (tile,) = live.tiles(at(-1))
+    assert tile.low.min() == tile.pm25.min() == 0
+
+
+def test_finer_readings_are_averaged_once_complete(live):
+    quarters = [reading("middle", -2 + i / 4, 10 * (i + 1)) for i in range(6)]
+    live.send(readings=quarters)
+    whole, half = live.estimate(at(-2), MIDDLE), live.estimate(at(-1), MIDDLE)
+    assert (whole.pm25, whole.measured, half.measured) == (25, True, False)
+    live.send(readings=[reading("middle", -0.5, 70), reading("middle", 0, 90)])
+    assert (live.estimate(at(-1), MIDDLE).pm25, live.estimate(at(0), MIDDLE).pm25) == (60, 90)
+
+
+def test_a_station_that_moves_leaves_its_past_behind(live):
+    live.send(readings=[*all_read(-3), *all_read(-2)])
+    live.send(stations=[MIDDLE | BETWEEN | {"since": at(-2).isoformat()}])
+    live.send(stations=STATIONS)  # the old list again
+    assert [live.estimate(at(h), MIDDLE).measured for h in (-3, -2)] == [True, False]
+    assert [live.estimate(at(h), BETWEEN).measured for h in (-3, -2)] == [False, True]
+
+
+def test_a_station_outside_the_box_still_informs_it(live):
+    outside = {"station_id": "out", "lat": 40.3, "lon": 116.4}
+    live.send(stations=[outside], readings=[reading("out", -1, 80)])
+    assert live.estimate(at(-1), BETWEEN).pm25 == 80
+
+
+def test_after_weeks_of_downtime_the_map_is_stale(live):
+    live.send(readings=all_read(-1))
+    live.restart()
+    live.tick(at(2000))
+    now = live.estimate(at(2000), BETWEEN)
+    assert (now.stale, now.evidence_age_hours) == (True, 2001)
+    assert now.low < 15 < 150 < now.high

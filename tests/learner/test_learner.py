@@ -1,0 +1,154 @@
+"""Algorithm 1, on a simulated city."""
+
+import json
+
+import numpy as np
+import pytest
+
+from hazegrid.domain.messages import Topic
+from hazegrid.domain.scales import SCALES
+from hazegrid.forest import Forest, fit
+from hazegrid.learner.calibration import Calibration
+from hazegrid.simulator.city import REGION, START, SimulatedCity
+from tests.support.cities import STATIONS, all_read, at, town
+from tests.support.pipeline import Pipeline
+
+CITY = SimulatedCity()
+FIRST = REGION.hour_of(START)
+CELLS = list(range(0, REGION.cells.count, 37))
+
+
+def started(folder, hours):
+    pipeline = Pipeline(folder, REGION, START, live=False, cells=CELLS)
+    pipeline.send(stations=CITY.stations())
+    pipeline.play(CITY, range(FIRST, FIRST + hours))
+    return pipeline
+
+
+def column(pipeline, hour, name):
+    tiles = list(pipeline.tiles(REGION.start_of(FIRST + hour)))[::-1]
+    return np.concatenate([getattr(tile, name) for tile in tiles])
+
+
+def edition(pipeline, hour):
+    return next(pipeline.tiles(REGION.start_of(FIRST + hour)))
+
+
+def answer_rebuild(pipeline, tamper=lambda key: None):
+    """Run the waiting request, and let the test at its snapshot before the learner sees it."""
+    request = pipeline.log[Topic.REBUILD][-1]
+    pipeline.paused = {Topic.LEARNER}
+    pipeline.publish(request)
+    tamper(json.loads(request.value)["snapshot"])
+    pipeline.paused = set()
+    pipeline.publish(pipeline.log[Topic.LEARNER].pop())
+
+
+def test_the_prior_stands_in_until_the_first_forest(tmp_path):
+    pipeline = started(tmp_path, 49)
+    editions = [edition(pipeline, hour) for hour in (23, 24, 48)]
+    assert [(e.method, e.model_version, e.validated) for e in editions] == [
+        ("prior", 0, False),
+        ("forest", 1, False),
+        ("forest", 2, True),
+    ]
+
+
+def test_a_swap_pauses_nothing_and_loses_no_label(tmp_path):
+    pipeline = started(tmp_path, 47)
+    pipeline.paused = {Topic.REBUILD}
+    pipeline.play(CITY, range(FIRST + 47, FIRST + 51))
+    pipeline.restart()
+    pipeline.play(CITY, range(FIRST + 51, FIRST + 54))
+    assert edition(pipeline, 53).model_version == 1
+    answer_rebuild(pipeline)
+
+    learner = pipeline.learner()
+    rows = {each.hour - FIRST: len(each.truth) for each in pipeline.samples()}
+    assert learner.state.model_version == 2
+    assert learner.forest.rows_learned == sum(rows[hour] for hour in range(48, 54))
+    assert len(learner.state.book.training_set().classes) == sum(rows.values())
+
+
+def test_a_station_hour_trains_once_and_a_correction_waits_for_the_rebuild(tmp_path):
+    pipeline = started(tmp_path, 30)
+    before = pipeline.learner()
+    corrected = CITY.readings(FIRST + 29)[0] | {"pm25": 400}
+    pipeline.send(readings=[*CITY.readings(FIRST + 28), corrected])
+    for envelope in pipeline.log[Topic.LEARNER][:]:  # as after a crash of the grid
+        pipeline.publish(envelope)
+    after = pipeline.learner()
+    assert after.forest.snapshot() == before.forest.snapshot()
+    old, new = (each.state.book.pages[FIRST + 29].labelled for each in (before, after))
+    assert (len(new.classes), new.classes.max()) == (len(old.classes), 15)
+    assert old.classes.max() < 15
+
+
+@pytest.mark.parametrize("fault", ["damaged", "missing", "worse"])
+def test_a_bad_snapshot_is_refused(tmp_path, fault, caplog):
+    pipeline = started(tmp_path, 47)
+    pipeline.paused = {Topic.REBUILD}
+    pipeline.play(CITY, [FIRST + 47])
+    rows = pipeline.learner().state.book.latest(48).rows
+
+    def tamper(key):
+        good = pipeline.store.get(key)
+        wrong = fit(rows._replace(classes=rows.classes // 4), Forest.restore(good).settings, 0)
+        pipeline.store.put(key, good[:-9] if fault == "damaged" else wrong.snapshot())
+        if fault == "missing":
+            pipeline.store.delete(key)
+
+    answer_rebuild(pipeline, tamper)
+    pipeline.play(CITY, range(FIRST + 48, FIRST + 73))
+    assert "forest 2 refused" in caplog.text
+    assert [edition(pipeline, hour).model_version for hour in (48, 72)] == [1, 3]
+    pipeline.restart()
+    assert pipeline.store.names("regions/demo/rebuilds") == ["000003.forest", "000003.samples"]
+
+
+def test_intervals_hold_in_cells_with_no_station(tmp_path):
+    pipeline, held = started(tmp_path, 8 * 24), []
+    for hour in range(3 * 24, 8 * 24):
+        truth = CITY.truth(FIRST + hour, REGION.cells.centres_km(column(pipeline, hour, "cells")))
+        held += [
+            (column(pipeline, hour, "low") <= truth) & (truth <= column(pipeline, hour, "high"))
+        ]
+    assert 0.85 < np.mean(held) < 0.98
+
+
+def test_the_forest_yields_to_the_prior_in_smoke_it_has_never_seen(tmp_path):
+    pipeline = started(tmp_path, 30)
+    pipeline.send(readings=[each | {"pm25": 1500} for each in CITY.readings(FIRST + 30)])
+    pipeline.tick(REGION.start_of(FIRST + 31))
+    assert column(pipeline, 30, "pm25") == pytest.approx(1500, rel=0.02)
+    assert column(pipeline, 30, "low").max() < 800
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_levels_and_their_probabilities_agree_on_every_scale(tmp_path, scale):
+    pipeline = Pipeline(tmp_path, town(scale=scale), at(0))
+    pipeline.send(stations=STATIONS, readings=all_read(-1, 2, 70, 400))
+    (tile,) = pipeline.tiles(at(-1))
+    assert (tile.level == SCALES[scale].level(tile.pm25)).all()
+    assert {1, 6} <= set(tile.level)
+    assert ((tile.low <= tile.pm25) & (tile.pm25 <= tile.high)).all()
+    assert tile.level_probabilities.min() >= 0
+    reached = np.pad(tile.level_probabilities.cumsum(axis=1), ((0, 0), (1, 0)))
+    cells = np.arange(len(tile.cells))
+    assert reached[:, -1] == pytest.approx(1)
+    assert (reached[cells, tile.level - 1] < 0.52).all()  # the median lies in its level
+    assert (reached[cells, tile.level] > 0.48).all()
+
+
+def test_calibration_widens_what_has_been_too_narrow():
+    calibration, wanted = Calibration(), np.array([0.05, 0.5, 0.95])
+    assert calibration.levels_for(wanted) == pytest.approx(wanted)
+    calibration.add(np.random.default_rng(0).beta(0.5, 0.5, 4000), np.arange(3))
+    assert calibration.levels_for(wanted) == pytest.approx([0.006, 0.5, 0.994], abs=0.003)
+
+
+def test_a_tile_stays_under_256_kb(tmp_path):
+    pipeline = Pipeline(tmp_path, town(bbox=(114, 38, 119, 42)), at(0), live=False)
+    pipeline.send(stations=STATIONS, readings=all_read(-1, 150.5, 1234.5, 90.1))
+    assert max(len(envelope.value) for envelope in pipeline.log[Topic.INFERENCE]) < 256_000
+    assert max(len(envelope.value) for envelope in pipeline.log[Topic.LEARNER]) < 1_000_000

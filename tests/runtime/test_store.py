@@ -1,0 +1,56 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hazegrid.runtime.store import Conflict, open_store
+
+
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.s3)])
+def store(request, tmp_path, monkeypatch):
+    if request.param == "folder":
+        return open_store(str(tmp_path))
+    for name, value in request.getfixturevalue("s3").items():
+        monkeypatch.setenv(name, value)
+    return open_store(f"s3://hazegrid/{tmp_path.name}")
+
+
+def test_objects_come_back_and_go(store):
+    store.put("a/b/one", b"1")
+    store.put("a/two", b"2")
+    store.put("a/two", b"22")
+    assert (store.get("a/two"), store.get("a/none")) == (b"22", None)
+    assert (store.names("a"), store.names("none")) == (["b", "two"], [])
+    store.delete("a/two")
+    store.delete("a/two")
+    assert store.names("a") == ["b"]
+
+
+def test_a_region_may_be_named_in_any_script(store):
+    store.put("regions/北京/latest", b"1")
+    assert store.names("regions") == ["北京"]
+    assert store.get("regions/北京/latest") == b"1"
+
+
+def test_a_conditional_write_fences_a_former_owner(store):
+    first = store.swap("state", b"first", None)
+    with pytest.raises(Conflict):
+        store.swap("state", b"also first", None)
+    second = store.swap("state", b"second", first)
+    with pytest.raises(Conflict):
+        store.swap("state", b"late", first)
+    assert store.get_tagged("state") == (b"second", second)
+
+
+def test_one_of_many_racing_writers_wins(store):
+    tag = store.swap("state", b"start", None)
+
+    def wins(number):
+        try:
+            return bool(store.swap("state", b"%d" % number, tag))
+        except Conflict:
+            return False
+
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(wins, range(8)))
+    assert sum(results) == 1
+    assert store.get("state") == b"%d" % results.index(True)

@@ -1,0 +1,88 @@
+"""The real services and hosts on one thread, so that a test can look between any two messages."""
+
+import json
+from collections import deque
+from itertools import count
+from types import SimpleNamespace
+
+from hazegrid.cli.wiring import service_named
+from hazegrid.domain.internal import Tick, decode_learner_input, decode_progress
+from hazegrid.domain.messages import CellColumns, Estimates, Topic
+from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.runtime.host import Delivery, Host
+from hazegrid.runtime.regions import save_region
+from hazegrid.runtime.store import FolderStore
+
+
+class Pipeline:
+    def __init__(self, folder, region, start, live=True, cells=None):
+        self.region, self.live, self.cells = region, live, cells
+        self.store = FolderStore(folder)
+        kinds = map(service_named, ("features", "grid", "learner", "rebuild"))
+        self.hosts = {kind.topic: Host(kind, self.store) for kind in kinds}
+        self.log = {topic: [] for topic in Topic}
+        self.paused = set()  # topics whose messages wait in the log
+        self._offsets = count()
+        save_region(self.store, region)
+        self.tick(start)
+
+    def publish(self, envelope):
+        waiting = deque([envelope])
+        while waiting:
+            envelope = waiting.popleft()
+            assert envelope.topic != Topic.PARKED, envelope.value
+            self.log[envelope.topic].append(envelope)
+            if envelope.topic in self.hosts and envelope.topic not in self.paused:
+                delivery = Delivery(envelope, "test", next(self._offsets))
+                for outputs in self.hosts[envelope.topic].deliver(delivery):
+                    waiting += outputs
+
+    def tick(self, time):
+        region, live = self.region, self.live
+        tick = Tick(
+            region=region.name, id="", time=time, settings=region, live=live, cells=self.cells
+        )
+        self.publish(Envelope.of(tick))
+
+    def send(self, **records):
+        """Returns the receipt."""
+        batch = json.dumps({"region": self.region.name, **records}).encode()
+        self.publish(Envelope(Topic.INGEST, "", batch))
+        return decode_progress(self.log[Topic.PROGRESS][-1].value)
+
+    def play(self, city, hours):
+        for hour in hours:
+            self.send(readings=city.readings(hour), weather=city.weather(hour))
+            self.tick(self.region.start_of(hour + 1))
+
+    def restart(self):
+        for topic, host in self.hosts.items():
+            host.checkpoint()
+            self.hosts[topic] = Host(host.kind, self.store)
+
+    def learner(self):
+        """As its checkpoint has it."""
+        self.restart()
+        learner = service_named("learner")(self.store)
+        learner.load(Checkpoint(self.store, "learner", self.region.name).state)
+        return learner
+
+    def samples(self):
+        found = (e.value for e in self.log[Topic.LEARNER] if b'"type":"samples"' in e.value[:200])
+        return [*map(decode_learner_input, found)]
+
+    def tiles(self, time):
+        """An hour's tiles, newest first."""
+        wanted = f"/{time:%Y-%m-%dT%H:%MZ}/"
+        found = (e.value for e in reversed(self.log[Topic.INFERENCE]) if wanted in e.key)
+        return map(Estimates.model_validate_json, found)
+
+    def estimate(self, time, place):
+        cell = self.region.cells.at(place["lat"], place["lon"])
+        for tile in self.tiles(time):
+            if cell in tile.cells:
+                index = tile.cells.tolist().index(cell)
+                own = {name: getattr(tile, name)[index] for name in CellColumns.model_fields}
+                return SimpleNamespace(**dict(tile) | own)
+        return None

@@ -1,0 +1,73 @@
+"""Starting the product and its servers as real processes, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+
+import httpx
+
+HAZEGRID = [sys.executable, "-m", "hazegrid"]
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in held]
+
+
+def eventually(find, seconds=90):
+    """Returns the first true result."""
+    deadline = time.monotonic() + seconds
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def get(url, **params):
+    """The response if it is a success, and otherwise None."""
+    try:
+        response = httpx.get(url, params=params, trust_env=False)
+    except httpx.TransportError:
+        return None
+    return response if response.is_success else None
+
+
+@contextmanager
+def running(command, log, env=None, cwd=None):
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [*map(str, command)],
+            stdout=output,
+            stderr=output,
+            env=os.environ | (env or {}),
+            cwd=cwd,
+        )
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+        print(f"--- {log.name}\n{log.read_text(errors='replace')[-3000:]}")
+
+
+def wait_until_ready(process, url):
+    eventually(lambda: process.poll() is not None or get(url))
+    assert process.poll() is None, f"{process.args} ended"
+
+
+def hazegrid(*arguments, env=None, expect=0):
+    """Run a command to its end, and return what it said."""
+    done = subprocess.run(
+        [*HAZEGRID, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=600,
+    )
+    assert done.returncode == expect, done.stderr
+    assert "Traceback" not in done.stderr, done.stderr
+    return done.stderr

@@ -65,8 +65,11 @@ def default_batch_id(raw: bytes) -> str:
 
 
 RefusalCode = Literal[
-    "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped"
-]
+    "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped",
+    # Of photos only.
+    "unreadable", "too-large", "night", "indoors", "close-up", "screenshot", "blurred", "no-sky",
+    "no-time", "no-position", "outside-region", "too-old", "seen-before",
+]  # fmt: skip
 
 
 class Refusal(BaseModel):

@@ -67,7 +67,7 @@ def _working_size(width: int, height: int) -> tuple[int, int]:
 
 
 def _heic(data: bytes) -> tuple[Pixels, exif.Tags]:
-    import pi_heif
+    import pi_heif  # type: ignore[import-untyped, unused-ignore]
 
     photo = pi_heif.open_heif(BytesIO(data), remove_stride=False)
     _admit(photo.size, MOST_PIXELS, "HEIC")

@@ -1,7 +1,4 @@
-"""Features past the paper's: colour, contrast and veil, by band and about the skyline.
-
-Most are ratios, so that exposure cancels. They are scaled to lie away from zero.
-"""
+"""Features past the paper's: colour, contrast and veil in five regions of the picture."""
 
 import math
 
@@ -19,37 +16,51 @@ from hazegrid.features.photo.picture import (
 )
 
 DIM = 0.004  # added to any light that divides: below it, a camera records mostly noise
+STEP = 1 / (255 * 12.92)  # the least light that 8-bit sRGB can show
 
 
 def haze_features(picture: Picture, sky: Pixels) -> dict[str, float]:
     light = intensity(picture.linear)
-    contrast = length(*steps(light)) / (cv2.blur(light, (5, 5))[:-1, :-1] + DIM)
-    contrast = cv2.copyMakeBorder(contrast, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
-    size = sky.shape[1], sky.shape[0]
-    linear, light, contrast, dark = (
-        cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
-        for plane in (
-            picture.linear,
-            light,
-            contrast,
-            cv2.erode(darkest(picture.linear), square(7)),
-        )
+    fine = _contrast(light)
+    dark = cv2.erode(darkest(picture.linear), square(7))
+    linear, light, fine, dark = (
+        cv2.resize(plane, sky.shape[::-1], interpolation=cv2.INTER_AREA)
+        for plane in (picture.linear, light, fine, dark)
     )
-    features = {"sky_share_plus_one": 1 + float(sky.mean())}
-    for name, mask in _regions(sky).items():
-        red, green, blue = (channel + DIM for channel in cv2.mean(linear, mask.view(np.uint8))[:3])
+    coarse = _contrast(cv2.GaussianBlur(light, (0, 0), 1.5))
+    features = {}
+    for name, region in _regions(sky).items():
+        mask = region.view(np.uint8)
+        red, green, blue = (channel + DIM for channel in cv2.mean(linear, mask)[:3])
+        total = red + green + blue
         features |= {
-            f"{name}_blue": blue / (red + green + blue),
-            f"{name}_red": red / (red + green + blue),
-            f"{name}_log_contrast": math.log(float(contrast[mask].mean()) / 10 + 1e-4),
-            f"{name}_log_dark": math.log(100 * float(dark[mask].mean()) + 10 * DIM) + 5,
-            f"{name}_log_light": math.log(red + green + blue) + 5,
+            f"{name}_blue": blue / total,
+            f"{name}_red": red / total,
+            f"{name}_log_contrast": math.log(cv2.mean(fine, mask)[0] + 1e-3),
+            f"{name}_log_coarse_contrast": math.log(cv2.mean(coarse, mask)[0] + 1e-3),
+            f"{name}_log_dark": math.log((cv2.mean(dark, mask)[0] + DIM) / STEP),
+            f"{name}_log_light": math.log(total / 3 / STEP),
         }
     return features
+
+
+def _contrast(light: Pixels) -> Pixels:
+    """The gradient over the light around it, so that exposure cancels."""
+    gradient = cv2.copyMakeBorder(length(*steps(light)), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    return np.asarray(gradient / (cv2.blur(light, (5, 5)) + DIM))
 
 
 def _regions(sky: Pixels) -> dict[str, Pixels]:
     rows = np.broadcast_to(np.arange(len(sky))[:, None] / len(sky), sky.shape)
     top, bottom = rows < 1 / 3, rows >= 2 / 3
     middle = ~top & ~bottom
-    return {"top": top, "middle": middle, "bottom": bottom, "sky": sky if sky.any() else top}
+    # What lies just under a column's lowest sky is the farthest thing in that column.
+    skyline = (rows * sky).max(axis=0)
+    far = (rows > skyline) & (rows <= skyline + 0.08) & (skyline > 0)
+    return {
+        "top": top,
+        "middle": middle,
+        "bottom": bottom,
+        "sky": sky if sky.any() else top,
+        "far": far if far.mean() > 0.005 else middle,
+    }

@@ -1,19 +1,17 @@
 """Bytes to an upright picture of one size. Every limit is checked before a pixel is decoded."""
 
 import math
-import warnings
 from io import BytesIO
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
-from PIL.ExifTags import Base
 
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.photos import MOST_PHOTO_BYTES
-from hazegrid.features.photo import exif
+from hazegrid.features.photo.exif import Exif, read_exif
+from hazegrid.features.photo.headers import png_size, split_jpeg, webp_size
+from hazegrid.features.photo.picture import Pixels
 
 MOST_PIXELS = 210_000_000  # baseline JPEG and HEIC, which are what phones write
 MOST_PIXELS_HELD_WHOLE = 52_000_000  # progressive JPEG, PNG and BMP
@@ -22,7 +20,7 @@ MOST_SIDE = 65_535
 MOST_SCANS = 64  # each is a pass over the whole picture; encoders write about ten
 WORKING_PIXELS = 120_000  # gradients change with resolution, so every photo gets this many
 
-Pixels = NDArray[Any]
+_FILTER = Image.Resampling.HAMMING
 
 # What each EXIF orientation needs: a transposition, then steps along rows and columns.
 _UPRIGHT = {
@@ -31,13 +29,12 @@ _UPRIGHT = {
 }  # fmt: skip
 
 
-def decode(data: bytes) -> tuple[Pixels, exif.Tags]:
-    """8-bit RGB, and the EXIF tags of use."""
+def decode(data: bytes) -> tuple[Pixels, Exif]:
+    """8-bit RGB, and what its EXIF says."""
     if len(data) > MOST_PHOTO_BYTES:
         raise Refused("too-large", f"the file is over {MOST_PHOTO_BYTES // 10**6} MB")
     try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow warns of every odd tag
-            return _heic(data) if data[4:8] == b"ftyp" else _with_pillow(data)
+        return _heic(data) if data[4:8] == b"ftyp" else _with_pillow(data)
     except Refused:
         raise
     except MemoryError:
@@ -48,6 +45,10 @@ def decode(data: bytes) -> tuple[Pixels, exif.Tags]:
 
 def _damaged() -> Refused:
     return Refused("unreadable", "the file is damaged, cut short or not a photo: send it again")
+
+
+def _unsupported() -> Refused:
+    return Refused("unreadable", "the file is not a photo: send a JPEG, HEIC, PNG or WebP")
 
 
 def _admit(size: tuple[int, int], most: int, kind: str) -> None:
@@ -66,7 +67,7 @@ def _working_size(width: int, height: int) -> tuple[int, int]:
     return 2 * round(side * shape / 2), 2 * round(side / shape / 2)
 
 
-def _heic(data: bytes) -> tuple[Pixels, exif.Tags]:
+def _heic(data: bytes) -> tuple[Pixels, Exif]:
     import pi_heif  # type: ignore[import-untyped, unused-ignore]
 
     photo = pi_heif.open_heif(BytesIO(data), remove_stride=False)
@@ -81,26 +82,38 @@ def _heic(data: bytes) -> tuple[Pixels, exif.Tags]:
     small = np.atleast_3d(small)
     # libheif has turned the picture already; EXIF's orientation only repeats the container's.
     rgb = small[..., [0, 1, 2] if channels >= 3 else [0, 0, 0]]
-    return np.ascontiguousarray(rgb), exif.read(photo.info.get("exif"))
+    return np.ascontiguousarray(rgb), read_exif(photo.info.get("exif"))
 
 
-def _with_pillow(data: bytes) -> tuple[Pixels, exif.Tags]:
+def _with_pillow(data: bytes) -> tuple[Pixels, Exif]:
     with _opened(data) as image:
         size = _working_size(*image.size)
         drafted = image.draft("RGB", size)  # a JPEG shrinks by up to eight while it decodes
         image.load()
-        tags = exif.read(image.info.get("exif"))
-        # The box leaves out the padding of a JPEG's last blocks.
-        small = _as_rgb(image).resize(size, Image.Resampling.HAMMING, drafted and drafted[1])
-    pixels = np.asarray(small)
-    transposed, down, across = _UPRIGHT.get(tags.get(Base.Orientation, 1), (False, 1, 1))
+        exif = read_exif(image.info.get("exif"))
+        transposed, down, across = _UPRIGHT.get(exif.orientation, (False, 1, 1))
+        # A draft's box leaves out the padding of the last blocks.
+        extent = drafted[1][2:] if drafted else image.size
+        pixels = _resized(_as_rgb(image), extent, size, transposed)
     upright = (pixels.swapaxes(0, 1) if transposed else pixels)[::down, ::across]
-    return np.ascontiguousarray(upright), tags
+    return np.ascontiguousarray(upright), exif
+
+
+def _resized(
+    image: Image.Image, extent: tuple[float, ...], size: tuple[int, int], transposed: bool
+) -> Pixels:
+    """Each pass rounds, so the passes go in the upright picture's order, however it is stored."""
+    width, height = extent
+    if transposed:
+        box = (0, 0, image.width, height)
+        image, height = image.resize((image.width, size[1]), _FILTER, box), size[1]
+    return np.asarray(image.resize(size, _FILTER, (0, 0, width, height)))
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode == "I;16":  # converting would clip it to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    image.info.pop("transparency", None)  # alpha is ignored, and Pillow would warn of it
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
@@ -108,48 +121,34 @@ def _opened(data: bytes) -> Image.Image:
     """Names each reader, as `Image.open` would refuse 200 megapixels and try dozens of formats."""
     image: Image.Image
     if data.startswith(b"\xff\xd8\xff"):
-        stream = BytesIO(data)
-        image = JpegImagePlugin.JpegImageFile(stream)
-        _admit_jpeg(image, data, stream.tell())
+        image = _opened_jpeg(data)
     elif data.startswith(b"\x89PNG"):
+        _admit(png_size(data), MOST_PIXELS_HELD_WHOLE, "PNG")
         image = PngImagePlugin.PngImageFile(BytesIO(data))
-        _admit(image.size, MOST_PIXELS_HELD_WHOLE, "PNG")
     elif data.startswith(b"BM"):
         image = BmpImagePlugin.BmpImageFile(BytesIO(data))
         _admit(image.size, MOST_PIXELS_HELD_WHOLE, "BMP")
         if image.info["compression"] in (1, 2):  # run lengths, which Pillow decodes in Python
-            raise _damaged()
+            raise _unsupported()
     elif data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-        _admit(_webp_size(data), MOST_WEBP_PIXELS, "WebP")  # merely opening it allocates
+        _admit(webp_size(data), MOST_WEBP_PIXELS, "WebP")  # merely opening it allocates
         image = WebPImagePlugin.WebPImageFile(BytesIO(data))
     else:
-        raise Refused("unreadable", "the file is not a photo: send a JPEG, HEIC, PNG or WebP")
+        raise _unsupported()
     return image
 
 
-def _admit_jpeg(image: Image.Image, data: bytes, first_scan: int) -> None:
+def _opened_jpeg(data: bytes) -> Image.Image:
+    jpeg = split_jpeg(data)
+    image = JpegImagePlugin.JpegImageFile(BytesIO(jpeg.bare))
+    image.info["exif"] = jpeg.exif
     _admit(image.size, MOST_PIXELS, "JPEG")
-    header = data.rfind(b"\xff\xda", 0, first_scan)
-    in_one_scan = data[header + 4] == len(image.getbands()) and not image.info.get("progressive")
-    if not in_one_scan:
+    if image.info.get("progressive") or jpeg.channels_in_first_scan < len(image.getbands()):
         _admit(image.size, MOST_PIXELS_HELD_WHOLE, "progressive JPEG")
-        if data.count(b"\xff\xda", first_scan, data.find(b"\xff\xd9", first_scan)) > MOST_SCANS:
+        if jpeg.scans() > MOST_SCANS:
             raise _damaged()
-    # A block of 64 pixels takes a bit at least, and libjpeg would fill in the rest with grey.
-    # Half that is allowed, since files with their picture stripped are about.
+    # A block of 64 pixels takes a bit at least, and libjpeg would make up the rest in grey.
+    # Half that is allowed, which lets in small files whose picture was stripped.
     if image.width * image.height > 1024 * len(data):
         raise _damaged()
-
-
-def _webp_size(data: bytes) -> tuple[int, int]:
-    kind = data[12:16]
-    if kind == b"VP8 ":
-        bits = int.from_bytes(data[26:30], "little")
-        return bits & 0x3FFF, bits >> 16 & 0x3FFF
-    if kind == b"VP8L":
-        bits = int.from_bytes(data[21:25], "little")
-        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
-    if kind == b"VP8X":
-        bits = int.from_bytes(data[24:30], "little")
-        return (bits & 0xFFFFFF) + 1, (bits >> 24) + 1
-    raise _damaged()
+    return image

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from hazegrid.domain.faults import Refused
-from hazegrid.features.photo import exif, identity
+from hazegrid.features.photo import identity
 from hazegrid.features.photo.decode import decode
 from hazegrid.features.photo.haze import haze_features
 from hazegrid.features.photo.paper import paper_features
@@ -26,15 +26,15 @@ class Examination:
 
 def examine(data: bytes) -> Examination:
     """Raises `Refused` if the file is unreadable or too large. Any other refusal is returned."""
-    rgb, tags = decode(data)
+    rgb, exif = decode(data)
     picture = Picture.of(rgb)
     sky = find_sky(picture)
     return Examination(
-        features=paper_features(picture.linear) | haze_features(picture, sky),
+        features=paper_features(picture) | haze_features(picture, sky),
         refusal=refusal(picture, sky),
         fingerprint=identity.fingerprint(picture),
         likeness=identity.likeness(picture),
         view=identity.view(picture),
-        taken=exif.taken(tags),
-        position=exif.position(tags),
+        taken=exif.taken,
+        position=exif.position,
     )

@@ -5,30 +5,19 @@ import math
 import cv2
 import numpy as np
 
-from hazegrid.features.photo.picture import (
-    Picture,
-    Pixels,
-    darkest,
-    intensity,
-    length,
-    square,
-    steps,
-)
+from hazegrid.features.photo.picture import Picture, Pixels, length, steps
 
 DIM = 0.004  # added to any light that divides: below it, a camera records mostly noise
 STEP = 1 / (255 * 12.92)  # the least light that 8-bit sRGB can show
 
 
 def haze_features(picture: Picture, sky: Pixels) -> dict[str, float]:
-    light = intensity(picture.linear)
-    fine = _contrast(light)
-    dark = cv2.erode(darkest(picture.linear), square(7))
-    linear, light, fine, dark = (
+    contrast = _contrast(picture.light)
+    linear, contrast, dark = (
         cv2.resize(plane, sky.shape[::-1], interpolation=cv2.INTER_AREA)
-        for plane in (picture.linear, light, fine, dark)
+        for plane in (picture.linear, contrast, picture.dark)
     )
-    coarse = _contrast(cv2.GaussianBlur(light, (0, 0), 1.5))
-    features = {}
+    features: dict[str, float] = {}
     for name, region in _regions(sky).items():
         mask = region.view(np.uint8)
         red, green, blue = (channel + DIM for channel in cv2.mean(linear, mask)[:3])
@@ -36,8 +25,7 @@ def haze_features(picture: Picture, sky: Pixels) -> dict[str, float]:
         features |= {
             f"{name}_blue": blue / total,
             f"{name}_red": red / total,
-            f"{name}_log_contrast": math.log(cv2.mean(fine, mask)[0] + 1e-3),
-            f"{name}_log_coarse_contrast": math.log(cv2.mean(coarse, mask)[0] + 1e-3),
+            f"{name}_log_contrast": math.log(cv2.mean(contrast, mask)[0] + 1e-3),
             f"{name}_log_dark": math.log((cv2.mean(dark, mask)[0] + DIM) / STEP),
             f"{name}_log_light": math.log(total / 3 / STEP),
         }

@@ -5,47 +5,45 @@ import math
 import cv2
 import numpy as np
 
-from hazegrid.features.photo.picture import Pixels, darkest, intensity, length, square, steps
+from hazegrid.features.photo.picture import Picture, Pixels, dark_channel, darkest, length, steps
 
-PATCH = 7  # the dark channel's block, in pixels
 FLOOR = 1e-4  # added before a logarithm; a third of the smallest 8-bit step
 
 Tile = tuple[slice, slice]
 
 
-def paper_features(linear: Pixels) -> dict[str, float]:
-    sky, scenery = split(linear)
-    hue, saturation, brightness = hsi_differences(linear[sky])
+def paper_features(picture: Picture) -> dict[str, float]:
+    sky, scenery = split(picture.light)
+    hue, saturation, brightness = hsi_differences(picture.linear[sky])
     return {
-        "log_spatial_contrast": math.log(spatial_contrast(linear) + FLOOR),
-        "transmission": transmission(linear, scenery),
+        "log_spatial_contrast": math.log(spatial_contrast(picture.light) + FLOOR),
+        "transmission": transmission(picture, scenery),
         "log_hue_difference": math.log(hue + FLOOR),
         "log_saturation_difference": math.log(saturation + FLOOR),
         "log_intensity_difference": math.log(brightness + FLOOR),
     }
 
 
-def split(linear: Pixels) -> tuple[Tile, list[Tile]]:
+def split(light: Pixels) -> tuple[Tile, list[Tile]]:
     """Of the 3 × 3 tiles, the one whose intensity varies least, and the three that vary most."""
-    plane = intensity(linear)
-    rows, columns = ([slice(n * i // 3, n * (i + 1) // 3) for i in range(3)] for n in plane.shape)
-    tiles = sorted(((r, c) for r in rows for c in columns), key=lambda t: float(plane[t].var()))
+    rows, columns = ([slice(n * i // 3, n * (i + 1) // 3) for i in range(3)] for n in light.shape)
+    tiles = sorted(((r, c) for r in rows for c in columns), key=lambda t: float(light[t].var()))
     return tiles[0], tiles[-3:]
 
 
-def spatial_contrast(linear: Pixels) -> float:
+def spatial_contrast(light: Pixels) -> float:
     """F_ig, from Equation 3: the mean gradient of intensity."""
-    return float(length(*steps(intensity(linear))).mean())
+    return float(length(*steps(light)).mean())
 
 
-def transmission(linear: Pixels, scenery: list[Tile]) -> float:
+def transmission(picture: Picture, scenery: list[Tile]) -> float:
     """F_id, Equation 6, averaged over the scenery tiles."""
-    dark = cv2.erode(darkest(linear), square(PATCH))
+    linear, dark = picture.linear, picture.dark
     # The airlight is the colour of the brightest 0.1% of the dark channel.
     rank = dark.size - max(dark.size // 1000, 1)
     brightest = (dark >= np.sort(dark, axis=None)[rank]).view(np.uint8)
     airlight = np.maximum(cv2.mean(linear, brightest)[:3], FLOOR)
-    veil = cv2.erode(darkest(cv2.transform(linear, np.diag(1 / airlight))), square(PATCH))
+    veil = dark_channel(cv2.transform(linear, np.diag(1 / airlight)))
     return max(1 - float(np.mean([veil[tile].mean() for tile in scenery])), 0.0)
 
 

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[Any]
 
+PATCH = 7  # the dark channel's block, in pixels
+
 _CODES = np.arange(256) / 255
 _LIGHT = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4).astype("f4")
 
@@ -18,12 +20,15 @@ class Picture:
     rgb: Pixels  # 8-bit sRGB
     grey: Pixels  # 8-bit luma
     linear: Pixels  # RGB in proportion to light, 0 to 1
+    light: Pixels  # the mean of those three
+    dark: Pixels  # the dark channel: the least of them in a block around each pixel
     small: Pixels  # 8-bit sRGB at half the size
 
     @classmethod
     def of(cls, rgb: Pixels) -> Self:
         small = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        return cls(rgb, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), linearise(rgb), small)
+        grey, linear = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), linearise(rgb)
+        return cls(rgb, grey, linear, intensity(linear), linearise(dark_channel(rgb)), small)
 
 
 def linearise(rgb: Pixels) -> Pixels:
@@ -37,7 +42,13 @@ def intensity(rgb: Pixels) -> Pixels:
 
 def darkest(rgb: Pixels) -> Pixels:
     """The least of the three channels."""
-    return np.asarray(np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]))
+    red, green, blue = cv2.split(rgb)
+    return cv2.min(cv2.min(red, green), blue)
+
+
+def dark_channel(rgb: Pixels) -> Pixels:
+    """The paper's Equation 4."""
+    return cv2.erode(darkest(rgb), square(PATCH))
 
 
 def steps(plane: Pixels) -> tuple[Pixels, Pixels]:
@@ -54,7 +65,7 @@ def square(side: int) -> Pixels:
     return np.ones((side, side), np.uint8)
 
 
-def quantiles(values: Pixels, *shares: float) -> list[float]:
-    """By nearest rank; several times faster than NumPy's on arrays of this size."""
-    ordered = np.sort(values, axis=None)
-    return [float(ordered[round(share * (len(ordered) - 1))]) for share in shares]
+def quantiles(plane: Pixels, *shares: float, mask: Pixels | None = None) -> list[int]:
+    """Of an 8-bit plane, from its histogram, which is many times faster than sorting."""
+    below = np.cumsum(cv2.calcHist([plane], [0], mask, [256], [0, 256]))
+    return [int(np.searchsorted(below, share * below[-1])) for share in shares]

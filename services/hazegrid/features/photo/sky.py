@@ -19,13 +19,13 @@ def find_sky(picture: Picture) -> Pixels:
     rough = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3))
     cloud = (grey > 1.4 * ground) & (blue >= red) & (rough <= 3 * edge)
     # Air is blue, white, or the yellow and red of dust and a low sun; never green or purple.
-    airy = (green < 1.06 * np.maximum(red, blue) + 3) & (green > 0.9 * np.minimum(red, blue) - 3)
+    airy = (green < 1.1 * np.maximum(red, blue) + 3) & (green > 0.9 * np.minimum(red, blue) - 3)
     airy &= blue > 0.3 * red
     lit = (grey > 0.55 * high) | ((blue > 1.2 * red) & (blue > 0.45 * high))
 
     likely = (((rough <= edge) | cloud) & airy & lit).view(np.uint8)
-    likely = cv2.morphologyEx(likely, cv2.MORPH_OPEN, square(3))
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(likely, connectivity=4)
+    opened = cv2.morphologyEx(likely, cv2.MORPH_OPEN, square(3))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(opened, connectivity=4)
     keep = stats[:, cv2.CC_STAT_TOP] < 0.25 * len(grey)  # a window frame or eaves may lie above
     keep &= stats[:, cv2.CC_STAT_AREA] > 0.005 * grey.size
     keep[0] = False

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hazegrid.domain.faults import Refused
-from hazegrid.domain.messages import RefusalCode
+from hazegrid.domain.faults import RefusalCode, Refused
 from hazegrid.features.photo.picture import Picture, Pixels, darkest, quantiles, square
 
 REASONS: dict[RefusalCode, str] = {
@@ -34,7 +33,7 @@ class _Light:
 
     level: float  # of the strongest channel, since a deep blue sky has little luma
     warmth: float  # red less blue, over the greater
-    outshone: float  # the share of the lower two thirds that is brighter
+    outshone: float  # the share of the lower two thirds that is brighter ground
     veil: float  # the deepest shadows over the highlights; airlight lifts it towards 1
 
 
@@ -56,13 +55,15 @@ def _fault(picture: Picture, sky: Pixels) -> RefusalCode | None:
 
 def _light(picture: Picture, sky: Pixels) -> _Light:
     grey = cv2.cvtColor(picture.small, cv2.COLOR_RGB2GRAY)
-    above = picture.small[sky] if sky.any() else picture.small[: len(sky) // 4].reshape(-1, 3)
-    red, green, blue = cv2.mean(above[None])[:3]
-    (middle,) = quantiles(cv2.cvtColor(above[None], cv2.COLOR_RGB2GRAY), 0.5)
+    above = sky.astype(np.uint8)
+    if not sky.any():
+        above[: len(sky) // 4] = 1
+    red, green, blue = cv2.mean(picture.small, above)[:3]
+    (middle,) = quantiles(grey, 0.5, mask=above)
     return _Light(
         level=max(red, green, blue),
         warmth=(red - blue) / (max(red, blue) + 1),
-        outshone=float((grey[len(grey) // 3 :] > middle + 5).mean()),
+        outshone=float(((grey > middle + 5) & ~sky)[len(grey) // 3 :].mean()),
         veil=quantiles(darkest(picture.small), 0.02)[0] / max(quantiles(grey, 0.98)[0], 1),
     )
 
@@ -77,16 +78,18 @@ def _vivid_share(picture: Picture, sky: Pixels) -> float:
 def _is_drawn(grey: Pixels) -> bool:
     """Perfectly even fills with hard edges, both from top to bottom."""
     spread = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(2))
-    even = all((half == 0).mean() > 0.5 for half in np.array_split(spread, 2))
+    even = all((half == 0).mean() > 0.6 for half in np.array_split(spread, 2))
     return even and all((third > 50).mean() > 0.003 for third in np.array_split(spread, 3))
 
 
 def _is_night(grey: Pixels, light: _Light, has_sky: bool) -> bool:
     """By day a camera exposes the sky bright, and little is brighter."""
-    if quantiles(grey, 0.9)[0] < 60 and light.level < 80:
+    if light.level < 80 and quantiles(grey, 0.9)[0] < 60:
         return True
     if light.level > 150 or not (has_sky or quantiles(grey, 0.5)[0] < 70):
         return False
+    if quantiles(grey[2 * len(grey) // 3 :], 0.5)[0] > light.level:
+        return False  # sunlit ground under a dark sky; lamps light only patches
     spots = cv2.morphologyEx(grey, cv2.MORPH_TOPHAT, square(7)) > 50
     return bool((spots & (grey > 1.35 * light.level)).mean() > 0.005)
 
@@ -106,7 +109,7 @@ def _is_ceiling(sky: Pixels, light: _Light, vivid: float) -> bool:
     if top > 0.88 or widest > 1 / 3 or (light.warmth < -0.15 and top > 0.25):
         return False
     signs = (light.warmth > 0.15, vivid > 0.1, top < 0.5, top < 0.2)
-    return light.outshone > 0.15 or sum(map(bool, signs)) >= 2
+    return light.outshone > 0.13 or sum(map(bool, signs)) >= 2
 
 
 def _is_blurred(grey: Pixels) -> bool:

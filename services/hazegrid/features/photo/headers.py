@@ -1,0 +1,69 @@
+"""What must be known of a file before a decoder sees it. Damage raises ValueError or IndexError."""
+
+from dataclasses import dataclass
+
+MOST_SEGMENTS = 4096  # before a JPEG's first scan; 64 MB of metadata fits in a thousand
+MOST_CHUNKS = 50_000  # of a PNG; encoders write chunks of 8 KB or more
+
+_SCAN, _END, _EXIF = b"\xff\xda", b"\xff\xd9", 0xE1
+_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # not JFIF or Adobe, which name the colour space
+
+
+@dataclass(frozen=True)
+class Jpeg:
+    bare: bytes  # the file without its metadata, which Pillow would parse without bounds
+    exif: bytes
+    first_scan: int  # where it starts in `bare`
+
+    @property
+    def channels_in_first_scan(self) -> int:
+        return self.bare[self.first_scan + 4]
+
+    def scans(self) -> int:
+        return self.bare.count(_SCAN, self.first_scan, self.bare.find(_END, self.first_scan))
+
+
+def split_jpeg(data: bytes) -> Jpeg:
+    kept, exif, at = [data[:2]], b"", 2
+    for _ in range(MOST_SEGMENTS):
+        if data[at] != 0xFF or data[at + 1] in (0x00, 0xFF):  # padding, which decoders pass over
+            at += 1
+            continue
+        if data.startswith(_SCAN, at):
+            head = b"".join(kept)
+            if len(head) > 1 << 18:  # tables take a few kilobytes, and a JFIF thumbnail 64
+                break
+            return Jpeg(head + memoryview(data)[at:], exif, len(head))
+        end = at + 2 + int.from_bytes(data[at + 2 : at + 4])
+        if data[at + 1] not in _METADATA:
+            kept.append(data[at:end])
+        elif data[at + 1] == _EXIF and data.startswith(b"Exif\0\0", at + 4):
+            exif = exif or data[at + 4 : end]
+        at = end
+    raise ValueError("no scan")
+
+
+def png_size(data: bytes) -> tuple[int, int]:
+    """Also checks that the chunks reach the closing one, and are few enough to walk quickly."""
+    at = 8
+    for number in range(MOST_CHUNKS):
+        if at >= len(data) or data.startswith(b"IHDR", at + 4) != (number == 0):
+            break
+        if data.startswith(b"IEND", at + 4):
+            return int.from_bytes(data[16:20]), int.from_bytes(data[20:24])
+        at += 12 + int.from_bytes(data[at : at + 4])
+    raise ValueError("no closing chunk, or not one header")
+
+
+def webp_size(data: bytes) -> tuple[int, int]:
+    kind = data[12:16]
+    if kind == b"VP8 ":
+        bits = int.from_bytes(data[26:30], "little")
+        return bits & 0x3FFF, bits >> 16 & 0x3FFF
+    if kind == b"VP8L":
+        bits = int.from_bytes(data[21:25], "little")
+        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+    if kind == b"VP8X":
+        bits = int.from_bytes(data[24:30], "little")
+        return (bits & 0xFFFFFF) + 1, (bits >> 24) + 1
+    raise ValueError("no picture")

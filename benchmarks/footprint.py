@@ -52,8 +52,8 @@ def demo():
                 while method_of_map(url) != "forest":
                     time.sleep(0.1)
                 print(
-                    f"{start} start: a map in {filled:.1f} s (limit {limit}), {filled / peer:.1f} × "
-                    f"importing its libraries; a forest in {time.monotonic() - begun:.1f} s"
+                    f"{start} start: a map in {filled:.1f} s (limit {limit}), {filled / peer:.1f} "
+                    f"× importing its libraries; a forest in {time.monotonic() - begun:.1f} s"
                 )
             met &= filled <= limit
     return met

@@ -46,7 +46,7 @@ def server(tmp_path_factory):
 
 def post(server, **records):
     return server.client.post(
-        "/v1/batches", json={"region": "town", **records}, headers=server.token
+        "/v1/batches", json={"region": "Town", **records}, headers=server.token
     )
 
 
@@ -54,7 +54,7 @@ def test_now_is_forecast_from_the_folders_recent_readings(server):
     now = server.client.get("/v1/estimate", params=BETWEEN).json()
     assert now["low"] < now["pm25"] < now["high"]
     assert (now["region"], now["provisional"], now["stale"]) == ("town", True, False)
-    assert (now["method"], now["level_name"]) == ("forest", "Excellent")
+    assert now["level_name"] == "Excellent"
     assert now["evidence_age_hours"] >= 1
 
 

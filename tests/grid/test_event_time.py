@@ -141,3 +141,41 @@ def test_after_weeks_of_downtime_the_map_is_stale(live):
     now = live.estimate(at(2000), BETWEEN)
     assert (now.stale, now.evidence_age_hours) == (True, 2001)
     assert now.low < 15 < 150 < now.high
+
+
+def test_a_fresh_sensor_does_not_push_lagging_stations_off_the_map(live):
+    sensor = {"station_id": "sensor", "kind": "low-cost", **BETWEEN}
+    live.send(stations=[sensor], readings=[*all_read(-3, 200, 200, 200), reading("sensor", 0, 15)])
+    assert live.estimate(at(0), MIDDLE).pm25 > 150
+    live.send(stations=[{"station_id": "sensor", "name": "Renamed", **BETWEEN}])
+    live.tick(at(5))
+    live.send(readings=[reading("sensor", 4, 15)])
+    assert not live.estimate(at(4), BETWEEN).measured
+
+
+def test_a_distant_station_does_not_keep_a_silent_city_current(live):
+    far = {"station_id": "far", "lat": 41.1, "lon": 116.4}
+    live.send(stations=[far], readings=[*all_read(-6, 200, 200, 200), reading("far", -1, 10)])
+    estimate = live.estimate(at(-1), MIDDLE)
+    assert (estimate.stale, estimate.evidence_age_hours) == (True, 5)
+    assert estimate.high > 60
+
+
+def test_a_long_stop_still_closes_the_hour_that_was_open(live):
+    live.send(readings=all_read(0))
+    live.tick(at(60))
+    assert (live.estimate(at(0), MIDDLE).provisional, len(live.samples())) == (False, 1)
+
+
+def test_a_backlog_costs_a_few_maps_a_batch_and_settles_at_the_next_tick(live):
+    for hour in range(-40, -20):
+        live.send(readings=all_read(hour))
+    assert len(live.log[Topic.INFERENCE]) <= 20 * 5
+    live.tick(at(0.01))
+    assert live.estimate(at(-10), MIDDLE).evidence_age_hours == 11
+
+
+def test_a_mistaken_issued_at_does_not_block_a_correction(live):
+    live.send(readings=[reading("middle", -1, 70, issued_at=at(8).isoformat())])
+    live.send(readings=[reading("middle", -1, 74, unit=None)])
+    assert live.estimate(at(-1), MIDDLE).pm25 == 74

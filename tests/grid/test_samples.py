@@ -20,19 +20,20 @@ def random_evidence(seed, count):
         km=random.uniform(0, 60, (count, 2)),
         cells=np.arange(count),
         reference=random.random(count) < 0.8,
+        trusted=np.ones(count, bool),
         pollutants=pollutants,
         pm25=pollutants[:, 0],
         change=random.normal(size=count),
         age=np.zeros(count),
     )
-    return Evidence(field, Sky(random.uniform(0, 60, (2, 2)), random.normal(size=(2, 7))), 9)
+    return Evidence(field, Sky(random.uniform(0, 60, (2, 2)), random.normal(size=(2, 7))), 9, None)
 
 
 @given(st.integers(0, 10**6), st.integers(2, 12))
 def test_a_stations_row_is_what_a_cell_there_would_get_without_it(seed, count):
     evidence, variograms = random_evidence(seed, count), kriging.CANDIDATES[3:7]
     rows = Describer(evidence, variograms).stations()
-    without = Evidence(evidence.field.only(np.arange(1, count)), evidence.sky, 9)
+    without = Evidence(evidence.field.only(np.arange(1, count)), evidence.sky, 9, None)
     cell = Describer(without, variograms).places(evidence.field.km[:1])
     assert rows.prior[0] == pytest.approx(cell.prior[0], rel=1e-5)
     np.testing.assert_allclose(rows.features[0], cell.features[0], rtol=2e-3, atol=1e-4)

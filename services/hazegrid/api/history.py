@@ -27,6 +27,11 @@ class HourMap:
         index = int(np.searchsorted(cells := self.columns["cells"], cell))
         return index if index < len(cells) and cells[index] == cell else None
 
+    def over(self, older: "HourMap") -> "HourMap":
+        both = {n: np.concatenate([own, older.columns[n]]) for n, own in self.columns.items()}
+        _, first = np.unique(both["cells"], return_index=True)
+        return HourMap(self.edition, {name: column[first] for name, column in both.items()})
+
 
 class History:
     def __init__(self, store: Store, region: str) -> None:
@@ -37,21 +42,16 @@ class History:
         return datetime.fromisoformat(stored.decode()) if stored else None
 
     def read(self, time: datetime) -> HourMap | None:
-        if not (file := self._open(time)):
-            return None
-        table = file.read(use_threads=False)
-        columns = {name: table[name].to_numpy() for name in table.column_names}
-        percents = [columns.pop(name) for name in table.column_names if name.startswith(PERCENT)]
-        columns["level_probabilities"] = np.column_stack(percents) / 100
-        columns["cells"] = columns.pop("cell")
-        columns |= {name: columns[name].astype(float).round(1) for name in TENTHS}
-        return HourMap(_edition(file), columns)
+        file = self._open(time)
+        return _hour_map(file) if file else None
 
     def write(self, hour: HourMap) -> None:
-        """An hour's revision never goes backwards."""
+        """An hour's revision never goes backwards. Cells that it leaves out stay as they were."""
         time = hour.edition.time
         stored = self._open(time)
         if not stored or _edition(stored).revision < hour.edition.revision:
+            if stored and stored.metadata.num_rows > len(hour.columns["cells"]):
+                hour = hour.over(_hour_map(stored))
             self._store.put(self._key(time), _parquet(hour))
         if not (latest := self.latest()) or latest < time:
             self._store.put(region_key(self._region, "latest"), time.isoformat().encode())
@@ -69,6 +69,16 @@ def _edition(file: pq.ParquetFile) -> Edition:
     if (found := metadata[b"hazegrid.format"]) != FORMAT:
         raise Unreadable(f"the history has format {found.decode()}, from a newer release")
     return Edition.model_validate_json(metadata[b"hazegrid.edition"])
+
+
+def _hour_map(file: pq.ParquetFile) -> HourMap:
+    table = file.read(use_threads=False)
+    columns = {name: table[name].to_numpy() for name in table.column_names}
+    percents = [columns.pop(name) for name in table.column_names if name.startswith(PERCENT)]
+    columns["level_probabilities"] = np.column_stack(percents) / 100
+    columns["cells"] = columns.pop("cell")
+    columns |= {name: columns[name].astype(float).round(1) for name in TENTHS}
+    return HourMap(_edition(file), columns)
 
 
 def _parquet(hour: HourMap) -> bytes:

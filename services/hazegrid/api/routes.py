@@ -12,8 +12,9 @@ from fastapi.responses import FileResponse, StreamingResponse
 from hazegrid.api.answers import Deployment, GridEstimates, PointEstimate, RegionInfo
 from hazegrid.api.history import History, HourMap
 from hazegrid.api.stream import Stream
+from hazegrid.domain.faults import Refused
 from hazegrid.domain.messages import STALE_AFTER_HOURS
-from hazegrid.domain.region import Region
+from hazegrid.domain.region import Region, locate
 from hazegrid.runtime.regions import all_regions, find_region
 from hazegrid.runtime.store import Store
 
@@ -46,14 +47,10 @@ class Maps:
         raise HTTPException(404 if name or not regions else 422, f"name a region: {names}")
 
     def locate(self, lat: float, lon: float, name: str | None) -> tuple[Region, int]:
-        """Where boxes overlap, a real region wins over a simulated one, then the finer one."""
-        regions = [self.region(name)] if name else all_regions(self.store)
-        for region in sorted(regions, key=lambda each: (each.simulated, each.cell_km)):
-            if (cell := region.cells.at(lat, lon)) is not None:
-                return region, cell
-        swapped = any(region.cells.at(lon, lat) is not None for region in regions)
-        hint = "; they look swapped" if swapped else ""
-        raise HTTPException(404, f"no map covers lat {lat}, lon {lon}{hint}")
+        try:
+            return locate([self.region(name)] if name else all_regions(self.store), lat, lon)
+        except Refused as refused:
+            raise HTTPException(404, refused.reason) from None
 
     def hour(self, region: Region, written: str | None) -> HourMap:
         history = History(self.store, region.name)

@@ -38,6 +38,8 @@ def report(city: City, replay: Replay) -> None:
         f"{counts['refused'] + len(city.refusals):,} refused"
         + (f"; {counts['dropped']:,} faulty values left out" if counts["dropped"] else "")
     )
+    if replay.verdicts:
+        say("Photos: " + ", ".join(f"{n:,} {code}" for code, n in replay.verdicts.most_common()))
     for refusal in refusals[:REFUSALS_SHOWN]:
         say(f"  {refusal.record}: {refusal.reason}")
     if len(refusals) > REFUSALS_SHOWN:

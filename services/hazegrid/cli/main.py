@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-ServiceName = StrEnum("ServiceName", "ingest features grid learner rebuild api")
+ServiceName = StrEnum("ServiceName", "ingest features crowd grid learner rebuild api")
 Port = Annotated[
     int | None, typer.Option(min=0, max=65535, help="0 takes any free one.", show_default="8000")
 ]
@@ -90,6 +90,16 @@ def run(service: ServiceName, port: Port = None) -> None:
     from hazegrid.cli import run
 
     run.run(_settings(port), service.value)
+
+
+@app.command()
+def photos(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="JPEG, HEIC, PNG or WebP.")],
+) -> None:
+    """A JSON line per photo: its features, and whether it would be used."""
+    from hazegrid.cli import photos
+
+    photos.photos(files)
 
 
 def _settings(port: int | None) -> "Settings":

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from hazegrid.ingest.city import City, read_region
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.points import read_points
 from hazegrid.ingest.replay import Replay, claim
+from hazegrid.runtime.photos import find_report, forget_photos
 
 CELL_FIELDS = ("pm25", "low", "high", "level", "mean", "measured", "evidence_age_hours", "stale")
 HOUR_FIELDS = ("method", "model_version", "validated", "simulated")
@@ -45,7 +47,7 @@ def replay(
             wiring.on_kafka(settings) if kafka else wiring.embedded(data)
         )
         courier, history = Courier(bus, store), History(store, region.name)
-        player = Replay(courier, city, cells)
+        player = Replay(courier, city, cells, city.photos)
         if not hours:
             report(city, player)
             raise UserError(f"{folder} has no readings to replay")
@@ -56,6 +58,14 @@ def replay(
         for _ in with_progress(f"Replaying {region.name}", hours, player.play(hours)):
             pass
         report(city, player)
+        if unplayed := city.photos_outside(hours):
+            say(f"{unplayed:,} photos lie outside the readings' period, and were not played")
+        if player.verdicts:
+            say(
+                f"Photo model: {find_report(store, region.name).model_dump_json(exclude_none=True)}"
+            )
+        if not kafka:  # there, other regions may be live
+            forget_photos(store, before=datetime.now(UTC))
         if not player.estimated:
             raise UserError(f"{folder} has no usable PM2.5 reading, so there is no map")
         while not history.read(region.start_of(hours[-1])):

@@ -8,6 +8,7 @@ from typing import Any
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.messages import Batch, Estimates, Rejected
+from hazegrid.domain.photos import Photo
 from hazegrid.domain.region import Region
 from hazegrid.ingest.courier import Courier
 
@@ -23,6 +24,7 @@ def schemas() -> dict[str, Any]:
         "batch.json": DIALECT | Batch.model_json_schema(),
         "city.json": DIALECT | Region.model_json_schema(),
         "estimates.json": DIALECT | Estimates.model_json_schema(mode="serialization"),
+        "photo.json": DIALECT | Photo.model_json_schema(),
         "rejected.json": DIALECT | Rejected.model_json_schema(mode="serialization"),
         "openapi.json": app.openapi(),
     }

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,11 +15,13 @@ from hazegrid.ingest.city import City, read_region
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.live import TICK_SECONDS, WARM_UP_HOURS, LiveCity
 from hazegrid.ingest.replay import Replay
-from hazegrid.ingest.routes import TOKEN_KEY
 from hazegrid.runtime.bus import Bus
+from hazegrid.runtime.photos import KEPT, forget_photos
 from hazegrid.runtime.regions import find_region
+from hazegrid.runtime.tokens import OPERATOR_TOKEN
 from hazegrid.simulator.city import START, SimulatedCity
 
+SWEEP_TICKS = 3600 // TICK_SECONDS
 DEMO_WARM_UP_HOURS = 72
 DEMO_SECONDS_AN_HOUR = 1.5
 DEMO_HOURS = 100 * 365 * 24
@@ -34,7 +38,7 @@ def serve(settings: Settings, folders: Sequence[Path], data: Path) -> None:
         ) as url:
             say(f"The map is at {url}")
             if not settings.token:
-                say(f"Post batches to {url}/v1/batches, with the token in {data / TOKEN_KEY}")
+                say(f"Post batches to {url}/v1/batches, with the token in {data / OPERATOR_TOKEN}")
             keep_time(courier, folders)
 
 
@@ -54,13 +58,22 @@ def keep_time(courier: Courier, folders: Sequence[Path]) -> NoReturn:
             pass
         if city.hours and city.hours.start < live.warm_up.start:
             say(f"Readings over {WARM_UP_HOURS // 24} days old are for `hazegrid replay`.")
+        if live.passed_over:
+            say(
+                f"The stored map is past {region.start_of(live.passed_over.stop):%F %H:%MZ}. Rows "
+                "added for earlier hours are not loaded; an empty data folder would load them."
+            )
         report(city, live.replay)
         cities.append(city.region)
     del city, live  # the records are in the services' hands now
 
+    ticks = count()
+
     def tick() -> None:
         for region in cities:
             courier.tick_live(region)
+        if next(ticks) % SWEEP_TICKS == 0:
+            forget_photos(courier.store, before=datetime.now(UTC) - KEPT)
 
     tick()
     courier.live.set()

@@ -12,11 +12,13 @@ from fastapi import APIRouter, FastAPI
 
 from hazegrid.cli.settings import Settings
 from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.routes import ingest_routes, operator_token
+from hazegrid.ingest.phones import phone_routes
+from hazegrid.ingest.routes import ingest_routes
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.service import Service
 from hazegrid.runtime.store import Store, open_store
+from hazegrid.runtime.tokens import OPERATOR_TOKEN, stored_secret
 from hazegrid.runtime.web import serving, web_app
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 # By name, so that a process on Kafka imports only its own service's libraries.
 SERVICES = {
     "features": ("hazegrid.features.service", "Features"),
+    "crowd": ("hazegrid.crowd.service", "Crowd"),
     "grid": ("hazegrid.grid.service", "Grid"),
     "learner": ("hazegrid.learner.service", "Learner"),
     "rebuild": ("hazegrid.rebuild.service", "Rebuild"),
@@ -58,8 +61,13 @@ def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
 
 
 def ingest_router(settings: Settings, courier: Courier) -> APIRouter:
-    token = settings.token.get_secret_value() if settings.token else operator_token(courier.store)
-    return ingest_routes(courier, token)
+    token = settings.token.get_secret_value() if settings.token else None
+    router = APIRouter()
+    router.include_router(
+        ingest_routes(courier, token or stored_secret(courier.store, OPERATOR_TOKEN))
+    )
+    router.include_router(phone_routes(courier))
+    return router
 
 
 def website_app(
@@ -71,12 +79,13 @@ def website_app(
     ready: Callable[[], bool],
 ) -> tuple[FastAPI, Callable[[], None]]:
     """The map and its API, with any other routes; and what ends its open streams."""
+    from hazegrid.api.photos import photo_routes
     from hazegrid.api.routes import Maps, api_routes
     from hazegrid.api.stream import Stream
 
     maps, stream = Maps(store, (lambda: datetime.now(UTC)) if live else None), Stream(bus)
     api = api_routes(maps, stream, settings.tiles, settings.tiles_credit)
-    return web_app([*routers, api], bus.check, ready), stream.close
+    return web_app([*routers, api, photo_routes(maps)], bus.check, ready), stream.close
 
 
 @contextmanager

@@ -2,14 +2,20 @@
 
 import reprlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from hazegrid.domain.messages import RefusalCode
+RefusalCode = Literal[
+    "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped",
+    # Of photos only.
+    "unreadable", "too-large", "night", "indoors", "close-up", "screenshot", "blurred", "no-sky",
+    "no-time", "no-position", "outside-region", "too-old", "seen-before", "new-view",
+    "no-photo-model",
+]  # fmt: skip
 
 
-def describe(fault: Mapping[str, Any]) -> str:
+def describe(fault: Mapping[str, Any], quote: bool = True) -> str:
     """One entry of `ValidationError.errors()`: the field, its value, and what is wrong."""
     field = ".".join(str(part)[:64] for part in fault["loc"])
     if fault["type"] == "missing":
@@ -17,11 +23,12 @@ def describe(fault: Mapping[str, Any]) -> str:
     if fault["type"] == "extra_forbidden":
         return f"{field} is not a known field"
     cause = str(fault["msg"]).removeprefix("Value error, ")[:300]
-    return f"{field} is {reprlib.repr(fault['input'])}: {cause}" if field else cause
+    value = f" is {reprlib.repr(fault['input'])}" if quote else ""
+    return f"{field}{value}: {cause}" if field else cause
 
 
-def explain(error: ValidationError) -> str:
-    return "; ".join(describe(fault) for fault in error.errors()[:5])
+def explain(error: ValidationError, quote: bool = True) -> str:
+    return "; ".join(describe(fault, quote) for fault in error.errors()[:5])
 
 
 class UserError(Exception):

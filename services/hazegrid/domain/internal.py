@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from hazegrid.domain.arrays import Packed
 from hazegrid.domain.messages import Message, Refusal, Topic
+from hazegrid.domain.photos import Verdict
 from hazegrid.domain.records import Reading, Station, Weather
 from hazegrid.domain.region import Region
 
@@ -45,6 +46,61 @@ class Sequenced(Message):
     sequence: int = 0
 
 
+class Sighting(Message):
+    """All that is kept of a photo."""
+
+    topic = Topic.CROWD
+
+    type: Literal["sighting"] = "sighting"
+    photo: str  # its key
+    id: str  # as its sender knows it
+    device: str  # a hash
+    hour: int
+    lat: float  # blurred
+    lon: float
+    cell: int
+    sun_degrees: float
+    features: Packed
+    fingerprint: str
+    likeness: Packed
+    view: Packed
+
+
+class StationHour(Sequenced):
+    """A closed hour's trusted readings, which label photos. They replace any sent before."""
+
+    topic = Topic.CROWD
+
+    type: Literal["station-hour"] = "station-hour"
+    settings: Region
+    hour: int
+    km: Packed
+    pm25: Packed
+    humidity: float | None = None
+
+
+class HourOpened(Sequenced):
+    topic = Topic.CROWD
+
+    type: Literal["hour-opened"] = "hour-opened"
+    settings: Region
+    hour: int
+
+
+class PhotoEvidence(Sequenced):
+    """Every sighting gets one, so that its verdict follows whatever it did to the map."""
+
+    topic = Topic.GRID
+
+    type: Literal["photo-evidence"] = "photo-evidence"
+    id: str  # as its sender knows it
+    verdict: Verdict
+    device: str
+    air: float = 0.0  # the log concentration that it shows
+    error: float = 0.0
+    repeat: bool = False
+
+
 class Samples(Sequenced):
     """An hour's training rows. They replace any sent before for that hour."""
 
@@ -55,6 +111,8 @@ class Samples(Sequenced):
     features: Packed
     prior: Packed
     nearest_km: Packed
+    photo_gap: Packed  # how far photos put the log concentration above the prior
+    photo_precision: Packed  # 0 where none reaches
     truth: Packed
     stations: Packed  # a number for each row's station
     thinned: Packed  # the row was built with other stations hidden too
@@ -77,6 +135,8 @@ class CellFeatures(Sequenced):
     features: Packed
     prior: Packed
     nearest_km: Packed
+    photo_gap: Packed  # how far photos put the log concentration above the prior
+    photo_precision: Packed  # 0 where none reaches
     reading: Packed  # of the stations in the cell; NaN for most
     measured: Packed  # that reading is for this very hour
     age: Packed  # of the evidence, in hours
@@ -130,13 +190,14 @@ class Receipt(Message, Outcome):
 
 
 class CaughtUp(Message):
-    """The learner has estimated everything up to a tick, and awaits no rebuild."""
+    """The learner has estimated everything up to a tick. Sent again when a rebuild answers."""
 
     topic = Topic.PROGRESS
 
     type: Literal["caught-up"] = "caught-up"
     tick: str
     hour: int
+    rebuilding: bool
     estimated: bool  # anything at all, ever
 
 
@@ -154,11 +215,13 @@ class Parked(Message):
 
 MOST_REFUSALS_QUOTED = 100
 
-GridInput = Observations | Tick
+CrowdInput = Sighting | StationHour | HourOpened
+GridInput = Observations | Tick | PhotoEvidence
 LearnerInput = Samples | CellFeatures | Clock | Rebuilt
-Progress = Receipt | CaughtUp
+Progress = Receipt | Verdict | CaughtUp
 
 _by_type = Field(discriminator="type")
+decode_crowd_input = TypeAdapter[CrowdInput](Annotated[CrowdInput, _by_type]).validate_json
 decode_grid_input = TypeAdapter[GridInput](Annotated[GridInput, _by_type]).validate_json
 decode_learner_input = TypeAdapter[LearnerInput](Annotated[LearnerInput, _by_type]).validate_json
 decode_progress = TypeAdapter[Progress](Annotated[Progress, _by_type]).validate_json

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from hazegrid.domain.arrays import Flags, Integers, NumberLists, Numbers
+from hazegrid.domain.faults import RefusalCode
 from hazegrid.domain.records import Reading, Station, Weather
 from hazegrid.domain.region import RegionName
 from hazegrid.domain.scales import ScaleName
@@ -22,6 +23,7 @@ class Topic(StrEnum):
     INGEST = "hazegrid.ingest"
     INFERENCE = "hazegrid.inference"
     REJECTED = "hazegrid.rejected"
+    CROWD = "hazegrid.private.crowd"
     GRID = "hazegrid.private.grid"
     LEARNER = "hazegrid.private.learner"
     REBUILD = "hazegrid.private.rebuild"
@@ -64,14 +66,6 @@ def default_batch_id(raw: bytes) -> str:
     return hashlib.sha256(raw).hexdigest()[:32]
 
 
-RefusalCode = Literal[
-    "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped",
-    # Of photos only.
-    "unreadable", "too-large", "night", "indoors", "close-up", "screenshot", "blurred", "no-sky",
-    "no-time", "no-position", "outside-region", "too-old", "seen-before",
-]  # fmt: skip
-
-
 class Refusal(BaseModel):
     record: str | None = Field(None, description="Its `ref`. Absent if the whole batch is refused.")
     code: RefusalCode
@@ -85,7 +79,7 @@ class Rejected(Message, Refusal):
 
     type: Literal["rejected"] = "rejected"
     region: str = Field(description="Empty if the batch named no known region.")
-    batch: str = Field(description="The batch's id.")
+    batch: str = Field(description="The id of the batch or photo.")
 
 
 class Edition(BaseModel):

@@ -103,7 +103,9 @@ class Station(Placed):
 
     station_id: StationId
     name: str = Field("", max_length=200)
-    kind: Annotated[Literal["reference", "low-cost"], BeforeValidator(_any_case)] = "reference"
+    kind: Annotated[Literal["reference", "low-cost"] | None, BeforeValidator(_any_case)] = Field(
+        None, description="By default, what it was; a new station is a reference."
+    )
     since: Time | None = Field(None, description="When it moved here; by default, on arrival.")
 
 

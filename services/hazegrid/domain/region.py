@@ -1,25 +1,43 @@
 """A region: the box, zone and scale of one city's map, and how it counts hours."""
 
+import math
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    field_validator,
+    model_validator,
+)
 
 from hazegrid.domain.cells import Cells
+from hazegrid.domain.faults import Refused
 from hazegrid.domain.scales import ScaleName
 
 MOST_CELLS = 250_000
 MOST_KM_A_SIDE = 600  # beyond this, cells are visibly not square
 MOST_LATITUDE = 80
+BLUR_PARTS = 5  # of the label radius
 HOUR = timedelta(hours=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 # Names become store keys, message keys and URL segments.
 NAME_PATTERN = r"^[^\W_][\w-]{0,63}$"
-RegionName = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+
+def _any_case(value: Any) -> Any:
+    return "-".join(value.lower().split()) if isinstance(value, str) else value
+
+
+RegionName = Annotated[str, Field(pattern=NAME_PATTERN), BeforeValidator(_any_case)]
 
 _cells = lru_cache(maxsize=1024)(Cells)
 
@@ -38,18 +56,13 @@ class Region(BaseModel):
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] = Field(
         description="West, south, east and north, in WGS84 degrees."
     )
-    scale: ScaleName
+    scale: Annotated[ScaleName, BeforeValidator(_any_case)]
     cell_km: float = Field(1.0, ge=0.05, le=50)
     label_radius_km: float = Field(1.0, gt=0, le=50)
     hour_starts_at: int | None = Field(
         None, ge=0, lt=60, description="The UTC minute; by default, that of the zone's own hours."
     )
     simulated: bool = False
-
-    @field_validator("name", "scale", mode="before")
-    @classmethod
-    def _any_case(cls, value: Any) -> Any:
-        return "-".join(value.lower().split()) if isinstance(value, str) else value
 
     @field_validator("timezone")
     @classmethod
@@ -101,6 +114,16 @@ class Region(BaseModel):
         offset = self.zone.utcoffset(datetime(2025, 1, 1, tzinfo=self.zone)) or timedelta()
         return EPOCH + -offset % HOUR
 
+    def blurred(self, lat: float, lon: float) -> tuple[float, float]:
+        """A contributor's position, no finer than labelling needs, and still in the same cell."""
+        parts = math.ceil(BLUR_PARTS * self.cell_km / self.label_radius_km)
+        (west, south, east, north), steps = self.bbox, self.cells.step_degrees
+        lon, lat = (
+            origin + (math.floor((degrees - origin) / step * parts) + 0.5) * step / parts
+            for degrees, origin, step in zip((lon, lat), (west, south), steps, strict=True)
+        )
+        return min(lat, north), min(lon, east)
+
     def hour_of(self, time: datetime) -> int:
         return (time - self.first_hour) // HOUR
 
@@ -118,3 +141,14 @@ class Region(BaseModel):
                 )
             time = time.replace(tzinfo=self.zone)
         return time.astimezone(UTC)
+
+
+def locate(regions: Iterable[Region], lat: float, lon: float) -> tuple[Region, int]:
+    """The region and cell of a position. Where boxes overlap, a real one wins, then the finer."""
+    regions = sorted(regions, key=lambda each: (each.simulated, each.cell_km, each.name))
+    for region in regions:
+        if (cell := region.cells.at(lat, lon)) is not None:
+            return region, cell
+    swapped = any(region.cells.at(lon, lat) is not None for region in regions)
+    hint = " Its latitude and longitude look swapped." if swapped else ""
+    raise Refused("outside-region", f"No map covers this place.{hint}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from hazegrid.domain.faults import describe, explain
 from hazegrid.domain.internal import MOST_REFUSALS_QUOTED, Observations
@@ -16,13 +16,19 @@ from hazegrid.domain.messages import (
     Topic,
     default_batch_id,
 )
+from hazegrid.domain.photos import Photo
 from hazegrid.domain.records import Reading, Record, Station, Weather
 from hazegrid.domain.region import Region
+from hazegrid.features.sightings import handle_photo
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.service import Service
 
 PART_BYTES = 600_000
 KINDS: dict[str, type[Record]] = {"stations": Station, "readings": Reading, "weather": Weather}
+
+
+class _Kind(BaseModel):
+    type: str = "batch"
 
 
 class Features(Service[bytes]):
@@ -38,13 +44,19 @@ class Features(Service[bytes]):
             reason = f"the batch is over {MOST_BATCH_BYTES:,} bytes; split it"
             yield Rejected(region="", batch=batch_id, code="limit", reason=reason)
             return
+        is_photo = False
         try:
-            batch = Batch.model_validate_json(message)
+            is_photo = _Kind.model_validate_json(message).type == "photo"
+            batch = (Photo if is_photo else Batch).model_validate_json(message)
         except ValidationError as error:
-            yield Rejected(region="", batch=batch_id, code="malformed", reason=explain(error))
+            # The topic is public, so a contributor's id or position is never quoted.
+            reason = explain(error, quote=not is_photo)
+            yield Rejected(region="", batch=batch_id, code="malformed", reason=reason)
             return
         batch_id = batch.id or batch_id
-        if region := find_region(self.store, batch.region):
+        if isinstance(batch, Photo):
+            yield from handle_photo(self.store, batch, batch_id)
+        elif region := find_region(self.store, batch.region):
             yield from _sort(batch, batch_id, region)
         else:
             reason = f"there is no region named {batch.region}"
@@ -78,7 +90,7 @@ def validate(
     if not isinstance(data, dict):
         return None, [Refusal(record=place, code="invalid", reason="a record is a JSON object")]
     ref = str(data.get("ref") or place)[:200]
-    data = data | {"ref": ref}
+    data = {name: value for name, value in data.items() if value is not None} | {"ref": ref}
     try:
         return kind.model_validate(data, context=region), []
     except ValidationError as error:

@@ -43,6 +43,10 @@ class Describer:
         variance = self._krigings[0].variance_left_out()
         return self._describe(self._evidence.field.km, guesses, variance, leave_out=True)
 
+    def priors_left_out(self, km: Array) -> Array:
+        """A row for each station: the prior at these places, as if it did not exist."""
+        return np.asarray(np.mean([each.left_out_at(km) for each in self._krigings[1:]], axis=0))
+
     def _describe(
         self, km: Array, guesses: list[Array], variance: Array, leave_out: bool
     ) -> Description:

@@ -1,6 +1,7 @@
 """What is known of one hour, as arrays."""
 
 import hashlib
+import math
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -19,6 +20,7 @@ class Field:
     km: Array
     cells: Array  # -1 outside the box
     reference: Array  # not a low-cost sensor
+    trusted: Array  # a reference station, or any one in a region that has none
     pollutants: Array  # [station, pollutant]; NaN where not measured
     pm25: Array  # at least 0; carried forward for a station that lags the others
     change: Array  # of its log concentration since the hour before
@@ -29,11 +31,6 @@ class Field:
 
     def only(self, kept: Array) -> Self:
         return type(self)(*(getattr(self, field.name)[kept] for field in fields(self)))
-
-    @property
-    def trusted(self) -> Array:
-        """Whose word is the truth: reference stations, or else whatever there is."""
-        return self.reference if self.reference.any() else ~self.reference
 
     @property
     def known(self) -> Known:
@@ -49,15 +46,29 @@ class Sky:
     km: Array
     values: Array
 
+    @property
+    def humidity(self) -> float | None:
+        known = [value for value in self.values[:, 1].tolist() if not math.isnan(value)]
+        return sum(known) / len(known) if known else None
+
+
+@dataclass(frozen=True)
+class Silent:
+    """Stations that have stopped reporting."""
+
+    km: Array
+    age: Array
+
 
 @dataclass(frozen=True)
 class Evidence:
     field: Field
     sky: Sky
     local_hour: int
+    silent: Silent
 
     def fingerprint(self) -> str:
         digest = hashlib.blake2b(digest_size=8)
-        for array in (*vars(self.field).values(), *vars(self.sky).values()):
+        for array in (*vars(self.field).values(), *vars(self.sky).values(), self.silent.age):
             digest.update(array.tobytes())
         return digest.hexdigest()

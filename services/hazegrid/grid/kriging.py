@@ -79,6 +79,13 @@ class Kriging:
         """At each station, what the others alone would say. Dubrule's identity needs no refit."""
         return self._concentration(self._values - (self._weights / np.diag(self._inverse))[:-1])
 
+    def left_out_at(self, km: Array) -> Array:
+        """A row for each station: what the others alone would say at these places."""
+        reach = np.ones((len(km), len(self._inverse)))
+        reach[:, :-1] = self.variogram.correlation(km, self.known.km)
+        surprises = (self._weights / np.diag(self._inverse))[:-1, None]
+        return self._concentration(reach @ self._weights - self._inverse[:-1] @ reach.T * surprises)
+
     def variance_left_out(self) -> Array:
         own_noise = self.variogram.nugget + self.known.noise
         return np.asarray(1 / np.diag(self._inverse)[:-1] - own_noise)

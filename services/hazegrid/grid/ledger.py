@@ -33,13 +33,16 @@ class Ledger(BaseModel):
         entry = entries.get(second)
         if entry is None:
             if len(entries) == MOST_AN_HOUR:
-                raise Refused("limit", f"at most {MOST_AN_HOUR} records an hour from one source")
+                raise Refused(
+                    "limit",
+                    f"a source may send {MOST_AN_HOUR} records an hour; send one-minute means",
+                )
             entries[second] = Entry(values=values, issued=issued or now, seen=[values])
             return True
         # With no `issued_at`, a version dates from its first arrival, so it cannot come back.
         if values in entry.seen and (issued is None or issued <= entry.issued):
             return False
-        issued, before = issued or now, entry.values
+        issued, before = issued or max(now, entry.issued), entry.values
         older, newer = (before, values) if issued >= entry.issued else (values, before)
         entry.values = tuple(a if b is None else b for a, b in zip(older, newer, strict=True))
         entry.issued = max(issued, entry.issued)

@@ -8,13 +8,14 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed, from_log, to_log
 from hazegrid.domain.cells import Cells
+from hazegrid.domain.messages import STALE_AFTER_HOURS
 from hazegrid.domain.records import POLLUTANTS
-from hazegrid.grid.evidence import Field
+from hazegrid.grid.evidence import Field, Silent
 from hazegrid.grid.ledger import Entry, Ledger
 from hazegrid.grid.stations import Stations
 
 COMPLETE_SECONDS = 45 * 60  # of an hour, for finer readings to stand for it
-CARRIED_HOURS = 2  # a station this far behind the newest still counts
+CARRIED_HOURS = STALE_AFTER_HOURS  # a station this far behind the newest still counts
 HOURS_KEPT = 28 * 24
 
 
@@ -27,12 +28,15 @@ class HourMeans(BaseModel):
 class Readings(BaseModel):
     ledger: Ledger = Ledger()  # its sources are station numbers
     means: dict[int, HourMeans] = {}
+    last_heard: dict[int, int] = {}  # by station
 
     def average(self, hour: int) -> None:
         """Bring an hour's means up to date with the ledger."""
         sources = self.ledger.hours.get(hour, {})
         rows = {int(source): mean_values(entries) for source, entries in sources.items()}
         stations = sorted(number for number, row in rows.items() if np.isfinite(row[0]))
+        for number in stations:
+            self.last_heard[number] = max(hour, self.last_heard.get(number, hour))
         if stations:
             self.means[hour] = HourMeans(
                 stations=np.array(stations),
@@ -48,7 +52,9 @@ class Readings(BaseModel):
             for second, entry in self.ledger.hours.get(recent, {}).get(source, {}).items()
             if entry.values[0] is not None
         )
-        pace = median([later - earlier for earlier, later in pairwise(stamps)] or [3600])
+        if len(stamps) == 1:
+            return stamps[0] <= COMPLETE_SECONDS  # taken for an hourly mean, unless it starts late
+        pace = median(later - earlier for earlier, later in pairwise(stamps))
         return sum(stamp >= 0 for stamp in stamps) * pace >= COMPLETE_SECONDS
 
     def forget_old(self) -> None:
@@ -65,10 +71,24 @@ class Readings(BaseModel):
                 table[row, means.stations[usable]] = means.values[usable]
         return table
 
+    def change(self, earlier: int, later: int, stations: Stations) -> float:
+        """Of the log concentration, as the stations share it; 0 if they were silent."""
+        logs = to_log(self.table(range(earlier, later + 1), len(stations.entries))[:, :, 0])
+        return _shared_change(logs[-1] - logs[0])
+
     def newest(self, hour: int, open_hour: int | None = None) -> int | None:
         """The last hour up to this one in which a station reported."""
         earlier = sorted((each for each in self.means if each <= hour), reverse=True)
         return next((h for h in earlier if h == open_hour or self.means[h].complete.any()), None)
+
+    def silent(self, hour: int, field: Field, stations: Stations, cells: Cells) -> Silent:
+        """After `HOURS_KEPT`, a station is taken to have closed."""
+        heard = set(field.numbers.tolist())
+        ages = {n: hour - last for n, last in self.last_heard.items() if n not in heard}
+        ages = {number: age for number, age in ages.items() if 0 < age < HOURS_KEPT}
+        places = [stations.entries[number].place_at(hour) for number in ages]
+        km = cells.km([place.lat for place in places], [place.lon for place in places])
+        return Silent(km, np.array(list(ages.values())))
 
     def field(self, hour: int, open_hour: int, stations: Stations, cells: Cells) -> Field | None:
         if (newest := self.newest(hour, open_hour)) is None:
@@ -88,11 +108,13 @@ class Readings(BaseModel):
         entries = [stations.entries[number] for number in numbers]
         places = [entry.place_at(newest - lag) for entry, lag in zip(entries, behind, strict=True)]
         homes = [cells.at(place.lat, place.lon) for place in places]
+        no_references = not any(entry.reference for entry in stations.entries)
         return Field(
             numbers=numbers,
             km=cells.km([place.lat for place in places], [place.lon for place in places]),
             cells=np.array([-1 if home is None else home for home in homes]),
             reference=np.array([entry.reference for entry in entries]),
+            trusted=np.array([entry.reference or no_references for entry in entries]),
             pollutants=values,
             pm25=pm25,
             change=last - logs[behind + 1, numbers],

@@ -5,17 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from hazegrid.domain.arrays import to_log
 from hazegrid.domain.internal import Samples
 from hazegrid.domain.region import Region
 from hazegrid.grid.description import Describer
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.kriging import Variogram
+from hazegrid.grid.photos import Photos
 
 UNLABELLED_AN_HOUR = 6
 
 
 def samples_of(
-    region: Region, hour: int, evidence: Evidence, variograms: Sequence[Variogram]
+    region: Region, hour: int, evidence: Evidence, variograms: Sequence[Variogram], photos: Photos
 ) -> Samples | None:
     """Each station's row is built without that station. None if under two reported."""
     field = evidence.field.only(evidence.field.age == 0)
@@ -31,12 +33,18 @@ def samples_of(
 
     stations = np.concatenate([each.numbers for each in fields])
     labels = np.isin(stations, evidence.field.numbers[evidence.field.trusted])
+    priors = np.zeros(0)
+    if len(photos):
+        priors = to_log(np.vstack([each.priors_left_out(photos.km) for each in describers]))
+    say = photos.say(np.concatenate([each.km for each in fields]), priors)
     return Samples(
         region=region.name,
         hour=hour,
         features=np.concatenate([each.features for each in rows])[labels],
         prior=np.concatenate([each.prior for each in rows])[labels],
         nearest_km=np.concatenate([each.nearest_km for each in rows])[labels],
+        photo_gap=say.gap[labels],
+        photo_precision=say.precision[labels],
         truth=np.concatenate([each.pm25 for each in fields])[labels],
         stations=stations[labels],
         thinned=(np.arange(len(stations)) >= len(field))[labels],

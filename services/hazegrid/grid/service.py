@@ -2,30 +2,36 @@
 
 from collections.abc import Iterator
 
-from hazegrid.domain.arrays import to_log
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal import (
     MOST_REFUSALS_QUOTED,
     Clock,
     GridInput,
+    HourOpened,
     Observations,
+    PhotoEvidence,
     Receipt,
     Tick,
     decode_grid_input,
 )
-from hazegrid.domain.messages import LATE_HOURS, Message, Refusal, Rejected, Topic
+from hazegrid.domain.messages import (
+    LATE_HOURS,
+    STALE_AFTER_HOURS,
+    Message,
+    Refusal,
+    Rejected,
+    Topic,
+)
 from hazegrid.domain.records import Reading, Station, Weather
 from hazegrid.grid import kriging
-from hazegrid.grid.outlook import Outlook
-from hazegrid.grid.readings import HOURS_KEPT
-from hazegrid.grid.samples import samples_of
+from hazegrid.grid.issuing import reissue
+from hazegrid.grid.photos import REACH_HOURS, Shot
 from hazegrid.grid.state import GridState, Issue
-from hazegrid.grid.tiles import tiles_of
+from hazegrid.runtime.photos import save_verdict
 from hazegrid.runtime.service import StatefulService
 
 SETTLED_HOURS = 3  # by now an hour's readings are mostly in
 SCORING_HOURS = 2  # neighbouring hours say much the same of a variogram
-OUTLOOK_HOURS = 6  # between refits
 
 
 class Grid(StatefulService[GridInput]):
@@ -44,7 +50,13 @@ class Grid(StatefulService[GridInput]):
         self._state = GridState.model_validate_json(saved)
 
     def handle(self, message: GridInput) -> Iterator[Message]:
-        return self._on_tick(message) if isinstance(message, Tick) else self._on_batch(message)
+        match message:
+            case Tick():
+                return self._on_tick(message)
+            case Observations():
+                return self._on_batch(message)
+            case PhotoEvidence():
+                return self._on_photo(message)
 
     def _on_tick(self, tick: Tick) -> Iterator[Message]:
         if not hasattr(self, "_state"):
@@ -54,11 +66,20 @@ class Grid(StatefulService[GridInput]):
         state.tick = tick.model_copy(update={"time": max(tick.time, state.tick.time)})
         if state.open_hour > was_open and state.open_hour % SCORING_HOURS == 0:
             self._score_variograms(state.open_hour - SETTLED_HOURS)
-        if state.open_hour > was_open or tick.live != was_live:
-            yield from self._reissue(max(was_open, state.open_hour - LATE_HOURS))
+        turned = state.open_hour > was_open or tick.live != was_live
+        oldest, first = state.open_hour - LATE_HOURS, state.unsettled_from
+        if turned:
+            first = was_open if first is None else min(first, was_open)
+        if first is not None:
+            # After a long stop, close the hours that had data and skip those that had none.
+            yield from reissue(state, first, min(was_open + 1, oldest - 1))
+            yield from reissue(state, max(first, oldest))
+            state.unsettled_from = None
+        if turned:
             state.forget_old()
         elif tick.live:
-            return  # the learner has no use for minutes
+            return  # no other service has a use for minutes
+        yield HourOpened(region=tick.region, settings=tick.settings, hour=state.open_hour)
         yield Clock(region=tick.region, tick=tick.id, hour=state.open_hour)
 
     def _on_batch(self, part: Observations) -> Iterator[Message]:
@@ -86,41 +107,34 @@ class Grid(StatefulService[GridInput]):
         for hour in touched:
             state.readings.average(hour)
         if touched:
-            yield from self._reissue(touched[0])
+            # Quiet hours in between wait for the next tick, or a backlog would cost its square.
+            recent = max(touched[0], state.open_hour - STALE_AFTER_HOURS)
+            for hour in (hour for hour in touched if hour < recent):
+                yield from reissue(state, hour, hour)
+                state.unsettled_from = min(hour, state.unsettled_from or hour)
+            yield from reissue(state, recent)
         yield receipt
 
-    def _reissue(self, first: int) -> Iterator[Message]:
-        """Later hours lean on earlier ones, so every hour from the first one on is looked at."""
-        state = self._state
-        variograms = kriging.choose(state.variogram_scores)
-        for hour in range(first, state.open_hour + state.tick.live):
-            if not (evidence := state.evidence(hour)):
-                continue
-            last = state.issues.get(hour, Issue())
-            fingerprint, provisional = evidence.fingerprint(), hour == state.open_hour
-            if (fingerprint, provisional) == (last.evidence, last.provisional):
-                continue
-            revision = last.revision + 1
-            state.issues[hour] = Issue(
-                revision=revision, evidence=fingerprint, provisional=provisional
-            )
-            if not provisional and (rows := samples_of(state.region, hour, evidence, variograms)):
-                yield rows
-            outlook = self._outlook(hour - int(evidence.field.age.min()))
-            yield from tiles_of(state.tick, hour, revision, evidence, variograms, outlook)
+    def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:
+        state, verdict = self._state, photo.verdict
+        if verdict.cell is not None and verdict.hour is not None:
+            shot = Shot(cell=verdict.cell, device=photo.device, air=photo.air, error=photo.error)
+            if verdict.hour < state.open_hour - LATE_HOURS:  # the hour turned on its way here
+                verdict.code, verdict.reason = "too-old", "The photo is too old. Take a new one."
+            elif not state.photos.add(verdict.hour, shot):
+                verdict.code, verdict.reason = "limit", "This place has enough photos this hour."
+            else:
+                yield from reissue(state, verdict.hour, verdict.hour + REACH_HOURS)
+                verdict.revision = state.issues.get(verdict.hour, Issue(revision=1)).revision
+        if not photo.repeat:
+            if verdict.code and verdict.reason:
+                code, reason = verdict.code, verdict.reason
+                yield Rejected(region=photo.region, batch=photo.id, code=code, reason=reason)
+            save_verdict(self.store, verdict)
+        yield verdict
 
     def _score_variograms(self, hour: int) -> None:
         state = self._state
         if (evidence := state.evidence(hour)) and not evidence.field.age.all():
             fresh = evidence.field.only(evidence.field.age == 0)
             state.variogram_scores = kriging.rescore(state.variogram_scores, fresh.known)
-
-    def _outlook(self, newest: int) -> Outlook:
-        """Refitted every few hours, and every hour while the record is under a day long."""
-        state = self._state
-        basis = (newest // OUTLOOK_HOURS, min(len(state.readings.means), 24))
-        if state.outlook is None or basis != state.outlook_basis:
-            hours = range(newest - HOURS_KEPT, newest + 1)
-            table = state.readings.table(hours, len(state.stations.entries), state.open_hour)
-            state.outlook, state.outlook_basis = Outlook.of(to_log(table[:, :, 0])), basis
-        return state.outlook

@@ -14,11 +14,12 @@ from hazegrid.domain.region import HOUR, Region
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.kriging import CANDIDATES
 from hazegrid.grid.outlook import Outlook
+from hazegrid.grid.photos import REACH_HOURS, PhotoLog, Photos
 from hazegrid.grid.readings import Readings
 from hazegrid.grid.stations import Stations
 from hazegrid.grid.weather import WeatherLog
 
-LOOK_BACK_HOURS = 3  # the oldest hour that can be revised still draws on these before it
+LOOK_BACK_HOURS = 4  # the oldest hour that can be revised still draws on these before it
 
 
 class Issue(BaseModel):
@@ -27,6 +28,7 @@ class Issue(BaseModel):
     revision: int = 0
     evidence: str = ""  # a fingerprint
     provisional: bool = True
+    photos: dict[int, str] = {}  # a fingerprint for each tile that any reach
 
 
 class GridState(BaseModel):
@@ -34,8 +36,10 @@ class GridState(BaseModel):
     stations: Stations = Stations()
     readings: Readings = Readings()
     weather: WeatherLog = WeatherLog()
+    photos: PhotoLog = PhotoLog()
     touched: list[int] = []  # hours changed by a batch whose last part is still to come
     receipts: dict[str, Receipt] = {}  # of those batches
+    unsettled_from: int | None = None  # later hours have yet to take in a change to this one
     issues: dict[int, Issue] = {}
     variogram_scores: Packed = np.zeros(len(CANDIDATES))
     outlook: Outlook | None = None
@@ -76,12 +80,26 @@ class GridState(BaseModel):
         if field is None:
             return None
         local_hour = region.start_of(hour).astimezone(region.zone).hour
-        return Evidence(field, self.weather.sky(hour, region.cells), local_hour)
+        silent = self.readings.silent(hour, field, self.stations, region.cells)
+        return Evidence(field, self.weather.sky(hour, region.cells), local_hour, silent)
+
+    def photos_for(self, hour: int) -> Photos:
+        ages = [age for age in range(REACH_HOURS + 1) if hour - age in self.photos.hours]
+        shots = [(age, shot) for age in ages for shot in self.photos.hours[hour - age]]
+        changes = {age: self.readings.change(hour - age, hour, self.stations) for age in ages}
+        return Photos(
+            km=self.region.cells.centres_km(np.array([shot.cell for _, shot in shots], int)),
+            air=np.array([shot.air + changes[age] for age, shot in shots]),
+            errors=np.array([shot.error for _, shot in shots]),
+            ages=np.array([age for age, _ in shots]),
+            devices=np.array([shot.device for _, shot in shots]),
+        )
 
     def forget_old(self) -> None:
         oldest = self.open_hour - LATE_HOURS
         self.readings.ledger.forget_before(oldest - LOOK_BACK_HOURS)
         self.weather.ledger.forget_before(oldest - LOOK_BACK_HOURS)
+        self.photos.forget_before(oldest - LOOK_BACK_HOURS)
         self.readings.forget_old()
         self.issues = {hour: issue for hour, issue in self.issues.items() if hour >= oldest}
 

@@ -45,7 +45,8 @@ class Stations(BaseModel):
             place.since = since or 0
         entry = self.entries[self.numbers[station.station_id]]
         before = entry.model_copy()
-        entry.name, entry.reference = station.name or entry.name, station.kind == "reference"
+        entry.name = station.name or entry.name
+        entry.reference = station.kind == "reference" if station.kind else entry.reference
         # Undated, a former position is taken for a redelivery rather than for a move back.
         been_there = any((p.lat, p.lon) == (place.lat, place.lon) for p in entry.places)
         if since is not None or not been_there:

@@ -4,48 +4,72 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hazegrid.domain.arrays import Array
-from hazegrid.domain.internal import CellFeatures, Tick
-from hazegrid.grid.description import Describer
-from hazegrid.grid.evidence import Evidence, Field
+from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.internal import CellFeatures
+from hazegrid.domain.region import Region
+from hazegrid.grid.description import Describer, Description
+from hazegrid.grid.evidence import Evidence, Field, Silent
 from hazegrid.grid.kriging import Variogram
 from hazegrid.grid.outlook import Outlook
+from hazegrid.grid.photos import Photos
+from hazegrid.grid.state import Issue
+
+FAR_KM = 50
 
 
 def tiles_of(
-    tick: Tick,
+    region: Region,
     hour: int,
-    revision: int,
+    issue: Issue,
+    tiles: dict[int, Array],
     evidence: Evidence,
     variograms: Sequence[Variogram],
     outlook: Outlook,
+    photos: Photos,
 ) -> Iterator[CellFeatures]:
-    region, describer = tick.settings, Describer(evidence, variograms)
-    wanted = np.arange(region.cells.count) if tick.cells is None else np.array(tick.cells)
-    tiles = list(region.cells.tiles(wanted))
-    for tile, cells in tiles:
-        described = describer.places(region.cells.centres_km(cells))
+    describer = Describer(evidence, variograms)
+    for tile, cells in tiles.items():
+        described = describer.places(km := region.cells.centres_km(cells))
+        near = photos.near(km)
+        say = near.say(km, _faded(describer.places(near.km), outlook) if near else np.zeros(0))
         reading, age = _own_readings(evidence.field, cells, described.age)
         persistence, drift = outlook.after(age)
         yield CellFeatures(
             region=region.name,
             settings=region,
             hour=hour,
-            revision=revision,
-            provisional=hour == region.hour_of(tick.time),
+            revision=issue.revision,
+            provisional=issue.provisional,
             tile=tile,
-            last_tile=tile == tiles[-1][0],
+            last_tile=tile == max(tiles),
             cells=cells.astype(np.int32),
             features=described.features,
             prior=described.prior,
             nearest_km=described.nearest_km,
+            photo_gap=say.gap,
+            photo_precision=say.precision,
             reading=reading,
             measured=np.isfinite(reading) & (age == 0),
-            age=age.astype(np.float32),
+            age=_with_silence(age, km, described.nearest_km, evidence.silent).astype(np.float32),
             norm=outlook.norm,
             persistence=persistence.astype(np.float32),
             drift=drift.astype(np.float32),
         )
+
+
+def _faded(described: Description, outlook: Outlook) -> Array:
+    """The log of the prior, after the age of its evidence has drawn it towards the norm."""
+    persistence, _ = outlook.after(described.age)
+    return np.asarray(outlook.norm + persistence * (to_log(described.prior) - outlook.norm))
+
+
+def _with_silence(age: Array, km: Array, nearest_km: Array, silent: Silent) -> Array:
+    """Where a cell's own stations have gone silent, a distant one does not keep it current."""
+    if not len(silent.age) or nearest_km.max() <= FAR_KM:
+        return age
+    distances = np.linalg.norm(km[:, None] - silent.km, axis=2)
+    deserted = nearest_km > np.maximum(FAR_KM, 2 * distances.min(axis=1))
+    return np.where(deserted, np.maximum(age, silent.age[distances.argmin(axis=1)]), age)
 
 
 def _own_readings(field: Field, cells: Array, age: Array) -> tuple[Array, Array]:

@@ -11,16 +11,18 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from hazegrid.domain.faults import UserError, explain
+from hazegrid.domain.faults import Refused, UserError, explain
 from hazegrid.domain.messages import MOST_BATCH_BYTES, MOST_RECORDS, Refusal
 from hazegrid.domain.records import POLLUTANTS, Weather
 from hazegrid.domain.region import HOUR, Region
+from hazegrid.ingest.photo_files import PhotoFile, photo_file
 from hazegrid.ingest.tables import Row, Table
 
 COLUMNS = {
     "stations": (("station_id", "lat", "lon"), ("name", "kind", "since")),
     "readings": (("station_id", "time", "pm25"), (*POLLUTANTS, "unit", "issued_at")),
     "weather": (("time", "lat", "lon"), Weather.measures),
+    "photos": (("file", "time"), ("lat", "lon", "device_id")),
 }
 # A few hours this far from all the others are typing errors, not a reason to replay years.
 STRAY_GAP_HOURS = 90 * 24
@@ -41,6 +43,7 @@ class City:
         self._follow_the_stations_hours(readings)
         self._readings, self._weather = self._by_hour(readings), self._by_hour(weather)
         self._drop_strays()
+        self._photos = self._read_photos()
 
     @property
     def hours(self) -> range:
@@ -54,10 +57,18 @@ class City:
         records = {"readings": self._readings.get(hour, []), "weather": self._weather.get(hour, [])}
         return self._batches(str(hour), records)
 
+    def photos(self, hour: int) -> list[PhotoFile]:
+        return self._photos.get(hour, [])
+
+    def photos_outside(self, hours: range) -> int:
+        return sum(len(files) for hour, files in self._photos.items() if hour not in hours)
+
     def fingerprint(self, cells: list[int] | None) -> str:
         digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells}".encode())
         for batches in (self.station_batches(), *map(self.batches, self.hours)):
             digest.update(b"".join(batches))
+        for files in self._photos.values():
+            digest.update(str([(f.photo.id, f.path.stat().st_size) for f in files]).encode())
         return digest.hexdigest()
 
     def _batches(self, label: str, records: dict[str, list[bytes]]) -> Iterator[bytes]:
@@ -80,7 +91,7 @@ class City:
         paths = [path for path in self._folder.iterdir() if path.name.lower() in names]
         if len(paths) > 1:
             raise UserError(f"{self._folder} has both {paths[0].name} and {paths[1].name}")
-        if not paths and name != "weather":
+        if not paths and name in ("stations", "readings"):
             raise UserError(f"{self._folder} has no {name}.csv")
         for path in paths:
             table = Table(path, *COLUMNS[name])
@@ -103,6 +114,18 @@ class City:
             else:
                 self._refuse(row.ref, f"{key[0]} is listed at two places; date a move with since")
         return rows
+
+    def _read_photos(self) -> dict[int, list[PhotoFile]]:
+        hours: dict[int, list[PhotoFile]] = defaultdict(list)
+        for row in self._rows("photos"):
+            try:
+                hour, file = photo_file(row, self._folder, self.region)
+                hours[hour].append(file)
+            except Refused as refused:
+                self._refuse(row.ref, refused.reason)
+        return {
+            hour: sorted(files, key=lambda f: str(f.photo.time)) for hour, files in hours.items()
+        }
 
     def _read_timed(self, name: str) -> Timed:
         timed: Timed = []

@@ -12,12 +12,14 @@ from typing import Any
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal import CaughtUp, Parked, Receipt, Tick, decode_progress
 from hazegrid.domain.messages import Topic
+from hazegrid.domain.photos import Photo, Verdict, photo_key
 from hazegrid.domain.region import Region
 from hazegrid.runtime.bus import Bus, Envelope
+from hazegrid.runtime.photos import find_verdict
 from hazegrid.runtime.regions import find_region, save_region
 from hazegrid.runtime.store import Store
 
-Awaited = tuple[str, str, str]  # a message's type, region and id
+Awaited = tuple[str, str, str]  # what kind of news, of which region and id
 
 
 class Courier:
@@ -26,18 +28,22 @@ class Courier:
     def __init__(self, bus: Bus, store: Store) -> None:
         self.bus, self.store = bus, store
         self.live = threading.Event()  # set once every region's clock is the wall's
+        self.regions: dict[str, Region] = {}  # those that it has opened
         self._lock = threading.Lock()
         self._waiting: dict[Future[Any], Awaited] = {}
         self._tick_ids = (f"{run}/{n}" for run in [secrets.token_hex(8)] for n in count())
         bus.follow(Topic.PROGRESS, self._on_progress)
         bus.follow(Topic.PARKED, self._on_parked)
 
-    def open(self, region: Region, time: datetime, cells: list[int] | None = None) -> CaughtUp:
+    def open(
+        self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
+    ) -> CaughtUp:
         """Make a region known, starting no earlier than `time`."""
         self._check_unchanged(region)
-        caught_up = self.advance(region, time, cells)
+        caught_up = self.advance(region, time, cells, rebuilt)
         # Only now does `features` accept its batches, so the grid has a clock for the first one.
         save_region(self.store, region)
+        self.regions = self.regions | {region.name: region}
         return caught_up
 
     def _check_unchanged(self, region: Region) -> None:
@@ -59,10 +65,29 @@ class Courier:
             receipt: Receipt = answer.result(patience) if patience else self._wait(answer)
             return receipt
 
-    def advance(self, region: Region, time: datetime, cells: list[int] | None = None) -> CaughtUp:
-        """Tick, and wait for its estimates and any rebuild."""
+    def post_photo(self, photo: Photo, data: bytes) -> None:
+        assert photo.stored_at
+        self.store.put(photo.stored_at, data)
+        # Keyed by the photo, so that one region's photos spread over all `features` workers.
+        key, value = photo.stored_at.rpartition("/")[2], photo.model_dump_json(exclude_none=True)
+        self.bus.publish([Envelope(Topic.INGEST, key, value.encode())])
+
+    def send_photo(self, photo: Photo, data: bytes) -> Verdict:
+        """Post it, and wait until it has done whatever it does to the map."""
+        key = photo_key(photo.device_id, photo.id or "")
+        with self._awaiting(("verdict", photo.region or "", key)) as answer:
+            self.post_photo(photo, data)
+            verdict: Verdict = self._wait(answer)
+        return find_verdict(self.store, key) or verdict  # a repeat's own verdict is blank
+
+    def advance(
+        self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
+    ) -> CaughtUp:
+        """Tick, and wait for its estimates; if `rebuilt`, for any rebuild too."""
         tick = self._tick(region, time, live=False, cells=cells)
-        with self._awaiting(("caught-up", region.name, tick.id)) as answer:
+        with self._awaiting(
+            ("rebuilt" if rebuilt else "caught-up", region.name, tick.id)
+        ) as answer:
             self.bus.publish([Envelope.of(tick)])
             caught_up: CaughtUp = self._wait(answer)
             return caught_up
@@ -95,10 +120,19 @@ class Courier:
 
     def _on_progress(self, envelope: Envelope) -> None:
         message = decode_progress(envelope.value)
-        about = message.batch if isinstance(message, Receipt) else message.tick
+        kinds: list[str] = [message.type]
+        match message:
+            case Receipt():
+                about = message.batch
+            case Verdict():
+                about = message.photo
+            case CaughtUp():
+                about = message.tick
+                kinds += [] if message.rebuilding else ["rebuilt"]
         with self._lock:
-            for answer, awaited in list(self._waiting.items()):
-                if awaited == (message.type, message.region, about):
+            for answer, (kind, region, awaited) in list(self._waiting.items()):
+                # A photo may be refused before its region is known.
+                if kind in kinds and awaited == about and message.region in (region, ""):
                     del self._waiting[answer]
                     answer.set_result(message)
 

@@ -2,13 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.messages import Refusal
 from hazegrid.domain.region import Region
 from hazegrid.ingest.courier import Courier
+from hazegrid.ingest.photo_files import PhotoFile
 from hazegrid.runtime.regions import find_region, region_key
 from hazegrid.runtime.store import Conflict, Store
 
@@ -23,7 +24,16 @@ class Recording(Protocol):
 
 
 class Replay:
-    def __init__(self, courier: Courier, recording: Recording, cells: list[int] | None) -> None:
+    def __init__(
+        self,
+        courier: Courier,
+        recording: Recording,
+        cells: list[int] | None,
+        photos: Callable[[int], Iterable[PhotoFile]] = lambda hour: (),
+        repeatable: bool = True,  # by waiting for each rebuild
+    ) -> None:
+        self._photos, self._repeatable = photos, repeatable
+        self.verdicts: Counter[str] = Counter()
         self._courier, self._recording, self._cells = courier, recording, cells
         self.estimated = False  # there is a map
         self.counts: Counter[str] = Counter()
@@ -32,14 +42,23 @@ class Replay:
     def play(self, hours: range) -> Iterator[int]:
         """Yields each hour once it is estimated. Hours that an earlier run finished are skipped."""
         region = self._recording.region
-        status = self._courier.open(region, region.start_of(hours.start), self._cells)
+        status = self._courier.open(
+            region, region.start_of(hours.start), self._cells, self._repeatable
+        )
         self.estimated = status.estimated
         self.send(self._recording.station_batches())
         for hour in range(status.hour, hours.stop):
-            self.send(self._recording.batches(hour))
-            status = self._courier.advance(region, region.start_of(hour + 1), self._cells)
+            self.send_hour(hour)
+            status = self._courier.advance(
+                region, region.start_of(hour + 1), self._cells, self._repeatable
+            )
             self.estimated = status.estimated
             yield hour
+
+    def send_hour(self, hour: int) -> None:
+        self.send(self._recording.batches(hour))
+        for file in self._photos(hour):
+            self.verdicts[self._courier.send_photo(file.photo, file.read()).code or "used"] += 1
 
     def send(self, batches: Iterable[bytes]) -> None:
         for batch in batches:

@@ -1,12 +1,8 @@
 """Operators post batches here."""
 
 import asyncio
-import secrets
-from contextlib import suppress
-from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, Field, ValidationError
 
 from hazegrid.domain.faults import explain
@@ -14,9 +10,8 @@ from hazegrid.domain.internal import Outcome
 from hazegrid.domain.messages import MOST_BATCH_BYTES, Batch, default_batch_id
 from hazegrid.ingest.courier import Courier, ServiceFailed
 from hazegrid.runtime.regions import find_region
-from hazegrid.runtime.store import Conflict, Store
+from hazegrid.runtime.tokens import Bearer, require
 
-TOKEN_KEY = "operator-token"
 PATIENCE_SECONDS = 10.0
 # The route passes its body on unparsed, so FastAPI cannot describe it.
 BATCH_BODY = {"content": {"application/json": {"schema": Batch.model_json_schema()}}}
@@ -26,24 +21,17 @@ class Queued(BaseModel):
     batch: str = Field(description="It is stored, and will be judged in its turn.")
 
 
-def operator_token(store: Store) -> str:
-    """Made at first start. Replicas that race agree on the winner's."""
-    if not store.get(TOKEN_KEY):
-        with suppress(Conflict):
-            store.swap(TOKEN_KEY, secrets.token_urlsafe(32).encode(), None)
-    if not (token := (store.get(TOKEN_KEY) or b"").decode().strip()):
-        raise OSError(f"{TOKEN_KEY} is empty; delete it to have a new one made")
-    return token
+def require_live(courier: Courier) -> None:
+    """While a region's clock is still in the past, today's data would be refused."""
+    if not courier.live.is_set():
+        raise HTTPException(503, "the map is still warming up", {"Retry-After": "5"})
 
 
 def ingest_routes(courier: Courier, token: str) -> APIRouter:
     router = APIRouter(prefix="/v1")
-    bearer = HTTPBearer(auto_error=False)
 
-    def operator(given: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]) -> None:
-        if not given or not secrets.compare_digest(given.credentials.encode(), token.encode()):
-            detail = "send the operator's token, as `Authorization: Bearer TOKEN`"
-            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    def operator(given: Bearer) -> None:
+        require(given, token, "the operator's token")
 
     @router.post(
         "/batches",
@@ -68,9 +56,7 @@ def ingest_routes(courier: Courier, token: str) -> APIRouter:
             batch = Batch.model_validate_json(body)
         except ValidationError as error:
             raise HTTPException(422, explain(error)) from None
-        if not courier.live.is_set():
-            # The region's clock is still in the past, so today's readings would be refused.
-            raise HTTPException(503, "the map is still warming up", {"Retry-After": "5"})
+        require_live(courier)
         if not find_region(courier.store, batch.region):
             raise HTTPException(404, f"there is no region named {batch.region}")
         batch_id = batch.id or default_batch_id(body)

@@ -17,19 +17,31 @@ LOW, MEDIAN, HIGH = 2, 7, 12
 WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]]))
 NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 
-# With no forest to say better: a logistic whose 90% interval spans a factor of two either way.
-WIDE = np.log(LEVELS / (1 - LEVELS)) * np.log(2) / np.log(19)
+LOGISTIC = np.log(LEVELS / (1 - LEVELS)) / np.log(19)  # its 90% interval is ±1
+NEAR_KM = 15
+
+
+def wide(nearest_km: Array) -> Array:
+    """Residuals with no forest to say better: a factor of two either way, and more far off."""
+    reach = np.maximum(nearest_km.astype(float) / NEAR_KM, 1) ** (1 / 3)
+    return np.asarray(np.log(2) * reach[:, None] * LOGISTIC)
+
+
+def offsets(tile: CellFeatures, residuals: Array) -> Array:
+    """From the prior to the median: the forest's word, or that of a station in the cell."""
+    measured = to_log(tile.reading) - to_log(tile.prior)
+    return np.where(np.isnan(measured), residuals[:, MEDIAN], measured)
 
 
 def estimates_of(
-    tile: CellFeatures, residuals: Array, model_version: int, validated: bool
+    tile: CellFeatures, residuals: Array, shift: Array, model_version: int, validated: bool
 ) -> Estimates:
-    """`residuals` holds each cell's quantiles at `LEVELS`."""
+    """`residuals` holds each cell's quantiles at `LEVELS`, and `shift` is what photos add."""
     middle = residuals[:, MEDIAN]
-    centre = np.where(np.isnan(tile.reading), to_log(tile.prior) + middle, to_log(tile.reading))
+    centre = to_log(tile.prior) + offsets(tile, residuals)
 
     # Old evidence fades towards the region's norm, and what may have happened since adds spread.
-    centre = tile.norm + tile.persistence * (centre.astype(float) - tile.norm)
+    centre = tile.norm + tile.persistence * (centre - tile.norm) + shift
     spread = np.hypot(
         tile.persistence[:, None] * (residuals - middle[:, None]), tile.drift[:, None] * NORMAL
     )

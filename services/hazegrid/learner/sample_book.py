@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.arrays import Array, Packed, to_log
+from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.internal import Samples
 from hazegrid.domain.training_set import TrainingSet
 from hazegrid.forest import Rows
+from hazegrid.learner.predictor import without_photos
 from hazegrid.learner.residuals import CLASSES, class_of
 
 MOST_ROWS = 50_000
@@ -55,34 +56,35 @@ class SampleBook(BaseModel):
     def row_count(self) -> int:
         return sum(len(page.labelled.classes) for page in self.pages.values())
 
-    def add(self, samples: Samples) -> tuple[Labelled, Array]:
+    def add(self, samples: Samples, features: Array, residuals: Array) -> tuple[Labelled, Array]:
         """Replace an hour's page. Returns its rows, and which of them are labels not yet seen."""
         before = self.pages.get(samples.hour)
         heard = before.heard if before else samples.stations[:0]
         new = ~np.isin(samples.stations, heard)
         random = np.random.default_rng(samples.hour)
         labelled = Labelled(
-            features=samples.features,
-            classes=class_of(self._without_identity(samples, new, random)),
+            features=features,
+            classes=class_of(self._without_identity(samples, residuals, new, random)),
             stations=samples.stations,
         )
         self.pages[samples.hour] = Page(
             labelled=labelled.only(random.permutation(len(new))[:MOST_ROWS_AN_HOUR]),
-            unlabelled=samples.unlabelled,
+            unlabelled=without_photos(samples.unlabelled),
             heard=np.union1d(heard, samples.stations),
             top_prior=float(samples.prior.max(initial=0)),
             top_km=float(samples.nearest_km.max(initial=0)),
         )
         return labelled, new
 
-    def _without_identity(self, samples: Samples, new: Array, random: np.random.Generator) -> Array:
+    def _without_identity(
+        self, samples: Samples, residuals: Array, new: Array, random: np.random.Generator
+    ) -> Array:
         """Residuals, with the sign of each station's lasting bias reversed in a random half.
 
         A forest tells stations apart by their distances, and would lend a roadside station's
         bias to every cell as far from a neighbour. This keeps the bias's size, which belongs in
         the interval, and hides its direction.
         """
-        residuals = residuals_of(samples)
         biases = np.zeros(len(residuals))
         for row, key in enumerate((2 * samples.stations + samples.thinned).tolist()):
             total, count = self.biases.get(key, (0.0, 0.0))
@@ -107,7 +109,3 @@ class SampleBook(BaseModel):
         rows = self.latest(len(self.pages))
         unlabelled = np.concatenate([self.pages[hour].unlabelled for hour in sorted(self.pages)])
         return TrainingSet(**dict(rows), class_count=CLASSES, unlabelled=unlabelled)
-
-
-def residuals_of(samples: Samples) -> Array:
-    return np.asarray(to_log(samples.truth) - to_log(samples.prior))

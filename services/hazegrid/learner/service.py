@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal import (
     CaughtUp,
     CellFeatures,
@@ -21,8 +20,9 @@ from hazegrid.domain.messages import Estimates, Message, Topic
 from hazegrid.forest import Forest
 from hazegrid.learner import residuals
 from hazegrid.learner.calibration import Calibration
-from hazegrid.learner.estimates import LEVELS, WIDE, estimates_of
-from hazegrid.learner.sample_book import Labelled, SampleBook, residuals_of
+from hazegrid.learner.estimates import estimates_of
+from hazegrid.learner.predictor import Experience, Predictor
+from hazegrid.learner.sample_book import Labelled, SampleBook
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
@@ -33,13 +33,6 @@ LEAST_ROWS = 150  # for a first forest
 CLEARLY_WORSE = 1.25  # times the current forest's error on the last day
 
 logger = logging.getLogger(__name__)
-
-
-class Experience(BaseModel):
-    """How far the rows that a forest was built on reach."""
-
-    prior: float = 0.0
-    km: float = 0.0
 
 
 class Pending(BaseModel):
@@ -101,13 +94,20 @@ class Learner(StatefulService[LearnerInput]):
                 yield from self._ask_for_rebuild(message)
             case Rebuilt():
                 self._swap(message)
-        if isinstance(message, Clock | Rebuilt) and state.clock and not state.pending:
+        if isinstance(message, Clock | Rebuilt) and state.clock:
             tick, hour = state.clock.tick, state.clock.hour
-            yield CaughtUp(region=message.region, tick=tick, hour=hour, estimated=state.estimated)
+            yield CaughtUp(
+                region=message.region,
+                tick=tick,
+                hour=hour,
+                rebuilding=bool(state.pending),
+                estimated=state.estimated,
+            )
 
     def _learn(self, samples: Samples) -> None:
         """A station-hour trains the forest once. A correction waits for the next rebuild."""
-        labelled, new = self.state.book.add(samples)
+        features, left = self._predictor.labels(samples)
+        labelled, new = self.state.book.add(samples, features, left)
         if not new.any():
             return
         if self.state.pending:
@@ -116,25 +116,18 @@ class Learner(StatefulService[LearnerInput]):
             shares = self.forest.learn(labelled.only(new).rows)
             scored = ~samples.thinned[new] & np.isfinite(shares[:, 0])
             if scored.any():
-                ranks = residuals.ranks(shares[scored], residuals_of(samples)[new][scored])
+                ranks = residuals.ranks(shares[scored], left[new][scored])
                 self.state.calibration.add(ranks, samples.stations[new][scored])
 
     def _estimate(self, tile: CellFeatures) -> Estimates:
-        state = self.state
-        quantiles = np.tile(WIDE, (len(tile.cells), 1))
-        if self.forest:
-            levels = state.calibration.levels_for(LEVELS)
-            learned = residuals.quantiles(self.forest.predict(tile.features), levels)
-            quantiles += self._familiarity(tile)[:, None] * (learned - quantiles)
-        return estimates_of(tile, quantiles, state.model_version, state.calibration.validated)
-
-    def _familiarity(self, tile: CellFeatures) -> Array:
-        """1 within the forest's experience, falling to 0 at twice its concentration or distance."""
-        known = self.state.experience
-        beyond = np.maximum(
-            to_log(tile.prior) - to_log(known.prior), np.log((tile.nearest_km + 1) / (known.km + 1))
+        state, (quantiles, shift) = self.state, self._predictor.cells(tile)
+        return estimates_of(
+            tile, quantiles, shift, state.model_version, state.calibration.validated
         )
-        return np.asarray(np.clip(1 - beyond / np.log(2), 0, 1))
+
+    @property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.forest, self.state.calibration, self.state.experience)
 
     def _ask_for_rebuild(self, clock: Clock) -> Iterator[RebuildRequest]:
         """A request that is still unanswered after a day is given up."""

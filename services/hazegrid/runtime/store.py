@@ -4,7 +4,8 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -34,7 +35,11 @@ class Store(Protocol):
     def names(self, folder: str) -> list[str]:
         """What lies directly in a folder, sorted."""
 
+    def size(self, key: str) -> int | None: ...
+
     def delete(self, key: str) -> None: ...
+
+    def delete_older(self, folder: str, before: datetime) -> None: ...
 
 
 def open_store(address: str) -> Store:
@@ -84,8 +89,20 @@ class FolderStore:
     def names(self, folder: str) -> list[str]:
         return sorted(path.name for path in (self._root / folder).glob("[!.]*"))
 
+    def size(self, key: str) -> int | None:
+        try:
+            return (self._root / key).stat().st_size
+        except FileNotFoundError:
+            return None
+
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)
+
+    def delete_older(self, folder: str, before: datetime) -> None:
+        for path in (self._root / folder).glob("*"):  # with the drafts that a crash left
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < before.timestamp():
+                    path.unlink()
 
 
 def _tag(data: bytes) -> str:
@@ -141,9 +158,21 @@ class S3Store:
         paths = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
         return sorted(path.rpartition("/")[2] for path in paths)
 
+    def size(self, key: str) -> int | None:
+        try:
+            with _as_os_errors(key):
+                return self._bucket.head(key)["size"]
+        except FileNotFoundError:
+            return None
+
     def delete(self, key: str) -> None:
         with _as_os_errors(key):
             self._bucket.delete(key)
+
+    def delete_older(self, folder: str, before: datetime) -> None:
+        with _as_os_errors(folder):
+            for page in self._bucket.list(folder, chunk_size=1000):
+                self._bucket.delete([o["path"] for o in page if o["last_modified"] < before])
 
     def _put(self, key: str, data: bytes, mode: "PutMode") -> str:
         with _as_os_errors(key):

@@ -9,6 +9,9 @@ from aiokafka.errors import TopicAlreadyExistsError, for_code
 from hazegrid.domain.messages import Topic
 
 MOST_REPLICAS = 3
+# These may hold a photo or a contributor's place. Kafka deletes whole segments, so they are short.
+BRIEF = {"retention.ms": str(48 * 3_600_000), "segment.ms": str(3_600_000)}
+CONFIGS = {Topic.INGEST: BRIEF, Topic.CROWD: BRIEF}
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,15 @@ async def prepare_topics(cluster: Cluster) -> tuple[str, dict[Topic, int]]:
             sizes = {
                 each["topic"]: len(each["partitions"]) for each in await admin.describe_topics()
             }
-            missing = [name for name in map(cluster.name_of, Topic) if not sizes.get(name)]
+            missing = {name: t for t in Topic if not sizes.get(name := cluster.name_of(t))}
             if not missing:
                 return described["cluster_id"], {t: sizes[cluster.name_of(t)] for t in Topic}
             in_sync = {"min.insync.replicas": str(min(replicas, 2))}
             answer = await admin.create_topics(
-                [NewTopic(n, cluster.partitions, replicas, topic_configs=in_sync) for n in missing]
+                [
+                    NewTopic(name, cluster.partitions, replicas, None, in_sync | CONFIGS.get(t, {}))
+                    for name, t in missing.items()
+                ]
             )
             for name, code, *_ in answer.topic_errors:
                 if code not in (0, TopicAlreadyExistsError.errno):

@@ -1,0 +1,1 @@
+"""Learns what each region's photos say of its air, and weighs each photo by that record."""

@@ -1,0 +1,107 @@
+"""The sightings that a region remembers, and the stations' word on each."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array, Packed, to_log
+from hazegrid.domain.internal import Sighting, StationHour
+
+SAME_VIEW_SIMILARITY = 0.8
+SAME_VIEW_KM = 0.5
+MOST_AN_HOUR = 3  # from one device: more would only outvote the others
+MOST_LABELLED = 4000
+MOST_UNLABELLED = 8000
+MOST_HOURS = 180 * 24
+WEATHER_HOURS = 3  # for which a humidity stands
+
+
+class View(BaseModel):
+    km: tuple[float, float]
+    look: Packed  # the sum of its photos' unit vectors
+
+
+class Snap(BaseModel):
+    hour: int
+    day: int  # in the region's zone
+    device: str
+    view: int
+    km: tuple[float, float]
+    features: Packed
+    sun_degrees: float
+    humidity: float | None = None
+    # The log concentration there, from stations alone; a label if one was within the radius.
+    air: float | None = None
+    labelled: bool = False
+
+
+class Album(BaseModel):
+    snaps: list[Snap] = []
+    views: dict[int, View] = {}
+    views_made: int = 0
+    hours: dict[int, StationHour] = {}  # recent ones, for photos that come after their readings
+
+    def add(self, sighting: Sighting, day: int, km: Array, radius_km: float) -> Snap:
+        snap = Snap(
+            hour=sighting.hour,
+            day=day,
+            device=sighting.device,
+            view=self._view_of(sighting.view, km),
+            km=tuple(km),
+            features=sighting.features,
+            sun_degrees=sighting.sun_degrees,
+        )
+        for hour in range(snap.hour - WEATHER_HOURS, snap.hour):
+            if hour in self.hours:
+                snap.humidity = self.hours[hour].humidity
+        if snap.hour in self.hours:
+            _annotate(snap, self.hours[snap.hour], radius_km)
+        if sum((s.hour, s.device) == (snap.hour, snap.device) for s in self.snaps) < MOST_AN_HOUR:
+            self.snaps.append(snap)
+        return snap
+
+    def hear(self, stations: StationHour, radius_km: float) -> bool:
+        """Returns whether any photo was labelled by it."""
+        self.hours[stations.hour] = stations
+        snaps = [snap for snap in self.snaps if snap.hour == stations.hour]
+        for snap in snaps:
+            _annotate(snap, stations, radius_km)
+        return any(snap.labelled for snap in snaps)
+
+    def forget_before(self, hour: int) -> None:
+        """`hour` is the oldest that can still change."""
+        self.hours = {h: each for h, each in self.hours.items() if h >= hour - WEATHER_HOURS}
+        room, kept = {True: MOST_LABELLED, False: MOST_UNLABELLED}, []
+        for snap in reversed(self.snaps):
+            room[snap.labelled] -= 1
+            if room[snap.labelled] >= 0 and snap.hour >= hour - MOST_HOURS:
+                kept.append(snap)
+        self.snaps = kept[::-1]
+        in_use = {snap.view for snap in kept}
+        self.views = {number: view for number, view in self.views.items() if number in in_use}
+
+    def _view_of(self, look: Array, km: Array) -> int:
+        look = (look / max(np.linalg.norm(look.astype(float)), 1)).astype(np.float32)
+        east, north = km.tolist()
+        similarity = {
+            number: view.look @ look / max(np.linalg.norm(view.look), 1e-6)
+            for number, view in self.views.items()
+            if (view.km[0] - east) ** 2 + (view.km[1] - north) ** 2 <= SAME_VIEW_KM**2
+        }
+        best = max(similarity, key=similarity.__getitem__, default=None)
+        if best is not None and similarity[best] >= SAME_VIEW_SIMILARITY:
+            self.views[best].look = self.views[best].look + look
+            return best
+        self.views_made += 1
+        self.views[self.views_made] = View(km=(east, north), look=look)
+        return self.views_made
+
+
+def _annotate(snap: Snap, stations: StationHour, radius_km: float) -> None:
+    if snap.humidity is None:
+        snap.humidity = stations.humidity
+    snap.air, snap.labelled = None, False
+    if len(stations.pm25):
+        distances = np.linalg.norm(stations.km - snap.km, axis=1)
+        snap.labelled = bool(distances.min() <= radius_km)
+        weights = distances == distances.min() if snap.labelled else distances**-2.0
+        snap.air = float(np.average(to_log(stations.pm25), weights=weights))

@@ -1,0 +1,104 @@
+"""A ridge regression from a photo's change to the air's, and the say that its record earns."""
+
+from itertools import product
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.crowd.comparison import CONDITIONS
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.photos import HeldOutRecord
+
+FOLDS = 5
+LEAST_PHOTOS = 20
+LEAST_DAYS = 3
+LEAST_CORRELATION = 0.15  # at the low end of its confidence interval
+LEAST_ERROR = 0.1
+RIDGE_SHARE, RIDGE_ROWS = 0.05, 15
+OUTLYING = 4  # standard deviations, at which a feature is cut off
+
+
+class Ridge(BaseModel):
+    spreads: Packed
+    weights: Packed
+
+    @classmethod
+    def fit(cls, change: Array, target: Array) -> Self:
+        spreads = np.maximum(np.sqrt((change**2).mean(axis=0)), 1e-6)
+        x = np.clip(change / spreads, -OUTLYING, OUTLYING)
+        penalty = (RIDGE_SHARE * len(x) + RIDGE_ROWS) * np.eye(x.shape[1])
+        return cls(spreads=spreads, weights=np.linalg.solve(x.T @ x + penalty, x.T @ target))
+
+    def guess(self, change: Array) -> Array:
+        return np.asarray(np.clip(change / self.spreads, -OUTLYING, OUTLYING) @ self.weights)
+
+
+class Reader(BaseModel):
+    """Held out, guess = slope × the air's change + allowance · conditions + noise.
+
+    Solving that for the air makes a photo an unbiased measurement, with a known error.
+    """
+
+    ridge: Ridge
+    slope: float
+    allowance: Packed
+    error: float
+
+    def read(self, change: Array) -> float:
+        guess = self.ridge.guess(change) - _conditions(change[None]) @ self.allowance
+        return float(guess[0] / self.slope)
+
+
+def earn(
+    change: Array, target: Array, days: Array, groups: Array | None
+) -> tuple[Reader | None, HeldOutRecord]:
+    """Each photo is scored by a fit that saw neither its day nor, if given, its group."""
+    guesses = _held_out(change, target, days, groups)
+    scored = np.isfinite(guesses)
+    photos, day_count = int(scored.sum()), len(np.unique(days[scored]))
+    record = HeldOutRecord(photos=photos, days=day_count, correlation=None, error_factor=None)
+    if photos < LEAST_PHOTOS or day_count < LEAST_DAYS:
+        return None, record
+
+    # Humidity and sun height foretell some of the air by themselves. That earns a photo nothing.
+    conditions, both = _conditions(change[scored]), np.column_stack([guesses, target])[scored]
+    explained = np.linalg.lstsq(conditions, both, rcond=None)[0]
+    guess, air = (both - conditions @ explained).T
+    if min(guess.std(), air.std()) < 1e-6:
+        return None, record
+    correlation = float(np.clip(np.corrcoef(guess, air)[0, 1], -0.999, 0.999))
+    record.correlation = round(correlation, 3)
+
+    cases = day_count * min(np.sqrt(photos / day_count), 4)  # one day's photos share its weather
+    sure = float(np.tanh(np.arctanh(correlation) - 1.645 / np.sqrt(cases - 3)))
+    if sure < LEAST_CORRELATION:
+        return None, record
+    slope = float(guess @ air / (air @ air))
+    error = max(float(air.std() * np.sqrt(1 / sure**2 - 1)), LEAST_ERROR)
+    record.error_factor = round(float(np.exp(error)), 2)
+    allowance = explained[:, 0] - slope * explained[:, 1]
+    return Reader(
+        ridge=Ridge.fit(change, target), slope=slope, allowance=allowance, error=error
+    ), record
+
+
+def _held_out(change: Array, target: Array, days: Array, groups: Array | None) -> Array:
+    guesses = np.full(len(target), np.nan)
+    day_folds = _folds(days)
+    group_folds = [None] if groups is None else _folds(groups)
+    for in_days, in_groups in product(day_folds, group_folds):
+        test = in_days if in_groups is None else in_days & in_groups
+        train = ~in_days if in_groups is None else ~in_days & ~in_groups
+        if test.any() and train.sum() >= LEAST_PHOTOS / 2:
+            guesses[test] = Ridge.fit(change[train], target[train]).guess(change[test])
+    return guesses
+
+
+def _folds(keys: Array) -> list[Array]:
+    fold = np.unique(keys, return_inverse=True)[1] % FOLDS
+    return [fold == number for number in range(FOLDS)]
+
+
+def _conditions(change: Array) -> Array:
+    return np.column_stack([change[:, -CONDITIONS:], np.ones(len(change))])

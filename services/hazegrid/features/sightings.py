@@ -1,0 +1,100 @@
+"""A photo becomes a sighting: numbers, an hour and a rough place. Then its bytes are deleted."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from datetime import datetime
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from hazegrid.domain.faults import Refused
+from hazegrid.domain.internal import Sighting
+from hazegrid.domain.messages import Message, Rejected
+from hazegrid.domain.photos import MOST_PHOTO_BYTES, Photo, Verdict, photo_key
+from hazegrid.domain.region import Region, locate
+from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
+from hazegrid.features.photo import Examination, examine
+from hazegrid.runtime.photos import EXAMINED, save_verdict
+from hazegrid.runtime.regions import all_regions, find_region
+from hazegrid.runtime.store import Store
+
+Examined = TypeAdapter[Sighting | Verdict](Sighting | Verdict)
+
+logger = logging.getLogger(__name__)
+
+
+def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]:
+    key = photo_key(photo.device_id, photo_id)
+    result: Sighting | Verdict
+    if stored := store.get(f"{EXAMINED}/{key}"):  # a redelivery, whose bytes may be gone
+        result = Examined.validate_json(stored)
+    else:
+        try:
+            result = _sight(store, photo, key, photo_id)
+        except Refused as refused:
+            result = Verdict(region="", photo=key, code=refused.code, reason=refused.reason)
+        store.put(f"{EXAMINED}/{key}", result.encode())
+    if photo.stored_at:
+        store.delete(photo.stored_at)
+    if isinstance(result, Verdict) and result.code and result.reason:
+        save_verdict(store, result)
+        yield Rejected(region="", batch=photo_id, code=result.code, reason=result.reason)
+    yield result
+
+
+def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
+    seen = _examine(store, photo)
+    position = seen.position if photo.lat is None or photo.lon is None else (photo.lat, photo.lon)
+    if not position:
+        raise Refused("no-position", "The photo has no position. Allow location, and try again.")
+    regions = [find_region(store, photo.region)] if photo.region else all_regions(store)
+    region, cell = locate([each for each in regions if each], *position)
+    time = _time(photo, seen, region)
+    lat, lon = region.blurred(*position)
+    if (sun := sun_degrees(time, lat, lon)) < LOWEST_SUN_DEGREES:
+        raise Refused("night", "The sun was down when it was taken. Take one in daylight.")
+    if seen.refusal:
+        raise seen.refusal
+    return Sighting(
+        region=region.name,
+        photo=key,
+        id=photo_id,
+        device=hashlib.sha256(photo.device_id.encode()).hexdigest()[:16],
+        hour=region.hour_of(time),
+        lat=lat,
+        lon=lon,
+        cell=cell,
+        sun_degrees=round(sun, 1),
+        features=np.array(list(seen.features.values()), np.float32),
+        fingerprint=seen.fingerprint,
+        likeness=np.frombuffer(seen.likeness, np.uint8),
+        view=np.frombuffer(seen.view, np.int8),
+    )
+
+
+def _examine(store: Store, photo: Photo) -> Examination:
+    data = photo.data
+    if photo.stored_at:
+        if (store.size(photo.stored_at) or 0) > MOST_PHOTO_BYTES:
+            raise Refused("too-large", f"The file is over {MOST_PHOTO_BYTES // 10**6} MB.")
+        data = store.get(photo.stored_at)
+    if data is None:
+        raise Refused("unreadable", "The file is not in the store. Send it again.")
+    try:
+        return examine(data)
+    except Refused:
+        raise
+    except Exception:
+        # Parking the message would keep the picture.
+        logger.exception("a photo could not be examined")
+        raise Refused("unreadable", "The photo could not be read. Try another.") from None
+
+
+def _time(photo: Photo, seen: Examination, region: Region) -> datetime:
+    if not (time := photo.time or seen.taken):
+        raise Refused("no-time", "The photo does not say when it was taken. Send its time with it.")
+    try:
+        return region.instant(time)
+    except (ValueError, OverflowError):
+        raise Refused("no-time", "The photo's time is unclear. Send it with its offset.") from None

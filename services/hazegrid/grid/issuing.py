@@ -1,0 +1,78 @@
+"""Issues again whatever hours and tiles have changed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hazegrid.domain.arrays import to_log
+from hazegrid.domain.internal import StationHour
+from hazegrid.domain.messages import Message
+from hazegrid.grid import kriging
+from hazegrid.grid.evidence import Evidence
+from hazegrid.grid.outlook import Outlook
+from hazegrid.grid.readings import HOURS_KEPT
+from hazegrid.grid.samples import samples_of
+from hazegrid.grid.state import GridState, Issue
+from hazegrid.grid.tiles import tiles_of
+
+OUTLOOK_HOURS = 6  # between refits
+
+
+def reissue(state: GridState, first: int, last: int | None = None) -> Iterator[Message]:
+    """Later hours lean on earlier ones, so by default every hour from the first is looked at."""
+    newest = state.open_hour if state.tick.live else state.open_hour - 1
+    for hour in range(first, min(newest, newest if last is None else last) + 1):
+        if evidence := state.evidence(hour):
+            yield from _issue(state, hour, evidence)
+
+
+def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]:
+    region, photos, cells = state.region, state.photos_for(hour), state.region.cells
+    wanted = np.arange(cells.count) if state.tick.cells is None else np.array(state.tick.cells)
+    tiles = dict(cells.tiles(wanted))
+    last = state.issues.get(hour, Issue())
+    issue = Issue(
+        revision=last.revision + 1,
+        evidence=evidence.fingerprint(),
+        provisional=hour == state.open_hour,
+    )
+    for tile, members in tiles.items() if len(photos) else ():
+        if near := photos.near(cells.centres_km(members)):
+            issue.photos[tile] = near.fingerprint()
+    everywhere = (issue.evidence, issue.provisional) != (last.evidence, last.provisional)
+    if not everywhere:  # a photo revises only the tiles that it reaches
+        tiles = {t: each for t, each in tiles.items() if issue.photos.get(t) != last.photos.get(t)}
+    if not tiles:
+        return
+    state.issues[hour] = issue
+
+    variograms = kriging.choose(state.variogram_scores)
+    if not issue.provisional:
+        if everywhere:
+            yield _station_hour(state, hour, evidence)
+        if samples := samples_of(region, hour, evidence, variograms, photos):
+            yield samples
+    outlook = _outlook(state, hour - int(evidence.field.age.min()))
+    yield from tiles_of(region, hour, issue, tiles, evidence, variograms, outlook, photos)
+
+
+def _station_hour(state: GridState, hour: int, evidence: Evidence) -> StationHour:
+    field = evidence.field.only(evidence.field.trusted & (evidence.field.age == 0))
+    return StationHour(
+        region=state.region.name,
+        settings=state.region,
+        hour=hour,
+        km=field.km,
+        pm25=field.pm25,
+        humidity=evidence.sky.humidity,
+    )
+
+
+def _outlook(state: GridState, newest: int) -> Outlook:
+    """Refitted every few hours, and every hour while the record is under a day long."""
+    basis = (newest // OUTLOOK_HOURS, min(len(state.readings.means), 24))
+    if state.outlook is None or basis != state.outlook_basis:
+        hours = range(newest - HOURS_KEPT, newest + 1)
+        table = state.readings.table(hours, len(state.stations.entries), state.open_hour)
+        state.outlook, state.outlook_basis = Outlook.of(to_log(table[:, :, 0])), basis
+    return state.outlook

@@ -1,0 +1,109 @@
+"""Phones register, and post photos."""
+
+import asyncio
+import hashlib
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from limits import RateLimitItemPerHour
+from pydantic import BaseModel, Field, ValidationError
+from starlette.datastructures import UploadFile
+
+from hazegrid.domain.faults import Refused, explain
+from hazegrid.domain.photos import INBOX, Photo, Verdict, photo_key
+from hazegrid.domain.region import locate
+from hazegrid.ingest.courier import Courier
+from hazegrid.ingest.gate import Gate, address_of
+from hazegrid.ingest.routes import require_live
+from hazegrid.runtime.photos import find_verdict, save_verdict
+from hazegrid.runtime.tokens import Devices
+
+# A carrier may put thousands of phones behind one address.
+REGISTRATIONS_AN_ADDRESS = RateLimitItemPerHour(1000)
+PHOTOS_AN_ADDRESS = RateLimitItemPerHour(10_000)
+PHOTOS_A_DEVICE = RateLimitItemPerHour(120)
+
+PRIVACY = (
+    "Your photo is deleted as soon as it has been measured, and no EXIF is kept. What stays, for "
+    "up to six months, is some numbers about its light, its hour, its place to about a fifth of "
+    "the distance to which stations label photos (200 m by default), and a code for this device. "
+    "None of that is published."
+)
+FORM: dict[str, Any] = {
+    "type": "object",
+    "required": ["photo"],
+    "properties": {
+        "photo": {"type": "string", "format": "binary", "description": "JPEG, HEIC, PNG or WebP"},
+        "time": {"type": "string", "description": "ISO 8601; by default, from EXIF"},
+        "lat": {"type": "number", "description": "WGS84; by default, from EXIF"},
+        "lon": {"type": "number"},
+    },
+}
+
+
+class Registration(BaseModel):
+    token: str
+    privacy: str = Field(PRIVACY, description="Show this to the contributor.")
+
+
+class PhotoReceipt(BaseModel):
+    photo: str = Field(description="Its id. Sending the same upload again gives the same one.")
+    outcome: str = Field(description="The path at which to ask what became of it.")
+    privacy: str = PRIVACY
+
+
+def phone_routes(courier: Courier) -> APIRouter:
+    router, devices, gate = APIRouter(prefix="/v1"), Devices(courier.store), Gate()
+
+    @router.post("/devices", status_code=201)
+    def register_device(request: Request) -> Registration:
+        """Get a token that can post photos, and nothing else."""
+        gate.admit(REGISTRATIONS_AN_ADDRESS, "registrations from one address", address_of(request))
+        return Registration(token=devices.new_token())
+
+    @router.post(
+        "/photos",
+        status_code=202,
+        openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": FORM}}}},
+    )
+    async def post_photo(
+        request: Request, response: Response, device: Annotated[str, Depends(devices.identify)]
+    ) -> PhotoReceipt:
+        """Send a photo of the sky over a distant skyline."""
+        require_live(courier)
+        gate.admit(PHOTOS_A_DEVICE, "photos from one device", device)
+        gate.admit(PHOTOS_AN_ADDRESS, "photos from one address", address_of(request))
+        async with gate.metered(request) as metered, metered.form(max_files=1) as form:
+            if not isinstance(file := form.get("photo"), UploadFile):
+                raise HTTPException(422, "send a multipart form, with the file named photo")
+            fields = {name: form[name] for name in ("time", "lat", "lon") if form.get(name)}
+            photo_id = await asyncio.to_thread(submit, device, fields, await file.read())
+        response.headers["Location"] = path = f"/v1/photos/{photo_id}"
+        return PhotoReceipt(photo=photo_id, outcome=path)
+
+    def submit(device: str, fields: dict[str, Any], data: bytes) -> str:
+        # With the fields in it, a photo refused for want of a position can be sent with one.
+        digest = hashlib.sha256(f"{device}{fields}".encode())
+        digest.update(data)
+        key = photo_key(device, photo_id := digest.hexdigest()[:32])
+        try:
+            photo = Photo(
+                type="photo", device_id=device, id=photo_id, stored_at=f"{INBOX}/{key}", **fields
+            )
+        except ValidationError as error:
+            raise HTTPException(422, explain(error)) from None
+        if find_verdict(courier.store, key):
+            return photo_id
+        if photo.lat is not None and photo.lon is not None:
+            try:
+                region, _ = locate(courier.regions.values(), photo.lat, photo.lon)
+            except Refused as refused:
+                verdict = Verdict(region="", photo=key, code=refused.code, reason=refused.reason)
+                save_verdict(courier.store, verdict)
+                return photo_id
+            # The exact position never reaches the queue.
+            photo.region, (photo.lat, photo.lon) = region.name, region.blurred(photo.lat, photo.lon)
+        courier.post_photo(photo, data)
+        return photo_id
+
+    return router

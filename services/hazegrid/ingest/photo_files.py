@@ -1,0 +1,46 @@
+"""The rows of `photos.csv`."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from hazegrid.domain.faults import Refused, explain
+from hazegrid.domain.photos import INBOX, MOST_PHOTO_BYTES, Photo, photo_key
+from hazegrid.domain.region import Region
+from hazegrid.ingest.tables import Row
+
+
+class PhotoFile(NamedTuple):
+    ref: str
+    photo: Photo
+    path: Path
+
+    def read(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(MOST_PHOTO_BYTES + 1)  # enough for `features` to refuse it
+
+
+def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
+    """The row's hour, and its photo. Raises `Refused`."""
+    cells = dict(row.cells)
+    name, device = cells.pop("file", ""), cells.setdefault("device_id", "folder")
+    path = folder / name.replace("\\", "/")
+    # By what the row says, not by its line: rows may be added above it between two starts.
+    photo_id = photo_key(region.name, f"{name} {sorted(cells.items())}")
+    stored_at = f"{INBOX}/{photo_key(device, photo_id)}"
+    fields = {"type": "photo", "id": photo_id, "region": region.name, "stored_at": stored_at}
+    try:
+        photo = Photo.model_validate(cells | fields, context=region)
+    except ValidationError as error:
+        raise Refused("invalid", explain(error)) from None
+    if not photo.time:
+        raise Refused("no-time", "time is missing")
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        raise Refused("unreadable", f"cannot read the file {name[:200]}")
+    if photo.lat is not None and photo.lon is not None:
+        if region.cells.at(photo.lat, photo.lon) is None:
+            raise Refused("outside-region", f"it was taken outside the box of {region.name}")
+        photo.lat, photo.lon = region.blurred(photo.lat, photo.lon)
+    return region.hour_of(photo.time), PhotoFile(row.ref, photo, path)

@@ -1,0 +1,40 @@
+"""What the store holds about photos, and for how long."""
+
+from datetime import datetime, timedelta
+
+from hazegrid.domain.photos import INBOX, PhotoModelReport, Verdict
+from hazegrid.runtime.regions import region_key
+from hazegrid.runtime.store import Store
+
+EXAMINED = "photos/examined"
+VERDICTS = "photos/verdicts"
+KEPT = timedelta(days=3)  # longer than a photo can be late, or wait on the ingest topic
+
+
+def find_verdict(store: Store, photo: str) -> Verdict | None:
+    stored = store.get(f"{VERDICTS}/{photo}")
+    return Verdict.model_validate_json(stored) if stored else None
+
+
+def save_verdict(store: Store, verdict: Verdict) -> None:
+    store.put(f"{VERDICTS}/{verdict.photo}", verdict.encode())
+
+
+def is_waiting(store: Store, photo: str) -> bool:
+    # In this order: `features` writes the second before it deletes the first.
+    return any(store.size(f"{folder}/{photo}") is not None for folder in (INBOX, EXAMINED))
+
+
+def forget_photos(store: Store, before: datetime) -> None:
+    """Verdicts, features awaiting a redelivery, and bytes whose message never came."""
+    for folder in (INBOX, EXAMINED, VERDICTS):
+        store.delete_older(folder, before)
+
+
+def find_report(store: Store, region: str) -> PhotoModelReport:
+    stored = store.get(region_key(region, "photo-model.json"))
+    return PhotoModelReport.model_validate_json(stored or b"{}")
+
+
+def save_report(store: Store, region: str, report: PhotoModelReport) -> None:
+    store.put(region_key(region, "photo-model.json"), report.model_dump_json().encode())

@@ -1,0 +1,56 @@
+"""Who is asking: the operator, or a registered device."""
+
+import hmac
+import secrets
+from contextlib import suppress
+from functools import cached_property
+from typing import Annotated
+
+from fastapi import Depends, HTTPException
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from hazegrid.runtime.store import Conflict, Store
+
+OPERATOR_TOKEN = "operator-token"
+DEVICE_SECRET = "device-secret"
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def stored_secret(store: Store, key: str) -> str:
+    """Made at first use. Replicas that race agree on the winner's."""
+    if not store.get(key):
+        with suppress(Conflict):
+            store.swap(key, secrets.token_urlsafe(32).encode(), None)
+    if not (secret := (store.get(key) or b"").decode().strip()):
+        raise OSError(f"{key} is empty; delete it to have a new one made")
+    return secret
+
+
+def require(given: Bearer, token: str, whose: str) -> None:
+    if not given or not secrets.compare_digest(given.credentials.encode(), token.encode()):
+        detail = f"send {whose}, as `Authorization: Bearer TOKEN`"
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+class Devices:
+    """A token is a random id and its signature, so registering stores nothing."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def new_token(self) -> str:
+        return self._token_of(secrets.token_hex(16))
+
+    def identify(self, given: Bearer) -> str:
+        """A route's dependency: the id of the device that is asking."""
+        device = given.credentials.partition(".")[0] if given else ""
+        require(given, self._token_of(device), "a device token from POST /v1/devices")
+        return device
+
+    @cached_property
+    def _secret(self) -> bytes:
+        return stored_secret(self._store, DEVICE_SECRET).encode()
+
+    def _token_of(self, device: str) -> str:
+        return f"{device}.{hmac.digest(self._secret, device.encode(), 'sha256').hex()[:32]}"

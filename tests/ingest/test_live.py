@@ -1,0 +1,25 @@
+from datetime import UTC, datetime, timedelta
+
+from hazegrid.cli.wiring import SERVICES, service_named
+from hazegrid.ingest.city import City
+from hazegrid.ingest.courier import Courier
+from hazegrid.ingest.live import LiveCity
+from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from tests.support.cities import STATIONS, town, write_city
+
+
+def test_going_live_waits_for_no_rebuild_and_a_restart_says_what_it_passes_over(tmp_path):
+    now = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    rows = [
+        {"station_id": each["station_id"], "time": now - timedelta(hours=hours), "pm25": hours}
+        for hours in range(1, 70)
+        for each in STATIONS
+    ]
+    city = City(write_city(tmp_path / "town", town(), STATIONS, rows), town())
+    services = [service_named(name) for name in SERVICES if name != "rebuild"]
+    with EmbeddedRunner(tmp_path / "data", services) as runner:
+        first, second = (LiveCity(Courier(runner, runner.store), city) for _ in range(2))
+        assert len(list(first.catch_up())) >= 69
+        assert runner.store.names("regions/town/rebuilds")
+        assert list(second.catch_up()) == []
+    assert (len(first.passed_over), len(second.passed_over)) == (0, 69 - 48)

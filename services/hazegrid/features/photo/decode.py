@@ -10,7 +10,7 @@ from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImag
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.photos import MOST_PHOTO_BYTES
 from hazegrid.features.photo.exif import Exif, read_exif
-from hazegrid.features.photo.headers import png_size, split_jpeg, webp_size
+from hazegrid.features.photo.headers import check_heic, png_size, split_jpeg, webp_size
 from hazegrid.features.photo.picture import Pixels
 
 MOST_PIXELS = 210_000_000  # baseline JPEG and HEIC, which are what phones write
@@ -70,6 +70,7 @@ def _working_size(width: int, height: int) -> tuple[int, int]:
 def _heic(data: bytes) -> tuple[Pixels, Exif]:
     import pi_heif  # type: ignore[import-untyped, unused-ignore]
 
+    check_heic(data)
     photo = pi_heif.open_heif(BytesIO(data), remove_stride=False)
     _admit(photo.size, MOST_PIXELS, "HEIC")
     if photo.size[0] * photo.size[1] > max(MOST_PIXELS_HELD_WHOLE, 2048 * len(data)):

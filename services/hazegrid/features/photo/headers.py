@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-MOST_SEGMENTS = 4096  # before a JPEG's first scan; 64 MB of metadata fits in a thousand
+MOST_SEGMENTS = 4096  # before a JPEG's or HEIC's pixels; 64 MB of metadata fits in a thousand
 MOST_CHUNKS = 50_000  # of a PNG; encoders write chunks of 8 KB or more
 
 _SCAN, _END, _EXIF = b"\xff\xda", b"\xff\xd9", 0xE1
@@ -53,6 +53,22 @@ def png_size(data: bytes) -> tuple[int, int]:
             return int.from_bytes(data[16:20]), int.from_bytes(data[20:24])
         at += 12 + int.from_bytes(data[at : at + 4])
     raise ValueError("no closing chunk, or not one header")
+
+
+def check_heic(data: bytes) -> None:
+    """Its index and its pixels are all there. libheif would leave missing tiles blank."""
+    at, wanted = 0, {b"meta", b"mdat"}
+    for _ in range(MOST_SEGMENTS):
+        size, kind = int.from_bytes(data[at : at + 4]), data[at + 4 : at + 8]
+        if size == 1:
+            size = int.from_bytes(data[at + 8 : at + 16])
+        at = at + size if size else len(data)
+        wanted.discard(kind)
+        if at > len(data) or len(kind) < 4:
+            break
+        if not wanted:
+            return
+    raise ValueError("cut short")
 
 
 def webp_size(data: bytes) -> tuple[int, int]:

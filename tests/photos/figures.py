@@ -1,4 +1,4 @@
-"""The figures of docs/photo-features.md on the filter, copies and views.
+"""The figures of docs/photo-features.md on the filter, orientations, copies and views.
 
 python -m tests.photos.figures
 """
@@ -68,6 +68,14 @@ def main():
     frames = [p.pixels(row["path"]) for row in milan_rows[::10]]
     snaps = [p.pixels(row["path"]) for row in india_rows[::6] if row["site"] != "Mumbai"]
     filter_figures(frames + snaps)
+    for name, options in (
+        ("PNG", {"compress_level": 0}),
+        ("JPEG", {"quality": 95}),
+        ("JPEG", {"quality": 90}),
+    ):
+        ranges = [p.orientation_spread(rgb, name, **options) for rgb in frames[::6] + snaps[::7]]
+        middle, most = np.median(ranges), max(ranges)
+        print(f"orientations, {name} {options}, {len(ranges)} photos: {middle=:.1%}, {most=:.1%}")
 
     for name, originals, copies in (
         ("Milan", frames, [(1, 60), (0.5, 75), (0.33, 50)]),

@@ -102,3 +102,21 @@ def exif(time=None, offset=None, lat=None, lon=None, orientation=None):
     if orientation:
         tags[0x0112] = orientation
     return tags.tobytes()
+
+
+def stored(upright, orientation):
+    """As a camera held that way would store it, by the EXIF standard's table."""
+    turned = upright.swapaxes(0, 1)
+    return [
+        upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1],
+        turned, turned[::-1], turned[::-1, ::-1], turned[:, ::-1],
+    ][orientation - 1]  # fmt: skip
+
+
+def orientation_spread(upright, kind="JPEG", **options):
+    """The widest relative range of any feature over the eight orientations."""
+    files = [
+        encoded(stored(upright, n), kind, exif=exif(orientation=n), **options) for n in range(1, 9)
+    ]
+    values = np.array([list(examine(data).features.values()) for data in files])
+    return (np.ptp(values, axis=0) / np.abs(values).min(axis=0)).max()

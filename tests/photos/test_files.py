@@ -14,7 +14,16 @@ from PIL import Image
 from hazegrid.domain.faults import Refused
 from hazegrid.features.photo import examine
 from hazegrid.features.photo.exif import read_exif
-from tests.photos.pictures import PHOTOS, encoded, exif, index, needs_photos, skyline
+from tests.photos.pictures import (
+    PHOTOS,
+    encoded,
+    exif,
+    index,
+    needs_photos,
+    orientation_spread,
+    pixels,
+    skyline,
+)
 
 CITY, _ = skyline()
 KINDS = ["JPEG", "PNG", "WEBP", "BMP"]
@@ -29,24 +38,11 @@ def refused(data):
     return caught.value.code
 
 
-def stored(upright, orientation):
-    """As a camera held that way would store it, by the EXIF standard's table."""
-    turned = upright.swapaxes(0, 1)
-    return [
-        upright, upright[:, ::-1], upright[::-1, ::-1], upright[::-1],
-        turned, turned[::-1], turned[::-1, ::-1], turned[:, ::-1],
-    ][orientation - 1]  # fmt: skip
-
-
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
 def test_eight_orientations_agree_within_2_percent(kind):
     upright, _ = skyline(size=(640, 480))
     options = {"lossless": True, "method": 0, "compress_level": 0}
-    files = [
-        encoded(stored(upright, n), kind, exif=exif(orientation=n), **options) for n in range(1, 9)
-    ]
-    values = np.array([list(examine(data).features.values()) for data in files])
-    assert (np.ptp(values, axis=0) / np.abs(values).min(axis=0)).max() < 0.02
+    assert orientation_spread(upright, kind, **options) < 0.02
 
 
 @pytest.mark.parametrize(
@@ -188,3 +184,9 @@ def test_every_camera_file_decodes_with_its_time_and_position():
 def test_a_truncated_heic_is_unreadable():
     data = (PHOTOS / "formats/pillow-heif/xiaomi.heic").read_bytes()
     assert [refused(data[:size]) for size in (100, len(data) // 2)] == ["unreadable"] * 2
+
+
+@needs_photos
+@pytest.mark.parametrize("name", ["orientation/Landscape_1.jpg", "androidx/london.jpg"])
+def test_eight_orientations_of_a_real_photo_agree_within_2_percent(name):
+    assert orientation_spread(pixels(PHOTOS / "formats" / name), quality=95) < 0.02

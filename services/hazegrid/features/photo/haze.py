@@ -34,6 +34,7 @@ def haze_features(picture: Picture, sky: Pixels) -> dict[str, float]:
 
 def _contrast(light: Pixels) -> Pixels:
     """The gradient over the light around it, so that exposure cancels."""
+    light = cv2.GaussianBlur(light, (3, 3), 0.8)  # the finest detail is mostly compression's
     gradient = cv2.copyMakeBorder(length(*steps(light)), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
     return np.asarray(gradient / (cv2.blur(light, (5, 5)) + DIM))
 
@@ -42,9 +43,9 @@ def _regions(sky: Pixels) -> dict[str, Pixels]:
     rows = np.broadcast_to(np.arange(len(sky))[:, None] / len(sky), sky.shape)
     top, bottom = rows < 1 / 3, rows >= 2 / 3
     middle = ~top & ~bottom
-    # What lies just under a column's lowest sky is the farthest thing in that column.
-    skyline = (rows * sky).max(axis=0)
-    far = (rows > skyline) & (rows <= skyline + 0.08) & (skyline > 0)
+    # The highest ground in a column is the farthest. Counting pixels is steadier than tracing
+    # the skyline, which jumps whenever a patch joins the sky.
+    far = ~sky & (np.cumsum(~sky, axis=0) <= len(sky) / 4)
     return {
         "top": top,
         "middle": middle,

@@ -43,8 +43,8 @@ def transmission(picture: Picture, scenery: list[Tile]) -> float:
     rank = dark.size - max(dark.size // 1000, 1)
     brightest = (dark >= np.sort(dark, axis=None)[rank]).view(np.uint8)
     airlight = np.maximum(cv2.mean(linear, brightest)[:3], FLOOR)
-    veil = dark_channel(cv2.transform(linear, np.diag(1 / airlight)))
-    return max(1 - float(np.mean([veil[tile].mean() for tile in scenery])), 0.0)
+    veils = [dark_channel(cv2.transform(linear[tile], np.diag(1 / airlight))) for tile in scenery]
+    return max(1 - float(np.mean([veil.mean() for veil in veils])), 0.0)
 
 
 def hsi_differences(linear: Pixels) -> tuple[float, float, float]:

@@ -77,7 +77,7 @@ def test_hsi_differences_join_both_directions():
 
 
 def test_haze_moves_the_features_the_way_physics_says():
-    clear, _ = skyline()
+    clear, _ = skyline(size=(360, 270))  # the working size, as resizing is not linear in light
     series = [features(hazed(clear, t, (0.45, 0.55, 0.7))) for t in (1, 0.7, 0.45, 0.25)]
     falling = [*list(series[0])[:5], "far_log_contrast", "bottom_log_contrast", "sky_blue"]
     for thinner, thicker in pairwise(series):

@@ -18,7 +18,7 @@ MOST_PIXELS_HELD_WHOLE = 52_000_000  # progressive JPEG, PNG and BMP
 MOST_WEBP_PIXELS = 26_000_000  # its decoder holds four copies
 MOST_SIDE = 65_535
 MOST_SCANS = 64  # each is a pass over the whole picture; encoders write about ten
-WORKING_PIXELS = 120_000  # gradients change with resolution, so every photo gets this many
+WORKING_PIXELS = 360 * 270  # gradients change with resolution, so every photo gets this many
 
 _FILTER = Image.Resampling.HAMMING
 

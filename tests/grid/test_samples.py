@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.grid import kriging
+from hazegrid.domain import kriging
 from hazegrid.grid.description import FEATURES, Describer
 from hazegrid.grid.evidence import Evidence, Field, Sky
 from tests.support.cities import MIDDLE, STATIONS, all_read, at, town
@@ -88,3 +88,12 @@ def test_a_low_cost_sensor_makes_no_label_beside_reference_stations(live):
     live.send(stations=[MIDDLE | {"kind": "low-cost"}], readings=all_read(-1, middle=300))
     assert set(live.samples()[0].truth) == {40, 60}
     assert not live.estimate(at(-1), MIDDLE).measured
+
+
+@given(st.integers(0, 10**6), st.integers(2, 12))
+def test_a_photo_is_set_against_the_prior_without_the_labelled_station(seed, count):
+    evidence, variograms = random_evidence(seed, count), kriging.CANDIDATES[3:7]
+    without = Evidence(evidence.field.only(np.arange(1, count)), evidence.sky, 9, None)
+    km = evidence.field.km + 0.5
+    found = Describer(evidence, variograms).priors_left_out(km)[0]
+    assert found == pytest.approx(Describer(without, variograms).places(km).prior, rel=1e-5)

@@ -18,6 +18,7 @@ from tests.support.cities import (
     write_table,
 )
 from tests.support.processes import HAZEGRID, eventually, hazegrid, running
+from tests.support.sunlit import write_sunlit_city
 
 
 def replayed(city, points, *options, env=None):
@@ -149,3 +150,21 @@ def test_a_bad_city_is_refused_with_the_cause(tmp_path, old, new, cause):
     settings = write_city(tmp_path, town(), STATIONS, all_read(0)) / "city.toml"
     settings.write_text(settings.read_text().replace(old, new))
     assert cause in hazegrid("replay", tmp_path, "--data", tmp_path / "data", expect=1)
+
+
+def test_photos_replay_the_same_after_a_kill_and_leave_no_bytes(tmp_path):
+    city, data = tmp_path / "city", tmp_path / "data"
+    points = write_table(tmp_path / "points.csv", [{"id": "camera", **write_sunlit_city(city)}])
+    with (city / "photos.csv").open("a") as file:
+        file.write("gone.jpg,2025-01-01 12:00,0.1,0.1,webcam\n")
+    said = hazegrid("replay", city, "--at", points, "--out", tmp_path / "whole.csv")
+    assert "cannot read the file gone.jpg" in said
+    assert " used" in next(line for line in said.splitlines() if line.startswith("Photos:"))
+
+    arguments = ["replay", city, "--at", points, "--out", tmp_path / "killed.csv", "--data", data]
+    for count in (5, 25):
+        with running([*HAZEGRID, *arguments], tmp_path / "replay.log"):
+            eventually(lambda count=count: len(list(data.glob("photos/verdicts/*"))) >= count)
+    hazegrid(*arguments)
+    assert (tmp_path / "killed.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+    assert list(data.glob("photos/*/*")) == []

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -54,3 +55,11 @@ def test_one_of_many_racing_writers_wins(store):
         results = list(pool.map(wins, range(8)))
     assert sum(results) == 1
     assert store.get("state") == b"%d" % results.index(True)
+
+
+def test_old_objects_are_swept(store):
+    store.put("photos/one", b"123")
+    store.delete_older("photos", datetime.now(UTC) - timedelta(hours=1))
+    assert store.size("photos/one") == 3
+    store.delete_older("photos", datetime.now(UTC) + timedelta(hours=1))
+    assert store.size("photos/one") is None

@@ -5,8 +5,9 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed, to_log
 from hazegrid.domain.internal import Sighting, StationHour
+from hazegrid.domain.kriging import Known, Kriging
 
-SAME_VIEW_SIMILARITY = 0.8
+SAME_VIEW_SIMILARITY = 0.45
 SAME_VIEW_KM = 0.5
 MOST_AN_HOUR = 3  # from one device: more would only outvote the others
 MOST_LABELLED = 4000
@@ -54,7 +55,7 @@ class Album(BaseModel):
             if hour in self.hours:
                 snap.humidity = self.hours[hour].humidity
         if snap.hour in self.hours:
-            _annotate(snap, self.hours[snap.hour], radius_km)
+            _annotate([snap], self.hours[snap.hour], radius_km)
         if sum((s.hour, s.device) == (snap.hour, snap.device) for s in self.snaps) < MOST_AN_HOUR:
             self.snaps.append(snap)
         return snap
@@ -63,8 +64,7 @@ class Album(BaseModel):
         """Returns whether any photo was labelled by it."""
         self.hours[stations.hour] = stations
         snaps = [snap for snap in self.snaps if snap.hour == stations.hour]
-        for snap in snaps:
-            _annotate(snap, stations, radius_km)
+        _annotate(snaps, stations, radius_km)
         return any(snap.labelled for snap in snaps)
 
     def forget_before(self, hour: int) -> None:
@@ -96,12 +96,17 @@ class Album(BaseModel):
         return self.views_made
 
 
-def _annotate(snap: Snap, stations: StationHour, radius_km: float) -> None:
-    if snap.humidity is None:
-        snap.humidity = stations.humidity
-    snap.air, snap.labelled = None, False
-    if len(stations.pm25):
+def _annotate(snaps: list[Snap], stations: StationHour, radius_km: float) -> None:
+    for snap in snaps:
+        snap.humidity = stations.humidity if snap.humidity is None else snap.humidity
+        snap.air, snap.labelled = None, False
+    if not snaps or not len(stations.pm25):
+        return
+    # The map's own prior: any other would add its lasting difference from it to every photo.
+    km = np.array([snap.km for snap in snaps])
+    known = Known(stations.km, stations.pm25, np.zeros(len(stations.pm25)))
+    priors = np.mean([Kriging(each, known).at(km) for each in stations.variograms], axis=0)
+    for snap, prior in zip(snaps, priors, strict=True):
         distances = np.linalg.norm(stations.km - snap.km, axis=1)
         snap.labelled = bool(distances.min() <= radius_km)
-        weights = distances == distances.min() if snap.labelled else distances**-2.0
-        snap.air = float(np.average(to_log(stations.pm25), weights=weights))
+        snap.air = float(to_log(stations.pm25[distances.argmin()] if snap.labelled else prior))

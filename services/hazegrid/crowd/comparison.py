@@ -37,30 +37,35 @@ class Table:
         self.views = _numbered([snap.view for snap in snaps])
 
     def by_view(self, own_device: bool = True) -> Comparison:
-        devices = self.devices if own_device else np.zeros_like(self.devices)
-        sums, counts = self._other_days(_numbered(self.views * len(devices) + devices))
-        return self._against(sums, counts, counts[:, -1])
+        groups = _pairs(self.views, self.devices) if own_device else self.views
+        totals = self._other_days(groups, np.isfinite(self.air))
+        return self._against(totals, totals[:, -1])
 
     def by_device(self) -> Comparison:
-        sums, counts = self._other_days(self.devices)
-        all_sums, all_counts = self._other_days(np.zeros_like(self.devices))
-        doubt = DEVICE_DOUBT / np.maximum(all_counts, 1)
-        return self._against(
-            sums + all_sums * doubt, counts + all_counts * doubt, all_counts[:, -1]
-        )
+        """Against labelled photos of other views: its device's own, as far as there are any."""
 
-    def _against(self, sums: Array, counts: Array, count: Array) -> Comparison:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            usual = np.where(counts > 0, sums / counts, np.nan)
-        return Comparison(np.nan_to_num(self._values - usual)[:, :-1], usual[:, -1], count)
+        def other_views(groups: Array) -> Array:
+            same_view = self._other_days(_pairs(groups, self.views), self.labelled)
+            return np.asarray(self._other_days(groups, self.labelled) - same_view)
 
-    def _other_days(self, groups: Array) -> tuple[Array, Array]:
-        """For each photo, sums and counts over its group's other days, where the air is known."""
-        known = np.isfinite(self._values) & np.isfinite(self.air)[:, None]
+        anyone = other_views(np.zeros_like(self.devices))
+        doubt = DEVICE_DOUBT / np.maximum(anyone[:, -1:], 1)
+        return self._against(other_views(self.devices) + doubt * anyone, anyone[:, -1])
+
+    def _against(self, totals: Array, compared: Array) -> Comparison:
+        sums, counts = np.hsplit(totals, 2)
+        usual = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
+        return Comparison(np.nan_to_num(self._values - usual)[:, :-1], usual[:, -1], compared)
+
+    def _other_days(self, groups: Array, among: Array) -> Array:
+        """For each photo, each column's sum and then its count, over its group's other days."""
+        known = np.isfinite(self._values) & among[:, None]
         both = np.hstack([np.where(known, self._values, 0), known])
-        same_day = _numbered(groups * len(groups) + self.days)
-        sums, counts = np.hsplit(_totals(both, groups) - _totals(both, same_day), 2)
-        return sums, counts
+        return np.asarray(_totals(both, groups) - _totals(both, _pairs(groups, self.days)))
+
+
+def _pairs(first: Array, second: Array) -> Array:
+    return _numbered(first * len(second) + second)
 
 
 def _numbered(keys: Sequence[object] | Array) -> Array:

@@ -8,7 +8,7 @@ from hazegrid.domain.internal import Sighting
 
 MOST_KEYS = 50_000
 MOST_LIKENESSES = 5000
-SAME_PICTURE_GAP = 0.6  # the mean difference between a likeness and that of a resized copy
+SAME_PICTURE_GAP = 1.0  # the mean difference between a likeness and that of a resized copy
 
 
 class Copies(BaseModel):

@@ -11,10 +11,11 @@ from hazegrid.crowd.comparison import LEAST_OF_A_VIEW, Comparison, Table
 from hazegrid.crowd.reader import Reader, earn
 from hazegrid.domain.photos import PhotoModelReport
 
-# Errors that no held-out record can show, on the log scale.
+# Lasting errors that no held-out record can show, on the log scale.
 OTHER_CAMERA = 0.2  # the view is known only through other devices
-NO_STATION = 0.1  # the view's usual air was interpolated
-SAMPLE = 400
+NO_STATION = 0.2  # the view's usual air was interpolated
+LEAST_SCENE_BIAS = 0.1
+SAMPLE = 400  # labelled photos give the usual one well enough, at a fixed cost
 
 
 class Measurement(NamedTuple):
@@ -28,15 +29,16 @@ class PhotoModel(BaseModel):
 
     @classmethod
     def fit(cls, snaps: Sequence[Snap]) -> Self:
+        """From labelled photos alone."""
         table = Table(snaps)
         by_view, by_device = table.by_view(), table.by_device()
-        model = cls(report=PhotoModelReport(labelled_photos=int(table.labelled.sum())))
+        model = cls(report=PhotoModelReport(labelled_photos=len(snaps)))
         for kind, comparison, held_out in (
             ("labelled_view", by_view, None),
             ("repeated_view", by_view, table.views),
             ("first_view", by_device, table.devices),
         ):
-            rows = table.labelled & (comparison.compared >= LEAST_OF_A_VIEW)
+            rows = comparison.compared >= LEAST_OF_A_VIEW
             reader, record = earn(
                 comparison.change[rows],
                 (table.air - comparison.usual_air)[rows],
@@ -49,22 +51,37 @@ class PhotoModel(BaseModel):
         return model
 
     def measure(self, snap: Snap, earlier: Sequence[Snap]) -> Measurement | None:
-        """By the surest reader that applies. None if none has earned a say."""
+        """None if no reader that applies has earned a say."""
         known = [each for each in earlier if each.air is not None and each.day != snap.day]
-        found: list[Measurement | None] = []
-        if same_view := [each for each in known if each.view == snap.view]:
-            table = Table([*same_view, snap])
-            labelled = sum(each.labelled for each in same_view) >= LEAST_OF_A_VIEW
-            kind, doubt = ("labelled_view", 0.0) if labelled else ("repeated_view", NO_STATION)
-            found.append(self._read(kind, table.by_view(), doubt))
-            found.append(self._read(kind, table.by_view(own_device=False), doubt + OTHER_CAMERA))
-        if "first_view" in self.readers:
-            own = [each for each in known if each.device == snap.device]
-            others = [each for each in known if each.device != snap.device]
-            # A few hundred give the usual photo well enough, at a fixed cost.
-            table = Table([*own[-SAMPLE:], *others[:: len(others) // SAMPLE + 1], snap])
-            found.append(self._read("first_view", table.by_device(), 0.0))
-        return min(filter(None, found), key=lambda each: each.error, default=None)
+        same_view = [each for each in known if each.view == snap.view]
+        labelled = [each for each in same_view if each.labelled]
+        if by_view := self._by_view("labelled_view", snap, labelled):
+            return by_view
+        by_view, alone = self._by_view("repeated_view", snap, same_view), self._alone(snap, known)
+        if not by_view:
+            return alone
+        # The first shares the map's lasting error at this place; the second has the scene's own.
+        air, lasting = by_view.air, NO_STATION**2
+        if alone:
+            scene = max(alone.error**2 - by_view.error**2, LEAST_SCENE_BIAS**2)
+            share = lasting / (lasting + scene)
+            air, lasting = air + share * (alone.air - air), (1 - share) * lasting
+        return Measurement(air, (by_view.error**2 + lasting) ** 0.5)
+
+    def _by_view(self, kind: str, snap: Snap, same_view: list[Snap]) -> Measurement | None:
+        if kind not in self.readers or not same_view:
+            return None
+        table = Table([*same_view, snap])
+        own = self._read(kind, table.by_view(), 0.0)
+        return own or self._read(kind, table.by_view(own_device=False), OTHER_CAMERA)
+
+    def _alone(self, snap: Snap, known: list[Snap]) -> Measurement | None:
+        if "first_view" not in self.readers:
+            return None
+        own = [each for each in known if each.labelled and each.device == snap.device]
+        others = [each for each in known if each.labelled and each.device != snap.device]
+        table = Table([*own[-SAMPLE:], *others[:: len(others) // SAMPLE + 1], snap])
+        return self._read("first_view", table.by_device(), 0.0)
 
     def _read(self, kind: str, comparison: Comparison, doubt: float) -> Measurement | None:
         """Of the comparison's last photo."""

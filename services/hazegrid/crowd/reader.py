@@ -71,6 +71,8 @@ def earn(
     record.correlation = round(correlation, 3)
 
     cases = day_count * min(np.sqrt(photos / day_count), 4)  # one day's photos share its weather
+    if groups is not None:  # and one group's share its bias
+        cases = min(cases, 3 + 3 * len(np.unique(groups[scored])))
     sure = float(np.tanh(np.arctanh(correlation) - 1.645 / np.sqrt(cases - 3)))
     if sure < LEAST_CORRELATION:
         return None, record

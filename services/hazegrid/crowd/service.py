@@ -113,11 +113,9 @@ class Crowd(StatefulService[CrowdInput]):
 
     def _refit_if_due(self, region: Region) -> None:
         state = self.state
-        if not state.new_labels or not state.album.snaps:
-            return
-        labelled = sum(snap.labelled for snap in state.album.snaps)
-        grown = labelled >= REFIT_GROWTH * state.model.report.labelled_photos
-        if grown or state.open_hour >= state.fitted_at + REFIT_HOURS:
-            state.model = PhotoModel.fit(state.album.snaps)
+        labelled = [snap for snap in state.album.snaps if snap.labelled] if state.new_labels else []
+        grown = len(labelled) >= REFIT_GROWTH * state.model.report.labelled_photos
+        if labelled and (grown or state.open_hour >= state.fitted_at + REFIT_HOURS):
+            state.model = PhotoModel.fit(labelled)
             state.fitted_at, state.new_labels = state.open_hour, False
             save_report(self.store, region.name, state.model.report)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from hazegrid.domain.arrays import Packed
+from hazegrid.domain.kriging import Variogram
 from hazegrid.domain.messages import Message, Refusal, Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.domain.records import Reading, Station, Weather
@@ -76,6 +77,7 @@ class StationHour(Sequenced):
     hour: int
     km: Packed
     pm25: Packed
+    variograms: list[Variogram]  # of the prior
     humidity: float | None = None
 
 

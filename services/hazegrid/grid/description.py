@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.kriging import PLAIN, Kriging, Variogram
 from hazegrid.grid.evidence import Evidence
-from hazegrid.grid.kriging import PLAIN, Kriging, Variogram
 
 FEATURES = (
     *("prior", "kriging_variance", "nearest_km", "nearest_gap", "near_gap", "near_spread"),

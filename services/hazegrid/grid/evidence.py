@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from hazegrid.domain.arrays import Array
-from hazegrid.grid.kriging import Known
+from hazegrid.domain.kriging import Known
 
 LOW_COST_NOISE = 0.15  # as a share of the variogram's sill
 NOISE_PER_HOUR_BEHIND = 0.05

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hazegrid.domain import kriging
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.internal import StationHour
 from hazegrid.domain.messages import Message
-from hazegrid.grid import kriging
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.outlook import Outlook
 from hazegrid.grid.readings import HOURS_KEPT
@@ -64,6 +64,7 @@ def _station_hour(state: GridState, hour: int, evidence: Evidence) -> StationHou
         hour=hour,
         km=field.km,
         pm25=field.pm25,
+        variograms=list(kriging.choose(state.variogram_scores)),
         humidity=evidence.sky.humidity,
     )
 

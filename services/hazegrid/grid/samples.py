@@ -7,10 +7,10 @@ import numpy as np
 
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.internal import Samples
+from hazegrid.domain.kriging import Variogram
 from hazegrid.domain.region import Region
 from hazegrid.grid.description import Describer
 from hazegrid.grid.evidence import Evidence
-from hazegrid.grid.kriging import Variogram
 from hazegrid.grid.photos import Photos
 
 UNLABELLED_AN_HOUR = 6

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from hazegrid.domain import kriging
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal import (
     MOST_REFUSALS_QUOTED,
@@ -23,7 +24,6 @@ from hazegrid.domain.messages import (
     Topic,
 )
 from hazegrid.domain.records import Reading, Station, Weather
-from hazegrid.grid import kriging
 from hazegrid.grid.issuing import reissue
 from hazegrid.grid.photos import REACH_HOURS, Shot
 from hazegrid.grid.state import GridState, Issue
@@ -59,14 +59,14 @@ class Grid(StatefulService[GridInput]):
                 return self._on_photo(message)
 
     def _on_tick(self, tick: Tick) -> Iterator[Message]:
-        if not hasattr(self, "_state"):
+        if is_first := not hasattr(self, "_state"):
             self._state = GridState(tick=tick)
         state = self._state
         was_open, was_live = state.open_hour, state.tick.live
         state.tick = tick.model_copy(update={"time": max(tick.time, state.tick.time)})
         if state.open_hour > was_open and state.open_hour % SCORING_HOURS == 0:
             self._score_variograms(state.open_hour - SETTLED_HOURS)
-        turned = state.open_hour > was_open or tick.live != was_live
+        turned = is_first or state.open_hour > was_open or tick.live != was_live
         oldest, first = state.open_hour - LATE_HOURS, state.unsettled_from
         if turned:
             first = was_open if first is None else min(first, was_open)

@@ -8,11 +8,11 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Packed
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal import Receipt, Tick
+from hazegrid.domain.kriging import CANDIDATES
 from hazegrid.domain.messages import LATE_HOURS
 from hazegrid.domain.records import POLLUTANTS, Reading, Station, Weather
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.grid.evidence import Evidence
-from hazegrid.grid.kriging import CANDIDATES
 from hazegrid.grid.outlook import Outlook
 from hazegrid.grid.photos import REACH_HOURS, PhotoLog, Photos
 from hazegrid.grid.readings import Readings

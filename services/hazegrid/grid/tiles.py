@@ -6,10 +6,10 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal import CellFeatures
+from hazegrid.domain.kriging import Variogram
 from hazegrid.domain.region import Region
 from hazegrid.grid.description import Describer, Description
 from hazegrid.grid.evidence import Evidence, Field, Silent
-from hazegrid.grid.kriging import Variogram
 from hazegrid.grid.outlook import Outlook
 from hazegrid.grid.photos import Photos
 from hazegrid.grid.state import Issue

@@ -1,0 +1,85 @@
+"""What a photo model earns, on features made up to a known truth."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hazegrid.crowd.album import Snap
+from hazegrid.crowd.model import PhotoModel
+from hazegrid.grid.photos import REACH_KM, Photos
+
+
+class World:
+    """Each view and each device shifts the features by far more than the air does."""
+
+    def __init__(self, signal=1.0, humid=0.0, seed=0):
+        self.random, self.signal, self.humid = np.random.default_rng(seed), signal, humid
+        self.scenes, self.cameras = self.random.normal(0, 2, (2, 20, 8))
+
+    def snap(self, day, view, device=None, **known):
+        device = view if device is None else device
+        humidity = self.random.uniform(30, 95)
+        swelling = -np.log(1.1 - humidity / 100)
+        air = 3.5 + self.humid * swelling + self.random.normal(0, 0.5)
+        features = self.scenes[view] + self.cameras[device] + self.random.normal(0, 0.3, 8)
+        features[:4] += self.signal * air + swelling
+        settings = {"hour": 24 * day, "day": day, "device": str(device), "view": view, "km": (0, 0)}
+        light = {"features": features, "sun_degrees": 30, "humidity": humidity}
+        return Snap(**settings, **light, **{"air": air, "labelled": True} | known)
+
+    def history(self, days=20, views=6):
+        return [self.snap(d, v) for d in range(days) for v in range(views) for _ in range(2)]
+
+
+def test_a_labelled_view_is_read_without_bias_and_its_error_is_true():
+    world = World()
+    history = world.history()
+    model, snaps = PhotoModel.fit(history), [world.snap(99, 0) for _ in range(150)]
+    found = [model.measure(snap, history) for snap in snaps]
+    truth, air = np.array([snap.air for snap in snaps]), np.array([each.air for each in found])
+    assert np.polyfit(truth, air, 1)[0] == pytest.approx(1, abs=0.1)
+    assert np.std(air - truth) < found[0].error < 1.5 * np.std(air - truth)
+
+
+def test_a_new_view_has_little_say_until_it_has_been_repeated():
+    world = World()
+    history = world.history()
+    model, first = PhotoModel.fit(history), world.snap(99, 10)
+    alone = model.measure(first, history)
+    assert alone is None or alone.error > 0.8  # scenes differ too much
+    repeats = [world.snap(day, 10, labelled=False) for day in range(20)]
+    own, borrowed = (model.measure(s, history + repeats) for s in (first, world.snap(99, 10, 11)))
+    assert own.air == pytest.approx(first.air, abs=2 * own.error)
+    assert own.error < borrowed.error
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_photos_that_show_only_the_humidity_earn_nothing(seed):
+    model = PhotoModel.fit(World(signal=0, humid=1, seed=seed).history())
+    assert (model.report.ready, model.report.labelled_photos) == (False, 240)
+
+
+def test_two_days_are_too_few_however_many_photos():
+    assert not PhotoModel.fit(World().history(days=2, views=20)).report.ready
+
+
+def photos(count, devices, age=0):
+    ones = np.ones(count)
+    return Photos(np.zeros((count, 2)), ones, 0.3 * ones, age * ones, np.arange(count) % devices)
+
+
+def test_a_photo_fades_with_distance_and_age():
+    km = np.array([[0, 0], [2, 0], [5, 0], [REACH_KM, 0]])
+    fresh, old = (photos(1, 1, age).say(km, np.zeros(1)).precision for age in (0, 2))
+    assert fresh[0] == pytest.approx(1 / 0.3**2)
+    assert (np.diff(fresh) < 0).all()
+    assert (fresh[-1], old[0] < fresh[0] / 4) == (0, True)
+
+
+@given(st.integers(1, 60), st.integers(1, 60))
+def test_a_device_counts_once_and_a_crowd_at_most_twice(count, devices):
+    say = photos(count, devices).say(np.zeros((1, 2)), np.zeros(count))
+    voices = min(count, devices)
+    assert say.precision[0] * 0.3**2 == pytest.approx(2 * voices / (voices + 1), rel=1e-4)
+    assert say.gap[0] == pytest.approx(1)

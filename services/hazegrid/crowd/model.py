@@ -88,5 +88,5 @@ class PhotoModel(BaseModel):
         reader = self.readers.get(kind)
         if not reader or comparison.compared[-1] < LEAST_OF_A_VIEW:
             return None
-        air = float(comparison.usual_air[-1]) + reader.read(comparison.change[-1])
-        return Measurement(air, float(np.hypot(reader.error, doubt)))
+        change, error = reader.read(comparison.change[-1])
+        return Measurement(float(comparison.usual_air[-1]) + change, float(np.hypot(error, doubt)))

@@ -22,13 +22,20 @@ OUTLYING = 4  # standard deviations, at which a feature is cut off
 class Ridge(BaseModel):
     spreads: Packed
     weights: Packed
+    leverage: Packed  # a quadratic form whose mean over the fitted rows is 1
 
     @classmethod
     def fit(cls, change: Array, target: Array) -> Self:
         spreads = np.maximum(np.sqrt((change**2).mean(axis=0)), 1e-6)
         x = np.clip(change / spreads, -OUTLYING, OUTLYING)
         penalty = (RIDGE_SHARE * len(x) + RIDGE_ROWS) * np.eye(x.shape[1])
-        return cls(spreads=spreads, weights=np.linalg.solve(x.T @ x + penalty, x.T @ target))
+        inverse = np.linalg.inv(x.T @ x + penalty)
+        leverage = inverse / max((x @ inverse * x).sum(axis=1).mean(), 1e-12)
+        return cls(spreads=spreads, weights=inverse @ x.T @ target, leverage=leverage)
+
+    def novelty(self, change: Array) -> float:
+        x = change / self.spreads
+        return float(np.sqrt(x @ self.leverage @ x))
 
     def guess(self, change: Array) -> Array:
         return np.asarray(np.clip(change / self.spreads, -OUTLYING, OUTLYING) @ self.weights)
@@ -45,9 +52,10 @@ class Reader(BaseModel):
     allowance: Packed
     error: float
 
-    def read(self, change: Array) -> float:
+    def read(self, change: Array) -> tuple[float, float]:
+        """The air's change and its error, which grows for a photo unlike those on record."""
         guess = self.ridge.guess(change) - _conditions(change[None]) @ self.allowance
-        return float(guess[0] / self.slope)
+        return float(guess[0] / self.slope), self.error * max(self.ridge.novelty(change), 1)
 
 
 def earn(
@@ -98,7 +106,9 @@ def _held_out(change: Array, target: Array, days: Array, groups: Array | None) -
 
 
 def _folds(keys: Array) -> list[Array]:
-    fold = np.unique(keys, return_inverse=True)[1] % FOLDS
+    """In runs: a day is much like the next, so holding out one alone would flatter the fit."""
+    distinct, rank = np.unique(keys, return_inverse=True)
+    fold = rank * FOLDS // max(len(distinct), 1)
     return [fold == number for number in range(FOLDS)]
 
 

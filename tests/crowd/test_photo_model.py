@@ -66,7 +66,9 @@ def test_two_days_are_too_few_however_many_photos():
 
 def photos(count, devices, age=0):
     ones = np.ones(count)
-    return Photos(np.zeros((count, 2)), ones, 0.3 * ones, age * ones, np.arange(count) % devices)
+    return Photos(
+        np.zeros((count, 2)), ones, 0.3 * ones, age * ones, np.sort(np.arange(count) % devices)
+    )
 
 
 def test_a_photo_fades_with_distance_and_age():

@@ -7,9 +7,13 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from hazegrid.crowd.service import CrowdState
 from hazegrid.domain.arrays import to_log
+from hazegrid.domain.internal import PhotoEvidence
 from hazegrid.domain.messages import Topic
+from hazegrid.domain.photos import Verdict
 from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.photos import find_report
 from hazegrid.simulator.city import REGION, START, SimulatedCity
 from tests.support.cities import BETWEEN, MIDDLE, STATIONS, all_read, at, town
@@ -108,7 +112,7 @@ def test_a_reference_is_deleted_and_its_redelivery_has_the_same_outcome(live):
     live.store.put("photos/inbox/gateway-1.jpg", PICTURE)
     photo = {"type": "photo", "device_id": "d", "time": MORNING.isoformat(), **BETWEEN}
     for _ in range(2):
-        message = photo | {"stored_at": "photos/inbox/gateway-1.jpg"}
+        message = photo | {"id": "1", "stored_at": "photos/inbox/gateway-1.jpg"}
         live.publish(Envelope(Topic.INGEST, "", json.dumps(message).encode()))
         assert live.store.names("photos/inbox") == []
     assert [json.loads(e.value)["code"] for e in live.log[Topic.REJECTED]] == ["no-photo-model"]
@@ -116,7 +120,7 @@ def test_a_reference_is_deleted_and_its_redelivery_has_the_same_outcome(live):
 
 @pytest.mark.parametrize("key", ["regions/town/region.json", "photos/inbox/../verdicts/x"])
 def test_a_reference_may_point_only_at_the_inbox(live, key):
-    message = {"type": "photo", "device_id": "d", "stored_at": key}
+    message = {"type": "photo", "device_id": "d", "id": "1", "stored_at": key}
     live.publish(Envelope(Topic.INGEST, "", json.dumps(message).encode()))
     assert json.loads(live.log[Topic.REJECTED][0].value)["code"] == "malformed"
     assert live.store.get("regions/town/region.json")
@@ -137,6 +141,48 @@ def test_nothing_past_the_ingest_topic_holds_the_device_or_its_exact_place(live,
         )
         < 0.15
     )
+
+
+def test_a_reference_that_came_before_its_file_can_be_sent_again(live):
+    photo = {"type": "photo", "device_id": "d", "id": "1", "stored_at": "photos/inbox/a", **BETWEEN}
+    for time in (MORNING.isoformat(), "2025-03-01", MORNING.isoformat()):
+        live.publish(Envelope(Topic.INGEST, "", json.dumps(photo | {"time": time}).encode()))
+        assert live.store.names("photos/inbox") == []
+        live.store.put("photos/inbox/a", PICTURE)
+    refusals = [json.loads(envelope.value) for envelope in live.log[Topic.REJECTED]]
+    assert [each["code"] for each in refusals] == ["unreadable", "malformed", "no-photo-model"]
+    assert {each["batch"] for each in refusals} == {"1"}
+
+
+def test_after_half_a_year_nothing_of_a_photo_is_left(live):
+    live.send(readings=all_read(-9))
+    post(live, PICTURE, time=at(-9), lat=MIDDLE["lat"], lon=MIDDLE["lon"])
+    live.tick(at(181 * 24))
+    live.restart()
+    state = CrowdState.model_validate_json(Checkpoint(live.store, "crowd", "town").state)
+    assert (state.album.snaps, state.album.views, state.copies.fingerprints) == ([], {}, {})
+    assert (len(state.copies.likenesses), labelled(live)) == (0, 0)
+
+
+def test_an_earlier_photo_moves_with_the_stations(tmp_path):
+    def now(photo):
+        pipeline = Pipeline(tmp_path / str(photo), town(), at(0))
+        pipeline.send(
+            stations=STATIONS, readings=[*all_read(-2, 20, 20, 20), *all_read(-1, 150, 150, 150)]
+        )
+        where = {"cell": town().cells.at(**BETWEEN), "hour": town().hour_of(at(-2))}
+        verdict, says = (
+            Verdict(region="town", photo="p", **where),
+            {"air": np.log(30), "error": 0.15},
+        )
+        if photo:
+            evidence = PhotoEvidence(
+                region="town", id="", device="d", verdict=verdict, sequence=1, **says
+            )
+            pipeline.publish(Envelope.of(evidence))
+        return pipeline.estimate(at(0), BETWEEN).pm25
+
+    assert now(photo=True) == pytest.approx(now(photo=False), rel=0.1)
 
 
 CITY = SimulatedCity(stations=8)
@@ -181,10 +227,10 @@ def test_informative_photos_lower_the_error_where_they_are_taken(taught, tmp_pat
 def test_a_photo_revises_only_its_own_tile(taught):
     pipeline, _, now = taught
     before, sent = pipeline.estimate(now, AWAY[0]), len(pipeline.log[Topic.INFERENCE])
-    verdict = post(pipeline, CAMERAS[0].photo(4 * before.pm25, 60, 1), "0", time=now, **AWAY[0])
+    verdict = post(pipeline, CAMERAS[0].photo(before.pm25 / 3, 60, 1), "0", time=now, **AWAY[0])
     after = pipeline.estimate(now, AWAY[0])
     assert (verdict.code, verdict.revision) == (None, after.revision) == (None, before.revision + 1)
-    assert after.pm25 > 1.15 * before.pm25
+    assert after.pm25 < 0.85 * before.pm25
     assert len(pipeline.log[Topic.INFERENCE]) == sent + 1  # of the region's two
 
 

@@ -6,13 +6,14 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array, Packed, to_log
 from hazegrid.domain.internal import Sighting, StationHour
 from hazegrid.domain.kriging import Known, Kriging
+from hazegrid.domain.messages import LATE_HOURS
 
 SAME_VIEW_SIMILARITY = 0.45
 SAME_VIEW_KM = 0.5
-MOST_AN_HOUR = 3  # from one device: more would only outvote the others
+MOST_AN_HOUR = 3  # of one view from one device: more would only outvote the others
 MOST_LABELLED = 4000
 MOST_UNLABELLED = 8000
-MOST_HOURS = 180 * 24
+KEPT_HOURS = 180 * 24
 WEATHER_HOURS = 3  # for which a humidity stands
 
 
@@ -56,7 +57,8 @@ class Album(BaseModel):
                 snap.humidity = self.hours[hour].humidity
         if snap.hour in self.hours:
             _annotate([snap], self.hours[snap.hour], radius_km)
-        if sum((s.hour, s.device) == (snap.hour, snap.device) for s in self.snaps) < MOST_AN_HOUR:
+        same = (snap.hour, snap.device, snap.view)
+        if sum((s.hour, s.device, s.view) == same for s in self.snaps) < MOST_AN_HOUR:
             self.snaps.append(snap)
         return snap
 
@@ -67,17 +69,26 @@ class Album(BaseModel):
         _annotate(snaps, stations, radius_km)
         return any(snap.labelled for snap in snaps)
 
-    def forget_before(self, hour: int) -> None:
-        """`hour` is the oldest that can still change."""
-        self.hours = {h: each for h, each in self.hours.items() if h >= hour - WEATHER_HOURS}
+    def is_near_a_station(self, snap: Snap, radius_km: float) -> bool:
+        distances = (np.linalg.norm(each.km - snap.km, axis=1) for each in self.hours.values())
+        return any((each <= radius_km).any() for each in distances)
+
+    def forget_old(self, now: int) -> bool:
+        """Returns whether any labelled photo went."""
+        oldest = now - LATE_HOURS - WEATHER_HOURS
+        self.hours = {hour: each for hour, each in self.hours.items() if hour >= oldest}
         room, kept = {True: MOST_LABELLED, False: MOST_UNLABELLED}, []
         for snap in reversed(self.snaps):
             room[snap.labelled] -= 1
-            if room[snap.labelled] >= 0 and snap.hour >= hour - MOST_HOURS:
+            if room[snap.labelled] >= 0 and snap.hour >= now - KEPT_HOURS:
                 kept.append(snap)
+        labelled = sum(snap.labelled for snap in self.snaps)
         self.snaps = kept[::-1]
-        in_use = {snap.view for snap in kept}
-        self.views = {number: view for number, view in self.views.items() if number in in_use}
+        # A view stands where its oldest remaining photo does.
+        self.views = {s.view: self.views[s.view] for s in self.snaps}
+        for snap in kept:
+            self.views[snap.view].km = snap.km
+        return labelled > sum(snap.labelled for snap in kept)
 
     def _view_of(self, look: Array, km: Array) -> int:
         look = (look / max(np.linalg.norm(look.astype(float)), 1)).astype(np.float32)

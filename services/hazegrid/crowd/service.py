@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from hazegrid.crowd.album import Album
+from hazegrid.crowd.album import KEPT_HOURS, Album
 from hazegrid.crowd.copies import Copies
 from hazegrid.crowd.model import Measurement, PhotoModel
 from hazegrid.domain.faults import Refused
@@ -33,7 +33,7 @@ class CrowdState(BaseModel):
     copies: Copies = Copies()
     model: PhotoModel = PhotoModel()
     fitted_at: int = 0
-    new_labels: bool = False
+    labels_changed: bool = False
 
 
 class Crowd(StatefulService[CrowdInput]):
@@ -60,10 +60,11 @@ class Crowd(StatefulService[CrowdInput]):
             return
         state, region = self.state, message.settings
         if isinstance(message, StationHour):
-            state.new_labels |= state.album.hear(message, region.label_radius_km)
+            state.labels_changed |= state.album.hear(message, region.label_radius_km)
         else:
             state.settings, state.open_hour = region, message.hour
-            state.album.forget_before(message.hour - LATE_HOURS)
+            state.labels_changed |= state.album.forget_old(message.hour)
+            state.copies.forget_before(message.hour - KEPT_HOURS)
         self._refit_if_due(region)
 
     def _on_sighting(self, sighting: Sighting) -> Iterator[Message]:
@@ -71,7 +72,7 @@ class Crowd(StatefulService[CrowdInput]):
         evidence = PhotoEvidence(
             region=sighting.region, id=sighting.id, verdict=verdict, device=sighting.device
         )
-        if self.state.copies.delivered_before(sighting):
+        if self.state.copies.delivered_before(sighting, self.state.open_hour):
             evidence.repeat = True
         else:
             try:
@@ -88,18 +89,21 @@ class Crowd(StatefulService[CrowdInput]):
             raise Refused("too-old", f"The photo is over {LATE_HOURS} hours old. Take a new one.")
         if sighting.hour > state.open_hour + 1:
             raise Refused("ahead", "The photo's time is in the future. Check the phone's clock.")
-        if state.copies.seen_before(sighting):
+        if state.copies.seen_before(sighting, state.open_hour):
             raise Refused("seen-before", "This picture has been sent before. Take a new one.")
 
         day = region.start_of(sighting.hour).astimezone(region.zone).toordinal()
         km = region.cells.km(sighting.lat, sighting.lon)
         snap = state.album.add(sighting, day, km, region.label_radius_km)
         measurement = state.model.measure(snap, state.album.snaps)
-        state.new_labels |= snap.labelled
+        state.labels_changed |= snap.labelled
         self._refit_if_due(region)
         if measurement:
             return measurement
-        if state.model.report.ready:
+        near = state.album.is_near_a_station(snap, region.label_radius_km)
+        if "repeated_view" in (readers := state.model.readers) or (
+            near and "labelled_view" in readers
+        ):
             raise Refused(
                 "new-view",
                 "This view is new here, so the photo is kept to compare later ones with. "
@@ -113,9 +117,11 @@ class Crowd(StatefulService[CrowdInput]):
 
     def _refit_if_due(self, region: Region) -> None:
         state = self.state
-        labelled = [snap for snap in state.album.snaps if snap.labelled] if state.new_labels else []
+        if not state.labels_changed:
+            return
+        labelled = [snap for snap in state.album.snaps if snap.labelled]
         grown = len(labelled) >= REFIT_GROWTH * state.model.report.labelled_photos
-        if labelled and (grown or state.open_hour >= state.fitted_at + REFIT_HOURS):
-            state.model = PhotoModel.fit(labelled)
-            state.fitted_at, state.new_labels = state.open_hour, False
+        if grown or state.open_hour >= state.fitted_at + REFIT_HOURS:
+            state.model = PhotoModel.fit(labelled) if labelled else PhotoModel()
+            state.fitted_at, state.labels_changed = state.open_hour, False
             save_report(self.store, region.name, state.model.report)

@@ -1,9 +1,10 @@
 """Photos, and what becomes of them."""
 
 import hashlib
-from typing import Literal, Self
+import re
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from hazegrid.domain.faults import RefusalCode
 from hazegrid.domain.messages import Message, Topic
@@ -12,6 +13,7 @@ from hazegrid.domain.region import RegionName
 
 MOST_PHOTO_BYTES = 64_000_000
 INBOX = "photos/inbox"
+INBOX_KEY = rf"^{INBOX}/[A-Za-z0-9_-][A-Za-z0-9._-]{{0,127}}$"
 
 
 class Photo(BaseModel):
@@ -25,7 +27,7 @@ class Photo(BaseModel):
     id: str | None = Field(
         None,
         max_length=128,
-        description="A device's id counts once, and refusals quote it. By default, a hash.",
+        description="A device's id counts once, and refusals quote it. Needed with `stored_at`.",
     )
     region: RegionName | None = Field(None, description="By default, the one that holds it.")
     time: Time | None = Field(None, description="When it was taken; by default, from EXIF.")
@@ -34,7 +36,7 @@ class Photo(BaseModel):
     data: bytes | None = Field(None, description="The file, in base64.")
     stored_at: str | None = Field(
         None,
-        pattern=rf"^{INBOX}/[A-Za-z0-9_-][A-Za-z0-9._-]{{0,127}}$",
+        pattern=INBOX_KEY,
         description="The file's key in the object store. It is deleted once examined.",
     )
 
@@ -44,7 +46,23 @@ class Photo(BaseModel):
             raise ValueError("give either data or stored_at")
         if (self.lat is None) != (self.lon is None):
             raise ValueError("give both lat and lon, or neither")
+        if self.stored_at and not self.id:
+            raise ValueError("give an id with stored_at, as a key may be used again")
         return self
+
+    @field_validator("time", mode="before")
+    @classmethod
+    def _has_an_hour(cls, value: Any) -> Any:
+        if isinstance(value, str) and re.fullmatch(r"\s*\d{4}-?\d\d-?\d\d\s*", value):
+            raise ValueError("give the time of day too")
+        return value
+
+    @property
+    def position(self) -> tuple[float, float] | None:
+        """(0, 0) is what a phone with no fix reports."""
+        if self.lat is None or self.lon is None or self.lat == self.lon == 0:
+            return None
+        return self.lat, self.lon
 
 
 def photo_key(device_id: str, photo_id: str) -> str:

@@ -1,5 +1,6 @@
 """The one place where input is validated, whether it came by HTTP, from a file or from Kafka."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from hazegrid.domain.messages import (
     Topic,
     default_batch_id,
 )
-from hazegrid.domain.photos import Photo
+from hazegrid.domain.photos import INBOX_KEY, Photo
 from hazegrid.domain.records import Reading, Record, Station, Weather
 from hazegrid.domain.region import Region
 from hazegrid.features.sightings import handle_photo
@@ -27,8 +28,13 @@ PART_BYTES = 600_000
 KINDS: dict[str, type[Record]] = {"stations": Station, "readings": Reading, "weather": Weather}
 
 
-class _Kind(BaseModel):
-    type: str = "batch"
+class _Outline(BaseModel):
+    """What can be made out of any JSON object, however faulty."""
+
+    type: Any = "batch"
+    id: Any = None
+    device_id: Any = None
+    stored_at: Any = None
 
 
 class Features(Service[bytes]):
@@ -44,13 +50,16 @@ class Features(Service[bytes]):
             reason = f"the batch is over {MOST_BATCH_BYTES:,} bytes; split it"
             yield Rejected(region="", batch=batch_id, code="limit", reason=reason)
             return
-        is_photo = False
+        outline = _Outline()
         try:
-            is_photo = _Kind.model_validate_json(message).type == "photo"
-            batch = (Photo if is_photo else Batch).model_validate_json(message)
+            outline = _Outline.model_validate_json(message)
+            batch = (Photo if outline.type == "photo" else Batch).model_validate_json(message)
         except ValidationError as error:
+            if isinstance(key := outline.stored_at, str) and re.fullmatch(INBOX_KEY, key):
+                self.store.delete(key)
             # The topic is public, so a contributor's id or position is never quoted.
-            reason = explain(error, quote=not is_photo)
+            reason = explain(error, quote=outline.type == "batch" and not outline.device_id)
+            batch_id = outline.id[:128] if isinstance(outline.id, str) else batch_id
             yield Rejected(region="", batch=batch_id, code="malformed", reason=reason)
             return
         batch_id = batch.id or batch_id

@@ -26,10 +26,11 @@ logger = logging.getLogger(__name__)
 
 def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]:
     key = photo_key(photo.device_id, photo_id)
-    result: Sighting | Verdict
-    if stored := store.get(f"{EXAMINED}/{key}"):  # a redelivery, whose bytes may be gone
-        result = Examined.validate_json(stored)
-    else:
+    stored = store.get(f"{EXAMINED}/{key}")
+    result = Examined.validate_json(stored) if stored else None
+    # A redelivery keeps its result. A refused photo that comes again with its file gets a new one.
+    has_file = not photo.stored_at or store.size(photo.stored_at) is not None
+    if result is None or (isinstance(result, Verdict) and has_file):
         try:
             result = _sight(store, photo, key, photo_id)
         except Refused as refused:
@@ -45,8 +46,7 @@ def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]
 
 def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
     seen = _examine(store, photo)
-    position = seen.position if photo.lat is None or photo.lon is None else (photo.lat, photo.lon)
-    if not position:
+    if not (position := photo.position or seen.position):
         raise Refused("no-position", "The photo has no position. Allow location, and try again.")
     regions = [find_region(store, photo.region)] if photo.region else all_regions(store)
     region, cell = locate([each for each in regions if each], *position)

@@ -15,7 +15,7 @@ REACH_HOURS = 3
 FADE_HOURS = 3.0
 MAP_ERROR = 0.3  # typical, on the log scale: what differs between a photo's place and a cell's
 MOST_IN_A_CELL = 8  # devices an hour
-MOST_AN_HOUR = 2000
+MOST_AN_HOUR = 1000
 
 
 class Shot(BaseModel):
@@ -57,7 +57,7 @@ class Photos:
     air: Array  # log concentrations, moved as the stations have moved since each was taken
     errors: Array
     ages: Array
-    devices: Array
+    devices: Array  # in order, so that each one's photos lie together
 
     def __len__(self) -> int:
         return len(self.km)
@@ -74,22 +74,31 @@ class Photos:
 
     def say(self, km: Array, priors: Array) -> Say:
         """`priors` are the logs of the prior at the photos: one row, or one for each place."""
-        gaps = self.air - priors
-        total, weighted, best = np.zeros((3, len(km)))
-        for device in np.unique(self.devices):
-            own = self.devices == device
-            distance = np.linalg.norm(km[:, None] - self.km[own], axis=2)
-            bearing = np.exp(-distance / FADE_KM - self.ages[own] / FADE_HOURS)
-            bearing *= np.maximum(1 - (distance / REACH_KM) ** 2, 0)
-            noise = self.errors[own] ** 2 + (1 - bearing**2) * MAP_ERROR**2
-            precisions = bearing**2 / noise
-            # However many a device sends, they count for as much as its best one.
-            precision = precisions.max(axis=1)
-            pull = (bearing / noise * gaps[..., own]).sum(axis=1)
-            gap = pull / np.maximum(precisions.sum(axis=1), 1e-30)
-            total, weighted = total + precision, weighted + precision * gap
-            best = np.maximum(best, precision)
+        gap, precision = np.zeros((2, len(km)), np.float32)
+        squared = (km[:, :1] - self.km[:, 0]) ** 2 + (km[:, 1:] - self.km[:, 1]) ** 2
+        place, photo = np.nonzero(squared < REACH_KM**2)
+        if not len(place):
+            return Say(gap, precision)
+        gaps = np.broadcast_to(self.air - priors, squared.shape)[place, photo]
+        distance = np.sqrt(squared[place, photo])
+        bearing = np.exp(-distance / FADE_KM - self.ages[photo] / FADE_HOURS)
+        bearing *= np.maximum(1 - (distance / REACH_KM) ** 2, 1e-6)
+        noise = self.errors[photo] ** 2 + (1 - bearing**2) * MAP_ERROR**2
+        precisions = bearing**2 / noise
+
+        # However many a device sends, they count for as much as its best one.
+        starts = _starts(place, self.devices[photo])
+        voices = np.maximum.reduceat(precisions, starts)
+        said = np.add.reduceat(bearing / noise * gaps, starts) / np.add.reduceat(precisions, starts)
+
         # Photos share half their error, so a crowd is never worth more than two of them.
-        reached = np.maximum(total, 1e-30)
-        precision = 2 * best * total / (best + reached)
-        return Say((weighted / reached).astype(np.float32), precision.astype(np.float32))
+        starts = _starts(place := place[starts])
+        total, best = np.add.reduceat(voices, starts), np.maximum.reduceat(voices, starts)
+        gap[place[starts]] = np.add.reduceat(voices * said, starts) / total
+        precision[place[starts]] = 2 * best * total / (best + total)
+        return Say(gap, precision)
+
+
+def _starts(*keys: Array) -> Array:
+    """Where each run of equal keys begins."""
+    return np.flatnonzero(np.any([np.diff(key, prepend=-1) for key in keys], axis=0))

@@ -72,9 +72,10 @@ class Readings(BaseModel):
         return table
 
     def change(self, earlier: int, later: int, stations: Stations) -> float:
-        """Of the log concentration, as the stations share it; 0 if they were silent."""
-        logs = to_log(self.table(range(earlier, later + 1), len(stations.entries))[:, :, 0])
-        return _shared_change(logs[-1] - logs[0])
+        """Of the log concentration, as the stations share it, between their latest readings."""
+        hours = (self.newest(hour) or hour for hour in (earlier, later))
+        before, after = (self.table(range(h, h + 1), len(stations.entries))[0, :, 0] for h in hours)
+        return _shared_change(to_log(after) - to_log(before), doubt=0)
 
     def newest(self, hour: int, open_hour: int | None = None) -> int | None:
         """The last hour up to this one in which a station reported."""
@@ -127,6 +128,7 @@ def mean_values(entries: dict[int, Entry]) -> list[float]:
     return [fmean([v for v in column if v is not None] or [np.nan]) for column in columns]
 
 
-def _shared_change(changes: Array) -> float:
+def _shared_change(changes: Array, doubt: int = 1) -> float:
+    """The median, drawn towards no change by `doubt` stations' worth."""
     known = changes[np.isfinite(changes)].tolist()
-    return float(median(known)) * len(known) / (len(known) + 1) if known else 0.0
+    return float(median(known)) * len(known) / (len(known) + doubt) if known else 0.0

@@ -86,13 +86,15 @@ class GridState(BaseModel):
     def photos_for(self, hour: int) -> Photos:
         ages = [age for age in range(REACH_HOURS + 1) if hour - age in self.photos.hours]
         shots = [(age, shot) for age in ages for shot in self.photos.hours[hour - age]]
+        shots.sort(key=lambda each: each[1].device)
         changes = {age: self.readings.change(hour - age, hour, self.stations) for age in ages}
         return Photos(
             km=self.region.cells.centres_km(np.array([shot.cell for _, shot in shots], int)),
             air=np.array([shot.air + changes[age] for age, shot in shots]),
-            errors=np.array([shot.error for _, shot in shots]),
+            # The more the air has moved since, the less a photo says of it.
+            errors=np.array([np.hypot(shot.error, changes[age] / 2) for age, shot in shots]),
             ages=np.array([age for age, _ in shots]),
-            devices=np.array([shot.device for _, shot in shots]),
+            devices=np.unique([shot.device for _, shot in shots], return_inverse=True)[1],
         )
 
     def forget_old(self) -> None:

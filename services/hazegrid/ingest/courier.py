@@ -139,8 +139,8 @@ class Courier:
     def _on_parked(self, envelope: Envelope) -> None:
         parked = Parked.model_validate_json(envelope.value)
         with self._lock:
-            for answer, (_, region, _) in list(self._waiting.items()):
-                if region == parked.region:
+            for answer, (_, region, about) in list(self._waiting.items()):
+                if parked.region in (region, about):  # on the ingest topic, a photo has its own key
                     del self._waiting[answer]
                     answer.set_exception(ServiceFailed(parked))
 

@@ -50,6 +50,8 @@ class Gate:
                 message = await asyncio.wait_for(request.receive(), deadline - time.monotonic())
             except TimeoutError:
                 raise HTTPException(408, f"the upload took over {UPLOAD_SECONDS} s") from None
+            if message["type"] == "http.disconnect":
+                raise HTTPException(400, "the upload was cut short")
             size += len(message.get("body", b""))
             self._arriving += len(message.get("body", b""))
             check(size)

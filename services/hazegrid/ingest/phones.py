@@ -24,10 +24,10 @@ PHOTOS_AN_ADDRESS = RateLimitItemPerHour(10_000)
 PHOTOS_A_DEVICE = RateLimitItemPerHour(120)
 
 PRIVACY = (
-    "Your photo is deleted as soon as it has been measured, and no EXIF is kept. What stays, for "
-    "up to six months, is some numbers about its light, its hour, its place to about a fifth of "
-    "the distance to which stations label photos (200 m by default), and a code for this device. "
-    "None of that is published."
+    "Your photo is deleted as soon as it has been measured, and no EXIF is kept. For up to six "
+    "months we keep some numbers about its light, a grey thumbnail of 16 by 16 dots to know copies "
+    "by, its hour, its rough place (to 200 m, by default) and a code for this device. None of that "
+    "is published."
 )
 FORM: dict[str, Any] = {
     "type": "object",
@@ -94,15 +94,15 @@ def phone_routes(courier: Courier) -> APIRouter:
             raise HTTPException(422, explain(error)) from None
         if find_verdict(courier.store, key):
             return photo_id
-        if photo.lat is not None and photo.lon is not None:
+        if position := photo.position:
             try:
-                region, _ = locate(courier.regions.values(), photo.lat, photo.lon)
+                region, _ = locate(courier.regions.values(), *position)
             except Refused as refused:
                 verdict = Verdict(region="", photo=key, code=refused.code, reason=refused.reason)
                 save_verdict(courier.store, verdict)
                 return photo_id
             # The exact position never reaches the queue.
-            photo.region, (photo.lat, photo.lon) = region.name, region.blurred(photo.lat, photo.lon)
+            photo.region, (photo.lat, photo.lon) = region.name, region.blurred(*position)
         courier.post_photo(photo, data)
         return photo_id
 

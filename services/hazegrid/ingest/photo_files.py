@@ -39,8 +39,8 @@ def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
         raise Refused("no-time", "time is missing")
     if not (os.access(path, os.R_OK) and path.is_file()):
         raise Refused("unreadable", f"cannot read the file {name[:200]}")
-    if photo.lat is not None and photo.lon is not None:
-        if region.cells.at(photo.lat, photo.lon) is None:
+    if position := photo.position:
+        if region.cells.at(*position) is None:
             raise Refused("outside-region", f"it was taken outside the box of {region.name}")
-        photo.lat, photo.lon = region.blurred(photo.lat, photo.lon)
+        photo.lat, photo.lon = region.blurred(*position)
     return region.hour_of(photo.time), PhotoFile(row.ref, photo, path)

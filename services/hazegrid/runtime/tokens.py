@@ -1,5 +1,6 @@
 """Who is asking: the operator, or a registered device."""
 
+import hashlib
 import hmac
 import secrets
 from contextlib import suppress
@@ -46,7 +47,7 @@ class Devices:
         """A route's dependency: the id of the device that is asking."""
         device = given.credentials.partition(".")[0] if given else ""
         require(given, self._token_of(device), "a device token from POST /v1/devices")
-        return device
+        return hashlib.sha256(device.encode()).hexdigest()[:32]  # no part of a token is passed on
 
     @cached_property
     def _secret(self) -> bytes:

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+MONDAY = datetime(2025, 1, 6, tzinfo=UTC)
 ServiceName = StrEnum("ServiceName", "ingest features crowd grid learner rebuild api")
 Port = Annotated[
     int | None, typer.Option(min=0, max=65535, help="0 takes any free one.", show_default="8000")
@@ -71,8 +73,7 @@ def replay(
     """A city's history through the same services, as fast as they go."""
     if bool(at) != bool(out):
         raise typer.BadParameter("--at and --out go together")
-    if out and not os.access(out if out.exists() else out.parent, os.W_OK):
-        raise typer.BadParameter(f"cannot write in {out.parent}")
+    _check_writable(out)
     if kafka and data:
         raise typer.BadParameter("--kafka keeps its data in HAZEGRID_STORE, not in --data")
     if not (out or serve or data or kafka):
@@ -100,6 +101,51 @@ def photos(
     from hazegrid.cli import photos
 
     photos.photos(files)
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The trace; with --fit, parameters.")],
+    participants: Annotated[int, typer.Option(min=1, max=20_000_000)] = 1000,
+    days: Annotated[int, typer.Option(min=1, max=3660)] = 7,
+    start: Annotated[datetime, typer.Option(formats=["%Y-%m-%d"], help="The first date.")] = MONDAY,
+    lie_probability: Annotated[float, typer.Option(min=0, max=1)] = 0.0,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    parameters: Annotated[
+        Path | None, typer.Option(metavar="JSON", help="Participation, places, bins and types.")
+    ] = None,
+    fit: Annotated[
+        Path | None,
+        typer.Option(metavar="LOG", help="Learn parameters from a CSV of user, time, place, type."),
+    ] = None,
+    timezone: Annotated[str | None, typer.Option(help="With --fit: the log's local zone.")] = None,
+    plots: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="With --fit: a PNG, SVG or PDF to draw.")
+    ] = None,
+) -> None:
+    """A simulated crowd's reports, by PS-Sim; or its parameters, learned from a real log."""
+    _check_writable(out, plots)
+    if (timezone or plots) and not fit:
+        raise typer.BadParameter("--timezone and --plots go with --fit")
+    if plots and plots.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise typer.BadParameter("--plots should end in .png, .svg or .pdf")
+    if out.resolve() in (path.resolve() for path in (fit, parameters) if path):
+        raise typer.BadParameter("--out would overwrite the input")
+    if start.year > 9000:
+        raise typer.BadParameter("--start is too far ahead")
+    from hazegrid.cli import simulate
+
+    if fit:
+        simulate.fit_log(fit, timezone, seed, out, plots)
+    else:
+        simulate.simulate(parameters, participants, start.date(), days, lie_probability, seed, out)
+
+
+def _check_writable(*paths: Path | None) -> None:
+    """Before the work, rather than after it."""
+    for path in filter(None, paths):
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise typer.BadParameter(f"cannot write in {path.parent}")
 
 
 def _settings(port: int | None) -> "Settings":

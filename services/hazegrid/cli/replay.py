@@ -1,7 +1,6 @@
 """`hazegrid replay`."""
 
 import csv
-import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -12,10 +11,12 @@ from typing import Any
 from hazegrid.api.history import History
 from hazegrid.cli import wiring
 from hazegrid.cli.console import console, report, say, with_progress
+from hazegrid.cli.files import replacing
 from hazegrid.cli.serve import idle
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.region import Region
+from hazegrid.domain.spreadsheets import as_text
 from hazegrid.ingest.city import City, read_region
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.points import read_points
@@ -24,7 +25,6 @@ from hazegrid.runtime.photos import find_report, forget_photos
 
 CELL_FIELDS = ("pm25", "low", "high", "level", "mean", "measured", "evidence_age_hours", "stale")
 HOUR_FIELDS = ("method", "model_version", "validated", "simulated")
-FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 
 
 def replay(
@@ -72,7 +72,9 @@ def replay(
             bus.check()
             time.sleep(0.05)
         if out:
-            _write(out, _rows(history, region, hours, points))
+            with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+                rows = _rows(history, region, hours, points)
+                csv.writer(file, lineterminator="\n").writerows(rows)
         if serve:
             say("The replay is over. Ctrl-C stops the server.")
             idle(bus)
@@ -82,26 +84,14 @@ def _rows(
     history: History, region: Region, hours: range, points: dict[str, int]
 ) -> Iterator[list[Any]]:
     yield ["id", "time", *CELL_FIELDS, *HOUR_FIELDS]
-    # A spreadsheet would run an id such as =1+1.
-    names = {"'" + name if FORMULA.match(name) else name: cell for name, cell in points.items()}
     for hour in with_progress("Writing", hours, hours):
         start = region.start_of(hour)
         found = history.read(start)
-        for name, cell in names.items():
+        for name, cell in points.items():
             # Before the first usable reading there is no estimate, and the row stays blank.
             row: list[Any] = [""] * len(CELL_FIELDS + HOUR_FIELDS)
             if found and (index := found.index_of(cell)) is not None:
                 row = [found.columns[field][index].item() for field in CELL_FIELDS]
                 row += [getattr(found.edition, field) for field in HOUR_FIELDS]
             values = (str(value).lower() if isinstance(value, bool) else value for value in row)
-            yield [name, f"{start:%FT%TZ}", *values]
-
-
-def _write(out: Path, rows: Iterator[list[Any]]) -> None:
-    """A file is replaced whole or not at all. A pipe or a link is written through."""
-    through = out.is_symlink() or (out.exists() and not out.is_file())
-    draft = out if through else out.with_name(f".{out.name}.partial")
-    with draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(rows)
-    if not through:
-        draft.replace(out)
+            yield [as_text(name), f"{start:%FT%TZ}", *values]

@@ -11,6 +11,7 @@ from hazegrid.domain.messages import Batch, Estimates, Rejected
 from hazegrid.domain.photos import Photo
 from hazegrid.domain.region import Region
 from hazegrid.ingest.courier import Courier
+from hazegrid.simulator.reports.parameters import Crowd
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -23,6 +24,7 @@ def schemas() -> dict[str, Any]:
     return {
         "batch.json": DIALECT | Batch.model_json_schema(),
         "city.json": DIALECT | Region.model_json_schema(),
+        "crowd.json": DIALECT | Crowd.model_json_schema(),
         "estimates.json": DIALECT | Estimates.model_json_schema(mode="serialization"),
         "photo.json": DIALECT | Photo.model_json_schema(),
         "rejected.json": DIALECT | Rejected.model_json_schema(mode="serialization"),

@@ -99,6 +99,7 @@ def _parquet(hour: HourMap) -> bytes:
         table,
         sink,
         compression="zstd",
+        write_statistics=False,
         use_dictionary=table.column_names[1:],
         column_encoding={"cell": "DELTA_BINARY_PACKED"},
     )

@@ -62,7 +62,8 @@ class Cells:
         """The cell that holds a position, or None outside the box."""
         if not (self.south <= lat <= self.north and self.west <= lon <= self.east):
             return None
-        column, row = (int(km / self.cell_km) for km in self.km(lat, lon))
+        column = int((lon - self.west) * self.km_per_degree[0] / self.cell_km)
+        row = int((lat - self.south) * self.km_per_degree[1] / self.cell_km)
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
     def km_outside(self, lat: float, lon: float) -> float:

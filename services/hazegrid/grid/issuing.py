@@ -15,6 +15,7 @@ from hazegrid.grid.samples import samples_of
 from hazegrid.grid.state import GridState, Issue
 from hazegrid.grid.tiles import tiles_of
 
+FEW_CELLS = 500
 OUTLOOK_HOURS = 6  # between refits
 
 
@@ -29,7 +30,10 @@ def reissue(state: GridState, first: int, last: int | None = None) -> Iterator[M
 def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]:
     region, photos, cells = state.region, state.photos_for(hour), state.region.cells
     wanted = np.arange(cells.count) if state.tick.cells is None else np.array(state.tick.cells)
-    tiles = dict(cells.tiles(wanted))
+    # A few scattered cells travel together: a tile costs far more than a cell.
+    tiles = (
+        {0: wanted} if state.tick.cells and len(wanted) <= FEW_CELLS else dict(cells.tiles(wanted))
+    )
     last = state.issues.get(hour, Issue())
     issue = Issue(
         revision=last.revision + 1,

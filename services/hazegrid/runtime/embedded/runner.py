@@ -67,7 +67,8 @@ class EmbeddedRunner:
     def _append(self, envelopes: Sequence[Envelope], durable: bool) -> None:
         # Progress matters only to whoever is waiting for it now.
         kept = [envelope for envelope in envelopes if envelope.topic != Topic.PROGRESS]
-        self._queue.append(kept, durable)
+        if kept:
+            self._queue.append(kept, durable)
         for topic in {envelope.topic for envelope in kept}:
             if topic in self._arrived:
                 self._arrived[topic].set()

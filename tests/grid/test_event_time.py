@@ -6,15 +6,7 @@ from hypothesis import strategies as st
 
 from hazegrid.domain.messages import Topic
 from hazegrid.grid.ledger import Ledger
-from tests.support.cities import BETWEEN, EAST, MIDDLE, STATIONS, all_read, at, reading, town
-from tests.support.pipeline import Pipeline
-
-
-@pytest.fixture
-def live(tmp_path):
-    pipeline = Pipeline(tmp_path, town(), at(0))
-    pipeline.send(stations=STATIONS)
-    return pipeline
+from tests.support.cities import BETWEEN, EAST, MIDDLE, STATIONS, all_read, at, reading
 
 
 def width(estimate):

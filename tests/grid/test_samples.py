@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from hazegrid.domain import kriging
 from hazegrid.grid.description import FEATURES, Describer
 from hazegrid.grid.evidence import Evidence, Field, Sky
-from tests.support.cities import MIDDLE, STATIONS, all_read, at, town
-from tests.support.pipeline import Pipeline
+from tests.support.cities import MIDDLE, all_read, at
 
 
 def random_evidence(seed, count):
@@ -53,13 +52,6 @@ def test_a_region_learns_the_axis_along_which_its_air_is_alike(axis):
     for roots in random.multivariate_normal(np.full(30, 10), covariance, size=40):
         scores = kriging.rescore(scores, kriging.Known(km, roots**2, np.zeros(30)))
     assert kriging.choose(scores)[0].axis_degrees == axis
-
-
-@pytest.fixture
-def live(tmp_path):
-    pipeline = Pipeline(tmp_path, town(), at(0))
-    pipeline.send(stations=STATIONS)
-    return pipeline
 
 
 def test_labels_wait_for_their_hour_to_close(live):

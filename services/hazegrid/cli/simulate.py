@@ -2,7 +2,6 @@
 
 from datetime import date, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import ValidationError
@@ -11,6 +10,7 @@ from rich.progress import track
 from hazegrid.cli.console import REFUSALS_SHOWN, console, say
 from hazegrid.cli.files import replacing
 from hazegrid.domain.faults import UserError, explain
+from hazegrid.domain.region import zone_named
 from hazegrid.ingest.tables import Table
 from hazegrid.simulator.reports.fitting import Log, fit
 from hazegrid.simulator.reports.parameters import Crowd
@@ -67,9 +67,9 @@ def fit_log(path: Path, timezone: str | None, seed: int, out: Path, plots: Path 
 def read_log(path: Path, timezone: str | None) -> Log:
     """Days and time bins are those of the clock as written, unless a zone is given."""
     try:
-        zone = ZoneInfo(timezone) if timezone else None
-    except (KeyError, ValueError, OSError):
-        raise UserError(f"{timezone!r} is not an IANA time zone, such as Asia/Shanghai") from None
+        zone = zone_named(timezone) if timezone else None
+    except ValueError as error:
+        raise UserError(str(error)) from None
     rows, faults = [], []
     for row in Table(path, LOG_COLUMNS, ()):
         try:

@@ -46,6 +46,13 @@ def is_region_name(text: str) -> bool:
     return bool(re.fullmatch(NAME_PATTERN, text))
 
 
+def zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not an IANA time zone, such as Asia/Shanghai") from None
+
+
 class Region(BaseModel):
     """The content of `city.toml`."""
 
@@ -67,10 +74,7 @@ class Region(BaseModel):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"{name!r} is not an IANA time zone, such as Asia/Shanghai") from None
+        zone_named(name)
         return name
 
     @model_validator(mode="after")

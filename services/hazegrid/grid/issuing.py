@@ -1,6 +1,6 @@
 """Issues again whatever hours and tiles have changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -22,7 +22,8 @@ OUTLOOK_HOURS = 6  # between refits
 def reissue(state: GridState, first: int, last: int | None = None) -> Iterator[Message]:
     """Later hours lean on earlier ones, so by default every hour from the first is looked at."""
     newest = state.open_hour if state.tick.live else state.open_hour - 1
-    for hour in range(first, min(newest, newest if last is None else last) + 1):
+    last = newest if last is None else min(last, newest)
+    for hour in range(first, last + 1):
         if evidence := state.evidence(hour):
             yield from _issue(state, hour, evidence)
 
@@ -53,14 +54,16 @@ def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]
     variograms = kriging.choose(state.variogram_scores)
     if not issue.provisional:
         if everywhere:
-            yield _station_hour(state, hour, evidence)
+            yield _station_hour(state, hour, evidence, variograms)
         if samples := samples_of(region, hour, evidence, variograms, photos):
             yield samples
     outlook = _outlook(state, hour - int(evidence.field.age.min()))
     yield from tiles_of(region, hour, issue, tiles, evidence, variograms, outlook, photos)
 
 
-def _station_hour(state: GridState, hour: int, evidence: Evidence) -> StationHour:
+def _station_hour(
+    state: GridState, hour: int, evidence: Evidence, variograms: Sequence[kriging.Variogram]
+) -> StationHour:
     field = evidence.field.only(evidence.field.trusted & (evidence.field.age == 0))
     return StationHour(
         region=state.region.name,
@@ -68,7 +71,7 @@ def _station_hour(state: GridState, hour: int, evidence: Evidence) -> StationHou
         hour=hour,
         km=field.km,
         pm25=field.pm25,
-        variograms=list(kriging.choose(state.variogram_scores)),
+        variograms=list(variograms),
         humidity=evidence.sky.humidity,
     )
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from itertools import count
 from typing import Any
 
 from hazegrid.domain.faults import UserError
@@ -31,7 +30,6 @@ class Courier:
         self.regions: dict[str, Region] = {}  # those that it has opened
         self._lock = threading.Lock()
         self._waiting: dict[Future[Any], Awaited] = {}
-        self._tick_ids = (f"{run}/{n}" for run in [secrets.token_hex(8)] for n in count())
         bus.follow(Topic.PROGRESS, self._on_progress)
         bus.follow(Topic.PARKED, self._on_parked)
 
@@ -96,8 +94,7 @@ class Courier:
         self.bus.publish([Envelope.of(self._tick(region, datetime.now(UTC), True, cells=None))])
 
     def _tick(self, region: Region, time: datetime, live: bool, cells: list[int] | None) -> Tick:
-        with self._lock:
-            tick = next(self._tick_ids)
+        tick = secrets.token_hex(8)
         return Tick(region=region.name, id=tick, time=time, settings=region, live=live, cells=cells)
 
     @contextmanager

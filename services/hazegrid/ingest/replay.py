@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from hazegrid.domain.faults import UserError
+from hazegrid.domain.internal import MOST_REFUSALS_QUOTED
 from hazegrid.domain.messages import Refusal
 from hazegrid.domain.region import Region
 from hazegrid.ingest.courier import Courier
@@ -68,7 +69,7 @@ class Replay:
                 used=receipt.used, repeated=receipt.duplicate, refused=receipt.refused
             )
             self.counts["dropped"] += sum(r.code == "value-dropped" for r in receipt.refusals)
-            self.refusals = [*self.refusals, *receipt.refusals][:100]
+            self.refusals = [*self.refusals, *receipt.refusals][:MOST_REFUSALS_QUOTED]
 
 
 def claim(store: Store, region: Region, fingerprint: str) -> None:

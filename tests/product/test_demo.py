@@ -38,7 +38,7 @@ def test_the_map_fills_moves_on_and_explains_a_cell(page, tmp_path):
         wait_until_ready(demo, f"http://127.0.0.1:{port}/readyz")
         page.goto(f"http://127.0.0.1:{port}")
         expect(page.locator("#hour")).to_contain_text("2025", timeout=60_000)
-        assert page.evaluate(PAINTED)
+        eventually(lambda: page.evaluate(PAINTED))  # its tiles arrive one by one
         expect(page.locator("#notices")).to_contain_text("Simulated")
         expect(page.locator("#hour")).not_to_have_text(page.inner_text("#hour"), timeout=60_000)
         page.click("#map")

@@ -116,7 +116,7 @@ def api_routes(maps: Maps, stream: Stream, tiles: str, tiles_credit: str) -> API
 
     @router.get("/v1/stream", response_class=StreamingResponse)
     def get_stream(region: RegionQuery = None) -> Response:
-        """Server-sent events named `estimates`: the inference topic's messages, from now on."""
+        """Server-sent events named `estimates`: each tile's newest, then every new one."""
         if stream.full:
             raise HTTPException(503, "too many open streams", {"Retry-After": "30"})
         return StreamingResponse(

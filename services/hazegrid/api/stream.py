@@ -35,6 +35,8 @@ class Listener:
 class Stream:
     def __init__(self, bus: Bus) -> None:
         self._listeners: set[Listener] = set()
+        # By region and tile. History lags the topic, so it alone would leave a newcomer gaps.
+        self._newest: dict[str, dict[str, Envelope]] = {}
         self._lock = threading.Lock()
         self._closed = False
         bus.follow(Topic.INFERENCE, self._on_estimates)
@@ -54,6 +56,8 @@ class Stream:
         listener = Listener(region)
         with self._lock:
             self._listeners.add(listener)
+            for envelope in self._newest.get(region, {}).values():
+                listener.offer(envelope.key, _event(envelope))
         try:
             yield b"retry: 2000\n\n"
             while not self._closed:
@@ -70,7 +74,15 @@ class Stream:
 
     def _on_estimates(self, envelope: Envelope) -> None:
         with self._lock:
+            newest, tile = self._newest.setdefault(envelope.region, {}), envelope.key.split("/")[-1]
+            if envelope.key >= newest.get(tile, envelope).key:  # keys sort by hour
+                newest.pop(tile, None)
+                newest[tile] = envelope
             listeners = [each for each in self._listeners if each.region == envelope.region]
-            event = b"event: estimates\ndata: %s\n\n" % envelope.value if listeners else b""
+            event = _event(envelope) if listeners else b""
             for listener in listeners:
                 listener.loop.call_soon_threadsafe(listener.offer, envelope.key, event)
+
+
+def _event(envelope: Envelope) -> bytes:
+    return b"event: estimates\ndata: %s\n\n" % envelope.value

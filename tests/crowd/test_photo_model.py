@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from hazegrid.crowd.album import Snap
 from hazegrid.crowd.model import PhotoModel
-from hazegrid.grid.photos import REACH_KM, Photos
+from hazegrid.grid.photos import Photos
+from hazegrid.grid.voices import REACH_KM
 
 
 class World:
@@ -66,9 +67,8 @@ def test_two_days_are_too_few_however_many_photos():
 
 def photos(count, devices, age=0):
     ones = np.ones(count)
-    return Photos(
-        np.zeros((count, 2)), ones, 0.3 * ones, age * ones, np.sort(np.arange(count) % devices)
-    )
+    speakers = np.sort(np.arange(count) % devices)
+    return Photos(np.zeros((count, 2)), age * ones, speakers, air=ones, errors=0.3 * ones)
 
 
 def test_a_photo_fades_with_distance_and_age():

@@ -2,18 +2,17 @@
 
 import io
 import json
+from datetime import datetime
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from hazegrid.crowd.service import CrowdState
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.internal import PhotoEvidence
 from hazegrid.domain.messages import Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.photos import find_report
 from hazegrid.simulator.city import REGION, START, SimulatedCity
 from tests.support.cities import BETWEEN, MIDDLE, STATIONS, all_read, at, town
@@ -46,14 +45,17 @@ def with_exif(taken, lat=None, lon=None):
 
 
 def last_sighting(pipeline):
-    return next(m for e in pipeline.log[Topic.CROWD][::-1] if "cell" in (m := json.loads(e.value)))
+    found = next(m for e in pipeline.log[Topic.CROWD][::-1] if "cell" in (m := json.loads(e.value)))
+    return found | {"hour": town().hour_of(datetime.fromisoformat(found["time"]))}
 
 
 @pytest.mark.parametrize("photo_first", [True, False])
 def test_a_station_labels_a_photo_whichever_arrives_first(live, photo_first):
     def photos():
         for number, place in enumerate([{"lat": 39.935, "lon": 116.4}, BETWEEN]):
-            verdict = post(live, CAMERAS[number].photo(50, 50, 0), time=at(-9), **place)
+            verdict = post(
+                live, CAMERAS[number].photo(50, 50, 0), str(number), time=at(-9), **place
+            )
             assert verdict.code == "no-photo-model"
 
     steps = [photos, lambda: live.send(readings=all_read(-9))]
@@ -158,9 +160,9 @@ def test_after_half_a_year_nothing_of_a_photo_is_left(live):
     live.send(readings=all_read(-9))
     post(live, PICTURE, time=at(-9), lat=MIDDLE["lat"], lon=MIDDLE["lon"])
     live.tick(at(181 * 24))
-    live.restart()
-    state = CrowdState.model_validate_json(Checkpoint(live.store, "crowd", "town").state)
+    state = live.crowd()
     assert (state.album.snaps, state.album.views, state.copies.fingerprints) == ([], {}, {})
+    assert state.devices.known == {}
     assert (len(state.copies.likenesses), labelled(live)) == (0, 0)
 
 

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from hazegrid.domain import kriging
 from hazegrid.grid.description import FEATURES, Describer
 from hazegrid.grid.evidence import Evidence, Field, Sky
-from tests.support.cities import MIDDLE, all_read, at
+from hazegrid.grid.traffic import Roads
+from tests.support.cities import MIDDLE, all_read, at, town
+
+NO_ROADS = Roads(town().cells, None)
 
 
 def random_evidence(seed, count):
@@ -31,9 +34,9 @@ def random_evidence(seed, count):
 @given(st.integers(0, 10**6), st.integers(2, 12))
 def test_a_stations_row_is_what_a_cell_there_would_get_without_it(seed, count):
     evidence, variograms = random_evidence(seed, count), kriging.CANDIDATES[3:7]
-    rows = Describer(evidence, variograms).stations()
+    rows = Describer(evidence, variograms, NO_ROADS).stations()
     without = Evidence(evidence.field.only(np.arange(1, count)), evidence.sky, 9, None)
-    cell = Describer(without, variograms).places(evidence.field.km[:1])
+    cell = Describer(without, variograms, NO_ROADS).places(evidence.field.km[:1])
     assert rows.prior[0] == pytest.approx(cell.prior[0], rel=1e-5)
     np.testing.assert_allclose(rows.features[0], cell.features[0], rtol=2e-3, atol=1e-4)
     assert rows.features.shape == (count, len(FEATURES))
@@ -87,5 +90,7 @@ def test_a_photo_is_set_against_the_prior_without_the_labelled_station(seed, cou
     evidence, variograms = random_evidence(seed, count), kriging.CANDIDATES[3:7]
     without = Evidence(evidence.field.only(np.arange(1, count)), evidence.sky, 9, None)
     km = evidence.field.km + 0.5
-    found = Describer(evidence, variograms).priors_left_out(km)[0]
-    assert found == pytest.approx(Describer(without, variograms).places(km).prior, rel=1e-5)
+    found = Describer(evidence, variograms, NO_ROADS).priors_left_out(km)[0]
+    assert found == pytest.approx(
+        Describer(without, variograms, NO_ROADS).places(km).prior, rel=1e-5
+    )

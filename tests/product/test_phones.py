@@ -36,7 +36,9 @@ def town(request, tmp_path_factory):
             stack.enter_context(httpx.Client(base_url=urls[name], timeout=30, trust_env=False))
             for name in ("ingest", "api")
         )
-        yield SimpleNamespace(ingest=ingest, api=api, place=place, store=folder / "store")
+        store = folder / "store"
+        operator = {"Authorization": f"Bearer {(store / 'operator-token').read_text()}"}
+        yield SimpleNamespace(ingest=ingest, api=api, place=place, store=store, operator=operator)
 
 
 class Phone:
@@ -48,6 +50,13 @@ class Phone:
     def post(self, data, **fields):
         files = {"photo": ("IMG_1.jpg", data)}
         return self.town.ingest.post("/v1/photos", files=files, data=fields, headers=self.headers)
+
+    def report(self, kind="smoke", **fields):
+        report = {"type": kind, **self.town.place, **fields}
+        return self.town.ingest.post("/v1/reports", json=report, headers=self.headers)
+
+    def score(self):
+        return self.town.ingest.get("/v1/devices/me", headers=self.headers).json()
 
     def outcome(self, receipt):
         def settled():
@@ -70,7 +79,7 @@ def test_a_photo_changes_its_cell_once_and_is_then_deleted(town):
     receipt = phone.post(photo := CAMERAS[0].photo(3 * before["pm25"], 50, 1), **now)
     outcome = phone.outcome(receipt)
     assert (outcome["code"], outcome["estimate"]) == ("used", estimate())
-    assert estimate()["pm25"] > 1.1 * before["pm25"]
+    assert estimate()["pm25"] > before["pm25"]  # a little, as the phone is new
     assert (
         len(town.api.get("/v1/grid").json()["cells"]) > 48 * 48
     )  # the other tiles are still there
@@ -113,3 +122,56 @@ def test_a_device_is_limited_and_its_neighbours_are_not(town):
     assert [answer.status_code for answer in answers[-2:]] == [422, 429]
     assert 0 < int(answers[-1].headers["Retry-After"]) <= 3600
     assert Phone(town).post(b"x").status_code == 202
+
+
+def test_reports_make_an_event_until_a_device_is_blocked_or_erased(town):
+    def agreeing():
+        return [each["devices"] for each in town.api.get("/v1/events").json()["events"]]
+
+    phones, now = [Phone(town) for _ in range(4)], datetime.now(UTC).isoformat()
+    codes = [phone.report(time=now).json()["code"] for phone in [*phones, phones[0]]]
+    assert (codes, agreeing()) == (["counted"] * 4 + ["duplicate"], [4])
+
+    code = phones[0].score()["device"]
+    block = f"/v1/devices/{code}/block"
+    assert town.ingest.put(block, headers=phones[1].headers).status_code == 401
+    assert town.ingest.put(block, headers=town.operator).status_code == 204
+    listed = town.ingest.get("/v1/devices", headers=town.operator).json()
+    assert (listed["blocked"], listed["devices"][0]["device"], agreeing()) == ([code], code, [3])
+    assert phones[0].report().status_code == phones[0].post(b"x").status_code == 403
+    town.ingest.delete(block, headers=town.operator)
+    assert phones[0].report("jam").json()["code"] == "counted"
+
+    phone = phones[1]
+    phone.outcome(receipt := phone.post(CAMERAS[0].photo(40, 50, 7), time=now, **town.place))
+    assert (phone.score()["photos"], phone.score()["reports"]) == (1, 1)
+    assert town.ingest.delete("/v1/devices/me", headers=phone.headers).status_code == 204
+    assert (phone.score()["photos"], phone.score()["reports"], agreeing()) == (0, 0, [])
+    assert town.api.get(receipt.json()["outcome"], headers=phone.headers).status_code == 404
+
+
+def test_a_bad_report(town):
+    phone = Phone(town)
+    assert "'smoke', 'dust'" in phone.report("fog").json()["detail"]
+    assert phone.report(lat=-80).json()["code"] == "outside-region"
+    assert phone.report(time="2020-01-01T12:00Z").json()["code"] == "too-late"
+    assert phone.report("x" * 3000).status_code == 413
+
+
+def test_one_receipt_covers_reports_and_other_records(town):
+    seen = {"time": datetime.now(UTC).isoformat(), **town.place}
+    batch = {
+        "region": "town",
+        "traffic": [seen | {"status": status} for status in ("red", "blue")],
+        "reports": [seen | {"device_id": "kiosk", "type": "haze"}],
+    }
+    outcome = town.ingest.post("/v1/batches", json=batch, headers=town.operator).json()
+    assert (outcome["used"], outcome["refused"]) == (2, 1)
+    found = town.ingest.get("/v1/devices?device_id=kiosk", headers=town.operator).json()
+    assert [each["reports"] for each in found["devices"]] == [1]
+
+
+def test_until_photos_count_away_from_stations_they_are_wanted_beside_one(town):
+    wanted = town.api.get("/v1/wanted", params=town.place | {"within_km": 2}).json()
+    assert (wanted["purpose"], wanted["daylight"], len(wanted["cells"])) == ("teach", True, 1)
+    assert wanted["cells"][0]["lat"] == pytest.approx(0.089, abs=0.005)

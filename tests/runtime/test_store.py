@@ -57,6 +57,14 @@ def test_one_of_many_racing_writers_wins(store):
     assert store.get("state") == b"%d" % results.index(True)
 
 
+def test_deleting_by_prefix_spares_the_neighbours(store):
+    for name in ("a9", "b1", "b1x", "b1y", "b2"):
+        store.put(f"named/{name}", b"")
+    for prefix in ("b1", "b0", "z"):
+        store.delete_named("named", prefix)
+    assert store.names("named") == ["a9", "b2"]
+
+
 def test_old_objects_are_swept(store):
     store.put("photos/one", b"123")
     store.delete_older("photos", datetime.now(UTC) - timedelta(hours=1))

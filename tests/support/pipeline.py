@@ -6,7 +6,8 @@ from itertools import count
 from types import SimpleNamespace
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.domain.internal import Tick, decode_learner_input, decode_progress
+from hazegrid.crowd.service import CrowdState
+from hazegrid.domain.internal import DeviceRequest, Tick, decode_learner_input, decode_progress
 from hazegrid.domain.messages import CellColumns, Estimates, Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
@@ -46,7 +47,7 @@ class Pipeline:
         self.publish(Envelope.of(tick))
 
     def send(self, **records):
-        """Returns the receipt."""
+        """Returns the receipt; of a batch that mixes reports with other records, half of it."""
         batch = json.dumps({"region": self.region.name, **records}).encode()
         self.publish(Envelope(Topic.INGEST, "", batch))
         return decode_progress(self.log[Topic.PROGRESS][-1].value)
@@ -67,6 +68,18 @@ class Pipeline:
         learner = service_named("learner")(self.store)
         learner.load(Checkpoint(self.store, "learner", self.region.name).state)
         return learner
+
+    def crowd(self):
+        self.restart()
+        return CrowdState.model_validate_json(
+            Checkpoint(self.store, "crowd", self.region.name).state
+        )
+
+    def ask(self, action, device, time):
+        request = DeviceRequest(
+            region=self.region.name, id="", time=time, action=action, device=device
+        )
+        self.publish(Envelope.of(request))
 
     def samples(self):
         found = (e.value for e in self.log[Topic.LEARNER] if b'"type":"samples"' in e.value[:200])

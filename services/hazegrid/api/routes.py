@@ -55,7 +55,7 @@ class Maps:
     def hour(self, region: Region, written: str | None) -> HourMap:
         history = History(self.store, region.name)
         if written:
-            time = _hour_start(region, written)
+            time = hour_start(region, written)
             if found := history.read(time):
                 return found
             raise HTTPException(404, f"{region.name} has no map for {time:%FT%H:%MZ}")
@@ -69,7 +69,7 @@ class Maps:
         return found
 
 
-def _hour_start(region: Region, written: str) -> datetime:
+def hour_start(region: Region, written: str) -> datetime:
     if "T" in written:
         written = written.replace(" ", "+")  # an offset's plus sign, left unescaped in the URL
     try:

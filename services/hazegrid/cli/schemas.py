@@ -7,7 +7,7 @@ from typing import Any
 
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.messages import Batch, Estimates, Rejected
+from hazegrid.domain.messages import Batch, Estimates, Event, Rejected
 from hazegrid.domain.photos import Photo
 from hazegrid.domain.region import Region
 from hazegrid.ingest.courier import Courier
@@ -26,6 +26,7 @@ def schemas() -> dict[str, Any]:
         "city.json": DIALECT | Region.model_json_schema(),
         "crowd.json": DIALECT | Crowd.model_json_schema(),
         "estimates.json": DIALECT | Estimates.model_json_schema(mode="serialization"),
+        "event.json": DIALECT | Event.model_json_schema(mode="serialization"),
         "photo.json": DIALECT | Photo.model_json_schema(),
         "rejected.json": DIALECT | Rejected.model_json_schema(mode="serialization"),
         "openapi.json": app.openapi(),

@@ -12,6 +12,7 @@ from fastapi import APIRouter, FastAPI
 
 from hazegrid.cli.settings import Settings
 from hazegrid.ingest.courier import Courier
+from hazegrid.ingest.devices import device_routes
 from hazegrid.ingest.phones import phone_routes
 from hazegrid.ingest.routes import ingest_routes
 from hazegrid.runtime.bus import Bus
@@ -61,12 +62,11 @@ def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
 
 
 def ingest_router(settings: Settings, courier: Courier) -> APIRouter:
-    token = settings.token.get_secret_value() if settings.token else None
-    router = APIRouter()
-    router.include_router(
-        ingest_routes(courier, token or stored_secret(courier.store, OPERATOR_TOKEN))
-    )
+    given = settings.token.get_secret_value() if settings.token else None
+    router, token = APIRouter(), given or stored_secret(courier.store, OPERATOR_TOKEN)
+    router.include_router(ingest_routes(courier, token))
     router.include_router(phone_routes(courier))
+    router.include_router(device_routes(courier, token))
     return router
 
 
@@ -79,13 +79,15 @@ def website_app(
     ready: Callable[[], bool],
 ) -> tuple[FastAPI, Callable[[], None]]:
     """The map and its API, with any other routes; and what ends its open streams."""
+    from hazegrid.api.crowd import crowd_routes
     from hazegrid.api.photos import photo_routes
     from hazegrid.api.routes import Maps, api_routes
     from hazegrid.api.stream import Stream
 
     maps, stream = Maps(store, (lambda: datetime.now(UTC)) if live else None), Stream(bus)
     api = api_routes(maps, stream, settings.tiles, settings.tiles_credit)
-    return web_app([*routers, api, photo_routes(maps)], bus.check, ready), stream.close
+    routers = [*routers, api, photo_routes(maps), crowd_routes(maps)]
+    return web_app(routers, bus.check, ready), stream.close
 
 
 @contextmanager

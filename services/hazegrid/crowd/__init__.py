@@ -1,1 +1,1 @@
-"""Learns what each region's photos say of its air, and weighs each photo by that record."""
+"""Weighs what phones send: photos by the region's own model, and each device by its record."""

@@ -1,19 +1,26 @@
 """The sightings that a region remembers, and the stations' word on each."""
 
+import math
+from collections import Counter
+
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.arrays import Array, Packed, to_log
+from hazegrid.crowd.devices import KEPT_HOURS, Devices
+from hazegrid.crowd.stations import word_at
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal import Sighting, StationHour
-from hazegrid.domain.kriging import Known, Kriging
 from hazegrid.domain.messages import LATE_HOURS
+from hazegrid.domain.region import Region
 
 SAME_VIEW_SIMILARITY = 0.45
 SAME_VIEW_KM = 0.5
+CROWD_KM = 1.0
 MOST_AN_HOUR = 3  # of one view from one device: more would only outvote the others
 MOST_LABELLED = 4000
 MOST_UNLABELLED = 8000
-KEPT_HOURS = 180 * 24
+MOST_UNPROVEN = 8  # devices within `CROWD_KM` in an hour: more would flood the album
 WEATHER_HOURS = 3  # for which a humidity stands
 
 
@@ -28,6 +35,7 @@ class Snap(BaseModel):
     device: str
     view: int
     km: tuple[float, float]
+    look: Packed = np.zeros(0, np.int8)
     features: Packed
     sun_degrees: float
     humidity: float | None = None
@@ -42,56 +50,78 @@ class Album(BaseModel):
     views_made: int = 0
     hours: dict[int, StationHour] = {}  # recent ones, for photos that come after their readings
 
-    def add(self, sighting: Sighting, day: int, km: Array, radius_km: float) -> Snap:
+    def add(self, sighting: Sighting, region: Region, devices: Devices) -> Snap:
+        """Raises `Refused`."""
+        hour, km = region.hour_of(sighting.time), region.cells.km(sighting.lat, sighting.lon)
+        place = tuple(km.tolist())
+        beside = [s for s in self.snaps if s.hour == hour and math.dist(s.km, place) <= CROWD_KM]
+        unproven = {s.device for s in beside if not devices[s.device].proven} - {sighting.device}
+        if len(unproven) >= MOST_UNPROVEN and not devices[sighting.device].proven:
+            raise Refused("limit", "This place has enough photos this hour.")
         snap = Snap(
-            hour=sighting.hour,
-            day=day,
+            hour=hour,
+            day=sighting.time.astimezone(region.zone).toordinal(),
             device=sighting.device,
             view=self._view_of(sighting.view, km),
-            km=tuple(km),
+            km=place,
+            look=sighting.view,
             features=sighting.features,
             sun_degrees=sighting.sun_degrees,
         )
-        for hour in range(snap.hour - WEATHER_HOURS, snap.hour):
-            if hour in self.hours:
-                snap.humidity = self.hours[hour].humidity
-        if snap.hour in self.hours:
-            _annotate([snap], self.hours[snap.hour], radius_km)
-        same = (snap.hour, snap.device, snap.view)
-        if sum((s.hour, s.device, s.view) == same for s in self.snaps) < MOST_AN_HOUR:
+        for earlier in range(hour - WEATHER_HOURS, hour):
+            if earlier in self.hours:
+                snap.humidity = self.hours[earlier].humidity
+        if hour in self.hours:
+            _annotate([snap], self.hours[hour])
+        if sum((s.device, s.view) == (snap.device, snap.view) for s in beside) < MOST_AN_HOUR:
             self.snaps.append(snap)
         return snap
 
-    def hear(self, stations: StationHour, radius_km: float) -> bool:
+    def hear(self, stations: StationHour) -> bool:
         """Returns whether any photo was labelled by it."""
         self.hours[stations.hour] = stations
         snaps = [snap for snap in self.snaps if snap.hour == stations.hour]
-        _annotate(snaps, stations, radius_km)
+        _annotate(snaps, stations)
         return any(snap.labelled for snap in snaps)
 
     def is_near_a_station(self, snap: Snap, radius_km: float) -> bool:
         distances = (np.linalg.norm(each.km - snap.km, axis=1) for each in self.hours.values())
         return any((each <= radius_km).any() for each in distances)
 
-    def forget_old(self, now: int) -> bool:
-        """Returns whether any labelled photo went."""
+    def forget_old(self, now: int, devices: Devices) -> bool:
+        """Returns whether any labelled photo went. Unproven devices cannot push out the others'."""
         oldest = now - LATE_HOURS - WEATHER_HOURS
         self.hours = {hour: each for hour, each in self.hours.items() if hour >= oldest}
-        room, kept = {True: MOST_LABELLED, False: MOST_UNLABELLED}, []
+        proven = {code for code, device in devices.known.items() if device.proven}
+        held: Counter[tuple[bool, bool]] = Counter()
+        kept = []
         for snap in reversed(self.snaps):
-            room[snap.labelled] -= 1
-            if room[snap.labelled] >= 0 and snap.hour >= now - KEPT_HOURS:
+            held[shelf := (snap.labelled, snap.device in proven)] += 1
+            room = (MOST_LABELLED if snap.labelled else MOST_UNLABELLED) // (1 if shelf[1] else 2)
+            if held[shelf] <= room and snap.hour >= now - KEPT_HOURS:
                 kept.append(snap)
-        labelled = sum(snap.labelled for snap in self.snaps)
-        self.snaps = kept[::-1]
+        return self._keep(kept[::-1])
+
+    def forget(self, gone: set[str]) -> bool:
+        """Returns whether any labelled photo went."""
+        touched = {snap.view for snap in self.snaps if snap.device in gone}
+        went = self._keep([snap for snap in self.snaps if snap.device not in gone])
+        for number in touched & self.views.keys():
+            looks = [_unit(snap.look) for snap in self.snaps if snap.view == number]
+            self.views[number].look = np.sum(looks, axis=0)
+        return went
+
+    def _keep(self, snaps: list[Snap]) -> bool:
+        went = sum(s.labelled for s in self.snaps) > sum(s.labelled for s in snaps)
+        self.snaps = snaps
         # A view stands where its oldest remaining photo does.
-        self.views = {s.view: self.views[s.view] for s in self.snaps}
-        for snap in kept:
+        self.views = {snap.view: self.views[snap.view] for snap in snaps}
+        for snap in reversed(snaps):
             self.views[snap.view].km = snap.km
-        return labelled > sum(snap.labelled for snap in kept)
+        return went
 
     def _view_of(self, look: Array, km: Array) -> int:
-        look = (look / max(np.linalg.norm(look.astype(float)), 1)).astype(np.float32)
+        look = _unit(look)
         east, north = km.tolist()
         similarity = {
             number: view.look @ look / max(np.linalg.norm(view.look), 1e-6)
@@ -107,17 +137,16 @@ class Album(BaseModel):
         return self.views_made
 
 
-def _annotate(snaps: list[Snap], stations: StationHour, radius_km: float) -> None:
+def _unit(look: Array) -> Array:
+    return np.asarray(look / max(np.linalg.norm(look.astype(float)), 1), np.float32)
+
+
+def _annotate(snaps: list[Snap], stations: StationHour) -> None:
     for snap in snaps:
         snap.humidity = stations.humidity if snap.humidity is None else snap.humidity
         snap.air, snap.labelled = None, False
     if not snaps or not len(stations.pm25):
         return
-    # The map's own prior: any other would add its lasting difference from it to every photo.
-    km = np.array([snap.km for snap in snaps])
-    known = Known(stations.km, stations.pm25, np.zeros(len(stations.pm25)))
-    priors = np.mean([Kriging(each, known).at(km) for each in stations.variograms], axis=0)
-    for snap, prior in zip(snaps, priors, strict=True):
-        distances = np.linalg.norm(stations.km - snap.km, axis=1)
-        snap.labelled = bool(distances.min() <= radius_km)
-        snap.air = float(to_log(stations.pm25[distances.argmin()] if snap.labelled else prior))
+    word = word_at(stations, np.array([snap.km for snap in snaps]))
+    for snap, air, labelled in zip(snaps, word.air.tolist(), word.labelled.tolist(), strict=True):
+        snap.air, snap.labelled = air, labelled

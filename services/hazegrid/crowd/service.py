@@ -1,39 +1,55 @@
-"""Labels photos by nearby stations, keeps the photo model, and passes on what each photo says."""
+"""Passes on what photos and reports say, as far as each device has earned a hearing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 
+import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.crowd.album import KEPT_HOURS, Album
+from hazegrid.crowd.album import Album
 from hazegrid.crowd.copies import Copies
-from hazegrid.crowd.model import Measurement, PhotoModel
-from hazegrid.domain.faults import Refused
+from hazegrid.crowd.devices import KEPT_HOURS, WORST, Devices, Visit
+from hazegrid.crowd.events import Tallies, Where
+from hazegrid.crowd.judging import Docket, Testimony
+from hazegrid.crowd.model import Measurement
+from hazegrid.crowd.teacher import Teacher
+from hazegrid.domain.devices import MOST_LISTED
+from hazegrid.domain.faults import RefusalCode, Refused
 from hazegrid.domain.internal import (
+    Claim,
+    Claims,
     CrowdInput,
+    DeviceRequest,
+    HourOpened,
     PhotoEvidence,
     Sighting,
+    Sign,
+    Standings,
     StationHour,
+    Tallied,
+    Withdrawal,
     decode_crowd_input,
 )
 from hazegrid.domain.messages import LATE_HOURS, Message, Topic
 from hazegrid.domain.photos import Verdict
-from hazegrid.domain.region import Region
-from hazegrid.runtime.photos import save_report
+from hazegrid.domain.region import BIN_HOURS, Region
+from hazegrid.runtime.events import save_events
+from hazegrid.runtime.photos import erase_photos, save_report
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
 
-REFIT_HOURS = 6  # unless the labels have grown by...
-REFIT_GROWTH = 1.1
+MOST_SIGNS = 5000  # in a message
 
 
 class CrowdState(BaseModel):
-    settings: Region | None = None  # from the first tick, which precedes a region's first photo
+    settings: Region | None = None  # from the first tick, which precedes anything from a phone
     open_hour: int = 0
+    devices: Devices = Devices()
+    docket: Docket = Docket()
     album: Album = Album()
     copies: Copies = Copies()
-    model: PhotoModel = PhotoModel()
-    fitted_at: int = 0
-    labels_changed: bool = False
+    teacher: Teacher = Teacher()
+    tallies: Tallies = Tallies()
 
 
 class Crowd(StatefulService[CrowdInput]):
@@ -54,74 +70,145 @@ class Crowd(StatefulService[CrowdInput]):
         self.state = CrowdState.model_validate_json(saved)
 
     def handle(self, message: CrowdInput) -> Iterator[Message]:
-        # Only a photo makes it speak: an answer to the grid would race a replay's next hour.
-        if isinstance(message, Sighting):
-            yield from self._on_sighting(message)
-            return
-        state, region = self.state, message.settings
-        if isinstance(message, StationHour):
-            state.labels_changed |= state.album.hear(message, region.label_radius_km)
-        else:
-            state.settings, state.open_hour = region, message.hour
-            state.labels_changed |= state.album.forget_old(message.hour)
-            state.copies.forget_before(message.hour - KEPT_HOURS)
-        self._refit_if_due(region)
+        # It never answers the grid: the answer would race a replay's next hour.
+        match message:
+            case Sighting():
+                yield self._on_sighting(message)
+            case Claims():
+                yield from self._on_claims(message)
+            case DeviceRequest():
+                yield from self._on_request(message)
+            case StationHour():
+                self.state.settings = message.settings
+                self.state.teacher.labels_changed |= self.state.album.hear(message)
+            case HourOpened():
+                self._on_hour(message)
+        self._refit()
 
-    def _on_sighting(self, sighting: Sighting) -> Iterator[Message]:
+    @property
+    def _region(self) -> Region:
+        assert self.state.settings
+        return self.state.settings
+
+    def _on_hour(self, opened: HourOpened) -> None:
+        state, now = self.state, opened.hour
+        passed, state.settings, state.open_hour = now - state.open_hour, opened.settings, now
+        state.docket.judge(state.album.hours, state.devices, now)
+        state.tallies.forget_before(now - LATE_HOURS - BIN_HOURS)
+        state.copies.forget(lambda origin: origin.hour < now - KEPT_HOURS)
+        state.teacher.labels_changed |= state.album.forget_old(now, state.devices)
+        if gone := set(state.devices.age(passed, self._region, now)):
+            self._withdraw(gone)
+            for code in gone:
+                del state.devices.known[code]
+
+    def _on_sighting(self, sighting: Sighting) -> PhotoEvidence:
         verdict = Verdict(region=sighting.region, photo=sighting.photo)
         evidence = PhotoEvidence(
             region=sighting.region, id=sighting.id, verdict=verdict, device=sighting.device
         )
-        if self.state.copies.delivered_before(sighting, self.state.open_hour):
-            evidence.repeat = True
-        else:
-            try:
-                evidence.air, evidence.error = self._measure(sighting)
-                verdict.cell, verdict.hour = sighting.cell, sighting.hour
-            except Refused as refused:
-                verdict.code, verdict.reason = refused.code, refused.reason
-        yield evidence
+        try:
+            self.state.devices.check_not_erased(sighting.device, sighting.time)
+            evidence.repeat = self.state.copies.delivered_before(sighting, self.state.open_hour)
+            if not evidence.repeat:
+                evidence.air, evidence.error = self._read(sighting)
+                verdict.cell, verdict.hour = sighting.cell, self._region.hour_of(sighting.time)
+        except Refused as refused:
+            verdict.code, verdict.reason = refused.code, refused.reason
+        return evidence
 
-    def _measure(self, sighting: Sighting) -> Measurement:
-        state, region = self.state, self.state.settings
-        assert region
-        if sighting.hour < state.open_hour - LATE_HOURS:
-            raise Refused("too-old", f"The photo is over {LATE_HOURS} hours old. Take a new one.")
-        if sighting.hour > state.open_hour + 1:
-            raise Refused("ahead", "The photo's time is in the future. Check the phone's clock.")
-        if state.copies.seen_before(sighting, state.open_hour):
+    def _read(self, sighting: Sighting) -> Measurement:
+        state, region, code = self.state, self._region, sighting.device
+        hour = self._hour_of(sighting.time, "too-old")
+        visit = Visit(sighting.time, sighting.cell)
+        device = state.devices.admit(code, visit, region, state.open_hour)
+        if first := state.copies.seen_before(sighting, state.open_hour):
+            if first.device != code:
+                device.catch()
             raise Refused("seen-before", "This picture has been sent before. Take a new one.")
 
-        day = region.start_of(sighting.hour).astimezone(region.zone).toordinal()
-        km = region.cells.km(sighting.lat, sighting.lon)
-        snap = state.album.add(sighting, day, km, region.label_radius_km)
-        measurement = state.model.measure(snap, state.album.snaps)
-        state.labels_changed |= snap.labelled
-        self._refit_if_due(region)
-        if measurement:
-            return measurement
-        near = state.album.is_near_a_station(snap, region.label_radius_km)
-        if "repeated_view" in (readers := state.model.readers) or (
-            near and "labelled_view" in readers
-        ):
-            raise Refused(
-                "new-view",
-                "This view is new here, so the photo is kept to compare later ones with. "
-                "Take the same view again on other days.",
-            )
-        raise Refused(
-            "no-photo-model",
-            "There is no photo model here yet. Photos of a distant skyline, taken on several days "
-            f"within {region.label_radius_km:g} km of a station, teach it.",
-        )
+        snap = state.album.add(sighting, region, state.devices)
+        measurement = state.teacher.model.measure(snap, state.album.snaps)
+        state.teacher.labels_changed |= snap.labelled
+        state.docket.add(hour, sighting.cell, Testimony(device=code, km=snap.km, photo=measurement))
+        device.photos += 1
+        if not measurement:
+            radius = region.label_radius_km
+            raise state.teacher.why_unread(state.album.is_near_a_station(snap, radius), radius)
+        device.photo_hours = sorted({*device.photo_hours, hour})
+        return Measurement(measurement.air, device.discounted(measurement.error))
 
-    def _refit_if_due(self, region: Region) -> None:
+    def _on_claims(self, part: Claims) -> Iterator[Message]:
+        receipt, touched = part.receipt, []
+        for claim in part.claims:
+            if self.state.tallies.has(where := Where.of(claim, self._region), claim):
+                receipt.duplicate += 1
+                continue
+            try:
+                self._count(claim, where)
+            except Refused as refused:
+                yield receipt.refuse(claim.ref, refused)
+            else:
+                receipt.used += 1
+                touched.append(where)
+        yield from self._recount(touched)
+        yield Tallied(region=part.region, receipt=receipt, last_part=part.last_part)
+
+    def _count(self, claim: Claim, where: Where) -> None:
+        state, region = self.state, self._region
+        state.devices.check_not_erased(claim.device, claim.time)
+        hour, visit = self._hour_of(claim.time, "too-late"), Visit(claim.time, claim.cell)
+        device = state.devices.admit(claim.device, visit, region, state.open_hour)
+        state.tallies.add(where, claim, hour, device)
+        km = tuple(region.cells.centres_km(np.array(claim.cell)))
+        state.docket.add(hour, claim.cell, Testimony(device=claim.device, km=km, report=claim.type))
+        device.reports += 1
+
+    def _recount(self, places: Iterable[Where]) -> Iterator[Message]:
+        state, region = self.state, self._region
+        signs, bins = [], set()
+        for where in dict.fromkeys(places):
+            for news in state.tallies.recount(where, state.devices, region):
+                if isinstance(news, Sign):
+                    signs.append(news)
+                else:
+                    bins.add(where.bin)
+                    yield news
+        for first in bins:
+            save_events(self.store, region, first, [*state.tallies.bins[first].events.values()])
+        for start in range(0, len(signs), MOST_SIGNS):
+            yield Tallied(region=region.name, signs=signs[start : start + MOST_SIGNS])
+
+    def _on_request(self, request: DeviceRequest) -> Iterator[Message]:
+        devices, code = self.state.devices, request.device
+        if code in devices.known and request.action != "show":
+            yield Withdrawal(region=request.region, device=code, hours=devices[code].photo_hours)
+            yield from self._recount(self._withdraw({code}))
+            self._refit(at_once=True)
+            devices[code].reputation = WORST  # for anything that is still on its way
+        if code and request.action == "erase":
+            devices.erase(code, request.time)
+            self.state.copies.forget(lambda origin: origin.device == code)
+            erase_photos(self.store, code)
+        asked = [code] if code else sorted(devices.known, key=lambda c: devices[c].reputation)
+        known = [each for each in asked[:MOST_LISTED] if each in devices.known]
+        standings = [devices.standing(each, self._region) for each in known]
+        yield Standings(region=request.region, request=request.id, standings=standings)
+
+    def _withdraw(self, gone: set[str]) -> list[Where]:
+        self.state.docket.forget(gone)
+        self.state.teacher.labels_changed |= self.state.album.forget(gone)
+        return self.state.tallies.forget(gone)
+
+    def _hour_of(self, time: datetime, late: RefusalCode) -> int:
+        hour = self._region.hour_of(time)
+        if hour < self.state.open_hour - LATE_HOURS:
+            raise Refused(late, f"It is over {LATE_HOURS} hours old. Send a new one.")
+        if hour > self.state.open_hour + 1:
+            raise Refused("ahead", "Its time is in the future. Check the phone's clock.")
+        return hour
+
+    def _refit(self, at_once: bool = False) -> None:
         state = self.state
-        if not state.labels_changed:
-            return
-        labelled = [snap for snap in state.album.snaps if snap.labelled]
-        grown = len(labelled) >= REFIT_GROWTH * state.model.report.labelled_photos
-        if grown or state.open_hour >= state.fitted_at + REFIT_HOURS:
-            state.model = PhotoModel.fit(labelled) if labelled else PhotoModel()
-            state.fitted_at, state.labels_changed = state.open_hour, False
-            save_report(self.store, region.name, state.model.report)
+        if state.teacher.refit_if_due(state.album, state.devices, state.open_hour, at_once):
+            save_report(self.store, self._region.name, state.teacher.model.report)

@@ -79,6 +79,12 @@ class Cells:
         east, north = self.centres_km(np.array(cell)) / self.km_per_degree
         return float(self.south + north), float(self.west + east)
 
+    def block(self, cell: int, km: float) -> int:
+        """The cell that stands for all those of one square, about so wide."""
+        side = max(round(km / self.cell_km), 1)
+        row, column = (index - index % side + side // 2 for index in divmod(cell, self.columns))
+        return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
+
     def tiles(self, cells: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
         """The given cells, grouped by the square tile that each lies in."""
         row, column = np.divmod(cells, self.columns)

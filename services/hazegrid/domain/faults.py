@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 RefusalCode = Literal[
     "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped",
+    # Of what phones send.
+    "blocked", "erased", "impossible-travel",
     # Of photos only.
     "unreadable", "too-large", "night", "indoors", "close-up", "screenshot", "blurred", "no-sky",
     "no-time", "no-position", "outside-region", "too-old", "seen-before", "new-view",

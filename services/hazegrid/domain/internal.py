@@ -5,26 +5,60 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from hazegrid.domain.arrays import Packed
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.devices import Standing
+from hazegrid.domain.faults import Refused
 from hazegrid.domain.kriging import Variogram
-from hazegrid.domain.messages import Message, Refusal, Topic
+from hazegrid.domain.messages import Message, Refusal, Rejected, Topic
 from hazegrid.domain.photos import Verdict
-from hazegrid.domain.records import Reading, Station, Weather
+from hazegrid.domain.records import Reading, ReportType, Station, Traffic, Weather
 from hazegrid.domain.region import Region
+
+MOST_REFUSALS_QUOTED = 100
+
+DeviceAction = Literal["show", "block", "erase"]
+
+
+class Outcome(BaseModel):
+    """What became of a batch's records."""
+
+    batch: str
+    used: int = 0
+    duplicate: int = 0
+    refused: int = 0
+    refusals: list[Refusal] = Field([], description="The first 100, with any dropped values.")
+
+
+class Receipt(Message, Outcome):
+    topic = Topic.PROGRESS
+
+    type: Literal["receipt"] = "receipt"
+    # Reports go by way of `crowd`, so a batch that mixes them with other records gets two.
+    half: Literal["records", "reports"] | None = None
+
+    def include(self, other: Outcome) -> None:
+        self.used += other.used
+        self.duplicate += other.duplicate
+        self.refused += other.refused
+        self.refusals = [*self.refusals, *other.refusals][:MOST_REFUSALS_QUOTED]
+
+    def refuse(self, record: str | None, refused: Refused) -> Rejected:
+        refusal = Refusal(record=record, code=refused.code, reason=refused.reason)
+        self.include(Outcome(batch=self.batch, refused=1, refusals=[refusal]))
+        return Rejected(region=self.region, batch=self.batch, **dict(refusal))
 
 
 class Observations(Message):
-    """The valid records of a batch, and the refusals so far."""
+    """The valid records of a batch, and its receipt so far."""
 
     topic = Topic.GRID
 
     type: Literal["observations"] = "observations"
-    batch: str
     stations: list[Station] = []
     readings: list[Reading] = []
     weather: list[Weather] = []
-    refusals: list[Refusal] = []  # the first few
-    refused: int = 0
+    traffic: list[Traffic] = []
+    receipt: Receipt
     last_part: bool = True  # a batch that grew in validation travels in parts
 
 
@@ -55,8 +89,8 @@ class Sighting(Message):
     type: Literal["sighting"] = "sighting"
     photo: str  # its key
     id: str  # as its sender knows it
-    device: str  # a hash
-    hour: int
+    device: str  # its code
+    time: datetime
     lat: float  # blurred
     lon: float
     cell: int
@@ -65,6 +99,45 @@ class Sighting(Message):
     fingerprint: str
     likeness: Packed
     view: Packed
+
+
+class Claim(BaseModel):
+    """All that is kept of a report."""
+
+    ref: str | None
+    device: str  # its code
+    time: datetime
+    cell: int
+    type: ReportType
+
+
+class Claims(Message):
+    topic = Topic.CROWD
+
+    type: Literal["claims"] = "claims"
+    claims: list[Claim] = []
+    receipt: Receipt
+    last_part: bool = True
+
+
+class DeviceRequest(Message):
+    """From an operator or from the device itself. `Standings` answers it."""
+
+    topic = Topic.CROWD
+
+    type: Literal["device-request"] = "device-request"
+    id: str
+    time: datetime
+    action: DeviceAction
+    device: str | None = None  # show the least trusted
+
+
+class Standings(Message):
+    topic = Topic.PROGRESS
+
+    type: Literal["standings"] = "standings"
+    request: str
+    standings: list[Standing] = []
 
 
 class StationHour(Sequenced):
@@ -78,6 +151,7 @@ class StationHour(Sequenced):
     km: Packed
     pm25: Packed
     variograms: list[Variogram]  # of the prior
+    norm: float  # the region's usual log concentration
     humidity: float | None = None
 
 
@@ -103,6 +177,53 @@ class PhotoEvidence(Sequenced):
     repeat: bool = False
 
 
+class Sign(BaseModel):
+    """An event, as it stood by the end of one hour. With no confidence, it is withdrawn."""
+
+    hour: int
+    cell: int
+    type: ReportType
+    confidence: float
+
+
+class Tallied(Sequenced):
+    """The receipt follows whatever its reports did to the map."""
+
+    topic = Topic.GRID
+
+    type: Literal["tallied"] = "tallied"
+    signs: list[Sign] = []
+    receipt: Receipt | None = None
+    last_part: bool = True
+
+
+class Withdrawal(Sequenced):
+    """A device's photos no longer count."""
+
+    topic = Topic.GRID
+
+    type: Literal["withdrawal"] = "withdrawal"
+    device: str
+    hours: list[int]  # of those that were used
+
+
+class ForgetPhotos(Sequenced):
+    topic = Topic.LEARNER
+
+    type: Literal["forget-photos"] = "forget-photos"
+    hours: list[int]
+
+
+class Say(BaseModel):
+    """How far a source puts each place's log concentration above the prior, and how surely."""
+
+    gap: Packed
+    precision: Packed  # 0 where it does not reach
+
+    def only(self, kept: Array) -> "Say":
+        return Say(gap=self.gap[kept], precision=self.precision[kept])
+
+
 class Samples(Sequenced):
     """An hour's training rows. They replace any sent before for that hour."""
 
@@ -113,8 +234,8 @@ class Samples(Sequenced):
     features: Packed
     prior: Packed
     nearest_km: Packed
-    photo_gap: Packed  # how far photos put the log concentration above the prior
-    photo_precision: Packed  # 0 where none reaches
+    photos: Say
+    events: Say
     truth: Packed
     stations: Packed  # a number for each row's station
     thinned: Packed  # the row was built with other stations hidden too
@@ -137,8 +258,8 @@ class CellFeatures(Sequenced):
     features: Packed
     prior: Packed
     nearest_km: Packed
-    photo_gap: Packed  # how far photos put the log concentration above the prior
-    photo_precision: Packed  # 0 where none reaches
+    photos: Say
+    events: Say
     reading: Packed  # of the stations in the cell; NaN for most
     measured: Packed  # that reading is for this very hour
     age: Packed  # of the evidence, in hours
@@ -175,22 +296,6 @@ class Rebuilt(Message):
     failure: str | None = None
 
 
-class Outcome(BaseModel):
-    """What became of a batch's records."""
-
-    batch: str
-    used: int = 0
-    duplicate: int = 0
-    refused: int = 0
-    refusals: list[Refusal] = Field([], description="The first 100, with any dropped values.")
-
-
-class Receipt(Message, Outcome):
-    topic = Topic.PROGRESS
-
-    type: Literal["receipt"] = "receipt"
-
-
 class CaughtUp(Message):
     """The learner has estimated everything up to a tick. Sent again when a rebuild answers."""
 
@@ -215,12 +320,10 @@ class Parked(Message):
     stored_at: str  # the store key of its bytes
 
 
-MOST_REFUSALS_QUOTED = 100
-
-CrowdInput = Sighting | StationHour | HourOpened
-GridInput = Observations | Tick | PhotoEvidence
-LearnerInput = Samples | CellFeatures | Clock | Rebuilt
-Progress = Receipt | Verdict | CaughtUp
+CrowdInput = Sighting | Claims | DeviceRequest | StationHour | HourOpened
+GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal
+LearnerInput = Samples | CellFeatures | ForgetPhotos | Clock | Rebuilt
+Progress = Receipt | Verdict | Standings | CaughtUp
 
 _by_type = Field(discriminator="type")
 decode_crowd_input = TypeAdapter[CrowdInput](Annotated[CrowdInput, _by_type]).validate_json

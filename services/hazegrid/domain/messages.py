@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from hazegrid.domain.arrays import Flags, Integers, NumberLists, Numbers
 from hazegrid.domain.faults import RefusalCode
-from hazegrid.domain.records import Reading, Station, Weather
+from hazegrid.domain.records import Reading, Report, ReportType, Station, Traffic, Weather
 from hazegrid.domain.region import RegionName
 from hazegrid.domain.scales import ScaleName
 
@@ -23,6 +23,7 @@ class Topic(StrEnum):
     INGEST = "hazegrid.ingest"
     INFERENCE = "hazegrid.inference"
     REJECTED = "hazegrid.rejected"
+    EVENTS = "hazegrid.events"
     CROWD = "hazegrid.private.crowd"
     GRID = "hazegrid.private.grid"
     LEARNER = "hazegrid.private.learner"
@@ -60,6 +61,8 @@ class Batch(Message):
     stations: list[SkipValidation[Station]] = Field([], max_length=MOST_RECORDS)
     readings: list[SkipValidation[Reading]] = Field([], max_length=MOST_RECORDS)
     weather: list[SkipValidation[Weather]] = Field([], max_length=MOST_RECORDS)
+    traffic: list[SkipValidation[Traffic]] = Field([], max_length=MOST_RECORDS)
+    reports: list[SkipValidation[Report]] = Field([], max_length=MOST_RECORDS)
 
 
 def default_batch_id(raw: bytes) -> str:
@@ -80,6 +83,24 @@ class Rejected(Message, Refusal):
     type: Literal["rejected"] = "rejected"
     region: str = Field(description="Empty if the batch named no known region.")
     batch: str = Field(description="The id of the batch or photo.")
+
+
+class Event(Message):
+    """Enough devices agree on a time bin, a place and a type. The latest with an id stands."""
+
+    topic = Topic.EVENTS
+
+    type: Literal["event"] = "event"
+    id: str
+    reported: ReportType
+    start: datetime = Field(description="Of its time bin, in UTC.")
+    end: datetime
+    cell: int
+    lat: float = Field(description="Of the cell's centre.")
+    lon: float
+    devices: int = Field(description="How many agree; 0 if the event is withdrawn.")
+    confidence: float = Field(description="From 0 to 1, by their records and those who disagree.")
+    simulated: bool
 
 
 class Edition(BaseModel):

@@ -1,14 +1,14 @@
 """Photos, and what becomes of them."""
 
 import hashlib
-import re
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from hazegrid.domain.devices import device_code
 from hazegrid.domain.faults import RefusalCode
 from hazegrid.domain.messages import Message, Topic
-from hazegrid.domain.records import Time
+from hazegrid.domain.records import Moment
 from hazegrid.domain.region import RegionName
 
 MOST_PHOTO_BYTES = 64_000_000
@@ -30,7 +30,7 @@ class Photo(BaseModel):
         description="A device's id counts once, and refusals quote it. Needed with `stored_at`.",
     )
     region: RegionName | None = Field(None, description="By default, the one that holds it.")
-    time: Time | None = Field(None, description="When it was taken; by default, from EXIF.")
+    time: Moment | None = Field(None, description="When it was taken; by default, from EXIF.")
     lat: float | None = Field(None, ge=-180, le=180, description="WGS84; by default, from EXIF.")
     lon: float | None = Field(None, ge=-180, le=180)
     data: bytes | None = Field(None, description="The file, in base64.")
@@ -50,13 +50,6 @@ class Photo(BaseModel):
             raise ValueError("give an id with stored_at, as a key may be used again")
         return self
 
-    @field_validator("time", mode="before")
-    @classmethod
-    def _has_an_hour(cls, value: Any) -> Any:
-        if isinstance(value, str) and re.fullmatch(r"\s*\d{4}-?\d\d-?\d\d\s*", value):
-            raise ValueError("give the time of day too")
-        return value
-
     @property
     def position(self) -> tuple[float, float] | None:
         """(0, 0) is what a phone with no fix reports."""
@@ -66,8 +59,8 @@ class Photo(BaseModel):
 
 
 def photo_key(device_id: str, photo_id: str) -> str:
-    """Names a photo in the store. It takes the device to work it out."""
-    return hashlib.sha256(f"{len(device_id)}:{device_id}{photo_id}".encode()).hexdigest()[:32]
+    """Names a photo in the store. It starts with its device's code, so erasure can find it."""
+    return device_code(device_id) + hashlib.sha256(photo_id.encode()).hexdigest()[:24]
 
 
 class Verdict(Message):

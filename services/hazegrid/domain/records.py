@@ -1,8 +1,9 @@
-"""What operators send: stations, readings and weather.
+"""The records of a batch: stations, readings, weather, traffic and reports.
 
 Validate with `context=region`, which supplies the zone of bare times and the box.
 """
 
+import re
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -34,6 +35,12 @@ def _parse_time(value: Any) -> datetime:
         raise ValueError("write it in ISO 8601, such as 2025-03-01T08:00:00+08:00") from None
 
 
+def _has_an_hour(value: Any) -> Any:
+    if isinstance(value, str) and re.fullmatch(r"\s*\d{4}-?\d\d-?\d\d\s*", value):
+        raise ValueError("give the time of day too")
+    return value
+
+
 def _to_utc(time: datetime, info: ValidationInfo) -> datetime:
     if not 1970 < time.year < 2200:
         raise ValueError("the year is out of range")
@@ -53,13 +60,24 @@ def _any_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _report_type(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    words = " ".join(re.split(r"[\s_-]+", value.strip().lower()))
+    return {"clear air": "clear", "traffic jam": "jam"}.get(words, words)
+
+
 def _measured(low: float, high: float, unit: str) -> Any:
     return Field(None, ge=low, le=high, allow_inf_nan=False, description=unit)
 
 
 Time = Annotated[datetime, BeforeValidator(_parse_time), AfterValidator(_to_utc)]
+Moment = Annotated[Time, BeforeValidator(_has_an_hour)]
 Measure = Annotated[float | None, BeforeValidator(_number_or_none)]
-StationId = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
+ReportType = Annotated[
+    Literal["smoke", "dust", "haze", "clear", "jam"], BeforeValidator(_report_type)
+]
+Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
 
 
 class Record(BaseModel):
@@ -101,7 +119,7 @@ class Placed(Record):
 class Station(Placed):
     """Send a station before its first reading, and again when it moves."""
 
-    station_id: StationId
+    station_id: Id
     name: str = Field("", max_length=200)
     kind: Annotated[Literal["reference", "low-cost"] | None, BeforeValidator(_any_case)] = Field(
         None, description="By default, what it was; a new station is a reference."
@@ -114,7 +132,7 @@ class Reading(Record):
 
     measures = POLLUTANTS
 
-    station_id: StationId
+    station_id: Id
     time: Time = Field(description="The start of the period that it averages.")
     issued_at: Time | None = Field(None, description="The latest wins; by default, its arrival.")
     unit: str = Field("ug/m3", description="Of every concentration: ug/m3 or mg/m3.")
@@ -158,3 +176,35 @@ class Weather(Placed):
     condition: Annotated[
         Literal["sunny", "cloudy", "foggy", "rainy", "snowy"] | None, BeforeValidator(_any_case)
     ] = None
+
+
+class Spot(Record):
+    """Something seen at one time, inside the region's box."""
+
+    time: Moment
+    lat: float = Field(ge=-180, le=180, description="WGS84 degrees")
+    lon: float = Field(ge=-180, le=180, description="WGS84 degrees")
+
+    @model_validator(mode="after")
+    def _in_the_box(self, info: ValidationInfo) -> Self:
+        region = info.context
+        if isinstance(region, Region) and region.cells.at(self.lat, self.lon) is None:
+            swapped = region.cells.at(self.lon, self.lat) is not None
+            raise ValueError(
+                f"it lies outside the box of {region.name}"
+                + ("; lat and lon look swapped" if swapped else "")
+            )
+        return self
+
+
+class Traffic(Spot):
+    """The state of one stretch of road."""
+
+    status: Annotated[Literal["green", "yellow", "red"], BeforeValidator(_any_case)]
+
+
+class Report(Spot):
+    """What one person saw."""
+
+    device_id: Id = Field(description="Only its hash is kept.")
+    type: ReportType

@@ -26,6 +26,7 @@ MOST_CELLS = 250_000
 MOST_KM_A_SIDE = 600  # beyond this, cells are visibly not square
 MOST_LATITUDE = 80
 BLUR_PARTS = 5  # of the label radius
+BIN_HOURS = 3
 HOUR = timedelta(hours=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -133,6 +134,12 @@ class Region(BaseModel):
 
     def start_of(self, hour: int) -> datetime:
         return self.first_hour + hour * HOUR
+
+    def time_bin(self, hour: int) -> range:
+        """The hours of the local day's eighth that this one falls in."""
+        local = self.start_of(hour).astimezone(self.zone)
+        start = local.replace(hour=local.hour - local.hour % BIN_HOURS, fold=0)
+        return range(self.hour_of(start), self.hour_of(start + BIN_HOURS * HOUR))
 
     def instant(self, time: datetime) -> datetime:
         """In UTC. A time with no offset is read on the region's clocks, if they show it once."""

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from hazegrid.domain.devices import device_code
 from hazegrid.domain.faults import describe, explain
-from hazegrid.domain.internal import MOST_REFUSALS_QUOTED, Observations
+from hazegrid.domain.internal import Claim, Claims, Observations, Outcome, Receipt
 from hazegrid.domain.messages import (
     MOST_BATCH_BYTES,
     Batch,
@@ -18,14 +19,22 @@ from hazegrid.domain.messages import (
     default_batch_id,
 )
 from hazegrid.domain.photos import INBOX_KEY, Photo
-from hazegrid.domain.records import Reading, Record, Station, Weather
+from hazegrid.domain.records import Reading, Record, Report, Station, Traffic, Weather
 from hazegrid.domain.region import Region
 from hazegrid.features.sightings import handle_photo
+from hazegrid.runtime import blocks
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.service import Service
 
 PART_BYTES = 600_000
-KINDS: dict[str, type[Record]] = {"stations": Station, "readings": Reading, "weather": Weather}
+KINDS: dict[str, type[Record]] = {
+    "stations": Station,
+    "readings": Reading,
+    "weather": Weather,
+    "traffic": Traffic,
+}
+
+Judged = tuple[str, BaseModel | None, list[Refusal]]  # the field that it goes to, first
 
 
 class _Outline(BaseModel):
@@ -35,6 +44,7 @@ class _Outline(BaseModel):
     id: Any = None
     device_id: Any = None
     stored_at: Any = None
+    reports: Any = None
 
 
 class Features(Service[bytes]):
@@ -58,7 +68,8 @@ class Features(Service[bytes]):
             if isinstance(key := outline.stored_at, str) and re.fullmatch(INBOX_KEY, key):
                 self.store.delete(key)
             # The topic is public, so a contributor's id or position is never quoted.
-            reason = explain(error, quote=outline.type == "batch" and not outline.device_id)
+            personal = outline.type != "batch" or outline.device_id or outline.reports
+            reason = explain(error, quote=not personal)
             batch_id = outline.id[:128] if isinstance(outline.id, str) else batch_id
             yield Rejected(region="", batch=batch_id, code="malformed", reason=reason)
             return
@@ -66,29 +77,63 @@ class Features(Service[bytes]):
         if isinstance(batch, Photo):
             yield from handle_photo(self.store, batch, batch_id)
         elif region := find_region(self.store, batch.region):
-            yield from _sort(batch, batch_id, region)
+            blocked = set(blocks.all_blocked(self.store) if batch.reports else ())
+            yield from _sort(batch, batch_id, region, blocked)
         else:
             reason = f"there is no region named {batch.region}"
             yield Rejected(region="", batch=batch_id, code="unknown", reason=reason)
 
 
-def _sort(batch: Batch, batch_id: str, region: Region) -> Iterator[Message]:
-    part, size = Observations(region=region.name, batch=batch_id), 0
+def _sort(batch: Batch, batch_id: str, region: Region, blocked: set[str]) -> Iterator[Message]:
+    """Reports go to `crowd`, and the other records to `grid`."""
+    blank = Receipt(region=region.name, batch=batch_id)
+    has_records = any(getattr(batch, field) for field in KINDS)
+    if has_records or not batch.reports:
+        part = Observations(region=region.name, receipt=blank.model_copy())
+        part.receipt.half = "records" if batch.reports else None
+        yield from _in_parts(part, _records(batch, region))
+    if batch.reports:
+        claims = Claims(region=region.name, receipt=blank.model_copy())
+        claims.receipt.half = "reports" if has_records else None
+        yield from _in_parts(claims, _claims(batch, region, blocked))
+
+
+def _records(batch: Batch, region: Region) -> Iterator[Judged]:
     for field, kind in KINDS.items():
         for index, data in enumerate(getattr(batch, field)):
-            record, refusals = validate(kind, data, f"{field}[{index}]", region)
-            for refusal in refusals:
-                yield Rejected(region=region.name, batch=batch_id, **dict(refusal))
-            part.refusals += refusals[: MOST_REFUSALS_QUOTED - len(part.refusals)]
-            if record is None:
-                part.refused += 1
-                continue
-            getattr(part, field).append(record)
-            size += len(record.model_dump_json(exclude_none=True).encode())
-            if size > PART_BYTES:
-                part.last_part = False
-                yield part
-                part, size = Observations(region=region.name, batch=batch_id), 0
+            yield field, *validate(kind, data, f"{field}[{index}]", region)
+
+
+def _claims(batch: Batch, region: Region, blocked: set[str]) -> Iterator[Judged]:
+    for index, data in enumerate(batch.reports):
+        report, refusals = validate(Report, data, f"reports[{index}]", region)
+        if not isinstance(report, Report):
+            yield "claims", None, refusals
+        elif (device := device_code(report.device_id)) in blocked:
+            refused = blocks.refusal()
+            refusal = Refusal(record=report.ref, code=refused.code, reason=refused.reason)
+            yield "claims", None, [refusal]
+        else:
+            cell = region.cells.at(report.lat, report.lon)
+            yield "claims", Claim(**dict(report), device=device, cell=cell), []
+
+
+def _in_parts(empty: Observations | Claims, judged: Iterator[Judged]) -> Iterator[Message]:
+    part, size = empty.model_copy(deep=True), 0
+    for field, record, refusals in judged:
+        batch = part.receipt.batch
+        for refusal in refusals:
+            yield Rejected(region=part.region, batch=batch, **dict(refusal))
+        if refusals:
+            part.receipt.include(Outcome(batch=batch, refused=record is None, refusals=refusals))
+        if record is None:
+            continue
+        getattr(part, field).append(record)
+        size += len(record.model_dump_json(exclude_none=True).encode())
+        if size > PART_BYTES:
+            part.last_part = False
+            yield part
+            part, size = empty.model_copy(deep=True), 0
     yield part
 
 
@@ -103,7 +148,8 @@ def validate(
     try:
         return kind.model_validate(data, context=region), []
     except ValidationError as error:
-        faults, whole = error.errors(), Refusal(record=ref, code="invalid", reason=explain(error))
+        faults, reason = error.errors(), explain(error, quote=kind is not Report)
+        whole = Refusal(record=ref, code="invalid", reason=reason)
     faulty = {fault["loc"][0] if fault["loc"] else None for fault in faults}
     if not faulty <= set(kind.measures):
         return None, [whole]

@@ -1,6 +1,5 @@
 """A photo becomes a sighting: numbers, an hour and a rough place. Then its bytes are deleted."""
 
-import hashlib
 import logging
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,6 +7,7 @@ from datetime import datetime
 import numpy as np
 from pydantic import TypeAdapter
 
+from hazegrid.domain.devices import device_code
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal import Sighting
 from hazegrid.domain.messages import Message, Rejected
@@ -15,6 +15,7 @@ from hazegrid.domain.photos import MOST_PHOTO_BYTES, Photo, Verdict, photo_key
 from hazegrid.domain.region import Region, locate
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
 from hazegrid.features.photo import Examination, examine
+from hazegrid.runtime import blocks
 from hazegrid.runtime.photos import EXAMINED, save_verdict
 from hazegrid.runtime.regions import all_regions, find_region
 from hazegrid.runtime.store import Store
@@ -45,6 +46,8 @@ def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]
 
 
 def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
+    if blocks.is_blocked(store, device := device_code(photo.device_id)):
+        raise blocks.refusal()
     seen = _examine(store, photo)
     if not (position := photo.position or seen.position):
         raise Refused("no-position", "The photo has no position. Allow location, and try again.")
@@ -60,8 +63,8 @@ def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
         region=region.name,
         photo=key,
         id=photo_id,
-        device=hashlib.sha256(photo.device_id.encode()).hexdigest()[:16],
-        hour=region.hour_of(time),
+        device=device,
+        time=time,
         lat=lat,
         lon=lon,
         cell=cell,

@@ -4,6 +4,7 @@ Coordinates are not among them, because the forest would memorise stations.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,14 @@ import numpy as np
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.kriging import PLAIN, Kriging, Variogram
 from hazegrid.grid.evidence import Evidence
+from hazegrid.grid.traffic import Roads
 
 FEATURES = (
     *("prior", "kriging_variance", "nearest_km", "nearest_gap", "near_gap", "near_spread"),
     *("wide_gap", "wide_spread", "plain_gap", "upwind_gap", "change"),
     *("pm10_ratio", "no2", "so2", "o3", "co"),
     *("temperature", "humidity", "pressure", "wind_speed", "wind_east", "wind_north", "condition"),
-    "local_hour",
+    *("local_hour", "traffic"),
 )
 
 
@@ -29,9 +31,16 @@ class Description(NamedTuple):
 
 
 class Describer:
-    def __init__(self, evidence: Evidence, variograms: Sequence[Variogram]) -> None:
-        self._evidence = evidence
-        self._krigings = [Kriging(each, evidence.field.known) for each in (PLAIN, *variograms)]
+    def __init__(self, evidence: Evidence, variograms: Sequence[Variogram], roads: Roads) -> None:
+        self.evidence, self.variograms, self._roads = evidence, variograms, roads
+        known = evidence.field.known
+        self._krigings = [Kriging(each, known) for each in (PLAIN, *variograms)]
+
+    def only(self, kept: Array) -> "Describer":
+        """From some of the stations alone."""
+        if len(field := self.evidence.field.only(kept)) == len(self.evidence.field):
+            return self
+        return Describer(replace(self.evidence, field=field), self.variograms, self._roads)
 
     def places(self, km: Array) -> Description:
         guesses = [kriging.at(km) for kriging in self._krigings]
@@ -41,7 +50,7 @@ class Describer:
         """Each station's place, as if that station did not exist. Needs two or more."""
         guesses = [kriging.left_out() for kriging in self._krigings]
         variance = self._krigings[0].variance_left_out()
-        return self._describe(self._evidence.field.km, guesses, variance, leave_out=True)
+        return self._describe(self.evidence.field.km, guesses, variance, leave_out=True)
 
     def priors_left_out(self, km: Array) -> Array:
         """A row for each station: the prior at these places, as if it did not exist."""
@@ -50,7 +59,7 @@ class Describer:
     def _describe(
         self, km: Array, guesses: list[Array], variance: Array, leave_out: bool
     ) -> Description:
-        field = self._evidence.field
+        field = self.evidence.field
         prior = np.mean(guesses[1:], axis=0).astype(np.float32)
         centre, logs = to_log(prior), to_log(field.pm25)
 
@@ -84,13 +93,14 @@ class Describer:
                 _means(upwind, logs[:, None])[:, 0] - centre,
                 near_means[:, 3:],
                 weather,
-                np.full(len(km), self._evidence.local_hour),
+                np.full(len(km), self.evidence.local_hour),
+                self._roads.around(km),
             ]
         )
         return Description(prior, features.astype(np.float16), nearest_km, near_means[:, 2])
 
     def _weather(self, km: Array) -> Array:
-        sky = self._evidence.sky
+        sky = self.evidence.sky
         squared = sum(np.subtract.outer(km[:, axis], sky.km[:, axis]) ** 2 for axis in (0, 1))
         return _means(np.asarray(1 / (squared + 25)), sky.values)
 

@@ -1,6 +1,6 @@
 """Issues again whatever hours and tiles have changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from hazegrid.domain import kriging
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.internal import StationHour
 from hazegrid.domain.messages import Message
+from hazegrid.grid.description import Describer
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.outlook import Outlook
 from hazegrid.grid.readings import HOURS_KEPT
@@ -29,7 +30,7 @@ def reissue(state: GridState, first: int, last: int | None = None) -> Iterator[M
 
 
 def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]:
-    region, photos, cells = state.region, state.photos_for(hour), state.region.cells
+    region, street, cells = state.region, state.street(hour), state.region.cells
     wanted = np.arange(cells.count) if state.tick.cells is None else np.array(state.tick.cells)
     # A few scattered cells travel together: a tile costs far more than a cell.
     tiles = (
@@ -41,38 +42,40 @@ def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]
         evidence=evidence.fingerprint(),
         provisional=hour == state.open_hour,
     )
-    for tile, members in tiles.items() if len(photos) else ():
-        if near := photos.near(cells.centres_km(members)):
-            issue.photos[tile] = near.fingerprint()
+    for tile, members in tiles.items() if street else ():
+        if fingerprint := street.fingerprint(cells.centres_km(members)):
+            issue.streets[tile] = fingerprint
     everywhere = (issue.evidence, issue.provisional) != (last.evidence, last.provisional)
-    if not everywhere:  # a photo revises only the tiles that it reaches
-        tiles = {t: each for t, each in tiles.items() if issue.photos.get(t) != last.photos.get(t)}
+    if not everywhere:
+        tiles = {t: c for t, c in tiles.items() if issue.streets.get(t) != last.streets.get(t)}
     if not tiles:
         return
     state.issues[hour] = issue
 
-    variograms = kriging.choose(state.variogram_scores)
+    describer = Describer(evidence, kriging.choose(state.variogram_scores), street.roads)
+    outlook = _outlook(state, hour - int(evidence.field.age.min()))
     if not issue.provisional:
         if everywhere:
-            yield _station_hour(state, hour, evidence, variograms)
-        if samples := samples_of(region, hour, evidence, variograms, photos):
+            yield _station_hour(state, hour, describer, outlook)
+        if samples := samples_of(region, hour, describer, street, outlook.norm):
             yield samples
-    outlook = _outlook(state, hour - int(evidence.field.age.min()))
-    yield from tiles_of(region, hour, issue, tiles, evidence, variograms, outlook, photos)
+    yield from tiles_of(region, hour, issue, tiles, describer, outlook, street)
 
 
 def _station_hour(
-    state: GridState, hour: int, evidence: Evidence, variograms: Sequence[kriging.Variogram]
+    state: GridState, hour: int, describer: Describer, outlook: Outlook
 ) -> StationHour:
-    field = evidence.field.only(evidence.field.trusted & (evidence.field.age == 0))
+    field = describer.evidence.field
+    field = field.only(field.trusted & (field.age == 0))
     return StationHour(
         region=state.region.name,
         settings=state.region,
         hour=hour,
         km=field.km,
         pm25=field.pm25,
-        variograms=list(variograms),
-        humidity=evidence.sky.humidity,
+        variograms=list(describer.variograms),
+        norm=outlook.norm,
+        humidity=describer.evidence.sky.humidity,
     )
 
 

@@ -5,29 +5,29 @@ from collections.abc import Iterator
 from hazegrid.domain import kriging
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal import (
-    MOST_REFUSALS_QUOTED,
     Clock,
+    ForgetPhotos,
     GridInput,
     HourOpened,
     Observations,
     PhotoEvidence,
-    Receipt,
+    Tallied,
     Tick,
+    Withdrawal,
     decode_grid_input,
 )
 from hazegrid.domain.messages import (
     LATE_HOURS,
     STALE_AFTER_HOURS,
     Message,
-    Refusal,
     Rejected,
     Topic,
 )
-from hazegrid.domain.records import Reading, Station, Weather
 from hazegrid.grid.issuing import reissue
-from hazegrid.grid.photos import REACH_HOURS, Shot
-from hazegrid.grid.state import GridState, Issue
-from hazegrid.runtime.photos import save_verdict
+from hazegrid.grid.photos import Shot
+from hazegrid.grid.state import GridState, Issue, Observed
+from hazegrid.grid.voices import REACH_HOURS
+from hazegrid.runtime.photos import erase_photos, save_verdict
 from hazegrid.runtime.service import StatefulService
 
 SETTLED_HOURS = 3  # by now an hour's readings are mostly in
@@ -57,6 +57,10 @@ class Grid(StatefulService[GridInput]):
                 return self._on_batch(message)
             case PhotoEvidence():
                 return self._on_photo(message)
+            case Tallied():
+                return self._on_tally(message)
+            case Withdrawal():
+                return self._on_withdrawal(message)
 
     def _on_tick(self, tick: Tick) -> Iterator[Message]:
         if is_first := not hasattr(self, "_state"):
@@ -84,24 +88,16 @@ class Grid(StatefulService[GridInput]):
 
     def _on_batch(self, part: Observations) -> Iterator[Message]:
         state = self._state
-        receipt = state.receipts.pop(part.batch, Receipt(region=part.region, batch=part.batch))
-        receipt.refused += part.refused
-        receipt.refusals += part.refusals
-        records: list[Station | Reading | Weather] = [*part.stations, *part.readings, *part.weather]
+        records: list[Observed] = [*part.stations, *part.readings, *part.weather, *part.traffic]
         for record in records:
             try:
                 changed = state.add(record)
             except Refused as refused:
-                refusal = Refusal(record=record.ref, code=refused.code, reason=refused.reason)
-                receipt.refused += 1
-                receipt.refusals.append(refusal)
-                yield Rejected(region=part.region, batch=part.batch, **dict(refusal))
+                yield part.receipt.refuse(record.ref, refused)
             else:
-                receipt.used += changed
-                receipt.duplicate += not changed
-        del receipt.refusals[MOST_REFUSALS_QUOTED:]
-        if not part.last_part:
-            state.receipts[part.batch] = receipt
+                part.receipt.used += changed
+                part.receipt.duplicate += not changed
+        if not (receipt := state.whole_receipt(part.receipt, part.last_part)):
             return
         touched, state.touched = sorted(state.touched), []
         for hour in touched:
@@ -126,12 +122,28 @@ class Grid(StatefulService[GridInput]):
             else:
                 yield from reissue(state, verdict.hour, verdict.hour + REACH_HOURS)
                 verdict.revision = state.issues.get(verdict.hour, Issue(revision=1)).revision
-        if not photo.repeat:
+        if verdict.code == "erased":
+            erase_photos(self.store, verdict.photo)
+        elif not photo.repeat:
             if verdict.code and verdict.reason:
                 code, reason = verdict.code, verdict.reason
                 yield Rejected(region=photo.region, batch=photo.id, code=code, reason=reason)
             save_verdict(self.store, verdict)
         yield verdict
+
+    def _on_tally(self, tallied: Tallied) -> Iterator[Message]:
+        state, oldest = self._state, self._state.open_hour - LATE_HOURS
+        if hours := [s.hour for s in tallied.signs if s.hour >= oldest and state.events.add(s)]:
+            yield from reissue(state, min(hours), max(hours) + REACH_HOURS)
+        if tallied.receipt and (receipt := state.whole_receipt(tallied.receipt, tallied.last_part)):
+            yield receipt
+
+    def _on_withdrawal(self, withdrawal: Withdrawal) -> Iterator[Message]:
+        state = self._state
+        reached = {hour + age for hour in withdrawal.hours for age in range(REACH_HOURS + 1)}
+        yield ForgetPhotos(region=withdrawal.region, hours=sorted(reached))
+        if (first := state.photos.withdraw(withdrawal.device)) is not None:
+            yield from reissue(state, max(first, state.open_hour - LATE_HOURS))
 
     def _score_variograms(self, hour: int) -> None:
         state = self._state

@@ -10,16 +10,22 @@ from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal import Receipt, Tick
 from hazegrid.domain.kriging import CANDIDATES
 from hazegrid.domain.messages import LATE_HOURS
-from hazegrid.domain.records import POLLUTANTS, Reading, Station, Weather
+from hazegrid.domain.records import POLLUTANTS, Reading, Station, Traffic, Weather
 from hazegrid.domain.region import HOUR, Region
+from hazegrid.grid.events import EventLog
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.outlook import Outlook
-from hazegrid.grid.photos import REACH_HOURS, PhotoLog, Photos
+from hazegrid.grid.photos import PhotoLog, Photos
 from hazegrid.grid.readings import Readings
 from hazegrid.grid.stations import Stations
+from hazegrid.grid.street import Street
+from hazegrid.grid.traffic import TrafficLog
+from hazegrid.grid.voices import REACH_HOURS
 from hazegrid.grid.weather import WeatherLog
 
 LOOK_BACK_HOURS = 4  # the oldest hour that can be revised still draws on these before it
+
+Observed = Station | Reading | Weather | Traffic
 
 
 class Issue(BaseModel):
@@ -28,7 +34,7 @@ class Issue(BaseModel):
     revision: int = 0
     evidence: str = ""  # a fingerprint
     provisional: bool = True
-    photos: dict[int, str] = {}  # a fingerprint for each tile that any reach
+    streets: dict[int, str] = {}  # a fingerprint for each tile
 
 
 class GridState(BaseModel):
@@ -36,7 +42,9 @@ class GridState(BaseModel):
     stations: Stations = Stations()
     readings: Readings = Readings()
     weather: WeatherLog = WeatherLog()
+    traffic: TrafficLog = TrafficLog()
     photos: PhotoLog = PhotoLog()
+    events: EventLog = EventLog()
     touched: list[int] = []  # hours changed by a batch whose last part is still to come
     receipts: dict[str, Receipt] = {}  # of those batches
     unsettled_from: int | None = None  # later hours have yet to take in a change to this one
@@ -53,7 +61,7 @@ class GridState(BaseModel):
     def open_hour(self) -> int:
         return self.region.hour_of(self.tick.time)
 
-    def add(self, record: Station | Reading | Weather) -> bool:
+    def add(self, record: Observed) -> bool:
         """Returns whether it changed anything. Raises `Refused`."""
         now = self.tick.time.timestamp()
         if isinstance(record, Station):
@@ -66,12 +74,23 @@ class GridState(BaseModel):
             values = tuple(getattr(record, name) for name in POLLUTANTS)
             issued = record.issued_at.timestamp() if record.issued_at else None
             changed = self.readings.ledger.add(hour, source, second, values, issued, now)
+        elif isinstance(record, Traffic):
+            hour, _ = self._place_in_time(record.time)
+            changed = self.traffic.add(hour, record, self.region.cells)
         else:
             hour, second = self._place_in_time(record.time)
             changed = self.weather.add(hour, second, record, now)
         if changed and hour not in self.touched:
             self.touched.append(hour)
         return changed
+
+    def whole_receipt(self, part: Receipt, is_last: bool) -> Receipt | None:
+        """Adds up those of a batch's parts."""
+        if receipt := self.receipts.pop(key := f"{part.half}/{part.batch}", None):
+            receipt.include(part)
+        if not is_last:
+            self.receipts[key] = receipt or part
+        return (receipt or part) if is_last else None
 
     def evidence(self, hour: int) -> Evidence | None:
         """None until the first reading: silence is no evidence of clean air."""
@@ -83,7 +102,12 @@ class GridState(BaseModel):
         silent = self.readings.silent(hour, field, self.stations, region.cells)
         return Evidence(field, self.weather.sky(hour, region.cells), local_hour, silent)
 
-    def photos_for(self, hour: int) -> Photos:
+    def street(self, hour: int) -> Street:
+        cells = self.region.cells
+        roads = self.traffic.roads(hour, cells, self.events.jams(hour))
+        return Street(self._photos(hour), self.events.of_the_air(hour, cells), roads)
+
+    def _photos(self, hour: int) -> Photos:
         ages = [age for age in range(REACH_HOURS + 1) if hour - age in self.photos.hours]
         shots = [(age, shot) for age in ages for shot in self.photos.hours[hour - age]]
         shots.sort(key=lambda each: each[1].device)
@@ -94,14 +118,14 @@ class GridState(BaseModel):
             # The more the air has moved since, the less a photo says of it.
             errors=np.array([np.hypot(shot.error, changes[age] / 2) for age, shot in shots]),
             ages=np.array([age for age, _ in shots]),
-            devices=np.unique([shot.device for _, shot in shots], return_inverse=True)[1],
+            speakers=np.unique([shot.device for _, shot in shots], return_inverse=True)[1],
         )
 
     def forget_old(self) -> None:
         oldest = self.open_hour - LATE_HOURS
-        self.readings.ledger.forget_before(oldest - LOOK_BACK_HOURS)
-        self.weather.ledger.forget_before(oldest - LOOK_BACK_HOURS)
-        self.photos.forget_before(oldest - LOOK_BACK_HOURS)
+        logs = (self.readings.ledger, self.weather.ledger, self.traffic, self.photos, self.events)
+        for log in logs:
+            log.forget_before(oldest - LOOK_BACK_HOURS)
         self.readings.forget_old()
         self.issues = {hour: issue for hour, issue in self.issues.items() if hour >= oldest}
 

@@ -1,18 +1,18 @@
 """An hour's cells, described tile by tile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal import CellFeatures
-from hazegrid.domain.kriging import Variogram
 from hazegrid.domain.region import Region
 from hazegrid.grid.description import Describer, Description
-from hazegrid.grid.evidence import Evidence, Field, Silent
+from hazegrid.grid.evidence import Field, Silent
 from hazegrid.grid.outlook import Outlook
-from hazegrid.grid.photos import Photos
 from hazegrid.grid.state import Issue
+from hazegrid.grid.street import Street
+from hazegrid.grid.voices import Voices
 
 FAR_KM = 50
 
@@ -22,16 +22,17 @@ def tiles_of(
     hour: int,
     issue: Issue,
     tiles: dict[int, Array],
-    evidence: Evidence,
-    variograms: Sequence[Variogram],
+    describer: Describer,
     outlook: Outlook,
-    photos: Photos,
+    street: Street,
 ) -> Iterator[CellFeatures]:
-    describer = Describer(evidence, variograms)
+    def priors(voices: Voices) -> Array:
+        return _faded(describer.places(voices.km), outlook) if voices else np.zeros(0)
+
+    evidence = describer.evidence
     for tile, cells in tiles.items():
         described = describer.places(km := region.cells.centres_km(cells))
-        near = photos.near(km)
-        say = near.say(km, _faded(describer.places(near.km), outlook) if near else np.zeros(0))
+        near = street.near(km) if street else street
         reading, age = _own_readings(evidence.field, cells, described.age)
         persistence, drift = outlook.after(age)
         yield CellFeatures(
@@ -46,8 +47,8 @@ def tiles_of(
             features=described.features,
             prior=described.prior,
             nearest_km=described.nearest_km,
-            photo_gap=say.gap,
-            photo_precision=say.precision,
+            photos=near.photos.say(km, priors(near.photos)),
+            events=near.events.say(km, priors(near.events), outlook.norm),
             reading=reading,
             measured=np.isfinite(reading) & (age == 0),
             age=_with_silence(age, km, described.nearest_km, evidence.silent).astype(np.float32),

@@ -22,8 +22,17 @@ COLUMNS = {
     "stations": (("station_id", "lat", "lon"), ("name", "kind", "since")),
     "readings": (("station_id", "time", "pm25"), (*POLLUTANTS, "unit", "issued_at")),
     "weather": (("time", "lat", "lon"), Weather.measures),
+    "traffic": (("time", "lat", "lon", "status"), ()),
+    "reports": (("time", "lat", "lon", "device_id", "type"), ()),
     "photos": (("file", "time"), ("lat", "lon", "device_id")),
 }
+MEASURES = {
+    "readings": POLLUTANTS,
+    "weather": Weather.measures,
+    "traffic": ("status",),
+    "reports": (),
+}
+SOURCE = ("time", "station_id", "device_id", "lat", "lon")
 # A few hours this far from all the others are typing errors, not a reason to replay years.
 STRAY_GAP_HOURS = 90 * 24
 STRAY_HOURS = 24
@@ -39,9 +48,11 @@ class City:
         self.refusals: list[Refusal] = []
         self.notes: list[str] = []
         self._stations = self._read_stations()
-        readings, weather = self._read_timed("readings"), self._read_timed("weather")
-        self._follow_the_stations_hours(readings)
-        self._readings, self._weather = self._by_hour(readings), self._by_hour(weather)
+        timed = {name: self._read_timed(name) for name in MEASURES}
+        self._follow_the_stations_hours(timed["readings"])
+        timed["reports"].sort(key=lambda each: each[0])
+        self._records = {name: self._by_hour(rows) for name, rows in timed.items()}
+        self._readings = self._records["readings"]
         self._drop_strays()
         self._photos = self._read_photos()
 
@@ -54,7 +65,7 @@ class City:
         return self._batches("stations", {"stations": self._stations})
 
     def batches(self, hour: int) -> Iterator[bytes]:
-        records = {"readings": self._readings.get(hour, []), "weather": self._weather.get(hour, [])}
+        records = {name: hours.get(hour, []) for name, hours in self._records.items()}
         return self._batches(str(hour), records)
 
     def photos(self, hour: int) -> list[PhotoFile]:
@@ -130,9 +141,8 @@ class City:
     def _read_timed(self, name: str) -> Timed:
         timed: Timed = []
         unclear: dict[tuple[str | None, ...], list[Row]] = defaultdict(list)
-        measures = POLLUTANTS if name == "readings" else Weather.measures
         for row in self._rows(name):
-            if not any(measure in row.cells for measure in measures):
+            if MEASURES[name] and not any(measure in row.cells for measure in MEASURES[name]):
                 continue  # a gap in the record, not a fault
             try:
                 time = datetime.fromisoformat(written := row.cells.get("time", ""))
@@ -142,7 +152,7 @@ class City:
             try:
                 timed.append((self.region.instant(time), _encoded(row)))
             except (ValueError, OverflowError):
-                source = tuple(row.cells.get(c) for c in ("time", "station_id", "lat", "lon"))
+                source = tuple(row.cells.get(c) for c in SOURCE)
                 unclear[source].append(row)
         backwards = sum(a[0] > b[0] for a, b in pairwise(timed)) > sum(
             a[0] < b[0] for a, b in pairwise(timed)

@@ -2,23 +2,45 @@
 
 import secrets
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from itertools import islice
+from typing import Any, Protocol
 
+from hazegrid.domain.devices import Standing
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal import CaughtUp, Parked, Receipt, Tick, decode_progress
+from hazegrid.domain.internal import (
+    CaughtUp,
+    DeviceAction,
+    DeviceRequest,
+    Parked,
+    Progress,
+    Receipt,
+    Standings,
+    Tick,
+    decode_progress,
+)
 from hazegrid.domain.messages import Topic
-from hazegrid.domain.photos import Photo, Verdict, photo_key
+from hazegrid.domain.photos import INBOX, Photo, Verdict, photo_key
 from hazegrid.domain.region import Region
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.runtime.photos import find_verdict
 from hazegrid.runtime.regions import find_region, save_region
 from hazegrid.runtime.store import Store
 
+PATIENCE_SECONDS = 10.0  # of an HTTP request
+PHOTOS_AT_ONCE = 32
+
 Awaited = tuple[str, str, str]  # what kind of news, of which region and id
+
+
+class PhotoSource(Protocol):
+    @property
+    def photo(self) -> Photo: ...
+
+    def read(self) -> bytes: ...
 
 
 class Courier:
@@ -30,6 +52,7 @@ class Courier:
         self.regions: dict[str, Region] = {}  # those that it has opened
         self._lock = threading.Lock()
         self._waiting: dict[Future[Any], Awaited] = {}
+        self._halves: dict[Future[Any], dict[str, Receipt]] = {}
         bus.follow(Topic.PROGRESS, self._on_progress)
         bus.follow(Topic.PARKED, self._on_parked)
 
@@ -56,27 +79,46 @@ class Courier:
     def send(self, region: str, batch_id: str, batch: bytes, patience: float | None) -> Receipt:
         """Raises `TimeoutError` if the batch is durable, but has no receipt in time."""
         with self._awaiting(("receipt", region, batch_id)) as answer:
-            try:
-                self.bus.publish([Envelope(Topic.INGEST, region, batch)])
-            except TimeoutError as error:
-                raise OSError("publishing timed out") from error
+            self._publish([Envelope(Topic.INGEST, region, batch)])
             receipt: Receipt = answer.result(patience) if patience else self._wait(answer)
             return receipt
 
     def post_photo(self, photo: Photo, data: bytes) -> None:
-        assert photo.stored_at
-        self.store.put(photo.stored_at, data)
         # Keyed by the photo, so that one region's photos spread over all `features` workers.
-        key, value = photo.stored_at.rpartition("/")[2], photo.model_dump_json(exclude_none=True)
-        self.bus.publish([Envelope(Topic.INGEST, key, value.encode())])
+        self.bus.publish([self._stored(photo, data, photo_key(photo.device_id, photo.id or ""))])
 
-    def send_photo(self, photo: Photo, data: bytes) -> Verdict:
-        """Post it, and wait until it has done whatever it does to the map."""
-        key = photo_key(photo.device_id, photo.id or "")
-        with self._awaiting(("verdict", photo.region or "", key)) as answer:
-            self.post_photo(photo, data)
-            verdict: Verdict = self._wait(answer)
-        return find_verdict(self.store, key) or verdict  # a repeat's own verdict is blank
+    def send_photos(self, region: str, files: Iterable[PhotoSource]) -> Iterator[Verdict]:
+        """Post them in order, and wait until each has done whatever it does to the map."""
+        files = iter(files)
+        while some := list(islice(files, PHOTOS_AT_ONCE)):
+            with ExitStack() as stack:
+                keys = [photo_key(file.photo.device_id, file.photo.id or "") for file in some]
+                answers = [
+                    stack.enter_context(self._awaiting(("verdict", region, k))) for k in keys
+                ]
+                self.bus.publish([self._stored(file.photo, file.read(), region) for file in some])
+                verdicts = [self._wait(answer) for answer in answers]
+            # A repeat's own verdict is blank.
+            yield from (find_verdict(self.store, each.photo) or each for each in verdicts)
+
+    def _stored(self, photo: Photo, data: bytes, key: str) -> Envelope:
+        stored_at = f"{INBOX}/{photo_key(photo.device_id, photo.id or '')}"
+        self.store.put(stored_at, data)
+        photo = photo.model_copy(update={"stored_at": stored_at, "data": None})
+        return Envelope(Topic.INGEST, key, photo.model_dump_json(exclude_none=True).encode())
+
+    def about_devices(self, action: DeviceAction, device: str | None) -> list[Standing]:
+        """Ask every region. Raises `TimeoutError` if the request is durable, but not yet done."""
+        request, now = secrets.token_hex(8), datetime.now(UTC)
+        requests = [
+            DeviceRequest(region=name, id=request, time=now, action=action, device=device)
+            for name in self.regions
+        ]
+        with ExitStack() as stack:
+            awaited = (("standings", each.region, request) for each in requests)
+            answers = [stack.enter_context(self._awaiting(each)) for each in awaited]
+            self._publish([*map(Envelope.of, requests)])
+            return [each for a in answers for each in a.result(PATIENCE_SECONDS).standings]
 
     def advance(
         self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
@@ -93,6 +135,12 @@ class Courier:
     def tick_live(self, region: Region) -> None:
         self.bus.publish([Envelope.of(self._tick(region, datetime.now(UTC), True, cells=None))])
 
+    def _publish(self, envelopes: list[Envelope]) -> None:
+        try:
+            self.bus.publish(envelopes)
+        except TimeoutError as error:  # which callers take for "stored, but not yet answered"
+            raise OSError("publishing timed out") from error
+
     def _tick(self, region: Region, time: datetime, live: bool, cells: list[int] | None) -> Tick:
         tick = secrets.token_hex(8)
         return Tick(region=region.name, id=tick, time=time, settings=region, live=live, cells=cells)
@@ -107,6 +155,7 @@ class Courier:
         finally:
             with self._lock:
                 self._waiting.pop(answer, None)
+                self._halves.pop(answer, None)
 
     def _wait(self, answer: Future[Any]) -> Any:
         while True:
@@ -123,6 +172,8 @@ class Courier:
                 about = message.batch
             case Verdict():
                 about = message.photo
+            case Standings():
+                about = message.request
             case CaughtUp():
                 about = message.tick
                 kinds += [] if message.rebuilding else ["rebuilt"]
@@ -130,8 +181,18 @@ class Courier:
             for answer, (kind, region, awaited) in list(self._waiting.items()):
                 # A photo may be refused before its region is known.
                 if kind in kinds and awaited == about and message.region in (region, ""):
-                    del self._waiting[answer]
-                    answer.set_result(message)
+                    self._settle(answer, message)
+
+    def _settle(self, answer: Future[Any], message: Progress) -> None:
+        if isinstance(message, Receipt) and message.half:
+            halves = self._halves.setdefault(answer, {})
+            halves[message.half] = message
+            if len(halves) < 2:
+                return
+            message = halves["records"].model_copy()
+            message.include(halves["reports"])
+        del self._waiting[answer]
+        answer.set_result(message)
 
     def _on_parked(self, envelope: Envelope) -> None:
         parked = Parked.model_validate_json(envelope.value)

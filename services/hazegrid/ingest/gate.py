@@ -1,4 +1,4 @@
-"""Limits on what phones may send."""
+"""Limits on what may be sent."""
 
 import asyncio
 import ipaddress
@@ -6,11 +6,13 @@ import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from fastapi import HTTPException, Request
 from limits import RateLimitItem
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
+from pydantic import BaseModel
 from starlette.types import Message
 
 from hazegrid.domain.photos import MOST_PHOTO_BYTES
@@ -63,6 +65,20 @@ class Gate:
             yield Request(request.scope, receive)
         finally:
             self._arriving -= size
+
+
+async def read_body(request: Request, most: int, what: str) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most:
+            raise HTTPException(413, f"{what} is over {most:,} bytes")
+    return bytes(body)
+
+
+def json_body(model: type[BaseModel]) -> dict[str, Any]:
+    """FastAPI cannot describe a body that the route reads for itself."""
+    return {"content": {"application/json": {"schema": model.model_json_schema()}}}
 
 
 def address_of(request: Request) -> str:

@@ -1,20 +1,26 @@
-"""Phones register, and post photos."""
+"""Phones register, and post photos and reports."""
 
 import asyncio
 import hashlib
-from typing import Annotated, Any
+import json
+import secrets
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from limits import RateLimitItemPerHour
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.datastructures import UploadFile
 
-from hazegrid.domain.faults import Refused, explain
+from hazegrid.domain.devices import device_code
+from hazegrid.domain.faults import RefusalCode, Refused, explain
 from hazegrid.domain.photos import INBOX, Photo, Verdict, photo_key
+from hazegrid.domain.records import Moment, ReportType
 from hazegrid.domain.region import locate
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.gate import Gate, address_of
+from hazegrid.ingest.courier import PATIENCE_SECONDS, Courier, ServiceFailed
+from hazegrid.ingest.gate import Gate, address_of, json_body, read_body
 from hazegrid.ingest.routes import require_live
+from hazegrid.runtime import blocks
 from hazegrid.runtime.photos import find_verdict, save_verdict
 from hazegrid.runtime.tokens import Devices
 
@@ -22,12 +28,16 @@ from hazegrid.runtime.tokens import Devices
 REGISTRATIONS_AN_ADDRESS = RateLimitItemPerHour(1000)
 PHOTOS_AN_ADDRESS = RateLimitItemPerHour(10_000)
 PHOTOS_A_DEVICE = RateLimitItemPerHour(120)
+REPORTS_AN_ADDRESS = RateLimitItemPerHour(10_000)
+REPORTS_A_DEVICE = RateLimitItemPerHour(30)
+MOST_REPORT_BYTES = 2000
 
 PRIVACY = (
     "Your photo is deleted as soon as it has been measured, and no EXIF is kept. For up to six "
     "months we keep some numbers about its light, a grey thumbnail of 16 by 16 dots to know copies "
-    "by, its hour, its rough place (to 200 m, by default) and a code for this device. None of that "
-    "is published."
+    "by, its time, its rough place (to 200 m, by default) and a code for this device. Of a report "
+    "we keep its type, time and square of the map. None of that is published, except as an event "
+    "that several devices agree on. You can erase it at any time."
 )
 FORM: dict[str, Any] = {
     "type": "object",
@@ -52,12 +62,37 @@ class PhotoReceipt(BaseModel):
     privacy: str = PRIVACY
 
 
+class PhoneReport(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    type: ReportType
+    lat: float = Field(ge=-180, le=180, description="WGS84 degrees")
+    lon: float = Field(ge=-180, le=180)
+    time: Moment | None = Field(None, description="ISO 8601; by default, now.")
+
+
+class ReportOutcome(BaseModel):
+    code: Literal["counted", "duplicate", "pending"] | RefusalCode
+    reason: str = Field(description="In words for the contributor.")
+
+
+COUNTED = ReportOutcome(code="counted", reason="Thank you. It counts once others here agree.")
+DUPLICATE = ReportOutcome(code="duplicate", reason="You have reported this here already.")
+PENDING = ReportOutcome(code="pending", reason="Thank you. It will be counted shortly.")
+
+
 def phone_routes(courier: Courier) -> APIRouter:
     router, devices, gate = APIRouter(prefix="/v1"), Devices(courier.store), Gate()
 
+    def contributor(device: Annotated[str, Depends(devices.identify)]) -> str:
+        require_live(courier)
+        if blocks.is_blocked(courier.store, device_code(device)):
+            raise HTTPException(403, blocks.refusal().reason)
+        return device
+
     @router.post("/devices", status_code=201)
     def register_device(request: Request) -> Registration:
-        """Get a token that can post photos, and nothing else."""
+        """Get a token that can post photos and reports."""
         gate.admit(REGISTRATIONS_AN_ADDRESS, "registrations from one address", address_of(request))
         return Registration(token=devices.new_token())
 
@@ -67,10 +102,9 @@ def phone_routes(courier: Courier) -> APIRouter:
         openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": FORM}}}},
     )
     async def post_photo(
-        request: Request, response: Response, device: Annotated[str, Depends(devices.identify)]
+        request: Request, response: Response, device: Annotated[str, Depends(contributor)]
     ) -> PhotoReceipt:
         """Send a photo of the sky over a distant skyline."""
-        require_live(courier)
         gate.admit(PHOTOS_A_DEVICE, "photos from one device", device)
         gate.admit(PHOTOS_AN_ADDRESS, "photos from one address", address_of(request))
         async with gate.metered(request) as metered, metered.form(max_files=1) as form:
@@ -105,5 +139,35 @@ def phone_routes(courier: Courier) -> APIRouter:
             photo.region, (photo.lat, photo.lon) = region.name, region.blurred(*position)
         courier.post_photo(photo, data)
         return photo_id
+
+    @router.post("/reports", openapi_extra={"requestBody": json_body(PhoneReport)})
+    async def post_report(
+        request: Request, device: Annotated[str, Depends(contributor)]
+    ) -> ReportOutcome:
+        """Report smoke, dust, haze, clear air or a traffic jam."""
+        gate.admit(REPORTS_A_DEVICE, "reports from one device", device)
+        gate.admit(REPORTS_AN_ADDRESS, "reports from one address", address_of(request))
+        try:
+            body = await read_body(request, MOST_REPORT_BYTES, "the report")
+            return await asyncio.to_thread(count, device, PhoneReport.model_validate_json(body))
+        except ValidationError as error:
+            raise HTTPException(422, explain(error)) from None
+        except Refused as refused:
+            return ReportOutcome(code=refused.code, reason=refused.reason)
+
+    def count(device: str, report: PhoneReport) -> ReportOutcome:
+        region, _ = locate(courier.regions.values(), report.lat, report.lon)
+        lat, lon = region.blurred(report.lat, report.lon)
+        time = (report.time or datetime.now(UTC)).isoformat()
+        record = {"time": time, "lat": lat, "lon": lon, "device_id": device, "type": report.type}
+        batch_id = secrets.token_hex(16)
+        batch = json.dumps({"region": region.name, "id": batch_id, "reports": [record]})
+        try:
+            receipt = courier.send(region.name, batch_id, batch.encode(), PATIENCE_SECONDS)
+        except (TimeoutError, ServiceFailed):
+            return PENDING
+        if receipt.refusals:
+            return ReportOutcome(**dict(receipt.refusals[0]))
+        return COUNTED if receipt.used else DUPLICATE
 
     return router

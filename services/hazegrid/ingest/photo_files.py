@@ -25,7 +25,9 @@ class PhotoFile(NamedTuple):
 def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
     """The row's hour, and its photo. Raises `Refused`."""
     cells = dict(row.cells)
-    name, device = cells.pop("file", ""), cells.setdefault("device_id", "folder")
+    # With no device named, each place is taken for a fixed camera.
+    device = cells.setdefault("device_id", f"folder {cells.get('lat')} {cells.get('lon')}"[:128])
+    name = cells.pop("file", "")
     path = folder / name.replace("\\", "/")
     # By what the row says, not by its line: rows may be added above it between two starts.
     photo_id = photo_key(region.name, f"{name} {sorted(cells.items())}")

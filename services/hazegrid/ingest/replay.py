@@ -9,8 +9,7 @@ from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal import MOST_REFUSALS_QUOTED
 from hazegrid.domain.messages import Refusal
 from hazegrid.domain.region import Region
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.photo_files import PhotoFile
+from hazegrid.ingest.courier import Courier, PhotoSource
 from hazegrid.runtime.regions import find_region, region_key
 from hazegrid.runtime.store import Conflict, Store
 
@@ -30,7 +29,7 @@ class Replay:
         courier: Courier,
         recording: Recording,
         cells: list[int] | None,
-        photos: Callable[[int], Iterable[PhotoFile]] = lambda hour: (),
+        photos: Callable[[int], Iterable[PhotoSource]] = lambda hour: (),
         repeatable: bool = True,  # by waiting for each rebuild
     ) -> None:
         self._photos, self._repeatable = photos, repeatable
@@ -58,8 +57,8 @@ class Replay:
 
     def send_hour(self, hour: int) -> None:
         self.send(self._recording.batches(hour))
-        for file in self._photos(hour):
-            self.verdicts[self._courier.send_photo(file.photo, file.read()).code or "used"] += 1
+        verdicts = self._courier.send_photos(self._recording.region.name, self._photos(hour))
+        self.verdicts.update(verdict.code or "used" for verdict in verdicts)
 
     def send(self, batches: Iterable[bytes]) -> None:
         for batch in batches:

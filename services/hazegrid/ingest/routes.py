@@ -8,13 +8,10 @@ from pydantic import BaseModel, Field, ValidationError
 from hazegrid.domain.faults import explain
 from hazegrid.domain.internal import Outcome
 from hazegrid.domain.messages import MOST_BATCH_BYTES, Batch, default_batch_id
-from hazegrid.ingest.courier import Courier, ServiceFailed
+from hazegrid.ingest.courier import PATIENCE_SECONDS, Courier, ServiceFailed
+from hazegrid.ingest.gate import json_body, read_body
 from hazegrid.runtime.regions import find_region
-from hazegrid.runtime.tokens import Bearer, require
-
-PATIENCE_SECONDS = 10.0
-# The route passes its body on unparsed, so FastAPI cannot describe it.
-BATCH_BODY = {"content": {"application/json": {"schema": Batch.model_json_schema()}}}
+from hazegrid.runtime.tokens import operator
 
 
 class Queued(BaseModel):
@@ -30,24 +27,17 @@ def require_live(courier: Courier) -> None:
 def ingest_routes(courier: Courier, token: str) -> APIRouter:
     router = APIRouter(prefix="/v1")
 
-    def operator(given: Bearer) -> None:
-        require(given, token, "the operator's token")
-
     @router.post(
         "/batches",
-        dependencies=[Depends(operator)],
+        dependencies=[Depends(operator(token))],
         responses={200: {"model": Outcome}, 202: {"model": Queued}},
         response_model=None,
-        openapi_extra={"requestBody": BATCH_BODY},
+        openapi_extra={"requestBody": json_body(Batch)},
     )
     async def post_batch(request: Request, response: Response) -> Outcome | Queued:
-        """Send stations, readings and weather. The answer says what became of them."""
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MOST_BATCH_BYTES:
-                raise HTTPException(413, f"the batch is over {MOST_BATCH_BYTES:,} bytes; split it")
-        answer = await asyncio.to_thread(deliver, bytes(body))
+        """Send records. The answer says what became of them."""
+        body = await read_body(request, MOST_BATCH_BYTES, "the batch")
+        answer = await asyncio.to_thread(deliver, body)
         response.status_code = 202 if isinstance(answer, Queued) else 200
         return answer
 

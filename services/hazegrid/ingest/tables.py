@@ -15,17 +15,9 @@ from hazegrid.ingest.spellings import plain_numbers, read_times
 SEPARATORS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 BLANKS = {"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none"}
-NAMES = (
-    "station_id",
-    "device_id",
-    "id",
-    "name",
-    "file",
-    "user",
-    "place",
-    "type",
-)  # where "NA" may well be meant
-TEXTS = (*NAMES, "kind", "condition", "unit")
+# Where "NA" may well be meant.
+NAMES = ("station_id", "device_id", "id", "name", "file", "user", "place", "type")
+TEXTS = (*NAMES, "kind", "condition", "status", "unit")
 TIMES = ("time", "issued_at", "since")
 ALIASES = {"latitude": "lat", "longitude": "lon", "lng": "lon", "long": "lon", "units": "unit"}
 

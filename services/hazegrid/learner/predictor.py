@@ -40,10 +40,10 @@ class Predictor:
         """Each cell's quantiles of the residual, and the shift that photos add."""
         familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells))
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
-        if (seen := (tile.photo_precision > 0) & ~tile.measured).any():
-            gap = tile.photo_gap - tile.persistence * offsets(tile, quantiles)
+        if (seen := (tile.photos.precision > 0) & ~tile.measured).any():
+            gap = tile.photos.gap - tile.persistence * offsets(tile, quantiles)
             spread = np.hypot(tile.persistence * _spread(quantiles), tile.drift)
-            photo = _photo_features(gap, tile.photo_precision, spread)[seen]
+            photo = _photo_features(gap, tile.photos.precision, spread)[seen]
             features = np.hstack([tile.features[seen], photo.astype(np.float16)])
             quantiles[seen] = self._quantiles(features, familiarity[seen], tile.nearest_km[seen])
             shift[seen] = photo[:, 0]
@@ -53,7 +53,7 @@ class Predictor:
         """Each row's features, and the residual that is left after photos."""
         features = without_photos(samples.features)
         left = to_log(samples.truth) - to_log(samples.prior)
-        if not samples.photo_precision.any():
+        if not samples.photos.precision.any():
             return features, left
         quantiles = wide(samples.nearest_km)
         if self.forest:
@@ -62,8 +62,8 @@ class Predictor:
             if (known := np.isfinite(shares[:, 0])).any():
                 levels = self.calibration.levels_for(LEVELS)
                 quantiles[known] = residuals.quantiles(shares[known], levels)
-        gap = samples.photo_gap - quantiles[:, MEDIAN]
-        photo = _photo_features(gap, samples.photo_precision, _spread(quantiles))
+        gap = samples.photos.gap - quantiles[:, MEDIAN]
+        photo = _photo_features(gap, samples.photos.precision, _spread(quantiles))
         features[:, -2:] = photo
         return features, left - photo[:, 0]
 

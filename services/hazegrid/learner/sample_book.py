@@ -23,6 +23,7 @@ BIAS_DOUBT_ROWS = 24
 class Labelled(BaseModel):
     features: Packed
     classes: Packed
+    plain_classes: Packed  # had there been no photos
     stations: Packed
 
     @classmethod
@@ -62,9 +63,11 @@ class SampleBook(BaseModel):
         heard = before.heard if before else samples.stations[:0]
         new = ~np.isin(samples.stations, heard)
         random = np.random.default_rng(samples.hour)
+        hidden = self._without_identity(samples, residuals, new, random)
         labelled = Labelled(
             features=features,
-            classes=class_of(self._without_identity(samples, residuals, new, random)),
+            classes=class_of(hidden),
+            plain_classes=class_of(hidden + features[:, -2]),
             stations=samples.stations,
         )
         self.pages[samples.hour] = Page(
@@ -93,6 +96,11 @@ class SampleBook(BaseModel):
                 fade = 1 - 1 / BIAS_MEMORY_ROWS
                 self.biases[key] = (total * fade + float(residuals[row]), count * fade + 1)
         return np.asarray(residuals - 2 * biases * random.integers(2, size=len(biases)))
+
+    def forget_photos(self, hours: Sequence[int]) -> None:
+        for page in (self.pages[hour] for hour in hours if hour in self.pages):
+            rows = page.labelled
+            rows.features, rows.classes = without_photos(rows.features[:, :-2]), rows.plain_classes
 
     def forget_old(self) -> None:
         kept, rows = {}, 0

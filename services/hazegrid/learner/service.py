@@ -10,6 +10,7 @@ from hazegrid.domain.internal import (
     CaughtUp,
     CellFeatures,
     Clock,
+    ForgetPhotos,
     LearnerInput,
     RebuildRequest,
     Rebuilt,
@@ -89,6 +90,8 @@ class Learner(StatefulService[LearnerInput]):
             case CellFeatures():
                 state.estimated = True
                 yield self._estimate(message)
+            case ForgetPhotos():
+                state.book.forget_photos(message.hours)
             case Clock():
                 state.clock = message
                 yield from self._ask_for_rebuild(message)

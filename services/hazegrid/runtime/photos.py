@@ -31,6 +31,12 @@ def forget_photos(store: Store, before: datetime) -> None:
         store.delete_older(folder, before)
 
 
+def erase_photos(store: Store, prefix: str) -> None:
+    """By a device's code, or by one photo's key."""
+    for folder in (INBOX, EXAMINED, VERDICTS):
+        store.delete_named(folder, prefix)
+
+
 def find_report(store: Store, region: str) -> PhotoModelReport:
     stored = store.get(region_key(region, "photo-model.json"))
     return PhotoModelReport.model_validate_json(stored or b"{}")

@@ -1,5 +1,6 @@
 """The object store: a local folder, or an S3 bucket."""
 
+import glob
 import hashlib
 import os
 import tempfile
@@ -40,6 +41,8 @@ class Store(Protocol):
     def delete(self, key: str) -> None: ...
 
     def delete_older(self, folder: str, before: datetime) -> None: ...
+
+    def delete_named(self, folder: str, prefix: str) -> None: ...
 
 
 def open_store(address: str) -> Store:
@@ -103,6 +106,10 @@ class FolderStore:
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime < before.timestamp():
                     path.unlink()
+
+    def delete_named(self, folder: str, prefix: str) -> None:
+        for path in (self._root / folder).glob(f"{glob.escape(prefix)}*"):
+            path.unlink(missing_ok=True)
 
 
 def _tag(data: bytes) -> str:
@@ -173,6 +180,14 @@ class S3Store:
         with _as_os_errors(folder):
             for page in self._bucket.list(folder, chunk_size=1000):
                 self._bucket.delete([o["path"] for o in page if o["last_modified"] < before])
+
+    def delete_named(self, folder: str, prefix: str) -> None:
+        start = f"{folder}/{prefix}"
+        with _as_os_errors(folder):
+            for page in self._bucket.list(folder, offset=start[:-1], chunk_size=1000):
+                self._bucket.delete([o["path"] for o in page if o["path"].startswith(start)])
+                if page[-1]["path"][: len(start)] > start:  # S3 lists in order
+                    return
 
     def _put(self, key: str, data: bytes, mode: "PutMode") -> str:
         with _as_os_errors(key):

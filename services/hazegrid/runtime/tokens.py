@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated
@@ -32,6 +33,15 @@ def require(given: Bearer, token: str, whose: str) -> None:
     if not given or not secrets.compare_digest(given.credentials.encode(), token.encode()):
         detail = f"send {whose}, as `Authorization: Bearer TOKEN`"
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def operator(token: str) -> Callable[[Bearer], None]:
+    """A route's dependency."""
+
+    def check(given: Bearer) -> None:
+        require(given, token, "the operator's token")
+
+    return check
 
 
 class Devices:

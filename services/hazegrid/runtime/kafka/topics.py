@@ -11,7 +11,8 @@ from hazegrid.domain.messages import Topic
 MOST_REPLICAS = 3
 # These may hold a photo or a contributor's place. Kafka deletes whole segments, so they are short.
 BRIEF = {"retention.ms": str(48 * 3_600_000), "segment.ms": str(3_600_000)}
-CONFIGS = {Topic.INGEST: BRIEF, Topic.CROWD: BRIEF}
+WEEK = BRIEF | {"retention.ms": str(7 * 24 * 3_600_000)}
+CONFIGS = {Topic.INGEST: BRIEF, Topic.CROWD: BRIEF, Topic.PROGRESS: BRIEF, Topic.GRID: WEEK}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,112 @@
+"""The crowd's events, and where it is wanted."""
+
+import math
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, Literal
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, Field
+
+from hazegrid.api.history import History
+from hazegrid.api.routes import Maps, RegionQuery, TimeQuery, hour_start
+from hazegrid.api.wanted import best_cells
+from hazegrid.domain.messages import STALE_AFTER_HOURS, Event
+from hazegrid.domain.region import HOUR, Region
+from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
+from hazegrid.runtime.events import find_events
+from hazegrid.runtime.photos import find_report
+
+Degrees = Annotated[float | None, Query(ge=-180, le=180, description="Look only near here.")]
+
+
+class EventList(BaseModel):
+    events: list[Event]
+
+
+class WantedCell(BaseModel):
+    cell: int
+    lat: float = Field(description="Of the cell's centre.")
+    lon: float
+    gain: float = Field(description="Beside that of the first, which is 1.")
+
+
+class Wanted(BaseModel):
+    time: datetime = Field(description="The hour whose map this follows from.")
+    daylight: bool = Field(description="At night no photo is of use.")
+    purpose: Literal["measure", "teach"] = Field(
+        description="Until photos have earned a say, they are wanted beside stations, to teach."
+    )
+    cells: list[WantedCell]
+
+
+def crowd_routes(maps: Maps) -> APIRouter:
+    router = APIRouter(prefix="/v1")
+
+    @router.get("/events")
+    def get_events(time: TimeQuery = None, region: RegionQuery = None) -> EventList:
+        """Those of one time bin; by default, of the current one and the one before."""
+        found = maps.region(region)
+        if time:
+            hours = [found.hour_of(hour_start(found, time))]
+        elif now := maps.clock() if maps.clock else History(maps.store, found.name).latest():
+            hours = [found.time_bin(hour := found.hour_of(now)).start - 1, hour]
+        else:
+            hours = []
+        return EventList(events=[e for h in hours for e in find_events(maps.store, found, h)])
+
+    @router.get("/wanted")
+    def get_wanted(
+        region: RegionQuery = None,
+        lat: Degrees = None,
+        lon: Degrees = None,
+        within_km: Annotated[float, Query(gt=0, le=1000)] = 5,
+        limit: Annotated[int, Query(ge=1, le=50)] = 10,
+    ) -> Wanted:
+        """The cells where a photo would cut uncertainty most, best first."""
+        if lat is not None and lon is not None:
+            found, own = maps.locate(lat, lon, region)
+            km = found.cells.centres_km(np.arange(found.cells.count)) - found.cells.km(lat, lon)
+            allowed = np.hypot(*km.T) <= within_km
+            allowed[own] = True
+        elif lat is None and lon is None:
+            allowed = np.ones((found := maps.region(region)).cells.count, bool)
+        else:
+            raise HTTPException(422, "give both lat and lon, or neither")
+        hour, error = maps.hour(found, None), _photo_error(maps, found)
+        if error:
+            ranked = list(islice(best_cells(hour, found.cells, error, allowed), limit))
+        else:
+            ranked = [(cell, 1.0) for cell in _station_cells(maps, found) if allowed[cell]][:limit]
+        now = maps.clock() if maps.clock else hour.edition.time
+        centre = found.cells.centre(ranked[0][0] if ranked else 0)
+        return Wanted(
+            time=hour.edition.time,
+            daylight=sun_degrees(now, *centre) >= LOWEST_SUN_DEGREES,
+            purpose="measure" if error else "teach",
+            cells=[_wanted(found, cell, gain / ranked[0][1]) for cell, gain in ranked if gain > 0],
+        )
+
+    return router
+
+
+def _photo_error(maps: Maps, region: Region) -> float | None:
+    """Of a photo away from stations, on the log scale."""
+    report = find_report(maps.store, region.name)
+    factors = (each.error_factor for each in (report.repeated_view, report.first_view) if each)
+    return min((math.log(factor) for factor in factors if factor), default=None)
+
+
+def _station_cells(maps: Maps, region: Region) -> list[int]:
+    """Those measured in any of the last hours: the open one has few readings yet."""
+    history = History(maps.store, region.name)
+    latest = history.latest()
+    hours = (history.read(latest - age * HOUR) for age in range(STALE_AFTER_HOURS + 1) if latest)
+    measured = (each.columns["cells"][each.columns["measured"]] for each in hours if each)
+    return sorted({cell for cells in measured for cell in cells.tolist()})
+
+
+def _wanted(region: Region, cell: int, gain: float) -> WantedCell:
+    lat, lon = region.cells.centre(cell)
+    return WantedCell(cell=cell, lat=round(lat, 6), lon=round(lon, 6), gain=round(gain, 3))

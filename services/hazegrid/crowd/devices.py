@@ -1,0 +1,146 @@
+"""Each device's reputation: the log odds that it is honest."""
+
+import math
+from datetime import datetime
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from hazegrid.domain.devices import Standing
+from hazegrid.domain.faults import Refused
+from hazegrid.domain.messages import LATE_HOURS
+from hazegrid.domain.region import HOUR, Region
+
+WORST, SUSPECT, NEWCOMER, PROVEN, BEST = -5.0, -2.5, -1.4, 1.0, 4.0
+CAUGHT = -2.4  # at most, after impossible travel or another's photo
+PARDON_HOURS = 7 * 24  # in which a bad name mostly fades
+LIE = 1.0  # how far a lie typically is from the truth, on the log scale
+
+BURST_KM, BURST_DEVICES = 3.0, 10  # new ones in one square, in a day
+FASTEST_KM_AN_HOUR = 200
+POSITION_SLACK_KM = 5.0
+VISITS_KEPT = 4
+KEPT_HOURS = 180 * 24
+TRAINED_HOURS = 60 * 24  # for which the learner keeps rows
+DEVICES_KEPT, MOST_DEVICES = 40_000, 50_000
+
+
+class Visit(NamedTuple):
+    time: datetime
+    cell: int
+
+
+class Device(BaseModel):
+    reputation: float
+    burst: str | None = None  # the one that it came in
+    first_hour: int
+    visits: list[Visit] = []  # the latest few, in order
+    photo_hours: list[int] = []  # in which its photos were used
+    photos: int = 0
+    reports: int = 0
+    points: int = 0
+
+    @property
+    def odds(self) -> float:
+        return math.exp(self.reputation)
+
+    @property
+    def proven(self) -> bool:
+        return self.reputation >= PROVEN
+
+    @property
+    def suspect(self) -> bool:
+        return self.reputation < SUSPECT
+
+    def discounted(self, error: float) -> float:
+        """The error that gives the best linear estimate, when it may be a lie."""
+        return math.sqrt(error**2 + LIE**2 / self.odds)
+
+    def vouches_for(self, other: "Device") -> bool:
+        together = self is other or (self.burst is not None and self.burst == other.burst)
+        return self.proven and not together
+
+    def credit(self, log_odds: float) -> None:
+        self.reputation = min(max(self.reputation + log_odds, WORST), BEST)
+
+    def catch(self) -> None:
+        """A ceiling, not a fine, so that a message delivered twice costs no more."""
+        self.reputation = min(self.reputation, CAUGHT)
+
+
+class Devices(BaseModel):
+    known: dict[str, Device] = {}
+    arrivals: dict[int, dict[int, int]] = {}  # new devices, by day and square
+    erased: dict[str, datetime] = {}  # until what they sent before is too old to come again
+
+    def __getitem__(self, code: str) -> Device:
+        return self.known[code]
+
+    def erase(self, code: str, time: datetime) -> None:
+        self.known.pop(code, None)
+        self.erased[code] = time
+
+    def check_not_erased(self, code: str, time: datetime) -> None:
+        if code in self.erased and time <= self.erased[code]:
+            raise Refused("erased", "This dates from before the device's data were erased.")
+
+    def admit(self, code: str, visit: Visit, region: Region, now: int) -> Device:
+        """Raises `Refused`."""
+        device = self.known.get(code) or self._register(code, visit.cell, region, now)
+        if any(_too_far(visit, earlier, region) for earlier in device.visits):
+            device.catch()
+            raise Refused(
+                "impossible-travel",
+                "This device was too far from here at about that time. Check its clock and its "
+                "position; fixed cameras need an id each.",
+            )
+        device.visits = sorted({*device.visits, visit})[-VISITS_KEPT:]
+        return device
+
+    def standing(self, code: str, region: Region) -> Standing:
+        device = self[code]
+        return Standing(
+            **dict(device),
+            device=code,
+            region=region.name,
+            trust=round(device.odds / (1 + device.odds), 3),
+            first_seen=region.start_of(device.first_hour),
+            last_seen=device.visits[-1].time,
+            last_cell=device.visits[-1].cell,
+        )
+
+    def age(self, hours: int, region: Region, now: int) -> list[str]:
+        """Returns the devices to forget: the long silent, and past the limit the least known."""
+        oldest = region.start_of(now - LATE_HOURS - 1)
+        self.erased = {code: time for code, time in self.erased.items() if time >= oldest}
+        self.arrivals = {day: each for day, each in self.arrivals.items() if day >= now // 24}
+        pardon = 1 - math.exp(-hours / PARDON_HOURS)
+        for device in self.known.values():
+            device.credit(pardon * max(NEWCOMER - device.reputation, 0))
+            device.photo_hours = [h for h in device.photo_hours if h >= now - TRAINED_HOURS]
+        order = sorted(self.known, key=lambda c: (self[c].proven, self[c].visits[-1]), reverse=True)
+        silent_since = region.start_of(now - KEPT_HOURS)
+        return [
+            code
+            for rank, code in enumerate(order)
+            if rank >= DEVICES_KEPT or self[code].visits[-1].time < silent_since
+        ]
+
+    def _register(self, code: str, cell: int, region: Region, now: int) -> Device:
+        if len(self.known) >= MOST_DEVICES:
+            raise Refused("limit", "This map cannot take more new devices this hour.")
+        today, square = self.arrivals.setdefault(now // 24, {}), region.cells.block(cell, BURST_KM)
+        today[square] = today.get(square, 0) + 1
+        device = self.known[code] = Device(reputation=NEWCOMER, first_hour=now)
+        if today[square] > BURST_DEVICES:
+            # By the square of their number, so that any burst adds up to a few newcomers.
+            device.credit(-2 * math.log(today[square] / BURST_DEVICES))
+            device.burst = f"{now // 24}/{square}"
+        return device
+
+
+def _too_far(one: Visit, other: Visit, region: Region) -> bool:
+    cells = region.cells
+    km = cells.cell_km * math.dist(*(divmod(each.cell, cells.columns) for each in (one, other)))
+    reach = FASTEST_KM_AN_HOUR * abs(one.time - other.time) / HOUR
+    return km > reach + max(POSITION_SLACK_KM, 1.5 * cells.cell_km)

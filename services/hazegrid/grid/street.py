@@ -1,0 +1,28 @@
+"""What is known of an hour street by street. A change revises only the tiles that it reaches."""
+
+import hashlib
+from dataclasses import dataclass
+
+from hazegrid.domain.arrays import Array
+from hazegrid.grid.events import Events
+from hazegrid.grid.photos import Photos
+from hazegrid.grid.traffic import Roads
+
+
+@dataclass(frozen=True)
+class Street:
+    photos: Photos
+    events: Events
+    roads: Roads
+
+    def __bool__(self) -> bool:
+        return bool(self.photos or self.events or self.roads.congestion is not None)
+
+    def near(self, km: Array) -> "Street":
+        return Street(self.photos.near(km), self.events.near(km), self.roads)
+
+    def fingerprint(self, km: Array) -> str:
+        """Of all that reaches these places; empty if nothing does."""
+        near, roads = self.near(km), self.roads.around(km)
+        parts = [*near.photos.parts(), *near.events.parts(), roads[roads >= 0].tobytes()]
+        return hashlib.blake2b(b"".join(parts), digest_size=8).hexdigest() if any(parts) else ""

@@ -1,0 +1,23 @@
+"""Each time bin's events, as kept in the object store."""
+
+from pydantic import TypeAdapter
+
+from hazegrid.domain.messages import Event
+from hazegrid.domain.region import Region
+from hazegrid.runtime.regions import region_key
+from hazegrid.runtime.store import Store
+
+EVENTS = TypeAdapter(list[Event])
+
+
+def find_events(store: Store, region: Region, hour: int) -> list[Event]:
+    return EVENTS.validate_json(store.get(_key(region, hour)) or b"[]")
+
+
+def save_events(store: Store, region: Region, hour: int, events: list[Event]) -> None:
+    store.put(_key(region, hour), EVENTS.dump_json(events))
+
+
+def _key(region: Region, hour: int) -> str:
+    start = region.start_of(region.time_bin(hour).start)
+    return region_key(region.name, "events", f"{start:%F/%H%M}.json")

@@ -1,0 +1,141 @@
+"""Reputation, points and erasure, with photos' features made up to a known truth."""
+
+import zlib
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from hazegrid.crowd.devices import Device, Devices
+from hazegrid.crowd.judging import Docket
+from hazegrid.crowd.judging import Testimony as Said
+from hazegrid.crowd.model import Measurement
+from hazegrid.domain.arrays import from_log, to_log
+from hazegrid.domain.devices import device_code
+from hazegrid.domain.internal import Sighting, StationHour
+from hazegrid.domain.kriging import PLAIN
+from hazegrid.domain.photos import photo_key
+from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.photos import find_report, find_verdict
+from tests.support.cities import BETWEEN, STATIONS, all_read, at, town
+from tests.support.pipeline import Pipeline
+
+HOURS = 7 * 24
+CAMERAS = {f"{s['station_id']} {n}": s for s in STATIONS for n in range(2)}
+CAMERAS |= dict.fromkeys(["honest", "random", "ally", "accomplice"], BETWEEN)
+
+
+def sight(pipeline, device, hours, air, place=BETWEEN, picture=None):
+    """Returns the verdict."""
+    region, key = pipeline.region, photo_key(device, name := f"{hours} {air}")
+    scene = np.random.default_rng(zlib.crc32(device.encode()))
+    frame = np.random.default_rng(zlib.crc32((picture or key).encode()))
+    sighting = Sighting(
+        region=region.name,
+        photo=key,
+        id=name,
+        device=device_code(device),
+        time=at(hours),
+        lat=place["lat"],
+        lon=place["lon"],
+        cell=region.cells.at(place["lat"], place["lon"]),
+        sun_degrees=30,
+        features=(scene.normal(0, 0.3, 4) + air + frame.normal(0, 0.6, 4)).astype(np.float32),
+        fingerprint=picture or key,
+        likeness=frame.integers(256, size=256, dtype=np.uint8),
+        view=scene.integers(-20, 20, 120, dtype=np.int8),
+    )
+    pipeline.publish(Envelope.of(sighting))
+    return find_verdict(pipeline.store, key)
+
+
+@pytest.fixture(scope="module")
+def week(tmp_path_factory):
+    """The tests below take it in turn, and the last erases from it."""
+    folder, random = tmp_path_factory.mktemp("week"), np.random.default_rng(0)
+    pipeline = Pipeline(folder, town(), at(-HOURS), live=False)
+    pipeline.send(stations=STATIONS)
+    for hour in range(-HOURS, 0):
+        air, story = random.normal(4.2, 0.7), random.choice([-1.1, 1.1])
+        lies = {"random": random.normal(4.2, 0.7), "ally": air + story, "accomplice": air + story}
+        for device, place in CAMERAS.items() if hour % 24 > 14 else ():
+            sight(pipeline, device, hour, lies.get(device, air), place)
+        values = from_log(air + random.normal(0, 0.2, 3)).round().tolist()
+        pipeline.send(readings=all_read(hour, *values))
+        pipeline.tick(at(hour + 1))
+    pipeline.live = True
+    pipeline.tick(at(4.5))
+    pipeline.send(readings=[r for hour in (3, 4) for r in all_read(hour, 50, 50, 50)])
+    devices = pipeline.crowd().devices
+    known = {name: devices[device_code(name)] for name in CAMERAS}
+    return SimpleNamespace(pipeline=pipeline, folder=folder, devices=known)
+
+
+def shown(week):
+    return float(to_log(week.pipeline.estimate(at(4), BETWEEN).pm25))
+
+
+def test_liars_are_found_out_alone_or_together_and_the_honest_earn_points(week):
+    liars = {name for name, device in week.devices.items() if device.suspect}
+    assert liars == {"random", "ally", "accomplice"}
+    for name, device in week.devices.items():
+        assert (device.points > 60, device.proven) == (name not in liars,) * 2
+
+
+def test_a_burst_counts_for_less_than_one_proven_device_and_cannot_shut_it_out(week):
+    before = shown(week)
+    codes = [sight(week.pipeline, f"new {n}", 4.1, 6.0).code for n in range(1000)]
+    burst = shown(week) - before
+    assert codes.count("limit") > 990
+    assert sight(week.pipeline, "honest", 4.2, 3.2).code is None
+    assert 0 < burst < 0.1
+    assert shown(week) < before + burst
+
+
+def test_passing_off_anothers_photo_costs_a_good_name(week):
+    for air, device in enumerate(("west 0", "west 0", "west 1")):
+        sight(week.pipeline, device, 4.3, air, STATIONS[0], picture="one")
+    devices = week.pipeline.crowd().devices
+    assert [devices[device_code(name)].proven for name in ("west 0", "west 1")] == [True, False]
+
+
+def trains_on_old_photos(pipeline):
+    """The last two days' rows are simply built again, from the photos that remain."""
+    pages, recent = pipeline.learner().state.book.pages, town().hour_of(at(4 - 48))
+    return any(page.labelled.features[:, -2:].any() for h, page in pages.items() if h < recent)
+
+
+def test_erasure_leaves_nothing_of_a_device_and_the_models_forget(week):
+    pipeline, code = week.pipeline, device_code("middle 0")
+    before, labelled = shown(week), find_report(pipeline.store, "town").labelled_photos
+    assert trains_on_old_photos(pipeline)
+    pipeline.ask("erase", code, at(4.5))
+    assert find_report(pipeline.store, "town").labelled_photos < labelled - 50
+    assert not trains_on_old_photos(pipeline)
+
+    pipeline.ask("erase", device_code("honest"), at(4.5))
+    assert shown(week) > before
+    assert sight(pipeline, "middle 0", 4.4, 4.0, STATIONS[1]) is None  # it was on its way
+    pipeline.tick(at(60))
+    assert code not in pipeline.crowd().model_dump_json()
+    assert not list(week.folder.rglob(f"{code}*"))
+
+
+def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
+    def loss(**neighbours):
+        stations = StationHour(
+            **{"region": "town", "settings": town(), "hour": 0, "variograms": [PLAIN], "norm": 4},
+            km=np.zeros((1, 2)),
+            pm25=np.array([45.0]),
+        )
+        known = {name: Device(first_hour=0, **neighbours) for name in "bc"}
+        devices = Devices(known=known | {"a": Device(reputation=0, first_hour=0, burst="one")})
+        docket = Docket()
+        for name in "abc":
+            docket.add(0, 0, Said(device=name, km=(5, 5), photo=Measurement(5.0, 0.3)))
+        docket.judge({0: stations}, devices, now=3)
+        return -devices["a"].reputation
+
+    alone = loss(reputation=0)
+    assert loss(reputation=3) < 0 < alone
+    assert loss(reputation=3, burst="one") == alone

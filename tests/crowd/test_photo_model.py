@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.crowd.album import Snap
 from hazegrid.crowd.model import PhotoModel
+from hazegrid.crowd.snaps import Snaps
 from hazegrid.grid.photos import Photos
 from hazegrid.grid.voices import REACH_KM
 
@@ -25,12 +25,13 @@ class World:
         air = 3.5 + self.humid * swelling + self.random.normal(0, 0.5)
         features = self.scenes[view] + self.cameras[device] + self.random.normal(0, 0.3, 8)
         features[:4] += self.signal * air + swelling
-        settings = {"hour": 24 * day, "day": day, "device": str(device), "view": view, "km": (0, 0)}
+        settings = {"hour": 24 * day, "day": day, "device": device, "view": view, "km": (0, 0)}
         light = {"features": features, "sun_degrees": 30, "humidity": humidity}
-        return Snap(**settings, **light, **{"air": air, "labelled": True} | known)
+        return Snaps.one(look=[], **settings, **light, **{"air": air, "labelled": True} | known)
 
     def history(self, days=20, views=6):
-        return [self.snap(d, v) for d in range(days) for v in range(views) for _ in range(2)]
+        snaps = [self.snap(d, v) for d in range(days) for v in range(views) for _ in range(2)]
+        return sum(snaps, Snaps())
 
 
 def test_a_labelled_view_is_read_without_bias_and_its_error_is_true():
@@ -38,7 +39,7 @@ def test_a_labelled_view_is_read_without_bias_and_its_error_is_true():
     history = world.history()
     model, snaps = PhotoModel.fit(history), [world.snap(99, 0) for _ in range(150)]
     found = [model.measure(snap, history) for snap in snaps]
-    truth, air = np.array([snap.air for snap in snaps]), np.array([each.air for each in found])
+    truth, air = sum(snaps, Snaps()).air, np.array([each.air for each in found])
     assert np.polyfit(truth, air, 1)[0] == pytest.approx(1, abs=0.1)
     assert np.std(air - truth) < found[0].error < 1.5 * np.std(air - truth)
 
@@ -49,9 +50,9 @@ def test_a_new_view_has_little_say_until_it_has_been_repeated():
     model, first = PhotoModel.fit(history), world.snap(99, 10)
     alone = model.measure(first, history)
     assert alone is None or alone.error > 0.8  # scenes differ too much
-    repeats = [world.snap(day, 10, labelled=False) for day in range(20)]
+    repeats = sum((world.snap(day, 10, labelled=False) for day in range(20)), Snaps())
     own, borrowed = (model.measure(s, history + repeats) for s in (first, world.snap(99, 10, 11)))
-    assert own.air == pytest.approx(first.air, abs=2 * own.error)
+    assert own.air == pytest.approx(first.air[0], abs=2 * own.error)
     assert own.error < borrowed.error
 
 

@@ -161,7 +161,7 @@ def test_after_half_a_year_nothing_of_a_photo_is_left(live):
     post(live, PICTURE, time=at(-9), lat=MIDDLE["lat"], lon=MIDDLE["lon"])
     live.tick(at(181 * 24))
     state = live.crowd()
-    assert (state.album.snaps, state.album.views, state.copies.fingerprints) == ([], {}, {})
+    assert (len(state.album.snaps), state.album.views, state.copies.fingerprints) == (0, {}, {})
     assert state.devices.known == {}
     assert (len(state.copies.likenesses), labelled(live)) == (0, 0)
 

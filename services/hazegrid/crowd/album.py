@@ -1,12 +1,10 @@
 """The sightings that a region remembers, and the stations' word on each."""
 
-import math
-from collections import Counter
-
 import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.crowd.devices import KEPT_HOURS, Devices
+from hazegrid.crowd.snaps import Snaps, code_of, number_of
 from hazegrid.crowd.stations import word_at
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.faults import Refused
@@ -29,62 +27,47 @@ class View(BaseModel):
     look: Packed  # the sum of its photos' unit vectors
 
 
-class Snap(BaseModel):
-    hour: int
-    day: int  # in the region's zone
-    device: str
-    view: int
-    km: tuple[float, float]
-    look: Packed = np.zeros(0, np.int8)
-    features: Packed
-    sun_degrees: float
-    humidity: float | None = None
-    # The log concentration there, from stations alone; a label if one was within the radius.
-    air: float | None = None
-    labelled: bool = False
-
-
 class Album(BaseModel):
-    snaps: list[Snap] = []
+    snaps: Snaps = Snaps()
     views: dict[int, View] = {}
     views_made: int = 0
     hours: dict[int, StationHour] = {}  # recent ones, for photos that come after their readings
 
-    def add(self, sighting: Sighting, region: Region, devices: Devices) -> Snap:
-        """Raises `Refused`."""
+    def add(self, sighting: Sighting, region: Region, devices: Devices) -> Snaps:
+        """Returns the one. Raises `Refused`."""
         hour, km = region.hour_of(sighting.time), region.cells.km(sighting.lat, sighting.lon)
-        place = tuple(km.tolist())
-        beside = [s for s in self.snaps if s.hour == hour and math.dist(s.km, place) <= CROWD_KM]
-        unproven = {s.device for s in beside if not devices[s.device].proven} - {sighting.device}
-        if len(unproven) >= MOST_UNPROVEN and not devices[sighting.device].proven:
+        beside = self.snaps.only(np.flatnonzero(self.snaps.hour == hour))
+        beside = beside.only(np.hypot(*(beside.km - km).T) <= CROWD_KM)
+        others = {*map(code_of, beside.device.tolist())} - {sighting.device}
+        unproven = sum(not devices[code].proven for code in others)
+        if unproven >= MOST_UNPROVEN and not devices[sighting.device].proven:
             raise Refused("limit", "This place has enough photos this hour.")
-        snap = Snap(
+        recent = (self.hours.get(hour - age) for age in range(1, WEATHER_HOURS + 1))
+        snap = Snaps.one(
             hour=hour,
             day=sighting.time.astimezone(region.zone).toordinal(),
-            device=sighting.device,
+            device=number_of(sighting.device),
             view=self._view_of(sighting.view, km),
-            km=place,
+            km=km,
             look=sighting.view,
             features=sighting.features,
             sun_degrees=sighting.sun_degrees,
+            humidity=next((h.humidity for h in recent if h and h.humidity is not None), np.nan),
+            air=np.nan,
+            labelled=False,
         )
-        for earlier in range(hour - WEATHER_HOURS, hour):
-            if earlier in self.hours:
-                snap.humidity = self.hours[earlier].humidity
         if hour in self.hours:
-            _annotate([snap], self.hours[hour])
-        if sum((s.device, s.view) == (snap.device, snap.view) for s in beside) < MOST_AN_HOUR:
-            self.snaps.append(snap)
+            _annotate(snap, self.hours[hour])
+        if ((beside.device == snap.device) & (beside.view == snap.view)).sum() < MOST_AN_HOUR:
+            self.snaps += snap
         return snap
 
     def hear(self, stations: StationHour) -> bool:
         """Returns whether any photo was labelled by it."""
         self.hours[stations.hour] = stations
-        snaps = [snap for snap in self.snaps if snap.hour == stations.hour]
-        _annotate(snaps, stations)
-        return any(snap.labelled for snap in snaps)
+        return _annotate(self.snaps, stations)
 
-    def is_near_a_station(self, snap: Snap, radius_km: float) -> bool:
+    def is_near_a_station(self, snap: Snaps, radius_km: float) -> bool:
         distances = (np.linalg.norm(each.km - snap.km, axis=1) for each in self.hours.values())
         return any((each <= radius_km).any() for each in distances)
 
@@ -92,33 +75,34 @@ class Album(BaseModel):
         """Returns whether any labelled photo went. Unproven devices cannot push out the others'."""
         oldest = now - LATE_HOURS - WEATHER_HOURS
         self.hours = {hour: each for hour, each in self.hours.items() if hour >= oldest}
-        proven = {code for code, device in devices.known.items() if device.proven}
-        held: Counter[tuple[bool, bool]] = Counter()
-        kept = []
-        for snap in reversed(self.snaps):
-            held[shelf := (snap.labelled, snap.device in proven)] += 1
-            room = (MOST_LABELLED if snap.labelled else MOST_UNLABELLED) // (1 if shelf[1] else 2)
-            if held[shelf] <= room and snap.hour >= now - KEPT_HOURS:
-                kept.append(snap)
-        return self._keep(kept[::-1])
+        if not len(snaps := self.snaps):
+            return False
+        kept = snaps.hour >= now - KEPT_HOURS
+        proven = snaps.by(code for code, device in devices.known.items() if device.proven)
+        for kind, room in ((snaps.labelled, MOST_LABELLED), (~snaps.labelled, MOST_UNLABELLED)):
+            kept[np.flatnonzero(kind & proven)[:-room]] = False
+            kept[np.flatnonzero(kind & ~proven)[: -room // 2]] = False
+        return self._keep(kept)
 
     def forget(self, gone: set[str]) -> bool:
         """Returns whether any labelled photo went."""
-        touched = {snap.view for snap in self.snaps if snap.device in gone}
-        went = self._keep([snap for snap in self.snaps if snap.device not in gone])
+        theirs = self.snaps.by(gone)
+        touched = set(self.snaps.view[theirs].tolist())
+        went = self._keep(~theirs)
         for number in touched & self.views.keys():
-            looks = [_unit(snap.look) for snap in self.snaps if snap.view == number]
-            self.views[number].look = np.sum(looks, axis=0)
+            looks = self.snaps.look[self.snaps.view == number]
+            self.views[number].look = np.sum([_unit(look) for look in looks], axis=0)
         return went
 
-    def _keep(self, snaps: list[Snap]) -> bool:
-        went = sum(s.labelled for s in self.snaps) > sum(s.labelled for s in snaps)
-        self.snaps = snaps
+    def _keep(self, kept: Array) -> bool:
+        went, self.snaps = self.snaps.labelled[~kept].any(), self.snaps.only(kept)
         # A view stands where its oldest remaining photo does.
-        self.views = {snap.view: self.views[snap.view] for snap in snaps}
-        for snap in reversed(snaps):
-            self.views[snap.view].km = snap.km
-        return went
+        numbers, oldest = np.unique(self.snaps.view, return_index=True)
+        self.views = {
+            number: View(km=km, look=self.views[number].look)
+            for number, km in zip(numbers.tolist(), self.snaps.km[oldest].tolist(), strict=True)
+        }
+        return bool(went)
 
     def _view_of(self, look: Array, km: Array) -> int:
         look = _unit(look)
@@ -141,12 +125,15 @@ def _unit(look: Array) -> Array:
     return np.asarray(look / max(np.linalg.norm(look.astype(float)), 1), np.float32)
 
 
-def _annotate(snaps: list[Snap], stations: StationHour) -> None:
-    for snap in snaps:
-        snap.humidity = stations.humidity if snap.humidity is None else snap.humidity
-        snap.air, snap.labelled = None, False
-    if not snaps or not len(stations.pm25):
-        return
-    word = word_at(stations, np.array([snap.km for snap in snaps]))
-    for snap, air, labelled in zip(snaps, word.air.tolist(), word.labelled.tolist(), strict=True):
-        snap.air, snap.labelled = air, labelled
+def _annotate(snaps: Snaps, stations: StationHour) -> bool:
+    """Returns whether any photo of that hour has a label."""
+    if not (then := snaps.hour == stations.hour).any():
+        return False
+    if stations.humidity is not None:
+        snaps.humidity = np.where(
+            then & np.isnan(snaps.humidity), stations.humidity, snaps.humidity
+        )
+    snaps.air, snaps.labelled = np.where(then, np.nan, snaps.air), snaps.labelled & ~then
+    if len(stations.pm25):
+        snaps.air[then], _, snaps.labelled[then] = word_at(stations, snaps.km[then])
+    return bool(snaps.labelled[then].any())

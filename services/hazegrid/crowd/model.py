@@ -1,14 +1,14 @@
 """A region's photo model: a reader for each kind of photo, as far as it has earned one."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.crowd.album import Snap
 from hazegrid.crowd.comparison import LEAST_OF_A_VIEW, Comparison, Table
 from hazegrid.crowd.reader import Reader, earn
+from hazegrid.crowd.snaps import Snaps
+from hazegrid.domain.arrays import Array
 from hazegrid.domain.photos import PhotoModelReport
 
 # Lasting errors that no held-out record can show, on the log scale.
@@ -28,21 +28,21 @@ class PhotoModel(BaseModel):
     report: PhotoModelReport = PhotoModelReport()
 
     @classmethod
-    def fit(cls, snaps: Sequence[Snap]) -> Self:
+    def fit(cls, snaps: Snaps) -> Self:
         """From labelled photos alone."""
         table = Table(snaps)
         by_view, by_device = table.by_view(), table.by_device()
         model = cls(report=PhotoModelReport(labelled_photos=len(snaps)))
         for kind, comparison, held_out in (
             ("labelled_view", by_view, None),
-            ("repeated_view", by_view, table.views),
-            ("first_view", by_device, table.devices),
+            ("repeated_view", by_view, snaps.view),
+            ("first_view", by_device, snaps.device),
         ):
             rows = comparison.compared >= LEAST_OF_A_VIEW
             reader, record = earn(
                 comparison.change[rows],
-                (table.air - comparison.usual_air)[rows],
-                table.days[rows],
+                (snaps.air - comparison.usual_air)[rows],
+                snaps.day[rows],
                 None if held_out is None else held_out[rows],
             )
             setattr(model.report, kind, record)
@@ -50,14 +50,16 @@ class PhotoModel(BaseModel):
                 model.readers[kind], model.report.ready = reader, True
         return model
 
-    def measure(self, snap: Snap, earlier: Sequence[Snap]) -> Measurement | None:
-        """None if no reader that applies has earned a say."""
-        known = [each for each in earlier if each.air is not None and each.day != snap.day]
-        same_view = [each for each in known if each.view == snap.view]
-        labelled = [each for each in same_view if each.labelled]
-        if by_view := self._by_view("labelled_view", snap, labelled):
+    def measure(self, snap: Snaps, earlier: Snaps) -> Measurement | None:
+        """Of one photo. None if no reader that applies has earned a say."""
+        if not self.readers:
+            return None
+        known = np.isfinite(earlier.air) & (earlier.day != snap.day)
+        same_view = earlier.only(np.flatnonzero(known & (earlier.view == snap.view)))
+        if by_view := self._by_view("labelled_view", snap, same_view.only(same_view.labelled)):
             return by_view
-        by_view, alone = self._by_view("repeated_view", snap, same_view), self._alone(snap, known)
+        by_view = self._by_view("repeated_view", snap, same_view)
+        alone = self._alone(snap, earlier, known & earlier.labelled)
         if not by_view:
             return alone
         # The first shares the map's lasting error at this place; the second has the scene's own.
@@ -68,19 +70,20 @@ class PhotoModel(BaseModel):
             air, lasting = air + share * (alone.air - air), (1 - share) * lasting
         return Measurement(air, (by_view.error**2 + lasting) ** 0.5)
 
-    def _by_view(self, kind: str, snap: Snap, same_view: list[Snap]) -> Measurement | None:
+    def _by_view(self, kind: str, snap: Snaps, same_view: Snaps) -> Measurement | None:
         if kind not in self.readers or not same_view:
             return None
-        table = Table([*same_view, snap])
+        table = Table(same_view + snap, last_only=True)
         own = self._read(kind, table.by_view(), 0.0)
         return own or self._read(kind, table.by_view(own_device=False), OTHER_CAMERA)
 
-    def _alone(self, snap: Snap, known: list[Snap]) -> Measurement | None:
+    def _alone(self, snap: Snaps, earlier: Snaps, among: Array) -> Measurement | None:
         if "first_view" not in self.readers:
             return None
-        own = [each for each in known if each.labelled and each.device == snap.device]
-        others = [each for each in known if each.labelled and each.device != snap.device]
-        table = Table([*own[-SAMPLE:], *others[:: len(others) // SAMPLE + 1], snap])
+        is_own = earlier.device == snap.device
+        own, others = np.flatnonzero(among & is_own), np.flatnonzero(among & ~is_own)
+        sample = np.concatenate([own[-SAMPLE:], others[:: len(others) // SAMPLE + 1]])
+        table = Table(earlier.only(sample) + snap, last_only=True)
         return self._read("first_view", table.by_device(), 0.0)
 
     def _read(self, kind: str, comparison: Comparison, doubt: float) -> Measurement | None:

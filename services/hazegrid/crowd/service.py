@@ -129,8 +129,10 @@ class Crowd(StatefulService[CrowdInput]):
 
         snap = state.album.add(sighting, region, state.devices)
         measurement = state.teacher.model.measure(snap, state.album.snaps)
-        state.teacher.labels_changed |= snap.labelled
-        state.docket.add(hour, sighting.cell, Testimony(device=code, km=snap.km, photo=measurement))
+        state.teacher.labels_changed |= bool(snap.labelled[0])
+        state.docket.add(
+            hour, sighting.cell, Testimony(device=code, km=tuple(snap.km[0]), photo=measurement)
+        )
         device.photos += 1
         if not measurement:
             radius = region.label_radius_km

@@ -1,12 +1,11 @@
 """Keeps a region's photo model up to date with its album."""
 
-from collections.abc import Sequence
-
 from pydantic import BaseModel
 
-from hazegrid.crowd.album import Album, Snap
+from hazegrid.crowd.album import Album
 from hazegrid.crowd.devices import Devices
 from hazegrid.crowd.model import PhotoModel
+from hazegrid.crowd.snaps import Snaps
 from hazegrid.domain.faults import Refused
 
 REFIT_HOURS = 6  # unless the labels have grown by...
@@ -23,12 +22,13 @@ class Teacher(BaseModel):
     def refit_if_due(self, album: Album, devices: Devices, now: int, at_once: bool = False) -> bool:
         if not self.labels_changed:
             return False
-        labelled = [snap for snap in album.snaps if snap.labelled]
-        grown = len(labelled) >= REFIT_GROWTH * self.fitted_to
+        count = int(album.snaps.labelled.sum())
+        grown = count >= REFIT_GROWTH * self.fitted_to
         if not (at_once or grown or now >= self.fitted_at + REFIT_HOURS):
             return False
-        self.model = PhotoModel.fit(_believable(labelled, devices)) if labelled else PhotoModel()
-        self.fitted_at, self.fitted_to, self.labels_changed = now, len(labelled), False
+        labelled = album.snaps.only(album.snaps.labelled)
+        self.model = PhotoModel.fit(_believable(labelled, devices)) if count else PhotoModel()
+        self.fitted_at, self.fitted_to, self.labels_changed = now, count, False
         return True
 
     def why_unread(self, near_a_station: bool, radius_km: float) -> Refused:
@@ -46,7 +46,7 @@ class Teacher(BaseModel):
         )
 
 
-def _believable(snaps: Sequence[Snap], devices: Devices) -> Sequence[Snap]:
+def _believable(snaps: Snaps, devices: Devices) -> Snaps:
     """If nearly everyone is suspect, the model is the likelier to be wrong, and needs them all."""
-    kept = [snap for snap in snaps if not devices[snap.device].suspect]
+    kept = snaps.only(~snaps.by(code for code, device in devices.known.items() if device.suspect))
     return kept if len(kept) >= min(len(snaps) / 2, ENOUGH_TO_CHOOSE) else snaps

@@ -1,8 +1,11 @@
 """Output files."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from hazegrid.domain.faults import UserError
 
 
 @contextmanager
@@ -17,3 +20,16 @@ def replacing(out: Path) -> Iterator[Path]:
         draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """Yields a draft that becomes the folder once whole. Only an empty folder is ever replaced."""
+    out = out.resolve()
+    if out.exists() and any(out.iterdir()):
+        raise UserError(f"{out} is not empty: name a new folder")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
+        (draft := Path(scratch) / "partial").mkdir()
+        yield draft
+        draft.replace(out)

@@ -20,9 +20,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+simulator = typer.Typer(no_args_is_help=True)
+app.add_typer(simulator, name="simulate")
 
 MONDAY = datetime(2025, 1, 6, tzinfo=UTC)
 ServiceName = StrEnum("ServiceName", "ingest features crowd grid learner rebuild api")
+Lying = StrEnum("Lying", "random together")
 Port = Annotated[
     int | None, typer.Option(min=0, max=65535, help="0 takes any free one.", show_default="8000")
 ]
@@ -103,9 +106,12 @@ def photos(
     photos.photos(files)
 
 
-@app.command()
+@simulator.callback(invoke_without_command=True)
 def simulate(
-    out: Annotated[Path, typer.Option(dir_okay=False, help="The trace; with --fit, parameters.")],
+    context: typer.Context,
+    out: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="The trace; with --fit, parameters.")
+    ] = None,
     participants: Annotated[int, typer.Option(min=1, max=20_000_000)] = 1000,
     days: Annotated[int, typer.Option(min=1, max=3660)] = 7,
     start: Annotated[datetime, typer.Option(formats=["%Y-%m-%d"], help="The first date.")] = MONDAY,
@@ -124,6 +130,11 @@ def simulate(
     ] = None,
 ) -> None:
     """A simulated crowd's reports, by PS-Sim; or its parameters, learned from a real log."""
+    if context.invoked_subcommand:
+        _refuse_given(context, "is for a trace; a city's options go after `city`", *context.params)
+        return
+    if not out:
+        raise typer.BadParameter("--out is missing")
     _check_writable(out, plots)
     if (timezone or plots) and not fit:
         raise typer.BadParameter("--timezone and --plots go with --fit")
@@ -139,6 +150,38 @@ def simulate(
         simulate.fit_log(fit, timezone, seed, out, plots)
     else:
         simulate.simulate(parameters, participants, start.date(), days, lie_probability, seed, out)
+
+
+@simulator.command()
+def city(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", file_okay=False, help="Write a city folder here.")
+    ],
+    over: Annotated[Path, typer.Option(metavar="CITY", help="Lay the crowd over this real city.")],
+    keep: Annotated[int, typer.Option(min=1, help="With --over: the stations left visible.")] = 9,
+    days: Annotated[int, typer.Option(min=1, max=366)] = 7,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    liars: Annotated[float, typer.Option(min=0, max=1, help="The share of devices.")] = 0.0,
+    lying: Annotated[Lying, typer.Option(help="Each on its own, or one story a day.")] = Lying[
+        "random"
+    ],
+    burst: Annotated[
+        int, typer.Option(min=0, max=10_000, help="New devices that claim smoke in one cell.")
+    ] = 0,
+) -> None:
+    """A whole city with its crowd; or a crowd laid over a real city."""
+    from hazegrid.cli import simulate_city
+    from hazegrid.simulator.phones import Dishonesty
+
+    dishonesty = Dishonesty(liars, lying == "together", burst)
+    simulate_city.write_over(out, over, keep, days, seed, dishonesty)
+
+
+def _refuse_given(context: typer.Context, fault: str, *names: str) -> None:
+    """An option that would be ignored is a mistake."""
+    for name in names:
+        if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
+            raise typer.BadParameter(f"--{name.replace('_', '-')} {fault}")
 
 
 def _check_writable(*paths: Path | None) -> None:

@@ -1,7 +1,7 @@
 """What photos do to the map's error, through `hazegrid replay`. Exits 1 on a miss.
 
 python benchmarks/photo_gain.py real CITY     # one station, silenced on alternate photo days
-python benchmarks/photo_gain.py simulated     # cameras in the demo's city
+python benchmarks/photo_gain.py simulated     # the crowd of the demo's city
 """
 
 import shutil
@@ -12,10 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-from hazegrid.domain.sun import sun_degrees
-from hazegrid.simulator.city import START, SimulatedCity
-from hazegrid.simulator.photos import Camera
+from photo_realism import measure, photos_at_points, show
 
 DAYS, WARM_UP_DAYS = 16, 6
 
@@ -60,35 +57,15 @@ def real(city, source, first_silent="1"):
 
 
 def simulated(city):
-    """Eight stations, six with a camera; and eight cameras in random cells, which are scored."""
-    world = SimulatedCity(stations=8)
-    region, cells = world.region, world.region.cells
-    first = region.hour_of(START)
-    hours = range(first, first + 24 * DAYS)
-    (city / "city.toml").write_text(
-        f'name = "demo"\ntimezone = "UTC"\nbbox = {list(region.bbox)}\nscale = "us-2024"\n'
-    )
-    pd.DataFrame(world.stations()).to_csv(city / "stations.csv", index=False)
-    for name in ("readings", "weather"):
-        rows = [row for hour in hours for row in getattr(world, name)(hour)]
-        pd.DataFrame(rows).to_csv(city / f"{name}.csv", index=False)
-
-    away = [cells.centre(cell) for cell in np.random.default_rng(0).integers(cells.count, size=8)]
-    pd.DataFrame(away, columns=["lat", "lon"]).to_csv(city / "points.csv", index_label="id")
-    photos, truth = [], []
-    for number, (lat, lon) in enumerate(
-        away + [(s["lat"], s["lon"]) for s in world.stations()[:6]]
-    ):
-        camera = Camera(number)
-        for hour in hours:
-            if sun_degrees(time := region.start_of(hour), lat, lon) < 10:
-                continue
-            (pm25,), name = world.truth(hour, cells.km([lat], [lon])), f"{number}-{hour}.jpg"
-            (city / name).write_bytes(camera.photo(pm25, world.weather(hour)[0]["humidity"], hour))
-            photos.append({"file": name, "time": time, "lat": lat, "lon": lon, "device_id": number})
-            if number < len(away) and hour >= first + 24 * WARM_UP_DAYS:
-                truth.append({"id": number, "time": time, "truth": pm25})
-    return compare(city, pd.DataFrame(photos), pd.DataFrame(truth), 0.9)
+    """Eight stations, and the crowd's photos without its reports. Scored where photos are taken."""
+    options = ["--out", city, "--stations", "8", "--days", str(DAYS)]
+    subprocess.run([sys.executable, "-m", "hazegrid", "simulate", "city", *options], check=True)
+    (city / "reports.csv").unlink()
+    truth = photos_at_points(city).drop_duplicates(["id", "hour"])
+    truth = truth.assign(time=truth["time"].dt.floor("h"), truth=truth["pm25"])
+    scored = truth[truth["day"] >= truth["day"].min() + WARM_UP_DAYS][["id", "time", "truth"]]
+    realistic = show(measure(city))
+    return compare(city, pd.read_csv(city / "photos.csv"), scored, 0.9) and realistic
 
 
 if __name__ == "__main__":

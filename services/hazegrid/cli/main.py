@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its work late, so that `--help` is quick."""
 
 import logging
+import math
 import os
 import signal
 import sys
@@ -25,7 +26,7 @@ app.add_typer(simulator, name="simulate")
 
 MONDAY = datetime(2025, 1, 6, tzinfo=UTC)
 ServiceName = StrEnum("ServiceName", "ingest features crowd grid learner rebuild api")
-Lying = StrEnum("Lying", "random together")
+Lying = StrEnum("Lying", "RANDOM TOGETHER")
 Port = Annotated[
     int | None, typer.Option(min=0, max=65535, help="0 takes any free one.", show_default="8000")
 ]
@@ -154,27 +155,59 @@ def simulate(
 
 @simulator.command()
 def city(
+    context: typer.Context,
     out: Annotated[
-        Path, typer.Option(metavar="DIR", file_okay=False, help="Write a city folder here.")
-    ],
-    over: Annotated[Path, typer.Option(metavar="CITY", help="Lay the crowd over this real city.")],
-    keep: Annotated[int, typer.Option(min=1, help="With --over: the stations left visible.")] = 9,
-    days: Annotated[int, typer.Option(min=1, max=366)] = 7,
+        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write a new city folder.")
+    ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="URL", help="Send it live, with HAZEGRID_TOKEN.")
+    ] = None,
+    kafka: Annotated[bool, typer.Option("--kafka", help="Send it to the ingest topic.")] = False,
+    stations: Annotated[int, typer.Option(min=1, max=500)] = 24,
+    participants: Annotated[int, typer.Option(min=1, max=20_000)] = 100,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    days: Annotated[int, typer.Option(min=1, max=366, help="With --out.")] = 7,
+    until_now: Annotated[
+        bool, typer.Option("--until-now", help="With --out: end at this hour, to be served.")
+    ] = False,
+    over: Annotated[
+        Path | None,
+        typer.Option(metavar="CITY", help="With --out: use this real city's last days."),
+    ] = None,
+    keep: Annotated[int, typer.Option(min=1, help="With --over: the stations left visible.")] = 9,
+    rate: Annotated[float, typer.Option(min=0.01, help="Live: the most messages a second.")] = 20,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Live: stop after these.")] = None,
     liars: Annotated[float, typer.Option(min=0, max=1, help="The share of devices.")] = 0.0,
-    lying: Annotated[Lying, typer.Option(help="Each on its own, or one story a day.")] = Lying[
-        "random"
-    ],
+    lying: Annotated[Lying, typer.Option(help="Each alone, or one story a day.")] = Lying.RANDOM,
     burst: Annotated[
         int, typer.Option(min=0, max=10_000, help="New devices that claim smoke in one cell.")
     ] = 0,
 ) -> None:
     """A whole city with its crowd; or a crowd laid over a real city."""
+    if (out is not None) + (to is not None) + kafka != 1:
+        raise typer.BadParameter("give one of --out, --to and --kafka")
+    if any(math.isnan(number) for number in (rate, seconds or 0, liars)):
+        raise typer.BadParameter("--rate, --seconds and --liars should be numbers")
+    if out:
+        _refuse_given(context, "goes with --to or --kafka", "rate", "seconds")
+    else:
+        _refuse_given(context, "goes with --out", "days", "until_now", "over")
+    if over:
+        _refuse_given(context, "does not go with --over", "stations", "participants", "until_now")
+    else:
+        _refuse_given(context, "goes with --over", "keep")
+    if not liars:
+        _refuse_given(context, "needs --liars", "lying")
     from hazegrid.cli import simulate_city
     from hazegrid.simulator.phones import Dishonesty
 
-    dishonesty = Dishonesty(liars, lying == "together", burst)
-    simulate_city.write_over(out, over, keep, days, seed, dishonesty)
+    lies = Dishonesty(liars, lying is Lying.TOGETHER, burst)
+    if out and over:
+        simulate_city.write_over(out, over, keep, days, seed, lies)
+    elif out:
+        simulate_city.write(out, stations, participants, days, until_now, seed, lies)
+    else:
+        simulate_city.send(_settings(None), to, stations, participants, rate, seconds, seed, lies)
 
 
 def _refuse_given(context: typer.Context, fault: str, *names: str) -> None:

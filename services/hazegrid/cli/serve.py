@@ -19,9 +19,12 @@ from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.photos import KEPT, forget_photos
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.tokens import OPERATOR_TOKEN
+from hazegrid.simulator.batches import Recording
 from hazegrid.simulator.city import START, SimulatedCity
+from hazegrid.simulator.phones import Phones
 
 SWEEP_TICKS = 3600 // TICK_SECONDS
+DEMO_PARTICIPANTS = 32
 DEMO_WARM_UP_HOURS = 72
 DEMO_SECONDS_AN_HOUR = 1.5
 DEMO_HOURS = 100 * 365 * 24
@@ -81,19 +84,23 @@ def keep_time(courier: Courier, folders: Sequence[Path]) -> NoReturn:
 
 
 def demo(settings: Settings, data: Path | None) -> None:
-    city = SimulatedCity()
+    city = SimulatedCity(participants=DEMO_PARTICIPANTS)
+    phones = Phones(city, seed=0)
     first = city.region.hour_of(START)
     with (
         wiring.embedded(data) as (bus, store),
         wiring.website(settings, bus, store, live=False) as url,
     ):
         say(f"A simulated city is at {url}. Ctrl-C stops it.")
-        player = Replay(Courier(bus, store), city, cells=None)
+        player = Replay(Courier(bus, store), Recording(city, phones), None, phones.photos)
         warm_up = range(first, first + DEMO_WARM_UP_HOURS)
         for _ in with_progress("Training on its first days", warm_up, player.play(warm_up)):
             pass
+        shown = time.monotonic()
         for _ in player.play(range(first, first + DEMO_HOURS)):
-            time.sleep(DEMO_SECONDS_AN_HOUR)
+            # Daylight's photos take a part of their hour, rather than add to it.
+            time.sleep(max(shown + DEMO_SECONDS_AN_HOUR - time.monotonic(), 0))
+            shown = time.monotonic()
 
 
 def idle(bus: Bus, now_and_then: Callable[[], None] = lambda: None) -> NoReturn:

@@ -1,1 +1,1 @@
-"""Generated cities, for the demo and for tests."""
+"""Generated cities and crowds, for the demo, benchmarks and tests."""

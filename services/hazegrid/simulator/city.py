@@ -1,14 +1,22 @@
-"""A made-up city whose true air is known: a swelling background, and plumes on a turning wind."""
+"""A made-up city whose true air is known, with its stations, roads and people."""
 
-import json
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
+from hazegrid.simulator.air import Air
+from hazegrid.simulator.batches import batch
+from hazegrid.simulator.chance import chance, seed_of
+from hazegrid.simulator.habits import Habits
+from hazegrid.simulator.land import Land
+from hazegrid.simulator.people import People
+from hazegrid.simulator.setting import CROWD, THICK_ABOVE, Rows, Visit
+from hazegrid.simulator.traffic import RED, Roads
+from hazegrid.simulator.weather import Climate
 
 REGION = Region(
     name="demo",
@@ -18,94 +26,141 @@ REGION = Region(
     simulated=True,
 )
 START = datetime(2025, 1, 6, tzinfo=UTC)
-CHIMNEYS = 4
-PUFF_HOURS = 10
 SILENT_SHARE = 0.03
+PHOTOS_AN_HOUR = 0.5  # of daylight, from someone of average keenness
+ANNOYANCE = 4  # smoke or a jam makes a report this much more likely
 
 
 class SimulatedCity:
-    """Any hour can be asked for in any order, and always gives the same answer."""
+    """Any hour can be asked for in any order, and always gives the same answer.
 
-    def __init__(self, region: Region = REGION, stations: int = 24, seed: int = 0) -> None:
-        self.region, self._seed = region, seed
-        random = np.random.default_rng(seed)
+    Another name for its `crowd` gives other people, in the same city.
+    """
+
+    def __init__(
+        self,
+        region: Region = REGION,
+        stations: int = 24,
+        seed: int = 0,
+        participants: int = 100,
+        crowd: str = CROWD,
+    ) -> None:
+        self.region, self.participants, self.crowd = region, participants, crowd
+        self._seed, self._crowd_seed = seed, seed_of(seed, crowd)
         size = np.array(region.cells.size_km)
-        self._chimneys = random.uniform(0.2, 0.8, (CHIMNEYS, 2)) * size
-        self._phases = random.uniform(0, 2 * np.pi, (16, 3))
+        self._climate, self._land, self._roads = (
+            Climate(seed),
+            Land(size, seed),
+            Roads(region, seed),
+        )
+        self._air = Air(self._climate, self._land, self._roads, seed)
         # A golden-ratio lattice covers the box evenly, whatever the count.
         index = np.arange(stations) + 0.5
         lattice = np.column_stack([index / stations, index * 0.618 % 1])
-        self.station_km = (0.06 + 0.88 * lattice + random.normal(0, 0.015, lattice.shape)) * size
+        astray = chance(seed, "stations").normal(0, 0.015, lattice.shape)
+        self.station_km = self._land.inside((0.06 + 0.88 * lattice + astray) * size)
+        self._people = People(
+            participants, region.cells, self._land, self._roads, self.station_km, self._crowd_seed
+        )
+        self._habits = Habits(participants, self._crowd_seed)
 
     def truth(self, hour: int, km: Array) -> Array:
         """PM2.5 at positions given in km."""
-        background = 14 * np.exp(0.55 * self._wave(0, hour, 60))
-        ages = np.arange(0, PUFF_HOURS, 0.5)
-        travelled = np.cumsum([0.5 * self._wind(hour - age) for age in ages], axis=0)
-        width = 3.5 + 0.7 * ages
-        pm25 = np.full(len(km), background)
-        for number, chimney in enumerate(self._chimneys):
-            output = 16 * np.exp(0.6 * self._wave(4 + number, hour - ages, 20))
-            squared = ((km[:, None] - (chimney + travelled)) ** 2).sum(axis=2)
-            pm25 += (output * (3.5 / width) ** 2 * np.exp(-squared / 2 / width**2)).sum(axis=1)
-        return pm25
+        return self._air.pm25(hour, km)
 
-    def stations(self) -> list[dict[str, Any]]:
+    def stations(self) -> Rows:
         return [
             {"station_id": f"S{number}", "name": f"Station {number}", **self._degrees(km)}
             for number, km in enumerate(self.station_km)
         ]
 
-    def readings(self, hour: int) -> list[dict[str, Any]]:
-        random = np.random.default_rng([self._seed, hour])
+    def pois(self) -> Rows:
+        kinds = self._land.pois.items()
+        return [{**self._degrees(km), "category": kind} for kind, each in kinds for km in each]
+
+    def readings(self, hour: int) -> Rows:
+        random = chance(self._seed, "readings", hour)
         values = self.truth(hour, self.station_km) * random.lognormal(0, 0.06, len(self.station_km))
-        time = self.region.start_of(hour).isoformat()
         return [
-            {"station_id": f"S{number}", "time": time, "pm25": round(value, 1)}
+            {"station_id": f"S{number}", "time": self._time(hour), "pm25": round(value, 1)}
             for number, value in enumerate(values.tolist())
             if random.random() > SILENT_SHARE
         ]
 
-    def weather(self, hour: int) -> list[dict[str, Any]]:
-        east, north = self._wind(hour).tolist()
-        humidity = float(np.clip(65 + 15 * self._wave(2, hour, 40), 10, 100))
+    def weather(self, hour: int) -> Rows:
+        middle = self._degrees(self._land.size_km / 2)
+        return [{"time": self._time(hour), **middle, **self._climate.measures(hour)}]
+
+    def traffic(self, hour: int) -> Rows:
+        time, stretches = (
+            self._time(hour),
+            zip(self._roads.km, self._roads.statuses(hour), strict=True),
+        )
+        return [{"time": time, **self._degrees(km), "status": status} for km, status in stretches]
+
+    def points(self) -> Rows:
+        return [{"id": f"P{n}", **self._degrees(km)} for n, km in enumerate(self._point_km)]
+
+    def truth_at_points(self, hour: int) -> Rows:
         return [
-            {
-                "time": self.region.start_of(hour).isoformat(),
-                **self._degrees(np.array(self.region.cells.size_km) / 2),
-                "temperature": round(15 - 5 * float(np.cos((hour - 3) * np.pi / 12)), 1),
-                "humidity": round(humidity),
-                "pressure": round(1013 + 6 * float(self._wave(0, hour, 60)), 1),
-                "wind_speed": round(float(np.hypot(east, north)) / 3.6, 2),
-                "wind_direction": round(float(np.degrees(np.arctan2(-east, -north))) % 360),
-                "condition": "cloudy" if humidity > 70 else "sunny",
-            }
+            {"id": f"P{number}", "time": self._time(hour), "pm25": round(value, 1)}
+            for number, value in enumerate(self.truth(hour, self._point_km).tolist())
+        ]
+
+    def usual_air(self) -> Array:
+        first, places = (
+            self.region.hour_of(START),
+            self._people.gathering_km[:: self.participants // 200 + 1],
+        )
+        return np.concatenate([self.truth(hour, places) for hour in range(first, first + 1400, 7)])
+
+    def visits(self, hour: int) -> list[Visit]:
+        start, random = self.region.start_of(hour), chance(self._crowd_seed, "visits", hour)
+        local = start.astimezone(self.region.zone)
+        km, doing, seconds = self._people.whereabouts(hour, local)
+        pm25, humidity = self.truth(hour, km), self._climate.humidity(hour)
+        jammed = (doing == "commuting") & (
+            self._roads.congestion(hour)[self._people.junction] >= RED
+        )
+        urge = np.where(jammed | (pm25 > self._thick_air), ANNOYANCE, 1)
+        reports = random.random(len(km)) < self._habits.chance_of_a_report(local, urge)
+        snaps = random.exponential(size=len(km)) < PHOTOS_AN_HOUR * self._habits.keenness
+        views = {"home": "home", "work": "work", "strolling": f"snapshot {hour}"}
+        return [
+            Visit(
+                person,
+                start + timedelta(seconds=int(seconds[person])),
+                **self._degrees(km[person]),
+                pm25=float(pm25[person]),
+                humidity=humidity,
+                view=views.get(doing[person]) if snaps[person] else None,
+                reports=bool(reports[person]),
+                jammed=bool(jammed[person]),
+            )
+            for person in np.flatnonzero(reports | snaps).tolist()
         ]
 
     def station_batches(self) -> Iterator[bytes]:
-        yield self._batch("stations", stations=self.stations())
+        yield batch(self.region, "stations", stations=self.stations())
 
     def batches(self, hour: int) -> Iterator[bytes]:
-        yield self._batch(str(hour), readings=self.readings(hour), weather=self.weather(hour))
-
-    def _batch(self, label: str, **records: Any) -> bytes:
-        return json.dumps(
-            {"region": self.region.name, "id": f"simulated/{label}", **records}
-        ).encode()
-
-    def _wind(self, hour: float) -> Array:
-        """In km an hour, east and north."""
-        heading = hour * np.pi / 17 + self._wave(1, hour, 30)
-        return np.asarray(
-            (3 + self._wave(3, hour, 25) / 1.5) * np.sin([heading + np.pi / 2, heading])
+        """The stations and the weather alone."""
+        yield batch(
+            self.region, str(hour), readings=self.readings(hour), weather=self.weather(hour)
         )
 
-    def _wave(self, number: int, hours: float | Array, period: float) -> Array:
-        """Smooth noise with a spread of about 1. Its three periods never line up."""
-        speeds = 2 * np.pi / (period * np.array([0.43, 1, 2.71]))
-        return np.asarray(
-            0.8 * np.sin(np.multiply.outer(hours, speeds) + self._phases[number]).sum(-1)
-        )
+    @cached_property
+    def _thick_air(self) -> float:
+        return float(np.quantile(self.usual_air(), THICK_ABOVE))
+
+    @cached_property
+    def _point_km(self) -> Array:
+        places = self._people.gathering_km
+        nearest = np.linalg.norm(places[:, None] - self.station_km, axis=2).min(axis=1)
+        return np.asarray(places[nearest > 2 * self.region.label_radius_km])
+
+    def _time(self, hour: int) -> str:
+        return self.region.start_of(hour).isoformat()
 
     def _degrees(self, km: Array) -> dict[str, float]:
         east, north = (km / self.region.cells.km_per_degree).tolist()

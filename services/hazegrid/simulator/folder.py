@@ -44,7 +44,7 @@ def write_folder(folder: Path, city: Setting, phones: Phones, hours: range) -> I
             write("truth", city.truth_at_points(hour))
             write("reports", phones.reports(hour))
             for shot in phones.photos(hour):
-                file = f"photos/{shot.photo.time:%F}/{shot.photo.id}.jpg"
+                file = f"photos/{shot.time:%F}/{shot.photo.id}.jpg"
                 (folder / file).parent.mkdir(parents=True, exist_ok=True)
                 (folder / file).write_bytes(shot.read())
                 write("photos", [shot.photo.model_dump(mode="json") | {"file": file}])

@@ -16,7 +16,7 @@ from hazegrid.domain.records import Reading, Record, Station, Weather
 from hazegrid.domain.region import Region
 from hazegrid.simulator.chance import chance
 from hazegrid.simulator.habits import Habits
-from hazegrid.simulator.setting import Rows, Visit
+from hazegrid.simulator.setting import CROWD, Rows, Visit
 
 PEOPLE_A_STATION = 3
 USUAL_HUMIDITY = 50.0  # where the city has no record of it
@@ -34,6 +34,8 @@ class RealCity(Protocol):
 
 
 class Overlay:
+    crowd = CROWD
+
     def __init__(self, real: RealCity, hours: range, keep: int, seed: int) -> None:
         self.region = real.region.model_copy(update={"simulated": True})
         self._seed = seed

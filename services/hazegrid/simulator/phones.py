@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from hazegrid.domain.faults import UserError
 from hazegrid.domain.photos import INBOX, Photo, photo_key
 from hazegrid.simulator.chance import chance, seed_of
 from hazegrid.simulator.photos import Camera, Light
-from hazegrid.simulator.setting import Rows, Setting, Visit
+from hazegrid.simulator.setting import CLEAR_BELOW, THICK_ABOVE, Rows, Setting, Visit
 
 # How far the look of the air strays from the truth, in spreads of the city's own air: real photos
 # rank clean Milan's hours about as well as smoggy Beijing's. With the camera's own faults, these
@@ -22,9 +22,7 @@ SHARED_ERROR = 0.565  # by all in one cell and hour
 OWN_ERROR = 0.65
 UNSTEADINESS = 0.15
 
-# People judge the air by what they are used to.
-CLEAR_BELOW, THICK_ABOVE = 0.35, 0.9  # quantiles of the city's air
-DUSTY_BELOW_HUMIDITY = 30
+DUSTY_BELOW_HUMIDITY = 30  # thick air passes for dust when it is dry
 
 STORIES = (1 / 3, 3)
 BURST_PM25 = 400
@@ -39,10 +37,14 @@ class Dishonesty:
     burst: int = 0  # new devices
 
 
+HONEST = Dishonesty()
+
+
 class Shot(NamedTuple):
     """A photo that is rendered only when it is read."""
 
     photo: Photo
+    time: datetime
     view: int
     pm25: float
     humidity: float
@@ -56,7 +58,9 @@ class Shot(NamedTuple):
 class Phones:
     """What an honest phone sends does not depend on who else lies."""
 
-    def __init__(self, city: Setting, seed: int, dishonesty: Dishonesty, burst_in: range) -> None:
+    def __init__(
+        self, city: Setting, seed: int, dishonesty: Dishonesty = HONEST, burst_in: range = range(0)
+    ) -> None:
         self._city, self._seed, self._dishonesty = city, seed, dishonesty
         self._usual = city.usual_air()
         self._spread = float(to_log(self._usual).std())
@@ -67,7 +71,9 @@ class Phones:
 
     def devices(self) -> Rows:
         people = range(self._city.participants + self._dishonesty.burst)
-        return [{"device_id": _device(person), "role": self._role(person)} for person in people]
+        return [
+            {"device_id": self._device(person), "role": self._role(person)} for person in people
+        ]
 
     def photos(self, hour: int) -> list[Shot]:
         return [
@@ -82,7 +88,7 @@ class Phones:
                 "time": visit.time.isoformat(),
                 "lat": visit.lat,
                 "lon": visit.lon,
-                "device_id": _device(visit.person),
+                "device_id": self._device(visit.person),
                 "type": self._word(visit, hour),
             }
             for visit in self._visits(hour)
@@ -92,13 +98,17 @@ class Phones:
     def _visits(self, hour: int) -> list[Visit]:
         return sorted([*self._city.visits(hour), *self._burst(hour)], key=lambda each: each.time)
 
+    def _device(self, person: int) -> str:
+        return f"{self._city.crowd}-{person}"
+
     def _role(self, person: int) -> str:
         if person >= self._city.participants:
             return "burst"
         return "liar" if person in self._liars else "honest"
 
     def _shot(self, visit: Visit, hour: int) -> Shot:
-        device, name = _device(visit.person), f"{_device(visit.person)}-{hour}"
+        device = self._device(visit.person)
+        name = f"{device}-{hour}"
         photo = Photo(
             type="photo",
             device_id=device,
@@ -113,7 +123,8 @@ class Phones:
             seed_of(self._seed, device, visit.view or ""),
             self._light(visit, hour, "lens"),
         )
-        return Shot(photo, view, self._shown(visit, hour, "lens"), visit.humidity, hour, light)
+        shown = self._shown(visit, hour, "lens")
+        return Shot(photo, visit.time, view, shown, visit.humidity, hour, light)
 
     def _word(self, visit: Visit, hour: int) -> str:
         role = self._role(visit.person)
@@ -165,7 +176,3 @@ class Phones:
             yield self._target._replace(
                 person=person, time=time, pm25=BURST_PM25, view="smoke", reports=True
             )
-
-
-def _device(person: int) -> str:
-    return f"phone-{person}"

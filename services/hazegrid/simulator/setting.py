@@ -10,6 +10,9 @@ from hazegrid.domain.sun import sun_degrees
 Rows = list[dict[str, Any]]
 
 DAYLIGHT_DEGREES = 10
+CROWD = "phone"
+# People judge the air by what they are used to: these are quantiles of their city's.
+CLEAR_BELOW, THICK_ABOVE = 0.35, 0.9
 
 
 class Visit(NamedTuple):
@@ -36,6 +39,10 @@ class Setting(Protocol):
 
     @property
     def participants(self) -> int: ...
+
+    @property
+    def crowd(self) -> str:
+        """The start of its devices' ids."""
 
     def usual_air(self) -> Array:
         """A fair sample of the PM2.5 that its people meet."""

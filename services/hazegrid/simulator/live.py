@@ -46,7 +46,7 @@ class Timer:
 
 
 def since_morning(region: Region, now: datetime) -> range:
-    """The hours from the last sunrise that is a few hours past: so even at night there are photos."""
+    """The hours since the last sunrise that is a while past, so that night too has photos."""
     west, south, east, north = region.bbox
     middle, this_hour = ((south + north) / 2, (west + east) / 2), region.hour_of(now)
 

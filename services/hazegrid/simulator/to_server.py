@@ -26,13 +26,12 @@ class ToServer:
         self.refused: Counter[str] = Counter()
         try:
             parts = urlsplit(url)
-            kind = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme]
-            if not parts.hostname:
+            if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError
-            self._connection = kind(
-                parts.hostname, parts.port or kind.default_port, timeout=PATIENCE_SECONDS
-            )
-        except (KeyError, ValueError, HTTPException):
+            kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+            port = parts.port or kind.default_port
+            self._connection = kind(parts.hostname, port, timeout=PATIENCE_SECONDS)
+        except (ValueError, HTTPException):
             raise UserError(f"{url} is not an address such as http://127.0.0.1:8000") from None
         self._prefix = parts.path.rstrip("/")
 

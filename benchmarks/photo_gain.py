@@ -58,7 +58,7 @@ def real(city, source, first_silent="1"):
 
 def simulated(city):
     """Eight stations, and the crowd's photos without its reports. Scored where photos are taken."""
-    options = ["--out", city, "--stations", "8", "--days", str(DAYS)]
+    options = ["--out", city, "--stations", "8", "--participants", "64", "--days", str(DAYS)]
     subprocess.run([sys.executable, "-m", "hazegrid", "simulate", "city", *options], check=True)
     (city / "reports.csv").unlink()
     truth = photos_at_points(city).drop_duplicates(["id", "hour"])

@@ -77,7 +77,7 @@ def test_a_failure_leaves_nothing_and_a_users_folder_is_never_touched(real, tmp_
         ("city --out x --rate 5", "--rate goes with"),
         ("city --out x --keep 5", "--keep goes with --over"),
         ("city --out x --lying together", "needs --liars"),
-        ("city --out x --liars nan", "--liars should"),
+        ("city --out x --rate nan", "'--rate'"),
         ("city --kafka --days 3", "--days goes with --out"),
         ("--seed 3 city --out x", "--seed is for a trace"),
         ("--seed 3", "--out is missing"),

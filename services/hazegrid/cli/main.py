@@ -1,7 +1,6 @@
 """The commands and their options. Each imports its work late, so that `--help` is quick."""
 
 import logging
-import math
 import os
 import signal
 import sys
@@ -186,8 +185,6 @@ def city(
     """A whole city with its crowd; or a crowd laid over a real city."""
     if (out is not None) + (to is not None) + kafka != 1:
         raise typer.BadParameter("give one of --out, --to and --kafka")
-    if any(math.isnan(number) for number in (rate, seconds or 0, liars)):
-        raise typer.BadParameter("--rate, --seconds and --liars should be numbers")
     if out:
         _refuse_given(context, "goes with --to or --kafka", "rate", "seconds")
     else:

@@ -79,7 +79,7 @@ class SimulatedCity:
         return [{**self._degrees(km), "category": kind} for kind, each in kinds for km in each]
 
     def readings(self, hour: int) -> Rows:
-        random = chance(self._seed, "readings", hour)
+        random = np.random.default_rng([self._seed, hour])
         values = self.truth(hour, self.station_km) * random.lognormal(0, 0.06, len(self.station_km))
         return [
             {"station_id": f"S{number}", "time": self._time(hour), "pm25": round(value, 1)}

@@ -155,9 +155,10 @@ class SimulatedCity:
 
     @cached_property
     def _point_km(self) -> Array:
+        """Where people gather away from the stations; failing that, as far away as any do."""
         places = self._people.gathering_km
         nearest = np.linalg.norm(places[:, None] - self.station_km, axis=2).min(axis=1)
-        return np.asarray(places[nearest > 2 * self.region.label_radius_km])
+        return np.asarray(places[nearest >= min(2 * self.region.label_radius_km, nearest.max())])
 
     def _time(self, hour: int) -> str:
         return self.region.start_of(hour).isoformat()

@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hazegrid.crowd.album import Snap
-from hazegrid.crowd.comparison import LEAST_OF_A_VIEW, Table
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.sun import sun_degrees
 from hazegrid.features.photo import examine
 from hazegrid.ingest.city import read_region
 
 MOST_RANK_CORRELATION = 0.8
+LEAST_OF_A_VIEW = 3
 FOLDS = 5
 PENALTIES = (1e-4, 1e-3, 1e-2, 0.05, 0.3)
 
@@ -53,6 +52,17 @@ def photos_at_points(folder):
     return near.sort_values("away").drop_duplicates("file").sort_values(["time", "file"])
 
 
+def usual_for_its_view(table, photos):
+    """Each column's mean over the view's other days, as `crowd` takes it.
+
+    Worked out here, so that tuning the product cannot move the yardstick.
+    """
+    view = [photos["device_id"], photos["cell"]]
+    every_day, this_day = table.groupby(view), table.groupby([*view, photos["day"]])
+    sums, counts = (every_day.transform(how) - this_day.transform(how) for how in ("sum", "count"))
+    return sums / counts.where(counts >= LEAST_OF_A_VIEW)
+
+
 def held_out_guesses(change, target, days, penalty):
     """A ridge, with whole runs of days held out."""
     x, guesses = change / np.maximum(change.std(axis=0), 1e-6), np.zeros(len(target))
@@ -68,30 +78,22 @@ def held_out_guesses(change, target, days, penalty):
 def measure(folder):
     photos = photos_at_points(folder)
     examined = [examine((folder / file).read_bytes()) for file in photos["file"]]
-    table = Table(
-        [
-            Snap(
-                hour=row.hour,
-                day=row.day,
-                device=row.device_id,
-                view=row.cell,
-                km=(0, 0),
-                features=np.array(list(seen.features.values())),
-                sun_degrees=sun_degrees(row.time.to_pydatetime(), row.lat, row.lon),
-                humidity=row.humidity,
-                air=float(to_log(row.pm25)),
-            )
-            for row, seen in zip(photos.itertuples(), examined, strict=True)
-        ]
+    places = zip(photos["time"], photos["lat"], photos["lon"], strict=True)
+    sun = np.radians([sun_degrees(time.to_pydatetime(), lat, lon) for time, lat, lon in places])
+    table = pd.DataFrame([seen.features for seen in examined], photos.index).assign(
+        sun=np.sin(sun),
+        low_sun=np.exp(-sun / 0.15),
+        swelling=-np.log(1.1 - photos["humidity"] / 100),
+        air=to_log(photos["pm25"]),
     )
-    change, usual, compared = table.by_view()
-    rows = compared >= LEAST_OF_A_VIEW
-    photos, air, usual = photos[rows], table.air[rows], usual[rows]
+    change = (table - usual_for_its_view(table, photos)).dropna(subset="air").fillna(0)
+    photos, air = photos.loc[change.index], table.loc[change.index, "air"].to_numpy()
+    usual, days = air - change.pop("air").to_numpy(), pd.factorize(photos["day"], sort=True)[0]
 
     def rank_correlation(guesses):
         return np.corrcoef(pd.Series(usual + guesses).rank(), pd.Series(air).rank())[0, 1]
 
-    tries = (held_out_guesses(change[rows], air - usual, table.days[rows], p) for p in PENALTIES)
+    tries = (held_out_guesses(change.to_numpy(), air - usual, days, p) for p in PENALTIES)
     best = max(tries, key=rank_correlation)
     slope, offset = np.polyfit(air - usual, best, 1)
     error = pd.Series((best - offset) / slope - (air - usual), photos.index)

@@ -66,23 +66,36 @@ def test_two_days_are_too_few_however_many_photos():
     assert not PhotoModel.fit(World().history(days=2, views=20)).report.ready
 
 
-def photos(count, devices, age=0):
-    ones = np.ones(count)
-    speakers = np.sort(np.arange(count) % devices)
-    return Photos(np.zeros((count, 2)), age * ones, speakers, air=ones, errors=0.3 * ones)
+def photos(km, age=0, doubt=0.0, lasting=0.0):
+    ones = np.ones(len(km))
+    return Photos(np.array(km, float), age * ones, 0.09 * ones, doubt * ones, lasting * ones, ones)
+
+
+def say_here(photos):
+    say = photos.say(np.zeros((1, 2)), np.zeros(len(photos)))
+    return say.gap[0], say.precision[0] * 0.09
 
 
 def test_a_photo_fades_with_distance_and_age():
-    km = np.array([[0, 0], [2, 0], [5, 0], [REACH_KM, 0]])
-    fresh, old = (photos(1, 1, age).say(km, np.zeros(1)).precision for age in (0, 2))
-    assert fresh[0] == pytest.approx(1 / 0.3**2)
+    km = np.array([[0, 0], [2, 0], [5, 0], [20, 0], [REACH_KM, 0]])
+    fresh, old = (photos([[0, 0]], age).say(km, np.zeros(1)).precision for age in (0, 2))
+    assert fresh[0] == pytest.approx(1 / 0.09)
     assert (np.diff(fresh) < 0).all()
     assert (fresh[-1], old[0] < fresh[0] / 4) == (0, True)
 
 
-@given(st.integers(1, 60), st.integers(1, 60))
-def test_a_device_counts_once_and_a_crowd_at_most_twice(count, devices):
-    say = photos(count, devices).say(np.zeros((1, 2)), np.zeros(count))
-    voices = min(count, devices)
-    assert say.precision[0] * 0.3**2 == pytest.approx(2 * voices / (voices + 1), rel=1e-4)
-    assert say.gap[0] == pytest.approx(1)
+@given(st.integers(1, 60))
+def test_a_cells_crowd_counts_at_most_twice(count):
+    assert say_here(photos([[0, 0]] * count)) == pytest.approx((1, 2 * count / (count + 1)), 1e-4)
+
+
+def test_hours_add_up_unless_they_repeat_one_error():
+    fresh, same = (say_here(photos([[0, 0]] * 4, np.arange(4), lasting=s))[1] for s in (0, 0.9))
+    assert fresh > 1.2 * same
+
+
+@pytest.mark.parametrize("side", [3, 40])
+def test_new_devices_everywhere_count_for_less_than_one_proven_one(side):
+    km = np.argwhere(np.ones((side, side))) - side // 2
+    gap, precision = say_here(photos(km, doubt=4))
+    assert 0 < gap * precision < 0.1

@@ -9,7 +9,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from hazegrid.domain.arrays import to_log
-from hazegrid.domain.internal import PhotoEvidence
+from hazegrid.domain.internal import Glimpse, PhotoEvidence
 from hazegrid.domain.messages import Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.runtime.bus import Envelope
@@ -175,11 +175,11 @@ def test_an_earlier_photo_moves_with_the_stations(tmp_path):
         where = {"cell": town().cells.at(**BETWEEN), "hour": town().hour_of(at(-2))}
         verdict, says = (
             Verdict(region="town", photo="p", **where),
-            {"air": np.log(30), "error": 0.15},
+            Glimpse(air=np.log(30), error=0.15),
         )
         if photo:
             evidence = PhotoEvidence(
-                region="town", id="", device="d", verdict=verdict, sequence=1, **says
+                region="town", id="", device="d", verdict=verdict, sequence=1, glimpse=says
             )
             pipeline.publish(Envelope.of(evidence))
         return pipeline.estimate(at(0), BETWEEN).pm25

@@ -9,10 +9,9 @@ import pytest
 from hazegrid.crowd.devices import Device, Devices
 from hazegrid.crowd.judging import Docket
 from hazegrid.crowd.judging import Testimony as Said
-from hazegrid.crowd.model import Measurement
 from hazegrid.domain.arrays import from_log, to_log
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.internal import Sighting, StationHour
+from hazegrid.domain.internal import Glimpse, Sighting, StationHour
 from hazegrid.domain.kriging import PLAIN
 from hazegrid.domain.photos import photo_key
 from hazegrid.runtime.bus import Envelope
@@ -88,8 +87,8 @@ def test_a_burst_counts_for_less_than_one_proven_device_and_cannot_shut_it_out(w
     burst = shown(week) - before
     assert codes.count("limit") > 990
     assert sight(week.pipeline, "honest", 4.2, 3.2).code is None
-    assert 0 < burst < 0.1
-    assert shown(week) < before + burst
+    assert 0 < burst < 0.05
+    assert shown(week) < before
 
 
 def test_passing_off_anothers_photo_costs_a_good_name(week):
@@ -132,7 +131,7 @@ def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
         devices = Devices(known=known | {"a": Device(reputation=0, first_hour=0, burst="one")})
         docket = Docket()
         for name in "abc":
-            docket.add(0, 0, Said(device=name, km=(5, 5), photo=Measurement(5.0, 0.3)))
+            docket.add(0, 0, Said(device=name, km=(5, 5), photo=Glimpse(air=5, error=0.3)))
         docket.judge({0: stations}, devices, now=3)
         return -devices["a"].reputation
 

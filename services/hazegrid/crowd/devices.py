@@ -52,9 +52,10 @@ class Device(BaseModel):
     def suspect(self) -> bool:
         return self.reputation < SUSPECT
 
-    def discounted(self, error: float) -> float:
-        """The error that gives the best linear estimate, when it may be a lie."""
-        return math.sqrt(error**2 + LIE**2 / self.odds)
+    @property
+    def doubt(self) -> float:
+        """The variance to add to its word, for the best linear estimate when it may be a lie."""
+        return LIE**2 / self.odds
 
     def vouches_for(self, other: "Device") -> bool:
         together = self is other or (self.burst is not None and self.burst == other.burst)

@@ -9,9 +9,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.crowd.devices import LIE, NEWCOMER, Devices
-from hazegrid.crowd.model import Measurement
 from hazegrid.crowd.stations import word_at
-from hazegrid.domain.internal import StationHour
+from hazegrid.domain.internal import Glimpse, StationHour
 from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS
 from hazegrid.domain.perception import aptness, direction
 from hazegrid.domain.records import ReportType
@@ -30,7 +29,7 @@ class Testimony(BaseModel):
     device: str
     km: tuple[float, float]
     report: ReportType | None = None
-    photo: Measurement | None = None  # neither, for a photo that no model could read
+    photo: Glimpse | None = None  # neither, for a photo that no model could read
 
 
 class Finding(NamedTuple):
@@ -77,7 +76,7 @@ def _judge(heard: list[Testimony], stations: StationHour, devices: Devices) -> N
             worth = MOST_POINTS if labelled else 1 + word.nearest_km[index] / KM_A_POINT
             points = math.ceil(min(worth, MOST_POINTS) / len(others))
             if testimony.photo:
-                stated = Measurement(air, LABEL_ERROR if labelled else PRIOR_ERROR)
+                stated = Glimpse(air=air, error=LABEL_ERROR if labelled else PRIOR_ERROR)
                 log_odds = _of_photo(testimony.photo, stated, witnesses)
                 finding = Finding(log_odds, points * (log_odds > 0))
             else:
@@ -90,7 +89,7 @@ def _judge(heard: list[Testimony], stations: StationHour, devices: Devices) -> N
             device.points += max(each.points for each in found)
 
 
-def _of_photo(photo: Measurement, stated: Measurement, witnesses: Sequence[Testimony]) -> float:
+def _of_photo(photo: Glimpse, stated: Glimpse, witnesses: Sequence[Testimony]) -> float:
     """The log of how much likelier it is from an honest device than from a liar."""
     air, variance = stated.air, stated.error**2
     if seen := [each.photo for each in witnesses if each.photo]:

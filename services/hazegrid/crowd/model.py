@@ -1,14 +1,15 @@
 """A region's photo model: a reader for each kind of photo, as far as it has earned one."""
 
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.crowd.comparison import LEAST_OF_A_VIEW, Comparison, Table
-from hazegrid.crowd.reader import Reader, earn
+from hazegrid.crowd.reader import Occasions, Reader, earn
 from hazegrid.crowd.snaps import Snaps
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.internal import Glimpse
 from hazegrid.domain.photos import PhotoModelReport
 
 # Lasting errors that no held-out record can show, on the log scale.
@@ -16,11 +17,6 @@ OTHER_CAMERA = 0.2  # the view is known only through other devices
 NO_STATION = 0.2  # the view's usual air was interpolated
 LEAST_SCENE_BIAS = 0.1
 SAMPLE = 400  # labelled photos give the usual one well enough, at a fixed cost
-
-
-class Measurement(NamedTuple):
-    air: float  # the log concentration
-    error: float
 
 
 class PhotoModel(BaseModel):
@@ -42,7 +38,7 @@ class PhotoModel(BaseModel):
             reader, record = earn(
                 comparison.change[rows],
                 (snaps.air - comparison.usual_air)[rows],
-                snaps.day[rows],
+                Occasions(snaps.day[rows], snaps.hour[rows], snaps.view[rows]),
                 None if held_out is None else held_out[rows],
             )
             setattr(model.report, kind, record)
@@ -50,7 +46,7 @@ class PhotoModel(BaseModel):
                 model.readers[kind], model.report.ready = reader, True
         return model
 
-    def measure(self, snap: Snaps, earlier: Snaps) -> Measurement | None:
+    def measure(self, snap: Snaps, earlier: Snaps) -> Glimpse | None:
         """Of one photo. None if no reader that applies has earned a say."""
         if not self.readers:
             return None
@@ -68,16 +64,16 @@ class PhotoModel(BaseModel):
             scene = max(alone.error**2 - by_view.error**2, LEAST_SCENE_BIAS**2)
             share = lasting / (lasting + scene)
             air, lasting = air + share * (alone.air - air), (1 - share) * lasting
-        return Measurement(air, (by_view.error**2 + lasting) ** 0.5)
+        return _with_bias(by_view.model_copy(update={"air": air}), lasting)
 
-    def _by_view(self, kind: str, snap: Snaps, same_view: Snaps) -> Measurement | None:
+    def _by_view(self, kind: str, snap: Snaps, same_view: Snaps) -> Glimpse | None:
         if kind not in self.readers or not same_view:
             return None
         table = Table(same_view + snap, last_only=True)
         own = self._read(kind, table.by_view(), 0.0)
         return own or self._read(kind, table.by_view(own_device=False), OTHER_CAMERA)
 
-    def _alone(self, snap: Snaps, earlier: Snaps, among: Array) -> Measurement | None:
+    def _alone(self, snap: Snaps, earlier: Snaps, among: Array) -> Glimpse | None:
         if "first_view" not in self.readers:
             return None
         is_own = earlier.device == snap.device
@@ -86,10 +82,17 @@ class PhotoModel(BaseModel):
         table = Table(earlier.only(sample) + snap, last_only=True)
         return self._read("first_view", table.by_device(), 0.0)
 
-    def _read(self, kind: str, comparison: Comparison, doubt: float) -> Measurement | None:
+    def _read(self, kind: str, comparison: Comparison, bias: float) -> Glimpse | None:
         """Of the comparison's last photo."""
         reader = self.readers.get(kind)
         if not reader or comparison.compared[-1] < LEAST_OF_A_VIEW:
             return None
         change, error = reader.read(comparison.change[-1])
-        return Measurement(float(comparison.usual_air[-1]) + change, float(np.hypot(error, doubt)))
+        air = float(comparison.usual_air[-1]) + change
+        return _with_bias(Glimpse(air=air, error=error, lasting=reader.lasting), bias**2)
+
+
+def _with_bias(glimpse: Glimpse, variance: float) -> Glimpse:
+    total = glimpse.error**2 + variance
+    lasting = (glimpse.lasting * glimpse.error**2 + variance) / total
+    return Glimpse(air=glimpse.air, error=total**0.5, lasting=lasting)

@@ -1,7 +1,7 @@
 """A ridge regression from a photo's change to the air's, and the say that its record earns."""
 
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,7 +16,17 @@ LEAST_DAYS = 3
 LEAST_CORRELATION = 0.15  # at the low end of its confidence interval
 LEAST_ERROR = 0.1
 RIDGE_SHARE, RIDGE_ROWS = 0.05, 15
+USUAL_NOVELTY = 1.3  # most photos on record lie within this
+MOST_LASTING = 0.9
 OUTLYING = 4  # standard deviations, at which a feature is cut off
+
+
+class Occasions(NamedTuple):
+    """Of each photo."""
+
+    days: Array
+    hours: Array
+    views: Array
 
 
 class Ridge(BaseModel):
@@ -51,17 +61,21 @@ class Reader(BaseModel):
     slope: float
     allowance: Packed
     error: float
+    lasting: float  # the share of its variance that a view keeps through a day
 
     def read(self, change: Array) -> tuple[float, float]:
         """The air's change and its error, which grows for a photo unlike those on record."""
         guess = self.ridge.guess(change) - _conditions(change[None]) @ self.allowance
-        return float(guess[0] / self.slope), self.error * max(self.ridge.novelty(change), 1)
+        return float(guess[0] / self.slope), self.error * max(
+            self.ridge.novelty(change) / USUAL_NOVELTY, 1
+        )
 
 
 def earn(
-    change: Array, target: Array, days: Array, groups: Array | None
+    change: Array, target: Array, occasions: Occasions, groups: Array | None
 ) -> tuple[Reader | None, HeldOutRecord]:
     """Each photo is scored by a fit that saw neither its day nor, if given, its group."""
+    days = occasions.days
     guesses = _held_out(change, target, days, groups)
     scored = np.isfinite(guesses)
     photos, day_count = int(scored.sum()), len(np.unique(days[scored]))
@@ -78,19 +92,52 @@ def earn(
     correlation = float(np.clip(np.corrcoef(guess, air)[0, 1], -0.999, 0.999))
     record.correlation = round(correlation, 3)
 
-    cases = day_count * min(np.sqrt(photos / day_count), 4)  # one day's photos share its weather
-    if groups is not None:  # and one group's share its bias
-        cases = min(cases, 3 + 3 * len(np.unique(groups[scored])))
-    sure = float(np.tanh(np.arctanh(correlation) - 1.645 / np.sqrt(cases - 3)))
+    # One day's photos share its weather, and one group's share its bias.
+    blocks = [days[scored]] + ([] if groups is None else [groups[scored]])
+    sure = min(_low_end(guess, air, each) for each in blocks)
     if sure < LEAST_CORRELATION:
         return None, record
     slope = float(guess @ air / (air @ air))
-    error = max(float(air.std() * np.sqrt(1 / sure**2 - 1)), LEAST_ERROR)
+    cautious = (sure + correlation) / 2
+    error = max(float(air.std() * np.sqrt(1 / cautious**2 - 1)), LEAST_ERROR)
     record.error_factor = round(float(np.exp(error)), 2)
-    allowance = explained[:, 0] - slope * explained[:, 1]
-    return Reader(
-        ridge=Ridge.fit(change, target), slope=slope, allowance=allowance, error=error
-    ), record
+    reader = Reader(
+        ridge=Ridge.fit(change, target),
+        slope=slope,
+        allowance=explained[:, 0] - slope * explained[:, 1],
+        error=error,
+        lasting=_lasting(guess - slope * air, Occasions(*(each[scored] for each in occasions))),
+    )
+    return reader, record
+
+
+def _low_end(x: Array, y: Array, blocks: Array) -> float:
+    """Of the correlation's 90% interval, by a jackknife that leaves out one block at a time."""
+    block = np.unique(blocks, return_inverse=True)[1]
+    sums = np.array([np.bincount(block, each) for each in (x * y, x * x, y * y)])
+    if (freedom := sums.shape[1] - 1) < 2:
+        return 0.0
+    whole = sums.sum(axis=1, keepdims=True)
+    xy, xx, yy = np.hstack([whole, whole - sums])
+    z = np.arctanh(np.clip(xy / np.sqrt(xx * yy + 1e-18), -0.999, 0.999))
+    spread = np.sqrt(max(freedom * z[1:].var(), 1 / len(x)))
+    student = 1.645 + 1.5 / freedom + 2 / freedom**2  # its 95th percentile, to within 1%
+    return float(np.tanh(z[0] - student * spread))
+
+
+def _lasting(errors: Array, occasions: Occasions) -> float:
+    """The correlation between the errors of one view's photos, in different hours of a day."""
+
+    def paired(values: Array, times: Array) -> float:
+        keys = np.unique(np.column_stack([occasions.views, times]), axis=0, return_inverse=True)[1]
+        return float((np.bincount(keys, values) ** 2).sum())
+
+    products, pairs = (
+        paired(each, occasions.days) - paired(each, occasions.hours)
+        for each in (errors, np.ones(len(errors)))
+    )
+    share = (products / errors.var() + MOST_LASTING * LEAST_PHOTOS) / (pairs + LEAST_PHOTOS)
+    return float(np.clip(share, 0, MOST_LASTING))
 
 
 def _held_out(change: Array, target: Array, days: Array, groups: Array | None) -> Array:

@@ -11,7 +11,6 @@ from hazegrid.crowd.copies import Copies
 from hazegrid.crowd.devices import KEPT_HOURS, WORST, Devices, Visit
 from hazegrid.crowd.events import Tallies, Where
 from hazegrid.crowd.judging import Docket, Testimony
-from hazegrid.crowd.model import Measurement
 from hazegrid.crowd.teacher import Teacher
 from hazegrid.domain.devices import MOST_LISTED
 from hazegrid.domain.faults import RefusalCode, Refused
@@ -20,6 +19,7 @@ from hazegrid.domain.internal import (
     Claims,
     CrowdInput,
     DeviceRequest,
+    Glimpse,
     HourOpened,
     PhotoEvidence,
     Sighting,
@@ -111,13 +111,13 @@ class Crowd(StatefulService[CrowdInput]):
             self.state.devices.check_not_erased(sighting.device, sighting.time)
             evidence.repeat = self.state.copies.delivered_before(sighting, self.state.open_hour)
             if not evidence.repeat:
-                evidence.air, evidence.error = self._read(sighting)
+                evidence.glimpse = self._read(sighting)
                 verdict.cell, verdict.hour = sighting.cell, self._region.hour_of(sighting.time)
         except Refused as refused:
             verdict.code, verdict.reason = refused.code, refused.reason
         return evidence
 
-    def _read(self, sighting: Sighting) -> Measurement:
+    def _read(self, sighting: Sighting) -> Glimpse:
         state, region, code = self.state, self._region, sighting.device
         hour = self._hour_of(sighting.time, "too-old")
         visit = Visit(sighting.time, sighting.cell)
@@ -128,17 +128,17 @@ class Crowd(StatefulService[CrowdInput]):
             raise Refused("seen-before", "This picture has been sent before. Take a new one.")
 
         snap = state.album.add(sighting, region, state.devices)
-        measurement = state.teacher.model.measure(snap, state.album.snaps)
+        glimpse = state.teacher.model.measure(snap, state.album.snaps)
         state.teacher.labels_changed |= bool(snap.labelled[0])
         state.docket.add(
-            hour, sighting.cell, Testimony(device=code, km=tuple(snap.km[0]), photo=measurement)
+            hour, sighting.cell, Testimony(device=code, km=tuple(snap.km[0]), photo=glimpse)
         )
         device.photos += 1
-        if not measurement:
+        if not glimpse:
             radius = region.label_radius_km
             raise state.teacher.why_unread(state.album.is_near_a_station(snap, radius), radius)
         device.photo_hours = sorted({*device.photo_hours, hour})
-        return Measurement(measurement.air, device.discounted(measurement.error))
+        return glimpse.model_copy(update={"doubt": device.doubt})
 
     def _on_claims(self, part: Claims) -> Iterator[Message]:
         receipt, touched = part.receipt, []

@@ -163,6 +163,15 @@ class HourOpened(Sequenced):
     hour: int
 
 
+class Glimpse(BaseModel):
+    """What one photo says."""
+
+    air: float  # the log concentration
+    error: float
+    lasting: float = 0.0  # the share of its variance that the view's next photos will repeat
+    doubt: float = 0.0  # the variance that the chance of a lie adds
+
+
 class PhotoEvidence(Sequenced):
     """Every sighting gets one, so that its verdict follows whatever it did to the map."""
 
@@ -172,8 +181,7 @@ class PhotoEvidence(Sequenced):
     id: str  # as its sender knows it
     verdict: Verdict
     device: str
-    air: float = 0.0  # the log concentration that it shows
-    error: float = 0.0
+    glimpse: Glimpse | None = None
     repeat: bool = False
 
 

@@ -12,24 +12,24 @@ from hazegrid.domain.perception import MEANINGS, SLOPE, aptness, direction
 from hazegrid.domain.records import ReportType
 from hazegrid.grid.voices import REACH_HOURS, Voices
 
+VARIANCE = 4 / SLOPE**2  # of a sure event, where its word is most telling
+LASTING = 0.5
 JAM_HOURS = 1  # for which one outlasts its last report
 
 
 @dataclass(frozen=True)
 class Events(Voices):
     types: Array
-    confidences: Array
 
     def say(self, km: Array, priors: Array, norm: float) -> Say:
         """An event gives a direction and no value, and tells little where the prior agrees.
 
         It enters as the measurement whose pull at the prior is that of its likelihood.
         """
-        surprise = np.zeros(np.shape(priors))
+        pulls = np.zeros(np.shape(priors))
         for kind in set(self.types.tolist()):
-            surprise += (self.types == kind) * (1 - aptness(kind, priors - norm))
-        gaps = np.array([2 * direction(kind) / SLOPE for kind in self.types.tolist()])
-        return self._add_up(km, gaps, 2 / SLOPE**2 / (self.confidences * surprise + 1e-9))
+            pulls += (self.types == kind) * direction(kind) * (1 - aptness(kind, priors - norm))
+        return self._krige(km, VARIANCE * SLOPE * pulls)
 
 
 class EventLog(BaseModel):
@@ -47,7 +47,12 @@ class EventLog(BaseModel):
         found = sorted(each for each in self._recent(hour, REACH_HOURS) if each[1] in MEANINGS)
         places, types, ages, confidences = (np.array([e[i] for e in found]) for i in range(4))
         return Events(
-            cells.centres_km(places.astype(int)), ages, places, types.astype("U5"), confidences
+            km=cells.centres_km(places.astype(int)),
+            ages=ages,
+            variances=np.full(len(found), VARIANCE),
+            doubts=VARIANCE * (1 / confidences - 1),
+            lasting=np.full(len(found), LASTING),
+            types=types.astype("U5"),
         )
 
     def jams(self, hour: int) -> list[tuple[int, float]]:

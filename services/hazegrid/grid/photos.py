@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.internal import Say
+from hazegrid.domain.internal import Glimpse, Say
 from hazegrid.grid.voices import Voices
 
 MOST_IN_A_CELL = 8  # devices an hour
 MOST_AN_HOUR = 1000
 
 
-class Shot(BaseModel):
+class Shot(Glimpse):
     cell: int
     device: str
-    air: float  # the log concentration
-    error: float  # which allows for its device's record
+
+    @property
+    def variance(self) -> float:
+        return self.error**2 + self.doubt
 
 
 class PhotoLog(BaseModel):
@@ -31,7 +33,7 @@ class PhotoLog(BaseModel):
         shots = [each for each in shots if (each.cell, each.device) != (shot.cell, shot.device)]
         rivals = [each for each in shots if each.cell == shot.cell]
         if len(rivals) >= MOST_IN_A_CELL or len(rivals := shots) >= MOST_AN_HOUR:
-            if (worst := max(rivals, key=lambda each: each.error)).error <= shot.error:
+            if (worst := max(rivals, key=lambda each: each.variance)).variance <= shot.variance:
                 return False
             shots.remove(worst)
         self.hours[hour] = [*shots, shot]
@@ -51,8 +53,7 @@ class PhotoLog(BaseModel):
 @dataclass(frozen=True)
 class Photos(Voices):
     air: Array  # log concentrations, moved as the stations have moved since each was taken
-    errors: Array
 
     def say(self, km: Array, priors: Array) -> Say:
         """`priors` are the logs of the prior at the photos: one row, or one for each place."""
-        return self._add_up(km, self.air - priors, self.errors**2)
+        return self._krige(km, self.air - priors)

@@ -113,8 +113,8 @@ class Grid(StatefulService[GridInput]):
 
     def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:
         state, verdict = self._state, photo.verdict
-        if verdict.cell is not None and verdict.hour is not None:
-            shot = Shot(cell=verdict.cell, device=photo.device, air=photo.air, error=photo.error)
+        if photo.glimpse and verdict.cell is not None and verdict.hour is not None:
+            shot = Shot(cell=verdict.cell, device=photo.device, **dict(photo.glimpse))
             if verdict.hour < state.open_hour - LATE_HOURS:  # the hour turned on its way here
                 verdict.code, verdict.reason = "too-old", "The photo is too old. Take a new one."
             elif not state.photos.add(verdict.hour, shot):

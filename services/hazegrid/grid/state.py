@@ -1,5 +1,6 @@
 """Everything that the grid remembers of a region, and how records enter it."""
 
+from collections import Counter
 from datetime import datetime
 
 import numpy as np
@@ -23,7 +24,7 @@ from hazegrid.grid.traffic import TrafficLog
 from hazegrid.grid.voices import REACH_HOURS
 from hazegrid.grid.weather import WeatherLog
 
-LOOK_BACK_HOURS = 4  # the oldest hour that can be revised still draws on these before it
+LOOK_BACK_HOURS = REACH_HOURS  # the oldest hour that can be revised still draws on these before it
 
 Observed = Station | Reading | Weather | Traffic
 
@@ -110,15 +111,18 @@ class GridState(BaseModel):
     def _photos(self, hour: int) -> Photos:
         ages = [age for age in range(REACH_HOURS + 1) if hour - age in self.photos.hours]
         shots = [(age, shot) for age in ages for shot in self.photos.hours[hour - age]]
-        shots.sort(key=lambda each: each[1].device)
         changes = {age: self.readings.change(hour - age, hour, self.stations) for age in ages}
+        # A device has one voice an hour, however many cells it visits.
+        cells = Counter((age, shot.device) for age, shot in shots)
+        split = np.array([cells[age, shot.device] for age, shot in shots])
         return Photos(
             km=self.region.cells.centres_km(np.array([shot.cell for _, shot in shots], int)),
-            air=np.array([shot.air + changes[age] for age, shot in shots]),
-            # The more the air has moved since, the less a photo says of it.
-            errors=np.array([np.hypot(shot.error, changes[age] / 2) for age, shot in shots]),
             ages=np.array([age for age, _ in shots]),
-            speakers=np.unique([shot.device for _, shot in shots], return_inverse=True)[1],
+            # The more the air has moved since, the less a photo says of it.
+            variances=split * [shot.error**2 + changes[age] ** 2 / 4 for age, shot in shots],
+            doubts=split * [shot.doubt for _, shot in shots],
+            lasting=np.array([shot.lasting for _, shot in shots]),
+            air=np.array([shot.air + changes[age] for age, shot in shots]),
         )
 
     def forget_old(self) -> None:

@@ -27,7 +27,10 @@ def tiles_of(
     street: Street,
 ) -> Iterator[CellFeatures]:
     def priors(voices: Voices) -> Array:
-        return _faded(describer.places(voices.km), outlook) if voices else np.zeros(0)
+        if not voices:
+            return np.zeros(0)
+        places, each = np.unique(voices.km, axis=0, return_inverse=True)
+        return _faded(describer.places(places), outlook)[each]
 
     evidence = describer.evidence
     for tile, cells in tiles.items():

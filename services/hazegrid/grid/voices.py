@@ -1,18 +1,29 @@
-"""Adds up what scattered witnesses say of the stations' map, fading with distance and age."""
+"""Kriges, in space and time, how far scattered witnesses put the air from the stations' map."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.internal import Say
 
-REACH_KM = 8.0
-FADE_KM = 5.0
-REACH_HOURS = 3
-FADE_HOURS = 3.0
-MAP_ERROR = 0.3  # typical, on the log scale: what differs between a witness's place and a cell's
+# The map's error, on the log scale: part is a place's own, and part is shared by a district.
+MAP_ERROR = 0.3
+LOCAL_SHARE, LOCAL_KM, REACH_KM = 0.6, 4.0, 40.0
+FADE_HOURS, REACH_HOURS = 3.0, 6
+MOST_GROUPS = 400  # past this, witnesses are merged over larger squares and longer times
+
+
+class Groups(NamedTuple):
+    km: Array
+    ages: Array
+    variances: Array
+    doubts: Array  # the part of each variance that all groups share
+    lasting: Array  # the part that stays with a place from hour to hour
+    order: Array  # of the voices, with each group's together
+    starts: Array
+    shares: Array  # each voice's weight in its group
 
 
 @dataclass(frozen=True)
@@ -21,7 +32,9 @@ class Voices:
 
     km: Array  # their cells' centres
     ages: Array
-    speakers: Array  # in order, so that each one's entries lie together
+    variances: Array  # of an honest word
+    doubts: Array  # what the chance of a lie adds to that
+    lasting: Array  # the share of the variance that the next hour repeats
 
     def __len__(self) -> int:
         return len(self.km)
@@ -33,38 +46,56 @@ class Voices:
         return type(self)(*(array[kept] for array in vars(self).values()))
 
     def parts(self) -> list[bytes]:
-        """Not the speakers, whose numbers change when one joins far away."""
-        return [each.tobytes() for name, each in vars(self).items() if name != "speakers"]
+        return [each.tobytes() for each in vars(self).values()]
 
-    def _add_up(self, km: Array, gaps: Array, variances: Array) -> Say:
-        """`gaps` and `variances` have one row, or one for each place."""
-        gap, precision = np.zeros((2, len(km)), np.float32)
-        squared = (km[:, :1] - self.km[:, 0]) ** 2 + (km[:, 1:] - self.km[:, 1]) ** 2
-        place, voice = np.nonzero(squared < REACH_KM**2)
-        if not len(place):
-            return Say(gap=gap, precision=precision)
-        gaps, variances = (
-            np.broadcast_to(a, squared.shape)[place, voice] for a in (gaps, variances)
+    def _krige(self, km: Array, gaps: Array) -> Say:
+        """As one measurement of each place. `gaps` has one row, or one for each place."""
+        if not len(self):
+            return Say(gap=np.zeros(len(km), np.float32), precision=np.zeros(len(km), np.float32))
+        groups = self._grouped()
+        gaps = np.add.reduceat(gaps[..., groups.order] * groups.shares, groups.starts, axis=-1)
+        nearness = _nearness(groups.km, groups.km)
+        hours = np.abs(groups.ages[:, None] - groups.ages)
+        # Taking the lesser of each pair means that a poor witness never helps to cancel an error.
+        between = (
+            MAP_ERROR**2 * nearness * np.exp(-hours / FADE_HOURS)
+            + np.minimum.outer(groups.doubts, groups.doubts)
+            + np.minimum.outer(groups.lasting, groups.lasting) * nearness
         )
-        distance = np.sqrt(squared[place, voice])
-        bearing = np.exp(-distance / FADE_KM - self.ages[voice] / FADE_HOURS)
-        bearing *= np.maximum(1 - (distance / REACH_KM) ** 2, 1e-6)
-        noise = variances + (1 - bearing**2) * MAP_ERROR**2
-        precisions = bearing**2 / noise
+        np.fill_diagonal(between, MAP_ERROR**2 + groups.variances)
+        reach = MAP_ERROR**2 * _nearness(km, groups.km) * np.exp(-groups.ages / FADE_HOURS)
+        weights = reach @ np.linalg.inv(between)
+        explained = (weights * reach).sum(axis=1) / MAP_ERROR**2
+        return Say(
+            gap=((weights * gaps).sum(axis=1) / np.maximum(explained, 1e-12)).astype(np.float32),
+            precision=(explained / (1 - explained) / MAP_ERROR**2).astype(np.float32),
+        )
 
-        # However much a speaker says, it counts for as much as its best word.
-        starts = _starts(place, self.speakers[voice])
-        weights = np.maximum.reduceat(precisions, starts)
-        said = np.add.reduceat(bearing / noise * gaps, starts) / np.add.reduceat(precisions, starts)
-
-        # Witnesses share half their error, so a crowd is never worth more than two of them.
-        starts = _starts(place := place[starts])
+    def _grouped(self) -> Groups:
+        keys, side = np.column_stack([self.km, self.ages]), 1
+        while (labels := np.unique(keys, axis=0, return_inverse=True)[1]).max() >= MOST_GROUPS:
+            keys = np.column_stack([self.km // side, np.frexp(self.ages)[1]])
+            side *= 2
+        order = np.argsort(labels, kind="stable")
+        starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+        weights = 1 / (self.variances + self.doubts)[order]
         total, best = np.add.reduceat(weights, starts), np.maximum.reduceat(weights, starts)
-        gap[place[starts]] = np.add.reduceat(weights * said, starts) / total
-        precision[place[starts]] = 2 * best * total / (best + total)
-        return Say(gap=gap, precision=precision)
+        shares = weights / total[labels[order]]
+        km, ages, lasting = (
+            np.add.reduceat(each[order].T * shares, starts, axis=-1).T
+            for each in (self.km, self.ages, self.lasting)
+        )
+        # A group shares half its error, so it is never worth more than two of its best voice.
+        # Liars may collude, so half of the doubt is shared with every other group too.
+        variances = (1 / best + 1 / total) / 2
+        doubts = np.minimum.reduceat(self.doubts[order], starts) / 2
+        lasting = lasting * (variances - doubts)
+        return Groups(km, ages, variances, doubts, lasting, order, starts, shares)
 
 
-def _starts(*keys: Array) -> Array:
-    """Where each run of equal keys begins."""
-    return np.flatnonzero(np.any([np.diff(key, prepend=-1) for key in keys], axis=0))
+def _nearness(a: Array, b: Array) -> Array:
+    """Two spherical variograms, so that it ends at `REACH_KM`."""
+    km = np.hypot(a[:, :1] - b[:, 0], a[:, 1:] - b[:, 1])
+    local, wide = (np.minimum(km / reach, 1) for reach in (LOCAL_KM, REACH_KM))
+    local, wide = ((1 - each) ** 2 * (1 + each / 2) for each in (local, wide))
+    return np.asarray(LOCAL_SHARE * local + (1 - LOCAL_SHARE) * wide)

@@ -33,19 +33,21 @@ def offsets(tile: CellFeatures, residuals: Array) -> Array:
     return np.where(np.isnan(measured), residuals[:, MEDIAN], measured)
 
 
+def aged(tile: CellFeatures, residuals: Array) -> Array:
+    """Quantiles about the median, with the spread of what may have happened since the readings."""
+    around = tile.persistence[:, None] * (residuals - residuals[:, [MEDIAN]])
+    return np.asarray(np.sign(LEVELS - 0.5) * np.hypot(around, tile.drift[:, None] * NORMAL))
+
+
 def estimates_of(
     tile: CellFeatures, residuals: Array, shift: Array, model_version: int, validated: bool
 ) -> Estimates:
     """`residuals` holds each cell's quantiles at `LEVELS`, and `shift` is what photos add."""
-    middle = residuals[:, MEDIAN]
     centre = to_log(tile.prior) + offsets(tile, residuals)
 
-    # Old evidence fades towards the region's norm, and what may have happened since adds spread.
+    # Old evidence fades towards the region's norm.
     centre = tile.norm + tile.persistence * (centre - tile.norm) + shift
-    spread = np.hypot(
-        tile.persistence[:, None] * (residuals - middle[:, None]), tile.drift[:, None] * NORMAL
-    )
-    logs = centre[:, None] + np.sign(LEVELS - 0.5) * spread
+    logs = centre[:, None] + aged(tile, residuals)
     values = from_log(logs)
 
     region, age = tile.settings, tile.age.astype(float).round(1)

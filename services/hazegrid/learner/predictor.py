@@ -10,11 +10,12 @@ from hazegrid.domain.internal import CellFeatures, Samples
 from hazegrid.forest import Forest, Rows
 from hazegrid.learner import residuals
 from hazegrid.learner.calibration import Calibration
-from hazegrid.learner.estimates import HIGH, LEVELS, LOW, MEDIAN, NORMAL, offsets, wide
+from hazegrid.learner.estimates import HIGH, LEVELS, LOW, MEDIAN, NORMAL, aged, offsets, wide
 
 # What photos may do to the log concentration, whatever they show.
 MOST_SHIFT = np.log(2)
 MOST_SPREADS = 1.5
+FULL_GAIN = 0.1  # below it, the forest's word with photos fades into its word without
 
 
 class Experience(BaseModel):
@@ -42,10 +43,11 @@ class Predictor:
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
         if (seen := (tile.photos.precision > 0) & ~tile.measured).any():
             gap = tile.photos.gap - tile.persistence * offsets(tile, quantiles)
-            spread = np.hypot(tile.persistence * _spread(quantiles), tile.drift)
-            photo = _photo_features(gap, tile.photos.precision, spread)[seen]
+            around = aged(tile, quantiles)[seen]
+            photo = _photo_features(gap[seen], tile.photos.precision[seen], around)
             features = np.hstack([tile.features[seen], photo.astype(np.float16)])
-            quantiles[seen] = self._quantiles(features, familiarity[seen], tile.nearest_km[seen])
+            heeded = self._quantiles(features, familiarity[seen], tile.nearest_km[seen])
+            quantiles[seen] += np.minimum(photo[:, 1:] / FULL_GAIN, 1) * (heeded - quantiles[seen])
             shift[seen] = photo[:, 0]
         return quantiles, shift
 
@@ -63,7 +65,7 @@ class Predictor:
                 levels = self.calibration.levels_for(LEVELS)
                 quantiles[known] = residuals.quantiles(shares[known], levels)
         gap = samples.photos.gap - quantiles[:, MEDIAN]
-        photo = _photo_features(gap, samples.photos.precision, _spread(quantiles))
+        photo = _photo_features(gap, samples.photos.precision, quantiles - quantiles[:, [MEDIAN]])
         features[:, -2:] = photo
         return features, left - photo[:, 0]
 
@@ -88,11 +90,19 @@ def without_photos(features: Array) -> Array:
     return np.pad(features, ((0, 0), (0, 2)))
 
 
-def _photo_features(gap: Array, precision: Array, spread: Array) -> Array:
-    """The shift, and the share of the gap that it closes."""
-    gain = precision * spread**2 / (1 + precision * spread**2)
-    limit = np.minimum(MOST_SPREADS * spread, MOST_SHIFT)
-    return np.column_stack([np.clip(gain * gap, -limit, limit), gain])
+def _photo_features(gap: Array, precision: Array, around: Array) -> Array:
+    """The shift of the median by Bayes' rule, and the share of the variance that photos explain.
+
+    `around` holds quantiles about the median. Their tails are heavy, so a small gap moves the
+    median less than a normal's would, and a large one more.
+    """
+    spread, middles = _spread(around), (around[:, 1:] + around[:, :-1]) / 2
+    misfit = precision[:, None] * (middles - gap[:, None]) ** 2 / 2
+    masses = np.diff(LEVELS) * np.exp(misfit.min(axis=1, keepdims=True) - misfit) + 1e-12
+    below = np.pad(masses.cumsum(axis=1), ((0, 0), (1, 0))) / masses.sum(axis=1, keepdims=True)
+    shift = residuals.interpolate_rows(np.array([0.5]), below, around)[:, 0]
+    limit = np.minimum(MOST_SPREADS * spread, MOST_SHIFT) * (precision > 0)
+    return np.column_stack([np.clip(shift, -limit, limit), 1 - 1 / (1 + precision * spread**2)])
 
 
 def _spread(quantiles: Array) -> Array:

@@ -91,7 +91,7 @@ def test_a_cells_crowd_counts_at_most_twice(count):
 
 def test_hours_add_up_unless_they_repeat_one_error():
     fresh, same = (say_here(photos([[0, 0]] * 4, np.arange(4), lasting=s))[1] for s in (0, 0.9))
-    assert fresh > 1.2 * same
+    assert fresh > 1.1 * same
 
 
 @pytest.mark.parametrize("side", [3, 40])

@@ -214,6 +214,28 @@ def _refuse_given(context: typer.Context, fault: str, *names: str) -> None:
             raise typer.BadParameter(f"--{name.replace('_', '-')} {fault}")
 
 
+evaluate = typer.Typer(help="Repeat a paper's experiment.", no_args_is_help=True)
+app.add_typer(evaluate, name="evaluate")
+
+
+@evaluate.command()
+def fusion(
+    plots: Annotated[Path, typer.Option(dir_okay=False, help="A PNG, SVG or PDF to draw.")] = Path(
+        "fusion.png"
+    ),
+    seed: Annotated[int, typer.Option(min=0, help="Of the first world.")] = 0,
+    worlds: Annotated[int, typer.Option(min=1, max=1000)] = 10,
+    updates: Annotated[int, typer.Option(min=1, max=1000, help="In each world.")] = 30,
+) -> None:
+    """Accuracy and time of fusion, on simulated sensors that drift."""
+    _check_writable(plots)
+    if plots.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise typer.BadParameter("--plots should end in .png, .svg or .pdf")
+    from hazegrid.cli import evaluate
+
+    evaluate.fusion(seed, worlds, updates, plots)
+
+
 def _check_writable(*paths: Path | None) -> None:
     """Before the work, rather than after it."""
     for path in filter(None, paths):

@@ -1,0 +1,1 @@
+"""Experiments that measure the methods on simulated data."""

@@ -1,0 +1,94 @@
+"""Reading a table: anything that gives a column for a name, such as a dict or a DataFrame."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+State = str | int | bool
+
+MISSING = -1  # in place of a state's number
+LARGEST = 1e15  # so that sums of squares stay far from overflow
+
+
+class Table(Protocol):
+    def __getitem__(self, name: str, /) -> Any: ...
+    def __contains__(self, name: object, /) -> bool: ...
+    def __iter__(self) -> Iterator[Any]: ...
+
+
+def count_rows(table: Table, names: Sequence[str]) -> int:
+    try:
+        lengths = {name: len(table[name]) for name in names if name in table}
+    except TypeError:
+        raise ValueError("a table maps each name to a column of values, one per row") from None
+    if not lengths:
+        raise ValueError(f"the table has none of the columns {', '.join(names)}")
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the columns differ in length: {lengths}")
+    return next(iter(lengths.values()))
+
+
+def read_numbers(table: Table, names: Sequence[str], rows: int) -> Array:
+    """[column, row], with NaN for what is missing."""
+    numbers = np.empty((len(names), rows))
+    for at, name in enumerate(names):
+        try:
+            numbers[at] = table[name] if name in table else np.nan  # noqa: SIM401
+        except (TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"{name} should be a column of numbers: {error}") from None
+    if (wild := np.abs(numbers) > LARGEST).any():
+        at, row = np.argwhere(wild)[0]
+        raise ValueError(f"{names[at]} is {numbers[at, row]} in row {row}, beyond ±{LARGEST:g}")
+    return numbers
+
+
+def read_states(table: Table, name: str, states: Sequence[State], rows: int) -> Array:
+    """Each row's state by its number, or MISSING."""
+    if name not in table:
+        return np.full(rows, MISSING)
+    try:
+        return np.fromiter(map(_Numbering(name, states).__getitem__, _list(table[name])), int, rows)
+    except TypeError:
+        raise ValueError(f"{name} should hold one state per row") from None
+
+
+def states_in(column: Iterable[Any]) -> list[State]:
+    seen = {_plain(value) for value in _list(column) if not _is_missing(value)}
+    return sorted(seen, key=lambda state: (isinstance(state, str), state))
+
+
+class _Numbering(dict[Any, int]):
+    """Matches by spelling, since files name every state in text and gaps turn 1 into 1.0."""
+
+    def __init__(self, name: str, states: Sequence[State]) -> None:
+        self.name, self.spellings = name, [str(state) for state in states]
+
+    def __missing__(self, value: Any) -> int:
+        if isinstance(value, float) and value != value:
+            return MISSING  # not remembered, as no NaN equals another
+        if _is_missing(value):
+            self[value] = MISSING
+        elif (spelling := str(_plain(value))) in self.spellings:
+            self[value] = self.spellings.index(spelling)
+        else:
+            raise ValueError(f"{self.name} is {value!r}, not one of {', '.join(self.spellings)}")
+        return self[value]
+
+
+def _list(column: Any) -> Any:
+    return column.tolist() if hasattr(column, "tolist") else column
+
+
+def _plain(value: Any) -> State:
+    value = _list(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, str | int) else str(value)
+
+
+def _is_missing(value: Any) -> bool:
+    # pandas' NA compares as neither true nor false.
+    return value is None or str(value == value) != "True"

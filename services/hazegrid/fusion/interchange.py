@@ -1,0 +1,100 @@
+"""To and from pgmpy, and through it BIF and XMLBIF files. Importing this takes seconds."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pgmpy.factors.continuous import LinearGaussianCPD
+from pgmpy.factors.discrete import TabularCPD
+from pgmpy.models import DiscreteBayesianNetwork, LinearGaussianBayesianNetwork
+from pgmpy.readwrite import BIFReader, BIFWriter, XMLBIFReader, XMLBIFWriter
+
+from hazegrid.fusion.discrete import DiscreteNetwork, DiscreteNode
+from hazegrid.fusion.gaussian import GaussianNetwork, GaussianNode
+
+MOST_BYTES = 10_000_000
+FORMATS = {
+    ".bif": (BIFReader, BIFWriter),
+    ".xml": (XMLBIFReader, XMLBIFWriter),
+    ".xmlbif": (XMLBIFReader, XMLBIFWriter),
+}
+
+
+def read_network(path: Path | str) -> DiscreteNetwork:
+    reader, _ = _format(path := Path(path))
+    if path.stat().st_size > MOST_BYTES:
+        raise ValueError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
+    try:
+        return _discrete(reader(string=path.read_text("utf-8-sig")).get_model())
+    except OSError:
+        raise
+    except Exception as error:  # pgmpy's parsers raise whatever they run into
+        raise ValueError(f"{path} is not a usable network: {error}") from error
+
+
+def write_network(network: DiscreteNetwork, path: Path | str) -> None:
+    """States are written as text."""
+    _, writer = _format(path := Path(path))
+    if not isinstance(network, DiscreteNetwork):
+        raise ValueError("BIF and XMLBIF hold only discrete networks")
+    for node in network.nodes:
+        for word in map(str, (node.name, *node.states)):
+            if not (word.isascii() and word.replace("_", "a").isalnum()):  # pgmpy would alter it
+                raise ValueError(f"{word!r} cannot be written: use letters, digits and _")
+    path.write_text(str(writer(to_pgmpy(network))), "utf-8")
+
+
+def to_pgmpy(network: DiscreteNetwork | GaussianNetwork) -> Any:
+    model: Any
+    if isinstance(network, DiscreteNetwork):
+        model = DiscreteBayesianNetwork()
+        states = {node.name: list(map(str, node.states)) for node in network.nodes}
+        tables = [
+            TabularCPD(
+                *(n.name, len(n.states), np.transpose(n.chances), list(n.parents)),
+                evidence_card=[len(states[parent]) for parent in n.parents],
+                state_names={name: states[name] for name in (n.name, *n.parents)},
+            )
+            for n in network.nodes
+        ]
+    else:
+        model = LinearGaussianBayesianNetwork()
+        tables = [
+            LinearGaussianCPD(n.name, [n.intercept, *n.weights.values()], n.spread, list(n.weights))
+            for n in network.nodes
+        ]
+    model.add_nodes_from(network.names)
+    model.add_edges_from(network.arcs)
+    model.add_cpds(*tables)
+    return model
+
+
+def from_pgmpy(model: Any) -> DiscreteNetwork | GaussianNetwork:
+    if not isinstance(model, LinearGaussianBayesianNetwork):
+        return _discrete(model)
+    nodes = []
+    for table in _tables(model):
+        intercept, *weights = map(float, table.beta)
+        by_parent = dict(zip(table.evidence, weights, strict=True))
+        nodes.append(GaussianNode(table.variable, float(table.std), intercept, by_parent))
+    return GaussianNetwork(nodes)
+
+
+def _discrete(model: Any) -> DiscreteNetwork:
+    return DiscreteNetwork(
+        DiscreteNode(t.variable, t.state_names[t.variable], t.get_values().T, t.variables[1:])
+        for t in _tables(model)
+    )
+
+
+def _tables(model: Any) -> list[Any]:
+    tables = {table.variable: table for table in model.get_cpds()}
+    if lacking := [str(name) for name in model.nodes if name not in tables]:
+        raise ValueError(f"no table is given for {', '.join(lacking)}")
+    return [tables[name] for name in model.nodes]
+
+
+def _format(path: Path) -> tuple[Any, Any]:
+    if path.suffix.lower() not in FORMATS:
+        raise ValueError(f"{path} should end in one of {', '.join(FORMATS)}")
+    return FORMATS[path.suffix.lower()]

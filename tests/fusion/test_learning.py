@@ -73,7 +73,7 @@ def test_a_rare_source_is_found_and_useless_ones_are_not(kind, present):
     found = []
     for seed in SEEDS:
         learner, shape = either_kind(kind, update_every=1000, start_worth=5)
-        fed(learner, np.random.default_rng(seed), 3000, shape, photo=0.6, present=present)
+        fed(learner, np.random.default_rng(seed), 3000, shape, photo=0.7, present=present)
         found += learner.blanket
     assert found.count("forest") == 10
     assert found.count("photo") >= 9

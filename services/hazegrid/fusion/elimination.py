@@ -107,7 +107,7 @@ def _eliminate(factors: list[Factor], target: int, rows: int) -> Array:
         for node in plan:
             product = _multiply([f for f in factors if node in f.nodes], node)
             factors = [f for f in factors if node not in f.nodes]
-            factors.append(Factor(product.nodes[1:], product.values.sum(axis=0)))
+            factors.append(Factor(product.nodes[1:], _rescaled(product.values.sum(axis=0))))
         values = _multiply(factors, target).values
         return np.asarray(values / values.sum(axis=0))
 
@@ -118,9 +118,14 @@ def _multiply(factors: list[Factor], first: int) -> Factor:
     for count, (own, values) in enumerate(sorted(factors, key=lambda f: f.values.size), 1):
         values = values.transpose([*(own.index(node) for node in nodes if node in own), len(own)])
         product = product * values[tuple(slice(None) if node in own else None for node in nodes)]
-        if count % 4 == 0 or count == len(factors):  # or hundreds of sources would underflow
-            product /= product.reshape(-1, product.shape[-1]).max(axis=0)
+        if count % 8 == 0:
+            product = _rescaled(product)
     return Factor(nodes, product)
+
+
+def _rescaled(values: Array) -> Array:
+    """Or hundreds of sources would underflow."""
+    return np.asarray(values / values.reshape(-1, values.shape[-1]).max(axis=0))
 
 
 def _check_size(cells: int, rows: int) -> None:

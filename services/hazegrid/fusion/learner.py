@@ -77,6 +77,7 @@ class Learner(Generic[Kind]):
         forget(memory, statistics, self.network.graph)
         graph = improve(self.network.graph, memory, statistics, settings)
         self.network = cast(Kind, statistics.fit(graph))
+        self.network.fuse({self.target: ()}, self.target)  # now, so that the next call is quick
         self.updates += 1
         eta = memory.weights[:, -fresh:].sum(axis=1) / (memory.weights.sum(axis=1) + 1e-300)
         after = self.blanket

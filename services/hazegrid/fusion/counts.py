@@ -11,6 +11,8 @@ from hazegrid.fusion.graph import Graph
 from hazegrid.fusion.memory import Memory
 from hazegrid.fusion.statistics import deviations
 
+SMOOTHING = 4  # cases added to each row of a table, shared as the states are overall
+
 
 class Counts:
     def __init__(self, network: DiscreteNetwork, memory: Memory) -> None:
@@ -45,9 +47,8 @@ class Counts:
             parents, node = sorted(graph[child]), nodes[child]
             counts = self._tally([*parents, child], self.memory.family_weights(child, parents))
             counts = counts.reshape(-1, self.sizes[child])
-            # One more case in each row, shared as the states are overall, rules nothing out.
             overall = counts.sum(axis=0) + 1
-            counts += overall / overall.sum()
+            counts += SMOOTHING * overall / overall.sum()
             chances = (counts / counts.sum(axis=1, keepdims=True)).tolist()
             names = [self.network.names[parent] for parent in parents]
             nodes[child] = DiscreteNode(node.name, node.states, chances, names)

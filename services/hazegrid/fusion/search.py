@@ -11,7 +11,8 @@ from hazegrid.fusion.statistics import Statistics
 Parents = frozenset[int]
 Move = dict[int, Parents]  # the new parents of one node or two
 
-TENURE = 0.5  # of the penalty, for an arc already there: a marginal source should not flicker
+FURTHER = 1.3  # for each parameter of an arc after its first; BIC's price starves large tables
+TENURE = 0.5  # off the first one's price, for an arc already there: weak sources should not flicker
 LEAST_GAIN = 0.1  # in log-likelihood
 TIE_BREAK = 0.01  # against an arc from a rarer source to a commoner, or to the target
 
@@ -26,7 +27,8 @@ class Score:
     def __init__(self, memory: Memory, statistics: Statistics, graph: Graph, penalty: float):
         self.memory, self.statistics, self.before = memory, statistics, graph
         heard = memory.heard()
-        self.price: float = penalty * math.log(max(heard.max(), 100)) / 2
+        self.entry: float = penalty * math.log(max(heard.max(), 100)) / 2
+        self.further = penalty * FURTHER
         heard[memory.target] = math.inf
         self.rank = (-heard).argsort(kind="stable").argsort().tolist()
         self._known: dict[tuple[int, Parents], float] = {}
@@ -41,11 +43,12 @@ class Score:
     def _last_arc(self, child: int, parents: list[int]) -> float:
         weights, parent = self.memory.family_weights(child, parents), parents[-1]
         gain, parameters = self.statistics.gain(child, parents, weights)
-        price = self.price
+        price = self.entry + self.further * (parameters - 1)
         if parent in self.before[child] or child in self.before[parent]:
+            price -= TENURE * self.entry
             # Only real cases can tell against an arc of the starting network.
-            price *= TENURE * float(1 - weights[: self.memory.imagined].sum() / weights.sum())
-        return gain - price * parameters - TIE_BREAK * (self.rank[parent] > self.rank[child])
+            price *= float(1 - weights[: self.memory.imagined].sum() / weights.sum())
+        return gain - price - TIE_BREAK * (self.rank[parent] > self.rank[child])
 
 
 def improve(graph: Graph, memory: Memory, statistics: Statistics, settings: Settings) -> Graph:

@@ -28,7 +28,7 @@ class Score:
         self.memory, self.statistics, self.before = memory, statistics, graph
         heard = memory.heard()
         self.entry: float = penalty * math.log(max(heard.max(), 100)) / 2
-        self.further = penalty * FURTHER
+        self.further: float = penalty * FURTHER
         heard[memory.target] = math.inf
         self.rank = (-heard).argsort(kind="stable").argsort().tolist()
         self._known: dict[tuple[int, Parents], float] = {}
@@ -43,12 +43,12 @@ class Score:
     def _last_arc(self, child: int, parents: list[int]) -> float:
         weights, parent = self.memory.family_weights(child, parents), parents[-1]
         gain, parameters = self.statistics.gain(child, parents, weights)
-        price = self.entry + self.further * (parameters - 1)
+        price: float = self.entry + self.further * (parameters - 1)
         if parent in self.before[child] or child in self.before[parent]:
             price -= TENURE * self.entry
             # Only real cases can tell against an arc of the starting network.
             price *= float(1 - weights[: self.memory.imagined].sum() / weights.sum())
-        return gain - price - TIE_BREAK * (self.rank[parent] > self.rank[child])
+        return gain - price - (TIE_BREAK if self.rank[parent] > self.rank[child] else 0)
 
 
 def improve(graph: Graph, memory: Memory, statistics: Statistics, settings: Settings) -> Graph:

@@ -44,6 +44,12 @@ def replayed(city):
     return both.set_index(["id", "hour"])
 
 
+def without_fuser(city):
+    settings = city / "city.toml"
+    settings.write_text(f"fuser = false\n{settings.read_text()}")
+    return city
+
+
 def show_burst(city, without, with_burst):
     region, devices = read_region(city), pd.read_csv(city / "devices.csv")
     first = pd.read_csv(city / "reports.csv").merge(devices).query("role == 'burst'").iloc[0]
@@ -88,6 +94,10 @@ def main(scratch, options):
             f"the interval holds {held:.2f}",
             flush=True,
         )
+        if name == "honest":
+            alone = replayed(without_fuser(honest)).loc[scored, "error"].mean()
+            print(f"  {error / alone:.3f} × the error of the forest alone (bar 1)", flush=True)
+            met &= error < alone
         if name == "burst":
             show_burst(scratch / name, without, found)
         met &= error / none <= bar

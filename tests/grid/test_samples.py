@@ -34,9 +34,9 @@ def random_evidence(seed, count):
 @given(st.integers(0, 10**6), st.integers(2, 12))
 def test_a_stations_row_is_what_a_cell_there_would_get_without_it(seed, count):
     evidence, variograms = random_evidence(seed, count), kriging.CANDIDATES[3:7]
-    rows = Describer(evidence, variograms, NO_ROADS).stations()
+    rows = Describer(evidence, variograms, NO_ROADS, 4).stations()
     without = Evidence(evidence.field.only(np.arange(1, count)), evidence.sky, 9, None)
-    cell = Describer(without, variograms, NO_ROADS).places(evidence.field.km[:1])
+    cell = Describer(without, variograms, NO_ROADS, 4).places(evidence.field.km[:1])
     assert rows.prior[0] == pytest.approx(cell.prior[0], rel=1e-5)
     np.testing.assert_allclose(rows.features[0], cell.features[0], rtol=2e-3, atol=1e-4)
     assert rows.features.shape == (count, len(FEATURES))
@@ -90,7 +90,7 @@ def test_a_photo_is_set_against_the_prior_without_the_labelled_station(seed, cou
     evidence, variograms = random_evidence(seed, count), kriging.CANDIDATES[3:7]
     without = Evidence(evidence.field.only(np.arange(1, count)), evidence.sky, 9, None)
     km = evidence.field.km + 0.5
-    found = Describer(evidence, variograms, NO_ROADS).priors_left_out(km)[0]
+    found = Describer(evidence, variograms, NO_ROADS, 4).priors_left_out(km)[0]
     assert found == pytest.approx(
-        Describer(without, variograms, NO_ROADS).places(km).prior, rel=1e-5
+        Describer(without, variograms, NO_ROADS, 4).places(km).prior, rel=1e-5
     )

@@ -119,5 +119,5 @@ def fleet(brokers, prefix, folder, **env):
     }
     with ExitStack() as stack:
         services = Fleet(stack, folder, env)
-        services.start("features", "crowd", "grid", "learner", "rebuild", "api")
+        services.start("features", "crowd", "grid", "learner", "rebuild", "fuser", "api")
         yield services

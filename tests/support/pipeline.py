@@ -20,7 +20,7 @@ class Pipeline:
     def __init__(self, folder, region, start, live=True, cells=None):
         self.region, self.live, self.cells = region, live, cells
         self.store = FolderStore(folder)
-        kinds = map(service_named, ("features", "crowd", "grid", "learner", "rebuild"))
+        kinds = map(service_named, ("features", "crowd", "grid", "learner", "rebuild", "fuser"))
         self.hosts = {kind.topic: Host(kind, self.store) for kind in kinds}
         self.log = {topic: [] for topic in Topic}
         self.paused = set()  # topics whose messages wait in the log

@@ -9,6 +9,7 @@ from hazegrid.api.history import HourMap
 from hazegrid.domain.messages import STALE_AFTER_HOURS, CellColumns, Edition
 from hazegrid.domain.region import Region
 from hazegrid.domain.scales import SCALES, ScaleName
+from hazegrid.domain.sources import SOURCES
 
 
 class Level(BaseModel):
@@ -73,6 +74,7 @@ class PointEstimate(Edition):
     level: int
     level_name: str
     level_probabilities: list[float]
+    sources: dict[str, float] = Field(description="Those used, and each one's part of `pm25`.")
     sub_index: int | None = Field(description="From this hour's PM2.5 alone; null on eu-2024.")
     measured: bool
     evidence_age_hours: float
@@ -82,6 +84,8 @@ class PointEstimate(Edition):
     def of(cls, region: Region, hour: HourMap, index: int) -> Self:
         values = {name: column[index].tolist() for name, column in hour.columns.items()}
         scale, cell = SCALES[hour.edition.scale], values.pop("cells")
+        shares = zip(SOURCES, values["sources"], strict=True)
+        values["sources"] = {name: part for name, part in shares if part or name == "prior"}
         lat, lon = region.cells.centre(cell)
         return cls(
             **dict(hour.edition),

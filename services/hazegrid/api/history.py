@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.messages import Edition
+from hazegrid.domain.sources import SOURCES
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.sealed import Unreadable
@@ -16,6 +17,7 @@ from hazegrid.sealed import Unreadable
 FORMAT = b"1"
 TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")
 PERCENT = "percent_level_"
+FROM = "from_"
 
 
 @dataclass(frozen=True)
@@ -76,20 +78,23 @@ def _hour_map(file: pq.ParquetFile) -> HourMap:
     columns = {name: table[name].to_numpy() for name in table.column_names}
     percents = [columns.pop(name) for name in table.column_names if name.startswith(PERCENT)]
     columns["level_probabilities"] = np.column_stack(percents) / 100
+    columns["sources"] = np.column_stack([columns.pop(FROM + name) for name in SOURCES])
     columns["cells"] = columns.pop("cell")
-    columns |= {name: columns[name].astype(float).round(1) for name in TENTHS}
+    columns |= {name: columns[name].astype(float).round(1) for name in (*TENTHS, "sources")}
     return HourMap(_edition(file), columns)
 
 
 def _parquet(hour: HourMap) -> bytes:
     columns = hour.columns
     percents = (columns["level_probabilities"] * 100).round().astype(np.uint8).T
+    sources = columns["sources"].astype(np.float32).T
     table = pa.table(
         {
             "cell": columns["cells"].astype(np.int32),
             **{name: columns[name].astype(np.float32) for name in TENTHS},
             "level": columns["level"].astype(np.uint8),
             **{f"{PERCENT}{level}": each for level, each in enumerate(percents, 1)},
+            **{FROM + name: each for name, each in zip(SOURCES, sources, strict=True)},
             **{name: columns[name] for name in ("measured", "stale")},
         },
         metadata={"hazegrid.format": FORMAT, "hazegrid.edition": hour.edition.model_dump_json()},

@@ -15,6 +15,8 @@ from hazegrid.api.stream import Stream
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.messages import STALE_AFTER_HOURS
 from hazegrid.domain.region import Region, locate
+from hazegrid.domain.sources import FuserReport
+from hazegrid.runtime.networks import find_fuser_report
 from hazegrid.runtime.regions import all_regions, find_region
 from hazegrid.runtime.store import Store
 
@@ -113,6 +115,13 @@ def api_routes(maps: Maps, stream: Stream, tiles: str, tiles_credit: str) -> API
         hour = maps.hour(found, time)
         answer = GridEstimates(**dict(hour.edition), **hour.columns, region=found.name)
         return Response(answer.model_dump_json(), media_type="application/json")
+
+    @router.get("/v1/fuser")
+    def get_fuser(region: RegionQuery = None) -> FuserReport:
+        """The fuser's current network, its blanket, and when sources entered or left."""
+        if not (report := find_fuser_report(maps.store, name := maps.region(region).name)):
+            raise HTTPException(404, f"{name} has no map yet: no reading has arrived")
+        return report
 
     @router.get("/v1/stream", response_class=StreamingResponse)
     def get_stream(region: RegionQuery = None) -> Response:

@@ -1,15 +1,15 @@
 """Ranks the cells where one more photo would cut the map's uncertainty most."""
 
 from collections.abc import Iterator
-from statistics import NormalDist
 
 import numpy as np
 
 from hazegrid.api.history import HourMap
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.cells import Cells
+from hazegrid.domain.quantiles import HIGH, LOW, NORMAL
 
-SPREADS_IN_AN_INTERVAL = 2 * NormalDist().inv_cdf(0.95)
+SPREADS_IN_AN_INTERVAL = NORMAL[HIGH] - NORMAL[LOW]
 BEARING_KM = 2.5  # the spread of a bell that stands for how a photo's bearing falls with distance
 
 

@@ -24,7 +24,7 @@ simulator = typer.Typer(no_args_is_help=True)
 app.add_typer(simulator, name="simulate")
 
 MONDAY = datetime(2025, 1, 6, tzinfo=UTC)
-ServiceName = StrEnum("ServiceName", "ingest features crowd grid learner rebuild api")
+ServiceName = StrEnum("ServiceName", "ingest features crowd grid learner rebuild fuser api")
 Lying = StrEnum("Lying", "RANDOM TOGETHER")
 Port = Annotated[
     int | None, typer.Option(min=0, max=65535, help="0 takes any free one.", show_default="8000")

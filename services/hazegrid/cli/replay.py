@@ -16,11 +16,13 @@ from hazegrid.cli.serve import idle
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.region import Region
+from hazegrid.domain.sources import SOURCES
 from hazegrid.domain.spreadsheets import as_text
 from hazegrid.ingest.city import City, read_region
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.points import read_points
 from hazegrid.ingest.replay import Replay, claim
+from hazegrid.runtime.networks import save_experts_network
 from hazegrid.runtime.photos import find_report, forget_photos
 
 CELL_FIELDS = ("pm25", "low", "high", "level", "mean", "measured", "evidence_age_hours", "stale")
@@ -52,6 +54,7 @@ def replay(
             report(city, player)
             raise UserError(f"{folder} has no readings to replay")
         claim(store, region, city.fingerprint(cells))
+        save_experts_network(store, region.name, city.network)
         if serve:
             url = stack.enter_context(wiring.website(settings, bus, store, live=False))
             say(f"The map is at {url}")
@@ -83,15 +86,16 @@ def replay(
 def _rows(
     history: History, region: Region, hours: range, points: dict[str, int]
 ) -> Iterator[list[Any]]:
-    yield ["id", "time", *CELL_FIELDS, *HOUR_FIELDS]
+    yield ["id", "time", *CELL_FIELDS, *HOUR_FIELDS, *(f"from_{name}" for name in SOURCES)]
     for hour in with_progress("Writing", hours, hours):
         start = region.start_of(hour)
         found = history.read(start)
         for name, cell in points.items():
             # Before the first usable reading there is no estimate, and the row stays blank.
-            row: list[Any] = [""] * len(CELL_FIELDS + HOUR_FIELDS)
+            row: list[Any] = [""] * len(CELL_FIELDS + HOUR_FIELDS + SOURCES)
             if found and (index := found.index_of(cell)) is not None:
                 row = [found.columns[field][index].item() for field in CELL_FIELDS]
                 row += [getattr(found.edition, field) for field in HOUR_FIELDS]
+                row += found.columns["sources"][index].tolist()
             values = (str(value).lower() if isinstance(value, bool) else value for value in row)
             yield [as_text(name), f"{start:%FT%TZ}", *values]

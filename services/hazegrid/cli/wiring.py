@@ -32,6 +32,7 @@ SERVICES = {
     "grid": ("hazegrid.grid.service", "Grid"),
     "learner": ("hazegrid.learner.service", "Learner"),
     "rebuild": ("hazegrid.rebuild.service", "Rebuild"),
+    "fuser": ("hazegrid.fuser.service", "Fuser"),
     "api": ("hazegrid.api.archive", "Archive"),
 }
 

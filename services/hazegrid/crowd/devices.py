@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from hazegrid.crowd.likelihood import Run
 from hazegrid.domain.devices import Standing
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.messages import LATE_HOURS
@@ -35,6 +36,7 @@ class Device(BaseModel):
     burst: str | None = None  # the one that it came in
     first_hour: int
     visits: list[Visit] = []  # the latest few, in order
+    run: Run = Run()
     photo_hours: list[int] = []  # in which its photos were used
     photos: int = 0
     reports: int = 0

@@ -9,7 +9,7 @@ from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.devices import Standing
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.kriging import Variogram
-from hazegrid.domain.messages import Message, Refusal, Rejected, Topic
+from hazegrid.domain.messages import Edition, Message, Refusal, Rejected, Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.domain.records import Reading, ReportType, Station, Traffic, Weather
 from hazegrid.domain.region import Region
@@ -222,14 +222,20 @@ class ForgetPhotos(Sequenced):
     hours: list[int]
 
 
+class ForgetCases(Sequenced):
+    """What photos said in these hours."""
+
+    topic = Topic.FUSER
+
+    type: Literal["forget-cases"] = "forget-cases"
+    hours: list[int]
+
+
 class Say(BaseModel):
     """How far a source puts each place's log concentration above the prior, and how surely."""
 
     gap: Packed
     precision: Packed  # 0 where it does not reach
-
-    def only(self, kept: Array) -> "Say":
-        return Say(gap=self.gap[kept], precision=self.precision[kept])
 
 
 class Samples(Sequenced):
@@ -238,16 +244,25 @@ class Samples(Sequenced):
     topic = Topic.LEARNER
 
     type: Literal["samples"] = "samples"
+    settings: Region
     hour: int
     features: Packed
     prior: Packed
     nearest_km: Packed
+    hints: Packed  # a column for each of `HINTS`; NaN where it has nothing to say
     photos: Say
     events: Say
     truth: Packed
     stations: Packed  # a number for each row's station
     thinned: Packed  # the row was built with other stations hidden too
     unlabelled: Packed  # features of a few random cells
+
+    def only(self, rows: Array) -> "Samples":
+        labelled = ("features", "prior", "nearest_km", "hints", "truth", "stations", "thinned")
+        kept: dict[str, object] = {name: getattr(self, name)[rows] for name in labelled}
+        for name, say in (("photos", self.photos), ("events", self.events)):
+            kept[name] = Say(gap=say.gap[rows], precision=say.precision[rows])
+        return self.model_copy(update=kept)
 
 
 class CellFeatures(Sequenced):
@@ -266,6 +281,7 @@ class CellFeatures(Sequenced):
     features: Packed
     prior: Packed
     nearest_km: Packed
+    hints: Packed  # a column for each of `HINTS`; NaN where it has nothing to say
     photos: Say
     events: Say
     reading: Packed  # of the stations in the cell; NaN for most
@@ -275,6 +291,37 @@ class CellFeatures(Sequenced):
     norm: float
     persistence: Packed
     drift: Packed
+
+
+class Forecast(Sequenced):
+    """One tile of one hour, as the learner sees it. All is on the log scale."""
+
+    topic = Topic.FUSER
+
+    type: Literal["forecast"] = "forecast"
+    settings: Region
+    edition: Edition
+    tile: int
+    last_tile: bool
+    cells: Packed
+    start: Packed  # from trusted stations alone
+    suggestions: Packed  # how far each of `SOURCES` would move that; NaN where it is missing
+    around: Packed  # quantiles about the median
+    measured: Packed
+    age: Packed
+
+
+class Cases(Sequenced):
+    """New labels, with what each source suggested before the learner saw them."""
+
+    topic = Topic.FUSER
+
+    type: Literal["cases"] = "cases"
+    settings: Region
+    hour: int
+    residuals: Packed
+    suggestions: Packed
+    spreads: Packed
 
 
 class Clock(Sequenced):
@@ -331,10 +378,12 @@ class Parked(Message):
 CrowdInput = Sighting | Claims | DeviceRequest | StationHour | HourOpened
 GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal
 LearnerInput = Samples | CellFeatures | ForgetPhotos | Clock | Rebuilt
+FuserInput = Forecast | Cases | ForgetCases
 Progress = Receipt | Verdict | Standings | CaughtUp
 
 _by_type = Field(discriminator="type")
 decode_crowd_input = TypeAdapter[CrowdInput](Annotated[CrowdInput, _by_type]).validate_json
 decode_grid_input = TypeAdapter[GridInput](Annotated[GridInput, _by_type]).validate_json
 decode_learner_input = TypeAdapter[LearnerInput](Annotated[LearnerInput, _by_type]).validate_json
+decode_fuser_input = TypeAdapter[FuserInput](Annotated[FuserInput, _by_type]).validate_json
 decode_progress = TypeAdapter[Progress](Annotated[Progress, _by_type]).validate_json

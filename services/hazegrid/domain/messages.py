@@ -12,6 +12,7 @@ from hazegrid.domain.faults import RefusalCode
 from hazegrid.domain.records import Reading, Report, ReportType, Station, Traffic, Weather
 from hazegrid.domain.region import RegionName
 from hazegrid.domain.scales import ScaleName
+from hazegrid.domain.sources import Shares
 
 MOST_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
 MOST_RECORDS = 10_000  # of each kind, in a batch
@@ -27,6 +28,7 @@ class Topic(StrEnum):
     CROWD = "hazegrid.private.crowd"
     GRID = "hazegrid.private.grid"
     LEARNER = "hazegrid.private.learner"
+    FUSER = "hazegrid.private.fuser"
     REBUILD = "hazegrid.private.rebuild"
     PROGRESS = "hazegrid.private.progress"
     PARKED = "hazegrid.private.parked"
@@ -128,6 +130,9 @@ class CellColumns(BaseModel):
     mean: Numbers = Field(description="The expected value. Average this, not the median.")
     level: Integers = Field(description="The level of `pm25` on the scale, from 1.")
     level_probabilities: NumberLists = Field(description="For each cell, one per level.")
+    sources: Shares = Field(
+        description="Each one's part of `pm25`: `prior` is the start, and the others move it."
+    )
     measured: Flags = Field(description="`pm25` is this hour's reading at a station in the cell.")
     evidence_age_hours: Numbers = Field(description="How far the readings used lag this hour.")
     stale: Flags = Field(description=f"The evidence is over {STALE_AFTER_HOURS} hours old.")

@@ -70,6 +70,7 @@ class Region(BaseModel):
     hour_starts_at: int | None = Field(
         None, ge=0, lt=60, description="The UTC minute; by default, that of the zone's own hours."
     )
+    fuser: bool = Field(True, description="If false, the map is the forest's word alone.")
     simulated: bool = False
 
     @field_validator("timezone")

@@ -69,13 +69,27 @@ class Learner(Generic[Kind]):
             return self._update("misfit" if misfit else "count")
         return None
 
+    def forget(self, column: str, which: Array) -> None:
+        """Take a column's values out of the latest cases. The next update then does without them.
+
+        `which` has a flag for each, and ends with the newest.
+        """
+        memory, number = self._memory, self.network.number(column)
+        remembered = memory.cases.shape[1] - memory.imagined
+        flags = np.concatenate([np.zeros(remembered + self._fresh.shape[1], bool), which])
+        old, new = np.split(flags[len(which) :], [remembered])
+        at = (number, memory.imagined + np.flatnonzero(old))
+        memory.cases, memory.weights = memory.cases.copy(), memory.weights.copy()
+        self._fresh = self._fresh.copy()
+        memory.cases[at], memory.weights[at], self._fresh[number, new] = np.nan, 0, np.nan
+
     def _update(self, trigger: Literal["count", "misfit"]) -> Update:
         memory, settings, before = self._memory, self.settings, self.blanket
         memory.add(self._fresh, settings.case_worth, settings.memory)
         fresh, self._fresh = min(self._fresh.shape[1], settings.memory), self._fresh[:, :0].copy()
         statistics = _statistics(self.network, memory)
         forget(memory, statistics, self.network.graph)
-        graph = improve(self.network.graph, memory, statistics, settings)
+        graph = improve(self.network.graph, self.start.graph, memory, statistics, settings)
         self.network = cast(Kind, statistics.fit(graph))
         self.network.fuse({self.target: ()}, self.target)  # now, so that the next call is quick
         self.updates += 1

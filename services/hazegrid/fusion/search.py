@@ -24,9 +24,11 @@ class Score:
     those before it. A rare parent thus costs the others none of their evidence.
     """
 
-    def __init__(self, memory: Memory, statistics: Statistics, graph: Graph, penalty: float):
-        self.memory, self.statistics, self.before = memory, statistics, graph
-        heard = memory.heard()
+    def __init__(
+        self, memory: Memory, statistics: Statistics, graph: Graph, start: Graph, settings: Settings
+    ):
+        self.memory, self.statistics, self.before, self.start = memory, statistics, graph, start
+        heard, penalty, self.surcharge = memory.heard(), settings.penalty, settings.surcharge
         self.entry: float = penalty * math.log(max(heard.max(), 100)) / 2
         self.further: float = penalty * FURTHER
         heard[memory.target] = math.inf
@@ -48,12 +50,16 @@ class Score:
             price -= TENURE * self.entry
             # Only real cases can tell against an arc of the starting network.
             price *= float(1 - weights[: self.memory.imagined].sum() / weights.sum())
+        if parent not in self.start[child] and child not in self.start[parent]:
+            price *= self.surcharge
         return gain - price - (TIE_BREAK if self.rank[parent] > self.rank[child] else 0)
 
 
-def improve(graph: Graph, memory: Memory, statistics: Statistics, settings: Settings) -> Graph:
+def improve(
+    graph: Graph, start: Graph, memory: Memory, statistics: Statistics, settings: Settings
+) -> Graph:
     """Make the best move, until none raises the score."""
-    score = Score(memory, statistics, graph, settings.penalty)
+    score = Score(memory, statistics, graph, start, settings)
     heard = [node for node, cases in enumerate(memory.heard()) if cases]
     current = [frozenset(parents) for parents in graph]
     while True:

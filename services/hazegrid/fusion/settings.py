@@ -11,5 +11,6 @@ class Settings(BaseModel):
     update_every: int = Field(default=200, ge=1, le=100_000)  # cases
     memory: int = Field(default=3000, ge=100, le=100_000)  # cases
     penalty: float = Field(default=1, gt=0)  # multiplies the price of an arc
+    surcharge: float = Field(default=1, ge=1)  # and again, for one that the start lacks
     most_parents: int = Field(default=4, ge=1, le=10)
     alarm_delta: float = Field(default=0.002, gt=0, lt=1)  # ADWIN's

@@ -5,6 +5,7 @@ Coordinates are not among them, because the forest would memorise stations.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ FEATURES = (
     *("temperature", "humidity", "pressure", "wind_speed", "wind_east", "wind_north", "condition"),
     *("local_hour", "traffic"),
 )
+FULL_WIND = 3.0  # m/s, from which what lies upwind counts in full
 
 
 class Description(NamedTuple):
@@ -28,11 +30,14 @@ class Description(NamedTuple):
     features: Array
     nearest_km: Array
     age: Array  # of the evidence, weighted by nearness
+    hints: Array  # for the fuser, in the order of `HINTS`
 
 
 class Describer:
-    def __init__(self, evidence: Evidence, variograms: Sequence[Variogram], roads: Roads) -> None:
-        self.evidence, self.variograms, self._roads = evidence, variograms, roads
+    def __init__(
+        self, evidence: Evidence, variograms: Sequence[Variogram], roads: Roads, norm: float
+    ) -> None:
+        self.evidence, self.variograms, self._roads, self.norm = evidence, variograms, roads, norm
         known = evidence.field.known
         self._krigings = [Kriging(each, known) for each in (PLAIN, *variograms)]
 
@@ -40,7 +45,9 @@ class Describer:
         """From some of the stations alone."""
         if len(field := self.evidence.field.only(kept)) == len(self.evidence.field):
             return self
-        return Describer(replace(self.evidence, field=field), self.variograms, self._roads)
+        return Describer(
+            replace(self.evidence, field=field), self.variograms, self._roads, self.norm
+        )
 
     def places(self, km: Array) -> Description:
         guesses = [kriging.at(km) for kriging in self._krigings]
@@ -79,6 +86,7 @@ class Describer:
         others[:, 0] -= logs
         near_means = _means(near, np.column_stack([moments, field.age, field.change, others]))
         wide_means = _means(wide, moments)
+        upwind_gap, traffic = _means(upwind, logs[:, None])[:, 0] - centre, self._roads.around(km)
         features = np.column_stack(
             [
                 centre,
@@ -90,14 +98,36 @@ class Describer:
                 wide_means[:, 0] - centre,
                 _spread(wide_means),
                 to_log(guesses[0]) - centre,
-                _means(upwind, logs[:, None])[:, 0] - centre,
+                upwind_gap,
                 near_means[:, 3:],
                 weather,
                 np.full(len(km), self.evidence.local_hour),
-                self._roads.around(km),
+                traffic,
             ]
         )
-        return Description(prior, features.astype(np.float16), nearest_km, near_means[:, 2])
+        hints = [
+            centre - self.norm,
+            centre - self._trusted_prior(km, leave_out),
+            upwind_gap * np.minimum(weather[:, 3] / FULL_WIND, 1),
+            traffic - _means(near, self._roads.around(field.km)[:, None])[:, 0],
+        ]
+        return Description(
+            prior, features.astype(np.float16), nearest_km, near_means[:, 2], np.column_stack(hints)
+        )
+
+    def _trusted_prior(self, km: Array, leave_out: bool) -> Array:
+        """Its log, without the low-cost sensors; NaN if there are none, or nothing else."""
+        trusted, logs = self.evidence.field.trusted, np.full(len(km), np.nan)
+        if trusted.all() or trusted.sum() <= leave_out:
+            return logs
+        krigings = self._trusted._krigings[1:]
+        guesses = [each.left_out() if leave_out else each.at(km) for each in krigings]
+        logs[trusted if leave_out else slice(None)] = to_log(np.mean(guesses, axis=0))
+        return logs
+
+    @cached_property
+    def _trusted(self) -> "Describer":
+        return self.only(self.evidence.field.trusted)
 
     def _weather(self, km: Array) -> Array:
         sky = self.evidence.sky

@@ -52,19 +52,18 @@ def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]
         return
     state.issues[hour] = issue
 
-    describer = Describer(evidence, kriging.choose(state.variogram_scores), street.roads)
     outlook = _outlook(state, hour - int(evidence.field.age.min()))
+    variograms = kriging.choose(state.variogram_scores)
+    describer = Describer(evidence, variograms, street.roads, outlook.norm)
     if not issue.provisional:
         if everywhere:
-            yield _station_hour(state, hour, describer, outlook)
-        if samples := samples_of(region, hour, describer, street, outlook.norm):
+            yield _station_hour(state, hour, describer)
+        if samples := samples_of(region, hour, describer, street):
             yield samples
     yield from tiles_of(region, hour, issue, tiles, describer, outlook, street)
 
 
-def _station_hour(
-    state: GridState, hour: int, describer: Describer, outlook: Outlook
-) -> StationHour:
+def _station_hour(state: GridState, hour: int, describer: Describer) -> StationHour:
     field = describer.evidence.field
     field = field.only(field.trusted & (field.age == 0))
     return StationHour(
@@ -74,7 +73,7 @@ def _station_hour(
         km=field.km,
         pm25=field.pm25,
         variograms=list(describer.variograms),
-        norm=outlook.norm,
+        norm=describer.norm,
         humidity=describer.evidence.sky.humidity,
     )
 

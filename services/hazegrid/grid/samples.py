@@ -12,9 +12,7 @@ from hazegrid.grid.voices import Voices
 UNLABELLED_AN_HOUR = 6
 
 
-def samples_of(
-    region: Region, hour: int, describer: Describer, street: Street, norm: float
-) -> Samples | None:
+def samples_of(region: Region, hour: int, describer: Describer, street: Street) -> Samples | None:
     """Each station's row is built without that station. None if under two reported."""
     reported = describer.evidence.field.age == 0
     if (count := int(reported.sum())) < 2:
@@ -35,12 +33,14 @@ def samples_of(
 
     return Samples(
         region=region.name,
+        settings=region,
         hour=hour,
         features=np.concatenate([each.features for each in rows])[labels],
         prior=np.concatenate([each.prior for each in rows])[labels],
         nearest_km=np.concatenate([each.nearest_km for each in rows])[labels],
+        hints=np.concatenate([each.hints for each in rows])[labels].astype(np.float32),
         photos=street.photos.say(km, priors(street.photos)),
-        events=street.events.say(km, priors(street.events), norm),
+        events=street.events.say(km, priors(street.events), describer.norm),
         truth=np.concatenate([each.pm25 for each in fields])[labels],
         stations=np.concatenate([each.numbers for each in fields])[labels],
         thinned=(np.arange(len(labels)) >= count)[labels],

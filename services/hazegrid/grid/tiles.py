@@ -50,6 +50,7 @@ def tiles_of(
             features=described.features,
             prior=described.prior,
             nearest_km=described.nearest_km,
+            hints=described.hints.astype(np.float32),
             photos=near.photos.say(km, priors(near.photos)),
             events=near.events.say(km, priors(near.events), outlook.norm),
             reading=reading,

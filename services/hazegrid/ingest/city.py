@@ -15,6 +15,7 @@ from hazegrid.domain.faults import Refused, UserError, explain
 from hazegrid.domain.messages import MOST_BATCH_BYTES, MOST_RECORDS, Refusal
 from hazegrid.domain.records import POLLUTANTS, Weather
 from hazegrid.domain.region import HOUR, Region
+from hazegrid.ingest.expert import read_experts_network
 from hazegrid.ingest.photo_files import PhotoFile, photo_file
 from hazegrid.ingest.tables import Row, Table
 
@@ -47,6 +48,7 @@ class City:
         self._folder, self.region = folder, region
         self.refusals: list[Refusal] = []
         self.notes: list[str] = []
+        self.network = read_experts_network(folder)
         self._stations = self._read_stations()
         timed = {name: self._read_timed(name) for name in MEASURES}
         self._follow_the_stations_hours(timed["readings"])
@@ -75,7 +77,7 @@ class City:
         return sum(len(files) for hour, files in self._photos.items() if hour not in hours)
 
     def fingerprint(self, cells: list[int] | None) -> str:
-        digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells}".encode())
+        digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells} {self.network}".encode())
         for batches in (self.station_batches(), *map(self.batches, self.hours)):
             digest.update(b"".join(batches))
         for files in self._photos.values():

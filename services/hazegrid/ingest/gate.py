@@ -67,12 +67,12 @@ class Gate:
             self._arriving -= size
 
 
-async def read_body(request: Request, most: int, what: str) -> bytes:
+async def read_body(request: Request, most: int, too_large: str) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > most:
-            raise HTTPException(413, f"{what} is over {most:,} bytes")
+            raise HTTPException(413, too_large.format(most))
     return bytes(body)
 
 

@@ -148,7 +148,7 @@ def phone_routes(courier: Courier) -> APIRouter:
         gate.admit(REPORTS_A_DEVICE, "reports from one device", device)
         gate.admit(REPORTS_AN_ADDRESS, "reports from one address", address_of(request))
         try:
-            body = await read_body(request, MOST_REPORT_BYTES, "the report")
+            body = await read_body(request, MOST_REPORT_BYTES, "the report is over {:,} bytes")
             return await asyncio.to_thread(count, device, PhoneReport.model_validate_json(body))
         except ValidationError as error:
             raise HTTPException(422, explain(error)) from None

@@ -36,7 +36,7 @@ def ingest_routes(courier: Courier, token: str) -> APIRouter:
     )
     async def post_batch(request: Request, response: Response) -> Outcome | Queued:
         """Send records. The answer says what became of them."""
-        body = await read_body(request, MOST_BATCH_BYTES, "the batch")
+        body = await read_body(request, MOST_BATCH_BYTES, "the batch is over {:,} bytes; split it")
         answer = await asyncio.to_thread(deliver, body)
         response.status_code = 202 if isinstance(answer, Queued) else 200
         return answer

@@ -1,1 +1,1 @@
-"""Learns from each label, turns cell features into estimates, and swaps in rebuilt forests."""
+"""Learns from each label, predicts each cell, and swaps in rebuilt forests."""

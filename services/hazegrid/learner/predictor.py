@@ -1,21 +1,27 @@
 """The forest's word on a tile or on labelled rows, first without photos and then with them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal import CellFeatures, Samples
+from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL, shift_by, spread_of
 from hazegrid.forest import Forest, Rows
 from hazegrid.learner import residuals
 from hazegrid.learner.calibration import Calibration
-from hazegrid.learner.estimates import HIGH, LEVELS, LOW, MEDIAN, NORMAL, aged, offsets, wide
 
-# What photos may do to the log concentration, whatever they show.
-MOST_SHIFT = np.log(2)
-MOST_SPREADS = 1.5
 FULL_GAIN = 0.1  # below it, the forest's word with photos fades into its word without
+LOGISTIC = np.log(LEVELS / (1 - LEVELS)) / np.log(19)  # its 90% interval is ±1
+NEAR_KM = 15
+
+
+class Prediction(NamedTuple):
+    quantiles: Array  # of the residual that is left after photos
+    photos: Array  # their shift
+    familiarity: Array
 
 
 class Experience(BaseModel):
@@ -37,8 +43,7 @@ class Predictor:
     calibration: Calibration
     experience: Experience
 
-    def cells(self, tile: CellFeatures) -> tuple[Array, Array]:
-        """Each cell's quantiles of the residual, and the shift that photos add."""
+    def cells(self, tile: CellFeatures) -> Prediction:
         familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells))
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
         if (seen := (tile.photos.precision > 0) & ~tile.measured).any():
@@ -49,7 +54,7 @@ class Predictor:
             heeded = self._quantiles(features, familiarity[seen], tile.nearest_km[seen])
             quantiles[seen] += np.minimum(photo[:, 1:] / FULL_GAIN, 1) * (heeded - quantiles[seen])
             shift[seen] = photo[:, 0]
-        return quantiles, shift
+        return Prediction(quantiles, shift, familiarity)
 
     def labels(self, samples: Samples) -> tuple[Array, Array]:
         """Each row's features, and the residual that is left after photos."""
@@ -62,18 +67,19 @@ class Predictor:
             rows = Rows(features, residuals.class_of(left), samples.stations)
             shares = self.forest.predict_out_of_bag(rows)
             if (known := np.isfinite(shares[:, 0])).any():
-                levels = self.calibration.levels_for(LEVELS)
-                quantiles[known] = residuals.quantiles(shares[known], levels)
+                quantiles[known] = self.calibrated(shares[known])
         gap = samples.photos.gap - quantiles[:, MEDIAN]
         photo = _photo_features(gap, samples.photos.precision, quantiles - quantiles[:, [MEDIAN]])
         features[:, -2:] = photo
         return features, left - photo[:, 0]
 
+    def calibrated(self, shares: Array) -> Array:
+        return residuals.quantiles(shares, self.calibration.levels_for(LEVELS))
+
     def _quantiles(self, features: Array, familiarity: Array, nearest_km: Array) -> Array:
         quantiles = wide(nearest_km)
         if self.forest:
-            levels = self.calibration.levels_for(LEVELS)
-            learned = residuals.quantiles(self.forest.predict(features), levels)
+            learned = self.calibrated(self.forest.predict(features))
             quantiles += familiarity[:, None] * (learned - quantiles)
         return quantiles
 
@@ -90,20 +96,25 @@ def without_photos(features: Array) -> Array:
     return np.pad(features, ((0, 0), (0, 2)))
 
 
+def wide(nearest_km: Array) -> Array:
+    """Residuals with no forest to say better: a factor of two either way, and more far off."""
+    reach = np.maximum(nearest_km.astype(float) / NEAR_KM, 1) ** (1 / 3)
+    return np.asarray(np.log(2) * reach[:, None] * LOGISTIC)
+
+
+def offsets(tile: CellFeatures, quantiles: Array) -> Array:
+    """From the prior to the median: the forest's word, or that of a station in the cell."""
+    measured = to_log(tile.reading) - to_log(tile.prior)
+    return np.where(np.isnan(measured), quantiles[:, MEDIAN], measured)
+
+
+def aged(tile: CellFeatures, quantiles: Array) -> Array:
+    """About the median, with the spread of what may have happened since the readings."""
+    around = tile.persistence[:, None] * (quantiles - quantiles[:, [MEDIAN]])
+    return np.asarray(np.sign(LEVELS - 0.5) * np.hypot(around, tile.drift[:, None] * NORMAL))
+
+
 def _photo_features(gap: Array, precision: Array, around: Array) -> Array:
-    """The shift of the median by Bayes' rule, and the share of the variance that photos explain.
-
-    `around` holds quantiles about the median. Their tails are heavy, so a small gap moves the
-    median less than a normal's would, and a large one more.
-    """
-    spread, middles = _spread(around), (around[:, 1:] + around[:, :-1]) / 2
-    misfit = precision[:, None] * (middles - gap[:, None]) ** 2 / 2
-    masses = np.diff(LEVELS) * np.exp(misfit.min(axis=1, keepdims=True) - misfit) + 1e-12
-    below = np.pad(masses.cumsum(axis=1), ((0, 0), (1, 0))) / masses.sum(axis=1, keepdims=True)
-    shift = residuals.interpolate_rows(np.array([0.5]), below, around)[:, 0]
-    limit = np.minimum(MOST_SPREADS * spread, MOST_SHIFT) * (precision > 0)
-    return np.column_stack([np.clip(shift, -limit, limit), 1 - 1 / (1 + precision * spread**2)])
-
-
-def _spread(quantiles: Array) -> Array:
-    return np.asarray((quantiles[:, HIGH] - quantiles[:, LOW]) / (NORMAL[HIGH] - NORMAL[LOW]))
+    """The shift, and the share of the variance that photos explain."""
+    gain = 1 - 1 / (1 + precision * spread_of(around) ** 2)
+    return np.column_stack([shift_by(gap, precision, around), gain])

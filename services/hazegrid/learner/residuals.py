@@ -3,6 +3,7 @@
 import numpy as np
 
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.quantiles import interpolate_rows
 
 _ABOVE_ZERO = np.array([0.04, 0.09, 0.15, 0.23, 0.35, 0.55, 0.9, 1.8])
 EDGES = np.concatenate([-_ABOVE_ZERO[::-1], [0], _ABOVE_ZERO])
@@ -22,15 +23,6 @@ def quantiles(shares: Array, levels: Array) -> Array:
 def ranks(shares: Array, residuals: Array) -> Array:
     """Where each true residual fell in its predicted distribution, from 0 to 1."""
     return interpolate_rows(residuals[:, None], EDGES, _cumulative(shares))[:, 0]
-
-
-def interpolate_rows(x: Array, known_x: Array, known_y: Array) -> Array:
-    """`np.interp` on each row. Any argument may be a single row, which all share."""
-    known_x, known_y = np.broadcast_arrays(known_x, known_y)
-    x = np.clip(x, known_x[:, :1], known_x[:, -1:])
-    # Laid end to end, the rows make one rising curve. All values here lie well within ±32.
-    apart = 64.0 * np.arange(len(x))[:, None]
-    return np.asarray(np.interp(x + apart, (known_x + apart).ravel(), known_y.ravel()))
 
 
 def _cumulative(shares: Array) -> Array:

@@ -79,6 +79,11 @@ class SampleBook(BaseModel):
         )
         return labelled, new
 
+    def biases_of(self, samples: Samples) -> Array:
+        """The lasting part of each row's residual."""
+        sums = (self.biases.get(key, (0.0, 0.0)) for key in _keys(samples).tolist())
+        return np.array([total / (count + BIAS_DOUBT_ROWS) for total, count in sums])
+
     def _without_identity(
         self, samples: Samples, residuals: Array, new: Array, random: np.random.Generator
     ) -> Array:
@@ -88,13 +93,12 @@ class SampleBook(BaseModel):
         bias to every cell as far from a neighbour. This keeps the bias's size, which belongs in
         the interval, and hides its direction.
         """
-        biases = np.zeros(len(residuals))
-        for row, key in enumerate((2 * samples.stations + samples.thinned).tolist()):
+        biases, fade = self.biases_of(samples), 1 - 1 / BIAS_MEMORY_ROWS
+        for key, residual in zip(
+            _keys(samples)[new].tolist(), residuals[new].tolist(), strict=True
+        ):
             total, count = self.biases.get(key, (0.0, 0.0))
-            biases[row] = total / (count + BIAS_DOUBT_ROWS)
-            if new[row]:
-                fade = 1 - 1 / BIAS_MEMORY_ROWS
-                self.biases[key] = (total * fade + float(residuals[row]), count * fade + 1)
+            self.biases[key] = (total * fade + residual, count * fade + 1)
         return np.asarray(residuals - 2 * biases * random.integers(2, size=len(biases)))
 
     def forget_photos(self, hours: Sequence[int]) -> None:
@@ -117,3 +121,7 @@ class SampleBook(BaseModel):
         rows = self.latest(len(self.pages))
         unlabelled = np.concatenate([self.pages[hour].unlabelled for hour in sorted(self.pages)])
         return TrainingSet(**dict(rows), class_count=CLASSES, unlabelled=unlabelled)
+
+
+def _keys(samples: Samples) -> Array:
+    return np.asarray(2 * samples.stations + samples.thinned)

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.internal import (
+    Cases,
     CaughtUp,
     CellFeatures,
     Clock,
+    ForgetCases,
     ForgetPhotos,
     LearnerInput,
     RebuildRequest,
@@ -17,11 +19,11 @@ from hazegrid.domain.internal import (
     Samples,
     decode_learner_input,
 )
-from hazegrid.domain.messages import Estimates, Message, Topic
+from hazegrid.domain.messages import Message, Topic
 from hazegrid.forest import Forest
 from hazegrid.learner import residuals
 from hazegrid.learner.calibration import Calibration
-from hazegrid.learner.estimates import estimates_of
+from hazegrid.learner.forecasts import cases_of, forecast_of
 from hazegrid.learner.predictor import Experience, Predictor
 from hazegrid.learner.sample_book import Labelled, SampleBook
 from hazegrid.runtime.regions import region_key
@@ -86,12 +88,14 @@ class Learner(StatefulService[LearnerInput]):
         state = self.state
         match message:
             case Samples():
-                self._learn(message)
+                yield from self._learn(message)
             case CellFeatures():
                 state.estimated = True
-                yield self._estimate(message)
+                prediction, validated = self._predictor.cells(message), state.calibration.validated
+                yield forecast_of(message, prediction, state.model_version, validated)
             case ForgetPhotos():
                 state.book.forget_photos(message.hours)
+                yield ForgetCases(region=message.region, hours=message.hours)
             case Clock():
                 state.clock = message
                 yield from self._ask_for_rebuild(message)
@@ -107,26 +111,24 @@ class Learner(StatefulService[LearnerInput]):
                 estimated=state.estimated,
             )
 
-    def _learn(self, samples: Samples) -> None:
+    def _learn(self, samples: Samples) -> Iterator[Cases]:
         """A station-hour trains the forest once. A correction waits for the next rebuild."""
         features, left = self._predictor.labels(samples)
+        biases = self.state.book.biases_of(samples)
         labelled, new = self.state.book.add(samples, features, left)
         if not new.any():
             return
         if self.state.pending:
             self.state.pending.labels_since.append(labelled.only(new))
-        if self.forest:
-            shares = self.forest.learn(labelled.only(new).rows)
-            scored = ~samples.thinned[new] & np.isfinite(shares[:, 0])
-            if scored.any():
-                ranks = residuals.ranks(shares[scored], left[new][scored])
-                self.state.calibration.add(ranks, samples.stations[new][scored])
-
-    def _estimate(self, tile: CellFeatures) -> Estimates:
-        state, (quantiles, shift) = self.state, self._predictor.cells(tile)
-        return estimates_of(
-            tile, quantiles, shift, state.model_version, state.calibration.validated
-        )
+        if not self.forest:
+            return
+        shares = self.forest.learn(labelled.only(new).rows)
+        scored = ~samples.thinned[new] & np.isfinite(shares[:, 0])
+        if scored.any():
+            rows, shares = np.flatnonzero(new)[scored], shares[scored]
+            quantiles = self._predictor.calibrated(shares)
+            yield cases_of(samples.only(rows), quantiles, features[rows, -2:], biases[rows])
+            self.state.calibration.add(residuals.ranks(shares, left[rows]), samples.stations[rows])
 
     @property
     def _predictor(self) -> Predictor:

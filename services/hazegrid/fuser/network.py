@@ -1,0 +1,93 @@
+"""The network over a cell's residual and its sources' suggestions.
+
+The residual is what the forest's estimate leaves, so the forest is always heard, and an arc to it
+is a correction. Cases are in units of the forest's spread, so calm hours teach as wild ones do.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.internal import Cases
+from hazegrid.domain.quantiles import most_shift
+from hazegrid.domain.sources import SOURCES, TARGET, Node
+from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner, Settings
+
+# A few stations can bear out almost any new arc by the accidents of their sites.
+SETTINGS = Settings(start_worth=200, case_worth=0.3, penalty=0.5, surcharge=8)
+# The share of the residual's variance that each suggestion is first taken to explain.
+BELIEFS = {"photos": 0.2, "events": 0.03, "low_cost": 0.2}
+USUAL_SPREADS = {
+    "prior": 2.5,
+    "weather": 0.5,
+    "traffic": 0.7,
+    "forest": 0.2,
+}  # of those that start unconnected
+MOST_WEIGHT = 1.25  # least squares overrates a source, for a map that gives medians
+OUTLYING = 1.5  # spreads, past which a label counts as if it lay there
+
+STANDING = np.isin(SOURCES, ["forest", "photos", "low_cost"])  # the forest's word alone
+FOREST = SOURCES.index("forest")
+PHONES = np.isin(SOURCES, ["photos", "events"])
+UNSCALED = np.isin(SOURCES, ["prior", "weather", "traffic"])  # they suggest a direction only
+
+
+def starting_network(experts: Sequence[Node] = ()) -> GaussianNetwork:
+    """By default, each suggestion that is on the residual's scale is believed as it stands."""
+    nodes = {TARGET: GaussianNode(TARGET, 1.0)}
+    for name in SOURCES:
+        share = BELIEFS.get(name, 0)
+        spread = USUAL_SPREADS.get(name) or (share * (1 - share)) ** 0.5
+        nodes[name] = GaussianNode(name, spread, weights={TARGET: share} if share else {})
+    if not experts:
+        return GaussianNetwork(nodes.values())
+    # An expert's nodes each have a spread of 1, and those left out are not heard at first.
+    units = dict(zip(nodes, GaussianNetwork(nodes.values()).spreads.tolist(), strict=True))
+    nodes = {name: GaussianNode(name, unit) for name, unit in units.items()}
+    for node in experts:
+        unit = units[node.name]
+        weights = {parent: w * unit / units[parent] for parent, w in node.weights.items()}
+        nodes[node.name] = GaussianNode(node.name, node.spread * unit, weights=weights)
+    return GaussianNetwork(nodes.values())
+
+
+def table_of(cases: Cases, learner: Learner[GaussianNetwork]) -> dict[str, Array]:
+    """Least squares would chase the heavy tails, so labels are drawn in towards the estimate."""
+    fused, reach = _weighed(learner, cases.suggestions).sum(axis=1), OUTLYING * cases.spreads
+    labels = cases.residuals.clip(fused - reach, fused + reach) - cases.suggestions[:, FOREST]
+    # Reversing a random half hides any lasting offset, which belongs to the stations' own sites.
+    signs = np.random.default_rng(cases.hour).choice([-1, 1], len(labels))
+    columns = np.vstack([labels, cases.suggestions.T]) * signs / cases.spreads
+    return dict(zip((TARGET, *SOURCES), columns, strict=True))
+
+
+def moves_of(learner: Learner[GaussianNetwork], suggestions: Array, around: Array) -> Array:
+    """[cell, source], on the log scale."""
+    moves, limit = _weighed(learner, suggestions), most_shift(around)[:, None]
+    # Phones together keep to the limit of one, and so does each source that has no scale.
+    moves[:, PHONES] *= limit / np.maximum(np.abs(moves[:, PHONES].sum(axis=1))[:, None], limit)
+    moves[:, UNSCALED] = moves[:, UNSCALED].clip(-limit, limit)
+    return moves
+
+
+def unweighed(suggestions: Array) -> Array:
+    return np.where(STANDING & np.isfinite(suggestions), suggestions, 0.0)
+
+
+def weights_of(learner: Learner[GaussianNetwork]) -> dict[str, float]:
+    present = np.eye(len(SOURCES), dtype=bool) | (np.array(SOURCES) == "forest")
+    weights = _weighed(learner, np.where(present, 1.0, np.nan)).diagonal()
+    return dict(zip(SOURCES, (weights.round(3) + 0.0).tolist(), strict=True))
+
+
+def _weighed(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
+    """Each one's contribution, less what it would contribute by suggesting no move."""
+    both = np.vstack([suggestions, 0 * suggestions])
+    parts = learner.fuse(dict(zip(SOURCES, both.T, strict=True))).contributions
+    moved, still = np.vsplit(np.column_stack([parts[name] for name in SOURCES]), 2)
+    moves, suggested = moved - still, np.where(np.isnan(suggestions), 0, suggestions)
+    moves[:, FOREST] += suggested[:, FOREST]
+    # A suggestion may be ignored, but never reversed: smoke does not lower an estimate.
+    most = MOST_WEIGHT * suggested
+    return np.where(UNSCALED, moves, moves.clip(np.minimum(most, 0), np.maximum(most, 0)))

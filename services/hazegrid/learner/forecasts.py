@@ -1,0 +1,83 @@
+"""What the fuser is told: each source's suggestion, for a tile and for labelled rows."""
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.internal import Cases, CellFeatures, Forecast, Samples
+from hazegrid.domain.messages import Edition
+from hazegrid.domain.quantiles import MEDIAN, shift_by, spread_of
+from hazegrid.domain.sources import HINTS
+from hazegrid.learner.predictor import FULL_GAIN, Prediction, aged, offsets
+
+LOW_COST = HINTS.index("low_cost")
+
+
+def forecast_of(
+    tile: CellFeatures, prediction: Prediction, model_version: int, validated: bool
+) -> Forecast:
+    quantiles, photos, familiarity = prediction
+    # Like the forest, what was learned of the hints holds only within its experience.
+    hints = tile.hints * np.where(np.arange(len(HINTS)) == LOW_COST, 1, familiarity[:, None])
+    forest = quantiles[:, MEDIAN] if model_version else np.full(len(photos), np.nan)
+    # A station in the cell says more than any of these.
+    of_stations = np.where(
+        np.isnan(tile.reading)[:, None], np.column_stack([hints, forest]), np.nan
+    )
+    start = np.where(np.isnan(tile.reading), _trusted_prior(tile), to_log(tile.reading))
+
+    around, moved = aged(tile, quantiles), tile.persistence * offsets(tile, quantiles) + photos
+    of_phones = _of_phones(tile, photos, moved, around)
+    of_phones[tile.measured] = np.nan
+    region = tile.settings
+    return Forecast(
+        region=tile.region,
+        settings=region,
+        edition=Edition(
+            time=region.start_of(tile.hour),
+            revision=tile.revision,
+            provisional=tile.provisional,
+            method="forest" if model_version else "prior",
+            model_version=model_version,
+            validated=validated,
+            simulated=region.simulated,
+            scale=region.scale,
+        ),
+        tile=tile.tile,
+        last_tile=tile.last_tile,
+        cells=tile.cells,
+        # Old evidence fades towards the region's norm.
+        start=tile.norm + tile.persistence * (start - tile.norm),
+        suggestions=np.hstack([tile.persistence[:, None] * of_stations, of_phones], dtype="f4"),
+        around=around.astype(np.float32),
+        measured=tile.measured,
+        age=tile.age,
+    )
+
+
+def cases_of(told: Samples, quantiles: Array, photo_features: Array, biases: Array) -> Cases:
+    """`quantiles` are out of bag. A station's lasting bias is its site's own, and is left out."""
+    forest, (photos, gain) = quantiles[:, MEDIAN], photo_features.T
+    of_phones = _of_phones(told, photos, forest + photos, quantiles - forest[:, None])
+    of_phones[gain < FULL_GAIN, 0] = np.nan  # or the fuser would take each dusk for a change
+    return Cases(
+        region=told.region,
+        settings=told.settings,
+        hour=told.hour,
+        residuals=to_log(told.truth) - _trusted_prior(told) - biases,
+        suggestions=np.column_stack([told.hints, forest, of_phones]),
+        spreads=spread_of(quantiles),
+    )
+
+
+def _trusted_prior(told: CellFeatures | Samples) -> Array:
+    low_cost = told.hints[:, LOW_COST]
+    return np.asarray(to_log(told.prior) - np.where(np.isnan(low_cost), 0, low_cost))
+
+
+def _of_phones(told: CellFeatures | Samples, photos: Array, moved: Array, around: Array) -> Array:
+    """Photos' shift, and that of events on top of what has `moved` already."""
+    shifts, events = np.full((len(photos), 2), np.nan), told.events
+    shifts[:, 0] = np.where(told.photos.precision > 0, photos, np.nan)
+    if (near := events.precision > 0).any():
+        shifts[near, 1] = shift_by((events.gap - moved)[near], events.precision[near], around[near])
+    return shifts

@@ -56,9 +56,8 @@ def main(folder, city, seed):
 
     say = fused["from_low_cost"] / alone["from_low_cost"]
     days = {"say": say, "MAE": fused["error"], "MAE, forest alone": alone["error"]}
-    print(
-        f"Noise from day {FAILS} to day {RECOVERS - 1}:\n{pd.DataFrame(days).round(2)[FAILS - 3 :]}"
-    )
+    print(f"Noise from day {FAILS} to day {RECOVERS - 1}:")
+    print(pd.DataFrame(days).round(2)[FAILS - 3 :])
     lost, regained = say[FAILS + WITHIN_DAYS - 1 : RECOVERS].max(), say.iloc[-WITHIN_DAYS:].mean()
     print(
         f"At most {lost:.2f} from the third day (bar {LOST}); {regained:.2f} at last (bar {REGAINED})"

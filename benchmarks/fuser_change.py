@@ -59,9 +59,8 @@ def main(folder, city, seed):
     print(f"Noise from day {FAILS} to day {RECOVERS - 1}:")
     print(pd.DataFrame(days).round(2)[FAILS - 3 :])
     lost, regained = say[FAILS + WITHIN_DAYS - 1 : RECOVERS].max(), say.iloc[-WITHIN_DAYS:].mean()
-    print(
-        f"At most {lost:.2f} from the third day (bar {LOST}); {regained:.2f} at last (bar {REGAINED})"
-    )
+    print(f"From the third day, at most {lost:.2f} (bar {LOST})")
+    print(f"In the last days, {regained:.2f} (bar {REGAINED})")
     return lost <= LOST and regained >= REGAINED
 
 

@@ -95,6 +95,15 @@ def test_posting_needs_the_token(server, header):
     assert server.client.post("/v1/batches", json={}, headers=headers).status_code == 401
 
 
+def test_the_fusers_network_and_an_estimates_sources(server):
+    fuser = server.client.get("/v1/fuser?region=town").json()
+    assert "photos" in fuser["blanket"]
+    assert {node["name"] for node in fuser["nodes"]} == {"residual", *fuser["weights"]}
+    estimate = server.client.get("/v1/estimate", params=BETWEEN).json()
+    assert sum(estimate["sources"].values()) == pytest.approx(estimate["pm25"])
+    assert server.client.get("/v1/fuser?region=empty").status_code == 404
+
+
 def test_the_token_is_private(server):
     assert stat.S_IMODE((server.data / "operator-token").stat().st_mode) == 0o600
 

@@ -1,6 +1,8 @@
 """The real services and hosts on one thread, so that a test can look between any two messages."""
 
+import copy
 import json
+import shutil
 from collections import deque
 from itertools import count
 from types import SimpleNamespace
@@ -19,7 +21,7 @@ from hazegrid.runtime.store import FolderStore
 class Pipeline:
     def __init__(self, folder, region, start, live=True, cells=None):
         self.region, self.live, self.cells = region, live, cells
-        self.store = FolderStore(folder)
+        self._folder, self.store = folder, FolderStore(folder)
         kinds = map(service_named, ("features", "crowd", "grid", "learner", "rebuild", "fuser"))
         self.hosts = {kind.topic: Host(kind, self.store) for kind in kinds}
         self.log = {topic: [] for topic in Topic}
@@ -61,6 +63,14 @@ class Pipeline:
         for topic, host in self.hosts.items():
             host.checkpoint()
             self.hosts[topic] = Host(host.kind, self.store)
+
+    def copy(self, folder):
+        self.restart()
+        twin = copy.copy(self)
+        twin.store = FolderStore(shutil.copytree(self._folder, folder))
+        twin.hosts = {topic: Host(host.kind, twin.store) for topic, host in self.hosts.items()}
+        twin.log = {topic: [] for topic in Topic}
+        return twin
 
     def learner(self):
         """As its checkpoint has it."""

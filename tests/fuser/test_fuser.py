@@ -40,10 +40,10 @@ def played(tmp_path_factory):
     random, reports = np.random.default_rng(0), []
     for day in range(DAYS):
         for hour in range(FIRST + 24 * day, FIRST + 24 * (day + 1)):
-            readings = CITY.readings(hour)
+            readings, junk = CITY.readings(hour), random.lognormal(3.5, 0.7)
             for reading in readings if FAILS <= day < RECOVERS else ():
                 if reading["station_id"] in cheap:
-                    reading["pm25"] = round(random.uniform(0, 200), 1)
+                    reading["pm25"] = round(junk * random.lognormal(0, 0.3), 1)
             pipeline.send(readings=readings, weather=CITY.weather(hour))
             pipeline.tick(REGION.start_of(hour + 1))
         pipeline.restart()

@@ -119,6 +119,31 @@ def test_a_thousand_new_devices_are_no_surer_than_three(live):
     assert {event.confidence for event in published(live)} == {published(live)[0].confidence}
 
 
+def test_a_launch_day_crowd_can_still_make_an_event_and_one_voice_cannot_unmake_it(live):
+    live.send(reports=[report("early", "clear"), *(report(str(n), "jam") for n in range(40))])
+    live.send(reports=[report(f"later {n}") for n in range(3)])
+    assert {event.reported for event in standing(live)} == {"jam", "smoke"}
+
+
+def test_an_overruled_event_leaves_the_map_with_its_devices(live):
+    first = [report(f"a{n}", "clear", 0.5) for n in range(3)]
+    others = [report(str(n), "jam") for n in range(20)]
+    live.send(reports=first + others + [report(device, hours=-2) for device in "xyz"])
+    assert "smoke" not in {event.reported for event in standing(live)}
+    tile, cell = described(live, -2)
+    assert tile.events.precision[cell] > 0  # in its own hour, nobody had said otherwise
+    live.ask("erase", device_code("x"), at(0.6))
+    assert described(live, -2)[0].events.precision[cell] == 0
+
+
+def test_travel_is_checked_however_late_and_however_often_it_comes(live):
+    live.send(reports=[report("a", hours=h / 7, place=WEST) for h in range(-3, 5)])
+    late = [report("a", hours=-5.1, place=WEST), report("a", hours=-5.11, place=EAST)]
+    hourly = [report("b", hours=-5, place=WEST), report("b", hours=-5, place=EAST)]
+    for _ in range(2):
+        assert [r.record for r in live.send(reports=late + hourly).refusals] == ["reports[1]"]
+
+
 def test_impossible_travel_is_refused_and_a_drive_is_not(live):
     far = [report("a", place=WEST), report("a", hours=0.51, place=EAST)]
     drive = [report("b", place=WEST), report("b", hours=0.75, place=EAST)]

@@ -120,21 +120,34 @@ def test_erasure_leaves_nothing_of_a_device_and_the_models_forget(week):
     assert not list(week.folder.rglob(f"{code}*"))
 
 
+def stations_say(pm25, hour=0):
+    readings = {"km": np.zeros((1, 2)), "pm25": np.array([pm25], float), "variograms": [PLAIN]}
+    return StationHour(region="town", settings=town(), hour=hour, norm=4, **readings)
+
+
 def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
     def loss(**neighbours):
-        stations = StationHour(
-            **{"region": "town", "settings": town(), "hour": 0, "variograms": [PLAIN], "norm": 4},
-            km=np.zeros((1, 2)),
-            pm25=np.array([45.0]),
-        )
         known = {name: Device(first_hour=0, **neighbours) for name in "bc"}
         devices = Devices(known=known | {"a": Device(reputation=0, first_hour=0, burst="one")})
         docket = Docket()
         for name in "abc":
-            docket.add(0, 0, Said(device=name, km=(5, 5), photo=Glimpse(air=5, error=0.3)))
-        docket.judge({0: stations}, devices, now=3)
+            docket.add(0, 0, Said(device=name, km=(5, 5), photo=Glimpse(air=5, error=0.3)), now=0)
+        docket.judge({0: stations_say(45)}, devices, now=3)
         return -devices["a"].reputation
 
     alone = loss(reputation=0)
     assert loss(reputation=3) < 0 < alone
     assert loss(reputation=3, burst="one") == alone
+
+
+@pytest.mark.parametrize("said", [{"report": "haze"}, {"photo": Glimpse(air=5, error=0.3)}])
+def test_what_can_be_read_off_the_map_makes_no_name(said):
+    """Neither any number of reports, nor photos that are sent once the readings are out."""
+    devices, docket = Devices(known={"a": Device(reputation=-1.4, first_hour=0)}), Docket()
+    for hour in range(40):
+        for cell in range(6):
+            late = 5 if "photo" in said else 0
+            docket.add(hour, cell, Said(device="a", km=(cell, 5), **said), now=hour + late)
+        docket.judge({hour: stations_say(140, hour)}, devices, now=hour + 5)
+    assert devices["a"].reputation <= (0 if "report" in said else -1.4)
+    assert devices["a"].points == (40 if "report" in said else 0)

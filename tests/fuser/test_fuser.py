@@ -1,6 +1,8 @@
 """The fuser, through the real services."""
 
 import json
+from collections import defaultdict
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -12,43 +14,56 @@ from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal import decode_fuser_input
 from hazegrid.domain.messages import Estimates, Topic
 from hazegrid.domain.quantiles import NORMAL
+from hazegrid.domain.region import HOUR
 from hazegrid.domain.sources import SOURCES, TARGET
 from hazegrid.fuser import network
 from hazegrid.fusion import DiscreteNetwork, DiscreteNode, Learner
 from hazegrid.fusion.interchange import write_network
+from hazegrid.ingest.city import read_region
 from hazegrid.ingest.expert import read_experts_network
 from hazegrid.runtime.networks import find_fuser_report, save_experts_network
-from hazegrid.simulator.city import REGION, START, SimulatedCity
-from tests.support.cities import BETWEEN, MIDDLE, STATIONS, all_read, at, town
+from tests.support.cities import (
+    BETWEEN,
+    MIDDLE,
+    STATIONS,
+    all_read,
+    at,
+    read_table,
+    town,
+    write_excerpt,
+)
 from tests.support.pipeline import Pipeline
 
-CITY, FIRST = SimulatedCity(stations=36), REGION.hour_of(START)
 FAILS, RECOVERS, DAYS = 5, 8, 13
 
 
 @pytest.fixture(scope="module")
-def played(tmp_path_factory):
-    """Two stations in three are low-cost, and turn to noise for three days."""
-    cells = list(range(0, REGION.cells.count, 97))
-    pipeline = Pipeline(tmp_path_factory.mktemp("fuser"), REGION, START, live=False, cells=cells)
-    stations = CITY.stations()
+def played(tmp_path_factory, beijing):
+    """In real Beijing, two stations in three pass for low-cost, and are noise for three days."""
+    folder, random = tmp_path_factory.mktemp("fuser"), np.random.default_rng(0)
+    write_excerpt(beijing, folder / "city", "2014-09-01", "2014-09-15")
+    stations, readings = (read_table(folder / f"city/{n}.csv") for n in ("stations", "readings"))
+    region, hours = read_region(folder / "city"), defaultdict(list)
+    for row in readings:
+        if row["pm25"]:
+            reading = {name: row[name] for name in ("station_id", "time", "pm25")}
+            hours[datetime.fromisoformat(row["time"])].append(reading)
     cheap = {each["station_id"] for number, each in enumerate(stations) if number % 3}
+    cells = list(range(0, region.cells.count, 701))
+    pipeline = Pipeline(folder / "data", region, start := min(hours), live=False, cells=cells)
     kinds = {True: "low-cost", False: "reference"}
-    pipeline.send(
-        stations=[each | {"kind": kinds[each["station_id"] in cheap]} for each in stations]
-    )
-    random, reports = np.random.default_rng(0), []
+    pipeline.send(stations=[s | {"kind": kinds[s["station_id"] in cheap]} for s in stations])
+    reports = []
     for day in range(DAYS):
-        for hour in range(FIRST + 24 * day, FIRST + 24 * (day + 1)):
-            readings, junk = CITY.readings(hour), random.lognormal(3.5, 0.7)
-            for reading in readings if FAILS <= day < RECOVERS else ():
+        for time in (start + (24 * day + hour) * HOUR for hour in range(24)):
+            for reading in hours[time] if FAILS <= day < RECOVERS else ():
                 if reading["station_id"] in cheap:
-                    reading["pm25"] = round(junk * random.lognormal(0, 0.3), 1)
-            pipeline.send(readings=readings, weather=CITY.weather(hour))
-            pipeline.tick(REGION.start_of(hour + 1))
+                    reading["pm25"] = round(random.lognormal(4, 0.9))
+            pipeline.send(readings=hours[time])
+            pipeline.tick(time + HOUR)
         pipeline.restart()
-        reports.append(find_fuser_report(pipeline.store, "demo"))
-    return pipeline, reports
+        reports.append(find_fuser_report(pipeline.store, "beijing"))
+    return pipeline, reports, hours[time + HOUR]
 
 
 def test_a_source_that_turns_to_noise_loses_its_say_and_regains_it(played):
@@ -63,7 +78,7 @@ def test_each_change_of_the_blanket_is_listed_and_counted(played):
         members ^= {change.source}
     assert (members, bool(report.changes)) == (set(report.blanket), True)
     for source in SOURCES:
-        labels = {"region": "demo", "source": source}
+        labels = {"region": "beijing", "source": source}
         assert REGISTRY.get_sample_value("hazegrid_in_blanket", labels) == (source in members)
 
 
@@ -80,13 +95,12 @@ def test_value_interval_levels_and_sources_agree(played):
 
 
 def test_a_case_is_told_once_and_its_suggestions_never_saw_its_label(played, tmp_path):
-    pipeline, hour = played[0], FIRST + 24 * DAYS
+    pipeline, _, (own, *others) = played
 
     def cases(pm25):
         twin = pipeline.copy(tmp_path / str(pm25))
-        own = {"station_id": "S0", "time": REGION.start_of(hour).isoformat()}
-        twin.send(readings=[*CITY.readings(hour), own | {"pm25": pm25}])
-        twin.tick(REGION.start_of(hour + 1))
+        twin.send(readings=[own | {"pm25": pm25}, *others])
+        twin.tick(datetime.fromisoformat(own["time"]) + HOUR)
         twin.send(readings=[own | {"pm25": pm25 + 1}])  # a correction
         (told,) = (
             m for e in twin.log[Topic.FUSER] if (m := decode_fuser_input(e.value)).type == "cases"

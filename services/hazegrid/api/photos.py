@@ -11,7 +11,7 @@ from hazegrid.api.routes import Maps, RegionQuery
 from hazegrid.domain.faults import RefusalCode
 from hazegrid.domain.photos import PhotoModelReport, photo_key
 from hazegrid.runtime.photos import KEPT, find_report, find_verdict, is_waiting
-from hazegrid.runtime.tokens import Devices
+from hazegrid.runtime.tokens import DeviceTokens
 
 
 class PhotoOutcome(BaseModel):
@@ -24,7 +24,7 @@ PENDING = PhotoOutcome(code="pending", reason="The photo is being looked at. Ask
 
 
 def photo_routes(maps: Maps) -> APIRouter:
-    router, store, devices = APIRouter(prefix="/v1"), maps.store, Devices(maps.store)
+    router, store, devices = APIRouter(prefix="/v1"), maps.store, DeviceTokens(maps.store)
 
     @router.get("/photos/{photo}")
     def get_outcome(photo: str, device: Annotated[str, Depends(devices.identify)]) -> PhotoOutcome:

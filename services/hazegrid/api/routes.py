@@ -78,6 +78,8 @@ def hour_start(region: Region, written: str) -> datetime:
         time = datetime.fromisoformat(written)
     except ValueError:
         raise HTTPException(422, "write time in ISO 8601, such as 2025-03-01T08:00Z") from None
+    if not 1970 < time.year < 2200:
+        raise HTTPException(422, "time: the year is out of range")
     try:
         return region.start_of(region.hour_of(region.instant(time)))
     except (ValueError, OverflowError) as error:

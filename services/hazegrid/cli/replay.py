@@ -61,8 +61,8 @@ def replay(
         for _ in with_progress(f"Replaying {region.name}", hours, player.play(hours)):
             pass
         report(city, player)
-        if unplayed := city.photos_outside(hours):
-            say(f"{unplayed:,} photos lie outside the readings' period, and were not played")
+        for name, count in city.rows_outside(hours).items():
+            say(f"{name}.csv: {count:,} rows lie outside the readings' period, and were not played")
         if player.verdicts:
             say(
                 f"Photo model: {find_report(store, region.name).model_dump_json(exclude_none=True)}"

@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime
+from itertools import groupby
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -18,12 +19,14 @@ PARDON_HOURS = 7 * 24  # in which a bad name mostly fades
 LIE = 1.0  # how far a lie typically is from the truth, on the log scale
 
 BURST_KM, BURST_DEVICES = 3.0, 10  # new ones in one square, in a day
+BURST_FLOOR = -4.0
 FASTEST_KM_AN_HOUR = 200
 POSITION_SLACK_KM = 5.0
-VISITS_KEPT = 4
+MOST_VISITS = 200
 KEPT_HOURS = 180 * 24
+ON_THE_MAP_HOURS = LATE_HOURS + 8
 TRAINED_HOURS = 60 * 24  # for which the learner keeps rows
-DEVICES_KEPT, MOST_DEVICES = 40_000, 50_000
+DEVICES_KEPT, MOST_DEVICES = 40_000, 100_000
 
 
 class Visit(NamedTuple):
@@ -35,8 +38,9 @@ class Device(BaseModel):
     reputation: float
     burst: str | None = None  # the one that it came in
     first_hour: int
-    visits: list[Visit] = []  # the latest few, in order
+    visits: list[Visit] = []  # in order: the last, and any that a late word could clash with
     run: Run = Run()
+    lost_late: float = 0.0
     photo_hours: list[int] = []  # in which its photos were used
     photos: int = 0
     reports: int = 0
@@ -53,6 +57,11 @@ class Device(BaseModel):
     @property
     def suspect(self) -> bool:
         return self.reputation < SUSPECT
+
+    @property
+    def discredited(self) -> bool:
+        """Suspect for what it has said, and not just for the company that it came in."""
+        return self.reputation < (SUSPECT if self.burst is None else BURST_FLOOR)
 
     @property
     def doubt(self) -> float:
@@ -80,8 +89,8 @@ class Devices(BaseModel):
         return self.known[code]
 
     def erase(self, code: str, time: datetime) -> None:
-        self.known.pop(code, None)
-        self.erased[code] = time
+        device = self.known.pop(code, None)
+        self.erased[code] = max(time, device.visits[-1].time) if device else time  # a fast clock
 
     def check_not_erased(self, code: str, time: datetime) -> None:
         if code in self.erased and time <= self.erased[code]:
@@ -97,7 +106,12 @@ class Devices(BaseModel):
                 "This device was too far from here at about that time. Check its clock and its "
                 "position; fixed cameras need an id each.",
             )
-        device.visits = sorted({*device.visits, visit})[-VISITS_KEPT:]
+        visits = sorted({*device.visits, visit})
+        # Of a stay in one cell, the ends say it all.
+        stays = [list(stay) for _, stay in groupby(visits, key=lambda each: each.cell)]
+        device.visits = sorted({end for stay in stays for end in (stay[0], stay[-1])})[
+            -MOST_VISITS:
+        ]
         return device
 
     def standing(self, code: str, region: Region) -> Standing:
@@ -113,37 +127,45 @@ class Devices(BaseModel):
         )
 
     def age(self, hours: int, region: Region, now: int) -> list[str]:
-        """Returns the devices to forget: the long silent, and past the limit the least known."""
+        """Returns the devices to forget: the long silent, and past the limit the least known.
+
+        Never one whose words are still on the map, where an erasure would have to find them.
+        """
         oldest = region.start_of(now - LATE_HOURS - 1)
         self.erased = {code: time for code, time in self.erased.items() if time >= oldest}
         self.arrivals = {day: each for day, each in self.arrivals.items() if day >= now // 24}
         pardon = 1 - math.exp(-hours / PARDON_HOURS)
         for device in self.known.values():
             device.credit(pardon * max(NEWCOMER - device.reputation, 0))
+            device.visits = [v for v in device.visits if v.time >= oldest] or device.visits[-1:]
             device.photo_hours = [h for h in device.photo_hours if h >= now - TRAINED_HOURS]
         order = sorted(self.known, key=lambda c: (self[c].proven, self[c].visits[-1]), reverse=True)
-        silent_since = region.start_of(now - KEPT_HOURS)
+        long_ago, lately = (region.start_of(now - h) for h in (KEPT_HOURS, ON_THE_MAP_HOURS))
         return [
             code
             for rank, code in enumerate(order)
-            if rank >= DEVICES_KEPT or self[code].visits[-1].time < silent_since
+            if self[code].visits[-1].time < (long_ago if rank < DEVICES_KEPT else lately)
         ]
 
     def _register(self, code: str, cell: int, region: Region, now: int) -> Device:
         if len(self.known) >= MOST_DEVICES:
-            raise Refused("limit", "This map cannot take more new devices this hour.")
+            raise Refused("limit", "This map cannot take more new devices for now.")
         today, square = self.arrivals.setdefault(now // 24, {}), region.cells.block(cell, BURST_KM)
         today[square] = today.get(square, 0) + 1
         device = self.known[code] = Device(reputation=NEWCOMER, first_hour=now)
         if today[square] > BURST_DEVICES:
             # By the square of their number, so that any burst adds up to a few newcomers.
-            device.credit(-2 * math.log(today[square] / BURST_DEVICES))
+            lowered = NEWCOMER - 2 * math.log(today[square] / BURST_DEVICES)
+            device.reputation = max(lowered, BURST_FLOOR)
             device.burst = f"{now // 24}/{square}"
         return device
 
 
 def _too_far(one: Visit, other: Visit, region: Region) -> bool:
-    cells = region.cells
+    if one.cell == other.cell:
+        return False
+    cells, hours = region.cells, abs(one.time - other.time) / HOUR
     km = cells.cell_km * math.dist(*(divmod(each.cell, cells.columns) for each in (one, other)))
-    reach = FASTEST_KM_AN_HOUR * abs(one.time - other.time) / HOUR
-    return km > reach + max(POSITION_SLACK_KM, 1.5 * cells.cell_km)
+    rounded = not (one.time.second or one.time.microsecond or one.time.minute % 15)
+    hours += rounded and one.time.minute == other.time.minute  # a log kept by the hour
+    return km > FASTEST_KM_AN_HOUR * hours + max(POSITION_SLACK_KM, 1.5 * cells.cell_km)

@@ -36,6 +36,7 @@ class Bin(BaseModel):
     places: dict[int, dict[ReportType, Votes]] = {}
     votes: int = 0
     events: dict[str, Event] = {}
+    signed: dict[str, bool] = {}  # those that have ever stood, in any hour
 
 
 class Tallies(BaseModel):
@@ -90,16 +91,17 @@ class Tallies(BaseModel):
                 confidence=confidence,
                 simulated=region.simulated,
             )
-            if (before := bin.events.pop(key, None)) is None and not count:
-                continue
+            before = bin.events.pop(key, None)
             if count:
                 bin.events[key] = event
-            if event != before:
+            if event != before and (count or before):
                 yield event
-            for hour in hours:
-                # An hour's estimate uses no later report, and an event fades unless it is renewed.
-                sure = _weigh(kind, kinds, hour, devices)[1] if hour in votes.values() else 0.0
-                yield Sign(hour=hour, cell=where.place, type=kind, confidence=sure)
+            # An hour's estimate uses no later report, and an event fades unless it is renewed.
+            sure = [_weigh(kind, kinds, h, devices)[1] * (h in votes.values()) for h in hours]
+            if any(sure):
+                bin.signed[key] = True
+            for hour, each in zip(hours, sure, strict=True) if key in bin.signed else ():
+                yield Sign(hour=hour, cell=where.place, type=kind, confidence=each)
 
 
 def _weigh(
@@ -109,14 +111,15 @@ def _weigh(
 
     def voters(wanted: Iterable[ReportType]) -> list[Device]:
         codes = {code for each in wanted for code, hour in kinds[each].items() if hour <= until}
-        return [devices[code] for code in sorted(codes) if not devices[code].suspect]
+        return [devices[code] for code in sorted(codes) if not devices[code].discredited]
 
     agree = voters([kind])
-    odds = _odds(agree)
-    against = _odds(voters(each for each in kinds if direction(each) * direction(kind) < 0))
-    if len(agree) < LEAST_DEVICES or odds < against:
+    differ = voters(each for each in kinds if direction(each) * direction(kind) < 0)
+    odds, against = _odds(agree), _odds(differ)
+    may_overrule = len(differ) >= LEAST_DEVICES or any(each.proven for each in differ)
+    if len(agree) < LEAST_DEVICES or (may_overrule and against > 2 * odds):
         return 0, 0.0
-    return len(agree), round(odds / (1 + odds + against), 2)
+    return len(agree), max(round(odds / (1 + odds + against), 2), 0.01)
 
 
 def _odds(voters: list[Device]) -> float:

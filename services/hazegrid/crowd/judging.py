@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -19,27 +20,59 @@ from hazegrid.domain.records import ReportType
 
 LABEL_ERROR, PRIOR_ERROR = 0.1, 0.25  # on the log scale
 REFERENCE_LASTING = 0.6  # the share of their variance that the next hours repeat
-NEIGHBOUR_KM = 2.0
 WITNESSES = 2  # proven neighbours who bear a report out
+MOST_WITNESSES = 8  # of each kind, heard from one square kilometre
 # A photo model overstates its error, the more so with liars among its teachers. So errors are
 # scaled until half of all photos lie within this many of them, as for a normal distribution.
 HALF_WITHIN, SCALE_STEP, SCALES = 0.674, 0.004, (0.5, 1.5)
-# Log odds in an hour. A name is lost faster than it is made, and a report is easy to get right.
-MOST_LOSS, MOST_GAIN, REPORT_GAIN = 3.0, 0.6, 0.1
+# Log odds in an hour. A name is lost faster than it is made.
+MOST_LOSS, MOST_GAIN = 3.0, 0.6
+# An apt report can be read off the map, so reports lift a device only to even odds.
+REPORT_GAIN, BY_REPORTS = 0.1, 0.0
 MOST_POINTS, KM_A_POINT = 5, 2.0
-MOST_AN_HOUR = 5000
+MOST_REPORTS, MOST_IN_ALL = 5000, 25_000  # in an hour: a flood of reports leaves photos their room
+
+Square = tuple[int, int]
 
 
 class Testimony(BaseModel):
     device: str
     km: tuple[float, float]
+    late: bool = False  # it came once the hour's readings were public
     report: ReportType | None = None
     photo: Glimpse | None = None  # neither, for a photo that no model could read
+
+    @property
+    def square(self) -> Square:
+        return math.floor(self.km[0]), math.floor(self.km[1])
 
 
 class Finding(NamedTuple):
     log_odds: float
     points: int
+
+
+class Neighbours:
+    """Those in a testimony's own square kilometre, and in the eight beside it."""
+
+    def __init__(self, heard: Sequence[Testimony], devices: Devices) -> None:
+        self._devices = devices
+        self._photographers: dict[Square, set[str]] = defaultdict(set)
+        self._proven: dict[tuple[Square, bool], list[Testimony]] = defaultdict(list)
+        for each in heard:
+            if not each.report:
+                self._photographers[each.square].add(each.device)
+            proven = self._proven[each.square, bool(each.report)]
+            if devices[each.device].proven and len(proven) < MOST_WITNESSES:
+                proven.append(each)
+
+    def witnesses(self, of: Testimony) -> list[Testimony]:
+        """Of the same kind, and independent of it."""
+        near = (w for square in _around(of.square) for w in self._proven[square, bool(of.report)])
+        return [w for w in near if self._devices[w.device].vouches_for(self._devices[of.device])]
+
+    def photographers(self, of: Testimony) -> int:
+        return len(set().union(*(self._photographers[square] for square in _around(of.square))))
 
 
 class Docket(BaseModel):
@@ -48,9 +81,10 @@ class Docket(BaseModel):
     hours: dict[int, dict[str, Testimony]] = {}
     scale: float = 1.0
 
-    def add(self, hour: int, cell: int, testimony: Testimony) -> None:
-        if len(heard := self.hours.setdefault(hour, {})) < MOST_AN_HOUR:
-            heard[f"{testimony.device}/{cell}/{testimony.report}"] = testimony
+    def add(self, hour: int, cell: int, testimony: Testimony, now: int) -> None:
+        heard, testimony.late = self.hours.setdefault(hour, {}), hour <= now - STALE_AFTER_HOURS
+        if len(heard) < (MOST_REPORTS if testimony.report else MOST_IN_ALL):
+            heard[f"{testimony.device}/{cell}/{testimony.report}/{testimony.late}"] = testimony
 
     def judge(self, stations: dict[int, StationHour], devices: Devices, now: int) -> None:
         for hour in sorted(self.hours):
@@ -67,33 +101,25 @@ class Docket(BaseModel):
         self.hours = {hour: heard for hour, heard in kept if heard}
 
     def _judge(self, heard: list[Testimony], stations: StationHour, devices: Devices) -> None:
-        km = np.array([each.km for each in heard])
-        word, findings = word_at(stations, km), defaultdict(list)
-        for index, testimony in enumerate(heard):
-            device, air = devices[testimony.device], float(word.air[index])
-            near = [heard[i] for i in np.flatnonzero(np.hypot(*(km - km[index]).T) <= NEIGHBOUR_KM)]
-            witnesses = [each for each in near if devices[each.device].vouches_for(device)]
-            if testimony.report:
-                finding = _of_report(testimony.report, air - stations.norm, witnesses)
+        word = word_at(stations, np.array([each.km for each in heard]))
+        neighbours, findings = Neighbours(heard, devices), defaultdict(list)
+        for said, air, nearest_km, labelled in zip(heard, *(w.tolist() for w in word), strict=True):
+            witnesses = neighbours.witnesses(said)
+            if said.report:
+                finding = _of_report(said.report, air - stations.norm, witnesses)
             else:
-                labelled, others = word.labelled[index], {n.device for n in near if not n.report}
                 # Worth most if it is alone, and teaches the model or is far from any station.
-                worth = MOST_POINTS if labelled else 1 + word.nearest_km[index] / KM_A_POINT
-                points = math.ceil(min(worth, MOST_POINTS) / len(others))
-                if testimony.photo:
+                worth = MOST_POINTS if labelled else min(1 + nearest_km / KM_A_POINT, MOST_POINTS)
+                points = math.ceil(worth / neighbours.photographers(said))
+                finding = Finding(0.0, points if labelled else 0)
+                if said.photo:
                     stated = Glimpse(air=air, error=LABEL_ERROR if labelled else PRIOR_ERROR)
-                    log_odds = self._of_photo(
-                        testimony.photo, _reference(stated, witnesses), device, stations.hour
-                    )
-                    finding = Finding(log_odds, points * (log_odds > 0))
-                else:
-                    finding = Finding(0.0, points if labelled else 0)
-            findings[testimony.device].append(finding)
-        for code, found in findings.items():
-            device = devices[code]
-            device.credit(min(max(sum(each.log_odds for each in found), -MOST_LOSS), MOST_GAIN))
-            if device.reputation >= NEWCOMER:
-                device.points += max(each.points for each in found)
+                    reference, device = _reference(stated, witnesses), devices[said.device]
+                    log_odds = self._of_photo(said.photo, reference, device, stations.hour)
+                    finding = Finding(log_odds, points if log_odds > 0 else 0)
+            findings[said.device, said.late].append((bool(said.report), finding))
+        for (code, late), found in findings.items():
+            _settle(devices[code], found, late)
 
     def _of_photo(self, photo: Glimpse, reference: Glimpse, device: Device, hour: int) -> float:
         variance, gap = (self.scale * photo.error) ** 2, photo.air - reference.air
@@ -126,3 +152,23 @@ def _of_report(report: ReportType, above_norm: float, witnesses: Sequence[Testim
     # A liar's word is apt half the time.
     log_odds = math.log(2 * (MISHAPS + (1 - MISHAPS) * float(aptness(report, above_norm))))
     return Finding(log_odds * REPORT_GAIN / math.log(2), int(log_odds > 0))
+
+
+def _settle(device: Device, found: list[tuple[bool, Finding]], late: bool) -> None:
+    """One hour's findings, each with whether it is of a report."""
+    by_photos, by_reports = (
+        sum(each.log_odds for of_report, each in found if of_report == kind)
+        for kind in (False, True)
+    )
+    by_reports = min(by_reports, REPORT_GAIN, max(BY_REPORTS - device.reputation, 0))
+    log_odds = min(max(by_photos + by_reports, -MOST_LOSS), MOST_GAIN)
+    if late:  # it may win back what late words have lost, and no more
+        log_odds = min(log_odds, device.lost_late)
+        device.lost_late -= log_odds
+    device.credit(log_odds)
+    if not late and device.reputation >= NEWCOMER:
+        device.points += max(each.points for _, each in found)
+
+
+def _around(square: Square) -> list[Square]:
+    return [(square[0] + east, square[1] + north) for east, north in product((-1, 0, 1), repeat=2)]

@@ -130,9 +130,8 @@ class Crowd(StatefulService[CrowdInput]):
         snap = state.album.add(sighting, region, state.devices)
         glimpse = state.teacher.model.measure(snap, state.album.snaps)
         state.teacher.labels_changed |= bool(snap.labelled[0])
-        state.docket.add(
-            hour, sighting.cell, Testimony(device=code, km=tuple(snap.km[0]), photo=glimpse)
-        )
+        said = Testimony(device=code, km=tuple(snap.km[0]), photo=glimpse)
+        state.docket.add(hour, sighting.cell, said, state.open_hour)
         device.photos += 1
         if not glimpse:
             radius = region.label_radius_km
@@ -163,7 +162,8 @@ class Crowd(StatefulService[CrowdInput]):
         device = state.devices.admit(claim.device, visit, region, state.open_hour)
         state.tallies.add(where, claim, hour, device)
         km = tuple(region.cells.centres_km(np.array(claim.cell)))
-        state.docket.add(hour, claim.cell, Testimony(device=claim.device, km=km, report=claim.type))
+        said = Testimony(device=claim.device, km=km, report=claim.type)
+        state.docket.add(hour, claim.cell, said, state.open_hour)
         device.reports += 1
 
     def _recount(self, places: Iterable[Where]) -> Iterator[Message]:
@@ -183,12 +183,15 @@ class Crowd(StatefulService[CrowdInput]):
 
     def _on_request(self, request: DeviceRequest) -> Iterator[Message]:
         devices, code = self.state.devices, request.device
+        erase = request.action == "erase"
+        if code and request.action != "show":
+            hours = devices[code].photo_hours if code in devices.known else []
+            yield Withdrawal(region=request.region, device=code, hours=hours, erase=erase)
         if code in devices.known and request.action != "show":
-            yield Withdrawal(region=request.region, device=code, hours=devices[code].photo_hours)
             yield from self._recount(self._withdraw({code}))
             self._refit(at_once=True)
             devices[code].reputation = WORST  # for anything that is still on its way
-        if code and request.action == "erase":
+        if code and erase:
             devices.erase(code, request.time)
             self.state.copies.forget(lambda origin: origin.device == code)
             erase_photos(self.store, code)

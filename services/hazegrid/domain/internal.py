@@ -213,6 +213,7 @@ class Withdrawal(Sequenced):
     type: Literal["withdrawal"] = "withdrawal"
     device: str
     hours: list[int]  # of those that were used
+    erase: bool
 
 
 class ForgetPhotos(Sequenced):

@@ -20,6 +20,7 @@ class Annealing:
     alpha: float = 0.3  # what an unlabelled row counts for, beside a labelled one
     # Guessed labels echo the rows that score them, so a slight gain is no evidence.
     least_gain: float = 0.02
+    least_promise: float = 0.002  # an epoch that gains less ends it, as each costs a whole fit
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ def fit_semi_supervised(
     for temperature in annealing.temperatures:
         odds = label_odds(forest.predict(unlabelled), annealing.alpha, temperature)
         forest = _grow(rows, settings, seed, unlabelled, odds, annealing.alpha)
-    forest.error = forest.out_of_bag_error(rows)
+        forest.error = forest.out_of_bag_error(rows)
+        if not forest.error or forest.error > supervised.error * (1 - annealing.least_promise):
+            break
     bar = supervised.error * (1 - annealing.least_gain)
     helped = forest.error is not None and forest.error < bar
     return Training(forest if helped else supervised, helped, supervised.error, forest.error)

@@ -140,6 +140,8 @@ class Grid(StatefulService[GridInput]):
 
     def _on_withdrawal(self, withdrawal: Withdrawal) -> Iterator[Message]:
         state = self._state
+        if withdrawal.erase:  # with the verdicts of any photos that were between the two services
+            erase_photos(self.store, withdrawal.device)
         reached = {hour + age for hour in withdrawal.hours for age in range(REACH_HOURS + 1)}
         yield ForgetPhotos(region=withdrawal.region, hours=sorted(reached))
         if (first := state.photos.withdraw(withdrawal.device)) is not None:

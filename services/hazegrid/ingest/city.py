@@ -4,7 +4,7 @@ import hashlib
 import json
 import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -73,8 +73,14 @@ class City:
     def photos(self, hour: int) -> list[PhotoFile]:
         return self._photos.get(hour, [])
 
-    def photos_outside(self, hours: range) -> int:
-        return sum(len(files) for hour, files in self._photos.items() if hour not in hours)
+    def rows_outside(self, hours: range) -> dict[str, int]:
+        """By table; weather aside, which often covers more than it needs to."""
+        tables: dict[str, Mapping[int, Sized]] = {**self._records, "photos": self._photos}
+        counts = {
+            name: sum(len(rows) for hour, rows in tables[name].items() if hour not in hours)
+            for name in ("traffic", "reports", "photos")
+        }
+        return {name: count for name, count in counts.items() if count}
 
     def fingerprint(self, cells: list[int] | None) -> str:
         digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells} {self.network}".encode())

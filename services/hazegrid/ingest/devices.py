@@ -12,7 +12,7 @@ from hazegrid.ingest.courier import Courier, ServiceFailed
 from hazegrid.ingest.gate import Gate, address_of
 from hazegrid.ingest.routes import require_live
 from hazegrid.runtime import blocks
-from hazegrid.runtime.tokens import Devices, operator
+from hazegrid.runtime.tokens import DeviceTokens, operator
 
 QUESTIONS_A_DEVICE = RateLimitItemPerHour(120)
 QUESTIONS_AN_ADDRESS = RateLimitItemPerHour(10_000)
@@ -34,7 +34,7 @@ class DeviceList(BaseModel):
 
 
 def device_routes(courier: Courier, token: str) -> APIRouter:
-    router, devices, gate = APIRouter(prefix="/v1/devices"), Devices(courier.store), Gate()
+    router, devices, gate = APIRouter(prefix="/v1/devices"), DeviceTokens(courier.store), Gate()
     by_operator = [Depends(operator(token))]
 
     def ask(action: DeviceAction, device: str | None) -> list[Standing]:

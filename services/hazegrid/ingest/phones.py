@@ -22,7 +22,7 @@ from hazegrid.ingest.gate import Gate, address_of, json_body, read_body
 from hazegrid.ingest.routes import require_live
 from hazegrid.runtime import blocks
 from hazegrid.runtime.photos import find_verdict, save_verdict
-from hazegrid.runtime.tokens import Devices
+from hazegrid.runtime.tokens import DeviceTokens
 
 # A carrier may put thousands of phones behind one address.
 REGISTRATIONS_AN_ADDRESS = RateLimitItemPerHour(1000)
@@ -82,7 +82,7 @@ PENDING = ReportOutcome(code="pending", reason="Thank you. It will be counted sh
 
 
 def phone_routes(courier: Courier) -> APIRouter:
-    router, devices, gate = APIRouter(prefix="/v1"), Devices(courier.store), Gate()
+    router, devices, gate = APIRouter(prefix="/v1"), DeviceTokens(courier.store), Gate()
 
     def contributor(device: Annotated[str, Depends(devices.identify)]) -> str:
         require_live(courier)

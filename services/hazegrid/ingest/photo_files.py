@@ -26,7 +26,8 @@ def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
     """The row's hour, and its photo. Raises `Refused`."""
     cells = dict(row.cells)
     # With no device named, each place is taken for a fixed camera.
-    device = cells.setdefault("device_id", f"folder {cells.get('lat')} {cells.get('lon')}"[:128])
+    place = " ".join(cells.get(name, "") for name in ("lat", "lon"))
+    device = cells.setdefault("device_id", f"folder {place}"[:128])
     name = cells.pop("file", "")
     path = folder / name.replace("\\", "/")
     # By what the row says, not by its line: rows may be added above it between two starts.

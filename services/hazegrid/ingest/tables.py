@@ -5,6 +5,7 @@ import gzip
 import re
 import zlib
 from collections.abc import Collection, Iterator
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -42,7 +43,7 @@ class Table:
                     (times if column in TIMES else numbers).add(cell)
         try:
             self._numbers = plain_numbers(numbers)
-            self._times = {cell: time.isoformat() for cell, time in read_times(times).items()}
+            self._times = {cell: _iso(time, cell) for cell, time in read_times(times).items()}
         except UserError as error:
             raise UserError(f"{path}: {error}") from None
 
@@ -112,6 +113,12 @@ class Table:
             raise UserError(f"{self._path} is not UTF-8 text; save it as CSV UTF-8") from None
         except (OSError, EOFError, zlib.error) as error:
             raise UserError(f"cannot read {self._path}: {error}") from None
+
+
+def _iso(time: datetime, written: str) -> str:
+    """A bare date stays one, since it is midnight for a reading but says too little of a photo."""
+    is_bare = time.time() == datetime.min.time() and len(re.sub(r"\D", "", written)) <= 8
+    return (time.date() if is_bare and not re.search(r"(?i):|[ap]m", written) else time).isoformat()
 
 
 def _folded(column: str) -> str:

@@ -44,7 +44,7 @@ def operator(token: str) -> Callable[[Bearer], None]:
     return check
 
 
-class Devices:
+class DeviceTokens:
     """A token is a random id and its signature, so registering stores nothing."""
 
     def __init__(self, store: Store) -> None:

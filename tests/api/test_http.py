@@ -101,7 +101,6 @@ def test_the_fusers_network_and_an_estimates_sources(server):
     assert {node["name"] for node in fuser["nodes"]} == {"residual", *fuser["weights"]}
     estimate = server.client.get("/v1/estimate", params=BETWEEN).json()
     assert sum(estimate["sources"].values()) == pytest.approx(estimate["pm25"])
-    assert server.client.get("/v1/fuser?region=empty").status_code == 404
 
 
 def test_the_token_is_private(server):

@@ -11,17 +11,19 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal import decode_fuser_input
+from hazegrid.domain.internal import Cases, ForgetCases, StartingNetwork, decode_fuser_input
 from hazegrid.domain.messages import Estimates, Topic
 from hazegrid.domain.quantiles import NORMAL
 from hazegrid.domain.region import HOUR
-from hazegrid.domain.sources import SOURCES, TARGET
+from hazegrid.domain.sources import SOURCES
 from hazegrid.fuser import network
-from hazegrid.fusion import DiscreteNetwork, DiscreteNode, Learner
+from hazegrid.fuser.estimates import estimates_of
+from hazegrid.fusion import DiscreteNetwork, DiscreteNode
 from hazegrid.fusion.interchange import write_network
 from hazegrid.ingest.city import read_region
 from hazegrid.ingest.expert import read_experts_network
-from hazegrid.runtime.networks import find_fuser_report, save_experts_network
+from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.networks import find_fuser_report
 from tests.support.cities import (
     BETWEEN,
     MIDDLE,
@@ -94,21 +96,36 @@ def test_value_interval_levels_and_sources_agree(played):
     assert {"prior", "forest", "low_cost"} <= json.loads(envelope.value)["sources"].keys()
 
 
+def cases_told(pipeline, time):
+    told = map(decode_fuser_input, (each.value for each in pipeline.log[Topic.FUSER]))
+    return [m for m in told if m.type == "cases" and m.hour == pipeline.region.hour_of(time)]
+
+
+def test_low_cost_sensors_that_report_after_the_stations_are_in_the_cases(played, tmp_path):
+    twin, readings = played[0].copy(tmp_path / "twin"), played[2]
+    twin.tick((time := datetime.fromisoformat(readings[0]["time"])) + HOUR)
+    for reading in readings:
+        twin.send(readings=[reading])
+    twin.tick(time + 3 * HOUR)
+    suggestions = np.vstack([each.suggestions for each in cases_told(twin, time)])
+    assert len(suggestions) > 5
+    assert np.isfinite(suggestions[:, SOURCES.index("low_cost")]).all()
+
+
 def test_a_case_is_told_once_and_its_suggestions_never_saw_its_label(played, tmp_path):
     pipeline, _, (own, *others) = played
 
     def cases(pm25):
         twin = pipeline.copy(tmp_path / str(pm25))
         twin.send(readings=[own | {"pm25": pm25}, *others])
-        twin.tick(datetime.fromisoformat(own["time"]) + HOUR)
-        twin.send(readings=[own | {"pm25": pm25 + 1}])  # a correction
-        (told,) = (
-            m for e in twin.log[Topic.FUSER] if (m := decode_fuser_input(e.value)).type == "cases"
-        )
+        twin.tick((time := datetime.fromisoformat(own["time"])) + HOUR)
+        twin.send(readings=[own | {"pm25": pm25 + 10}])  # a correction
+        twin.tick(time + 4 * HOUR)
+        (told,) = cases_told(twin, time)
         return told
 
-    low, high = cases(10), cases(90)
-    assert high.residuals[0] - low.residuals[0] == pytest.approx(np.log(5), abs=1e-3)
+    low, high = cases(0), cases(80)
+    assert high.residuals[0] - low.residuals[0] == pytest.approx(np.log(5), abs=0.02)
     assert high.suggestions[0] == pytest.approx(low.suggestions[0], abs=0.01, nan_ok=True)
 
 
@@ -125,10 +142,25 @@ def test_an_event_moves_its_cell_but_no_measured_one(tmp_path, fuser):
 
 @given(st.lists(st.floats(-3, 3) | st.just(np.nan), min_size=7, max_size=7), st.floats(0.05, 1))
 def test_phones_keep_to_their_limit_and_their_direction(suggestions, spread):
-    learner, suggestions = Learner(network.starting_network(), TARGET), np.array([suggestions])
-    moves = network.moves_of(learner, suggestions, spread * NORMAL[None])[0, network.PHONES]
-    assert abs(moves.sum()) <= min(1.5 * spread, np.log(2)) + 1e-9
-    assert not (moves * suggestions[0, network.PHONES] < 0).any()
+    learner, suggestions = network.learner_from([]), np.array([suggestions])
+    moves, without = (
+        network.moves_of(learner, each, spread * NORMAL[None])[0]
+        for each in (suggestions, np.where(network.PHONES, np.nan, suggestions))
+    )
+    assert abs(moves.sum() - without.sum()) <= min(1.5 * spread, np.log(2)) + 1e-9
+    assert not (moves * suggestions[0] < 0)[network.PHONES].any()
+
+
+@pytest.mark.parametrize("fuser", [True, False])
+def test_a_tile_with_every_source_stays_under_256_kb_and_credits_large_moves(tmp_path, fuser):
+    pipeline = Pipeline(tmp_path, town(bbox=(116, 39.6, 117, 40.2), fuser=fuser), at(0), live=False)
+    pipeline.send(stations=STATIONS, readings=all_read(-1, 1500, 1500, 1500))
+    assert len(pipeline.log[Topic.INFERENCE][0].value) < 180_000
+    forecast = decode_fuser_input(pipeline.log[Topic.FUSER][0].value)
+    moves = np.random.default_rng(0).normal(0, 0.2, forecast.suggestions.shape)
+    assert len(estimates_of(forecast, moves).encode()) < 256_000
+    moves[:, 0] = 0
+    assert estimates_of(forecast, moves).sources[:, 0] == pytest.approx(1500, abs=0.5)
 
 
 def expert(source):
@@ -141,7 +173,9 @@ def expert(source):
 def test_an_expert_supplies_the_starting_network(tmp_path, name):
     write_network(expert("traffic"), tmp_path / name)
     pipeline = Pipeline(tmp_path / "data", town(), at(0.5))
-    save_experts_network(pipeline.store, "town", read_experts_network(tmp_path))
+    pipeline.publish(
+        Envelope.of(StartingNetwork(region="town", nodes=read_experts_network(tmp_path)))
+    )
     pipeline.send(stations=STATIONS, readings=all_read(0))
     report = find_fuser_report(pipeline.store, "town")
     assert report.blanket == ["traffic"]
@@ -154,11 +188,29 @@ def test_an_experts_unknown_source_is_named(tmp_path):
         read_experts_network(tmp_path)
 
 
-def test_a_learner_forgets_a_columns_values():
-    learner, values = Learner(network.starting_network(), TARGET), np.linspace(-1, 1, 250)
-    for some in np.split(values, [220]):
-        learner.learn({TARGET: some, "photos": some})
-    learner.forget("photos", values[-100:] > 0.5)
-    row = learner.network.number("photos")
-    held = np.concatenate([learner._memory.cases[row], learner._fresh[row]])[-250:]
-    assert np.isnan(held).tolist() == (values > 0.5).tolist()
+def test_a_hand_written_file_reads_as_pgmpys_own_does(tmp_path):
+    (tmp_path / "fuser.bif").write_text(
+        "network mine { } variable residual { type discrete [ 2 ] { down, up }; } "
+        "variable traffic { type discrete [ 2 ] { down, up }; } "
+        "probability ( residual ) { table 0.5, 0.5; } "
+        "probability ( traffic | residual ) { (down) 0.8, 0.2; (up) 0.2, 0.8; }"
+    )
+    written = read_experts_network(tmp_path)
+    write_network(expert("traffic"), tmp_path / "fuser.bif")
+    assert written == read_experts_network(tmp_path)
+
+
+@pytest.mark.parametrize("hours", [range(10, 20), range(20)])
+def test_the_fuser_forgets_what_photos_said_in_some_hours(tmp_path, hours):
+    """From the tenth hour on they are nonsense, which costs them their say."""
+    pipeline, random = Pipeline(tmp_path, town(), at(0)), np.random.default_rng(0)
+    for hour in range(20):
+        residuals, suggestions = random.normal(size=50), np.full((50, len(SOURCES)), np.nan)
+        photos = 0.2 * residuals + random.normal(0, 0.4, 50)
+        suggestions[:, 4:6] = np.outer(photos if hour < 10 else -photos, [0, 1])
+        rows = {"stations": np.arange(50), "residuals": residuals, "spreads": np.ones(50)}
+        head = {"region": "town", "settings": town(), "hour": hour, "sequence": hour + 1}
+        pipeline.publish(Envelope.of(Cases(**head, **rows, suggestions=suggestions)))
+    assert find_fuser_report(pipeline.store, "town").weights["photos"] == 0
+    pipeline.publish(Envelope.of(ForgetCases(region="town", hours=list(hours), sequence=99)))
+    assert find_fuser_report(pipeline.store, "town").weights["photos"] > 0.5

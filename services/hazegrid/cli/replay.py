@@ -22,7 +22,6 @@ from hazegrid.ingest.city import City, read_region
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.points import read_points
 from hazegrid.ingest.replay import Replay, claim
-from hazegrid.runtime.networks import save_experts_network
 from hazegrid.runtime.photos import find_report, forget_photos
 
 CELL_FIELDS = ("pm25", "low", "high", "level", "mean", "measured", "evidence_age_hours", "stale")
@@ -54,7 +53,7 @@ def replay(
             report(city, player)
             raise UserError(f"{folder} has no readings to replay")
         claim(store, region, city.fingerprint(cells))
-        save_experts_network(store, region.name, city.network)
+        courier.start_fuser(region.name, city.network)
         if serve:
             url = stack.enter_context(wiring.website(settings, bus, store, live=False))
             say(f"The map is at {url}")

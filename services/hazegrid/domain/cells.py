@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-TILE_SIDE = 48  # cells; keeps a tile of estimates under 256 KB
+TILE_SIDE = 44  # cells; keeps a tile of estimates under 256 KB
 
 
 @dataclass(frozen=True)

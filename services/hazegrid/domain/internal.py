@@ -13,6 +13,7 @@ from hazegrid.domain.messages import Edition, Message, Refusal, Rejected, Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.domain.records import Reading, ReportType, Station, Traffic, Weather
 from hazegrid.domain.region import Region
+from hazegrid.domain.sources import Node
 
 MOST_REFUSALS_QUOTED = 100
 
@@ -320,9 +321,19 @@ class Cases(Sequenced):
     type: Literal["cases"] = "cases"
     settings: Region
     hour: int
+    stations: Packed
     residuals: Packed
     suggestions: Packed
     spreads: Packed
+
+
+class StartingNetwork(Message):
+    """An expert's, or none. The fuser starts afresh if it differs from the last."""
+
+    topic = Topic.FUSER
+
+    type: Literal["starting-network"] = "starting-network"
+    nodes: list[Node]
 
 
 class Clock(Sequenced):
@@ -379,7 +390,7 @@ class Parked(Message):
 CrowdInput = Sighting | Claims | DeviceRequest | StationHour | HourOpened
 GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal
 LearnerInput = Samples | CellFeatures | ForgetPhotos | Clock | Rebuilt
-FuserInput = Forecast | Cases | ForgetCases
+FuserInput = Forecast | Cases | ForgetCases | StartingNetwork
 Progress = Receipt | Verdict | Standings | CaughtUp
 
 _by_type = Field(discriminator="type")

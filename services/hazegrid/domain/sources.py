@@ -10,6 +10,7 @@ from hazegrid.domain.arrays import Array
 
 HINTS = ("prior", "low_cost", "weather", "traffic")  # those that `grid` works out alone
 SOURCES = (*HINTS, "forest", "photos", "events")
+PRIOR, LOW_COST, WEATHER, TRAFFIC, FOREST, PHOTOS, EVENTS = range(len(SOURCES))
 TARGET = "residual"
 
 

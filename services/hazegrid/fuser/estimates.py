@@ -7,15 +7,15 @@ from hazegrid.domain.internal import Forecast
 from hazegrid.domain.messages import STALE_AFTER_HOURS, Estimates
 from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, MEDIAN, interpolate_rows
 from hazegrid.domain.scales import SCALES
-from hazegrid.domain.sources import SOURCES
+from hazegrid.domain.sources import PRIOR
 
 WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]]))
-PRIOR = SOURCES.index("prior")
 
 
 def estimates_of(forecast: Forecast, moves: Array) -> Estimates:
     """All its fields come from one distribution, so they agree with each other."""
-    logs = (forecast.start + moves.sum(axis=1))[:, None] + forecast.around
+    start, moves = forecast.start.astype(float), moves.astype(float)
+    logs = (start + moves.sum(axis=1))[:, None] + forecast.around
     values, age = from_log(logs), forecast.age.astype(float).round(1)
     scale, pm25 = SCALES[forecast.edition.scale], values[:, MEDIAN].round(1)
     return Estimates(
@@ -30,7 +30,7 @@ def estimates_of(forecast: Forecast, moves: Array) -> Estimates:
         mean=np.where(forecast.measured, pm25, (values @ WEIGHTS).round(1)),
         level=scale.level(pm25),
         level_probabilities=_level_probabilities(logs, scale.level_tops),
-        sources=_shares(pm25, forecast.start, moves),
+        sources=_shares(pm25, start, moves),
         measured=forecast.measured,
         evidence_age_hours=age,
         stale=age > STALE_AFTER_HOURS,
@@ -44,8 +44,10 @@ def _level_probabilities(logs: Array, level_tops: Array) -> Array:
 
 
 def _shares(pm25: Array, start: Array, moves: Array) -> Array:
-    """The moves in µg/m³, at the rate half way along them. The prior has the rest."""
-    shares = (moves * np.exp(start + moves.sum(axis=1) / 2)[:, None]).round(1)
+    """The moves in µg/m³, at the mean rate along them. The prior has the rest."""
+    total = moves.sum(axis=1)
+    rate = np.exp(start) * np.divide(np.expm1(total), total, np.ones(len(total)), where=total != 0)
+    shares = (moves * rate[:, None]).round(1)
     shares[:, PRIOR] = 0
     shares[:, PRIOR] = (pm25 - shares.sum(axis=1)).round(1)
     return np.asarray(shares + 0.0)  # no negative zeros

@@ -11,7 +11,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.internal import Cases
 from hazegrid.domain.quantiles import most_shift
-from hazegrid.domain.sources import SOURCES, TARGET, Node
+from hazegrid.domain.sources import EVENTS, FOREST, LOW_COST, PHOTOS, SOURCES, TARGET, Node
 from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner, Settings
 
 # A few stations can bear out almost any new arc by the accidents of their sites.
@@ -24,16 +24,21 @@ USUAL_SPREADS = {
     "traffic": 0.7,
     "forest": 0.2,
 }  # of those that start unconnected
-MOST_WEIGHT = 1.25  # least squares overrates a source, for a map that gives medians
+# Least squares overrates a source, for a map that gives medians. And past a weight of 1, low-cost
+# sensors would take the map beyond their own readings.
+MOST_WEIGHTS = np.where(np.arange(len(SOURCES)) == LOW_COST, 1.0, 1.25)
 OUTLYING = 1.5  # spreads, past which a label counts as if it lay there
 
 STANDING = np.isin(SOURCES, ["forest", "photos", "low_cost"])  # the forest's word alone
-FOREST = SOURCES.index("forest")
 PHONES = np.isin(SOURCES, ["photos", "events"])
 UNSCALED = np.isin(SOURCES, ["prior", "weather", "traffic"])  # they suggest a direction only
 
 
-def starting_network(experts: Sequence[Node] = ()) -> GaussianNetwork:
+def learner_from(experts: Sequence[Node]) -> Learner[GaussianNetwork]:
+    return Learner(_starting_network(experts), TARGET, SETTINGS)
+
+
+def _starting_network(experts: Sequence[Node]) -> GaussianNetwork:
     """By default, each suggestion that is on the residual's scale is believed as it stands."""
     nodes = {TARGET: GaussianNode(TARGET, 1.0)}
     for name in SOURCES:
@@ -76,18 +81,25 @@ def unweighed(suggestions: Array) -> Array:
 
 
 def weights_of(learner: Learner[GaussianNetwork]) -> dict[str, float]:
-    present = np.eye(len(SOURCES), dtype=bool) | (np.array(SOURCES) == "forest")
+    present = np.eye(len(SOURCES), dtype=bool) | (np.arange(len(SOURCES)) == FOREST)
     weights = _weighed(learner, np.where(present, 1.0, np.nan)).diagonal()
     return dict(zip(SOURCES, (weights.round(3) + 0.0).tolist(), strict=True))
 
 
 def _weighed(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
-    """Each one's contribution, less what it would contribute by suggesting no move."""
-    both = np.vstack([suggestions, 0 * suggestions])
-    parts = learner.fuse(dict(zip(SOURCES, both.T, strict=True))).contributions
-    moved, still = np.vsplit(np.column_stack([parts[name] for name in SOURCES]), 2)
-    moves, suggested = moved - still, np.where(np.isnan(suggestions), 0, suggestions)
+    """The stations' sources first; then all that photos change, and all that events do.
+
+    So a phone's mere presence, which thins the other weights, is part of its own bounded move.
+    """
+    stages = np.stack([suggestions] * 3)
+    stages[0, :, PHOTOS] = stages[:2, :, EVENTS] = np.nan
+    # A contribution is taken less what it would be for a suggestion of no move.
+    rows = np.concatenate([stages, 0 * stages]).reshape(-1, len(SOURCES))
+    parts = learner.fuse(dict(zip(SOURCES, rows.T, strict=True))).contributions
+    moved, still = np.column_stack([parts[name] for name in SOURCES]).reshape(2, *stages.shape)
+    moves, suggested = moved[0] - still[0], np.where(np.isnan(suggestions), 0, suggestions)
+    moves[:, [PHOTOS, EVENTS]] = np.diff((moved - still).sum(axis=2), axis=0).T
     moves[:, FOREST] += suggested[:, FOREST]
     # A suggestion may be ignored, but never reversed: smoke does not lower an estimate.
-    most = MOST_WEIGHT * suggested
-    return np.where(UNSCALED, moves, moves.clip(np.minimum(most, 0), np.maximum(most, 0)))
+    most = MOST_WEIGHTS * suggested
+    return np.asarray(np.where(UNSCALED, moves, moves.clip(most.clip(max=0), most.clip(min=0))))

@@ -1,18 +1,26 @@
 """Learns from the stations' cases which sources to hear, and fuses each tile."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.internal import Cases, Forecast, ForgetCases, FuserInput, decode_fuser_input
+from hazegrid.domain.internal import (
+    Cases,
+    Forecast,
+    ForgetCases,
+    FuserInput,
+    StartingNetwork,
+    decode_fuser_input,
+)
 from hazegrid.domain.messages import Estimates, Topic
 from hazegrid.domain.sources import SOURCES, TARGET, Change, FuserReport, Node
 from hazegrid.fuser import network
 from hazegrid.fuser.estimates import estimates_of
-from hazegrid.fusion import GaussianNetwork, Learner, Snapshot
+from hazegrid.fusion import Learner, Snapshot
 from hazegrid.runtime import metrics
-from hazegrid.runtime.networks import find_experts_network, save_fuser_report
+from hazegrid.runtime.networks import save_fuser_report
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
 
@@ -23,6 +31,7 @@ class FuserState(BaseModel):
     learner: Snapshot | None = None
     experts: list[Node] = []
     hours: list[int] = []  # of the cases that the learner may still hold
+    time: datetime | None = None  # of the latest case
     changes: list[Change] = []
 
 
@@ -30,17 +39,15 @@ class Fuser(StatefulService[FuserInput]):
     name = "fuser"
     topic = Topic.FUSER
 
-    _learner: Learner[GaussianNetwork]
-
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.state, self._reported = FuserState(), False
+        self.state, self._learner, self._reported = FuserState(), network.learner_from([]), False
 
     def decode(self, raw: bytes) -> FuserInput:
         return decode_fuser_input(raw)
 
     def save(self) -> bytes:
-        self.state.learner = self._learner.snapshot() if hasattr(self, "_learner") else None
+        self.state.learner = self._learner.snapshot()
         return self.state.model_dump_json().encode()
 
     def load(self, saved: bytes) -> None:
@@ -49,16 +56,20 @@ class Fuser(StatefulService[FuserInput]):
             self._learner = Learner.restore(self.state.learner)
 
     def handle(self, message: FuserInput) -> Iterator[Estimates]:
-        if not self._reported:
-            self._start(message.region)
-            self._report(message.region)
+        state, before = self.state, self._learner.network
         match message:
             case Forecast():
                 yield self._fuse(message)
             case Cases() if message.settings.fuser:
                 self._learn(message)
-            case ForgetCases():
-                self._learner.forget("photos", np.isin(self.state.hours, message.hours))
+            case ForgetCases() if (theirs := np.isin(state.hours, message.hours)).any():
+                self._learner.forget("photos", theirs)
+            case StartingNetwork() if message.nodes != state.experts:
+                self._learner = network.learner_from(message.nodes)
+                state.experts, state.hours = message.nodes, []
+        if self._learner.network is not before or not self._reported:
+            self._note_changes(message.region, before.blanket(TARGET))
+            self._report(message.region)
 
     def _fuse(self, forecast: Forecast) -> Estimates:
         if not forecast.settings.fuser:
@@ -68,25 +79,18 @@ class Fuser(StatefulService[FuserInput]):
 
     def _learn(self, cases: Cases) -> None:
         state, settings = self.state, self._learner.settings
+        state.time = cases.settings.start_of(cases.hour)
         state.hours += [cases.hour] * len(cases.residuals)
         del state.hours[: -settings.memory - settings.update_every]
-        if not (update := self._learner.learn(network.table_of(cases, self._learner))):
-            return
-        time = cases.settings.start_of(cases.hour)
-        for source in (*update.entered, *update.left):
-            state.changes.append(Change(time=time, source=source, entered=source in update.entered))
-            way = "entered" if source in update.entered else "left"
-            metrics.BLANKET_CHANGES.labels(cases.region, source, way).inc()
-        del state.changes[:-CHANGES_KEPT]
-        self._start(cases.region)
-        self._report(cases.region)
+        self._learner.learn(network.table_of(cases, self._learner))
 
-    def _start(self, region: str) -> None:
-        """Afresh, if it has not started or an expert has supplied another network."""
-        experts = find_experts_network(self.store, region)
-        if not hasattr(self, "_learner") or experts != self.state.experts:
-            self._learner = Learner(network.starting_network(experts), TARGET, network.SETTINGS)
-            self.state.experts, self.state.hours = experts, []
+    def _note_changes(self, region: str, before: list[str]) -> None:
+        state, after = self.state, self._learner.blanket
+        for source in sorted({*before} ^ {*after}) if state.time else ():
+            state.changes.append(Change(time=state.time, source=source, entered=source in after))
+            way = "entered" if source in after else "left"
+            metrics.BLANKET_CHANGES.labels(region, source, way).inc()
+        del state.changes[:-CHANGES_KEPT]
 
     def _report(self, region: str) -> None:
         learner = self._learner

@@ -36,7 +36,7 @@ def read_numbers(table: Table, names: Sequence[str], rows: int) -> Array:
     numbers = np.empty((len(names), rows))
     for at, name in enumerate(names):
         try:
-            numbers[at] = table[name] if name in table else np.nan  # noqa: SIM401
+            numbers[at] = _without_gaps(table[name]) if name in table else np.nan
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"{name} should be a column of numbers: {error}") from None
     if (wild := np.abs(numbers) > LARGEST).any():
@@ -64,7 +64,7 @@ class _Numbering(dict[Any, int]):
     """Matches by spelling, since files name every state in text and gaps turn 1 into 1.0."""
 
     def __init__(self, name: str, states: Sequence[State]) -> None:
-        self.name, self.spellings = name, [str(state) for state in states]
+        self.name, self.spellings = name, [str(_plain(state)) for state in states]
 
     def __missing__(self, value: Any) -> int:
         if isinstance(value, float) and value != value:
@@ -76,6 +76,12 @@ class _Numbering(dict[Any, int]):
         else:
             raise ValueError(f"{self.name} is {value!r}, not one of {', '.join(self.spellings)}")
         return self[value]
+
+
+def _without_gaps(column: Any) -> Any:
+    if getattr(column, "dtype", np.dtype(object)).kind != "O":
+        return column
+    return [np.nan if _is_missing(value) else value for value in column]
 
 
 def _list(column: Any) -> Any:

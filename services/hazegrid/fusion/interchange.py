@@ -1,7 +1,9 @@
 """To and from pgmpy, and through it BIF and XMLBIF files. Importing this takes seconds."""
 
+import re
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 from pgmpy.factors.continuous import LinearGaussianCPD
@@ -25,7 +27,9 @@ def read_network(path: Path | str) -> DiscreteNetwork:
     if path.stat().st_size > MOST_BYTES:
         raise ValueError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
     try:
-        return _discrete(reader(string=path.read_text("utf-8-sig")).get_model())
+        return _discrete(
+            reader(string=_bif(path) if reader is BIFReader else _xml(path)).get_model()
+        )
     except OSError:
         raise
     except Exception as error:  # pgmpy's parsers raise whatever they run into
@@ -78,6 +82,22 @@ def from_pgmpy(model: Any) -> DiscreteNetwork | GaussianNetwork:
         by_parent = dict(zip(table.evidence, weights, strict=True))
         nodes.append(GaussianNode(table.variable, float(table.std), intercept, by_parent))
     return GaussianNetwork(nodes)
+
+
+def _bif(path: Path) -> str:
+    """pgmpy finds a block by the line break after it."""
+    text = path.read_text("utf-8-sig")
+    if re.search(r"[{;]\s*default\s", text):
+        raise ValueError("a `default` row is not supported; write each row out")
+    return re.sub(r"}(?!\s*;)", "\n}\n", text.replace(";", ";\n"))
+
+
+def _xml(path: Path) -> str:
+    """pgmpy fails on a property that is not `name = value`, and none matters here."""
+    root = ElementTree.parse(path).getroot()
+    for parent in root.findall(".//PROPERTY/.."):
+        parent[:] = [child for child in parent if child.tag != "PROPERTY"]
+    return ElementTree.tostring(root, encoding="unicode")
 
 
 def _discrete(model: Any) -> DiscreteNetwork:

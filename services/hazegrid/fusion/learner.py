@@ -1,5 +1,6 @@
 """Incremental learning of arcs and parameters, for either kind of network."""
 
+from collections.abc import Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast, overload
 
 import numpy as np
@@ -19,11 +20,12 @@ from hazegrid.fusion.statistics import Statistics
 
 MOST_VALUES = 10_000_000  # remembered: columns × cases
 
+Trigger = Literal["count", "misfit", "forgetting"]
 Kind = TypeVar("Kind", DiscreteNetwork, GaussianNetwork)
 
 
 class Update(NamedTuple):
-    trigger: Literal["count", "misfit"]
+    trigger: Trigger
     entered: list[str]  # the blanket
     left: list[str]
     eta: dict[str, float]  # by column: the share of its evidence that the new cases make up
@@ -66,25 +68,29 @@ class Learner(Generic[Kind]):
         misfit = self._alarm.rings(self.network.surprise(cases, target))
         self._fresh = np.concatenate([self._fresh, cases], axis=1)
         if misfit or self._fresh.shape[1] >= self.settings.update_every:
-            return self._update("misfit" if misfit else "count")
+            return self._update("misfit" if misfit else "count", self.blanket)
         return None
 
-    def forget(self, column: str, which: Array) -> None:
-        """Take a column's values out of the latest cases. The next update then does without them.
+    def forget(self, column: str, which: Sequence[bool] | Array) -> Update:
+        """Take a column's values out of some of the latest cases, and update without them.
 
         `which` has a flag for each, and ends with the newest.
         """
         memory, number = self._memory, self.network.number(column)
         remembered = memory.cases.shape[1] - memory.imagined
-        flags = np.concatenate([np.zeros(remembered + self._fresh.shape[1], bool), which])
+        flags = np.concatenate([np.zeros(remembered + self._fresh.shape[1], bool), which]) > 0
         old, new = np.split(flags[len(which) :], [remembered])
         at = (number, memory.imagined + np.flatnonzero(old))
         memory.cases, memory.weights = memory.cases.copy(), memory.weights.copy()
         self._fresh = self._fresh.copy()
         memory.cases[at], memory.weights[at], self._fresh[number, new] = np.nan, 0, np.nan
+        before = self.blanket
+        if not memory.heard()[number]:  # it would keep what it had learned
+            self.network = self.start
+        return self._update("forgetting", before)
 
-    def _update(self, trigger: Literal["count", "misfit"]) -> Update:
-        memory, settings, before = self._memory, self.settings, self.blanket
+    def _update(self, trigger: Trigger, before: list[str]) -> Update:
+        memory, settings = self._memory, self.settings
         memory.add(self._fresh, settings.case_worth, settings.memory)
         fresh, self._fresh = min(self._fresh.shape[1], settings.memory), self._fresh[:, :0].copy()
         statistics = _statistics(self.network, memory)
@@ -93,7 +99,8 @@ class Learner(Generic[Kind]):
         self.network = cast(Kind, statistics.fit(graph))
         self.network.fuse({self.target: ()}, self.target)  # now, so that the next call is quick
         self.updates += 1
-        eta = memory.weights[:, -fresh:].sum(axis=1) / (memory.weights.sum(axis=1) + 1e-300)
+        new = memory.weights[:, memory.weights.shape[1] - fresh :]
+        eta = new.sum(axis=1) / (memory.weights.sum(axis=1) + 1e-300)
         after = self.blanket
         return Update(
             trigger,

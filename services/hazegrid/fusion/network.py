@@ -20,6 +20,8 @@ class Network(ABC, Generic[Fused]):
     def __init__(self, names: Sequence[str], parents: Sequence[Collection[str]]) -> None:
         if not 1 <= len(names) <= MOST_NODES:
             raise ValueError(f"a network has 1 to {MOST_NODES} nodes, not {len(names)}")
+        if not all(isinstance(name, str) for name in names):
+            raise ValueError("name each node with text")
         for listed in (names, *parents):
             if len(set(listed)) < len(listed):
                 raise ValueError(f"{Counter(listed).most_common(1)[0][0]} is named twice")

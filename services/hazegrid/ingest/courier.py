@@ -19,12 +19,14 @@ from hazegrid.domain.internal import (
     Progress,
     Receipt,
     Standings,
+    StartingNetwork,
     Tick,
     decode_progress,
 )
 from hazegrid.domain.messages import Topic
 from hazegrid.domain.photos import INBOX, Photo, Verdict, photo_key
 from hazegrid.domain.region import Region
+from hazegrid.domain.sources import Node
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.runtime.photos import find_verdict
 from hazegrid.runtime.regions import find_region, save_region
@@ -119,6 +121,9 @@ class Courier:
             answers = [stack.enter_context(self._awaiting(each)) for each in awaited]
             self._publish([*map(Envelope.of, requests)])
             return [each for a in answers for each in a.result(PATIENCE_SECONDS).standings]
+
+    def start_fuser(self, region: str, nodes: list[Node]) -> None:
+        self.bus.publish([Envelope.of(StartingNetwork(region=region, nodes=nodes))])
 
     def advance(
         self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True

@@ -7,7 +7,7 @@ import numpy as np
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.sources import SOURCES, TARGET, Node
 
-NAMES = ("fuser.bif", "fuser.xmlbif", "fuser.xml")
+NAMES = ("fuser.bif", "fuser.xmlbif")
 DRAWS = 20_000
 LEAST_SPREAD = 0.05
 

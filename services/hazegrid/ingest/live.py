@@ -7,7 +7,6 @@ from hazegrid.domain.messages import LATE_HOURS
 from hazegrid.ingest.city import City
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.replay import Replay
-from hazegrid.runtime.networks import save_experts_network
 
 WARM_UP_HOURS = 14 * 24
 TICK_SECONDS = 30
@@ -24,7 +23,7 @@ class LiveCity:
 
     def catch_up(self) -> Iterator[int]:
         """Play the folder's recent hours, so that the forest starts warm. Yields each one."""
-        save_experts_network(self._courier.store, self._city.region.name, self._city.network)
+        self._courier.start_fuser(self._city.region.name, self._city.network)
         first_played = self._now
         for hour in self.replay.play(self.warm_up):
             first_played = min(first_played, hour)

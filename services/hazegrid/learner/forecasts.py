@@ -6,10 +6,8 @@ from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal import Cases, CellFeatures, Forecast, Samples
 from hazegrid.domain.messages import Edition
 from hazegrid.domain.quantiles import MEDIAN, shift_by, spread_of
-from hazegrid.domain.sources import HINTS
+from hazegrid.domain.sources import HINTS, LOW_COST
 from hazegrid.learner.predictor import FULL_GAIN, Prediction, aged, offsets
-
-LOW_COST = HINTS.index("low_cost")
 
 
 def forecast_of(
@@ -55,7 +53,7 @@ def forecast_of(
 
 
 def cases_of(told: Samples, quantiles: Array, photo_features: Array, biases: Array) -> Cases:
-    """`quantiles` are out of bag. A station's lasting bias is its site's own, and is left out."""
+    """`quantiles` are out of bag."""
     forest, (photos, gain) = quantiles[:, MEDIAN], photo_features.T
     of_phones = _of_phones(told, photos, forest + photos, quantiles - forest[:, None])
     of_phones[gain < FULL_GAIN, 0] = np.nan  # or the fuser would take each dusk for a change
@@ -63,10 +61,16 @@ def cases_of(told: Samples, quantiles: Array, photo_features: Array, biases: Arr
         region=told.region,
         settings=told.settings,
         hour=told.hour,
-        residuals=to_log(told.truth) - _trusted_prior(told) - biases,
+        stations=told.stations,
+        residuals=residuals_of(told, biases),
         suggestions=np.column_stack([told.hints, forest, of_phones]),
         spreads=spread_of(quantiles),
     )
+
+
+def residuals_of(told: Samples, biases: Array) -> Array:
+    """A station's lasting bias is its site's own, and is left out."""
+    return np.asarray(to_log(told.truth) - _trusted_prior(told) - biases)
 
 
 def _trusted_prior(told: CellFeatures | Samples) -> Array:

@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.internal import (
-    Cases,
     CaughtUp,
     CellFeatures,
     Clock,
@@ -23,6 +22,7 @@ from hazegrid.domain.messages import Message, Topic
 from hazegrid.forest import Forest
 from hazegrid.learner import residuals
 from hazegrid.learner.calibration import Calibration
+from hazegrid.learner.case_book import CaseBook
 from hazegrid.learner.forecasts import cases_of, forecast_of
 from hazegrid.learner.predictor import Experience, Predictor
 from hazegrid.learner.sample_book import Labelled, SampleBook
@@ -53,6 +53,7 @@ class LearnerState(BaseModel):
     experience: Experience = Experience()
     pending: Pending | None = None
     book: SampleBook = SampleBook()
+    cases: CaseBook = CaseBook()
     calibration: Calibration = Calibration()
 
 
@@ -88,16 +89,18 @@ class Learner(StatefulService[LearnerInput]):
         state = self.state
         match message:
             case Samples():
-                yield from self._learn(message)
+                self._learn(message)
             case CellFeatures():
                 state.estimated = True
                 prediction, validated = self._predictor.cells(message), state.calibration.validated
                 yield forecast_of(message, prediction, state.model_version, validated)
             case ForgetPhotos():
                 state.book.forget_photos(message.hours)
+                state.cases.forget_photos(message.hours)
                 yield ForgetCases(region=message.region, hours=message.hours)
             case Clock():
                 state.clock = message
+                yield from state.cases.settled(message.hour)
                 yield from self._ask_for_rebuild(message)
             case Rebuilt():
                 self._swap(message)
@@ -111,10 +114,11 @@ class Learner(StatefulService[LearnerInput]):
                 estimated=state.estimated,
             )
 
-    def _learn(self, samples: Samples) -> Iterator[Cases]:
+    def _learn(self, samples: Samples) -> None:
         """A station-hour trains the forest once. A correction waits for the next rebuild."""
         features, left = self._predictor.labels(samples)
         biases = self.state.book.biases_of(samples)
+        self.state.cases.revise(samples, biases)
         labelled, new = self.state.book.add(samples, features, left)
         if not new.any():
             return
@@ -127,7 +131,8 @@ class Learner(StatefulService[LearnerInput]):
         if scored.any():
             rows, shares = np.flatnonzero(new)[scored], shares[scored]
             quantiles = self._predictor.calibrated(shares)
-            yield cases_of(samples.only(rows), quantiles, features[rows, -2:], biases[rows])
+            cases = cases_of(samples.only(rows), quantiles, features[rows, -2:], biases[rows])
+            self.state.cases.waiting.append(cases)
             self.state.calibration.add(residuals.ranks(shares, left[rows]), samples.stations[rows])
 
     @property

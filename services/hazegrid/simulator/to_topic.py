@@ -17,7 +17,7 @@ class ToTopic:
         self._bus.publish([Envelope(Topic.INGEST, self._region.name, body)])
 
     def send_report(self, report: dict[str, Any]) -> None:
-        label = f"{report['device_id']}/{report['time']}"
+        label = report["time"]  # refusals quote it in public, so it names no device
         self.send_batch(batch(self._region, label, reports=[report]))
 
     def send_photo(self, shot: Shot) -> None:

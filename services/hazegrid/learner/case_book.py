@@ -1,0 +1,38 @@
+"""Holds an hour's cases until it has settled, as low-cost sensors may report after the stations."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.internal import Cases, Samples
+from hazegrid.domain.messages import STALE_AFTER_HOURS
+from hazegrid.domain.sources import LOW_COST, PHOTOS
+from hazegrid.learner.forecasts import residuals_of
+
+
+class CaseBook(BaseModel):
+    waiting: list[Cases] = []
+
+    def revise(self, samples: Samples, biases: Array) -> None:
+        """Only what never depends on a station's own label, and that label itself."""
+        row_of = {
+            s: row for row, s in enumerate(samples.stations.tolist()) if not samples.thinned[row]
+        }
+        for cases in (each for each in self.waiting if each.hour == samples.hour):
+            known = np.isin(cases.stations, list(row_of))
+            rows = np.array([row_of[station] for station in cases.stations[known].tolist()], int)
+            cases.residuals, cases.suggestions = cases.residuals.copy(), cases.suggestions.copy()
+            cases.residuals[known] = residuals_of(samples.only(rows), biases[rows])
+            cases.suggestions[known, LOW_COST] = samples.hints[rows, LOW_COST]
+
+    def forget_photos(self, hours: Sequence[int]) -> None:
+        for cases in (each for each in self.waiting if each.hour in hours):
+            cases.suggestions = cases.suggestions.copy()
+            cases.suggestions[:, PHOTOS] = np.nan
+
+    def settled(self, now: int) -> list[Cases]:
+        due = [each for each in self.waiting if each.hour <= now - STALE_AFTER_HOURS]
+        self.waiting = [each for each in self.waiting if each.hour > now - STALE_AFTER_HOURS]
+        return due

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.internal import decode_learner_input
+from hazegrid.domain.internal.learner import decode_learner_input
 from hazegrid.domain.messages import Event, Topic
 from hazegrid.grid.description import FEATURES
 from hazegrid.runtime import blocks

@@ -9,7 +9,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from hazegrid.domain.arrays import to_log
-from hazegrid.domain.internal import Glimpse, PhotoEvidence
+from hazegrid.domain.internal.grid import Glimpse, PhotoEvidence
 from hazegrid.domain.messages import Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.runtime.bus import Envelope

@@ -11,7 +11,8 @@ from hazegrid.crowd.judging import Docket
 from hazegrid.crowd.judging import Testimony as Said
 from hazegrid.domain.arrays import from_log, to_log
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.internal import Glimpse, Sighting, StationHour
+from hazegrid.domain.internal.crowd import Sighting, StationHour
+from hazegrid.domain.internal.grid import Glimpse
 from hazegrid.domain.kriging import PLAIN
 from hazegrid.domain.photos import photo_key
 from hazegrid.runtime.bus import Envelope

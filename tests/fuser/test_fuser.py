@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal import Cases, ForgetCases, StartingNetwork, decode_fuser_input
+from hazegrid.domain.internal.fuser import Cases, ForgetCases, StartingNetwork, decode_fuser_input
 from hazegrid.domain.messages import Estimates, Topic
 from hazegrid.domain.quantiles import NORMAL
 from hazegrid.domain.region import HOUR

@@ -9,7 +9,7 @@ import pytest
 from hazegrid.api.history import History
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.internal import Tick
+from hazegrid.domain.internal.grid import Tick
 from hazegrid.domain.messages import Topic
 from hazegrid.ingest.courier import Courier
 from hazegrid.runtime.bus import Envelope

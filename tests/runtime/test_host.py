@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal import Clock
+from hazegrid.domain.internal.learner import Clock
 from hazegrid.domain.messages import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner

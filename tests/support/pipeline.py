@@ -9,7 +9,10 @@ from types import SimpleNamespace
 
 from hazegrid.cli.wiring import service_named
 from hazegrid.crowd.service import CrowdState
-from hazegrid.domain.internal import DeviceRequest, Tick, decode_learner_input, decode_progress
+from hazegrid.domain.internal.crowd import DeviceRequest
+from hazegrid.domain.internal.grid import Tick
+from hazegrid.domain.internal.learner import decode_learner_input
+from hazegrid.domain.internal.progress import decode_progress
 from hazegrid.domain.messages import CellColumns, Estimates, Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.checkpoint import Checkpoint

@@ -8,7 +8,7 @@ from hazegrid.crowd.snaps import Snaps, code_of, number_of
 from hazegrid.crowd.stations import word_at
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal import Sighting, StationHour
+from hazegrid.domain.internal.crowd import Sighting, StationHour
 from hazegrid.domain.messages import LATE_HOURS
 from hazegrid.domain.region import Region
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Packed
-from hazegrid.domain.internal import Sighting
+from hazegrid.domain.internal.crowd import Sighting
 
 MOST_KEYS = 50_000
 MOST_LIKENESSES = 5000

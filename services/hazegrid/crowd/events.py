@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from hazegrid.crowd.devices import Device, Devices
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal import Claim, Sign
+from hazegrid.domain.internal.crowd import Claim
+from hazegrid.domain.internal.grid import Sign
 from hazegrid.domain.messages import Event
 from hazegrid.domain.perception import direction
 from hazegrid.domain.records import ReportType

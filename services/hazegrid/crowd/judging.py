@@ -13,7 +13,8 @@ from pydantic import BaseModel
 from hazegrid.crowd.devices import NEWCOMER, Device, Devices
 from hazegrid.crowd.likelihood import MISHAPS
 from hazegrid.crowd.stations import word_at
-from hazegrid.domain.internal import Glimpse, StationHour
+from hazegrid.domain.internal.crowd import StationHour
+from hazegrid.domain.internal.grid import Glimpse
 from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS
 from hazegrid.domain.perception import aptness, direction
 from hazegrid.domain.records import ReportType

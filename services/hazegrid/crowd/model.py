@@ -9,7 +9,7 @@ from hazegrid.crowd.comparison import LEAST_OF_A_VIEW, Comparison, Table
 from hazegrid.crowd.reader import Occasions, Reader, earn
 from hazegrid.crowd.snaps import Snaps
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.internal import Glimpse
+from hazegrid.domain.internal.grid import Glimpse
 from hazegrid.domain.photos import PhotoModelReport
 
 # Lasting errors that no held-out record can show, on the log scale.

@@ -14,22 +14,18 @@ from hazegrid.crowd.judging import Docket, Testimony
 from hazegrid.crowd.teacher import Teacher
 from hazegrid.domain.devices import MOST_LISTED
 from hazegrid.domain.faults import RefusalCode, Refused
-from hazegrid.domain.internal import (
+from hazegrid.domain.internal.crowd import (
     Claim,
     Claims,
     CrowdInput,
     DeviceRequest,
-    Glimpse,
     HourOpened,
-    PhotoEvidence,
     Sighting,
-    Sign,
-    Standings,
     StationHour,
-    Tallied,
-    Withdrawal,
     decode_crowd_input,
 )
+from hazegrid.domain.internal.grid import Glimpse, PhotoEvidence, Sign, Tallied, Withdrawal
+from hazegrid.domain.internal.progress import Standings
 from hazegrid.domain.messages import LATE_HOURS, Message, Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.domain.region import BIN_HOURS, Region

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.internal import StationHour
+from hazegrid.domain.internal.crowd import StationHour
 from hazegrid.domain.kriging import Known, Kriging
 
 

@@ -8,7 +8,9 @@ from pydantic import BaseModel, ValidationError
 
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.faults import describe, explain
-from hazegrid.domain.internal import Claim, Claims, Observations, Outcome, Receipt
+from hazegrid.domain.internal.crowd import Claim, Claims
+from hazegrid.domain.internal.grid import Observations
+from hazegrid.domain.internal.progress import Outcome, Receipt
 from hazegrid.domain.messages import (
     MOST_BATCH_BYTES,
     Batch,

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal import Sighting
+from hazegrid.domain.internal.crowd import Sighting
 from hazegrid.domain.messages import Message, Rejected
 from hazegrid.domain.photos import MOST_PHOTO_BYTES, Photo, Verdict, photo_key
 from hazegrid.domain.region import Region, locate

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hazegrid.domain.arrays import Array, from_log, to_log
-from hazegrid.domain.internal import Forecast
+from hazegrid.domain.internal.fuser import Forecast
 from hazegrid.domain.messages import STALE_AFTER_HOURS, Estimates
 from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, MEDIAN, interpolate_rows
 from hazegrid.domain.scales import SCALES

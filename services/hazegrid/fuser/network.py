@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.internal import Cases
+from hazegrid.domain.internal.fuser import Cases
 from hazegrid.domain.quantiles import most_shift
 from hazegrid.domain.sources import EVENTS, FOREST, LOW_COST, PHOTOS, SOURCES, TARGET, Node
 from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner, Settings

@@ -6,7 +6,7 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.internal import (
+from hazegrid.domain.internal.fuser import (
     Cases,
     Forecast,
     ForgetCases,

@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
-from hazegrid.domain.internal import Say, Sign
+from hazegrid.domain.internal.grid import Sign
+from hazegrid.domain.internal.learner import Say
 from hazegrid.domain.perception import MEANINGS, SLOPE, aptness, direction
 from hazegrid.domain.records import ReportType
 from hazegrid.grid.voices import REACH_HOURS, Voices

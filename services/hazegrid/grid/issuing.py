@@ -6,7 +6,7 @@ import numpy as np
 
 from hazegrid.domain import kriging
 from hazegrid.domain.arrays import to_log
-from hazegrid.domain.internal import StationHour
+from hazegrid.domain.internal.crowd import StationHour
 from hazegrid.domain.messages import Message
 from hazegrid.grid.description import Describer
 from hazegrid.grid.evidence import Evidence

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.internal import Glimpse, Say
+from hazegrid.domain.internal.grid import Glimpse
+from hazegrid.domain.internal.learner import Say
 from hazegrid.grid.voices import Voices
 
 MOST_IN_A_CELL = 8  # devices an hour

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.internal import Samples
+from hazegrid.domain.internal.learner import Samples
 from hazegrid.domain.region import Region
 from hazegrid.grid.description import Describer
 from hazegrid.grid.street import Street

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 from hazegrid.domain import kriging
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal import (
-    Clock,
-    ForgetPhotos,
+from hazegrid.domain.internal.crowd import HourOpened
+from hazegrid.domain.internal.grid import (
     GridInput,
-    HourOpened,
     Observations,
     PhotoEvidence,
     Tallied,
@@ -16,6 +14,7 @@ from hazegrid.domain.internal import (
     Withdrawal,
     decode_grid_input,
 )
+from hazegrid.domain.internal.learner import Clock, ForgetPhotos
 from hazegrid.domain.messages import (
     LATE_HOURS,
     STALE_AFTER_HOURS,

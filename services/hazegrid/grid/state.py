@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Packed
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal import Receipt, Tick
+from hazegrid.domain.internal.grid import Tick
+from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.kriging import CANDIDATES
 from hazegrid.domain.messages import LATE_HOURS
 from hazegrid.domain.records import POLLUTANTS, Reading, Station, Traffic, Weather

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.internal import CellFeatures
+from hazegrid.domain.internal.learner import CellFeatures
 from hazegrid.domain.region import Region
 from hazegrid.grid.description import Describer, Description
 from hazegrid.grid.evidence import Field, Silent

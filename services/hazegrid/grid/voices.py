@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.internal import Say
+from hazegrid.domain.internal.learner import Say
 
 # The map's error, on the log scale: part is a place's own, and part is shared by a district.
 MAP_ERROR = 0.3

@@ -11,16 +11,15 @@ from typing import Any, Protocol
 
 from hazegrid.domain.devices import Standing
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal import (
+from hazegrid.domain.internal.base import Parked
+from hazegrid.domain.internal.crowd import DeviceAction, DeviceRequest
+from hazegrid.domain.internal.fuser import StartingNetwork
+from hazegrid.domain.internal.grid import Tick
+from hazegrid.domain.internal.progress import (
     CaughtUp,
-    DeviceAction,
-    DeviceRequest,
-    Parked,
     Progress,
     Receipt,
     Standings,
-    StartingNetwork,
-    Tick,
     decode_progress,
 )
 from hazegrid.domain.messages import Topic

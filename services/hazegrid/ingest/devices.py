@@ -7,7 +7,7 @@ from limits import RateLimitItemPerHour
 from pydantic import BaseModel, Field
 
 from hazegrid.domain.devices import CODE_PATTERN, Standing, device_code
-from hazegrid.domain.internal import DeviceAction
+from hazegrid.domain.internal.crowd import DeviceAction
 from hazegrid.ingest.courier import Courier, ServiceFailed
 from hazegrid.ingest.gate import Gate, address_of
 from hazegrid.ingest.routes import require_live

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal import MOST_REFUSALS_QUOTED
+from hazegrid.domain.internal.progress import MOST_REFUSALS_QUOTED
 from hazegrid.domain.messages import Refusal
 from hazegrid.domain.region import Region
 from hazegrid.ingest.courier import Courier, PhotoSource

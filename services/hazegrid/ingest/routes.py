@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
 from hazegrid.domain.faults import explain
-from hazegrid.domain.internal import Outcome
+from hazegrid.domain.internal.progress import Outcome
 from hazegrid.domain.messages import MOST_BATCH_BYTES, Batch, default_batch_id
 from hazegrid.ingest.courier import PATIENCE_SECONDS, Courier, ServiceFailed
 from hazegrid.ingest.gate import json_body, read_body

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.internal import Cases, Samples
+from hazegrid.domain.internal.fuser import Cases
+from hazegrid.domain.internal.learner import Samples
 from hazegrid.domain.messages import STALE_AFTER_HOURS
 from hazegrid.domain.sources import LOW_COST, PHOTOS
 from hazegrid.learner.forecasts import residuals_of

@@ -3,7 +3,8 @@
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.internal import Cases, CellFeatures, Forecast, Samples
+from hazegrid.domain.internal.fuser import Cases, Forecast
+from hazegrid.domain.internal.learner import CellFeatures, Samples
 from hazegrid.domain.messages import Edition
 from hazegrid.domain.quantiles import MEDIAN, shift_by, spread_of
 from hazegrid.domain.sources import HINTS, LOW_COST

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.internal import CellFeatures, Samples
+from hazegrid.domain.internal.learner import CellFeatures, Samples
 from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL, shift_by, spread_of
 from hazegrid.forest import Forest, Rows
 from hazegrid.learner import residuals

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
-from hazegrid.domain.internal import Samples
+from hazegrid.domain.internal.learner import Samples
 from hazegrid.domain.training_set import TrainingSet
 from hazegrid.forest import Rows
 from hazegrid.learner.predictor import without_photos

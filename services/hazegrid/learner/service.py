@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.internal import (
-    CaughtUp,
+from hazegrid.domain.internal.fuser import ForgetCases
+from hazegrid.domain.internal.learner import (
     CellFeatures,
     Clock,
-    ForgetCases,
     ForgetPhotos,
     LearnerInput,
     RebuildRequest,
@@ -18,6 +17,7 @@ from hazegrid.domain.internal import (
     Samples,
     decode_learner_input,
 )
+from hazegrid.domain.internal.progress import CaughtUp
 from hazegrid.domain.messages import Message, Topic
 from hazegrid.forest import Forest
 from hazegrid.learner import residuals

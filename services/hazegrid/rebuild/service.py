@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 
-from hazegrid.domain.internal import RebuildRequest, Rebuilt
+from hazegrid.domain.internal.learner import RebuildRequest, Rebuilt
 from hazegrid.domain.messages import Topic
 from hazegrid.domain.training_set import TrainingSet
 from hazegrid.forest import Annealing, Rows, Settings, fit_semi_supervised

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from hazegrid.domain.internal import Parked, Sequenced
+from hazegrid.domain.internal.base import Parked, Sequenced
 from hazegrid.domain.messages import Message, Rejected
 from hazegrid.domain.region import is_region_name
 from hazegrid.runtime import metrics

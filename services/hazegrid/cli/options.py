@@ -1,0 +1,35 @@
+"""What the commands' options share."""
+
+import logging
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from hazegrid.cli.settings import Settings
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Before the work, rather than after it."""
+    for path in filter(None, paths):
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise typer.BadParameter(f"cannot write in {path.parent}")
+
+
+def load_settings(port: int | None) -> "Settings":
+    from hazegrid.cli.settings import Settings
+
+    settings = Settings.load()
+    settings.port = settings.port if port is None else port
+    logging.basicConfig(
+        level=settings.log_level.upper(), format="%(asctime)s %(levelname)s %(name)s: %(message)s"
+    )
+    return settings
+
+
+def check_plots(plots: Path | None) -> None:
+    check_writable(plots)
+    if plots and plots.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise typer.BadParameter("--plots should end in .png, .svg or .pdf")

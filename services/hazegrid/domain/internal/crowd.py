@@ -1,0 +1,94 @@
+"""What `crowd` reads."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, TypeAdapter
+
+from hazegrid.domain.arrays import Packed
+from hazegrid.domain.internal.base import BY_TYPE, Sequenced
+from hazegrid.domain.internal.progress import Receipt
+from hazegrid.domain.kriging import Variogram
+from hazegrid.domain.messages import Message, Topic
+from hazegrid.domain.records import ReportType
+from hazegrid.domain.region import Region
+
+DeviceAction = Literal["show", "block", "erase"]
+
+
+class Sighting(Message):
+    """All that is kept of a photo."""
+
+    topic = Topic.CROWD
+
+    type: Literal["sighting"] = "sighting"
+    photo: str  # its key
+    id: str  # as its sender knows it
+    device: str  # its code
+    time: datetime
+    lat: float  # blurred
+    lon: float
+    cell: int
+    sun_degrees: float
+    features: Packed
+    fingerprint: str
+    likeness: Packed
+    view: Packed
+
+
+class Claim(BaseModel):
+    """All that is kept of a report."""
+
+    ref: str | None
+    device: str  # its code
+    time: datetime
+    cell: int
+    type: ReportType
+
+
+class Claims(Message):
+    topic = Topic.CROWD
+
+    type: Literal["claims"] = "claims"
+    claims: list[Claim] = []
+    receipt: Receipt
+    last_part: bool = True
+
+
+class DeviceRequest(Message):
+    """From an operator or from the device itself. `Standings` answers it."""
+
+    topic = Topic.CROWD
+
+    type: Literal["device-request"] = "device-request"
+    id: str
+    time: datetime
+    action: DeviceAction
+    device: str | None = None  # show the least trusted
+
+
+class StationHour(Sequenced):
+    """A closed hour's trusted readings, which label photos. They replace any sent before."""
+
+    topic = Topic.CROWD
+
+    type: Literal["station-hour"] = "station-hour"
+    settings: Region
+    hour: int
+    km: Packed
+    pm25: Packed
+    variograms: list[Variogram]  # of the prior
+    norm: float  # the region's usual log concentration
+    humidity: float | None = None
+
+
+class HourOpened(Sequenced):
+    topic = Topic.CROWD
+
+    type: Literal["hour-opened"] = "hour-opened"
+    settings: Region
+    hour: int
+
+
+CrowdInput = Sighting | Claims | DeviceRequest | StationHour | HourOpened
+decode_crowd_input = TypeAdapter[CrowdInput](Annotated[CrowdInput, BY_TYPE]).validate_json

@@ -1,0 +1,97 @@
+"""What `grid` reads."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, TypeAdapter
+
+from hazegrid.domain.internal.base import BY_TYPE, Sequenced
+from hazegrid.domain.internal.progress import Receipt
+from hazegrid.domain.messages import Message, Topic
+from hazegrid.domain.photos import Verdict
+from hazegrid.domain.records import Reading, ReportType, Station, Traffic, Weather
+from hazegrid.domain.region import Region
+
+
+class Observations(Message):
+    """The valid records of a batch, and its receipt so far."""
+
+    topic = Topic.GRID
+
+    type: Literal["observations"] = "observations"
+    stations: list[Station] = []
+    readings: list[Reading] = []
+    weather: list[Weather] = []
+    traffic: list[Traffic] = []
+    receipt: Receipt
+    last_part: bool = True  # a batch that grew in validation travels in parts
+
+
+class Tick(Message):
+    """The only thing that moves a region's time."""
+
+    topic = Topic.GRID
+
+    type: Literal["tick"] = "tick"
+    id: str
+    time: datetime
+    settings: Region
+    live: bool  # a replay estimates each hour once, as it closes
+    cells: list[int] | None = None  # estimate only these
+
+
+class Glimpse(BaseModel):
+    """What one photo says."""
+
+    air: float  # the log concentration
+    error: float
+    lasting: float = 0.0  # the share of its variance that the view's next photos will repeat
+    doubt: float = 0.0  # the variance that the chance of a lie adds
+
+
+class PhotoEvidence(Sequenced):
+    """Every sighting gets one, so that its verdict follows whatever it did to the map."""
+
+    topic = Topic.GRID
+
+    type: Literal["photo-evidence"] = "photo-evidence"
+    id: str  # as its sender knows it
+    verdict: Verdict
+    device: str
+    glimpse: Glimpse | None = None
+    repeat: bool = False
+
+
+class Sign(BaseModel):
+    """An event, as it stood by the end of one hour. With no confidence, it is withdrawn."""
+
+    hour: int
+    cell: int
+    type: ReportType
+    confidence: float
+
+
+class Tallied(Sequenced):
+    """The receipt follows whatever its reports did to the map."""
+
+    topic = Topic.GRID
+
+    type: Literal["tallied"] = "tallied"
+    signs: list[Sign] = []
+    receipt: Receipt | None = None
+    last_part: bool = True
+
+
+class Withdrawal(Sequenced):
+    """A device's photos no longer count."""
+
+    topic = Topic.GRID
+
+    type: Literal["withdrawal"] = "withdrawal"
+    device: str
+    hours: list[int]  # of those that were used
+    erase: bool
+
+
+GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal
+decode_grid_input = TypeAdapter[GridInput](Annotated[GridInput, BY_TYPE]).validate_json

@@ -1,0 +1,110 @@
+"""What `learner` and `rebuild` read."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, TypeAdapter
+
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.internal.base import BY_TYPE, Sequenced
+from hazegrid.domain.messages import Message, Topic
+from hazegrid.domain.region import Region
+
+
+class Say(BaseModel):
+    """How far a source puts each place's log concentration above the prior, and how surely."""
+
+    gap: Packed
+    precision: Packed  # 0 where it does not reach
+
+
+class Samples(Sequenced):
+    """An hour's training rows. They replace any sent before for that hour."""
+
+    topic = Topic.LEARNER
+
+    type: Literal["samples"] = "samples"
+    settings: Region
+    hour: int
+    features: Packed
+    prior: Packed
+    nearest_km: Packed
+    hints: Packed  # a column for each of `HINTS`; NaN where it has nothing to say
+    photos: Say
+    events: Say
+    truth: Packed
+    stations: Packed  # a number for each row's station
+    thinned: Packed  # the row was built with other stations hidden too
+    unlabelled: Packed  # features of a few random cells
+
+    def only(self, rows: Array) -> "Samples":
+        labelled = ("features", "prior", "nearest_km", "hints", "truth", "stations", "thinned")
+        kept: dict[str, object] = {name: getattr(self, name)[rows] for name in labelled}
+        for name, say in (("photos", self.photos), ("events", self.events)):
+            kept[name] = Say(gap=say.gap[rows], precision=say.precision[rows])
+        return self.model_copy(update=kept)
+
+
+class CellFeatures(Sequenced):
+    """One tile of one hour, described for the learner."""
+
+    topic = Topic.LEARNER
+
+    type: Literal["cell-features"] = "cell-features"
+    settings: Region
+    hour: int
+    revision: int
+    provisional: bool
+    tile: int
+    last_tile: bool
+    cells: Packed
+    features: Packed
+    prior: Packed
+    nearest_km: Packed
+    hints: Packed  # a column for each of `HINTS`; NaN where it has nothing to say
+    photos: Say
+    events: Say
+    reading: Packed  # of the stations in the cell; NaN for most
+    measured: Packed  # that reading is for this very hour
+    age: Packed  # of the evidence, in hours
+    # After `age` hours, a log concentration x is norm + persistence × (x - norm) ± drift.
+    norm: float
+    persistence: Packed
+    drift: Packed
+
+
+class ForgetPhotos(Sequenced):
+    topic = Topic.LEARNER
+
+    type: Literal["forget-photos"] = "forget-photos"
+    hours: list[int]
+
+
+class Clock(Sequenced):
+    """A tick, passed on after everything that it caused."""
+
+    topic = Topic.LEARNER
+
+    type: Literal["clock"] = "clock"
+    tick: str
+    hour: int
+
+
+class RebuildRequest(Message):
+    topic = Topic.REBUILD
+
+    type: Literal["rebuild-request"] = "rebuild-request"
+    model_version: int
+    samples: str  # the store key of the rows to train on
+    snapshot: str  # the store key to write
+
+
+class Rebuilt(Message):
+    topic = Topic.LEARNER
+
+    type: Literal["rebuilt"] = "rebuilt"
+    model_version: int
+    failure: str | None = None
+
+
+LearnerInput = Samples | CellFeatures | ForgetPhotos | Clock | Rebuilt
+decode_learner_input = TypeAdapter[LearnerInput](Annotated[LearnerInput, BY_TYPE]).validate_json

@@ -1,0 +1,66 @@
+"""News for whoever is waiting: what became of a batch, a request or a tick."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from hazegrid.domain.devices import Standing
+from hazegrid.domain.faults import Refused
+from hazegrid.domain.internal.base import BY_TYPE
+from hazegrid.domain.messages import Message, Refusal, Rejected, Topic
+from hazegrid.domain.photos import Verdict
+
+MOST_REFUSALS_QUOTED = 100
+
+
+class Outcome(BaseModel):
+    """What became of a batch's records."""
+
+    batch: str
+    used: int = 0
+    duplicate: int = 0
+    refused: int = 0
+    refusals: list[Refusal] = Field([], description="The first 100, with any dropped values.")
+
+
+class Receipt(Message, Outcome):
+    topic = Topic.PROGRESS
+
+    type: Literal["receipt"] = "receipt"
+    # Reports go by way of `crowd`, so a batch that mixes them with other records gets two.
+    half: Literal["records", "reports"] | None = None
+
+    def include(self, other: Outcome) -> None:
+        self.used += other.used
+        self.duplicate += other.duplicate
+        self.refused += other.refused
+        self.refusals = [*self.refusals, *other.refusals][:MOST_REFUSALS_QUOTED]
+
+    def refuse(self, record: str | None, refused: Refused) -> Rejected:
+        refusal = Refusal(record=record, code=refused.code, reason=refused.reason)
+        self.include(Outcome(batch=self.batch, refused=1, refusals=[refusal]))
+        return Rejected(region=self.region, batch=self.batch, **dict(refusal))
+
+
+class Standings(Message):
+    topic = Topic.PROGRESS
+
+    type: Literal["standings"] = "standings"
+    request: str
+    standings: list[Standing] = []
+
+
+class CaughtUp(Message):
+    """The learner has estimated everything up to a tick. Sent again when a rebuild answers."""
+
+    topic = Topic.PROGRESS
+
+    type: Literal["caught-up"] = "caught-up"
+    tick: str
+    hour: int
+    rebuilding: bool
+    estimated: bool  # anything at all, ever
+
+
+Progress = Receipt | Verdict | Standings | CaughtUp
+decode_progress = TypeAdapter[Progress](Annotated[Progress, BY_TYPE]).validate_json

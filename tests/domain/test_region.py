@@ -50,7 +50,7 @@ def test_tiles_share_out_every_cell():
     cells = town(bbox=(115.85, 39.45, 117.25, 40.6)).cells
     tiles = [tile for _, tile in cells.tiles(np.arange(cells.count))]
     assert sorted(np.concatenate(tiles)) == list(range(cells.count))
-    assert max(map(len, tiles)) == 48 * 48
+    assert max(map(len, tiles)) == TILE_SIDE**2
 
 
 @pytest.mark.parametrize(

@@ -54,8 +54,13 @@ def main(folder, city, seed):
     fused = replayed(folder, settings.read_text(), truth)
     alone = replayed(folder, f"fuser = false\n{settings.read_text()}", truth)
 
+    heard = readings[(kinds != "hidden") & ~noisy].drop(columns="day")
+    heard.to_csv(folder / "readings.csv", index=False)
+    silenced = replayed(folder, settings.read_text(), truth)
+
     say = fused["from_low_cost"] / alone["from_low_cost"]
     days = {"say": say, "MAE": fused["error"], "MAE, forest alone": alone["error"]}
+    days["MAE, noise removed"] = silenced["error"]
     print(f"Noise from day {FAILS} to day {RECOVERS - 1}:")
     print(pd.DataFrame(days).round(2)[FAILS - 3 :])
     lost, regained = say[FAILS + WITHIN_DAYS - 1 : RECOVERS].max(), say.iloc[-WITHIN_DAYS:].mean()

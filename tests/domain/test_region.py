@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from hazegrid.domain.cells import TILE_SIDE
 from tests.support.cities import town
 
 

@@ -65,12 +65,24 @@ def played(tmp_path_factory, beijing):
             pipeline.tick(time + HOUR)
         pipeline.restart()
         reports.append(find_fuser_report(pipeline.store, "beijing"))
-    return pipeline, reports, hours[time + HOUR]
+    return pipeline, reports, hours[time + HOUR], cheap
 
 
 def test_a_source_that_turns_to_noise_loses_its_say_and_regains_it(played):
     weights = [report.weights["low_cost"] for report in played[1]]
     assert weights[RECOVERS - 1] < 0.2 < 0.7 < min(weights[FAILS - 1], weights[-1])
+
+
+def test_low_cost_sensors_reach_the_forest_only_through_the_fuser(played, tmp_path):
+    def features(pm25):
+        twin, readings = played[0].copy(tmp_path / str(pm25)), played[2]
+        twin.send(
+            readings=[r | {"pm25": pm25} if r["station_id"] in played[3] else r for r in readings]
+        )
+        twin.tick(datetime.fromisoformat(readings[0]["time"]) + HOUR)
+        return twin.samples()[-1].features
+
+    assert np.array_equal(features(10), features(900), equal_nan=True)
 
 
 def test_each_change_of_the_blanket_is_listed_and_counted(played):
@@ -113,7 +125,7 @@ def test_low_cost_sensors_that_report_after_the_stations_are_in_the_cases(played
 
 
 def test_a_case_is_told_once_and_its_suggestions_never_saw_its_label(played, tmp_path):
-    pipeline, _, (own, *others) = played
+    pipeline, _, (own, *others), _ = played
 
     def cases(pm25):
         twin = pipeline.copy(tmp_path / str(pm25))

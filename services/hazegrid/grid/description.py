@@ -12,6 +12,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.kriging import PLAIN, Kriging, Variogram
+from hazegrid.domain.sources import LOW_COST
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.traffic import Roads
 
@@ -49,19 +50,35 @@ class Describer:
             replace(self.evidence, field=field), self.variograms, self._roads, self.norm
         )
 
+    @cached_property
+    def trusted(self) -> "Describer":
+        """Without the low-cost sensors, if that leaves enough to learn from.
+
+        They then reach the map only as a hint, so the fuser alone decides how far they count.
+        """
+        trusted = self.evidence.field.trusted
+        return self.only(trusted) if trusted.sum() >= 2 else self
+
     def places(self, km: Array) -> Description:
         guesses = [kriging.at(km) for kriging in self._krigings]
-        return self._describe(km, guesses, self._krigings[0].variance_at(km), leave_out=False)
+        own = self._describe(km, guesses, self._krigings[0].variance_at(km), leave_out=False)
+        if self.trusted is self:
+            return own
+        return _with_low_cost(self.trusted.places(km), own.prior)._replace(age=own.age)
 
     def stations(self) -> Description:
-        """Each station's place, as if that station did not exist. Needs two or more."""
-        guesses = [kriging.left_out() for kriging in self._krigings]
+        """Each place of `trusted`, as if its station did not exist. Needs two or more."""
+        guesses, field = [kriging.left_out() for kriging in self._krigings], self.evidence.field
+        if self.trusted is not self:
+            priors = np.mean(guesses[1:], axis=0)[field.trusted]
+            return _with_low_cost(self.trusted.stations(), priors)
         variance = self._krigings[0].variance_left_out()
-        return self._describe(self.evidence.field.km, guesses, variance, leave_out=True)
+        return self._describe(field.km, guesses, variance, leave_out=True)
 
     def priors_left_out(self, km: Array) -> Array:
-        """A row for each station: the prior at these places, as if it did not exist."""
-        return np.asarray(np.mean([each.left_out_at(km) for each in self._krigings[1:]], axis=0))
+        """A row for each station of `trusted`: the prior here, as if it did not exist."""
+        krigings = self.trusted._krigings[1:]
+        return np.asarray(np.mean([each.left_out_at(km) for each in krigings], axis=0))
 
     def _describe(
         self, km: Array, guesses: list[Array], variance: Array, leave_out: bool
@@ -107,7 +124,7 @@ class Describer:
         )
         hints = [
             centre - self.norm,
-            centre - self._trusted_prior(km, leave_out),
+            np.full(len(km), np.nan),
             upwind_gap * np.minimum(weather[:, 3] / FULL_WIND, 1),
             traffic - _means(near, self._roads.around(field.km)[:, None])[:, 0],
         ]
@@ -115,24 +132,15 @@ class Describer:
             prior, features.astype(np.float16), nearest_km, near_means[:, 2], np.column_stack(hints)
         )
 
-    def _trusted_prior(self, km: Array, leave_out: bool) -> Array:
-        """Its log, without the low-cost sensors; NaN if there are none, or nothing else."""
-        trusted, logs = self.evidence.field.trusted, np.full(len(km), np.nan)
-        if trusted.all() or trusted.sum() <= leave_out:
-            return logs
-        krigings = self._trusted._krigings[1:]
-        guesses = [each.left_out() if leave_out else each.at(km) for each in krigings]
-        logs[trusted if leave_out else slice(None)] = to_log(np.mean(guesses, axis=0))
-        return logs
-
-    @cached_property
-    def _trusted(self) -> "Describer":
-        return self.only(self.evidence.field.trusted)
-
     def _weather(self, km: Array) -> Array:
         sky = self.evidence.sky
         squared = sum(np.subtract.outer(km[:, axis], sky.km[:, axis]) ** 2 for axis in (0, 1))
         return _means(np.asarray(1 / (squared + 25)), sky.values)
+
+
+def _with_low_cost(described: Description, priors: Array) -> Description:
+    described.hints[:, LOW_COST] = to_log(priors) - to_log(described.prior)
+    return described
 
 
 def _means(weights: Array, values: Array) -> Array:

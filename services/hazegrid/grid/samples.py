@@ -15,13 +15,15 @@ UNLABELLED_AN_HOUR = 6
 def samples_of(region: Region, hour: int, describer: Describer, street: Street) -> Samples | None:
     """Each station's row is built without that station. None if under two reported."""
     reported = describer.evidence.field.age == 0
-    if (count := int(reported.sum())) < 2:
+    if reported.sum() < 2:
         return None
-    random, describers = np.random.default_rng(hour), [describer.only(reported)]
+    random, describers = np.random.default_rng(hour), [whole := describer.only(reported)]
     # A second, thinned network shows the forest the distances of remote cells and of outages.
+    count = len(whole.trusted.evidence.field)
     if (kept := max(2, round(count ** random.random()))) < count:
-        describers.append(describers[0].only(random.permutation(count)[:kept]))
-    rows, fields = [d.stations() for d in describers], [d.evidence.field for d in describers]
+        describers.append(whole.trusted.only(random.permutation(count)[:kept]))
+    rows = [each.stations() for each in describers]
+    fields = [each.trusted.evidence.field for each in describers]
     cells = random.integers(region.cells.count, size=UNLABELLED_AN_HOUR)
     labels = np.concatenate([each.trusted for each in fields])
     km = np.concatenate([each.km for each in fields])[labels]

@@ -22,7 +22,7 @@ def forecast_of(
     of_stations = np.where(
         np.isnan(tile.reading)[:, None], np.column_stack([hints, forest]), np.nan
     )
-    start = np.where(np.isnan(tile.reading), _trusted_prior(tile), to_log(tile.reading))
+    start = to_log(np.where(np.isnan(tile.reading), tile.prior, tile.reading))
 
     around, moved = aged(tile, quantiles), tile.persistence * offsets(tile, quantiles) + photos
     of_phones = _of_phones(tile, photos, moved, around)
@@ -71,12 +71,7 @@ def cases_of(told: Samples, quantiles: Array, photo_features: Array, biases: Arr
 
 def residuals_of(told: Samples, biases: Array) -> Array:
     """A station's lasting bias is its site's own, and is left out."""
-    return np.asarray(to_log(told.truth) - _trusted_prior(told) - biases)
-
-
-def _trusted_prior(told: CellFeatures | Samples) -> Array:
-    low_cost = told.hints[:, LOW_COST]
-    return np.asarray(to_log(told.prior) - np.where(np.isnan(low_cost), 0, low_cost))
+    return np.asarray(to_log(told.truth) - to_log(told.prior) - biases)
 
 
 def _of_phones(told: CellFeatures | Samples, photos: Array, moved: Array, around: Array) -> Array:

@@ -4,26 +4,24 @@ import math
 from collections import Counter
 
 from hazegrid.api.history import History
-from hazegrid.crowd.service import CrowdState
+from hazegrid.crowd.service import STATE as CROWD
 from hazegrid.domain.devices import device_code
 from hazegrid.fuser.network import learner_from
-from hazegrid.fuser.service import FuserState
-from hazegrid.grid.state import GridState
+from hazegrid.fuser.service import STATE as FUSER
+from hazegrid.grid.service import STATE as GRID
 from hazegrid.learner.sample_book import BIAS_MEMORY_ROWS
-from hazegrid.learner.state import LearnerState
-from hazegrid.runtime.checkpoint import FORMAT
+from hazegrid.learner.state import STATE as LEARNER
+from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.photos import find_verdict
-from hazegrid.runtime.regions import region_key
-from hazegrid.sealed import unseal
 
 FUSER_MEMORY = learner_from([]).settings.memory
-STATES = {"crowd": CrowdState, "grid": GridState, "learner": LearnerState, "fuser": FuserState}
+STATES = {"crowd": CROWD, "grid": GRID, "learner": LEARNER, "fuser": FUSER}
 
 
 def state_of(store, service, region):
-    """Read without claiming it, which would fence the service."""
-    sealed = store.get(region_key(region.name, "checkpoints", service))
-    return STATES[service].model_validate_json(unseal("checkpoint", FORMAT, sealed).split(b"\n")[1])
+    saved = Checkpoint(store, service, region.name).state
+    state = STATES[service].load(saved.partition(b"\n")[0])
+    return state.live if service == "grid" else state
 
 
 class Audit:

@@ -152,7 +152,7 @@ def test_a_snapshot_at_any_point_changes_nothing(seed, cut):
     [
         (lambda good: good[:-1], "damaged"),
         (lambda good: good[:200] + bytes([good[200] ^ 1]) + good[201:], "damaged"),
-        (lambda good: good.replace(b"forest 2", b"forest 9", 1), "format 9"),
+        (lambda good: good.replace(b"forest 2", b"forest 9", 1), "version 9, from a newer"),
         (lambda good: b"", "not a Hazegrid forest"),
     ],
 )

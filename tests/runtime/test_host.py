@@ -11,17 +11,18 @@ from hypothesis import strategies as st
 from hazegrid.cli.wiring import SERVICES, service_named
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal.base import Mark
+from hazegrid.domain.internal.grid import decode_grid_input
 from hazegrid.domain.internal.learner import Clock
 from hazegrid.domain.messages import Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
-from hazegrid.runtime.host import FromNewerRelease, Host
+from hazegrid.runtime.host import Host
 from hazegrid.runtime.parking import all_parked
 from hazegrid.runtime.pulse import Stalled
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Conflict, FolderStore
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import FromNewerRelease, Unreadable
 from tests.support.cities import NOON
 from tests.support.processes import eventually
 
@@ -32,7 +33,7 @@ class Adder(StatefulService):
     name, topic, total = "adder", Topic.GRID, 0
 
     def decode(self, raw):
-        return int(raw)
+        return int(raw) if raw.isdigit() else decode_grid_input(raw)
 
     def handle(self, message):
         self.total += message
@@ -163,7 +164,7 @@ def test_a_receiver_takes_each_output_once_however_its_sender_goes_back(rewinds)
 def test_a_message_from_a_newer_release_waits_and_changes_nothing(store):
     host = Host(Adder, store)
     newer = Delivery(Envelope(Topic.GRID, "r", b'{"type": "new", "version": 2}'), "log", 0)
-    with pytest.raises(FromNewerRelease, match="version 2"):
+    with pytest.raises(FromNewerRelease, match="awaits a newer release"):
         next(host.deliver(newer))
     assert (all_parked(store), give(host, 0, 1)) == ([], (0, 1))
 

@@ -8,13 +8,13 @@ from itertools import count
 from types import SimpleNamespace
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.crowd.service import CrowdState
+from hazegrid.crowd.service import STATE as CROWD_STATE
 from hazegrid.domain.internal.crowd import DeviceRequest
 from hazegrid.domain.internal.grid import Mend, Tick
 from hazegrid.domain.internal.learner import decode_learner_input
 from hazegrid.domain.internal.progress import decode_progress
 from hazegrid.domain.messages import CellColumns, Estimates, Topic
-from hazegrid.grid.state import GridState
+from hazegrid.grid.service import read_state
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.host import Host
@@ -104,13 +104,11 @@ class Pipeline:
     def grid(self):
         self.restart()
         saved = Checkpoint(self.store, "grid", self.region.name).state
-        return GridState.model_validate_json(saved.partition(b"\n")[0])
+        return read_state(saved).live
 
     def crowd(self):
         self.restart()
-        return CrowdState.model_validate_json(
-            Checkpoint(self.store, "crowd", self.region.name).state
-        )
+        return CROWD_STATE.load(Checkpoint(self.store, "crowd", self.region.name).state)
 
     def ask(self, action, device, time):
         request = DeviceRequest(

@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from hazegrid.domain.messages import Alert
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
+from hazegrid.storage import Format
 
-ALERTS = TypeAdapter(list[Alert])
+ALERTS = Format("alerts", list[Alert])
 
 
 class Standing(BaseModel):
     through: str = ""  # it takes in every alert up to this id
     alerts: list[Alert] = []
+
+
+STANDING = Format("standing alerts", Standing)
 
 
 class AlertLog:
@@ -25,7 +29,7 @@ class AlertLog:
         self._standing = region_key(region, "standing-alerts.json")
 
     def standing(self) -> Standing:
-        return Standing.model_validate_json(self._store.get(self._standing) or b"{}")
+        return STANDING.load(self._store.get(self._standing) or b"{}")
 
     def between(self, start: datetime, end: datetime) -> Iterator[Alert]:
         for name in self._store.names(self._folder):
@@ -41,17 +45,17 @@ class AlertLog:
     def add(self, alerts: list[Alert]) -> None:
         for month in sorted({_file_name(alert.time) for alert in alerts}):
             stored, tag = self._store.get_tagged(key := f"{self._folder}/{month}") or (b"[]", None)
-            known = {alert.id: alert for alert in ALERTS.validate_json(stored)}
+            known = {alert.id: alert for alert in ALERTS.load(stored)}
             if fresh := [a for a in alerts if _file_name(a.time) == month and a.id not in known]:
-                self._store.swap(key, ALERTS.dump_json([*known.values(), *fresh]), tag)
+                self._store.swap(key, ALERTS.dump([*known.values(), *fresh]), tag)
 
     def stand(self, standing: Standing) -> None:
         stored, tag = self._store.get_tagged(self._standing) or (b"{}", None)
-        if Standing.model_validate_json(stored).through < standing.through:
-            self._store.swap(self._standing, standing.model_dump_json().encode(), tag)
+        if STANDING.load(stored).through < standing.through:
+            self._store.swap(self._standing, STANDING.dump(standing), tag)
 
     def _month(self, name: str) -> list[Alert]:
-        return ALERTS.validate_json(self._store.get(f"{self._folder}/{name}") or b"[]")
+        return ALERTS.load(self._store.get(f"{self._folder}/{name}") or b"[]")
 
 
 def _file_name(time: datetime) -> str:

@@ -7,16 +7,21 @@ from pydantic import BaseModel
 from hazegrid.api.alert_log import AlertLog
 from hazegrid.api.alerts import Watch
 from hazegrid.api.history import History, HourMap
+from hazegrid.api.upgrades import UPGRADES
 from hazegrid.domain.internal.progress import Stored
 from hazegrid.domain.messages import Alert, CellColumns, Edition, Estimates, Topic
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
+from hazegrid.storage import Format
 
 
 class ArchiveState(BaseModel):
     waiting: dict[str, dict[int, Estimates]] = {}  # by hour and revision, then by tile
     watch: Watch = Watch()
+
+
+STATE = Format("api state", ArchiveState, UPGRADES)
 
 
 class Archive(StatefulService[Estimates]):
@@ -31,10 +36,10 @@ class Archive(StatefulService[Estimates]):
         return Estimates.model_validate(orjson.loads(raw))
 
     def save(self) -> bytes:
-        return self._state.model_dump_json().encode()
+        return STATE.dump(self._state)
 
     def load(self, saved: bytes) -> None:
-        self._state = ArchiveState.model_validate_json(saved)
+        self._state = STATE.load(saved)
 
     def handle(self, message: Estimates) -> list[Alert | Stored]:
         waiting, revision = self._state.waiting, f"{message.time.isoformat()}/{message.revision}"

@@ -12,6 +12,7 @@ from hazegrid.crowd.devices import KEPT_HOURS, WORST, Devices, Visit
 from hazegrid.crowd.events import Tallies, Where
 from hazegrid.crowd.judging import Docket, Testimony
 from hazegrid.crowd.teacher import Teacher
+from hazegrid.crowd.upgrades import UPGRADES
 from hazegrid.domain.devices import MOST_LISTED
 from hazegrid.domain.faults import RefusalCode, Refused
 from hazegrid.domain.internal.crowd import (
@@ -33,6 +34,7 @@ from hazegrid.runtime.events import save_events
 from hazegrid.runtime.photos import erase_photos, save_photo_report
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
+from hazegrid.storage import Format
 
 MOST_SIGNS = 5000  # in a message
 
@@ -48,6 +50,9 @@ class CrowdState(BaseModel):
     tallies: Tallies = Tallies()
 
 
+STATE = Format("crowd state", CrowdState, UPGRADES)
+
+
 class Crowd(StatefulService[CrowdInput]):
     name = "crowd"
     topic = Topic.CROWD
@@ -60,10 +65,10 @@ class Crowd(StatefulService[CrowdInput]):
         return decode_crowd_input(raw)
 
     def save(self) -> bytes:
-        return self.state.model_dump_json().encode()
+        return STATE.dump(self.state)
 
     def load(self, saved: bytes) -> None:
-        self.state = CrowdState.model_validate_json(saved)
+        self.state = STATE.load(saved)
 
     def handle(self, message: CrowdInput) -> Iterator[Message]:
         # It never answers the grid: the answer would race a replay's next hour.

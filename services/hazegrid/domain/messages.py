@@ -1,9 +1,10 @@
 """The topics, and the public messages: versioned JSON that any Kafka client can write and read."""
 
+import copy
 import hashlib
 from datetime import datetime
 from enum import StrEnum
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import orjson
@@ -15,6 +16,7 @@ from hazegrid.domain.records import Poi, Reading, Report, ReportType, Station, T
 from hazegrid.domain.region import RegionName
 from hazegrid.domain.scales import ScaleName
 from hazegrid.domain.sources import Shares, by_source
+from hazegrid.storage import Upgrades, Versions
 
 MOST_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
 MOST_RECORDS = 10_000  # of each kind, in a batch
@@ -43,9 +45,28 @@ class Topic(StrEnum):
 
 class Message(BaseModel):
     topic: ClassVar[Topic]
+    upgrades: ClassVar[Upgrades] = {}  # the highest of them is this type's version
 
-    version: Literal[1] = Field(1, description="Of the message's format.")
+    version: int = 1
     region: str
+
+    @classmethod
+    def versions(cls) -> Versions:
+        return Versions(f"{cls.__name__} message", cls.upgrades)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, fields: Any) -> Any:
+        """It runs wherever a message is read: from a topic, or inside a state or other message."""
+        if not isinstance(fields, dict):
+            return fields
+        versions = cls.versions()
+        version = fields.get("version", versions.current)
+        if not isinstance(version, int):
+            return fields
+        if version != versions.current:
+            versions.upgrade(fields := copy.deepcopy(fields), version)
+        return fields | {"version": versions.current}
 
     @property
     def key(self) -> str:
@@ -56,7 +77,13 @@ class Message(BaseModel):
         return self.model_dump_json(exclude_none=True).encode()
 
 
-class Batch(Message):
+class PublicMessage(Message):
+    """Other programs read or write these. A new field has a default, and keeps the version."""
+
+    version: Literal[1] = Field(1, description="Of the message's format.")
+
+
+class Batch(PublicMessage):
     """Records for one region. Each is judged alone: a bad one does not hold up the rest."""
 
     model_config = ConfigDict(extra="forbid")
@@ -79,6 +106,12 @@ class Batch(Message):
     pois: list[SkipValidation[Poi]] = Field([], max_length=MOST_RECORDS)
     reports: list[SkipValidation[Report]] = Field([], max_length=MOST_RECORDS)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _upgraded(cls, fields: Any) -> Any:
+        """Anyone may write a batch, so an unknown version is a fault to refuse, not to wait on."""
+        return fields
+
     @model_validator(mode="after")
     def _only_what_has_a_past(self) -> Self:
         if self.mode != "live" and (self.pois or self.reports):
@@ -96,7 +129,7 @@ class Refusal(BaseModel):
     reason: str
 
 
-class Rejected(Message, Refusal):
+class Rejected(PublicMessage, Refusal):
     """A refusal of a batch, of a record, or (`value-dropped`) of one value in a record."""
 
     topic = Topic.REJECTED
@@ -106,7 +139,7 @@ class Rejected(Message, Refusal):
     batch: str = Field(description="The id of the batch or photo.")
 
 
-class Event(Message):
+class Event(PublicMessage):
     """Enough devices agree on a time bin, a place and a type. The latest with an id stands."""
 
     topic = Topic.EVENTS
@@ -124,7 +157,7 @@ class Event(Message):
     simulated: bool
 
 
-class Alert(Message):
+class Alert(PublicMessage):
     """The air at a watched place has crossed its threshold. Drop an id that you have seen."""
 
     topic = Topic.ALERTS
@@ -178,7 +211,7 @@ class CellColumns(BaseModel):
     stale: Flags = Field(description=f"The evidence is over {STALE_AFTER_HOURS} hours old.")
 
 
-class Estimates(CellColumns, Edition, Message):
+class Estimates(CellColumns, Edition, PublicMessage):
     """One tile of the map for one hour, in columns: entry `i` of each list is `cells[i]`'s."""
 
     topic = Topic.INFERENCE

@@ -1,13 +1,9 @@
 """The stored rows that the learner hands to a rebuild."""
 
-from typing import Self
-
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Packed
-from hazegrid.sealed import seal, unseal
-
-FORMAT = 1
+from hazegrid.storage import Format
 
 
 class TrainingSet(BaseModel):
@@ -17,9 +13,5 @@ class TrainingSet(BaseModel):
     stations: Packed
     unlabelled: Packed
 
-    def sealed(self) -> bytes:
-        return seal("samples", FORMAT, self.model_dump_json().encode())
 
-    @classmethod
-    def unsealed(cls, sealed: bytes) -> Self:
-        return cls.model_validate_json(unseal("samples", FORMAT, sealed))
+SAMPLES = Format("samples", TrainingSet)

@@ -1,14 +1,14 @@
 """A photo becomes a sighting: numbers, an hour and a rough place. Then its bytes are deleted."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.faults import Refused
+from hazegrid.domain.internal.base import decoder
 from hazegrid.domain.internal.crowd import Sighting
 from hazegrid.domain.messages import Message, Rejected
 from hazegrid.domain.photos import MOST_PHOTO_BYTES, Photo, Verdict, photo_key
@@ -20,7 +20,7 @@ from hazegrid.runtime.photos import EXAMINED, save_verdict
 from hazegrid.runtime.regions import all_regions, find_region
 from hazegrid.runtime.store import Store
 
-Examined = TypeAdapter[Sighting | Verdict](Sighting | Verdict)
+decode_examined: Callable[[bytes], Sighting | Verdict] = decoder(Sighting | Verdict)
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]:
     key = photo_key(photo.device_id, photo_id)
     stored = store.get(f"{EXAMINED}/{key}")
-    result = Examined.validate_json(stored) if stored else None
+    result = decode_examined(stored) if stored else None
     # A redelivery keeps its result. A refused photo that comes again with its file gets a new one.
     has_file = not photo.stored_at or store.size(photo.stored_at) is not None
     if result is None or (isinstance(result, Verdict) and has_file):

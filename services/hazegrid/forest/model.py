@@ -11,9 +11,11 @@ import numpy as np
 
 from hazegrid.forest import kernels, rowwise
 from hazegrid.forest.kernels import Array, Candidates, Trees
-from hazegrid.sealed import seal, unseal
+from hazegrid.sealed import seal, version_and_payload
+from hazegrid.storage import Versions
 
-SNAPSHOT_FORMAT = 2
+# An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.
+VERSIONS = Versions("forest", {}, first=2)
 ROWS_AT_ONCE = 16_384  # in prediction, so that they stay in the processor's cache
 ERROR_MEMORY = 2000  # rows that the running out-of-bag error mostly reflects
 
@@ -139,17 +141,23 @@ class Forest:
         payload.write(json.dumps(facts).encode() + b"\n")
         for array, used in self._arrays():
             np.save(payload, array[used], allow_pickle=False)
-        return seal("forest", SNAPSHOT_FORMAT, payload.getvalue())
+        return seal("forest", VERSIONS.current, payload.getvalue())
 
     @classmethod
     def restore(cls, snapshot: bytes) -> Self:
-        """Raises `Unreadable` for a damaged snapshot, or one of another format."""
-        payload = io.BytesIO(unseal("forest", SNAPSHOT_FORMAT, snapshot))
-        settings, features, seed, rows_learned, error = json.loads(payload.readline())
+        """Raises `Unreadable` for a damaged snapshot, or one from a newer release."""
+        version, content = version_and_payload("forest", snapshot)
+        VERSIONS.check(version)
+        payload = io.BytesIO(content)
+        document = {"facts": json.loads(payload.readline()), "arrays": []}
+        while payload.tell() < len(content):
+            document["arrays"].append(np.load(payload, allow_pickle=False))
+        VERSIONS.upgrade(document, version)
+        settings, features, seed, rows_learned, error = document["facts"]
         forest = cls(Settings(**settings), features, seed)
         forest.rows_learned, forest.error = rows_learned, error
-        for array, used in forest._arrays():
-            array[used] = np.load(payload, allow_pickle=False)
+        for (array, used), stored in zip(forest._arrays(), document["arrays"], strict=True):
+            array[used] = stored
         return forest
 
     def _arrays(self) -> Iterator[tuple[Array, Any]]:

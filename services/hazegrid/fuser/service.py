@@ -18,11 +18,13 @@ from hazegrid.domain.messages import Estimates, Topic
 from hazegrid.domain.sources import LOW_COST, SOURCES, TARGET, Change, FuserReport, Node
 from hazegrid.fuser import network
 from hazegrid.fuser.estimates import estimates_of
+from hazegrid.fuser.upgrades import UPGRADES
 from hazegrid.fusion import Learner, Snapshot
 from hazegrid.runtime import metrics
 from hazegrid.runtime.service import Measured, StatefulService
 from hazegrid.runtime.status import save_fuser_report
 from hazegrid.runtime.store import Store
+from hazegrid.storage import Format
 
 CHANGES_KEPT = 100
 
@@ -33,6 +35,9 @@ class FuserState(BaseModel):
     hours: list[int] = []  # of the cases that the learner may still hold
     time: datetime | None = None  # of the latest case
     changes: list[Change] = []
+
+
+STATE = Format("fuser state", FuserState, UPGRADES)
 
 
 class Fuser(StatefulService[FuserInput]):
@@ -50,10 +55,10 @@ class Fuser(StatefulService[FuserInput]):
 
     def save(self) -> bytes:
         self.state.learner = self._learner.snapshot()
-        return self.state.model_dump_json().encode()
+        return STATE.dump(self.state)
 
     def load(self, saved: bytes) -> None:
-        self.state = FuserState.model_validate_json(saved)
+        self.state = STATE.load(saved)
         if self.state.learner:
             self._learner = Learner.restore(self.state.learner)
 

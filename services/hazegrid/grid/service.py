@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from pydantic import BaseModel
+
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.crowd import HourOpened
 from hazegrid.domain.internal.grid import (
@@ -28,10 +30,25 @@ from hazegrid.grid.past.timeline import PastState, Timeline
 from hazegrid.grid.state import GridState, Issue, Observed
 from hazegrid.grid.street.photos import Shot
 from hazegrid.grid.street.voices import REACH_HOURS
+from hazegrid.grid.upgrades import UPGRADES
 from hazegrid.runtime import metrics
 from hazegrid.runtime.photos import erase_photos, save_verdict
 from hazegrid.runtime.service import Measured, StatefulService
 from hazegrid.runtime.status import save_stations
+from hazegrid.storage import Format
+
+
+class Saved(BaseModel):
+    live: GridState
+    past: PastState
+
+
+STATE = Format("grid state", Saved, UPGRADES)
+
+
+def read_state(saved: bytes) -> Saved:
+    live, newline, past = saved.partition(b"\n")  # release 0.1.0 wrote a line for each
+    return STATE.load(b'{"live":%b,"past":%b}' % (live, past) if newline else saved)
 
 
 class Grid(StatefulService[GridInput]):
@@ -46,12 +63,13 @@ class Grid(StatefulService[GridInput]):
         return decode_grid_input(raw)
 
     def save(self) -> bytes:
-        states = (self._state, self._timeline.past) if hasattr(self, "_state") else ()
-        return b"\n".join(each.model_dump_json().encode() for each in states)
+        if not hasattr(self, "_state"):
+            return b""
+        return STATE.dump(Saved(live=self._state, past=self._timeline.past))
 
     def load(self, saved: bytes) -> None:
-        live, _, past = saved.partition(b"\n")
-        self._start(GridState.model_validate_json(live), PastState.model_validate_json(past))
+        state = read_state(saved)
+        self._start(state.live, state.past)
 
     def _start(self, live: GridState, past: PastState) -> None:
         self._state, self._timeline = live, Timeline(self.store, live, past)

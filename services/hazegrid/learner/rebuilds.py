@@ -7,13 +7,14 @@ import numpy as np
 
 from hazegrid.domain.internal.learner import Clock, RebuildRequest, Rebuilt
 from hazegrid.domain.status import LastRebuild
+from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Forest
 from hazegrid.learner.predictor import Experience
 from hazegrid.learner.state import LearnerState, Pending
 from hazegrid.runtime import metrics
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import FromNewerRelease, Unreadable
 
 REBUILD_HOURS = 24
 ANNEAL_EVERY = 7  # rebuilds, for as long as it is not kept: it more than doubles their cost
@@ -49,7 +50,7 @@ def ask(state: LearnerState, store: Store, clock: Clock) -> RebuildRequest:
         snapshot=f"{stem}.forest",
         anneal=state.annealed or state.requests % ANNEAL_EVERY == 1,
     )
-    store.put(request.samples, state.book.training_set().sealed())
+    store.put(request.samples, SAMPLES.seal(state.book.training_set()))
     pages = state.book.pages.values()
     reach = Experience(prior=max(p.top_prior for p in pages), km=max(p.top_km for p in pages))
     rows = state.book.row_count
@@ -68,6 +69,8 @@ def swap(
     if not failure:
         try:
             rebuilt = Forest.restore(store.get(pending.request.snapshot) or b"")
+        except FromNewerRelease:
+            raise
         except Unreadable as error:
             failure = str(error)
         else:

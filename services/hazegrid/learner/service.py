@@ -27,7 +27,7 @@ from hazegrid.learner.calibration import Calibration
 from hazegrid.learner.forecasts import blank_forecasts, cases_of, forecast_of
 from hazegrid.learner.predictor import Predictor
 from hazegrid.learner.rebuilds import LEAST_ROWS
-from hazegrid.learner.state import LearnerState, Repairs
+from hazegrid.learner.state import STATE, LearnerState, Repairs
 from hazegrid.runtime import metrics
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.service import Measured, StatefulService
@@ -50,11 +50,11 @@ class Learner(StatefulService[LearnerInput]):
 
     def save(self) -> bytes:
         snapshot = self.forest.snapshot() if self.forest else b""
-        return self.state.model_dump_json().encode() + b"\n" + snapshot
+        return STATE.dump(self.state) + b"\n" + snapshot
 
     def load(self, saved: bytes) -> None:
         state, _, snapshot = saved.partition(b"\n")
-        self.state = LearnerState.model_validate_json(state)
+        self.state = STATE.load(state)
         self.forest = Forest.restore(snapshot) if snapshot else None
 
     def tidy(self) -> None:

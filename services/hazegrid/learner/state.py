@@ -11,6 +11,8 @@ from hazegrid.learner.case_book import CaseBook
 from hazegrid.learner.predictor import Experience
 from hazegrid.learner.sample_book import Labelled, SampleBook
 from hazegrid.learner.scorecard import Scorecard
+from hazegrid.learner.upgrades import UPGRADES
+from hazegrid.storage import Format
 
 
 class Pending(BaseModel):
@@ -46,3 +48,6 @@ class LearnerState(BaseModel):
     scorecard: Scorecard = Scorecard()
     last_rebuild: LastRebuild | None = None
     in_use_since: datetime | None = None
+
+
+STATE = Format("learner state", LearnerState, UPGRADES)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from hazegrid.domain.internal.learner import RebuildRequest, Rebuilt
 from hazegrid.domain.messages import Topic
-from hazegrid.domain.training_set import TrainingSet
+from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Annealing, Rows, Settings, fit_semi_supervised
 from hazegrid.runtime.service import Service
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import FromNewerRelease, Unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +23,9 @@ class Rebuild(Service[RebuildRequest]):
     def handle(self, message: RebuildRequest) -> Iterator[Rebuilt]:
         answer = Rebuilt(region=message.region, model_version=message.model_version)
         try:
-            samples = TrainingSet.unsealed(self.store.get(message.samples) or b"")
+            samples = SAMPLES.unseal(self.store.get(message.samples) or b"")
+        except FromNewerRelease:
+            raise
         except Unreadable as error:
             answer.failure = f"{message.samples}: {error}"
         else:

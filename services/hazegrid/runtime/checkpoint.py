@@ -7,9 +7,8 @@ from pydantic import BaseModel
 from hazegrid.domain.internal.base import Mark
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import Unreadable, seal, unseal
-
-FORMAT = 2
+from hazegrid.sealed import seal, version_and_payload
+from hazegrid.storage import Format
 
 
 class Position(BaseModel):
@@ -18,23 +17,33 @@ class Position(BaseModel):
     owner: str = ""
 
 
+# From version 3 the state has a version of its own, which release 0.1.0 would not notice.
+CHECKPOINT = Format("checkpoint", Position, {3: []}, first=2)
+
+
+def checkpoint_key(service: str, region: str) -> str:
+    return region_key(region, "checkpoints", service)
+
+
 class Checkpoint:
-    """Opening one claims it: a former owner's next write fails with `Conflict`."""
+    """Opening one only reads it."""
 
     def __init__(self, store: Store, service: str, region: str) -> None:
-        self._store, self._key = store, region_key(region, "checkpoints", service)
+        self._store, self._key = store, checkpoint_key(service, region)
         self._tag: str | None = None
         self.position, self.state = Position(), b""
         if found := store.get_tagged(self._key):
-            try:
-                head, _, self.state = unseal("checkpoint", FORMAT, found[0]).partition(b"\n")
-            except Unreadable as error:
-                raise Unreadable(f"{self._key}: {error}") from None
-            self.position, self._tag = Position.model_validate_json(head), found[1]
+            version, payload = version_and_payload("checkpoint", found[0])
+            CHECKPOINT.versions.check(version)
+            head, _, self.state = payload.partition(b"\n")
+            self.position, self._tag = CHECKPOINT.load(head), found[1]
+
+    def claim(self) -> None:
+        """A former owner's next write then fails with `Conflict`."""
         self.position.owner = secrets.token_hex(8)
         self.write(self.state)
 
     def write(self, state: bytes) -> None:
-        payload = self.position.model_dump_json().encode() + b"\n" + state
-        self._tag = self._store.swap(self._key, seal("checkpoint", FORMAT, payload), self._tag)
-        self.state = state
+        payload = CHECKPOINT.dump(self.position) + b"\n" + state
+        sealed = seal("checkpoint", CHECKPOINT.versions.current, payload)
+        self._tag, self.state = self._store.swap(self._key, sealed, self._tag), state

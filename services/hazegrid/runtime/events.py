@@ -1,21 +1,20 @@
 """Each time bin's events, as kept in the object store."""
 
-from pydantic import TypeAdapter
-
 from hazegrid.domain.messages import Event
 from hazegrid.domain.region import Region
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
+from hazegrid.storage import Format
 
-EVENTS = TypeAdapter(list[Event])
+EVENTS = Format("events", list[Event])
 
 
 def find_events(store: Store, region: Region, hour: int) -> list[Event]:
-    return EVENTS.validate_json(store.get(_key(region, hour)) or b"[]")
+    return EVENTS.load(store.get(_key(region, hour)) or b"[]")
 
 
 def save_events(store: Store, region: Region, hour: int, events: list[Event]) -> None:
-    store.put(_key(region, hour), EVENTS.dump_json(events))
+    store.put(_key(region, hour), EVENTS.dump(events))
 
 
 def _key(region: Region, hour: int) -> str:

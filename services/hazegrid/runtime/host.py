@@ -11,14 +11,14 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from hazegrid.domain.internal.base import Arrival
-from hazegrid.domain.messages import Message, Rejected
+from hazegrid.domain.messages import Batch, Message, Rejected, Topic
 from hazegrid.domain.region import is_region_name
 from hazegrid.runtime import metrics, parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.service import Service, StatefulService
 from hazegrid.runtime.store import Store
 from hazegrid.runtime.tenant import Tenant
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import FromNewerRelease
 
 CHECKPOINT_SECONDS = 5.0
 EARLY_SECONDS = 2.0
@@ -26,14 +26,10 @@ MOST_UNSAVED_BYTES = 48_000_000
 MOST_MESSAGE_BYTES = 990_000  # with its key and headers, under a managed Kafka's 1 MB
 MOST_HELD_BYTES = 32_000_000
 MOST_DEATHS = 3
-VERSION: int = Message.model_fields["version"].default
+INGEST_VERSION = Batch.versions().current
 NOT_THE_MESSAGES_FAULT = (OSError, MemoryError)
 
 logger = logging.getLogger(__name__)
-
-
-class FromNewerRelease(Unreadable):
-    pass
 
 
 class Host:
@@ -65,7 +61,7 @@ class Host:
         return time.monotonic() >= self._due - EARLY_SECONDS
 
     def deliver(self, delivery: Delivery) -> Iterator[list[Envelope]]:
-        _check_version(delivery)
+        _check_ingest_version(delivery)
         name, tenant, now = self.kind.name, self._tenant(delivery), time.monotonic()
         self._unsaved_bytes += len(delivery.envelope.value)
         self._due = min(self._due, now + CHECKPOINT_SECONDS * self.stateful)
@@ -111,6 +107,10 @@ class Host:
             yield from _held_back(_packed(output, delivery) for output in outputs)
         except NOT_THE_MESSAGES_FAULT:
             raise
+        except FromNewerRelease:
+            if tenant:
+                tenant.put_off()
+            raise
         except Exception as error:
             if tenant:
                 tenant.roll_back()  # it may have stopped half way through a change
@@ -131,15 +131,16 @@ class Host:
 
 
 class _Versioned(BaseModel):
-    version: int = VERSION
+    version: int = INGEST_VERSION
 
 
-def _check_version(delivery: Delivery) -> None:
-    """An outsider's slip must hold nothing up, so `features` judges theirs."""
+def _check_ingest_version(delivery: Delivery) -> None:
+    """`features` refuses what it cannot read, but what a newer `ingest` took in has to wait."""
     raw = delivery.envelope.value
-    if not delivery.from_outside and not raw.startswith(b'{"version":%d,' % VERSION):
+    ours = delivery.envelope.topic == Topic.INGEST and not delivery.from_outside
+    if ours and not raw.startswith(b'{"version":%d,' % INGEST_VERSION):
         with suppress(ValidationError):
-            if (version := _Versioned.model_validate_json(raw).version) > VERSION:
+            if (version := _Versioned.model_validate_json(raw).version) > INGEST_VERSION:
                 raise FromNewerRelease(f"a message of version {version} awaits a newer release")
 
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from hazegrid.runtime.chores import every
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Conflict, Store
+from hazegrid.storage import Format
 
 LEASE_SECONDS = 30  # for which a killed replica keeps its jobs
 
@@ -20,6 +21,9 @@ class Lease(BaseModel):
     version: Literal[1] = 1
     holder: str = ""
     until: float = 0
+
+
+LEASE = Format("lease", Lease)
 
 
 @dataclass(frozen=True)
@@ -46,12 +50,12 @@ class Leases:
 
     def _claim(self, key: str, seconds: float) -> bool:
         stored, tag = self.store.get_tagged(key) or (b"{}", None)
-        lease, now = Lease.model_validate_json(stored), time.time()
+        lease, now = LEASE.load(stored), time.time()
         if lease.holder != self.replica and lease.until > now:
             return False
         lease = Lease(holder=self.replica, until=now + seconds)
         try:
-            self.store.swap(key, lease.model_dump_json().encode(), tag)
+            self.store.swap(key, LEASE.dump(lease), tag)
         except Conflict:
             return False
         return True

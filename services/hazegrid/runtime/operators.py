@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from hazegrid.runtime.store import Store
 from hazegrid.runtime.tokens import Bearer, require
+from hazegrid.storage import Format
 
 OPERATOR_TOKEN = "operator-token"
 TOKENS = "tokens"
@@ -26,17 +27,20 @@ class Grant(BaseModel):
     sha256: str
 
 
+GRANT = Format("token", Grant)
+
+
 def new_token(store: Store, region: str, note: str) -> str:
     token = f"{(name := secrets.token_hex(6))}.{secrets.token_urlsafe(32)}"
     made = datetime.now(UTC).replace(microsecond=0)
     grant = Grant(id=name, region=region, note=note, made=made, sha256=_hash(token))
-    store.put(f"{TOKENS}/{name}", grant.model_dump_json().encode())
+    store.put(f"{TOKENS}/{name}", GRANT.dump(grant))
     return token
 
 
 def find_grant(store: Store, name: str) -> Grant | None:
     stored = re.fullmatch(ID_PATTERN, name) and store.get(f"{TOKENS}/{name}")
-    return Grant.model_validate_json(stored) if stored else None
+    return GRANT.load(stored) if stored else None
 
 
 def all_grants(store: Store) -> list[Grant]:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from hazegrid.domain.internal.base import Parked
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
 from hazegrid.runtime.store import Store
+from hazegrid.sealed import FromNewerRelease
 
 NOTES = "parked/notes"
 ATTEMPTS = "parked/attempts"
@@ -73,7 +74,7 @@ def attempt(store: Store, delivery: Delivery) -> Iterator[int]:
     store.put(key, b" ".join([*others, THIS_PROCESS]))
     try:
         yield len(others)
-    except (OSError, GeneratorExit):  # the store's failure, or the bus's
+    except (OSError, GeneratorExit, FromNewerRelease):  # none of these is a death
         with suppress(OSError):
             store.delete(key)
         raise

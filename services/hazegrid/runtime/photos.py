@@ -5,15 +5,17 @@ from datetime import datetime, timedelta
 from hazegrid.domain.photos import INBOX, PhotoModelReport, Verdict
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
+from hazegrid.storage import Format
 
 EXAMINED = "photos/examined"
 VERDICTS = "photos/verdicts"
+PHOTO_REPORT = Format("photo report", PhotoModelReport)
 KEPT = timedelta(days=3)  # longer than a photo can be late, or wait on the ingest topic
 
 
 def find_verdict(store: Store, photo: str) -> Verdict | None:
     stored = store.get(f"{VERDICTS}/{photo}")
-    return Verdict.model_validate_json(stored) if stored else None
+    return Verdict.model_validate_json(stored, extra="forbid") if stored else None
 
 
 def save_verdict(store: Store, verdict: Verdict) -> None:
@@ -39,8 +41,8 @@ def erase_photos(store: Store, prefix: str) -> None:
 
 def find_photo_report(store: Store, region: str) -> PhotoModelReport:
     stored = store.get(region_key(region, "photo-model.json"))
-    return PhotoModelReport.model_validate_json(stored or b"{}")
+    return PHOTO_REPORT.load(stored) if stored else PhotoModelReport()
 
 
 def save_photo_report(store: Store, region: str, report: PhotoModelReport) -> None:
-    store.put(region_key(region, "photo-model.json"), report.model_dump_json().encode())
+    store.put(region_key(region, "photo-model.json"), PHOTO_REPORT.dump(report))

@@ -4,6 +4,9 @@ from pydantic_core import to_json
 
 from hazegrid.domain.region import Region, is_region_name
 from hazegrid.runtime.store import Store
+from hazegrid.storage import Format
+
+REGION = Format("region", Region)
 
 
 def region_key(name: str, *parts: str) -> str:
@@ -12,7 +15,7 @@ def region_key(name: str, *parts: str) -> str:
 
 def find_region(store: Store, name: str) -> Region | None:
     stored = is_region_name(name) and store.get(region_key(name, "region.json"))
-    return Region.model_validate_json(stored) if stored else None
+    return REGION.load(stored) if stored else None
 
 
 def all_regions(store: Store) -> list[Region]:
@@ -20,4 +23,5 @@ def all_regions(store: Store) -> list[Region]:
 
 
 def save_region(store: Store, region: Region) -> None:
-    store.put(region_key(region.name, "region.json"), to_json(dict(region)))  # with its alerts
+    text = to_json(dict(region))  # with its alerts
+    store.put(region_key(region.name, "region.json"), REGION.wrap(text))

@@ -9,24 +9,31 @@ from hazegrid.domain.internal.base import Mark, Sequenced
 from hazegrid.domain.messages import Message
 from hazegrid.runtime import metrics
 from hazegrid.runtime.bus import Delivery
-from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
+from hazegrid.sealed import Unreadable
 
 
 class Tenant:
     def __init__(self, kind: type[StatefulService[Any]], store: Store, region: str) -> None:
         self._kind, self._store, self._region = kind, store, region
-        self._checkpoint = Checkpoint(store, kind.name, region)
         self._unsaved: list[bytes] = []
         self._changed = False
         self._gauges: set[tuple[Gauge, tuple[str, ...]]] = set()
-        self.roll_back()
+        try:
+            self._checkpoint = Checkpoint(store, kind.name, region)
+            self.roll_back()
+        except Unreadable as error:
+            raise type(error)(f"{checkpoint_key(kind.name, region)}: {error}") from error
+        self._checkpoint.claim()  # only now, so that a state which cannot be read stays untouched
+        self._before = self._checkpoint.position.model_copy()  # the delivery in hand
         self._report()
 
     def is_new(self, delivery: Delivery) -> bool:
         """Also moves the checkpoint's position past it."""
         position = self._checkpoint.position
+        self._before = position.model_copy()
         if is_new := not (mark := _mark(delivery)).repeats(position.read):
             position.read, self._changed = mark.after(position.read), True
         return is_new
@@ -53,6 +60,11 @@ class Tenant:
         for raw in self._unsaved:
             for _ in self._service.handle(self._service.decode(raw)):
                 pass
+
+    def put_off(self) -> None:
+        """Undo the delivery in hand, so that it is still new when it comes again."""
+        self._checkpoint.position = self._before
+        self.roll_back()
 
     def checkpoint(self) -> None:
         if self._changed:

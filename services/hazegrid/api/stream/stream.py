@@ -132,7 +132,7 @@ class Stream:
                 self._feed(envelope.region).tell(Alert.model_validate_json(envelope.value))
             elif not (tile := Tile(envelope.value)).past:
                 self._feed(envelope.region).hear(tile)
-        except ValidationError:
+        except (ValidationError, Unreadable):
             logger.warning("the stream skips %r, of a newer release or faulty", envelope.key[:100])
 
 

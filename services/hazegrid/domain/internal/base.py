@@ -1,13 +1,30 @@
 """What the private topics share."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from hazegrid.domain.messages import Message, Topic
+from hazegrid.sealed import FromNewerRelease
 
-BY_TYPE = Field(discriminator="type")
+
+def decoder(messages: Any) -> Callable[[bytes], Any]:
+    """Reads any of a union of messages. One of an unknown type is from a newer release."""
+    adapter: TypeAdapter[Any] = TypeAdapter(Annotated[messages, Field(discriminator="type")])
+
+    def decode(raw: bytes) -> Any:
+        try:
+            return adapter.validate_json(raw, extra="forbid")
+        except ValidationError as error:
+            fault = error.errors()[0]
+            if fault["type"] == "union_tag_invalid" and "version" in fault["input"]:
+                kind = fault["ctx"]["tag"][:64]
+                raise FromNewerRelease(f"a {kind!r} message awaits a newer release") from None
+            raise
+
+    return decode
 
 
 class Mark(BaseModel, frozen=True):

@@ -1,12 +1,13 @@
 """What `crowd` reads."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Packed
-from hazegrid.domain.internal.base import BY_TYPE, Arrival, Sequenced
+from hazegrid.domain.internal.base import Arrival, Sequenced, decoder
 from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.messages import Message, Topic
 from hazegrid.domain.records import ReportType
@@ -90,4 +91,4 @@ class HourOpened(Sequenced):
 
 
 CrowdInput = Sighting | Claims | DeviceRequest | StationHour | HourOpened
-decode_crowd_input = TypeAdapter[CrowdInput](Annotated[CrowdInput, BY_TYPE]).validate_json
+decode_crowd_input: Callable[[bytes], CrowdInput] = decoder(CrowdInput)

@@ -1,11 +1,10 @@
 """What `fuser` reads."""
 
-from typing import Annotated, Literal
-
-from pydantic import TypeAdapter
+from collections.abc import Callable
+from typing import Literal
 
 from hazegrid.domain.arrays import Packed
-from hazegrid.domain.internal.base import BY_TYPE, Sequenced
+from hazegrid.domain.internal.base import Sequenced, decoder
 from hazegrid.domain.messages import Edition, Message, Topic
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
@@ -65,4 +64,4 @@ class StartingNetwork(Message):
 
 
 FuserInput = Forecast | Cases | ForgetCases | StartingNetwork
-decode_fuser_input = TypeAdapter[FuserInput](Annotated[FuserInput, BY_TYPE]).validate_json
+decode_fuser_input: Callable[[bytes], FuserInput] = decoder(FuserInput)

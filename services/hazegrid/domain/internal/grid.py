@@ -1,12 +1,13 @@
 """What `grid` reads."""
 
 import secrets
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
-from hazegrid.domain.internal.base import BY_TYPE, Arrival, Sequenced
+from hazegrid.domain.internal.base import Arrival, Sequenced, decoder
 from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.messages import Message, Mode, Topic
 from hazegrid.domain.photos import Verdict
@@ -128,4 +129,4 @@ class Mend(Inquiry):
 
 Inquiries = ListReadings | WithdrawReadings | Mend
 GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal | Inquiries
-decode_grid_input = TypeAdapter[GridInput](Annotated[GridInput, BY_TYPE]).validate_json
+decode_grid_input: Callable[[bytes], GridInput] = decoder(GridInput)

@@ -1,12 +1,13 @@
 """What `learner` and `rebuild` read."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
-from hazegrid.domain.internal.base import BY_TYPE, Sequenced
+from hazegrid.domain.internal.base import Sequenced, decoder
 from hazegrid.domain.internal.progress import Issued
 from hazegrid.domain.messages import Message, Topic
 from hazegrid.domain.region import Region
@@ -140,4 +141,4 @@ class Rebuilt(Message):
 
 
 LearnerInput = Samples | CellFeatures | Unknown | Mending | ForgetPhotos | Clock | Rebuilt
-decode_learner_input = TypeAdapter[LearnerInput](Annotated[LearnerInput, BY_TYPE]).validate_json
+decode_learner_input: Callable[[bytes], LearnerInput] = decoder(LearnerInput)

@@ -1,13 +1,14 @@
 """News for whoever is waiting: what became of a batch, a request or a tick."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field
 
 from hazegrid.domain.devices import Standing
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal.base import BY_TYPE
+from hazegrid.domain.internal.base import decoder
 from hazegrid.domain.messages import Message, Refusal, Rejected, Topic
 from hazegrid.domain.past import Listing, Remaining, Withdrawn
 from hazegrid.domain.photos import Verdict
@@ -93,4 +94,4 @@ class Stored(Message, Issued):
 
 
 Progress = Receipt | Verdict | Standings | CaughtUp | Answer | Stored
-decode_progress = TypeAdapter[Progress](Annotated[Progress, BY_TYPE]).validate_json
+decode_progress: Callable[[bytes], Progress] = decoder(Progress)

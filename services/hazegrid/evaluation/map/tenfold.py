@@ -104,6 +104,7 @@ def _as_cells(samples: Samples) -> CellFeatures:
     """Cells that have no station of their own, and fresh evidence."""
     zeros = np.zeros(len(samples.truth))
     shared = {name: value for name, value in samples if name in CellFeatures.model_fields}
+    del shared["version"]  # each type has its own
     edition = {"type": "cell-features", "revision": 1, "provisional": False}
     tile = {"tile": 0, "last_tile": True, "cells": np.arange(len(zeros))}
     unmeasured = {"reading": zeros + np.nan, "measured": zeros > 0, "unchecked": False}

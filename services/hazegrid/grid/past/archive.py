@@ -9,17 +9,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from hazegrid.grid.past.hours import PastHour
+from hazegrid.grid.upgrades import DAY_UPGRADES
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import Unreadable, seal, unseal
+from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.storage import Format
 
-FORMAT = 1
 DAY = 24
 FILE_NAME = re.compile(r"(-?\d+)\.(\d+)")
-HOURS = TypeAdapter(dict[int, PastHour])
+DAY_FILE = Format("day", dict[int, PastHour], DAY_UPGRADES)
 
 logger = logging.getLogger(__name__)
 
@@ -75,20 +76,21 @@ class Archive:
             return {}
         if (key := self._key(day)) != self._read[0]:
             try:
-                payload = unseal("day", FORMAT, self._store.get(key) or b"")
+                self._read = key, DAY_FILE.unseal(self._store.get(key) or b"")
+            except FromNewerRelease:
+                raise
             except Unreadable as error:
                 if strict:
                     raise Unreadable(f"{key}: {error}") from None
                 logger.error("%s: %s", key, error)
                 return {}
-            self._read = key, HOURS.validate_json(payload)
         return self._read[1]
 
     def _file(self, day: int, hours: dict[int, PastHour]) -> None:
         catalogue = self._catalogue
         self._untidy |= day in catalogue.files
         catalogue.files[day] = catalogue.writes = catalogue.writes + 1
-        self._store.put(self._key(day), seal("day", FORMAT, HOURS.dump_json(hours)))
+        self._store.put(self._key(day), DAY_FILE.seal(hours))
 
     def _key(self, day: int) -> str:
         return f"{self._folder}/{day}.{self._catalogue.files[day]}"

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hazegrid.runtime.store import Conflict, Store
+from hazegrid.storage import Format
 
 SLICES = 20  # calls are counted by these parts of a limit's period
 
@@ -34,6 +35,9 @@ class Spent(BaseModel):
         return 0
 
 
+SPENT = Format("feed calls", Spent)
+
+
 class Allowance:
     def __init__(self, store: Store, service: str, limits: Limits) -> None:
         self._store, self._key, self._limits = store, f"feeds/{service}.json", limits
@@ -52,8 +56,8 @@ class Allowance:
     def _change(self, change: Callable[[Spent], float]) -> float:
         while True:
             stored, tag = self._store.get_tagged(self._key) or (b"{}", None)
-            if wait := change(spent := Spent.model_validate_json(stored)):
+            if wait := change(spent := SPENT.load(stored)):
                 return wait
             with suppress(Conflict):
-                self._store.swap(self._key, spent.model_dump_json().encode(), tag)
+                self._store.swap(self._key, SPENT.dump(spent), tag)
                 return 0

@@ -1,13 +1,15 @@
 """How far a feed has got, as kept in the store."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, PrivateAttr, ValidationError
+from pydantic import BaseModel, PrivateAttr
 
 from hazegrid.domain.faults import UserError
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
+from hazegrid.sealed import Unreadable
+from hazegrid.storage import Format
 
 Values = dict[str, float]
 
@@ -27,20 +29,23 @@ class Cursor(BaseModel):
     _tag: str | None = PrivateAttr(None)
 
     @classmethod
-    def load(cls, store: Store, region: str, feed: str) -> Self:
+    def load(cls, store: Store, region: str, feed: str) -> "Cursor":
         key = region_key(region, "feeds", f"{feed}.json")
         stored, tag = store.get_tagged(key) or (b"{}", None)
         try:
-            cursor = cls.model_validate_json(stored)
-        except ValidationError:
+            cursor = CURSOR.load(stored)
+        except Unreadable:
             raise UserError(f"{key} is damaged or from a newer release; delete it") from None
         cursor._key, cursor._tag = key, tag
         return cursor
 
     def save(self, store: Store) -> None:
         """Raises `Conflict` if another replica has moved it since."""
-        self._tag = store.swap(self._key, self.model_dump_json().encode(), self._tag)
+        self._tag = store.swap(self._key, CURSOR.dump(self), self._tag)
 
     def changed(self, source: str, values: Values) -> Values:
         sent = self.sent.get(source, {})
         return {key: value for key, value in values.items() if sent.get(key) != value}
+
+
+CURSOR = Format("feed cursor", Cursor)

@@ -27,6 +27,7 @@ from hazegrid.runtime.kafka.producer import Producer
 from hazegrid.runtime.kafka.topics import prepare_topics
 from hazegrid.runtime.offsets import Span, Stopwatch
 from hazegrid.runtime.pulse import Pulse
+from hazegrid.sealed import Unreadable
 
 SINCE = "hazegrid-since"  # a header
 PATIENCE_SECONDS = 20  # well before aiokafka would expire one batch, and go on to the next
@@ -195,7 +196,7 @@ class KafkaBus:
             async for record in consumer:
                 try:
                     follower(self.delivery_of(topic, record, 0).envelope)
-                except ValueError:
+                except (ValueError, Unreadable):
                     logger.warning(
                         "passed over a message on %s that this release cannot read", topic
                     )

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from hazegrid.runtime import metrics
 from hazegrid.runtime.bus import Delivery
-from hazegrid.runtime.host import FromNewerRelease, Host
+from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.pulse import Pulse
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import FromNewerRelease, Unreadable
 
 RETRY_SECONDS = 3
 HOLD_SECONDS = 10

@@ -1,0 +1,5 @@
+"""How `crowd`'s checkpointed state gets from each released version to the next."""
+
+from hazegrid.storage import Upgrades
+
+UPGRADES: Upgrades = {}

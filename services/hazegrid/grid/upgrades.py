@@ -1,0 +1,15 @@
+"""How `grid`'s checkpointed state gets from each released version to the next."""
+
+from collections.abc import Iterator
+
+from hazegrid.storage import Document, Upgrades
+
+
+def grid_states(saved: Document) -> Iterator[Document]:
+    """Every `GridState` in a checkpoint: the live one, and those of a backfill or a repair."""
+    past = saved["past"]
+    return filter(None, (saved["live"], past["loading"], past["scratch"]))
+
+
+UPGRADES: Upgrades = {}
+DAY_UPGRADES: Upgrades = {}  # of the archive's files, whose hours are also in `catalogue.unfiled`

@@ -132,7 +132,8 @@ def test_only_the_regions_own_operators_are_let_in(server):
     start = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
     tokens = {name: new_token(server.store, name, "") for name in ("town", "other")}
     with httpx.Client(base_url=f"{server.url}/v1/past/town", trust_env=False) as client:
-        for method, path in (("GET", "readings"), ("POST", "withdrawals"), ("POST", "mending")):
+        for path in ("readings", "withdrawals", "statuses", "mending"):
+            method = "GET" if path == "readings" else "POST"
             query = {"station": "nowhere", "start": start}
             codes = [
                 client.request(
@@ -141,3 +142,20 @@ def test_only_the_regions_own_operators_are_let_in(server):
                 for token in ("guess", tokens["other"], tokens["town"])
             ]
             assert codes == [401, 403, 200 if path == "mending" else 422]
+
+
+def test_mute_retire_and_restore(server):
+    now = (datetime.now(UTC) - timedelta(hours=1)).replace(minute=0).isoformat()
+    city = write_city(
+        server.folder / "city", TOWN, STATIONS, [{"station_id": "west", "time": now, "pm25": 9}]
+    )
+    server.run("backfill", city)
+    assert "west is muted from" in server.run("mute", "west", "east")
+    assert "west is muted already" in server.run("mute", "west")
+    assert ",muted" in server.run("readings", "--flagged")
+    server.run("retire", "west")
+    assert "station west is retired" in server.run("backfill", city)
+    server.run("restore", "west")
+    assert ",muted" not in server.run("readings")
+    with pytest.raises(UserError, match="reaches back 48 hours at most"):
+        server.run("mute", "west", "--start", "2025-03-01")

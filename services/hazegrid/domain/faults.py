@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 RefusalCode = Literal[
     "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped",
-    "withdrawn",
+    "withdrawn", "retired",
     # Of what phones send.
     "blocked", "erased", "impossible-travel",
     # Of photos only.

@@ -38,6 +38,11 @@ class Withdrawn(Stretch):
     withdrawn: int = Field(0, description="Hourly means that were in use until now.")
 
 
+class StatusSet(BaseModel):
+    since: datetime = Field(description="The start of the first hour that it holds for, in UTC.")
+    changed: list[str] = Field(description="The stations that did not have this status already.")
+
+
 class Remaining(BaseModel):
     """What changes to the past still call for, in the order in which it is done."""
 

@@ -5,6 +5,7 @@ Validate with `context=region`, which supplies the zone of bare times and the bo
 
 import re
 from datetime import datetime
+from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -21,9 +22,13 @@ from pydantic import (
 from hazegrid.domain.region import YEARS, Region
 
 REACH_KM = 150  # a station or weather site this far outside the box still informs it
-MOST_STATIONS = 500  # in a region
+MOST_STATIONS = 500  # in a region, without the retired ones
+MOST_STATIONS_EVER = 2000  # with them, as each keeps its number; numbers are stored in 16 bits
 NO_DATA_CODES = (-99, -99.9, -999, -999.9, -9999)
 POLLUTANTS = ("pm25", "pm10", "no2", "so2", "o3", "co")
+SENSOR_FIELDS = ("humidity", "temperature", "pm25_a", "pm25_b")
+CHANNELS = ("pm25_a", "pm25_b")
+CONCENTRATIONS = (*POLLUTANTS, *CHANNELS)
 CONDITIONS = ("sunny", "cloudy", "foggy", "rainy", "snowy")
 MICROGRAMS_PER = {"ug/m3": 1, "mg/m3": 1000}
 
@@ -79,13 +84,15 @@ ReportType = Annotated[
     Literal["smoke", "dust", "haze", "clear", "jam"], BeforeValidator(_report_type)
 ]
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
+Status = Literal["active", "muted", "retired"]
 
 
 class Record(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     # Fields that can be left out one by one when they are at fault.
-    measures: ClassVar[tuple[str, ...]] = ()
+    measures: ClassVar[tuple[str, ...]] = ()  # a record needs one of these, if there are any
+    extras: ClassVar[tuple[str, ...]] = ()
 
     ref: str | None = Field(
         None, max_length=200, description="Quoted in a refusal; by default, the record's place."
@@ -120,29 +127,48 @@ class Placed(Record):
 class Station(Placed):
     """Send a station before its first reading, and again when it moves."""
 
+    extras = ("status",)
+
     station_id: Id
     name: str = Field("", max_length=200)
     kind: Annotated[Literal["reference", "low-cost"] | None, BeforeValidator(_any_case)] = Field(
         None, description="By default, what it was; a new station is a reference."
     )
     since: Time | None = Field(None, description="When it moved here; by default, on arrival.")
+    status: Annotated[Literal[Status, ""] | None, BeforeValidator(_any_case)] = Field(
+        None,
+        description="From `since`, or at once. By default, what it was. A repeat changes nothing, "
+        "and an empty one takes back the status that was sent with the same `since`.",
+    )
 
 
 class Reading(Record):
     """Concentrations at a station. Slightly negative ones are instrument noise, and are kept."""
 
-    measures = POLLUTANTS
+    measures = CONCENTRATIONS
+    extras = ("humidity", "temperature")
 
     station_id: Id
     time: Time = Field(description="The start of the period that it averages.")
     issued_at: Time | None = Field(None, description="The latest wins; by default, its arrival.")
     unit: str = Field("ug/m3", description="Of every concentration: ug/m3 or mg/m3.")
-    pm25: Measure = _measured(-50, 5000, "PM2.5")
+    pm25: Measure = _measured(-50, 5000, "PM2.5; by default, the mean of the channels")
     pm10: Measure = _measured(-50, 20_000, "PM10")
     no2: Measure = _measured(-50, 5000, "Nitrogen dioxide")
     so2: Measure = _measured(-50, 20_000, "Sulphur dioxide")
     o3: Measure = _measured(-50, 5000, "Ozone")
     co: Measure = _measured(-1000, 200_000, "Carbon monoxide")
+    humidity: Measure = _measured(0, 105, "%, as the sensor itself measures it")
+    temperature: Measure = _measured(-90, 85, "°C, as the sensor itself measures it")
+    pm25_a: Measure = _measured(-50, 5000, "PM2.5 by the first of twin channels")
+    pm25_b: Measure = _measured(-50, 5000, "PM2.5 by the second of twin channels")
+
+    @model_validator(mode="after")
+    def _pm25_from_channels(self) -> Self:
+        given = [each for each in (self.pm25_a, self.pm25_b) if each is not None]
+        if self.pm25 is None and given:
+            self.pm25 = round(fmean(given), 6)
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -154,7 +180,7 @@ class Reading(Record):
         if unit not in MICROGRAMS_PER:
             raise ValueError(f"unit is {unit[:40]!r}: send concentrations in µg/m³ or mg/m³")
         factor, scaled = MICROGRAMS_PER[unit], {"unit": "ug/m3"}
-        return data | scaled | {n: _times(data[n], factor) for n in POLLUTANTS if n in data}
+        return data | scaled | {n: _times(data[n], factor) for n in CONCENTRATIONS if n in data}
 
 
 def _times(value: Any, factor: int) -> Any:

@@ -31,8 +31,27 @@ class TrackRecord(BaseModel):
 
 
 # Why a reading is left out. In arrays, a flag is its place here plus 1, and 0 is none.
-Flag = Literal["sentinel", "stuck", "spike", "disagrees"]
+# The places are stored, so a new flag goes at the end.
+Flag = Literal["sentinel", "stuck", "spike", "disagrees", "channels", "not-hourly", "muted"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
+
+
+class SensorSummary(BaseModel):
+    """What has been learned of a station from its neighbours. Null is not yet known."""
+
+    works: float = Field(description="The chance that it works, from 0 to 1.")
+    gain: float | None = Field(None, description="How many times the air's value it reads.")
+    drift: float | None = Field(None, description="The relative change of its gain in a week.")
+    noise: float | None = Field(
+        None, description="Its usual relative error against its neighbours."
+    )
+    humidity_response: float | None = Field(
+        None, description="How many times higher it reads at 90% humidity than at 50%."
+    )
+    agreement: float | None = Field(
+        None, description="The correlation of its changes with its neighbours', from -1 to 1."
+    )
+    disputed: bool = Field(False, description="Its latest reading is in doubt.")
 
 
 class StationStatus(BaseModel):

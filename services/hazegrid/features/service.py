@@ -154,7 +154,7 @@ def validate(
         faults, reason = error.errors(), explain(error, quote=kind is not Report)
         whole = Refusal(record=ref, code="invalid", reason=reason)
     faulty = {fault["loc"][0] if fault["loc"] else None for fault in faults}
-    if not faulty <= set(kind.measures):
+    if not faulty <= {*kind.measures, *kind.extras}:
         return None, [whole]
     try:
         record = kind.model_validate(data | dict.fromkeys(faulty), context=region)

@@ -12,6 +12,7 @@ from hazegrid.domain.internal.grid import (
     Mend,
     Observations,
     PhotoEvidence,
+    SetStatus,
     Tallied,
     Tick,
     Withdrawal,
@@ -23,10 +24,11 @@ from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS, Message, Rej
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.status import FLAGS, StationStatus
 from hazegrid.grid.issuing import reissue
+from hazegrid.grid.muting import obey, retirements_first, take_listed
 from hazegrid.grid.past.loading import Loading
 from hazegrid.grid.past.mending import mend
 from hazegrid.grid.past.requests import answer_to
-from hazegrid.grid.past.timeline import PastState, Timeline
+from hazegrid.grid.past.timeline import PastState, Timeline, estimates_of
 from hazegrid.grid.state import GridState, Issue, Observed
 from hazegrid.grid.street.photos import Shot
 from hazegrid.grid.street.voices import REACH_HOURS
@@ -110,6 +112,8 @@ class Grid(StatefulService[GridInput]):
                 return self._on_withdrawal(message)
             case ListReadings() | WithdrawReadings():
                 return answer_to(self._timeline, message)
+            case SetStatus():
+                return self._on_status(message)
             case Mend():
                 return mend(self._timeline, message)
 
@@ -139,13 +143,16 @@ class Grid(StatefulService[GridInput]):
 
     def _on_batch(self, part: Observations) -> Iterator[Message]:
         state = self._state
-        records: list[Observed] = [*part.stations, *part.readings, *part.weather]
-        records += [*part.traffic, *part.pois]
+        records: list[Observed] = [*retirements_first(part.stations), *part.readings]
+        records += [*part.weather, *part.traffic, *part.pois]
+        known = len(state.stations.entries)
         for record in records:
             try:
                 if isinstance(record, Reading):
                     self._timeline.check_wanted(record)
                 changed = state.add(record, part.arrived)
+                if isinstance(record, Station):
+                    changed |= take_listed(state, record, known)
             except Refused as refused:
                 yield part.receipt.refuse(record.ref, refused)
             else:
@@ -157,6 +164,17 @@ class Grid(StatefulService[GridInput]):
             former[:] = [number for number in former if number not in current]
         if not (receipt := state.whole_receipt(part.receipt, part.last_part)):
             return
+        yield from self._reissue_touched(any(each.status for each in part.stations))
+        yield receipt
+
+    def _on_status(self, request: SetStatus) -> Iterator[Message]:
+        answer = obey(self._state, request)
+        yield from self._reissue_touched(may_empty=True)
+        yield answer
+
+    def _reissue_touched(self, may_empty: bool) -> Iterator[Message]:
+        """A change of status may take away all that a map was made from."""
+        state = self._state
         touched, state.touched = sorted(state.touched), []
         for hour in touched:
             state.readings.average(hour)
@@ -167,7 +185,10 @@ class Grid(StatefulService[GridInput]):
                 yield from reissue(state, hour, hour)
                 state.unsettled_from = min(hour, state.unsettled_from or hour)
             yield from reissue(state, recent)
-        yield receipt
+            for hour in range(touched[0], state.newest_hour + 1) if may_empty else ():
+                if state.evidence(hour):
+                    break
+                yield from estimates_of(state, hour)
 
     def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:
         state, verdict = self._state, photo.verdict

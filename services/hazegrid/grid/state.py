@@ -13,7 +13,7 @@ from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS
 from hazegrid.domain.records import POLLUTANTS, Poi, Reading, Station, Traffic, Weather
 from hazegrid.domain.region import HOUR, Region
-from hazegrid.domain.status import StationStatus
+from hazegrid.domain.status import SensorSummary, StationStatus
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.outlook import Outlook
 from hazegrid.grid.prior.lessons import Lesson, Tuning
@@ -86,7 +86,7 @@ class GridState(BaseModel):
             hour = max(self.open_hour if since is None else since, self.oldest_hour)
         elif isinstance(record, Reading):
             hour, second = self._place_in_time(record.time, newest)
-            source = str(self.stations.find(record.station_id))
+            source = str(self.stations.reporting(record.station_id, hour))
             values = tuple(getattr(record, name) for name in POLLUTANTS)
             issued = record.issued_at.timestamp() if record.issued_at else None
             changed = self.readings.ledger.add(hour, source, second, values, issued, now)
@@ -171,6 +171,10 @@ class GridState(BaseModel):
                 pm25=self.readings.last_mean(number),
                 flag="silent" if is_silent else self.readings.last_flag(number),
             )
+
+    def sensor_summaries(self) -> dict[int, SensorSummary]:
+        """By station number."""
+        return {}
 
     def forget_old(self) -> None:
         oldest = self.oldest_hour

@@ -11,5 +11,6 @@ def grid_states(saved: Document) -> Iterator[Document]:
     return filter(None, (saved["live"], past["loading"], past["scratch"]))
 
 
-UPGRADES: Upgrades = {}
-DAY_UPGRADES: Upgrades = {}  # of the archive's files, whose hours are also in `catalogue.unfiled`
+UPGRADES: Upgrades = {2: []}
+# Of the archive's files, whose hours are also in `catalogue.unfiled`.
+DAY_UPGRADES: Upgrades = {2: []}

@@ -12,7 +12,7 @@ import orjson
 
 from hazegrid.domain.faults import Refused, UserError
 from hazegrid.domain.messages import MOST_BATCH_BYTES, MOST_RECORDS, Refusal
-from hazegrid.domain.records import Poi
+from hazegrid.domain.records import SENSOR_FIELDS, Poi
 from hazegrid.domain.region import Region
 from hazegrid.ingest.city_file import has_section
 from hazegrid.ingest.expert import read_experts_network
@@ -78,16 +78,19 @@ class City:
         return {name: count for name, count in counts.items() if count}
 
     def fingerprint(self, cells: list[int] | None) -> str:
+        """The sensors' own fields follow a space: a replay that was stored without them resumes."""
         digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells} {self.network}".encode())
+        sensors = hashlib.sha256()
         digest.update(b"".join(self.station_batches()))
         for name, hours in self._hours.items():
             for frame in filter(None, map(hours.get, self.hours)):
-                digest.update(f"{name} {[*frame.columns]}".encode())
-                for each in frame.columns.values():
-                    digest.update(orjson.dumps(each.tolist()))
+                apart = SENSOR_FIELDS if name == "readings" else ()
+                digest.update(f"{name} {[c for c in frame.columns if c not in apart]}".encode())
+                for column, each in frame.columns.items():
+                    (sensors if column in apart else digest).update(orjson.dumps(each.tolist()))
         for files in self._photos.values():
             digest.update(str([(f.photo.id, f.path.stat().st_size) for f in files]).encode())
-        return digest.hexdigest()
+        return f"{digest.hexdigest()} {sensors.hexdigest()}"
 
     def _batches(self, label: str, records: dict[str, Iterable[Any]]) -> Iterator[bytes]:
         parts: list[dict[str, list[bytes]]] = []

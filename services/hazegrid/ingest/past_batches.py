@@ -10,6 +10,7 @@ import numpy as np
 
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.messages import MOST_BATCH_BYTES, Mode, Refusal
+from hazegrid.domain.records import CHANNELS
 from hazegrid.domain.region import Region
 from hazegrid.ingest.city import City
 from hazegrid.ingest.sources.declared import Declared
@@ -58,7 +59,7 @@ def replacements_in(
     found: list[Dated] = [
         (hour, "readings", record | {"ref": f"{path.name} line {line}"})
         for record, line in zip(frame.records(), frame.lines.tolist(), strict=True)
-        if record["station_id"] in stations and "pm25" in record
+        if record["station_id"] in stations and {"pm25", *CHANNELS} & {*record}
         if (hour := region.hour_written(record["time"])) in hours
     ]
     if missing := set(stations) - {record["station_id"] for *_, record in found}:

@@ -80,7 +80,7 @@ def claim(store: Store, region: Region, fingerprint: str) -> None:
     """A replay may resume itself, but must not mix its hours with any other run's."""
     key, mark = region_key(region.name, "replay"), fingerprint.encode()
     try:
-        if store.get(key) != mark:
+        if store.get(key) not in (mark, mark.partition(b" ")[0]):
             if find_region(store, region.name):
                 raise Conflict
             store.swap(key, mark, None)

@@ -6,7 +6,7 @@ from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
 
-STATIONS = Format("stations", list[StationStatus])
+STATIONS = Format("stations", list[StationStatus], {2: []})
 TRACK_RECORD = Format("track record", TrackRecord)
 FUSER_REPORT = Format("fuser report", FuserReport)
 

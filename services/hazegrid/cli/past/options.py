@@ -1,11 +1,14 @@
 """The options of the commands that show or change a region's past."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hazegrid.cli.options import check_writable, load_settings, servers_data
+
+if TYPE_CHECKING:
+    from hazegrid.domain.records import Status
 
 repairs = typer.Typer()
 
@@ -66,6 +69,34 @@ def repair(
 
     with connected(load_settings(), url, data) as server:
         repair.repair(server, server.region(region), station, start, end, replace)
+
+
+def _status_command(name: str, status: "Status", help: str) -> None:
+    @repairs.command(name, help=help)
+    def command(
+        stations: Annotated[list[str], typer.Argument(metavar="ID...", help="Stations' ids.")],
+        start: Annotated[
+            str | None,
+            typer.Option(
+                metavar="TIME",
+                help=f"{START} Up to 48 hours back, or in the future.",
+                show_default="the oldest hour that is still current",
+            ),
+        ] = None,
+        region: RegionName = None,
+        url: Url = None,
+        data: Data = None,
+    ) -> None:
+        from hazegrid.cli.past import repair
+        from hazegrid.cli.past.server import connected
+
+        with connected(load_settings(), url, data) as server:
+            repair.set_status(server, server.region(region), stations, status, start)
+
+
+_status_command("mute", "muted", "Keep stations' readings, but leave them out of the map.")
+_status_command("retire", "retired", "Refuse stations' readings, and free their places.")
+_status_command("restore", "active", "Take muted or retired stations back into use.")
 
 
 @repairs.command()

@@ -1,4 +1,4 @@
-"""`hazegrid backfill`, `repair` and `readings`."""
+"""`hazegrid backfill`, `repair`, `mute`, `retire`, `restore` and `readings`."""
 
 import csv
 import sys
@@ -19,7 +19,8 @@ from hazegrid.cli.past.server import Server
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal.progress import Outcome
 from hazegrid.domain.messages import Mode, Refusal
-from hazegrid.domain.past import HeldReading, Listing, Remaining, Withdrawn
+from hazegrid.domain.past import HeldReading, Listing, Remaining, StatusSet, Withdrawn
+from hazegrid.domain.records import Status
 from hazegrid.domain.region import Region
 from hazegrid.domain.spreadsheets import as_text
 from hazegrid.ingest.city_file import read_region
@@ -63,6 +64,17 @@ def repair(
         hours = range(records[0][0], records[-1][0] + 1)
         _report(region, _load(server, region, "replacement", hours, records))
     _mend(server, region)
+
+
+def set_status(
+    server: Server, region: Region, stations: Sequence[str], status: Status, start: str | None
+) -> None:
+    stations = sorted({each.strip() for each in stations})
+    query = {"station": stations, "status": status, "start": start}
+    done = server.ask("POST", _path(region, "statuses"), StatusSet, **query)
+    for station in stations:
+        change = f"{status} from {done.since:%F %H:%MZ}"
+        say(f"{station} is {change if station in done.changed else f'{status} already'}.")
 
 
 def list_readings(

@@ -11,7 +11,7 @@ from hazegrid.domain.internal.base import Arrival, Sequenced, decoder
 from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.messages import Message, Mode, Topic
 from hazegrid.domain.photos import Verdict
-from hazegrid.domain.records import Poi, Reading, ReportType, Station, Traffic, Weather
+from hazegrid.domain.records import Poi, Reading, ReportType, Station, Status, Traffic, Weather
 from hazegrid.domain.region import Region
 
 
@@ -19,6 +19,7 @@ class Observations(Arrival):
     """The valid records of a batch, and its receipt so far."""
 
     topic = Topic.GRID
+    upgrades = {2: []}
 
     type: Literal["observations"] = "observations"
     mode: Mode = "live"
@@ -120,6 +121,13 @@ class WithdrawReadings(Inquiry):
     stop: int
 
 
+class SetStatus(Inquiry):
+    type: Literal["set-status"] = "set-status"
+    stations: list[str]
+    status: Status
+    start: int | None = None  # by default, the oldest hour that is still current
+
+
 class Mend(Inquiry):
     """Take one step of what changes to the past call for."""
 
@@ -127,6 +135,6 @@ class Mend(Inquiry):
     retrained: int | None = None  # as the last answer gave it
 
 
-Inquiries = ListReadings | WithdrawReadings | Mend
+Inquiries = ListReadings | WithdrawReadings | SetStatus | Mend
 GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal | Inquiries
 decode_grid_input: Callable[[bytes], GridInput] = decoder(GridInput)

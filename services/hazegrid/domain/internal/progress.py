@@ -10,7 +10,7 @@ from hazegrid.domain.devices import Standing
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.base import decoder
 from hazegrid.domain.messages import Message, Refusal, Rejected, Topic
-from hazegrid.domain.past import Listing, Remaining, Withdrawn
+from hazegrid.domain.past import Listing, Remaining, StatusSet, Withdrawn
 from hazegrid.domain.photos import Verdict
 
 MOST_REFUSALS_QUOTED = 100
@@ -34,6 +34,7 @@ class Outcome(BaseModel):
 
 class Receipt(Message, Outcome):
     topic = Topic.PROGRESS
+    upgrades = {2: []}
 
     type: Literal["receipt"] = "receipt"
     # Reports go by way of `crowd`, so a batch that mixes them with other records gets two.
@@ -74,12 +75,14 @@ class Answer(Message):
     """To an `Inquiry`: a refusal, or what it asked for."""
 
     topic = Topic.PROGRESS
+    upgrades = {2: []}
 
     type: Literal["answer"] = "answer"
     request: str
     refusal: str | None = None
     listing: Listing | None = None
     withdrawn: Withdrawn | None = None
+    status_set: StatusSet | None = None
     remaining: Remaining | None = None
     retrained: int | None = None  # the forest has taken in so many changes to the past
     issued: Issued | None = None  # a map that is on its way to the history

@@ -7,6 +7,7 @@ from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.grid import Observations
 from hazegrid.domain.messages import MOST_PAST_DAYS, Message
 from hazegrid.domain.records import Reading, Station, Traffic, Weather
+from hazegrid.grid.muting import retirements_first, take_listed
 from hazegrid.grid.past.archive import DAY
 from hazegrid.grid.past.hours import Mean, Origin, rows_of
 from hazegrid.grid.past.timeline import Timeline
@@ -44,7 +45,7 @@ class Loading:
     def _add_stations(self) -> None:
         """They may bring former places, but must leave the present as it is."""
         live, listed = self._live, defaultdict[str, list[Station]](list)
-        for station in self._part.stations:
+        for station in retirements_first(self._part.stations):
             listed[station.station_id].append(station)
         for station_id, records in listed.items():
             is_new = station_id not in live.stations.numbers
@@ -63,7 +64,11 @@ class Loading:
         number = stations.numbers.get(records[0].station_id)
         before = None if number is None else stations.entries[number].model_copy()
         dated = ((each, region.hour_of(each.since) if each.since else None) for each in records)
-        used = sum(stations.add(each, since, now) for each, since in dated)
+        known, used = len(stations.entries), 0
+        for each, since in dated:
+            used += stations.add(each, since, now)
+            if not before:
+                take_listed(self._live, each, known)
         if not before or before.number in self._past.former_stations:
             return used
         after = stations.entries[before.number]

@@ -1,11 +1,12 @@
 """Lists or withdraws a period's readings, a stretch at a time."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal.grid import ListReadings, WithdrawReadings
+from hazegrid.domain.internal.grid import Inquiry, ListReadings, WithdrawReadings
 from hazegrid.domain.internal.progress import Answer
 from hazegrid.domain.messages import MOST_PAST_DAYS, Message
 from hazegrid.domain.past import HeldReading, Listing, Withdrawn
@@ -21,17 +22,24 @@ STRETCH_READINGS = 1000  # and the rest of their last hour
 MOST_PERIODS = 1000  # withdrawn from one station
 
 
-def answer_to(timeline: Timeline, request: ListReadings | WithdrawReadings) -> Iterator[Message]:
+@contextmanager
+def answering(request: Inquiry) -> Iterator[Answer]:
+    """A refusal that is raised in the block becomes the answer."""
     answer = Answer(region=request.region, request=request.id)
     try:
+        yield answer
+    except Refused as refused:
+        answer.refusal = refused.reason.removesuffix("; send its position first")
+
+
+def answer_to(timeline: Timeline, request: ListReadings | WithdrawReadings) -> Iterator[Message]:
+    with answering(request) as answer:
         stations = {timeline.live.stations.find(name) for name in request.stations}
         if isinstance(request, ListReadings):
             answer.listing = _listing(timeline, request, stations)
         else:
             answer.withdrawn = Withdrawn()
             yield from _withdraw(timeline, request, stations, answer.withdrawn)
-    except Refused as refused:
-        answer.refusal = refused.reason.removesuffix("; send its position first")
     yield answer
 
 

@@ -127,7 +127,7 @@ class Readings(BaseModel):
 
     def silent(self, hour: int, field: Field, stations: Stations, cells: Cells) -> Silent:
         """After `HOURS_KEPT`, a station is taken to have closed."""
-        heard = set(field.numbers.tolist())
+        heard = set(field.numbers.tolist()) | set(stations.out_of_use(hour))
         ages = {n: hour - last for n, last in self.last_heard.items() if n not in heard}
         ages = {number: age for number, age in ages.items() if 0 < age < HOURS_KEPT}
         places = [stations.entries[number].place_at(hour) for number in ages]
@@ -144,6 +144,9 @@ class Readings(BaseModel):
             return None
         backwards, count = range(newest, newest - CARRIED_HOURS - 2, -1), len(stations.entries)
         used = self.used(backwards, count)
+        out_of_use = stations.out_of_use(hour)
+        if np.isfinite(np.delete(used[: CARRIED_HOURS + 1], out_of_use, axis=1)).any():
+            used[:, out_of_use] = np.nan  # so that no earlier reading is carried into the hour
         logs = to_log(used)
         reported = np.isfinite(logs[: CARRIED_HOURS + 1])
         numbers = np.flatnonzero(reported.any(axis=0))
@@ -162,7 +165,9 @@ class Readings(BaseModel):
         places = [entry.place_at(newest - lag) for entry, lag in zip(entries, behind, strict=True)]
         homes = [cells.at(place.lat, place.lon) for place in places]
         no_references = not any(
-            self._is_working(e.number, newest) for e in stations.entries if e.reference
+            self._is_working(e.number, newest) and e.number not in out_of_use
+            for e in stations.entries
+            if e.reference
         )
         return Field(
             numbers=numbers,

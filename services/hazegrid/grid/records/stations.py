@@ -1,11 +1,13 @@
-"""A region's stations, and where each stood at any hour."""
+"""A region's stations: where each stood at any hour, and whether it was in use."""
 
 from pydantic import BaseModel
 
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.records import MOST_STATIONS, Station
+from hazegrid.domain.records import MOST_STATIONS, MOST_STATIONS_EVER, Station, Status
 
 MOST_MOVES = 100  # remembered for each station
+MOST_PERIODS = 1000  # of one station's statuses
+UNDATED = -1
 
 
 class Place(BaseModel):
@@ -14,14 +16,32 @@ class Place(BaseModel):
     lon: float
 
 
+class Period(BaseModel):
+    """It lasts until the next one."""
+
+    since: int  # the hour
+    status: Status
+
+
 class Entry(BaseModel):
     number: int
     name: str
     reference: bool
     places: list[Place]
+    added: int = 0  # the hour in which it was first sent
+    periods: list[Period] = []  # in order; before the first, it is active
+    listed: dict[int, Status] = {}  # what its records last said, by their hour or `UNDATED`
 
     def place_at(self, hour: int) -> Place:
         return next((p for p in reversed(self.places) if p.since <= hour), self.places[0])
+
+    def status_at(self, hour: int) -> Status:
+        return next((p.status for p in reversed(self.periods) if p.since <= hour), "active")
+
+    def holds_a_place(self, now: int) -> bool:
+        """Under the limit of stations. One that is due to come back keeps its place."""
+        coming = [period.status for period in self.periods if period.since > now]
+        return any(status != "retired" for status in (self.status_at(now), *coming))
 
 
 class Stations(BaseModel):
@@ -33,14 +53,24 @@ class Stations(BaseModel):
             raise Refused("unknown", f"station {station_id} is unknown; send its position first")
         return self.numbers[station_id]
 
+    def reporting(self, station_id: str, hour: int) -> int:
+        """The number of a station that sends a reading for this hour. Raises `Refused`."""
+        if self.entries[number := self.find(station_id)].status_at(hour) == "retired":
+            reason = f"station {station_id} is retired for that hour; see `hazegrid restore`"
+            raise Refused("retired", reason)
+        return number
+
     def add(self, station: Station, since: int | None, now: int) -> bool:
         """Returns whether anything changed."""
         place = Place(since=now if since is None else since, lat=station.lat, lon=station.lon)
         if station.station_id not in self.numbers:
-            if len(self.entries) == MOST_STATIONS:
-                raise Refused("limit", f"a region holds at most {MOST_STATIONS} stations")
+            if len(self.entries) >= MOST_STATIONS_EVER:
+                limit = f"{MOST_STATIONS_EVER:,} stations, with the retired ones"
+                raise Refused("limit", f"a region holds at most {limit}")
+            if station.status != "retired" or place.since > now:
+                self._check_room(now)
             self.numbers[station.station_id] = number = len(self.entries)
-            self.entries.append(Entry(number=number, name="", reference=True, places=[]))
+            self.entries.append(Entry(number=number, name="", reference=True, places=[], added=now))
             place.since = since or 0
         entry = self.entries[self.numbers[station.station_id]]
         before = entry.model_copy()
@@ -52,3 +82,29 @@ class Stations(BaseModel):
             others = [p for p in entry.places if p.since != place.since]
             entry.places = sorted([*others, place], key=lambda p: p.since)[-MOST_MOVES:]
         return entry != before
+
+    def out_of_use(self, hour: int) -> list[int]:
+        """The numbers of those that are muted or retired."""
+        return [e.number for e in self.entries if e.periods and e.status_at(hour) != "active"]
+
+    def set_status(self, number: int, periods: list[Period], now: int) -> bool:
+        """They replace all from the first one's hour. Returns whether anything changed."""
+        entry = self.entries[number]
+        after = entry.model_copy()
+        after.periods = [each for each in entry.periods if each.since < periods[0].since]
+        for period in periods:
+            if period.status != after.status_at(period.since):
+                after.periods.append(period)
+        if len(after.periods) > MOST_PERIODS:
+            raise Refused("limit", f"a station's status may change {MOST_PERIODS:,} times")
+        if after.holds_a_place(now) and not entry.holds_a_place(now):
+            self._check_room(now)
+        changed, entry.periods = after.periods != entry.periods, after.periods
+        return changed
+
+    def _check_room(self, now: int) -> None:
+        if len(self.entries) < MOST_STATIONS:
+            return
+        if sum(entry.holds_a_place(now) for entry in self.entries) >= MOST_STATIONS:
+            reason = f"a region holds at most {MOST_STATIONS} stations; retire one to make room"
+            raise Refused("limit", reason)

@@ -7,6 +7,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.kriging import Known, Kriging, from_roots
+from hazegrid.domain.status import FLAGS
 from hazegrid.grid.prior.land import cells_at, layers_of
 from hazegrid.grid.prior.lessons import NOTES, RECENT_HOURS, Lesson, Notes, Tuning
 from hazegrid.grid.records.pois import PoiLog
@@ -58,6 +59,8 @@ class Reviewer:
         )
         means.flags = np.zeros(len(raw), np.uint8)
         means.flags = screening.Suspects(self._record(hour), km, reference).flags()[means.stations]
+        muted = np.isin(means.stations, self.stations.out_of_use(hour))
+        means.flags[muted] = FLAGS.index("muted") + 1
 
         used, km, reference = means.used, km[means.stations], reference[means.stations]
         if (checking := reference & np.isfinite(used)).any() and not reference.all():

@@ -13,7 +13,9 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.status import FLAGS
 from hazegrid.grid.gaps import latest_of, mean_of, median_of
 
-SENTINEL, STUCK, SPIKE, DISAGREES = range(1, len(FLAGS) + 1)
+SENTINEL, STUCK, SPIKE, DISAGREES = (
+    FLAGS.index(f) + 1 for f in ("sentinel", "stuck", "spike", "disagrees")
+)
 
 HOURS = 48  # that it looks at, the judged one included
 WITNESSES, WITNESS_KM, CLOSE_KM = 4, 50, 15

@@ -1,4 +1,4 @@
-"""Operators list a region's past readings, withdraw some, and mend what followed from them."""
+"""Operators list, withdraw and mend a region's readings, and take stations out of use."""
 
 import time
 from typing import Annotated
@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from hazegrid.domain.internal.grid import Inquiry, ListReadings, Mend, WithdrawReadings
+from hazegrid.domain.internal.grid import Inquiry, ListReadings, Mend, SetStatus, WithdrawReadings
 from hazegrid.domain.internal.progress import Answer
-from hazegrid.domain.past import Listing, Remaining, Withdrawn
-from hazegrid.domain.records import MOST_STATIONS, Id
+from hazegrid.domain.past import Listing, Remaining, StatusSet, Withdrawn
+from hazegrid.domain.records import MOST_STATIONS, Id, Status
 from hazegrid.domain.region import Region
 from hazegrid.ingest.http.gate import ComeBack, Gate, Lane
 from hazegrid.ingest.news import ServiceFailed
@@ -42,6 +42,16 @@ class Wanted(Period):
 class Unwanted(Period):
     station: list[Id] = Field(min_length=1, max_length=MOST_STATIONS)
     start: str = Field(description="ISO 8601; in the region's zone, with no offset.")
+
+
+class StatusChange(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    station: list[Id] = Field(min_length=1, max_length=MOST_STATIONS)
+    status: Status
+    start: str | None = Field(
+        None, description="ISO 8601. By default, the oldest hour that is still current."
+    )
 
 
 def _hour(region: Region, name: str, written: str | None) -> int | None:
@@ -97,6 +107,19 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
             region=found.name, stations=unwanted.station, start=start, stop=stop
         )
         return (await lane.run(ask, inquiry)).withdrawn or Withdrawn()
+
+    @router.post("/{region}/statuses")
+    async def post_status(
+        found: Annotated[Region, Depends(permitted)], change: Annotated[StatusChange, Query()]
+    ) -> StatusSet:
+        """Mute, retire or restore stations, until further notice. All of them change, or none."""
+        start = _hour(found, "start", change.start)
+        inquiry = SetStatus(
+            region=found.name, stations=change.station, status=change.status, start=start
+        )
+        answer = await lane.run(ask, inquiry)
+        assert answer.status_set
+        return answer.status_set
 
     @router.post("/{region}/mending")
     async def post_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.records import CHANNELS
 from hazegrid.domain.region import Region
 from hazegrid.ingest.sources.frames import Frame, is_given
 
@@ -27,7 +28,7 @@ class Coverage:
         self._bits: dict[str, int] = defaultdict(int)  # one for each hour since 1970
 
     def add(self, frame: Frame) -> None:
-        frame = frame.only(is_given(frame["pm25"]))
+        frame = frame.only(np.any([is_given(frame[name]) for name in ("pm25", *CHANNELS)], axis=0))
         hours = ((frame["time"] - self._origin) // 3600).astype(int)
         stations, codes = np.unique(frame["station_id"].astype(str), return_inverse=True)
         for code, station in enumerate(stations.tolist()):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.ingest.sources.frames import Frame, read_each
+from hazegrid.ingest.sources.frames import Frame, is_given, read_each
 from hazegrid.ingest.sources.kinds import WORDS, Kind
 
 ROWS_AT_ONCE = 30_000
@@ -21,10 +21,12 @@ class Spool:
         self._kind, self._scratch = kind, scratch
         self._numbers: dict[str, int] = {}
         self._days: Counter[int] = Counter()
+        self.filled: set[str] = set()  # the kind's rare columns that hold something
 
     def add(self, frame: Frame, turn: int) -> None:
         if not len(frame):
             return
+        self.filled |= {name for name in self._kind.rare if is_given(frame[name]).any()}
         columns = [
             read_each(frame[name].tolist(), self._number)[0] if name in WORDS else frame[name]
             for name in self._kind.columns

@@ -9,9 +9,10 @@ from hazegrid.domain.messages import Refusal
 from hazegrid.ingest.importing.drafts import Drafts
 from hazegrid.ingest.importing.merging import HELD, merge
 from hazegrid.ingest.importing.spool import Spool
-from hazegrid.ingest.importing.writing import as_cell, as_cells, csv_writer, is_plain
+from hazegrid.ingest.importing.writing import as_cell, as_cells, csv_writer, header_of, is_plain
 from hazegrid.ingest.sources.declared import Declared
 from hazegrid.ingest.sources.files import IMPORTED, declared_of, sources_in, table_files
+from hazegrid.ingest.sources.frames import is_given
 from hazegrid.ingest.sources.kinds import STATIONS, Kind
 from hazegrid.ingest.sources.roster import Roster
 from hazegrid.ingest.sources.source import Setting
@@ -58,11 +59,11 @@ class Target:
     def write(self, outdone: Callable[[int, int], None]) -> str:
         """Returns what changed. `outdone` is told each contradicted row's turn and line."""
         rows = new = corrected = 0
-        words = self.spool.words
-        with csv_writer(self._drafts.of(self._name), self._kind.columns) as writer:
+        words, header = self.spool.words, header_of(self._kind, self.spool.filled)
+        with csv_writer(self._drafts.of(self._name), header) as writer:
             for batch in self.spool.batches():
                 merged = merge(self._kind, batch)
-                writer.writerows(as_cells(self._kind, merged.rows, words))
+                writer.writerows(as_cells(self._kind, header, merged.rows, words))
                 rows, new = rows + len(merged.rows), new + merged.new
                 corrected += merged.corrected
                 for turn, line in merged.outdone.tolist():
@@ -95,8 +96,10 @@ class StationList:
         rows = [row for row in self._rows() if row not in self._elsewhere]
         if self._rows() == self._before and table_files(self._drafts.folder, STATIONS):
             return None
-        with csv_writer(self._drafts.of(self._path.name), STATIONS.columns) as writer:
-            writer.writerows(rows)
+        frame = self._roster.frame()
+        header = header_of(STATIONS, [n for n in STATIONS.rare if is_given(frame[n]).any()])
+        with csv_writer(self._drafts.of(self._path.name), header) as writer:
+            writer.writerows(row[: len(header)] for row in rows)
         changed, known = {*rows} - {*self._before}, {row[0] for row in self._before}
         corrected = sum(row[0] in known for row in changed)
         return _summary(self._path.name, len(rows), len(changed) - corrected, corrected)

@@ -1,7 +1,7 @@
 """Tables in their plainest form: UTF-8, commas, WGS84, UTC and the records' own units."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -26,12 +26,20 @@ def is_plain(path: Path, kind: Kind) -> bool:
     """Whether it has the name and header that an import would give it."""
     with path.open("rb") as file:
         header = file.readline(1000).rstrip(b"\r\n")
-    return path.name == f"{kind.name}.csv" and header == ",".join(kind.columns).encode()
+    names = header.decode(errors="replace").split(",")
+    return path.name == f"{kind.name}.csv" and names == header_of(kind, names)
 
 
-def as_cells(kind: Kind, rows: Array, words: list[str]) -> Iterator[tuple[str, ...]]:
+def header_of(kind: Kind, filled: Collection[str]) -> list[str]:
+    return [name for name in kind.columns if name not in kind.rare or name in filled]
+
+
+def as_cells(
+    kind: Kind, header: Sequence[str], rows: Array, words: list[str]
+) -> Iterator[tuple[str, ...]]:
     columns = []
-    for name, values in zip(kind.columns, rows.T, strict=True):
+    for name in header:
+        values = rows[:, kind.columns.index(name)]
         distinct, which = np.unique(values, return_inverse=True)
         cells = [
             as_cell(name, words[int(value)] if name in WORDS and value == value else value)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, field_validator
 
 from hazegrid.domain.coordinates import System
-from hazegrid.domain.records import POLLUTANTS, Id
+from hazegrid.domain.records import CONCENTRATIONS, POLLUTANTS, Id
 from hazegrid.ingest.sources.kinds import KINDS
 from hazegrid.ingest.tables.headings import folded
 from hazegrid.ingest.tables.numbers import Mark
@@ -87,7 +87,7 @@ class Declared(BaseModel):
         return columns
 
     def unit_of(self, column: str) -> str | None:
-        return self.units.get(column, self.unit if column in POLLUTANTS else None)
+        return self.units.get(column, self.unit if column in CONCENTRATIONS else None)
 
     def over(self, usual: Self) -> Self:
         """With what is usual for the file's format, where nothing else is said."""

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.records import POLLUTANTS
+from hazegrid.domain.records import CONCENTRATIONS
 from hazegrid.ingest.sources.declared import Declared
 from hazegrid.ingest.sources.formats import Format, format_of
 from hazegrid.ingest.sources.kinds import READINGS, STATIONS, WEATHER, Kind
@@ -51,7 +51,7 @@ class Header:
         if self.stations or self.declared.station or "name" in has:
             has.add("station_id")
         missing = [column for column in self.kind.required if column not in has]
-        if self.kind is READINGS and not (self.stations or has & {"value", *POLLUTANTS}):
+        if self.kind is READINGS and not (self.stations or has & {"value", *CONCENTRATIONS}):
             missing.append("pm25")
         if self.kind is WEATHER and not has & {*WEATHER.measures}:
             missing.append("temperature or other weather")
@@ -89,8 +89,12 @@ def weather_in(header: Header) -> Header:
 def _header(top: Top, kind: Kind, format: Format, declared: Declared) -> Header:
     marked = ["quality"] * ("quality" in declared.columns.values() and kind is READINGS)
     headings = match_headings(top.cells, [*kind.wanted, *marked], declared.columns)
-    if kind is READINGS and {*POLLUTANTS} & {*headings}:
+    if kind is READINGS and {*CONCENTRATIONS} & {*headings}:
         headings = {name: h for name, h in headings.items() if name not in ("parameter", "value")}
+    for extra in kind.extras:
+        # Neither of two is used, and the weather that a format gives is not the sensor's own.
+        if headings.get(extra, [])[1:] or (format.has_weather and kind is READINGS):
+            headings.pop(extra, None)
     return Header(top, kind, format, declared, headings)
 
 
@@ -103,7 +107,7 @@ def _wide(header: Header, roster: Roster) -> Header | None:
     """Any title might pass for such a header, so it must name a known station."""
     if header.kind is not READINGS or "station_id" in header.headings:
         return None
-    if not has_time(header.headings) or {"value", *POLLUTANTS} & {*header.headings}:
+    if not has_time(header.headings) or {"value", *CONCENTRATIONS} & {*header.headings}:
         return None
     stations: dict[str, Heading] = {}
     for position, cell, _ in header.spare:
@@ -113,7 +117,9 @@ def _wide(header: Header, roster: Roster) -> Header | None:
                     raise UserError(f"the header on line {header.top.line} has {found} twice")
                 stations[found] = Heading(position, cell, note)
                 break
-    return replace(header, stations=stations) if stations else None
+    # A column of humidity or temperature would be of none of the stations in particular.
+    headings = {name: h for name, h in header.headings.items() if name not in READINGS.extras}
+    return replace(header, headings=headings, stations=stations) if stations else None
 
 
 def _likeliest(page: Page, headers: list[Header]) -> Header:

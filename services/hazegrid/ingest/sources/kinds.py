@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from hazegrid.domain.photos import Photo
-from hazegrid.domain.records import POLLUTANTS, Poi, Reading, Report, Station, Traffic, Weather
+from hazegrid.domain.records import (
+    POLLUTANTS,
+    SENSOR_FIELDS,
+    Poi,
+    Reading,
+    Report,
+    Station,
+    Traffic,
+    Weather,
+)
 
 TIME_PARTS = ("time", "date", "year", "month", "day", "hour", "minute")
 INSTANTS = ("time", "issued_at", "since")
@@ -23,6 +32,8 @@ class Kind:
     key: tuple[str, ...]  # what two rows share if one corrects the other
     measures: tuple[str, ...] = ()  # a row with none of them is a gap, not a fault
     helpers: tuple[str, ...] = ()  # other columns that are read
+    extras: tuple[str, ...] = ()  # a fault in one costs only itself
+    rare: tuple[str, ...] = ()  # an import writes these columns only if they hold something
 
     @property
     def wanted(self) -> tuple[str, ...]:
@@ -35,18 +46,22 @@ MOMENT = ("time", *PLACE)
 STATIONS = Kind(
     "stations",
     Station,
-    columns=("station_id", "name", *PLACE, "kind", "since"),
+    columns=("station_id", "name", *PLACE, "kind", "since", "status"),
     required=("station_id", *PLACE),
     key=("station_id", "since"),
+    extras=Station.extras,
+    rare=("status",),
 )
 READINGS = Kind(
     "readings",
     Reading,
-    columns=("station_id", "time", *POLLUTANTS, "issued_at"),
+    columns=("station_id", "time", *POLLUTANTS, "issued_at", *SENSOR_FIELDS),
     required=("station_id", "time"),
     key=("time", "station_id"),
-    measures=POLLUTANTS,
+    measures=Reading.measures,
     helpers=("parameter", "value", "unit", "name", "kind", *PLACE),
+    extras=Reading.extras,
+    rare=SENSOR_FIELDS,
 )
 WEATHER = Kind(
     "weather",

@@ -11,8 +11,8 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.faults import UserError
-from hazegrid.domain.records import POLLUTANTS
-from hazegrid.ingest.sources.frames import read_each
+from hazegrid.domain.records import CHANNELS, POLLUTANTS
+from hazegrid.ingest.sources.frames import Faults, read_each
 from hazegrid.ingest.sources.headers import Header
 from hazegrid.ingest.sources.kinds import READINGS, WORDS
 from hazegrid.ingest.sources.remarks import check_unit
@@ -34,7 +34,8 @@ class Measures:
         self._left_out: list[str] = []
         self._passed_over: Counter[str] = Counter()
         self._columns: dict[str, Heading] = {}
-        for column in (*header.kind.measures, "dew_point"):
+        self._extras: dict[str, Heading] = {}
+        for column in (*header.kind.measures, "dew_point", *header.kind.extras):
             if heading := sheet.headings.get(column):
                 self._admit(column, heading)
         if header.kind is READINGS:
@@ -59,17 +60,26 @@ class Measures:
                 columns["station_id"] = np.full(len(block.lines), station, object)
                 yield columns, [(row, f"{station}: {reason}") for row, reason in faults]
 
+    def extras(self, block: Block) -> Measured:
+        """What goes with a row's measurements. The row's unit and quality are not about them."""
+        columns, faults = {}, list[tuple[int, str]]()
+        for column, heading in self._extras.items():
+            columns[column], found = self._alone(block, column, heading)
+            faults += found.items()
+        return columns, faults
+
     def _admit(self, column: str, heading: Heading) -> None:
         """A column in the wrong unit is left out, unless it is the one that matters."""
         try:
             self._conversion(column, heading.note)
         except ValueError as error:
             advice = "" if is_unit(heading.note) else ", or declare its unit"
-            if column == "pm25":
+            if column == "pm25" or (column in CHANNELS and "pm25" not in self._columns):
                 raise UserError(f"{self._sheet.name}: {error}{advice}") from None
             self._left_out.append(f"{heading.written} is not used, as {error}{advice}")
         else:
-            self._columns[column] = heading
+            is_extra = column in self._header.kind.extras
+            (self._extras if is_extra else self._columns)[column] = heading
 
     def _conversion(self, column: str, note: str, row_unit: str = "") -> Conversion:
         """What the file says outweighs what is declared."""
@@ -86,13 +96,16 @@ class Measures:
                 rows = [*zip(repeat((column, "")), cells, *self._remarks(block), strict=False)]
                 columns[column], found = read_each(rows, partial(self._value, heading))
             else:
-                unit = self._conversion(column, heading.note)
-                read = self._values.reader(self._header.kind.record, column, unit)
-                columns[column], found = read_each(cells, read, column in WORDS)
+                columns[column], found = self._alone(block, column, heading)
             faults += found.items()
         if (dew_point := columns.pop("dew_point", None)) is not None and "temperature" in columns:
             columns.setdefault("humidity", humidity(columns["temperature"], dew_point))
         return columns, faults
+
+    def _alone(self, block: Block, column: str, heading: Heading) -> tuple[Array, Faults]:
+        unit = self._conversion(column, heading.note)
+        read = self._values.reader(self._header.kind.record, column, unit)
+        return read_each(block.columns[heading.position], read, column in WORDS)
 
     def _stacked(self, block: Block, pollutants: list[Any], heading: Heading) -> Measured:
         cells = block.columns[heading.position]

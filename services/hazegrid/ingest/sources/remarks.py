@@ -10,6 +10,7 @@ from datetime import tzinfo
 
 from hazegrid.domain.coordinates import System
 from hazegrid.domain.faults import UserError
+from hazegrid.domain.records import CHANNELS
 from hazegrid.domain.region import zone_named
 from hazegrid.ingest.sources.headers import Header
 from hazegrid.ingest.tables.headings import folded
@@ -47,7 +48,8 @@ def check_hour_ending(sheet: Sheet, header: Header) -> None:
 
 def check_unit(sheet: Sheet, header: Header) -> None:
     """Of PM2.5, if neither its column nor a declaration gives one."""
-    named = (sheet.headings[name] for name in ("pm25", "value") if name in sheet.headings)
+    columns = ("pm25", *CHANNELS, "value")
+    named = (sheet.headings[name] for name in columns if name in sheet.headings)
     headings = [*named, *map(sheet.with_unit, header.stations.values())]
     has_unit = "unit" in sheet.headings or all(heading.note for heading in headings)
     if has_unit or header.declared.unit_of(header.declared.pollutant or "pm25"):

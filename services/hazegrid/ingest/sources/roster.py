@@ -24,6 +24,7 @@ class Place(NamedTuple):
     lon: float
     name: str | None = None
     kind: str | None = None
+    status: str | None = None
     ref: str = ""
 
     def is_by(self, other: "Place") -> bool:
@@ -70,7 +71,8 @@ class Roster:
                 continue
             self._settled.discard((station, since))
             name, kind = place.name or before.name, place.kind or before.kind
-            self._put(station, since, place._replace(name=name, kind=kind, ref=ref))
+            status = place.status or before.status or place.status
+            self._put(station, since, place._replace(name=name, kind=kind, status=status, ref=ref))
 
     def follow(self, frame: Frame, source: str) -> None:
         """Readings that carry positions: a change of position is a move. A listed one stands."""
@@ -131,4 +133,5 @@ def _loosely(name: str) -> str:
 
 
 def _places(frame: Frame) -> Iterator[Place]:
-    return map(Place, *(frame[name].tolist() for name in ("lat", "lon", "name", "kind")))
+    columns = ("lat", "lon", "name", "kind", "status")
+    return map(Place, *(frame[name].tolist() for name in columns))

@@ -100,8 +100,16 @@ class Source:
         facts, faults = self._facts(block)
         sound = np.ones(len(facts), bool)
         sound[[*faults]] = False
+        extras, unusable = self._measures.extras(block)
+        facts.columns |= extras
+        if "status" in extras:  # an empty cell takes a status back, and a faulty one says nothing
+            is_empty = ~is_given(extras["status"])
+            is_empty[[row for row, _ in unusable]] = False
+            extras["status"][is_empty] = ""
+        lost = [(row, reason) for row, reason in unusable if sound[row]]
         if not self.kind.measures:
             refusals += [(block.lines[row], "invalid", reason) for row, reason in faults.items()]
+            refusals += [(block.lines[row], "value-dropped", reason) for row, reason in lost]
             return facts.only(sound)
         frames, dropped = [], []
         measured = np.zeros(len(facts), bool)
@@ -113,7 +121,7 @@ class Source:
         # The rows of a format with weather are judged twice, but should be refused once.
         repeats = self.kind is WEATHER and self.header.format.has_weather
         whole = {row: faults[row] for row in faults if measured[row] and not repeats}
-        for row, reason in dropped:
+        for row, reason in [*dropped, *(each for each in lost if measured[each[0]])]:
             if row in faults or not measured[row]:
                 whole.setdefault(row, faults.get(row, reason))
             else:
@@ -125,10 +133,11 @@ class Source:
         """All but the measurements, and each row's first fault."""
         frame = Frame(np.array(block.lines, int), {})
         faults: Faults = {}
+        apart = (*self.kind.measures, *self.kind.extras)
         for column in dict.fromkeys((*self.kind.columns, "name", "kind", *PLACE)):
             if column == "time":
                 frame.columns[column], found = self._clock.times(block)
-            elif column in self._sheet.headings and column not in self.kind.measures:
+            elif column in self._sheet.headings and column not in apart:
                 frame.columns[column], found = self._column(column, self._cells(block, column))
             else:
                 continue

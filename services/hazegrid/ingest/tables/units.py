@@ -3,14 +3,14 @@
 import re
 import unicodedata
 
-from hazegrid.domain.records import MICROGRAMS_PER, POLLUTANTS
+from hazegrid.domain.records import CONCENTRATIONS, MICROGRAMS_PER
 
 Conversion = tuple[float, float]  # a factor, and then an addend
 
 SAME: Conversion = (1, 0)
 TEMPERATURES = {"°C": SAME, "°F": (5 / 9, -160 / 9), "K": (1, -273.15)}
 UNITS: dict[str, dict[str, Conversion]] = {
-    **{name: {unit: (times, 0) for unit, times in MICROGRAMS_PER.items()} for name in POLLUTANTS},
+    **{name: {unit: (by, 0) for unit, by in MICROGRAMS_PER.items()} for name in CONCENTRATIONS},
     "temperature": TEMPERATURES,
     "dew_point": TEMPERATURES,
     "humidity": {"%": SAME},

@@ -50,12 +50,14 @@ class Memory:
         self.objects.pop(key, None)
 
 
-def hour_map(region, hours, pm25=None, *, revision=1, age=0.0, cells=None, provisional=False):
+def hour_map(
+    region, hours, pm25=None, *, revision=1, age=0.0, cells=None, provisional=False, dispute=0
+):
     """Random, but the same each time. `mean` is 2 more than `pm25`."""
     cells = np.arange(region.cells.count) if cells is None else np.array(cells)
     count, random = len(cells), np.random.default_rng([hours + 10**6, revision])
     pm25 = (random.uniform(0, 900, count) if pm25 is None else np.zeros(count) + pm25).round(1)
-    age = np.zeros(count) + age
+    age, dispute = np.zeros(count) + age, np.zeros(count, int) + dispute
     edition = Edition(
         time=region.start_of(region.hour_of(at(hours))),
         revision=revision,
@@ -78,6 +80,8 @@ def hour_map(region, hours, pm25=None, *, revision=1, age=0.0, cells=None, provi
         "measured": random.random(count) < 0.1,
         "evidence_age_hours": age,
         "stale": age > STALE_AFTER_HOURS,
+        "disputed": dispute > 0,
+        "dispute": dispute,
     }
     return HourMap(edition, columns)
 

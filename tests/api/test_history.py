@@ -1,4 +1,7 @@
+import json
+import shutil
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,8 +10,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from hazegrid.api.history import History, chunks, files
-from hazegrid.api.history.hours import ALL_FIELDS
+from hazegrid.api.history.hours import ALL_FIELDS, FIELDS, Hours
 from hazegrid.api.history.series import series
+from hazegrid.domain.sources import SOURCES
 from hazegrid.runtime.store import open_store
 from hazegrid.sealed import Unreadable
 from tests.api.maps import Memory, hour_map, same, stored
@@ -16,6 +20,9 @@ from tests.support.cities import at, town
 
 TOWN = town(cell_km=0.5)  # several blocks
 FEW = [3, 4, 9]
+CAUSES = np.arange(TOWN.cells.count) % 4
+# Written by release 0.1.0: hours 0, 1 and 13 in a week, 41 loose, and `expected.json` of them.
+FORMAT_2 = Path(__file__).with_name("history_format_2")
 
 
 def written(maps, store=None):
@@ -29,7 +36,9 @@ def written(maps, store=None):
 def test_any_numbers_come_back_from_a_chunk(numbers, columns):
     numbers[0, 0, 0] = 1  # some cell is always estimated
     columns = np.array(sorted(columns))
-    found = chunks.expand(chunks.compress(numbers), 2, ALL_FIELDS, slice(1, 2), columns)
+    found = chunks.expand(
+        chunks.compress(numbers), numbers.shape[:2], ALL_FIELDS, slice(1, 2), columns
+    )
     assert (found == numbers[:, 1:, columns]).all()
 
 
@@ -38,13 +47,15 @@ def test_maps_come_back_exactly_whether_loose_or_packed(kind, request, tmp_path,
     for name, value in request.getfixturevalue("s3").items() if kind == "s3" else ():
         monkeypatch.setenv(name, value)
     store = open_store(f"s3://hazegrid/{tmp_path.name}" if kind == "s3" else str(tmp_path))
-    maps = [hour_map(TOWN, hours) for hours in range(0, 70, 3)]
+    maps = [hour_map(TOWN, hours, dispute=CAUSES) for hours in range(0, 70, 3)]
     history = stored(store, TOWN, maps)
     assert store.names("regions/town/history/weeks") == ["2025-02-24", "2025-03-03"]
     assert all(same(each, history.read(each.edition.time)) for each in maps)
     assert (history.earliest(), history.latest(), history.read(at(1))) == (at(0), at(69), None)
-    one = series(history, TOWN, 600, range(TOWN.hour_of(at(-500)), TOWN.hour_of(at(500))))
-    assert one["mean"].tolist() == [each.columns["mean"][600] for each in maps]
+    one = series(history, TOWN, 601, range(TOWN.hour_of(at(-500)), TOWN.hour_of(at(500))))
+    assert one["mean"].tolist() == [each.columns["mean"][601] for each in maps]
+
+    assert one["dispute"].tolist() == [CAUSES[601]] * len(maps)
 
     store.put("digits", b"0123456789")
     assert store.get_ranges("digits", [(1, 3), (8, 20)]) == [b"12", b"89"]
@@ -174,3 +185,60 @@ def test_a_damaged_week_leaves_the_others_in_range():
     folder = f"regions/{TOWN.name}/history/weeks"
     store.put(f"{folder}/{store.names(folder)[0]}", b"rot")
     assert history.earliest() == at(24 * 7)
+
+
+def test_released_history_opens_whole_and_can_be_revised_repacked_and_trimmed(tmp_path):
+    shutil.copytree(FORMAT_2, tmp_path / "regions/town/history")
+    history = History(open_store(str(tmp_path)), "town")
+    expected = json.loads((FORMAT_2 / "expected.json").read_text())
+    for columns in expected.values():
+        columns |= {"disputed": [False] * 3, "dispute": [0] * 3}
+
+    def check():
+        for hours, columns in expected.items():
+            found = history.read(at(int(hours))).columns
+            assert {name: each.tolist() for name, each in found.items()} == columns
+        one = series(history, TOWN, 4, range(TOWN.hour_of(at(0)), TOWN.hour_of(at(42))))
+        for name in ("mean", "stale", "dispute"):
+            assert one[name].tolist() == [each[name][1] for each in expected.values()]
+
+    check()
+    for hours in (1, 41):  # one packed, and one loose
+        history.write(revised := hour_map(TOWN, hours, revision=5, cells=[4], dispute=2))
+        for name, column in revised.columns.items():
+            expected[str(hours)][name][1] = column[0].tolist()
+    check()
+    history.write(hour_map(TOWN, 70, cells=FEW))  # the week now holds a day of each format
+    assert len([*tmp_path.glob("regions/town/history/hours/*")]) == 1
+    check()
+    history.forget_before(at(13))
+    del expected["0"], expected["1"]
+    check()
+
+
+def file_with(fields, hour):
+    """As a release with those fields would write it."""
+    ours = Hours.of(hour)
+    numbers = np.array([ours.numbers[FIELDS.index(n) if n in FIELDS else 0] for n in fields])
+    part = files.Part.of([Hours(ours.labels, ours.cells, numbers)], 2)
+    part.entry.fields = tuple(fields)
+    return Memory({"regions/town/history/hours/2025-03-01T1200Z.1": files.file_of([part])})
+
+
+@given(st.permutations(FIELDS), st.sets(st.sampled_from(SOURCES[1:])))
+def test_fields_are_found_by_name_and_a_source_that_a_file_lacks_is_zero(order, lacking):
+    hour = hour_map(TOWN, 0, cells=FEW, dispute=[0, 3, 1])
+    hour.columns["sources"][:, np.isin(SOURCES, [*lacking])] = 0
+    fields = [name for name in order if name.removeprefix("from_") not in lacking]
+    history = History(file_with(fields, hour), "town")
+    assert same(hour, history.read(at(0)))
+    assert next(history.days(at(0), at(1))).column("dispute").tolist() == [[0, 3, 1]]
+
+
+def test_a_field_of_a_newer_release_is_named_and_never_packed_away():
+    store = file_with([*FIELDS, "from_satellites"], hour_map(TOWN, 0, cells=FEW))
+    before = dict(store.objects)
+    history = written([hour_map(TOWN, 60, cells=FEW)], store)
+    with pytest.raises(Unreadable, match=r"newer release.*from_satellites"):
+        history.read(at(0))
+    assert before.items() < store.objects.items()

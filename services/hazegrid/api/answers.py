@@ -9,8 +9,9 @@ from hazegrid.api.credits import Credit
 from hazegrid.api.history import History, HourMap
 from hazegrid.api.history.series import series
 from hazegrid.api.queries import Page
-from hazegrid.domain.advice import ADVICE, SENSITIVE_GROUPS, Advice
+from hazegrid.domain.advice import ADVICE, SENSITIVE_GROUPS, Advice, disputed_advice
 from hazegrid.domain.arrays import Flags, Integers, Numbers
+from hazegrid.domain.disputes import CAUSE_BY_CODE, DISPUTES, REASONS, Dispute
 from hazegrid.domain.messages import STALE_AFTER_HOURS, CellColumns, Edition
 from hazegrid.domain.region import HOUR, MAPPED_RUNS, Region
 from hazegrid.domain.scales import BASIS_HOURS, SCALES, Basis, ScaleName
@@ -92,10 +93,20 @@ class RegionInfo(BaseModel):
         )
 
 
+class DisputeInfo(BaseModel):
+    code: int = Field(description="As in the field `dispute`.")
+    cause: Dispute
+    reason: str = Field(description="A sentence to show.")
+
+
 class Deployment(BaseModel):
     live: bool = Field(description="False in a replay or the demo, whose clock is their own.")
     read_only: bool = Field(description="Photos and reports are refused.")
     stale_after_hours: int = STALE_AFTER_HOURS
+    disputes: list[DisputeInfo] = [
+        DisputeInfo(code=code, cause=cause, reason=REASONS[cause])
+        for code, cause in enumerate(DISPUTES, 1)
+    ]
     tiles: str = Field(description="The base map's address; empty for none.")
     tiles_credit: str
     regions: list[RegionInfo]
@@ -133,6 +144,8 @@ class CellHistory(Page, OneCell):
     measured: Flags
     evidence_age_hours: Numbers
     stale: Flags
+    disputed: Flags
+    dispute: Integers
     provisional: Flags
     revision: Integers
 
@@ -164,16 +177,23 @@ class PointEstimate(OneCell, Edition):
     level_probabilities: list[float] | None = Field(
         description="Null on another scale than the map's own."
     )
-    advice: Advice | None = Field(description="For `level`; null if stale.")
+    advice: Advice | None = Field(
+        description="For `level`; null if stale. If disputed, it says so, and covers `high` too."
+    )
     sources: dict[str, float] = Field(description="Those used, and each one's part of `pm25`.")
     sub_index: int | None = Field(
-        description="From PM2.5 alone. Null on eu-2024, if stale, or if its basis lacks hours."
+        description="From PM2.5 alone. Null on eu-2024, if stale or disputed, or if its basis "
+        "lacks hours."
     )
     sub_index_basis: Basis = Field(description="This hour, NowCast, or the mean of 24 hours.")
     sub_index_level: int | None = Field(description="Differs from `level` if the air has changed.")
     measured: bool
     evidence_age_hours: float
     stale: bool
+    disputed: bool
+    dispute: int
+    dispute_cause: Dispute | None = Field(description="The name of `dispute`; null if that is 0.")
+    dispute_reason: str | None = Field(description="The cause, as a sentence to show.")
 
     @classmethod
     def of(
@@ -192,14 +212,19 @@ class PointEstimate(OneCell, Edition):
         shares = zip(SOURCES, values["sources"], strict=True)
         values["sources"] = {name: part for name, part in shares if part or name == "prior"}
         level = values["level"] = int(scale.level(values["pm25"]))
+        advice, cause = ADVICE[values["scale"]][level - 1], CAUSE_BY_CODE[values["dispute"]]
+        if cause:
+            advice = disputed_advice(values["scale"], level, int(scale.level(values["high"])))
         basis = None
-        if scale.indices and not values["stale"]:
+        if scale.indices and not values["stale"] and not cause:
             earlier = _earlier(region, history, values["cell"], hour.edition.time, scale.basis)
             basis = scale.concentration([values[INDEXED[scale.basis]], *earlier])
         return cls(
             **values,
             level_name=scale.levels[level - 1],
-            advice=None if values["stale"] else ADVICE[values["scale"]][level - 1],
+            advice=None if values["stale"] else advice,
+            dispute_cause=cause,
+            dispute_reason=REASONS[cause] if cause else None,
             sub_index=None if basis is None else scale.sub_index(basis),
             sub_index_basis=scale.basis,
             sub_index_level=None if basis is None else int(scale.level(basis)),
@@ -209,12 +234,12 @@ class PointEstimate(OneCell, Edition):
 def _earlier(
     region: Region, history: History, cell: int, time: datetime, basis: Basis
 ) -> list[float | None]:
-    """The hours before this one that an index rests on, newest first. Stale ones are missing."""
+    """An index's hours before this one, newest first. Stale and disputed ones are missing."""
     now = region.hour_of(time)
     hours = range(now - BASIS_HOURS[basis] + 1, now)
     if not hours:
         return []
     columns = series(history, region, cell, hours)
-    rows = zip(columns["hour"].tolist(), columns[INDEXED[basis]], columns["stale"], strict=True)
-    known = {hour: value for hour, value, stale in rows if not stale}
+    sure = ~(columns["stale"] | columns["disputed"])
+    known = dict(zip(columns["hour"][sure].tolist(), columns[INDEXED[basis]][sure], strict=True))
     return [known.get(hour) for hour in reversed(hours)]

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from hazegrid.domain.scales import ScaleName
+from hazegrid.domain.scales import SCALES, ScaleName
 
 
 class Advice(BaseModel):
@@ -75,6 +75,24 @@ ADVICE: dict[ScaleName, tuple[Advice, ...]] = {
         ("Be less active outside.", "Avoid physical activity outside."),
     ),
 }
+
+
+def disputed_advice(scale: ScaleName, level: int, worst_level: int) -> Advice:
+    """For the estimate's level, and for that of the top of its interval. Levels count from 1."""
+    usual, worst = ADVICE[scale][level - 1], ADVICE[scale][worst_level - 1]
+    worst_name = SCALES[scale].levels[worst_level - 1]
+
+    def both(if_right: str, if_worst: str) -> str:
+        words = f"This estimate is in doubt. If it is right: {if_right}"
+        return (
+            words if if_worst == if_right else f"{words} If the air is “{worst_name}”: {if_worst}"
+        )
+
+    return Advice(
+        everyone=both(usual.everyone, worst.everyone),
+        sensitive=both(usual.sensitive, worst.sensitive),
+    )
+
 
 _YOUNG_OLD_OR_ILL = "Children, older people, and people with heart or lung disease"
 

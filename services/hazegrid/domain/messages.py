@@ -11,6 +11,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
 from hazegrid.domain.arrays import Flags, Integers, NumberLists, Numbers
+from hazegrid.domain.disputes import CODES_DESCRIBED
 from hazegrid.domain.faults import RefusalCode
 from hazegrid.domain.records import Poi, Reading, Report, ReportType, Station, Traffic, Weather
 from hazegrid.domain.region import RegionName
@@ -174,6 +175,7 @@ class Alert(PublicMessage):
     pm25: float = Field(description="The cell's median, in µg/m³.")
     low: float
     high: float
+    disputed: bool = Field(False, description="The estimate that raised it may rest on a fault.")
     live: bool = Field(description="False if the hour was past: in a replay, or a warm-up.")
     simulated: bool
 
@@ -209,6 +211,14 @@ class CellColumns(BaseModel):
     measured: Flags = Field(description="`pm25` is this hour's reading at a station in the cell.")
     evidence_age_hours: Numbers = Field(description="How far the readings used lag this hour.")
     stale: Flags = Field(description=f"The evidence is over {STALE_AFTER_HOURS} hours old.")
+    disputed: Flags = Field(
+        default_factory=lambda columns: np.zeros(len(columns["cells"]), bool),
+        description="A fault and real air cannot be told apart here. The interval covers both.",
+    )
+    dispute: Integers = Field(
+        default_factory=lambda columns: np.zeros(len(columns["cells"]), int),
+        description=f"Why it is disputed: 0 if not, {CODES_DESCRIBED}.",
+    )
 
 
 class Estimates(CellColumns, Edition, PublicMessage):

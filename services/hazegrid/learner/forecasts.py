@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.internal.fuser import Cases, Forecast
+from hazegrid.domain.internal.fuser import Cases, Forecast, nothing_disputed
 from hazegrid.domain.internal.learner import CellFeatures, Described, Samples, Unknown
 from hazegrid.domain.messages import Edition
 from hazegrid.domain.quantiles import MEDIAN, NORMAL, shift_by, spread_of
@@ -46,6 +46,7 @@ def forecast_of(
         measured=tile.measured,
         age=tile.age,
         past=tile.past,
+        **nothing_disputed(tile.cells),
     )
 
 
@@ -66,6 +67,7 @@ def blank_forecasts(hour: Unknown) -> Iterator[Forecast]:
             measured=np.zeros(len(cells), bool),
             age=np.full(len(cells), NO_AGE_HOURS, np.float32),
             past=hour.past,
+            **nothing_disputed(cells),
         )
 
 

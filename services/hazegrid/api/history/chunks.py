@@ -7,11 +7,9 @@ four signed bytes, and each plane of like bytes that is not all zero gets its ow
 import numpy as np
 import zstandard
 
-from hazegrid.api.history.hours import ALL_FIELDS
 from hazegrid.domain.arrays import Array
 
 BYTES = 4
-MASK_BYTES = -(-ALL_FIELDS * BYTES // 8)
 HALVES = np.uint32(0x80808080)  # added, and then flipped, to give each byte a sign
 
 
@@ -19,9 +17,9 @@ def compress(numbers: Array) -> bytes:
     steps = numbers.astype(np.int32, order="C")
     steps[..., 1:] -= numbers[..., :-1]
     digits = ((steps.view(np.uint32) + HALVES) ^ HALVES).astype("<u4", copy=False)
-    digits = digits.reshape(ALL_FIELDS, -1)
+    digits = digits.reshape(len(numbers), -1)
     used = np.bitwise_or.reduce(digits, axis=1).astype("<u4").view(np.uint8) != 0
-    planes = digits.view(np.uint8).reshape(ALL_FIELDS, -1, BYTES)
+    planes = digits.view(np.uint8).reshape(len(numbers), -1, BYTES)
     stream = zstandard.ZstdCompressor(level=1).compressobj(int(used.sum()) * digits.shape[1])
     blocks = [np.packbits(used).tobytes()]
     for plane in np.flatnonzero(used).tolist():
@@ -30,10 +28,11 @@ def compress(numbers: Array) -> bytes:
     return b"".join([*blocks, stream.flush()])
 
 
-def expand(chunk: bytes, hours: int, fields: int, rows: slice, columns: Array) -> Array:
-    """The first few fields, of some hours and some cells, out of a chunk of so many hours."""
-    used = np.unpackbits(np.frombuffer(chunk, np.uint8, MASK_BYTES)).nonzero()[0]
-    wanted, frame = used[used < fields * BYTES], chunk[MASK_BYTES:]
+def expand(chunk: bytes, shape: tuple[int, int], fields: int, rows: slice, columns: Array) -> Array:
+    """The first few fields, of some hours and some cells. `shape` counts its fields and hours."""
+    mask_bytes, hours = -(-shape[0] * BYTES // 8), shape[1]
+    used = np.unpackbits(np.frombuffer(chunk, np.uint8, mask_bytes)).nonzero()[0]
+    wanted, frame = used[used < fields * BYTES], chunk[mask_bytes:]
     size = zstandard.frame_content_size(frame) // len(used) * len(wanted)
     planes = np.frombuffer(zstandard.ZstdDecompressor().stream_reader(frame).read(size), np.int8)
     planes = planes.reshape(len(wanted), hours, -1)[:, rows, : columns[-1] + 1]

@@ -2,6 +2,7 @@
 
 The header lists parts, each of up to a day. A part's cells are cut into blocks, with a chunk for
 each. One block's chunks lie together, so that all of a file's days of one cell are one read.
+Each part names its own fields, so a week may hold days that different releases wrote.
 """
 
 import zlib
@@ -14,15 +15,15 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from hazegrid.api.history import chunks
-from hazegrid.api.history.hours import Hours, Label
+from hazegrid.api.history.hours import FIELDS, Hours, Label
 from hazegrid.domain.arrays import Array
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import Unreadable, seal, unseal
+from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.storage import Document, Format
 
-FORMAT = 2
 LENGTH_BYTES = 4  # the header's length comes first
 FIRST_READ_BYTES = 16_384  # enough for most headers
 
@@ -40,12 +41,23 @@ class Period(NamedTuple):
 
 class Entry(BaseModel):
     labels: list[Label]
+    fields: tuple[str, ...]  # in the order that its chunks hold them
     cells: Runs  # the start and stop of each run of numbers
     block_cells: int
     chunks: list[tuple[int, int, int]] = []  # offset after the header, size, and CRC-32
 
 
-HEADER = TypeAdapter(list[Entry])
+def name_fields(entries: Document) -> None:
+    sources = ("prior", "low_cost", "weather", "traffic", "forest", "photos", "events")
+    for entry in entries:
+        entry["fields"] = [
+            *("flags", "pm25", "low", "high", "mean", "evidence_age_hours", "level"),
+            *(f"percent_to_level_{level}" for level in range(1, 7)),
+            *(f"from_{source}" for source in sources),
+        ]
+
+
+HEADER = Format("history", list[Entry], {3: [name_fields]}, first=2)
 
 
 @dataclass(frozen=True)
@@ -62,7 +74,7 @@ class Part:
             for first in range(0, len(stripe.cells), block_cells):
                 packed.append(chunks.compress(stripe.numbers[..., first : first + block_cells]))
         runs = _runs(np.concatenate(cells))
-        entry = Entry(labels=stripe.labels, cells=runs, block_cells=block_cells)
+        entry = Entry(labels=stripe.labels, fields=FIELDS, cells=runs, block_cells=block_cells)
         return cls(entry, dict(enumerate(packed)))
 
     @property
@@ -94,11 +106,13 @@ class Part:
 
     def expand(self, period: Period, cells: Array | None, fields: int) -> Hours:
         labels, rows, places = self.entry.labels, self.rows(period), self.places(cells)
-        numbers = np.empty((fields, len(labels[rows]), len(places)), np.int32)
+        numbers = np.zeros((fields, len(labels[rows]), len(places)), np.int32)
+        shape = len(self.entry.fields), len(labels)
+        ours, theirs = _matched(FIELDS[:fields], self.entry.fields)
         for block, share in self.blocks(places).items():
             columns = places[share] % self.entry.block_cells
-            chunk = self.chunks[block]
-            numbers[..., share] = chunks.expand(chunk, len(labels), fields, rows, columns)
+            found = chunks.expand(self.chunks[block], shape, max(theirs) + 1, rows, columns)
+            numbers[ours, :, share] = found[theirs]
         return Hours(labels[rows], self.cells[places], numbers)
 
 
@@ -111,7 +125,7 @@ def file_of(parts: Sequence[Part]) -> bytes:
                 entry.chunks.append((offset, len(chunk), zlib.crc32(chunk)))
                 body.append(chunk)
                 offset += len(chunk)
-    header = seal("history", FORMAT, HEADER.dump_json(entries))
+    header = HEADER.seal(entries)
     return b"".join([len(header).to_bytes(LENGTH_BYTES), header, *body])
 
 
@@ -122,9 +136,14 @@ class File:
         self._body = LENGTH_BYTES + int.from_bytes(head[:LENGTH_BYTES])
         (header,) = self._read([(LENGTH_BYTES, max(self._body, LENGTH_BYTES + 1))])
         try:
-            self.entries = HEADER.validate_json(unseal("history", FORMAT, header))
+            self.entries = HEADER.unseal(header)
+        except FromNewerRelease as error:
+            raise FromNewerRelease(f"{key}: {error}") from None
         except Unreadable as error:
             raise Changed(f"{key}: {error}") from None
+        # Repacking would lose them.
+        if unknown := {name for each in self.entries for name in each.fields}.difference(FIELDS):
+            raise FromNewerRelease(f"{key} is from a newer release: it has {sorted(unknown)}")
 
     @classmethod
     def open(cls, store: Store, key: str) -> Self | None:
@@ -150,6 +169,13 @@ class File:
         if (found := self._store.get_ranges(self._key, ranges)) is None:
             raise Changed(f"{self._key} is gone")
         return found
+
+
+@lru_cache(maxsize=16)
+def _matched(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[list[int], list[int]]:
+    """Where the fields that both name stand in each."""
+    shared = [name for name in wanted if name in stored]
+    return [*map(wanted.index, shared)], [*map(stored.index, shared)]
 
 
 def _runs(cells: Array) -> Runs:

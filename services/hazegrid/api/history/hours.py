@@ -9,15 +9,22 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.messages import Edition
 from hazegrid.domain.region import EPOCH
 from hazegrid.domain.sources import SOURCES
 
 LEVELS = 6  # on every scale
 TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")
-BITS = {"estimated": 1, "measured": 2, "stale": 4}
-# The fields' order is part of the stored format. Those before `LEVEL` are the summary.
-FLAGS, PM25, MEAN, LEVEL = 0, 1, 4, 6
+BITS = {"estimated": 1, "measured": 2, "stale": 4}  # of `flags`; they are stored, so never reused
+SUMMARY_COLUMNS = (*TENTHS, *BITS, "disputed", "dispute")
+# A file names its fields, and one that it lacks reads as 0. Those before `level` are the summary.
+FIELDS = (
+    *("flags", *TENTHS, "dispute", "level"),
+    *(f"percent_to_level_{level + 1}" for level in range(LEVELS)),
+    *(f"from_{source}" for source in SOURCES),
+)
+FLAGS, PM25, MEAN, DISPUTE, LEVEL = map(FIELDS.index, ("flags", "pm25", "mean", "dispute", "level"))
 PERCENTS = slice(LEVEL + 1, LEVEL + 1 + LEVELS)
 SHARES = slice(PERCENTS.stop, PERCENTS.stop + len(SOURCES))
 SUMMARY_FIELDS, ALL_FIELDS = LEVEL, SHARES.stop
@@ -83,8 +90,8 @@ class Hours:
         columns = hour.columns
         numbers = np.empty((ALL_FIELDS, len(columns["cells"])), np.int32)
         numbers[FLAGS] = sum(bit * columns.get(name, True) for name, bit in BITS.items())
-        numbers[PM25:LEVEL] = np.rint([columns[name] * 10 for name in TENTHS])
-        numbers[LEVEL] = columns["level"]
+        numbers[PM25:DISPUTE] = np.rint([columns[name] * 10 for name in TENTHS])
+        numbers[DISPUTE], numbers[LEVEL] = columns["dispute"], columns["level"]
         numbers[PERCENTS] = np.rint(columns["level_probabilities"] * 100).cumsum(axis=1).T
         numbers[SHARES] = np.rint(columns["sources"].T * 10)
         numbers[SHARES.start] = numbers[SHARES].sum(axis=0) - numbers[PM25]
@@ -109,7 +116,11 @@ class Hours:
         return cls([label for label, *_ in standing], cells, numbers)
 
     def column(self, name: str) -> Array:
-        """[hour, cell], of the summary: one of `TENTHS` or `BITS`."""
+        """[hour, cell], of one of `SUMMARY_COLUMNS`."""
+        if name == "dispute":
+            return np.asarray(self.numbers[DISPUTE])
+        if name == "disputed":
+            return np.asarray(self.numbers[DISPUTE] != UNDISPUTED)
         if name in BITS:
             return np.asarray(self.numbers[FLAGS] & BITS[name] != 0)
         tenths = self.numbers[PM25 + TENTHS.index(name)]
@@ -120,7 +131,7 @@ class Hours:
         numbers = one.numbers[:, 0]
         shares = numbers[SHARES].copy()
         shares[0] += numbers[PM25] - shares[1:].sum(axis=0)
-        columns = {name: one.column(name)[0] for name in (*TENTHS, *BITS)} | {
+        columns = {name: one.column(name)[0] for name in SUMMARY_COLUMNS} | {
             "cells": self.cells,
             "level": numbers[LEVEL],
             "level_probabilities": np.diff(numbers[PERCENTS], axis=0, prepend=0).T / 100,

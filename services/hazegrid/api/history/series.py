@@ -3,7 +3,7 @@
 import numpy as np
 
 from hazegrid.api.history.history import History
-from hazegrid.api.history.hours import BITS, SUMMARY_FIELDS, TENTHS, Hours
+from hazegrid.api.history.hours import SUMMARY_COLUMNS, SUMMARY_FIELDS, Hours
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import HOUR, Region
 
@@ -26,7 +26,7 @@ def series(history: History, region: Region, cell: int, hours: range) -> dict[st
     labels = [label for day in having for label in day.labels]
     none = np.zeros((SUMMARY_FIELDS, 0, 1), np.int32)
     whole = Hours(labels, cells, np.hstack([none, *(day.numbers for day in having)]))
-    columns = {name: whole.column(name)[:, 0] for name in (*TENTHS, *BITS)} | {
+    columns = {name: whole.column(name)[:, 0] for name in SUMMARY_COLUMNS} | {
         "hour": (np.array([each.second for each in labels], int) - int(first.timestamp())) // 3600,
         "revision": np.array([each.revision for each in labels], int),
         "provisional": np.array([each.provisional for each in labels], bool),

@@ -1,19 +1,40 @@
 """What `fuser` reads."""
 
+import base64
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
-from hazegrid.domain.arrays import Packed
+import numpy as np
+
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.internal.base import Sequenced, decoder
 from hazegrid.domain.messages import Edition, Message, Topic
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
+from hazegrid.storage import Document
+
+
+def add_disputes(forecast: Document) -> None:
+    _, shape, _ = forecast["cells"]
+    blanks = {
+        "dispute": ("|u1", 0),
+        "could_be_low": ("<f4", np.nan),
+        "could_be_high": ("<f4", np.nan),
+    }
+    for name, (dtype, blank) in blanks.items():
+        forecast[name] = [
+            dtype,
+            shape,
+            base64.b64encode(np.full(shape, blank, dtype).data).decode(),
+        ]
 
 
 class Forecast(Sequenced):
     """One tile of one hour, as the learner sees it. All is on the log scale."""
 
     topic = Topic.FUSER
+    upgrades = {2: [add_disputes]}
 
     type: Literal["forecast"] = "forecast"
     settings: Region
@@ -27,7 +48,18 @@ class Forecast(Sequenced):
     around: Packed  # quantiles about the median
     measured: Packed
     age: Packed
+    dispute: Packed  # uint8: a code of `domain.disputes`, or 0
+    # The median under another explanation of the readings, or NaN. An undisputed cell may have one.
+    could_be_low: Packed
+    could_be_high: Packed
     past: bool = False
+
+
+def nothing_disputed(cells: Array) -> dict[str, Any]:
+    """Those columns of a `Forecast`, for cells whose readings have only one explanation."""
+    none = np.full(len(cells), np.nan, np.float32)
+    dispute = np.full(len(cells), UNDISPUTED, np.uint8)
+    return {"dispute": dispute, "could_be_low": none, "could_be_high": none}
 
 
 class Cases(Sequenced):

@@ -1,0 +1,21 @@
+"""Why an estimate is disputed: the readings allow two explanations, and it may be the other."""
+
+from typing import Literal
+
+Dispute = Literal["high-reading", "low-reading", "fog"]
+
+# A cause's code is its place here plus 1. Codes are stored and public, so add only at the end.
+DISPUTES: tuple[Dispute, ...] = ("high-reading", "low-reading", "fog")
+UNDISPUTED = 0
+CAUSE_BY_CODE: tuple[Dispute | None, ...] = (None, *DISPUTES)
+
+REASONS: dict[Dispute, str] = {
+    "high-reading": "A station nearby reads far above those around it, and it cannot yet be told "
+    "whether that is smoke or a fault.",
+    "low-reading": "Readings nearby are so low that they may come from a fault rather than from "
+    "clean air.",
+    "fog": "The air is so humid that low-cost sensors count water as particles, and no reference "
+    "station can check them.",
+}
+
+CODES_DESCRIBED = ", ".join(f"{code} `{cause}`" for code, cause in enumerate(DISPUTES, 1))

@@ -67,6 +67,42 @@ def test_stale_air_neither_raises_nor_clears():
     ]
 
 
+@pytest.mark.parametrize("dispute", [1, 2, 3])
+def test_a_disputed_hour_clears_nothing_and_is_not_one_of_the_calm_ones(dispute):
+    doubted = [heard(hours, 0, dispute=dispute) for hours in range(1, 5)]
+    start = [heard(0, 150), *doubted, heard(5, 10)]
+    assert crossings(*start, heard(6, 10, dispute=dispute), heard(7, 10)) == [(0, "raised")]
+    assert crossings(*start, air(7, 10, dispute=dispute), heard(6, 10)) == [(0, "raised")]
+    assert crossings(*start, heard(6, 10)) == [(0, "raised"), (6, "cleared")]
+
+
+def test_a_disputed_hour_raises_by_its_median_once_and_says_so():
+    assert crossings(heard(0, 70, dispute=1)) == []  # though its interval is over the threshold
+    settled = [heard(0, 300, 3), heard(1, 300), heard(2, 10), heard(3, 10)]
+    alerts = alerts_of([heard(0, 200, dispute=1), *settled])
+    assert [(a.state, a.disputed) for a in alerts] == [("raised", True), ("cleared", False)]
+
+
+def test_a_dispute_settled_as_smoke_raises_unless_the_air_is_known_to_have_cleared():
+    doubted, smoke = heard(0, 20, dispute=1), heard(0, 400, 3)
+    assert crossings(doubted, air(1, 20), smoke) == [(0, "raised")]
+    assert crossings(doubted, heard(1, 20, dispute=1), smoke) == [(0, "raised")]
+    assert crossings(doubted, heard(1, 20), smoke) == []
+
+
+@pytest.mark.parametrize("order", [(1, 2), (2, 1)])
+def test_a_dispute_settled_as_calm_clears_without_waiting_for_more_hours(order):
+    doubted = [heard(0, 150), heard(1, 5, dispute=2), heard(2, 5, dispute=2)]
+    first, second = (heard(hours, 5, 3) for hours in order)
+    assert crossings(*doubted, first) == [(0, "raised")]
+    assert crossings(*doubted, first, second) == [(0, "raised"), (2, "cleared")]
+
+
+def test_an_alert_raised_by_what_proves_a_fault_clears():
+    maps = [heard(0, 200, dispute=1), heard(1, 10), heard(0, 10, 3)]
+    assert crossings(*maps) == [(0, "raised"), (1, "cleared")]
+
+
 def test_hours_with_no_map_do_not_count_as_calm():
     assert crossings(air(0, 200), heard(9, 10)) == [(0, "raised")]
 
@@ -115,19 +151,21 @@ STEPS = st.tuples(
     st.sampled_from([10, 10, 70, 200]),
     st.sampled_from([0, 0, 0, 4]),
     st.integers(0, 2),
+    st.sampled_from([0, 0, 0, 1]),
 )
 
 
 @given(st.lists(STEPS, max_size=20), st.data())
 def test_alerts_alternate_slowly_and_a_crash_gives_the_same_ones_again(steps, data):
     maps, hours = [], 0
-    for revision, (advance, pm25, age, back) in enumerate(steps, 1):
+    for revision, (advance, pm25, age, back, dispute) in enumerate(steps, 1):
         hours += advance
-        maps.append(air(hours, pm25, revision, age=age))
-        maps += [heard(hours - back, pm25, revision, age=age)] if back else []
+        maps.append(air(hours, pm25, revision, age=age, dispute=dispute))
+        maps += [heard(hours - back, pm25, revision, age=age, dispute=dispute)] if back else []
     alerts = alerts_of(maps)
     assert [each.state for each in alerts] == (["raised", "cleared"] * 10)[: len(alerts)]
     assert all(b.time > a.time for a, b in pairwise(alerts) if b.state == "cleared")
+    assert not any(each.disputed for each in alerts if each.state == "cleared")
     assert [each.id for each in alerts] == sorted({each.id for each in alerts})
 
     cut, service = data.draw(st.integers(0, len(maps))), archive()

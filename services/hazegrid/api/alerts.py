@@ -24,7 +24,11 @@ class Air(BaseModel):
     low: float
     high: float
     stale: bool
+    disputed: bool
     heard: bool  # it rests on that hour's own readings; a forecast fades towards the norm
+
+    def is_calm(self, place: Place) -> bool:
+        return self.pm25 < place.clears_at and not self.stale and not self.disputed
 
 
 class Watch(BaseModel):
@@ -70,13 +74,15 @@ class Watch(BaseModel):
     ) -> tuple[Literal["raised", "cleared"], datetime] | None:
         hours, raised = self.air[code], self.raised.get(code)
         heard = max((t for t, air in hours.items() if air.heard), default=EPOCH)
+        # A disputed hour does not show that the smoke of an earlier one has gone.
+        sure = max((t for t, air in hours.items() if air.heard and not air.disputed), default=EPOCH)
         # One raised in the warm-up is said again, for those who heed only live ones.
         unsaid = not raised or (self.live and not raised.live)
-        if unsaid and time >= heard and hours[time].pm25 > place.above and not hours[time].stale:
+        if unsaid and time >= sure and hours[time].pm25 > place.above and not hours[time].stale:
             return "raised", time
         before, since = hours.get(heard - HOUR), [air for t, air in hours.items() if t >= heard]
         if raised and raised.time < heard and before and before.heard:
-            calm = (air.pm25 < place.clears_at and not air.stale for air in (before, *since))
+            calm = (air.is_calm(place) for air in (before, *since))
             return ("cleared", heard) if all(calm) else None
         return None
 
@@ -91,7 +97,7 @@ class Watch(BaseModel):
     ) -> Alert:
         raised = self.raised.pop(code, None)
         alert = Alert(
-            **self.air[code][time].model_dump(include={"pm25", "low", "high"}),
+            **self.air[code][time].model_dump(include={"pm25", "low", "high", "disputed"}),
             **place.model_dump(include={"above", "lat", "lon"}),
             region=region.name,
             id=self._id(code),
@@ -111,7 +117,8 @@ class Watch(BaseModel):
 
 
 def _air(hour: HourMap, index: int) -> Air:
-    values = {name: hour.columns[name][index].item() for name in ("pm25", "low", "high", "stale")}
+    names = ("pm25", "low", "high", "stale", "disputed")
+    values = {name: hour.columns[name][index].item() for name in names}
     fresh = hour.columns["evidence_age_hours"][index] < HEARD_AGE_HOURS
     return Air(**values, heard=bool(fresh) and not hour.edition.provisional)
 

@@ -1,5 +1,12 @@
 """How `api`'s checkpointed state gets from each released version to the next."""
 
-from hazegrid.storage import Upgrades
+from hazegrid.storage import Document, Upgrades
 
-UPGRADES: Upgrades = {}
+
+def add_disputed(state: Document) -> None:
+    for hours in state["watch"]["air"].values():
+        for air in hours.values():
+            air["disputed"] = False
+
+
+UPGRADES: Upgrades = {2: [add_disputed]}

@@ -27,6 +27,8 @@ def main(url: str, lat: str, lon: str, photo: str, taken: str = "") -> None:
             print("There is no current data here.")
         else:
             print(f"{air['pm25']} µg/m³ ({air['low']} to {air['high']}): {air['level_name']}")
+            if air["disputed"]:
+                print(f"Disputed: {air['dispute_reason']}")
             print(air["advice"]["everyone"])
 
         if not TOKEN.exists():

@@ -123,7 +123,7 @@ def test_the_formats_agree_and_lie_at_the_right_place(client, per):
 
 def test_a_geotiff_is_blank_where_stale_or_missing(client):
     with rasterio.MemoryFile(export(client, format="geotiff")) as file, file.open() as tif:
-        blank = tif.read(masked=True).mask.all(axis=(1, 2))[::4]
+        blank = tif.read(masked=True).mask.all(axis=(1, 2))[: 4 * 49 : 4]
     assert (np.flatnonzero(blank) + 4).tolist() == [10, *range(40, 52)]
 
 

@@ -1,5 +1,6 @@
 """Writes an export as a GeoTIFF in WGS84: a band for each span and measure."""
 
+import zlib
 from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import IO
@@ -8,10 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from hazegrid.api.export.plan import Plan
+from hazegrid.api.export.plan import MEAN, Plan
 from hazegrid.api.export.values import Sheet
 from hazegrid.domain.arrays import Array
 
+BLANK_IF_DISPUTED = ("pm25_ug_m3", MEAN)  # the interval covers both explanations, so it stays
 MOST_SIDE = 128  # of the file's tiles, which TIFF wants in multiples of 16
 PIXEL_SCALE, TIE_POINT, GEO_KEYS, GDAL_METADATA, GDAL_NO_DATA = 33550, 33922, 34735, 42112, 42113
 WGS84 = (
@@ -33,17 +35,13 @@ def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
     side = min(-(-max(height, width) // 16) * 16, MOST_SIDE)
 
     def tiles() -> Iterator[Array]:
-        for sheet in sheets:
-            columns = sheet.columns
-            # A raster has no room for flags, so what is stale is left blank.
-            shown = True if plan.summarises else columns["estimated"] & ~columns["stale"]
-            for name in plan.measures:
-                band = np.full((height, width), np.nan)
-                band[north - rows, across - west] = np.where(shown, columns[name], np.nan)
-                for top, left in product(range(0, height, side), range(0, width, side)):
-                    yield band[top : top + side, left : left + side].astype(np.float32)
+        for values in _bands(plan, sheets):
+            band = np.full((height, width), np.nan)
+            band[north - rows, across - west] = values
+            for top, left in product(range(0, height, side), range(0, width, side)):
+                yield band[top : top + side, left : left + side].astype(np.float32)
 
-    shape = len(plan.spans) * len(plan.measures), height, width
+    shape = plan.bands, height, width
     tifffile.imwrite(
         file,
         tiles(),
@@ -66,6 +64,26 @@ def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
     )
 
 
+def _bands(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[Array]:
+    """Each span's measures, and then each span's disputes."""
+    disputes = []  # compressed while they wait: they are nearly all 0
+    for sheet in sheets:
+        for name in plan.measures:
+            yield _shown(plan, sheet, name)
+        disputes.append(zlib.compress(_shown(plan, sheet, plan.dispute_measure).tobytes()))
+    for each in disputes:
+        yield np.frombuffer(zlib.decompress(each), np.float32)
+
+
+def _shown(plan: Plan, sheet: Sheet, name: str) -> Array:
+    """A band is often seen alone, so a value that must not be trusted is left blank."""
+    columns = sheet.columns
+    shown = True if plan.summarises else columns["estimated"] & ~columns["stale"]
+    if not plan.summarises and name in BLANK_IF_DISPUTED:
+        shown = shown & ~columns["disputed"]
+    return np.where(shown, columns[name], np.nan).astype(np.float32)
+
+
 def _metadata(plan: Plan) -> bytes:
     root = ElementTree.Element("GDALMetadata")
 
@@ -74,7 +92,8 @@ def _metadata(plan: Plan) -> bytes:
 
     for name, value in plan.about.items():
         add(name, value)
-    for band, (span, measure) in enumerate(product(plan.spans, plan.measures)):
+    bands = [*product(plan.spans, plan.measures), *product(plan.spans, [plan.dispute_measure])]
+    for band, (span, measure) in enumerate(bands):
         start, end = (f"{plan.region.start_of(hour):%FT%TZ}" for hour in (span.start, span.stop))
         add("DESCRIPTION", f"{measure} {start}/{end}", sample=str(band), role="description")
         if measure.endswith("_ug_m3"):

@@ -17,7 +17,7 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.region import HOUR, YEARS, Region
 
-MOST_BANDS = 40_000  # a year of hours; the format allows little more
+MOST_BANDS = 50_000  # a year of hours; the format allows little more
 ESTIMATES = {f"{name}_ug_m3": name for name in ("pm25", "low", "high", "mean")}
 MEAN = "mean_ug_m3"
 
@@ -62,7 +62,7 @@ class Plan:
         if not overlap(self._asked, self.stored):
             first, last = map(self.region.start_of, (self.stored[0], self.stored[-1]))
             raise UserError(f"{name} has maps only from {first:%FT%H:%MZ} to {last:%FT%H:%MZ}")
-        if self.format == Format.GEOTIFF and len(self.spans) * len(self.measures) > MOST_BANDS:
+        if self.format == Format.GEOTIFF and self.bands > MOST_BANDS:
             raise UserError(f"a GeoTIFF may have {MOST_BANDS:,} bands; shorten the period")
 
     @cached_property
@@ -102,6 +102,15 @@ class Plan:
             return [*ESTIMATES]
         above = [] if self.above is None else ["hours_above", "complete_days", "days_above"]
         return [MEAN, "hours", "completeness", *above]
+
+    @property
+    def dispute_measure(self) -> str:
+        """It follows all the others in a file, whose readers may go by position."""
+        return "hours_disputed" if self.summarises else "disputed"
+
+    @property
+    def bands(self) -> int:
+        return len(self.spans) * (len(self.measures) + 1)
 
     @property
     def about(self) -> dict[str, Any]:

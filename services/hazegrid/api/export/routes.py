@@ -25,7 +25,7 @@ from hazegrid.runtime.web import Fault
 MOST_CELL_HOURS = 150_000_000  # read for one export; a year of 17,000 cells
 MOST_BYTES = 250_000_000
 MOST_DISTRICT_BYTES = 5_000_000
-ROW_BYTES = {Format.CSV: 130, Format.PARQUET: 20, Format.GEOJSON: 520, Format.GEOTIFF: 20}
+ROW_BYTES = {Format.CSV: 137, Format.PARQUET: 20, Format.GEOJSON: 560, Format.GEOTIFF: 20}
 MEDIA_TYPES = {
     Format.CSV: "text/csv",
     Format.PARQUET: "application/vnd.apache.parquet",

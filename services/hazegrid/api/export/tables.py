@@ -14,11 +14,12 @@ from hazegrid.api.export.choices import Per
 from hazegrid.api.export.plan import Plan
 from hazegrid.api.export.values import Sheet
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.disputes import CAUSE_BY_CODE
 from hazegrid.domain.spreadsheets import as_text
 
 BATCH_ROWS = 50_000
 TIME = pa.timestamp("ms", "UTC")
-COUNTS = ("hours", "hours_above", "complete_days", "days_above")
+COUNTS = ("hours", "hours_above", "complete_days", "days_above", "hours_disputed")
 PLACE = "place"  # a row's index among the plan's cells or districts; it is never written
 
 
@@ -105,11 +106,17 @@ def _table(plan: Plan, places: pa.Table, sheets: list[Sheet]) -> pa.Table:
         throughout["scale"] = region.scale
     if plan.above is not None:
         throughout["threshold_ug_m3"] = plan.above
+    last = {
+        plan.dispute_measure: _column(plan.dispute_measure, values.pop(plan.dispute_measure)[rows])
+    }
+    if not plan.summarises:
+        last["dispute_cause"] = pa.array(CAUSE_BY_CODE).take(values.pop("dispute")[rows])
     return pa.table(
         {name: places[name].take(place) for name in places.column_names}
         | {name: column.take(span) for name, column in when.items()}
         | {name: _column(name, column[rows]) for name, column in values.items()}
         | {name: pa.repeat(value, len(rows)) for name, value in throughout.items()}
+        | last
     )
 
 

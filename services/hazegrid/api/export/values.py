@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,46 +49,58 @@ def _estimates(history: History, plan: Plan) -> Iterator[Sheet]:
     for span, hour in zip(plan.spans, _each_hour(history, plan), strict=True):
         columns = {label: hour.column(name)[0] for label, name in ESTIMATES.items()}
         columns["level"] = SCALES[plan.region.scale].level(hour.column("pm25")[0])
-        columns |= {name: hour.column(name)[0] for name in BITS}
+        columns |= {name: hour.column(name)[0] for name in (*BITS, "disputed", "dispute")}
         editions = [label.edition for label in hour.labels]
         for name in ("provisional", "validated"):
             columns[name] = np.full(len(plan.cells), any(getattr(e, name) for e in editions))
         yield Sheet(span, columns)
 
 
-def _known(history: History, plan: Plan) -> Iterator[tuple[Array, Array, Array]]:
-    """For each hour: which places have a value that counts, their medians, and their means."""
+class HourValues(NamedTuple):
+    """Each has an entry for each place."""
+
+    known: Array  # it has a value that counts
+    pm25: Array  # 0 where it is not known, as is `mean`
+    mean: Array
+    disputed: Array  # of a district: any of its cells is, though the rest may make it known
+
+
+def _known(history: History, plan: Plan) -> Iterator[HourValues]:
     districts = plan.districts or []
     sizes = np.array([len(each.cells) for each in districts], int)
     owners = np.repeat(np.arange(len(districts)), sizes)
     members = plan.cells.searchsorted(np.concatenate([owners[:0], *(d.cells for d in districts)]))
     for hour in _each_hour(history, plan):
         closed = not any(label.provisional for label in hour.labels)
-        known = (hour.column("estimated") & ~hour.column("stale"))[0] & closed
+        disputed = hour.column("disputed")[0] & closed
+        known = (hour.column("estimated") & ~hour.column("stale"))[0] & ~disputed & closed
         pm25, mean = (hour.column(name)[0] * known for name in ("pm25", "mean"))
         if districts:
-            count, pm25, mean = (
-                np.bincount(owners, v[members], len(sizes)) for v in (known, pm25, mean)
+            count, pm25, mean, disputed = (
+                np.bincount(owners, v[members], len(sizes)) for v in (known, pm25, mean, disputed)
             )
             known = (count > 0) & (count >= COMPLETE * sizes)
             pm25, mean = (total * known / count.clip(min=1) for total in (pm25, mean))
-        yield known, pm25, mean
+        yield HourValues(known, pm25, mean, disputed > 0)
 
 
 class Tally:
     def __init__(self, places: int) -> None:
         self.total, self.hours, self.hours_above, self.days, self.days_above = np.zeros((5, places))
+        self.hours_disputed = np.zeros(places)
 
-    def add_hour(self, known: Array, pm25: Array, mean: Array, above: float) -> None:
-        self.total += mean
-        self.hours += known
-        self.hours_above += known & (pm25.round(6) > above)
+    def add_hour(self, hour: HourValues, above: float) -> None:
+        self.total += hour.mean
+        self.hours += hour.known
+        self.hours_above += hour.known & (hour.pm25.round(6) > above)
+        self.hours_disputed += hour.disputed
 
     def add_day(self, day: "Tally", length: int, above: float) -> None:
         complete = day.hours >= COMPLETE * length
         self.total += day.total
         self.hours += day.hours
         self.hours_above += day.hours_above
+        self.hours_disputed += day.hours_disputed
         self.days += complete
         self.days_above += complete & (day.mean > above)
 
@@ -96,7 +109,7 @@ class Tally:
         """Rounded first, so that `days_above` agrees with the daily means that are written."""
         return np.where(self.hours, self.total / self.hours.clip(min=1), np.nan).round(1)
 
-    def sheet(self, span: range, measures: list[str]) -> Sheet:
+    def sheet(self, span: range, plan: Plan) -> Sheet:
         # Where nothing is known, a count of 0 would look like clean air.
         columns = {
             MEAN: self.mean,
@@ -105,8 +118,9 @@ class Tally:
             "hours_above": np.where(self.hours, self.hours_above, np.nan),
             "complete_days": self.days,
             "days_above": np.where(self.days, self.days_above, np.nan),
+            "hours_disputed": self.hours_disputed,
         }
-        return Sheet(span, {name: columns[name] for name in measures})
+        return Sheet(span, {name: columns[name] for name in (*plan.measures, plan.dispute_measure)})
 
 
 def _summaries(history: History, plan: Plan) -> Iterator[Sheet]:
@@ -115,10 +129,10 @@ def _summaries(history: History, plan: Plan) -> Iterator[Sheet]:
     for step in plan.spans if plan.per == Per.HOUR else plan.days:
         part = Tally(places)
         for _ in overlap(step, plan.hours):
-            part.add_hour(*next(hours), above)
+            part.add_hour(next(hours), above)
         tally.add_day(part, len(step), above)
         if plan.per != Per.PERIOD:
-            yield tally.sheet(step, plan.measures)
+            yield tally.sheet(step, plan)
             tally = Tally(places)
     if plan.per == Per.PERIOD:
-        yield tally.sheet(plan.spans[0], plan.measures)
+        yield tally.sheet(plan.spans[0], plan)

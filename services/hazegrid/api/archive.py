@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from hazegrid.api.alert_log import AlertLog
 from hazegrid.api.alerts import Watch
 from hazegrid.api.history import History, HourMap
+from hazegrid.api.history.first_issues import FirstIssues
 from hazegrid.api.upgrades import UPGRADES
 from hazegrid.domain.internal.progress import Stored
 from hazegrid.domain.messages import Alert, CellColumns, Edition, Estimates, Topic
@@ -53,6 +54,7 @@ class Archive(StatefulService[Estimates]):
         }
         hour = HourMap(Edition(**dict(message)), columns).only(columns["cells"].argsort())
         history = History(self.store, message.region)
+        FirstIssues(self.store, message.region).keep_before(hour.edition)
         history.write(hour)
         stored = Stored(region=message.region, time=message.time, revision=message.revision)
         if message.past:

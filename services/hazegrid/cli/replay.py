@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hazegrid.api.history import History
-from hazegrid.api.history.hours import ALL_FIELDS
+from hazegrid.api.history.first_issues import FirstIssues
 from hazegrid.cli import wiring
 from hazegrid.cli.city import read_city, report
 from hazegrid.cli.console import run_with_progress, say, with_progress
@@ -20,6 +20,7 @@ from hazegrid.cli.files import replacing
 from hazegrid.cli.live.loop import idle
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
+from hazegrid.domain.disputes import CAUSE_BY_CODE
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import SOURCES
@@ -32,6 +33,13 @@ from hazegrid.runtime.photos import find_photo_report, forget_photos
 
 CELL_FIELDS = ("pm25", "low", "high", "level", "mean", "measured", "evidence_age_hours", "stale")
 HOUR_FIELDS = ("method", "model_version", "validated", "simulated")
+# Add only at the end, as a reader may go by position.
+COLUMNS = (
+    *CELL_FIELDS,
+    *HOUR_FIELDS,
+    *(f"from_{name}" for name in SOURCES),
+    *("disputed", "dispute_cause"),
+)
 
 
 def replay(
@@ -78,7 +86,7 @@ def replay(
             time.sleep(0.05)
         if out:
             with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-                rows = _rows(history, region, hours, points)
+                rows = _rows(FirstIssues(store, region.name), region, hours, points)
                 csv.writer(file, lineterminator="\n").writerows(rows)
         if serve:
             say("The replay is over. Ctrl-C stops the server.")
@@ -86,12 +94,11 @@ def replay(
 
 
 def _rows(
-    history: History, region: Region, hours: range, points: dict[str, int]
+    issues: FirstIssues, region: Region, hours: range, points: dict[str, int]
 ) -> Iterator[list[Any]]:
-    yield ["id", "time", *CELL_FIELDS, *HOUR_FIELDS, *(f"from_{name}" for name in SOURCES)]
+    yield ["id", "time", *COLUMNS]
     period = region.start_of(hours.start), region.start_of(hours.stop)
-    days = history.days(*period, np.unique([*points.values()]), ALL_FIELDS)
-    maps = (day.hour(row) for day in days for row in range(len(day.labels)))
+    maps = issues.between(*period, np.unique([*points.values()]))
     coming = next(maps, None)
     for hour in with_progress("Writing", hours, hours):
         start, found = region.start_of(hour), None
@@ -99,10 +106,12 @@ def _rows(
             found, coming = coming, next(maps, None)
         for name, cell in points.items():
             # Before the first usable reading there is no estimate, and the row stays blank.
-            row: list[Any] = [""] * len(CELL_FIELDS + HOUR_FIELDS + SOURCES)
+            row: list[Any] = [""] * len(COLUMNS)
             if found and (index := found.index_of(cell)) is not None:
                 row = [found.columns[field][index].item() for field in CELL_FIELDS]
                 row += [getattr(found.edition, field) for field in HOUR_FIELDS]
                 row += found.columns["sources"][index].tolist()
+                cause = CAUSE_BY_CODE[found.columns["dispute"][index]]
+                row += [cause is not None, cause]
             values = (str(value).lower() if isinstance(value, bool) else value for value in row)
             yield [as_text(name), f"{start:%FT%TZ}", *values]

@@ -10,7 +10,7 @@ from hazegrid.domain.internal.progress import MOST_REFUSALS_QUOTED
 from hazegrid.domain.messages import Refusal
 from hazegrid.domain.region import Region
 from hazegrid.ingest.courier import Courier, PhotoSource
-from hazegrid.runtime.regions import find_region, region_key
+from hazegrid.runtime.regions import find_region, replay_key
 from hazegrid.runtime.store import Conflict, Store
 
 
@@ -78,7 +78,7 @@ class Replay:
 
 def claim(store: Store, region: Region, fingerprint: str) -> None:
     """A replay may resume itself, but must not mix its hours with any other run's."""
-    key, mark = region_key(region.name, "replay"), fingerprint.encode()
+    key, mark = replay_key(region.name), fingerprint.encode()
     try:
         if store.get(key) not in (mark, mark.partition(b" ")[0]):
             if find_region(store, region.name):

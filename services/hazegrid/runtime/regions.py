@@ -22,6 +22,11 @@ def all_regions(store: Store) -> list[Region]:
     return [region for name in store.names("regions") if (region := find_region(store, name))]
 
 
+def replay_key(region: str) -> str:
+    """Of the mark that a region's map was made by a replay."""
+    return region_key(region, "replay")
+
+
 def save_region(store: Store, region: Region) -> None:
     text = to_json(dict(region))  # with its alerts
     store.put(region_key(region.name, "region.json"), REGION.wrap(text))

@@ -48,10 +48,10 @@ class Loose(NamedTuple):
 class History:
     """Any number of processes may read, while one writes and another forgets."""
 
-    def __init__(self, store: Store, region: str) -> None:
+    def __init__(self, store: Store, region: str, folder: str = "history") -> None:
         self._store, self._remote = store, isinstance(store, S3Store)
-        self._hours = region_key(region, "history", "hours")
-        self._weeks = region_key(region, "history", "weeks")
+        self._hours = region_key(region, folder, "hours")
+        self._weeks = region_key(region, folder, "weeks")
 
     def newest(self) -> Loose | None:
         return max(self._loose(), default=None)  # that hour is never packed, nor forgotten

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.internal.learner import decode_learner_input
 from hazegrid.domain.messages import Event, Topic
-from hazegrid.grid.description import FEATURES
 from hazegrid.runtime import blocks
 from hazegrid.runtime.events import find_events
 from tests.support.cities import BETWEEN, EAST, STATIONS, WEST, all_read, at, town

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.grid.description import FEATURES, Describer
+from hazegrid.domain.columns import FEATURES
+from hazegrid.grid.description import Describer
 from hazegrid.grid.evidence import Evidence, Sky
 from hazegrid.grid.records.traffic import Roads
 from tests.grid.networks import WIDE, random_field, random_tuning

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hazegrid.grid.past.archive import DAY, Archive, Catalogue
 from hazegrid.grid.past.hours import PastHour
 from hazegrid.grid.past.spans import Spans
+from hazegrid.grid.records.stations import Stations
 from hazegrid.ingest.past_batches import HOURS_A_BATCH, batches_of
 from tests.api.maps import Memory
 
@@ -33,10 +34,10 @@ def test_the_archive_reads_as_its_checkpoint_left_it_whatever_was_written_since(
         archive.put(hour, PastHour(revision=revision))
         assert len(catalogue.unfiled) <= DAY
         if revision == crash + 1:
-            archive.tidy()
+            archive.tidy(Stations())
             saved = catalogue.model_dump_json()
     restored = Archive(store, "town", Catalogue.model_validate_json(saved))
-    restored.tidy()  # as a former owner might, late
+    restored.tidy(Stations())  # as a former owner might, late
     for reader, written in ((restored, hours[: crash + 1]), (archive, hours)):
         last = {hour: revision for revision, hour in enumerate(written, 1)}
         assert {h: r for h in range(101) if (r := reader.get(h).revision)} == last

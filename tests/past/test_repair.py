@@ -264,7 +264,8 @@ def test_after_a_crash_at_any_step_the_grid_says_the_same_again(region):
 
 
 def files_of(pipeline):
-    return [f"regions/demo/past/{name}" for name in pipeline.store.names("regions/demo/past")]
+    names = pipeline.store.names("regions/demo/past")
+    return [f"regions/demo/past/{name}" for name in names if name != "index"]
 
 
 def test_a_damaged_day_stops_a_repair_but_not_the_clock(region):

@@ -13,6 +13,7 @@ from hazegrid.crowd.events import Tallies, Where
 from hazegrid.crowd.judging import Docket, Testimony
 from hazegrid.crowd.teacher import Teacher
 from hazegrid.crowd.upgrades import UPGRADES
+from hazegrid.domain.columns import PHOTO_FEATURES, aligned
 from hazegrid.domain.devices import MOST_LISTED
 from hazegrid.domain.faults import RefusalCode, Refused
 from hazegrid.domain.internal.crowd import (
@@ -48,6 +49,15 @@ class CrowdState(BaseModel):
     copies: Copies = Copies()
     teacher: Teacher = Teacher()
     tallies: Tallies = Tallies()
+    feature_names: tuple[str, ...] = PHOTO_FEATURES  # of the album's photos
+
+    def align_features(self) -> None:
+        """If this release measures photos otherwise, keep them, and fit the model again."""
+        if self.feature_names != PHOTO_FEATURES:
+            snaps, self.teacher = self.album.snaps, Teacher(labels_changed=True)
+            snaps.features = aligned(snaps.features, self.feature_names, PHOTO_FEATURES)
+            self.feature_names = PHOTO_FEATURES
+            self.teacher.refit_if_due(self.album, self.devices, self.open_hour, at_once=True)
 
 
 STATE = Format("crowd state", CrowdState, UPGRADES)
@@ -69,6 +79,7 @@ class Crowd(StatefulService[CrowdInput]):
 
     def load(self, saved: bytes) -> None:
         self.state = STATE.load(saved)
+        self.state.align_features()
 
     def handle(self, message: CrowdInput) -> Iterator[Message]:
         # It never answers the grid: the answer would race a replay's next hour.

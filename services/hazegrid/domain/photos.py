@@ -67,6 +67,7 @@ class Verdict(Message):
     """Why a photo was not used; or else where and when it was."""
 
     topic = Topic.PROGRESS
+    upgrades = {2: []}
 
     type: Literal["verdict"] = "verdict"
     photo: str  # its key

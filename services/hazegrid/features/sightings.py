@@ -69,6 +69,7 @@ def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
         lon=lon,
         cell=cell,
         sun_degrees=round(sun, 1),
+        feature_names=tuple(seen.features),
         features=np.array(list(seen.features.values()), np.float32),
         fingerprint=seen.fingerprint,
         likeness=np.frombuffer(seen.likeness, np.uint8),

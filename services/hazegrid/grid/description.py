@@ -17,13 +17,6 @@ from hazegrid.grid.prior.lessons import Tuning
 from hazegrid.grid.prior.prior import Guess, Prior
 from hazegrid.grid.records.traffic import Roads
 
-FEATURES = (
-    *("prior", "kriging_variance", "nearest_km", "nearest_gap", "near_gap", "near_spread"),
-    *("wide_gap", "wide_spread", "kriging_gap", "upwind_gap", "change"),
-    *("pm10_ratio", "no2", "so2", "o3", "co"),
-    *("temperature", "humidity", "pressure", "wind_speed", "wind_east", "wind_north", "condition"),
-    *("local_hour", "traffic", "land"),
-)
 FULL_WIND = 3.0  # m/s, from which what lies upwind counts in full
 
 

@@ -78,7 +78,7 @@ class Grid(StatefulService[GridInput]):
 
     def tidy(self) -> None:
         if hasattr(self, "_state"):
-            self._timeline.archive.tidy()
+            self._timeline.archive.tidy(self._state.stations)
 
     def report(self) -> Iterator[Measured]:
         if hasattr(self, "_state"):

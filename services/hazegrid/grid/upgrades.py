@@ -14,3 +14,4 @@ def grid_states(saved: Document) -> Iterator[Document]:
 UPGRADES: Upgrades = {2: []}
 # Of the archive's files, whose hours are also in `catalogue.unfiled`.
 DAY_UPGRADES: Upgrades = {2: []}
+INDEX_UPGRADES: Upgrades = {}  # of the archive's index, which holds hours and stations too

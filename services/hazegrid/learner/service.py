@@ -23,6 +23,7 @@ from hazegrid.domain.sources import SOURCES
 from hazegrid.domain.status import TrackRecord
 from hazegrid.forest import Forest
 from hazegrid.learner import rebuilds, residuals
+from hazegrid.learner.alignment import align_features
 from hazegrid.learner.calibration import Calibration
 from hazegrid.learner.forecasts import blank_forecasts, cases_of, forecast_of
 from hazegrid.learner.predictor import Predictor
@@ -56,6 +57,8 @@ class Learner(StatefulService[LearnerInput]):
         state, _, snapshot = saved.partition(b"\n")
         self.state = STATE.load(state)
         self.forest = Forest.restore(snapshot) if snapshot else None
+        if align_features(self.state):
+            self.forest = None
 
     def tidy(self) -> None:
         if clock := self.state.clock:

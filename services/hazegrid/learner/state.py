@@ -4,6 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.internal.learner import Clock, RebuildRequest
 from hazegrid.domain.status import LastRebuild
 from hazegrid.learner.calibration import Calibration
@@ -42,6 +43,7 @@ class LearnerState(BaseModel):
     experience: Experience = Experience()
     pending: Pending | None = None
     repairs: Repairs = Repairs()
+    feature_names: tuple[str, ...] = FEATURES  # of the book, the forest and a pending rebuild
     book: SampleBook = SampleBook()
     cases: CaseBook = CaseBook()
     calibration: Calibration = Calibration()

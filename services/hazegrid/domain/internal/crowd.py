@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Packed
+from hazegrid.domain.columns import PHOTO_FEATURES, aligned
 from hazegrid.domain.internal.base import Arrival, Sequenced, decoder
 from hazegrid.domain.internal.progress import Receipt
+from hazegrid.domain.internal.upgrades import name_photo_features
 from hazegrid.domain.messages import Message, Topic
 from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import Region
@@ -20,6 +22,7 @@ class Sighting(Arrival):
     """All that is kept of a photo."""
 
     topic = Topic.CROWD
+    upgrades = {2: [name_photo_features]}
 
     type: Literal["sighting"] = "sighting"
     photo: str  # its key
@@ -30,10 +33,18 @@ class Sighting(Arrival):
     lon: float
     cell: int
     sun_degrees: float
+    feature_names: tuple[str, ...] = PHOTO_FEATURES
     features: Packed
     fingerprint: str
     likeness: Packed
     view: Packed
+
+    @model_validator(mode="after")
+    def _with_todays_features(self) -> Self:
+        if self.feature_names != PHOTO_FEATURES:
+            self.features = aligned(self.features, self.feature_names, PHOTO_FEATURES)
+            self.feature_names = PHOTO_FEATURES
+        return self
 
 
 class Claim(BaseModel):

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.columns import FEATURES, aligned
 from hazegrid.domain.internal.base import Sequenced, decoder
 from hazegrid.domain.internal.progress import Issued
+from hazegrid.domain.internal.upgrades import name_features
 from hazegrid.domain.messages import Message, Topic
 from hazegrid.domain.region import Region
 
@@ -24,10 +26,13 @@ class Described(Sequenced):
     """Some places in one hour, a row for each."""
 
     topic = Topic.LEARNER
+    upgrades = {2: [name_features]}
+    feature_tables: ClassVar[tuple[str, ...]] = ("features",)
 
     type: str  # here, so that it comes before the rows
     settings: Region
     hour: int
+    feature_names: tuple[str, ...] = FEATURES
     features: Packed
     prior: Packed
     with_low_cost: bool  # the prior holds those sensors' move
@@ -36,9 +41,19 @@ class Described(Sequenced):
     photos: Say
     events: Say
 
+    @model_validator(mode="after")
+    def _with_todays_features(self) -> Self:
+        if self.feature_names != FEATURES:
+            for table in self.feature_tables:
+                setattr(self, table, aligned(getattr(self, table), self.feature_names, FEATURES))
+            self.feature_names = FEATURES
+        return self
+
 
 class Samples(Described):
     """An hour's training rows. They replace any sent before for that hour."""
+
+    feature_tables = ("features", "unlabelled")
 
     type: Literal["samples"] = "samples"
     truth: Packed

@@ -2,6 +2,7 @@
 
 A file is never changed. A changed day gets a new name, and the checkpoint says which name stands.
 So a message that is handled again, after a crash or a roll-back, reads just what it read before.
+After each checkpoint an index in the store says the same, so the archive stands without it.
 """
 
 import logging
@@ -12,6 +13,8 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from hazegrid.grid.past.hours import PastHour
+from hazegrid.grid.past.index import Index, IndexFile
+from hazegrid.grid.records.stations import Stations
 from hazegrid.grid.upgrades import DAY_UPGRADES
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
@@ -32,12 +35,26 @@ class Catalogue(BaseModel):
     files: dict[int, int] = {}  # by day, the write that stands
     unfiled: dict[int, PastHour] = {}  # at most a day's worth, which stand over the files
 
+    def catch_up(self, index: Index) -> None:
+        """The index is ahead only if the checkpoint was lost, reset or put back from a backup."""
+        if index.writes > self.writes or not self.unfiled:
+            self.unfiled = index.unfiled
+        self.writes = max(self.writes, index.writes)
+        for day, write in index.files.items():
+            self.files[day] = max(write, self.files.get(day, 0))
+
 
 class Archive:
+    """Opening one only reads. With an empty catalogue, it is read from the store alone."""
+
     def __init__(self, store: Store, region: str, catalogue: Catalogue) -> None:
         self._store, self._folder, self._catalogue = store, region_key(region, "past"), catalogue
         self._read: tuple[str, dict[int, PastHour]] = ("", {})
         self._untidy = True  # a forerunner may have been killed before it tidied
+        self._index = IndexFile(store, f"{self._folder}/index")
+        index = self._index.read() or (Index() if catalogue.files else self._listed())
+        self.indexed_stations = index.stations
+        catalogue.catch_up(index)
 
     def days(self) -> list[int]:
         """Those that hold anything, in order."""
@@ -58,18 +75,32 @@ class Archive:
                 self._file(day, self._filed(day, strict=False) | hours)
         unfiled[hour] = kept
 
-    def tidy(self) -> None:
+    def tidy(self, stations: Stations) -> None:
         """Only once the catalogue is checkpointed."""
-        for name in self._outgrown() if self._untidy else ():
-            self._store.delete(f"{self._folder}/{name}")
+        own = self._catalogue
+        index = Index(writes=own.writes, files=own.files, unfiled=own.unfiled, stations=stations)
+        self._index.write(index)
+        for day, write in self._outgrown() if self._untidy else ():
+            self._store.delete(f"{self._folder}/{day}.{write}")
         self._untidy = False
 
-    def _outgrown(self) -> Iterator[str]:
-        for name in filter(None, map(FILE_NAME.fullmatch, self._store.names(self._folder))):
-            day, write = int(name[1]), int(name[2])
+    def _outgrown(self) -> Iterator[tuple[int, int]]:
+        """A file goes only if another one of its day stands, and is in the store."""
+        found = self._files()
+        for day, write in found:
+            standing = self._catalogue.files.get(day)
             # Later writes may be those of the region's next owner.
-            if write <= self._catalogue.writes and write != self._catalogue.files.get(day):
-                yield name[0]
+            if standing != write <= self._catalogue.writes and (day, standing) in found:
+                yield day, write
+
+    def _files(self) -> set[tuple[int, int]]:
+        names = filter(None, map(FILE_NAME.fullmatch, self._store.names(self._folder)))
+        return {(int(name[1]), int(name[2])) for name in names}
+
+    def _listed(self) -> Index:
+        """With neither a catalogue nor an index, each day's last file stands."""
+        files = dict(sorted(self._files()))
+        return Index(writes=max(files.values(), default=0), files=files)
 
     def _filed(self, day: int, strict: bool) -> dict[int, PastHour]:
         if day not in self._catalogue.files:
@@ -88,6 +119,8 @@ class Archive:
 
     def _file(self, day: int, hours: dict[int, PastHour]) -> None:
         catalogue = self._catalogue
+        if not catalogue.files:
+            self._index.start()  # or after a crash, this file would pass for a checkpointed one
         self._untidy |= day in catalogue.files
         catalogue.files[day] = catalogue.writes = catalogue.writes + 1
         self._store.put(self._key(day), DAY_FILE.seal(hours))

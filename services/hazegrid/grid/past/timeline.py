@@ -41,6 +41,8 @@ class Timeline:
     def __init__(self, store: Store, live: GridState, past: PastState) -> None:
         self.live, self.past = live, past
         self.archive = Archive(store, live.region.name, past.catalogue)
+        if not live.stations.entries:  # a lost checkpoint must not give their numbers to others
+            live.stations = self.archive.indexed_stations
 
     @property
     def oldest(self) -> int:

@@ -1,0 +1,110 @@
+"""Records every stored kind's schema: `python -m hazegrid.cli.stored_schemas FOLDER`."""
+
+import argparse
+import pkgutil
+import sys
+from collections.abc import Iterator
+from dataclasses import fields
+from importlib import import_module
+from pathlib import Path
+
+import hazegrid
+from hazegrid.domain.columns import FEATURES, PHOTO_FEATURES
+from hazegrid.domain.messages import Message, PublicMessage
+from hazegrid.domain.photos import Photo
+from hazegrid.domain.quantiles import LEVELS
+from hazegrid.domain.records import CONDITIONS, POLLUTANTS
+from hazegrid.domain.sources import HINTS, SOURCES
+from hazegrid.domain.status import FLAGS
+from hazegrid.forest import kernels, model
+from hazegrid.grid.past.hours import Mean, Origin
+from hazegrid.grid.prior.terms import TERMS
+from hazegrid.learner.residuals import EDGES
+from hazegrid.runtime.embedded import queue
+from hazegrid.runtime.regions import REGION
+from hazegrid.storage import Format, Versions
+from hazegrid.storage.record import Kind, Record
+from hazegrid.storage.schema import Schema, codes, columns, named_columns, schema_of
+
+STORING_NOTHING = ("hazegrid.__main__", "hazegrid.cli", "hazegrid.evaluation", "hazegrid.simulator")
+
+
+def array_meanings() -> dict[str, Schema]:
+    """By kind: the lists that give its arrays their meaning, which no type shows."""
+    features = named_columns("features", FEATURES)
+    photo_features = named_columns("photo features", PHOTO_FEATURES)
+    sources, hints = columns("sources", SOURCES), columns("hints", HINTS)
+    classes = columns("residual classes", EDGES)
+    readings = columns("pollutants", POLLUTANTS) | codes("flags", FLAGS)
+    readings |= codes("conditions", CONDITIONS) | columns("means", Mean._fields)
+    readings |= codes("origins", (origin.name for origin in Origin))
+    return {
+        "cases-message": sources,
+        "cell-features-message": features | hints,
+        "crowd-state": photo_features,
+        "day": readings,
+        "forecast-message": sources | columns("quantiles", LEVELS.round(4)),
+        "forest": classes,
+        "fuser-state": sources,
+        "grid-state": readings | columns("terms", TERMS),
+        "learner-state": features | classes,
+        "samples": classes,
+        "samples-message": features | hints,
+        "sighting-message": photo_features,
+    }
+
+
+def stored_kinds() -> dict[str, Kind]:
+    kinds = dict([*_documents(), *_messages(Message), *_others()])
+    for name, meanings in array_meanings().items():
+        kinds[name].schema.update(meanings)
+    return kinds
+
+
+def _documents() -> Iterator[tuple[str, Kind]]:
+    """Found by importing every module, so that a new `Format` or message cannot be forgotten."""
+    for module in pkgutil.walk_packages(hazegrid.__path__, "hazegrid."):
+        if not module.name.startswith(STORING_NOTHING):
+            for each in vars(import_module(module.name)).values():
+                if isinstance(each, Format):
+                    schema = schema_of(each.content, excluded=each is REGION)
+                    yield each.versions.kind.replace(" ", "-"), Kind(each.versions, schema)
+
+
+def _messages(base: type[Message]) -> Iterator[tuple[str, Kind]]:
+    for message in base.__subclasses__():
+        yield from _messages(message)
+        tag = message.model_fields.get("type")
+        is_abstract = tag.is_required() if tag else bool(message.__subclasses__())
+        if not is_abstract and message.__module__.startswith("hazegrid."):
+            name = tag.default if tag else message.__name__.lower()
+            schema = schema_of(message) | {"(topic)": [message.topic.value]}
+            public = issubclass(message, PublicMessage)
+            yield f"{name}-message", Kind(message.versions(), schema, public)
+
+
+def _others() -> Iterator[tuple[str, Kind]]:
+    yield "photo-message", Kind(Versions("photo", {}), schema_of(Photo), public=True)
+    forest = columns("settings", sorted(field.name for field in fields(model.Settings)))
+    forest |= columns("arrays", [*kernels.Trees._fields, *kernels.Candidates._fields])
+    yield "forest", Kind(model.VERSIONS, forest)
+    tables = {"(SQL)": [" ".join(queue.SCHEMA[queue.SCHEMA.index("BEGIN") :].split())]}
+    yield "queue", Kind(Versions("queue", {}, first=queue.FORMAT), tables)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--release", action="store_true", help="mark today's versions as released")
+    arguments = parser.parse_args()
+    record = Record(arguments.folder, stored_kinds())
+    if faults := [*record.faults()]:
+        sys.exit("\n".join(faults))
+    if arguments.release:
+        record.release()
+    else:
+        record.update()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""The columns of the forest's and the photos' features, and how stored rows are matched to them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+
+FEATURES: tuple[str, ...] = (
+    *("prior", "kriging_variance", "nearest_km", "nearest_gap", "near_gap", "near_spread"),
+    *("wide_gap", "wide_spread", "kriging_gap", "upwind_gap", "change"),
+    *("pm10_ratio", "no2", "so2", "o3", "co"),
+    *("temperature", "humidity", "pressure", "wind_speed", "wind_east", "wind_north", "condition"),
+    *("local_hour", "traffic", "land"),
+)
+PHOTO_FEATURES: tuple[str, ...] = (
+    *("log_spatial_contrast", "transmission"),
+    *("log_hue_difference", "log_saturation_difference", "log_intensity_difference"),
+    *(
+        f"{region}_{measure}"
+        for region in ("top", "middle", "bottom", "sky", "far")
+        for measure in ("blue", "red", "log_contrast", "log_dark", "log_light")
+    ),
+)
+
+
+def aligned(rows: Array, names: Sequence[str], wanted: Sequence[str]) -> Array:
+    """The wanted columns, along the last axis. One that the rows lack is NaN."""
+    result = np.full((*rows.shape[:-1], len(wanted)), np.nan, rows.dtype)
+    for place, name in enumerate(wanted):
+        if name in names and rows.size:
+            result[..., place] = rows[..., names.index(name)]
+    return result

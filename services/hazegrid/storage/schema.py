@@ -1,0 +1,124 @@
+"""A stored type's schema: for the path to each value, the types that it may have.
+
+`stations?{str}.places[].lat: float` is a float in a list in a dictionary, under a field that has a
+default. Classes' names are left out, as they are not stored.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel
+
+Schema = dict[str, list[str]]
+
+BY_NAME = " by name"
+
+
+def schema_of(content: Any, excluded: bool = False) -> Schema:
+    """With `excluded`, it has the outermost model's fields that are usually not serialised."""
+    schema: Schema = {}
+    for path, kind in _fields(content, "", excluded) if _is_model(content) else _walk(content, ""):
+        schema[path] = sorted({*schema.get(path, ()), kind})
+    return schema
+
+
+def columns(title: str, names: Any) -> Schema:
+    """An array's columns, which are known by their position. Any change needs an upgrade."""
+    return {f"({title} by position)": [", ".join(map(str, names))]}
+
+
+def codes(title: str, names: Any) -> Schema:
+    """Values that are stored as their position in a list. More may be added at its end."""
+    return {f"({title} as codes)": [f"{code}={name}" for code, name in enumerate(names)]}
+
+
+def named_columns(title: str, names: Any) -> Schema:
+    """Columns that are stored with their names, and aligned when they are read."""
+    return {f"({title}{BY_NAME})": sorted(names)}
+
+
+def incompatibilities(old: Schema, new: Schema) -> Iterator[str]:
+    """The changes that keep a document of the old schema from being read as it is."""
+    for path, kinds in old.items():
+        if path not in new:
+            yield f"{path} has gone"
+        elif not {*kinds} <= {*new[path]} and not path.endswith(f"{BY_NAME})"):
+            yield f"{path} has changed"
+    known = {field for path in old for field in _fields_along(path)}
+    for path in new.keys() - old.keys():
+        added = next((field for field in _fields_along(path) if field not in known), "?")
+        if not added.endswith("?") and not path.startswith("("):
+            yield f"{added} is new, and has no default"
+
+
+def to_text(schema: Schema) -> str:
+    return "".join(f"{path}: {' | '.join(kinds)}\n" for path, kinds in sorted(schema.items()))
+
+
+def from_text(text: str) -> Schema:
+    lines = (line.partition(": ") for line in text.splitlines())
+    return {path: kinds.split(" | ") for path, _, kinds in lines}
+
+
+def _fields_along(path: str) -> list[str]:
+    """`a?[].b` gives `a?` and `a?[].b`."""
+    parts = path.split(".")
+    names = (part.split("[")[0].split("{")[0] for part in parts)
+    return [".".join([*parts[:depth], name]) for depth, name in enumerate(names)]
+
+
+def _is_model(kind: Any) -> bool:
+    return isinstance(kind, type) and not get_origin(kind) and issubclass(kind, BaseModel)
+
+
+def _fields(model: type[BaseModel], path: str, excluded: bool = False) -> Iterator[tuple[str, str]]:
+    for name, field in model.model_fields.items():
+        if excluded or not field.exclude:
+            step = (field.alias or name) + ("" if field.is_required() else "?")
+            yield from _walk(field.annotation, f"{path}.{step}" if path else step)
+
+
+def _walk(kind: Any, path: str) -> Iterator[tuple[str, str]]:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        yield from _walk(arguments[0], path)
+    elif origin in (Union, UnionType):
+        for member in arguments:
+            yield from _walk(member, path)
+    elif origin is Literal:
+        yield from ((path, repr(value)) for value in arguments)
+    elif origin in (dict, Mapping):
+        key = "/".join(name for _, name in _walk(arguments[0], ""))
+        yield from _walk(arguments[1], f"{path}{{{key}}}")
+    elif origin in (list, set, frozenset, Sequence) or (origin is tuple and ... in arguments):
+        yield from _walk(arguments[0], f"{path}[]")
+    elif origin is tuple:
+        yield path, f"{len(arguments)} items"
+        for index, item in enumerate(arguments):
+            yield from _walk(item, f"{path}[{index}]")
+    elif origin or not isinstance(kind, type):
+        yield path, "array" if "array" in str(kind).lower() else str(kind)
+    else:
+        yield from _of_class(kind, path)
+
+
+def _of_class(kind: type, path: str) -> Iterator[tuple[str, str]]:
+    if issubclass(kind, BaseModel):
+        if hasattr(kind, "upgrades"):  # a message, which has a version and a schema of its own
+            yield path, f"{kind.model_fields['type'].default} message"
+        else:
+            yield from _fields(kind, path)
+    elif issubclass(kind, Enum):
+        yield from ((path, f"{member.value}={member.name}") for member in kind)
+    elif issubclass(kind, tuple):
+        yield path, ", ".join(hints := get_type_hints(kind))
+        for index, item in enumerate(hints.values()):
+            yield from _walk(item, f"{path}[{index}]")
+    elif is_dataclass(kind):
+        for name, item in get_type_hints(kind).items():
+            yield from _walk(item, f"{path}.{name}")
+    else:
+        yield path, "null" if kind is NoneType else kind.__name__

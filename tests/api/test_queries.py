@@ -11,9 +11,10 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.messages import Event
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.scales import SCALES
+from hazegrid.domain.series import SeriesDay
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.runtime.events import save_events
-from hazegrid.runtime.status import save_stations, save_track_record
+from hazegrid.runtime.status import save_series_day, save_stations, save_track_record
 from tests.api.maps import hour_map, stored
 from tests.support.cities import BETWEEN, STATIONS, at, town
 
@@ -109,6 +110,28 @@ def test_a_page_can_tell_any_values_level_from_the_listed_scale(name):
     pm25 = np.arange(6000) / 10
     highest = [level.highest for level in ScaleInfo.of(name).levels[:-1]]
     assert (1 + (pm25[:, None] > highest).sum(axis=1) == SCALES[name].level(pm25)).all()
+
+
+def test_stations_by_rank_and_a_week_of_one_stations_series(site):
+    common = {"name": "", "kind": "low-cost", "time": at(0), "pm25": 9, "flag": None}
+    stations = [StationStatus(**each, **common, rank=n) for n, each in enumerate(STATIONS, 9)]
+    stations[2].status = stations[2].flag = "retired"
+    save_stations(site.store, "town", stations)
+    ranked = paged(site, "stations", "stations", limit=2, order="rank")
+    assert [each["station_id"] for each in ranked] == ["west", "middle", "east"]
+    trust = site.replica(live=True).get("/v1/trust").json()
+    assert (trust["stations"], trust["flagged_stations"]) == (2, 2)
+
+    last = TOWN.hour_of(at(35)) // 24  # which is the last hour of its day
+    for day in range(last - 7, last + 1):
+        pm25, flags = np.full((1, 24), 20.0), np.zeros((1, 24), np.uint8)
+        arrays = {"pm25": pm25, "corrected": pm25 / 2, "flags": flags}
+        save_series_day(site.store, "town", SeriesDay(day=day, stations=["west"], **arrays))
+    hours = get(site, "stations/series", station="west")["hours"]
+    assert [datetime.fromisoformat(each["time"]) for each in hours] == [*map(at, range(-132, 36))]
+    assert (hours[0]["pm25"], hours[0]["corrected"], hours[0]["flag"]) == (20, 10, None)
+    assert get(site, "stations/series", station="east")["hours"] == []
+    assert site.client.get("/v1/stations/series?station=nowhere").status_code == 404
 
 
 def test_stations_fall_silent_by_the_wall_clock_only_when_live(site):

@@ -5,8 +5,10 @@ import pytest
 import yaml
 
 from hazegrid.domain.records import MOST_STATIONS, Station
+from hazegrid.domain.status import StationStatus
 from hazegrid.ingest.feeds import roster
 from hazegrid.ingest.feeds.openaq import OpenAQ
+from hazegrid.runtime.status import save_stations
 from tests.feeds.services import HOUR, Answer, hourly, location
 from tests.support.cities import NOON, at, town
 
@@ -161,3 +163,18 @@ def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store):
     more = stations.admit("b", sites("b", 300, "low-cost", 39.92), NOON)
     assert len(taken) + len(more) == roster.FULL_AT < MOST_STATIONS
     assert stations.admit("a", sites("a", 1, "reference", 39.94), NOON)
+
+
+def test_a_retired_station_is_not_polled_and_frees_its_place(store, monkeypatch):
+    monkeypatch.setattr(roster, "FULL_AT", 1)
+    old, new = (
+        Station(station_id=f"a-{n}", kind="low-cost", lat=39.9, lon=116.3 + n / 100) for n in (1, 2)
+    )
+    stations, placed = (
+        roster.Roster(store, town()),
+        old.model_dump(exclude={"status"}, exclude_none=True),
+    )
+    for status, taken in (("muted", "a-1"), ("retired", "a-2")):
+        listed = StationStatus(**placed, time=NOON, pm25=9, flag=status, status=status)
+        save_stations(store, "town", [listed])
+        assert [*stations.admit("a", [old, new], NOON)] == [taken]

@@ -132,8 +132,8 @@ def test_only_the_regions_own_operators_are_let_in(server):
     start = (datetime.now(UTC) - timedelta(hours=1)).isoformat()
     tokens = {name: new_token(server.store, name, "") for name in ("town", "other")}
     with httpx.Client(base_url=f"{server.url}/v1/past/town", trust_env=False) as client:
-        for path in ("readings", "withdrawals", "statuses", "mending"):
-            method = "GET" if path == "readings" else "POST"
+        for path in ("readings", "stations", "withdrawals", "statuses", "mending"):
+            method = "GET" if path in ("readings", "stations") else "POST"
             query = {"station": "nowhere", "start": start}
             codes = [
                 client.request(
@@ -141,21 +141,24 @@ def test_only_the_regions_own_operators_are_let_in(server):
                 ).status_code
                 for token in ("guess", tokens["other"], tokens["town"])
             ]
-            assert codes == [401, 403, 200 if path == "mending" else 422]
+            assert codes == [401, 403, 200 if path in ("stations", "mending") else 422]
 
 
-def test_mute_retire_and_restore(server):
+def test_mute_retire_and_restore(server, monkeypatch):
     now = (datetime.now(UTC) - timedelta(hours=1)).replace(minute=0).isoformat()
-    city = write_city(
-        server.folder / "city", TOWN, STATIONS, [{"station_id": "west", "time": now, "pm25": 9}]
-    )
+    row = {"station_id": "west", "time": now, "pm25": 9}
+    city = write_city(server.folder / "city", TOWN, STATIONS, [row])
     server.run("backfill", city)
     assert "west is muted from" in server.run("mute", "west", "east")
     assert "west is muted already" in server.run("mute", "west")
     assert ",muted" in server.run("readings", "--flagged")
+    monkeypatch.setattr("hazegrid.grid.past.requests.PAGE_STATIONS", 1)
+    server.run("backfill", write_city(city, TOWN, STATIONS, [row, row | {"station_id": "east"}]))
+    assert server.run("sensors").count("An operator has muted it.") == 2
+    assert server.run("sensors", "west").split()[-3:] == ["9.0", "-", "muted"]
     server.run("retire", "west")
     assert "station west is retired" in server.run("backfill", city)
     server.run("restore", "west")
-    assert ",muted" not in server.run("readings")
+    assert ",muted" not in server.run("readings", "--station", "west")
     with pytest.raises(UserError, match="reaches back 48 hours at most"):
         server.run("mute", "west", "--start", "2025-03-01")

@@ -3,9 +3,40 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from hazegrid.domain.status import Flag
+from hazegrid.domain.records import MOST_STATIONS, Id
+from hazegrid.domain.region import Region
+from hazegrid.domain.status import Flag, StationStatus
+
+END_OF_TIME = 2**31
+
+
+class Period(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    station: list[Id] = Field([], max_length=MOST_STATIONS, description="By default, all.")
+    start: str | None = Field(None, description="ISO 8601; in the region's zone, with no offset.")
+    end: str | None = Field(None, description="Its hour is not included.")
+
+    def hours(self, region: Region) -> tuple[int, int]:
+        """Raises `ValueError`."""
+        start, stop = hour_named(region, "start", self.start), hour_named(region, "end", self.end)
+        start, stop = start or 0, END_OF_TIME if stop is None else stop
+        if start >= stop:
+            raise ValueError("end should be in a later hour than start")
+        return start, stop
+
+
+class ReadingsQuery(Period):
+    flagged: bool = Field(False, description="Only those that are left out of the map.")
+
+
+def hour_named(region: Region, name: str, written: str | None) -> int | None:
+    try:
+        return None if written is None else region.hour_written(written)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 class HeldReading(BaseModel):
@@ -22,6 +53,7 @@ class HeldReading(BaseModel):
     flag: Flag | Literal["incomplete", "withdrawn"] | None = Field(
         None, description="Why it is left out of the map and the labels."
     )
+    corrected: float | None = Field(None, description="The PM2.5 that the map used.")
 
 
 class Stretch(BaseModel):
@@ -32,6 +64,11 @@ class Stretch(BaseModel):
 
 class Listing(Stretch):
     readings: list[HeldReading] = []
+
+
+class StationPage(BaseModel):
+    stations: list[StationStatus] = Field(description="In order of id.")
+    next: str | None = Field(None, description="If set, ask again with this as `after`.")
 
 
 class Withdrawn(Stretch):

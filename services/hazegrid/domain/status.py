@@ -5,6 +5,8 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
 
+from hazegrid.domain.records import Status
+
 
 class HeldOut(BaseModel):
     """Readings, each estimated without its own station and before it was learned."""
@@ -34,12 +36,27 @@ class TrackRecord(BaseModel):
 # The places are stored, so a new flag goes at the end.
 Flag = Literal["sentinel", "stuck", "spike", "disagrees", "channels", "not-hourly", "muted"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
+CAUSES: dict[Flag, str] = {
+    "sentinel": "an error code, or exactly 0, that the air does not explain",
+    "stuck": "the same value hour after hour",
+    "spike": "a sudden leap that nothing nearby shares",
+    "disagrees": "values far from its neighbours', with no record of following them",
+    "channels": "a disagreement between its two channels",
+    "not-hourly": "means of a day or so, which are never taken for an hour",
+    "muted": "an operator's choice",
+}
+
+
+class FlaggedHours(BaseModel):
+    flag: Flag
+    hours: int
+    cause: str = Field(description="In plain words.")
 
 
 class SensorSummary(BaseModel):
     """What has been learned of a station from its neighbours. Null is not yet known."""
 
-    works: float = Field(description="The chance that it works, from 0 to 1.")
+    works: float | None = Field(None, description="The chance that it works, from 0 to 1.")
     gain: float | None = Field(None, description="How many times the air's value it reads.")
     drift: float | None = Field(None, description="The relative change of its gain in a week.")
     noise: float | None = Field(
@@ -54,7 +71,7 @@ class SensorSummary(BaseModel):
     disputed: bool = Field(False, description="Its latest reading is in doubt.")
 
 
-class StationStatus(BaseModel):
+class StationStatus(SensorSummary):
     station_id: str
     name: str
     kind: Literal["reference", "low-cost"]
@@ -62,6 +79,12 @@ class StationStatus(BaseModel):
     lon: float
     time: datetime | None = Field(description="The start of the last hour that it reported.")
     pm25: float | None = Field(description="That hour's mean.")
-    flag: Flag | Literal["silent"] | None = Field(
-        description="Silent: its last reading is stale. Any other: screening left it out."
+    flag: Flag | Literal["silent", "retired"] | None = Field(
+        description="Silent: its last reading is stale. Any other: it is left out of the map."
     )
+    status: Status = Field("active", description="As an operator has set it.")
+    hours: int = Field(0, description="Those of the last 28 days in which it reported.")
+    uptime: float | None = Field(None, description="Their share of those in which it was due to.")
+    flagged_hours: list[FlaggedHours] = Field([], description="Of `hours`; the commonest first.")
+    rank: int = Field(0, description="1 needs a visit most. 0 is not ranked yet.")
+    visit: str | None = Field(None, description="Why it needs a visit, if it does.")

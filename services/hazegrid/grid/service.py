@@ -9,6 +9,7 @@ from hazegrid.domain.internal.crowd import HourOpened
 from hazegrid.domain.internal.grid import (
     GridInput,
     ListReadings,
+    ListStations,
     Mend,
     Observations,
     PhotoEvidence,
@@ -29,7 +30,9 @@ from hazegrid.grid.past.loading import Loading
 from hazegrid.grid.past.mending import mend
 from hazegrid.grid.past.requests import answer_to
 from hazegrid.grid.past.timeline import PastState, Timeline, estimates_of
+from hazegrid.grid.series import SeriesWriter
 from hazegrid.grid.state import GridState, Issue, Observed
+from hazegrid.grid.status import station_statuses
 from hazegrid.grid.street.photos import Shot
 from hazegrid.grid.street.voices import REACH_HOURS
 from hazegrid.grid.upgrades import UPGRADES
@@ -75,6 +78,7 @@ class Grid(StatefulService[GridInput]):
 
     def _start(self, live: GridState, past: PastState) -> None:
         self._state, self._timeline = live, Timeline(self.store, live, past)
+        self._series = SeriesWriter(self.store)
 
     def tidy(self) -> None:
         if hasattr(self, "_state"):
@@ -82,18 +86,16 @@ class Grid(StatefulService[GridInput]):
 
     def report(self) -> Iterator[Measured]:
         if hasattr(self, "_state"):
-            state, former = self._state, self._timeline.past.former_stations
-            stations = [
-                each
-                for each in state.station_statuses()
-                if each.flag != "silent" or state.stations.find(each.station_id) not in former
-            ]
+            stations = station_statuses(self._state, self._timeline.past.former_stations)
             if stations != self._reported:
                 save_stations(self.store, self._state.region.name, stations)
                 self._reported = stations
+            self._series.write(self._state)
+            stations = [each for each in stations if each.status != "retired"]
             yield metrics.STATIONS, (), len(stations)
             yield metrics.SILENT_STATIONS, (), sum(each.flag == "silent" for each in stations)
-            yield metrics.FLAGGED_STATIONS, (), sum(each.flag in FLAGS for each in stations)
+            faulty = sum(each.flag in FLAGS and each.flag != "muted" for each in stations)
+            yield metrics.FLAGGED_STATIONS, (), faulty
             yield metrics.REGION_CLOCK, (), self._state.tick.time.timestamp()
 
     def handle(self, message: GridInput) -> Iterator[Message]:
@@ -110,7 +112,7 @@ class Grid(StatefulService[GridInput]):
                 return self._on_tally(message)
             case Withdrawal():
                 return self._on_withdrawal(message)
-            case ListReadings() | WithdrawReadings():
+            case ListReadings() | ListStations() | WithdrawReadings():
                 return answer_to(self._timeline, message)
             case SetStatus():
                 return self._on_status(message)

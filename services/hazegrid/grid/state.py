@@ -1,7 +1,6 @@
 """Everything that the grid remembers of a region, and how records enter it."""
 
 from collections import Counter
-from collections.abc import Iterator
 from datetime import datetime
 
 import numpy as np
@@ -10,10 +9,10 @@ from pydantic import BaseModel
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.grid import Tick
 from hazegrid.domain.internal.progress import Receipt
-from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS
+from hazegrid.domain.messages import LATE_HOURS
 from hazegrid.domain.records import POLLUTANTS, Poi, Reading, Station, Traffic, Weather
 from hazegrid.domain.region import HOUR, Region
-from hazegrid.domain.status import SensorSummary, StationStatus
+from hazegrid.domain.status import SensorSummary
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.outlook import Outlook
 from hazegrid.grid.prior.lessons import Lesson, Tuning
@@ -155,22 +154,6 @@ class GridState(BaseModel):
             lasting=np.array([shot.lasting for _, shot in shots]),
             air=np.array([shot.air + changes[age] for age, shot in shots]),
         )
-
-    def station_statuses(self) -> Iterator[StationStatus]:
-        for station_id, number in self.stations.numbers.items():
-            entry, heard = self.stations.entries[number], self.readings.last_heard.get(number)
-            place = entry.place_at(self.open_hour)
-            is_silent = self.newest_hour - (heard or 0) > STALE_AFTER_HOURS
-            yield StationStatus(
-                station_id=station_id,
-                name=entry.name,
-                kind="reference" if entry.reference else "low-cost",
-                lat=place.lat,
-                lon=place.lon,
-                time=None if heard is None else self.region.start_of(heard),
-                pm25=self.readings.last_mean(number),
-                flag="silent" if is_silent else self.readings.last_flag(number),
-            )
 
     def sensor_summaries(self) -> dict[int, SensorSummary]:
         """By station number."""

@@ -1,5 +1,6 @@
 """A region's track record, stations and fuser's network, as kept in the object store."""
 
+from hazegrid.domain.series import DAYS_KEPT, SeriesDay
 from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.runtime.regions import region_key
@@ -7,6 +8,7 @@ from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
 
 STATIONS = Format("stations", list[StationStatus], {2: []})
+SERIES_DAY = Format("series", SeriesDay)
 TRACK_RECORD = Format("track record", TrackRecord)
 FUSER_REPORT = Format("fuser report", FuserReport)
 
@@ -26,6 +28,25 @@ def find_stations(store: Store, region: str) -> list[StationStatus]:
 
 def save_stations(store: Store, region: str, stations: list[StationStatus]) -> None:
     store.put(region_key(region, "stations.json"), STATIONS.dump(stations))
+
+
+def find_series_days(store: Store, region: str) -> list[SeriesDay]:
+    """Oldest first."""
+    stored = (store.get(_series_key(region, day)) for day in range(DAYS_KEPT))
+    return sorted(map(SERIES_DAY.unseal, filter(None, stored)), key=lambda each: each.day)
+
+
+def save_series_day(store: Store, region: str, series: SeriesDay) -> None:
+    store.put(_series_key(region, series.day), SERIES_DAY.seal(series))
+
+
+def drop_series_day(store: Store, region: str, day: int) -> None:
+    store.delete(_series_key(region, day))
+
+
+def _series_key(region: str, day: int) -> str:
+    """A new day takes the place of the oldest, so nothing piles up."""
+    return region_key(region, "series", str(day % DAYS_KEPT))
 
 
 def find_fuser_report(store: Store, region: str) -> FuserReport | None:

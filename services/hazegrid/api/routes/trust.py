@@ -1,6 +1,9 @@
 """How far to trust the map: its stations, its held-out record, and the fuser's network."""
 
-from fastapi import APIRouter, HTTPException
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
 from hazegrid.api.maps import Maps
@@ -17,14 +20,30 @@ from hazegrid.api.queries import (
 from hazegrid.domain.messages import STALE_AFTER_HOURS
 from hazegrid.domain.photos import PhotoModelReport
 from hazegrid.domain.region import Region
+from hazegrid.domain.series import WEEK, SeriesHour
 from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.runtime.photos import find_photo_report
-from hazegrid.runtime.status import find_fuser_report, find_stations, find_track_record
+from hazegrid.runtime.status import (
+    find_fuser_report,
+    find_series_days,
+    find_stations,
+    find_track_record,
+)
+
+ORDERS: dict[str, Callable[[StationStatus], str]] = {
+    "id": lambda station: station.station_id,
+    "rank": lambda station: f"{station.rank:05}/{station.station_id}",
+}
 
 
 class StationList(Page):
     stations: list[StationStatus]
+
+
+class StationSeries(BaseModel):
+    station_id: str
+    hours: list[SeriesHour] = Field(description="Those with a reading, oldest first.")
 
 
 class Trust(BaseModel):
@@ -46,18 +65,35 @@ def trust_routes(maps: Maps) -> APIRouter:
         region: RegionQuery = None,
         limit: LimitQuery = MOST_LISTED,
         after: AfterQuery = None,
+        order: Annotated[
+            Literal["id", "rank"], Query(description="By rank, those that need a visit come first.")
+        ] = "id",
     ) -> StationList:
-        """Each station with its last reading, in order of id."""
+        """Each station with its last reading, and how it has been doing."""
         stations = _stations(maps, maps.region(region, box))
         inside = (each for each in stations if not box or box.holds(each.lat, each.lon))
-        page, more = page_of(inside, lambda each: each.station_id, after, limit)
+        page, more = page_of(inside, ORDERS[order], after, limit)
         return StationList(stations=page, next=more)
+
+    @router.get("/stations/series")
+    def get_station_series(
+        station: Annotated[str, Query(max_length=128, description="Its `station_id`.")],
+        region: RegionQuery = None,
+    ) -> StationSeries:
+        """A station's hours of the last week, as it measured them and as the map used them."""
+        found = maps.region(region)
+        if all(each.station_id != station for each in find_stations(maps.store, found.name)):
+            raise HTTPException(404, f"{found.name} has no such station")
+        days, before = find_series_days(maps.store, found.name), maps.now(found) - WEEK
+        hours = (hour for day in days for hour in day.hours_of(station, found))
+        recent = [hour for hour in hours if found.hour_of(hour.time) > before]
+        return StationSeries(station_id=station, hours=recent[-WEEK:])
 
     @router.get("/trust")
     def get_trust(region: RegionQuery = None) -> Trust:
-        """The held-out error beside interpolation's, the last rebuild, and the fuser."""
+        """The held-out error beside ordinary kriging's, the last rebuild, and the fuser."""
         found = maps.region(region)
-        stations = _stations(maps, found)
+        stations = [each for each in _stations(maps, found) if each.status != "retired"]
         return Trust(
             region=found.name,
             simulated=found.simulated,
@@ -83,7 +119,7 @@ def _stations(maps: Maps, region: Region) -> list[StationStatus]:
     if maps.clock:
         # If the services have stopped, their last list must not pass for a current one.
         now = maps.now(region)
-        for station in stations:
+        for station in (each for each in stations if each.status != "retired"):
             if not station.time or now - region.hour_of(station.time) > STALE_AFTER_HOURS:
                 station.flag = "silent"
     return stations

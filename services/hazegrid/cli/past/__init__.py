@@ -1,1 +1,1 @@
-"""The commands that show or change a running region's past: `backfill`, `repair` and `readings`."""
+"""The commands that show or change a region's stations and their past readings."""

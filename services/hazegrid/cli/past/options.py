@@ -8,6 +8,7 @@ import typer
 from hazegrid.cli.options import check_writable, load_settings, servers_data
 
 if TYPE_CHECKING:
+    from hazegrid.domain.past import ReadingsQuery
     from hazegrid.domain.records import Status
 
 repairs = typer.Typer()
@@ -22,6 +23,10 @@ Data = Annotated[
     Path | None,
     servers_data("That of `hazegrid serve`, for its token, if HAZEGRID_TOKEN is not set."),
 ]
+ReadData = Annotated[
+    Path | None, servers_data("That of `hazegrid serve` or `replay`. It needs no running server.")
+]
+Flagged = Annotated[bool, typer.Option("--flagged", help="Only the hours that are left out.")]
 RegionName = Annotated[str | None, typer.Option(help="If the server has several.")]
 START = "ISO 8601; in the region's zone, if it has no offset."
 Start = Annotated[str | None, typer.Option(metavar="TIME", help=START)]
@@ -104,17 +109,61 @@ def readings(
     station: Annotated[list[str] | None, typer.Option(metavar="ID", show_default="all")] = None,
     start: Start = None,
     end: End = None,
-    flagged: Annotated[bool, typer.Option("--flagged", help="Only those left out.")] = False,
+    flagged: Flagged = False,
     out: Annotated[Path | None, typer.Option(dir_okay=False, show_default="printed")] = None,
     region: RegionName = None,
     url: Url = None,
-    data: Data = None,
+    data: ReadData = None,
 ) -> None:
-    """Stations' hourly means as CSV, with the flags of those that are left out of the map."""
+    """Stations' hourly means as CSV, with the values that the map used, or why it used none."""
     check_writable(out)
-    from hazegrid.cli.past import repair
-    from hazegrid.cli.past.server import connected
+    from hazegrid.cli.past import listings
+    from hazegrid.cli.past.sources import opened
 
-    with connected(load_settings(), url, data) as server:
-        period = {"station": station or [], "start": start, "end": end, "flagged": flagged}
-        repair.list_readings(server, server.region(region), period, out)
+    query = _query(station or [], start, end, flagged)
+    with opened(load_settings(), url, data) as source:
+        listings.list_readings(source, source.region(region), query, out)
+
+
+@repairs.command()
+def sensors(
+    station: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="One station, with its corrected series.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="TIME", help=START, show_default="its last week")
+    ] = None,
+    end: End = None,
+    flagged: Flagged = False,
+    out: Annotated[Path | None, typer.Option(dir_okay=False, help="Write CSV here.")] = None,
+    region: RegionName = None,
+    url: Url = None,
+    data: ReadData = None,
+) -> None:
+    """How each station is doing, with those that most need a visit first."""
+    if station is None and (start or end or flagged):
+        raise typer.BadParameter("--start, --end and --flagged choose hours of one station's ID")
+    check_writable(out)
+    from hazegrid.cli.past import listings
+    from hazegrid.cli.past.sources import opened
+
+    with opened(load_settings(), url, data) as source:
+        if station is None:
+            listings.list_sensors(source, source.region(region), out)
+        else:
+            query = _query([station], start, end, flagged)
+            listings.show_sensor(source, source.region(region), query, out)
+
+
+def _query(
+    stations: list[str], start: str | None, end: str | None, flagged: bool
+) -> "ReadingsQuery":
+    from pydantic import ValidationError
+
+    from hazegrid.domain.faults import explain
+    from hazegrid.domain.past import ReadingsQuery
+
+    try:
+        return ReadingsQuery(station=stations, start=start, end=end, flagged=flagged)
+    except ValidationError as error:
+        raise typer.BadParameter(explain(error)) from None

@@ -1,28 +1,22 @@
-"""`hazegrid backfill`, `repair`, `mute`, `retire`, `restore` and `readings`."""
+"""`hazegrid backfill`, `repair`, `mute`, `retire` and `restore`."""
 
-import csv
-import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress
 
 from hazegrid.cli.city import read_city
 from hazegrid.cli.console import console, list_refusals, run_with_progress, say
-from hazegrid.cli.files import replacing
-from hazegrid.cli.past.server import Server
+from hazegrid.cli.past.server import Server, path_of
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal.progress import Outcome
 from hazegrid.domain.messages import Mode, Refusal
-from hazegrid.domain.past import HeldReading, Listing, Remaining, StatusSet, Withdrawn
+from hazegrid.domain.past import Remaining, StatusSet, Withdrawn
 from hazegrid.domain.records import Status
 from hazegrid.domain.region import Region
-from hazegrid.domain.spreadsheets import as_text
 from hazegrid.ingest.city_file import read_region
 from hazegrid.ingest.past_batches import Dated, batches_of, records_of, replacements_in
 
@@ -56,7 +50,7 @@ def repair(
 ) -> None:
     hours, stations = _period(region, start, end), sorted({each.strip() for each in stations})
     records = replacements_in(replacement, region, stations, hours) if replacement else []
-    path, period = _path(region, "withdrawals"), {"station": stations, "start": start, "end": end}
+    path, period = path_of(region, "withdrawals"), {"station": stations, "start": start, "end": end}
     with console.status("Withdrawing"):
         count = sum(part.withdrawn for part in server.stretches("POST", path, Withdrawn, period))
     say(f"{region.name}: {count:,} hourly readings withdrawn")
@@ -71,33 +65,10 @@ def set_status(
 ) -> None:
     stations = sorted({each.strip() for each in stations})
     query = {"station": stations, "status": status, "start": start}
-    done = server.ask("POST", _path(region, "statuses"), StatusSet, **query)
+    done = server.ask("POST", path_of(region, "statuses"), StatusSet, **query)
     for station in stations:
         change = f"{status} from {done.since:%F %H:%MZ}"
         say(f"{station} is {change if station in done.changed else f'{status} already'}.")
-
-
-def list_readings(
-    server: Server, region: Region, period: Mapping[str, Any], out: Path | None
-) -> None:
-    with ExitStack() as stack:
-        file = sys.stdout
-        if out:
-            draft = stack.enter_context(replacing(out))
-            file = stack.enter_context(draft.open("w", newline="", encoding="utf-8"))
-        writer = csv.DictWriter(file, HeldReading.model_fields, lineterminator="\n")
-        parts = server.stretches("GET", _path(region, "readings"), Listing, period)
-        for number, part in enumerate(parts):
-            if not number:
-                writer.writeheader()
-            writer.writerows(
-                each.model_dump(mode="json") | {"station_id": as_text(each.station_id)}
-                for each in part.readings
-            )
-
-
-def _path(region: Region, what: str) -> str:
-    return f"/v1/past/{region.name}/{what}"
 
 
 def _period(region: Region, start: str | None, end: str | None) -> range:
@@ -139,7 +110,7 @@ def _mend(server: Server, region: Region) -> None:
     columns, most = (*Progress.get_default_columns(), MofNCompleteColumn()), Counter[str]()
     with Progress(*columns, console=console, transient=True, refresh_per_second=4) as progress:
         task = progress.add_task("Mending", total=None)
-        while not (left := server.ask("POST", _path(region, "mending"), Remaining)).done:
+        while not (left := server.ask("POST", path_of(region, "mending"), Remaining)).done:
             if left.failure:
                 raise UserError(f"retraining failed: {left.failure}. Run the command again")
             stage = "Sampling" if left.to_sample else "Retraining" if left.retraining else "Mapping"

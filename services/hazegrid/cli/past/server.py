@@ -13,8 +13,9 @@ from hazegrid.cli.options import USUAL_DATA
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal.progress import Outcome
-from hazegrid.domain.past import Stretch
+from hazegrid.domain.past import Listing, ReadingsQuery, StationPage, Stretch
 from hazegrid.domain.region import Region
+from hazegrid.domain.status import StationStatus
 from hazegrid.runtime.operators import OPERATOR_TOKEN
 from hazegrid.runtime.store import open_store
 
@@ -26,18 +27,42 @@ Reply = TypeVar("Reply")
 Part = TypeVar("Part", bound=Stretch)
 
 
+class NoServer(UserError):
+    """No Hazegrid that knows the token answers at the address."""
+
+
+def path_of(region: Region, what: str) -> str:
+    return f"/v1/past/{region.name}/{what}"
+
+
+def choose_region(found: list[Region], name: str | None, holder_has: str) -> Region:
+    regions = {each.name: each for each in found}
+    if not name and len(regions) == 1:
+        (name,) = regions
+    if not name or name.lower() not in regions:
+        fault = f"{holder_has} no region {name}" if name else "name a --region"
+        raise UserError(f"{fault}; there are: {', '.join(regions) or 'none'}")
+    return regions[name.lower()]
+
+
 class Server:
     def __init__(self, client: httpx.Client) -> None:
         self._client = client
 
+    def regions(self) -> list[Region]:
+        return self.ask("GET", "/v1/past", list[Region])
+
     def region(self, name: str | None) -> Region:
-        regions = {each.name: each for each in self.ask("GET", "/v1/past", list[Region])}
-        if not name and len(regions) == 1:
-            (name,) = regions
-        if not name or name.lower() not in regions:
-            fault = f"this server and token have no region {name}" if name else "name a --region"
-            raise UserError(f"{fault}; there are: {', '.join(regions) or 'none'}")
-        return regions[name.lower()]
+        return choose_region(self.regions(), name, "this server and token have")
+
+    def readings(self, region: Region, query: ReadingsQuery) -> Iterator[Listing]:
+        return self.stretches("GET", path_of(region, "readings"), Listing, query.model_dump())
+
+    def stations(self, region: Region) -> list[StationStatus]:
+        pages = [self.ask("GET", path := path_of(region, "stations"), StationPage)]
+        while after := pages[-1].next:
+            pages.append(self.ask("GET", path, StationPage, after=after))
+        return sorted((s for page in pages for s in page.stations), key=lambda s: s.rank)
 
     def ask(self, method: str, path: str, kind: type[Reply], **query: Any) -> Reply:
         query = {name: value for name, value in query.items() if value is not None}
@@ -64,7 +89,7 @@ class Server:
             try:
                 response = self._client.request(method, path, **parts)
             except httpx.HTTPError as error:
-                raise UserError(
+                raise NoServer(
                     f"cannot reach the server at {self._client.base_url}: {error}. "
                     f"Start it, or name it with --to; then {AGAIN}"
                 ) from None
@@ -79,11 +104,15 @@ class Server:
                 return TypeAdapter(kind).validate_json(response.content)
             cause = response.json()["detail"]
         except (ValueError, KeyError, TypeError):
-            cause = f"{response.url} does not answer as Hazegrid does"
+            cause = None
         if response.status_code == httpx.codes.UNAUTHORIZED:
-            cause = "the server does not know this token; set HAZEGRID_TOKEN, or give its --data"
-        elif cause == "Not Found":
-            cause = f"{response.url} is not there; --to should lead to `ingest`"
+            raise NoServer(
+                "the server does not know this token; set HAZEGRID_TOKEN, or give its --data"
+            )
+        if cause is None:
+            raise NoServer(f"{response.url} does not answer as Hazegrid does")
+        if cause == "Not Found":
+            raise NoServer(f"{response.url} is not there; --to should lead to `ingest`")
         raise UserError(cause)
 
 
@@ -108,5 +137,5 @@ def _token(settings: Settings, data: Path | None) -> str:
         return settings.token.get_secret_value().strip()
     address = str(data or settings.store or USUAL_DATA)
     if not (stored := open_store(address).get(OPERATOR_TOKEN)):
-        raise UserError(f"{address} has no token; set HAZEGRID_TOKEN, or give the server's --data")
+        raise NoServer(f"{address} has no token; set HAZEGRID_TOKEN, or give the server's --data")
     return stored.decode().strip()

@@ -114,6 +114,11 @@ class ListReadings(Inquiry):
     flagged: bool = False
 
 
+class ListStations(Inquiry):
+    type: Literal["list-stations"] = "list-stations"
+    after: str = ""  # an id
+
+
 class WithdrawReadings(Inquiry):
     type: Literal["withdraw-readings"] = "withdraw-readings"
     stations: list[str]
@@ -135,6 +140,6 @@ class Mend(Inquiry):
     retrained: int | None = None  # as the last answer gave it
 
 
-Inquiries = ListReadings | WithdrawReadings | SetStatus | Mend
+Inquiries = ListReadings | ListStations | WithdrawReadings | SetStatus | Mend
 GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal | Inquiries
 decode_grid_input: Callable[[bytes], GridInput] = decoder(GridInput)

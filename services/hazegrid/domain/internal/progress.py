@@ -10,7 +10,7 @@ from hazegrid.domain.devices import Standing
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.base import decoder
 from hazegrid.domain.messages import Message, Refusal, Rejected, Topic
-from hazegrid.domain.past import Listing, Remaining, StatusSet, Withdrawn
+from hazegrid.domain.past import Listing, Remaining, StationPage, StatusSet, Withdrawn
 from hazegrid.domain.photos import Verdict
 
 MOST_REFUSALS_QUOTED = 100
@@ -81,6 +81,7 @@ class Answer(Message):
     request: str
     refusal: str | None = None
     listing: Listing | None = None
+    stations: StationPage | None = None
     withdrawn: Withdrawn | None = None
     status_set: StatusSet | None = None
     remaining: Remaining | None = None

@@ -1,4 +1,4 @@
-"""Lists or withdraws a period's readings, a stretch at a time."""
+"""Lists stations, and lists or withdraws a period's readings, a stretch at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,19 +6,21 @@ from datetime import datetime
 from itertools import islice
 
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.internal.grid import Inquiry, ListReadings, WithdrawReadings
+from hazegrid.domain.internal.grid import Inquiry, ListReadings, ListStations, WithdrawReadings
 from hazegrid.domain.internal.progress import Answer
 from hazegrid.domain.messages import MOST_PAST_DAYS, Message
-from hazegrid.domain.past import HeldReading, Listing, Withdrawn
+from hazegrid.domain.past import HeldReading, Listing, StationPage, Withdrawn
 from hazegrid.domain.records import POLLUTANTS
 from hazegrid.domain.status import FLAGS
 from hazegrid.grid.past.archive import DAY
-from hazegrid.grid.past.hours import Mean, Origin
+from hazegrid.grid.past.hours import InUse, Mean, Origin, in_use_of
 from hazegrid.grid.past.spans import Spans
 from hazegrid.grid.past.timeline import Timeline
+from hazegrid.grid.status import station_statuses
 
 STRETCH_HOURS = MOST_PAST_DAYS * DAY
 STRETCH_READINGS = 1000  # and the rest of their last hour
+PAGE_STATIONS = 250  # which fit in a message, whatever their names
 MOST_PERIODS = 1000  # withdrawn from one station
 
 
@@ -32,12 +34,16 @@ def answering(request: Inquiry) -> Iterator[Answer]:
         answer.refusal = refused.reason.removesuffix("; send its position first")
 
 
-def answer_to(timeline: Timeline, request: ListReadings | WithdrawReadings) -> Iterator[Message]:
+def answer_to(
+    timeline: Timeline, request: ListReadings | ListStations | WithdrawReadings
+) -> Iterator[Message]:
     with answering(request) as answer:
-        stations = {timeline.live.stations.find(name) for name in request.stations}
         if isinstance(request, ListReadings):
-            answer.listing = _listing(timeline, request, stations)
+            answer.listing = listing_of(timeline, request)
+        elif isinstance(request, ListStations):
+            answer.stations = _station_page(timeline, request.after)
         else:
+            stations = {timeline.live.stations.find(name) for name in request.stations}
             answer.withdrawn = Withdrawn()
             yield from _withdraw(timeline, request, stations, answer.withdrawn)
     yield answer
@@ -48,7 +54,16 @@ def _stretch(timeline: Timeline, start: int, stop: int) -> tuple[list[int], date
     return hours, timeline.live.region.start_of(hours.pop()) if hours[STRETCH_HOURS:] else None
 
 
-def _listing(timeline: Timeline, request: ListReadings, stations: set[int]) -> Listing:
+def _station_page(timeline: Timeline, after: str) -> StationPage:
+    stations = station_statuses(timeline.live, timeline.past.former_stations)
+    rest = sorted((s for s in stations if s.station_id > after), key=lambda s: s.station_id)
+    page = rest[:PAGE_STATIONS]
+    return StationPage(stations=page, next=page[-1].station_id if len(rest) > len(page) else None)
+
+
+def listing_of(timeline: Timeline, request: ListReadings) -> Listing:
+    """Changes nothing. Raises `Refused`."""
+    stations = {timeline.live.stations.find(name) for name in request.stations}
     hours, rest = _stretch(timeline, request.start, request.stop)
     names = {number: name for name, number in timeline.live.stations.numbers.items()}
     readings: list[HeldReading] = []
@@ -56,13 +71,21 @@ def _listing(timeline: Timeline, request: ListReadings, stations: set[int]) -> L
         time = timeline.live.region.start_of(hour)
         if len(readings) >= STRETCH_READINGS:
             return Listing(readings=readings, next=time)
+        in_use = _in_use(timeline, hour)
         for number, mean in sorted(timeline.means(hour).items()):
             if (not stations or number in stations) and (_flag(mean) or not request.flagged):
                 values = dict(zip(POLLUTANTS, mean.values, strict=True))
+                values["corrected"] = None if _flag(mean) == "withdrawn" else in_use.get(number)
                 readings.append(
                     HeldReading(station_id=names[number], time=time, flag=_flag(mean), **values)
                 )
     return Listing(readings=readings, next=rest)
+
+
+def _in_use(timeline: Timeline, hour: int) -> InUse:
+    if hour < timeline.oldest:
+        return timeline.archive.get(hour).in_use
+    return in_use_of(timeline.live.readings.means.get(hour))
 
 
 def _flag(mean: Mean) -> str | None:

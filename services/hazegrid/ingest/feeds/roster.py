@@ -34,10 +34,12 @@ class Roster:
     def admit(self, feed: str, sites: list[Station], now: datetime) -> dict[str, Station]:
         """By the id of each site that is taken, the station that gets its readings."""
         with self._lock:
-            closed = set()
+            closed, retired = set(), set()
             for each in find_stations(self._store, self._region.name):
                 self._known[each.station_id] = _placed(each)
-                if each.time and now - each.time > CLOSED_AFTER:
+                if each.status == "retired":
+                    retired.add(each.station_id)
+                if each.status == "retired" or (each.time and now - each.time > CLOSED_AFTER):
                     closed.add(each.station_id)
             taken, newcomers = {}, []
             for site in sites:
@@ -49,10 +51,10 @@ class Roster:
                     newcomers.append(site)
             active = [each for name, each in self._known.items() if name not in closed]
             own = sum(s.kind == "low-cost" and s.station_id.startswith(feed) for s in active)
-            room = min(MOST_LOW_COST - own, FULL_AT - len(self._known))
+            room = min(MOST_LOW_COST - own, FULL_AT - len(self._known) + len(retired))
             for site in self._spread(newcomers, active, room):
                 taken[site.station_id] = self._known[site.station_id] = site
-            return taken
+            return {site: each for site, each in taken.items() if each.station_id not in retired}
 
     def _same_as(self, site: Station, feed: str) -> Station | None:
         """An instrument that is listed twice would vouch for itself, and narrow the intervals."""

@@ -1,14 +1,32 @@
 """Operators list, withdraw and mend a region's readings, and take stations out of use."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from hazegrid.domain.internal.grid import Inquiry, ListReadings, Mend, SetStatus, WithdrawReadings
+from hazegrid.domain.internal.grid import (
+    Inquiry,
+    ListReadings,
+    ListStations,
+    Mend,
+    SetStatus,
+    WithdrawReadings,
+)
 from hazegrid.domain.internal.progress import Answer
-from hazegrid.domain.past import Listing, Remaining, StatusSet, Withdrawn
+from hazegrid.domain.past import (
+    Listing,
+    Period,
+    ReadingsQuery,
+    Remaining,
+    StationPage,
+    StatusSet,
+    Withdrawn,
+    hour_named,
+)
 from hazegrid.domain.records import MOST_STATIONS, Id, Status
 from hazegrid.domain.region import Region
 from hazegrid.ingest.http.gate import ComeBack, Gate, Lane
@@ -17,26 +35,6 @@ from hazegrid.runtime.operators import Operators
 from hazegrid.runtime.regions import all_regions, find_region
 
 MENDING_SECONDS = 2  # of steps, for one request
-END_OF_TIME = 2**31
-
-
-class Period(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    station: list[Id] = Field([], max_length=MOST_STATIONS, description="By default, all.")
-    start: str | None = Field(None, description="ISO 8601; in the region's zone, with no offset.")
-    end: str | None = Field(None, description="Its hour is not included.")
-
-    def hours(self, region: Region) -> tuple[int, int]:
-        start, stop = _hour(region, "start", self.start), _hour(region, "end", self.end)
-        start, stop = start or 0, END_OF_TIME if stop is None else stop
-        if start >= stop:
-            raise HTTPException(422, "end should be in a later hour than start")
-        return start, stop
-
-
-class Wanted(Period):
-    flagged: bool = Field(False, description="Only those that are left out of the map.")
 
 
 class Unwanted(Period):
@@ -54,11 +52,12 @@ class StatusChange(BaseModel):
     )
 
 
-def _hour(region: Region, name: str, written: str | None) -> int | None:
+@contextmanager
+def _checking() -> Iterator[None]:
     try:
-        return None if written is None else region.hour_written(written)
+        yield
     except ValueError as error:
-        raise HTTPException(422, f"{name}: {error}") from None
+        raise HTTPException(422, str(error)) from None
 
 
 def past_routes(gate: Gate, operators: Operators) -> APIRouter:
@@ -84,10 +83,11 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
 
     @router.get("/{region}/readings")
     async def get_readings(
-        found: Annotated[Region, Depends(permitted)], wanted: Annotated[Wanted, Query()]
+        found: Annotated[Region, Depends(permitted)], wanted: Annotated[ReadingsQuery, Query()]
     ) -> Listing:
         """Stations' hourly means with their flags, oldest first."""
-        start, stop = wanted.hours(found)
+        with _checking():
+            start, stop = wanted.hours(found)
         inquiry = ListReadings(
             region=found.name,
             stations=wanted.station,
@@ -97,12 +97,23 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
         )
         return (await lane.run(ask, inquiry)).listing or Listing()
 
+    @router.get("/{region}/stations")
+    async def get_station_page(
+        found: Annotated[Region, Depends(permitted)],
+        after: Annotated[str, Query(max_length=128)] = "",
+    ) -> StationPage:
+        """As `/v1/stations` gives them, but with the changes of the last few seconds."""
+        answer = await lane.run(ask, ListStations(region=found.name, after=after))
+        assert answer.stations
+        return answer.stations
+
     @router.post("/{region}/withdrawals")
     async def post_withdrawal(
         found: Annotated[Region, Depends(permitted)], unwanted: Annotated[Unwanted, Query()]
     ) -> Withdrawn:
         """Take readings out of use, and refuse them if they come again. Mending should follow."""
-        start, stop = unwanted.hours(found)
+        with _checking():
+            start, stop = unwanted.hours(found)
         inquiry = WithdrawReadings(
             region=found.name, stations=unwanted.station, start=start, stop=stop
         )
@@ -113,7 +124,8 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
         found: Annotated[Region, Depends(permitted)], change: Annotated[StatusChange, Query()]
     ) -> StatusSet:
         """Mute, retire or restore stations, until further notice. All of them change, or none."""
-        start = _hour(found, "start", change.start)
+        with _checking():
+            start = hour_named(found, "start", change.start)
         inquiry = SetStatus(
             region=found.name, stations=change.station, status=change.status, start=start
         )

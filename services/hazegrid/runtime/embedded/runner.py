@@ -25,6 +25,8 @@ UNREAD_KEPT = 10_000  # of each topic that no service reads
 FLEETING = (Topic.PROGRESS, Topic.REQUESTS)  # they matter only to whoever is listening now
 RETRY_SECONDS = 2
 
+IN_USE_FILE = ".in-use"  # there while the services run, and after a crash
+
 logger = logging.getLogger(__name__)
 
 
@@ -50,7 +52,7 @@ class EmbeddedRunner:
             raise UserError(f"another Hazegrid is using {folder}; choose another --data") from None
         self.store = FolderStore(folder)
         self._queue = Queue(folder / QUEUE_FILE)
-        self._in_use = folder / ".in-use"
+        self._in_use = folder / IN_USE_FILE
         self._was_cut_off = self._in_use.exists()
         self._in_use.touch()
         self._followers: dict[Topic, list[Follower]] = defaultdict(list)

@@ -48,6 +48,8 @@ export function showLegend({ scale, edition }, showsDoubt, pins) {
     has("reference") && symbol(pin("station"), "Station"),
     has("low-cost") && symbol(pin("station low-cost"), "Low-cost sensor"),
     has("flagged") && symbol(pin("station flagged", "!"), "Flagged station"),
+    has("doubted") && symbol(pin("station doubted", "?"), "Disputed reading"),
+    has("muted") && symbol(pin("station muted", "–"), "Muted station"),
     has("event") && symbol(pin("event", "S"), "Reported smoke, dust, haze, clear air or jam"),
     has("wanted") && symbol(pin("wanted", "1"), "Photo wanted"),
     has("alert") && symbol(pin("alert", "!"), "Alert"),

@@ -5,6 +5,7 @@ import { hoursOf } from "../common/chart.js";
 import { $, show } from "../common/dom.js";
 import { scaleChoice } from "../common/levels.js";
 import { asked, chooseRegion, describeSite } from "../common/site.js";
+import { allStations, isInService } from "../common/stations.js";
 import { HOUR, MINUTE, calendar, iso, sentence } from "../common/words.js";
 import { showDownloads } from "./downloads.js";
 import { Feed } from "./feed.js";
@@ -78,7 +79,8 @@ function draw() {
     showsDoubt ? doubtColour(estimate) : airColour(estimate, view.scale, view.nearest.km[cell]);
   raster.paint(estimates.map((estimate, cell) => !estimate.stale && colourOf(estimate, cell)));
   const shown = [
-    control("stations") && known.stations.map((station) => stationPin(station, dates, isNow)),
+    control("stations") &&
+      known.stations.filter(isInService).map((station) => stationPin(station, dates, isNow)),
     control("events") && view.events.map((event) => eventPin(event, dates)),
     control("wanted") &&
       isNow &&
@@ -158,7 +160,7 @@ async function loadPoints() {
   const time = earlier && iso(earlier.time);
   await Promise.allSettled([
     ask("events", { time }).then(({ events }) => (known.events = events)),
-    ask("stations").then(({ stations }) => {
+    allStations(region.name).then((stations) => {
       known.stations = stations;
       listStations(stations, grid, known.chosen);
     }),

@@ -2,11 +2,11 @@
 import { readingsAge } from "../common/age.js";
 import { chart } from "../common/chart.js";
 import { $, html, notice, show } from "../common/dom.js";
+import { stationName } from "../common/stations.js";
 import { interval, sensitiveGroups, verdict } from "../common/verdict.js";
 import { HOUR, UNIT, capital } from "../common/words.js";
 import { overview } from "./overview.js";
 import { inFull } from "./picture.js";
-import { stationName } from "./pins.js";
 import { sources } from "./sources.js";
 
 const BASES = {

@@ -1,26 +1,27 @@
 // The layers of points: stations, events, alerts, and where a photo would help.
 import { html } from "../common/dom.js";
+import { stateOf, stationName } from "../common/stations.js";
 import { REPORTS, UNIT, amount, count, percent } from "../common/words.js";
 
 const LABEL = { letter: 6.4, height: 16, gap: 9, longest: 140, room: [24, 14] }; // pixels
+const STATION_SIGNS = { flagged: "!", doubted: "?", muted: "–" };
 const EVENT_SIGNS = { smoke: "S", dust: "D", haze: "H", clear: "C", jam: "J" };
 
-export const stationName = ({ name, station_id }) => name || station_id;
-
 export function stationPin(station, dates, isNow) {
-  const { kind, flag, time, pm25 } = station;
-  const reading = time
-    ? `Last reading: ${amount(pm25)} ${UNIT}, ${dates.moment(time)}`
-    : "No reading yet";
+  const { kind, time, pm25 } = station;
+  const state = stateOf(station);
+  const mark = isNow ? (state?.mark ?? "") : "";
+  const value = pm25 === null ? "" : `${amount(pm25)} ${UNIT}, `;
+  const reading = time ? `Last reading: ${value}${dates.moment(time)}` : "No reading yet";
   return {
     ...station,
-    kind: `station ${kind} ${flag && isNow ? "flagged" : ""}`,
-    sign: flag && isNow ? "!" : "",
+    kind: `station ${kind} ${mark}`,
+    sign: STATION_SIGNS[mark] ?? "",
     label: kind === "reference" ? stationName(station) : "",
     lines: [
       stationName(station),
       kind === "reference" ? "Reference station" : "Low-cost sensor",
-      flag && `Flagged now: ${flag}`,
+      state && `${state.name} now: ${state.why}`,
       reading,
     ],
   };

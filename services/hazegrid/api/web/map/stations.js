@@ -1,28 +1,28 @@
 // The stations: those that an hour could draw on, and the list to choose one from.
 import { $, html, show } from "../common/dom.js";
+import { isInService, stateOf, stationName } from "../common/stations.js";
 import { HOUR } from "../common/words.js";
-import { stationName } from "./pins.js";
 
 // Once an hour's readings are in, a reference counts only if its cell was measured.
 export function reporting(stations, { deployment, grid, time, latest, estimates }) {
   const patience = deployment.stale_after_hours * HOUR;
   const isSettled = latest - time > patience;
-  return stations.filter(({ kind, lat, lon, time: last }) => {
+  return stations.filter(({ kind, lat, lon, time: last, status }) => {
     const own = estimates[grid.cellAt(lat, lon)];
     return isSettled && kind === "reference" && own
       ? own.measured
-      : time - Date.parse(last) <= patience;
+      : time - Date.parse(last) <= patience && (isSettled || status === "active");
   });
 }
 
 export function listStations(stations, grid, chosen) {
-  const inside = stations.filter(({ lat, lon }) => grid.cellAt(lat, lon) !== null);
+  const inside = stations.filter(isInService).filter(({ lat, lon }) => grid.cellAt(lat, lon) !== null);
   const option = (station) =>
     html(
       "option",
       { value: grid.cellAt(station.lat, station.lon) },
       stationName(station),
-      station.flag && ` (${station.flag})`,
+      stateOf(station) && ` (${stateOf(station).name.toLowerCase()})`,
     );
   const byName = (a, b) => stationName(a).localeCompare(stationName(b), "en", { numeric: true });
   show($("stations"), html("option", { value: "" }, "A station…"), inside.sort(byName).map(option));

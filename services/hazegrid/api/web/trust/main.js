@@ -2,16 +2,19 @@
 import { get, now, pause } from "../common/api.js";
 import { $, notice, show } from "../common/dom.js";
 import { chooseRegion, describeSite } from "../common/site.js";
+import { allStations } from "../common/stations.js";
 import { HOUR, calendar, capital, span } from "../common/words.js";
-import { showPhotos, showStations } from "./evidence.js";
 import { showFuser } from "./fuser.js";
+import { showPhotos } from "./photos.js";
 import { showRecord } from "./record.js";
+import { StationList } from "./stations.js";
 
 const REFRESH = 15_000;
 
 const { deployment } = await describeSite((why) => show($("notices"), notice(why, "warning")));
 const region = chooseRegion(deployment);
 const dates = calendar(region.timezone);
+const stationList = new StationList(region.name, dates);
 
 function notices({ record }) {
   const lastDay = Object.keys(record.days).sort().at(-1);
@@ -31,13 +34,14 @@ setInterval(showAge, 1000);
 for (;;) {
   let problem = null;
   try {
-    const [fresh, { stations }] = await Promise.all(
-      ["trust", "stations"].map((path) => get(`v1/${path}`, { region: region.name })),
-    );
+    const [fresh, stations] = await Promise.all([
+      get("v1/trust", { region: region.name }),
+      allStations(region.name),
+    ]);
     [trust, fetched] = [fresh, now()];
     showRecord(trust.record, dates);
     showFuser(trust.fuser, dates);
-    showStations(stations, dates);
+    stationList.update(stations);
     showPhotos(trust.photos);
     showAge();
   } catch ({ message }) {

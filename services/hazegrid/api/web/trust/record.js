@@ -24,8 +24,8 @@ function errorFigure(week) {
     "Typical error",
     week.error.toFixed(1),
     UNIT,
-    [html("b", {}, beside), ` plain interpolation, at ${week.interpolation_error.toFixed(1)}.`],
-    `The mean over ${count(week.readings, "reading")}, in the last seven days that have any. It is the model’s error with photos but before the other sources, and may be larger far from stations.`,
+    [html("b", {}, beside), ` ordinary kriging of the same readings, at ${week.interpolation_error.toFixed(1)}.`],
+    `The mean over ${count(week.readings, "reading")}, in the last seven days that have any. It is the model’s error with photos but before the other sources, and may be larger far from stations. Kriging is the standard way to interpolate between them.`,
   );
 }
 
@@ -83,7 +83,7 @@ export function showRecord({ week, days, ...record }, dates) {
       days,
       [
         { name: `Hazegrid, ${UNIT}`, kind: "own", of: (day) => day.error },
-        { name: "Plain interpolation", kind: "rival", of: (day) => day.interpolation_error },
+        { name: "Ordinary kriging", kind: "rival", of: (day) => day.interpolation_error },
       ],
       roundSteps(Math.max(1, ...all.flatMap((day) => [day.error, day.interpolation_error]))),
     ),

@@ -1,0 +1,35 @@
+// The stations, and the words for how each is doing.
+import { get } from "./api.js";
+import { capital } from "./words.js";
+
+export const stationName = ({ name, station_id }) => name || station_id;
+export const isInService = ({ status }) => status !== "retired";
+
+export async function allStations(region) {
+  const stations = [];
+  for (let after; after !== null; ) {
+    const page = await get("v1/stations", { region, after });
+    stations.push(...page.stations);
+    after = page.next;
+  }
+  return stations;
+}
+
+const FLAG_NAMES = { sentinel: "Error code", channels: "Channels differ", "not-hourly": "Not hourly" };
+export const flagName = (flag) => FLAG_NAMES[flag] ?? capital(flag);
+
+// Null for one that is simply in use. `mark` is its style.
+export function stateOf({ status, flag, disputed, flagged_hours }) {
+  if (status === "retired")
+    return { name: "Retired", mark: "muted", why: "its readings are refused" };
+  if (status === "muted")
+    return { name: "Muted", mark: "muted", why: "an operator keeps it off the map" };
+  if (flag === "silent") return { name: "Silent", mark: "flagged", why: "it has no recent reading" };
+  if (flag) {
+    const cause = flagged_hours.find((each) => each.flag === flag)?.cause;
+    return { name: flagName(flag), mark: "flagged", why: cause ? `left out for ${cause}` : "left out" };
+  }
+  return disputed
+    ? { name: "Disputed", mark: "doubted", why: "its reading may be a fault, or real air" }
+    : null;
+}

@@ -1,0 +1,72 @@
+"""A data folder or a bucket, read with no server. Nothing in it is changed."""
+
+from collections.abc import Iterator
+
+from hazegrid.cli.past.server import choose_region
+from hazegrid.domain.faults import Refused, UserError
+from hazegrid.domain.internal.grid import ListReadings
+from hazegrid.domain.past import Listing, ReadingsQuery
+from hazegrid.domain.region import Region
+from hazegrid.domain.status import StationStatus
+from hazegrid.grid.past.requests import listing_of
+from hazegrid.grid.past.timeline import Timeline
+from hazegrid.grid.service import Grid, read_state
+from hazegrid.grid.status import station_statuses
+from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.runtime.regions import all_regions
+from hazegrid.runtime.store import open_store
+from hazegrid.sealed import Unreadable
+
+MOST_ATTEMPTS = 3
+
+
+class DataFolder:
+    def __init__(self, address: str) -> None:
+        self._address, self._store = address, open_store(address)
+        self._timelines: dict[str, Timeline] = {}
+
+    def region(self, name: str | None) -> Region:
+        if not (regions := all_regions(self._store)):
+            raise UserError(f"{self._address} holds no region; --data names a server's data folder")
+        return choose_region(regions, name, f"{self._address} has")
+
+    def stations(self, region: Region) -> list[StationStatus]:
+        timeline = self._timeline(region)
+        return station_statuses(timeline.live, timeline.past.former_stations)
+
+    def readings(self, region: Region, query: ReadingsQuery) -> Iterator[Listing]:
+        try:
+            start, stop = query.hours(region)
+        except ValueError as error:
+            raise UserError(str(error)) from None
+        request = ListReadings(
+            region=region.name,
+            stations=query.station,
+            start=start,
+            stop=stop,
+            flagged=query.flagged,
+        )
+        yield (part := self._listing(region, request))
+        while part.next:
+            request.start = region.hour_of(part.next)
+            yield (part := self._listing(region, request))
+
+    def _listing(self, region: Region, request: ListReadings, attempt: int = 1) -> Listing:
+        try:
+            return listing_of(self._timeline(region), request)
+        except Refused as refused:
+            raise UserError(refused.reason.partition(";")[0]) from None
+        except Unreadable:
+            # A running server deletes a day's file once a newer checkpoint names another.
+            if attempt == MOST_ATTEMPTS:
+                raise
+            self._timelines.clear()
+            return self._listing(region, request, attempt + 1)
+
+    def _timeline(self, region: Region) -> Timeline:
+        if region.name not in self._timelines:
+            if not (saved := Checkpoint(self._store, Grid.name, region.name).state):
+                raise UserError(f"{self._address} holds no stations of {region.name} yet")
+            state = read_state(saved)
+            self._timelines[region.name] = Timeline(self._store, state.live, state.past)
+        return self._timelines[region.name]

@@ -1,0 +1,136 @@
+"""How each station is doing: its uptime, flagged hours, rank and series."""
+
+import numpy as np
+import pytest
+
+from hazegrid.domain.internal.grid import Tick
+from hazegrid.domain.records import Reading, Station
+from hazegrid.domain.status import CAUSES, FLAGS, SensorSummary
+from hazegrid.grid.records.readings import HOURS_KEPT
+from hazegrid.grid.records.stations import Period
+from hazegrid.grid.series import SeriesWriter
+from hazegrid.grid.state import GridState
+from hazegrid.grid.status import station_statuses
+from hazegrid.runtime.status import find_series_days
+from hazegrid.runtime.store import FolderStore
+from tests.support.cities import MIDDLE, at, town
+
+TOWN = town()
+FIRST = TOWN.hour_of(at(0))
+SOUND = {"works": 0.99, "gain": 1.2, "drift": 0.01, "noise": 0.1, "agreement": 0.9}
+
+
+def state_of(hours, **reported):
+    """A replay that has closed so many hours. Each station reports in those that it is given."""
+    tick = Tick(region="town", id="", time=at(0), settings=TOWN, live=False)
+    state = GridState(tick=tick)
+    for name in reported:
+        state.add(Station(**MIDDLE | {"station_id": name, "kind": "low-cost"}), None)
+    for hour in range(hours):
+        state.tick = tick.model_copy(update={"time": at(hour + 1)})
+        for name in (name for name, own in reported.items() if hour in own):
+            state.add(Reading(station_id=name, time=at(hour), pm25=20 + hour % 7), None)
+        state.readings.average(FIRST + hour)
+    state.evidence(state.newest_hour)
+    return state
+
+
+def flag(state, station, hours, name):
+    for means in (state.readings.means[FIRST + hour] for hour in hours):
+        means.flags = means.flags.copy()
+        means.flags[means.stations == state.stations.find(station)] = FLAGS.index(name) + 1
+
+
+def by_id(state):
+    return {each.station_id: each for each in station_statuses(state)}
+
+
+def test_uptime_counts_only_the_hours_that_were_due():
+    always = range(43)
+    state = state_of(
+        43,
+        full=always,
+        lagging=always[:-2],
+        half=always[::2],
+        never=(),
+        new=always[30:],
+        back=[*always[:10], *always[30:]],
+    )
+    state.stations.entries[4].added = FIRST + 30
+    rest = [Period(since=FIRST + 10, status="retired"), Period(since=FIRST + 30, status="active")]
+    state.stations.set_status(5, rest, state.open_hour)
+    uptimes = {name: each.uptime for name, each in by_id(state).items()}
+    assert uptimes == {"full": 1, "lagging": 1, "half": 0.512, "never": 0, "new": 1, "back": 1}
+
+
+def test_hours_older_than_four_weeks_do_not_count():
+    state = state_of(10, old=range(10))
+    flag(state, "old", range(10), "stuck")
+    state.tick = state.tick.model_copy(update={"time": at(HOURS_KEPT + 6)})
+    (station,) = station_statuses(state)
+    assert (station.hours, station.flagged_hours[0].hours) == (4, 4)
+    assert station.visit.startswith("It has sent nothing for 27 days.")
+
+
+def test_the_worst_come_first_each_with_its_reason(monkeypatch):
+    faults = {
+        "broken": ({"works": 0.02}, "more likely broken"),
+        "stuck": ({}, "left out of the map for the same value hour after hour"),
+        "silent": ({}, "nothing for 10 hours"),
+        "deaf": ({"agreement": 0.05}, "does not follow its neighbours"),
+        "high": ({"gain": 3.1}, "reads 3.1 times"),
+        "drifting": ({"drift": -0.15}, "falling by 15% a week"),
+        "spiky": ({}, "10% of its hours were left out, most for a sudden leap"),
+        "noisy": ({"noise": 0.6}, "60% off"),
+        "damp": ({"humidity_response": 4}, "higher in humid air"),
+        "muted": ({}, "An operator has muted it"),
+        "disputed": ({"disputed": True}, None),
+        "sound": ({}, None),
+        "retired": ({"works": 0.01}, None),
+    }
+    state = state_of(40, **dict.fromkeys(sorted(faults), range(40)) | {"silent": range(30)})
+    number = state.stations.find
+    summaries = {number(n): SensorSummary(**SOUND | own) for n, (own, _) in faults.items()}
+    monkeypatch.setattr(GridState, "sensor_summaries", lambda _: summaries)
+    for status in ("muted", "retired"):
+        state.stations.set_status(number(status), [Period(since=FIRST + 35, status=status)], 0)
+    flag(state, "stuck", range(30, 40), "stuck")
+    flag(state, "spiky", [3], "channels")
+    flag(state, "spiky", [5, 15, 25], "spike")
+
+    stations = by_id(state)
+    assert [(name, each.rank) for name, each in stations.items()] == [
+        (name, rank) for rank, name in enumerate(faults, 1)
+    ]
+    for name, (_, words) in faults.items():
+        assert words in stations[name].visit if words else stations[name].visit is None
+    assert [(each.flag, each.hours, each.cause) for each in stations["spiky"].flagged_hours] == [
+        ("spike", 3, CAUSES["spike"]),
+        ("channels", 1, CAUSES["channels"]),
+    ]
+    assert stations["sound"].model_dump(include={*SOUND}) == SOUND
+    assert [stations[name].flag for name in ("muted", "retired")] == ["muted", "retired"]
+
+
+def test_every_flag_has_a_cause():
+    assert [*CAUSES] == [*FLAGS]
+
+
+def test_a_checkpoint_writes_only_the_days_that_changed(tmp_path, monkeypatch):
+    state, store = state_of(30, west=range(30)), FolderStore(tmp_path)
+    (writer := SeriesWriter(store)).write(state)
+    written, put = [], store.put
+    monkeypatch.setattr(store, "put", lambda key, data: (written.append(key), put(key, data)))
+    writer.write(state)
+    flag(state, "west", [28], "spike")
+    writer.write(state)
+    assert len(written) == 1
+    hours = [h for day in find_series_days(store, "town") for h in day.hours_of("west", TOWN)]
+    assert [hour.time for hour in hours] == [*map(at, range(30))]
+    assert (hours[28].pm25, hours[28].corrected, hours[28].flag) == (20, None, "spike")
+    used = state.readings.means[FIRST + 27].used
+    assert hours[27].corrected == pytest.approx(np.round(used[0], 1))
+
+    state.tick = state.tick.model_copy(update={"time": at(24 * 20)})
+    SeriesWriter(store).write(state)
+    assert not find_series_days(store, "town")

@@ -106,7 +106,7 @@ def clusters(count, random, features=12):
 @pytest.mark.parametrize("seed", range(3))
 def test_annealing_helps_where_unlabelled_rows_show_the_clusters(seed):
     random, settings = np.random.default_rng(seed), Settings(classes=2, least_rows=3)
-    labelled, unlabelled, test = (clusters(count, random) for count in (24, 1500, 3000))
+    labelled, unlabelled, test = (clusters(count, random) for count in (48, 1500, 3000))
     training = fit_semi_supervised(labelled, unlabelled.x, settings, Annealing(), seed)
     assert training.annealed
     annealed, supervised = (
@@ -127,6 +127,19 @@ def test_annealing_resets_where_unlabelled_rows_mislead(seed):
     assert training.annealed_error > training.supervised_error
     supervised = fit(labelled, SETTINGS, seed)
     assert (training.forest.predict(labelled.x) == supervised.predict(labelled.x)).all()
+
+
+@pytest.mark.parametrize("groups", [2, 3, 8])
+def test_annealing_is_not_kept_for_echoing_a_few_groups_own_labels(groups):
+    # Each group lies apart and has a class of its own, so none says anything of another.
+    random, settings = np.random.default_rng(0), Settings(classes=2, trees=16, least_rows=5)
+    group = np.arange(120 * groups) % groups
+    x, unlabelled = random.normal(0, 5, (groups, 4))[group] + random.normal(size=(2, len(group), 4))
+    rows = Rows(x, group % 2, group)
+    assert not fit_semi_supervised(rows, unlabelled, settings, Annealing(), seed=0).annealed
+
+    lax = fit_semi_supervised(rows, unlabelled, settings, Annealing(significance=1), seed=0)
+    assert lax.annealed_error < 0.9 * lax.supervised_error  # out of bag, it looks like a gain
 
 
 def test_cooling_turns_even_odds_into_the_forests_own_choice():

@@ -3,23 +3,24 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hazegrid.forest import kernels
 from hazegrid.forest.kernels import Array
-from hazegrid.forest.model import Forest, Rows, Settings
+from hazegrid.forest.model import Forest, Rows, Settings, ranked_probability_score
 
 THREADS = min(os.cpu_count() or 1, 4)
+FOLDS = 3  # of groups, when annealing is cross-validated
 
 
 @dataclass(frozen=True)
 class Annealing:
     temperatures: Sequence[float] = (0.02, 0.005)  # one epoch each
     alpha: float = 0.3  # what an unlabelled row counts for, beside a labelled one
-    # Guessed labels echo the rows that score them, so a slight gain is no evidence.
-    least_gain: float = 0.02
+    least_gain: float = 0.02  # as a share of the supervised forest's error
+    significance: float = 0.01  # of the sign test over groups, which then takes seven of them
     least_promise: float = 0.002  # an epoch that gains less ends it, as each costs a whole fit
 
 
@@ -39,20 +40,67 @@ def fit(rows: Rows, settings: Settings, seed: int) -> Forest:
 def fit_semi_supervised(
     rows: Rows, unlabelled: Array, settings: Settings, annealing: Annealing, seed: int
 ) -> Training:
-    """Anneal, and keep the result only if it lowers the out-of-bag error on labelled rows."""
-    supervised = forest = fit(rows, settings, seed)
+    """Anneal, and keep the result only if it lowers the error in groups that it never saw.
+
+    The out-of-bag error can rule annealing out, but not in. Labels are guessed by the whole
+    forest, so they carry each group's own labels to the trees that are meant to be blind to it.
+    """
+    supervised = fit(rows, settings, seed)
     supervised.error = supervised.out_of_bag_error(rows)
-    if supervised.error is None or not len(unlabelled):
+    groups = len(np.unique(rows.groups))
+    testable = 0.5**groups <= annealing.significance  # by a win in every group
+    if supervised.error is None or not len(unlabelled) or not testable:
         return Training(supervised, False, supervised.error, None)
+    forest, epochs = supervised, []
     for temperature in annealing.temperatures:
-        odds = label_odds(forest.predict(unlabelled), annealing.alpha, temperature)
-        forest = _grow(rows, settings, seed, unlabelled, odds, annealing.alpha)
+        forest = _epoch(forest, rows, unlabelled, annealing.alpha, temperature)
         forest.error = forest.out_of_bag_error(rows)
+        epochs.append(temperature)
         if not forest.error or forest.error > supervised.error * (1 - annealing.least_promise):
             break
-    bar = supervised.error * (1 - annealing.least_gain)
-    helped = forest.error is not None and forest.error < bar
+    helped = (
+        forest.error is not None
+        and forest.error < supervised.error * (1 - annealing.least_gain)
+        and _helps_held_out_groups(
+            rows, unlabelled, settings, replace(annealing, temperatures=epochs), seed
+        )
+    )
     return Training(forest if helped else supervised, helped, supervised.error, forest.error)
+
+
+def _helps_held_out_groups(
+    rows: Rows, unlabelled: Array, settings: Settings, annealing: Annealing, seed: int
+) -> bool:
+    """Cross-validates the whole procedure. Each group is one observation, whatever its size."""
+    names, group = np.unique(rows.groups, return_inverse=True)
+    fold = np.random.default_rng(seed).permutation(len(names))[group] % FOLDS
+    errors = np.zeros((2, len(group)))
+    for held in (fold == each for each in range(FOLDS)):
+        shown = Rows(*(column[~held] for column in rows))
+        supervised = annealed = fit(shown, settings, seed)
+        for temperature in annealing.temperatures:
+            annealed = _epoch(annealed, shown, unlabelled, annealing.alpha, temperature)
+        errors[:, held] = [
+            ranked_probability_score(forest.predict(rows.x[held]), rows.classes[held])
+            for forest in (supervised, annealed)
+        ]
+    before, after = (np.bincount(group, each) for each in errors)
+    significant = _sign_test(int((after < before).sum()), len(names)) <= annealing.significance
+    return significant and bool(after.sum() < before.sum() * (1 - annealing.least_gain))
+
+
+def _sign_test(wins: int, trials: int) -> float:
+    """The chance of so many wins, or more, by the toss of a coin."""
+    from scipy.special import bdtrc  # slow to import, and most processes never train
+
+    return float(bdtrc(wins - 1, trials, 0.5))
+
+
+def _epoch(
+    forest: Forest, rows: Rows, unlabelled: Array, alpha: float, temperature: float
+) -> Forest:
+    odds = label_odds(forest.predict(unlabelled), alpha, temperature)
+    return _grow(rows, forest.settings, forest.seed, unlabelled, odds, alpha)
 
 
 def label_odds(shares: Array, alpha: float, temperature: float) -> Array:

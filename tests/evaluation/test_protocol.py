@@ -96,12 +96,26 @@ def test_each_step_differs_from_the_last_by_its_own_part(honest, tmp_path, monke
     assert (annealed != online).any()
     assert (supervised == annealed).all() == (outcome.rebuilds.annealed == 0)
 
-    monkeypatch.setattr("hazegrid.rebuild.service.Annealing", lambda: Annealing(least_gain=-9))
+    always = Annealing(least_gain=-9, significance=1)
+    monkeypatch.setattr("hazegrid.rebuild.service.Annealing", lambda: always)
     _, forced = first_fold(tmp_path, READINGS, with_rivals=False)
     assert outcome.rebuilds == Rebuilds(count=2, tried=1, annealed=0)
     assert forced.rebuilds.annealed == forced.rebuilds.count > 0
-    assert (forced.parts.guesses[parts.SUPERVISED].pm25 == supervised).all()
-    assert (forced.parts.guesses[parts.ANNEALED].pm25 != supervised).any()
+    first = np.nonzero(experiment.folds[0].scored)[0] <= 24  # then the records begin to differ
+    assert (forced.parts.guesses[parts.SUPERVISED].pm25 == supervised)[first].all()
+    assert (forced.parts.guesses[parts.ANNEALED].pm25 != supervised)[first].any()
+
+
+def test_what_two_stations_teach_of_each_other_moves_no_third_place(tmp_path):
+    stations, readings, weather = town_tables(3, 6 * 24, top=200)
+    experiment = Experiment(recorded(write_town(tmp_path, stations, readings, weather)), False)
+    guesses, rebuilds = replay_fold(
+        experiment.recording, experiment.folds[0], FolderStore(tmp_path / "replay")
+    )
+    assert (rebuilds.count > 0, rebuilds.annealed) == (True, 0)
+    for name in (*parts.STEPS, HAZEGRID):
+        assert guesses[name].pm25 == pytest.approx(guesses[parts.PRIOR].pm25, abs=0.11), name
+    assert (guesses[HAZEGRID].high != guesses[parts.PRIOR].high).any()  # the interval is learned
 
 
 def test_a_try_at_annealing_counts_even_in_the_warm_up(honest, tmp_path):

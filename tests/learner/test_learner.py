@@ -11,6 +11,7 @@ from hazegrid.domain.messages import Topic
 from hazegrid.domain.scales import SCALES
 from hazegrid.forest import Forest, fit
 from hazegrid.learner.calibration import Calibration
+from hazegrid.learner.state import STATE
 from hazegrid.rebuild.service import Rebuild
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.status import find_track_record
@@ -163,6 +164,26 @@ def test_calibration_widens_what_has_been_too_narrow():
     assert calibration.levels_for(wanted) == pytest.approx(wanted)
     calibration.add(np.random.default_rng(0).beta(0.5, 0.5, 4000), np.arange(3))
     assert calibration.levels_for(wanted) == pytest.approx([0.006, 0.5, 0.994], abs=0.003)
+
+
+@pytest.mark.parametrize(("true_share", "weight"), [(-1, 0), (0, 0), (0.22, 0.4), (0.6, 1), (2, 1)])
+def test_the_median_counts_only_as_far_as_it_does_no_harm(true_share, weight):
+    calibration, medians = Calibration(), np.random.default_rng(0).normal(0, 0.1, 500)
+    calibration.add_errors(medians, true_share * medians)
+    assert calibration.median_weight == pytest.approx(weight)
+
+    for _ in range(60):  # a bad record fades
+        calibration.add_errors(medians, medians)
+    assert calibration.median_weight == 1
+
+
+def test_a_forest_from_the_first_release_is_told_how_many_stations_taught_it(tmp_path):
+    state = started(tmp_path, 25).learner().state
+    saved = state.model_dump(mode="json")
+    del saved["experience"]["stations"], saved["calibration"]["errors"]
+    upgraded = STATE.load(json.dumps(saved).encode())
+    assert upgraded.experience.stations == state.experience.stations == len(CITY.stations())
+    assert upgraded.calibration.median_weight == 1
 
 
 def test_a_tile_stays_under_256_kb(tmp_path):

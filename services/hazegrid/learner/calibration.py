@@ -1,4 +1,4 @@
-"""Keeps intervals honest, by the forest's record at stations that its trees never saw."""
+"""Keeps the forest's median and interval honest, by its record at stations it never saw."""
 
 import numpy as np
 from pydantic import BaseModel
@@ -10,13 +10,20 @@ MEMORY_ROWS = 5000
 BENEFIT_OF_THE_DOUBT = 100  # rows' worth of belief that the forest is right as it stands
 ROWS_TO_VALIDATE = 200
 STATIONS_TO_VALIDATE = 3
+WEIGHTS = np.linspace(0, 1, 11)  # that the median may be given
 
 
 class Calibration(BaseModel):
-    """A fading histogram of where truths fell in their predicted distributions."""
+    """Where truths fell in their predicted distributions, and how far from the median."""
 
-    counts: Packed = np.zeros(BINS)
+    counts: Packed = np.zeros(BINS)  # a fading histogram
     stations: list[int] = []
+    errors: Packed = np.zeros(len(WEIGHTS))  # fading sums, had the median had each weight
+
+    @property
+    def median_weight(self) -> float:
+        """The most that the median can count for without doing worse than the prior alone."""
+        return float(WEIGHTS[self.errors <= self.errors[0]].max())
 
     @property
     def validated(self) -> bool:
@@ -27,6 +34,10 @@ class Calibration(BaseModel):
         fresh, _ = np.histogram(ranks, BINS, (0, 1))
         self.counts = self.counts * np.exp(-len(ranks) / MEMORY_ROWS) + fresh
         self.stations = sorted({*self.stations, *stations.tolist()})
+
+    def add_errors(self, medians: Array, residuals: Array) -> None:
+        fresh = abs(residuals - WEIGHTS[:, None] * medians).sum(axis=1)
+        self.errors = self.errors * np.exp(-len(medians) / MEMORY_ROWS) + fresh
 
     def levels_for(self, wanted: Array) -> Array:
         """The levels to ask of the forest so that the wanted ones come true."""

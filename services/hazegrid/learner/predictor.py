@@ -18,12 +18,15 @@ LOGISTIC = np.log(LEVELS / (1 - LEVELS)) / np.log(19)  # its 90% interval is ±1
 # With no forest: how far two stations side by side differ, on the log scale, nine times in ten.
 SIDE_BY_SIDE, NEAR_KM = 0.46, 8
 UNFAMILIAR = 1.5  # times as far, in air or at distances beyond a forest's experience
+# Two stations are each predicted from the other alone. Their errors mirror each other, and say
+# nothing of a third place, which has both for neighbours.
+LEAST_STATIONS = 3
 
 
 class Prediction(NamedTuple):
     quantiles: Array  # of the residual that is left after photos
     photos: Array  # their shift
-    familiarity: Array
+    familiarity: Array  # how far what was learned at the stations holds in each cell
 
 
 class Experience(BaseModel):
@@ -31,6 +34,12 @@ class Experience(BaseModel):
 
     prior: float = 0.0
     km: float = 0.0
+    stations: int = 0  # that made labels in a usual hour
+
+    @property
+    def generalises(self) -> bool:
+        """Whether a correction that was learned at the stations may move other places."""
+        return self.stations >= LEAST_STATIONS
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,7 @@ class Predictor:
             heeded = self._quantiles(features, familiarity[seen], tile.nearest_km[seen])
             quantiles[seen] += np.minimum(photo[:, 1:] / FULL_GAIN, 1) * (heeded - quantiles[seen])
             shift[seen] = photo[:, 0]
-        return Prediction(quantiles, shift, familiarity)
+        return Prediction(quantiles, shift, familiarity * self.experience.generalises)
 
     def labels(self, samples: Samples) -> tuple[Array, Array]:
         """Each row's features, and the residual that is left after photos."""
@@ -76,7 +85,19 @@ class Predictor:
         return features, left - photo[:, 0]
 
     def calibrated(self, shares: Array) -> Array:
-        return residuals.quantiles(shares, self.calibration.levels_for(LEVELS))
+        quantiles = residuals.quantiles(shares, self.calibration.levels_for(LEVELS))
+        return np.asarray(quantiles - self._unearned * quantiles[:, [MEDIAN]])
+
+    def calibrate(self, shares: Array, left: Array, biases: Array, stations: Array) -> None:
+        """Adds out-of-bag predictions to the record. A lasting bias is a site's own."""
+        medians = residuals.quantiles(shares, LEVELS)[:, MEDIAN]
+        self.calibration.add(residuals.ranks(shares, left + self._unearned * medians), stations)
+        self.calibration.add_errors(medians, left - biases)
+
+    @property
+    def _unearned(self) -> float:
+        """The share of the forest's median that its record does not bear out."""
+        return 1 - self.calibration.median_weight * self.experience.generalises
 
     def _quantiles(self, features: Array, familiarity: Array, nearest_km: Array) -> Array:
         quantiles = wide(nearest_km)

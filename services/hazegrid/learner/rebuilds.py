@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from statistics import median_low
 
 import numpy as np
 
@@ -52,7 +53,11 @@ def ask(state: LearnerState, store: Store, clock: Clock) -> RebuildRequest:
     )
     store.put(request.samples, SAMPLES.seal(state.book.training_set()))
     pages = state.book.pages.values()
-    reach = Experience(prior=max(p.top_prior for p in pages), km=max(p.top_km for p in pages))
+    reach = Experience(
+        prior=max(page.top_prior for page in pages),
+        km=max(page.top_km for page in pages),
+        stations=median_low(len(page.heard) for page in pages),
+    )
     rows = state.book.row_count
     state.pending = Pending(request=request, experience=reach, rows=rows, awaited=awaited)
     return request

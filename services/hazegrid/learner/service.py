@@ -22,7 +22,7 @@ from hazegrid.domain.past import Remaining
 from hazegrid.domain.sources import SOURCES
 from hazegrid.domain.status import TrackRecord
 from hazegrid.forest import Forest
-from hazegrid.learner import rebuilds, residuals
+from hazegrid.learner import rebuilds
 from hazegrid.learner.alignment import align_features
 from hazegrid.learner.calibration import Calibration
 from hazegrid.learner.forecasts import blank_forecasts, cases_of, forecast_of
@@ -147,7 +147,7 @@ class Learner(StatefulService[LearnerInput]):
             self.state.scorecard.add(told, quantiles + features[rows, -2:-1])
             cases = cases_of(told, quantiles, features[rows, -2:], biases[rows])
             self.state.cases.waiting.append(cases)
-            self.state.calibration.add(residuals.ranks(shares, left[rows]), samples.stations[rows])
+            self._predictor.calibrate(shares, left[rows], biases[rows], samples.stations[rows])
 
     def _replace(self, hour: int, samples: Samples | None) -> None:
         """Only a rebuild learns from these, so the live record and calibration are left alone."""

@@ -1,6 +1,16 @@
 """How `learner`'s checkpointed state gets from each released version to the next."""
 
-from hazegrid.domain.internal.upgrades import name_features
-from hazegrid.storage import Upgrades
+from statistics import median_low
 
-UPGRADES: Upgrades = {2: [name_features]}
+from hazegrid.domain.internal.upgrades import name_features
+from hazegrid.storage import Document, Upgrades
+
+
+def count_stations(saved: Document) -> None:
+    """A forest's experience now has the number of stations in a usual hour of its rows."""
+    counts = [page["heard"][1][0] for page in saved["book"]["pages"].values()]  # by their shapes
+    for holder in filter(None, (saved, saved["pending"])):
+        holder["experience"]["stations"] = median_low(counts or [0])
+
+
+UPGRADES: Upgrades = {2: [name_features, count_stations]}

@@ -14,6 +14,7 @@ from hazegrid.domain.faults import UserError
 from hazegrid.evaluation.map.parts import ANNEALED
 from hazegrid.evaluation.map.report.answer import earning
 from hazegrid.evaluation.map.results import Evaluation, Figure, Part, Rebuilds
+from hazegrid.evaluation.map.rivals import neighbours
 from hazegrid.features.photo import examine
 from tests.evaluation.towns import town_tables, write_town
 from tests.support.cities import at, write_table
@@ -61,16 +62,22 @@ def test_a_small_network_gets_every_method_and_a_page_that_stands_alone(tmp_path
     printed, page, found = evaluated(city)
 
     scored = found["held_out"]
-    assert (scored["rows"], len(scored["methods"])) == (4 * 30 - 1, 13)
+    assert (scored["rows"], len(scored["methods"])) == (4 * 30 - 1, 15)
     assert sum(band["rows"] for band in found["by_distance"].values()) == scored["rows"]
     assert found["episodes"]["rows"] == sum(row["pm25"] > 150 for row in readings[40:-1]) > 0
     ours = scored["methods"]["Hazegrid"]["overall"]
     assert found["parts"][-1]["overall"] == ours
+    days = found["by_day"].values()
+    assert [day["readings"] for day in days] == [4 * 18, 4 * 12 - 1]  # local days start at hour 4
+    total = sum(day["error"] * day["readings"] for day in days)
+    assert total / scored["rows"] == pytest.approx(ours["mae"]["value"], abs=0.01)
+    assert [*found["daily_error"].values()] == [[day["mean_pm25"], day["error"]] for day in days]
     for text in (printed, page.text):
         assert f"off by {ours['mae']['value']:.1f}" in text
         assert "This city is simulated" in text
     assert AWKWARD_ID in page.text
     assert "No usable photo" in page.text
+    assert "the other methods take all" in page.text
     assert "script" not in page.tags
     assert all(link.startswith(("#", "data:image/svg")) for link in page.links)
 
@@ -89,7 +96,7 @@ def test_without_the_extra_it_scores_the_plain_methods_and_says_how_to_get_more(
     printed, page, found = evaluated(
         write_town(tmp_path, sensors, readings, scale="us-2024"), "--days", "1"
     )
-    assert (found["held_out"]["rows"], len(found["held_out"]["methods"])) == (2 * 18, 4)
+    assert (found["held_out"]["rows"], len(found["held_out"]["methods"])) == (2 * 18, 6)
     assert len(found["levels"]) == 6
     assert '".[rivals]"' in printed
     for words in (
@@ -98,7 +105,7 @@ def test_without_the_extra_it_scores_the_plain_methods_and_says_how_to_get_more(
         "too few rows to build",
         "No forest was built",
         "corrections that it learns",
-        "the other methods take all",
+        "those of 2 low-cost sensors",
     ):
         assert words in page.text
 
@@ -133,13 +140,41 @@ def test_a_lone_reference_among_sensors_is_set_against_them(tmp_path, monkeypatc
     monkeypatch.setattr("hazegrid.cli.evaluate_map.USUAL_DAYS", 2)
     stations, readings, _ = town_tables(2, 3 * 24)
     stations = [stations[0] | {"kind": "reference"}, stations[1] | {"kind": "low-cost"}]
+    for reference, sensor in zip(readings[::2], readings[1::2], strict=True):
+        sensor["pm25"] = 2 * reference["pm25"]
     printed, page, found = evaluated(write_town(tmp_path, stations, readings), "--no-rivals")
 
-    gaps = [abs(readings[2 * h]["pm25"] - readings[2 * h + 1]["pm25"]) for h in range(36, 72)]
-    sensed = found["held_out"]["methods"]["Low-cost sensors"]["overall"]["mae"]["value"]
-    assert sensed == pytest.approx(sum(gaps) / 36, abs=1e-4)
+    errors = {
+        n: each["overall"]["mae"]["value"] for n, each in found["held_out"]["methods"].items()
+    }
+    assert errors["Voronoi neighbours"] == errors["Kriging, fixed variogram"] == 0
+    assert errors["Last reading"] > 5
+    assert "1 reference station and 1 low-cost sensor" in printed
     assert "only reference station is silent" in printed
     assert "No two reference stations" in page.text
+
+
+def test_with_no_reference_only_sound_sensors_are_scored_and_it_says_so(tmp_path):
+    stations, readings, _ = town_tables(8, 12)
+    for row in readings[3::8]:
+        row["pm25"] = 900 + row["pm25"]
+    sensors = [each | {"kind": "low-cost"} for each in stations]
+    printed, page, found = evaluated(write_town(tmp_path, sensors, readings), "--no-rivals")
+
+    assert (found["protocol"]["unsound"], found["held_out"]["rows"]) == (["s3"], 7 * 9)
+    assert "1 of 8 are left out" in printed
+    assert "at 7 stations" in page.text
+    for name in neighbours.PLAIN:
+        assert found["held_out"]["methods"][name]["overall"]["mae"]["value"] < 8
+
+
+def test_sensors_that_all_disagree_leave_nothing_to_score(tmp_path):
+    stations, readings, _ = town_tables(4, 8)
+    for row in readings[::2]:
+        row["pm25"] = 900 + row["pm25"]
+    sensors = [each | {"kind": "low-cost"} for each in stations]
+    with pytest.raises(UserError, match="4 sensors disagree"):
+        run(write_town(tmp_path, sensors, readings))
 
 
 def test_faulty_stations_are_scored_as_published(tmp_path):

@@ -1,18 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pykrige.ok import OrdinaryKriging
 from scipy.optimize import brentq
+from scipy.spatial import Delaunay
 
 from hazegrid.domain.quantiles import MEDIAN
 from hazegrid.evaluation.map.folds import folds_of
 from hazegrid.evaluation.map.records import Records, distances
 from hazegrid.evaluation.map.rivals import neighbours
+from hazegrid.evaluation.map.rivals.cleaning import cleaned
+from hazegrid.evaluation.map.rivals.contest import contest
 from hazegrid.evaluation.map.rivals.kstar import KStar
 from hazegrid.evaluation.map.rivals.learners import RIVALS
 from hazegrid.evaluation.map.rivals.models import Examples
 from hazegrid.evaluation.map.rivals.variogram import fitted
+from hazegrid.evaluation.map.rivals.voronoi import voronoi_neighbours
 from tests.evaluation.towns import recorded, town_tables, write_town
 from tests.support.cities import EAST, MIDDLE, WEST, at, reading, town
 
@@ -66,6 +72,64 @@ def test_the_fixed_kriging_is_pykriges_and_leaves_each_station_out(tmp_path):
         known = visible & (np.arange(6) != site)
         model = OrdinaryKriging(*km[known].T, pm25[known], "exponential", variogram)
         assert ours[site] == pytest.approx(model.execute("points", *km[[site]].T)[0][0])
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 1000))
+def test_voronoi_neighbours_are_those_of_a_triangulation_with_the_site_added(seed):
+    random = np.random.default_rng(seed)
+    frame = [[-50, -50], [-50, 90], [90, 90], [90, -50]]
+    km = np.vstack([frame, random.uniform(0, 40, (16, 2))])
+    sources = np.arange(20) < 14
+    found = voronoi_neighbours(km, sources)
+    for site in range(4, 20):
+        points = np.append(np.flatnonzero(sources & (np.arange(20) != site)), site)
+        starts, linked = Delaunay(km[points]).vertex_neighbor_vertices
+        assert {*np.flatnonzero(found[site])} == {*points[linked[starts[-2] :]]}
+
+
+def test_voronoi_neighbours_of_stations_in_a_line_or_at_one_place():
+    km = np.array([[0, 0], [1, 0], [1, 0], [3, 0], [5, 0], [2, 0], [5, 0]], float)
+    found = [np.flatnonzero(row).tolist() for row in voronoi_neighbours(km, np.arange(7) < 5)]
+    assert found == [[1, 2], [0, 2, 3], [0, 1, 3], [1, 2, 4], [3], [1, 2, 3], [3, 4]]
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Three references, and seven sensors that read double. The last of them is broken."""
+    stations, readings, _ = town_tables(10, 40)
+    for each in stations[3:]:
+        each["kind"] = "low-cost"
+    records = Records.of(recorded(write_town(tmp_path_factory.mktemp("mixed"), stations, readings)))
+    air = records.pm25.copy()
+    records.pm25[:, 3:] *= 2
+    records.pm25[:, 9] = 3000
+    return records, folds_of(records)[0], air
+
+
+def test_rivals_get_sensors_without_their_outliers_or_their_gain(mixed):
+    records, fold, air = mixed
+    given = cleaned(records, fold.visible)
+    assert np.isnan(given[:, [0, 9]]).all()
+    assert (given[:, 1:3] == air[:, 1:3]).all()
+    assert given[10:, 3:9] == pytest.approx(air[10:, 3:9], rel=0.15)
+
+
+def test_every_rival_hears_the_sensors_but_no_hidden_reference_and_no_later_hour(mixed):
+    records, fold, _ = mixed
+
+    def guesses(changed):
+        seen = replace(records, readings=records.readings * (1 + 0.5 * changed[:, :, None]))
+        found = contest(seen, fold, neighbours.surroundings(seen, fold.visible), RIVALS[:2])
+        return {name: each.pm25[:20] for name, each in found.items()}  # hours 10 to 29
+
+    hour, site = np.indices(fold.visible.shape)
+    honest = guesses(hour < 0)
+    np.testing.assert_equal(guesses(~fold.visible | (hour >= 30)), honest)
+    deaf = {
+        n for n, pm25 in guesses((site >= 3) & (hour == 29)).items() if (pm25 == honest[n]).all()
+    }
+    assert deaf == {neighbours.REFERENCES_ALONE}
 
 
 def test_the_fitted_variogram_finds_a_fields_range_and_nugget():

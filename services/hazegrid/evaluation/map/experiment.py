@@ -11,7 +11,7 @@ from joblib import Parallel, cpu_count, delayed
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.faults import UserError
-from hazegrid.evaluation.map.folds import Fold, folds_of, has_lone_station
+from hazegrid.evaluation.map.folds import Fold, folds_of, has_lone_station, unfit_truths
 from hazegrid.evaluation.map.guesses import HAZEGRID, Trial
 from hazegrid.evaluation.map.photos import COMBINED, GENERIC, feature_sets, photographed
 from hazegrid.evaluation.map.recording import Recording
@@ -42,7 +42,13 @@ class Outcome(NamedTuple):
 class Experiment:
     def __init__(self, recording: Recording, with_rivals: bool) -> None:
         self.recording, self.records = recording, Records.of(recording)
-        self.folds, self.lone = folds_of(self.records), has_lone_station(self.records)
+        self.unsound, self.lone = unfit_truths(self.records), has_lone_station(self.records)
+        self.folds = folds_of(self.records, self.unsound)
+        if not self.folds and self.unsound:
+            raise UserError(
+                f"{recording.region.name} has nothing to score: it has no reference station, and "
+                f"{len(self.unsound)} sensors disagree with their neighbours too often to be truths"
+            )
         if not self.folds:
             raise UserError(
                 f"{recording.region.name} has nothing to score: it takes two stations that report "
@@ -81,8 +87,12 @@ class Experiment:
         if self.recording.has_crowd:
             without = replay(self.recording, fold, _new_store(scratch), crowd=False)
             parts[NO_CROWD] = without.guesses[HAZEGRID]
-        around = None if self.lone else surroundings(records, fold.visible)
-        others = contest(records, fold, around, rivals) if around else stand_ins(records, fold)
+        alone = self.lone and not records.has_low_cost
+        around = None if alone else surroundings(records, fold.visible)
+        if around and not self.lone:
+            others = contest(records, fold, around, rivals)
+        else:
+            others = stand_ins(records, fold, around, rivals)
         truth, days = records.pm25[fold.scored], records.days[np.nonzero(fold.scored)[0]]
 
         seen, sets = photographed(records)[fold.scored], {}
@@ -100,8 +110,8 @@ class Experiment:
         )
 
     def _ten_folds(self, scratch: Path) -> Trial | None:
-        first = self.folds[0].first_scored
-        return ten_folds(self.recording, self.records, first, self.rivals, _new_store(scratch))
+        first, store = self.folds[0].first_scored, _new_store(scratch)
+        return ten_folds(self.recording, self.records, first, self.rivals, store, self.unsound)
 
 
 def _new_store(scratch: Path) -> Store:

@@ -1,11 +1,13 @@
 """What is held out, and which of those readings are scored."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.evaluation.map.records import Records
+from hazegrid.evaluation.map.rivals.cleaning import unsound_sensors
 
 FOLDS = 4
 WARM_UP_HOURS = 14 * 24
@@ -21,7 +23,12 @@ class Fold(NamedTuple):
     first_scored: int  # the row of the hour that ends the warm-up
 
 
-def folds_of(records: Records) -> list[Fold]:
+def unfit_truths(records: Records) -> list[str]:
+    """Where sensors are the truths, the broken ones are hidden like the rest, but not scored."""
+    return [] if records.sites.reference.any() else unsound_sensors(records)
+
+
+def folds_of(records: Records, unscored: Sequence[str] = ()) -> list[Fold]:
     """Stations, sorted by id, are dealt out. A lone one is silenced every second day instead."""
     sites, read = records.sites, np.isfinite(records.pm25)
     usable = sites.trusted & (sites.cells >= 0) & read.any(axis=0)
@@ -32,6 +39,8 @@ def folds_of(records: Records) -> list[Fold]:
     else:
         always = np.ones(len(records.hours), bool)
         folds = [_fold(records, stations[n::FOLDS], always, lone=False) for n in range(FOLDS)]
+    fit = ~np.isin(sites.stations, unscored)
+    folds = [fold._replace(scored=fold.scored & fit) for fold in folds]
     return [fold for fold in folds if fold.scored.any()]
 
 

@@ -39,6 +39,11 @@ class Guesses(NamedTuple):
     def only(self, rows: Array) -> Self:
         return type(self)(*(column[rows] for column in self))
 
+    def or_else(self, other: Self) -> Self:
+        """With the other's guesses in the rows that this did not answer."""
+        pairs = zip(self, other, strict=True)
+        return type(self)(*(np.where(np.isnan(own), theirs, own) for own, theirs in pairs))
+
 
 class Trial(NamedTuple):
     """Some methods' guesses at the same rows."""

@@ -57,6 +57,7 @@ def feature_sets(
         photos[place] = features
     generic = around.features if around else records.setting
     base = to_log(around.plain[KRIGING]) if around else blank
+    labelled = np.isfinite(around.given) if around else fold.visible
     sets = {
         PHOTOS: (photos, blank),
         GENERIC: (generic, base),
@@ -65,7 +66,7 @@ def feature_sets(
     hours, _ = np.nonzero(asked)
     found: dict[str, dict[str, Guesses]] = {name: {} for name in sets}
     for name, (x, start) in sets.items():
-        examples = examples_of(records, seen & fold.visible, x, start)
+        examples = examples_of(records, seen & labelled, x, start)
         for rival in (FOREST, *rivals):
             # An online learner would keep the classes that its first few photos spanned.
             learned = in_time_order(

@@ -33,7 +33,7 @@ class Replayed(NamedTuple):
 
 
 def replay(recording: Recording, fold: Fold, store: Store, crowd: bool = True) -> Replayed:
-    """An hour's estimate is the one given as it closes: a later revision has seen the future.
+    """An hour's estimate is the first, given as it closes: a later revision has seen the future.
 
     The parts are left out of a replay without the crowd, and of a lone station's.
     """
@@ -48,7 +48,8 @@ def replay(recording: Recording, fold: Fold, store: Store, crowd: bool = True) -
         if region.hour_of(tile.time) == recording.hours.start + row:
             due = np.arange(*np.searchsorted(rows, [row, row + 1]))
             asked, given = np.nonzero(cells[sites[due], None] == tile.cells)
-            tables[name][due[asked]] = columns_of(tile)[given]
+            first = np.isnan(tables[name][due[asked], 0])
+            tables[name][due[asked[first]]] = columns_of(tile)[given[first]]
 
     save_region(store, region)
     wanted = np.unique(cells[sites]).tolist()

@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 Verdict = Literal["lower", "higher", "level", "unknown"]
 
@@ -48,6 +48,15 @@ class Part(BaseModel):
     change: Figures = {}  # that it brings
 
 
+class Day(BaseModel):
+    """The map on one local day. `readings`, `error` and `inside` are named as in `/v1/trust`."""
+
+    readings: int
+    mean_pm25: float
+    error: float
+    inside: float
+
+
 class Reliability(BaseModel):
     """Of the chances that the map gave to levels, those in one tenth of the range."""
 
@@ -78,6 +87,9 @@ class Protocol(BaseModel):
     folds: list[list[str]]  # each one's stations
     low_cost_truths: bool  # there is no reference station
     low_cost_beside: bool  # low-cost sensors report as well as references, and stay visible
+    references: int  # that report in the period
+    sensors: int  # likewise
+    unsound: list[str]  # sensors that are hidden in their fold, but too faulty to be truths
     unanswered: int  # rows that the map left blank; no method is scored on them
     refused: int  # records, values and photos
     photographed: int  # station-hours
@@ -95,7 +107,7 @@ class Evaluation(BaseModel):
     protocol: Protocol
     held_out: Comparison
     reliability: list[Reliability]
-    daily_error: dict[date, tuple[float, float]]  # the mean truth, and the map's MAE
+    by_day: dict[date, Day]
     by_distance: dict[str, Comparison]
     episodes: Comparison | None
     parts: list[Part]
@@ -104,3 +116,9 @@ class Evaluation(BaseModel):
     ten_fold: Comparison | None
     feature_sets: dict[str, Comparison]
     correlations: Correlations | None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def daily_error(self) -> dict[date, tuple[float, float]]:
+        """The mean truth, and the map's MAE."""
+        return {day: (each.mean_pm25, each.error) for day, each in self.by_day.items()}

@@ -12,7 +12,7 @@ from hazegrid.evaluation.map.experiment import NO_CROWD, Experiment, Outcome
 from hazegrid.evaluation.map.guesses import HAZEGRID, Levels, Trial
 from hazegrid.evaluation.map.measures import compare, reliability
 from hazegrid.evaluation.map.parts import STEPS
-from hazegrid.evaluation.map.results import Comparison, Evaluation, Part, Protocol, Rebuilds
+from hazegrid.evaluation.map.results import Comparison, Day, Evaluation, Part, Protocol, Rebuilds
 
 EPISODE = 150  # µg/m³
 DISTANCES_KM = (0, 2, 5, 10, 20, np.inf)
@@ -29,8 +29,7 @@ def summarise(experiment: Experiment) -> Evaluation:
     trial, parts = trial.only(answered), parts.only(answered)
     nearest_km = np.concatenate([each.nearest_km for each in outcomes])[answered]
     seen = np.concatenate([each.photographed for each in outcomes])[answered]
-    errors, high = abs(trial.guesses[HAZEGRID].pm25 - trial.truth), trial.truth > EPISODE
-    ten_fold = experiment.ten_fold
+    high, ten_fold = trial.truth > EPISODE, experiment.ten_fold
     return Evaluation(
         city=region.name,
         simulated=region.simulated,
@@ -39,10 +38,7 @@ def summarise(experiment: Experiment) -> Evaluation:
         protocol=_protocol(experiment, unanswered=int((~answered).sum())),
         held_out=compare(trial, levels, by_level=True),
         reliability=reliability(trial.truth, trial.guesses[HAZEGRID], levels),
-        daily_error={
-            day.item(): tuple(x[trial.days == day].mean().round(2) for x in (trial.truth, errors))
-            for day in np.unique(trial.days)
-        },
+        by_day={day.item(): _day(trial.only(trial.days == day)) for day in np.unique(trial.days)},
         by_distance=_by_distance(trial, nearest_km, levels),
         episodes=compare(trial.only(high), levels) if high.any() else None,
         parts=[] if experiment.lone else _parts(parts, levels),
@@ -61,6 +57,10 @@ def summarise(experiment: Experiment) -> Evaluation:
 def _protocol(experiment: Experiment, unanswered: int) -> Protocol:
     records, recording, rivals = experiment.records, experiment.recording, experiment.rivals
     start_of, hours = records.region.start_of, records.hours
+    sites, reported = records.sites, np.isfinite(records.pm25).any(axis=0)
+    references, sensors = (
+        len({*sites.stations[reported & kind]}) for kind in (sites.reference, ~sites.reference)
+    )
     return Protocol(
         start=start_of(hours.start),
         scored_from=start_of(hours[experiment.folds[0].first_scored]),
@@ -69,6 +69,9 @@ def _protocol(experiment: Experiment, unanswered: int) -> Protocol:
         folds=[sorted(fold.stations) for fold in experiment.folds],
         low_cost_truths=not records.sites.reference.any(),
         low_cost_beside=records.has_low_cost,
+        references=references,
+        sensors=sensors,
+        unsound=experiment.unsound,
         unanswered=unanswered,
         refused=recording.refused,
         photographed=photos.photographed(records).sum(),
@@ -78,6 +81,16 @@ def _protocol(experiment: Experiment, unanswered: int) -> Protocol:
             each.name: f"{each.method}. A fit takes a random {each.most_rows:,} rows at most."
             for each in rivals
         },
+    )
+
+
+def _day(trial: Trial) -> Day:
+    truth, ours = trial.truth, trial.guesses[HAZEGRID]
+    return Day(
+        readings=len(truth),
+        mean_pm25=truth.mean().round(2),
+        error=abs(ours.pm25 - truth).mean().round(2),
+        inside=((ours.low <= truth) & (truth <= ours.high)).mean().round(3),
     )
 
 

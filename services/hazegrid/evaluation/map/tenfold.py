@@ -35,7 +35,12 @@ Hour = tuple[int, Samples, Array]  # its row in the records, its samples, and ea
 
 
 def ten_folds(
-    recording: Recording, records: Records, first: int, rivals: Sequence[Rival], store: Store
+    recording: Recording,
+    records: Records,
+    first: int,
+    rivals: Sequence[Rival],
+    store: Store,
+    unscored: Sequence[str] = (),
 ) -> Trial | None:
     """Over the hours from `first` on. None if they hold too few rows."""
     random, read = np.random.default_rng(0), np.isfinite(records.pm25)
@@ -46,7 +51,8 @@ def ten_folds(
     for row, samples, sites in hours:
         rows[row, sites[~samples.thinned]] = True
     base = to_log(around.plain[KRIGING])
-    rows &= read & records.sites.trusted & np.isfinite(base)
+    rows &= read & records.sites.trusted & ~np.isin(records.sites.stations, unscored)
+    rows &= np.isfinite(base)
     if rows.sum() < LEAST_ROWS:
         return None
     folds = np.full(rows.shape, -1)

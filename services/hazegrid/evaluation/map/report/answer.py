@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from hazegrid.evaluation.map.guesses import HAZEGRID
 from hazegrid.evaluation.map.measures import LEAST_DAYS
 from hazegrid.evaluation.map.parts import ANNEALED, ONLINE, SUPERVISED
-from hazegrid.evaluation.map.results import Comparison, Evaluation, Part, Rebuilds
+from hazegrid.evaluation.map.results import Comparison, Evaluation, Part, Protocol, Rebuilds
+from hazegrid.evaluation.map.rivals.cleaning import SOUND_SHARE
 from hazegrid.evaluation.map.summary import EPISODE
 
 HONEST = (0.85, 0.95)  # of truths, inside a 90% interval
@@ -60,6 +61,8 @@ def findings(found: Evaluation) -> Iterator[str]:
     )
     yield f"Its 90% interval holds {inside:.0%} of the readings, {judged}."
     yield _against_the_best(found.held_out)
+    if found.protocol.sensors:
+        yield inputs(found.protocol)
     if episodes := found.episodes:
         high = episodes.methods[HAZEGRID].overall
         yield (
@@ -68,6 +71,16 @@ def findings(found: Evaluation) -> Iterator[str]:
         )
     else:
         yield f"No scored reading is above {EPISODE} µg/m³, so this says nothing of heavy episodes."
+
+
+def inputs(protocol: Protocol) -> str:
+    kinds = {"reference station": protocol.references, "low-cost sensor": protocol.sensors}
+    network = " and ".join(f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in kinds.items() if n)
+    given = f"Every method is given the same readings: those of {network}, less what is hidden."
+    if not protocol.sensors:
+        return given
+    gain = ", and their gain is corrected by the visible references" * protocol.low_cost_beside
+    return f"{given} For the other methods, the sensors' outliers are dropped{gain}."
 
 
 def cautions(found: Evaluation) -> Iterator[str]:
@@ -79,9 +92,21 @@ def cautions(found: Evaluation) -> Iterator[str]:
             f"No two {'reference ' * protocol.low_cost_beside}stations report together here, so "
             "none can be held out, and the error away from the station cannot be measured. It is "
             "silenced on every second day instead."
+            + " Its other days help every method to correct the sensors."
+            * protocol.low_cost_beside
         )
     if protocol.low_cost_truths:
-        yield "There is no reference station, so the truths are low-cost sensors' own readings."
+        yield (
+            "There is no reference station, so the truths are low-cost sensors' own readings. The "
+            "figures show how well the map agrees with them, and not any bias that they all share."
+        )
+    if protocol.low_cost_truths and protocol.held_out == "stations":
+        yield (
+            f"Only sensors that prove sound in hindsight are scored: {len(protocol.unsound)} of "
+            f"{protocol.sensors} are left out, as over {1 - SOUND_SHARE:.0%} of their readings are "
+            "far from their neighbours'. That can also leave out a sensor in real local smoke. No "
+            "method is told which they are."
+        )
     if found.held_out.days < LEAST_DAYS:
         yield f"Under {LEAST_DAYS} days are scored, which is too few for confidence intervals."
     if protocol.unanswered:

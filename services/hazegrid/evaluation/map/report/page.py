@@ -48,8 +48,8 @@ def page(found: Evaluation) -> str:
 
 def _opening(found: Evaluation) -> Iterator[Html]:
     scored, protocol = found.held_out, found.protocol
-    stations = len({station for fold in protocol.folds for station in fold})
-    first, last = min(found.daily_error), max(found.daily_error)
+    stations = len({station for fold in protocol.folds for station in fold} - {*protocol.unsound})
+    first, last = min(found.by_day), max(found.by_day)
     yield tag(
         "p",
         f"Hazegrid, scored on {scored.rows:,} hourly PM2.5 readings at {stations} "

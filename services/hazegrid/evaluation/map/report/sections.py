@@ -23,6 +23,7 @@ def methods(found: Evaluation) -> Iterator[Html]:
     )
     yield tag("div", plots.gaps(found), plots.daily(found), class_="pair")
     yield tables.ranking(f"All methods, on the same {_size(found.held_out)}.", found.held_out)
+    yield _folded("The map, day by day", tables.days(found.by_day))
 
 
 def levels(found: Evaluation) -> Iterator[Html]:
@@ -98,7 +99,9 @@ def parts(found: Evaluation) -> Iterator[Html]:
             "p",
             f"Of {rebuilds.count} rebuilds in all folds, annealing was tried in {rebuilds.tried}, "
             f"and kept in {rebuilds.annealed}. It is kept only if it beats the supervised forest "
-            f"out of bag; while it is not, it is tried at one rebuild in {ANNEAL_EVERY}."
+            "at significantly more than half of the stations, each left out of all its training, "
+            "which a handful of stations cannot show. While it is not kept, it is tried at one "
+            f"rebuild in {ANNEAL_EVERY}."
             if rebuilds.count
             else "There were too few rows to build a forest, so the map stayed with its prior.",
         )
@@ -124,7 +127,7 @@ def photos(found: Evaluation) -> Iterator[Html]:
     if sets := found.feature_sets:
         generic = (
             "the features that the learners are given above"
-            if protocol.held_out == "stations"
+            if protocol.held_out == "stations" or protocol.low_cost_beside
             else "weather, the time of day, and any traffic and points of interest"
         )
         yield tag(

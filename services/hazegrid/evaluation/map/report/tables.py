@@ -1,13 +1,22 @@
 """The report's tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 
 from hazegrid.evaluation.map.guesses import HAZEGRID
 from hazegrid.evaluation.map.measures import PAPER_MEASURES
 from hazegrid.evaluation.map.photos import PAPER_FEATURES
 from hazegrid.evaluation.map.report.answer import earning, ranked
 from hazegrid.evaluation.map.report.markup import Html, cell, number, shaded, table
-from hazegrid.evaluation.map.results import Comparison, Correlations, Figures, Part, Rebuilds, Score
+from hazegrid.evaluation.map.results import (
+    Comparison,
+    Correlations,
+    Day,
+    Figures,
+    Part,
+    Rebuilds,
+    Score,
+)
 
 # Each measure's heading and format.
 MEASURES = {
@@ -46,6 +55,16 @@ def ranking(caption: str, comparison: Comparison, of_levels: str = "f1") -> Html
     head = ["Method", "MAE", less, MEASURES[of_levels][0], less, "RMSE", "Bias"]
     rows = (row(name, comparison.methods[name]) for name in ranked(comparison))
     return table(caption, head, rows, HAZEGRID)
+
+
+def days(by_day: Mapping[date, Day]) -> Html:
+    def row(day: date, each: Day) -> list[str]:
+        errors = (f"{each.error:.2f}", f"{each.inside:.1%}")
+        return [f"{day}", *errors, f"{each.readings:,}", f"{each.mean_pm25:.1f}"]
+
+    head = ["Day", "MAE", "Inside the interval", "Readings", "Mean reading"]
+    caption = "By local day, as on the trust page. The first and the last may be part days."
+    return table(caption, head, (row(*each) for each in by_day.items()))
 
 
 def by_level(caption: str, levels: list[str], score: Score) -> Html:

@@ -9,13 +9,12 @@ from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.quantiles import LEVELS, NORMAL
 from hazegrid.evaluation.map.folds import Fold
 from hazegrid.evaluation.map.guesses import Guesses
-from hazegrid.evaluation.map.records import Records, distances, weighted_means
+from hazegrid.evaluation.map.records import Records, weighted_means
 from hazegrid.evaluation.map.rivals.models import Examples, band_of
-from hazegrid.evaluation.map.rivals.neighbours import KRIGING, LEAST_KM, Surroundings
+from hazegrid.evaluation.map.rivals.neighbours import KRIGING, REFERENCES_ALONE, Surroundings
 from hazegrid.evaluation.map.rivals.training import Rival, in_time_order, periods
 
 FITTED_KRIGING, LAST_READING = "Kriging, fitted variogram", "Last reading"
-SENSORS = "Low-cost sensors"
 SILENT_SPREAD = 0.3  # lent to a stand-in, so that it has a chance for each level
 
 
@@ -34,13 +33,13 @@ def contest(
 ) -> dict[str, Guesses]:
     """A learner with too little to learn from gives the interpolation that it would correct."""
     base = to_log(around.plain[KRIGING])
-    examples = examples_of(records, fold.visible, around.features, base)
+    examples = examples_of(records, np.isfinite(around.given), around.features, base)
     hours, _ = np.nonzero(fold.scored)
     plain = {name: values[fold.scored] for name, values in around.plain.items()}
     if rivals:
         from hazegrid.evaluation.map.rivals.variogram import kriged
 
-        plain[FITTED_KRIGING] = kriged(records, fold)
+        plain[FITTED_KRIGING] = kriged(records, fold, around.given)
     band = _bands(examples, hours, fold.first_scored)
     logs = {name: to_log(values)[:, None] + band for name, values in plain.items()}
     x = around.features[fold.scored]
@@ -50,18 +49,21 @@ def contest(
     return {name: Guesses.from_quantiles(q, records.region.scale) for name, q in logs.items()}
 
 
-def stand_ins(records: Records, fold: Fold) -> dict[str, Guesses]:
-    """The rivals of a map whose only trusted station is silent."""
-    sites, shown = records.sites, np.where(fold.visible, records.pm25, np.nan)
-    means = weighted_means(sites.trusted * 1.0, shown.T)
+def stand_ins(
+    records: Records, fold: Fold, around: Surroundings | None, rivals: Sequence[Rival]
+) -> dict[str, Guesses]:
+    """The rivals of a map whose only trusted station is silent.
+
+    Any low-cost sensors are `around` it. In an hour with none, each method gives the last reading.
+    """
+    shown = np.where(fold.visible, records.pm25, np.nan)
+    means = weighted_means(records.sites.trusted * 1.0, shown.T)
     heard = np.maximum.accumulate(np.where(np.isfinite(means), np.arange(len(means)), 0))
-    values = {LAST_READING: means[heard[np.nonzero(fold.scored)[0]]]}
-    if records.has_low_cost:
-        weights = np.maximum(distances(sites.km, sites.km), LEAST_KM) ** -2 * ~sites.trusted
-        sensed = weighted_means(weights, shown.T).T[fold.scored]
-        values[SENSORS] = np.where(np.isnan(sensed), values[LAST_READING], sensed)
-    logs = {name: to_log(each)[:, None] + SILENT_SPREAD * NORMAL for name, each in values.items()}
-    return {name: Guesses.from_quantiles(q, records.region.scale) for name, q in logs.items()}
+    logs = to_log(means[heard[np.nonzero(fold.scored)[0]]])[:, None] + SILENT_SPREAD * NORMAL
+    last = Guesses.from_quantiles(logs, records.region.scale)
+    others = contest(records, fold, around, rivals) if around else {}
+    others.pop(REFERENCES_ALONE, None)
+    return {LAST_READING: last} | {name: each.or_else(last) for name, each in others.items()}
 
 
 def examples_of(records: Records, rows: Array, features: Array, base: Array) -> Examples:

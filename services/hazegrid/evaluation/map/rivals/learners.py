@@ -18,7 +18,7 @@ from hazegrid.evaluation.map.rivals.models import (
     Scaler,
     band_of,
 )
-from hazegrid.evaluation.map.rivals.training import Rival
+from hazegrid.evaluation.map.rivals.training import MOST_ROWS_AN_HOUR, Rival
 
 BOOSTING_ROUNDS = 150
 BOOSTING = {
@@ -117,7 +117,7 @@ RIVALS = (
     Rival(
         "Adaptive forest",
         f"river's, with its defaults, {BINNED}. Against the whole map, it learns every hour "
-        "instead of being refitted",
+        f"instead of being refitted, from up to {MOST_ROWS_AN_HOUR} of that hour's rows",
         10_000,
         AdaptiveForest,
     ),

@@ -22,6 +22,9 @@ class Examples(NamedTuple):
     def only(self, rows: Array | slice) -> "Examples":
         return Examples(*(column[rows] for column in self))
 
+    def sample(self, most: int, seed: int) -> "Examples":
+        return self.only(np.sort(np.random.default_rng(seed).permutation(len(self.y))[:most]))
+
     def during(self, hours: slice) -> "Examples":
         return self.only(slice(*np.searchsorted(self.hours, [hours.start, hours.stop])))
 

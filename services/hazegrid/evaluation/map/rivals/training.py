@@ -12,6 +12,7 @@ from hazegrid.evaluation.map.rivals.models import Examples, Model
 REFIT_HOURS = 7 * 24
 MEMORY_HOURS = 60 * 24
 LEAST_ROWS = 30
+MOST_ROWS_AN_HOUR = 40  # for an online learner, which takes milliseconds a row
 
 
 @runtime_checkable
@@ -26,8 +27,7 @@ class Rival(NamedTuple):
     model: Callable[[], Model]
 
     def fitted(self, examples: Examples) -> Model:
-        sample = np.random.default_rng(0).permutation(len(examples.y))[: self.most_rows]
-        (model := self.model()).fit(examples.only(np.sort(sample)))
+        (model := self.model()).fit(examples.sample(self.most_rows, seed=0))
         return model
 
 
@@ -56,7 +56,8 @@ def in_time_order(
         # Like the map, it hears an hour's visible stations before it estimates that hour.
         learned = past.stop
         for hour in np.unique(hours[hours >= learned]).tolist():
-            model.learn(examples.during(slice(learned, learned := hour + 1)))
+            most = MOST_ROWS_AN_HOUR * (hour + 1 - learned)
+            model.learn(examples.during(slice(learned, learned := hour + 1)).sample(most, hour))
             quantiles[hours == hour] = model.quantiles(x[hours == hour])
         break
     return quantiles

@@ -14,10 +14,9 @@ from hazegrid.evaluation.map.rivals.training import periods
 LEAST_PAIRS = 3
 
 
-def kriged(records: Records, fold: Fold) -> Array:
-    """At the fold's scored rows."""
+def kriged(records: Records, fold: Fold, shown: Array) -> Array:
+    """At the fold's scored rows, from the readings that are `shown` by [hour, site]."""
     km, (hours, sites) = records.sites.km, np.nonzero(fold.scored)
-    shown = np.where(fold.visible & records.sites.trusted, records.pm25, np.nan)
     values = np.zeros(len(hours))
     for past, due in periods(fold.first_scored, hours):
         variogram = fitted(shown[past], distances(km, km))
@@ -52,6 +51,6 @@ def _at(asked: Array, km: Array, pm25: Array, variogram: dict[str, float]) -> Ar
     km, place = np.unique(km, axis=0, return_inverse=True)
     pm25 = np.bincount(place, pm25) / np.bincount(place)
     if len(km) < 2:
-        return pm25
+        return pm25 if len(km) else np.array([np.nan])
     model = OrdinaryKriging(*km.T, pm25, "exponential", variogram)
     return np.asarray(model.execute("points", *asked.T)[0])

@@ -155,6 +155,20 @@ def test_truths_follow_corrections_short_readings_and_moves(tmp_path):
     np.testing.assert_array_equal(records.pm25, expected)
 
 
+def test_muted_and_retired_stations_are_neither_inputs_nor_truths(tmp_path):
+    stations, readings, _ = town_tables(3, 4)
+    retired = stations[0] | {"status": "retired"}
+    sensors = [each | {"kind": "low-cost"} for each in stations[1:]]
+    changes = [
+        sensors[0] | {"status": s, "since": at(h).isoformat()}
+        for h, s in {1: "muted", 3: "active"}.items()
+    ]
+    listed = [retired, *(each | {"since": at(0).isoformat()} for each in sensors), *changes]
+    records = Records.of(recorded(write_town(tmp_path, listed, readings)))
+    assert np.isfinite(records.pm25).sum(axis=1).tolist() == [2, 1, 1, 2]
+    assert [fold.stations for fold in folds_of(records)] == [{"s1"}, {"s2"}]
+
+
 def test_only_references_on_the_map_are_held_out(tmp_path):
     stations, readings, _ = town_tables(7, 4)
     stations[1]["kind"], stations[2]["lat"] = "low-cost", 40.1

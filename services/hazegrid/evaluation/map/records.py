@@ -75,7 +75,8 @@ class Records:
     def of(cls, recording: Recording) -> Self:
         region, sites = recording.region, Sites.of(recording)
         pois = [each for part in observations(recording.opening) for each in part.pois]
-        land = _land_use(region, sites, pois)
+        land, in_use = _land_use(region, sites, pois), _in_use(recording, sites)
+        sites = sites._replace(reference=sites.reference & in_use.any(axis=0))
         readings, setting, photos = [], [], {}
         sky: dict[tuple[float, float], tuple[int, Weather]] = {}
         for row, (hour, envelopes) in enumerate(
@@ -99,7 +100,8 @@ class Records:
                 features = np.array([each.features for each in seen])
                 for site in np.flatnonzero(near.any(axis=1) & sites.trusted).tolist():
                     photos[row, site] = features[near[site]].mean(axis=0)
-        return cls(region, recording.hours, sites, np.array(readings), np.array(setting), photos)
+        usable = np.where(in_use[:, :, None], readings, np.nan)
+        return cls(region, recording.hours, sites, usable, np.array(setting), photos)
 
     @property
     def pm25(self) -> Array:
@@ -130,6 +132,17 @@ def weighted_means(weights: Array, values: Array) -> Array:
 
 def _km(region: Region, placed: Sequence[Station | Weather | Traffic | Poi]) -> Array:
     return region.cells.km([each.lat for each in placed], [each.lon for each in placed])
+
+
+def _in_use(recording: Recording, sites: Sites) -> Array:
+    """[hour, site]: it is neither muted nor retired. The map hears no other, so no rival does."""
+    hours, region = np.array(recording.hours), recording.region
+    in_use = np.ones((len(hours), len(sites.km)), bool)
+    listed = [each for part in observations(recording.opening) for each in part.stations]
+    for each in sorted((s for s in listed if s.status), key=lambda s: s.since or EPOCH):
+        since = hours >= region.hour_of(each.since or EPOCH)
+        in_use[np.ix_(since, sites.stations == each.station_id)] = each.status == "active"
+    return in_use
 
 
 def _means(readings: list[Reading], sites: Sites, hour: int) -> Array:

@@ -36,7 +36,7 @@ def nearest_medians(km: Array, pm25: Array, count: int) -> Array:
     """For each row of `km`, over the nearest `count` of those at a finite distance; or NaN."""
     order = km.argsort(axis=1, kind="stable")[:, :count]
     near = np.ma.masked_array(pm25[order], np.isinf(np.take_along_axis(km, order, axis=1)))
-    return np.asarray(np.ma.median(near, axis=1).filled(np.nan))
+    return np.asarray(np.ma.median(near, axis=1).filled(np.nan))  # type: ignore[no-untyped-call]
 
 
 def _against_neighbours(records: Records, pm25: Array) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ import json
 import sys
 from html.parser import HTMLParser
 
+import numpy as np
 import pytest
 from scipy.stats import spearmanr
 from typer.testing import CliRunner
@@ -16,6 +17,7 @@ from hazegrid.evaluation.map.report.answer import earning
 from hazegrid.evaluation.map.results import Evaluation, Figure, Part, Rebuilds
 from hazegrid.evaluation.map.rivals import neighbours
 from hazegrid.features.photo import examine
+from hazegrid.fuser.service import Fuser
 from tests.evaluation.towns import town_tables, write_town
 from tests.support.cities import at, write_table
 from tests.support.photos import CAMERAS
@@ -175,6 +177,23 @@ def test_sensors_that_all_disagree_leave_nothing_to_score(tmp_path):
     sensors = [each | {"kind": "low-cost"} for each in stations]
     with pytest.raises(UserError, match="4 sensors disagree"):
         run(write_town(tmp_path, sensors, readings))
+
+
+def test_disputed_estimates_are_counted_and_a_revision_is_never_scored(tmp_path, monkeypatch):
+    handle = Fuser.handle
+
+    def disputing_and_revising(fuser, message):
+        for tile in handle(fuser, message):
+            tile.disputed = np.full(len(tile.cells), tile.time >= at(9))
+            yield tile
+            yield tile.model_copy(update={"revision": 9, "pm25": tile.pm25 + 999})
+
+    monkeypatch.setattr(Fuser, "handle", disputing_and_revising)
+    printed, _, found = evaluated(write_town(tmp_path, *town_tables(3, 12)), "--no-rivals")
+    ours = found["held_out"]["methods"]["Hazegrid"]["overall"]
+    assert ours["mae"]["value"] < 20
+    assert "33.33% of these estimates as disputed" in printed  # hours 9 to 11, of 3 to 11
+    assert [day["disputed"] for day in found["by_day"].values()] == [0, 3 / 8]
 
 
 def test_faulty_stations_are_scored_as_published(tmp_path):

@@ -18,6 +18,7 @@ class Guesses(NamedTuple):
     pm25: Array
     low: Array
     high: Array
+    disputed: Array  # 1 or 0; only Hazegrid ever disputes an estimate
     chances: Array  # of each of the scale's levels
 
     @classmethod
@@ -30,7 +31,8 @@ class Guesses(NamedTuple):
         # In whole per cent, as the map gives them.
         chances = np.diff((below * 100).round(), prepend=0, append=100) / 100
         values = from_log(logs)
-        return cls(values[:, MEDIAN], values[:, LOW], values[:, HIGH], chances)
+        pm25, low, high = values[:, [MEDIAN, LOW, HIGH]].T
+        return cls(pm25, low, high, np.where(known, 0, np.nan), chances)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

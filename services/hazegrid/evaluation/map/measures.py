@@ -88,6 +88,7 @@ def _draws(
         "bias": mean(error),
         "inside": mean((guesses.low <= truth) & (truth <= guesses.high)),
         "width": mean(guesses.high - guesses.low),
+        "disputed": mean(guesses.disputed),
         "within_one_level": mean(abs(true - said) <= 1),
     }
     # Weighted by each level's share of the truths, as in the paper. Where a level that happened

@@ -92,12 +92,14 @@ def inputs_of(
 
 def blank(shape: tuple[int, ...], region: Region) -> Array:
     """A table for `columns_of` to fill."""
-    return np.full((*shape, 3 + len(SCALES[region.scale].levels)), np.nan)
+    return np.full((*shape, 4 + len(SCALES[region.scale].levels)), np.nan)
 
 
 def columns_of(tile: Estimates) -> Array:
-    return np.column_stack([tile.pm25, tile.low, tile.high, tile.level_probabilities])
+    return np.column_stack(
+        [tile.pm25, tile.low, tile.high, tile.disputed, tile.level_probabilities]
+    )
 
 
 def guesses_of(table: Array) -> Guesses:
-    return Guesses(table[:, 0], table[:, 1], table[:, 2], table[:, 3:])
+    return Guesses(table[:, 0], table[:, 1], table[:, 2], table[:, 3], table[:, 4:])

@@ -55,6 +55,7 @@ class Day(BaseModel):
     mean_pm25: float
     error: float
     inside: float
+    disputed: float  # the share of the estimates
 
 
 class Reliability(BaseModel):

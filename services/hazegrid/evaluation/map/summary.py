@@ -91,6 +91,7 @@ def _day(trial: Trial) -> Day:
         mean_pm25=truth.mean().round(2),
         error=abs(ours.pm25 - truth).mean().round(2),
         inside=((ours.low <= truth) & (truth <= ours.high)).mean().round(3),
+        disputed=ours.disputed.mean().round(4),
     )
 
 

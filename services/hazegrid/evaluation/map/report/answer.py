@@ -60,6 +60,12 @@ def findings(found: Evaluation) -> Iterator[str]:
         else "about as it should"
     )
     yield f"Its 90% interval holds {inside:.0%} of the readings, {judged}."
+    disputed = ours["disputed"].value
+    yield (
+        f"It marked {disputed:.2%} of these estimates as disputed. They are scored like the rest."
+        if disputed
+        else "It marked none of these estimates as disputed."
+    )
     yield _against_the_best(found.held_out)
     if found.protocol.sensors:
         yield inputs(found.protocol)

@@ -11,7 +11,7 @@ from hazegrid.evaluation.map.results import Comparison, Evaluation
 from hazegrid.evaluation.map.summary import EPISODE
 from hazegrid.learner.rebuilds import ANNEAL_EVERY
 
-OF_INTERVALS = ("mae", "rmse", "bias", "inside", "width")
+OF_INTERVALS = ("mae", "rmse", "bias", "inside", "width", "disputed")
 
 
 def methods(found: Evaluation) -> Iterator[Html]:

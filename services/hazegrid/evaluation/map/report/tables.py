@@ -25,6 +25,7 @@ MEASURES = {
     "bias": ("Bias", "+.2f"),
     "inside": ("Inside the interval", ".1%"),
     "width": ("Interval's width", ".1f"),
+    "disputed": ("Disputed", ".2%"),
     "precision": ("Precision", ".3f"),
     "recall": ("Recall", ".3f"),
     "f1": ("F1", ".3f"),
@@ -59,10 +60,10 @@ def ranking(caption: str, comparison: Comparison, of_levels: str = "f1") -> Html
 
 def days(by_day: Mapping[date, Day]) -> Html:
     def row(day: date, each: Day) -> list[str]:
-        errors = (f"{each.error:.2f}", f"{each.inside:.1%}")
-        return [f"{day}", *errors, f"{each.readings:,}", f"{each.mean_pm25:.1f}"]
+        scores = (f"{each.error:.2f}", f"{each.inside:.1%}", f"{each.disputed:.2%}")
+        return [f"{day}", *scores, f"{each.readings:,}", f"{each.mean_pm25:.1f}"]
 
-    head = ["Day", "MAE", "Inside the interval", "Readings", "Mean reading"]
+    head = ["Day", "MAE", "Inside the interval", "Disputed", "Readings", "Mean reading"]
     caption = "By local day, as on the trust page. The first and the last may be part days."
     return table(caption, head, (row(*each) for each in by_day.items()))
 

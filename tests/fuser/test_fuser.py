@@ -107,7 +107,6 @@ def test_each_change_of_the_blanket_is_listed_and_counted(played):
 
 
 def test_value_interval_levels_and_sources_agree(played):
-    named = set()
     for envelope in played[0].log[Topic.INFERENCE][::7]:
         tile = Estimates.model_validate_json(envelope.value)
         assert tile.sources.sum(axis=1) == pytest.approx(tile.pm25)
@@ -116,8 +115,7 @@ def test_value_interval_levels_and_sources_agree(played):
         below, through = (reached[np.arange(len(reached)), tile.level - n] for n in (1, 0))
         assert below.max() <= 0.55  # the value is the median, but for rounding
         assert through.min() >= 0.45
-        named |= json.loads(envelope.value)["sources"].keys()
-    assert {"prior", "forest", "low_cost"} <= named
+    assert {"prior", "forest", "low_cost"} <= json.loads(envelope.value)["sources"].keys()
 
 
 def cases_told(pipeline, time):

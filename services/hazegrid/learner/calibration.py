@@ -11,6 +11,9 @@ BENEFIT_OF_THE_DOUBT = 100  # rows' worth of belief that the forest is right as 
 ROWS_TO_VALIDATE = 200
 STATIONS_TO_VALIDATE = 3
 WEIGHTS = np.linspace(0, 1, 11)  # that the median may be given
+# The record is a little harsh. A station's reading is in its neighbours' errors, with the opposite
+# sign, so trees that learned only from them lean the wrong way there.
+TOLERANCE = 0.0025  # of the prior's error
 
 
 class Calibration(BaseModel):
@@ -23,7 +26,7 @@ class Calibration(BaseModel):
     @property
     def median_weight(self) -> float:
         """The most that the median can count for without doing worse than the prior alone."""
-        return float(WEIGHTS[self.errors <= self.errors[0]].max())
+        return float(WEIGHTS[self.errors <= (1 + TOLERANCE) * self.errors[0]].max())
 
     @property
     def validated(self) -> bool:

@@ -112,6 +112,6 @@ def _rows(
                 row += [getattr(found.edition, field) for field in HOUR_FIELDS]
                 row += found.columns["sources"][index].tolist()
                 cause = CAUSE_BY_CODE[found.columns["dispute"][index]]
-                row += [cause is not None, cause]
+                row += [cause is not None, cause or ""]
             values = (str(value).lower() if isinstance(value, bool) else value for value in row)
             yield [as_text(name), f"{start:%FT%TZ}", *values]

@@ -1,36 +1,47 @@
 // A cell's PM2.5 over time, with its 90% band. Stale and missing hours are gaps, never joined up.
+// Disputed hours are dots, joined by a dotted line.
 import { chartFigure, gridLines, path, roundSteps } from "./axes.js";
 import { html, svg } from "./dom.js";
 import { colour } from "./levels.js";
-import { HOUR, UNIT, amount } from "./words.js";
+import { HOUR, UNIT, amount, count, disputeReason } from "./words.js";
 
 const [WIDTH, HEIGHT] = [344, 160];
 const [LEFT, RIGHT, TOP, BOTTOM] = [36, WIDTH - 6, 8, HEIGHT - 22];
 
-export const hoursOf = ({ time, pm25, low, high, stale }) =>
+export const hoursOf = ({ time, pm25, low, high, stale, dispute }) =>
   time.map((start, i) => ({
     time: Date.parse(start),
     pm25: pm25[i],
     low: low[i],
     high: high[i],
     stale: stale[i],
+    dispute: dispute[i],
   }));
 
 // `start`, `end` and `marked` are hours' starts. `onPick` is given the hour that is clicked.
-export function chart(allHours, { start, end, marked, scale, dates, onPick }) {
+export function chart(allHours, { start, end, marked, scale, dates, deployment, onPick }) {
   const hours = allHours.filter(({ time, stale }) => !stale && start <= time && time <= end);
   if (!hours.length)
     return html("p", { class: "quiet" }, "There are no current estimates in this period.");
   const peak = hours.reduce((a, b) => (b.pm25 > a.pm25 ? b : a));
-  // One wild interval must not flatten the line.
-  const steps = roundSteps(
-    Math.max(Math.min(Math.max(...hours.map(({ high }) => high)), 2 * peak.pm25 + 10), 10),
-  );
+  const disputed = hours.filter(({ dispute }) => dispute);
+  const current = hours.find(({ time }) => time === marked);
+  // One wild interval must not flatten the line, unless it shows what else the marked hour may be.
+  const usual = Math.min(Math.max(...hours.map(({ high }) => high)), 2 * peak.pm25 + 10);
+  const steps = roundSteps(Math.max(usual, current?.dispute ? current.high : 0, 10));
   const x = (time) => LEFT + ((time - start) / (end - start || 1)) * (RIGHT - LEFT);
   const y = (value) => BOTTOM - Math.min(value / steps.at(-1), 1) * (BOTTOM - TOP);
   const points = (run, name) => run.map((hour) => [x(hour.time), y(hour[name])]);
 
-  const summary = `Highest: ${amount(peak.pm25)} ${UNIT} on ${dates.moment(peak.time)}. Grey: 90% range.`;
+  const why = ({ dispute }) => disputeReason(deployment, dispute);
+  const last = disputed.at(-1);
+  const summary = [
+    `Highest: ${amount(peak.pm25)} ${UNIT} on ${dates.moment(peak.time)}${peak.dispute ? " (disputed)" : ""}. Grey: 90% range.`,
+    disputed.length && `Dots: ${count(disputed.length, "disputed hour")}.`,
+    last && `The last, on ${dates.moment(last.time)}: ${why(last)}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
   const caption = html("figcaption", {}, summary);
   const pointer = svg("line", { class: "pointer", y1: TOP, y2: BOTTOM, visibility: "hidden" });
   const nearest = ({ clientX, currentTarget }) => {
@@ -39,8 +50,10 @@ export function chart(allHours, { start, end, marked, scale, dates, onPick }) {
     return hours.reduce((a, b) => (gap(b) < gap(a) ? b : a));
   };
   const onpointermove = (event) => {
-    const { time, pm25, low, high } = nearest(event);
+    const hour = nearest(event);
+    const { time, pm25, low, high } = hour;
     caption.textContent = `${dates.moment(time)}: ${amount(pm25)} ${UNIT}, 90% likely ${Math.floor(low)}–${Math.ceil(high)}`;
+    if (hour.dispute) caption.append(`. Disputed. ${why(hour)}`);
     Object.entries({ x1: x(time), x2: x(time), visibility: "visible" }).forEach((pair) =>
       pointer.setAttribute(...pair),
     );
@@ -50,7 +63,6 @@ export function chart(allHours, { start, end, marked, scale, dates, onPick }) {
     pointer.setAttribute("visibility", "hidden");
   };
   const onclick = onPick && ((event) => onPick(nearest(event).time));
-  const current = hours.find(({ time }) => time === marked);
 
   const marks = [
     scale.levels.map(({ up_to }, level) => {
@@ -72,8 +84,13 @@ export function chart(allHours, { start, end, marked, scale, dates, onPick }) {
         class: "band",
         d: `${path([...points(run, "high"), ...points(run, "low").reverse()])}Z`,
       }),
-      svg("path", { class: "line", d: path(points(run, "pm25")) }),
+      run.some(({ dispute }) => dispute) &&
+        svg("path", { class: "line disputed", d: path(points(run, "pm25")) }),
     ]),
+    unbroken(hours.filter(({ dispute }) => !dispute)).map((run) =>
+      svg("path", { class: "line", d: path(points(run, "pm25")) }),
+    ),
+    points(disputed, "pm25").map(([cx, cy]) => svg("circle", { class: "dispute", cx, cy, r: 3 })),
     pointer,
     current && svg("circle", { class: "mark", cx: x(marked), cy: y(current.pm25), r: 4 }),
   ];
@@ -90,10 +107,10 @@ function unbroken(hours) {
 }
 
 function timeLabels(start, end, dates) {
-  const count = (end - start) / HOUR + 1;
-  const every = count <= 30 ? 6 : count <= 60 ? 12 : 24;
+  const length = (end - start) / HOUR + 1;
+  const every = length <= 30 ? 6 : length <= 60 ? 12 : 24;
   const hourOfDay = (time) => parseInt(dates.clock(time), 10);
-  const times = Array.from({ length: count }, (_, i) => start + i * HOUR).filter(
+  const times = Array.from({ length }, (_, i) => start + i * HOUR).filter(
     (time) => hourOfDay(time) % every === 0,
   );
   return times

@@ -1,10 +1,10 @@
 // One place's air: the value, how sure it is, and what to do.
 import { html } from "./dom.js";
 import { colour, depthIn, levelOf, paint } from "./levels.js";
-import { UNIT, amount, percent } from "./words.js";
+import { UNIT, amount, disputeReason, percent } from "./words.js";
 
 // `label` says what else than today's air this is, if anything.
-export function verdict(air, scale, label) {
+export function verdict(air, scale, label, deployment) {
   const tag = label && [" ", html("span", { class: "tag" }, label)];
   if (air.stale) {
     return html(
@@ -19,11 +19,7 @@ export function verdict(air, scale, label) {
     );
   }
   const level = levelOf(scale, air.pm25);
-  const {
-    name,
-    advice: { everyone, sensitive },
-  } = scale.levels[level];
-  const advice = (who, what) => html("p", {}, html("b", {}, `${who}: `), what);
+  const { name } = scale.levels[level];
   return html(
     "div",
     { class: "verdict" },
@@ -31,16 +27,41 @@ export function verdict(air, scale, label) {
       "div",
       { class: "reading", style: paint(level) },
       html("p", { class: "value" }, amount(air.pm25)),
-      html("div", {}, html("p", { class: "level" }, name), html("p", {}, `${UNIT} of PM2.5`, tag)),
+      html(
+        "div",
+        {},
+        html("p", { class: "level" }, air.dispute ? `${name}?` : name),
+        html("p", {}, `${UNIT} of PM2.5`, tag),
+      ),
     ),
+    air.dispute > 0 &&
+      html(
+        "p",
+        { class: "dispute" },
+        html("b", {}, "Disputed. "),
+        disputeReason(deployment, air.dispute),
+      ),
     html(
       "div",
       { class: "advice" },
-      everyone === sensitive
-        ? advice("Everyone", everyone)
-        : [advice("Most people", everyone), advice("Sensitive groups", sensitive)],
+      air.dispute ? disputedAdvice(air, scale) : advice(scale.levels[level]),
     ),
   );
+}
+
+const adviceTo = (who, what) => html("p", {}, html("b", {}, `${who}: `), what);
+
+const advice = ({ advice: { everyone, sensitive } }) =>
+  everyone === sensitive
+    ? adviceTo("Everyone", everyone)
+    : [adviceTo("Most people", everyone), adviceTo("Sensitive groups", sensitive)];
+
+// Until the dispute is settled, the safe course is that for the top of the interval.
+function disputedAdvice({ pm25, high }, scale) {
+  const [own, worst] = [pm25, high].map((value) => scale.levels[levelOf(scale, value)]);
+  const condition =
+    own === worst ? "If this value is right:" : `It could be “${worst.name}”. If so:`;
+  return [html("p", {}, condition), advice(worst)];
 }
 
 export const sensitiveGroups = ({ sensitive_groups: groups }) =>
@@ -62,7 +83,7 @@ export function interval(air, scale) {
     html(
       "p",
       {},
-      air.measured ? "Elsewhere in this cell, 90% likely " : "90% likely ",
+      air.measured && !air.dispute ? "Elsewhere in this cell, 90% likely " : "90% likely ",
       html("b", {}, `between ${Math.floor(air.low)} and ${Math.ceil(air.high)}`),
       ` ${UNIT} `,
       !air.validated && html("span", { class: "tag caution" }, "Unvalidated"),

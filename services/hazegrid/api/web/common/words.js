@@ -29,6 +29,10 @@ export const count = (number, noun) =>
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const iso = (time) => new Date(time).toISOString();
 
+// Why an estimate is disputed, by its code.
+export const disputeReason = ({ disputes }, dispute) =>
+  disputes?.find(({ code }) => code === dispute)?.reason ?? "";
+
 // Under 10, a whole number could fall on the wrong side of a level's edge.
 export const amount = (value) => value.toFixed(Math.abs(value) < 9.95 ? 1 : 0);
 

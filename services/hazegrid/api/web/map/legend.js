@@ -45,6 +45,7 @@ export function showLegend({ scale, edition }, showsDoubt, pins) {
           "Faded: far from evidence",
         ),
     symbol(html("i", { class: "swatch" }), "No current data"),
+    symbol(html("i", { class: "swatch disputed" }), "Disputed"),
     has("reference") && symbol(pin("station"), "Station"),
     has("low-cost") && symbol(pin("station low-cost"), "Low-cost sensor"),
     has("flagged") && symbol(pin("station flagged", "!"), "Flagged station"),

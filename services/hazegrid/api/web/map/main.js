@@ -21,6 +21,7 @@ import { Raster } from "./raster.js";
 import { airColour, doubtColour } from "./shading.js";
 import { listStations, reporting, showChosenStation } from "./stations.js";
 import { showStatus } from "./status.js";
+import { Stipple } from "./stipple.js";
 import { Surface } from "./surface.js";
 import { Timeline } from "./timeline.js";
 
@@ -78,6 +79,7 @@ function draw() {
   const colourOf = (estimate, cell) =>
     showsDoubt ? doubtColour(estimate) : airColour(estimate, view.scale, view.nearest.km[cell]);
   raster.paint(estimates.map((estimate, cell) => !estimate.stale && colourOf(estimate, cell)));
+  stipple.show(summary.disputedCells);
   const shown = [
     control("stations") &&
       known.stations.filter(isInService).map((station) => stationPin(station, dates, isNow)),
@@ -242,6 +244,7 @@ const base = deployment.tiles &&
   !region.simulated && { tiles: deployment.tiles, credit: deployment.tiles_credit };
 const surface = new Surface(grid, base, region.credits, choose);
 const raster = new Raster(surface.map, grid);
+const stipple = new Stipple(surface.map, grid);
 const pins = new Pins(surface.map, (lat, lon) => choose(grid.cellAt(lat, lon)));
 const timeline = new Timeline(dates, region.timezone, loadHour);
 const scale = scaleChoice($("scale"), scales, region.scale, () => choose(known.chosen));

@@ -6,27 +6,43 @@ import { eventWords } from "./pins.js";
 
 const MOST_EVENTS = 5;
 
+const middle = (list, name) =>
+  Float64Array.from(list, (each) => each[name]).sort()[list.length >> 1];
+
 // The middle cell by value, and by the age of its evidence; and the highest.
 export function summarise(estimates) {
   const all = estimates.flat();
   const current = all.filter(({ stale }) => !stale);
-  const middle = (list, name) =>
-    Float64Array.from(list, (each) => each[name]).sort()[list.length >> 1];
+  const disputed = current.filter(({ dispute }) => dispute);
   return {
     current,
+    disputed,
+    disputedCells: disputed.map(({ tile, index }) => tile.cells[index]),
     total: all.length,
     staleShare: 1 - current.length / all.length,
     lag: middle(all, "lag"),
     typical: middle(current, "pm25"),
+    typicalDispute: disputed.length > current.length / 2 && commonest(disputed),
     highest: current.reduce((most, each) => (each.pm25 > most.pm25 ? each : most), current[0]),
   };
 }
 
-export function overview({ current, total, highest }, { scale, events, dates, onChoose }) {
+// The cause that most of these disputed cells have, and the middle one of their intervals' tops.
+function commonest(disputed) {
+  const counts = [];
+  for (const { dispute } of disputed) counts[dispute] = (counts[dispute] ?? 0) + 1;
+  return { dispute: counts.indexOf(Math.max(...counts.flat())), high: middle(disputed, "high") };
+}
+
+export function overview(
+  { current, disputed, total, highest },
+  { scale, events, dates, onChoose },
+) {
   const counts = scale.levels.map(() => 0);
-  for (const { pm25 } of current) counts[levelOf(scale, pm25)]++;
+  for (const { pm25, dispute } of current) if (!dispute) counts[levelOf(scale, pm25)]++;
   const rows = [
     ...scale.levels.map(({ name }, level) => [name, counts[level], colour(level)]),
+    ["Disputed", disputed.length, "var(--dots)"],
     ["No current data", total - current.length, "var(--hatch)"],
   ];
   // The cell is kept in the node, so that `show` sees when it changes.
@@ -62,7 +78,7 @@ export function overview({ current, total, highest }, { scale, events, dates, on
         {},
         link(
           highest.tile.cells[highest.index],
-          `Go to the highest cell, at ${amount(highest.pm25)} ${UNIT}`,
+          `Go to the highest cell, at ${amount(highest.pm25)} ${UNIT}${highest.dispute ? " (disputed)" : ""}`,
         ),
       ),
     events.length > 0 && [

@@ -27,13 +27,13 @@ export function showPanel(view, actions) {
   showAlerts(view, actions);
   showNotices(view);
   if (chosen !== null) return showCell(view, label, actions);
+  const typical = {
+    pm25: summary.typical,
+    stale: summary.staleShare > 0.5,
+    ...summary.typicalDispute,
+  };
   show($("title"), `Typical air in ${capital(region.name)}`);
-  show(
-    $("verdict"),
-    summary.total
-      ? verdict({ pm25: summary.typical, stale: summary.staleShare > 0.5 }, scale, label)
-      : blank(view),
-  );
+  show($("verdict"), summary.total ? verdict(typical, scale, label, deployment) : blank(view));
   show(
     $("overview"),
     summary.total > 0 && overview(summary, { ...view, onChoose: actions.choose }),
@@ -59,7 +59,7 @@ function showCell(view, label, actions) {
         ? `By ${stationName(site)}`
         : `${Math.round(km) || km.toFixed(1)} km from ${stationName(site)}`,
   );
-  show($("verdict"), air ? verdict(air, scale, label) : blank(view));
+  show($("verdict"), air ? verdict(air, scale, label, view.deployment) : blank(view));
   show($("outlook"), air && !air.stale && [sensitiveGroups(scale), interval(air, scale)]);
   show($("sources"), air && sources(air));
   show(
@@ -84,7 +84,8 @@ function facts(air, { deployment, isNow, time, scale, point, chosen }) {
     Date.parse(point.time) === time &&
     point.scale === scale.name &&
     point.pm25 === air.pm25 &&
-    !air.stale;
+    !air.stale &&
+    !air.dispute;
   return [
     air.measured ? "Measured by a station in this cell." : `Estimated from ${age}.`,
     matches &&
@@ -93,7 +94,7 @@ function facts(air, { deployment, isNow, time, scale, point, chosen }) {
   ];
 }
 
-function showChart(air, { chosen, past, time, end, scale, dates }, actions) {
+function showChart(air, { chosen, past, time, end, scale, dates, deployment }, actions) {
   if (past?.cell !== chosen) return show($("chart"), html("p", { class: "quiet" }, "Loading…"));
   if (past.problem)
     return show($("chart"), html("p", { class: "quiet" }, `No chart: ${past.problem}.`));
@@ -103,14 +104,15 @@ function showChart(air, { chosen, past, time, end, scale, dates }, actions) {
       )
     : past.hours;
   const start = Math.max(end - $("period").value * HOUR, hours[0]?.time ?? 0);
-  show($("chart"), chart(hours, { start, end, marked: time, scale, dates, onPick: actions.go }));
+  const options = { start, end, marked: time, scale, dates, deployment, onPick: actions.go };
+  show($("chart"), chart(hours, options));
 }
 
 function showAlerts({ alerts, dates, isNow }, { choose }) {
   show(
     $("alerts"),
     isNow &&
-      alerts.map(({ place, above, time, cell }) =>
+      alerts.map(({ place, above, time, cell, disputed }) =>
         notice(
           [
             html(
@@ -119,6 +121,7 @@ function showAlerts({ alerts, dates, isNow }, { choose }) {
               `Alert: ${place}`,
             ),
             ` went over ${above} ${UNIT} on ${dates.moment(time)}, and has not cleared.`,
+            disputed && " That estimate was disputed.",
           ],
           "alarm",
         ),
@@ -132,6 +135,11 @@ function showNotices({ region, deployment, edition, summary }) {
     summary.staleShare > 0 &&
       notice(
         "Hatched cells have no current data: their stations are silent. That is not clean air.",
+        "warning",
+      ),
+    summary.disputed.length > 0 &&
+      notice(
+        "Dotted cells are disputed: their readings may be a fault, or real air. Choose one to see why.",
         "warning",
       ),
     edition &&

@@ -35,6 +35,7 @@ export class Picture {
         pm25: tile.pm25[index],
         low: tile.low[index],
         high: tile.high[index],
+        dispute: tile.dispute?.[index] ?? 0, // a service not yet upgraded sends none
         measured: tile.measured[index] && !waited,
         lag: tile.evidence_age_hours[index] + waited - behind, // behind the edition's hour
         stale:

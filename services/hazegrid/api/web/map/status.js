@@ -6,7 +6,16 @@ import { HOUR, MINUTE, span } from "../common/words.js";
 
 const GRACE = 5 * MINUTE; // for a new hour's first map
 
-function state({ deployment, region, time, isNow, connected, staleShare, problem }) {
+function state({
+  deployment,
+  region,
+  time,
+  isNow,
+  connected,
+  staleShare,
+  typicalDispute,
+  problem,
+}) {
   if (problem) return ["warning", problem];
   if (time === null)
     return connected === false
@@ -19,6 +28,7 @@ function state({ deployment, region, time, isNow, connected, staleShare, problem
   if (staleShare > 0.5) return labelled("alarm", "Out of date", lost);
   if (lost) return labelled("warning", lost);
   if (deployment.live && now() > time + HOUR + GRACE) return labelled("warning", "Not updating");
+  if (typicalDispute) return labelled("warning", !origin && "Live", "Mostly disputed");
   return origin ? labelled("past") : ["live", "Live"];
 }
 

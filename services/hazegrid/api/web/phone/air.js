@@ -93,7 +93,7 @@ export class Air {
         ? "Replay"
         : isOld && "Last known";
 
-    show($("air"), verdict(air, scale, label));
+    show($("air"), verdict(air, scale, label, deployment));
     show(
       $("air-age"),
       deployment.live
@@ -105,7 +105,14 @@ export class Air {
     if (drawn !== this.drawn) {
       const [end, dates] = [time + behind * HOUR, calendar(timezone)];
       $("air-chart").replaceChildren(
-        chart(hours, { start: end - CHART_HOURS * HOUR, end, marked: time, scale, dates }),
+        chart(hours, {
+          start: end - CHART_HOURS * HOUR,
+          end,
+          marked: time,
+          scale,
+          dates,
+          deployment,
+        }),
       );
       $("air-on-map").href = address("./", {
         region: estimate.region,

@@ -27,7 +27,9 @@ function progress({ outcome, receipt, held, due, unreached, unsaved }) {
   if (outcome) {
     const { code, reason, estimate } = outcome;
     const value =
-      estimate && !estimate.stale && `Its cell then read ${amount(estimate.pm25)} ${UNIT}.`;
+      estimate &&
+      !estimate.stale &&
+      `Its cell then read ${amount(estimate.pm25)} ${UNIT}${estimate.disputed ? ", which was disputed" : ""}.`;
     return [
       code in HEADINGS ? "good" : "bad",
       HEADINGS[code] ?? "Not used",

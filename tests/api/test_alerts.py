@@ -1,3 +1,4 @@
+import json
 from itertools import islice, pairwise
 
 import pytest
@@ -101,6 +102,15 @@ def test_a_dispute_settled_as_calm_clears_without_waiting_for_more_hours(order):
 def test_an_alert_raised_by_what_proves_a_fault_clears():
     maps = [heard(0, 200, dispute=1), heard(1, 10), heard(0, 10, 3)]
     assert crossings(*maps) == [(0, "raised"), (1, "cleared")]
+
+
+def test_an_alert_and_a_calm_hour_from_before_there_were_disputes_still_count():
+    alerts_of([heard(0, 150), heard(1, 10)], service := archive())
+    released = json.loads(
+        service.save(), object_hook=lambda each: {k: v for k, v in each.items() if k != "disputed"}
+    )["content"]
+    (service := Archive(service.store)).load(json.dumps(released).encode())
+    assert [each.state for each in alerts_of([heard(2, 10)], service)] == ["cleared"]
 
 
 def test_hours_with_no_map_do_not_count_as_calm():

@@ -33,7 +33,7 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     """Files that start servers go first, so that the workers finish together."""
-    slow = {"faults": 0, "product": 1, "deployment": 2, "browser": 2, "runtime": 3}
+    slow = {"faults": 0, "product": 1, "deployment": 2, "browser": 2, "runtime": 3, "storage": 3}
     items.sort(key=lambda item: slow.get(item.path.parent.name, len(slow)))
 
 

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from hazegrid.domain.columns import PHOTO_FEATURES
 from hazegrid.features.photo import examine, paper
 from hazegrid.features.photo.picture import Picture, linearise
 from hazegrid.features.photo.sky import find_sky
@@ -102,3 +103,7 @@ def test_any_picture_has_the_same_finite_features(rgb):
     assert len(photo.features) == 30
     assert all(type(value) is float and math.isfinite(value) for value in photo.features.values())
     assert (len(photo.likeness), len(photo.view)) == (256, 120)
+
+
+def test_the_features_are_those_that_are_stored():
+    assert tuple(features(np.full((300, 400, 3), 128, np.uint8))) == PHOTO_FEATURES

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import hazegrid
+from hazegrid.api.history.hours import FIELDS as HISTORY_FIELDS
 from hazegrid.domain.columns import FEATURES, PHOTO_FEATURES
 from hazegrid.domain.messages import Message, PublicMessage
 from hazegrid.domain.photos import Photo
@@ -47,6 +48,8 @@ def array_meanings() -> dict[str, Schema]:
         "forest": classes,
         "fuser-state": sources,
         "grid-state": readings | columns("terms", TERMS),
+        "history": named_columns("fields", HISTORY_FIELDS),
+        "index": readings,
         "learner-state": features | classes,
         "samples": classes,
         "samples-message": features | hints,

@@ -1,0 +1,105 @@
+"""Documents and messages are upgraded from older versions, and refused from newer ones."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from hazegrid.cli.wiring import service_named
+from hazegrid.domain.internal.crowd import Claims
+from hazegrid.domain.internal.learner import Clock
+from hazegrid.domain.internal.progress import Receipt
+from hazegrid.domain.messages import Topic
+from hazegrid.learner.state import STATE as LEARNER_STATE
+from hazegrid.learner.state import LearnerState
+from hazegrid.runtime import parking
+from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
+from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
+from hazegrid.runtime.host import Host
+from hazegrid.runtime.store import FolderStore
+from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.storage import Format
+from tests.storage.opening import STATEFUL, queued
+from tests.support.cities import NOON
+
+
+class Inner(BaseModel):
+    steps: list[int] = []
+
+
+class Outer(BaseModel):
+    inner: dict[int, list[Inner]] = {}
+
+
+def format_at(version):
+    """Each upgrade notes that it ran."""
+    steps = range(2, version + 1)
+    upgrades = {n: [lambda document, n=n: document["steps"].append(n)] for n in steps}
+    return Format("thing", Inner, upgrades)
+
+
+@given(st.integers(1, 12), st.integers(1, 12))
+def test_each_missing_upgrade_runs_once_and_in_order(written, read):
+    writer, reader = format_at(written), format_at(read)
+    for write, load in ((writer.dump, reader.load), (writer.seal, reader.unseal)):
+        if written <= read:
+            assert load(write(Inner())).steps == [*range(written + 1, read + 1)]
+        else:
+            with pytest.raises(FromNewerRelease, match=f"version {written}.* up to version {read}"):
+                load(write(Inner()))
+
+
+def test_an_unknown_field_is_named_and_its_value_is_not():
+    with pytest.raises(Unreadable, match=r"knows no field inner\.1\.0\.device$"):
+        Format("thing", Outer).load(b'{"inner": {"1": [{"device": "personal"}]}}')
+
+
+@pytest.mark.parametrize("stored", [b"{", b"[]", b"{}", b'{"steps": 1}', b"\xff"])
+def test_a_document_that_no_upgrade_can_take_is_unreadable(stored):
+    with pytest.raises(Unreadable, match="the thing cannot be"):
+        format_at(2).load(stored)
+
+
+def test_a_message_inside_a_state_is_upgraded_by_its_own_chain(monkeypatch):
+    clock = Clock(region="r", tick="old", hour=1, time=NOON)
+    saved = LEARNER_STATE.dump(LearnerState(clock=clock))
+    newer = {clock.version + 1: [lambda clock: clock.update(tick="new")]}
+    monkeypatch.setattr(Clock, "upgrades", Clock.upgrades | newer)
+    upgraded = LEARNER_STATE.load(saved).clock
+    assert (upgraded.tick, upgraded.version) == ("new", clock.version + 1)
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_a_state_from_a_newer_release_is_refused_untouched(folder, name):
+    store, key = FolderStore(folder), checkpoint_key(name, "demo")
+    Checkpoint(store, name, "demo").write(b'{"version":999,"content":{}}')
+    before = store.get(key)
+    envelope = next(each for each in queued(folder) if each.topic == READ_BY[name])
+    with pytest.raises(FromNewerRelease, match=f"{key}: the {name} state has version 999"):
+        next(Host(service_named(name), store).deliver(Delivery(envelope, "test", 0)))
+    assert store.get(key) == before
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda message: message.update(version=999),
+        lambda message: message.update(type="not-invented-yet"),
+        lambda message: message["receipt"].update(version=999),
+    ],
+)
+def test_a_message_with_anything_newer_waits_and_is_handled_later(folder, change):
+    store = FolderStore(folder)
+    host, parked = Host(service_named("crowd"), store), parking.all_parked(store)
+    message = Claims(region="demo", receipt=Receipt(region="demo", batch="b"))
+    change(newer := json.loads(message.encode()))
+    waiting = Delivery(Envelope(Topic.CROWD, "demo", json.dumps(newer).encode()), "test", 0)
+    with pytest.raises(FromNewerRelease):
+        next(host.deliver(waiting))
+    host.checkpoint()
+    successor = Host(host.kind, store)
+    [outputs] = successor.deliver(waiting._replace(envelope=Envelope.of(message)))
+    assert [json.loads(each.value)["type"] for each in outputs] == ["tallied"]
+    assert parking.all_parked(store) == parked

@@ -9,13 +9,14 @@ from hazegrid.domain.internal.grid import Observations, Tick
 from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.records import Station
 from hazegrid.grid.past.archive import DAY, Archive, Catalogue
+from hazegrid.grid.past.hours import PastHour
 from hazegrid.grid.service import STATE, Grid, read_state
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.store import FolderStore
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import Unreadable, seal
 from tests.storage.opening import OPEN_HOUR
 
 OFFSETS = count()
@@ -110,3 +111,14 @@ def test_a_renamed_catalogue_field_stops_the_service_and_changes_nothing(store, 
     with pytest.raises(Unreadable, match=r"checkpoints/grid: .* no field past\.catalogue\.days"):
         run_grid(store, OPEN_HOUR)
     assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
+
+
+def test_a_day_that_cannot_be_read_is_kept_when_it_is_written_again(store):
+    day, write = max(saved(store).past.catalogue.files.items())
+    key, unread = f"regions/demo/past/{day}.{write}", seal("day", 1, b'{"1":{"renamed":1}}')
+    store.put(key, unread)
+    archive = Archive(store, "demo", saved(store).past.catalogue)
+    for hour in (day * DAY, *range(2 * DAY)):
+        archive.put(hour, PastHour(revision=9))
+    archive.tidy(archive.indexed_stations)
+    assert (archive.get(day * DAY).revision, store.get(f"{key}.unreadable")) == (9, unread)

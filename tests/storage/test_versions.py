@@ -71,6 +71,12 @@ def test_a_message_inside_a_state_is_upgraded_by_its_own_chain(monkeypatch):
     assert (upgraded.tick, upgraded.version) == ("new", clock.version + 1)
 
 
+def test_an_unknown_field_is_an_error_inside_a_message_inside_a_state():
+    saved = LEARNER_STATE.dump(LearnerState(clock=Clock(region="r", tick="", hour=1, time=NOON)))
+    with pytest.raises(Unreadable, match=r"knows no field clock\.source"):
+        LEARNER_STATE.load(saved.replace(b'"origin"', b'"source"'))
+
+
 @pytest.mark.parametrize("name", STATEFUL)
 def test_a_state_from_a_newer_release_is_refused_untouched(folder, name):
     store, key = FolderStore(folder), checkpoint_key(name, "demo")

@@ -72,7 +72,7 @@ class Archive:
             for each in [each for each in unfiled if each // DAY != hour // DAY]:
                 days[each // DAY][each] = unfiled.pop(each)
             for day, hours in sorted(days.items()):
-                self._file(day, self._filed(day, strict=False) | hours)
+                self._file(day, self._filed_or_set_aside(day) | hours)
         unfiled[hour] = kept
 
     def tidy(self, stations: Stations) -> None:
@@ -116,6 +116,15 @@ class Archive:
                 logger.error("%s: %s", key, error)
                 return {}
         return self._read[1]
+
+    def _filed_or_set_aside(self, day: int) -> dict[int, PastHour]:
+        """A file that cannot be read is about to be replaced, so its bytes are kept."""
+        hours = self._filed(day, strict=False)
+        if not hours and day in self._catalogue.files:
+            key = self._key(day)
+            if unread := self._store.get(key):
+                self._store.put(f"{key}.unreadable", unread)
+        return hours
 
     def _file(self, day: int, hours: dict[int, PastHour]) -> None:
         catalogue = self._catalogue

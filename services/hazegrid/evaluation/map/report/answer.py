@@ -52,10 +52,15 @@ def findings(found: Evaluation) -> Iterator[str]:
         f"in {ours['within_one_level'].value:.1%}."
     )
     inside = ours["inside"].value
+    too_wide = (
+        "as it also allows for a bias that all the sensors may share"
+        if found.protocol.low_cost_truths
+        else "so it is wider than it need be"
+    )
     judged = (
         "so it is too narrow: the map is surer than it should be"
         if inside < HONEST[0]
-        else "so it is wider than it need be"
+        else too_wide
         if inside > HONEST[1]
         else "about as it should"
     )

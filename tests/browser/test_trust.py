@@ -58,6 +58,7 @@ def test_a_large_network_is_ranked_and_can_be_searched(new_page, server, size):
     ]
     page = new_page(size)
     page.route("**/v1/stations?*", lambda to: to.fulfill(json={"stations": stations, "next": None}))
+    page.route("**/v1/stations/series?*", lambda to: to.fulfill(json={"hours": []}))
     page.goto("/trust?region=village")
     names = page.locator("#stations .link")
     expect(names).to_have_text([f"s{rank}" for rank in range(1, 11)])

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from hazegrid.domain.internal.grid import ListReadings, SetStatus
+from hazegrid.domain.internal.grid import ListReadings, ListStations, SetStatus
 from hazegrid.domain.records import Station
 from hazegrid.grid.records import stations as station_records
 from hazegrid.grid.records.stations import Period, Stations
@@ -98,6 +98,18 @@ def test_retiring_frees_a_place_and_restoring_needs_one(running, monkeypatch):
     command(running, "retired", ["b"])
     assert "with the retired ones" in running.send(stations=[third]).refusals[0].reason
     assert command(running, "active").status_set.changed == ["middle"]
+
+
+def test_an_operator_gets_every_station_whatever_is_unknown_of_it(running):
+    running.send(stations=[BETWEEN | {"station_id": "new"}])
+    command(running, "retired")
+    listed = running.inquire(ListStations).stations.stations
+    assert [(each.station_id, each.pm25, each.flag, each.rank) for each in listed] == [
+        ("east", 60, None, 2),
+        ("middle", 95, "retired", 4),
+        ("new", None, "silent", 1),
+        ("west", 40, None, 3),
+    ]
 
 
 def test_a_mistaken_command_changes_nothing(running):

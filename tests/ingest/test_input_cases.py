@@ -9,6 +9,7 @@ import pytest
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.messages import Topic
 from hazegrid.domain.region import HOUR
+from hazegrid.grid.status import station_statuses
 from hazegrid.simulator.photos import Camera
 from tests.photos.pictures import exif
 from tests.support.cities import (
@@ -135,8 +136,8 @@ def test_999_beside_neighbours_near_30_is_flagged_left_out_and_shown(read):
         estimate = pipeline.estimate(hour, MIDDLE)
         assert (estimate.measured, estimate.pm25) == (False, pytest.approx(30, abs=1))
     assert {truth for each in pipeline.samples() for truth in each.truth} == {29, 31}
-    shown = [(each.pm25, each.flag) for each in pipeline.grid().station_statuses()]
-    assert shown == [(29, None), (999, "sentinel"), (31, None)]
+    shown = {each.pm25: each.flag for each in station_statuses(pipeline.grid())}
+    assert shown == {29: None, 999: "sentinel", 31: None}
 
 
 def test_620_beside_neighbours_near_600_is_kept(read):

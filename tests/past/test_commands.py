@@ -104,7 +104,9 @@ def test_on_kafka(brokers, tmp_path):
     city = write_city(tmp_path / "live", TOWN, STATIONS, [])
     with fleet(brokers, "past.", tmp_path, HAZEGRID_CITIES=str(city)) as services:
         services.start("ingest")
-        load_and_repair(Operator(services.urls["ingest"], tmp_path))
+        load_and_repair(operator := Operator(services.urls["ingest"], tmp_path))
+        operator.run("retire", "west")
+        assert "west: reference, retired" in operator.run("sensors", "west")
 
 
 def test_a_mistake_is_named_and_changes_nothing(server):

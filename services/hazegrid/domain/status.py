@@ -3,7 +3,7 @@
 from datetime import date, datetime
 from typing import Literal, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from hazegrid.domain.records import Status
 
@@ -72,15 +72,18 @@ class SensorSummary(BaseModel):
 
 
 class StationStatus(SensorSummary):
+    # A message leaves nulls out, so they need defaults. The API always gives them.
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
     station_id: str
     name: str
     kind: Literal["reference", "low-cost"]
     lat: float
     lon: float
-    time: datetime | None = Field(description="The start of the last hour that it reported.")
-    pm25: float | None = Field(description="That hour's mean.")
+    time: datetime | None = Field(None, description="The start of the last hour that it reported.")
+    pm25: float | None = Field(None, description="That hour's mean.")
     flag: Flag | Literal["silent", "retired"] | None = Field(
-        description="Silent: its last reading is stale. Any other: it is left out of the map."
+        None, description="Silent: its last reading is stale. Any other: it is left out of the map."
     )
     status: Status = Field("active", description="As an operator has set it.")
     hours: int = Field(0, description="Those of the last 28 days in which it reported.")

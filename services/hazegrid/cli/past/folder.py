@@ -36,16 +36,9 @@ class DataFolder:
 
     def readings(self, region: Region, query: ReadingsQuery) -> Iterator[Listing]:
         try:
-            start, stop = query.hours(region)
+            request = ListReadings.of(region, query)
         except ValueError as error:
             raise UserError(str(error)) from None
-        request = ListReadings(
-            region=region.name,
-            stations=query.station,
-            start=start,
-            stop=stop,
-            flagged=query.flagged,
-        )
         yield (part := self._listing(region, request))
         while part.next:
             request.start = region.hour_of(part.next)

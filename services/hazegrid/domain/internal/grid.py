@@ -3,13 +3,14 @@
 import secrets
 from collections.abc import Callable
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field
 
 from hazegrid.domain.internal.base import Arrival, Sequenced, decoder
 from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.messages import Message, Mode, Topic
+from hazegrid.domain.past import ReadingsQuery
 from hazegrid.domain.photos import Verdict
 from hazegrid.domain.records import Poi, Reading, ReportType, Station, Status, Traffic, Weather
 from hazegrid.domain.region import Region
@@ -112,6 +113,14 @@ class ListReadings(Inquiry):
     start: int
     stop: int
     flagged: bool = False
+
+    @classmethod
+    def of(cls, region: Region, query: ReadingsQuery) -> Self:
+        """Raises `ValueError`."""
+        (start, stop), stations = query.hours(region), query.station
+        return cls(
+            region=region.name, stations=stations, start=start, stop=stop, flagged=query.flagged
+        )
 
 
 class ListStations(Inquiry):

@@ -87,14 +87,7 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
     ) -> Listing:
         """Stations' hourly means with their flags, oldest first."""
         with _checking():
-            start, stop = wanted.hours(found)
-        inquiry = ListReadings(
-            region=found.name,
-            stations=wanted.station,
-            start=start,
-            stop=stop,
-            flagged=wanted.flagged,
-        )
+            inquiry = ListReadings.of(found, wanted)
         return (await lane.run(ask, inquiry)).listing or Listing()
 
     @router.get("/{region}/stations")

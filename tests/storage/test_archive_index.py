@@ -32,6 +32,14 @@ def run_grid(store, hour, *more):
     host.release()
 
 
+def announcing(station):
+    stations, receipt = (
+        [Station(station_id=station, lat=30, lon=-30)],
+        Receipt(region="demo", batch=""),
+    )
+    return Observations(region="demo", stations=stations, receipt=receipt)
+
+
 def saved(store):
     return read_state(Checkpoint(store, "grid", "demo").state)
 
@@ -85,13 +93,20 @@ def test_no_loss_deletes_a_day_or_gives_its_readings_to_another_station(store, l
     run_grid(store, OPEN_HOUR)
     before = by_the_checkpoint(store)
     LOSSES[loss](store)
-    newcomer = Station(station_id="newcomer", lat=30, lon=-30)
-    batch = Observations(
-        region="demo", stations=[newcomer], receipt=Receipt(region="demo", batch="")
-    )
-    run_grid(store, OPEN_HOUR, batch)
+    run_grid(store, OPEN_HOUR, announcing("newcomer"))
     run_grid(store, OPEN_HOUR + 100)  # which files the hours that were live
     assert before.items() <= by_the_checkpoint(store).items()
+
+
+def test_an_older_checkpoint_that_is_put_back_takes_up_the_later_days_and_stations(store):
+    backup = store.get(key := "regions/demo/checkpoints/grid")
+    run_grid(store, OPEN_HOUR, announcing("newcomer"))
+    run_grid(store, OPEN_HOUR + 100)
+    before, numbers = by_the_checkpoint(store), saved(store).live.stations.numbers
+    store.put(key, backup)
+    run_grid(store, OPEN_HOUR, announcing("another"))
+    assert before.items() <= by_the_checkpoint(store).items()
+    assert numbers.items() < saved(store).live.stations.numbers.items()
 
 
 def test_the_files_that_a_release_with_no_index_wrote_outlast_its_catalogue(store):

@@ -41,7 +41,8 @@ class Timeline:
     def __init__(self, store: Store, live: GridState, past: PastState) -> None:
         self.live, self.past = live, past
         self.archive = Archive(store, live.region.name, past.catalogue)
-        if not live.stations.entries:  # a lost checkpoint must not give their numbers to others
+        # A lost or restored checkpoint must not give archived stations' numbers to others.
+        if len(live.stations.entries) < len(self.archive.indexed_stations.entries):
             live.stations = self.archive.indexed_stations
 
     @property

@@ -25,7 +25,8 @@ class Entry(BaseModel):
 
 
 def schema(sources="ab", flags="ab", features="ab", **changes):
-    fields = {"files": (dict[int, int], {}), "kind": (Literal["a", "b"], "a")} | changes
+    fields = {"files": (dict[int, int], {}), "kind": (Literal["a", "b"], "a")}
+    fields |= {"id": (int, ...)} | changes
     inner = create_model("Inner", **{name: field for name, field in fields.items() if field})
     lists = columns("sources", sources) | codes("flags", flags) | named_columns("f", features)
     return schema_of(create_model("Outer", nested=(list[inner], []))) | lists
@@ -41,6 +42,7 @@ BREAKING = {
     "a removal": schema(files=None),
     "another type": schema(files=(dict[int, str], {})),
     "a required field": schema(more=(int, ...)),
+    "a lost default": schema(files=(dict[int, int], ...)),
     "a lost value": schema(kind=(Literal["a"], "a")),
     "an added column": schema(sources="abc"),
     "swapped columns": schema(sources="ba"),
@@ -49,6 +51,7 @@ BREAKING = {
 COMPATIBLE = {
     "an optional field": schema(more=(int, 0)),
     "an optional model": schema(more=(list[Entry], [])),
+    "a default": schema(id=(int, 0)),
     "an added value": schema(kind=(Literal["a", "b", "c"] | None, "a")),
     "a code at the end": schema(flags="abc"),
     "a named column": schema(features="cb"),

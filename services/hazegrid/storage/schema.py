@@ -4,6 +4,7 @@
 default. Classes' names are left out, as they are not stored.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from enum import Enum
@@ -42,16 +43,16 @@ def named_columns(title: str, names: Any) -> Schema:
 
 def incompatibilities(old: Schema, new: Schema) -> Iterator[str]:
     """The changes that keep a document of the old schema from being read as it is."""
+    now = {_plain(path): kinds for path, kinds in new.items()}
     for path, kinds in old.items():
-        if path not in new:
+        if _plain(path) not in now:
             yield f"{path} has gone"
-        elif not {*kinds} <= {*new[path]} and not path.endswith(f"{BY_NAME})"):
+        elif not {*kinds} <= {*now[_plain(path)]} and not path.endswith(f"{BY_NAME})"):
             yield f"{path} has changed"
-    known = {field for path in old for field in _fields_along(path)}
-    for path in new.keys() - old.keys():
-        added = next((field for field in _fields_along(path) if field not in known), "?")
-        if not added.endswith("?") and not path.startswith("("):
-            yield f"{added} is new, and has no default"
+    was_required = _required_fields(old)
+    for field, is_required in _required_fields(new).items():
+        if is_required and not was_required.get(field) and _holder_of(field) in {"", *was_required}:
+            yield f"{field} has no default, and may be missing"
 
 
 def to_text(schema: Schema) -> str:
@@ -63,11 +64,22 @@ def from_text(text: str) -> Schema:
     return {path: kinds.split(" | ") for path, _, kinds in lines}
 
 
-def _fields_along(path: str) -> list[str]:
-    """`a?[].b` gives `a?` and `a?[].b`."""
-    parts = path.split(".")
-    names = (part.split("[")[0].split("{")[0] for part in parts)
-    return [".".join([*parts[:depth], name]) for depth, name in enumerate(names)]
+def _plain(path: str) -> str:
+    return path.replace("?", "")
+
+
+def _required_fields(schema: Schema) -> dict[str, bool]:
+    """Every field along every path: `a?[].b` gives `a`, which is not required, and `a[].b`."""
+    found = {}
+    for path in (path for path in schema if not path.startswith("(")):
+        for field in re.finditer(r"(?:^|\.)\w+(\??)", path):
+            found[_plain(path[: field.end()])] = not field[1]
+    return found
+
+
+def _holder_of(field: str) -> str:
+    """`a[].b` is held by `a`."""
+    return re.sub(r"[\[{][^.]*$", "", field.rpartition(".")[0])
 
 
 def _is_model(kind: Any) -> bool:

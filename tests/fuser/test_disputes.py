@@ -64,6 +64,7 @@ def without(message, *names):
 def test_messages_queued_before_there_were_disputes_are_undisputed():
     plain = forecast_of([10, 20])
     queued = without(plain, "dispute", "could_be_low", "could_be_high")
+    queued = queued.removesuffix("}") + ',"low_cost_misleads":false}'
     assert decode_fuser_input(queued.encode()).encode() == plain.encode()
     tile = estimates([10, 20])
     assert (

@@ -27,6 +27,13 @@ def random_field(random, count):
         pm25=pollutants[:, 0],
         before=pollutants[:, 0] * random.lognormal(0, 0.2, count),
         age=np.zeros(count),
+        calibrated=np.ones(count, bool),
+        weight=np.ones(count),
+        support=np.zeros(count),
+        proven=np.ones(count),
+        fog=np.zeros((count, 2)),
+        group=np.full(count, -1),
+        held_out=np.zeros((count, 0, 2)),
     )
 
 

@@ -28,7 +28,8 @@ FIRST = town().hour_of(at(0))
 def running(live):
     """In hour 6, with readings up to hour 5."""
     live.tick(at(6))
-    live.send(readings=[each for hour in range(6) for each in all_read(hour, middle=90 + hour)])
+    hours = (all_read(hour, 35 + hour, 90 + hour, 55 + hour) for hour in range(6))
+    live.send(readings=[each for hour in hours for each in hour])
     return live
 
 
@@ -58,6 +59,8 @@ def test_a_muted_station_leaves_the_map_and_the_labels_at_once_and_comes_back(ru
     running.tick(at(7))
     assert running.estimate(at(6), MIDDLE).pm25 < 62
     assert flags(running) == [None] * 3 + ["muted"] * 4
+    for hour in (8, 9, 10):
+        running.tick(at(hour))
     labels = {each.hour - FIRST: {*each.stations.tolist()} for each in running.samples()}
     assert [labels[hour] for hour in (2, 3, 6)] == [{0, 1, 2}, {0, 2}, {0, 2}]
 

@@ -20,7 +20,7 @@ def with_and_without_the_first(seed, count):
     field.before[0] = np.nan
     sky = Sky(random.uniform(0, 60, (2, 2)), random.normal(size=(2, 7)))
     return [
-        Describer(Evidence(each, sky, 9, None), tuning, Roads(WIDE.cells, None), 4)
+        Describer(Evidence(each, sky, 9, None, None), tuning, Roads(WIDE.cells, None), 4)
         for each in (field, field.only(np.arange(1, count)))
     ]
 
@@ -34,10 +34,12 @@ def test_a_stations_row_is_what_a_cell_there_would_get_without_it(seed, count):
     assert rows.features.shape == (count, len(FEATURES))
 
 
-def test_labels_wait_for_their_hour_to_close(live):
+def test_labels_wait_until_their_hours_readings_have_had_time_to_come(live):
     live.send(readings=all_read(0))
+    for hour in (1, 2):
+        live.tick(at(hour))
     assert live.samples() == []
-    live.tick(at(1))
+    live.tick(at(3))
     (samples,) = live.samples()
     assert samples.truth[~samples.thinned].tolist() == [40, 50, 60]
     assert samples.unlabelled.shape[1] == len(FEATURES)
@@ -48,6 +50,7 @@ def test_weather_and_other_pollutants_become_features(live):
     sky |= {"temperature": 3, "humidity": 80, "pressure": 1010}
     sky |= {"wind_speed": 4, "wind_direction": 270}
     live.send(readings=[each | {"no2": 30} for each in all_read(-1)], weather=[sky])
+    live.tick(at(2))
     west, _, east = (dict(zip(FEATURES, r, strict=True)) for r in live.samples()[0].features[:3])
     wanted = {"temperature": 3, "humidity": 80, "pressure": 1010, "condition": 3, "local_hour": 19}
     wanted |= {"wind_speed": 4, "wind_east": 4, "wind_north": 0, "no2": np.log(40)}
@@ -58,6 +61,7 @@ def test_weather_and_other_pollutants_become_features(live):
 
 def test_a_low_cost_sensor_makes_no_label_beside_reference_stations(live):
     live.send(stations=[MIDDLE | {"kind": "low-cost"}], readings=all_read(-1, middle=300))
+    live.tick(at(2))
     assert set(live.samples()[0].truth) == {40, 60}
     assert not live.estimate(at(-1), MIDDLE).measured
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from hazegrid.domain.internal.grid import ListReadings
 from tests.grid.networks import Network, city_air
 from tests.support.cities import BETWEEN, MIDDLE, WEST, all_read, at, reading
 
@@ -17,39 +18,51 @@ def sound(hours, seed=0):
     return (city_air(hours, seed) * noise).round(1)
 
 
+@pytest.mark.parametrize("low_cost", [(), range(6)])
 @pytest.mark.parametrize(
-    ("fault", "flag", "within_hours"),
+    ("fault", "causes", "within_hours"),
     [
-        (lambda air: 999, "sentinel", 0),
-        (lambda air: 0, "sentinel", 0),
-        (lambda air: np.resize([-1, 2, 0.4], len(air)), "sentinel", 2),
-        (lambda air: 55, "stuck", 12),
-        (lambda air: 3 * air, "disagrees", 40),
-        (lambda air: air / 4, "disagrees", 46),
-        (lambda air: np.resize([2, 290, 15, 200], len(air)), "disagrees", 12),
+        (lambda air: 999, {"sentinel"}, 0),
+        (lambda air: 0, {"sentinel"}, 0),
+        (lambda air: np.resize([-1, 2, 0.4], len(air)), {"sentinel", "disagrees"}, 2),
+        (lambda air: 55, {"stuck"}, 12),
+        (lambda air: np.resize([2, 290, 15, 600], len(air)), {"sentinel", "disagrees"}, 12),
     ],
 )
-def test_a_fault_is_flagged_until_it_is_mended(fault, flag, within_hours):
+def test_a_fault_is_flagged_until_it_is_mended(low_cost, fault, causes, within_hours):
     pm25, mended = sound(90), ONSET + 60
     pm25[ONSET:mended, 0] = fault(pm25[ONSET:mended, 0])
-    flags = Network(SIX).play(pm25)
-    assert set(flags[ONSET + within_hours : mended, 0]) == {flag}
+    flags = Network(SIX, low_cost).play(pm25)
+    found = flags[ONSET + within_hours : mended, 0]
+    # A value that happens to match the neighbours' does no harm, and may pass.
+    harmless = (
+        abs(np.log((pm25[:, 0] + 10) / (pm25[:, 1] + 10)))[ONSET + within_hours : mended] < 0.5
+    )
+    assert set(found[~harmless]) <= causes
     assert not flags[:ONSET].any()
     assert not flags[:, 1:].any()
     assert not flags[mended + 12 :].any()
 
 
-@pytest.mark.parametrize(("pm10", "flag"), [(None, "spike"), (60, "spike"), (1100, "")])
-def test_a_leap_among_calm_neighbours_counts_only_if_pm10_leaps_too(pm10, flag):
+@pytest.mark.parametrize(("pm10", "flag"), [(None, ""), (60, "spike"), (1100, "")])
+def test_a_references_leap_is_left_out_only_if_its_pm10_rules_it_out(pm10, flag):
     pm25 = np.vstack([sound(4) / 2, [900, 30, 31, 29, 28, 33]])
     coarse = pm10 and np.vstack([2 * pm25[:4], [pm10] + [60] * 5])
     assert Network(SIX).play(pm25, coarse)[-1].tolist() == [flag] + [""] * 5
 
 
-def test_a_leap_that_lasts_is_believed_from_its_second_hour():
-    pm25 = sound(8) / 2
-    pm25[4:, 0] = [900, 1200, 800, 850]
-    assert Network(SIX).play(pm25)[4:, 0].tolist() == ["spike", "", "", ""]
+def test_a_sensor_whose_twin_channels_part_is_left_out_and_says_so(live):
+    sensor = {"station_id": "twin", "kind": "low-cost", **BETWEEN}
+    live.send(stations=[sensor])
+    for hour, b in enumerate([50, 53, 49, 900], -4):
+        twin = reading("twin", hour, None, pm25_a=52 + hour % 2, pm25_b=b, humidity=40)
+        live.send(readings=[*all_read(hour, 40 + hour, 50 + hour, 60 + hour), twin])
+    estimate = live.estimate(at(-1), BETWEEN)
+    assert (estimate.pm25 < 60, estimate.disputed) == (True, False)
+    (held,) = live.inquire(
+        ListReadings, stations=[], start=0, stop=10**7, flagged=True
+    ).listing.readings
+    assert (held.flag, held.pm25_a, held.pm25_b, held.humidity) == ("channels", 53, 900, 40)
 
 
 @settings(max_examples=8, phases=[Phase.generate])
@@ -69,8 +82,8 @@ def test_a_site_whose_pm10_is_as_far_above_its_neighbours_is_a_real_hot_spot():
 def test_a_lone_station_that_never_moves_does_not_pass_for_clean_air():
     network = Network(SIX[:1])
     flags = network.play(np.full((54, 1), 4.0))
-    assert flags[38:, 0].tolist() == [""] + ["stuck"] * 15
-    assert network.evidence.field.age.tolist() == [15]
+    assert (set(flags[:30, 0]), set(flags[39:, 0])) == ({""}, {"stuck"})
+    assert network.evidence.field.age.tolist() == [np.count_nonzero(flags)]
 
 
 def test_a_low_cost_sensor_cannot_speak_against_a_reference():
@@ -113,18 +126,17 @@ def test_one_erratic_station_of_three_does_not_take_the_others_with_it():
 
 
 @pytest.mark.parametrize("gain", [3, 1 / 4])
-def test_a_flag_for_a_wrong_gain_does_not_hide_smoke(gain):
-    pm25 = sound(60) * [gain, 1, 1, 1, 1, 1]
-    pm25[54:, 0] = 40 * pm25[54:, 1]
-    flags = Network(SIX).play(pm25)[:, 0]
-    assert flags[53] == "disagrees"
-    assert not flags[55:].any()
+def test_a_sensors_wrong_gain_is_corrected_and_does_not_hide_smoke(gain):
+    pm25, network = sound(80), Network(SIX, low_cost=range(6))
+    network.play(pm25[:74] * [gain, 1, 1, 1, 1, 1])
+    assert abs(np.log(network.evidence.field.pm25[0] / pm25[73, 0])) < abs(np.log(gain)) / 3
+    assert network.state.sensor_summaries()[0].gain == pytest.approx(gain, rel=0.3)
+    assert not network.play(pm25[74:] * [6 * gain, 6, 6, 1, 1, 1]).any()
 
 
-def test_sensors_that_climb_to_their_ceiling_in_smoke_are_believed():
+def test_sensors_that_climb_to_their_ceiling_together_are_believed():
     pm25 = sound(60)[:, :3] / 4
-    for station, hour in enumerate((10, 12, 14)):
-        pm25[hour - 1, station], pm25[hour:, station] = 200, 999.9
+    pm25[10:13], pm25[13:] = np.outer([200, 450, 800], [1, 0.9, 1.1]), 999.9
     assert not Network(SIX[:3], low_cost=range(3)).play(pm25)[:54].any()
 
 

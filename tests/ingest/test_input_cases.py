@@ -69,6 +69,7 @@ def played(folder):
         for batch in city.batches(hour):
             pipeline.send(**json.loads(batch))
         pipeline.tick(city.region.start_of(hour + 1))
+    pipeline.tick(city.region.start_of(city.hours[-1] + 3))  # by which the last is learned
     pipeline.hours = [*map(city.region.start_of, city.hours)]
     return pipeline
 

@@ -198,7 +198,7 @@ def test_the_track_record_and_its_gauges_follow_the_held_out_labels(tmp_path):
     pipeline.restart()
     record = find_track_record(pipeline.store, REGION.name)
     assert (record.model_version, record.in_use_since) == (2, REGION.start_of(FIRST + 48))
-    plain = [(s.prior - s.truth)[~s.thinned] for s in pipeline.samples() if s.hour >= FIRST + 24]
+    plain = [(s.kriged - s.truth)[~s.thinned] for s in pipeline.samples() if s.hour >= FIRST + 24]
     assert record.week.readings == sum(map(len, plain))
     assert record.week.interpolation_error == pytest.approx(abs(np.hstack(plain)).mean(), abs=0.01)
     assert 0.8 < record.week.inside < 0.98

@@ -29,7 +29,7 @@ def played(tmp_path_factory):
     muted = STATIONS[2] | {"status": "muted", "since": at(HOURS - 5).isoformat()}
     pipeline.send(stations=[*STATIONS, muted, BETWEEN | {"station_id": FORMULA, "name": "@a"}])
     for hour in range(HOURS):
-        pipeline.send(readings=all_read(hour, 40 + hour % 7, 50 + hour % 5, 60 + hour % 3))
+        pipeline.send(readings=all_read(hour, *(level + hour % 3 for level in (40, 50, 60))))
         pipeline.tick(at(hour + 1))
     pipeline.restart()
     return pipeline, folder

@@ -73,7 +73,11 @@ def assert_queued_photos_are_read(store):
 def test_it_gives_the_answers_that_the_release_gave(folder):
     (folder / "queue.sqlite").unlink()
     with wiring.embedded(folder) as (bus, store), serving(bus, store) as (_, ask):
-        assert changed_answers(ask, RECORDED["as_checkpointed"]) == []
+        # The release's "plain kriging" was none. And it left out a sensor that is now corrected.
+        assert changed_answers(ask, RECORDED["as_checkpointed"], but=["interpolation_error"]) == [
+            "/v1/stations?.stations[11].flag was 'disagrees', and is None",
+            "/v1/trust?.flagged_stations was 1, and is 0",
+        ]
         assert [region["name"] for region in ask("/v1/past", token=RECORDED["token"])] == ["demo"]
     assert [*Cursor.load(store, "demo", "openaq").sent["S0"].values()] == [12.5]
 

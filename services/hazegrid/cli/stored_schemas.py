@@ -14,7 +14,7 @@ from hazegrid.domain.columns import FEATURES, PHOTO_FEATURES
 from hazegrid.domain.messages import Message, PublicMessage
 from hazegrid.domain.photos import Photo
 from hazegrid.domain.quantiles import LEVELS
-from hazegrid.domain.records import CONDITIONS, POLLUTANTS
+from hazegrid.domain.records import CONDITIONS, READING_COLUMNS
 from hazegrid.domain.sources import HINTS, SOURCES
 from hazegrid.domain.status import FLAGS
 from hazegrid.forest import kernels, model
@@ -36,7 +36,7 @@ def array_meanings() -> dict[str, Schema]:
     photo_features = named_columns("photo features", PHOTO_FEATURES)
     sources, hints = columns("sources", SOURCES), columns("hints", HINTS)
     classes = columns("residual classes", EDGES)
-    readings = columns("pollutants", POLLUTANTS) | codes("flags", FLAGS)
+    readings = columns("pollutants", READING_COLUMNS) | codes("flags", FLAGS)
     readings |= codes("conditions", CONDITIONS) | columns("means", Mean._fields)
     readings |= codes("origins", (origin.name for origin in Origin))
     return {

@@ -6,7 +6,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal.crowd import StationHour
-from hazegrid.domain.kriging import Known, Kriging, from_roots
+from hazegrid.geostat.kriging import Known, Kriging, from_roots
 
 
 class Word(NamedTuple):

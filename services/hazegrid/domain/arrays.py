@@ -21,11 +21,11 @@ def from_log(value: ArrayLike) -> Array:
     return np.asarray(np.maximum(np.exp(value) - OFFSET, 0))
 
 
-def _pack(array: Array) -> tuple[str, tuple[int, ...], str]:
+def pack(array: Array) -> tuple[str, tuple[int, ...], str]:
     return array.dtype.str, array.shape, pybase64.b64encode_as_string(array.tobytes())
 
 
-def _unpack(value: Any) -> Array:
+def unpack(value: Any) -> Array:
     if isinstance(value, np.ndarray):
         return value
     dtype, shape, text = value
@@ -33,7 +33,7 @@ def _unpack(value: Any) -> Array:
 
 
 # Exact and compact, for private topics and checkpoints. Read-only once decoded.
-Packed = Annotated[Array, PlainValidator(_unpack), PlainSerializer(_pack, when_used="json")]
+Packed = Annotated[Array, PlainValidator(unpack), PlainSerializer(pack, when_used="json")]
 
 # Plain JSON lists, for public topics.
 _as_list = PlainSerializer(lambda array: array.tolist(), when_used="json")

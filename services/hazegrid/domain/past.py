@@ -54,6 +54,10 @@ class HeldReading(BaseModel):
         None, description="Why it is left out of the map and the labels."
     )
     corrected: float | None = Field(None, description="The PM2.5 that the map used.")
+    humidity: float | None = Field(None, description="The sensor's own, in %.")
+    temperature: float | None = Field(None, description="The sensor's own, in °C.")
+    pm25_a: float | None = None
+    pm25_b: float | None = None
 
 
 class Stretch(BaseModel):

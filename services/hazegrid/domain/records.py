@@ -27,6 +27,7 @@ MOST_STATIONS_EVER = 2000  # with them, as each keeps its number; numbers are st
 NO_DATA_CODES = (-99, -99.9, -999, -999.9, -9999)
 POLLUTANTS = ("pm25", "pm10", "no2", "so2", "o3", "co")
 SENSOR_FIELDS = ("humidity", "temperature", "pm25_a", "pm25_b")
+READING_COLUMNS = (*POLLUTANTS, *SENSOR_FIELDS)  # as `grid` keeps them
 CHANNELS = ("pm25_a", "pm25_b")
 CONCENTRATIONS = (*POLLUTANTS, *CHANNELS)
 CONDITIONS = ("sunny", "cloudy", "foggy", "rainy", "snowy")

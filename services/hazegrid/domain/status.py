@@ -13,7 +13,9 @@ class HeldOut(BaseModel):
 
     readings: int
     error: float = Field(description="The forest's mean absolute error, in µg/m³.")
-    interpolation_error: float = Field(description="That of kriging, for the same readings.")
+    interpolation_error: float | None = Field(
+        description="Plain kriging's, for the same readings. Null if release 0.1.0 scored any."
+    )
     inside: float = Field(description="The share that fell inside the 90% interval.")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.internal.fuser import Cases
-from hazegrid.domain.quantiles import most_shift
+from hazegrid.domain.quantiles import MOST_FALL, most_shift
 from hazegrid.domain.sources import EVENTS, FOREST, LOW_COST, PHOTOS, SOURCES, TARGET, Node
 from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner, Settings
 
@@ -20,14 +20,16 @@ SETTINGS = Settings(start_worth=200, case_worth=0.3, penalty=0.5, surcharge=8)
 BELIEFS = {"photos": 0.2, "events": 0.03, "low_cost": 0.2}
 # Of those that start unconnected.
 USUAL_SPREADS = {"prior": 2.5, "weather": 0.5, "traffic": 0.7, "forest": 0.2}
-# Least squares overrates a source, for a map that gives medians. And past a weight of 1, low-cost
-# sensors would take the map beyond their own readings.
-MOST_WEIGHTS = np.where(np.arange(len(SOURCES)) == LOW_COST, 1.0, 1.25)
+MOST_WEIGHT = 1.25  # least squares overrates a source, for a map that gives medians
 OUTLYING = 1.5  # spreads, past which a label counts as if it lay there
 
 STANDING = np.isin(SOURCES, ["forest", "photos", "low_cost"])  # the forest's word alone
+# `grid` weighs each sensor where it stands. One weight for them all would hide a fire from those
+# that see it, because distant references do not.
+LOCALLY_WEIGHED = np.isin(SOURCES, ["low_cost"])
 PHONES = np.isin(SOURCES, ["photos", "events"])
 UNSCALED = np.isin(SOURCES, ["prior", "weather", "traffic"])  # they suggest a direction only
+LEARNED = UNSCALED | np.isin(SOURCES, ["forest"])
 
 
 def learner_from(experts: Sequence[Node]) -> Learner[GaussianNetwork]:
@@ -69,6 +71,7 @@ def moves_of(learner: Learner[GaussianNetwork], suggestions: Array, around: Arra
     # Phones together keep to the limit of one, and so does each source that has no scale.
     moves[:, PHONES] *= limit / np.maximum(np.abs(moves[:, PHONES].sum(axis=1))[:, None], limit)
     moves[:, UNSCALED] = moves[:, UNSCALED].clip(-limit, limit)
+    moves[:, LEARNED] *= MOST_FALL / np.maximum(-moves[:, LEARNED].sum(axis=1)[:, None], MOST_FALL)
     return moves
 
 
@@ -87,16 +90,17 @@ def _weighed(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
 
     So a phone's mere presence, which thins the other weights, is part of its own bounded move.
     """
+    suggested = np.where(np.isnan(suggestions), 0, suggestions)
+    suggestions = np.where(LOCALLY_WEIGHED, np.nan, suggestions)
     moves = _contributions(learner, np.where(PHONES, np.nan, suggestions))
     if (heard := ~np.isnan(suggestions[:, PHONES]).all(axis=1)).any():
         stages = np.stack([suggestions[heard]] * 2)
         stages[0, :, EVENTS] = np.nan
         totals = np.vstack([moves[heard].sum(axis=1), _contributions(learner, stages).sum(axis=2)])
         moves[heard, PHOTOS], moves[heard, EVENTS] = np.diff(totals, axis=0)
-    suggested = np.where(np.isnan(suggestions), 0, suggestions)
-    moves[:, FOREST] += suggested[:, FOREST]
+    moves[:, [FOREST, LOW_COST]] += suggested[:, [FOREST, LOW_COST]]
     # A suggestion may be ignored, but never reversed: smoke does not lower an estimate.
-    most = MOST_WEIGHTS * suggested
+    most = MOST_WEIGHT * suggested
     return np.asarray(np.where(UNSCALED, moves, moves.clip(most.clip(max=0), most.clip(min=0))))
 
 

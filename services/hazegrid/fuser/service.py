@@ -15,7 +15,7 @@ from hazegrid.domain.internal.fuser import (
     decode_fuser_input,
 )
 from hazegrid.domain.messages import Estimates, Topic
-from hazegrid.domain.sources import LOW_COST, SOURCES, TARGET, Change, FuserReport, Node
+from hazegrid.domain.sources import SOURCES, TARGET, Change, FuserReport, Node
 from hazegrid.fuser import network
 from hazegrid.fuser.estimates import estimates_of
 from hazegrid.fuser.upgrades import UPGRADES
@@ -86,10 +86,7 @@ class Fuser(StatefulService[FuserInput]):
     def _fuse(self, forecast: Forecast) -> Estimates:
         if not forecast.settings.fuser:
             return estimates_of(forecast, network.unweighed(forecast.suggestions))
-        suggestions = forecast.suggestions.copy()
-        if forecast.low_cost_misleads:
-            suggestions[:, LOW_COST] = np.nan
-        moves = network.moves_of(self._learner, suggestions, forecast.around)
+        moves = network.moves_of(self._learner, forecast.suggestions, forecast.around)
         return estimates_of(forecast, moves)
 
     def _learn(self, cases: Cases) -> None:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.kriging import from_roots
 from hazegrid.domain.sources import LOW_COST
-from hazegrid.grid.evidence import Evidence
+from hazegrid.geostat.kriging import from_roots
+from hazegrid.grid.evidence import Evidence, Field
 from hazegrid.grid.prior.lessons import Tuning
 from hazegrid.grid.prior.prior import Guess, Prior
 from hazegrid.grid.records.traffic import Roads
@@ -26,6 +26,7 @@ class Description(NamedTuple):
     nearest_km: Array
     age: Array  # of the evidence, weighted by nearness
     hints: Array  # for the fuser, in the order of `HINTS`
+    plume: Array  # the share of the prior that is a plume's
 
 
 class Describer:
@@ -35,35 +36,30 @@ class Describer:
 
     def only(self, kept: Array) -> "Describer":
         """From some of the stations alone."""
-        if len(field := self.evidence.field.only(kept)) == len(self.evidence.field):
-            return self
-        return Describer(replace(self.evidence, field=field), self.tuning, self._roads, self.norm)
+        field = self.evidence.field.only(kept)
+        return self if len(field) == len(self.evidence.field) else self._of(field)
 
     def places(self, km: Array) -> Description:
-        guess = self.prior.at(km)
-        if not (trusted := self._trusted):
-            return self._describe(km, guess)
-        without = trusted.prior.at(km)
-        heeded = self.tuning.heeds_low_cost
-        described = self._describe(km, guess) if heeded else trusted._describe(km, without)
-        described.hints[:, LOW_COST] = to_log(guess.pm25) - to_log(without.pm25)
+        described = self._describe(km, guess := self.prior.at(km))
+        if trusted := self._trusted:
+            described.hints[:, LOW_COST] = to_log(guess.pm25) - to_log(trusted.prior.at(km).pm25)
         return described
 
     def stations(self) -> Description:
-        """Each trusted station's place, as if it did not exist. `heeded` needs two or more."""
-        field, guess = self.heeded.evidence.field, self.heeded.prior.left_out()
-        rows = self.heeded._describe(field.km, guess)
-        described = Description(*(column[field.trusted] for column in rows))
-        if self._trusted and len(described.prior) >= 2:
-            with_all = self.prior.left_out().pm25[self.evidence.field.trusted]
-            without = self._trusted.prior.left_out().pm25
-            described.hints[:, LOW_COST] = to_log(with_all) - to_log(without)
-        return described
+        """Each trusted station's place, as if it did not exist. Needs two or more stations."""
+        field = self.evidence.field
+        rows = self._describe(field.km, self.prior.left_out())
+        # The sensors were corrected against the references, so those must leave that too.
+        for group in field.held_out_groups:
+            other = self._of(field.corrected_without(group))
+            for column, own in zip(
+                rows, other._describe(field.km, other.prior.left_out()), strict=True
+            ):
+                column[field.group == group] = own[field.group == group]
+        return Description(*(column[field.trusted] for column in rows))
 
-    @property
-    def heeded(self) -> "Describer":
-        """Without low-cost sensors while they mislead, or the forest would learn their noise."""
-        return self if self.tuning.heeds_low_cost else self._trusted or self
+    def _of(self, field: Field) -> "Describer":
+        return Describer(replace(self.evidence, field=field), self.tuning, self._roads, self.norm)
 
     @cached_property
     def _trusted(self) -> "Describer | None":
@@ -117,7 +113,12 @@ class Describer:
             traffic - reach.weights @ self._roads.around(field.km),
         ]
         return Description(
-            prior, features.astype(np.float16), nearest_km, near_means[:, 2], np.column_stack(hints)
+            prior=prior,
+            features=features.astype(np.float16),
+            nearest_km=nearest_km,
+            age=near_means[:, 2],
+            hints=np.column_stack(hints),
+            plume=guess.plume / (guess.pm25 + 1e-9),
         )
 
     def _weather(self, km: Array) -> Array:

@@ -2,10 +2,12 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
-from hazegrid.domain.arrays import Array
+from hazegrid.domain.arrays import Array, from_log, to_log
+from hazegrid.domain.records import CONDITIONS
+from hazegrid.geostat.humidity import SATURATED
 from hazegrid.grid.gaps import mean_of
 
 
@@ -18,13 +20,30 @@ class Field:
     cells: Array  # -1 outside the box
     reference: Array  # not a low-cost sensor
     trusted: Array  # a reference station, or any one in a region that has none
+    calibrated: Array  # a reference, or a sensor that has been corrected against one
     pollutants: Array  # [station, pollutant]; NaN where not measured
     pm25: Array  # at least 0; corrected if low-cost, and carried forward if it lags
     before: Array  # an hour earlier; NaN if unknown
     age: Array  # hours from its reading to this hour
+    weight: Array  # these four are as in `Review`
+    support: Array
+    proven: Array
+    fog: Array
+    group: Array  # of the references that are left out of the correction together; else -1
+    held_out: Array  # [station, group, 2]: `pm25` and `weight`, without that group
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @property
+    def held_out_groups(self) -> list[int]:
+        """Those that have a station here, and a hand in the sensors' correction."""
+        return [group for group in range(self.held_out.shape[1]) if group in self.group]
+
+    def corrected_without(self, group: int) -> Self:
+        pm25, weight = self.held_out[:, group].T
+        before = from_log(to_log(self.before) + to_log(pm25) - to_log(self.pm25))
+        return replace(self, pm25=pm25, weight=weight, before=before)
 
     def only(self, kept: Array) -> Self:
         return type(self)(*(getattr(self, field.name)[kept] for field in fields(self)))
@@ -40,6 +59,8 @@ class Sky:
     @property
     def humidity(self) -> float | None:
         known = [value for value in self.values[:, 1].tolist() if not math.isnan(value)]
+        if not known and CONDITIONS.index("foggy") in self.values[:, 6]:
+            return SATURATED
         return sum(known) / len(known) if known else None
 
     @property
@@ -50,10 +71,21 @@ class Sky:
 
 @dataclass(frozen=True)
 class Silent:
-    """Stations that have stopped reporting."""
+    """Stations that have stopped giving readings that can be believed."""
 
     km: Array
     age: Array
+    pm25: Array  # the last that was
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Stations whose latest reading may be air, and may be a fault."""
+
+    numbers: Array
+    km: Array
+    pm25: Array  # their air, if the reading is true
+    expected: Array  # and if it is not
 
 
 @dataclass(frozen=True)
@@ -62,9 +94,16 @@ class Evidence:
     sky: Sky
     local_hour: int
     silent: Silent
+    doubts: Doubts
 
     def fingerprint(self) -> str:
         digest = hashlib.blake2b(digest_size=8)
-        for array in (*vars(self.field).values(), *vars(self.sky).values(), self.silent.age):
-            digest.update(array.tobytes())
+        for part in (self.field, self.sky, self.silent, self.doubts):
+            # Like the prior's tuning, these drift with every earlier hour, and too little to tell.
+            for array in (
+                a
+                for name, a in vars(part).items()
+                if name not in ("weight", "support", "proven", "held_out")
+            ):
+                digest.update(array.tobytes())
         return digest.hexdigest()

@@ -6,13 +6,15 @@ import numpy as np
 
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.internal.crowd import StationHour
-from hazegrid.domain.messages import Message
+from hazegrid.domain.internal.learner import Samples
+from hazegrid.domain.messages import STALE_AFTER_HOURS, Message
 from hazegrid.grid.description import Describer
 from hazegrid.grid.evidence import Evidence
 from hazegrid.grid.outlook import Outlook
 from hazegrid.grid.records.readings import HOURS_KEPT
 from hazegrid.grid.samples import samples_of
 from hazegrid.grid.state import GridState, Issue
+from hazegrid.grid.street.street import Street
 from hazegrid.grid.tiles import tiles_of
 
 FEW_CELLS = 500
@@ -23,8 +25,28 @@ def reissue(state: GridState, first: int, last: int | None = None) -> Iterator[M
     """Later hours lean on earlier ones, so by default every hour from the first is looked at."""
     last = state.newest_hour if last is None else min(last, state.newest_hour)
     for hour in range(first, last + 1):
-        if evidence := state.evidence(hour):
+        if evidence := state.evidence(hour, hindsight=state.tick.live):
             yield from _issue(state, hour, evidence)
+
+
+def settled_samples(state: GridState) -> Iterator[Samples]:
+    """Live, an hour is learned and scored once its readings have had time to come, and have
+    stopped changing. So the order in which they came makes no difference.
+    """
+    for hour, changed in sorted(state.unsampled.items()):
+        is_quiet = changed < state.open_hour - 1 and hour <= state.open_hour - STALE_AFTER_HOURS
+        if is_quiet or hour < state.oldest_hour or not state.tick.live:
+            del state.unsampled[hour]
+            if samples := samples_for(state, hour):
+                yield samples
+
+
+def samples_for(state: GridState, hour: int) -> Samples | None:
+    """With no hindsight, as scores are of the map as it was first issued."""
+    if hour >= state.open_hour or not (evidence := state.evidence(hour)):
+        return None
+    describer, _ = _describer(state, hour, evidence, street := state.street(hour))
+    return samples_of(state.region, hour, describer, street)
 
 
 def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]:
@@ -51,15 +73,23 @@ def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]
         return
     state.issues[hour] = issue
 
-    newest = hour - int(evidence.field.age.min())
-    outlook = _outlook(state, newest)
-    describer = Describer(evidence, state.tuning(newest), street.roads, outlook.norm)
+    describer, outlook = _describer(state, hour, evidence, street)
     if not issue.provisional:
         if everywhere:
             yield _station_hour(state, hour, describer)
-        if samples := samples_of(region, hour, describer, street):
+        if state.tick.live:
+            state.unsampled[hour] = state.open_hour
+        elif samples := samples_of(region, hour, describer, street):
             yield samples
     yield from tiles_of(region, hour, issue, tiles, describer, outlook, streets)
+
+
+def _describer(
+    state: GridState, hour: int, evidence: Evidence, street: Street
+) -> tuple[Describer, Outlook]:
+    newest = hour - int(evidence.field.age.min())
+    outlook = _outlook(state, newest)
+    return Describer(evidence, state.tuning(newest), street.roads, outlook.norm), outlook
 
 
 def _station_hour(state: GridState, hour: int, describer: Describer) -> StationHour:

@@ -24,12 +24,13 @@ from hazegrid.domain.internal.learner import Clock, ForgetPhotos
 from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS, Message, Rejected, Topic
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.status import FLAGS, StationStatus
-from hazegrid.grid.issuing import reissue
+from hazegrid.grid.issuing import reissue, settled_samples
 from hazegrid.grid.muting import obey, retirements_first, take_listed
 from hazegrid.grid.past.loading import Loading
 from hazegrid.grid.past.mending import mend
 from hazegrid.grid.past.requests import answer_to
 from hazegrid.grid.past.timeline import PastState, Timeline, estimates_of
+from hazegrid.grid.review.hindsight import HINDSIGHT_HOURS
 from hazegrid.grid.series import SeriesWriter
 from hazegrid.grid.state import GridState, Issue, Observed
 from hazegrid.grid.status import station_statuses
@@ -53,7 +54,9 @@ STATE = Format("grid state", Saved, UPGRADES)
 
 def read_state(saved: bytes) -> Saved:
     live, newline, past = saved.partition(b"\n")  # release 0.1.0 wrote a line for each
-    return STATE.load(b'{"live":%b,"past":%b}' % (live, past) if newline else saved)
+    state = STATE.load(b'{"live":%b,"past":%b}' % (live, past) if newline else saved)
+    state.live.review()
+    return state
 
 
 class Grid(StatefulService[GridInput]):
@@ -135,6 +138,7 @@ class Grid(StatefulService[GridInput]):
             yield from reissue(state, max(first, oldest))
             state.unsettled_from = None
         if turned:
+            yield from settled_samples(state)
             self._timeline.retire(since=was_open - LATE_HOURS)
             state.forget_old()
         elif tick.live:
@@ -187,6 +191,8 @@ class Grid(StatefulService[GridInput]):
                 yield from reissue(state, hour, hour)
                 state.unsettled_from = min(hour, state.unsettled_from or hour)
             yield from reissue(state, recent)
+            if doubted := state.doubted_hours(range(touched[0] - HINDSIGHT_HOURS, recent)):
+                state.unsettled_from = min(doubted[0], state.unsettled_from or doubted[0])
             for hour in range(touched[0], state.newest_hour + 1) if may_empty else ():
                 if state.evidence(hour):
                     break

@@ -10,7 +10,7 @@ from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.grid import Tick
 from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.messages import LATE_HOURS
-from hazegrid.domain.records import POLLUTANTS, Poi, Reading, Station, Traffic, Weather
+from hazegrid.domain.records import READING_COLUMNS, Poi, Reading, Station, Traffic, Weather
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.domain.status import SensorSummary
 from hazegrid.grid.evidence import Evidence
@@ -21,7 +21,10 @@ from hazegrid.grid.records.readings import Readings
 from hazegrid.grid.records.stations import Stations
 from hazegrid.grid.records.traffic import TrafficLog
 from hazegrid.grid.records.weather import WeatherLog
+from hazegrid.grid.review.fields import doubts_of, field_of, silent_of
+from hazegrid.grid.review.hindsight import with_hindsight
 from hazegrid.grid.review.reviewing import Reviewer
+from hazegrid.grid.review.summaries import summaries_of
 from hazegrid.grid.street.events import EventLog
 from hazegrid.grid.street.photos import PhotoLog, Photos
 from hazegrid.grid.street.street import Street
@@ -54,6 +57,7 @@ class GridState(BaseModel):
     receipts: dict[str, Receipt] = {}  # of those batches
     unsettled_from: int | None = None  # later hours have yet to take in a change to this one
     issues: dict[int, Issue] = {}
+    unsampled: dict[int, int] = {}  # hours whose training rows wait, and when each last changed
     lessons: dict[int, Lesson] = {}
     outlook: Outlook | None = None
     outlook_basis: tuple[int, int] = (0, 0)
@@ -86,7 +90,7 @@ class GridState(BaseModel):
         elif isinstance(record, Reading):
             hour, second = self._place_in_time(record.time, newest)
             source = str(self.stations.reporting(record.station_id, hour))
-            values = tuple(getattr(record, name) for name in POLLUTANTS)
+            values = tuple(getattr(record, name) for name in READING_COLUMNS)
             issued = record.issued_at.timestamp() if record.issued_at else None
             changed = self.readings.ledger.add(hour, source, second, values, issued, now)
         elif isinstance(record, Poi):
@@ -113,16 +117,32 @@ class GridState(BaseModel):
             self.receipts[key] = receipt or part
         return (receipt or part) if is_last else None
 
-    def evidence(self, hour: int) -> Evidence | None:
+    def evidence(self, hour: int, hindsight: bool = False) -> Evidence | None:
         """None until the first reading: silence is no evidence of clean air."""
-        region = self.region
-        self._reviewer.catch_up(hour, self.open_hour)
-        field = self.readings.field(hour, self.stations, region.cells)
-        if field is None:
+        region, readings = self.region, self.readings
+        self._reviewer.catch_up(self.open_hour if hindsight else hour, self.open_hour)
+        if hindsight:
+            readings = with_hindsight(readings, hour)
+        if (field := field_of(readings, hour, self.stations, region.cells)) is None:
             return None
-        local_hour = region.start_of(hour).astimezone(region.zone).hour
-        silent = self.readings.silent(hour, field, self.stations, region.cells)
-        return Evidence(field, self.weather.sky(hour, region.cells), local_hour, silent)
+        return Evidence(
+            field=field,
+            sky=self.weather.sky(hour, region.cells),
+            local_hour=region.start_of(hour).astimezone(region.zone).hour,
+            silent=silent_of(readings, hour, field, self.stations, region.cells),
+            doubts=doubts_of(readings, hour, self.stations, region.cells),
+        )
+
+    def review(self) -> None:
+        """Of whatever hours of the map lack one, as all do after an upgrade."""
+        self._reviewer.catch_up(self.newest_hour, self.open_hour)
+
+    def doubted_hours(self, hours: range) -> list[int]:
+        """Those whose maps later evidence may revise. A replay's stand as first issued."""
+        held = (
+            h for h in hours if self.tick.live and h in self.issues and h in self.readings.means
+        )
+        return [h for h in held if (it := self.readings.means[h].review) and it.doubted.any()]
 
     def tuning(self, hour: int) -> Tuning:
         """For an hour whose evidence has been gathered."""
@@ -131,7 +151,7 @@ class GridState(BaseModel):
     @property
     def _reviewer(self) -> Reviewer:
         logs = (self.readings, self.weather, self.traffic, self.pois)
-        return Reviewer(self.region.cells, self.stations, *logs, self.lessons)
+        return Reviewer(self.region, self.stations, *logs, self.lessons)
 
     def street(self, hour: int) -> Street:
         cells = self.region.cells
@@ -157,14 +177,14 @@ class GridState(BaseModel):
 
     def sensor_summaries(self) -> dict[int, SensorSummary]:
         """By station number."""
-        return {}
+        return summaries_of(self._reviewer, self.open_hour)
 
     def forget_old(self) -> None:
         oldest = self.oldest_hour
         logs = (self.readings.ledger, self.weather.ledger, self.traffic, self.photos, self.events)
         for log in logs:
             log.forget_before(oldest - LOOK_BACK_HOURS)
-        self.readings.forget_old()
+        self.readings.forget_old(oldest)
         self.issues = {hour: issue for hour, issue in self.issues.items() if hour >= oldest}
 
     def _place_in_time(self, time: datetime, newest: datetime) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""Holds an hour's cases until it has settled, as low-cost sensors may report after the stations."""
+"""Holds an hour's cases until it has settled, as its labels may still be corrected."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.internal.fuser import Cases
 from hazegrid.domain.internal.learner import Samples
 from hazegrid.domain.messages import STALE_AFTER_HOURS
-from hazegrid.domain.sources import LOW_COST, PHOTOS
+from hazegrid.domain.sources import PHOTOS
 from hazegrid.learner.forecasts import residuals_of
 
 
@@ -17,15 +17,14 @@ class CaseBook(BaseModel):
     waiting: list[Cases] = []
 
     def revise(self, samples: Samples, biases: Array) -> None:
-        """Only what never depends on a station's own label, and that label itself."""
+        """A corrected label replaces the one that is waiting."""
         stations = enumerate(samples.stations.tolist())
         row_of = {station: row for row, station in stations if not samples.thinned[row]}
         for cases in (each for each in self.waiting if each.hour == samples.hour):
             known = np.isin(cases.stations, list(row_of))
             rows = np.array([row_of[station] for station in cases.stations[known].tolist()], int)
-            cases.residuals, cases.suggestions = cases.residuals.copy(), cases.suggestions.copy()
+            cases.residuals = cases.residuals.copy()
             cases.residuals[known] = residuals_of(samples.only(rows), biases[rows])
-            cases.suggestions[known, LOW_COST] = samples.hints[rows, LOW_COST]
 
     def forget_photos(self, hours: Sequence[int]) -> None:
         for cases in (each for each in self.waiting if each.hour in hours):

@@ -41,12 +41,13 @@ def forecast_of(
         # Old evidence fades towards the region's norm.
         start=tile.norm + tile.persistence * (start - tile.norm),
         suggestions=np.hstack([tile.persistence[:, None] * of_stations, of_phones], dtype="f4"),
-        low_cost_misleads=not tile.with_low_cost,
         around=around.astype(np.float32),
         measured=tile.measured,
         age=tile.age,
         past=tile.past,
-        **nothing_disputed(tile.cells),
+        dispute=tile.dispute,
+        could_be_low=tile.could_be_low,
+        could_be_high=tile.could_be_high,
     )
 
 
@@ -103,14 +104,12 @@ def cases_of(told: Samples, quantiles: Array, photo_features: Array, biases: Arr
 
 def residuals_of(told: Samples, biases: Array) -> Array:
     """A station's lasting bias is its site's own, and is left out."""
-    return np.asarray(to_log(told.truth) - _start(told) - biases)
+    return np.asarray(to_log(told.truth) - to_log(told.prior) - biases)
 
 
 def _start(told: Described) -> Array:
-    """The prior without low-cost sensors, whose move the fuser weighs."""
-    return np.asarray(
-        to_log(told.prior) - told.with_low_cost * np.nan_to_num(told.hints[:, LOW_COST])
-    )
+    """The prior without low-cost sensors, whose move is shown as their own."""
+    return np.asarray(to_log(told.prior) - np.nan_to_num(told.hints[:, LOW_COST]))
 
 
 def _of_phones(told: Described, photos: Array, moved: Array, around: Array) -> Array:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal.learner import CellFeatures, Samples
-from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL, shift_by, spread_of
+from hazegrid.domain.quantiles import LEVELS, MEDIAN, MOST_FALL, NORMAL, shift_by, spread_of
 from hazegrid.forest import Forest, Rows
 from hazegrid.learner import residuals
 from hazegrid.learner.calibration import Calibration
@@ -78,15 +78,19 @@ class Predictor:
             rows = Rows(features, residuals.class_of(left), samples.stations)
             shares = self.forest.predict_out_of_bag(rows)
             if (known := np.isfinite(shares[:, 0])).any():
-                quantiles[known] = self.calibrated(shares[known])
+                quantiles[known] = self.calibrated(shares[known], samples.nearest_km[known])
         gap = samples.photos.gap - quantiles[:, MEDIAN]
         photo = _photo_features(gap, samples.photos.precision, quantiles - quantiles[:, [MEDIAN]])
         features[:, -2:] = photo
         return features, left - photo[:, 0]
 
-    def calibrated(self, shares: Array) -> Array:
+    def calibrated(self, shares: Array, nearest_km: Array) -> Array:
         quantiles = residuals.quantiles(shares, self.calibration.levels_for(LEVELS))
-        return np.asarray(quantiles - self._unearned * quantiles[:, [MEDIAN]])
+        median = quantiles[:, [MEDIAN]]
+        # A few sites cannot show how far sites differ, so the forest's interval counts in part.
+        share = 1 - (2 / max(self.experience.stations, 2)) ** 3
+        around = share * (quantiles - median) + (1 - share) * wide(nearest_km)
+        return np.asarray(around + ((1 - self._unearned) * median).clip(-MOST_FALL))
 
     def calibrate(self, shares: Array, left: Array, biases: Array, stations: Array) -> None:
         """Adds out-of-bag predictions to the record. A lasting bias is a site's own."""
@@ -103,7 +107,7 @@ class Predictor:
         quantiles = wide(nearest_km)
         if self.forest:
             quantiles *= UNFAMILIAR
-            learned = self.calibrated(self.forest.predict(features))
+            learned = self.calibrated(self.forest.predict(features), nearest_km)
             quantiles += familiarity[:, None] * (learned - quantiles)
         return quantiles
 

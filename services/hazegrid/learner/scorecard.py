@@ -13,7 +13,8 @@ from hazegrid.domain.status import HeldOut
 
 DAYS_KEPT = 30
 
-Totals = tuple[float, float, float, float]  # readings, both errors, and truths inside
+# Readings, the map's error, plain kriging's if that is known, and truths inside the interval.
+Totals = tuple[float, float, float | None, float]
 
 
 class Scorecard(BaseModel):
@@ -27,10 +28,10 @@ class Scorecard(BaseModel):
         fresh = (
             len(truth),
             abs(values[:, MEDIAN] - truth).sum(),
-            abs(told.prior - truth).sum(),
+            abs(told.kriged - truth).sum(),
             ((values[:, LOW] <= truth) & (truth <= values[:, HIGH])).sum(),
         )
-        self.totals[day] = tuple(np.add(self.totals.get(day, 0.0), fresh).tolist())
+        self.totals[day] = _sum([self.totals.get(day, (0, 0, 0, 0)), fresh])
         self.totals = dict(sorted(self.totals.items())[-DAYS_KEPT:])
 
     @property
@@ -42,11 +43,16 @@ class Scorecard(BaseModel):
         return _means([*self.totals.values()][-7:]) if self.totals else None
 
 
+def _sum(totals: Sequence[Totals]) -> Totals:
+    count, error, plain, inside = np.array(totals, float).sum(axis=0).tolist()
+    return count, error, None if np.isnan(plain) else plain, inside
+
+
 def _means(totals: Sequence[Totals]) -> HeldOut:
-    count, error, plain, inside = np.sum(totals, axis=0).tolist()
+    count, error, plain, inside = _sum(totals)
     return HeldOut(
         readings=count,
         error=round(error / count, 2),
-        interpolation_error=round(plain / count, 2),
+        interpolation_error=None if plain is None else round(plain / count, 2),
         inside=round(inside / count, 3),
     )

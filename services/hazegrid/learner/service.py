@@ -88,7 +88,8 @@ class Learner(StatefulService[LearnerInput]):
             yield metrics.OUT_OF_BAG_ERROR, (), record.out_of_bag_error
         if week := record.week:
             yield metrics.HELD_OUT_ERROR, ("forest",), week.error
-            yield metrics.HELD_OUT_ERROR, ("interpolation",), week.interpolation_error
+            if week.interpolation_error is not None:
+                yield metrics.HELD_OUT_ERROR, ("interpolation",), week.interpolation_error
             yield metrics.HELD_OUT_INSIDE, (), week.inside
 
     def handle(self, message: LearnerInput) -> Iterator[Message]:
@@ -142,8 +143,8 @@ class Learner(StatefulService[LearnerInput]):
         scored = ~samples.thinned[new] & np.isfinite(shares[:, 0])
         if scored.any():
             rows, shares = np.flatnonzero(new)[scored], shares[scored]
-            quantiles = self._predictor.calibrated(shares)
             told = samples.only(rows)
+            quantiles = self._predictor.calibrated(shares, told.nearest_km)
             self.state.scorecard.add(told, quantiles + features[rows, -2:-1])
             cases = cases_of(told, quantiles, features[rows, -2:], biases[rows])
             self.state.cases.waiting.append(cases)

@@ -13,4 +13,10 @@ def count_stations(saved: Document) -> None:
         holder["experience"]["stations"] = median_low(counts or [0])
 
 
-UPGRADES: Upgrades = {2: [name_features, count_stations]}
+def forget_interpolation_errors(saved: Document) -> None:
+    """They were those of the map's own prior, and not of plain kriging."""
+    for totals in saved["scorecard"]["totals"].values():
+        totals[2] = None
+
+
+UPGRADES: Upgrades = {2: [name_features, count_stations, forget_interpolation_errors]}

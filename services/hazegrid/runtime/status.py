@@ -5,11 +5,19 @@ from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
-from hazegrid.storage import Format
+from hazegrid.storage import Document, Format
 
 STATIONS = Format("stations", list[StationStatus], {2: []})
 SERIES_DAY = Format("series", SeriesDay)
-TRACK_RECORD = Format("track record", TrackRecord)
+
+
+def _forget_interpolation_errors(record: Document) -> None:
+    """They were those of the map's own prior, and not of plain kriging."""
+    for held_out in filter(None, (record["week"], *record["days"].values())):
+        held_out["interpolation_error"] = None
+
+
+TRACK_RECORD = Format("track record", TrackRecord, {2: [_forget_interpolation_errors]})
 FUSER_REPORT = Format("fuser report", FuserReport)
 
 

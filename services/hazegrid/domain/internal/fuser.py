@@ -1,6 +1,5 @@
 """What `fuser` reads."""
 
-import base64
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -9,32 +8,17 @@ import numpy as np
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.internal.base import Sequenced, decoder
+from hazegrid.domain.internal.upgrades import add_disputes, drop_low_cost_switch
 from hazegrid.domain.messages import Edition, Message, Topic
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
-from hazegrid.storage import Document
-
-
-def add_disputes(forecast: Document) -> None:
-    _, shape, _ = forecast["cells"]
-    blanks = {
-        "dispute": ("|u1", 0),
-        "could_be_low": ("<f4", np.nan),
-        "could_be_high": ("<f4", np.nan),
-    }
-    for name, (dtype, blank) in blanks.items():
-        forecast[name] = [
-            dtype,
-            shape,
-            base64.b64encode(np.full(shape, blank, dtype).data).decode(),
-        ]
 
 
 class Forecast(Sequenced):
     """One tile of one hour, as the learner sees it. All is on the log scale."""
 
     topic = Topic.FUSER
-    upgrades = {2: [add_disputes]}
+    upgrades = {2: [add_disputes, drop_low_cost_switch]}
 
     type: Literal["forecast"] = "forecast"
     settings: Region
@@ -44,7 +28,6 @@ class Forecast(Sequenced):
     cells: Packed
     start: Packed  # from trusted stations alone
     suggestions: Packed  # how far each of `SOURCES` would move that; NaN where it is missing
-    low_cost_misleads: bool = False  # as the last few hours show, before any case can
     around: Packed  # quantiles about the median
     measured: Packed
     age: Packed

@@ -10,7 +10,12 @@ from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.columns import FEATURES, aligned
 from hazegrid.domain.internal.base import Sequenced, decoder
 from hazegrid.domain.internal.progress import Issued
-from hazegrid.domain.internal.upgrades import name_features
+from hazegrid.domain.internal.upgrades import (
+    add_disputes,
+    add_kriged,
+    drop_low_cost_switch,
+    name_features,
+)
 from hazegrid.domain.messages import Message, Topic
 from hazegrid.domain.region import Region
 
@@ -26,7 +31,6 @@ class Described(Sequenced):
     """Some places in one hour, a row for each."""
 
     topic = Topic.LEARNER
-    upgrades = {2: [name_features]}
     feature_tables: ClassVar[tuple[str, ...]] = ("features",)
 
     type: str  # here, so that it comes before the rows
@@ -35,7 +39,6 @@ class Described(Sequenced):
     feature_names: tuple[str, ...] = FEATURES
     features: Packed
     prior: Packed
-    with_low_cost: bool  # the prior holds those sensors' move
     nearest_km: Packed
     hints: Packed  # a column for each of `HINTS`; NaN where it has nothing to say
     photos: Say
@@ -53,17 +56,20 @@ class Described(Sequenced):
 class Samples(Described):
     """An hour's training rows. They replace any sent before for that hour."""
 
+    upgrades = {2: [name_features, drop_low_cost_switch, add_kriged]}
     feature_tables = ("features", "unlabelled")
 
     type: Literal["samples"] = "samples"
     truth: Packed
+    kriged: Packed  # plain kriging's estimate, for the rows that are not thinned
     stations: Packed  # a number for each row's station
     thinned: Packed  # the row was built with other stations hidden too
     unlabelled: Packed  # features of a few random cells
     past: bool = False  # from a backfill or a repair, and only for the next rebuild
 
     def only(self, rows: Array) -> "Samples":
-        labelled = ("features", "prior", "nearest_km", "hints", "truth", "stations", "thinned")
+        labelled = ["features", "prior", "nearest_km", "hints", "truth", "kriged"]
+        labelled += ["stations", "thinned"]
         kept: dict[str, object] = {name: getattr(self, name)[rows] for name in labelled}
         for name, say in (("photos", self.photos), ("events", self.events)):
             kept[name] = Say(gap=say.gap[rows], precision=say.precision[rows])
@@ -73,16 +79,21 @@ class Samples(Described):
 class CellFeatures(Described):
     """One tile of one hour, described for the learner."""
 
+    upgrades = {2: [name_features, drop_low_cost_switch, add_disputes]}
+
     type: Literal["cell-features"] = "cell-features"
     revision: int
     provisional: bool
     tile: int
     last_tile: bool
     cells: Packed
-    reading: Packed  # of the stations in the cell; NaN for most
+    reading: Packed  # of the references in the cell; NaN for most
     measured: Packed  # that reading is for this very hour
     unchecked: bool  # all stations are low-cost, and no reference has checked them
     age: Packed  # of the evidence, in hours
+    dispute: Packed  # these three are as in the fuser's `Forecast`
+    could_be_low: Packed
+    could_be_high: Packed
     # After `age` hours, a log concentration x is norm + persistence × (x - norm) ± drift.
     norm: float
     persistence: Packed

@@ -1,5 +1,8 @@
 """Upgrades of the private messages. Some also serve the states that hold the same tables."""
 
+import numpy as np
+
+from hazegrid.domain.arrays import pack, unpack
 from hazegrid.storage import Document
 
 
@@ -20,3 +23,27 @@ def name_photo_features(document: Document) -> None:
     for region in ("top", "middle", "bottom", "sky", "far"):
         names += [f"{region}_{m}" for m in ("blue", "red", "log_contrast", "log_dark", "log_light")]
     document["feature_names"] = names
+
+
+def add_disputes(tile: Document) -> None:
+    """None of its cells is disputed."""
+    cells = len(unpack(tile["cells"]))
+    tile["dispute"] = pack(np.zeros(cells, np.uint8))
+    tile["could_be_low"] = tile["could_be_high"] = pack(np.full(cells, np.nan, np.float32))
+
+
+def add_kriged(samples: Document) -> None:
+    """Plain kriging's estimates are unknown."""
+    samples["kriged"] = pack(np.full(len(unpack(samples["truth"])), np.nan, np.float32))
+
+
+def drop_low_cost_switch(message: Document) -> None:
+    """Where a region's low-cost sensors had been set aside, they suggest no move."""
+    if "hints" in message:
+        table, set_aside = "hints", not message.pop("with_low_cost")
+    else:
+        table, set_aside = "suggestions", message.pop("low_cost_misleads")
+    if set_aside:
+        columns = unpack(message[table]).copy()
+        columns[:, 1] = np.nan  # as release 0.1.0 ordered both
+        message[table] = pack(columns)

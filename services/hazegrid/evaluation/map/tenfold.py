@@ -9,6 +9,7 @@ import numpy as np
 
 from hazegrid.crowd.service import Crowd
 from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.internal.fuser import nothing_disputed
 from hazegrid.domain.internal.learner import CellFeatures, Clock, Samples
 from hazegrid.domain.quantiles import LEVELS
 from hazegrid.evaluation.map.guesses import HAZEGRID, Guesses, Trial
@@ -115,4 +116,5 @@ def _as_cells(samples: Samples) -> CellFeatures:
     tile = {"tile": 0, "last_tile": True, "cells": np.arange(len(zeros))}
     unmeasured = {"reading": zeros + np.nan, "measured": zeros > 0, "unchecked": False}
     fresh = {"age": zeros, "norm": 0.0, "persistence": zeros + 1, "drift": zeros}
+    fresh |= nothing_disputed(zeros)
     return CellFeatures.model_validate(shared | edition | tile | unmeasured | fresh)

@@ -8,10 +8,10 @@ An archived hour is played through a scratch state, as a replay would, after the
 from collections.abc import Iterator
 
 from hazegrid.domain.internal.grid import Mend
-from hazegrid.domain.internal.learner import CellFeatures, Mending, Samples, Unknown
+from hazegrid.domain.internal.learner import CellFeatures, Mending, Unknown
 from hazegrid.domain.internal.progress import Issued
 from hazegrid.domain.messages import STALE_AFTER_HOURS, Message
-from hazegrid.grid.issuing import reissue
+from hazegrid.grid.issuing import samples_for
 from hazegrid.grid.past.archive import DAY
 from hazegrid.grid.past.hours import are_alike, in_use_of
 from hazegrid.grid.past.timeline import Timeline, estimates_of
@@ -43,8 +43,8 @@ def mend(timeline: Timeline, request: Mend) -> Iterator[Message]:
         owed.drop_first()
         if hour not in past.to_issue:
             continue
-        if samples := _sample(state, hour):
-            messages.append(samples)
+        if samples := samples_for(state, hour):
+            messages.append(samples.model_copy(update={"past": True}))
         else:
             emptied.append(hour)
     if not past.to_sample:
@@ -84,15 +84,6 @@ def _state_for(timeline: Timeline, hour: int) -> GridState | None:
     state.evidence(played)
     state.forget_old()
     return state if played == hour else None
-
-
-def _sample(state: GridState, hour: int) -> Samples | None:
-    # A map of one cell comes with them, and is thrown away.
-    tick, issues = state.tick, state.issues
-    state.tick, state.issues = tick.model_copy(update={"cells": [int(state.region.mapped[0])]}), {}
-    found = [each for each in reissue(state, hour, hour) if isinstance(each, Samples)]
-    state.tick, state.issues = tick, issues
-    return found[0].model_copy(update={"past": True}) if found else None
 
 
 def _take_in(timeline: Timeline, scratch: GridState, hour: int) -> None:

@@ -10,7 +10,7 @@ from hazegrid.domain.internal.grid import Inquiry, ListReadings, ListStations, W
 from hazegrid.domain.internal.progress import Answer
 from hazegrid.domain.messages import MOST_PAST_DAYS, Message
 from hazegrid.domain.past import HeldReading, Listing, StationPage, Withdrawn
-from hazegrid.domain.records import POLLUTANTS
+from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.domain.status import FLAGS
 from hazegrid.grid.past.archive import DAY
 from hazegrid.grid.past.hours import InUse, Mean, Origin, in_use_of
@@ -74,7 +74,7 @@ def listing_of(timeline: Timeline, request: ListReadings) -> Listing:
         in_use = _in_use(timeline, hour)
         for number, mean in sorted(timeline.means(hour).items()):
             if (not stations or number in stations) and (_flag(mean) or not request.flagged):
-                values = dict(zip(POLLUTANTS, mean.values, strict=True))
+                values = dict(zip(READING_COLUMNS, mean.values, strict=True))
                 values["corrected"] = None if _flag(mean) == "withdrawn" else in_use.get(number)
                 readings.append(
                     HeldReading(station_id=names[number], time=time, flag=_flag(mean), **values)

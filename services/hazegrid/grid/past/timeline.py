@@ -10,17 +10,17 @@ from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.learner import Unknown
 from hazegrid.domain.messages import STALE_AFTER_HOURS, Message
 from hazegrid.domain.records import Reading
+from hazegrid.geostat.records import RECORD_HOURS
 from hazegrid.grid.issuing import reissue
 from hazegrid.grid.past.archive import DAY, Archive, Catalogue
 from hazegrid.grid.past.hours import Mean, Origin, are_alike, in_use_of, rows_of
 from hazegrid.grid.past.spans import Spans
 from hazegrid.grid.prior.lessons import RECENT_HOURS
-from hazegrid.grid.review import low_cost
 from hazegrid.grid.state import GridState
 from hazegrid.runtime.store import Store
 
 LEANING_HOURS = RECENT_HOURS  # after a changed hour, so many have a prior that it helped to tune
-REVIEWED_HOURS = low_cost.HOURS  # and so many may get other flags or corrections
+REVIEWED_HOURS = RECORD_HOURS  # and so many may get other flags or corrections
 
 
 class PastState(BaseModel):

@@ -6,17 +6,17 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
-from hazegrid.domain.kriging import Known, Kriging
+from hazegrid.geostat.kriging import Known, Kriging
 from hazegrid.grid.evidence import Field
 from hazegrid.grid.gaps import fading, mean_of
 from hazegrid.grid.prior.land import Land
 from hazegrid.grid.prior.terms import TERMS, Terms
-from hazegrid.grid.review.low_cost import Corrections
 
 NUGGETS = np.array([0.005, 0.02, 0.06, 0.2, 0.6])
 FIRST_NUGGET, FIRST_NUGGET_ROWS = 0.025, 30  # it stands for good with under three stations
 NUGGET_HOURS, NUGGET_KEENNESS = 14 * 24, 30
-LOW_COST_NOISE, UNCORRECTED_NOISE = 0.02, 0.1
+LOW_COST_NOISE = 0.05
+TYPICAL_WEIGHT = 0.15  # of a reading that is learned from: a plume teaches nothing of the rest
 NOISE_PER_HOUR_BEHIND = 0.05
 RECENT_HOURS, ROUGHNESS_HOURS, MOST_ROUGHNESS = 36, 12, 3
 WHIM_HOURS, WHIM_MEMORY = 9, 2.5  # a front has its own axis and pace, for a few hours
@@ -25,17 +25,14 @@ RIDGE, WHIM_RIDGE = 0.005, 0.5
 MOST_WEIGHTS = np.where(np.equal(TERMS, "majority"), 0.3, 1.5)
 LEAST_RESIDUAL = 0.4  # reweighting by residuals, down to this, makes a fit follow the median
 LEAST_HOURS_FOR_LAND = 48
-# Low-cost sensors are set aside while they raise the references' error this much.
-MISLEADING, MISLEADING_MEMORY = 1.3, 4
-NOTES = 5 + len(NUGGETS) + len(TERMS)
+
+NOTES = 3 + len(NUGGETS) + len(TERMS)
 
 
 class Notes(NamedTuple):
-    """By station; or by hour and station. All but `roughness` are NaN where there is no label."""
+    """By station; or by hour and station. All but `roughness` are NaN for a plume or a gap."""
 
     roughness: Array  # its surprise, over the usual one of that hour
-    with_low_cost: Array  # the size of its surprise; NaN if there is no choice
-    without_low_cost: Array
     kriged: Array  # the root that the others gave it
     residual: Array
     errors: Array  # [..., nugget]
@@ -43,8 +40,8 @@ class Notes(NamedTuple):
 
     @classmethod
     def unpacked(cls, table: Array) -> Self:
-        errors, terms = table[..., 5 : -len(TERMS)], table[..., -len(TERMS) :]
-        return cls._make([*np.moveaxis(table[..., :5], -1, 0), errors, terms])
+        errors, terms = table[..., 3 : -len(TERMS)], table[..., -len(TERMS) :]
+        return cls._make([*np.moveaxis(table[..., :3], -1, 0), errors, terms])
 
 
 class Lesson(BaseModel):
@@ -55,7 +52,6 @@ class Lesson(BaseModel):
     lasting_terms: Packed  # [station, term]
     lasting_residuals: Packed
     land: Land = Land()
-    corrections: Corrections = Corrections()
 
     @classmethod
     def of(cls, notes: Notes) -> Self:
@@ -95,10 +91,6 @@ class Tuning:
         fade = fading(len(recent.roughness), ROUGHNESS_HOURS)
         self._roughness = 1 + mean_of(recent.roughness - 1, fade, doubt=3)
 
-        fade = fading(len(recent.roughness), MISLEADING_MEMORY)
-        excess = recent.with_low_cost - MISLEADING * recent.without_low_cost
-        self.heeds_low_cost = bool(np.nansum(fade * excess) <= 1)
-
         stations = len(lesson.lasting_residuals)  # newer ones have no lasting part yet
         last = np.s_[-WHIM_HOURS:, :stations]
         kriged, y, x = recent.kriged[last], recent.residual[last], recent.terms[last]
@@ -111,7 +103,7 @@ class Tuning:
 
     def known(self, field: Field) -> Known:
         """A station that has lately strayed from its neighbours counts for less."""
-        own = self.lesson.nugget + _extra_noise(field, self.lesson)
+        own = _noise(field, self.lesson.nugget)
         noise = own * self._roughness[field.numbers] ** np.where(field.reference, 1.2, 2)
         behind = field.age - field.age.min()
         return Known(field.km, field.pm25, noise + NOISE_PER_HOUR_BEHIND * behind)
@@ -132,26 +124,21 @@ class Tuning:
         roughness = abs(plain.surprises()) * np.sqrt(plain.precisions) + 1e-6
         notes[:, 0] = np.minimum(roughness / roughness.mean(), MOST_ROUGHNESS)
 
-        labelled, trusted = field.trusted, field.only(field.trusted)
-        if 2 <= len(trusted) < len(field):
-            notes[labelled, 1] = abs(Kriging(self.known(field)).surprises()[labelled])
-            notes[labelled, 2] = abs(Kriging(self.known(trusted)).surprises())
-        if len(field := field if self.heeds_low_cost else trusted) >= 3:
-            reach = (kriging := Kriging(self.known(field))).left_out()
-            errors = (abs(self._trial(field, nugget).surprises()) for nugget in NUGGETS)
-            terms = Terms(kriging, field.before, wind).at(reach)
-            columns = np.column_stack([reach.roots, kriging.surprises(), *errors, terms])
-            notes[labelled, 3:] = columns[field.trusted]
+        reach = (kriging := Kriging(self.known(field))).left_out()
+        errors = (abs(self._trial(field, nugget).surprises()) for nugget in NUGGETS)
+        terms = Terms(kriging, field.before, wind).at(reach)
+        columns = np.column_stack([reach.roots, kriging.surprises(), *errors, terms])
+        typical = field.weight >= TYPICAL_WEIGHT
+        notes[typical, 1:] = columns[typical]
         return notes
 
     def _trial(self, field: Field, nugget: float) -> Kriging:
         """Without roughness, which a station's own past has a hand in."""
-        return Kriging(Known(field.km, field.pm25, nugget + _extra_noise(field, self.lesson)))
+        return Kriging(Known(field.km, field.pm25, _noise(field, nugget)))
 
 
-def _extra_noise(field: Field, lesson: Lesson) -> Array:
-    corrected = np.isin(field.numbers, [*lesson.corrections.lines])
-    return np.asarray(~field.trusted * np.where(corrected, LOW_COST_NOISE, UNCORRECTED_NOISE))
+def _noise(field: Field, nugget: float) -> Array:
+    return np.asarray((nugget + LOW_COST_NOISE * ~field.reference) / field.weight)
 
 
 def _worth(roots: Array, residuals: Array) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
-from hazegrid.domain.kriging import Kriging, Reach, from_roots
+from hazegrid.geostat.kriging import Kriging, Reach, from_roots
+from hazegrid.geostat.plumes import Peaks, plumes
 from hazegrid.grid.evidence import Field
 from hazegrid.grid.prior.land import cells_at
 from hazegrid.grid.prior.lessons import Tuning
@@ -14,7 +15,7 @@ from hazegrid.grid.prior.terms import Terms
 
 MOST_CORRECTION = 0.25  # of the root, by the terms and again by the land
 LEAST_SHARE = 0.85  # of the lowest station's root: beside a peak, kriging digs a hole
-PLUME_KM, PLUME_FROM, PLUME_SHARE = 2.0, 2.0, 0.2
+MOST_SHARE = 1.05  # of the highest's
 
 
 class Guess(NamedTuple):
@@ -23,6 +24,7 @@ class Guess(NamedTuple):
     pm25: Array
     reach: Reach
     land: Array  # its part of the root
+    plume: Array  # the part of `pm25` that is smoke which several stations agree on
 
 
 class Prior:
@@ -57,13 +59,16 @@ class Prior:
         roots = np.maximum(reach.roots, LEAST_SHARE * lowest)
         most = MOST_CORRECTION * (roots + 1)
         land = land.clip(-most, most)
-        roots = roots + terms.clip(-most, most) + land + self._plumes(reach)
-        return Guess(from_roots(roots), reach, land)
+        highest = np.where(reach.heard, self.kriging.roots, 0).max(axis=1)
+        roots = np.minimum(roots + terms.clip(-most, most), MOST_SHARE * highest) + land
+        plume, confirmed = self._plumes(reach)
+        return Guess(from_roots(roots) + plume, reach, land, confirmed)
 
     def _plumes(self, reach: Reach) -> Array:
-        """Kriging takes a lone peak for noise. Far above the field, it is put back nearby."""
-        unexplained = reach.duals * self.kriging.known.noise
-        excess = unexplained - PLUME_FROM - PLUME_SHARE * (self.kriging.roots - unexplained).clip(0)
-        peaks = (excess > 0).any(axis=0)
-        nearness = np.exp(-((reach.distance[:, peaks] / PLUME_KM) ** 2))
-        return np.asarray((excess[:, peaks] * nearness).max(axis=1, initial=0))
+        kriging, field = self.kriging, self._field
+        distance = np.where(reach.heard, reach.distance, np.inf)
+        surface = from_roots(kriging.roots - reach.duals * kriging.known.noise)
+        peaks = Peaks(
+            field.pm25, surface, field.support, field.reference, field.proven, kriging.between[2]
+        )
+        return plumes(distance, peaks)

@@ -6,7 +6,7 @@ Each is on the scale of square roots, and is nil where the air is uniform and st
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.kriging import RANGE_KM, Known, Kriging, Reach
+from hazegrid.geostat.kriging import RANGE_KM, Known, Kriging, Reach
 from hazegrid.grid.gaps import mean_of
 
 TERMS = (

@@ -6,16 +6,19 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
-from hazegrid.domain.kriging import Known, Kriging, from_roots
-from hazegrid.domain.status import FLAGS
+from hazegrid.domain.records import READING_COLUMNS
+from hazegrid.domain.region import Region
 from hazegrid.grid.prior.land import cells_at, layers_of
 from hazegrid.grid.prior.lessons import NOTES, RECENT_HOURS, Lesson, Notes, Tuning
 from hazegrid.grid.records.pois import PoiLog
-from hazegrid.grid.records.readings import HOURS_KEPT, HourMeans, Readings, Review
+from hazegrid.grid.records.readings import HOURS_KEPT, Readings
+from hazegrid.grid.records.reviews import Learned
 from hazegrid.grid.records.stations import Stations
 from hazegrid.grid.records.traffic import TrafficLog
 from hazegrid.grid.records.weather import WeatherLog
-from hazegrid.grid.review import low_cost, screening
+from hazegrid.grid.review.fields import field_of
+from hazegrid.grid.review.pace import sends_days_means
+from hazegrid.grid.review.sensors import Network, review_of
 
 LESSON_HOURS = 6  # between lessons
 LESSONS_KEPT = 10  # for every hour that can still be revised
@@ -23,7 +26,7 @@ LESSONS_KEPT = 10  # for every hour that can still be revised
 
 @dataclass(frozen=True)
 class Reviewer:
-    cells: Cells
+    region: Region
     stations: Stations
     readings: Readings
     weather: WeatherLog
@@ -31,56 +34,55 @@ class Reviewer:
     pois: PoiLog
     lessons: dict[int, Lesson]  # by the first hour that each serves
 
+    @property
+    def cells(self) -> Cells:
+        return self.region.cells
+
     def catch_up(self, last: int, open_hour: int) -> None:
+        """Each review starts from what the one before had learned."""
+        means = self.readings.means
         due = [
             hour
-            for hour, means in self.readings.means.items()
-            if hour <= last
-            and (not means.review or (means.review.provisional and hour < open_hour))
+            for hour, each in means.items()
+            if hour <= last and (not each.review or (each.review.provisional and hour < open_hour))
         ]
-        for hour in sorted(due):
-            self._review(hour, provisional=hour >= open_hour)
+        if not due:
+            return
+        since, learned = self.readings.learned_by(min(due) - 1)
+        for hour in sorted(hour for hour in means if since < hour <= max(due)):
+            learned = self._review(hour, learned, provisional=hour >= open_hour)
 
     def tuning(self, hour: int) -> Tuning:
         return Tuning(self._lesson(hour), self._notes(range(hour - RECENT_HOURS, hour)))
 
-    def _review(self, hour: int, provisional: bool) -> None:
-        means, tuning = self.readings.means[hour], self.tuning(hour)
-        sky, (km, reference) = self.weather.sky(hour, self.cells), self._places(hour)
-        raw = np.where(means.complete | provisional, means.values[:, 0], np.nan)
-        humidity = np.array(sky.humidity, float)
-        corrected = tuning.lesson.corrections.applied(means.stations, raw, humidity)
-        means.review = review = Review(
-            provisional=provisional,
-            humidity=sky.humidity,
-            pm25=np.where(reference[means.stations], raw, corrected),
-            expected=np.full(len(raw), np.nan, np.float16),
-            notes=np.full((len(raw), NOTES), np.nan, np.float16),
+    def network(self, hour: int, provisional: bool) -> Network:
+        means, (km, reference) = self.readings.means[hour], self._places(hour)
+        values, numbers = np.full((len(km), len(READING_COLUMNS)), np.nan), np.arange(len(km))
+        counted = means.complete | provisional
+        values[means.stations[counted]] = means.values[counted]
+        return Network(
+            hour=hour,
+            km=km,
+            reference=reference,
+            muted=np.isin(numbers, self.stations.out_of_use(hour)),
+            not_hourly=np.isin(numbers, sends_days_means(self.readings.means, hour, self.region)),
+            values=values,
+            humidity=means.humidity,
         )
-        means.flags = np.zeros(len(raw), np.uint8)
-        means.flags = screening.Suspects(self._record(hour), km, reference).flags()[means.stations]
-        muted = np.isin(means.stations, self.stations.out_of_use(hour))
-        means.flags[muted] = FLAGS.index("muted") + 1
 
-        used, km, reference = means.used, km[means.stations], reference[means.stations]
-        if (checking := reference & np.isfinite(used)).any() and not reference.all():
-            noise = np.full(checking.sum(), tuning.lesson.nugget)
-            kriging = Kriging(Known(km[checking], used[checking].clip(0), noise))
-            # One that disagrees may only need a new correction.
-            sensors = ~reference & np.isin(means.flags, (0, screening.DISAGREES))
-            review.expected[sensors] = from_roots(kriging.at(km[sensors]).roots)
-        if np.isfinite(used).any():
-            field = self.readings.field(hour, self.stations, self.cells)
+    def _review(self, hour: int, before: Learned, provisional: bool) -> Learned:
+        means, sky = self.readings.means[hour], self.weather.sky(hour, self.cells)
+        if sky.humidity is not None:  # else the weather may be too old to be held
+            means.humidity = sky.humidity
+        network = self.network(hour, provisional)
+        review, means.flags = review_of(network, before, means.stations, provisional)
+        means.review, review.notes = review, np.full((len(means.stations), NOTES), np.nan, "f2")
+        if (used := np.isfinite(means.used)).any():
+            field = field_of(self.readings, hour, self.stations, self.cells)
             assert field
-            review.notes[np.isfinite(used)] = tuning.notes(field.only(field.age == 0), sky.wind)
-
-    def _record(self, hour: int) -> screening.Record:
-        def columns(means: HourMeans, review: Review) -> Array:
-            return np.array([means.values[:, 0], review.pm25, means.values[:, 1], means.flags]).T
-
-        hours = range(hour + 1 - screening.HOURS, hour + 1)
-        table = self.readings.table(hours, (len(self.stations.entries), 4), columns)
-        return screening.Record(*table.transpose(2, 0, 1))
+            review.notes[used] = self.tuning(hour).notes(field.only(field.age == 0), sky.wind)
+        assert review.learned
+        return review.learned
 
     def _notes(self, hours: range) -> Notes:
         shape = (len(self.stations.entries), NOTES)
@@ -102,19 +104,9 @@ class Reviewer:
 
     def _lesson_before(self, hour: int) -> Lesson:
         notes = self._notes(range(hour - HOURS_KEPT, hour))
-        lesson, (km, reference) = Lesson.of(notes), self._places(hour)
+        lesson, (km, _) = Lesson.of(notes), self._places(hour)
         roads = self.traffic.amounts(range(hour - 24, hour), self.cells)
         if amounts := [*self.pois.amounts(self.cells), *roads]:
             homes = cells_at(km, self.cells)
             lesson.land = lesson.land_from(layers_of(amounts, self.cells), notes, km, homes)
-        if reference.any() and not reference.all():
-
-            def columns(means: HourMeans, review: Review) -> Array:
-                humidity = np.full(len(means.stations), review.humidity, float)
-                return np.array([means.values[:, 0], review.expected, humidity]).T
-
-            table = self.readings.table(range(hour - low_cost.HOURS, hour), (len(km), 3), columns)
-            raw, expected, humidity = table.transpose(2, 0, 1)
-            humidity = np.fmax.reduce(humidity, axis=1, keepdims=True)
-            lesson.corrections = low_cost.Corrections.of(raw, expected, humidity, km, reference)
         return lesson

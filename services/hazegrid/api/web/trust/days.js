@@ -18,7 +18,8 @@ export function dailyChart(days, lines, steps, aim) {
   const x = (time) => LEFT + ((time - first) / (last - first)) * (RIGHT - LEFT);
   const y = (value) => BOTTOM - ((value - steps[0]) / (steps.at(-1) - steps[0])) * (BOTTOM - TOP);
   const words = (time, day) =>
-    `${shortDay(time)}: ${lines.map(({ name, of }) => `${name} ${of(day).toFixed(1)}`).join(", ")}`;
+    `${shortDay(time)}: ${lines.map(({ name, of }) => `${name} ${of(day)?.toFixed(1) ?? "unknown"}`).join(", ")}`;
+  const known = (of) => entries.filter(([, day]) => of(day) != null);
   const marks = [
     gridLines(steps, y, LEFT, RIGHT),
     aim && svg("line", { class: "aim", x1: LEFT, x2: RIGHT, y1: y(aim), y2: y(aim) }),
@@ -31,8 +32,9 @@ export function dailyChart(days, lines, steps, aim) {
       svg(
         "g",
         { class: kind },
-        svg("path", { d: path(entries.map(([time, day]) => [x(time), y(of(day))])) }),
-        entries.map(([time, day]) =>
+        known(of).length > 0 &&
+          svg("path", { d: path(known(of).map(([time, day]) => [x(time), y(of(day))])) }),
+        known(of).map(([time, day]) =>
           svg(
             "circle",
             { cx: x(time), cy: y(of(day)), r: 3.5 },

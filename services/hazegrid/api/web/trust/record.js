@@ -24,7 +24,10 @@ function errorFigure(week) {
     "Typical error",
     week.error.toFixed(1),
     UNIT,
-    [html("b", {}, beside), ` ordinary kriging of the same readings, at ${week.interpolation_error.toFixed(1)}.`],
+    week.interpolation_error != null && [
+      html("b", {}, beside),
+      ` ordinary kriging of the same readings, at ${week.interpolation_error.toFixed(1)}.`,
+    ],
     `The mean over ${count(week.readings, "reading")}, in the last seven days that have any. It is the model’s error with photos but before the other sources, and may be larger far from stations. Kriging is the standard way to interpolate between them.`,
   );
 }

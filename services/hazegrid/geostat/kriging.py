@@ -7,6 +7,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 
 RANGE_KM = 200.0
+PLAIN_RANGE_KM, PLAIN_NUGGET, PLAIN_LOW_COST_NUGGET = 60.0, 0.03, 0.1
 
 
 class Known(NamedTuple):
@@ -30,9 +31,9 @@ class Reach(NamedTuple):
 
 
 class Kriging:
-    def __init__(self, known: Known) -> None:
-        self.known, self.roots = known, np.sqrt(known.pm25)
-        self.between = _separations(known.km, known.km)
+    def __init__(self, known: Known, range_km: float = RANGE_KM) -> None:
+        self.known, self.roots, self._range_km = known, np.sqrt(known.pm25), range_km
+        self.between = _separations(known.km, known.km, range_km)
         system = np.ones((len(self.roots) + 1,) * 2)
         system[:-1, :-1] = self.between[-1] + np.diag(known.noise)
         system[-1, -1] = 0
@@ -41,7 +42,7 @@ class Kriging:
         self.precisions = np.diag(self._inverse)[:-1]  # of each reading, given the others
 
     def at(self, km: Array) -> Reach:
-        apart = _separations(km, self.known.km)
+        apart = _separations(km, self.known.km, self._range_km)
         solved = apart[-1] @ self._inverse[:-1] + self._inverse[-1]
         weights, heard = solved[:, :-1], np.ones((1, len(self.roots)), bool)
         variance = 1 - np.einsum("ps,ps->p", weights, apart[-1]) - solved[:, -1]
@@ -65,11 +66,19 @@ class Kriging:
         return np.asarray(reach.roots - reach.weights.T * self.surprises()[:, None])
 
 
+def plain_left_out(km: Array, pm25: Array, reference: Array) -> Array:
+    """At each station, textbook kriging of the others' values: the yardstick for the map."""
+    known = Known(km, pm25, np.where(reference, PLAIN_NUGGET, PLAIN_LOW_COST_NUGGET))
+    return np.asarray((Kriging(known, PLAIN_RANGE_KM).left_out().weights @ pm25).clip(0))
+
+
 def from_roots(roots: Array) -> Array:
     return np.asarray(np.maximum(roots, 0) ** 2)
 
 
-def _separations(places: Array, stations: Array) -> tuple[Array, Array, Array, Array]:
+def _separations(
+    places: Array, stations: Array, range_km: float
+) -> tuple[Array, Array, Array, Array]:
     east, north = (np.subtract.outer(places[:, axis], stations[:, axis]) for axis in (0, 1))
     distance = np.sqrt(east * east + north * north)
-    return east, north, distance, np.exp(distance / -RANGE_KM)
+    return east, north, distance, np.exp(distance / -range_km)

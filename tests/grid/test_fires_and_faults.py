@@ -1,0 +1,204 @@
+"""Smoke that sound stations see is shown, a fault is not, and what cannot be told is disputed."""
+
+import numpy as np
+import pytest
+
+from hazegrid.domain.disputes import CAUSE_BY_CODE
+from hazegrid.runtime.status import find_track_record
+from hazegrid.simulator.city import REGION, START, SimulatedCity
+from tests.grid.towns import Town, air
+from tests.support.pipeline import Pipeline
+
+CENTRE = [(20.5, 30.5), (17.5, 26.5), (16.5, 33.5), (13.5, 29.5)]
+SUBURB = [(30.5, 30.5), (31.7, 29.4), (29.6, 31.6), (31.8, 31.4), (29.4, 29.2), (30.6, 32.6)]
+ELSEWHERE = [(10.5, 20.5), (12.5, 21.5), (11.5, 18.5)]
+TWELVE = [(20.5 + 4 * (n % 4), 20.5 + 4 * (n // 4)) for n in range(12)]
+BEFORE = 14  # hours of ordinary air
+
+both_kinds = pytest.mark.parametrize("low_cost", [(), range(12)], ids=["references", "sensors"])
+
+
+def cause(estimate):
+    return CAUSE_BY_CODE[estimate.dispute]
+
+
+@pytest.mark.parametrize(
+    ("burning", "one_fails", "live"),
+    [(6, False, True), (3, False, True), (6, True, False), (3, True, True)],
+)
+def test_a_fire_that_sensors_agree_on_is_shown_and_its_alert_stands(
+    tmp_path, burning, one_fails, live
+):
+    km = [*CENTRE, *ELSEWHERE, *SUBURB[:burning]]
+    town = Town(tmp_path, km, [SUBURB[0], CENTRE[3]], range(4, len(km)), live)
+    pm25 = air(BEFORE + 5, len(km))
+    pm25[BEFORE:, 7:] = air(5, burning, 300, seed=3) / air(5, 1, 1, seed=3).clip(0.9, 1.1)
+    if one_fails:
+        pm25[BEFORE - 1 :, 4] = air(6, 1, 3000)[:, 0]
+    for truth, (fire, centre) in zip(pm25[BEFORE:, 7:], town.play(pm25)[BEFORE:], strict=True):
+        assert fire.pm25 == pytest.approx(truth.mean(), rel=0.2)
+        assert not fire.disputed
+        assert centre.pm25 < 30
+    assert town.alerts() == ["raised"]
+    town.play(air(4, len(km)))
+    assert town.alerts() == ["raised", "cleared"]
+
+
+@pytest.mark.parametrize("broken", [[5], [5, 6], [0, 1, 4]])
+@pytest.mark.parametrize("level", [400, 3000])
+def test_a_sensor_broken_from_its_first_hour_never_reaches_the_map(tmp_path, broken, level):
+    town = Town(tmp_path, TWELVE, [TWELVE[n] for n in broken], range(12), live=False)
+    pm25 = air(30, 12)
+    pm25[:, broken] = level * np.random.default_rng(0).lognormal(0, 0.1, (30, len(broken)))
+    estimates = town.play(pm25)
+    assert max(each.pm25 for hour in estimates for each in hour) < 30
+    assert not any(each.disputed for each in estimates[-1])
+
+
+@both_kinds
+@pytest.mark.parametrize("live", [True, False])
+def test_zeros_at_every_station_never_pass_for_clean_air(tmp_path, low_cost, live):
+    town = Town(tmp_path, TWELVE[:5], [(22, 22), TWELVE[0], (45, 45)], low_cost, live)
+    town.play(air(BEFORE, 5, 150))
+    for estimate in (each for hour in town.play(np.zeros((8, 5))) for each in hour):
+        assert estimate.stale or cause(estimate) == "low-reading"
+        assert estimate.high > 150
+    assert set(town.alerts()) == {"raised"}
+
+
+@both_kinds
+def test_clean_air_that_reads_zero_is_clean_air(tmp_path, low_cost):
+    town = Town(tmp_path, TWELVE[:5], [(22, 22)], low_cost, live=False)
+    fading = np.maximum(air(24, 5, 6) - np.arange(24)[:, None] / 2, 0).round(1)
+    for (estimate,) in town.play(fading)[-6:]:
+        assert (estimate.pm25 < 1, estimate.stale, estimate.disputed) == (True, False, False)
+
+
+@both_kinds
+@pytest.mark.parametrize("stations", [[5], range(12)], ids=["one", "all"])
+@pytest.mark.parametrize(("value", "hours"), [(450, 1), (999.9, 6), (500, 6)])
+def test_a_leap_at_sound_stations_is_shown_or_disputed(tmp_path, low_cost, stations, value, hours):
+    town = Town(tmp_path, TWELVE, [TWELVE[5]], low_cost, live=False)
+    pm25 = air(BEFORE + hours, 12, 17)
+    pm25[BEFORE:, stations] = value
+    for (estimate,) in town.play(pm25)[BEFORE:]:
+        assert estimate.pm25 > value / 2 or cause(estimate) == "high-reading"
+        assert estimate.high >= value
+
+
+@pytest.mark.parametrize("times", [3, 1 / 4])
+def test_a_reference_that_is_always_off_is_allowed_for_in_its_cell_alone(tmp_path, times):
+    town = Town(tmp_path, TWELVE, [TWELVE[5], (30.5, 26.5)], live=False)
+    pm25 = air(72, 12, 60)
+    usual, pm25[:, 5] = pm25.mean(axis=1), (pm25[:, 5] * times).round(1)
+    for hour, (own, beyond) in [*enumerate(town.play(pm25))][BEFORE:]:
+        assert own.low <= pm25[hour, 5] <= own.high
+        assert own.high >= usual[hour]  # a low one is never sure that the air is clean
+        assert beyond.pm25 == pytest.approx(usual[hour], rel=0.15)
+
+
+@pytest.mark.parametrize("others", [0, 4])
+@pytest.mark.parametrize("calm_hours", [0, BEFORE])
+@pytest.mark.parametrize("apart_km", [0, 0.6], ids=["one cell", "two cells"])
+def test_two_references_at_one_spot_that_disagree_are_disputed(
+    tmp_path, others, calm_hours, apart_km
+):
+    pair = [(24.5, 30.5), (24.5 + apart_km, 30.5)]
+    town = Town(tmp_path, [*pair, *CENTRE[:others]], pair, live=False)
+    pm25 = air(calm_hours + 8, 2 + others, 15)
+    pm25[calm_hours:, 1] = air(8, 1, 200)[:, 0]
+    for read, estimates in zip(pm25[calm_hours:], town.play(pm25)[calm_hours:], strict=True):
+        for estimate in estimates:
+            assert estimate.disputed
+            assert estimate.low <= read[0] < read[1] <= estimate.high
+
+
+@both_kinds
+@pytest.mark.parametrize("km_off", [20, 36])
+def test_one_distant_station_does_not_clear_a_silent_citys_smog(tmp_path, low_cost, km_off):
+    town = Town(tmp_path, [*CENTRE, (20.5 + km_off, 30.5)], [CENTRE[0], (17, 30)], low_cost)
+    town.play(np.vstack([air(BEFORE, 5), air(6, 5, 200)]))
+    for hour in town.play(np.column_stack([np.full((8, 4), np.nan), air(8, 1, 15)])):
+        assert all(each.stale or each.high > 200 for each in hour)
+    assert town.alerts() == ["raised"]
+
+
+@pytest.mark.parametrize(
+    "fog",
+    [
+        {"weather": {"humidity": 99}},
+        {"weather": {"humidity": 93}},
+        {"weather": {"condition": "foggy"}},
+        {"humidity": [97] * 12},
+    ],
+)
+def test_sensors_alone_in_fog_give_an_interval_that_holds_the_dry_air(tmp_path, fog):
+    town = Town(tmp_path, TWELVE, [(26, 26)], range(12), live=False)
+    (dry,) = town.play(
+        air(BEFORE, 12, 17), weather={"humidity": 50} if "humidity" in fog else None
+    )[-1]
+    assert (dry.disputed, dry.pm25) == (False, pytest.approx(14.3, rel=0.1))
+    for (estimate,) in town.play(102 * air(4, 12, 100) / air(4, 12, 100).mean(axis=0), **fog):
+        assert estimate.low <= 17 < estimate.pm25 < 80
+        assert estimate.high >= 102  # it may be smoke after all
+        assert cause(estimate) == "fog"
+
+
+@pytest.mark.parametrize("midnight", [4, 12], ids=["local", "UTC"])
+def test_a_days_mean_is_never_taken_for_an_hour(tmp_path, midnight):
+    town = Town(tmp_path, CENTRE, [CENTRE[0]], live=False)
+    pm25 = air(midnight + 49, 4)
+    pm25[:, 0], pm25[midnight::24, 0] = np.nan, [30, 34, 28]
+    for (estimate,), read in zip(town.play(pm25), pm25, strict=True):
+        assert not estimate.measured
+        assert estimate.pm25 == pytest.approx(read[1:].mean(), rel=0.1)
+    assert {n for each in town.pipeline.samples() for n in each.stations.tolist()} == {1, 2, 3}
+
+
+def test_later_evidence_revises_a_disputed_hour_live_but_not_in_a_replay(tmp_path):
+    km = [*TWELVE, (25.2, 25.0), (24.0, 25.3)]
+    pm25 = air(BEFORE + 8, 14)
+    pm25[BEFORE:, 5] = air(8, 1, 400)[:, 0]
+    pm25[BEFORE + 2 :, 12:] = air(6, 2, 400)
+    for live in (True, False):
+        town = Town(tmp_path / str(live), km, [TWELVE[5]], range(14), live)
+        (first,) = town.play(pm25)[BEFORE]
+        assert (cause(first), first.pm25 < 40) == ("high-reading", True)
+        (last,) = town.estimates(BEFORE)
+        assert (last.pm25 > 150, last.disputed) == (live, not live)
+
+
+def test_readings_that_come_one_by_one_teach_what_one_batch_does(tmp_path):
+    city, first = SimulatedCity(), REGION.hour_of(START)
+    sensors = [s | {"kind": "low-cost"} if n % 3 == 0 else s for n, s in enumerate(city.stations())]
+    whole = Pipeline(tmp_path / "whole", REGION, START, live=False, cells=[0])
+    whole.send(stations=sensors)
+    whole.play(city, range(first, first + 30))
+    whole.live = True
+    piecemeal, random = whole.copy(tmp_path / "piecemeal"), np.random.default_rng(0)
+    for hour in range(first + 30, first + 40):
+        readings = city.readings(hour) if hour < first + 34 else []
+        for pipeline in (whole, piecemeal):
+            pipeline.tick(REGION.start_of(hour + 1))
+        whole.send(readings=readings)
+        for each in random.permutation(readings):
+            piecemeal.send(readings=[each])
+    ours, theirs = (each.learner() for each in (whole, piecemeal))
+    assert ours.state.scorecard.week.readings > 20
+    assert max(ours.state.book.pages) == first + 33
+    assert ours.forest.snapshot() == theirs.forest.snapshot()
+    assert ours.state.book.model_dump_json() == theirs.state.book.model_dump_json()
+    records = [find_track_record(each.store, REGION.name) for each in (whole, piecemeal)]
+    assert records[0] == records[1]
+
+
+def test_a_held_out_reference_is_scored_by_sensors_that_it_did_not_calibrate(tmp_path):
+    def rows(gain):
+        town = Town(tmp_path / str(gain), TWELVE, [(26, 26)], range(2, 12), live=False)
+        town.play(air(48, 12, 60) * np.where(np.arange(12) == 0, gain, 1))
+        samples = town.pipeline.samples()[-1]
+        return samples.prior[:2], samples.kriged[:2]
+
+    for plain, high in zip(rows(1), rows(1.6), strict=True):
+        assert high[0] == pytest.approx(plain[0], rel=0.02)
+        assert high[1] > 1.15 * plain[1]

@@ -14,7 +14,8 @@ def last_days(city, days):
     def table(name):
         return pd.read_csv(next(city.glob(f"{name}.csv*")), dtype={"station_id": str})
 
-    readings, weather = table("readings").dropna(subset="pm25"), table("weather")
+    readings = table("readings").dropna(subset="pm25")
+    weather = table("weather") if any(city.glob("weather.csv*")) else readings[["time"]][:0].copy()
     for each in (readings, weather):
         each["time"] = pd.to_datetime(each["time"], utc=True)
     start = readings["time"].max() - pd.Timedelta(days=days)
@@ -39,7 +40,8 @@ def scored(city, stations, readings, weather, settings=""):
         folder = Path(name)
         (folder / "city.toml").write_text(settings + (city / "city.toml").read_text())
         for table, rows in tables.items():
-            rows.to_csv(folder / f"{table}.csv", index=False)
+            if len(rows):
+                rows.to_csv(folder / f"{table}.csv", index=False)
         return replayed(
             folder, readings[asked].rename(columns=names)[["id", "time", "day", "pm25"]]
         )

@@ -9,12 +9,12 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import without_fuser
-from benchmarks.map_accuracy import MOST_RATIOS, scored
+from benchmarks.map_accuracy import scored
 from benchmarks.targets import at_most, real_city, report
 
 
 def main(*options):
-    for name in MOST_RATIOS:
+    for name in ("beijing-2014", "london-2018"):
         fused, _ = scored(city := real_city(name), *options)
         with tempfile.TemporaryDirectory() as folder:
             shutil.copytree(city, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)

@@ -7,6 +7,7 @@ Nine stations are hidden and scored. From the fifth day, one of the others is st
 """
 
 import sys
+import time
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from benchmarks.held_out import last_days, scored
 from benchmarks.targets import at_most, real_city, report
 from hazegrid.domain.internal.grid import Tick
 from hazegrid.domain.records import POLLUTANTS, Reading, Station
+from hazegrid.geostat.calibration import Calibration, Measured, Regressions
+from hazegrid.geostat.records import Records
+from hazegrid.geostat.screening import screen
+from hazegrid.geostat.surroundings import Readings
 from hazegrid.grid.state import GridState
 from hazegrid.ingest.city_file import read_region
 
@@ -29,8 +34,8 @@ def flagged_share(city):
     for station in stations.to_dict("records"):
         state.add(Station(**station), None)
     columns = readings[["station_id", "time", *POLLUTANTS]].astype(object)
-    for time, rows in columns.where(columns.notna(), None).groupby(readings["time"]):
-        tick.time = region.start_of((hour := region.hour_of(time)) + 1)
+    for start, rows in columns.where(columns.notna(), None).groupby(readings["time"]):
+        tick.time = region.start_of((hour := region.hour_of(start)) + 1)
         for row in rows.to_dict("records"):
             state.add(Reading.model_construct(**row), None)
         state.readings.average(hour)
@@ -39,6 +44,21 @@ def flagged_share(city):
         state.touched = []
         state.forget_old()
     return flagged / len(readings)
+
+
+def seconds_an_hour(count):
+    """Of CPU time, to correct and screen so many simulated sensors, one to a square kilometre."""
+    random, none = np.random.default_rng(0), np.zeros(count, int)
+    km, reference = random.uniform(0, count**0.5, (count, 2)), np.arange(count) % 100 == 0
+    records, regressions, humidity, times = Records(), Regressions(), np.full(count, 70.0), []
+    for hour in range(24):
+        raw, started = random.lognormal(3, 0.2, count), time.process_time()
+        calibration = Calibration(regressions, Measured(km, reference, raw, humidity, humidity))
+        readings = Readings(hour, km, reference, raw, calibration.corrected(), none, none > 0)
+        verdicts, records = screen(records, readings)
+        regressions = calibration.learn(verdicts.ordinary)
+        times.append(time.process_time() - started)
+    return min(times)
 
 
 def main(seed=0):
@@ -56,6 +76,9 @@ def main(seed=0):
     note = f"{spoiled:.2f} against {clean:.2f} µg/m³"
     yield at_most("Error with three faults, over that with none", spoiled / clean, 1.05, note=note)
     yield at_most("Flagged in the year's own readings", 100 * flagged_share(city), 1, "%")
+    few, many = map(seconds_an_hour, (1000, 10_000))
+    note = f"{1000 * many:.0f} ms an hour against {1000 * few:.0f}"
+    yield at_most("Judging 10,000 sensors, over judging 1,000", many / few, 12, note=note)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from hazegrid.domain.status import StationStatus
 
 LEAST_HOURS = 24  # with a reading or without, before uptime is judged
 REASONS_GIVEN = 2
+USUAL_GAIN = 2.5
 
 
 class Need(NamedTuple):
@@ -58,8 +59,7 @@ def _faults(station: StationStatus) -> Iterator[tuple[float, str]]:
     if station.agreement is not None and station.agreement < 0.3:
         yield 0.45 - 0.15 * station.agreement, "It does not follow its neighbours' changes."
     # Sound optical sensors often read up to twice the air's value, and are corrected for it.
-    usual = 1.5 if station.kind == "reference" else 2.5
-    if (gain := station.gain) and not 1 / usual < gain < usual:
+    if (gain := station.gain) and not 1 / USUAL_GAIN < gain < USUAL_GAIN:
         excess = min(abs(math.log(gain)) / 10, 0.2)
         yield 0.3 + excess, f"It reads {gain:.2g} times the air's value."
     if (drift := station.drift) and abs(drift) >= 0.1:

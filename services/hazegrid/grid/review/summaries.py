@@ -25,7 +25,7 @@ def summaries_of(reviewer: Reviewer, last_hour: int) -> dict[int, SensorSummary]
     compared = count >= LEAST_CHANGES
     figures: dict[str, Array] = {
         "works": 1 - np.maximum(records.fault, records.fault_rate(network.reference)),
-        "gain": response.gain,
+        "gain": np.where(network.reference & compared, np.exp(records.offset), response.gain),
         "drift": response.drift,
         "humidity_response": response.humidity,
         "noise": np.where(compared, records.noise, np.nan),

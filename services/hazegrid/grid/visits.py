@@ -56,7 +56,8 @@ def _faults(station: StationStatus) -> Iterator[tuple[float, str]]:
     # A new sensor has yet to earn its record, which is no sign of a fault.
     if station.works is not None and station.works < 0.5 and station.hours >= LEAST_HOURS:
         yield 0.95 - 0.6 * station.works, "It is more likely broken than working."
-    if station.agreement is not None and station.agreement < 0.3:
+    # Where all moves are small, a low correlation says little.
+    if station.agreement is not None and station.agreement < 0.3 and (station.noise or 0) >= 0.1:
         yield 0.45 - 0.15 * station.agreement, "It does not follow its neighbours' changes."
     # Sound optical sensors often read up to twice the air's value, and are corrected for it.
     if (gain := station.gain) and not 1 / USUAL_GAIN < gain < USUAL_GAIN:

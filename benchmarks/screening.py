@@ -15,10 +15,10 @@ from benchmarks.held_out import last_days, scored
 from benchmarks.targets import at_most, real_city, report
 from hazegrid.domain.internal.grid import Tick
 from hazegrid.domain.records import POLLUTANTS, Reading, Station
-from hazegrid.geostat.calibration import Calibration, Measured, Regressions
+from hazegrid.geostat.calibration import Calibration, RawReadings, Regressions
 from hazegrid.geostat.records import Records
 from hazegrid.geostat.screening import screen
-from hazegrid.geostat.surroundings import Readings
+from hazegrid.geostat.surroundings import HourReadings
 from hazegrid.grid.state import GridState
 from hazegrid.ingest.city_file import read_region
 
@@ -53,8 +53,8 @@ def seconds_an_hour(count):
     records, regressions, humidity, times = Records(), Regressions(), np.full(count, 70.0), []
     for hour in range(24):
         raw, started = random.lognormal(3, 0.2, count), time.process_time()
-        calibration = Calibration(regressions, Measured(km, reference, raw, humidity, humidity))
-        readings = Readings(hour, km, reference, raw, calibration.corrected(), none, none > 0)
+        calibration = Calibration(regressions, RawReadings(km, reference, raw, humidity, humidity))
+        readings = HourReadings(hour, km, reference, raw, calibration.corrected(), none, none > 0)
         verdicts, records = screen(records, readings)
         regressions = calibration.learn(verdicts.ordinary)
         times.append(time.process_time() - started)

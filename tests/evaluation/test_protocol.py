@@ -115,7 +115,8 @@ def test_what_two_stations_teach_of_each_other_moves_no_third_place(tmp_path):
     assert (rebuilds.count > 0, rebuilds.annealed) == (True, 0)
     for name in (*parts.STEPS, HAZEGRID):
         assert guesses[name].pm25 == pytest.approx(guesses[parts.PRIOR].pm25, abs=0.11), name
-    assert (guesses[HAZEGRID].high != guesses[parts.PRIOR].high).any()  # the interval is learned
+    # Nor can they show how far sites differ.
+    assert guesses[HAZEGRID].high == pytest.approx(guesses[parts.PRIOR].high, abs=0.11)
 
 
 def test_a_try_at_annealing_counts_even_in_the_warm_up(honest, tmp_path):

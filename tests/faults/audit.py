@@ -51,7 +51,7 @@ class Audit:
         for reading, pm25 in self.town.readings.items():
             if self.used.get(reading) != pm25:
                 yield f"lost: reading {reading}"
-            elif reading not in self.learned:
+            elif reading not in self.learned and reading[1] not in grid.unsampled:
                 yield f"never learned: reading {reading}"
         yield from (f"lost: {ref}" for ref in self.town.faulty - refused)
 

@@ -82,7 +82,7 @@ def test_a_box_and_a_key_make_a_warm_map_and_a_restart_asks_nothing(
         time.sleep(0.2)
     assert len(services.requests) == asked
     stations = eventually(lambda: find_stations(ingest.store, "town"), 30)
-    assert [(each.station_id, each.kind) for each in stations] == [
+    assert sorted((each.station_id, each.kind) for each in stations) == [
         ("openaq-1", "reference"),
         ("sensor-community-7", "low-cost"),
     ]

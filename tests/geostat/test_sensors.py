@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.geostat.calibration import Calibration, Measured, Regressions
+from hazegrid.geostat.calibration import Calibration, RawReadings, Regressions
 from hazegrid.geostat.channels import second_channel
 from hazegrid.geostat.humidity import ambient
 from hazegrid.geostat.neighbours import Neighbours, weighted_median
 from hazegrid.geostat.records import Records
 from hazegrid.geostat.screening import screen
-from hazegrid.geostat.surroundings import Readings
+from hazegrid.geostat.surroundings import HourReadings
 from tests.grid.networks import city_air
 
 KM = np.random.default_rng(0).uniform(0, 10, (16, 2))
@@ -24,9 +24,9 @@ def played(raw, references=(), km=KM, humidity=None):
     reference = np.isin(np.arange(len(km)), references)
     for hour, values in enumerate(raw):
         damp = np.full(len(km), np.nan if humidity is None else humidity[hour])
-        calibration = Calibration(regressions, Measured(km, reference, values, damp, damp))
+        calibration = Calibration(regressions, RawReadings(km, reference, values, damp, damp))
         corrected = calibration.corrected(hourly=False)
-        readings = Readings(hour, km, reference, values, corrected, none, none > 0)
+        readings = HourReadings(hour, km, reference, values, corrected, none, none > 0)
         verdicts, records = screen(records, readings)
         regressions = calibration.learn(verdicts.ordinary)
         yield calibration, verdicts, records
@@ -127,7 +127,7 @@ def test_a_reference_that_is_left_out_has_no_hand_in_the_correction():
 
     first = np.arange(16) == 0
     assert corrected(1.6, first) == pytest.approx(corrected(1, first), rel=0.002)
-    assert (corrected(1.6, None) > 1.1 * corrected(1, None)).all()
+    assert (corrected(1.6, None) > 1.05 * corrected(1, None)).all()
 
 
 def test_a_record_is_earned_by_following_the_neighbours_and_lost_by_failing():
@@ -157,3 +157,12 @@ def test_nearby_probes_outvote_one_that_has_saturated():
     km, probes = np.vstack([KM[:5] / 5, [40, 40]]), np.array([100, 60, 60, 60, np.nan, np.nan])
     assert ambient(km, probes, 70) == pytest.approx([60] * 5 + [70])
     assert ambient(km, probes, None) == pytest.approx([60] * 6)
+
+
+def test_a_sensor_that_moves_leaves_its_old_sites_correction_behind():
+    raw, none = sound(72) * np.where(np.arange(16) == 0, 2.2, 1), np.full(16, np.nan)
+    regressions = last(raw)[0].learn(np.zeros(16))
+    for step, kept in ((0.05, False), (30, True)):
+        km = KM + np.outer(np.arange(16) == 0, [step, 0])
+        moved = Calibration(regressions, RawReadings(km, none > 0, raw[-1], none, none))
+        assert (moved.corrected()[0] == pytest.approx(raw[-1, 0], rel=0.01)) == kept

@@ -7,6 +7,7 @@ from hazegrid.domain.disputes import CAUSE_BY_CODE
 from hazegrid.runtime.status import find_track_record
 from hazegrid.simulator.city import REGION, START, SimulatedCity
 from tests.grid.towns import Town, air
+from tests.support.cities import at
 from tests.support.pipeline import Pipeline
 
 CENTRE = [(20.5, 30.5), (17.5, 26.5), (16.5, 33.5), (13.5, 29.5)]
@@ -44,6 +45,60 @@ def test_a_fire_that_sensors_agree_on_is_shown_and_its_alert_stands(
     assert town.alerts() == ["raised", "cleared"]
 
 
+@pytest.mark.parametrize(("before", "level", "hours"), [(3, 300, 6), (24, 100, 48)])
+def test_a_fire_is_never_learned_as_the_sensors_bias(tmp_path, before, level, hours):
+    town = Town(tmp_path, [*CENTRE, *SUBURB], [SUBURB[0]], range(4, 10), live=False)
+    pm25 = air(before + hours, 10)
+    pm25[before:, 4:] = air(hours, 6, level)
+    shown = [fire.pm25 for (fire,) in town.play(pm25)]
+    assert shown[before + 1 :] == pytest.approx(pm25[before + 1 :, 4:].mean(axis=1), rel=0.2)
+
+
+@pytest.mark.parametrize(("sensors", "reference"), [(120, 10), (20, 300)])
+def test_one_broken_reference_does_not_rescale_a_city(tmp_path, sensors, reference):
+    town = Town(tmp_path, [(26, 26), *TWELVE], [TWELVE[11]], range(1, 13), live=False)
+    pm25 = np.hstack([air(30, 1, reference, seed=2), air(30, 12, sensors)])
+    shown = [far.pm25 for (far,) in town.play(pm25)]
+    assert shown[2:] == pytest.approx(pm25[2:, 1:].mean(axis=1), rel=0.3)
+
+
+def test_two_neighbours_that_fail_together_are_disbelieved_within_two_days(tmp_path):
+    km = np.array(TWELVE) / 4 + 20
+    town, pm25 = Town(tmp_path, km, [km[5]], range(12), live=False), air(72, 12)
+    pm25[24:, 5:7] = np.random.default_rng(0).lognormal(8, 0.1, (48, 2)).round()
+    estimates = [each for (each,) in town.play(pm25)[24:]]
+    assert all(each.disputed or each.pm25 < 30 for each in estimates)
+    assert (estimates[-1].pm25 < 30, estimates[-1].disputed) == (True, False)
+
+
+def test_two_new_sensors_that_differ_give_a_map(tmp_path):
+    town = Town(tmp_path, CENTRE[:2], [(19, 28)], range(2), live=False)
+    for (estimate,) in town.play(air(6, 2) * [1, 3]):
+        assert estimate.low < 20 < estimate.pm25 < 60 < estimate.high
+
+
+def test_a_reference_that_lags_gives_way_to_the_sensor_beside_it(tmp_path):
+    km = [CENTRE[0], (20.8, 30.5), *CENTRE[1:]]
+    town, pm25 = Town(tmp_path, km, [CENTRE[0]], range(1, 5), live=False), air(BEFORE + 2, 5)
+    pm25[BEFORE:] = air(2, 5, 300) * [np.nan, 1, 1, 1, 1]
+    assert town.play(pm25)[-1][0].pm25 > 240
+
+
+def test_references_that_come_two_hours_late_leave_the_same_history(tmp_path):
+    def history(lag):
+        town = Town(tmp_path / str(lag), [*CENTRE, *SUBURB], [SUBURB[0]], range(4, 10))
+        pm25, late = air(BEFORE + 8, 10), [[]] * lag
+        pm25[BEFORE : BEFORE + 5, 4:] = air(5, 6, 150)
+        for values in pm25:
+            readings, town.hours = town.readings(values), town.hours + 1
+            late.append(readings[:4])
+            town.pipeline.tick(at(town.hours))
+            town.pipeline.send(readings=readings[4:] + late.pop(0))
+        return [town.estimates(hour)[0].pm25 for hour in range(BEFORE, BEFORE + 5)]
+
+    assert history(2) == pytest.approx(history(0), rel=0.01)
+
+
 @pytest.mark.parametrize("broken", [[5], [5, 6], [0, 1, 4]])
 @pytest.mark.parametrize("level", [400, 3000])
 def test_a_sensor_broken_from_its_first_hour_never_reaches_the_map(tmp_path, broken, level):
@@ -56,11 +111,13 @@ def test_a_sensor_broken_from_its_first_hour_never_reaches_the_map(tmp_path, bro
 
 
 @both_kinds
-@pytest.mark.parametrize("live", [True, False])
-def test_zeros_at_every_station_never_pass_for_clean_air(tmp_path, low_cost, live):
+@pytest.mark.parametrize(
+    ("live", "gap", "nothing"), [(True, 0, 0), (False, 0, [0, 0, 0.1, -1, 1]), (True, 9, 0)]
+)
+def test_zeros_at_every_station_never_pass_for_clean_air(tmp_path, low_cost, live, gap, nothing):
     town = Town(tmp_path, TWELVE[:5], [(22, 22), TWELVE[0], (45, 45)], low_cost, live)
-    town.play(air(BEFORE, 5, 150))
-    for estimate in (each for hour in town.play(np.zeros((8, 5))) for each in hour):
+    town.play(np.vstack([air(BEFORE, 5, 150), np.full((gap, 5), np.nan)]))
+    for estimate in (each for hour in town.play(np.full((8, 5), nothing, float)) for each in hour):
         assert estimate.stale or cause(estimate) == "low-reading"
         assert estimate.high > 150
     assert set(town.alerts()) == {"raised"}
@@ -118,7 +175,7 @@ def test_two_references_at_one_spot_that_disagree_are_disputed(
 def test_one_distant_station_does_not_clear_a_silent_citys_smog(tmp_path, low_cost, km_off):
     town = Town(tmp_path, [*CENTRE, (20.5 + km_off, 30.5)], [CENTRE[0], (17, 30)], low_cost)
     town.play(np.vstack([air(BEFORE, 5), air(6, 5, 200)]))
-    for hour in town.play(np.column_stack([np.full((8, 4), np.nan), air(8, 1, 15)])):
+    for hour in town.play(np.column_stack([np.full((28, 4), np.nan), air(28, 1, 15)])):
         assert all(each.stale or each.high > 200 for each in hour)
     assert town.alerts() == ["raised"]
 
@@ -144,11 +201,11 @@ def test_sensors_alone_in_fog_give_an_interval_that_holds_the_dry_air(tmp_path, 
         assert cause(estimate) == "fog"
 
 
-@pytest.mark.parametrize("midnight", [4, 12], ids=["local", "UTC"])
-def test_a_days_mean_is_never_taken_for_an_hour(tmp_path, midnight):
+@pytest.mark.parametrize(("midnight", "apart"), [(4, 24), (12, 24), (3, 48)])
+def test_a_days_mean_is_never_taken_for_an_hour(tmp_path, midnight, apart):
     town = Town(tmp_path, CENTRE, [CENTRE[0]], live=False)
-    pm25 = air(midnight + 49, 4)
-    pm25[:, 0], pm25[midnight::24, 0] = np.nan, [30, 34, 28]
+    pm25 = air(midnight + apart + 1, 4)
+    pm25[:, 0], pm25[midnight::apart, 0] = np.nan, [30, 34]
     for (estimate,), read in zip(town.play(pm25), pm25, strict=True):
         assert not estimate.measured
         assert estimate.pm25 == pytest.approx(read[1:].mean(), rel=0.1)

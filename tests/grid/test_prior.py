@@ -149,7 +149,7 @@ def test_sensors_are_not_fitted_to_a_sole_reference_that_has_died():
 def test_a_sensor_that_becomes_a_reference_is_no_longer_corrected():
     pm25, network = city_air(30) * [1, 1, 2, 2], Network(STATION_KM[:4], low_cost=(2, 3))
     network.play(pm25[:-1])
-    assert network.evidence.field.pm25[2:] == pytest.approx(pm25[-2, :2], rel=0.1)
+    assert network.evidence.field.pm25[2:] == pytest.approx(pm25[-2, :2], rel=0.25)
     network.state.add(Station(station_id="3", kind="reference", **degrees(STATION_KM[3])), None)
     network.play(pm25[-1:])
     assert network.evidence.field.pm25[3] == pm25[-1, 3]

@@ -14,9 +14,6 @@ NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 # What phones may do to a median, whatever they send.
 MOST_SHIFT = np.log(2)
 MOST_SPREADS = 1.5
-# How far all that was learned at the stations may lower one. A fire that they did not see would
-# otherwise teach that smoke is false.
-MOST_FALL = 0.1
 
 
 def spread_of(quantiles: Array) -> Array:

@@ -39,7 +39,7 @@ class TrackRecord(BaseModel):
 Flag = Literal["sentinel", "stuck", "spike", "disagrees", "channels", "not-hourly", "muted"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
 CAUSES: dict[Flag, str] = {
-    "sentinel": "an error code, or exactly 0, that the air does not explain",
+    "sentinel": "an error code, or next to nothing, that the air does not explain",
     "stuck": "the same value hour after hour",
     "spike": "a sudden leap that nothing nearby shares",
     "disagrees": "values far from its neighbours', with no record of following them",

@@ -10,7 +10,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.internal.fuser import Cases
-from hazegrid.domain.quantiles import MOST_FALL, most_shift
+from hazegrid.domain.quantiles import most_shift
 from hazegrid.domain.sources import EVENTS, FOREST, LOW_COST, PHOTOS, SOURCES, TARGET, Node
 from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner, Settings
 
@@ -21,6 +21,9 @@ BELIEFS = {"photos": 0.2, "events": 0.03, "low_cost": 0.2}
 # Of those that start unconnected.
 USUAL_SPREADS = {"prior": 2.5, "weather": 0.5, "traffic": 0.7, "forest": 0.2}
 MOST_WEIGHT = 1.25  # least squares overrates a source, for a map that gives medians
+# How far all that was learned at the labelled stations may lower a cell, where there are low-cost
+# sensors. A fire that only the sensors saw would otherwise teach that smoke is false.
+MOST_FALL = 0.1
 OUTLYING = 1.5  # spreads, past which a label counts as if it lay there
 
 STANDING = np.isin(SOURCES, ["forest", "photos", "low_cost"])  # the forest's word alone
@@ -71,12 +74,18 @@ def moves_of(learner: Learner[GaussianNetwork], suggestions: Array, around: Arra
     # Phones together keep to the limit of one, and so does each source that has no scale.
     moves[:, PHONES] *= limit / np.maximum(np.abs(moves[:, PHONES].sum(axis=1))[:, None], limit)
     moves[:, UNSCALED] = moves[:, UNSCALED].clip(-limit, limit)
-    moves[:, LEARNED] *= MOST_FALL / np.maximum(-moves[:, LEARNED].sum(axis=1)[:, None], MOST_FALL)
-    return moves
+    return _without_hiding_smoke(moves, suggestions)
 
 
 def unweighed(suggestions: Array) -> Array:
-    return np.where(STANDING & np.isfinite(suggestions), suggestions, 0.0)
+    moves = np.where(STANDING & np.isfinite(suggestions), suggestions, 0.0)
+    return _without_hiding_smoke(moves, suggestions)
+
+
+def _without_hiding_smoke(moves: Array, suggestions: Array) -> Array:
+    fall = -moves[:, LEARNED].sum(axis=1) * np.isfinite(suggestions[:, LOW_COST])
+    moves[:, LEARNED] *= MOST_FALL / np.maximum(fall, MOST_FALL)[:, None]
+    return moves
 
 
 def weights_of(learner: Learner[GaussianNetwork]) -> dict[str, float]:

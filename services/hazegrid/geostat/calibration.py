@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array, Packed
-from hazegrid.geostat.by_station import ByStation
+from hazegrid.geostat.by_station import ByStation, has_moved
 from hazegrid.geostat.humidity import log_swelling
 from hazegrid.geostat.neighbours import Neighbours, weighted_mean, weighted_median
 
@@ -22,10 +22,12 @@ TERMS = CONSTANT, LEVEL, HUMIDITY, WEEKS = range(4)
 MEMORY_HOURS = 10 * 24
 # How many hours' worth of belief there is that each term is 0.
 SENSOR_RIDGE, FLEET_RIDGE = np.array([6, 100, 1, 15]), np.array([1, 10, 1, 30])
-MOST_GAP = float(np.log(5))
-OUTLYING = 0.4  # an hour this far from a station's fit counts a quarter, and soon not at all
-LEARNING_HOURS = 12  # until then, a fit is too rough to call an hour outlying
-
+# A working fleet and its references differ by no more. A wider gap is smoke or a fault.
+MOST_GAP, WIDE_GAP = float(np.log(3.5)), float(np.log(2.5))
+OUTLYING = 0.8  # an hour this far from a station's fit counts for nothing
+LEARNING_HOURS = 6  # until then, a fit is too rough to call an hour outlying
+KNOWN_HOURS = 12  # before a response is stated
+EPISODE_HOURS = 48  # a gap that has lasted no longer may be an episode of the air
 SMOKE_SWELLING = 0.4  # of the usual
 
 # A lasting gap may be an instrument's bias, or the air's. These give the variance of each.
@@ -41,6 +43,7 @@ class Regressions(ByStation):
     nearest_km: Packed = np.zeros(1)  # to the sensors that it was compared with
     recent: Packed = np.zeros((1, 2))  # its last few residuals: their weight, and weighted sum
     reference: Packed = np.zeros(1)  # 1 if it was one
+    km: Packed = np.full((1, 2), np.nan)  # where it stood
 
     @property
     def hours(self) -> Array:
@@ -48,7 +51,7 @@ class Regressions(ByStation):
         return self.sums[:, CONSTANT, CONSTANT]
 
 
-class Measured(NamedTuple):
+class RawReadings(NamedTuple):
     """One hour, by station number."""
 
     km: Array  # [station, axis]
@@ -67,25 +70,29 @@ class Response(NamedTuple):
 
 
 class Calibration:
-    """For one hour, from the regressions as they stood before it. Those are left unchanged."""
+    """Of one hour. It works on its own copy of the regressions as they stood before.
 
-    def __init__(self, regressions: Regressions, measured: Measured) -> None:
-        self._measured, share = measured, _hygroscopic_share(measured)
-        self._swelling = share * log_swelling(measured.humidity)
-        own = np.where(measured.reference, measured.humidity, measured.probe)
-        self._own_swelling = share * log_swelling(own)
+    Screen the values that it gives at first, then `learn` from the verdicts. Only after that do
+    its values take in what the references read in this very hour.
+    """
+
+    def __init__(self, regressions: Regressions, measured: RawReadings) -> None:
+        self._measured, hygroscopic = measured, _hygroscopic_share(measured)
+        self._swelling = hygroscopic * log_swelling(measured.humidity)
+        probe = np.where(measured.reference, measured.humidity, measured.probe)
+        self._own_swelling = hygroscopic * log_swelling(probe)
         self._held = held = regressions.grown(len(measured.km))
-        changed_kind = held.reference != measured.reference
-        held.sums[changed_kind], held.recent[changed_kind] = 0, 0
-        held.reference = measured.reference.astype(np.float32)
+        held.start_afresh(has_moved(held.km, measured.km) | (held.reference != measured.reference))
+        held.km[:], held.reference[:] = measured.km, measured.reference
 
         ridges = np.where(measured.reference[:, None], FLEET_RIDGE, SENSOR_RIDGE)
         self._fits = _solve(held.sums, ridges)
-        share = _bias_share(self._fits[:, CONSTANT], _air_variance(held.nearest_km), SENSOR_TAIL)
+        variance = _air_variance(held.nearest_km)
+        share = _bias_share(self._fits[:, CONSTANT], variance, SENSOR_TAIL)
         # What goes with humidity is the instrument's in any case.
-        own = self._fits * np.where(np.equal(TERMS, HUMIDITY), 1, share[:, None])
+        biases = self._fits * np.where(np.equal(TERMS, HUMIDITY), 1, share[:, None])
         self._dry = _log(measured.raw / np.exp(self._swelling))
-        self._evened = self._dry - _fitted(own, held.sums, self._dry, self._own_swelling)
+        self._peer_corrected = self._dry - _fitted(biases, held.sums, self._dry, self._own_swelling)
 
     @property
     def is_anchored(self) -> bool:
@@ -94,7 +101,7 @@ class Calibration:
 
     def corrected(self, without: Array | None = None, hourly: bool = True) -> Array:
         """In µg/m³, with references as they read. The mask `without` leaves some of those out."""
-        logs, anchors = self._evened, self._anchors(without)
+        logs, anchors = self._peer_corrected, self._anchors(without)
         if anchors.any():
             sums = self._held.sums[anchors].sum(axis=0)
             logs = logs + _fitted(self._fleet(anchors), sums, logs, self._swelling)
@@ -112,7 +119,7 @@ class Calibration:
         # A sensor's own bias shows against its closest peers; the fleet's, against many of them.
         around = np.where(
             reference,
-            weighted_mean(self._evened[near.station], ordinary[near.station] * nearness),
+            weighted_mean(self._peer_corrected[near.station], ordinary[near.station] * nearness),
             weighted_median(self._dry[near.station], ordinary[near.station] * nearness**2),
         )
         own = np.where(reference, _log(raw), self._dry)
@@ -122,7 +129,9 @@ class Calibration:
         terms = _terms(np.where(reference, around, (own + around) / 2), self._own_swelling)
         residuals = own - around - (terms * self._fits).sum(axis=1)
         outlying = OUTLYING * (1 + LEARNING_HOURS / (held.hours + 1))
-        worth = compared * ordinary / (1 + (residuals / outlying) ** 2) ** 2
+        worth = compared * ordinary * (1 - (residuals / outlying).clip(-1, 1) ** 2) ** 2
+        # Screening cannot guard these: sensors that share a fire are ordinary among themselves.
+        worth *= np.interp(abs(own - around) * reference, (WIDE_GAP, MOST_GAP), (1, 0))
         held.recent *= HOURLY_FADE
         held.recent += np.column_stack([worth, worth * residuals])
         pace = worth / (held.hours + worth + 1e-9)
@@ -141,11 +150,11 @@ class Calibration:
     def responses(self) -> Response:
         """NaN where too little is known. A reference is the standard, so it has none."""
         held, fits, anchors = self._held, self._fits, self._anchors(None)
-        known = held.hours >= LEARNING_HOURS
+        known = held.hours >= KNOWN_HOURS
         if anchors.any():
             fits, known = (
                 fits - self._fleet(anchors),
-                known | (held.hours[anchors].max() >= LEARNING_HOURS),
+                known | (held.hours[anchors].max() >= KNOWN_HOURS),
             )
         fits = np.where((known & ~self._measured.reference)[:, None], fits, np.nan)
         middle = np.exp(MIDDLE)
@@ -170,15 +179,18 @@ class Calibration:
         constants = means[:, -1] - means[:, :-1] @ slopes
 
         near = Neighbours.of_places(km, km[anchors], min(NEIGHBOURS, len(sums)))
-        variances = _air_variance(self._held.nearest_km[anchors]) + SITE_SPREAD**2 / hours
-        variances = variances[near.station]
-        gap = weighted_mean(constants[near.station], 1 / (variances + VARIANCE_PER_KM * near.km))
+        variances = _air_variance(self._held.nearest_km[anchors])[near.station]
+        episodes = variances * EPISODE_HOURS / hours[near.station]
+        weights = 1 / (variances + episodes + VARIANCE_PER_KM * near.km)
+        gap = weighted_mean(constants[near.station], weights)
+        # More references average out their sites, but not an episode among the sensors.
+        variance = 1 / (1 / variances).sum(axis=1) + episodes.min(axis=1)
         fleet = np.tile(slopes, (len(km), 1))
-        fleet[:, CONSTANT] = gap * _bias_share(gap, 1 / (1 / variances).sum(axis=1), FLEET_TAIL)
+        fleet[:, CONSTANT] = gap * _bias_share(gap, variance, FLEET_TAIL)
         return fleet
 
 
-def _hygroscopic_share(measured: Measured) -> Array:
+def _hygroscopic_share(measured: RawReadings) -> Array:
     """Fresh smoke takes up little water, so a peak far above the fleet is corrected less."""
     raw = np.where(measured.reference, np.nan, measured.raw.clip(0)) + OFFSET
     if np.isnan(raw).all():

@@ -9,9 +9,9 @@ from hazegrid.domain.arrays import Array
 # A peak starts to count this far above the kriged surface: in µg/m³, plus a share of the surface.
 LEAST_PEAK, LEAST_PEAK_SHARE = 50, 0.5
 SUPPORTED = 0.2  # of that, for a peak that neighbours share
-# Where all stations scatter, as in a dust storm, it must also stand out from that, or their level.
-# These multiply the lower quartiles of their distances from the surface, and of their values.
-SCATTERS, CALM_TIMES = 7, 2
+# Where all stations scatter, as in a dust storm, a peak must stand out from that or their level.
+SCATTERS = 7  # times the lower quartile of their distances from the surface
+CALM_TIMES, CALM_MARGIN = 3, 15  # times that of their values, plus µg/m³
 # A sensor's peak comes to count over this much support, or this distance to any other station.
 BORNE_OUT, ISOLATED_KM = (0.3, 0.5), (4, 8)
 LONE_KM, MOST_KM = 2.0, 10.0  # how far a peak reaches, if no calm station is nearer
@@ -42,7 +42,7 @@ def plumes(distance: Array, stations: Peaks) -> Array:
     scatter, calm = (
         np.quantile(each, 0.25, axis=1, keepdims=True) for each in (abs(peaks), pm25[None])
     )
-    least = np.maximum(least, np.minimum(SCATTERS * scatter, CALM_TIMES * calm))
+    least = np.maximum(least, SCATTERS * scatter * (pm25 < CALM_TIMES * calm + CALM_MARGIN))
     shares = ((peaks / least - 1) * (0.25 + 1.25 * support)).clip(0, 1)
     if shares.any():
         # One sensor's peak is mostly a chimney beside it. It counts where no other could see it.

@@ -24,6 +24,7 @@ class Records(ByStation):
 
     fault: Packed = _column(0)  # the chance of one, at its last reading
     local: Packed = _column(0)  # and of local air
+    local_hours: Packed = _column(0)  # for which it has not been ordinary, on end
     sound_hours: Packed = _column(0)
     faulty_hours: Packed = _column(0)
     offset: Packed = _column(0)  # its lasting level above the neighbours'
@@ -31,7 +32,9 @@ class Records(ByStation):
     changes: Packed = np.zeros((1, 4))  # sums of 1, its own², the neighbours'², and their product
 
     hour: Packed = _column(-np.inf)  # of its last reading
+    km: Packed = np.full((1, 2), np.nan)  # where it stood
     raw: Packed = _column(np.nan)  # that reading in µg/m³, as sent
+    pinned: Packed = _column(0)  # 1 if that was a code, or a repeat
     level: Packed = _column(np.nan)  # and its level, as corrected
     expected: Packed = _column(np.nan)  # the neighbours' level then
     expected_at_change: Packed = _column(np.nan)  # and when its value last changed

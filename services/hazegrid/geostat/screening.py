@@ -10,12 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
+from hazegrid.geostat.by_station import has_moved
 from hazegrid.geostat.records import RECORD_HOURS, Records
 from hazegrid.geostat.surroundings import (
     LEAST_DEPARTURE,
-    Readings,
+    NIL,
+    HourReadings,
     Surroundings,
     is_code,
+    rarity,
     surroundings,
 )
 
@@ -33,26 +36,29 @@ AT_REFERENCE = LocalAir(rises=0.01, falls=0.003, lasts=0.95, weight=0.3)
 AT_LOW_COST = LocalAir(rises=0.004, falls=0.002, lasts=0.85, weight=0.01)
 ANY_LEVEL = 0.16  # the density of a level that could be anything from 0 to 5,000 µg/m³
 SHARED_ODDS = 5  # a level that the neighbours share is this much likelier than just any
-RARE_LEVEL, RARITY = float(to_log(500)), 3  # air gets rarer fast above it, and faults do not
 LOCAL_GAP = 0.5  # much nearer to the neighbours than this, air is not local
-FAR_APART, CLOSE_KM, CONTRADICTED = float(np.log(2)), 15, 0.5
+FAR_APART, CLOSE_KM = float(np.log(2)), 15  # from the neighbours' level, and to the nearest of them
 
 # Signs of a fault. Odds say how many times likelier each is under one.
-ZERO_DENSITY, CODE_DENSITY = 0.01, 0.3  # of a code that is sent in error: 0, and any other
-CODE_LEAP = 1.6  # a code that is reached by a smaller step than this may well be true
-AFTER_CODE = 0.2  # a new value mostly ends such a fault
+CODE_DENSITY = 0.3  # of a code that is sent in error
+CODE_LEAP = 1.6  # one that is reached by a smaller step than this may well be true
+LEAP_HOURS, LAST_AIR_HOURS = 3, 48  # for which a rise and a fall count from the last believed air
+STILL_FAULTY = 0.2  # once it leaves a code, or a value that it was stuck at
 FLOOR_ODDS, FLOOR, DIRTY = 8, 3, 25  # next to nothing amid dirty air, in µg/m³
 CONFLICT_ODDS, MATCH_ODDS = 3000, 0.3  # a second channel disagrees, or agrees
 REPEAT_ODDS, MOST_REPEAT_ODDS, REPEAT_MOVE = 1.25, 30, 0.25  # the same value as the neighbours move
 LEAST_STUCK = 0.00019  # the chance at a first repeat, so that 40 hours of one value suffice
-CEILING_ODDS, CEILING = 1.05, 400  # the same value, but so high that it may be the top of the range
+# The same value, but so high that it may be the top of the range: alone, and amid smoke.
+CEILING_ODDS, CEILING = (1.5, 1.05), 400
 
 # The least chances that leave a reading in doubt. To miss smoke is much the worst mistake.
 LEAST_SMOKE, LEAST_CLEAN, LEAST_FAULT = 0.0005, 0.05, 0.1
-FEW_FAULTS, LEAP_HOURS = 8, 3  # hours
-CODE_DOUBT_HOURS, LONE_DOUBT_HOURS = 24, 72
-UNSEEN, MOST_LONE_SMOKE = 0.8, 1000
-LEAST_WEIGHT = 0.01
+FEW_FAULTS = 8  # hours of them, after which a station has to have proved itself
+CODE_DOUBT_HOURS, LONE_DOUBT_HOURS = 24, 72  # since it was last believed
+MOST_LONE_SMOKE = 1000  # µg/m³
+CONTRADICTED, ISOLATED = 0.5, 0.8  # below and above these chances of being `missed_nearby`
+
+LEAST_WEIGHT, LASTING_GAP = 0.01, 0.5  # a lasting offset of this much halves a station's weight
 
 OFFSET_HOURS, CHANGE_HOURS = 24, 24  # memories
 MOST_OFFSET, MOST_STEP = float(np.log(4)), 0.6
@@ -73,18 +79,22 @@ class Verdicts(NamedTuple):
     coded: Array  # it reads a code, or next to nothing amid dirty air
 
 
-def screen(records: Records, readings: Readings) -> tuple[Verdicts, Records]:
+def screen(records: Records, readings: HourReadings) -> tuple[Verdicts, Records]:
     """Judges one hour. Returns new records too, as they stand after it."""
     records = records.grown(len(readings.km))
+    records.start_afresh(has_moved(records.km, readings.km), "offset", "spread", "believed_hour")
+    # A new value mostly ends a fault that held the station at one.
+    is_new = np.isfinite(readings.raw) & ~_repeated(records, readings) & ~is_code(readings.raw)
+    records.fault[is_new & (records.pinned > 0)] *= STILL_FAULTY
     around = surroundings(records, readings)
     verdicts = _judge(records, readings, around)
     _update(records, readings, verdicts, around)
     return verdicts, records
 
 
-def _judge(records: Records, readings: Readings, around: Surroundings) -> Verdicts:
+def _judge(records: Records, readings: HourReadings, around: Surroundings) -> Verdicts:
     kind = LocalAir(*np.where(readings.reference[:, None], AT_REFERENCE, AT_LOW_COST).T)
-    repeated = readings.raw.astype(np.float32) == records.raw
+    repeated = _repeated(records, readings)
     at_floor = (readings.raw <= FLOOR) & (around.expected > to_log(DIRTY))
     at_floor &= np.isfinite(around.nearest_km)
 
@@ -99,6 +109,8 @@ def _judge(records: Records, readings: Readings, around: Surroundings) -> Verdic
     # Local air stands for little beyond its own site, unless it is the clean side of an edge.
     weight = local * np.maximum(kind.weight, around.support * ~above)
     weight += ordinary * np.where(readings.reference, 1, records.steady / (1 + around.surprise**2))
+    # One that is lastingly far from close neighbours is misplaced or miscalibrated.
+    weight /= 1 + (records.offset * (around.nearest_km < CLOSE_KM) / LASTING_GAP) ** 4
     return Verdicts(
         ordinary=ordinary,
         local=local,
@@ -113,40 +125,50 @@ def _judge(records: Records, readings: Readings, around: Surroundings) -> Verdic
     )
 
 
+def _repeated(records: Records, readings: HourReadings) -> Array:
+    return np.asarray(readings.raw.astype(np.float32) == records.raw)
+
+
 def _as_air(
-    records: Records, readings: Readings, around: Surroundings, kind: LocalAir
+    records: Records, readings: HourReadings, around: Surroundings, kind: LocalAir
 ) -> tuple[Array, Array]:
     """The prior times the likelihood, of ordinary air and of local air."""
     # A reference is believed at any level, and so is smoke that sound sensors share.
-    rarity = np.exp(-RARITY * (around.level - RARE_LEVEL).clip(0))
-    rarity = np.where(readings.reference, 1, np.maximum(rarity, around.support))
-    works = (1 - np.add(*records.next_fault(readings.reference))) * rarity
+    plausible = np.where(readings.reference, 1, np.maximum(rarity(around.level), around.support))
+    works = (1 - np.add(*records.next_fault(readings.reference))) * plausible
 
-    begins = np.where(around.gap > 0, kind.rises, kind.falls) * around.unseen
+    begins = np.where(around.gap > 0, kind.rises, kind.falls) * around.missed_nearby
     shared = SHARED_ODDS * around.support**2
     # One that always fails is not redeemed because smoke happens to pass.
     confirmed = 1 + shared * (1 - records.fault_rate(readings.reference)) ** 4
-    lasts = confirmed * kind.lasts ** (readings.hour - records.hour)
+    lasts = confirmed * plausible**0.25 * kind.lasts ** (readings.hour - records.hour)
     local = works * (begins + shared) + records.local * lasts
     return works * around.density, local * ANY_LEVEL * -np.expm1(-((around.gap / LOCAL_GAP) ** 2))
 
 
-def _as_fault(records: Records, readings: Readings, around: Surroundings, at_floor: Array) -> Array:
+def _as_fault(
+    records: Records, readings: HourReadings, around: Surroundings, at_floor: Array
+) -> Array:
     """The prior times the likelihood, for a value that differs from the last."""
     goes_on, starts = records.next_fault(readings.reference)
-    goes_on *= np.where(is_code(records.raw), AFTER_CODE, 1)
     starts *= np.where(readings.second_channel > 0, MATCH_ODDS, 1)
     fault = (goes_on + starts) * ANY_LEVEL * np.where(at_floor, FLOOR_ODDS, 1)
-    leap = ((around.level - records.believed) / CODE_LEAP).clip(0, 1) ** 4
-    leap = np.where(readings.hour - records.believed_hour <= LEAP_HOURS, leap, 1)
-    fault += is_code(readings.raw) * np.where(readings.raw == 0, ZERO_DENSITY, CODE_DENSITY * leap)
+    fault += CODE_DENSITY * is_code(readings.raw) * _abruptness(records, readings, around)
     # A reference's second channel is its PM10, which may itself be the one at fault.
     conflict = (readings.second_channel < 0) & (~readings.reference | (around.gap > FAR_APART))
     return np.asarray(fault * np.where(conflict, CONFLICT_ODDS, 1))
 
 
+def _abruptness(records: Records, readings: HourReadings, around: Surroundings) -> Array:
+    """From 0 to 1: how far a station has leapt to a code, and not been brought there by the air."""
+    hours = readings.hour - records.believed_hour
+    rise = np.where(hours <= LEAP_HOURS, around.level - records.believed, CODE_LEAP)
+    fall = np.where(hours <= LAST_AIR_HOURS, records.believed, around.expected) - around.level
+    return np.asarray((np.where(readings.raw > NIL, rise, fall) / CODE_LEAP).clip(0, 1) ** 4)
+
+
 def _odds_of_stuck(
-    records: Records, readings: Readings, around: Surroundings, at_floor: Array
+    records: Records, readings: HourReadings, around: Surroundings, at_floor: Array
 ) -> Array:
     has_neighbours = np.isfinite(around.nearest_km)
     moved = np.nan_to_num(around.expected - records.expected_at_change) * has_neighbours
@@ -155,36 +177,43 @@ def _odds_of_stuck(
     all_clean = (readings.raw <= FLOOR) & (around.expected < to_log(2 * FLOOR)) & has_neighbours
     odds = np.select(
         [readings.raw >= CEILING, at_floor, all_clean],
-        [CEILING_ODDS, MOST_REPEAT_ODDS, 1],
+        [np.interp(around.support, (0, 0.5), CEILING_ODDS), MOST_REPEAT_ODDS, 1],
         np.minimum(left_behind, MOST_REPEAT_ODDS),
     )
     before = records.fault.astype(float).clip(LEAST_STUCK, 1 - LEAST_STUCK)
     return np.asarray(odds * before / (1 - before))
 
 
-def _doubted(records: Records, readings: Readings, around: Surroundings, fault: Array) -> Array:
+def _doubted(records: Records, readings: HourReadings, around: Surroundings, fault: Array) -> Array:
     departure = around.level - around.expected
     # One that has often failed is soon disbelieved.
     credit = np.where(records.faulty_hours < FEW_FAULTS, 1, records.proven(readings.reference) ** 4)
     least = np.minimum(LEAST_SMOKE / (credit + 1e-9), 2 * LEAST_FAULT)
     may_be_air = 1 - fault > np.where(departure > 0, least, LEAST_CLEAN)
     # Nor can a station that was lately sound be condemned while nothing could contradict it.
-    unsound_hours, coded = readings.hour - records.believed_hour, is_code(readings.raw)
+    unsound_hours = readings.hour - records.believed_hour
+    coded = is_code(readings.raw) | (_repeated(records, readings) & (readings.raw >= CEILING))
     may_be_air |= coded & (around.alone | (departure > 0)) & (unsound_hours <= CODE_DOUBT_HOURS)
-    isolated = (around.unseen > UNSEEN) & (departure > 0) & (readings.corrected < MOST_LONE_SMOKE)
+    isolated = (
+        (around.missed_nearby > ISOLATED) & (departure > 0) & (readings.corrected < MOST_LONE_SMOKE)
+    )
     isolated &= ~coded & (readings.second_channel >= 0)
     may_be_air |= isolated & (unsound_hours <= LONE_DOUBT_HOURS)
 
-    always_low = (records.offset < -FAR_APART) & (around.nearest_km < CLOSE_KM)
-    contradicted = (abs(departure) > FAR_APART) & ((around.unseen < CONTRADICTED) | always_low)
-    # Air that one sensor alone sees may be no wider than its own chimney.
-    contradicted |= (departure > FAR_APART) & (around.support < 0.5) & ~readings.reference
+    # A reading that no neighbour shares may be of its own chimney or doorway. Only a reference's
+    # peak is taken on its word, and not even that against a station right beside it.
+    lone = (around.support < 0.5) & np.where(
+        departure > 0, ~readings.reference, around.nearest_km < CLOSE_KM
+    )
+    contradicted = (abs(departure) > FAR_APART) & (lone | (around.missed_nearby < CONTRADICTED))
     may_be_fault = (fault > LEAST_FAULT) | contradicted
     departs = abs(departure) > LEAST_DEPARTURE
     return np.asarray(departs & np.where(fault > 0.5, may_be_air, may_be_fault))
 
 
-def _update(records: Records, readings: Readings, verdicts: Verdicts, around: Surroundings) -> None:
+def _update(
+    records: Records, readings: HourReadings, verdicts: Verdicts, around: Surroundings
+) -> None:
     level, expected, compared = around.level, around.expected, ~around.alone
     own, theirs = np.clip(
         [level - records.level, expected - records.expected], -MOST_STEP, MOST_STEP
@@ -206,6 +235,9 @@ def _update(records: Records, readings: Readings, verdicts: Verdicts, around: Su
         "offset": (records.offset + pace * step).clip(-MOST_OFFSET, MOST_OFFSET),
         "spread": records.spread + pace * (np.sqrt(np.pi / 2) * abs(step) - records.spread),
         "changes": np.where(has_changes[:, None], changes, records.changes),
+        "local_hours": (records.local_hours + 1) * (verdicts.ordinary < 0.5),
+        "km": readings.km,
+        "pinned": verdicts.repeated | is_code(readings.raw),
         "hour": np.full(len(level), readings.hour),
         "raw": readings.raw,
         "level": level,

@@ -43,6 +43,8 @@ class Describer:
         described = self._describe(km, guess := self.prior.at(km))
         if trusted := self._trusted:
             described.hints[:, LOW_COST] = to_log(guess.pm25) - to_log(trusted.prior.at(km).pm25)
+        elif not self.evidence.field.reference.all():
+            described.hints[:, LOW_COST] = 0  # they make the prior, so they have no move from it
         return described
 
     def stations(self) -> Description:

@@ -11,7 +11,9 @@ from hazegrid.geostat.doubt import alternatives_at, influence
 from hazegrid.grid.evidence import Evidence, Field
 
 DISPUTED_GAP, LEAST_GAP = float(np.log(2)), 0.1  # on the log scale; a lesser doubt only widens
-FAR_KM = 50  # from any reporting station, a cell is as old as a silent one that is much nearer
+# This far from any reporting station, a cell is as old as a silent one that is much nearer: as a
+# rule, and while most stations are silent.
+FAR_KM, OUTAGE_FAR_KM = 50, 10
 MISSED_MARGIN_KM, MISSED_HOURS = 5, (12, 24)  # smog at a silent station counts, and then fades
 
 
@@ -81,5 +83,6 @@ def _with_silence(
     hides_smog = to_log(missed) - to_log(pm25) > DISPUTED_GAP
     age = np.where(hides_smog, np.maximum(age, silent.age[others.argmax(axis=1)]), age)
     distance = cdist(km, silent.km)
-    deserted = nearest_km > np.maximum(FAR_KM, 2 * distance.min(axis=1))
+    far_km = OUTAGE_FAR_KM if len(silent.age) > len(evidence.field) else FAR_KM
+    deserted = nearest_km > np.maximum(far_km, 2 * distance.min(axis=1))
     return missed, np.where(deserted, np.maximum(age, silent.age[distance.argmin(axis=1)]), age)

@@ -16,6 +16,7 @@ from hazegrid.grid.street.street import Street
 from hazegrid.grid.street.voices import Voices
 
 UNCHECKED_BIAS = 0.35  # on the log scale, of low-cost sensors that no reference has checked
+FRESHER_KM = 2  # a reference that lags gives way to a fresher station this near
 PLUME_SHARE = 0.3  # of the prior
 
 
@@ -87,7 +88,10 @@ def _own_readings(field: Field, cells: Array, age: Array) -> tuple[Array, Array,
     readings, age = np.full((len(cells), 3), np.nan, np.float32), age.copy()
     for cell in np.intersect1d(field.cells[field.reference], cells):
         here, at = field.reference & (field.cells == cell), cells == cell
-        age[at] = newest = field.age[here].min()
+        newest, apart = field.age[here].min(), np.linalg.norm(field.km - field.km[here][0], axis=1)
+        if (field.age[apart < FRESHER_KM] < newest).any():
+            continue
+        age[at] = newest
         pm25 = field.pm25[here & (field.age == newest)]
         readings[at] = pm25.mean(), pm25.min(), pm25.max()
     return readings[:, 0], readings[:, 1:], age

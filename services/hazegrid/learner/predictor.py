@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.internal.learner import CellFeatures, Samples
-from hazegrid.domain.quantiles import LEVELS, MEDIAN, MOST_FALL, NORMAL, shift_by, spread_of
+from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL, shift_by, spread_of
 from hazegrid.forest import Forest, Rows
 from hazegrid.learner import residuals
 from hazegrid.learner.calibration import Calibration
@@ -90,7 +90,7 @@ class Predictor:
         # A few sites cannot show how far sites differ, so the forest's interval counts in part.
         share = 1 - (2 / max(self.experience.stations, 2)) ** 3
         around = share * (quantiles - median) + (1 - share) * wide(nearest_km)
-        return np.asarray(around + ((1 - self._unearned) * median).clip(-MOST_FALL))
+        return np.asarray(around + (1 - self._unearned) * median)
 
     def calibrate(self, shares: Array, left: Array, biases: Array, stations: Array) -> None:
         """Adds out-of-bag predictions to the record. A lasting bias is a site's own."""

@@ -15,7 +15,7 @@ from hazegrid.grid.prior.terms import Terms
 
 MOST_CORRECTION = 0.25  # of the root, by the terms and again by the land
 LEAST_SHARE = 0.85  # of the lowest station's root: beside a peak, kriging digs a hole
-MOST_SHARE = 1.05  # of the highest's
+MOST_SHARE = 1.1  # of the highest station's value
 
 
 class Guess(NamedTuple):
@@ -59,10 +59,10 @@ class Prior:
         roots = np.maximum(reach.roots, LEAST_SHARE * lowest)
         most = MOST_CORRECTION * (roots + 1)
         land = land.clip(-most, most)
-        highest = np.where(reach.heard, self.kriging.roots, 0).max(axis=1)
-        roots = np.minimum(roots + terms.clip(-most, most), MOST_SHARE * highest) + land
-        plume, confirmed = self._plumes(reach)
-        return Guess(from_roots(roots) + plume, reach, land, confirmed)
+        highest = MOST_SHARE * np.where(reach.heard, self._field.pm25, 0).max(axis=1)
+        roots, (plume, confirmed) = roots + terms.clip(-most, most), self._plumes(reach)
+        roots = np.sqrt(np.minimum(from_roots(roots) + plume, highest))
+        return Guess(from_roots(roots + land), reach, land, confirmed)
 
     def _plumes(self, reach: Reach) -> Array:
         kriging, field = self.kriging, self._field

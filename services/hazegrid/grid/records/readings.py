@@ -136,9 +136,8 @@ def _mean_reading(entries: dict[int, Entry]) -> list[float]:
 
 def _without_error_codes(values: list[float]) -> list[float]:
     """Of readings within one hour. A code among ordinary ones would pass unseen in their mean."""
-    codes = [code for code in CODES if code]  # a few minutes of exactly 0 may be true
-    others = [value for value in values if value not in codes]
-    are_ordinary = len(others) > len(values) / 2 and max(others) < min(codes) / 4
+    others = [value for value in values if value not in CODES]
+    are_ordinary = len(others) > len(values) / 2 and max(others) < min(CODES) / 4
     return others if are_ordinary else values
 
 

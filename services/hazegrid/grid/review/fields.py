@@ -1,5 +1,7 @@
 """What the reviewed readings say of any hour: those that are used, doubted and missed."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hazegrid.domain.arrays import Array, from_log, to_log
@@ -35,14 +37,11 @@ def field_of(readings: Readings, hour: int, stations: Stations, cells: Cells) ->
     pm25 = np.where(behind, moved[behind, numbers], np.maximum(used[0, numbers], 0))
     before = latest_of(from_log(logs + shifts[:, None] - shifts[1])[:0:-1])[numbers]
 
-    def details(means: HourMeans, review: Review) -> Array:
-        pollutants = means.values[:, : len(POLLUTANTS)]
-        return np.column_stack(
-            [review.weight, review.support, review.proven, review.fog, pollutants]
-        )
+    def column(of: Callable[[HourMeans, Review], Array], *shape: int) -> Array:
+        """For each station, from the hour of the reading that is used."""
+        return np.asarray(readings.table(backwards, (count, *shape), of)[behind, numbers])
 
-    table = readings.table(backwards, (count, 5 + len(POLLUTANTS)), details)[behind, numbers]
-    weight, support, proven, fog, pollutants = np.split(table, [1, 2, 3, 5], axis=1)
+    weight = column(lambda _, review: review.weight)
     means = readings.means[newest]
     assert means.review
     held_out = np.column_stack([pm25, weight])[:, None].repeat(means.review.held_out.shape[1], 1)
@@ -64,14 +63,14 @@ def field_of(readings: Readings, hour: int, stations: Stations, cells: Cells) ->
         reference=reference[numbers],
         trusted=reference[numbers] | no_references,
         calibrated=reference[numbers] | (means.review.calibrated and not no_references),
-        pollutants=pollutants,
+        pollutants=column(lambda means, _: means.values[:, : len(POLLUTANTS)], len(POLLUTANTS)),
         pm25=pm25,
         before=np.where(behind, np.nan, before),
         age=hour - newest + behind,
-        weight=weight[:, 0],
-        support=support[:, 0],
-        proven=proven[:, 0],
-        fog=fog,
+        weight=weight,
+        support=column(lambda _, review: review.support),
+        proven=column(lambda _, review: review.proven),
+        fog=column(lambda _, review: review.fog, 2),
         group=held_out_groups(numbers, reference),
         held_out=held_out,
     )

@@ -8,20 +8,22 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
 from hazegrid.grid.records.readings import HourMeans
 
-DAY_APART = (23, 24, 25)  # hours, as the clocks may change
+MOST_DAYS = 7  # between the samples of a station that sends days' means
 
 
 def sends_days_means(means: Mapping[int, HourMeans], hour: int, region: Region) -> Array:
-    """The numbers of those in this hour whose last reading was a day ago.
+    """The numbers of those in this hour whose last reading was a whole number of days ago.
 
-    At midnight, so are those with no reading for longer still, if others report by the hour.
+    So are those with none at all for a week, if the hour is next to midnight and others report by
+    the hour. An hour either way counts, as the clocks may change.
     """
-    quiet = means[hour].stations
-    for earlier in filter(None, map(means.get, range(hour - 1, hour - min(DAY_APART), -1))):
-        if not len(quiet := np.setdiff1d(quiet, earlier.stations, assume_unique=True)):
-            return quiet
+    quiet, daily = means[hour].stations, [means[hour].stations[:0]]
+    for gap in range(1, 24 * MOST_DAYS + 2):
+        if earlier := means.get(hour - gap):
+            reported = np.isin(quiet, earlier.stations, assume_unique=True)
+            daily += [quiet[reported]] if gap > 1 and gap % 24 in (23, 0, 1) else []
+            if not len(quiet := quiet[~reported]):
+                break
     start = region.start_of(hour)
-    if hour - 1 in means and 0 in (start.hour, start.astimezone(region.zone).hour):
-        return quiet
-    day_ago = [means[hour - apart].stations for apart in DAY_APART if hour - apart in means]
-    return np.intersect1d(quiet, np.concatenate([quiet[:0], *day_ago]))
+    at_midnight = start.hour == 0 or start.astimezone(region.zone).hour in (23, 0)
+    return np.concatenate([*daily, quiet] if at_midnight and hour - 1 in means else daily)

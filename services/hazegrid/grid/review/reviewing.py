@@ -48,6 +48,8 @@ class Reviewer:
         ]
         if not due:
             return
+        for first in [first for first in self.lessons if first > min(due)]:
+            del self.lessons[first]  # it was drawn from hours that have changed since
         since, learned = self.readings.learned_by(min(due) - 1)
         for hour in sorted(hour for hour in means if since < hour <= max(due)):
             learned = self._review(hour, learned, provisional=hour >= open_hour)

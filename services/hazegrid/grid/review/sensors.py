@@ -7,11 +7,11 @@ import numpy as np
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.domain.status import FLAGS
-from hazegrid.geostat.calibration import Calibration, Measured
+from hazegrid.geostat.calibration import Calibration, RawReadings
 from hazegrid.geostat.channels import second_channel
 from hazegrid.geostat.humidity import ambient, correction_doubt
 from hazegrid.geostat.screening import Verdicts, screen
-from hazegrid.geostat.surroundings import Readings
+from hazegrid.geostat.surroundings import HourReadings
 from hazegrid.grid.records.reviews import Learned, Review
 
 HELD_OUT_GROUPS = 4  # the references are left out of the correction in so many turns
@@ -33,14 +33,14 @@ class Network(NamedTuple):
         return self.values[:, READING_COLUMNS.index(name)]
 
     @property
-    def measured(self) -> Measured:
+    def measured(self) -> RawReadings:
         probes, raw = (
             self.column("humidity"),
             np.where(self.not_hourly, np.nan, self.column("pm25")),
         )
         humidity = ambient(self.km, np.where(self.muted, np.nan, probes), self.humidity)
         own = np.where(np.isnan(probes), humidity, probes)
-        return Measured(self.km, self.reference, raw, humidity, own)
+        return RawReadings(self.km, self.reference, raw, humidity, own)
 
 
 def review_of(
@@ -50,7 +50,7 @@ def review_of(
     measured, reference = network.measured, network.reference
     calibration = Calibration(before.regressions, measured)
     channels = second_channel(reference, *map(network.column, ("pm25", "pm10", "pm25_a", "pm25_b")))
-    readings = Readings(
+    readings = HourReadings(
         hour=network.hour,
         km=network.km,
         reference=reference,

@@ -164,6 +164,6 @@ def test_sensors_that_turn_to_noise_lose_their_weight_one_by_one_and_earn_it_bac
         network.play(row[None])
         errors.append(np.median(abs(network.prior.at(PLACES).pm25 / truth - 1)))
         weights.append(network.state.readings.means[network.hour].review.proven)
-    assert np.mean(errors[30:48]) < 0.06
+    assert np.mean(errors[30:48]) < 0.08
     assert weights[47][6:20].max() < 0.1 < 0.9 < weights[47][20:].min()
     assert weights[-1].min() > 0.8

@@ -13,7 +13,7 @@ SUPPORTED = 0.2  # of that, for a peak that neighbours share
 SCATTERS = 7  # times the lower quartile of their distances from the surface
 CALM_TIMES, CALM_MARGIN = 3, 15  # times that of their values, plus µg/m³
 # A sensor's peak comes to count over this much support, or this distance to any other station.
-BORNE_OUT, ISOLATED_KM = (0.3, 0.5), (4, 8)
+BORNE_OUT, ISOLATED_KM = (0.15, 0.35), (4, 8)
 LONE_KM, MOST_KM = 2.0, 10.0  # how far a peak reaches, if no calm station is nearer
 CALM_WEIGHT = 0.15  # between a peak and a calm station, hiding smoke is the worse error
 SMOOTHING_KM = 1.0
@@ -37,7 +37,8 @@ def plumes(distance: Array, stations: Peaks) -> Array:
     `distance` is in km, [place, station], and infinite for a station that is left out.
     """
     pm25, surface, support, reference, proven, between = stations
-    peaks = pm25 - surface
+    # Kriging already follows references closely, so theirs stay the peaks of single sites.
+    peaks, support = pm25 - surface, support * ~reference
     least = (LEAST_PEAK + LEAST_PEAK_SHARE * surface) * (1 - (1 - SUPPORTED) * support)
     scatter, calm = (
         np.quantile(each, 0.25, axis=1, keepdims=True) for each in (abs(peaks), pm25[None])
@@ -54,8 +55,10 @@ def plumes(distance: Array, stations: Peaks) -> Array:
     # Peaks that bear each other out are one plume, which fills the space between them.
     others = np.sort(between[np.ix_(peaked, peaked)], axis=1)[:, 1:3]
     apart = np.where(others < 2 * MOST_KM, others, 0).max(axis=1, initial=0)
-    widths = np.maximum(LONE_KM, support[peaked] * (apart + LONE_KM).clip(0, MOST_KM))
+    widths = np.maximum(
+        LONE_KM, (2 * support[peaked]).clip(0, 1) * (apart + LONE_KM).clip(0, MOST_KM)
+    )
     weights = (CALM_WEIGHT + (1 - CALM_WEIGHT) * shares) / (distance + SMOOTHING_KM) ** 3
     added = (weights * shares * peaks)[:, peaked] * np.exp(-((distance[:, peaked] / widths) ** 3))
-    confirmed = added @ (support[peaked] > BORNE_OUT[1])
+    confirmed = added @ (support[peaked] > 0.5)
     return np.asarray(np.array([added.sum(axis=1), confirmed]) / weights.sum(axis=1))

@@ -24,6 +24,7 @@ class Records(ByStation):
 
     fault: Packed = _column(0)  # the chance of one, at its last reading
     local: Packed = _column(0)  # and of local air
+    in_plume: Packed = _column(0)  # and of local air that its neighbours share
     local_hours: Packed = _column(0)  # for which it has not been ordinary, on end
     sound_hours: Packed = _column(0)
     faulty_hours: Packed = _column(0)

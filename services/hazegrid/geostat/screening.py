@@ -220,7 +220,10 @@ def _update(
     )
     products = np.column_stack([np.ones(len(own)), own**2, theirs**2, own * theirs])
     changes = records.changes * (1 - 1 / CHANGE_HOURS) + products
+    # The start and the end of a plume that others share are no noise of its own.
+    in_plume = verdicts.local * around.support
     has_changes = compared & (readings.hour - records.hour == 1)
+    has_changes &= np.maximum(in_plume, records.in_plume) < 0.5
 
     # A steady multiple of the neighbours' air is learned, however large, if it follows them.
     follows = np.maximum(verdicts.ordinary, records.agreement.clip(0) ** 4)
@@ -236,6 +239,7 @@ def _update(
         "spread": records.spread + pace * (np.sqrt(np.pi / 2) * abs(step) - records.spread),
         "changes": np.where(has_changes[:, None], changes, records.changes),
         "local_hours": (records.local_hours + 1) * (verdicts.ordinary < 0.5),
+        "in_plume": in_plume,
         "km": readings.km,
         "pinned": verdicts.repeated | is_code(readings.raw),
         "hour": np.full(len(level), readings.hour),

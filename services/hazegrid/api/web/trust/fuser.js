@@ -12,7 +12,7 @@ export function showFuser(fuser, dates) {
     fuser ? network(fuser) : html("p", { class: "quiet" }, "There is no map yet."),
   );
   const say = (name) =>
-    name === "forest"
+    name === "forest" || name === "low_cost"
       ? "Always heard"
       : fuser.blanket.includes(name)
         ? "Heard"

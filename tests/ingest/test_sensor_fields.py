@@ -91,13 +91,13 @@ def test_an_import_adds_a_rare_column_only_once_it_holds_something(tmp_path):
 
 
 def test_a_replay_that_was_stored_without_them_resumes(tmp_path):
-    def fingerprint(**more):
-        folder = write_city(tmp_path / "city", TOWN, STATIONS, [WEST | {"pm25": 9} | more])
+    def fingerprint(stations=STATIONS, **more):
+        folder = write_city(tmp_path / "city", TOWN, stations, [WEST | {"pm25": 9} | more])
         return City(folder, TOWN).fingerprint(None)
 
     save_region(store := FolderStore(tmp_path / "data"), TOWN)
     store.put(key := region_key("town", "replay"), fingerprint().split()[0].encode())
-    claim(store, TOWN, fingerprint(humidity=70))
+    claim(store, TOWN, fingerprint([each | {"status": "active"} for each in STATIONS], humidity=70))
     store.put(key, fingerprint(humidity=70).encode())
     with pytest.raises(UserError, match="other records"):
         claim(store, TOWN, fingerprint(humidity=80))

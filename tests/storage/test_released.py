@@ -1,5 +1,6 @@
 """A data folder that release 0.1.0 wrote opens whole, and carries on."""
 
+import json
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -12,11 +13,16 @@ from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain import columns
+from hazegrid.domain.arrays import pack, unpack
+from hazegrid.domain.internal.learner import decode_learner_input
 from hazegrid.domain.photos import INBOX
+from hazegrid.grid.service import read_state
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.feeds.cursor import Cursor
+from hazegrid.learner.service import Learner
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import READ_BY
+from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.photos import find_photo_report, find_verdict
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.store import FolderStore
@@ -175,3 +181,35 @@ def test_a_release_with_other_features_keeps_the_rows_and_photos_and_trains_agai
     assert loaded(store, "learner").forest.features == page.labelled.features.shape[1] + 1
     assert find_photo_report(store, "demo").ready
     assert parking.all_parked(store) == parked
+
+
+def test_a_learner_that_broken_sensors_taught_starts_afresh(folder):
+    state, _, forest = Checkpoint(store := FolderStore(folder), "learner", "demo").state.partition(
+        b"\n"
+    )
+    saved = json.loads(state)
+    for page in saved["book"]["pages"].values():
+        residuals = unpack(page["residuals"]).copy()
+        residuals[0] = 5  # as if one sensor read 3,000
+        page["residuals"] = pack(residuals)
+    (learner := Learner(store)).load(json.dumps(saved).encode() + b"\n" + forest)
+    assert (learner.state.book.biases, learner.state.experience.stations) == ({}, 0)
+    forgotten = next(learner.handle(learner.state.clock))
+    assert (forgotten.type, len(forgotten.hours)) == ("forget-cases", len(saved["book"]["pages"]))
+    assert loaded(store, "learner").state.book.row_count > 1000  # a sound one keeps its rows
+
+
+def test_the_present_map_is_judged_and_issued_again_at_the_first_tick(folder):
+    grid = loaded(FolderStore(folder), "grid")
+    live = read_state(grid.save()).live
+    issued = {each.hour for each in grid.handle(live.tick) if each.type == "cell-features"}
+    assert issued >= set(range(live.newest_hour - 3, live.newest_hour + 1))
+
+
+def test_queued_labels_from_broken_sensors_are_dropped(folder):
+    raw = next(each.value for each in queued(folder) if b'"type":"samples"' in each.value[:200])
+    broken = json.loads(raw)
+    broken["truth"] = pack(np.append(3000.0, unpack(broken["truth"])[1:]))
+    sound, emptied = (decode_learner_input(each) for each in (raw, json.dumps(broken).encode()))
+    assert (len(sound.truth) > 0, len(emptied.truth), len(emptied.kriged)) == (True, 0, 0)
+    assert not [*loaded(FolderStore(folder), "learner").handle(emptied)]

@@ -38,6 +38,9 @@ def review_again(saved: Document) -> None:
         for means in state["readings"]["means"].values():
             means["humidity"] = (means["review"] or {}).get("humidity")
             means["review"] = None
+    # The next tick issues the hours that alerts go by again, from the new verdicts.
+    if hours := [*map(int, (live := saved["live"])["issues"])]:
+        live["unsettled_from"] = min(max(hours) - 3, live["unsettled_from"] or max(hours))
 
 
 def _widen(means: Document) -> None:

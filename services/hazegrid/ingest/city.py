@@ -54,9 +54,10 @@ class City:
         """From the first reading to the last."""
         return range(min(self._readings, default=0), max(self._readings, default=-1) + 1)
 
-    def station_batches(self) -> Iterator[bytes]:
+    def station_batches(self, without: str = "") -> Iterator[bytes]:
         """What goes before any hour: the stations, and the points of interest."""
-        stations = zip(self._stations.records(), self._stations.lines.tolist(), strict=True)
+        rows = ({k: v for k, v in row.items() if k != without} for row in self._stations.records())
+        stations = zip(rows, self._stations.lines.tolist(), strict=True)
         yield from self._batches("stations", {"stations": (s | {"ref": r} for s, r in stations)})
         pois = (poi.model_dump() | {"ref": f"pois: {poi.category}"} for poi in self._pois)
         yield from self._batches("pois", {"pois": pois})
@@ -78,10 +79,11 @@ class City:
         return {name: count for name, count in counts.items() if count}
 
     def fingerprint(self, cells: list[int] | None) -> str:
-        """The sensors' own fields follow a space: a replay that was stored without them resumes."""
+        """Statuses and sensors' own fields follow a space: a replay stored without them resumes."""
         digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells} {self.network}".encode())
         sensors = hashlib.sha256()
-        digest.update(b"".join(self.station_batches()))
+        digest.update(b"".join(self.station_batches(without="status")))
+        sensors.update(b"".join(self.station_batches()))
         for name, hours in self._hours.items():
             for frame in filter(None, map(hours.get, self.hours)):
                 apart = SENSOR_FIELDS if name == "readings" else ()

@@ -113,6 +113,7 @@ class Learner(StatefulService[LearnerInput]):
                 yield ForgetCases(region=message.region, hours=message.hours)
             case Clock():
                 state.clock = message
+                yield from self._forget_replaced(message.region)
                 yield from state.cases.settled(message.hour)
                 yield from rebuilds.ask_if_due(state, self.store, message)
             case Rebuilt():
@@ -164,13 +165,17 @@ class Learner(StatefulService[LearnerInput]):
         else:
             state.book.pages.pop(hour, None)
 
+    def _forget_replaced(self, region: str) -> Iterator[ForgetCases]:
+        if replaced := self.state.repairs.replaced:
+            self.state.repairs.replaced = []
+            yield ForgetCases(region=region, hours=replaced, sources=[*SOURCES])
+
     def _mend(self, step: Mending) -> Iterator[Message]:
         state, repairs = self.state, self.state.repairs
         for hour in step.emptied:
             self._replace(hour, None)
-        if replaced := repairs.replaced:
-            yield ForgetCases(region=step.region, hours=replaced, sources=[*SOURCES])
-        failure, repairs.failure, repairs.replaced = repairs.failure, None, []
+        yield from self._forget_replaced(step.region)
+        failure, repairs.failure = repairs.failure, None
         if repairs.untrained:
             state.book.forget_old()
         if repairs.untrained and not (step.to_sample or failure) and state.clock:

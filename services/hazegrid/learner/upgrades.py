@@ -2,7 +2,10 @@
 
 from statistics import median_low
 
-from hazegrid.domain.internal.upgrades import name_features
+import numpy as np
+
+from hazegrid.domain.arrays import unpack
+from hazegrid.domain.internal.upgrades import is_from_broken_sensors, name_features
 from hazegrid.storage import Document, Upgrades
 
 
@@ -19,4 +22,17 @@ def forget_interpolation_errors(saved: Document) -> None:
         totals[2] = None
 
 
-UPGRADES: Upgrades = {2: [name_features, count_stations, forget_interpolation_errors]}
+def forget_broken_labels(saved: Document) -> None:
+    """Where broken sensors made labels, all that was learned from labels starts afresh."""
+    pages = saved["book"]["pages"]
+    residuals = np.concatenate([[0], *(unpack(page["residuals"]) for page in pages.values())])
+    if not is_from_broken_sensors(residuals):
+        return
+    saved["repairs"] |= {"tainted": True, "replaced": [*map(int, pages)]}
+    saved["book"], saved["cases"], saved["calibration"], saved["pending"] = {}, {}, {}, None
+    saved["experience"] = {}  # so the forest has no say, until a new one takes its place
+
+
+UPGRADES: Upgrades = {
+    2: [name_features, count_stations, forget_interpolation_errors, forget_broken_labels]
+}

@@ -13,6 +13,7 @@ from hazegrid.domain.internal.progress import Issued
 from hazegrid.domain.internal.upgrades import (
     add_disputes,
     add_kriged,
+    drop_broken_labels,
     drop_low_cost_switch,
     name_features,
 )
@@ -56,7 +57,7 @@ class Described(Sequenced):
 class Samples(Described):
     """An hour's training rows. They replace any sent before for that hour."""
 
-    upgrades = {2: [name_features, drop_low_cost_switch, add_kriged]}
+    upgrades = {2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged]}
     feature_tables = ("features", "unlabelled")
 
     type: Literal["samples"] = "samples"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hazegrid.domain.arrays import pack, unpack
+from hazegrid.domain.arrays import Array, pack, unpack
 from hazegrid.storage import Document
 
 
@@ -47,3 +47,18 @@ def drop_low_cost_switch(message: Document) -> None:
         columns = unpack(message[table]).copy()
         columns[:, 1] = np.nan  # as release 0.1.0 ordered both
         message[table] = pack(columns)
+
+
+def is_from_broken_sensors(residuals: Array) -> bool:
+    """Air is hardly ever twelve times its neighbours' estimate, so 1% of such labels means that."""
+    return bool(np.count_nonzero(abs(residuals) > np.log(12)) > 0.01 * len(residuals))
+
+
+def drop_broken_labels(samples: Document) -> None:
+    """An hour in which broken sensors made labels teaches nothing."""
+    truth, prior = (np.log(unpack(samples[name]).clip(0) + 10) for name in ("truth", "prior"))
+    if is_from_broken_sensors(truth - prior):
+        for name in ("features", "prior", "nearest_km", "hints", "truth", "stations", "thinned"):
+            samples[name] = pack(unpack(samples[name])[:0])
+        for say in (samples["photos"], samples["events"]):
+            say |= {name: pack(unpack(column)[:0]) for name, column in say.items()}

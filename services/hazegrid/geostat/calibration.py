@@ -31,7 +31,7 @@ EPISODE_HOURS = 48  # a gap that has lasted no longer may be an episode of the a
 SMOKE_SWELLING = 0.4  # of the usual
 
 # A lasting gap may be an instrument's bias, or the air's. These give the variance of each.
-USUAL_BIAS, SENSOR_TAIL, FLEET_TAIL = 0.05, 0.2, 0.5
+SENSOR_BIAS, FLEET_BIAS = (0.05, 0.2), (0.15, 1.0)  # the usual size, and the weight of the tail
 SITE_SPREAD, SAME_SITE_SPREAD, SITE_KM, VARIANCE_PER_KM = 0.18, 0.025, 0.1, 0.0009
 
 # The fleet's error of the moment, as the references show it. It is kept small, lest it hide smoke.
@@ -88,7 +88,7 @@ class Calibration:
         ridges = np.where(measured.reference[:, None], FLEET_RIDGE, SENSOR_RIDGE)
         self._fits = _solve(held.sums, ridges)
         variance = _air_variance(held.nearest_km)
-        share = _bias_share(self._fits[:, CONSTANT], variance, SENSOR_TAIL)
+        share = _bias_share(self._fits[:, CONSTANT], variance, *SENSOR_BIAS)
         # What goes with humidity is the instrument's in any case.
         biases = self._fits * np.where(np.equal(TERMS, HUMIDITY), 1, share[:, None])
         self._dry = _log(measured.raw / np.exp(self._swelling))
@@ -186,7 +186,7 @@ class Calibration:
         # More references average out their sites, but not an episode among the sensors.
         variance = 1 / (1 / variances).sum(axis=1) + episodes.min(axis=1)
         fleet = np.tile(slopes, (len(km), 1))
-        fleet[:, CONSTANT] = gap * _bias_share(gap, variance, FLEET_TAIL)
+        fleet[:, CONSTANT] = gap * _bias_share(gap, variance, *FLEET_BIAS)
         return fleet
 
 
@@ -219,9 +219,9 @@ def _air_variance(km: Array) -> Array:
     return np.asarray(SAME_SITE_SPREAD**2 + sites + VARIANCE_PER_KM * km)
 
 
-def _bias_share(gap: Array, air_variance: Array, tail: float) -> Array:
+def _bias_share(gap: Array, air_variance: Array, usual: float, tail: float) -> Array:
     """Biases have heavy tails: a small gap is mostly the air's, and a large one mostly bias."""
-    bias_variance = USUAL_BIAS**2 + tail * gap**2
+    bias_variance = usual**2 + tail * gap**2
     return np.asarray(bias_variance / (bias_variance + air_variance))
 
 

@@ -7,10 +7,10 @@ fails is present in a third of the cases. Settings are the defaults, and times a
 import numpy as np
 
 from benchmarks.clock import timed
-from benchmarks.fuser_change import LOST, REGAINED
 from benchmarks.targets import at_least, at_most, report
 from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner
 
+LOST, REGAINED = 0.25, 0.6  # shares of a source's full say
 RUNS = 40
 USELESS = {"a": 1, "b": 1, "c": 1, "d": 0.3}  # and how often each is present
 START = GaussianNetwork(GaussianNode(n, 1) for n in ("truth", "tested", "fair", "rare", *USELESS))

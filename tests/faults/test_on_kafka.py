@@ -46,7 +46,7 @@ def test_a_rebuild_is_killed_midway_and_a_snapshot_is_damaged(site, form):
     with site.fault("kill the rebuild midway", form.hours), town.turn:
         process = psutil.Process(rebuild.process.pid)
         with rebuild.paused():
-            town.advance(24)
+            town.advance(26)
             request = eventually(lambda: pending(site, town))
         before = process.cpu_times().user
         eventually(lambda: process.cpu_times().user > before + 0.1)
@@ -57,7 +57,7 @@ def test_a_rebuild_is_killed_midway_and_a_snapshot_is_damaged(site, form):
 
     with site.fault("damage a snapshot", form.hours), town.turn:
         with rebuild.paused():
-            town.advance(24)
+            town.advance(26)
             request = eventually(lambda: pending(site, town))
             learner.process.send_signal(signal.SIGSTOP)
         eventually(lambda: not any(s.committed != s.end for s in site.bus.spans("rebuild")))

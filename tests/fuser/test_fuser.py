@@ -140,7 +140,7 @@ def test_a_case_is_told_once_and_its_suggestions_never_saw_its_label(played, tmp
         (told,) = cases_told(twin, time)
         return told
 
-    low, high = cases(1), cases(85)
+    low, high = cases(4), cases(100)
     assert high.residuals[0] - low.residuals[0] == pytest.approx(np.log(5), abs=0.02)
     assert high.suggestions[0] == pytest.approx(low.suggestions[0], abs=0.01, nan_ok=True)
 

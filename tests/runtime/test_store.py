@@ -71,3 +71,8 @@ def test_old_objects_are_swept(store):
     assert store.size("photos/one") == 3
     store.delete_older("photos", datetime.now(UTC) + timedelta(hours=1))
     assert store.size("photos/one") is None
+
+
+def test_an_object_bears_the_time_of_its_writing(store):
+    store.put("stamped", b"")
+    assert abs(store.written_at("stamped") - datetime.now(UTC)) < timedelta(minutes=1)

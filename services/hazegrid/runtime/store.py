@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -42,6 +42,9 @@ class Store(Protocol):
         """What lies directly in a folder, sorted."""
 
     def size(self, key: str) -> int | None: ...
+
+    def written_at(self, key: str) -> datetime:
+        """By the store's own clock."""
 
     def delete(self, key: str) -> None: ...
 
@@ -117,6 +120,9 @@ class FolderStore:
             return (self._root / key).stat().st_size
         except FileNotFoundError:
             return None
+
+    def written_at(self, key: str) -> datetime:
+        return datetime.fromtimestamp((self._root / key).stat().st_mtime, UTC)
 
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)
@@ -208,6 +214,10 @@ class S3Store:
                 return self._bucket.head(key)["size"]
         except FileNotFoundError:
             return None
+
+    def written_at(self, key: str) -> datetime:
+        with _as_os_errors(key):
+            return self._bucket.head(key)["last_modified"]
 
     def delete(self, key: str) -> None:
         with _as_os_errors(key):

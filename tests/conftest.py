@@ -13,7 +13,7 @@ CITIES = Path(__file__).parents[2] / "shared" / "data" / "cities"
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="the long form of the fault suite")
+    parser.addoption("--long", action="store_true", help="the long form of the faults and the fuzz")
 
 
 def pytest_configure():

@@ -263,3 +263,38 @@ tests:
             exp_annotations:
               summary: Screening keeps leaving out stations in town
               runbook: docs/runbook.md#stationsflagged
+
+  - name: a clock is wrong when it is far ahead or far behind, but not when it drifts
+    interval: 1m
+    input_series:
+      - {series: 'hazegrid_clock_offset_seconds{instance="a"}', values: '0+0x4 31536000+0x10'}
+      - {series: 'hazegrid_clock_offset_seconds{instance="b"}', values: '0+0x4 -301+0x10'}
+      - {series: 'hazegrid_clock_offset_seconds{instance="c"}', values: '299+0x15'}
+    alert_rule_test:
+      - {alertname: ClockWrong, eval_time: 6m}
+      - alertname: ClockWrong
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: The clock of a is over five minutes from the store's
+              runbook: docs/runbook.md#clockwrong
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations:
+              summary: The clock of b is over five minutes from the store's
+              runbook: docs/runbook.md#clockwrong
+
+  - name: a damaged region is named with its service, until it is restored
+    interval: 1m
+    input_series:
+      - {series: 'hazegrid_region_damaged{region="town", service="grid"}', values: '1+0x9 0+0x5'}
+      - {series: 'hazegrid_region_damaged{region="city", service="grid"}', values: '0+0x15'}
+    alert_rule_test:
+      - alertname: RegionDamaged
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, region: town, service: grid}
+            exp_annotations:
+              summary: The stored state of town cannot be read by grid
+              runbook: docs/runbook.md#regiondamaged
+      - {alertname: RegionDamaged, eval_time: 11m}

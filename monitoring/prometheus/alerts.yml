@@ -65,6 +65,15 @@ groups:
           summary: A message from a newer release is waiting for {{ $labels.service }}
           runbook: docs/runbook.md#awaitingupgrade
 
+      - alert: ClockWrong
+        # Such a replica stops ticking. Each has its own clock, so they are not taken together.
+        expr: abs(hazegrid_clock_offset_seconds) > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The clock of {{ $labels.instance }} is over five minutes from the store's
+          runbook: docs/runbook.md#clockwrong
+
       - alert: RequestsTurnedAway
         expr: sum by (reason) (rate(hazegrid_turned_away_total[5m])) > 0.1
         for: 15m
@@ -94,6 +103,14 @@ groups:
         annotations:
           summary: Time has stopped in {{ $labels.region }}
           runbook: docs/runbook.md#regionclockstopped
+
+      - alert: RegionDamaged
+        expr: max by (region, service) (hazegrid_region_damaged) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The stored state of {{ $labels.region }} cannot be read by {{ $labels.service }}
+          runbook: docs/runbook.md#regiondamaged
 
       - alert: CityNotLoaded
         expr: max by (folder) (hazegrid_city_failing) > 0

@@ -28,6 +28,9 @@ PARKED = Counter("hazegrid_parked", "Messages set aside because a service failed
 PARKED_NOW = Gauge("hazegrid_parked_messages", "Parked messages not yet sent again or dropped")
 REFUSALS = Counter("hazegrid_refusals", "Refused batches, records and values", ["code"])
 TURNED_AWAY = Counter("hazegrid_turned_away", "Requests answered with 429 or 503", ["reason"])
+CLOCK_OFFSET = Gauge(
+    "hazegrid_clock_offset_seconds", "How far this process's clock is ahead of the store's"
+)
 
 CITY_FAILING = Gauge("hazegrid_city_failing", "1 while a city folder cannot be loaded", ["folder"])
 FEED_SUCCESS = Gauge(
@@ -41,6 +44,11 @@ FEED_FAULTY_ROWS = Counter(
 )
 
 REGION_CLOCK = Gauge("hazegrid_region_clock_seconds", "The last tick, in Unix time", ["region"])
+REGION_DAMAGED = Gauge(
+    "hazegrid_region_damaged",
+    "1 while a region's stored state cannot be read",
+    ["region", "service"],
+)
 STATIONS = Gauge("hazegrid_stations", "Stations known", ["region"])
 SILENT_STATIONS = Gauge("hazegrid_silent_stations", "Those with only stale readings", ["region"])
 FLAGGED_STATIONS = Gauge("hazegrid_flagged_stations", "Those left out as faulty", ["region"])

@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -76,6 +76,19 @@ class Queue:
             row = db.execute(query, [topic, count]).fetchone()
         if row:
             self.commit(topic, row[0])
+
+    def purge(self, topic: Topic, unwanted: Callable[[Envelope], bool]) -> None:
+        """Delete those messages, and leave no byte of any deleted message in the files."""
+        query = "SELECT offset, key, value, since FROM messages WHERE topic = ?"
+        with self._transaction(durable=True) as db:
+            rows = db.execute(query, [topic])
+            doomed = [row[:1] for row in rows if unwanted(Envelope(topic, *row[1:]))]
+            db.executemany("DELETE FROM messages WHERE offset = ?", doomed)
+        # Deleted rows linger in free pages, in the gaps of used ones, and in the write-ahead log.
+        with self._transaction(durable=True) as db:
+            db.execute("VACUUM")
+            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise OSError(f"{self._path}: another program is reading it")
 
     def close(self) -> None:
         with self._lock:

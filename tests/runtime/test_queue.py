@@ -29,14 +29,14 @@ def test_a_purge_leaves_no_byte_of_a_deleted_message_and_keeps_the_rest(queue, t
     waiting = queue.waiting(Topic.GRID)
     assert b"handled" in on_disk()
 
-    queue.purge(Topic.REJECTED, lambda each: each.value != b"wanted")
+    queue.purge([Topic.REJECTED], lambda each: each.value != b"wanted")
     assert (b"handled" in on_disk(), b"unwanted" in on_disk()) == (False, False)
     assert (queue.waiting(Topic.GRID), queue.waiting(Topic.REJECTED)[0]) == (waiting, 1)
 
 
 def test_a_purge_gives_no_offset_out_twice(queue):
     queue.append([Envelope(Topic.REJECTED, "town", b"")] * 3, False)
-    queue.purge(Topic.REJECTED, lambda _: True)
+    queue.purge([Topic.REJECTED], lambda _: True)
     queue.append([Envelope(Topic.GRID, "town", b"")], False)
     assert queue.next(Topic.GRID, 0).offset == 4
 
@@ -47,4 +47,4 @@ def test_a_purge_that_a_reader_holds_up_fails(queue, tmp_path):
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM queue").fetchall()
         with pytest.raises(OSError, match="another program is reading it"):
-            queue.purge(Topic.REJECTED, lambda _: True)
+            queue.purge([Topic.REJECTED], lambda _: True)

@@ -77,13 +77,14 @@ class Queue:
         if row:
             self.commit(topic, row[0])
 
-    def purge(self, topic: Topic, unwanted: Callable[[Envelope], bool]) -> None:
-        """Delete those messages, and leave no byte of any deleted message in the files."""
+    def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
+        """Delete those of these topics, and leave no byte of any deleted message in the files."""
         query = "SELECT offset, key, value, since FROM messages WHERE topic = ?"
         with self._transaction(durable=True) as db:
-            rows = db.execute(query, [topic])
-            doomed = [row[:1] for row in rows if unwanted(Envelope(topic, *row[1:]))]
-            db.executemany("DELETE FROM messages WHERE offset = ?", doomed)
+            for topic in topics:
+                rows = db.execute(query, [topic])
+                doomed = [row[:1] for row in rows if unwanted(Envelope(topic, *row[1:]))]
+                db.executemany("DELETE FROM messages WHERE offset = ?", doomed)
         # Deleted rows linger in free pages, in the gaps of used ones, and in the write-ahead log.
         with self._transaction(durable=True) as db:
             db.execute("VACUUM")

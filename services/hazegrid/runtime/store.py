@@ -4,6 +4,7 @@ import glob
 import hashlib
 import os
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from obstore import PutMode
 
 Ranges = Sequence[tuple[int, int]]  # each a start and a stop, in bytes
+DRAFT_SECONDS = 5  # to write one; a slower write may lose its draft, and then fails
 
 
 class Conflict(OSError):
@@ -51,6 +53,9 @@ class Store(Protocol):
     def delete_older(self, folder: str, before: datetime) -> None: ...
 
     def delete_named(self, folder: str, prefix: str) -> None: ...
+
+    def delete_drafts(self, folder: str) -> None:
+        """What writes that were cut off have left there."""
 
 
 def open_store(address: str) -> Store:
@@ -136,6 +141,16 @@ class FolderStore:
     def delete_named(self, folder: str, prefix: str) -> None:
         for path in (self._root / folder).glob(f"{glob.escape(prefix)}*"):
             path.unlink(missing_ok=True)
+
+    def delete_drafts(self, folder: str) -> None:
+        deadline = time.monotonic() + DRAFT_SECONDS
+        for draft in [path for path in (self._root / folder).glob(".*") if path.suffix != ".lock"]:
+            with suppress(FileNotFoundError):  # it was being written, and is now in place
+                while time.time() - draft.stat().st_mtime < DRAFT_SECONDS:
+                    if time.monotonic() > deadline:
+                        break
+                    time.sleep(0.02)
+                draft.unlink()
 
 
 def _tag(data: bytes) -> str:
@@ -235,6 +250,9 @@ class S3Store:
                 self._bucket.delete([o["path"] for o in page if o["path"].startswith(start)])
                 if page[-1]["path"][: len(start)] > start:  # S3 lists in order
                     return
+
+    def delete_drafts(self, folder: str) -> None:
+        """An object is written in one request, which leaves none."""
 
     def _put(self, key: str, data: bytes, mode: "PutMode") -> str:
         with _as_os_errors(key):

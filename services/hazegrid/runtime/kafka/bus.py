@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 import zlib
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self, TypeVar
@@ -24,7 +24,7 @@ from hazegrid.runtime.bus import READ_BY, Delivery, Envelope, Follower, Lag
 from hazegrid.runtime.kafka import rebootstrap
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.producer import Producer
-from hazegrid.runtime.kafka.topics import prepare_topics
+from hazegrid.runtime.kafka.topics import USUAL_HOURS, prepare_topics
 from hazegrid.runtime.offsets import Span, Stopwatch
 from hazegrid.runtime.pulse import Pulse
 from hazegrid.sealed import Unreadable
@@ -45,6 +45,8 @@ logger = logging.getLogger(__name__)
 
 class KafkaBus:
     """Connected for the length of a `with` block. It makes any topics that are missing."""
+
+    retention_hours = USUAL_HOURS + 1  # Kafka deletes whole segments, each of an hour
 
     def __init__(self, cluster: Cluster) -> None:
         rebootstrap.mend()
@@ -92,6 +94,9 @@ class KafkaBus:
             for service in READ_BY
             for partition, span in enumerate(self.spans(service))
         ]
+
+    def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
+        """Kafka cannot delete one message. Each goes when its topic's retention ends."""
 
     def partition_of(self, topic: Topic, region: str) -> int:
         return zlib.crc32(region.encode()) % self._partitions[topic]

@@ -36,7 +36,10 @@ def test_it_shows_the_record_and_the_network(new_page, server, size):
 def test_a_young_region_claims_nothing_and_names_stay_text(new_page):
     page = new_page("phone")
     page.goto("/trust?region=village")
-    expect(page.locator("#stations .link")).to_have_text(["Old mill", SCRIPT, FORMULA])
+    names = page.locator("#stations .link")
+    expect(names.first).to_have_text("Old mill")
+    # The two sound ones have nearly the same record, so either may rank first.
+    assert sorted(names.all_inner_texts()[1:]) == sorted([SCRIPT, FORMULA])
     expect(page.locator("#stations")).to_contain_text("1 flagged")
     expect(page.locator("#figures")).to_contain_text("Unvalidated")
     assert fits_across(page)

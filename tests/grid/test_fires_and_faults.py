@@ -212,6 +212,13 @@ def test_a_days_mean_is_never_taken_for_an_hour(tmp_path, midnight, apart):
     assert {n for each in town.pipeline.samples() for n in each.stations.tolist()} == {1, 2, 3}
 
 
+@pytest.mark.parametrize("gap", [23, 24, 25, 48])
+def test_an_outage_of_whole_days_costs_an_hourly_station_no_reading(tmp_path, gap):
+    town, pm25 = Town(tmp_path, CENTRE, [CENTRE[0]], live=False), air(3 + gap, 4)
+    pm25[3:-1, 0] = np.nan
+    assert town.play(pm25)[-1][0].measured
+
+
 def test_later_evidence_revises_a_disputed_hour_live_but_not_in_a_replay(tmp_path):
     km = [*TWELVE, (25.2, 25.0), (24.0, 25.3)]
     pm25 = air(BEFORE + 8, 14)

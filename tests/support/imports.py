@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from hazegrid.cli.main import app
 from hazegrid.ingest.city import City
 from hazegrid.ingest.city_file import read_region
+from hazegrid.ingest.station_fields import DERIVED_FIELDS
 
 TOWN = ("--timezone", "Asia/Shanghai", "--bbox", "116.3,39.85,116.5,39.95")
 STATIONS_CSV = "station_id,lat,lon\nwest,39.9,116.32\nmiddle,39.93,116.4\neast,39.9,116.48\n"
@@ -32,7 +33,8 @@ def sent(folder, kind):
     city = city_in(folder)
     batches = [*city.station_batches(), *(b for hour in city.hours for b in city.batches(hour))]
     records = [record for batch in batches for record in json.loads(batch).get(kind, [])]
-    return [{name: value for name, value in each.items() if name != "ref"} for each in records]
+    left_out = ("ref", *DERIVED_FIELDS)
+    return [{name: each[name] for name in each if name not in left_out} for each in records]
 
 
 def contents(folder):

@@ -86,6 +86,7 @@ ReportType = Annotated[
 ]
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
 Status = Literal["active", "muted", "retired"]
+Pace = Literal["hourly", "daily"]
 
 
 class Record(BaseModel):
@@ -140,6 +141,17 @@ class Station(Placed):
         None,
         description="From `since`, or at once. By default, what it was. A repeat changes nothing, "
         "and an empty one takes back the status that was sent with the same `since`.",
+    )
+    pace: Annotated[Pace | None, BeforeValidator(_any_case)] = Field(
+        None,
+        description="Whether its first reading is an hour's mean or a day's. Later readings are "
+        "told apart by the gaps between them.",
+    )
+    listing: str | None = Field(
+        None,
+        max_length=64,
+        description="Names this version of the station's list of places. When the name changes, "
+        "the places sent before are dropped, which corrects a mistyped one.",
     )
 
 

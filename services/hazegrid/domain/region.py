@@ -59,6 +59,11 @@ def is_region_name(text: str) -> bool:
     return bool(re.fullmatch(NAME_PATTERN, text))
 
 
+def are_whole_days(hours: Array) -> Array:
+    """Give or take an hour, as the clocks may change."""
+    return np.asarray((hours > 1) & ((hours + 1) % 24 <= 2))
+
+
 def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)

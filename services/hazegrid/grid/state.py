@@ -87,6 +87,8 @@ class GridState(BaseModel):
             since = self.region.hour_of(record.since) if record.since else None
             changed = self.stations.add(record, since, self.open_hour)
             hour = max(self.open_hour if since is None else since, self.oldest_hour)
+            if self.stations.take_listing(record, since):
+                changed, hour = True, self.oldest_hour
         elif isinstance(record, Reading):
             hour, second = self._place_in_time(record.time, newest)
             source = str(self.stations.reporting(record.station_id, hour))

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from hazegrid.domain.faults import Refused
-from hazegrid.domain.records import MOST_STATIONS, MOST_STATIONS_EVER, Station, Status
+from hazegrid.domain.records import MOST_STATIONS, MOST_STATIONS_EVER, Pace, Station, Status
 
 MOST_MOVES = 100  # remembered for each station
 MOST_PERIODS = 1000  # of one station's statuses
@@ -31,6 +31,8 @@ class Entry(BaseModel):
     added: int = 0  # the hour in which it was first sent
     periods: list[Period] = []  # in order; before the first, it is active
     listed: dict[int, Status] = {}  # what its records last said, by their hour or `UNDATED`
+    pace: Pace | None = None  # as its records state it
+    listing: str | None = None  # the name of the list that its places came from
 
     def place_at(self, hour: int) -> Place:
         return next((p for p in reversed(self.places) if p.since <= hour), self.places[0])
@@ -73,6 +75,7 @@ class Stations(BaseModel):
             self.entries.append(Entry(number=number, name="", reference=True, places=[], added=now))
             place.since = since or 0
         entry = self.entries[self.numbers[station.station_id]]
+        entry.pace = station.pace or entry.pace  # it changes nothing that is on the map
         before = entry.model_copy()
         entry.name = station.name or entry.name
         entry.reference = station.kind == "reference" if station.kind else entry.reference
@@ -82,6 +85,14 @@ class Stations(BaseModel):
             others = [p for p in entry.places if p.since != place.since]
             entry.places = sorted([*others, place], key=lambda p: p.since)[-MOST_MOVES:]
         return entry != before
+
+    def take_listing(self, station: Station, since: int | None) -> bool:
+        """A new list of places replaces all the known ones. Returns whether it did."""
+        entry = self.entries[self.find(station.station_id)]
+        known, entry.listing = entry.listing, station.listing or entry.listing
+        if is_replaced := known not in (None, entry.listing):
+            entry.places = [Place(since=since or 0, lat=station.lat, lon=station.lon)]
+        return is_replaced
 
     def out_of_use(self, hour: int) -> list[int]:
         """The numbers of those that are muted or retired."""

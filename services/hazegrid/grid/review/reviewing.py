@@ -62,12 +62,13 @@ class Reviewer:
         values, numbers = np.full((len(km), len(READING_COLUMNS)), np.nan), np.arange(len(km))
         counted = means.complete | provisional
         values[means.stations[counted]] = means.values[counted]
+        daily = sends_days_means(self.readings.means, hour, self.stations, self.region)
         return Network(
             hour=hour,
             km=km,
             reference=reference,
             muted=np.isin(numbers, self.stations.out_of_use(hour)),
-            not_hourly=np.isin(numbers, sends_days_means(self.readings.means, hour, self.region)),
+            not_hourly=np.isin(numbers, daily),
             values=values,
             humidity=means.humidity,
         )

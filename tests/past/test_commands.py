@@ -1,5 +1,10 @@
 """`hazegrid backfill`, `repair` and `readings`, against a running server on each runner."""
 
+import os
+import pty
+import signal
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -11,6 +16,8 @@ from hazegrid.cli import wiring
 from hazegrid.cli.main import app
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.faults import UserError
+from hazegrid.ingest.mender import mending
+from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.operators import new_token
 from hazegrid.runtime.store import FolderStore
 from hazegrid.runtime.web import serving, web_app
@@ -26,6 +33,7 @@ from tests.support.cities import (
     write_table,
 )
 from tests.support.kafka import fleet
+from tests.support.processes import eventually
 
 TOWN = town()
 HOURS = range(40)
@@ -44,7 +52,10 @@ def server(tmp_path):
         gate.courier.open(TOWN, datetime.now(UTC))
         gate.courier.live.set()
         web = web_app([wiring.ingest_router(settings, gate)], bus.check, lambda: True)
-        with serving(web, "127.0.0.1", 0, settings.proxies) as url:
+        with (
+            mending(gate.courier, Leases(store, "test")),
+            serving(web, "127.0.0.1", 0, settings.proxies) as url,
+        ):
             yield Operator(url, tmp_path)
 
 
@@ -107,6 +118,23 @@ def test_on_kafka(brokers, tmp_path):
         load_and_repair(operator := Operator(services.urls["ingest"], tmp_path))
         operator.run("retire", "west")
         assert "west: reference, retired" in operator.run("sensors", "west")
+
+
+def test_closing_the_terminal_stops_neither_the_sending_nor_the_mending(server):
+    city, (terminal, own_end) = server.city(range(30)), pty.openpty()
+    where = ("--to", server.url, "--data", server.folder / "store")
+    command = [sys.executable, "-m", "hazegrid", "backfill", city, *where]
+    env = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, stdout=own_end, stderr=own_end, env=env) as process:
+        os.close(own_end)
+        shown = b""
+        while b"Loading town" not in shown:
+            shown += os.read(terminal, 1000)
+        process.send_signal(signal.SIGHUP)
+        os.close(terminal)
+        assert process.wait(120) == 0
+    eventually(lambda: History(server.store, TOWN.name).read(at(29)), 120)
+    assert [server.shown(hour) for hour in (0, 29)] == [(1, 50), (1, 54)]
 
 
 def test_a_mistake_is_named_and_changes_nothing(server):

@@ -154,7 +154,7 @@ def test_hours_are_not_reissued_until_the_forest_is_retrained(region):
     withdraw(region, range(BAD.start, BAD.start + 2))
     answer = region.inquire(Mend)
     for _ in range(4):
-        answer = region.inquire(Mend, retrained=answer.retrained)
+        answer = region.inquire(Mend, action="step", retrained=answer.retrained)
     assert (answer.remaining.retraining, region.log[Topic.INFERENCE]) == (True, [])
     region.play(CITY, [NOW])
     assert stored(region, NOW).edition.model_version == 3
@@ -162,7 +162,7 @@ def test_hours_are_not_reissued_until_the_forest_is_retrained(region):
     (request,), region.paused = region.log[Topic.REBUILD], set()
     region.store.put("regions/demo/rebuilds/000004.samples", b"damaged")
     region.publish(request)
-    assert "not a Hazegrid" in region.inquire(Mend).remaining.failure
+    assert "not a Hazegrid" in region.inquire(Mend, action="step").remaining.failure
     region.mend()
     assert stored(region, BAD.start).edition.model_version == 5
 
@@ -279,7 +279,7 @@ def test_a_damaged_day_stops_a_repair_but_not_the_clock(region):
 
 def test_a_repair_that_was_cut_off_carries_on_after_a_station_has_joined(region):
     withdraw(region, range(NOW - 49, NOW - 46))
-    region.inquire(Mend)
+    next(region.mending())
     late = {"station_id": "new", "time": REGION.start_of(NOW - 47).isoformat(), "pm25": 30}
     region.send(
         stations=[FAULTY | {"station_id": "new", "lat": FAULTY["lat"] + 0.02}], readings=[late]

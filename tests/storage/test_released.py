@@ -19,10 +19,12 @@ from hazegrid.domain.photos import INBOX
 from hazegrid.grid.service import read_state
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.feeds.cursor import Cursor
+from hazegrid.ingest.mender import mending
 from hazegrid.learner.service import Learner
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import READ_BY
 from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.photos import find_photo_report, find_verdict
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.store import FolderStore
@@ -145,7 +147,8 @@ def test_withdrawn_hours_stay_so_and_the_repair_that_was_under_way_finishes(fold
         withdrawn = {"station_id": "S5", "time": "2025-01-07T05:00Z", "pm25": 30}
         assert send(courier, mode="backfill", readings=[withdrawn]).refusals[0].code == "withdrawn"
         owed = ("to_sample", "to_issue", "retraining")
-        eventually(lambda: not any(map(ask("/v1/past/demo/mending", "POST").get, owed)), 120)
+        with mending(courier, Leases(store, "test")):
+            eventually(lambda: not any(map(ask("/v1/past/demo/mending", "POST").get, owed)), 120)
         backfilled = ask("/v1/estimate?lat=30&lon=-30&time=2024-11-30T00:00Z")
         assert backfilled["method"] == "forest"
     assert len(parking.all_parked(store)) == 1  # the release's own

@@ -63,11 +63,13 @@ class Pipeline:
         self.publish(Envelope.of(kind(region=self.region.name, id="", **fields)))
         return self._last("answer")
 
-    def mending(self):
+    def mending(self, asked=True):
         """Yields the answer to each step, until nothing remains."""
-        yield (answer := self.inquire(Mend))
+        if asked:
+            self.inquire(Mend)
+        yield (answer := self.inquire(Mend, action="step"))
         while not answer.remaining.done:
-            yield (answer := self.inquire(Mend, retrained=answer.retrained))
+            yield (answer := self.inquire(Mend, action="step", retrained=answer.retrained))
 
     def mend(self):
         return [*self.mending()]

@@ -90,7 +90,10 @@ class Remaining(BaseModel):
     to_sample: int = Field(description="Hours whose training rows are to be made again.")
     retraining: bool = False
     to_issue: int = Field(description="Hours to be estimated again.")
-    failure: str | None = Field(None, description="Why retraining failed. Ask again to retry it.")
+    failure: str | None = Field(
+        None, description="Why it has stopped. It is tried again each hour, and on a POST."
+    )
+    waiting: int = Field(0, description="Changed hours that are left for a later round.")
 
     @property
     def done(self) -> bool:

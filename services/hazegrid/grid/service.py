@@ -27,7 +27,7 @@ from hazegrid.domain.status import FLAGS, StationStatus
 from hazegrid.grid.issuing import reissue, settled_samples
 from hazegrid.grid.muting import obey, retirements_first, take_listed
 from hazegrid.grid.past.loading import Loading
-from hazegrid.grid.past.mending import mend
+from hazegrid.grid.past.mending import mend, mend_when_due
 from hazegrid.grid.past.requests import answer_to
 from hazegrid.grid.past.timeline import PastState, Timeline, estimates_of
 from hazegrid.grid.review.hindsight import HINDSIGHT_HOURS
@@ -104,7 +104,7 @@ class Grid(StatefulService[GridInput]):
     def handle(self, message: GridInput) -> Iterator[Message]:
         match message:
             case Tick():
-                return self._on_tick(message)
+                return self._on_tick_and_mend(message)
             case Observations() if message.mode != "live":
                 return Loading(self._timeline, message).run()
             case Observations():
@@ -146,6 +146,10 @@ class Grid(StatefulService[GridInput]):
         opened = state.region.start_of(state.open_hour)
         yield HourOpened(region=tick.region, settings=tick.settings, hour=state.open_hour)
         yield Clock(region=tick.region, tick=tick.id, hour=state.open_hour, time=opened)
+
+    def _on_tick_and_mend(self, tick: Tick) -> Iterator[Message]:
+        yield from self._on_tick(tick)
+        yield from mend_when_due(self._timeline)
 
     def _on_batch(self, part: Observations) -> Iterator[Message]:
         state = self._state

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -113,14 +113,18 @@ class Courier:
             self.bus.publish([*map(Envelope.of, requests)])
             return [each for a in answers for each in a.result(PATIENCE_SECONDS).standings]
 
-    def ask(self, inquiry: Inquiry) -> Answer:
+    def ask(self, inquiry: Inquiry, patience: float = PATIENCE_SECONDS) -> Answer:
         """Waits too for any map that it issued to be stored. Raises `TimeoutError`."""
         with self._news.awaiting(("answer", inquiry.region, inquiry.id)) as awaited:
             self.bus.publish([Envelope.of(inquiry)])
-            answer: Answer = awaited.result(PATIENCE_SECONDS)
+            answer: Answer = awaited.result(patience)
         if answer.issued:
-            self._news.wait_until_stored(inquiry.region, answer.issued, PATIENCE_SECONDS)
+            self._news.wait_until_stored(inquiry.region, answer.issued, patience)
         return answer
+
+    def when_mending_is_due(self, wake: Callable[[str], None]) -> None:
+        """It is given the region's name, on the bus's thread."""
+        self._news.on_mending_due = wake
 
     def start_fuser(self, region: str, nodes: list[Node]) -> None:
         self.bus.publish([Envelope.of(StartingNetwork(region=region, nodes=nodes))])

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +12,7 @@ from hazegrid.domain.internal.progress import (
     Answer,
     CaughtUp,
     Issued,
+    MendingDue,
     Progress,
     Receipt,
     Standings,
@@ -35,6 +36,7 @@ class News:
         self._waiting: dict[Future[Any], Awaited] = {}
         self._halves: dict[Future[Any], dict[str, Receipt]] = {}
         self._stored_lately: deque[Awaited] = deque(maxlen=STORED_REMEMBERED)
+        self.on_mending_due: Callable[[str], None] = lambda region: None  # it must not block
         bus.follow(Topic.PROGRESS, self._on_progress)
         bus.follow(Topic.PARKED, self._on_parked)
 
@@ -62,6 +64,9 @@ class News:
         message = decode_progress(envelope.value)
         kinds: list[str] = [message.type]
         match message:
+            case MendingDue():
+                self.on_mending_due(message.region)
+                return
             case Receipt():
                 about = message.batch
             case Verdict():

@@ -13,9 +13,11 @@ from hazegrid.cli.settings import Settings
 from hazegrid.ingest.http.backlog import LOOK_SECONDS
 from hazegrid.ingest.http.gate import Gate
 from hazegrid.ingest.live import TICK_SECONDS
+from hazegrid.ingest.mender import mending
 from hazegrid.runtime import metrics, parking
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.chores import every
+from hazegrid.runtime.lease import Leases
 
 WATCH_SECONDS = 5
 
@@ -33,6 +35,7 @@ def keep_time(settings: Settings, gate: Gate, places: Sequence[Path], replica: s
         closing(Cities(places, gate, Loader(settings, courier, replica))) as cities,
         every(TICK_SECONDS, "ticking", lambda: courier.tick_live(*courier.regions.values())),
         every(LOOK_SECONDS, "measuring lag", gate.backlog.look),
+        mending(courier, Leases(courier.store, replica)),
         every(TICK_SECONDS, "counting parked messages", count_parked),
     ):
         cities.start()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hazegrid.cli.options import check_writable, load_settings, servers_data
+from hazegrid.cli.past.hangup import surviving_hangup
 
 if TYPE_CHECKING:
     from hazegrid.domain.past import ReadingsQuery
@@ -45,9 +46,9 @@ def backfill(
     from hazegrid.cli.past import repair
     from hazegrid.cli.past.server import connected
 
-    with connected(load_settings(), url, data) as server:
-        for city in cities:
-            repair.backfill(server, city, start, end)
+    with surviving_hangup() as hung_up, connected(load_settings(), url, data) as server:
+        for region in [repair.backfill(server, city, start, end) for city in cities]:
+            repair.watch_mending(server, region, hung_up)
 
 
 @repairs.command()
@@ -72,8 +73,9 @@ def repair(
     from hazegrid.cli.past import repair
     from hazegrid.cli.past.server import connected
 
-    with connected(load_settings(), url, data) as server:
-        repair.repair(server, server.region(region), station, start, end, replace)
+    with surviving_hangup() as hung_up, connected(load_settings(), url, data) as server:
+        repair.repair(server, found := server.region(region), station, start, end, replace)
+        repair.watch_mending(server, found, hung_up)
 
 
 def _status_command(name: str, status: "Status", help: str) -> None:

@@ -1,6 +1,6 @@
 """`hazegrid backfill`, `repair`, `mute`, `retire` and `restore`."""
 
-import time
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -20,10 +20,10 @@ from hazegrid.domain.region import Region
 from hazegrid.ingest.city_file import read_region
 from hazegrid.ingest.past_batches import Dated, batches_of, records_of, replacements_in
 
-RETRAINING_SECONDS = 0.5  # between looks
+LOOK_SECONDS = 0.5
 
 
-def backfill(server: Server, folder: Path, start: str | None, end: str | None) -> None:
+def backfill(server: Server, folder: Path, start: str | None, end: str | None) -> Region:
     own = read_region(folder)
     if (region := server.region(own.name)).timezone != own.timezone:
         raise UserError(f"{folder} is in {own.timezone}, but the server's is in {region.timezone}")
@@ -37,7 +37,8 @@ def backfill(server: Server, folder: Path, start: str | None, end: str | None) -
         raise UserError(f"{folder} has no readings{' in that period' if start or end else ''}")
     outcome = _load(server, region, "backfill", hours, records_of(city, hours))
     _report(region, outcome, city.refusals)
-    _mend(server, region)
+    _start_mending(server, region)
+    return region
 
 
 def repair(
@@ -57,7 +58,7 @@ def repair(
     if records:
         hours = range(records[0][0], records[-1][0] + 1)
         _report(region, _load(server, region, "replacement", hours, records))
-    _mend(server, region)
+    _start_mending(server, region)
 
 
 def set_status(
@@ -105,16 +106,24 @@ def _report(region: Region, outcome: Outcome, unread: Sequence[Refusal] = ()) ->
     list_refusals([*unread, *outcome.refusals])
 
 
-def _mend(server: Server, region: Region) -> None:
-    """Of whatever is owed, even if it was another command that left it undone."""
+def _start_mending(server: Server, region: Region) -> None:
+    if not server.ask("POST", path_of(region, "mending"), Remaining).done:
+        say(f"The server is mending {region.name}, and will carry on if you stop watching.")
+
+
+def watch_mending(server: Server, region: Region, over: threading.Event) -> None:
     columns, most = (*Progress.get_default_columns(), MofNCompleteColumn()), Counter[str]()
     with Progress(*columns, console=console, transient=True, refresh_per_second=4) as progress:
         task = progress.add_task("Mending", total=None)
-        while not (left := server.ask("POST", path_of(region, "mending"), Remaining)).done:
+        while not (left := server.ask("GET", path_of(region, "mending"), Remaining)).done:
             if left.failure:
-                raise UserError(f"retraining failed: {left.failure}. Run the command again")
+                raise UserError(
+                    f"mending has stopped: {left.failure}. The server tries again each hour; "
+                    "to try now, run the command again"
+                )
             stage = "Sampling" if left.to_sample else "Retraining" if left.retraining else "Mapping"
             most[stage] = total = max(most[stage], hours := left.to_sample or left.to_issue)
             progress.update(task, description=stage, total=total, completed=total - hours)
-            time.sleep(RETRAINING_SECONDS if stage == "Retraining" else 0)
+            if over.wait(LOOK_SECONDS):
+                return
     say(f"The forest and the history of {region.name} are up to date.")

@@ -143,9 +143,13 @@ class SetStatus(Inquiry):
 
 
 class Mend(Inquiry):
-    """Take one step of what changes to the past call for."""
+    """Start a round of mending now, take a step of it, say what remains, or stop for a failure."""
+
+    upgrades = {2: []}
 
     type: Literal["mend"] = "mend"
+    action: Literal["start", "step", "watch", "halt"] = "start"
+    failure: str | None = None
     retrained: int | None = None  # as the last answer gave it
 
 

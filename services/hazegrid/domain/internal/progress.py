@@ -97,5 +97,13 @@ class Stored(Message, Issued):
     type: Literal["stored"] = "stored"
 
 
-Progress = Receipt | Verdict | Standings | CaughtUp | Answer | Stored
+class MendingDue(Message):
+    """Changes to a region's past have left `grid` with work, which it does when asked for steps."""
+
+    topic = Topic.PROGRESS
+
+    type: Literal["mending-due"] = "mending-due"
+
+
+Progress = Receipt | Verdict | Standings | CaughtUp | Answer | Stored | MendingDue
 decode_progress: Callable[[bytes], Progress] = decoder(Progress)

@@ -11,6 +11,7 @@ from hazegrid.grid.muting import retirements_first, take_listed
 from hazegrid.grid.past.archive import DAY
 from hazegrid.grid.past.hours import Mean, Origin, rows_of
 from hazegrid.grid.past.timeline import Timeline
+from hazegrid.grid.past.withdrawing import withdraw_hour
 from hazegrid.grid.records.stations import Stations
 from hazegrid.grid.state import GridState
 
@@ -30,15 +31,18 @@ class Loading:
         live, part, changed = self._live, self._part, []
         self._add_stations()
         for hour, records in sorted(self._by_hour().items()):
+            withdrawn = withdraw_hour(self._timeline, hour)
             if hour < self._timeline.oldest:
                 self._archive(hour, records)
                 continue
             taken = self._add(live, records)
             self._count(used := sum(is_new for _, is_new in taken), len(taken))
-            changed += [hour] if used else []
+            changed += [hour] if used or withdrawn else []
         live.touched = [hour for hour in live.touched if hour not in changed]
         yield from self._refusals
         yield from self._timeline.settle(changed)
+        if part.mode == "replacement" and part.receipt.used:
+            self._past.schedule.note_change(live.tick.time).urgent = True
         if receipt := live.whole_receipt(part.receipt, part.last_part):
             yield receipt
 
@@ -134,7 +138,7 @@ class Loading:
         }
         if fresh or moved:
             self._timeline.archive.put(hour, after.with_means(fresh))
-            self._timeline.owe(hour)
+            self._timeline.note_change(hour)
 
     def _loading_at(self, hour: int) -> GridState:
         """A state that would take this hour's records, and has those of the last few."""

@@ -1,32 +1,119 @@
-"""Pays what is owed to changed hours, in steps so small that live data never waits long.
+"""Recomputes the hours whose readings changed, in steps so small that live data never waits long.
 
 First they and the days after them are reviewed, and training rows are made again for those that
 have changed. Then, once the learner has retrained, their maps are.
 An archived hour is played through a scratch state, as a replay would, after the weeks before it.
 """
 
+import math
 from collections.abc import Iterator
 
 from hazegrid.domain.internal.grid import Mend
 from hazegrid.domain.internal.learner import CellFeatures, Mending, Unknown
-from hazegrid.domain.internal.progress import Issued
+from hazegrid.domain.internal.progress import Answer, Issued, MendingDue
 from hazegrid.domain.messages import STALE_AFTER_HOURS, Message
+from hazegrid.domain.past import Remaining
 from hazegrid.grid.issuing import samples_for
 from hazegrid.grid.past.archive import DAY
 from hazegrid.grid.past.hours import are_alike, in_use_of
-from hazegrid.grid.past.timeline import Timeline, estimates_of
+from hazegrid.grid.past.schedule import Failure
+from hazegrid.grid.past.timeline import PastState, Timeline, estimates_of
+from hazegrid.grid.past.withdrawing import withdraw_more
 from hazegrid.grid.records.readings import HOURS_KEPT
 from hazegrid.grid.state import GridState, Issue
 
 STATION_HOURS_A_STEP = 1000
 
 
+def mend_when_due(timeline: Timeline) -> Iterator[MendingDue]:
+    """Call it at each tick. It says so at every one, so mending resumes after any interruption."""
+    live, schedule = timeline.live, timeline.past.schedule
+    if not live.tick.live:
+        return
+    if schedule.failure and schedule.failure.hour != live.open_hour:
+        schedule.failure = None
+    if schedule.is_due(live.tick.time, busy=_has_work(timeline.past)):
+        if schedule.waiting and schedule.waiting.is_quiet(live.tick.time):
+            timeline.past.loading = None
+        timeline.start_round()
+    yield from _call_for_steps(timeline)
+
+
 def mend(timeline: Timeline, request: Mend) -> Iterator[Message]:
-    past, messages, emptied = timeline.past, list[Message](), []
-    past.loading, sampling = None, bool(past.to_sample)
+    past, schedule = timeline.past, timeline.past.schedule
+    if request.action == "step":
+        yield from _step(timeline, request)
+        return
+    if request.action == "start":
+        schedule.failure = past.loading = None
+        timeline.start_round()
+    elif request.failure:
+        schedule.failure = Failure(cause=request.failure, hour=timeline.live.open_hour)
+    yield from _call_for_steps(timeline)
+    to_sample, to_issue = _hours_left(past)
+    remaining = Remaining(
+        to_sample=to_sample,
+        retraining=bool(to_issue and not to_sample) and past.retrained != past.changes,
+        to_issue=to_issue,
+        failure=schedule.failure.cause if schedule.failure else None,
+        waiting=len(schedule.waiting.hours) if schedule.waiting else 0,
+    )
+    yield Answer(region=request.region, request=request.id, remaining=remaining)
+
+
+def _call_for_steps(timeline: Timeline) -> Iterator[MendingDue]:
+    if _has_work(timeline.past) and not timeline.past.schedule.failure:
+        yield MendingDue(region=timeline.live.region.name)
+
+
+def _has_work(past: PastState) -> bool:
+    return any(_hours_left(past))
+
+
+def _hours_left(past: PastState) -> tuple[int, int]:
+    """To sample, and to issue."""
+    return len(past.to_sample) + _is_withdrawing(past), len(past.to_issue) + past.issuing
+
+
+def _is_withdrawing(past: PastState) -> bool:
+    """Until its round starts, a long withdrawal is left to its caller, who counts the readings."""
+    waiting = past.schedule.waiting
+    return bool(past.to_withdraw) and not (waiting and waiting.urgent)
+
+
+def _step(timeline: Timeline, request: Mend) -> Iterator[Message]:
+    past, messages, emptied = timeline.past, list[Message](), list[int]()
+    past.retrained = request.retrained or past.retrained
+    if _is_withdrawing(past):
+        messages += withdraw_more(timeline)
+        timeline.start_round()
+    else:
+        _recompute(timeline, request.retrained, messages, emptied)
+    yield from messages
+    start_of = timeline.live.region.start_of
+    maps = [each for each in messages if isinstance(each, CellFeatures | Unknown)]
+    past.issuing = bool(maps)
+    to_sample, to_issue = _hours_left(past)
+    yield Mending(
+        region=request.region,
+        request=request.id,
+        changes=past.changes,
+        to_sample=to_sample,
+        to_issue=to_issue,
+        emptied=emptied,
+        issued=Issued(time=start_of(maps[-1].hour), revision=maps[-1].revision) if maps else None,
+    )
+
+
+def _recompute(
+    timeline: Timeline, retrained: int | None, messages: list[Message], emptied: list[int]
+) -> None:
+    """A step's worth of hours. It adds to both lists."""
+    past = timeline.past
+    sampling = bool(past.to_sample)
     owed = past.to_sample if sampling else past.to_issue
-    step = min(DAY, STATION_HOURS_A_STEP // max(len(timeline.live.stations.entries), 1))
-    for _ in range(step if sampling or request.retrained == past.changes else 0):
+    step = min(DAY, math.ceil(STATION_HOURS_A_STEP / (len(timeline.live.stations.entries) or 1)))
+    for _ in range(step if sampling or retrained == past.changes else 0):
         if not owed or (messages and not sampling):
             break
         if not (state := _state_for(timeline, hour := owed.first)):
@@ -51,19 +138,6 @@ def mend(timeline: Timeline, request: Mend) -> Iterator[Message]:
         timeline.relearn()
     if not owed:
         past.scratch = None
-
-    yield from messages
-    maps = (each for each in messages if isinstance(each, CellFeatures | Unknown))
-    start_of = timeline.live.region.start_of
-    yield Mending(
-        region=request.region,
-        request=request.id,
-        changes=past.changes,
-        to_sample=len(past.to_sample),
-        to_issue=len(past.to_issue),
-        emptied=emptied,
-        issued=next((Issued(time=start_of(m.hour), revision=m.revision) for m in maps), None),
-    )
 
 
 def _state_for(timeline: Timeline, hour: int) -> GridState | None:

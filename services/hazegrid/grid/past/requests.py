@@ -2,26 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from itertools import islice
 
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.grid import Inquiry, ListReadings, ListStations, WithdrawReadings
 from hazegrid.domain.internal.progress import Answer
-from hazegrid.domain.messages import MOST_PAST_DAYS, Message
+from hazegrid.domain.messages import Message
 from hazegrid.domain.past import HeldReading, Listing, StationPage, Withdrawn
 from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.domain.status import FLAGS
-from hazegrid.grid.past.archive import DAY
 from hazegrid.grid.past.hours import InUse, Mean, Origin, in_use_of
-from hazegrid.grid.past.spans import Spans
 from hazegrid.grid.past.timeline import Timeline
+from hazegrid.grid.past.withdrawing import withdraw
 from hazegrid.grid.status import station_statuses
 
-STRETCH_HOURS = MOST_PAST_DAYS * DAY
 STRETCH_READINGS = 1000  # and the rest of their last hour
 PAGE_STATIONS = 250  # which fit in a message, whatever their names
-MOST_PERIODS = 1000  # withdrawn from one station
 
 
 @contextmanager
@@ -45,13 +40,8 @@ def answer_to(
         else:
             stations = {timeline.live.stations.find(name) for name in request.stations}
             answer.withdrawn = Withdrawn()
-            yield from _withdraw(timeline, request, stations, answer.withdrawn)
+            yield from withdraw(timeline, stations, request.start, request.stop, answer.withdrawn)
     yield answer
-
-
-def _stretch(timeline: Timeline, start: int, stop: int) -> tuple[list[int], datetime | None]:
-    hours = [*islice(timeline.held(start, stop), STRETCH_HOURS + 1)]
-    return hours, timeline.live.region.start_of(hours.pop()) if hours[STRETCH_HOURS:] else None
 
 
 def _station_page(timeline: Timeline, after: str) -> StationPage:
@@ -64,7 +54,7 @@ def _station_page(timeline: Timeline, after: str) -> StationPage:
 def listing_of(timeline: Timeline, request: ListReadings) -> Listing:
     """Changes nothing. Raises `Refused`."""
     stations = {timeline.live.stations.find(name) for name in request.stations}
-    hours, rest = _stretch(timeline, request.start, request.stop)
+    hours, rest = timeline.stretch(request.start, request.stop)
     names = {number: name for name, number in timeline.live.stations.numbers.items()}
     readings: list[HeldReading] = []
     for hour in hours:
@@ -92,32 +82,3 @@ def _flag(mean: Mean) -> str | None:
     if mean.origin == Origin.WITHDRAWN:
         return "withdrawn"
     return FLAGS[mean.flag - 1] if mean.flag else None if mean.complete else "incomplete"
-
-
-def _withdraw(
-    timeline: Timeline, request: WithdrawReadings, stations: set[int], outcome: Withdrawn
-) -> Iterator[Message]:
-    live, past = timeline.live, timeline.past
-    if any(len(past.withdrawn.get(n, Spans()).spans) >= MOST_PERIODS for n in stations):
-        raise Refused("limit", f"a station may have {MOST_PERIODS:,} separate periods withdrawn")
-    stop = min(request.stop, live.open_hour + 1)  # what is yet to be measured may be sound
-    for number in sorted(stations):
-        past.withdrawn.setdefault(number, Spans()).add(request.start, stop)
-    past.loading = None
-
-    hours, outcome.next = _stretch(timeline, request.start, stop)
-    changed = []
-    for hour in hours:
-        gone = {
-            number: mean._replace(origin=Origin.WITHDRAWN)
-            for number, mean in timeline.means(hour).items()
-            if number in stations and mean.origin != Origin.WITHDRAWN
-        }
-        for number in stations:
-            live.readings.ledger.hours.get(hour, {}).pop(str(number), None)
-        if gone:
-            outcome.withdrawn += len(gone)
-            timeline.archive.put(hour, timeline.archive.get(hour).with_means(gone))
-            timeline.owe(hour)
-            changed += [hour] if hour >= timeline.oldest else []
-    yield from timeline.settle(changed)

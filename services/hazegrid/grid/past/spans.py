@@ -25,6 +25,11 @@ class Spans(BaseModel):
             start, stop = min(start, touching[0][0]), max(stop, touching[-1][1])
         self.spans = [*before, (start, stop), *after]
 
+    def remove(self, start: int, stop: int) -> None:
+        if start < stop:
+            sides = (((a, min(b, start)), (max(a, stop), b)) for a, b in self.spans)
+            self.spans = [(a, b) for both in sides for a, b in both if a < b]
+
     def drop_first(self) -> None:
         start, stop = self.spans[0]
         self.spans[:1] = [(start + 1, stop)] if start + 1 < stop else []

@@ -1,24 +1,27 @@
 """A region's hours, live and archived, and what is owed to those that an operator has changed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from datetime import datetime
+from itertools import chain, islice
 
 from pydantic import BaseModel
 
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.learner import Unknown
-from hazegrid.domain.messages import STALE_AFTER_HOURS, Message
+from hazegrid.domain.messages import MOST_PAST_DAYS, STALE_AFTER_HOURS, Message
 from hazegrid.domain.records import Reading
 from hazegrid.geostat.records import RECORD_HOURS
 from hazegrid.grid.issuing import reissue
 from hazegrid.grid.past.archive import DAY, Archive, Catalogue
 from hazegrid.grid.past.hours import Mean, Origin, are_alike, in_use_of, rows_of
+from hazegrid.grid.past.schedule import Schedule
 from hazegrid.grid.past.spans import Spans
 from hazegrid.grid.prior.lessons import RECENT_HOURS
 from hazegrid.grid.state import GridState
 from hazegrid.runtime.store import Store
 
+STRETCH_HOURS = MOST_PAST_DAYS * DAY
 LEANING_HOURS = RECENT_HOURS  # after a changed hour, so many have a prior that it helped to tune
 REVIEWED_HOURS = RECORD_HOURS  # and so many may get other flags or corrections
 
@@ -29,7 +32,12 @@ class PastState(BaseModel):
     catalogue: Catalogue = Catalogue()
     withdrawn: dict[int, Spans] = {}  # by station
     former_stations: list[int] = []  # known only from a backfill
+    schedule: Schedule = Schedule()
+    to_withdraw: dict[int, Spans] = {}  # by station: withdrawn, but still in their hours
+    # The rest is of the round of mending that is under way.
     changes: int = 0
+    retrained: int = 0  # the forest has taken in so many of them
+    issuing: bool = False  # the last step's map may not be in the history yet
     to_sample: Spans = Spans()  # all are reviewed, and those that are to be issued are sampled
     to_issue: Spans = Spans()
     unlearned: bool = False  # the live state's settled means have changed
@@ -77,6 +85,11 @@ class Timeline:
         archived = (hour for hour in chain(*days) if start <= hour < min(stop, self.oldest))
         return chain(archived, range(max(start, self.oldest), min(stop, self.live.open_hour + 1)))
 
+    def stretch(self, start: int, stop: int) -> tuple[list[int], datetime | None]:
+        """The first of those, and where the rest begin."""
+        hours = [*islice(self.held(start, stop), STRETCH_HOURS + 1)]
+        return hours, self.live.region.start_of(hours.pop()) if hours[STRETCH_HOURS:] else None
+
     def check_wanted(self, reading: Reading) -> None:
         """Raises `Refused`."""
         spans = self.past.withdrawn.get(self.live.stations.find(reading.station_id))
@@ -87,14 +100,23 @@ class Timeline:
                 "withdrawn; `hazegrid repair --replace` takes new ones",
             )
 
-    def owe(self, hour: int) -> None:
-        """Its evidence has changed."""
-        past = self.past
-        self.owe_maps(hour)
-        past.to_sample.add(hour, min(hour + REVIEWED_HOURS, self.live.newest_hour) + 1)
-        past.changes += 1
-        if past.scratch and hour < past.scratch.open_hour:
-            past.scratch = None
+    def note_change(self, hour: int) -> None:
+        """Its evidence has changed. A round that is under way is not disturbed."""
+        self.past.schedule.note_change(self.live.tick.time).hours.add(hour, hour + 1)
+
+    def start_round(self) -> None:
+        """Of mending. The changes that have been waiting join any that are left of the last."""
+        past, schedule = self.past, self.past.schedule
+        if not (waiting := schedule.waiting):
+            return
+        schedule.waiting, schedule.last_round = None, self.live.tick.time
+        for start, stop in waiting.hours.spans:
+            for hour in range(start, stop):
+                self.owe_maps(hour)
+            past.to_sample.add(start, min(stop + REVIEWED_HOURS, self.live.newest_hour + 1))
+            past.changes += 1
+            if past.scratch and start < past.scratch.open_hour:
+                past.scratch = None
 
     def owe_maps(self, hour: int) -> None:
         """Other values are in use for it."""
@@ -106,10 +128,10 @@ class Timeline:
         if not changed:
             return
         live = self.live
-        with self._reviewing_from(min(changed)):
+        with self._reviewing_from(min(changed), self.note_change):
             for hour in sorted(changed):
                 live.readings.average(hour)
-                self.owe(hour)
+                self.note_change(hour)
             self.hear_again(changed)
         recent = max(min(changed), live.open_hour - STALE_AFTER_HOURS)
         for hour in range(recent, live.newest_hour + 1):
@@ -118,12 +140,12 @@ class Timeline:
     def relearn(self) -> None:
         """Once the live state has taken in archived hours, which its own were judged by."""
         if self.past.unlearned:
-            with self._reviewing_from(self.oldest):
+            with self._reviewing_from(self.oldest, self.owe_maps):
                 self.past.unlearned = False
 
     @contextmanager
-    def _reviewing_from(self, first: int) -> Iterator[None]:
-        """After the block, live hours are reviewed afresh, and owed if they come out otherwise."""
+    def _reviewing_from(self, first: int, on_change: Callable[[int], None]) -> Iterator[None]:
+        """After the block, live hours are reviewed afresh, and some may come out otherwise."""
         live, means = self.live, self.live.readings.means
         before = {hour: in_use_of(means.get(hour)) for hour in range(first, live.newest_hour + 1)}
         yield
@@ -133,7 +155,7 @@ class Timeline:
         live.evidence(live.newest_hour)
         for hour, was in before.items():
             if not are_alike(was, in_use_of(means.get(hour))):
-                self.owe_maps(hour)
+                on_change(hour)
 
     def hear_again(self, changed: Collection[int]) -> None:
         """A station's last reading may have been taken away."""

@@ -34,7 +34,8 @@ from hazegrid.ingest.news import ServiceFailed
 from hazegrid.runtime.operators import Operators
 from hazegrid.runtime.regions import all_regions, find_region
 
-MENDING_SECONDS = 2  # of steps, for one request
+WATCH_SECONDS = 2  # for which a POST waits for mending to end
+LOOK_SECONDS = 0.5
 
 
 class Unwanted(Period):
@@ -104,7 +105,7 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
     async def post_withdrawal(
         found: Annotated[Region, Depends(permitted)], unwanted: Annotated[Unwanted, Query()]
     ) -> Withdrawn:
-        """Take readings out of use, and refuse them if they come again. Mending should follow."""
+        """Take readings out of use, and refuse them if they come again."""
         with _checking():
             start, stop = unwanted.hours(found)
         inquiry = WithdrawReadings(
@@ -128,21 +129,26 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
 
     @router.post("/{region}/mending")
     async def post_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:
-        """Retrain and reissue after a backfill or a withdrawal. Repeat it until nothing remains."""
-        return await lane.run(mend, found.name)
+        """Retrain and reissue now for all changes so far. The server carries on by itself."""
+        return await lane.run(start_mending, found.name)
 
-    def mend(region: str) -> Remaining:
-        """A step starts only once the last has gone all the way, so no queue builds up."""
-        deadline, retrained = time.monotonic() + MENDING_SECONDS, None
-        while True:
-            answer = ask(Mend(region=region, retrained=retrained))
-            remaining, was_ready, retrained = answer.remaining, retrained, answer.retrained
-            assert remaining
-            waiting = remaining.failure or (remaining.retraining and not remaining.to_sample)
-            # A request's first step never issues, so it must not be its last.
-            may_stop = was_ready is not None or retrained is None
-            if remaining.done or waiting or (may_stop and time.monotonic() > deadline):
-                return remaining
+    @router.get("/{region}/mending")
+    async def get_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:
+        """What remains to be done after backfills and withdrawals."""
+        return await lane.run(remaining_after, Mend(region=found.name, action="watch"))
+
+    def start_mending(region: str) -> Remaining:
+        """It watches for a moment, as clients may repeat it with no pause until nothing remains."""
+        deadline, left = time.monotonic() + WATCH_SECONDS, remaining_after(Mend(region=region))
+        while not (left.done or left.failure) and time.monotonic() < deadline:
+            time.sleep(LOOK_SECONDS)
+            left = remaining_after(Mend(region=region, action="watch"))
+        return left
+
+    def remaining_after(request: Mend) -> Remaining:
+        remaining = ask(request).remaining
+        assert remaining
+        return remaining
 
     def ask(inquiry: Inquiry) -> Answer:
         try:

@@ -1,0 +1,28 @@
+"""Lets a command finish sending its records after its terminal has closed."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def surviving_hangup() -> Iterator[threading.Event]:
+    """Yields an event that is set once no one is watching. Call it on the main thread."""
+    hung_up = threading.Event()
+
+    def carry_on(*_: object) -> None:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123  (a device, not a path)
+            for output in (1, 2):  # a write to a closed terminal would raise
+                os.dup2(nowhere.fileno(), output)
+        hung_up.set()
+
+    if not hasattr(signal, "SIGHUP"):  # on Windows
+        yield hung_up
+        return
+    before = signal.signal(signal.SIGHUP, carry_on)
+    try:
+        yield hung_up
+    finally:
+        signal.signal(signal.SIGHUP, before)

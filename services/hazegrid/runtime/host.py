@@ -11,6 +11,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from hazegrid.domain.internal.base import Arrival
+from hazegrid.domain.internal.grid import Withdrawal
+from hazegrid.domain.internal.learner import ForgetPhotos
 from hazegrid.domain.messages import Batch, Message, Rejected, Topic
 from hazegrid.domain.region import is_region_name
 from hazegrid.runtime import metrics, parking
@@ -104,7 +106,7 @@ class Host:
             if deaths >= MOST_DEATHS:
                 raise RuntimeError(f"{deaths} processes died while handling it")
             outputs = tenant.handle(delivery) if tenant else self._stateless(raw)
-            yield from _held_back(_packed(output, delivery) for output in outputs)
+            yield from _held_back(_packed(output, delivery) for output in self._watched(outputs))
         except NOT_THE_MESSAGES_FAULT:
             raise
         except FromNewerRelease:
@@ -122,6 +124,12 @@ class Host:
             metrics.PARKED.labels(name).inc()
             self._due = 0
             yield Envelope.of(parked, delivery.since)
+
+    def _watched(self, outputs: Iterable[Message]) -> Iterator[Message]:
+        for output in outputs:
+            if isinstance(output, Withdrawal | ForgetPhotos):
+                self._due = 0  # an erasure is answered only once the checkpoint is without it
+            yield output
 
     def _stateless(self, raw: bytes) -> Iterable[Message]:
         if self.stateful:

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,10 +13,10 @@ from filelock import FileLock, Timeout
 
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.messages import Topic
-from hazegrid.runtime.bus import Envelope, Follower, Lag
+from hazegrid.runtime.bus import READ_BY, Envelope, Follower, Lag
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.offsets import Stopwatch
+from hazegrid.runtime.offsets import Span, Stopwatch
 from hazegrid.runtime.pulse import Pulse
 from hazegrid.runtime.service import Service
 from hazegrid.runtime.store import FolderStore
@@ -36,6 +36,8 @@ class EmbeddedRunner:
     With `retry`, a service that finds the disk full tries again until there is room. One that
     does no work for `stall_seconds` fails `check_progress`.
     """
+
+    retention_hours = 0
 
     def __init__(
         self,
@@ -99,6 +101,13 @@ class EmbeddedRunner:
             else:
                 lags.append(self._stopwatch.no_lag(service.name, 0))
         return lags
+
+    def spans(self, service: str) -> list[Span]:
+        _, span = self._queue.waiting(READ_BY[service])
+        return [span] if span else []
+
+    def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
+        self._queue.purge(topics, unwanted)
 
     def partition_of(self, topic: Topic, region: str) -> int:
         return 0

@@ -224,6 +224,47 @@ def test_a_station_that_moves_leaves_its_past_behind(read, live):
         assert [each.estimate(hour, moved).measured for hour in hours] == [False, True]
 
 
+@pytest.mark.parametrize("first", [0, 5, 12])  # 12 is midnight in UTC
+def test_a_folder_tells_whether_a_first_reading_is_a_days_mean(tmp_path, first):
+    rows = [reading("middle", first + 24 * day, 55) for day in range(2)]
+    rows += [reading("west", hour, 40 + hour % 3) for hour in range(first + 25)]
+    rows += [reading("east", hour, 50 + hour % 3) for hour in range(first, first + 25)]
+    pipeline = played(write_city(tmp_path / "town", town(), STATIONS, rows))
+    assert [pipeline.estimate(at(first), each).measured for each in STATIONS] == [True, False, True]
+    assert not pipeline.estimate(at(first + 24), MIDDLE).measured
+
+
+SLIP = {"lat": 39.903}  # 3 km south
+DATED = {"since": at(-2).isoformat()}
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        [[SLIP], [{}]],
+        [[{}], [SLIP], [{}]],
+        [[{}, SLIP | DATED], [{}]],
+        [[SLIP, {"since": at(-1).isoformat()}], [SLIP, {"since": at(-9).isoformat()}]],
+    ],
+)
+def test_a_mistyped_position_or_date_can_be_put_right(tmp_path, versions):
+    live = Pipeline(tmp_path / "live", town(), at(0))
+    for rows in versions:
+        stations = [*STATIONS[::2], *(MIDDLE | row for row in rows)]
+        city = city_in(write_city(tmp_path / "town", town(), stations, []))
+        live.restart()
+        live.send(**json.loads(next(city.station_batches())))
+        live.send(readings=[each for hour in (-6, -2, 0) for each in all_read(hour)])
+        live.tick(at(0.01))
+    for hour in (-6, -2, 0):
+        assert live.estimate(at(hour), MIDDLE).measured
+        assert not live.estimate(at(hour), MIDDLE | SLIP).measured
+
+    live.send(stations=[MIDDLE | SLIP | DATED])  # a true move, from a gateway
+    live.send(**json.loads(next(city.station_batches())))
+    assert live.estimate(at(0), MIDDLE | SLIP).measured
+
+
 def sighted(pipeline, seed, tags, **request):
     """The time and cell that a photo is given, or the code of its refusal."""
     picture = Camera(seed).photo(40, 50, 0)

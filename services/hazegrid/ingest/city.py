@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from hazegrid.ingest.sources.files import sources_in, table_files
 from hazegrid.ingest.sources.frames import Frame
 from hazegrid.ingest.sources.kinds import KINDS, READINGS, STATIONS
 from hazegrid.ingest.sources.source import Setting
+from hazegrid.ingest.station_fields import DERIVED_FIELDS, derived_fields
 from hazegrid.ingest.tables import Row
 
 HOURLY = ("readings", "weather", "traffic", "reports")
@@ -41,6 +42,7 @@ class City:
         setting = Setting(region.zone, region, self.refusals.append)
         tables = self._read(setting)
         self._stations = setting.roster.frame()
+        self._derived = derived_fields(self._stations, tables["readings"])
         self._follow_the_stations_hours(tables["readings"])
         self._hours = {name: self._by_hour(name, tables[name]) for name in HOURLY}
         self._readings = self._hours["readings"]
@@ -54,9 +56,10 @@ class City:
         """From the first reading to the last."""
         return range(min(self._readings, default=0), max(self._readings, default=-1) + 1)
 
-    def station_batches(self, without: str = "") -> Iterator[bytes]:
+    def station_batches(self, without: Collection[str] = ()) -> Iterator[bytes]:
         """What goes before any hour: the stations, and the points of interest."""
-        rows = ({k: v for k, v in row.items() if k != without} for row in self._stations.records())
+        whole = (row | self._derived[row["station_id"]] for row in self._stations.records())
+        rows = ({k: v for k, v in row.items() if k not in without} for row in whole)
         stations = zip(rows, self._stations.lines.tolist(), strict=True)
         yield from self._batches("stations", {"stations": (s | {"ref": r} for s, r in stations)})
         pois = (poi.model_dump() | {"ref": f"pois: {poi.category}"} for poi in self._pois)
@@ -79,10 +82,10 @@ class City:
         return {name: count for name, count in counts.items() if count}
 
     def fingerprint(self, cells: list[int] | None) -> str:
-        """Statuses and sensors' own fields follow a space: a replay stored without them resumes."""
+        """Fields that release 0.1.0 lacked follow a space, so that a replay of its resumes."""
         digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells} {self.network}".encode())
         sensors = hashlib.sha256()
-        digest.update(b"".join(self.station_batches(without="status")))
+        digest.update(b"".join(self.station_batches(without=("status", *DERIVED_FIELDS))))
         sensors.update(b"".join(self.station_batches()))
         for name, hours in self._hours.items():
             for frame in filter(None, map(hours.get, self.hours)):

@@ -29,6 +29,7 @@ from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.host import MOST_MESSAGE_BYTES
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster
+from hazegrid.runtime.kafka.worker import LOOK_SECONDS
 from hazegrid.runtime.parking import all_parked
 from hazegrid.runtime.store import FolderStore
 from tests.support.broker import tool, under_java
@@ -156,6 +157,50 @@ def test_the_markers_of_a_transaction_are_not_taken_for_lag(cluster, services):
     asyncio.run(write())
     eventually(lambda: mapped(services, time, 77))
     eventually(lambda: all(span.committed == span.end for span in cluster.bus.spans("features")))
+
+
+def test_only_committed_transactions_reach_the_map(cluster, services):
+    def span():
+        return cluster.bus.spans("features")[1]
+
+    def waiting():
+        return {lag[:2]: lag.messages for lag in cluster.bus.lags()}["features", 1]
+
+    async def write(kafka, pm25, hours_ago):
+        time, batch = reading(pm25, hours_ago)
+        await kafka.send_and_wait(PREFIX + Topic.INGEST, batch, partition=1)
+        return time, pm25
+
+    async def abort_twice():
+        async with (
+            AIOKafkaProducer(bootstrap_servers=cluster.plain, transactional_id="t") as kafka,
+            AIOKafkaProducer(bootstrap_servers=cluster.plain) as other,
+        ):
+            await kafka.begin_transaction()
+            aborted = [await write(kafka, 901, 12)]
+            behind = await write(other, 61, 11)
+            # Both wait for the transaction, also through a restart, and that is no stall.
+            services.processes["features"].terminate()
+            assert await asyncio.to_thread(services.processes["features"].wait, 60) == 0
+            await asyncio.to_thread(services.start, "features")
+            await asyncio.sleep(2 * LOOK_SECONDS + 1)
+            assert (waiting(), mapped(services, *behind)) == (2, None)
+            assert get(f"{services.urls['features']}/healthz")
+            await kafka.abort_transaction()
+
+            await kafka.begin_transaction()
+            aborted.append(await write(kafka, 902, 13))
+            await kafka.abort_transaction()  # the partition ends with this marker
+        return aborted, behind
+
+    followed, start = [], span().end
+    cluster.bus.follow(Topic.INGEST, lambda envelope: followed.append(envelope.value))
+    aborted, behind = asyncio.run(abort_twice())
+    eventually(lambda: mapped(services, *behind))
+    eventually(lambda: span().committed == span().end == start + 5)
+    eventually(lambda: not any(lag.messages for lag in cluster.bus.lags()))
+    assert not [each for each in aborted if mapped(services, *each)]
+    assert [json.loads(each)["readings"][0]["pm25"] for each in followed] == [61]
 
 
 def test_replicas_share_a_limit_with_one_that_starts_later(services):

@@ -29,6 +29,7 @@ from hazegrid.runtime.offsets import Span, Stopwatch
 from hazegrid.runtime.pulse import Pulse
 from hazegrid.sealed import Unreadable
 
+ISOLATION = "read_committed"
 SINCE = "hazegrid-since"  # a header
 PATIENCE_SECONDS = 20  # well before aiokafka would expire one batch, and go on to the next
 
@@ -88,6 +89,11 @@ class KafkaBus:
     def spans(self, service: str) -> list[Span]:
         return self._call(self._spans(service))
 
+    def readable_ends(self, topic: Topic) -> list[int]:
+        """By partition. A span's end is later while a transaction is open, and the rest waits."""
+        ends = self._call(self._stable_offsets.end_offsets(parts := self._parts(topic)))
+        return [ends[part] for part in parts]
+
     def lags(self) -> list[Lag]:
         return [
             self._stopwatch.lag(service, partition, span)
@@ -135,15 +141,20 @@ class KafkaBus:
         name = self.cluster.name_of(topic)
         return [TopicPartition(name, number) for number in range(self._partitions[topic])]
 
-    def _consumer(self) -> AIOKafkaConsumer:
-        return AIOKafkaConsumer(**self.cluster.connection, auto_offset_reset="earliest")
+    def _consumer(self, isolation: str = ISOLATION) -> AIOKafkaConsumer:
+        connection = self.cluster.connection
+        return AIOKafkaConsumer(
+            **connection, auto_offset_reset="earliest", isolation_level=isolation
+        )
 
     async def _connect(self) -> None:
         self._admin = AIOKafkaAdminClient(**self.cluster.connection)
         self._clients.push_async_callback(self._admin.close)
         await self._admin.start()
         self._cluster_id, self._partitions = await prepare_topics(self._admin, self.cluster)
-        self._offsets = await self._clients.enter_async_context(self._consumer())
+        # These two fetch no messages. The first also counts those behind an open transaction.
+        self._offsets = await self._clients.enter_async_context(self._consumer("read_uncommitted"))
+        self._stable_offsets = await self._clients.enter_async_context(self._consumer())
         self._producer = await self._clients.enter_async_context(Producer(self.cluster))
 
     async def _disconnect(self) -> None:

@@ -68,12 +68,13 @@ class Reader:
         """Reads what has lain unoffered since the last look."""
         try:
             spans = await asyncio.to_thread(self._bus.spans, self._name)
+            ends = await asyncio.to_thread(self._bus.readable_ends, self._host.kind.topic)
         except OSError as error:
             logger.error("%s", error)
             return
         for number, place in self._places.items():  # in case two commits crossed
             place.committed = spans[number].committed
-        overdue, self._ends = self._ends, {number: spans[number].end for number in self._assigned}
+        overdue, self._ends = self._ends, {number: ends[number] for number in self._assigned}
         for partition, end in overdue.items() if not self._busy.locked() else ():
             await self._read_to(partition, end)
         causes = (place.held_by for place in self._places.values())
@@ -114,7 +115,7 @@ class Reader:
                 logger.error("%s", error)
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
-            # Offsets with no message are a transaction's markers, or have expired.
+            # Offsets with no message were aborted, are a transaction's markers, or have expired.
             for delivery in deliveries or NOTHING:
                 end = delivery.offset + 1 if delivery else stop
                 async with self._busy:

@@ -14,9 +14,10 @@ from typing import Any
 import faust
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
+from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread, Consumer
 
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.kafka.bus import KafkaBus
+from hazegrid.runtime.kafka.bus import ISOLATION, KafkaBus
 from hazegrid.runtime.kafka.reader import Reader
 from hazegrid.runtime.memory import release_freed
 from hazegrid.runtime.pulse import Pulse
@@ -27,6 +28,20 @@ RELEASE_SECONDS = 2
 REBALANCE_SECONDS = 120  # the group waits this long for a message in hand
 
 logger = logging.getLogger(__name__)
+
+
+class _CommittedOnly(AIOKafkaConsumerThread):
+    """Faust's own skips aborted messages only under `exactly_once`, which has other effects."""
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = ISOLATION  # its fetcher is made later, when it starts
+        return consumer
+
+
+class _Consumer(Consumer):
+    def _new_consumer_thread(self) -> AIOKafkaConsumerThread:
+        return _CommittedOnly(self, loop=self.loop, beacon=self.beacon)
 
 
 class Worker:
@@ -86,6 +101,8 @@ class Worker:
             stream_buffer_maxsize=32,
             stream_recovery_delay=0,
         )
+        transport: Any = app.transport
+        transport.Consumer = _Consumer
         topic = app.topic(self._topic, allow_empty=True, acks=False)
         app.agent(topic, name=self._kind.name, concurrency=1)(self._consume)
         app.on_partitions_revoked.connect(self._on_revoked)

@@ -22,7 +22,7 @@ from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.operators import OPERATOR_TOKEN, Operators
 from hazegrid.runtime.service import Service
-from hazegrid.runtime.store import Store, open_store
+from hazegrid.runtime.store import Store, check_conditional_writes, open_store
 from hazegrid.runtime.tokens import DEVICE_SECRET, stored_secret
 
 if TYPE_CHECKING:
@@ -65,7 +65,8 @@ def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
 
     settings.require("brokers", "store")
     with KafkaBus(cluster_of(settings)) as bus:
-        yield bus, open_store(settings.store)
+        check_conditional_writes(store := open_store(settings.store))
+        yield bus, store
 
 
 def ingest_gate(settings: Settings, bus: Bus, store: Store) -> Gate:

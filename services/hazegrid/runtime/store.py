@@ -3,6 +3,7 @@
 import glob
 import hashlib
 import os
+import posixpath
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 Ranges = Sequence[tuple[int, int]]  # each a start and a stop, in bytes
 DRAFT_SECONDS = 5  # to write one; a slower write may lose its draft, and then fails
+
+PLACEHOLDER = ".keep"
+WRITE_CHECK = "checks/conditional-writes"
 
 
 class Conflict(OSError):
@@ -60,6 +64,19 @@ class Store(Protocol):
 
 def open_store(address: str) -> Store:
     return S3Store(address) if address.startswith("s3://") else FolderStore(Path(address))
+
+
+def check_conditional_writes(store: Store) -> None:
+    """Some S3 servers ignore the conditions, and then two workers can both own a region."""
+    with suppress(Conflict):
+        store.swap(WRITE_CHECK, b"written", None)
+    for header, tag in (("If-None-Match", None), ("If-Match", f'"{"0" * 32}"')):
+        with suppress(Conflict):
+            store.swap(WRITE_CHECK, b"overwritten", tag)
+            raise OSError(
+                f"the object store ignores {header} on writes, so workers could overwrite each "
+                "other's checkpoints; set HAZEGRID_STORE to one that honours conditional writes"
+            )
 
 
 class FolderStore:
@@ -183,6 +200,7 @@ class S3Store:
         self._bucket = obstore.store.S3Store.from_url(
             address, retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=10)}
         )
+        self._placeholders: set[str] = set()  # that this process has written
 
     def get(self, key: str) -> bytes | None:
         found = self.get_tagged(key)
@@ -221,7 +239,7 @@ class S3Store:
         with _as_os_errors(folder):
             found = self._bucket.list_with_delimiter(folder)
         paths = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
-        return sorted(path.rpartition("/")[2] for path in paths)
+        return sorted({path.rpartition("/")[2] for path in paths} - {PLACEHOLDER})
 
     def size(self, key: str) -> int | None:
         try:
@@ -236,23 +254,34 @@ class S3Store:
 
     def delete(self, key: str) -> None:
         with _as_os_errors(key):
-            self._bucket.delete(key)
+            self._delete([key])
 
     def delete_older(self, folder: str, before: datetime) -> None:
         with _as_os_errors(folder):
             for page in self._bucket.list(folder, chunk_size=1000):
-                self._bucket.delete([o["path"] for o in page if o["last_modified"] < before])
+                self._delete([o["path"] for o in page if o["last_modified"] < before])
 
     def delete_named(self, folder: str, prefix: str) -> None:
         start = f"{folder}/{prefix}"
         with _as_os_errors(folder):
             for page in self._bucket.list(folder, offset=start[:-1], chunk_size=1000):
-                self._bucket.delete([o["path"] for o in page if o["path"].startswith(start)])
+                self._delete([o["path"] for o in page if o["path"].startswith(start)])
                 if page[-1]["path"][: len(start)] > start:  # S3 lists in order
                     return
 
     def delete_drafts(self, folder: str) -> None:
         """An object is written in one request, which leaves none."""
+
+    def _delete(self, keys: list[str]) -> None:
+        """Leaves no folder empty.
+
+        SeaweedFS before 4.43 removes empty folders, with any object that arrives at that moment.
+        """
+        placeholders = {posixpath.join(posixpath.dirname(key), PLACEHOLDER) for key in keys}
+        for placeholder in placeholders - self._placeholders:
+            self._put(placeholder, b"", "overwrite")
+            self._placeholders.add(placeholder)
+        self._bucket.delete([key for key in keys if key not in placeholders])
 
     def _put(self, key: str, data: bytes, mode: "PutMode") -> str:
         with _as_os_errors(key):

@@ -12,7 +12,7 @@ x-store-keys: &store-keys
 
 x-settings: &settings
   <<: *store-keys
-  AWS_ENDPOINT: http://store:8333
+  AWS_ENDPOINT: http://store-proxy:8333
   AWS_ALLOW_HTTP: "true"
   AWS_REGION: us-east-1
   HAZEGRID_STORE: s3://hazegrid/data
@@ -50,6 +50,7 @@ x-service: &service
   depends_on: &prepared
     topics: {condition: service_completed_successfully}
     bucket: {condition: service_completed_successfully}
+    store-proxy: {condition: service_healthy}
   healthcheck:
     test:
       - CMD
@@ -97,11 +98,11 @@ services:
     command:
       - server
       - -dir=/data
-      # Only the S3 port asks for keys, so the others stay inside this container.
+      # Only S3 asks for keys, so every port stays inside this container. See store-proxy.
       - -ip=127.0.0.1
       - -ip.bind=127.0.0.1
       - -s3
-      - -s3.ip.bind=0.0.0.0
+      - -s3.localSocket=/data/s3.sock
       - -s3.port.iceberg=0
       - -master.telemetry=false
       - -master.volumePreallocate=false
@@ -114,6 +115,16 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
       interval: 5s
       start_period: 5m
+
+  store-proxy:
+    <<: *server
+    image: caddy:2.11.2
+    volumes: [./docker/store.Caddyfile:/etc/caddy/Caddyfile:ro, "store:/store:ro"]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]
+      interval: 5s
+      start_period: 5m
+    depends_on: [store] # whose image gives the new volume its owner
 
   bucket:
     <<: *server

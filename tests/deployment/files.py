@@ -49,9 +49,10 @@ def composed(folder, *city):
     return json.loads(config)["services"]
 
 
-def routes():
-    """The proxy's configuration."""
-    return json.loads(output(program("caddy"), "adapt", "--config", ROOT / "docker/Caddyfile"))
+def routes(file="Caddyfile"):
+    """A proxy's configuration."""
+    adapt = [program("caddy"), "adapt", "--adapter", "caddyfile"]
+    return json.loads(output(*adapt, "--config", ROOT / "docker" / file))
 
 
 @cache

@@ -192,6 +192,12 @@ def test_each_kafka_user_reaches_only_what_it_needs():
     assert topics("dashboard", "Write") == topics("keda", "Read") == set()
 
 
+def test_the_ingress_names_the_class_that_its_annotations_are_for():
+    ingress = named("overlays/managed", "Ingress")["hazegrid"]
+    controllers = {name.partition(".")[0] for name in ingress["metadata"]["annotations"]}
+    assert controllers == {ingress["spec"]["ingressClassName"]}
+
+
 def test_the_ingress_and_the_proxy_send_every_route_to_its_service():
     (rule,) = named("overlays/managed", "Ingress")["hazegrid"]["spec"]["rules"]
     services = named("overlays/managed", "Service")

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from hazegrid.runtime.store import open_store
@@ -46,11 +47,12 @@ class Deployment:
         self._ports = iter(free_ports(30))
         self._store_ports = {name: next(self._ports) for name in STORE_PORTS}
         self.store, self.front = self._store_ports["s3.port"], next(self._ports)
+        self.store_proxy = next(self._ports)
         self._replaced = {
             "0.0.0.0": "127.0.0.1",
             "kafka:19092": brokers,
             "kafka.example.org:9092": brokers,
-            "store:8333": f"127.0.0.1:{self.store}",
+            "store-proxy:8333": f"127.0.0.1:{self.store_proxy}",
             "127.0.0.1:8333": f"127.0.0.1:{self.store}",
             "127.0.0.1:9333": "127.0.0.1:{}.{}".format(*self._store_ports.values()),
             "proxy:8000": f"127.0.0.1:{self.front}",
@@ -90,20 +92,27 @@ class Deployment:
     def start_store(self):
         command, env = self.of_compose("store", program("weed"))
         self.start("store", command + [f"-{n}={p}" for n, p in self._store_ports.items()], env)
+        socket = {"unix//store": f"unix/{self._folder}"}
+        self._start_caddy("store-proxy", routes("store.Caddyfile"), self.store_proxy, socket)
 
     def start_proxy(self):
-        config = routes()
+        upstream = '"name": "{}", "port": "{}"'.format
+        upstreams = {
+            upstream(name, 8000): upstream("127.0.0.1", self.ports[f"compose-{name}"])
+            for name in ("ingest", "api")
+        }
+        self._start_caddy("proxy", routes(), self.front, upstreams)
+
+    def _start_caddy(self, name, config, port, replaced):
         (server,) = config["apps"]["http"]["servers"].values()
-        server["listen"] = [f"127.0.0.1:{self.front}"]
+        server["listen"] = [f"127.0.0.1:{port}"]
         text = json.dumps(config)
-        for name in ("ingest", "api"):
-            ours = f'"name": "127.0.0.1", "port": "{self.ports[f"compose-{name}"]}"'
-            theirs = f'"name": "{name}", "port": "8000"'
+        for theirs, ours in replaced.items():
             assert theirs in text
             text = text.replace(theirs, ours)
-        (self._folder / "caddy.json").write_text(text)
+        (self._folder / f"{name}.json").write_text(text)
         home = dict.fromkeys(("XDG_CONFIG_HOME", "XDG_DATA_HOME"), str(self._folder))
-        self.start("proxy", [program("caddy"), "run", "--config", "caddy.json"], home)
+        self.start(name, [program("caddy"), "run", "--config", f"{name}.json"], home)
 
     def is_ready(self):
         time.sleep(0.5)  # asking more often would take a core from the services
@@ -138,6 +147,7 @@ def deployment(brokers, tmp_path_factory):
         finish(command, env)
 
         wait_until_ready(up.processes["store"], up.health_check("store", up.store)[-1])
+        wait_until_ready(up.processes["store-proxy"], f"http://127.0.0.1:{up.store_proxy}/healthz")
         finish(*up.of_compose("bucket"))
         assert up.processes.pop("simulated-city").wait(300) == 0
         for name in BY_COMPOSE:
@@ -219,8 +229,14 @@ def test_the_proxy_serves_the_page_and_hides_the_metrics(deployment):
 
 
 def test_the_store_refuses_a_request_without_its_keys(deployment):
-    url = f"http://127.0.0.1:{deployment.store}/hazegrid/data/regions/demo/region.json"
+    url = f"http://127.0.0.1:{deployment.store_proxy}/hazegrid/data/regions/demo/region.json"
     assert httpx.get(url, trust_env=False).status_code == 403
+
+
+def test_the_store_has_no_port_outside_its_container(deployment):
+    assert not [word for word in deployment.compose["store"]["command"] if "0.0.0.0" in word]
+    sockets = psutil.Process(deployment.processes["store"].pid).net_connections()
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 
 def test_making_the_bucket_again_keeps_what_is_in_it(deployment, monkeypatch):
@@ -228,4 +244,7 @@ def test_making_the_bucket_again_keeps_what_is_in_it(deployment, monkeypatch):
     _, env = deployment.of_compose("api")
     for name, value in env.items():
         monkeypatch.setenv(name, value)
-    assert open_store(env["HAZEGRID_STORE"]).names("regions") == ["demo", "town"]
+    store = open_store(env["HAZEGRID_STORE"])
+    assert store.names("regions") == ["demo", "town"]
+    store.put("names/北京 1+1", b"signed")  # the proxy must leave the signed path as it is
+    assert (store.names("names"), store.get("names/北京 1+1")) == (["北京 1+1"], b"signed")

@@ -7,6 +7,7 @@ metadata:
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
     nginx.ingress.kubernetes.io/proxy-body-size: 65m
 spec:
+  ingressClassName: nginx # one that `kubectl get ingressclass` lists
   tls:
     - hosts: [air.example.org]
       secretName: hazegrid-tls

@@ -7,6 +7,7 @@ from itertools import islice
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hazegrid.api.costs import Queries
 from hazegrid.api.maps import Maps
 from hazegrid.api.stream import Stream
 from hazegrid.api.stream.feed import MOST_ALERTS_WAITING, Listener
@@ -14,6 +15,8 @@ from hazegrid.api.stream.position import MOST_TILES, Position, Stamp
 from hazegrid.api.stream.tiles import Tile
 from hazegrid.domain.messages import Alert, Topic
 from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.http.budgets import Budget
+from hazegrid.runtime.http.usage import Usage
 from tests.api.maps import Memory, hour_map, stored, tiles_of
 from tests.support.cities import NOON, at, town
 
@@ -84,7 +87,7 @@ def test_a_message_of_a_newer_release_is_skipped():
     bus, stream = on_a_bus(Memory())
 
     async def listen():
-        async with aclosing(stream.events(WIDE)) as events:
+        async with aclosing(events_of(stream)) as events:
             await anext(events)
             for value in (newer, b"{", tile.model_copy(update={"revision": 1}).encode()):
                 bus.send(Envelope(Topic.INFERENCE, tile.key, value))
@@ -99,7 +102,16 @@ class Bus:
 
 
 def on_a_bus(store):
-    return (bus := Bus()), Stream(bus, Maps(store, None))
+    return (bus := Bus()), Stream(bus, Maps(store, None), Queries())
+
+
+async def events_of(stream):
+    event = b""
+    async with aclosing(stream.events(WIDE, Usage("", Budget(10**6)))) as pieces:
+        async for piece in pieces:
+            if (event := event + piece).endswith(b"\n\n"):
+                yield event
+                event = b""
 
 
 def data_of(event):
@@ -120,7 +132,7 @@ def test_no_tiles_revision_goes_back_whatever_history_holds_and_the_topic_repeat
 
     async def listen():
         sent = []
-        async with aclosing(stream.events(WIDE)) as events:
+        async with aclosing(events_of(stream)) as events:
             await anext(events)
             for number, (each, client_keeps_up) in enumerate([*news, ((0, 1, 0), True)], 1):
                 bus.send(Envelope.of(tiles_of(WIDE, one_cell(*each))[0]))
@@ -141,7 +153,7 @@ def test_a_client_that_reads_nothing_holds_no_one_up_and_then_gets_the_newest():
     bus, stream = on_a_bus(Memory())
 
     async def listen():
-        async with aclosing(stream.events(WIDE)) as slow, aclosing(stream.events(WIDE)) as quick:
+        async with aclosing(events_of(stream)) as slow, aclosing(events_of(stream)) as quick:
             await anext(slow), await anext(quick)
             for revision in range(1, 50):
                 bus.send(Envelope.of(tiles_of(WIDE, one_cell(0, revision, 0))[0]))

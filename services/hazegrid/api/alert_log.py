@@ -1,7 +1,10 @@
 """A region's alerts, as kept in the object store: a file for each month, and those that stand."""
 
+import heapq
+import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from pydantic import BaseModel
 
@@ -11,6 +14,7 @@ from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
 
 ALERTS = Format("alerts", list[Alert])
+FILE_NAME = re.compile(r"\d{4}-(0[1-9]|1[0-2])\.json")
 
 
 class Standing(BaseModel):
@@ -32,15 +36,30 @@ class AlertLog:
         return STANDING.load(self._store.get(self._standing) or b"{}")
 
     def between(self, start: datetime, end: datetime) -> Iterator[Alert]:
-        for name in self._store.names(self._folder):
-            if _file_name(start) <= name <= _file_name(end):
-                yield from (alert for alert in self._month(name) if start <= alert.time < end)
+        for name in self._names(start, end):
+            yield from (alert for alert in self._month(name) if start <= alert.time < end)
 
-    def last(self, span: timedelta) -> list[Alert]:
-        """Those within so long of the newest, in order."""
-        months = self._store.names(self._folder)[-2 - span.days // 28 :]
-        alerts = sorted((a for name in months for a in self._month(name)), key=lambda a: a.id)
-        return [alert for alert in alerts if alert.time >= alerts[-1].time - span]
+    def months(self, start: datetime, end: datetime) -> dict[str, Iterator[Alert]]:
+        """The period, cut into months that are not yet read. Each is under how its ids begin."""
+        firsts = [datetime.strptime(f"{n}Z", "%Y-%m.json%z") for n in self._names(start, end)]
+        return {
+            f"{first:%Y%m}": self.between(max(first, start), stop)
+            for first, stop in pairwise([*firsts, end])
+        }
+
+    def missed(self, after: str, span: timedelta, limit: int) -> list[Alert]:
+        """The first of those past an id and within so long of the newest, in order."""
+        found: list[Alert] = []
+        oldest = None
+        names = [*filter(FILE_NAME.fullmatch, self._store.names(self._folder))]
+        for name in reversed(names[-2 - span.days // 28 :]):
+            if not (later := [each for each in self._month(name) if each.id > after]):
+                break
+            oldest = oldest or max(each.time for each in later) - span
+            found += (each for each in later if each.time >= oldest)
+            found = heapq.nsmallest(limit, found, lambda each: each.id)
+            del later
+        return found
 
     def add(self, alerts: list[Alert]) -> None:
         for month in sorted({_file_name(alert.time) for alert in alerts}):
@@ -53,6 +72,11 @@ class AlertLog:
         stored, tag = self._store.get_tagged(self._standing) or (b"{}", None)
         if STANDING.load(stored).through < standing.through:
             self._store.swap(self._standing, STANDING.dump(standing), tag)
+
+    def _names(self, start: datetime, end: datetime) -> list[str]:
+        first, last = _file_name(start), _file_name(end - timedelta.resolution)
+        names = filter(FILE_NAME.fullmatch, self._store.names(self._folder))
+        return [name for name in names if first <= name <= last]
 
     def _month(self, name: str) -> list[Alert]:
         return ALERTS.load(self._store.get(f"{self._folder}/{name}") or b"[]")

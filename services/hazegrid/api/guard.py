@@ -1,7 +1,5 @@
 """What the public may ask of a server, and how often."""
 
-import asyncio
-import math
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -14,13 +12,12 @@ from limits.strategies import FixedWindowRateLimiter
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hazegrid.runtime import metrics
-from hazegrid.runtime.web import subscriber
+from hazegrid.runtime.http.addresses import subscriber
+from hazegrid.runtime.http.refusals import TurnedAway
 
 STREAM, EXPORT = "/v1/stream", "/v1/export"
 # Those that take the operator's token, or erase a contributor's own data, stay open.
 OPEN_WHEN_READ_ONLY = ("/v1/batches", "/v1/devices/", "/v1/past/", EXPORT)
-EXPORT_SECONDS = 600  # or a stalled download would keep its place for ever
 READING = ("GET", "HEAD", "OPTIONS")
 
 
@@ -31,13 +28,6 @@ class Limits:
     most_streams: int
     streams_an_address: int
     most_exports: int
-
-
-class TurnedAway(Exception):
-    def __init__(self, status: int, reason: str, detail: str, seconds: float) -> None:
-        metrics.TURNED_AWAY.labels(reason).inc()
-        wait = {"Retry-After": str(max(math.ceil(seconds), 1))}
-        self.response = JSONResponse({"detail": detail}, status, wait)
 
 
 class Guard:
@@ -57,12 +47,12 @@ class Guard:
                     try:
                         self._admit(path, _address(scope), held)
                     except TurnedAway as refusal:
-                        answer = refusal.response
+                        fault = {"detail": refusal.detail}
+                        answer = JSONResponse(fault, refusal.status_code, refusal.headers)
                 elif self._limits.read_only and not path.startswith(OPEN_WHEN_READ_ONLY):
                     detail = "this map is read-only: it takes no photos or reports"
                     answer = JSONResponse({"detail": detail}, 403)
-            async with asyncio.timeout(EXPORT_SECONDS if scope.get("path") == EXPORT else None):
-                await answer(scope, receive, send)
+            await answer(scope, receive, send)
 
     def _admit(self, path: str, address: str | None, held: ExitStack) -> None:
         limits = self._limits
@@ -70,14 +60,16 @@ class Guard:
             wait = self._limiter.get_window_stats(self._rate, address).reset_time - time.time()
             detail = f"an address may make {limits.queries_a_minute:,} queries a minute"
             raise TurnedAway(429, "queries", detail, wait)
-        if path in (STREAM, EXPORT):
-            if path == STREAM:
-                kind, own, most = "streams", limits.streams_an_address, limits.most_streams
-            else:
-                kind, own, most = "exports", 1, limits.most_exports
+        if path == STREAM:
             if address:
-                held.enter_context(self._place(kind, address, own))
-            held.enter_context(self._place(kind, "", most))
+                held.enter_context(self._place("streams", address, limits.streams_an_address))
+            held.enter_context(self._place("streams", "", limits.most_streams))
+        elif path == EXPORT:
+            # The route counts those being written, so that a slow client takes no one's place.
+            if not limits.most_exports:
+                held.enter_context(self._place("exports", "", 0))
+            if address:
+                held.enter_context(self._place("exports", address, 1))
 
     @contextmanager
     def _place(self, kind: str, address: str, most: int) -> Iterator[None]:

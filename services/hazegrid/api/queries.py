@@ -1,7 +1,10 @@
 """The parameters that queries share, and their paging."""
 
 import base64
-from collections.abc import Callable, Iterable
+import heapq
+import re
+from bisect import bisect
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
@@ -16,6 +19,7 @@ from hazegrid.runtime.web import Fault
 Item = TypeVar("Item")
 
 MOST_LISTED = 1000
+MOST_SCANNED = 20_000  # stored items, past which a page ends early
 WRITTEN_TIME = "ISO 8601; with no offset, in the region's zone."
 
 Degrees = Annotated[float, Query(ge=-180, le=180, description="WGS84 degrees")]
@@ -88,6 +92,13 @@ def key_of(after: str, read: Callable[[str], Item]) -> Item:
         raise HTTPException(422, "after is not the `next` of a page of this list") from None
 
 
+def whole_number(key: str) -> int:
+    """An hour or a cell, in a cursor."""
+    if not re.fullmatch("[0-9]{1,7}", key):
+        raise ValueError(key)
+    return int(key)
+
+
 def page_of(
     items: Iterable[Item], key: Callable[[Item], str], after: str | None, limit: int
 ) -> tuple[list[Item], str | None]:
@@ -95,6 +106,36 @@ def page_of(
     passed = key_of(after, str) if after else ""
     rest = sorted((item for item in items if key(item) > passed), key=key)
     return rest[:limit], cursor(key(rest[limit - 1])) if len(rest) > limit else None
+
+
+def page_of_files(
+    files: Mapping[str, Iterable[Item]],
+    wanted: Callable[[Item], bool],
+    key: Callable[[Item], str],
+    after: str | None,
+    limit: int,
+) -> tuple[list[Item], str | None]:
+    """As `page_of`, but it reads only the files that the page needs, and one at a time.
+
+    `files` are in order, and each is read when it is iterated. Its own key is lower than all its
+    items' keys, which may run on among the next file's, but no further.
+    """
+    passed, floors = key_of(after, str) if after else "", [*files]
+    current = bisect(floors, passed) - 1
+    page: list[Item] = []
+    scanned = 0
+    for number in range(max(current - 1, 0), len(floors)):
+        if len(page) > limit and key(page[limit]) < floors[number]:
+            break
+        if scanned > MOST_SCANNED and number > current:
+            if len(page := [item for item in page if key(item) < floors[number]]) > limit:
+                break
+            return page, cursor(floors[number])
+        scanned += len(items := [*files[floors[number]]])
+        page += (item for item in items if key(item) > passed and wanted(item))
+        page = heapq.nsmallest(limit + 1, page, key)
+        del items
+    return page[:limit], cursor(key(page[limit - 1])) if len(page) > limit else None
 
 
 def in_time_order(time: datetime, name: str) -> str:

@@ -1,18 +1,22 @@
 """Puts the map, its API and its stream together."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website_settings import WebsiteSettings
 from hazegrid.runtime.bus import Bus
+from hazegrid.runtime.http.files import sockets_allowed
 from hazegrid.runtime.store import Store
 from hazegrid.runtime.web import serving, web_app
 from hazegrid.sealed import Unreadable
+
+logger = logging.getLogger(__name__)
 
 
 def website_app(
@@ -24,29 +28,32 @@ def website_app(
     ready: Callable[[], bool],
 ) -> tuple[FastAPI, Callable[[], None]]:
     """The map and its API, with any other routes; and what ends its open streams."""
+    from hazegrid.api.costs import Queries
     from hazegrid.api.export.routes import export_routes
     from hazegrid.api.maps import Maps, unreadable
     from hazegrid.api.pages import page_routes
     from hazegrid.api.routes.air import map_routes
     from hazegrid.api.routes.crowd import crowd_routes
-    from hazegrid.api.routes.live import live_routes
+    from hazegrid.api.routes.live import alert_routes, stream_routes
     from hazegrid.api.routes.photos import photo_routes
     from hazegrid.api.routes.trust import trust_routes
     from hazegrid.api.stream import Stream
 
     public = WebsiteSettings.load()
     maps = Maps(store, (lambda: datetime.now(UTC)) if live else None)
-    stream = Stream(bus, maps)
-    routers = [
-        *routers,
-        map_routes(maps, settings.tiles, settings.tiles_credit, public.read_only),
-        live_routes(maps, stream),
+    queries = Queries()
+    stream, queued = Stream(bus, maps, queries), APIRouter(dependencies=[Depends(queries.admit)])
+    for router in (
+        map_routes(maps, queries, settings.tiles, settings.tiles_credit, public.read_only),
+        alert_routes(maps, queries),
         trust_routes(maps),
-        export_routes(maps),
         photo_routes(maps),
-        crowd_routes(maps),
-        page_routes(),
-    ]
+        crowd_routes(maps, queries),
+    ):
+        queued.include_router(router)
+    # Streams and exports last too long for that queue, and have limits of their own.
+    lasting = stream_routes(maps, stream), export_routes(maps, public.most_exports)
+    routers = [*routers, queued, *lasting, page_routes()]
     app = guarded(web_app(routers, bus.check_progress, ready))
     app.add_exception_handler(Unreadable, unreadable)
     return app, stream.close
@@ -57,7 +64,9 @@ def guarded(app: FastAPI) -> FastAPI:
     from hazegrid.api.guard import Guard, Limits
 
     public = WebsiteSettings.load()
-    app.add_middleware(Guard, Limits(**public.model_dump(include={*Limits.__annotations__})))
+    limits = public.model_dump(include={*Limits.__annotations__})
+    limits["most_streams"] = sockets_allowed(public.most_streams).streams
+    app.add_middleware(Guard, Limits(**limits))
     if public.origins:
         # Outside the guard, so that a page can read why it was turned away.
         app.add_middleware(
@@ -81,7 +90,10 @@ def website(
 ) -> Iterator[str]:
     """Serves `website_app`, and yields its address."""
     app, end_streams = website_app(settings, bus, store, routers, live, ready)
-    with serving(app, settings.host, settings.port, settings.proxies) as url:
+    streams = WebsiteSettings.load().most_streams
+    if (allowed := sockets_allowed(streams).streams) < streams:
+        logger.warning("the limit on open files allows only %d streams; raise it", allowed)
+    with serving(app, settings.host, settings.port, settings.proxies, streams) as url:
         try:
             yield url
         finally:

@@ -28,14 +28,22 @@ class Box(NamedTuple):
     def holds(self, lat: float, lon: float) -> bool:
         return self.south <= lat <= self.north and self.west <= lon <= self.east
 
-    def touched(self, cells: Cells) -> Array:
-        """The cells that it overlaps, in order."""
+    def extent(self, cells: Cells) -> tuple[range, range]:
+        """The rows and the columns that it overlaps."""
         first = cells.at(max(self.south, cells.south), max(self.west, cells.west))
         last = cells.at(min(self.north, cells.north), min(self.east, cells.east))
         if first is None or last is None:
-            return np.zeros(0, int)
-        (south, north), (west, east) = np.divmod([first, last], cells.columns)
-        rows, columns = np.arange(south, north + 1), np.arange(west, east + 1)
+            return range(0), range(0)
+        (south, west), (north, east) = divmod(first, cells.columns), divmod(last, cells.columns)
+        return range(south, north + 1), range(west, east + 1)
+
+    def area(self, cells: Cells) -> int:
+        rows, columns = self.extent(cells)
+        return len(rows) * len(columns)
+
+    def touched(self, cells: Cells) -> Array:
+        """The cells that it overlaps, in order."""
+        rows, columns = (np.arange(each.start, each.stop) for each in self.extent(cells))
         return np.ravel(rows[:, None] * cells.columns + columns)
 
     def mapped(self, region: Region) -> Array:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, FiniteFloat
+from pydantic import AfterValidator, BaseModel, FailFast, Field, FiniteFloat
 
 
 def _degrees(position: list[float]) -> list[float]:
@@ -11,8 +11,10 @@ def _degrees(position: list[float]) -> list[float]:
     return position[:2]
 
 
-Position = Annotated[list[FiniteFloat], Field(min_length=2), AfterValidator(_degrees)]
-Rings = Annotated[list[Annotated[list[Position], Field(min_length=4)]], Field(min_length=1)]
+# Each list stops at its first fault, or a small file of faults would take gigabytes to refuse.
+Position = Annotated[list[FiniteFloat], Field(min_length=2), FailFast(), AfterValidator(_degrees)]
+Ring = Annotated[list[Position], Field(min_length=4), FailFast()]
+Rings = Annotated[list[Ring], Field(min_length=1), FailFast()]
 
 
 class Polygon(BaseModel):
@@ -22,4 +24,4 @@ class Polygon(BaseModel):
 
 class MultiPolygon(BaseModel):
     type: Literal["MultiPolygon"]
-    coordinates: list[Rings] = Field(min_length=1)
+    coordinates: list[Rings] = Field(min_length=1, fail_fast=True)

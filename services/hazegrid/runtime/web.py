@@ -1,12 +1,13 @@
 """The HTTP server that every process runs, on a thread beside its real work."""
 
-import ipaddress
 import logging
 import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request, Response
@@ -17,9 +18,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from hazegrid.domain.faults import UserError, describe
+from hazegrid.runtime.http.connections import Connection, Listener
+from hazegrid.runtime.http.files import sockets_allowed
+from hazegrid.runtime.http.middleware import MOST_PAST_HEAD_BYTES, Accounting
 from hazegrid.runtime.metrics import TURNED_AWAY
 
 DRAIN_SECONDS = 20  # for requests under way at shutdown
+MOST_FAULTS_QUOTED = 10
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +46,7 @@ def web_app(
         responses={422: {"model": Fault, "description": "The request is faulty."}},
     )
     app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(Accounting)  # outside, to count answers as they are sent
 
     @app.get("/healthz", include_in_schema=False)
     async def healthz() -> Response:
@@ -61,7 +67,8 @@ def web_app(
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        faults = (describe(fault | {"loc": fault["loc"][1:]}) for fault in error.errors())
+        quoted = error.errors()[:MOST_FAULTS_QUOTED]
+        faults = (describe(fault | {"loc": fault["loc"][1:]}) for fault in quoted)
         return JSONResponse({"detail": "; ".join(faults)}, 422)
 
     @app.exception_handler(OSError)
@@ -76,17 +83,21 @@ def web_app(
 
 
 @contextmanager
-def serving(app: FastAPI, host: str, port: int, proxies: str) -> Iterator[str]:
+def serving(app: FastAPI, host: str, port: int, proxies: str, streams: int = 0) -> Iterator[str]:
     """Yields the address. Port 0 takes any free one. Only `proxies` may name the client."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
+        bound = socket.create_server((host, port), family=family)
     except OSError as error:
         raise UserError(f"cannot listen on port {port}: {error.strerror}; set --port") from None
-    # Or a kept-alive connection's answers would each wait 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = Listener(bound, sockets_allowed(streams).connections)
+    protocol: Any = partial(Connection, listener)
     config = uvicorn.Config(
         app,
+        loop="asyncio",  # uvloop would not call the listener's `accept`
+        http=protocol,
+        ws="none",
+        h11_max_incomplete_event_size=MOST_PAST_HEAD_BYTES,
         log_config=None,
         access_log=False,
         forwarded_allow_ips=proxies,
@@ -100,12 +111,3 @@ def serving(app: FastAPI, host: str, port: int, proxies: str) -> Iterator[str]:
     finally:
         server.should_exit = True
         thread.join()
-
-
-def subscriber(host: str) -> str:
-    """What limits count by. One IPv6 subscriber holds a whole /64."""
-    try:
-        address = ipaddress.IPv6Address(host)
-    except ValueError:
-        return host
-    return str(address.ipv4_mapped or ipaddress.ip_network((address, 64), strict=False))

@@ -2,15 +2,17 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import threading
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import IO, Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from starlette.requests import ClientDisconnect
+from starlette.concurrency import run_in_threadpool
 
 from hazegrid.api.export.choices import SUFFIXES, Format, Per
 from hazegrid.api.export.districts import read_districts
@@ -20,11 +22,22 @@ from hazegrid.api.history.series import stored_hours
 from hazegrid.api.maps import Maps
 from hazegrid.api.queries import FAULTS, BoxQuery, EndQuery, RegionQuery, StartQuery, as_meant
 from hazegrid.domain.faults import UserError
+from hazegrid.runtime.http.bodies import read_body
+from hazegrid.runtime.http.budgets import IN_MEMORY_BYTES, Budget
+from hazegrid.runtime.http.connections import PIECE_BYTES
+from hazegrid.runtime.http.queues import WorkQueue
+from hazegrid.runtime.http.usage import RequestUsage, Usage
 from hazegrid.runtime.web import Fault
 
 MOST_CELL_HOURS = 150_000_000  # read for one export; a year of 17,000 cells
 MOST_BYTES = 250_000_000
+MOST_SECONDS = 600  # to write one
 MOST_DISTRICT_BYTES = 5_000_000
+MOST_BRACKETS = 400_000  # in districts: more than there is room for positions of three decimals
+MOST_WAITING = 32
+MOST_BYTES_ARRIVING = 8 * MOST_DISTRICT_BYTES
+MOST_BYTES_UNREAD = 2 * MOST_BYTES  # on disk, beside those being written
+ADVICE = "shorten the period, give a bbox, or use `hazegrid export`"
 ROW_BYTES = {Format.CSV: 137, Format.PARQUET: 20, Format.GEOJSON: 560, Format.GEOTIFF: 20}
 MEDIA_TYPES = {
     Format.CSV: "text/csv",
@@ -42,8 +55,23 @@ DISTRICTS: dict[str, Any] = {
 }
 
 
-def export_routes(maps: Maps) -> APIRouter:
+def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=ANSWERS, default_response_class=Response)
+    queue = WorkQueue("exports", most_at_once, MOST_WAITING)
+    arriving, unread = Budget(MOST_BYTES_ARRIVING), Budget(MOST_BYTES_UNREAD)
+    parsing = threading.Lock()
+
+    async def posted(request: Request) -> bytes:
+        too_large = f"the districts are over {MOST_DISTRICT_BYTES // 10**6} MB; simplify them"
+        body = await read_body(request, MOST_DISTRICT_BYTES, too_large, arriving)
+        if body.count(b"[") + body.count(b"{") > MOST_BRACKETS:
+            detail = f"the districts have over {MOST_BRACKETS:,} arrays and objects; simplify them"
+            raise HTTPException(413, detail)
+        return body
+
+    async def admitted(usage: RequestUsage) -> Usage:
+        await usage.take_turn(queue)
+        return usage
 
     def planned(
         box: BoxQuery,
@@ -62,44 +90,51 @@ def export_routes(maps: Maps) -> APIRouter:
             stored = stored_hours(maps.history(found), found)
             return Plan(found, stored, format, per, start, end, box, above=above)
 
-    def answer(plan: Plan) -> Response:
-        from hazegrid.api.export.writing import write  # late: most servers never load pyarrow
-
-        _check_size(plan)
+    async def answer(plan: Plan, usage: Usage) -> Response:
+        suffix = next(suffix for suffix, each in SUFFIXES.items() if each == plan.format)
+        name, media_type = quote(f"{plan.region.name}-{plan.per}{suffix}"), MEDIA_TYPES[plan.format]
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
+            "X-Content-Type-Options": "nosniff",
+        }
         # Made whole on disk first, so that a fault gives an error and never a shortened file.
-        with ExitStack() as stack:
-            file = stack.enter_context(tempfile.NamedTemporaryFile(prefix="hazegrid-"))
-            write(plan, sheets(maps.history(plan.region), plan), file)
-            suffix = next(suffix for suffix, each in SUFFIXES.items() if each == plan.format)
-            name = quote(f"{plan.region.name}-{plan.per}{suffix}")
-            headers = {
-                "Content-Length": str(file.seek(0, os.SEEK_END)),
-                "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
-                "X-Content-Type-Options": "nosniff",
-            }
-            stack.pop_all()
-        return StreamingResponse(_pieces(file), 200, headers, MEDIA_TYPES[plan.format])
+        file = usage.closing.enter_context(tempfile.NamedTemporaryFile(prefix="hazegrid-"))  # noqa: SIM115
+        await run_in_threadpool(_write, maps, plan, file, usage)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        if size <= IN_MEMORY_BYTES:
+            with file:
+                return Response(file.read(), 200, headers, media_type)
+        await usage.hold(unread, size)
+        headers["Content-Length"] = str(size)
+        return StreamingResponse(_pieces(file), 200, headers, media_type)
 
     @router.get("/export")
-    def export_cells(plan: Annotated[Plan, Depends(planned)]) -> Response:
+    async def export_cells(
+        usage: Annotated[Usage, Depends(admitted)], plan: Annotated[Plan, Depends(planned)]
+    ) -> Response:
         """A file of cells; by default, of all that is stored."""
-        return answer(plan)
+        return await answer(plan, usage)
 
     @router.post(
         "/export",
         openapi_extra={"requestBody": DISTRICTS},
         responses={413: {"model": Fault, "description": "The districts are too large."}},
     )
-    def export_districts(
-        geojson: Annotated[bytes, Depends(_body)],
+    async def export_districts(
+        geojson: Annotated[bytes, Depends(posted)],  # first, so that a slow body has no turn
+        usage: Annotated[Usage, Depends(admitted)],
         plan: Annotated[Plan, Depends(planned)],
         name_property: Annotated[str, Query(description="What names a district.")] = "name",
     ) -> Response:
         """A file of the posted districts. It stores nothing."""
-        with _as_bad_query():
-            districts = read_districts(geojson, plan.region.cells, name_property)
-            plan = replace(plan, districts=districts)
-        return answer(plan)
+
+        def with_districts() -> Plan:
+            with parsing, _as_bad_query():  # which takes twenty times the body's memory
+                districts = read_districts(geojson, plan.region.cells, name_property)
+                return replace(plan, districts=districts)
+
+        return await answer(await run_in_threadpool(with_districts), usage)
 
     return router
 
@@ -112,14 +147,18 @@ def _as_bad_query() -> Iterator[None]:
         raise HTTPException(422, str(error)) from None
 
 
-async def _body(request: Request) -> bytes:
-    body = b""
-    with suppress(ClientDisconnect):
-        async for piece in request.stream():
-            if len(body := body + piece) > MOST_DISTRICT_BYTES:
-                most = MOST_DISTRICT_BYTES // 10**6
-                raise HTTPException(413, f"the districts are over {most} MB; simplify them")
-    return body
+def _write(maps: Maps, plan: Plan, file: IO[bytes], usage: Usage) -> None:
+    from hazegrid.api.export.writing import write  # late: most servers never load pyarrow
+
+    deadline = time.monotonic() + MOST_SECONDS
+
+    def check() -> None:
+        usage.check_not_abandoned()
+        if time.monotonic() > deadline:
+            raise HTTPException(422, f"it took over {MOST_SECONDS // 60} minutes; {ADVICE}")
+
+    _check_size(plan)
+    write(plan, sheets(maps.history(plan.region), plan, check), file)
 
 
 def _check_size(plan: Plan) -> None:
@@ -133,11 +172,10 @@ def _check_size(plan: Plan) -> None:
         fault = f"it would be about {size // 10**6:,} MB, and the limit is {MOST_BYTES // 10**6} MB"
     else:
         return
-    raise HTTPException(422, f"{fault}; shorten the period, give a bbox, or use `hazegrid export`")
+    raise HTTPException(422, f"{fault}; {ADVICE}")
 
 
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while piece := file.read(256 * 1024):
-            yield piece
+async def _pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
+    # With no thread, or many downloads would take them all. It has just been written, so is cached.
+    while piece := file.read(PIECE_BYTES):
+        yield piece

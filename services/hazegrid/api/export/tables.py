@@ -72,7 +72,9 @@ def _tables(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[pa.Table]:
     for sheet in sheets:
         held.append(sheet)
         if (rows := rows + len(places)) >= BATCH_ROWS or sheet.span == plan.spans[-1]:
-            yield _table(plan, places, held)
+            for first in range(0, len(places), BATCH_ROWS):  # a large map fills several
+                part = slice(first, first + BATCH_ROWS)
+                yield _table(plan, places[part], [each.part(part) for each in held])
             held, rows = [], 0
 
 

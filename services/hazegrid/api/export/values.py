@@ -1,6 +1,6 @@
-"""Works out an export's values, holding only a day of history at a time."""
+"""Works out an export's values, holding only a little history at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,12 +9,14 @@ import numpy as np
 from hazegrid.api.export.choices import Per
 from hazegrid.api.export.plan import ESTIMATES, MEAN, Plan
 from hazegrid.api.history import History, Hours
+from hazegrid.api.history.history import PACKED_BLOCK_CELLS
 from hazegrid.api.history.hours import BITS, SUMMARY_FIELDS
 from hazegrid.api.history.series import overlap
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.scales import SCALES
 
 COMPLETE = 0.75  # of a day's hours, or of a district's cells, for it to count
+CELL_HOURS_AT_ONCE = 1_000_000  # each takes 28 bytes, twice over while hours are joined
 
 
 @dataclass(frozen=True)
@@ -24,18 +26,34 @@ class Sheet:
     span: range
     columns: dict[str, Array]  # NaN where there is no value
 
+    def part(self, places: slice) -> "Sheet":
+        return Sheet(self.span, {name: column[places] for name, column in self.columns.items()})
 
-def sheets(history: History, plan: Plan) -> Iterator[Sheet]:
-    return _summaries(history, plan) if plan.summarises else _estimates(history, plan)
+
+def sheets(
+    history: History, plan: Plan, check: Callable[[], None] = lambda: None
+) -> Iterator[Sheet]:
+    """`check` is called before each hour, and may raise to give the export up."""
+    hours = _each_hour(history, plan, check)
+    return _summaries(hours, plan) if plan.summarises else _estimates(hours, plan)
 
 
-def _each_hour(history: History, plan: Plan) -> Iterator[Hours]:
+def _stored(history: History, plan: Plan) -> Iterator[Hours]:
+    """A stretch at a time, which is shorter the more of the stored blocks the cells lie in."""
+    fetched = len(np.unique(plan.cells // PACKED_BLOCK_CELLS)) * PACKED_BLOCK_CELLS
+    length = max(CELL_HOURS_AT_ONCE // fetched, 1)
+    for first in plan.hours[::length]:
+        start, end = map(plan.region.start_of, (first, min(first + length, plan.hours.stop)))
+        yield from history.days(start, end, plan.cells)
+
+
+def _each_hour(history: History, plan: Plan, check: Callable[[], None]) -> Iterator[Hours]:
     """Each of the plan's hours, with all its cells. What is not stored is not `estimated`."""
-    region, cells = plan.region, plan.cells
-    days = history.days(region.start_of(plan.hours.start), region.start_of(plan.hours.stop), cells)
+    region, cells, days = plan.region, plan.cells, _stored(history, plan)
     stored = ((day, row) for day in days for row in range(len(day.labels)))
     coming = next(stored, None)
     for hour in plan.hours:
+        check()
         numbers, labels = np.zeros((SUMMARY_FIELDS, 1, len(cells)), np.int32), []
         if coming and region.hour_of((label := coming[0].labels[coming[1]]).time) == hour:
             day, row = coming
@@ -45,8 +63,8 @@ def _each_hour(history: History, plan: Plan) -> Iterator[Hours]:
         yield Hours(labels, cells, numbers)
 
 
-def _estimates(history: History, plan: Plan) -> Iterator[Sheet]:
-    for span, hour in zip(plan.spans, _each_hour(history, plan), strict=True):
+def _estimates(hours: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:
+    for span, hour in zip(plan.spans, hours, strict=True):
         columns = {label: hour.column(name)[0] for label, name in ESTIMATES.items()}
         columns["level"] = SCALES[plan.region.scale].level(hour.column("pm25")[0])
         columns |= {name: hour.column(name)[0] for name in (*BITS, "disputed", "dispute")}
@@ -65,12 +83,12 @@ class HourValues(NamedTuple):
     disputed: Array  # of a district: any of its cells is, though the rest may make it known
 
 
-def _known(history: History, plan: Plan) -> Iterator[HourValues]:
+def _known(hours: Iterator[Hours], plan: Plan) -> Iterator[HourValues]:
     districts = plan.districts or []
     sizes = np.array([len(each.cells) for each in districts], int)
     owners = np.repeat(np.arange(len(districts)), sizes)
     members = plan.cells.searchsorted(np.concatenate([owners[:0], *(d.cells for d in districts)]))
-    for hour in _each_hour(history, plan):
+    for hour in hours:
         closed = not any(label.provisional for label in hour.labels)
         disputed = hour.column("disputed")[0] & closed
         known = (hour.column("estimated") & ~hour.column("stale"))[0] & ~disputed & closed
@@ -123,9 +141,9 @@ class Tally:
         return Sheet(span, {name: columns[name] for name in (*plan.measures, plan.dispute_measure)})
 
 
-def _summaries(history: History, plan: Plan) -> Iterator[Sheet]:
+def _summaries(stored: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:
     places, above = len(plan.districts or plan.cells), np.inf if plan.above is None else plan.above
-    hours, tally = _known(history, plan), Tally(places)
+    hours, tally = _known(stored, plan), Tally(places)
     for step in plan.spans if plan.per == Per.HOUR else plan.days:
         part = Tally(places)
         for _ in overlap(step, plan.hours):

@@ -3,7 +3,9 @@
 from typing import Annotated
 
 import numpy as np
+import orjson
 from fastapi import APIRouter, HTTPException, Query, Response
+from starlette.concurrency import run_in_threadpool
 
 from hazegrid.api.answers import (
     CellHistory,
@@ -14,6 +16,7 @@ from hazegrid.api.answers import (
     ScaleInfo,
     ScaleList,
 )
+from hazegrid.api.costs import Queries, history_bytes, map_bytes
 from hazegrid.api.credits import credits_of
 from hazegrid.api.history.series import overlap, stored_hours
 from hazegrid.api.maps import Maps
@@ -30,16 +33,22 @@ from hazegrid.api.queries import (
     cursor,
     hours_named,
     key_of,
+    whole_number,
 )
-from hazegrid.domain.region import MOST_CELLS
+from hazegrid.domain.messages import CellColumns
+from hazegrid.domain.region import MOST_CELLS, Region
 from hazegrid.domain.scales import SCALES
+from hazegrid.domain.sources import by_source
+from hazegrid.runtime.http.usage import RequestUsage
 from hazegrid.runtime.regions import all_regions
 
 USUAL_HOURS = 48
 MOST_HOURS = 366 * 24
 
 
-def map_routes(maps: Maps, tiles: str, tiles_credit: str, read_only: bool) -> APIRouter:
+def map_routes(
+    maps: Maps, queries: Queries, tiles: str, tiles_credit: str, read_only: bool
+) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=FAULTS)
 
     @router.get("/regions")
@@ -77,7 +86,8 @@ def map_routes(maps: Maps, tiles: str, tiles_credit: str, read_only: bool) -> AP
         return PointEstimate.of(found, maps.history(found), hour, index, scale)
 
     @router.get("/history", response_model=CellHistory)
-    def get_history(
+    async def get_history(
+        usage: RequestUsage,
         lat: Degrees,
         lon: Degrees,
         start: StartQuery = None,
@@ -90,18 +100,26 @@ def map_routes(maps: Maps, tiles: str, tiles_credit: str, read_only: bool) -> AP
         after: AfterQuery = None,
     ) -> Response:
         """One cell's hours, oldest first; by default the last 48. It skips those with no map."""
-        found, cell = maps.locate(lat, lon, region)
-        history = maps.history(found)
-        hours = hours_named(found, start, end, maps.now(found), USUAL_HOURS)
-        hours = overlap(hours, stored_hours(history, found))
-        if after:
-            hours = range(max(hours.start, key_of(after, int) + 1), hours.stop)
-        answer = CellHistory.of(found, history, cell, hours[:limit], scale)
-        answer.next = cursor(hours[limit - 1]) if len(hours) > limit else None
-        return Response(answer.model_dump_json(), media_type="application/json")
+
+        def locate() -> tuple[Region, int, range]:
+            found, cell = maps.locate(lat, lon, region)
+            hours = hours_named(found, start, end, maps.now(found), USUAL_HOURS)
+            hours = overlap(hours, stored_hours(maps.history(found), found))
+            if after:
+                hours = range(max(hours.start, key_of(after, whole_number) + 1), hours.stop)
+            return found, cell, hours
+
+        def answer() -> Response:
+            page = CellHistory.of(found, maps.history(found), cell, hours[:limit], scale)
+            page.next = cursor(hours[limit - 1]) if len(hours) > limit else None
+            return Response(page.model_dump_json(), media_type="application/json")
+
+        found, cell, hours = await run_in_threadpool(locate)
+        return await queries.run(usage, history_bytes(found, len(hours[:limit])), answer)
 
     @router.get("/grid", response_model=GridEstimates)
-    def get_grid(
+    async def get_grid(
+        usage: RequestUsage,
         box: BoxQuery,
         time: TimeQuery = None,
         region: RegionQuery = None,
@@ -109,22 +127,37 @@ def map_routes(maps: Maps, tiles: str, tiles_credit: str, read_only: bool) -> AP
         after: AfterQuery = None,
     ) -> Response:
         """One hour's map: all of it, or the cells that a box overlaps."""
-        found = maps.region(region, box)
+        found = await run_in_threadpool(maps.region, region, box)
         # Later pages keep to the first one's hour, even if "now" has moved on.
         kept, passed = key_of(after, _hour_and_cell) if after else (time, -1)
-        hour = maps.hour(found, kept, box.touched(found.cells) if box else None)
-        if after and not time:
-            hour = maps.as_of_now(found, hour)
-        rows = np.flatnonzero((cells := hour.columns["cells"]) > passed)
-        columns = hour.only(rows[:limit]).columns
-        answer = GridEstimates(**dict(hour.edition), **columns, region=found.name)
-        if len(rows) > limit:
-            answer.next = cursor(f"{hour.edition.time.isoformat()}/{cells[rows[limit - 1]]}")
-        return Response(answer.model_dump_json(), media_type="application/json")
+
+        def answer() -> Response:
+            hour = maps.hour(found, kept, box.touched(found.cells) if box else None)
+            if after and not time:
+                hour = maps.as_of_now(found, hour)
+            first = (cells := hour.columns["cells"]).searchsorted(passed, "right")
+            columns = {name: each[first : first + limit] for name, each in hour.columns.items()}
+            page = GridEstimates(**dict(hour.edition), **columns, region=found.name)
+            if len(cells) > first + limit:
+                page.next = cursor(f"{hour.edition.time.isoformat()}/{page.cells[-1]}")
+            return Response(_encode(page), media_type="application/json")
+
+        cells = box.area(found.cells) if box else found.cells.count
+        return await queries.run(usage, map_bytes(cells), answer)
 
     return router
 
 
 def _hour_and_cell(key: str) -> tuple[str, int]:
     time, cell = key.split("/")
-    return time, int(cell)
+    return time, whole_number(cell)
+
+
+def _encode(page: GridEstimates) -> bytes:
+    """With no Python number for each cell; and a column at a time, so other threads may run."""
+    fields = page.model_dump(mode="json", exclude={*CellColumns.model_fields})
+    for name in CellColumns.model_fields:
+        column = getattr(page, name)
+        column = by_source(column) if name == "sources" else np.ascontiguousarray(column)
+        fields[name] = orjson.Fragment(orjson.dumps(column, option=orjson.OPT_SERIALIZE_NUMPY))
+    return orjson.dumps(fields)

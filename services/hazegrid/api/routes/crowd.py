@@ -1,14 +1,19 @@
 """The crowd's events, and where it is wanted."""
 
 import math
+from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
+from hazegrid.api.costs import Queries, event_bytes, map_bytes
+from hazegrid.api.history.hours import FLAGS
 from hazegrid.api.maps import Maps
 from hazegrid.api.queries import (
     FAULTS,
@@ -24,13 +29,14 @@ from hazegrid.api.queries import (
     hour_named,
     hours_named,
     in_time_order,
-    page_of,
+    page_of_files,
 )
 from hazegrid.api.wanted import best_cells
 from hazegrid.domain.messages import STALE_AFTER_HOURS, Event
-from hazegrid.domain.region import HOUR, Region
+from hazegrid.domain.region import BIN_HOURS, HOUR, Region
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
 from hazegrid.runtime.events import find_events
+from hazegrid.runtime.http.usage import RequestUsage
 from hazegrid.runtime.photos import find_photo_report
 
 MOST_EVENT_DAYS = 31
@@ -58,11 +64,19 @@ class Wanted(BaseModel):
     cells: list[WantedCell]
 
 
-def crowd_routes(maps: Maps) -> APIRouter:
+class Circle(NamedTuple):
+    lat: float
+    lon: float
+    km: float
+    cell: int  # that holds its centre
+
+
+def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=FAULTS)
 
     @router.get("/events")
-    def get_events(
+    async def get_events(
+        usage: RequestUsage,
         box: BoxQuery,
         time: TimeQuery = None,
         start: StartQuery = None,
@@ -72,22 +86,35 @@ def crowd_routes(maps: Maps) -> APIRouter:
         after: AfterQuery = None,
     ) -> EventList:
         """Those of one time bin, or of a period; by default, of this bin and the one before."""
-        found = maps.region(region, box)
+        found = await run_in_threadpool(maps.region, region, box)
         if time and (start or end):
             raise HTTPException(422, "give time, or start and end, but not both")
-        now = hour_named(found, time) if time else maps.now(found)
+        now = hour_named(found, time) if time else await run_in_threadpool(maps.now, found)
         usual = 1 if time else now - found.time_bin(now).start + 2
         hours = hours_named(found, start, end, now, usual)
         if len(hours) > MOST_EVENT_DAYS * 24:
             raise HTTPException(422, f"ask for at most {MOST_EVENT_DAYS} days of events at once")
-        bins = {found.time_bin(hour).start: hour for hour in hours}
-        events = (each for hour in bins.values() for each in find_events(maps.store, found, hour))
-        inside = (each for each in events if not box or box.holds(each.lat, each.lon))
-        page, more = page_of(inside, lambda each: in_time_order(each.start, each.id), after, limit)
+
+        def events_of(hour: int) -> Iterator[Event]:
+            yield from find_events(maps.store, found, hour)
+
+        def answer() -> tuple[list[Event], str | None]:
+            bins = sorted({found.time_bin(hour).start: hour for hour in hours}.items())
+            files = {in_time_order(found.start_of(first), ""): events_of(h) for first, h in bins}
+            return page_of_files(
+                files,
+                lambda each: not box or box.holds(each.lat, each.lon),
+                lambda each: in_time_order(each.start, each.id),
+                after,
+                limit,
+            )
+
+        page, more = await queries.run(usage, event_bytes(len(hours) // BIN_HOURS + 1), answer)
         return EventList(events=page, next=more)
 
     @router.get("/wanted")
-    def get_wanted(
+    async def get_wanted(
+        usage: RequestUsage,
         region: RegionQuery = None,
         lat: Degrees = None,
         lon: Degrees = None,
@@ -96,20 +123,27 @@ def crowd_routes(maps: Maps) -> APIRouter:
     ) -> Wanted:
         """The cells where a photo would cut uncertainty most, best first."""
         if lat is not None and lon is not None:
-            found, own = maps.locate(lat, lon, region)
-            km = found.cells.centres_km(np.arange(found.cells.count)) - found.cells.km(lat, lon)
-            allowed = np.hypot(*km.T) <= within_km
-            allowed[own] = True
+            found, own = await run_in_threadpool(maps.locate, lat, lon, region)
+            near = Circle(lat, lon, within_km, own)
         elif lat is None and lon is None:
-            allowed = np.ones((found := maps.region(region)).cells.count, bool)
+            found, near = await run_in_threadpool(maps.region, region), None
         else:
             raise HTTPException(422, "give both lat and lon, or neither")
+        memory = map_bytes(found.cells.count)
+        return await queries.run(usage, memory, partial(wanted, found, near, limit))
+
+    def wanted(found: Region, near: Circle | None, limit: int) -> Wanted:
+        allowed = np.ones(found.cells.count, bool)
+        if near:
+            km = found.cells.centres_km(np.arange(found.cells.count))
+            allowed = np.hypot(*(km - found.cells.km(near.lat, near.lon)).T) <= near.km
+            allowed[near.cell] = True
         hour, error = maps.hour(found, None), _photo_error(maps, found)
         if error:
             ranked = list(islice(best_cells(hour, found.cells, error, allowed), limit))
         else:
-            cells = filter(found.maps, _station_cells(maps, found))
-            ranked = [(cell, 1.0) for cell in cells if allowed[cell]][:limit]
+            cells = filter(found.maps, (c for c in _station_cells(maps, found) if allowed[c]))
+            ranked = [(cell, 1.0) for cell in islice(cells, limit)]
         now = maps.clock() if maps.clock else hour.edition.time
         centre = found.cells.centre(ranked[0][0] if ranked else 0)
         return Wanted(
@@ -133,8 +167,10 @@ def _station_cells(maps: Maps, region: Region) -> list[int]:
     """Those measured in any of the last hours: the open one has few readings yet."""
     history = maps.history(region)
     latest = history.latest()
-    hours = (history.read(latest - age * HOUR) for age in range(STALE_AFTER_HOURS + 1) if latest)
-    measured = (each.columns["cells"][each.columns["measured"]] for each in hours if each)
+    if not latest:
+        return []
+    days = history.days(latest - STALE_AFTER_HOURS * HOUR, latest + HOUR, fields=FLAGS + 1)
+    measured = (day.cells[day.column("measured").any(axis=0)] for day in days)
     return sorted({cell for cells in measured for cell in cells.tolist()})
 
 

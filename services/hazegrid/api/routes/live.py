@@ -5,8 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
+from starlette.concurrency import run_in_threadpool
 
 from hazegrid.api.alert_log import AlertLog
+from hazegrid.api.costs import Queries, alert_bytes
 from hazegrid.api.maps import Maps
 from hazegrid.api.queries import (
     FAULTS,
@@ -19,12 +21,13 @@ from hazegrid.api.queries import (
     RegionQuery,
     StartQuery,
     hours_named,
-    page_of,
+    page_of_files,
 )
 from hazegrid.api.stream import Stream
 from hazegrid.api.stream.compression import gzipped
 from hazegrid.domain.messages import Alert
 from hazegrid.domain.places import Place
+from hazegrid.runtime.http.usage import RequestUsage
 
 USUAL_HOURS = 7 * 24
 RESUMES = "The `id` of the last event received, to resume from."
@@ -40,11 +43,12 @@ class AlertList(Page):
     alerts: list[Alert] = Field(description="The period's crossings, oldest first.")
 
 
-def live_routes(maps: Maps, stream: Stream) -> APIRouter:
+def alert_routes(maps: Maps, queries: Queries) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=FAULTS)
 
     @router.get("/alerts")
-    def get_alerts(
+    async def get_alerts(
+        usage: RequestUsage,
         box: BoxQuery,
         start: StartQuery = None,
         end: EndQuery = None,
@@ -53,24 +57,39 @@ def live_routes(maps: Maps, stream: Stream) -> APIRouter:
         after: AfterQuery = None,
     ) -> AlertList:
         """The alerts that stand, and a period's crossings; by default, the last week's."""
-        found = maps.region(region, box)
-        log = AlertLog(maps.store, found.name)
-        hours = hours_named(found, start, end, maps.now(found), USUAL_HOURS)
+        found = await run_in_threadpool(maps.region, region, box)
 
         def inside(each: Alert | Place) -> bool:
             return not box or box.holds(each.lat, each.lon)
 
-        crossings = log.between(found.start_of(hours.start), found.start_of(hours.stop))
-        page, more = page_of(filter(inside, crossings), lambda each: each.id, after, limit)
-        return AlertList(
-            places=[*filter(inside, found.alerts)],
-            standing=[*filter(inside, log.standing().alerts)],
-            alerts=page,
-            next=more,
-        )
+        def answer() -> AlertList:
+            log = AlertLog(maps.store, found.name)
+            hours = hours_named(found, start, end, maps.now(found), USUAL_HOURS)
+            page, more = page_of_files(
+                log.months(found.start_of(hours.start), found.start_of(hours.stop)),
+                inside,
+                lambda each: each.id,
+                after,
+                limit,
+            )
+            return AlertList(
+                places=[*filter(inside, found.alerts)],
+                standing=[*filter(inside, log.standing().alerts)],
+                alerts=page,
+                next=more,
+            )
+
+        return await queries.run(usage, alert_bytes(found), answer)
+
+    return router
+
+
+def stream_routes(maps: Maps, stream: Stream) -> APIRouter:
+    router = APIRouter(prefix="/v1", responses=FAULTS)
 
     @router.get("/stream", response_class=EventStream)
-    def get_stream(
+    async def get_stream(
+        usage: RequestUsage,
         box: BoxQuery,
         region: RegionQuery = None,
         last_event_id: Annotated[str, Header(description=RESUMES)] = "",
@@ -78,7 +97,8 @@ def live_routes(maps: Maps, stream: Stream) -> APIRouter:
         accept_encoding: Annotated[str, Header(include_in_schema=False)] = "",
     ) -> Response:
         """Server-sent `alert` and `estimates` events: the current state, and then each change."""
-        events = stream.events(maps.region(region, box), box, last_event_id or after)
+        found = await stream.in_thread(maps.region, region, box)
+        events = stream.events(found, usage, box, last_event_id or after)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         if "gzip" in accept_encoding:
             return EventStream(gzipped(events), headers=headers | {"Content-Encoding": "gzip"})

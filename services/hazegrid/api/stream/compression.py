@@ -8,16 +8,16 @@ from functools import lru_cache
 
 HEADER = bytes.fromhex("1f8b08000000000000ff")  # RFC 1952, with no name or time
 LAST_BLOCK = bytes.fromhex("0300")
+SHARED_BYTES = 8192  # a tile is longer than this, unless it is too small to matter
 
 
-async def gzipped(events: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
+async def gzipped(pieces: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
     check = size = 0
     yield HEADER
-    async with aclosing(events):
-        async for event in events:
-            own, name, data = event.partition(b"data: ")  # only the id differs between clients
-            check, size = zlib.crc32(event, check), size + len(event)
-            yield _blocks(own + name) + _shared_blocks(data)
+    async with aclosing(pieces):
+        async for piece in pieces:
+            check, size = zlib.crc32(piece, check), size + len(piece)
+            yield _shared_blocks(piece) if len(piece) >= SHARED_BYTES else _blocks(piece)
     yield LAST_BLOCK + struct.pack("<II", check, size % 2**32)
 
 
@@ -27,4 +27,4 @@ def _blocks(data: bytes) -> bytes:
     return deflate.compress(data) + deflate.flush(zlib.Z_SYNC_FLUSH)
 
 
-_shared_blocks = lru_cache(maxsize=128)(_blocks)
+_shared_blocks = lru_cache(maxsize=160)(_blocks)  # the tiles of a square map of the largest size

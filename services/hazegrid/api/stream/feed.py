@@ -22,6 +22,7 @@ class Listener:
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
         self.arrived = asyncio.Event()
+        self.current: dict[int, Tile] = {}  # the map when it joined, by tile, until each is sent
         self.tiles: dict[tuple[int, int], Tile] = {}  # by hour and tile, in order of arrival
         self.alerts: deque[Alert] = deque()
         self.ended = False
@@ -33,6 +34,10 @@ class Listener:
             self.tiles[key] = news
             if len(self.tiles) > MOST_TILES:
                 del self.tiles[min(self.tiles)]
+                self.current.pop(news.number, None)
+            # Or each stalled client would keep a map of its own in memory.
+            if (older := self.current.get(news.number)) and older.stamp.minute == key[0]:
+                del self.current[news.number]
         elif news and len(self.alerts) < MOST_ALERTS_WAITING:
             self.alerts.append(news)
         else:
@@ -43,6 +48,11 @@ class Listener:
         if self.alerts:
             return self.alerts.popleft()
         return self.tiles.pop(next(iter(self.tiles))) if self.tiles else None
+
+
+def _offer(listeners: list[Listener], news: Tile | Alert | None) -> None:
+    for listener in listeners:
+        listener.offer(news)
 
 
 class Feed:
@@ -57,11 +67,13 @@ class Feed:
         self._loading = threading.Lock()
         self._loaded, self._looked_at = NOTHING, -math.inf
 
-    def join(self, listener: Listener) -> list[Tile]:
-        """Returns the current state. All that is newer goes to the listener."""
+    def join(self, listener: Listener) -> Stamp | None:
+        """Gives it the current state, and then all that is newer. Returns the newest stamp."""
         with self._lock:
             self._listeners.add(listener)
-            return sorted(self._newest.values(), key=lambda tile: (tile.stamp, tile.number))
+            tiles = sorted(self._newest.values(), key=lambda tile: (tile.stamp, tile.number))
+            listener.current = {tile.number: tile for tile in tiles}
+            return tiles[-1].stamp if tiles else None
 
     def leave(self, listener: Listener) -> None:
         with self._lock:
@@ -69,8 +81,9 @@ class Feed:
 
     def tell(self, news: Tile | Alert | None) -> None:
         with self._lock:
-            for listener in self._listeners:
-                listener.loop.call_soon_threadsafe(listener.offer, news)
+            for loop in {listener.loop for listener in self._listeners}:
+                own = [listener for listener in self._listeners if listener.loop is loop]
+                loop.call_soon_threadsafe(_offer, own, news)
 
     def hear(self, tile: Tile) -> None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Operators post batches here."""
 
+import threading
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -13,8 +14,11 @@ from hazegrid.ingest.http.bodies import json_body, read_body
 from hazegrid.ingest.http.gate import Gate, Lane
 from hazegrid.ingest.http.past import past_routes
 from hazegrid.ingest.news import ServiceFailed
+from hazegrid.runtime.http.budgets import Budget
 from hazegrid.runtime.operators import Operators
 from hazegrid.runtime.regions import find_region
+
+MOST_BYTES_ARRIVING = 100_000_000  # over all batches at once
 
 
 class Queued(BaseModel):
@@ -23,6 +27,7 @@ class Queued(BaseModel):
 
 def batch_routes(gate: Gate, operators: Operators) -> APIRouter:
     router, courier, lane = APIRouter(prefix="/v1"), gate.courier, Lane()
+    arriving, parsing = Budget(MOST_BYTES_ARRIVING), threading.Lock()
 
     @router.post(
         "/batches",
@@ -36,26 +41,34 @@ def batch_routes(gate: Gate, operators: Operators) -> APIRouter:
         allowed: Annotated[str | None, Depends(operators.of_a_region)],
     ) -> Outcome | Queued:
         """Send records. The answer says what became of them."""
-        body = await read_body(request, MOST_BATCH_BYTES, "the batch is over {:,} bytes; split it")
+        too_large = "the batch is over {:,} bytes; split it"
+        body = await read_body(request, MOST_BATCH_BYTES, too_large, arriving)
         answer = await lane.run(deliver, body, allowed)
         response.status_code = 202 if isinstance(answer, Queued) else 200
         return answer
 
     def deliver(body: bytes, allowed: str | None) -> Outcome | Queued:
+        with parsing:  # which may take a hundred times the body's memory
+            region, batch_id = _region_and_id(body)
+        if allowed not in (None, region):
+            raise HTTPException(403, f"the token is for {allowed}, and not for {region}")
+        gate.require_room(region, operator=True)
+        if not (region in courier.regions or find_region(courier.store, region)):
+            raise HTTPException(404, f"there is no region named {region}")
         try:
-            batch = Batch.model_validate_json(body)
-        except ValidationError as error:
-            raise HTTPException(422, explain(error)) from None
-        if allowed not in (None, batch.region):
-            raise HTTPException(403, f"the token is for {allowed}, and not for {batch.region}")
-        gate.require_room(batch.region, operator=True)
-        if not (batch.region in courier.regions or find_region(courier.store, batch.region)):
-            raise HTTPException(404, f"there is no region named {batch.region}")
-        batch_id = batch.id or default_batch_id(body)
-        try:
-            return Outcome(**dict(courier.send(batch.region, batch_id, body, PATIENCE_SECONDS)))
+            return Outcome(**dict(courier.send(region, batch_id, body, PATIENCE_SECONDS)))
         except (TimeoutError, ServiceFailed):
             return Queued(batch=batch_id)
 
     router.include_router(past_routes(gate, operators))
     return router
+
+
+def _region_and_id(body: bytes) -> tuple[str, str]:
+    try:
+        batch = Batch.model_validate_json(body)
+    except ValidationError as error:
+        fault = explain(error)
+    else:
+        return batch.region, batch.id or default_batch_id(body)
+    raise HTTPException(422, fault)  # out here, it does not keep the errors alive

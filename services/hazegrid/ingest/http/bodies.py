@@ -1,66 +1,31 @@
-"""Reads request bodies, within limits of size and time."""
+"""The bodies that ingest's routes read for themselves."""
 
-import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from fastapi import HTTPException, Request
+from fastapi import Request
 from pydantic import BaseModel
-from starlette.types import Message
 
 from hazegrid.domain.photos import MOST_PHOTO_BYTES
-from hazegrid.ingest.http.gate import ComeBack
+from hazegrid.runtime.http.bodies import limited, read_body
+from hazegrid.runtime.http.budgets import Budget
+
+__all__ = ["Uploads", "json_body", "read_body"]
 
 MOST_BYTES_ARRIVING = 8 * MOST_PHOTO_BYTES  # over all uploads at once
-UPLOAD_SECONDS = 300
 FORM_BYTES = 10_000  # beside the file
 
 
 class Uploads:
     def __init__(self) -> None:
-        self._arriving = 0
+        self._arriving = Budget(MOST_BYTES_ARRIVING)
 
     @asynccontextmanager
     async def metered(self, request: Request) -> AsyncIterator[Request]:
         """The same request, cut off as soon as its body is too large or too slow."""
-        size = 0
-
-        def check(total: int) -> None:
-            if total > MOST_PHOTO_BYTES + FORM_BYTES:
-                raise HTTPException(413, f"the photo is over {MOST_PHOTO_BYTES // 10**6} MB")
-            if self._arriving > MOST_BYTES_ARRIVING:
-                raise ComeBack("busy", "too many photos are arriving", 10)
-
-        async def receive() -> Message:
-            nonlocal size
-            try:
-                message = await asyncio.wait_for(request.receive(), deadline - time.monotonic())
-            except TimeoutError:
-                raise HTTPException(408, f"the upload took over {UPLOAD_SECONDS} s") from None
-            if message["type"] == "http.disconnect":
-                raise HTTPException(400, "the upload was cut short")
-            size += len(message.get("body", b""))
-            self._arriving += len(message.get("body", b""))
-            check(size)
-            return message
-
-        deadline = time.monotonic() + UPLOAD_SECONDS
-        check(int(request.headers.get("content-length", 0)))
-        try:
-            yield Request(request.scope, receive)
-        finally:
-            self._arriving -= size
-
-
-async def read_body(request: Request, most: int, too_large: str) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > most:
-            raise HTTPException(413, too_large.format(most))
-    return bytes(body)
+        too_large = f"the photo is over {MOST_PHOTO_BYTES // 10**6} MB"
+        yield limited(request, MOST_PHOTO_BYTES + FORM_BYTES, too_large, self._arriving)
 
 
 def json_body(model: type[BaseModel]) -> dict[str, Any]:

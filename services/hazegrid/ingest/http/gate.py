@@ -1,20 +1,19 @@
 """Decides whether a request may come in now."""
 
 import asyncio
-import math
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from fastapi import HTTPException, Request
+from fastapi import Request
 
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.http.backlog import Backlog
 from hazegrid.ingest.http.rates import Limit, Rates
-from hazegrid.runtime import metrics
-from hazegrid.runtime.web import subscriber
+from hazegrid.runtime.http.addresses import subscriber
+from hazegrid.runtime.http.refusals import TurnedAway
 
 BEHIND_SECONDS = 30  # to wait before trying again
 MOST_AT_ONCE = 64
@@ -22,15 +21,13 @@ MOST_AT_ONCE = 64
 Result = TypeVar("Result")
 
 
-class ComeBack(HTTPException):
+class ComeBack(TurnedAway):
     """The request was not taken."""
 
     def __init__(
         self, reason: Literal["rate", "behind", "busy", "warming-up"], detail: str, seconds: float
     ) -> None:
-        metrics.TURNED_AWAY.labels(reason).inc()
-        headers = {"Retry-After": str(max(math.ceil(seconds), 1))}
-        super().__init__(429 if reason == "rate" else 503, detail, headers)
+        super().__init__(429 if reason == "rate" else 503, reason, detail, seconds)
 
 
 class Lane:
@@ -66,7 +63,7 @@ class Gate:
             raise ComeBack("rate", f"at most {most:,} {what} an hour", exceeded.seconds)
         try:
             yield
-        except ComeBack:
+        except TurnedAway:
             await lane.run(self.rates.refund, senders)
             raise
 

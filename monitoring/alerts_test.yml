@@ -298,3 +298,19 @@ tests:
               summary: The stored state of town cannot be read by grid
               runbook: docs/runbook.md#regiondamaged
       - {alertname: RegionDamaged, eval_time: 11m}
+
+  - name: a feed is silent when every replica sees it lag a day, but not eight hours
+    interval: 1m
+    input_series:
+      - {series: 'hazegrid_feed_newest_seconds{region="town", feed="openaq"}', values: '-28800+60x70'}
+      - {series: 'hazegrid_feed_newest_seconds{region="town", feed="openaq", instance="b"}', values: '-86400+0x70'}
+      - {series: 'hazegrid_feed_newest_seconds{region="city", feed="openaq"}', values: '-86400+60x70'}
+    alert_rule_test:
+      - {alertname: FeedSilent, eval_time: 55m}
+      - alertname: FeedSilent
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, region: city, feed: openaq}
+            exp_annotations:
+              summary: The feed openaq has given city nothing of the last 12 hours
+              runbook: docs/runbook.md#feedsilent

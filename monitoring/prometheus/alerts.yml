@@ -121,7 +121,7 @@ groups:
           runbook: docs/runbook.md#citynotloaded
 
       - alert: FeedFailing
-        # Overpass is polled once a day, and the others at least once an hour.
+        # Overpass is often busy and seldom needed. The others are polled at least once an hour.
         expr: |
           time() - max by (region, feed) (hazegrid_feed_success_seconds{feed!="overpass"}) > 90 * 60
           or time() - max by (region, feed) (hazegrid_feed_success_seconds) > 72 * 3600
@@ -130,6 +130,15 @@ groups:
         annotations:
           summary: Polls of {{ $labels.feed }} for {{ $labels.region }} keep failing
           runbook: docs/runbook.md#feedfailing
+
+      - alert: FeedSilent
+        # Its polls may well succeed. No city counts evidence this old as current.
+        expr: time() - max by (region, feed) (hazegrid_feed_newest_seconds) > 13 * 3600
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The feed {{ $labels.feed }} has given {{ $labels.region }} nothing of the last 12 hours
+          runbook: docs/runbook.md#feedsilent
 
       - alert: StationsFlagged
         # A spike passes by itself; a fault that lasts needs someone to look.

@@ -1,17 +1,20 @@
 import json
 import threading
+import time
 from collections import defaultdict
 from types import SimpleNamespace
 
 import pytest
+from prometheus_client import REGISTRY
 
 from hazegrid.domain.internal.progress import Receipt
-from hazegrid.ingest.feeds import caller
+from hazegrid.ingest.feeds import caller, poller
 from hazegrid.ingest.feeds.cursor import Cursor
 from hazegrid.ingest.feeds.feed import Access
 from hazegrid.ingest.feeds.openaq import OpenAQ
 from hazegrid.ingest.feeds.poller import Poller
 from hazegrid.ingest.feeds.roster import Roster
+from hazegrid.runtime.feeds import find_feeds
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.store import FolderStore
 from tests.feeds.services import KEY, serving
@@ -48,12 +51,13 @@ class Replica:
     def send(self, region, batch_id, batch, patience):
         if self.broken:
             raise self.broken
-        for field, rows in json.loads(batch).items():
+        self._sent["batches"].append(fields := json.loads(batch))
+        for field, rows in fields.items():
             self._sent[field] += rows if isinstance(rows, list) else []
         return Receipt(region=region, batch=batch_id)
 
     def poll(self, now):
-        self._sent = defaultdict(list, stations=[], readings=[], weather=[], pois=[])
+        self._sent = defaultdict(list, batches=[], stations=[], readings=[], weather=[], pois=[])
         self._poller.look(now)
         values = {(r["station_id"], r["time"]): r["pm25"] for r in self._sent["readings"]}
         return SimpleNamespace(**self._sent, values=values)
@@ -61,6 +65,31 @@ class Replica:
     @property
     def cursor(self):
         return Cursor.load(self.store, self.feed.region.name, self.feed.name)
+
+    @property
+    def status(self):
+        return next(
+            s for s in find_feeds(self.store, self.feed.region.name) if s.name == self.feed.name
+        )
+
+    def metric(self, name, **labels):
+        labels |= {"region": self.feed.region.name, "feed": self.feed.name}
+        return REGISTRY.get_sample_value(f"hazegrid_feed_{name}", labels)
+
+
+@pytest.fixture
+def wall(monkeypatch):
+    """Sets the clock that allowances go by, and returns the time."""
+
+    def set_to(now):
+        monkeypatch.setattr(
+            caller, "time", SimpleNamespace(time=now.timestamp, monotonic=time.monotonic)
+        )
+        return now
+
+    # That clock stands still, so no wait would end.
+    monkeypatch.setattr(poller, "MOST_POLL_SECONDS", 20)
+    return set_to
 
 
 @pytest.fixture

@@ -56,9 +56,10 @@ def location(number, lat, lon, monitor=True, last=None, **more):
     }
 
 
-def hourly(start, value, unit="µg/m³", samples=1, percent=100):
+def hourly(start, value, unit="µg/m³", samples=1, percent=100, flagged=False):
     return {
         "value": value,
+        "flagInfo": {"hasFlags": flagged},
         "parameter": {"name": "pm25", "units": unit},
         "period": {
             "datetimeFrom": {"utc": f"{start:%FT%TZ}"},
@@ -71,13 +72,25 @@ def hourly(start, value, unit="µg/m³", samples=1, percent=100):
 def posted(sensor, time, pm25, lat=39.9, lon=116.4, indoor=0, model="SDS011"):
     return {
         "timestamp": f"{time:%F %T}",
-        "location": {"latitude": str(lat), "longitude": str(lon), "indoor": indoor},
+        "location": {"id": sensor, "latitude": str(lat), "longitude": str(lon), "indoor": indoor},
         "sensor": {"id": sensor, "sensor_type": {"name": model}},
         "sensordatavalues": [
             {"value": "777", "value_type": "P1"},
             {"value": str(pm25), "value_type": "P2"},
         ],
     }
+
+
+def probed(beside, time, **values):
+    """What the DHT22 at a PM sensor's location posts."""
+    return posted(beside, time, None) | {
+        "sensor": {"id": beside + 1000, "sensor_type": {"name": "DHT22"}},
+        "sensordatavalues": [{"value": str(v), "value_type": name} for name, v in values.items()],
+    }
+
+
+def node(lat, lon, **tags):
+    return {"type": "node", "lat": lat, "lon": lon, "tags": tags}
 
 
 class Services:
@@ -108,7 +121,7 @@ class Services:
         if path == "/v1/forecast":
             return self._weather(query)
         if path == "/api/interpreter":
-            return Answer({"elements": self.elements})
+            return Answer(self.places(query["data"]))
         return Answer(self.archive[path]) if path in self.archive else Answer("Not Found", 404)
 
     def _openaq(self, request):
@@ -126,6 +139,28 @@ class Services:
             return Answer({"detail": "limit is too large"}, 422)
         first = (int(query.get("page", 1)) - 1) * limit
         return Answer({"meta": {"found": self.found}, "results": rows[first : first + limit]})
+
+    def places(self, query):
+        """Overpass's CSV: a line for each element that a union finds, and one for each count."""
+        assert query.startswith("[out:csv(::lat,::lon,::count)]")
+        south, west, north, east = map(float, re.search(r"bbox:(.*?)]", query)[1].split(","))
+        lines = ["@lat\t@lon\t@count"]
+        for union in re.findall(r"\((nwr.*?)\);out center qt;out count;", query):
+            wanted = re.findall(r'nwr\["(\w+)"(?:="(\w+)")?];', union)
+            found = [
+                each.get("center", each)
+                for each in self.elements
+                if any(
+                    t in (tags := each.get("tags", {})) and v in ("", tags[t]) for t, v in wanted
+                )
+            ]
+            rows = [
+                f"{at['lat']:.7f}\t{at['lon']:.7f}\t" if "lat" in at else "\t\t"
+                for at in found
+                if "lat" not in at or (south <= at["lat"] <= north and west <= at["lon"] <= east)
+            ]
+            lines += [*rows, f"\t\t{len(rows)}"]
+        return "".join(f"{line}\n" for line in lines)
 
     def _weather(self, query):
         first, last = (datetime.fromisoformat(query[f"{x}_date"]) for x in ("start", "end"))

@@ -1,8 +1,10 @@
 """City folders and their feeds, through the real services."""
 
+import re
 import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -15,9 +17,11 @@ from hazegrid.cli.live import loading
 from hazegrid.cli.live.cities import Cities
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.faults import UserError
+from hazegrid.domain.internal.grid import ListReadings
 from hazegrid.ingest.feeds.cursor import Cursor
 from hazegrid.ingest.http.gate import ComeBack
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from hazegrid.runtime.feeds import find_feeds
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.status import find_stations
@@ -111,6 +115,41 @@ def test_a_stop_of_days_is_played_hour_by_hour_with_what_came_late(
     assert [mapped(ingest.store, now - ago * HOUR) for ago in (54, 53, 50, 1)] == [33, 53, 50, 1]
 
 
+def held(courier, hours_ago):
+    """The PM2.5 that `grid` has for one hour."""
+    start = town().hour_of(this_hour()) - hours_ago
+    answer = courier.ask(ListReadings(region="town", stations=[], start=start, stop=start + 1))
+    return [each.pm25 for each in answer.listing.readings]
+
+
+def test_hours_that_come_three_days_late_reach_the_archive(services, ingest, tmp_path):
+    monitor(services, {this_hour() - ago * HOUR: ago for ago in range(72, 76)})
+    services.instead["locations"] += [Answer("", 503)] * 4  # so that the map starts without them
+    with ingest(write_fed_city(tmp_path / "town", "openaq")) as one:
+        eventually(lambda: Cursor.load(ingest.store, "town", "openaq").succeeded, 30)
+        assert [held(one.courier, ago) for ago in (72, 75)] == [[72], [75]]
+    (status,) = find_feeds(ingest.store, "town")
+    assert (status.newest, status.left_out) == (this_hour() - 72 * HOUR, {})
+    with ingest(write_fed_city(tmp_path / "town")):
+        assert not find_feeds(ingest.store, "town")
+
+
+def test_the_docs_example_is_live_even_while_openaq_lags(services, ingest, tmp_path):
+    docs = (Path(__file__).parents[2] / "docs/feeds.md").read_text()
+    (folder := tmp_path / "my-city").mkdir()
+    (folder / "city.toml").write_text(re.search(r"```toml\n(.*?)```", docs, re.DOTALL)[1])
+    services.locations, now = [location(1, 52.36, 4.87)], this_hour()
+    services.hours[10] = [hourly(now - 8 * HOUR, 12)]
+    services.posts = [
+        posted(n, now - HOUR + quarter * HOUR / 4, 10 + n + quarter, 52.36, 4.88 + n / 100)
+        for n in range(4)
+        for quarter in range(4)
+    ]
+    with ingest(folder):
+        found = eventually(lambda: History(ingest.store, "amsterdam").read(now), 30)
+    assert not found.columns["stale"].any()
+
+
 def test_a_feed_that_is_down_does_not_keep_the_city_from_starting(services, ingest, tmp_path):
     monitor(services, {this_hour() - HOUR: 42})
     services.instead["locations"] += [Answer("", 503)] * 4
@@ -128,6 +167,13 @@ def test_a_first_start_without_a_good_key_stops_and_says_so(ingest, tmp_path, mo
     ):
         pass
     assert not find_region(ingest.store, "town")
+
+
+def test_a_ban_is_not_taken_for_a_bad_key(services, ingest, tmp_path):
+    services.instead["locations"].append(Answer("", 403))
+    with ingest(write_fed_city(tmp_path / "town", "openaq")):
+        assert [each.failure for each in find_feeds(ingest.store, "town")] == ["banned"]
+    assert len(services.requests) == 1
 
 
 @pytest.mark.parametrize("minute", [0, 30])

@@ -1,13 +1,15 @@
 import json
+import random
 from datetime import UTC, datetime, timedelta
 
+import pandas as pd
 import pytest
 import yaml
 
 from hazegrid.domain.records import MOST_STATIONS, Station
 from hazegrid.domain.status import StationStatus
 from hazegrid.ingest.feeds import roster
-from hazegrid.ingest.feeds.openaq import OpenAQ
+from hazegrid.ingest.feeds.openaq import Hour, OpenAQ, truly_hourly
 from hazegrid.runtime.status import save_stations
 from tests.feeds.services import HOUR, Answer, hourly, location
 from tests.support.cities import NOON, at, town
@@ -31,7 +33,7 @@ def test_the_recorded_replies(services, replica, recorded):
     listing, hours = services.requests  # and none for the gases, which are in ppm
     west, south, east, north = map(float, listing.query["bbox"].split(","))
     assert west < -106.7 < -106.5 < east < 0 < south < 35.0 < 35.2 < north
-    assert hours.query["datetime_from"] == "2023-10-14T16:00Z"  # with no zone, it would be local
+    assert hours.query["datetime_from"] == "2023-10-02T15:00Z"  # with no zone, it would be local
 
 
 def test_a_recorded_reply_of_todays_shape(services, replica, recorded):
@@ -59,13 +61,22 @@ def test_only_fixed_working_stations_near_the_box_are_taken(services, replica):
     ]
     for number in range(1, 9):
         services.hours[number * 10] = [hourly(at(-2), 40)]
-    kinds = [(s["station_id"], s["kind"]) for s in replica(OpenAQ).poll(NOON).stations]
+    one = replica(OpenAQ)
+    kinds = [(s["station_id"], s["kind"]) for s in one.poll(NOON).stations]
+    assert one.status.left_out == {
+        "unreadable": 2,
+        "mobile": 1,
+        "closed": 1,
+        "no-pm25": 1,
+        "outside": 1,
+    }
     assert kinds == [("openaq-2", "reference"), ("openaq-7", "reference"), ("openaq-1", "low-cost")]
 
 
 def test_a_bad_row_loses_nothing_else(services, replica):
     services.locations = [location(1, 39.9, 116.4)]
     rows = [
+        hourly(at(-11), 400, samples=4, flagged=True),
         hourly(at(-10), 40, samples=4),
         hourly(at(-9), None, samples=4),
         hourly(at(-8), -999, samples=4),
@@ -79,7 +90,18 @@ def test_a_bad_row_loses_nothing_else(services, replica):
         hourly(at(0), 50, samples=4),  # not over yet
     ]
     services.instead["hours"].append(Answer({"results": rows}))
-    assert [*replica(OpenAQ).poll(NOON).values.values()] == [40, 35, -1.5]
+    one = replica(OpenAQ)
+    before = one.metric("left_out_rows_total", reason="invalid") or 0
+    assert [*one.poll(NOON).values.values()] == [40, 35, -1.5]
+    assert one.status.left_out == {
+        "flagged": 1,
+        "no-value": 1,
+        "invalid": 2,
+        "unreadable": 3,
+        "incomplete": 1,
+        "out-of-period": 1,
+    }
+    assert one.metric("left_out_rows_total", reason="invalid") == before + 2
 
 
 def test_a_retired_sensor_that_fails_does_not_cost_its_site_the_working_one(services, replica):
@@ -90,10 +112,87 @@ def test_a_retired_sensor_that_fails_does_not_cost_its_site_the_working_one(serv
     assert [*replica(OpenAQ).poll(NOON).values.values()] == [40]
 
 
-def test_a_days_mean_is_not_an_hours(services, replica):
+def air(hours):
+    """Simulated hourly PM2.5 until noon, as a series."""
+    draw = random.Random(1)
+    values = [round(12 * draw.lognormvariate(0, 0.2) + ago % 50 / 5) for ago in range(hours)]
+    return pd.Series(values, [at(hour - hours) for hour in range(hours)], float)
+
+
+def labelled_daily(series):
+    return [hourly(start, pm25, percent=2400) for start, pm25 in series.dropna().items()]
+
+
+def test_an_hourly_monitor_that_is_labelled_daily_is_taken(services, replica):
     services.locations = [location(1, 39.9, 116.4)]
-    services.hours[10] = [hourly(at(-3), 40, percent=2400)]
-    assert not replica(OpenAQ).poll(NOON).readings
+    services.hours[10] = labelled_daily(hours := air(200))
+    one = replica(OpenAQ)
+    assert len(one.poll(NOON - HOUR).readings) == 199
+    assert [*one.poll(NOON).values.values()] == [hours.iloc[-1]]
+    services.hours[10].append(hourly(at(23), 15, percent=2400))  # it has become a daily one
+    assert not one.poll(at(24)).readings
+
+
+@pytest.mark.parametrize(
+    "means",
+    [
+        lambda hours: hours.iloc[-1:],
+        lambda hours: hours.resample("D").mean().iloc[:-1],
+        lambda hours: hours.resample("D").transform("mean"),
+        lambda hours: hours.rolling(24).mean().round(),
+    ],
+    ids=["alone", "once a day", "repeated", "running"],
+)
+def test_a_days_mean_is_not_an_hours_and_a_feed_of_them_fails(services, replica, caplog, means):
+    services.locations = [location(1, 39.9, 116.4)]
+    services.hours[10] = rows = labelled_daily(means(air(200)))
+    assert not (one := replica(OpenAQ)).poll(NOON).readings
+    assert (one.status.failure, one.status.left_out) == ("empty", {"not-hourly": len(rows)})
+    assert f"left out: {len(rows)} not-hourly" in caplog.text
+
+
+def test_londons_real_hours_are_told_from_their_running_means(beijing):
+    readings = pd.read_csv(beijing.parent / "london-2018/readings.csv.gz", parse_dates=["time"])
+    stations = readings.pivot_table("pm25", "time", "station_id").asfreq("h")
+    verdicts = set()
+    for _, hours in stations.items():
+        for is_hourly, series in ((True, hours), (False, hours.rolling(24).mean().round())):
+            for first in range(24, len(series) - 96, 192):
+                if len(rows := labelled_daily(series.iloc[first : first + 96])) > 72:
+                    verdicts.add((is_hourly, bool(truly_hourly([*map(Hour.model_validate, rows)]))))
+    assert verdicts == {(True, True), (False, False)}
+
+
+def test_an_hour_that_is_flagged_after_it_was_sent_is_reported(services, replica, caplog):
+    services.locations = [location(1, 39.9, 116.4)]
+    services.hours[10] = [hourly(at(-2), 400)]
+    assert replica(OpenAQ).poll(NOON).readings
+    services.hours[10] = [hourly(at(-2), 400, flagged=True)]
+    assert not replica(OpenAQ).poll(NOON + POLL).readings
+    assert f"flagged hours of openaq-1 that are in use, from {at(-2).isoformat()}" in caplog.text
+
+
+def test_stations_that_lag_by_different_times_each_give_every_hour_once(services, replica):
+    lags = {1: 2, 2: 46, 3: 72, 4: 200}
+    services.locations = [location(n, 39.9, 116.3 + n / 100, last=NOON) for n in lags]
+    sent = []
+    for now in (0, 1, 2, 130):  # the last after an outage
+        for n, lag in lags.items():
+            services.hours[n * 10] = [hourly(at(hour), 30) for hour in range(-205, now - lag)]
+        for batch in (one := replica(OpenAQ)).poll(at(now)).batches:
+            times = [datetime.fromisoformat(each["time"]) for each in batch.get("readings", [])]
+            is_late = batch["mode"] == "backfill"
+            assert all((time < at(now - 47)) == is_late for time in times)
+            assert not is_late or (
+                not batch.get("stations") and max(times) - min(times) < 24 * HOUR
+            )
+            sent += [(each["station_id"], each["time"]) for each in batch.get("readings", [])]
+        assert one.metric("newest_seconds") == at(now - 3).timestamp()
+    assert sorted(sent) == [
+        (f"openaq-{n}", at(hour).isoformat())
+        for n, lag in lags.items()
+        for hour in range(-205, 130 - lag)
+    ]
 
 
 @pytest.mark.parametrize("found", [1001, ">1000", None])

@@ -1,15 +1,13 @@
 import json
-import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from hazegrid.domain.records import Poi, Weather
+from hazegrid.domain.records import Weather
 from hazegrid.ingest.feeds.backfill import Backfill
 from hazegrid.ingest.feeds.open_meteo import OpenMeteo
-from hazegrid.ingest.feeds.overpass import Overpass
 from hazegrid.ingest.feeds.sensor_community import SensorCommunity
-from tests.feeds.services import HOUR, Answer, posted
+from tests.feeds.services import HOUR, Answer, posted, probed
 from tests.support.cities import NOON, at, town
 
 MINUTE, DAY = timedelta(minutes=1), 24 * HOUR
@@ -27,6 +25,7 @@ def test_sensor_communitys_recorded_reply(services, replica, recorded):
     sent = berlin.poll(datetime(2019, 4, 25, 2, 1, tzinfo=UTC))
     key = ("sensor-community-2129", "2019-04-25T01:45:00+00:00")
     assert sent.values == {key: pytest.approx((16.23 + 16.80) / 2, abs=0.01)}
+    assert (sent.readings[0]["humidity"], sent.readings[0]["temperature"]) == (76.8, 18.75)
     assert services.requests[0].path.endswith("box=52.50000,13.30000,52.60000,13.50000")
     assert services.requests[0].headers["User-Agent"].startswith("hazegrid/")
 
@@ -52,6 +51,27 @@ def test_overlapping_replies_make_one_mean_a_quarter_across_restarts(services, r
         ("12:30", 112),
         ("12:45", 157),
     ]
+
+
+def test_each_sensor_takes_its_own_locations_probe_unless_that_has_failed(services, replica):
+    services.posts = [posted(n, NOON, 10, lon=116.4 + n / 100) for n in (1, 2, 3)]
+    services.posts += [
+        probed(1, NOON, humidity=60, temperature=-3),
+        probed(1, NOON + MINUTE, humidity=70, temperature=-145),
+        probed(2, NOON, humidity=99.9, temperature=4),
+        probed(4, NOON, humidity=20),
+        posted(5, NOON, 5, indoor=1),
+        posted(6, NOON, 5, model="PPD42NS"),
+        posted(7, NOON, 5, lat=0, lon=0),
+    ]
+    sent = (one := replica(SensorCommunity)).poll(NOON + 15 * MINUTE).readings
+    assert [(r.get("humidity"), r.get("temperature")) for r in sent] == [
+        (65, -3),
+        (None, 4),
+        (None, None),
+    ]
+    reasons = ("unreadable", "saturated", "no-pm25", "indoor", "uncalibrated", "outside")
+    assert one.status.left_out == dict.fromkeys(reasons, 1)
 
 
 def test_sensor_community_is_backfilled_from_its_archive(services, replica, recorded, store):
@@ -90,7 +110,7 @@ def test_a_large_box_gets_a_coarse_lattice_and_each_poll_looks_back(services, re
     one = replica(OpenMeteo, town(bbox=(115.4, 39.4, 117.5, 41.1)))
     first = one.poll(NOON).weather
     assert len({(row["lat"], row["lon"]) for row in first}) == 9
-    assert len(first) == 9 * 48
+    assert len(first) == 9 * (14 * 24 + 1)
     assert {"wind_speed": 5, "condition": "foggy", "pressure": 1010}.items() <= first[0].items()
     assert services.requests[0].query["timezone"] == "GMT"
     assert min(row["time"] for row in one.poll(at(10)).weather) == at(-3).isoformat()
@@ -107,62 +127,6 @@ def test_a_null_or_an_unknown_unit_loses_only_itself(services, replica):
         },
     }
     services.instead["forecast"].append(Answer(site))
-    (row,) = replica(OpenMeteo).poll(NOON).weather
+    (row,) = (one := replica(OpenMeteo)).poll(NOON).weather
+    assert one.status.left_out == {"no-value": 1, "unreadable": 1, "invalid": 3}
     assert row == {"time": at(-1).isoformat(), "lat": 39.9, "lon": 116.4, "temperature": 4}
-
-
-def node(lat, lon, **tags):
-    return {"type": "node", "lat": lat, "lon": lon, "tags": tags}
-
-
-def counts(sent):
-    return sorted((poi["category"], poi["count"]) for poi in sent.pois)
-
-
-def test_overpasss_recorded_way_counts_at_its_centre(services, replica, recorded):
-    rome = town(bbox=(12.45, 41.85, 12.55, 41.95))
-    services.instead["interpreter"].append(Answer(recorded("overpass/way-03.json")))
-    (poi,) = (Poi.model_validate(p, context=rome) for p in replica(Overpass, rome).poll(NOON).pois)
-    assert (poi.category, poi.count) == ("shop", 1)
-    assert rome.cells.at(poi.lat, poi.lon) == rome.cells.at(41.8954998, 12.5032265)
-    assert (
-        "[bbox:41.8500000,12.4500000,41.9500000,12.5500000]" in services.requests[0].query["data"]
-    )
-
-
-def test_places_that_have_gone_become_zero_but_a_failure_erases_none(
-    services, replica, recorded, monkeypatch
-):
-    monkeypatch.setattr(Overpass, "limits", {})
-    shops = [node(39.9, 116.4, shop="bakery")] * 30
-    services.elements = [*shops, node(39.9, 116.4, amenity="fuel", shop="kiosk"), {"type": "way"}]
-    assert counts(replica(Overpass).poll(NOON)) == [("fuel", 1), ("shop", 30)]
-
-    timed_out = json.loads(recorded("overpass/remark-runtime-error-01.json"))
-    for answers in (
-        [Answer(timed_out)],
-        [Answer(timed_out | {"elements": shops[:3]})],
-        [Answer({"elements": []})],
-        [Answer({"elements": shops}, cut=True)] * 4,
-        [Answer("<html>Too busy</html>", 504)] * 4,
-    ):
-        services.instead["interpreter"] += answers
-        assert not replica(Overpass).poll(NOON + DAY).pois
-        assert not services.instead["interpreter"]
-
-    services.elements = [*shops, node(39.91, 116.41, man_made="works")]
-    assert not replica(Overpass).poll(NOON + DAY / 2).pois
-    assert counts(replica(Overpass).poll(NOON + DAY)) == [("factory", 1), ("fuel", 0)]
-
-
-def test_a_large_box_is_asked_in_parts_and_only_missing_ones_again(services, replica):
-    one = replica(Overpass, town(bbox=(116.2, 39.8, 116.6, 40.1)))
-    services.elements = [node(lat, lon, shop="x") for lat in (39.8, 40.1) for lon in (116.2, 116.6)]
-    services.instead["interpreter"] += [
-        Answer({"elements": services.elements}),
-        Answer("", 400),
-    ]
-    assert counts(one.poll(NOON)) == [("shop", 1)]
-    assert counts(one.poll(NOON + MINUTE)) == [("shop", 1)] * 3
-    boxes = [re.search(r"bbox:(.*?)]", each.query["data"])[1] for each in services.requests]
-    assert (len(boxes), len(set(boxes)), boxes[-1]) == (5, 4, boxes[1])

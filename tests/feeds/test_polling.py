@@ -11,8 +11,7 @@ from prometheus_client import REGISTRY
 
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.faults import UserError
-from hazegrid.ingest.feeds import caller
-from hazegrid.ingest.feeds.allowance import Allowance, Spent
+from hazegrid.ingest.feeds.allowance import Allowance, Policy, Spent
 from hazegrid.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.ingest.feeds.openaq import OpenAQ
 from hazegrid.runtime import lease
@@ -50,12 +49,14 @@ def failures(reason):
 def test_a_failure_is_counted_and_the_next_poll_makes_it_good(
     services, replica, monkeypatch, answer, reason, attempts
 ):
-    monkeypatch.setattr(caller, "MOST_BYTES", 10**5)
+    monkeypatch.setattr(OpenAQ, "policy", OpenAQ.policy._replace(bytes_a_reply=10**5))
     one, before = replica(OpenAQ), failures(reason)
     services.instead["locations"] += [answer] * attempts
     assert not one.poll(NOON).readings
     assert (len(services.requests), failures(reason)) == (attempts, before + 1)
+    assert (one.status.failure, one.metric("newest_seconds")) == (reason, 0)
     assert one.poll(NOON + MINUTE).readings
+    assert (one.status.failure, one.status.newest) == (None, at(-2))
     labels = {"region": "town", "feed": "openaq"}
     succeeded = REGISTRY.get_sample_value("hazegrid_feed_success_seconds", labels)
     assert succeeded == (NOON + MINUTE).timestamp()
@@ -90,9 +91,32 @@ def test_a_429_stops_every_city_and_replica_for_as_long_as_it_says(
     replica(OpenAQ).poll(NOON)
     replica(OpenAQ, town("other"), "two").poll(NOON)
     assert len(services.requests) == 1
-    assert Allowance(store, "openaq", OpenAQ.limits).take(1, time.time()) == pytest.approx(
+    assert Allowance(store, "openaq", OpenAQ.policy).take(1, time.time()) == pytest.approx(
         7200, abs=60
     )
+
+
+def test_a_ban_stops_every_city_and_restart_and_is_probed_ever_more_rarely(services, replica, wall):
+    services.instead["locations"] += [Answer({"detail": "Forbidden"}, 403)] * 7
+    tried = []
+    for hour in range(80):
+        for one in (replica(OpenAQ), replica(OpenAQ, town("other"), "two")):
+            one.poll(wall(at(hour)))
+            assert one.status.failure == (None if hour == 79 else "banned")
+        tried += [hour] * (len(services.requests) - len(tried))
+    assert tried[:8] == [0, 1, 3, 7, 15, 31, 55, 79]
+
+
+def test_a_ban_on_one_station_ends_the_poll(services, replica):
+    services.locations.append(location(2, 39.92, 116.4))
+    services.instead["hours"].append(Answer("", 403))
+    replica(OpenAQ).poll(NOON)
+    assert len(services.requests) == 2
+
+
+def test_the_released_count_of_calls_still_holds(store):
+    store.put("feeds/openaq.json", b'{"version":1,"calls":{"60":{"100":60}},"paused_until":0}')
+    assert Allowance(store, "openaq", OpenAQ.policy).take(1, 301) == 62
 
 
 def test_the_last_call_of_a_period_is_used_and_no_more_are_made(services, replica):
@@ -108,7 +132,7 @@ def test_no_window_ever_holds_more_than_its_limit(wishes):
     spent, limits, now, made = Spent(), {60: 10, 600: 40}, 1e9, []
     for pause, calls in wishes:
         now += pause
-        while wait := spent.take(limits, calls, now):
+        while wait := spent.take(Policy(limits), calls, now):
             now += wait
         made.append((now, calls))
         for seconds, most in limits.items():
@@ -116,7 +140,7 @@ def test_no_window_ever_holds_more_than_its_limit(wishes):
 
 
 def test_cities_share_one_count_of_calls(services, replica, monkeypatch):
-    monkeypatch.setattr(OpenAQ, "limits", {86_400: 3})
+    monkeypatch.setattr(OpenAQ, "policy", Policy({86_400: 3}))
     assert replica(OpenAQ).poll(NOON).readings
     assert not replica(OpenAQ, town("other"), "two").poll(NOON).readings
     assert len(services.requests) == 3

@@ -36,11 +36,21 @@ CITY_FAILING = Gauge("hazegrid_city_failing", "1 while a city folder cannot be l
 FEED_SUCCESS = Gauge(
     "hazegrid_feed_success_seconds", "The last good poll, in Unix time, or 0", ["region", "feed"]
 )
+FEED_NEWEST = Gauge(
+    "hazegrid_feed_newest_seconds",
+    "The newest reading or weather that a feed has given, in Unix time, or 0",
+    ["region", "feed"],
+)
 FEED_FAILURES = Counter(
     "hazegrid_feed_failures", "Calls and polls that were given up", ["region", "feed", "reason"]
 )
 FEED_FAULTY_ROWS = Counter(
     "hazegrid_feed_faulty_rows", "Rows of a reply that could not be read", ["region", "feed"]
+)
+FEED_LEFT_OUT = Counter(
+    "hazegrid_feed_left_out_rows",
+    "Rows of a reply that were not used, counted at each poll that meets them",
+    ["region", "feed", "reason"],
 )
 
 REGION_CLOCK = Gauge("hazegrid_region_clock_seconds", "The last tick, in Unix time", ["region"])

@@ -23,6 +23,7 @@ from hazegrid.ingest.feeds.roster import Roster
 from hazegrid.ingest.feeds.sensor_community import SensorCommunity
 from hazegrid.runtime import metrics
 from hazegrid.runtime.chores import every
+from hazegrid.runtime.feeds import drop_feed
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.store import Store
 
@@ -48,7 +49,8 @@ class CityFeeds:
     def __init__(self, settings: Settings, store: Store, folder: Path, region: Region) -> None:
         chosen = read_section(folder, "feeds", Chosen).model_dump(by_alias=True)
         self.roster, self._over = Roster(store, region), threading.Event()
-        self._store = store
+        self._store, self._region = store, region
+        self._off = [name for name, is_on in chosen.items() if not is_on]
         self._feeds = [
             kind(region, access, store, self.roster, self._over)
             for kind, access in _services(settings).items()
@@ -56,15 +58,18 @@ class CityFeeds:
         ]
 
     def unpolled(self) -> list[Feed]:
-        return [feed for feed in self._feeds if was_left(self._store, feed, datetime.now(UTC))]
+        return [feed for feed in self._feeds if was_left(feed, datetime.now(UTC))]
 
     @contextmanager
     def polling(self, courier: Courier, leases: Leases) -> Iterator[None]:
         """Each on a thread of its own, so that a slow one holds up no other."""
+        for name in self._off:
+            drop_feed(self._store, self._region.name, name)
         with ExitStack() as stack:
             for feed in self._feeds:
                 labels = feed.region.name, feed.name
                 stack.callback(metrics.FEED_SUCCESS.remove, *labels)
+                stack.callback(metrics.FEED_NEWEST.remove, *labels)
                 look = partial(_look, Poller(feed, courier, leases))
                 stack.enter_context(every(DUE_SECONDS, "polling {1} for {0}".format(*labels), look))
             stack.callback(self._over.set)

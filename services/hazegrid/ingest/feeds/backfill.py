@@ -1,52 +1,67 @@
 """What the feeds gave while nothing polled them, sorted into hours for the warm-up."""
 
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from hazegrid.domain.region import HOUR, Region
+from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.feeds.caller import FeedFailed
 from hazegrid.ingest.feeds.cursor import Cursor
-from hazegrid.ingest.feeds.feed import Feed, Row, batches
-from hazegrid.ingest.feeds.poller import LOOK_BACK
+from hazegrid.ingest.feeds.delivery import Delivery
+from hazegrid.ingest.feeds.feed import Feed, Row, batches, note_newest, time_of
 from hazegrid.runtime.store import Store
 
 UNPOLLED = 6 * HOUR  # a shorter stop is made good by the next poll
 
 
-def was_left(store: Store, feed: Feed, now: datetime) -> bool:
+def was_left(feed: Feed, now: datetime) -> bool:
     """Whether no replica has been polling it."""
-    tried = Cursor.load(store, feed.region.name, feed.name).tried
+    tried = feed.cursor(now).tried
     return tried is None or now - tried > feed.period + UNPOLLED
+
+
+class Fetched(NamedTuple):
+    feed: Feed
+    cursor: Cursor
+    rows: list[Row]
+    failure: FeedFailed | None
 
 
 class Backfill:
     def __init__(self, store: Store, reach: timedelta) -> None:
         self._store, self._reach = store, reach
-        self._cursors: list[Cursor] = []
-        self.rows: list[Row] = []
+        self._fetched: list[Fetched] = []
 
     def fetch(self, feed: Feed, now: datetime) -> FeedFailed | None:
         """If it fails or is slow, what it gave until then is kept."""
-        cursor, since = Cursor.load(self._store, feed.region.name, feed.name), now - self._reach
-        since = max(since, cursor.succeeded - LOOK_BACK) if cursor.succeeded else since
-        feed.caller.deadline = time.monotonic() + feed.backfill_seconds
-        cursor.tried = now
-        self._cursors.append(cursor)
+        cursor, rows, failure = feed.cursor(now), [], None
+        feed.begin(cursor, now, feed.backfill_seconds)
         try:
-            for rows in feed.backfill(cursor, since, now):
-                self.rows += rows
-        except FeedFailed as failure:
-            feed.note(failure)
-            return failure
-        cursor.succeeded = now
-        return None
+            for part in feed.backfill(cursor, now - self._reach, now):
+                rows += part
+            cursor.succeeded = now
+        except FeedFailed as failed:
+            feed.note(failure := failed)
+        note_newest(cursor, rows)
+        self._fetched.append(Fetched(feed, cursor, rows, failure))
+        return failure
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for each in self._fetched for row in each.rows]
+
+    def send_passed_over(self, courier: Courier, before: datetime) -> None:
+        """The warm-up plays no hour that is too late for the stored map."""
+        for feed, _, rows, _ in self._fetched:
+            late = [row for row in rows if (time_of(row) or before) < before]
+            Delivery(feed, courier).send_late(late)
 
     def commit(self) -> None:
         """Once it has been played."""
-        for cursor in self._cursors:
-            cursor.save(self._store)
+        for feed, cursor, _, failure in self._fetched:
+            feed.finish(cursor, failure)
 
     @property
     def hour_starts_at(self) -> int | None:

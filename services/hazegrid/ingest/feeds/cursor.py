@@ -1,7 +1,6 @@
 """How far a feed has got, as kept in the store."""
 
-from datetime import datetime
-from typing import Literal
+from datetime import datetime, timedelta
 
 from pydantic import BaseModel, PrivateAttr
 
@@ -9,7 +8,9 @@ from hazegrid.domain.faults import UserError
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.sealed import Unreadable
-from hazegrid.storage import Format
+from hazegrid.storage import Document, Format
+
+CLOCK_SKEW = timedelta(minutes=5)  # between replicas whose clocks count as right
 
 Values = dict[str, float]
 
@@ -17,9 +18,9 @@ Values = dict[str, float]
 class Cursor(BaseModel):
     """A source is one of the feed's stations, or a part of the box."""
 
-    version: Literal[1] = 1
     tried: datetime | None = None
     succeeded: datetime | None = None
+    newest: datetime | None = None  # of the readings or the weather that it has given
     asked: dict[str, datetime] = {}  # by source
     answered: dict[str, datetime] = {}  # by source
     sent: dict[str, Values] = {}  # by source; only what differs is sent again
@@ -43,9 +44,26 @@ class Cursor(BaseModel):
         """Raises `Conflict` if another replica has moved it since."""
         self._tag = store.swap(self._key, CURSOR.dump(self), self._tag)
 
+    def drop_times_after(self, now: datetime) -> None:
+        """They came from a clock that was ahead, and would keep the feed waiting until then."""
+        latest = now + CLOCK_SKEW
+        self.tried, self.succeeded, self.newest = (
+            time if time and time <= latest else None
+            for time in (self.tried, self.succeeded, self.newest)
+        )
+        self.asked, self.answered = (
+            {source: time for source, time in times.items() if time <= latest}
+            for times in (self.asked, self.answered)
+        )
+
     def changed(self, source: str, values: Values) -> Values:
         sent = self.sent.get(source, {})
         return {key: value for key, value in values.items() if sent.get(key) != value}
 
 
-CURSOR = Format("feed cursor", Cursor)
+def drop_version(document: Document) -> None:
+    """It is now written around the document."""
+    document.pop("version", None)
+
+
+CURSOR = Format("feed cursor", Cursor, {2: [drop_version]})

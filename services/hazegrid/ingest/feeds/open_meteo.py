@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, FiniteFloat, NaiveDatetime, TypeAdapter
 
 from hazegrid.domain.region import HOUR
+from hazegrid.ingest.feeds.allowance import Policy
 from hazegrid.ingest.feeds.caller import FeedFailed
 from hazegrid.ingest.feeds.cursor import Cursor
 from hazegrid.ingest.feeds.feed import Feed, Row
@@ -58,7 +59,7 @@ _sites = TypeAdapter[list[Site] | Site](list[Site] | Site).validate_json
 
 class OpenMeteo(Feed):
     name = "open-meteo"
-    limits = {60: 600, 3600: 5000, 86_400: 10_000}
+    policy = Policy({60: 600, 3600: 5000, 86_400: 10_000})
     period = HOUR
     backfill_seconds = 60
 
@@ -78,14 +79,16 @@ class OpenMeteo(Feed):
         if len(sites) != len(places):
             raise FeedFailed("reply", f"it gave {len(sites)} places for {len(places)}")
         # At the place asked for: the reply's own is the model's nearest point, which can change.
-        rows: list[Row] = [
-            ("weather", {"time": time.isoformat(), "lat": lat, "lon": lon, **measures})
+        given = [
+            (time, {"time": time.isoformat(), "lat": lat, "lon": lon, **measures})
             for (lat, lon), site in zip(places, sites, strict=True)
             for time, measures in self._hours(site).items()
-            if since <= time <= now  # the rest of the day is a forecast
         ]
+        # The rest of the day is a forecast.
+        rows: list[Row] = [("weather", row) for time, row in given if since <= time <= now]
+        self.leave_out("out-of-period", len(given) - len(rows))
         if not rows:
-            raise FeedFailed("empty", "it gave no weather for the period")
+            raise self.nothing("it gave no weather for the period")
         yield rows
 
     def _lattice(self) -> list[tuple[float, float]]:
@@ -108,9 +111,14 @@ class OpenMeteo(Feed):
             convert = units.get(site.hourly_units.get(variable, ""))
             if not convert or len(values) != len(times):
                 self.note(FeedFailed("reply", f"{variable} has an unknown unit or a wrong length"))
+                self.leave_out("invalid", len(values))
                 continue
             rows = [{"time": t, "value": v} for t, v in zip(times, values, strict=True)]
             for each in self.sound(Value, rows):
-                if each.value is not None and (measure := convert(each.value)) is not None:
+                if each.value is None:
+                    self.leave_out("no-value")
+                elif (measure := convert(each.value)) is None:
+                    self.leave_out("invalid")
+                else:
                     hours.setdefault(each.time.replace(tzinfo=UTC) - offset, {})[field] = measure
         return hours

@@ -6,7 +6,7 @@ from hazegrid.domain.region import Region, is_region_name
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
 
-REGION = Format("region", Region)
+REGION = Format("region", Region, {2: []})
 
 
 def region_key(name: str, *parts: str) -> str:

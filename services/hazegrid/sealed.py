@@ -4,8 +4,12 @@ One text line, `hazegrid <kind> <version> <sha256 of the rest>`, then the payloa
 """
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import zstandard
+
+MOST_BYTES = 2**31  # unpacked
 
 
 class Unreadable(Exception):
@@ -14,6 +18,18 @@ class Unreadable(Exception):
 
 class FromNewerRelease(Unreadable):
     """It is left as it is, for a newer release to read."""
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Around code that makes objects of stored bytes. A checksum does not prove that they fit."""
+    try:
+        yield
+    except (Unreadable, OSError, MemoryError):
+        raise
+    except Exception as error:
+        cause = type(error).__name__  # its text may quote a contributor's data
+        raise Unreadable(f"the {kind} cannot be read: {cause}") from error
 
 
 def seal(kind: str, version: int, payload: bytes) -> bytes:
@@ -28,7 +44,11 @@ def version_and_payload(kind: str, sealed: bytes) -> tuple[int, bytes]:
         raise Unreadable(f"this is not a Hazegrid {kind}")
     if words[3] != hashlib.sha256(body).hexdigest():
         raise Unreadable(f"the {kind} is damaged: its checksum does not match")
-    return int(words[2]), zstandard.decompress(body)
+    with decoding(kind):
+        # The frame's own claim is allocated before anything is unpacked.
+        if not 0 <= zstandard.frame_content_size(body) <= MOST_BYTES:
+            raise Unreadable(f"the {kind} is damaged: it does not give a possible size")
+        return int(words[2]), zstandard.decompress(body)
 
 
 def unseal(kind: str, version: int, sealed: bytes) -> bytes:

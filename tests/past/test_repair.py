@@ -275,6 +275,9 @@ def test_a_damaged_day_stops_a_repair_but_not_the_clock(region):
         withdraw(region, BAD)
     region.play(CITY, [NOW])
     assert stored(region, NOW)
+    for name in files_of(region):
+        region.store.delete(name)  # with no backup, its day counts as empty
+    assert withdraw(region, BAD).withdrawn.withdrawn
 
 
 def test_a_repair_that_was_cut_off_carries_on_after_a_station_has_joined(region):

@@ -110,10 +110,10 @@ def test_a_new_owner_fences_the_old_one(store):
     new.checkpoint()
 
 
-def test_a_damaged_checkpoint_stops_the_service_and_is_left_alone(store):
+def test_a_damaged_checkpoint_stops_a_replay_and_is_left_alone(store):
     store.put("regions/r/checkpoints/adder", b"hazegrid checkpoint 2 00\nrot")
     with pytest.raises(Unreadable, match=r"checkpoints/adder.*damaged"):
-        give(Host(Adder, store), 0, 1)
+        give(Host(Adder, store, holds=False), 0, 1)
     assert store.get("regions/r/checkpoints/adder").endswith(b"rot")
 
 

@@ -24,7 +24,7 @@ OFFSETS = count()
 
 def run_grid(store, hour, *more):
     """A new process ticks, and checkpoints."""
-    region, host = find_region(store, "demo"), Host(Grid, store)
+    region, host = find_region(store, "demo"), Host(Grid, store, holds=False)
     tick = Tick(region="demo", id="", time=region.start_of(hour), settings=region, live=False)
     for message in (tick, *more):
         list(host.deliver(Delivery(Envelope.of(message), "test", next(OFFSETS))))
@@ -126,6 +126,12 @@ def test_a_renamed_catalogue_field_stops_the_service_and_changes_nothing(store, 
     with pytest.raises(Unreadable, match=r"checkpoints/grid: .* no field past\.catalogue\.days"):
         run_grid(store, OPEN_HOUR)
     assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
+
+
+def test_a_damaged_index_is_kept_when_it_is_written_again(store):
+    store.put("regions/demo/past/index", b"rot")
+    run_grid(store, OPEN_HOUR)
+    assert store.get("regions/demo/past/index.unreadable") == b"rot"
 
 
 def test_a_day_that_cannot_be_read_is_kept_when_it_is_written_again(store):

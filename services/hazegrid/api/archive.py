@@ -1,5 +1,8 @@
 """Gathers each revision's tiles from the inference topic, stores the hour, and raises alerts."""
 
+import logging
+from datetime import timedelta
+
 import numpy as np
 import orjson
 from pydantic import BaseModel
@@ -10,11 +13,15 @@ from hazegrid.api.history import History, HourMap
 from hazegrid.api.history.first_issues import FirstIssues
 from hazegrid.api.upgrades import UPGRADES
 from hazegrid.domain.internal.progress import Stored
-from hazegrid.domain.messages import Alert, CellColumns, Edition, Estimates, Topic
+from hazegrid.domain.messages import LATE_HOURS, Alert, CellColumns, Edition, Estimates, Topic
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
+
+MOST_UNFINISHED = 4  # revisions: each may hold a whole map, in every checkpoint
+
+logger = logging.getLogger(__name__)
 
 
 class ArchiveState(BaseModel):
@@ -44,6 +51,7 @@ class Archive(StatefulService[Estimates]):
 
     def handle(self, message: Estimates) -> list[Alert | Stored]:
         waiting, revision = self._state.waiting, f"{message.time.isoformat()}/{message.revision}"
+        self._drop_unfinished(message)
         waiting.setdefault(revision, {})[message.tile] = message
         if not message.last_tile:
             return []
@@ -61,6 +69,19 @@ class Archive(StatefulService[Estimates]):
             history.pack_days_before(message.time)  # or a backfill would leave thousands loose
             return [stored]
         return [*self._alerts(message.region, hour), stored]
+
+    def _drop_unfinished(self, tile: Estimates) -> None:
+        """Revisions whose last tile was parked, once it would be of no use to send it again."""
+        waiting = self._state.waiting
+        for age, (revision, tiles) in enumerate(reversed([*waiting.items()])):
+            other = next(iter(tiles.values()))
+            if (other.time, other.revision) == (tile.time, tile.revision):
+                continue
+            superseded = other.time == tile.time and other.revision < tile.revision
+            too_old = not tile.past and abs(tile.time - other.time) > timedelta(hours=LATE_HOURS)
+            if superseded or too_old or age >= MOST_UNFINISHED:
+                logger.warning("%s: the map %s was never finished", tile.region, revision)
+                del waiting[revision]
 
     def _alerts(self, name: str, hour: HourMap) -> list[Alert]:
         """They are stored before they are published, so a stream that joins between misses none."""

@@ -15,6 +15,7 @@ from hazegrid.domain.internal.progress import (
     MendingDue,
     Progress,
     Receipt,
+    RegionStopped,
     Standings,
     Stored,
     decode_progress,
@@ -26,6 +27,14 @@ from hazegrid.runtime.bus import Bus, Envelope
 STORED_REMEMBERED = 1000
 
 Awaited = tuple[str, str, str]  # what kind of news, of which region and id
+
+
+class ServiceFailed(Exception):
+    """What was sent is durable, but its answer may not come."""
+
+
+class Stopped(ServiceFailed):
+    """The region waits for a damaged object to be restored or removed."""
 
 
 class News:
@@ -67,6 +76,10 @@ class News:
             case MendingDue():
                 self.on_mending_due(message.region)
                 return
+            case RegionStopped():
+                cause = f"{message.service} has stopped {message.region}: {message.cause}"
+                self._fail(message.region, lambda: Stopped(cause))
+                return
             case Receipt():
                 about = message.batch
             case Verdict():
@@ -99,19 +112,16 @@ class News:
 
     def _on_parked(self, envelope: Envelope) -> None:
         parked = Parked.model_validate_json(envelope.value)
+        cause = f"{parked.service} failed on a message, now parked as {parked.id}: {parked.error}"
+        self._fail(parked.region, lambda: ServiceFailed(cause))
+
+    def _fail(self, key: str, failure: Callable[[], ServiceFailed]) -> None:
         with self._lock:
             for answer, (_, region, about) in list(self._waiting.items()):
-                if parked.region in (region, about):  # on the ingest topic, a photo has its own key
+                if key in (region, about):  # on the ingest topic, a photo has its own key
                     del self._waiting[answer]
-                    answer.set_exception(ServiceFailed(parked))
+                    answer.set_exception(failure())
 
 
 def _name(issued: Issued) -> str:
     return f"{issued.time.timestamp()}/{issued.revision}"
-
-
-class ServiceFailed(Exception):
-    def __init__(self, parked: Parked) -> None:
-        super().__init__(
-            f"{parked.service} failed on a message, now parked as {parked.id}: {parked.error}"
-        )

@@ -1,6 +1,7 @@
 """Asks for a rebuilt forest, and swaps it in unless it is damaged or clearly worse."""
 
 import logging
+import re
 from collections.abc import Iterator
 from statistics import median_low
 
@@ -21,6 +22,7 @@ REBUILD_HOURS = 24
 ANNEAL_EVERY = 7  # rebuilds, for as long as it is not kept: it more than doubles their cost
 LEAST_ROWS = 150  # for a first forest
 CLEARLY_WORSE = 1.25  # times the current forest's error on the last day
+FILE_NAME = re.compile(r"(\d{6,12})\.(samples|forest)")
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +65,14 @@ def ask(state: LearnerState, store: Store, clock: Clock) -> RebuildRequest:
     return request
 
 
+def delete_outgrown(store: Store, region: str, requests: int) -> None:
+    """The files of every request but the last. Anything else in the folder is not ours."""
+    folder = region_key(region, "rebuilds")
+    for name in filter(None, map(FILE_NAME.fullmatch, store.names(folder))):
+        if int(name[1]) < requests:
+            store.delete(f"{folder}/{name[0]}")
+
+
 def swap(
     state: LearnerState, store: Store, current: Forest | None, answer: Rebuilt
 ) -> Forest | None:
@@ -77,7 +87,7 @@ def swap(
         except FromNewerRelease:
             raise
         except Unreadable as error:
-            failure = str(error)
+            failure = f"{pending.request.snapshot}: {error}"
         else:
             for labels in pending.labels_since:
                 rebuilt.learn(labels.rows)

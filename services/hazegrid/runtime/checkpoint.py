@@ -5,6 +5,7 @@ import secrets
 from pydantic import BaseModel
 
 from hazegrid.domain.internal.base import Mark
+from hazegrid.runtime.damage import reading
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.sealed import seal, version_and_payload
@@ -32,11 +33,13 @@ class Checkpoint:
         self._store, self._key = store, checkpoint_key(service, region)
         self._tag: str | None = None
         self.position, self.state = Position(), b""
-        if found := store.get_tagged(self._key):
-            version, payload = version_and_payload("checkpoint", found[0])
-            CHECKPOINT.versions.check(version)
-            head, _, self.state = payload.partition(b"\n")
-            self.position, self._tag = CHECKPOINT.load(head), found[1]
+        found = store.get_tagged(self._key)
+        with reading(self._key):
+            if found:
+                version, payload = version_and_payload("checkpoint", found[0])
+                CHECKPOINT.versions.check(version)
+                head, _, self.state = payload.partition(b"\n")
+                self.position, self._tag = CHECKPOINT.load(head), found[1]
 
     def claim(self) -> None:
         """A former owner's next write then fails with `Conflict`."""

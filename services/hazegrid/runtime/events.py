@@ -2,6 +2,7 @@
 
 from hazegrid.domain.messages import Event
 from hazegrid.domain.region import Region
+from hazegrid.runtime.damage import find
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
@@ -10,7 +11,7 @@ EVENTS = Format("events", list[Event])
 
 
 def find_events(store: Store, region: Region, hour: int) -> list[Event]:
-    return EVENTS.load(store.get(_key(region, hour)) or b"[]")
+    return find(store, _key(region, hour), EVENTS.load) or []
 
 
 def save_events(store: Store, region: Region, hour: int, events: list[Event]) -> None:

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -15,15 +15,21 @@ from hazegrid.domain.internal.grid import Withdrawal
 from hazegrid.domain.internal.learner import ForgetPhotos
 from hazegrid.domain.messages import Batch, Message, Rejected, Topic
 from hazegrid.domain.region import is_region_name
-from hazegrid.runtime import metrics, parking
+from hazegrid.runtime import damage, metrics, parking
 from hazegrid.runtime.bus import Delivery, Envelope
-from hazegrid.runtime.service import Service, StatefulService
+from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.runtime.damage import Damaged
+from hazegrid.runtime.regions import find_region
+from hazegrid.runtime.service import Service, StatefulService, decoded
+from hazegrid.runtime.stops import Stops
 from hazegrid.runtime.store import Store
 from hazegrid.runtime.tenant import Tenant
-from hazegrid.sealed import FromNewerRelease
+from hazegrid.sealed import FromNewerRelease, Unreadable
 
 CHECKPOINT_SECONDS = 5.0
 EARLY_SECONDS = 2.0
+LOOK_SECONDS = 5.0  # between looks at damaged objects
+RESUME_SECONDS = 1.0  # of held messages at a time, so that other regions do not wait long
 MOST_UNSAVED_BYTES = 48_000_000
 MOST_MESSAGE_BYTES = 990_000  # with its key and headers, under a managed Kafka's 1 MB
 MOST_HELD_BYTES = 32_000_000
@@ -39,11 +45,19 @@ class Host:
     `checkpoint`. If either raises `OSError`, it calls `release` and goes back to them.
     `Unreadable` from `deliver` changes nothing: that message has to wait.
 
+    If a region's stored objects are damaged, a host that `holds` stops that region alone, and keeps
+    its messages in the store. Whenever `resume_due`, the runner publishes what `resume` yields.
+
     A `wary` host's forerunner may have been killed by a message, which is then among the first.
     """
 
-    def __init__(self, kind: type[Service[Any]], store: Store, wary: bool = False) -> None:
-        self.kind, self._store, self._wary = kind, store, wary
+    def __init__(
+        self, kind: type[Service[Any]], store: Store, wary: bool = False, holds: bool = True
+    ) -> None:
+        self.kind, self._store, self._wary, self._holds = kind, store, wary, holds
+        self._known_stops: Stops | None = None
+        self._checked: set[str] = set()  # regions whose stored state has been looked at
+        self._resume_at = 0.0
         self._tenants: dict[str, Tenant] = {}
         self._unsaved_bytes = 0
         self._due = self._first = math.inf  # the next checkpoint, and the first delivery
@@ -62,9 +76,96 @@ class Host:
         """A runner with nothing to do may take it now, rather than in the middle of a map."""
         return time.monotonic() >= self._due - EARLY_SECONDS
 
+    @property
+    def resume_due(self) -> bool:
+        return self._holds and time.monotonic() >= self._resume_at
+
+    @property
+    def needs_durable_outputs(self) -> bool:
+        """Before the next checkpoint, as it will let go of their causes."""
+        return self.stateful or bool(self._known_stops and self._known_stops.any_handled)
+
     def deliver(self, delivery: Delivery) -> Iterator[list[Envelope]]:
         _check_ingest_version(delivery)
-        name, tenant, now = self.kind.name, self._tenant(delivery), time.monotonic()
+        if (region := delivery.envelope.region) not in self._stops:
+            try:
+                yield from self._handle(delivery)
+                return
+            except FromNewerRelease:
+                raise
+            except Unreadable as error:
+                if not self._holds:
+                    raise
+                region = error.region if isinstance(error, Damaged) else region
+                self._stops.stop(region, error)
+        elif not self._holds:
+            raise Unreadable(f"{self.kind.name} holds messages of {region}; start the server")
+        self._due = min(self._due, time.monotonic() + CHECKPOINT_SECONDS * self.stateful)
+        yield [self._stops.hold(region, delivery)]
+
+    def resume(self, next_offset: Callable[[str], float | None]) -> Iterator[list[Envelope]]:
+        """Handles some held messages of each region whose objects have been restored or removed.
+
+        `next_offset` is where the runner stands in a region's input; None if another reads it.
+        """
+        self._resume_at, stops = time.monotonic() + LOOK_SECONDS, self._stops
+        self.check(lambda region: next_offset(region) is not None)
+        marked = stops.look()
+        for region in stops:
+            if (offset := next_offset(region)) is None:
+                stops.leave(region, is_over=region not in marked)
+                continue
+            try:
+                yield from self._resume(region, offset if self.stateful else math.inf)
+            except Unreadable as error:  # or from a newer release, which waits here as well
+                stops.stop(region, error)
+
+    def check(self, is_ours: Callable[[str], bool] = lambda region: True) -> None:
+        """Stop damaged regions now. A quiet one's next message could be an hour away."""
+        damage.reader.set(self.kind.name)
+        names = filter(is_region_name, self._store.names("regions"))
+        for region in filter(is_ours, sorted({*names} - self._checked - self._tenants.keys())):
+            try:
+                if self.stateful:
+                    Checkpoint(self._store, self.kind.name, region)
+                elif self.kind.topic == Topic.INGEST:
+                    find_region(self._store, region)
+            except (FromNewerRelease, NotADirectoryError):
+                pass  # its first message will wait; or it is a stray file
+            except Unreadable as error:
+                self._stops.stop(region, error)
+            self._checked.add(region)
+
+    @property
+    def _stops(self) -> Stops:
+        if not self._known_stops:
+            self._known_stops = Stops(self._store, self.kind.name, self.kind.topic)
+        return self._known_stops
+
+    def _resume(self, region: str, before: float) -> Iterator[list[Envelope]]:
+        stops, deadline = self._stops, time.monotonic() + RESUME_SECONDS
+        if tenant := self._tenant(region):
+            if tenant.is_blank and stops.count(region):
+                # Its checkpoint was removed, and the first messages may need a later one's state.
+                waiting = (delivery for _, delivery in stops.waiting(region, before))
+                if not (first := next(filter(tenant.can_start_from, waiting), None)):
+                    return
+                if first != next(stops.waiting(region, before))[1]:
+                    yield from self._handle(first._replace(log="ahead of its turn"))
+        elif not find_region(self._store, region) and stops.count(region):
+            return  # its settings were removed; until they are back, its input would be refused
+        for held, delivery in stops.waiting(region, before):
+            _check_ingest_version(delivery)
+            yield from self._handle(delivery)
+            stops.mark_handled(region, held)
+            self._due = self._resume_at = 0
+            if time.monotonic() > deadline:
+                return
+        stops.end_if_empty(region)
+
+    def _handle(self, delivery: Delivery) -> Iterator[list[Envelope]]:
+        damage.reader.set(self.kind.name)
+        name, tenant, now = self.kind.name, self._tenant(delivery.envelope.region), time.monotonic()
         self._unsaved_bytes += len(delivery.envelope.value)
         self._due = min(self._due, now + CHECKPOINT_SECONDS * self.stateful)
         self._first = min(self._first, now)
@@ -72,26 +173,37 @@ class Host:
             metrics.REPEATS.labels(name).inc()
             return
         wary = self._wary and now < self._first + CHECKPOINT_SECONDS
+        waiting = None
         with (
             metrics.HANDLING.labels(name).time(),
             parking.attempt(self._store, delivery) if wary else nullcontext(0) as deaths,
         ):
-            yield from _in_batches(self._or_parked(delivery, tenant, deaths))
+            try:
+                yield from _in_batches(self._or_parked(delivery, tenant, deaths))
+            except Unreadable as error:
+                waiting = error  # raised here, it would count as a death
+        if waiting:
+            raise waiting
         metrics.LATENCY.labels(name).observe(max(time.time() - delivery.since, 0))
 
     def checkpoint(self) -> None:
         for tenant in self._tenants.values():
             tenant.checkpoint()
+        if self._known_stops:
+            self._known_stops.delete_handled()
         self._unsaved_bytes, self._due = 0, math.inf
 
     def release(self) -> None:
         """Forget whatever is not checkpointed, as another process may take the regions over."""
         while self._tenants:
             self._tenants.popitem()[1].leave()
+        for region in self._known_stops or ():
+            self._stops.leave(region)
+        self._known_stops, self._checked, self._resume_at = None, set(), 0
         self._unsaved_bytes, self._due, self._first = 0, math.inf, math.inf
 
-    def _tenant(self, delivery: Delivery) -> Tenant | None:
-        region, kind = delivery.envelope.region, self.kind
+    def _tenant(self, region: str) -> Tenant | None:
+        kind = self.kind
         if issubclass(kind, StatefulService) and region not in self._tenants:
             if not is_region_name(region):
                 return None
@@ -109,11 +221,11 @@ class Host:
             yield from _held_back(_packed(output, delivery) for output in self._watched(outputs))
         except NOT_THE_MESSAGES_FAULT:
             raise
-        except FromNewerRelease:
-            if tenant:
-                tenant.put_off()
-            raise
         except Exception as error:
+            if _has_to_wait(error, self.stateful):
+                if tenant:
+                    tenant.put_off()
+                raise
             if tenant:
                 tenant.roll_back()  # it may have stopped half way through a change
             personal = b'"device' in raw  # whatever a contributor sent names their device
@@ -135,7 +247,14 @@ class Host:
         if self.stateful:
             raise ValueError("its key does not start with a region")
         service = self.kind(self._store)
-        return service.handle(service.decode(raw))
+        return service.handle(decoded(service, raw))
+
+
+def _has_to_wait(error: Exception, stateful: bool) -> bool:
+    """For a newer release, or for a region's damaged object to be restored."""
+    if isinstance(error, Damaged):
+        return error.stops_region and bool(error.region)
+    return isinstance(error, Unreadable if stateful else FromNewerRelease)
 
 
 class _Versioned(BaseModel):

@@ -2,8 +2,11 @@
 
 from pydantic_core import to_json
 
-from hazegrid.domain.region import Region, is_region_name
+from hazegrid.domain.faults import Refused
+from hazegrid.domain.region import Region, is_region_name, locate
+from hazegrid.runtime.damage import Damaged, reading
 from hazegrid.runtime.store import Store
+from hazegrid.sealed import Unreadable
 from hazegrid.storage import Format
 
 REGION = Format("region", Region, {2: []})
@@ -14,12 +17,44 @@ def region_key(name: str, *parts: str) -> str:
 
 
 def find_region(store: Store, name: str) -> Region | None:
-    stored = is_region_name(name) and store.get(region_key(name, "region.json"))
-    return REGION.load(stored) if stored else None
+    """Raises `Damaged`."""
+    if not is_region_name(name):
+        return None
+    try:
+        stored = store.get(key := region_key(name, "region.json"))
+    except NotADirectoryError:  # a stray file among the regions
+        return None
+    with reading(key):
+        region = None if stored is None else REGION.load(stored)
+        if region and region.name != name:
+            raise Unreadable(f"it holds the settings of {region.name}")
+    return region
 
 
 def all_regions(store: Store) -> list[Region]:
-    return [region for name in store.names("regions") if (region := find_region(store, name))]
+    """Without those whose settings are damaged, so that the rest can still be served."""
+    return _sound_and_damaged(store)[0]
+
+
+def locate_stored(store: Store, lat: float, lon: float) -> tuple[Region, int]:
+    """As `locate`; but raises `Damaged` if the place may be in a region that cannot be read."""
+    sound, damaged = _sound_and_damaged(store)
+    try:
+        return locate(sound, lat, lon)
+    except Refused:
+        if damaged:
+            raise damaged[0] from None
+        raise
+
+
+def _sound_and_damaged(store: Store) -> tuple[list[Region], list[Damaged]]:
+    sound, damaged = [], []
+    for name in store.names("regions"):
+        try:
+            sound += [region] if (region := find_region(store, name)) else []
+        except Damaged as error:
+            damaged.append(error)
+    return sound, damaged
 
 
 def replay_key(region: str) -> str:

@@ -8,6 +8,7 @@ from prometheus_client import Gauge
 
 from hazegrid.domain.messages import Message, Topic
 from hazegrid.runtime.store import Store
+from hazegrid.sealed import FromNewerRelease, Unreadable
 
 Input = TypeVar("Input")
 Measured = tuple[Gauge, tuple[str, ...], float]  # with its labels after the region
@@ -42,9 +43,23 @@ class StatefulService(Service[Input]):
     @abstractmethod
     def load(self, saved: bytes) -> None: ...
 
+    def can_start_from(self, message: Input) -> bool:
+        """Whether it may be the first message that a region's instance ever gets."""
+        return True
+
     def tidy(self) -> None:
         """Called once the state is checkpointed: delete stored objects that it has outgrown."""
 
     def report(self) -> Iterable[Measured]:
         """Called once the state is loaded or checkpointed: store summaries, and yield gauges."""
         return ()
+
+
+def decoded(service: Service[Input], raw: bytes) -> Input:
+    """A damaged message raises `ValueError`: unlike a stored object, no one can restore it."""
+    try:
+        return service.decode(raw)
+    except FromNewerRelease:
+        raise
+    except Unreadable as error:
+        raise ValueError(str(error)) from error

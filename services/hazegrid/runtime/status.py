@@ -3,6 +3,7 @@
 from hazegrid.domain.series import DAYS_KEPT, SeriesDay
 from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
+from hazegrid.runtime.damage import find
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Document, Format
@@ -22,8 +23,7 @@ FUSER_REPORT = Format("fuser report", FuserReport)
 
 
 def find_track_record(store: Store, region: str) -> TrackRecord:
-    stored = store.get(region_key(region, "record.json"))
-    return TRACK_RECORD.load(stored) if stored else TrackRecord()
+    return find(store, region_key(region, "record.json"), TRACK_RECORD.load) or TrackRecord()
 
 
 def save_track_record(store: Store, region: str, record: TrackRecord) -> None:
@@ -31,7 +31,7 @@ def save_track_record(store: Store, region: str, record: TrackRecord) -> None:
 
 
 def find_stations(store: Store, region: str) -> list[StationStatus]:
-    return STATIONS.load(store.get(region_key(region, "stations.json")) or b"[]")
+    return find(store, region_key(region, "stations.json"), STATIONS.load) or []
 
 
 def save_stations(store: Store, region: str, stations: list[StationStatus]) -> None:
@@ -40,8 +40,8 @@ def save_stations(store: Store, region: str, stations: list[StationStatus]) -> N
 
 def find_series_days(store: Store, region: str) -> list[SeriesDay]:
     """Oldest first."""
-    stored = (store.get(_series_key(region, day)) for day in range(DAYS_KEPT))
-    return sorted(map(SERIES_DAY.unseal, filter(None, stored)), key=lambda each: each.day)
+    days = (find(store, _series_key(region, day), SERIES_DAY.unseal) for day in range(DAYS_KEPT))
+    return sorted(filter(None, days), key=lambda each: each.day)
 
 
 def save_series_day(store: Store, region: str, series: SeriesDay) -> None:
@@ -58,8 +58,7 @@ def _series_key(region: str, day: int) -> str:
 
 
 def find_fuser_report(store: Store, region: str) -> FuserReport | None:
-    stored = store.get(region_key(region, "fuser.json"))
-    return FUSER_REPORT.load(stored) if stored else None
+    return find(store, region_key(region, "fuser.json"), FUSER_REPORT.load)
 
 
 def save_fuser_report(store: Store, region: str, report: FuserReport) -> None:

@@ -1,6 +1,8 @@
 """A stateful service's instance for one region."""
 
+import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from prometheus_client import Gauge
@@ -10,9 +12,12 @@ from hazegrid.domain.messages import Message
 from hazegrid.runtime import metrics
 from hazegrid.runtime.bus import Delivery
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
-from hazegrid.runtime.service import StatefulService
+from hazegrid.runtime.damage import reading
+from hazegrid.runtime.service import StatefulService, decoded
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import FromNewerRelease, Unreadable, decoding
+
+logger = logging.getLogger(__name__)
 
 
 class Tenant:
@@ -21,14 +26,21 @@ class Tenant:
         self._unsaved: list[bytes] = []
         self._changed = False
         self._gauges: set[tuple[Gauge, tuple[str, ...]]] = set()
-        try:
-            self._checkpoint = Checkpoint(store, kind.name, region)
-            self.roll_back()
-        except Unreadable as error:
-            raise type(error)(f"{checkpoint_key(kind.name, region)}: {error}") from error
+        self._checkpoint = Checkpoint(store, kind.name, region)
+        self._load()
         self._checkpoint.claim()  # only now, so that a state which cannot be read stays untouched
         self._before = self._checkpoint.position.model_copy()  # the delivery in hand
         self._report()
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self._checkpoint.state or self._unsaved)
+
+    def can_start_from(self, delivery: Delivery) -> bool:
+        try:
+            return self._service.can_start_from(decoded(self._service, delivery.envelope.value))
+        except ValueError:
+            return False
 
     def is_new(self, delivery: Delivery) -> bool:
         """Also moves the checkpoint's position past it."""
@@ -40,7 +52,7 @@ class Tenant:
 
     def handle(self, delivery: Delivery) -> Iterator[Message]:
         position = self._checkpoint.position
-        message = self._service.decode(delivery.envelope.value)
+        message = decoded(self._service, delivery.envelope.value)
         if isinstance(message, Sequenced) and message.origin:
             if message.origin.repeats(position.received):
                 metrics.REPEATS.labels(self._kind.name).inc()
@@ -54,12 +66,19 @@ class Tenant:
 
     def roll_back(self) -> None:
         """To the end of the last message that was handled whole."""
+        try:
+            self._load()
+            for raw in self._unsaved:
+                for _ in self._service.handle(self._service.decode(raw)):
+                    pass
+        except Unreadable as error:  # the state is now behind its position, and must not be saved
+            raise OSError(f"what it had read has since been damaged: {error}") from error
+
+    def _load(self) -> None:
         self._service = self._kind(self._store)
         if self._checkpoint.state:
-            self._service.load(self._checkpoint.state)
-        for raw in self._unsaved:
-            for _ in self._service.handle(self._service.decode(raw)):
-                pass
+            with reading(checkpoint_key(self._kind.name, self._region)), decoding("state"):
+                self._service.load(self._checkpoint.state)
 
     def put_off(self) -> None:
         """Undo the delivery in hand, so that it is still new when it comes again."""
@@ -70,7 +89,8 @@ class Tenant:
         if self._changed:
             self._checkpoint.write(self._service.save())
             self._unsaved, self._changed = [], False
-            self._service.tidy()
+            with self._as_a_chore("tidy"):
+                self._service.tidy()
             self._report()
 
     def leave(self) -> None:
@@ -79,9 +99,20 @@ class Tenant:
             gauge.remove(self._region, *labels)
 
     def _report(self) -> None:
-        for gauge, labels, value in self._service.report():
-            gauge.labels(self._region, *labels).set(value)
-            self._gauges.add((gauge, labels))
+        with self._as_a_chore("report on"):
+            for gauge, labels, value in self._service.report():
+                gauge.labels(self._region, *labels).set(value)
+                self._gauges.add((gauge, labels))
+
+    @contextmanager
+    def _as_a_chore(self, verb: str) -> Iterator[None]:
+        """The next checkpoint does it again, so a fault in it need not stop any region."""
+        try:
+            yield
+        except (OSError, MemoryError, FromNewerRelease):
+            raise
+        except Exception:
+            logger.exception("%s could not %s %s", self._kind.name, verb, self._region)
 
 
 def _mark(delivery: Delivery, part: int = 0) -> Mark:

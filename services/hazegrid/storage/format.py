@@ -7,12 +7,12 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from hazegrid.sealed import Unreadable, seal, version_and_payload
+from hazegrid.sealed import Unreadable, decoding, seal, version_and_payload
 from hazegrid.storage.versions import Upgrades, Versions
 
 Content = TypeVar("Content")
 
-WRAPPER = re.compile(rb'\{"version":(\d+),"content":')
+WRAPPER = re.compile(rb'\{"version":(\d{1,9}),"content":')
 
 
 class Format(Generic[Content]):
@@ -48,13 +48,14 @@ class Format(Generic[Content]):
 
     def _read(self, text: bytes, version: int) -> Content:
         self.versions.check(version)
-        try:
-            if version < self.versions.current:
-                self.versions.upgrade(document := json.loads(text), version)
-                text = json.dumps(document).encode()
-            return self._adapter.validate_json(text, extra="forbid")
-        except ValueError as error:
-            raise Unreadable(f"the {self.versions.kind} cannot be read: {_fault(error)}") from None
+        with decoding(kind := self.versions.kind):
+            try:
+                if version < self.versions.current:
+                    self.versions.upgrade(document := json.loads(text), version)
+                    text = json.dumps(document).encode()
+                return self._adapter.validate_json(text, extra="forbid")
+            except ValueError as error:
+                raise Unreadable(f"the {kind} cannot be read: {_fault(error)}") from None
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Content]:

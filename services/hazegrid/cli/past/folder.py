@@ -12,10 +12,11 @@ from hazegrid.grid.past.requests import listing_of
 from hazegrid.grid.past.timeline import Timeline
 from hazegrid.grid.service import Grid, read_state
 from hazegrid.grid.status import station_statuses
-from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
+from hazegrid.runtime.damage import reading
 from hazegrid.runtime.regions import all_regions
 from hazegrid.runtime.store import open_store
-from hazegrid.sealed import Unreadable
+from hazegrid.sealed import decoding
 
 MOST_ATTEMPTS = 3
 
@@ -45,21 +46,22 @@ class DataFolder:
             yield (part := self._listing(region, request))
 
     def _listing(self, region: Region, request: ListReadings, attempt: int = 1) -> Listing:
+        timeline = self._timeline(region)
         try:
-            return listing_of(self._timeline(region), request)
+            listing = listing_of(timeline, request)
         except Refused as refused:
             raise UserError(refused.reason.partition(";")[0]) from None
-        except Unreadable:
-            # A running server deletes a day's file once a newer checkpoint names another.
-            if attempt == MOST_ATTEMPTS:
-                raise
+        # A running server deletes a day's file once a newer checkpoint names another.
+        if timeline.archive.missing and attempt < MOST_ATTEMPTS:
             self._timelines.clear()
             return self._listing(region, request, attempt + 1)
+        return listing
 
     def _timeline(self, region: Region) -> Timeline:
         if region.name not in self._timelines:
             if not (saved := Checkpoint(self._store, Grid.name, region.name).state):
                 raise UserError(f"{self._address} holds no stations of {region.name} yet")
-            state = read_state(saved)
+            with reading(checkpoint_key(Grid.name, region.name)), decoding("state"):
+                state = read_state(saved)
             self._timelines[region.name] = Timeline(self._store, state.live, state.past)
         return self._timelines[region.name]

@@ -105,5 +105,15 @@ class MendingDue(Message):
     type: Literal["mending-due"] = "mending-due"
 
 
-Progress = Receipt | Verdict | Standings | CaughtUp | Answer | Stored | MendingDue
+class RegionStopped(Message):
+    """A service holds a message, as it cannot read a stored object that the region needs."""
+
+    topic = Topic.PROGRESS
+
+    type: Literal["region-stopped"] = "region-stopped"
+    service: str
+    cause: str
+
+
+Progress = Receipt | Verdict | Standings | CaughtUp | Answer | Stored | MendingDue | RegionStopped
 decode_progress: Callable[[bytes], Progress] = decoder(Progress)

@@ -16,9 +16,9 @@ from hazegrid.grid.past.hours import PastHour
 from hazegrid.grid.past.index import Index, IndexFile
 from hazegrid.grid.records.stations import Stations
 from hazegrid.grid.upgrades import DAY_UPGRADES
+from hazegrid.runtime.damage import Damaged, find
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import FromNewerRelease, Unreadable
 from hazegrid.storage import Format
 
 DAY = 24
@@ -50,6 +50,7 @@ class Archive:
     def __init__(self, store: Store, region: str, catalogue: Catalogue) -> None:
         self._store, self._folder, self._catalogue = store, region_key(region, "past"), catalogue
         self._read: tuple[str, dict[int, PastHour]] = ("", {})
+        self.missing: set[str] = set()  # files that were wanted, and have been removed
         self._untidy = True  # a forerunner may have been killed before it tidied
         self._index = IndexFile(store, f"{self._folder}/index")
         index = self._index.read() or (Index() if catalogue.files else self._listed())
@@ -107,14 +108,18 @@ class Archive:
             return {}
         if (key := self._key(day)) != self._read[0]:
             try:
-                self._read = key, DAY_FILE.unseal(self._store.get(key) or b"")
-            except FromNewerRelease:
-                raise
-            except Unreadable as error:
+                hours = find(self._store, key, DAY_FILE.unseal)
+            except Damaged as error:
                 if strict:
-                    raise Unreadable(f"{key}: {error}") from None
-                logger.error("%s: %s", key, error)
+                    error.stops_region = False  # only a change to the past needs it
+                    raise
                 return {}
+            if hours is None:
+                if key not in self.missing:
+                    logger.warning("%s is missing, so its day counts as empty", key)
+                self.missing.add(key)
+                return {}
+            self._read = key, hours
         return self._read[1]
 
     def _filed_or_set_aside(self, day: int) -> dict[int, PastHour]:

@@ -1,6 +1,5 @@
 """The archive's index: all that it takes to read the archive without `grid`'s checkpoint."""
 
-import logging
 from contextlib import suppress
 
 from pydantic import BaseModel
@@ -8,11 +7,9 @@ from pydantic import BaseModel
 from hazegrid.grid.past.hours import PastHour
 from hazegrid.grid.records.stations import Stations
 from hazegrid.grid.upgrades import INDEX_UPGRADES
+from hazegrid.runtime.damage import Damaged, reading
 from hazegrid.runtime.store import Conflict, Store
-from hazegrid.sealed import FromNewerRelease, Unreadable
 from hazegrid.storage import Format
-
-logger = logging.getLogger(__name__)
 
 
 class Index(BaseModel):
@@ -43,15 +40,15 @@ class IndexFile:
         """A former owner's late write never takes it back to files that have been deleted."""
         if (sealed := INDEX.seal(index)) != self._written:
             stored, tag = self._store.get_tagged(self._key) or (None, None)
-            if (self._decoded(stored) or index).writes <= index.writes:
+            if not (found := self._decoded(stored)) and stored:
+                self._store.put(f"{self._key}.unreadable", stored)
+            if (found or index).writes <= index.writes:
                 self._store.swap(self._key, sealed, tag)
             self._written = sealed
 
     def _decoded(self, stored: bytes | None) -> Index | None:
         try:
-            return None if stored is None else INDEX.unseal(stored)
-        except FromNewerRelease:
-            raise
-        except Unreadable as error:
-            logger.error("%s: %s", self._key, error)
+            with reading(self._key):
+                return None if stored is None else INDEX.unseal(stored)
+        except Damaged:
             return None

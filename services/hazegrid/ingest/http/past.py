@@ -30,7 +30,7 @@ from hazegrid.domain.past import (
 from hazegrid.domain.records import MOST_STATIONS, Id, Status
 from hazegrid.domain.region import Region
 from hazegrid.ingest.http.gate import ComeBack, Gate, Lane
-from hazegrid.ingest.news import ServiceFailed
+from hazegrid.ingest.news import ServiceFailed, Stopped
 from hazegrid.runtime.operators import Operators
 from hazegrid.runtime.regions import all_regions, find_region
 
@@ -155,6 +155,8 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
             answer = courier.ask(inquiry)
         except TimeoutError:
             raise ComeBack("behind", "the services have not answered yet", 5) from None
+        except Stopped as stopped:
+            raise HTTPException(503, f"the request is held, as {stopped}") from None
         except ServiceFailed as failed:
             raise HTTPException(500, str(failed)) from None
         if answer.refusal:

@@ -6,6 +6,8 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +36,8 @@ class EmbeddedRunner:
     """A `Bus`, with the services behind it. They run for the length of a `with` block.
 
     With `retry`, a service that finds the disk full tries again until there is room. One that
-    does no work for `stall_seconds` fails `check_progress`.
+    finds a region's stored objects damaged stops only that region. One that does no work for
+    `stall_seconds` fails `check_progress`.
     """
 
     retention_hours = 0
@@ -64,12 +67,16 @@ class EmbeddedRunner:
         self._stopwatch = Stopwatch()
         self._stopping = False
         self._failure: BaseException | None = None
+        self._hosts = [Host(each, self.store, self._was_cut_off, holds=retry) for each in services]
         self._threads = [
-            threading.Thread(target=self._run, args=[service], name=service.name, daemon=True)
-            for service in services
+            threading.Thread(target=self._run, args=[host], name=host.kind.name, daemon=True)
+            for host in self._hosts
         ]
 
     def __enter__(self) -> Self:
+        for host in self._hosts if self._retry else ():  # before anyone can be told it is ready
+            with suppress(OSError):  # the service's own thread meets it again
+                copy_context().run(host.check)
         for thread in self._threads:
             thread.start()
         return self
@@ -134,8 +141,8 @@ class EmbeddedRunner:
             for follower in self._followers[envelope.topic]:
                 follower(envelope)
 
-    def _run(self, service: type[Service[Any]]) -> None:
-        host = Host(service, self.store, wary=self._was_cut_off)
+    def _run(self, host: Host) -> None:
+        service = host.kind
         while not (self._stopping or self._failure):
             try:
                 self._consume(host, self._arrived[service.topic], self._pulses[service])
@@ -152,20 +159,22 @@ class EmbeddedRunner:
         offset = 0
         while not self._stopping:
             arrived.clear()
+            for envelopes in host.resume(lambda region: math.inf) if host.resume_due else ():
+                self._append(envelopes, durable=False)
             if delivery := self._queue.next(host.kind.topic, offset):
                 pulse.has_work()
                 for envelopes in host.deliver(delivery):
                     self._append(envelopes, durable=False)
                 offset = delivery.offset
                 pulse.beat()
-            elif not self._stopping:
+            elif not (self._stopping or host.resume_due):
                 arrived.wait(1)
             if host.checkpoint_due:
                 self._commit(host, offset)
         self._commit(host, offset)
 
     def _commit(self, host: Host, offset: int) -> None:
-        if host.stateful:
+        if host.needs_durable_outputs:
             self._queue.sync()  # a checkpoint must never be ahead of the queue
         host.checkpoint()
         self._queue.commit(host.kind.topic, offset)

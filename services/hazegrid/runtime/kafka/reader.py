@@ -81,6 +81,29 @@ class Reader:
         newer = any(isinstance(cause, FromNewerRelease) for cause in causes)
         metrics.AWAITING_UPGRADE.labels(self._name).set(newer)
 
+    async def resume_held(self) -> None:
+        """Call it often. It handles the messages of regions that were stopped for damage."""
+        async with self._busy:
+            if not (self._host.resume_due and self._places and self._assigned):
+                return
+            offsets = {n: place.next for n, place in self._places.items() if n in self._assigned}
+            try:
+                await self._check_not_paused()
+                await asyncio.to_thread(self._resume_held, offsets)
+            except OSError as error:
+                await self._recover_from(error)
+
+    def _resume_held(self, offsets: dict[int, int]) -> None:
+        topic, partition_of = self._host.kind.topic, self._bus.partition_of
+        for envelopes in self._host.resume(lambda region: offsets.get(partition_of(topic, region))):
+            self._bus.publish(envelopes)
+
+    async def _check_not_paused(self) -> None:
+        await self.keep_awake()
+        if self._was_paused:  # the wait lets it hear of a rebalance before it writes anything
+            self._was_paused = False
+            raise OSError("the process was paused")
+
     async def keep_awake(self) -> None:
         """Call it often. A long gap means a pause, after which the group may have moved on."""
         self._was_paused |= time.monotonic() - self._awake_at > self._session / 2
@@ -133,11 +156,8 @@ class Reader:
                 places.setdefault(number, Place(start, start, span.committed))
 
     async def _step(self, place: Place, delivery: Delivery | None, end: int) -> bool:
-        await self.keep_awake()
         try:
-            if self._was_paused:  # the wait lets it hear of a rebalance before it writes anything
-                self._was_paused = False
-                raise OSError("the process was paused")
+            await self._check_not_paused()
             if delivery:
                 await asyncio.to_thread(self._deliver, delivery)
         except Unreadable as error:
@@ -159,7 +179,7 @@ class Reader:
     async def _checkpoint(self) -> bool:
         self._pulse.has_work()
         try:
-            if self._host.stateful:
+            if self._host.needs_durable_outputs:
                 await asyncio.to_thread(self._host.checkpoint)
             else:
                 self._host.checkpoint()

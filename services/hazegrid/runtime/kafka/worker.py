@@ -62,6 +62,7 @@ class Worker:
             self._chores = [
                 loop.create_task(_every(COMMIT_SECONDS, self._reader.commit)),
                 loop.create_task(_every(COMMIT_SECONDS, self._reader.keep_awake)),
+                loop.create_task(_every(COMMIT_SECONDS, self._reader.resume_held)),
                 loop.create_task(_every(LOOK_SECONDS, self._reader.look_for_work)),
                 loop.create_task(_every(RELEASE_SECONDS, lambda: asyncio.to_thread(release_freed))),
             ]

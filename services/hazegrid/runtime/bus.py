@@ -1,9 +1,12 @@
 """How the edges (ingest and api) reach the topics, on either runner."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from hazegrid.domain.messages import Message, Topic
+
+if TYPE_CHECKING:
+    from hazegrid.runtime.offsets import Span
 
 READ_BY = {
     "features": Topic.INGEST,
@@ -62,6 +65,8 @@ Follower = Callable[[Envelope], None]
 class Bus(Protocol):
     """Safe to use from any thread."""
 
+    retention_hours: int  # for which a message may outlast a `purge`
+
     def publish(self, envelopes: Sequence[Envelope]) -> None:
         """Blocks until they are durable, or raises `OSError`. A region's messages keep order."""
 
@@ -72,6 +77,12 @@ class Bus(Protocol):
         """
 
     def lags(self) -> list[Lag]: ...
+
+    def spans(self, service: str) -> list["Span"]:
+        """Of each partition of its topic. There may be none if nothing waits there."""
+
+    def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
+        """Delete those of these topics, and what is left of all committed messages."""
 
     def partition_of(self, topic: Topic, region: str) -> int: ...
 

@@ -104,7 +104,9 @@ class Crowd(StatefulService[CrowdInput]):
 
     def _on_hour(self, opened: HourOpened) -> None:
         state, now = self.state, opened.hour
-        passed, state.settings, state.open_hour = now - state.open_hour, opened.settings, now
+        passed = max(now - state.open_hour, 0)  # a clock that was ahead may have been put right
+        state.settings, state.open_hour = opened.settings, now
+        state.teacher.fitted_at = min(state.teacher.fitted_at, now)
         state.docket.judge(state.album.hours, state.devices, now)
         state.tallies.forget_before(now - LATE_HOURS - BIN_HOURS)
         state.copies.forget(lambda origin: origin.hour < now - KEPT_HOURS)

@@ -82,6 +82,7 @@ class StationHour(Sequenced):
     """A closed hour's trusted readings, which label photos. They replace any sent before."""
 
     topic = Topic.CROWD
+    upgrades = {2: []}
 
     type: Literal["station-hour"] = "station-hour"
     settings: Region
@@ -95,6 +96,7 @@ class StationHour(Sequenced):
 
 class HourOpened(Sequenced):
     topic = Topic.CROWD
+    upgrades = {2: []}
 
     type: Literal["hour-opened"] = "hour-opened"
     settings: Region

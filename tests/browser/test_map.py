@@ -235,10 +235,13 @@ def test_the_base_map_and_the_crowds_layers(new_page, server):
     eventually(lambda: server.http.get("/v1/events?region=village").json()["events"])
     page = new_page("desktop")
     base = {"tiles": "page/icon.svg?{z}/{x}/{y}", "tiles_credit": "© <i>Mappers</i>"}
+    base["tiles_credit_url"] = "https://mappers.invalid/terms"
     alter_answers(page, "/v1/regions", lambda deployment: deployment.update(base))
     open_map(page)
     expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
     expect(page.locator(".leaflet-control-attribution")).to_have_text("© <i>Mappers</i>")
+    credit = page.get_by_role("link", name="© <i>Mappers</i>")
+    expect(credit).to_have_attribute("href", "https://mappers.invalid/terms")
     expect(page.locator("#overview")).to_contain_text("3 phones agree")
     expect(page.locator(".pin-holder .event")).to_have_text("J")
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hazegrid.api.credits import credits_of
 from hazegrid.api.export.choices import Format, Per
 from hazegrid.api.export.districts import read_districts
 from hazegrid.api.export.plan import Plan
@@ -42,7 +43,8 @@ def export(
     areas = None
     if districts:
         areas = read_districts(districts.read_bytes(), region.cells, name_property)
-    plan = Plan(region, stored_hours(history, region), format, per, start, end, box, areas, above)
+    stored, credits = stored_hours(history, region), credits_of(store, region.name)
+    plan = Plan(region, stored, format, per, start, end, box, areas, above, credits)
     with console.status("Exporting"), replacing(out) as draft, draft.open("wb") as file:
         if format == Format.GEOTIFF and not file.seekable():
             raise UserError("a GeoTIFF cannot be written to a pipe; name a file")

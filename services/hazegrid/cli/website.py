@@ -29,6 +29,7 @@ def website_app(
 ) -> tuple[FastAPI, Callable[[], None]]:
     """The map and its API, with any other routes; and what ends its open streams."""
     from hazegrid.api.costs import Queries
+    from hazegrid.api.credits import base_map_credit
     from hazegrid.api.export.routes import export_routes
     from hazegrid.api.maps import Maps, unreadable
     from hazegrid.api.pages import page_routes
@@ -41,10 +42,11 @@ def website_app(
 
     public = WebsiteSettings.load()
     maps = Maps(store, (lambda: datetime.now(UTC)) if live else None)
+    credit = base_map_credit(settings.tiles_credit, str(public.tiles_credit_url or ""))
     queries = Queries()
     stream, queued = Stream(bus, maps, queries), APIRouter(dependencies=[Depends(queries.admit)])
     for router in (
-        map_routes(maps, queries, settings.tiles, settings.tiles_credit, public.read_only),
+        map_routes(maps, queries, settings.tiles, credit, public.read_only),
         alert_routes(maps, queries),
         trust_routes(maps),
         photo_routes(maps),

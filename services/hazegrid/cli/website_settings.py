@@ -2,7 +2,7 @@
 
 import re
 
-from pydantic import Field, field_validator
+from pydantic import Field, HttpUrl, field_validator
 from pydantic_settings import SettingsConfigDict
 
 from hazegrid.cli.settings import Settings
@@ -13,6 +13,7 @@ ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
 class WebsiteSettings(Settings):
     model_config = SettingsConfigDict(env_ignore_empty=True)
 
+    tiles_credit_url: HttpUrl | None = None
     read_only: bool = False
     cors_origins: str = ""
     queries_a_minute: int = Field(1200, ge=1)

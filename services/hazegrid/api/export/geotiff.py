@@ -16,6 +16,7 @@ from hazegrid.domain.arrays import Array
 BLANK_IF_DISPUTED = ("pm25_ug_m3", MEAN)  # the interval covers both explanations, so it stays
 MOST_SIDE = 128  # of the file's tiles, which TIFF wants in multiples of 16
 PIXEL_SCALE, TIE_POINT, GEO_KEYS, GDAL_METADATA, GDAL_NO_DATA = 33550, 33922, 34735, 42112, 42113
+COPYRIGHT = 33432
 WGS84 = (
     *(1, 1, 0, 3),  # the version, and how many keys follow
     *(1024, 0, 1, 2),  # latitude and longitude
@@ -60,6 +61,7 @@ def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
             (GEO_KEYS, "H", len(WGS84), WGS84, True),
             (GDAL_METADATA, "s", 0, _metadata(plan), True),
             (GDAL_NO_DATA, "s", 0, "nan", True),
+            *([(COPYRIGHT, "s", 0, plan.attribution.encode(), True)] if plan.credits else []),
         ],
     )
 

@@ -1,5 +1,6 @@
 """What one export covers."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hazegrid.api.credits import Credit
 from hazegrid.api.export.choices import Format, Per
 from hazegrid.api.export.districts import District
 from hazegrid.api.history.series import overlap
@@ -35,6 +37,7 @@ class Plan:
     box: Box | None = None
     districts: list[District] | None = None
     above: float | None = None
+    credits: Sequence[Credit] = ()
 
     def __post_init__(self) -> None:
         name = self.region.name
@@ -117,7 +120,14 @@ class Plan:
         """For formats that have room for it."""
         about = self.region.model_dump(include={"timezone", "cell_km", "simulated"})
         about |= {"region": self.region.name, "pollutant": "PM2.5", "per": self.per.value}
+        if self.credits:
+            about["credits"] = self.attribution
         return about if self.above is None else about | {"threshold_ug_m3": self.above}
+
+    @property
+    def attribution(self) -> str:
+        """The credits, as one line."""
+        return "; ".join(f"{each.text}, {each.url}" for each in self.credits)
 
     def day_of(self, hour: int) -> date:
         return self.region.start_of(hour).astimezone(self.region.zone).date()

@@ -14,6 +14,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from hazegrid.api.credits import credits_of
 from hazegrid.api.export.choices import SUFFIXES, Format, Per
 from hazegrid.api.export.districts import read_districts
 from hazegrid.api.export.plan import Plan
@@ -86,9 +87,10 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
     ) -> Plan:
         found = maps.region(region, box)
         start, end = (each and as_meant(each) for each in (start, end))
+        credits = credits_of(maps.store, found.name)
         with _as_bad_query():
             stored = stored_hours(maps.history(found), found)
-            return Plan(found, stored, format, per, start, end, box, above=above)
+            return Plan(found, stored, format, per, start, end, box, above=above, credits=credits)
 
     async def answer(plan: Plan, usage: Usage) -> Response:
         suffix = next(suffix for suffix, each in SUFFIXES.items() if each == plan.format)

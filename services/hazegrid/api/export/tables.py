@@ -24,10 +24,16 @@ PLACE = "place"  # a row's index among the plan's cells or districts; it is neve
 
 
 def write_csv(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+    # CSV has no comments that all readers skip, and on each row the credits would double its size.
+    credits = [as_text(plan.attribution)] if plan.credits else []
     for number, table in enumerate(_tables(plan, sheets)):
         if plan.districts:
             names = [as_text(each.name) for each in plan.districts]
             table = _replaced(table, "district", pa.array(names).take(table[PLACE]))
+        if plan.credits:
+            first, credits = credits[: len(table)], credits[len(table) :]
+            column = pa.array(first + [None] * (len(table) - len(first)), pa.string())
+            table = table.append_column("credits", column)
         options = pyarrow.csv.WriteOptions(include_header=not number)
         pyarrow.csv.write_csv(_with_iso_times(table).drop_columns(PLACE), file, options)
 

@@ -17,7 +17,7 @@ from hazegrid.api.answers import (
     ScaleList,
 )
 from hazegrid.api.costs import Queries, history_bytes, map_bytes
-from hazegrid.api.credits import credits_of
+from hazegrid.api.credits import Credit, credits_of
 from hazegrid.api.history.series import overlap, stored_hours
 from hazegrid.api.maps import Maps
 from hazegrid.api.queries import (
@@ -47,7 +47,7 @@ MOST_HOURS = 366 * 24
 
 
 def map_routes(
-    maps: Maps, queries: Queries, tiles: str, tiles_credit: str, read_only: bool
+    maps: Maps, queries: Queries, tiles: str, tiles_credit: Credit, read_only: bool
 ) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=FAULTS)
 
@@ -58,7 +58,8 @@ def map_routes(
             live=maps.clock is not None,
             read_only=read_only,
             tiles=tiles,
-            tiles_credit=tiles_credit,
+            tiles_credit=tiles_credit.text,
+            tiles_credit_url=tiles_credit.url,
             regions=[
                 RegionInfo.of(each, maps.history(each), credits_of(maps.store, each.name))
                 for each in all_regions(maps.store)

@@ -241,7 +241,10 @@ const updateAddressSoon = latestOnly(() => {
 $("layers").open = matchMedia("(min-width: 1100px)").matches;
 // A simulated city lies on no real streets.
 const base = deployment.tiles &&
-  !region.simulated && { tiles: deployment.tiles, credit: deployment.tiles_credit };
+  !region.simulated && {
+    tiles: deployment.tiles,
+    credit: { text: deployment.tiles_credit, url: deployment.tiles_credit_url },
+  };
 const surface = new Surface(grid, base, region.credits, choose);
 const raster = new Raster(surface.map, grid);
 const stipple = new Stipple(surface.map, grid);

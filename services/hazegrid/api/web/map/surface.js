@@ -4,6 +4,10 @@ import { $, html } from "../common/dom.js";
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const STRIDE = 5; // cells, with Shift
 
+// Leaflet takes a credit as markup, so its text is escaped first.
+const markupOf = ({ text, url }) =>
+  (url ? html("a", { href: url }, text) : html("span", {}, text)).outerHTML;
+
 export class Surface {
   #chosen = null;
 
@@ -39,12 +43,11 @@ export class Surface {
 
     L.control.scale({ imperial: false }).addTo(map);
     map.attributionControl?.setPrefix(false);
-    for (const { text, url } of credits)
-      map.attributionControl.addAttribution(html("a", { href: url }, text).outerHTML);
+    for (const credit of credits) map.attributionControl.addAttribution(markupOf(credit));
     if (base) {
       // Over the cells, in grey, so that streets show and the colours still match the legend.
       map.createPane("streets");
-      const attribution = html("span", {}, base.credit).innerHTML;
+      const attribution = base.credit.text && markupOf(base.credit);
       L.tileLayer(base.tiles, { attribution, pane: "streets" })
         .on("tileload", () => $("map").classList.add("has-streets"))
         .addTo(map);

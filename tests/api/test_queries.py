@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 from hazegrid.api.answers import ScaleInfo
 from hazegrid.api.queries import page_of
 from hazegrid.domain.boxes import Box
+from hazegrid.domain.feeds import FeedStatus
 from hazegrid.domain.messages import Event
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.series import SeriesDay
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.runtime.events import save_events
+from hazegrid.runtime.feeds import save_feed
 from hazegrid.runtime.status import save_series_day, save_stations, save_track_record
 from tests.api.maps import hour_map, stored
 from tests.support.cities import BETWEEN, STATIONS, at, town
@@ -110,6 +112,13 @@ def test_a_page_can_tell_any_values_level_from_the_listed_scale(name):
     pm25 = np.arange(6000) / 10
     highest = [level.highest for level in ScaleInfo.of(name).levels[:-1]]
     assert (1 + (pm25[:, None] > highest).sum(axis=1) == SCALES[name].level(pm25)).all()
+
+
+def test_trust_gives_each_feeds_newest_reading(site):
+    status = FeedStatus(name="openaq", newest=at(-72), succeeded=at(0), failure=None, left_out={})
+    save_feed(site.store, "town", status)
+    site.store.put("regions/town/feeds/openaq.json", b"{}")  # its cursor
+    assert site.replica().get("/v1/trust").json()["feeds"] == [status.model_dump(mode="json")]
 
 
 def test_stations_by_rank_and_a_week_of_one_stations_series(site):

@@ -9,6 +9,7 @@ from itertools import pairwise
 from pydantic import BaseModel
 
 from hazegrid.domain.messages import Alert
+from hazegrid.runtime.damage import find, reading
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
@@ -33,7 +34,7 @@ class AlertLog:
         self._standing = region_key(region, "standing-alerts.json")
 
     def standing(self) -> Standing:
-        return STANDING.load(self._store.get(self._standing) or b"{}")
+        return find(self._store, self._standing, STANDING.load) or Standing()
 
     def between(self, start: datetime, end: datetime) -> Iterator[Alert]:
         for name in self._names(start, end):
@@ -64,13 +65,16 @@ class AlertLog:
     def add(self, alerts: list[Alert]) -> None:
         for month in sorted({_file_name(alert.time) for alert in alerts}):
             stored, tag = self._store.get_tagged(key := f"{self._folder}/{month}") or (b"[]", None)
-            known = {alert.id: alert for alert in ALERTS.load(stored)}
+            with reading(key):
+                known = {alert.id: alert for alert in ALERTS.load(stored)}
             if fresh := [a for a in alerts if _file_name(a.time) == month and a.id not in known]:
                 self._store.swap(key, ALERTS.dump([*known.values(), *fresh]), tag)
 
     def stand(self, standing: Standing) -> None:
         stored, tag = self._store.get_tagged(self._standing) or (b"{}", None)
-        if STANDING.load(stored).through < standing.through:
+        with reading(self._standing):
+            before = STANDING.load(stored)
+        if before.through < standing.through:
             self._store.swap(self._standing, STANDING.dump(standing), tag)
 
     def _names(self, start: datetime, end: datetime) -> list[str]:
@@ -79,7 +83,7 @@ class AlertLog:
         return [name for name in names if first <= name <= last]
 
     def _month(self, name: str) -> list[Alert]:
-        return ALERTS.load(self._store.get(f"{self._folder}/{name}") or b"[]")
+        return find(self._store, f"{self._folder}/{name}", ALERTS.load) or []
 
 
 def _file_name(time: datetime) -> str:

@@ -22,6 +22,7 @@ from hazegrid.runtime.http.connections import Connection, Listener
 from hazegrid.runtime.http.files import sockets_allowed
 from hazegrid.runtime.http.middleware import MOST_PAST_HEAD_BYTES, Accounting
 from hazegrid.runtime.metrics import TURNED_AWAY
+from hazegrid.sealed import Unreadable
 
 DRAIN_SECONDS = 20  # for requests under way at shutdown
 MOST_FAULTS_QUOTED = 10
@@ -59,7 +60,7 @@ def web_app(
 
     @app.get("/readyz", include_in_schema=False)
     async def readyz() -> Response:
-        return Response("ok\n") if ready() else Response("starting\n", 503)
+        return Response("ok\n") if ready() else Response("not ready; see the log\n", 503)
 
     @app.get("/metrics", include_in_schema=False)
     async def metrics() -> Response:
@@ -76,6 +77,11 @@ def web_app(
         logger.error("%r", error)
         TURNED_AWAY.labels("storage").inc()
         return JSONResponse({"detail": "storage is unavailable"}, 503, {"Retry-After": "5"})
+
+    @app.exception_handler(Unreadable)
+    async def unreadable(_: Request, error: Unreadable) -> Response:
+        logger.error("%s", error)
+        return JSONResponse({"detail": "a stored file is damaged, or from a newer release"}, 503)
 
     for router in routers:
         app.include_router(router)

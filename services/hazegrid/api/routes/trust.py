@@ -17,12 +17,14 @@ from hazegrid.api.queries import (
     RegionQuery,
     page_of,
 )
+from hazegrid.domain.feeds import FeedStatus
 from hazegrid.domain.messages import STALE_AFTER_HOURS
 from hazegrid.domain.photos import PhotoModelReport
 from hazegrid.domain.region import Region
 from hazegrid.domain.series import WEEK, SeriesHour
 from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
+from hazegrid.runtime.feeds import find_feeds
 from hazegrid.runtime.photos import find_photo_report
 from hazegrid.runtime.status import (
     find_fuser_report,
@@ -54,6 +56,7 @@ class Trust(BaseModel):
     flagged_stations: int
     fuser: FuserReport | None = Field(description="Null before the first map.")
     photos: PhotoModelReport
+    feeds: list[FeedStatus] = Field(description="The live feeds that it polls.")
 
 
 def trust_routes(maps: Maps) -> APIRouter:
@@ -102,6 +105,7 @@ def trust_routes(maps: Maps) -> APIRouter:
             flagged_stations=sum(each.flag is not None for each in stations),
             fuser=find_fuser_report(maps.store, found.name),
             photos=find_photo_report(maps.store, found.name),
+            feeds=find_feeds(maps.store, found.name),
         )
 
     @router.get("/fuser")

@@ -12,10 +12,12 @@ from fastapi import Request
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.http.backlog import Backlog
 from hazegrid.ingest.http.rates import Limit, Rates
+from hazegrid.runtime.holding import stopped_regions
 from hazegrid.runtime.http.addresses import subscriber
 from hazegrid.runtime.http.refusals import TurnedAway
 
 BEHIND_SECONDS = 30  # to wait before trying again
+DAMAGED_SECONDS = 900  # longer than the commands wait, so that they say why
 MOST_AT_ONCE = 64
 
 Result = TypeVar("Result")
@@ -25,7 +27,10 @@ class ComeBack(TurnedAway):
     """The request was not taken."""
 
     def __init__(
-        self, reason: Literal["rate", "behind", "busy", "warming-up"], detail: str, seconds: float
+        self,
+        reason: Literal["rate", "behind", "busy", "warming-up", "damaged"],
+        detail: str,
+        seconds: float,
     ) -> None:
         super().__init__(429 if reason == "rate" else 503, reason, detail, seconds)
 
@@ -54,6 +59,17 @@ class Gate:
     rates: Rates
     backlog: Backlog
     warming_up: set[str] = field(default_factory=set)  # cities that join the running ones
+    stopped: set[str] = field(default_factory=set)  # regions whose stored state is damaged
+
+    def look_for_damage(self) -> None:
+        found = stopped_regions(self.courier.store).keys()
+        self.stopped.update(found)
+        self.stopped.intersection_update(found)
+
+    def is_ready(self) -> bool:
+        """One stopped region must not take the others out of service."""
+        some_work = not self.stopped or bool(self.courier.regions.keys() - self.stopped)
+        return self.courier.live.is_set() and some_work
 
     @asynccontextmanager
     async def counted(self, lane: Lane, senders: dict[Limit, str]) -> AsyncIterator[None]:
@@ -68,6 +84,9 @@ class Gate:
             raise
 
     def require_room(self, *regions: str, operator: bool = False) -> None:
+        if regions and self.stopped.issuperset(regions):
+            detail = f"{regions[0]} is stopped until its operator restores a damaged file"
+            raise ComeBack("damaged", detail, DAMAGED_SECONDS)
         # While a region's clock is still in the past, today's data would be refused.
         if not self.courier.live.is_set() or self.warming_up.intersection(regions):
             raise ComeBack("warming-up", "the map is still warming up", 5)

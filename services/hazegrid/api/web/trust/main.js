@@ -4,6 +4,7 @@ import { $, notice, show } from "../common/dom.js";
 import { chooseRegion, describeSite } from "../common/site.js";
 import { allStations } from "../common/stations.js";
 import { HOUR, calendar, capital, span } from "../common/words.js";
+import { showFeeds } from "./feeds.js";
 import { showFuser } from "./fuser.js";
 import { showPhotos } from "./photos.js";
 import { showRecord } from "./record.js";
@@ -42,6 +43,7 @@ for (;;) {
     showRecord(trust.record, dates);
     showFuser(trust.fuser, dates);
     stationList.update(stations);
+    showFeeds(trust.feeds);
     showPhotos(trust.photos);
     showAge();
   } catch ({ message }) {

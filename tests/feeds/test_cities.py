@@ -2,7 +2,7 @@
 
 import re
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,12 +18,13 @@ from hazegrid.cli.live.cities import Cities
 from hazegrid.cli.settings import Settings
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal.grid import ListReadings
+from hazegrid.domain.region import EPOCH
 from hazegrid.ingest.feeds.cursor import Cursor
 from hazegrid.ingest.http.gate import ComeBack
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.feeds import find_feeds
 from hazegrid.runtime.lease import Leases
-from hazegrid.runtime.regions import find_region
+from hazegrid.runtime.regions import all_regions, find_region, save_region
 from hazegrid.runtime.status import find_stations
 from tests.feeds.services import HOUR, Answer, hourly, location, posted, write_fed_city
 from tests.support.cities import MIDDLE, STATIONS, town, write_city
@@ -43,7 +44,7 @@ def ingest(tmp_path):
         @contextmanager
         def started(*places):
             gate = wiring.ingest_gate(settings := Settings.load(), runner, runner.store)
-            loader = loading.Loader(settings, gate.courier, "one")
+            loader = loading.Loader(settings, gate.courier, Leases(runner.store, "one"))
             with closing(Cities(places, gate, loader)) as cities:
                 cities.start()
                 yield SimpleNamespace(look=cities.look, gate=gate, courier=gate.courier)
@@ -230,6 +231,43 @@ def test_cities_come_change_and_go_while_another_runs(ingest, tmp_path, capsys):
 
         new.rename(cities / ".new")
         assert (settle(), failing("new")) == (["town"], None)
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_a_renamed_city_retires_its_old_region_until_the_name_comes_back(
+    ingest, tmp_path, restarted
+):
+    def retired_after(name):
+        write_city(tmp_path / "cities/town", town(name), STATIONS, [])
+        with ingest(tmp_path / "cities") if restarted else nullcontext(first) as one:
+            one.look()
+            one.look()
+        return {each.name: bool(each.retired) for each in all_regions(ingest.store)}
+
+    save_region(ingest.store, town("replayed"))
+    write_city(tmp_path / "cities/town", town(), STATIONS, [])
+    with ingest(tmp_path / "cities") as first:
+        assert retired_after("wider") == {"replayed": False, "town": True, "wider": False}
+        assert retired_after("town") == {"replayed": False, "town": False, "wider": True}
+
+
+def test_a_start_with_the_clock_a_year_ahead_leaves_the_regions_clock_alone(
+    ingest, tmp_path, monkeypatch
+):
+    def start(pm25):
+        rows = [{"station_id": "middle", "time": this_hour() - HOUR, "pm25": pm25}]
+        with ingest(write_city(tmp_path / "town", town(), STATIONS, rows)) as one:
+            return one.courier.advance(town(), EPOCH).hour - town().hour_of(this_hour())
+
+    class Ahead(datetime):
+        @classmethod
+        def now(cls, tz):
+            return datetime.now(tz) + timedelta(days=365)
+
+    start(42)
+    for module in ("courier", "live"):
+        monkeypatch.setattr(f"hazegrid.ingest.{module}.datetime", Ahead)
+    assert start(43) <= 0
 
 
 def test_a_restart_waits_for_no_new_city_and_minds_no_broken_one(ingest, tmp_path):

@@ -54,5 +54,10 @@ def test_the_sweep_takes_orphans_and_contributors_data_and_history_only_when_tol
     assert store.names("photos/inbox") == ["fresh"]
     assert [each.service for each in all_parked(store)] == ["grid"]
     assert history.read(old)
+    pipeline.restart()
+    sweep(store, [town()], history_days=3)
+    assert history.read(old)  # with no reading since, the clock may be wrong
+    pipeline.send(readings=[all_read(0)[0] | {"time": now.isoformat()}])
+    pipeline.restart()
     sweep(store, [town()], history_days=3)
     assert (history.read(old), bool(history.read(now - timedelta(days=2)))) == (None, True)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import BaseModel
@@ -15,6 +15,8 @@ from hazegrid.domain.region import EPOCH, HOUR, Region
 
 RECENT = STALE_AFTER_HOURS * HOUR  # an hour's readings come after it has closed
 HEARD_AGE_HOURS = 0.5
+REMEMBERED_HOURS = 100  # the last that were looked at, whose repeats are known as such
+MOST_LOOKS = 999_999  # under one time in an id
 
 
 class Air(BaseModel):
@@ -23,19 +25,23 @@ class Air(BaseModel):
     pm25: float
     low: float
     high: float
+    evidence_age_hours: float = 0
     stale: bool
     disputed: bool
     heard: bool  # it rests on that hour's own readings; a forecast fades towards the norm
 
     def is_calm(self, place: Place) -> bool:
-        return self.pm25 < place.clears_at and not self.stale and not self.disputed
+        # A region may call older evidence current, but that must not end an alert.
+        is_recent = self.evidence_age_hours <= STALE_AFTER_HOURS and not self.stale
+        return self.pm25 < place.clears_at and is_recent and not self.disputed
 
 
 class Watch(BaseModel):
     """Repeats, and revisions of older hours, fire nothing."""
 
     newest: datetime = EPOCH
-    looks: int = 0  # since that became the newest hour
+    id_time: datetime = EPOCH  # ids start with the later of the two, and so never go back
+    looks: int = 0  # since that time last rose
     live: bool = False
     revisions: dict[datetime, int] = {}
     air: dict[str, dict[datetime, Air]] = {}  # by the place's code
@@ -47,14 +53,21 @@ class Watch(BaseModel):
 
     def look(self, region: Region, hour: HourMap) -> Iterator[Alert]:
         edition, time = hour.edition, hour.edition.time
-        if time < self.newest - RECENT or edition.revision <= self.revisions.get(time, 0):
+        if edition.revision <= self.revisions.get(time, 0):
             return
+        if time < self.newest and edition.provisional:
+            self._go_back(time)
+        if time < self.newest - RECENT:
+            return
+        self._count_look(time)
         if time > self.newest:
-            self.newest, self.looks, self.live = time, 0, False
-        self.looks, self.live = self.looks + 1, self.live or edition.provisional
+            self.newest, self.live = time, False
+        self.live |= edition.provisional
+        self.revisions.pop(time, None)
+        self.revisions = dict(
+            [*self.revisions.items(), (time, edition.revision)][-REMEMBERED_HOURS:]
+        )
         oldest = self.newest - RECENT - HOUR
-        self.revisions = {t: n for t, n in self.revisions.items() if t >= oldest}
-        self.revisions[time] = edition.revision
 
         places = {_code(region, place): place for place in region.alerts}
         self.raised = {code: each for code, each in self.raised.items() if code in places}
@@ -68,6 +81,21 @@ class Watch(BaseModel):
                 self.air[code][time] = _air(hour, index)
                 if crossing := self._crossing(code, place, time):
                     yield self._announce(region, code, place, cell, *crossing)
+
+    def _go_back(self, time: datetime) -> None:
+        """An earlier hour is open again, so the region's clock was wrong and has been put right."""
+        self.id_time, self.newest = max(self.id_time, self.newest), time
+        for code, hours in self.air.items():
+            self.air[code] = {t: air for t, air in hours.items() if t < time}
+        for alert in self.raised.values():
+            alert.time = min(alert.time, time)
+
+    def _count_look(self, time: datetime) -> None:
+        if time > (last := max(self.id_time, self.newest)):
+            self.looks = 0
+        elif self.looks == MOST_LOOKS:
+            self.id_time, self.looks = last + timedelta(minutes=1), 0
+        self.looks += 1
 
     def _crossing(
         self, code: str, place: Place, time: datetime
@@ -97,7 +125,7 @@ class Watch(BaseModel):
     ) -> Alert:
         raised = self.raised.pop(code, None)
         alert = Alert(
-            **self.air[code][time].model_dump(include={"pm25", "low", "high", "disputed"}),
+            **self.air[code][time].model_dump(exclude={"stale", "heard"}),
             **place.model_dump(include={"above", "lat", "lon"}),
             region=region.name,
             id=self._id(code),
@@ -113,14 +141,14 @@ class Watch(BaseModel):
         return alert
 
     def _id(self, code: str) -> str:
-        return f"{self.newest:%Y%m%dT%H%MZ}-{self.looks:06}-{code}"
+        return f"{max(self.id_time, self.newest):%Y%m%dT%H%MZ}-{self.looks:06}-{code}"
 
 
 def _air(hour: HourMap, index: int) -> Air:
-    names = ("pm25", "low", "high", "stale", "disputed")
+    names = ("pm25", "low", "high", "evidence_age_hours", "stale", "disputed")
     values = {name: hour.columns[name][index].item() for name in names}
-    fresh = hour.columns["evidence_age_hours"][index] < HEARD_AGE_HOURS
-    return Air(**values, heard=bool(fresh) and not hour.edition.provisional)
+    fresh = values["evidence_age_hours"] < HEARD_AGE_HOURS
+    return Air(**values, heard=fresh and not hour.edition.provisional)
 
 
 def _code(region: Region, place: Place) -> str:

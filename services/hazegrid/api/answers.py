@@ -70,6 +70,8 @@ class RegionInfo(BaseModel):
     columns: int
     rows: int
     mapped_runs: tuple[int, ...] | None = Field(description=MAPPED_RUNS)
+    stale_after_hours: int = Field(description="Estimates from older readings are stale.")
+    retired: datetime | None = Field(description="Since then it has had no map but its history.")
     scale: ScaleName
     scale_title: str
     levels: list[Level]
@@ -102,7 +104,7 @@ class DisputeInfo(BaseModel):
 class Deployment(BaseModel):
     live: bool = Field(description="False in a replay or the demo, whose clock is their own.")
     read_only: bool = Field(description="Photos and reports are refused.")
-    stale_after_hours: int = STALE_AFTER_HOURS
+    stale_after_hours: int = Field(STALE_AFTER_HOURS, description="The default. See each region.")
     disputes: list[DisputeInfo] = [
         DisputeInfo(code=code, cause=cause, reason=REASONS[cause])
         for code, cause in enumerate(DISPUTES, 1)

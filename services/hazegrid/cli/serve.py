@@ -33,7 +33,7 @@ def serve(settings: Settings, folders: Sequence[Path], data: Path) -> None:
             say(f"The map is at {url}")
             if not settings.token:
                 say(f"Post batches to {url}/v1/batches, with the token in {data / OPERATOR_TOKEN}")
-            keep_time(settings, gate, folders, replica="serve")  # a data folder has only one
+            keep_time(settings, gate, folders, replica="serve", alone=True)
 
 
 def demo(settings: Settings, data: Path | None) -> None:

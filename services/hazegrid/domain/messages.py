@@ -14,6 +14,7 @@ from hazegrid.domain.arrays import Flags, Integers, NumberLists, Numbers
 from hazegrid.domain.disputes import CODES_DESCRIBED
 from hazegrid.domain.faults import RefusalCode
 from hazegrid.domain.records import Poi, Reading, Report, ReportType, Station, Traffic, Weather
+from hazegrid.domain.region import STALE_AFTER_HOURS as STALE_AFTER_HOURS
 from hazegrid.domain.region import RegionName
 from hazegrid.domain.scales import ScaleName
 from hazegrid.domain.sources import Shares, by_source
@@ -23,7 +24,6 @@ MOST_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
 MOST_RECORDS = 10_000  # of each kind, in a batch
 MOST_PAST_DAYS = 10  # UTC days that the records of one backfill batch may lie in
 LATE_HOURS = 48  # a record this far behind the open hour still revises its own
-STALE_AFTER_HOURS = 3  # hourly means arrive up to two hours after their hour ends
 
 Mode = Literal["live", "backfill", "replacement"]
 
@@ -175,6 +175,7 @@ class Alert(PublicMessage):
     pm25: float = Field(description="The cell's median, in µg/m³.")
     low: float
     high: float
+    evidence_age_hours: float = Field(0, description="How far the readings used lag `time`.")
     disputed: bool = Field(False, description="The estimate that raised it may rest on a fault.")
     live: bool = Field(description="False if the hour was past: in a replay, or a warm-up.")
     simulated: bool
@@ -210,7 +211,10 @@ class CellColumns(BaseModel):
     )
     measured: Flags = Field(description="`pm25` is this hour's reading at a station in the cell.")
     evidence_age_hours: Numbers = Field(description="How far the readings used lag this hour.")
-    stale: Flags = Field(description=f"The evidence is over {STALE_AFTER_HOURS} hours old.")
+    stale: Flags = Field(
+        description="The evidence is older than the region's `stale_after_hours`, "
+        f"which is {STALE_AFTER_HOURS} by default."
+    )
     disputed: Flags = Field(
         default_factory=lambda columns: np.zeros(len(columns["cells"]), bool),
         description="A fault and real air cannot be told apart here. The interval covers both.",

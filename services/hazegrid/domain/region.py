@@ -21,6 +21,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
@@ -32,6 +33,8 @@ MOST_CELLS = 250_000
 MOST_KM_A_SIDE = 600  # beyond this, cells are visibly not square
 MOST_LATITUDE = 80
 MOST_RUNS = 10_000  # of a boundary, which travels in every private message
+STALE_AFTER_HOURS = 3  # hourly means arrive up to two hours after their hour ends
+MOST_STALE_AFTER_HOURS = 12
 BLUR_PARTS = 5  # of the label radius
 BIN_HOURS = 3
 HOUR = timedelta(hours=1)
@@ -88,12 +91,21 @@ class Region(BaseModel):
         None, ge=0, lt=60, description="The UTC minute; by default, that of the zone's own hours."
     )
     fuser: bool = Field(True, description="If false, the map is the forest's word alone.")
+    stale_after_hours: int = Field(
+        STALE_AFTER_HOURS,
+        ge=STALE_AFTER_HOURS,
+        le=MOST_STALE_AFTER_HOURS,
+        description="Estimates from older readings are marked stale.",
+        exclude_if=lambda hours: hours == STALE_AFTER_HOURS,  # which keeps folders' digests
+    )
     simulated: bool = False
     mapped_runs: tuple[NonNegativeInt, ...] | None = Field(
         None, max_length=MOST_RUNS, description=MAPPED_RUNS
     )
     # Left out when serialised, because a region travels in every private message.
     alerts: tuple[Place, ...] = Field((), max_length=MOST_PLACES, exclude=True)
+    # Only in the store: when the last city folder of this name went.
+    retired: SkipJsonSchema[datetime | None] = Field(None, exclude=True)
 
     @field_validator("timezone")
     @classmethod
@@ -149,6 +161,14 @@ class Region(BaseModel):
         """The numbers of the cells that get estimates, in order."""
         runs = self.mapped_runs or (0, self.cells.count)
         return np.flatnonzero(np.repeat(np.arange(len(runs)) % 2 == 1, runs))
+
+    @property
+    def why_retired(self) -> str:
+        """The reason to give for a refusal; empty if it is not retired."""
+        consequence = "it takes no records, and has maps only of past hours"
+        return (
+            f"{self.name} was retired on {self.retired:%F}: {consequence}" if self.retired else ""
+        )
 
     def maps(self, cell: int) -> bool:
         return not self.mapped_runs or bisect([*accumulate(self.mapped_runs)], cell) % 2 == 1
@@ -213,14 +233,22 @@ def instant_in(zone: tzinfo, time: datetime) -> datetime:
     return time.astimezone(UTC)
 
 
-def locate(regions: Iterable[Region], lat: float, lon: float) -> tuple[Region, int]:
-    """The region and cell of a position. Where maps overlap, a real one wins, then the finer."""
-    regions = sorted(regions, key=lambda each: (each.simulated, each.cell_km, each.name))
+def locate(
+    regions: Iterable[Region], lat: float, lon: float, or_retired: bool = False
+) -> tuple[Region, int]:
+    """The region and cell of a position.
+
+    Where maps overlap, a live one wins, then a real one, and then the finer.
+    """
+    regions = sorted(regions, key=lambda r: (bool(r.retired), r.simulated, r.cell_km, r.name))
     swapped = any(region.cells.at(lon, lat) is not None for region in regions)
     hint = " Its latitude and longitude look swapped." if swapped else ""
     for region in regions:
         if (cell := region.cells.at(lat, lon)) is not None:
-            if region.maps(cell):
+            if not region.maps(cell):
+                hint = f" It lies outside the boundary of {region.name}."
+            elif region.retired and not or_retired:
+                hint = f" The map of {region.name} was retired on {region.retired:%F}."
+            else:
                 return region, cell
-            hint = f" It lies outside the boundary of {region.name}."
     raise Refused("outside-region", f"No map covers this place.{hint}")

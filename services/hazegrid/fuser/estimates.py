@@ -5,7 +5,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.internal.fuser import Forecast
-from hazegrid.domain.messages import STALE_AFTER_HOURS, Estimates
+from hazegrid.domain.messages import Estimates
 from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, MEDIAN, interpolate_rows
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import PRIOR
@@ -43,7 +43,7 @@ def estimates_of(forecast: Forecast, moves: Array) -> Estimates:
         sources=_shares(pm25, start, moves),
         measured=forecast.measured,
         evidence_age_hours=age,
-        stale=age > STALE_AFTER_HOURS,
+        stale=age > forecast.settings.stale_after_hours,
         disputed=forecast.dispute != UNDISPUTED,
         dispute=forecast.dispute,
     )

@@ -3,7 +3,7 @@
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.grid import SetStatus
 from hazegrid.domain.internal.progress import Answer
-from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS
+from hazegrid.domain.messages import LATE_HOURS
 from hazegrid.domain.past import StatusSet
 from hazegrid.domain.records import Station
 from hazegrid.grid.past.requests import answering
@@ -68,7 +68,7 @@ def retirements_first(stations: list[Station]) -> list[Station]:
 
 
 def _oldest_current_hour(state: GridState) -> int:
-    return state.open_hour - STALE_AFTER_HOURS
+    return state.open_hour - state.region.stale_after_hours
 
 
 def _touch(state: GridState, first: int) -> None:

@@ -24,6 +24,7 @@ from hazegrid.domain.internal.learner import Clock, ForgetPhotos
 from hazegrid.domain.messages import LATE_HOURS, STALE_AFTER_HOURS, Message, Rejected, Topic
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.status import FLAGS, StationStatus
+from hazegrid.grid import clock
 from hazegrid.grid.issuing import reissue, settled_samples
 from hazegrid.grid.muting import obey, retirements_first, take_listed
 from hazegrid.grid.past.loading import Loading
@@ -104,11 +105,9 @@ class Grid(StatefulService[GridInput]):
     def handle(self, message: GridInput) -> Iterator[Message]:
         match message:
             case Tick():
-                return self._on_tick_and_mend(message)
-            case Observations() if message.mode != "live":
-                return Loading(self._timeline, message).run()
+                return self._on_tick(message)
             case Observations():
-                return self._on_batch(message)
+                return self._on_observations(message)
             case PhotoEvidence():
                 return self._on_photo(message)
             case Tallied():
@@ -125,10 +124,18 @@ class Grid(StatefulService[GridInput]):
     def _on_tick(self, tick: Tick) -> Iterator[Message]:
         if is_first := not hasattr(self, "_state"):
             self._start(GridState(tick=tick), PastState())
+        time = clock.time_after_tick(self._state, tick)
+        yield from self._set_clock(tick.model_copy(update={"time": time}), is_first)
+        yield from mend_when_due(self._timeline)
+
+    def _set_clock(self, tick: Tick, turned: bool = False) -> Iterator[Message]:
         state = self._state
-        was_open, was_live = state.open_hour, state.tick.live
-        state.tick = tick.model_copy(update={"time": max(tick.time, state.tick.time)})
-        turned = is_first or state.open_hour > was_open or tick.live != was_live
+        if tick.time < state.tick.time:
+            clock.set_back(self._timeline, tick)
+            turned = True
+        was_open, was_live, state.tick = state.open_hour, state.tick.live, tick
+        clock.take_up_archived(self._timeline, was_open + 1)
+        turned |= state.open_hour > was_open or tick.live != was_live
         oldest, first = state.oldest_hour, state.unsettled_from
         if turned:
             first = was_open if first is None else min(first, was_open)
@@ -147,9 +154,13 @@ class Grid(StatefulService[GridInput]):
         yield HourOpened(region=tick.region, settings=tick.settings, hour=state.open_hour)
         yield Clock(region=tick.region, tick=tick.id, hour=state.open_hour, time=opened)
 
-    def _on_tick_and_mend(self, tick: Tick) -> Iterator[Message]:
-        yield from self._on_tick(tick)
-        yield from mend_when_due(self._timeline)
+    def _on_observations(self, part: Observations) -> Iterator[Message]:
+        if (time := clock.time_after_batch(self._state, part)) != self._state.tick.time:
+            yield from self._set_clock(self._state.tick.model_copy(update={"time": time}))
+        if part.mode == "live":
+            yield from self._on_batch(part)
+        else:
+            yield from Loading(self._timeline, part).run()
 
     def _on_batch(self, part: Observations) -> Iterator[Message]:
         state = self._state

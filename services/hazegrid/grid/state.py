@@ -44,8 +44,16 @@ class Issue(BaseModel):
     streets: dict[int, str] = {}  # a fingerprint for each tile
 
 
+class Jump(BaseModel):
+    """Live ticks that are far from the region's clock, and await confirmation."""
+
+    to: datetime  # the latest of them
+    since: datetime  # the first that no record has contradicted
+
+
 class GridState(BaseModel):
-    tick: Tick  # the latest
+    tick: Tick  # the latest, with the time of the region's clock
+    jump: Jump | None = None
     stations: Stations = Stations()
     readings: Readings = Readings()
     weather: WeatherLog = WeatherLog()

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.messages import STALE_AFTER_HOURS
 from hazegrid.domain.status import CAUSES, FLAGS, Flag, FlaggedHours, StationStatus
 from hazegrid.grid.records.readings import HOURS_KEPT
 from hazegrid.grid.records.stations import Entry
@@ -27,7 +26,7 @@ def station_statuses(state: GridState, former: Collection[int] = ()) -> list[Sta
     tally, summaries, needs = _tally(state), state.sensor_summaries(), []
     for station_id, number in state.stations.numbers.items():
         entry, heard = state.stations.entries[number], state.readings.last_heard.get(number)
-        is_silent = state.newest_hour - (heard or 0) > STALE_AFTER_HOURS
+        is_silent = state.newest_hour - (heard or 0) > state.region.stale_after_hours
         if is_silent and number in former:
             continue
         place, counts = entry.place_at(state.open_hour), tally.hours[number].tolist()
@@ -88,6 +87,6 @@ def _uptime(state: GridState, entry: Entry, tally: Tally) -> float | None:
     """Hours before it was added or while it was retired are not due, nor those still on the way."""
     start = max(tally.start, min(entry.added, int(tally.first[entry.number])))
     heard = min(state.readings.last_heard.get(entry.number, 0), state.newest_hour)
-    hours = range(start, max(heard, state.newest_hour - STALE_AFTER_HOURS) + 1)
+    hours = range(start, max(heard, state.newest_hour - state.region.stale_after_hours) + 1)
     due = sum(entry.status_at(h) != "retired" for h in hours) if entry.periods else len(hours)
     return round(min(int(tally.hours[entry.number].sum()) / due, 1), 3) if due else None

@@ -65,7 +65,7 @@ class Courier:
             if (before := getattr(stored, setting)) != getattr(region, setting):
                 raise UserError(
                     f"the stored map of {region.name} has {setting} {before}, which cannot change; "
-                    "give the city another name, or use another data folder"
+                    "give the city another name, which retires the old map and keeps its history"
                 )
 
     def send(self, region: str, batch_id: str, batch: bytes, patience: float | None) -> Receipt:

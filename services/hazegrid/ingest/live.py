@@ -25,8 +25,9 @@ class LiveCity:
         self._now = city.region.hour_of(datetime.now(UTC))
         recent = [h for h in city.hours[-WARM_UP_HOURS - 2 :] if h >= self._now - WARM_UP_HOURS]
         self._own_start = min([*recent, self._now])
+        fed_hours = [h for h in self._fed.hours if h >= self._now - WARM_UP_HOURS - LATE_HOURS]
         self.passed_over = range(0)  # of the folder: behind the stored clock, and too old to revise
-        self.warm_up = range(min([self._own_start, *self._fed.hours]), self._now)
+        self.warm_up = range(min([self._own_start, *fed_hours]), self._now)
 
     def station_batches(self) -> Iterator[bytes]:
         return chain(self._city.station_batches(), self._fed.station_batches())
@@ -34,12 +35,17 @@ class LiveCity:
     def batches(self, hour: int) -> Iterator[bytes]:
         return chain(self._city.batches(hour), self._fed.batches(hour))
 
-    def catch_up(self) -> Iterator[int]:
-        """Play the recent hours, so that the forest starts warm. Yields each one."""
+    def catch_up(self, resumed: bool = False) -> Iterator[int]:
+        """Play the recent hours, so that the forest starts warm. Yields each one.
+
+        A region that is `resumed` has had a live clock. With no hour to play, only live ticks may
+        move that, as `grid` can hold those if this machine's clock is wrong.
+        """
         self._courier.start_fuser(self.region.name, self._city.network)
         first_played = self._now
+        hours = range(0) if resumed and not self.warm_up else self.warm_up
         # Rows may have been added for hours that an earlier run had already passed.
-        for hour in self.replay.play(self.warm_up, revise=LATE_HOURS):
+        for hour in self.replay.play(hours, revise=LATE_HOURS):
             first_played = min(first_played, hour)
             yield hour
         self.passed_over = range(self._own_start, first_played - LATE_HOURS)

@@ -1,7 +1,7 @@
 """Daily totals of the forest's error at stations that it was not shown."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, datetime, timedelta
 
 import numpy as np
 from pydantic import BaseModel
@@ -33,6 +33,11 @@ class Scorecard(BaseModel):
         )
         self.totals[day] = _sum([self.totals.get(day, (0, 0, 0, 0)), fresh])
         self.totals = dict(sorted(self.totals.items())[-DAYS_KEPT:])
+
+    def until(self, time: datetime) -> "Scorecard":
+        """Without the days that were scored while the region's clock was wrongly ahead."""
+        last = time.date() + timedelta(days=1)  # in any zone
+        return Scorecard(totals={day: each for day, each in self.totals.items() if day <= last})
 
     @property
     def days(self) -> dict[date, HeldOut]:

@@ -27,7 +27,7 @@ from hazegrid.learner.alignment import align_features
 from hazegrid.learner.calibration import Calibration
 from hazegrid.learner.forecasts import blank_forecasts, cases_of, forecast_of
 from hazegrid.learner.predictor import Predictor
-from hazegrid.learner.rebuilds import LEAST_ROWS
+from hazegrid.learner.rebuilds import LEAST_ROWS, REBUILD_HOURS
 from hazegrid.learner.state import STATE, LearnerState, Repairs
 from hazegrid.runtime import metrics
 from hazegrid.runtime.regions import region_key
@@ -71,13 +71,14 @@ class Learner(StatefulService[LearnerInput]):
         state = self.state
         if not (clock := state.clock):
             return
+        scorecard = state.scorecard.until(clock.time)
         record = TrackRecord(
             model_version=state.model_version,
             in_use_since=state.in_use_since,
             last_rebuild=state.last_rebuild,
             out_of_bag_error=self.forest.error if self.forest else None,
-            week=state.scorecard.week,
-            days=state.scorecard.days,
+            week=scorecard.week,
+            days=scorecard.days,
         )
         if record != self._reported:
             save_track_record(self.store, clock.region, record)
@@ -113,6 +114,8 @@ class Learner(StatefulService[LearnerInput]):
                 yield ForgetCases(region=message.region, hours=message.hours)
             case Clock():
                 state.clock = message
+                if state.next_rebuild:  # the clock may have been set back
+                    state.next_rebuild = min(state.next_rebuild, message.hour + REBUILD_HOURS)
                 yield from self._forget_replaced(message.region)
                 yield from state.cases.settled(message.hour)
                 yield from rebuilds.ask_if_due(state, self.store, message)

@@ -1,7 +1,7 @@
 """Gives a job to one replica at a time."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hazegrid.runtime.chores import every
+from hazegrid.runtime.clock import MOST_OFFSET_SECONDS
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Conflict, Store
 from hazegrid.storage import Format
@@ -32,13 +33,14 @@ class Leases:
 
     store: Store
     replica: str
+    is_fit: Callable[[], bool] = lambda: True  # to take a job
 
     @contextmanager
     def holding(self, region: str, job: str) -> Iterator[bool]:
         """Yields False at once if another replica has the job."""
         key = region_key(region, "leases", job)
         claim, pace = partial(self._claim, key, LEASE_SECONDS), LEASE_SECONDS / 3
-        if not claim():
+        if not (self.is_fit() and claim()):
             yield False
             return
         try:
@@ -51,7 +53,9 @@ class Leases:
     def _claim(self, key: str, seconds: float) -> bool:
         stored, tag = self.store.get_tagged(key) or (b"{}", None)
         lease, now = LEASE.load(stored), time.time()
-        if lease.holder != self.replica and lease.until > now:
+        # One that ends later than any could was written by a wrong clock.
+        is_running = now < lease.until <= now + LEASE_SECONDS + 2 * MOST_OFFSET_SECONDS
+        if lease.holder != self.replica and is_running:
             return False
         lease = Lease(holder=self.replica, until=now + seconds)
         try:

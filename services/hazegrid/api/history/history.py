@@ -9,7 +9,7 @@ file's name fixes its content, and a week is replaced only by `Store.swap`.
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -46,15 +46,34 @@ class Loose(NamedTuple):
 
 
 class History:
-    """Any number of processes may read, while one writes and another forgets."""
+    """Any number of processes may read, while one writes and another forgets.
 
-    def __init__(self, store: Store, region: str, folder: str = "history") -> None:
+    `not_future` brings a time that has yet to come back to the present. An hour that a wrong clock
+    issued too early is then not the newest.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        region: str,
+        folder: str = "history",
+        not_future: Callable[[datetime], datetime] = lambda time: time,
+    ) -> None:
         self._store, self._remote = store, isinstance(store, S3Store)
+        self._not_future = not_future
         self._hours = region_key(region, folder, "hours")
         self._weeks = region_key(region, folder, "weeks")
 
     def newest(self) -> Loose | None:
-        return max(self._loose(), default=None)  # that hour is never packed, nor forgotten
+        loose = self._loose()  # the last hour of all is never packed, nor forgotten
+        if not loose or (present := self._not_future(loose[-1].time)) == loose[-1].time:
+            return max(loose, default=None)
+        found = [each for each in loose if each.time <= present]
+        for monday in [each for each in self._mondays() if each <= present][-2:]:
+            file = File.open(self._store, self._week_key(monday))
+            labels = (label for entry in (file.entries if file else ()) for label in entry.labels)
+            found += [Loose(each.time, each.revision) for each in labels if each.time <= present]
+        return max(found, default=None)
 
     def latest(self) -> datetime | None:
         return newest.time if (newest := self.newest()) else None
@@ -100,7 +119,8 @@ class History:
             part = Part.of([Hours.of(hour.over(stored) if stored else hour)], LOOSE_BLOCK_CELLS)
             self._store.put(self._key(own), file_of([part]))
         self._delete([each for each in loose if each.time == own.time and each < own])
-        if newest:
+        # The open hour counts too, as a wrong clock may have left later ones.
+        if newest or (hour.edition.provisional and not stored):
             settled = (own.time - SETTLED).date()
             self._pack([each for each in loose if each.time.date() < settled])
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hazegrid.cli.console import say
-from hazegrid.cli.live.loading import Loader
+from hazegrid.cli.live.loading import Loader, has_run
+from hazegrid.cli.live.retiring import retire_all_but
 from hazegrid.domain.faults import UserError
 from hazegrid.ingest.city_file import read_region
 from hazegrid.ingest.http.gate import Gate
@@ -50,6 +51,7 @@ class Cities:
         self._gate, self._courier, self._loader = gate, gate.courier, loader
         self._watched = [place for place in places if _cities_in(place)]
         self._folders = {p: Folder(p, named=True) for p in places if p not in self._watched}
+        self._marked: tuple[set[str] | None, float] = None, 0  # the live regions, and when
 
     def start(self) -> None:
         """Returns once ready. Cities that have run before do not wait for new ones."""
@@ -59,7 +61,7 @@ class Cities:
             with suppress(OSError):
                 folder.seen = _files(folder.path)
             with suppress(UserError, OSError):
-                if self._loader.has_run(region := read_region(folder.path)):
+                if has_run(self._courier.store, (region := read_region(folder.path)).name):
                     self._claim(folder, region.name)
         folders.sort(key=lambda each: not each.region)
         waiting = [each for each in folders if each.region or each.named] or folders
@@ -69,6 +71,7 @@ class Cities:
         for folder in folders:
             with suppress(UserError, OSError):
                 self._claim(folder, read_region(folder.path).name)
+        self._mark_retired()
         self._courier.live.set()
 
     def look(self) -> None:
@@ -80,10 +83,19 @@ class Cities:
                     folder.seen, folder.retry_at = files, 0
                 elif folder.is_due:
                     self._load(folder)
+        self._mark_retired()
 
     def close(self) -> None:
         for folder in self._folders.values():
             folder.polling.close()
+
+    def _mark_retired(self) -> None:
+        """Not while a folder's name is unknown, as it may be any of the regions."""
+        live, (marked, since) = {each.region for each in self._folders.values()}, self._marked
+        if "" not in live and (live != marked or time.monotonic() > since + RETRY_SECONDS):
+            with suppress(OSError):  # the next look tries again
+                retire_all_but(self._courier.store, live)
+                self._marked = live, time.monotonic()
 
     def _find(self) -> None:
         try:
@@ -95,7 +107,7 @@ class Cities:
             self._folders.setdefault(path, Folder(path, named=False))
         for path, folder in list(self._folders.items()):
             if not folder.named and path not in found:
-                self._retire(self._folders.pop(path))
+                self._stop(self._folders.pop(path))
                 metrics.CITY_FAILING.remove(path.name)
 
     def _load(self, folder: Folder, starting: bool = False) -> bool:
@@ -128,11 +140,11 @@ class Cities:
             if other is not folder and other.region == name:
                 raise UserError(f"two of the cities have the same name: {other.path} is {name}")
         if folder.region != name:
-            self._retire(folder)
+            self._stop(folder)
             folder.region, folder.loaded = name, None
             self._gate.warming_up.add(name)
 
-    def _retire(self, folder: Folder) -> None:
+    def _stop(self, folder: Folder) -> None:
         """Its clock and its feeds stop. Its history stays."""
         folder.polling.close()
         self._gate.warming_up.discard(folder.region)

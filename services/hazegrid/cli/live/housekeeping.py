@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from hazegrid.domain.region import Region
 from hazegrid.runtime import parking
 from hazegrid.runtime.photos import KEPT, forget_photos
+from hazegrid.runtime.status import find_stations
 from hazegrid.runtime.store import Store
 
 SWEEP_SECONDS = 3600
@@ -19,4 +20,7 @@ def sweep(store: Store, regions: Sequence[Region], history_days: int | None) -> 
         from hazegrid.api.history import History
 
         for region in regions:
-            History(store, region.name).forget_before(now - timedelta(days=history_days))
+            # Counted from the newest reading, or a clock that is a year ahead would delete it all.
+            if heard := [each.time for each in find_stations(store, region.name) if each.time]:
+                before = min(now, max(heard)) - timedelta(days=history_days)
+                History(store, region.name).forget_before(before)

@@ -20,7 +20,8 @@ from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.feeds.backfill import Backfill
 from hazegrid.ingest.live import WARM_UP_HOURS, LiveCity
 from hazegrid.runtime.lease import Leases
-from hazegrid.runtime.regions import find_region, region_key
+from hazegrid.runtime.regions import find_region, region_key, save_region
+from hazegrid.runtime.store import Store
 
 
 class Loaded(NamedTuple):
@@ -28,15 +29,17 @@ class Loaded(NamedTuple):
     polling: AbstractContextManager[None]
 
 
+def has_run(store: Store, region: str) -> bool:
+    """As a live city."""
+    return store.size(region_key(region, "loaded")) is not None
+
+
 class Loader:
-    def __init__(self, settings: Settings, courier: Courier, replica: str) -> None:
+    def __init__(self, settings: Settings, courier: Courier, leases: Leases) -> None:
         self._settings, self._courier, self._store = settings, courier, courier.store
-        self._leases = Leases(courier.store, replica)
+        self._leases = leases
         # Phones are sent to any region that the other has opened, so a warm-up needs its own.
         self._warming = Courier(courier.bus, courier.store)
-
-    def has_run(self, region: Region) -> bool:
-        return self._store.get(region_key(region.name, "loaded")) is not None
 
     def load(self, folder: Path, region: Region) -> Loaded | None:
         """None while another replica is at it. With nothing to play, it needs no other service."""
@@ -50,6 +53,8 @@ class Loader:
                 store.put(key, digest)
         stored = find_region(store, region.name)
         assert stored
+        if stored.retired:
+            save_region(store, stored := stored.model_copy(update={"retired": None}))
         return Loaded(stored, feeds.polling(self._courier, self._leases))
 
     def _warm_up(self, folder: Path, region: Region, feeds: CityFeeds) -> None:
@@ -69,8 +74,9 @@ class Loader:
         minute = backfill.hour_starts_at
         if city.region.hour_starts_at is None and minute not in (None, region.first_hour.minute):
             city = City(folder, region.model_copy(update={"hour_starts_at": minute}))
+        resumed = has_run(self._store, region.name)
         live = LiveCity(self._warming, city, backfill.rows)
-        run_with_progress(f"Warming up {region.name}", live.warm_up, live.catch_up())
+        run_with_progress(f"Warming up {region.name}", live.warm_up, live.catch_up(resumed))
         backfill.commit()
         if city.hours and city.hours.start < live.warm_up.start:
             say(f"Readings over {WARM_UP_HOURS // 24} days old are for `hazegrid backfill`.")

@@ -17,31 +17,52 @@ from hazegrid.ingest.mender import mending
 from hazegrid.runtime import metrics, parking
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.chores import every
+from hazegrid.runtime.clock import ClockCheck
 from hazegrid.runtime.lease import Leases
 
 WATCH_SECONDS = 5
 
 
-def keep_time(settings: Settings, gate: Gate, places: Sequence[Path], replica: str) -> NoReturn:
+def keep_time(
+    settings: Settings, gate: Gate, places: Sequence[Path], replica: str, alone: bool = False
+) -> NoReturn:
+    """A replica with a wrong clock leaves the work to the others. One `alone` cannot tell."""
     courier = gate.courier
+    check = ClockCheck(courier.store)
+
+    def clock_is_right() -> bool:
+        return alone or check.is_right()
+
+    leases = Leases(courier.store, replica, clock_is_right)
+
+    def tick() -> None:
+        if clock_is_right():
+            courier.tick_live(*courier.regions.values())
 
     def count_parked() -> None:
         metrics.PARKED_NOW.set(parking.count_parked(courier.store))
 
     def tidy() -> None:
-        sweep(courier.store, [*courier.regions.values()], settings.history_days)
+        if clock_is_right():
+            sweep(courier.store, [*courier.regions.values()], settings.history_days)
 
     with (
-        closing(Cities(places, gate, Loader(settings, courier, replica))) as cities,
-        every(TICK_SECONDS, "ticking", lambda: courier.tick_live(*courier.regions.values())),
+        closing(Cities(places, gate, Loader(settings, courier, leases))) as cities,
+        every(TICK_SECONDS, "ticking", tick),
         every(LOOK_SECONDS, "measuring lag", gate.backlog.look),
-        mending(courier, Leases(courier.store, replica)),
+        mending(courier, leases),
         every(TICK_SECONDS, "counting parked messages", count_parked),
     ):
+        while not clock_is_right():
+            _wait(courier.bus, WATCH_SECONDS)
         cities.start()
         with every(SWEEP_SECONDS, "sweeping", tidy):
             while True:
-                cities.look()
+                if clock_is_right():
+                    courier.live.set()
+                    cities.look()
+                else:
+                    courier.live.clear()
                 _wait(courier.bus, WATCH_SECONDS)
 
 

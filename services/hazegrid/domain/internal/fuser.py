@@ -49,6 +49,7 @@ class Cases(Sequenced):
     """New labels, with what each source suggested before the learner saw them."""
 
     topic = Topic.FUSER
+    upgrades = {2: []}
 
     type: Literal["cases"] = "cases"
     settings: Region

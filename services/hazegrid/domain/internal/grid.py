@@ -34,9 +34,10 @@ class Observations(Arrival):
 
 
 class Tick(Message):
-    """The only thing that moves a region's time."""
+    """Moves a region's time. No record can, unless a tick has claimed that time."""
 
     topic = Topic.GRID
+    upgrades = {2: []}
 
     type: Literal["tick"] = "tick"
     id: str

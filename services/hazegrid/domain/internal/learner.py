@@ -106,6 +106,7 @@ class Unknown(Sequenced):
     """An hour that has had a map, and has no evidence left."""
 
     topic = Topic.LEARNER
+    upgrades = {2: []}
 
     type: Literal["unknown"] = "unknown"
     settings: Region

@@ -1,0 +1,19 @@
+"""Marks the regions that were live, and that no city folder keeps live any more."""
+
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+from hazegrid.cli.console import say
+from hazegrid.cli.live.loading import has_run
+from hazegrid.runtime.regions import all_regions, save_region
+from hazegrid.runtime.store import Store
+
+
+def retire_all_but(store: Store, live: Collection[str]) -> None:
+    """A live one loses its mark, which a replica with an older list of cities may have set."""
+    for region in all_regions(store):
+        if region.name in live and region.retired:
+            save_region(store, region.model_copy(update={"retired": None}))
+        elif region.name not in live and not region.retired and has_run(store, region.name):
+            save_region(store, region.model_copy(update={"retired": datetime.now(UTC)}))
+            say(f"{region.name} is retired, as no city folder has that name. Its history stays.")

@@ -1,0 +1,55 @@
+"""Checks this machine's clock against the store's, which all replicas share."""
+
+import logging
+import math
+import threading
+import time
+
+from hazegrid.runtime import metrics
+from hazegrid.runtime.store import Store
+
+MOST_OFFSET_SECONDS = 900  # past this, Amazon S3 refuses a machine's requests too
+CHECK_SECONDS = 60
+STEP_SECONDS = 5  # of the wall clock against the monotonic one, which calls for a check at once
+PROBE = "clock"
+
+logger = logging.getLogger(__name__)
+
+
+class ClockCheck:
+    """Safe to share between threads."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self._checked_at, self._wall_minus_monotonic = -math.inf, math.inf
+        self._is_right = True
+
+    def is_right(self) -> bool:
+        """While the store cannot be asked, the last verdict holds, unless the clock has stepped."""
+        with self._lock:
+            now = time.monotonic()
+            has_stepped = abs(time.time() - now - self._wall_minus_monotonic) > STEP_SECONDS
+            if has_stepped or now > self._checked_at + CHECK_SECONDS:
+                try:
+                    self._check()
+                except OSError as error:
+                    logger.warning("the clock could not be checked: %s", error)
+                    self._checked_at = time.monotonic()
+                    self._is_right &= not has_stepped
+            return self._is_right
+
+    def _check(self) -> None:
+        started, before = time.monotonic(), time.time()
+        self._store.put(PROBE, b"")
+        stamped, after = self._store.written_at(PROBE).timestamp(), time.time()
+        offset = min(max(stamped, before), after) - stamped  # the requests' own time is no offset
+        self._checked_at, self._wall_minus_monotonic = started, before - started
+        self._is_right = abs(offset) <= MOST_OFFSET_SECONDS
+        metrics.CLOCK_OFFSET.set(offset)
+        if not self._is_right:
+            logger.error(
+                "this machine's clock is %.0f minutes %s the store's; "
+                "this replica takes no input and does not tick until they agree",
+                abs(offset) / 60,
+                "ahead of" if offset > 0 else "behind",
+            )

@@ -135,6 +135,14 @@ def test_hours_that_come_three_days_late_reach_the_archive(services, ingest, tmp
         assert not find_feeds(ingest.store, "town")
 
 
+def test_a_feed_that_is_turned_on_later_brings_its_older_hours_too(services, ingest, tmp_path):
+    with ingest(write_fed_city(tmp_path / "town")):
+        pass
+    monitor(services, {this_hour() - ago * HOUR: ago for ago in (72, 3)})
+    with ingest(write_fed_city(tmp_path / "town", "openaq")) as one:
+        assert [held(one.courier, ago) for ago in (72, 3)] == [[72], [3]]
+
+
 def test_the_docs_example_is_live_even_while_openaq_lags(services, ingest, tmp_path):
     docs = (Path(__file__).parents[2] / "docs/feeds.md").read_text()
     (folder := tmp_path / "my-city").mkdir()

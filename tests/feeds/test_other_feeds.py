@@ -74,12 +74,12 @@ def test_each_sensor_takes_its_own_locations_probe_unless_that_has_failed(servic
     assert one.status.left_out == dict.fromkeys(reasons, 1)
 
 
-def test_sensor_community_is_backfilled_from_its_archive(services, replica, recorded, store):
+def test_sensor_community_is_backfilled_from_its_archive(services, replica, recorded):
     name = "2018-07-08_sds011_sensor_15092.csv"
     services.archive[f"/2018-07-08/{name}"] = recorded(f"sensor-community/{name}")
     now = datetime(2018, 7, 10, 9, tzinfo=UTC)
     services.posts = [posted(15092, now, 9, 56.963, -2.211)]
-    backfill = Backfill(store, 14 * DAY)
+    backfill = Backfill(14 * DAY)
     feed = replica(SensorCommunity, town(bbox=(-2.3, 56.9, -2.1, 57.0))).feed
     assert backfill.fetch(feed, now) is None
     readings = [row for field, row in backfill.rows if field == "readings"]

@@ -62,7 +62,7 @@ class Loader:
         if stored and region.hour_starts_at is None:
             region = region.model_copy(update={"hour_starts_at": stored.first_hour.minute})
         city = read_city(folder, region)
-        backfill = Backfill(self._store, WARM_UP_HOURS * HOUR)
+        backfill = Backfill(WARM_UP_HOURS * HOUR)
         feeds.roster.include(_stations(city))
         for feed in feeds.unpolled():
             with console.status(f"Asking {feed.name} about {region.name}"):
@@ -77,6 +77,7 @@ class Loader:
         resumed = has_run(self._store, region.name)
         live = LiveCity(self._warming, city, backfill.rows)
         run_with_progress(f"Warming up {region.name}", live.warm_up, live.catch_up(resumed))
+        backfill.send_passed_over(self._warming, live.region.start_of(live.passed_over.stop))
         backfill.commit()
         if city.hours and city.hours.start < live.warm_up.start:
             say(f"Readings over {WARM_UP_HOURS // 24} days old are for `hazegrid backfill`.")

@@ -11,7 +11,6 @@ from hazegrid.ingest.feeds.caller import FeedFailed
 from hazegrid.ingest.feeds.cursor import Cursor
 from hazegrid.ingest.feeds.delivery import Delivery
 from hazegrid.ingest.feeds.feed import Feed, Row, batches, note_newest, time_of
-from hazegrid.runtime.store import Store
 
 UNPOLLED = 6 * HOUR  # a shorter stop is made good by the next poll
 
@@ -30,8 +29,8 @@ class Fetched(NamedTuple):
 
 
 class Backfill:
-    def __init__(self, store: Store, reach: timedelta) -> None:
-        self._store, self._reach = store, reach
+    def __init__(self, reach: timedelta) -> None:
+        self._reach = reach
         self._fetched: list[Fetched] = []
 
     def fetch(self, feed: Feed, now: datetime) -> FeedFailed | None:

@@ -40,7 +40,7 @@ def joined(separator, *parts):
     return st.tuples(*parts).map(separator.join)
 
 
-TEXT = st.text(st.characters(), max_size=12) | st.sampled_from(["\0", "..", "𠀀" * 63, "é" * 200])
+TEXT = st.text(st.characters(), max_size=12) | st.sampled_from(["\0", "..", "𠀀" * 64, "é" * 200])
 WHOLE = (st.integers(-2, 300) | st.integers() | st.integers(483_560, 483_570)).map(str)
 WHOLE |= st.sampled_from(["9" * 7, "9" * 8, "9" * 19, "9" * 5000, "٣", "1_0", " 1"])
 NUMBERS = WHOLE | st.floats().map(str) | st.sampled_from(["1e999", "5e-324", "-0", "180", "90"])

@@ -111,6 +111,7 @@ class Deployment(BaseModel):
     ]
     tiles: str = Field(description="The base map's address; empty for none.")
     tiles_credit: str
+    tiles_credit_url: str = Field(description="What the credit links to; empty for nothing.")
     regions: list[RegionInfo]
 
 

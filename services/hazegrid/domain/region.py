@@ -59,7 +59,8 @@ _cells = lru_cache(maxsize=1024)(Cells)
 
 
 def is_region_name(text: str) -> bool:
-    return bool(re.fullmatch(NAME_PATTERN, text))
+    """It must also fit in a file's name, which 64 characters of four bytes do not."""
+    return bool(re.fullmatch(NAME_PATTERN, text)) and len(text.encode()) < 256
 
 
 def are_whole_days(hours: Array) -> Array:

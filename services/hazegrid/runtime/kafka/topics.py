@@ -1,9 +1,16 @@
 """The topics that Hazegrid needs on a cluster."""
 
 import asyncio
+import logging
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import (
+    KafkaError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
 
 from hazegrid.domain.messages import Topic
 from hazegrid.runtime.kafka.cluster import Cluster
@@ -21,14 +28,60 @@ HOURS_KEPT = {
     Topic.LEARNER: 48,
     Topic.FUSER: 48,
 }
+# These hold what contributors sent, or its outcomes. Contributors are told when it expires.
+PERSONAL = (Topic.INGEST, Topic.CROWD, Topic.GRID, Topic.PROGRESS, Topic.REJECTED, Topic.PARKED)
+SET_ON_THE_TOPIC = 1  # a setting's source
+
+logger = logging.getLogger(__name__)
 
 
 def config_of(topic: Topic) -> dict[str, str]:
-    return {
+    config = {
         "cleanup.policy": "delete",
         "retention.ms": str(HOURS_KEPT.get(topic, USUAL_HOURS) * HOUR_MS),
         "segment.ms": str(HOUR_MS),  # Kafka deletes only whole segments
     }
+    if topic in PERSONAL:  # or one message from a clock that is ahead would hold its segment back
+        config["message.timestamp.type"] = "LogAppendTime"
+    return config
+
+
+async def bound_retention(admin: AIOKafkaAdminClient, cluster: Cluster) -> None:
+    """Sees that no personal topic keeps messages too long, whoever made it. It never lengthens."""
+    try:
+        await _tighten(admin, {cluster.name_of(topic): config_of(topic) for topic in PERSONAL})
+    except KafkaError as error:
+        logger.warning(
+            "erased data may stay too long in Kafka, which would not show or change a topic's "
+            "settings (%s); allow DescribeConfigs and AlterConfigs, or set them as "
+            "`hazegrid topics --list` shows",
+            error,
+        )
+
+
+async def _tighten(admin: AIOKafkaAdminClient, wanted: dict[str, dict[str, str]]) -> None:
+    (described,) = await admin.describe_configs([*map(_resource, wanted)])
+    changes = []
+    for *_, name, entries in described.resources:
+        found = {key: value for key, value, *_ in entries}
+        lax = {k: v for k, v in wanted[name].items() if k in found and _is_lax(found[k], v)}
+        if lax:  # the request replaces all of a topic's own settings, so it repeats the others
+            own = {key: value for key, value, _, by, *_ in entries if by == SET_ON_THE_TOPIC}
+            changes.append(_resource(name, own | lax))
+    altered = await admin.alter_configs(changes) if changes else []
+    for code, _, _, name, *_ in (each for a in (described, *altered) for each in a.resources):
+        if code not in (0, UnknownTopicOrPartitionError.errno):  # a broker may not know it yet
+            raise for_code(code)(name)
+
+
+def _resource(name: str, config: dict[str, str] | None = None) -> ConfigResource:
+    return ConfigResource(ConfigResourceType.TOPIC, name, config)
+
+
+def _is_lax(found: str, wanted: str) -> bool:
+    if wanted.isdigit():
+        return not 0 <= int(found) <= int(wanted)  # -1 is for ever
+    return found != wanted
 
 
 async def prepare_topics(
@@ -43,6 +96,7 @@ async def prepare_topics(
         sizes = {each["topic"]: len(each["partitions"]) for each in await admin.describe_topics()}
         missing = {name: t for t in Topic if not sizes.get(name := cluster.name_of(t))}
         if not missing:
+            await bound_retention(admin, cluster)
             return described["cluster_id"], {t: sizes[cluster.name_of(t)] for t in Topic}
         answer = await admin.create_topics(
             [

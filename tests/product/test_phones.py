@@ -1,20 +1,32 @@
 """A phone's whole way, over HTTP, on both runners."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import httpx
 import numpy as np
+import obstore.store
 import pytest
 
+from hazegrid.domain.devices import device_code
+from hazegrid.domain.photos import INBOX
+from hazegrid.runtime import blocks
+from hazegrid.runtime.store import open_store
+from tests.faults.traffic import device_of
 from tests.support.kafka import fleet
 from tests.support.photos import CAMERAS
 from tests.support.processes import HAZEGRID, eventually, free_ports, running, wait_until_ready
 from tests.support.sunlit import write_sunlit_city
+from tests.support.traces import files_in, needles_of, traces
+
+BUCKET = "s3://hazegrid/phones"
+ON_KAFKA = pytest.param("kafka", marks=[pytest.mark.kafka, pytest.mark.s3])
 
 
-@pytest.fixture(scope="module", params=["embedded", pytest.param("kafka", marks=pytest.mark.kafka)])
+@pytest.fixture(scope="module", params=["embedded", ON_KAFKA])
 def town(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     place = write_sunlit_city(folder / "city")
@@ -25,10 +37,15 @@ def town(request, tmp_path_factory):
             process = stack.enter_context(running(command, folder / "serve.log", cwd=folder))
             urls = dict.fromkeys(("ingest", "api"), f"http://127.0.0.1:{port}")
             wait_until_ready(process, f"{urls['api']}/readyz")
+            store = open_store(str(folder / "store"))
         else:
+            environment = stack.enter_context(pytest.MonkeyPatch.context())
+            for name, value in request.getfixturevalue("s3").items():
+                environment.setenv(name, value)
+            store = open_store(BUCKET)
             brokers, cities = request.getfixturevalue("brokers"), str(folder / "city")
             services = stack.enter_context(
-                fleet(brokers, "phones.", folder, HAZEGRID_CITIES=cities)
+                fleet(brokers, "phones.", folder, HAZEGRID_CITIES=cities, HAZEGRID_STORE=BUCKET)
             )
             services.start("ingest")
             urls = services.urls
@@ -36,15 +53,31 @@ def town(request, tmp_path_factory):
             stack.enter_context(httpx.Client(base_url=urls[name], timeout=30, trust_env=False))
             for name in ("ingest", "api")
         )
-        store = folder / "store"
-        operator = {"Authorization": f"Bearer {(store / 'operator-token').read_text()}"}
-        yield SimpleNamespace(ingest=ingest, api=api, place=place, store=store, operator=operator)
+
+        def files():
+            """The store's, and the logs."""
+            bucket = obstore.store.from_url(BUCKET) if request.param == "kafka" else None
+            keys = [each["path"] for each in bucket.list().collect()] if bucket else []
+            objects = {key: store.get(key) or b"" for key in keys}
+            return objects | {n: data for n, data in files_in(folder).items() if n[:5] != "city/"}
+
+        operator = {"Authorization": f"Bearer {store.get('operator-token').decode()}"}
+        yield SimpleNamespace(
+            ingest=ingest,
+            api=api,
+            place=place,
+            store=store,
+            operator=operator,
+            files=files,
+            runner=request.param,
+        )
 
 
 class Phone:
     def __init__(self, town):
         self.town, registration = town, town.ingest.post("/v1/devices").json()
-        self.headers = {"Authorization": f"Bearer {registration['token']}"}
+        self.token = registration["token"]
+        self.headers = {"Authorization": f"Bearer {self.token}"}
         assert "deleted" in registration["privacy"]
 
     def post(self, data, **fields):
@@ -54,6 +87,15 @@ class Phone:
     def report(self, kind="smoke", **fields):
         report = {"type": kind, **self.town.place, **fields}
         return self.town.ingest.post("/v1/reports", json=report, headers=self.headers)
+
+    def erase(self):
+        """Asks again for as long as it is told to."""
+
+        def answered():
+            answer = self.town.ingest.delete("/v1/devices/me", headers=self.headers)
+            return answer.status_code != 503 and answer
+
+        return eventually(answered)
 
     def score(self):
         return self.town.ingest.get("/v1/devices/me", headers=self.headers).json()
@@ -86,7 +128,9 @@ def test_a_photo_changes_its_cell_once_and_is_then_deleted(town):
 
     assert phone.post(photo, **now).json() == receipt.json()
     assert phone.outcome(receipt) == outcome
-    assert list((town.store / "photos/inbox").iterdir()) == []
+    assert not [
+        name for name in town.store.names(INBOX) if name.startswith(phone.score()["device"])
+    ]
     assert town.api.get(receipt.json()["outcome"], headers=Phone(town).headers).status_code == 404
 
 
@@ -145,9 +189,102 @@ def test_reports_make_an_event_until_a_device_is_blocked_or_erased(town):
     phone = phones[1]
     phone.outcome(receipt := phone.post(CAMERAS[0].photo(40, 50, 7), time=now, **town.place))
     assert (phone.score()["photos"], phone.score()["reports"]) == (1, 1)
-    assert town.ingest.delete("/v1/devices/me", headers=phone.headers).status_code == 204
+    assert phone.erase().status_code == 204
     assert (phone.score()["photos"], phone.score()["reports"], agreeing()) == (0, 0, [])
     assert town.api.get(receipt.json()["outcome"], headers=phone.headers).status_code == 404
+
+
+def test_once_it_says_erased_no_byte_of_the_store_or_the_logs_is_the_devices(town):
+    phone, now = Phone(town), datetime.now(UTC).replace(microsecond=654_321)
+    device, picture = device_of(phone.token), CAMERAS[0].photo(70, 50, 11)
+    facts = {"time": now.isoformat(), **town.place}
+    old = {"time": (now - timedelta(days=5)).isoformat(), **town.place}
+    sent = [(picture, facts), (CAMERAS[0].photo(20, 50, 12), old), (b"not a photo", {})]
+    receipts = [phone.post(data, **fields) for data, fields in sent]
+    assert [phone.outcome(each)["code"] for each in receipts] == ["used", "too-old", "unreadable"]
+    assert phone.report("dust", time=facts["time"]).json()["code"] == "counted"
+    needles = needles_of(town.store, device) | {"time": b".654321"}
+    needles |= {"photo's id": receipts[1].json()["photo"].encode()}
+    if town.runner == "embedded":  # on Kafka, only the topics hold these
+        needles |= {"id": device.encode(), "outcome": receipts[2].json()["photo"].encode()}
+    unseen = dict(needles)
+
+    def all_seen():
+        """Some come with the next checkpoint, and by then others may have left the queue."""
+        for name in traces(town.files(), unseen):
+            del unseen[name]
+        return not unseen
+
+    eventually(all_seen)
+
+    last = CAMERAS[0].photo(90, 50, 13)
+    assert phone.post(last, **facts).status_code == 202
+    blocks.block(town.store, device_code(device))
+    assert phone.erase().status_code == 204
+    assert phone.score()["photos"] == 0
+    needles |= {"picture": picture[2000:2100], "last picture": last[2000:2100]}
+    assert traces(town.files(), needles) == {}
+    assert phone.report().status_code == 403
+    (hashed,) = town.ingest.get("/v1/devices", headers=town.operator).json()["blocked"]
+    town.ingest.delete(f"/v1/devices/{hashed}/block", headers=town.operator).raise_for_status()
+
+    assert phone.post(picture, **old).status_code == 410
+    assert phone.report(time=old["time"]).json()["code"] == "erased"
+    assert traces(town.files(), needles) == {}
+    assert phone.report("jam").json()["code"] == "counted"
+    assert phone.score()["reports"] == 1
+    terms = town.ingest.get("/v1/devices/privacy").json()
+    told = (terms["copies_days"], "within 8 days" in terms["privacy"])
+    assert told == {"embedded": (0, False), "kafka": (8, True)}[town.runner]
+
+
+def test_an_upload_that_stalls_through_an_erasure_is_refused(town):
+    phone, under_way, erased = Phone(town), threading.Event(), threading.Event()
+    form = httpx.Request("POST", "/", files={"photo": b"with no time of its own"})
+
+    def body():
+        yield form.read()[:-10]
+        under_way.set()
+        erased.wait(60)
+        yield form.read()[-10:]
+
+    headers = phone.headers | {"Content-Type": form.headers["Content-Type"]}
+    with ThreadPoolExecutor() as pool:
+        upload = pool.submit(town.ingest.post, "/v1/photos", content=body(), headers=headers)
+        assert under_way.wait(60)
+        code = phone.score()["device"]
+        assert phone.erase().status_code == 204
+        erased.set()
+    assert upload.result().status_code == 410
+    assert traces(town.files(), {"code": code.encode()}) == {}
+
+
+def test_a_revoked_token_can_erase_and_do_nothing_else(town):
+    phone = Phone(town)
+    assert phone.report("jam").json()["code"] == "counted"
+    needles = {"code": phone.score()["device"].encode()}
+    eventually(lambda: traces(town.files(), needles))
+    for token in (phone.token[:-1], needles["code"].decode(), device_of(phone.token)):
+        phone.headers = {"Authorization": f"Bearer {token}"}
+        assert phone.erase().status_code == 401
+    phone.headers = {"Authorization": f"Bearer {phone.token[:33]}{'0' * 32}"}  # by an old secret
+    assert (phone.report().status_code, phone.erase().status_code) == (401, 204)
+    assert traces(town.files(), needles) == {}
+
+
+def test_the_cookie_is_for_the_servers_own_pages_and_authorises_nothing(town):
+    path, tokens = "/v1/devices/cookie/tokens", {"tokens": [Phone(town).token for _ in range(2)]}
+    answer = town.ingest.put(path, json=tokens, headers={"Origin": "https://map.example"})
+    cookie, *attributes = answer.headers["Set-Cookie"].split("; ")
+    assert set(attributes) == {"HttpOnly", "Max-Age=17280000", "SameSite=strict", "Secure"}
+    headers = {"Cookie": cookie}
+    answer = town.ingest.get(path, headers=headers)
+    assert (answer.json(), answer.headers["Cache-Control"]) == (tokens, "no-store")
+    assert town.ingest.delete("/v1/devices/me", headers=headers).status_code == 401
+    foreign = headers | {"Sec-Fetch-Site": "same-site"}
+    assert town.ingest.get(path, headers=foreign).status_code == 403
+    assert town.ingest.put(path, json=tokens, headers=foreign).status_code == 403
+    assert town.ingest.put(path, json={"tokens": ["a; Path=/"]}).status_code == 422
 
 
 def test_a_bad_report(town):

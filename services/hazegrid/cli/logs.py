@@ -1,12 +1,23 @@
 """Logs, on standard error: plain lines for a person, or JSON lines for a collector."""
 
 import logging
+import re
+from typing import TextIO
 
 from pythonjsonlogger.json import JsonFormatter
 
 from hazegrid.cli.settings import Settings
 
 QUIET_SECONDS = 10
+# A failure names its file or field, and these are named by a device's code.
+DEVICE_KEY = re.compile(r"((?:inbox|examined|verdicts|blocked)(?:/|%2F)|known\.)[0-9a-f]{15,}")
+
+
+class WithoutDevices(logging.StreamHandler[TextIO]):
+    """A log cannot be erased, so no device may be named in it."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return DEVICE_KEY.sub(r"\1...", super().format(record))
 
 
 class Unrepeated(logging.Filter):
@@ -27,7 +38,7 @@ class Unrepeated(logging.Filter):
 
 
 def start_logging(settings: Settings, service: str | None) -> None:
-    handler = logging.StreamHandler()
+    handler = WithoutDevices()
     handler.addFilter(Unrepeated())
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     if (settings.log_format or ("json" if service else "text")) == "json":

@@ -1,14 +1,14 @@
 """Each device's reputation: the log odds that it is honest."""
 
 import math
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from hazegrid.crowd.likelihood import Run
-from hazegrid.domain.devices import Standing
+from hazegrid.domain.devices import Standing, erased_refusal
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.messages import LATE_HOURS
 from hazegrid.domain.region import HOUR, Region
@@ -38,6 +38,7 @@ class Device(BaseModel):
     reputation: float
     burst: str | None = None  # the one that it came in
     first_hour: int
+    square: int | None = None  # under which `arrivals` counts it, for that day
     visits: list[Visit] = []  # in order: the last, and any that a late word could clash with
     run: Run = Run()
     lost_late: float = 0.0
@@ -83,18 +84,25 @@ class Device(BaseModel):
 class Devices(BaseModel):
     known: dict[str, Device] = {}
     arrivals: dict[int, dict[int, int]] = {}  # new devices, by day and square
-    erased: dict[str, datetime] = {}  # until what they sent before is too old to come again
+    erased: dict[str, datetime] = {}  # by keyed hash, until what they sent is too old to come again
 
     def __getitem__(self, code: str) -> Device:
         return self.known[code]
 
-    def erase(self, code: str, time: datetime) -> None:
-        device = self.known.pop(code, None)
-        self.erased[code] = max(time, device.visits[-1].time) if device else time  # a fast clock
+    def erase(self, code: str, hashed: str, time: datetime, region: Region | None) -> None:
+        if region and (device := self.known.pop(code, None)):
+            if (last := device.visits[-1].time) > time:  # a fast clock, whose time must not stay
+                time = last.replace(second=0, microsecond=0) + timedelta(minutes=1)
+            counts, square = self.arrivals.get(device.first_hour // 24, {}), device.square
+            if square is None:  # release 0.1.0 did not note it
+                square = region.cells.block(device.visits[0].cell, BURST_KM)
+            if (others := counts.pop(square, 0) - 1) > 0:
+                counts[square] = others
+        self.erased[hashed] = max(time, self.erased.get(hashed, time))
 
-    def check_not_erased(self, code: str, time: datetime) -> None:
-        if code in self.erased and time <= self.erased[code]:
-            raise Refused("erased", "This dates from before the device's data were erased.")
+    def check_not_erased(self, hashed: str, time: datetime) -> None:
+        if hashed in self.erased and time <= self.erased[hashed]:
+            raise erased_refusal()
 
     def admit(self, code: str, visit: Visit, region: Region, now: int) -> Device:
         """Raises `Refused`."""
@@ -131,11 +139,14 @@ class Devices(BaseModel):
         Never one whose words are still on the map, where an erasure would have to find them.
         """
         oldest = region.start_of(now - LATE_HOURS - 1)
-        self.erased = {code: time for code, time in self.erased.items() if time >= oldest}
+        # A time far ahead is from a wrong clock, and would lock its device out.
+        far, soon = (region.start_of(now + ahead) for ahead in (LATE_HOURS, 1))
+        self.erased = {n: t if t < far else soon for n, t in self.erased.items() if t >= oldest}
         self.arrivals = {day: each for day, each in self.arrivals.items() if day >= now // 24}
         pardon = 1 - math.exp(-hours / PARDON_HOURS)
         for device in self.known.values():
             device.credit(pardon * max(NEWCOMER - device.reputation, 0))
+            device.square = device.square if device.first_hour // 24 in self.arrivals else None
             device.visits = [v for v in device.visits if v.time >= oldest] or device.visits[-1:]
             device.photo_hours = [h for h in device.photo_hours if h >= now - TRAINED_HOURS]
         order = sorted(self.known, key=lambda c: (self[c].proven, self[c].visits[-1]), reverse=True)
@@ -151,7 +162,7 @@ class Devices(BaseModel):
             raise Refused("limit", "This map cannot take more new devices for now.")
         today, square = self.arrivals.setdefault(now // 24, {}), region.cells.block(cell, BURST_KM)
         today[square] = today.get(square, 0) + 1
-        device = self.known[code] = Device(reputation=NEWCOMER, first_hour=now)
+        device = self.known[code] = Device(reputation=NEWCOMER, first_hour=now, square=square)
         if today[square] > BURST_DEVICES:
             # By the square of their number, so that any burst adds up to a few newcomers.
             lowered = NEWCOMER - 2 * math.log(today[square] / BURST_DEVICES)

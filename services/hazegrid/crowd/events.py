@@ -68,6 +68,15 @@ class Tallies(BaseModel):
                         touched.append(Where(first, place))
         return touched
 
+    def drop_empty(self) -> None:
+        """After the recount. An empty tally would still tell where and what a device reported."""
+        for bin in self.bins.values():
+            voted = (
+                (at, {k: v for k, v in kinds.items() if v}) for at, kinds in bin.places.items()
+            )
+            bin.places = {place: kinds for place, kinds in voted if kinds}
+        self.bins = {first: bin for first, bin in self.bins.items() if bin.places or bin.signed}
+
     def forget_before(self, hour: int) -> None:
         self.bins = {first: bin for first, bin in self.bins.items() if first >= hour}
 

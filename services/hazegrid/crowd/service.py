@@ -14,7 +14,7 @@ from hazegrid.crowd.judging import Docket, Testimony
 from hazegrid.crowd.teacher import Teacher
 from hazegrid.crowd.upgrades import UPGRADES
 from hazegrid.domain.columns import PHOTO_FEATURES, aligned
-from hazegrid.domain.devices import MOST_LISTED
+from hazegrid.domain.devices import MOST_LISTED, is_keyed_hash
 from hazegrid.domain.faults import RefusalCode, Refused
 from hazegrid.domain.internal.crowd import (
     Claim,
@@ -31,13 +31,15 @@ from hazegrid.domain.internal.progress import Standings
 from hazegrid.domain.messages import LATE_HOURS, Message, Topic
 from hazegrid.domain.photos import Verdict
 from hazegrid.domain.region import BIN_HOURS, Region
+from hazegrid.runtime.erasures import keyed_hash
 from hazegrid.runtime.events import save_events
-from hazegrid.runtime.photos import erase_photos, save_photo_report
+from hazegrid.runtime.photos import save_photo_report
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
 
 MOST_SIGNS = 5000  # in a message
+ASKED_BY_HASH_HOURS = 4 * 24  # longer than the store keeps the time of an erasure
 
 
 class CrowdState(BaseModel):
@@ -80,6 +82,9 @@ class Crowd(StatefulService[CrowdInput]):
     def load(self, saved: bytes) -> None:
         self.state = STATE.load(saved)
         self.state.align_features()
+        erased = self.state.devices.erased
+        for code in [name for name in erased if not is_keyed_hash(name)]:  # from release 0.1.0
+            erased[keyed_hash(self.store, code)] = erased.pop(code)
 
     def handle(self, message: CrowdInput) -> Iterator[Message]:
         # It never answers the grid: the answer would race a replay's next hour.
@@ -122,7 +127,7 @@ class Crowd(StatefulService[CrowdInput]):
             region=sighting.region, id=sighting.id, verdict=verdict, device=sighting.device
         )
         try:
-            self.state.devices.check_not_erased(sighting.device, sighting.time)
+            self._check_not_erased(sighting.device, sighting.time)
             evidence.repeat = self.state.copies.delivered_before(sighting, self.state.open_hour)
             if not evidence.repeat:
                 evidence.glimpse = self._read(sighting)
@@ -171,7 +176,7 @@ class Crowd(StatefulService[CrowdInput]):
 
     def _count(self, claim: Claim, where: Where, arrived: datetime | None) -> None:
         state, region = self.state, self._region
-        state.devices.check_not_erased(claim.device, claim.time)
+        self._check_not_erased(claim.device, claim.time)
         hour, visit = self._hour_of(claim.time, arrived, "too-late"), Visit(claim.time, claim.cell)
         device = state.devices.admit(claim.device, visit, region, state.open_hour)
         state.tallies.add(where, claim, hour, device)
@@ -198,21 +203,33 @@ class Crowd(StatefulService[CrowdInput]):
     def _on_request(self, request: DeviceRequest) -> Iterator[Message]:
         devices, code = self.state.devices, request.device
         erase = request.action == "erase"
-        if code and request.action != "show":
-            hours = devices[code].photo_hours if code in devices.known else []
-            yield Withdrawal(region=request.region, device=code, hours=hours, erase=erase)
+        if code and is_keyed_hash(code):
+            code = self._code_since_erasure(code) or code
         if code in devices.known and request.action != "show":
             yield from self._recount(self._withdraw({code}))
+            self.state.tallies.drop_empty()
             self._refit(at_once=True)
             devices[code].reputation = WORST  # for anything that is still on its way
+        if code and request.action != "show":  # last, as `grid` takes a checkpoint after it
+            hours = devices[code].photo_hours if code in devices.known else []
+            yield Withdrawal(region=request.region, device=code, hours=hours, erase=erase)
         if code and erase:
-            devices.erase(code, request.time)
+            devices.erase(code, keyed_hash(self.store, code), request.time, self.state.settings)
             self.state.copies.forget(lambda origin: origin.device == code)
-            erase_photos(self.store, code)  # before the answer; `grid` catches those under way
         asked = [code] if code else sorted(devices.known, key=lambda c: devices[c].reputation)
         known = [each for each in asked[:MOST_LISTED] if each in devices.known]
         standings = [devices.standing(each, self._region) for each in known]
         yield Standings(region=request.region, request=request.id, standings=standings)
+
+    def _code_since_erasure(self, hashed: str) -> str | None:
+        """Of a device that was erased lately, if it has contributed again."""
+        since = self.state.open_hour - ASKED_BY_HASH_HOURS
+        new = (code for code, each in self.state.devices.known.items() if each.first_hour >= since)
+        return next((code for code in new if keyed_hash(self.store, code) == hashed), None)
+
+    def _check_not_erased(self, code: str, time: datetime) -> None:
+        if self.state.devices.erased:
+            self.state.devices.check_not_erased(keyed_hash(self.store, code), time)
 
     def _withdraw(self, gone: set[str]) -> list[Where]:
         self.state.docket.forget(gone)

@@ -27,6 +27,7 @@ from hazegrid.features.sightings import handle_photo
 from hazegrid.runtime import blocks
 from hazegrid.runtime.regions import find_region
 from hazegrid.runtime.service import Service
+from hazegrid.runtime.store import Store
 
 PART_BYTES = 600_000
 KINDS: dict[str, type[Record]] = {
@@ -80,14 +81,13 @@ class Features(Service[bytes]):
         if isinstance(batch, Photo):
             yield from handle_photo(self.store, batch, batch_id)
         elif region := find_region(self.store, batch.region):
-            blocked = set(blocks.all_blocked(self.store) if batch.reports else ())
-            yield from _sort(batch, batch_id, region, blocked)
+            yield from _sort(batch, batch_id, region, self.store)
         else:
             reason = f"there is no region named {batch.region}"
             yield Rejected(region="", batch=batch_id, code="unknown", reason=reason)
 
 
-def _sort(batch: Batch, batch_id: str, region: Region, blocked: set[str]) -> Iterator[Message]:
+def _sort(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterator[Message]:
     """Reports go to `crowd`, and the other records to `grid`."""
     blank = Receipt(region=region.name, batch=batch_id)
     has_records = any(getattr(batch, field) for field in KINDS)
@@ -98,7 +98,7 @@ def _sort(batch: Batch, batch_id: str, region: Region, blocked: set[str]) -> Ite
     if batch.reports:
         claims = Claims(region=region.name, receipt=blank.model_copy())
         claims.receipt.half = "reports" if has_records else None
-        yield from _in_parts(claims, _claims(batch, region, blocked))
+        yield from _in_parts(claims, _claims(batch, region, store))
 
 
 def _records(batch: Batch, region: Region) -> Iterator[Judged]:
@@ -107,12 +107,13 @@ def _records(batch: Batch, region: Region) -> Iterator[Judged]:
             yield field, *validate(kind, data, f"{field}[{index}]", region)
 
 
-def _claims(batch: Batch, region: Region, blocked: set[str]) -> Iterator[Judged]:
+def _claims(batch: Batch, region: Region, store: Store) -> Iterator[Judged]:
+    is_blocked = blocks.blocked_test(store)
     for index, data in enumerate(batch.reports):
         report, refusals = validate(Report, data, f"reports[{index}]", region)
         if not isinstance(report, Report):
             yield "claims", None, refusals
-        elif (device := device_code(report.device_id)) in blocked:
+        elif is_blocked(device := device_code(report.device_id)):
             refused = blocks.refusal()
             refusal = Refusal(record=report.ref, code=refused.code, reason=refused.reason)
             yield "claims", None, [refusal]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from hazegrid.domain.devices import device_code
+from hazegrid.domain.devices import device_code, erased_refusal
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.base import decoder
 from hazegrid.domain.internal.crowd import Sighting
@@ -16,6 +16,7 @@ from hazegrid.domain.region import Region, locate
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
 from hazegrid.features.photo import Examination, examine
 from hazegrid.runtime import blocks
+from hazegrid.runtime.erasures import is_erased
 from hazegrid.runtime.photos import EXAMINED, save_verdict
 from hazegrid.runtime.regions import all_regions, find_region
 from hazegrid.runtime.store import Store
@@ -27,6 +28,12 @@ logger = logging.getLogger(__name__)
 
 def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]:
     key = photo_key(photo.device_id, photo_id)
+    if is_erased(store, device_code(photo.device_id), photo.time):  # so nothing of it is stored
+        if photo.stored_at:
+            store.delete(photo.stored_at)
+        refusal = erased_refusal()
+        yield Verdict(region="", photo=key, code=refusal.code, reason=refusal.reason)
+        return
     stored = store.get(f"{EXAMINED}/{key}")
     result = decode_examined(stored) if stored else None
     # A redelivery keeps its result. A refused photo that comes again with its file gets a new one.

@@ -1,6 +1,9 @@
 """The devices that the operator has blocked, in every region."""
 
+from collections.abc import Callable
+
 from hazegrid.domain.faults import Refused
+from hazegrid.runtime.erasures import keyed_hash
 from hazegrid.runtime.store import Store
 
 BLOCKED = "blocked"
@@ -11,7 +14,16 @@ def block(store: Store, device: str) -> None:
 
 
 def unblock(store: Store, device: str) -> None:
-    store.delete(f"{BLOCKED}/{device}")
+    """By its code, or by the keyed hash that an erasure left."""
+    for name in (device, keyed_hash(store, device)):
+        store.delete(f"{BLOCKED}/{name}")
+
+
+def hash_code(store: Store, device: str) -> None:
+    """A block outlasts an erasure, but its code does not."""
+    if store.size(f"{BLOCKED}/{device}") is not None:
+        block(store, keyed_hash(store, device))
+        store.delete(f"{BLOCKED}/{device}")
 
 
 def all_blocked(store: Store) -> list[str]:
@@ -19,7 +31,14 @@ def all_blocked(store: Store) -> list[str]:
 
 
 def is_blocked(store: Store, device: str) -> bool:
-    return store.size(f"{BLOCKED}/{device}") is not None
+    names = (device, keyed_hash(store, device))  # in this order, as `hash_code` may be at work
+    return any(store.size(f"{BLOCKED}/{name}") is not None for name in names)
+
+
+def blocked_test(store: Store) -> Callable[[str], bool]:
+    """As `is_blocked`, for many devices with one request to the store."""
+    names = set(all_blocked(store))
+    return lambda device: bool(names) and (device in names or keyed_hash(store, device) in names)
 
 
 def refusal() -> Refused:

@@ -2,26 +2,37 @@
 
 import hashlib
 import json
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import Any
 
+from hazegrid.domain.devices import device_code
 from hazegrid.domain.internal.base import Parked
+from hazegrid.domain.photos import INBOX_KEY
+from hazegrid.domain.region import is_region_name
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
+from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.sealed import FromNewerRelease
 
 NOTES = "parked/notes"
 ATTEMPTS = "parked/attempts"
+FOLDERS = ("parked", NOTES)
+DEVICE_ID = re.compile(rb'"device_id"\s*:\s*("(?:[^"\\]|\\.)*"|-?\d+)')
 THIS_PROCESS = secrets.token_hex(8).encode()
 
 
 def park(store: Store, service: str, delivery: Delivery, error: str, personal: bool) -> Parked:
+    region = delivery.envelope.region[:64]
+    if personal and not (is_region_name(region) and store.names(region_key(region))):
+        region = ""  # on the ingest topic, a key may name a photo or a device
     parked = Parked(
         id=_id_of(delivery),
-        region=delivery.envelope.region[:64],
+        region=region,
         service=service,
         time=datetime.fromtimestamp(delivery.since, UTC),
         error=error[:1000],
@@ -49,7 +60,7 @@ def send_again(publish: Callable[[list[Envelope]], None], store: Store, some: li
         with suppress(ValueError, TypeError, KeyError):
             fields = json.loads(raw)
             del fields["origin"]  # or its service would take it for a repeat
-            raw = json.dumps(fields, separators=(",", ":")).encode()
+            raw = _encoded(fields)
         publish([Envelope(READ_BY[parked.service], parked.region, raw, time.time())])
         drop(store, parked)
 
@@ -64,6 +75,51 @@ def forget_personal(store: Store, before: datetime) -> None:
     for parked in all_parked(store):
         if parked.personal and parked.time < before:
             drop(store, parked)
+
+
+def erase_device(store: Store, device: str) -> list[dict[str, Any]]:
+    """Others' records in the same message stay parked. Returns the messages that went whole."""
+    dropped = []
+    for name in store.names("parked"):  # not by their notes: a crash may have left one without
+        if (key := f"parked/{name}") in (NOTES, ATTEMPTS):
+            continue
+        if not _names(raw := store.get(key) or b"", device):
+            continue
+        fields = _fields_of(raw)
+        for kind in ("reports", "claims"):
+            if isinstance(records := fields.get(kind), list):
+                fields[kind] = [each for each in records if not _names(_encoded(each), device)]
+        has_records = any(each and isinstance(each, list) for each in fields.values())
+        if has_records and not _names(rest := _encoded(fields), device):
+            store.put(key, rest)
+            continue
+        if isinstance(file := fields.get("stored_at"), str) and re.fullmatch(INBOX_KEY, file):
+            store.delete(file)
+        store.delete(f"{NOTES}/{name}")  # first, as only the message can be found again
+        store.delete(key)
+        dropped.append(fields)
+    return dropped
+
+
+def _names(raw: bytes, device: str) -> bool:
+    """Whether it holds that code, or an id that has it. It need not be valid JSON."""
+    for quoted in DEVICE_ID.findall(raw):
+        with suppress(ValueError):
+            given = str(json.loads(quoted))
+            if device in (device_code(given), device_code(given.strip())):
+                return True
+    return device.encode() in raw
+
+
+def _fields_of(raw: bytes) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(raw), dict):
+            return fields
+    return {}
+
+
+def _encoded(fields: Any) -> bytes:
+    return json.dumps(fields, separators=(",", ":")).encode()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from hazegrid.storage import Format
 
 EXAMINED = "photos/examined"
 VERDICTS = "photos/verdicts"
+FOLDERS = (INBOX, EXAMINED, VERDICTS)
 PHOTO_REPORT = Format("photo report", PhotoModelReport)
 KEPT = timedelta(days=3)  # longer than a photo can be late, or wait on the ingest topic
 
@@ -29,13 +30,13 @@ def is_waiting(store: Store, photo: str) -> bool:
 
 def forget_photos(store: Store, before: datetime) -> None:
     """Verdicts, features awaiting a redelivery, and bytes whose message never came."""
-    for folder in (INBOX, EXAMINED, VERDICTS):
+    for folder in FOLDERS:
         store.delete_older(folder, before)
 
 
 def erase_photos(store: Store, prefix: str) -> None:
     """By a device's code, or by one photo's key."""
-    for folder in (INBOX, EXAMINED, VERDICTS):
+    for folder in FOLDERS:
         store.delete_named(folder, prefix)
 
 

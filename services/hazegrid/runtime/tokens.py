@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 from contextlib import suppress
 from functools import cached_property
@@ -13,6 +14,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from hazegrid.runtime.store import Conflict, Store
 
 DEVICE_SECRET = "device-secret"
+TOKEN_PATTERN = r"^[0-9a-f]{32}\.[0-9a-f]{32}$"
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
@@ -46,7 +48,13 @@ class DeviceTokens:
         """A route's dependency: the id of the device that is asking."""
         device = given.credentials.partition(".")[0] if given else ""
         require(given, self._token_of(device), "a device token from POST /v1/devices")
-        return hashlib.sha256(device.encode()).hexdigest()[:32]  # no part of a token is passed on
+        return _id_of(device)
+
+    def identify_even_if_revoked(self, given: Bearer) -> str:
+        """For erasing. Only a token's holder knows its random part, so that is proof enough."""
+        if given and re.fullmatch(TOKEN_PATTERN, given.credentials):
+            return _id_of(given.credentials.partition(".")[0])
+        return self.identify(given)
 
     @cached_property
     def _secret(self) -> bytes:
@@ -54,3 +62,7 @@ class DeviceTokens:
 
     def _token_of(self, device: str) -> str:
         return f"{device}.{hmac.digest(self._secret, device.encode(), 'sha256').hex()[:32]}"
+
+
+def _id_of(random_part: str) -> str:
+    return hashlib.sha256(random_part.encode()).hexdigest()[:32]  # no part of a token is passed on

@@ -75,7 +75,7 @@ class DeviceRequest(Message):
     id: str
     time: datetime
     action: DeviceAction
-    device: str | None = None  # show the least trusted
+    device: str | None = None  # with none, show the least trusted; one to show may be a keyed hash
 
 
 class StationHour(Sequenced):

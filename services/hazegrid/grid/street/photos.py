@@ -45,6 +45,7 @@ class PhotoLog(BaseModel):
         had = [hour for hour, shots in self.hours.items() if any(s.device == device for s in shots)]
         for hour in had:
             self.hours[hour] = [shot for shot in self.hours[hour] if shot.device != device]
+        self.hours = {hour: shots for hour, shots in self.hours.items() if shots}
         return min(had, default=None)
 
     def forget_before(self, hour: int) -> None:

@@ -1,17 +1,22 @@
 """A device sees its points and erases its data; the operator lists, blocks and erases devices."""
 
-from typing import Annotated
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Query, Request
 from pydantic import BaseModel, Field
 
-from hazegrid.domain.devices import CODE_PATTERN, Standing, device_code
-from hazegrid.domain.internal.crowd import DeviceAction
+from hazegrid.domain.devices import CODE_OR_HASH_PATTERN, CODE_PATTERN, Standing, device_code
 from hazegrid.domain.region import RegionName
+from hazegrid.ingest.eraser import Eraser
 from hazegrid.ingest.http.gate import Gate, Lane, address_of
 from hazegrid.ingest.http.rates import Limit
+from hazegrid.ingest.http.token_cookie import cookie_routes
 from hazegrid.ingest.news import ServiceFailed
-from hazegrid.runtime import blocks
+from hazegrid.runtime import blocks, erasures
 from hazegrid.runtime.operators import Operators
 from hazegrid.runtime.tokens import DeviceTokens
 
@@ -19,8 +24,12 @@ QUESTIONS_A_DEVICE = Limit(120, "questions from one device")
 QUESTIONS_AN_ADDRESS = Limit(10_000, "questions from one address")
 # Each refits a model, and revises two days of maps.
 ERASURES_AN_ADDRESS = Limit(30, "erasures from one address")
+ERASURE_PATIENCE_SECONDS = 20
+POLL_SECONDS = 0.1
+NOT_YET = "the request is stored, but not yet carried out; ask again"
 
 Code = Annotated[str, Path(pattern=CODE_PATTERN, description="As the list gives it.")]
+Blocked = Annotated[str, Path(pattern=CODE_OR_HASH_PATTERN, description="As the list gives it.")]
 
 
 class Score(BaseModel):
@@ -32,25 +41,46 @@ class Score(BaseModel):
 
 class DeviceList(BaseModel):
     devices: list[Standing] = Field(description="Each region's least trusted first, up to 1,000.")
-    blocked: list[str]
+    blocked: list[str] = Field(description="Codes; for an erased device, a longer keyed hash.")
 
 
 def device_routes(gate: Gate, operators: Operators) -> APIRouter:
-    router, courier, lane = APIRouter(prefix="/v1/devices"), gate.courier, Lane()
+    eraser = Eraser(gate.courier.bus, gate.courier.store)
+
+    @asynccontextmanager
+    async def erasing(_: FastAPI) -> AsyncIterator[None]:
+        with eraser.running():
+            yield
+
+    router, courier, lane = APIRouter(prefix="/v1/devices", lifespan=erasing), gate.courier, Lane()
     store, by_operator = courier.store, [Depends(operators.of_all_regions)]
     devices = DeviceTokens(store)
+    router.include_router(cookie_routes())
 
     async def ask(
-        action: DeviceAction, device: str | None, region: str | None = None
+        action: Literal["show", "block"], device: str | None, region: str | None = None
     ) -> list[Standing]:
         regions = [name for name in courier.regions if region in (None, name)]
-        # A block or an erasure joins the queue, however long that is.
+        # A block joins the queue, however long that is.
         gate.require_room(*(regions if action == "show" else ()), operator=True)
         try:
+            if device and action == "show":
+                device = await lane.run(name_to_ask_by, device)
             return await lane.run(courier.about_devices, action, device, regions)
         except (TimeoutError, ServiceFailed):
-            detail = "the request is stored, but not yet carried out; ask again"
-            raise HTTPException(503, detail, {"Retry-After": "10"}) from None
+            raise HTTPException(503, NOT_YET, {"Retry-After": "10"}) from None
+
+    def name_to_ask_by(device: str) -> str:
+        """Checking on an erasure must not put the code back in the queue."""
+        return erasures.keyed_hash(store, device) if erasures.erased_at(store, device) else device
+
+    async def until_erased(device: str) -> None:
+        await lane.run(eraser.request, device)
+        deadline = time.monotonic() + ERASURE_PATIENCE_SECONDS
+        while await lane.run(eraser.is_pending, device):
+            if time.monotonic() > deadline:
+                raise HTTPException(503, NOT_YET, {"Retry-After": "2"})
+            await asyncio.sleep(POLL_SECONDS)
 
     @router.get("/me")
     async def get_score(
@@ -68,11 +98,13 @@ def device_routes(gate: Gate, operators: Operators) -> APIRouter:
 
     @router.delete("/me", status_code=204)
     async def erase_own(
-        request: Request, device: Annotated[str, Depends(devices.identify)]
+        request: Request, device: Annotated[str, Depends(devices.identify_even_if_revoked)]
     ) -> None:
-        """Erase all that is held about this device."""
-        async with gate.counted(lane, {ERASURES_AN_ADDRESS: address_of(request)}):
-            await ask("erase", device_code(device))
+        """Erase all that is held about this device. A revoked token can still do this."""
+        is_repeat = await lane.run(eraser.is_pending, code := device_code(device))
+        limit = QUESTIONS_AN_ADDRESS if is_repeat else ERASURES_AN_ADDRESS
+        async with gate.counted(lane, {limit: address_of(request)}):
+            await until_erased(code)
 
     @router.get("")
     async def list_devices(
@@ -90,13 +122,13 @@ def device_routes(gate: Gate, operators: Operators) -> APIRouter:
         await ask("block", device)
 
     @router.delete("/{device}/block", status_code=204, dependencies=by_operator)
-    def unblock(device: Code) -> None:
+    def unblock(device: Blocked) -> None:
         """It has its name to earn again."""
         blocks.unblock(store, device)
 
     @router.delete("/{device}", status_code=204, dependencies=by_operator)
     async def erase(device: Code) -> None:
         """Erase all that is held about a device. A block stays."""
-        await ask("erase", device)
+        await until_erased(device)
 
     return router

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import secrets
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
@@ -16,6 +17,7 @@ from hazegrid.domain.photos import INBOX, Photo, Verdict, photo_key
 from hazegrid.domain.records import Moment, ReportType
 from hazegrid.domain.region import locate
 from hazegrid.ingest.courier import PATIENCE_SECONDS
+from hazegrid.ingest.eraser import unless_erased
 from hazegrid.ingest.http.bodies import Uploads, json_body, read_body
 from hazegrid.ingest.http.gate import Gate, Lane, address_of
 from hazegrid.ingest.http.rates import Limit
@@ -39,6 +41,7 @@ PRIVACY = (
     "we keep its type, time and square of the map. None of that is published, except as an event "
     "that several devices agree on. You can erase it at any time."
 )
+COPIES = " Copies in this server's message log cannot be erased, and expire within {} days."
 FORM: dict[str, Any] = {
     "type": "object",
     "required": ["photo"],
@@ -51,15 +54,21 @@ FORM: dict[str, Any] = {
 }
 
 
-class Registration(BaseModel):
+class Privacy(BaseModel):
+    privacy: str = Field(description="Show this to the contributor.")
+    copies_days: int = Field(
+        description="For how long copies may outlast an erasure, in Kafka's topics; otherwise 0."
+    )
+
+
+class Registration(Privacy):
     token: str
-    privacy: str = Field(PRIVACY, description="Show this to the contributor.")
 
 
 class PhotoReceipt(BaseModel):
     photo: str = Field(description="Its id. Sending the same upload again gives the same one.")
     outcome: str = Field(description="The path at which to ask what became of it.")
-    privacy: str = PRIVACY
+    privacy: str
 
 
 class PhoneReport(BaseModel):
@@ -84,6 +93,8 @@ PENDING = ReportOutcome(code="pending", reason="Thank you. It will be counted sh
 def phone_routes(gate: Gate) -> APIRouter:
     router, courier, lane, uploads = APIRouter(prefix="/v1"), gate.courier, Lane(), Uploads()
     devices = DeviceTokens(courier.store)
+    days = math.ceil(courier.bus.retention_hours / 24)
+    terms = Privacy(privacy=PRIVACY + (COPIES.format(days) if days else ""), copies_days=days)
 
     def contributor(device: Annotated[str, Depends(devices.identify)]) -> str:
         gate.require_room()
@@ -91,11 +102,16 @@ def phone_routes(gate: Gate) -> APIRouter:
             raise HTTPException(403, blocks.refusal().reason)
         return device
 
+    @router.get("/devices/privacy")
+    async def get_privacy() -> Privacy:
+        """What is kept of a contribution, to show before a device registers."""
+        return terms
+
     @router.post("/devices", status_code=201)
     async def register_device(request: Request) -> Registration:
         """Get a token that can post photos and reports."""
         async with gate.counted(lane, {REGISTRATIONS_AN_ADDRESS: address_of(request)}):
-            return Registration(token=await lane.run(devices.new_token))
+            return Registration(token=await lane.run(devices.new_token), **dict(terms))
 
     @router.post(
         "/photos",
@@ -106,6 +122,7 @@ def phone_routes(gate: Gate) -> APIRouter:
         request: Request, response: Response, device: Annotated[str, Depends(contributor)]
     ) -> PhotoReceipt:
         """Send a photo of the sky over a distant skyline."""
+        began = datetime.now(UTC)
         senders = {PHOTOS_A_DEVICE: device, PHOTOS_AN_ADDRESS: address_of(request)}
         async with (
             gate.counted(lane, senders),
@@ -115,11 +132,15 @@ def phone_routes(gate: Gate) -> APIRouter:
             if not isinstance(file := form.get("photo"), UploadFile):
                 raise HTTPException(422, "send a multipart form, with the file named photo")
             fields = {name: form[name] for name in ("time", "lat", "lon") if form.get(name)}
-            photo_id = await lane.run(submit, device, fields, await file.read())
+            try:
+                photo_id = await lane.run(submit, device, fields, await file.read(), began)
+            except Refused as refused:
+                raise HTTPException(410, refused.reason) from None
         response.headers["Location"] = path = f"/v1/photos/{photo_id}"
-        return PhotoReceipt(photo=photo_id, outcome=path)
+        return PhotoReceipt(photo=photo_id, outcome=path, privacy=terms.privacy)
 
-    def submit(device: str, fields: dict[str, Any], data: bytes) -> str:
+    def submit(device: str, fields: dict[str, Any], data: bytes, began: datetime) -> str:
+        """Raises `Refused` if the device has been erased since the upload began."""
         # With the fields in it, a photo refused for want of a position can be sent with one.
         digest = hashlib.sha256(f"{device}{fields}".encode())
         digest.update(data)
@@ -130,37 +151,41 @@ def phone_routes(gate: Gate) -> APIRouter:
             )
         except ValidationError as error:
             raise HTTPException(422, explain(error)) from None
-        if find_verdict(courier.store, key):
-            return photo_id
+        with unless_erased(courier.store, device_code(device), began, photo.time):
+            if not find_verdict(courier.store, key):
+                publish(photo, key, data)
+        return photo_id
+
+    def publish(photo: Photo, key: str, data: bytes) -> None:
         if position := photo.position:
             try:
                 region, _ = locate(courier.regions.values(), *position)
             except Refused as refused:
                 verdict = Verdict(region="", photo=key, code=refused.code, reason=refused.reason)
                 save_verdict(courier.store, verdict)
-                return photo_id
+                return
             # The exact position never reaches the queue.
             photo.region, (photo.lat, photo.lon) = region.name, region.blurred(*position)
         gate.require_room(*([photo.region] if photo.region else courier.regions))
         courier.post_photo(photo, data)
-        return photo_id
 
     @router.post("/reports", openapi_extra={"requestBody": json_body(PhoneReport)})
     async def post_report(
         request: Request, device: Annotated[str, Depends(contributor)]
     ) -> ReportOutcome:
         """Report smoke, dust, haze, clear air or a traffic jam."""
+        began = datetime.now(UTC)
         senders = {REPORTS_A_DEVICE: device, REPORTS_AN_ADDRESS: address_of(request)}
         try:
             async with gate.counted(lane, senders):
                 body = await read_body(request, MOST_REPORT_BYTES, "the report is over {:,} bytes")
-                return await lane.run(count, device, PhoneReport.model_validate_json(body))
+                return await lane.run(count, device, PhoneReport.model_validate_json(body), began)
         except ValidationError as error:
             raise HTTPException(422, explain(error)) from None
         except Refused as refused:
             return ReportOutcome(code=refused.code, reason=refused.reason)
 
-    def count(device: str, report: PhoneReport) -> ReportOutcome:
+    def count(device: str, report: PhoneReport, began: datetime) -> ReportOutcome:
         region, _ = locate(courier.regions.values(), report.lat, report.lon)
         gate.require_room(region.name)
         lat, lon = region.blurred(report.lat, report.lon)
@@ -169,7 +194,8 @@ def phone_routes(gate: Gate) -> APIRouter:
         batch_id = secrets.token_hex(16)
         batch = json.dumps({"region": region.name, "id": batch_id, "reports": [record]})
         try:
-            receipt = courier.send(region.name, batch_id, batch.encode(), PATIENCE_SECONDS)
+            with unless_erased(courier.store, device_code(device), began, report.time):
+                receipt = courier.send(region.name, batch_id, batch.encode(), PATIENCE_SECONDS)
         except (TimeoutError, ServiceFailed):
             return PENDING
         if receipt.refusals:

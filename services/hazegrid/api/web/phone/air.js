@@ -9,6 +9,7 @@ import { isAllowed, position } from "../common/position.js";
 import { regionAt } from "../common/site.js";
 import { interval, sensitiveGroups, verdict } from "../common/verdict.js";
 import { HOUR, MINUTE, calendar, capital, iso, sentence, span } from "../common/words.js";
+import { era } from "./device.js";
 
 const CHART_HOURS = 24;
 
@@ -35,7 +36,7 @@ export class Air {
   }
 
   async refresh() {
-    const turn = ++this.#asked;
+    const [turn, began] = [++this.#asked, era()];
     $("locate").textContent = "Finding you…";
     let problem = null;
     try {
@@ -58,11 +59,16 @@ export class Air {
         get("v1/history", { ...place, start }),
       ]);
       if (turn !== this.#asked) return;
+      if (began !== era()) return this.#show(null); // it would keep a place that was just erased
       keep("air", { estimate, hours: hoursOf(history), timezone: region.timezone, fetched: now() });
       this.onPlace(place);
     } catch (failure) {
       problem = sentence(failure.message);
     }
+    this.#show(problem);
+  }
+
+  #show(problem) {
     this.#problem = problem;
     $("locate").textContent = recall("air") ? "Refresh" : "Use my location";
     this.draw();

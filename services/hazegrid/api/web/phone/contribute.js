@@ -1,10 +1,11 @@
 // Photos, reports, points and erasure.
-import { now } from "../common/api.js";
+import { get, now } from "../common/api.js";
 import { $, html, notice, show } from "../common/dom.js";
 import { keep, recall } from "../common/kept.js";
 import { INSECURE, exactPosition } from "../common/position.js";
 import { REPORTS, count, iso, sentence } from "../common/words.js";
-import { asDevice, forgetToken, registration } from "./device.js";
+import { allTokens, asDevice, era, recoverTokens } from "./device.js";
+import { Erasure } from "./erasure.js";
 import { Outbox } from "./outbox.js";
 import { fromFile, fromViewfinder } from "./photo.js";
 import { GOOD_VIEW, sentItem } from "./sent.js";
@@ -12,6 +13,8 @@ import { takeFrame } from "./viewfinder.js";
 
 const NO_CAMERA =
   "The camera is refused or busy. Allow it in the browser’s site settings, or use the camera app below.";
+const NO_TOKEN =
+  "This phone is cleared. It has no record of sending anything, so the server had nothing to look for.";
 
 const outbox = new Outbox({
   onChange: showSent,
@@ -42,39 +45,41 @@ function showLastView() {
 
 async function updateScore() {
   if (!outbox.items.length) return;
+  const began = era();
   const score = await asDevice("v1/devices/me").catch(() => null);
-  if (score && outbox.items.length) keep("score", score); // unless it was erased meanwhile
+  if (score && began === era()) keep("score", score);
   showSent();
 }
 
 async function showPrivacy() {
-  const { privacy } = await registration().catch(() => ({}));
-  if (privacy) show($("privacy"), privacy);
+  const fresh = await get("v1/devices/privacy").catch(() => null);
+  if (fresh) keep("privacy", fresh);
+  show($("privacy"), recall("privacy")?.privacy);
 }
 
-// Says in `where` why an action failed. A second tap does nothing until the first is done.
-async function attempt(where, action) {
+// Sends what `make` gives, or says in `where` why not. A second tap does nothing until then.
+async function attempt(where, make) {
   if (where.ariaBusy === "true") return;
   where.ariaBusy = "true";
   show(where, notice("One moment…"));
   try {
-    const said = await action();
-    show(where, said && notice(said));
+    const began = era();
+    const contribution = await make();
+    if (contribution) {
+      await outbox.add({ ...contribution, era: began });
+      $("sent").firstElementChild?.scrollIntoView({ block: "nearest" });
+    }
+    show(where);
   } catch (failure) {
     show(where, notice(sentence(failure.message), "warning"));
   }
   where.ariaBusy = "false";
 }
 
-async function send(contribution) {
-  await outbox.add(contribution);
-  $("sent").firstElementChild.scrollIntoView({ block: "nearest" });
-}
-
 async function takePhoto() {
   const place = await exactPosition(); // better to hear of a refusal before framing the view
   const frame = await takeFrame(recall("view")).catch(() => Promise.reject(new Error(NO_CAMERA)));
-  if (frame) await send(await fromViewfinder(frame, place));
+  return frame && fromViewfinder(frame, place);
 }
 
 function offerFiles(button, input, isCamera) {
@@ -85,28 +90,46 @@ function offerFiles(button, input, isCamera) {
   };
   input.onchange = async () => {
     const [file] = input.files;
-    if (file) await attempt($("photo-problem"), async () => send(await fromFile(file, opened)));
+    if (file) await attempt($("photo-problem"), () => fromFile(file, opened));
     input.value = "";
   };
 }
 
-async function report(type) {
-  await send({ kind: "report", fields: { type, time: iso(now()), ...(await exactPosition()) } });
+async function report(form) {
+  const fields = { type: form.elements.type.value, time: iso(now()), ...(await exactPosition()) };
+  form.reset();
+  return { kind: "report", fields };
 }
 
-async function erase(serverIsOpen) {
-  await outbox.clear();
-  for (const name of ["view", "score", "air"]) keep(name, null);
-  showLastView();
-  try {
-    if (recall("device")) await asDevice("v1/devices/me", { method: "DELETE" });
-  } catch ({ message }) {
-    // The token stays, since only it can ask again.
-    const remedy = serverIsOpen ? "Try again later." : "Ask whoever runs this map.";
-    throw new Error(`Erased from this phone, but not yet from the server: ${message}. ${remedy}`);
-  }
-  forgetToken();
-  return "Erased, from the server and from this phone.";
+function erasureNotice({ done, hadToken, failure }) {
+  const days = recall("privacy")?.copies_days;
+  const copies = days ? ` Copies in the server’s message log expire within ${days} days.` : "";
+  if (done && !hadToken) return notice(NO_TOKEN);
+  if (done) return notice(`Erased, from the server and from this phone.${copies}`);
+  if (!failure) return notice("Erasing…");
+  const remedy = failure.passing
+    ? "This page keeps asking, whenever it is open."
+    : "Ask whoever runs this map.";
+  return notice(`Not yet erased from the server: ${failure.message}. ${remedy}`, "warning");
+}
+
+function offerErasure(isLive, isClosed) {
+  const erasure = new Erasure({
+    onErased() {
+      outbox.dropErased();
+      showLastView();
+    },
+    onNews: (news) => show($("erasure"), erasureNotice(news)),
+  });
+  const showCard = () => ($("data-card").hidden = isClosed && !allTokens().length);
+  showCard();
+  if (isLive && !allTokens().length) recoverTokens().then(showCard, () => {});
+  if (isLive) showPrivacy();
+  $("erase").onclick = () => $("confirm").showModal();
+  $("confirm").onsubmit = ({ submitter }) => {
+    if (submitter.value === "erase") erasure.begin();
+  };
+  erasure.start();
 }
 
 // Why nothing can be sent to this server, if that is so.
@@ -122,11 +145,7 @@ export function startContributing(deployment) {
   const closed = whyClosed(deployment);
   show($("closed"), closed ? notice(closed) : !isSecureContext && notice(INSECURE, "warning"));
   $("contribute").hidden = Boolean(closed);
-  $("data-card").hidden = Boolean(closed) && !recall("device");
-  $("erase").onclick = () => $("confirm").showModal();
-  $("confirm").onsubmit = ({ submitter }) => {
-    if (submitter.value === "erase") attempt($("erasure"), () => erase(!closed));
-  };
+  offerErasure(deployment.live, Boolean(closed));
   if (closed) return;
 
   $("take").onclick = () => attempt($("photo-problem"), takePhoto);
@@ -149,12 +168,9 @@ export function startContributing(deployment) {
   );
   $("report").onsubmit = (event) => {
     event.preventDefault();
-    attempt($("report-problem"), () =>
-      report(event.target.elements.type.value).then(() => event.target.reset()),
-    );
+    attempt($("report-problem"), () => report(event.target));
   };
   showLastView();
-  showPrivacy();
   outbox.start().then(updateScore);
   document.addEventListener("visibilitychange", () => document.hidden || updateScore());
   setInterval(() => outbox.items.some(({ held, outcome }) => held && !outcome) && showSent(), 1000);

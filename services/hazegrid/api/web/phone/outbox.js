@@ -1,10 +1,10 @@
 // Sends photos and reports when it can, and follows each to its outcome.
 //
 // An item waits, then has a `receipt` (a photo only), and then an `outcome`. Sending one twice is
-// harmless: the server counts it once.
+// harmless: the server counts it once. One from before an erasure is never sent or stored.
 import { now } from "../common/api.js";
 import { MINUTE, sentence } from "../common/words.js";
-import { asDevice } from "./device.js";
+import { asDevice, era } from "./device.js";
 import { shelf } from "./shelf.js";
 
 const MOST_WAITING = 30;
@@ -22,7 +22,8 @@ export class Outbox {
   }
 
   async start() {
-    this.items = await shelf.all();
+    this.items = (await shelf.all()).filter(isCurrent);
+    this.dropErased();
     addEventListener("online", () => this.#hurry());
     document.addEventListener("visibilitychange", () => document.hidden || this.#hurry());
     this.onChange();
@@ -30,9 +31,10 @@ export class Outbox {
   }
 
   get #unsettled() {
-    return this.items.filter((item) => !item.outcome);
+    return this.items.filter((item) => !item.outcome && isCurrent(item));
   }
 
+  // `contribution.era` is that in which it was begun.
   async add(contribution) {
     if (this.#unsettled.length >= MOST_WAITING) {
       throw new Error(
@@ -45,18 +47,17 @@ export class Outbox {
       (item) => item.kind === contribution.kind && !item.receipt && item.held,
     );
     const item = { ...contribution, id, tries: 0, due: held?.due ?? 0, held: held?.held };
-    item.unsaved = !(await shelf.put(item));
+    item.unsaved = !(await save(item));
+    if (!isCurrent(item)) return;
     this.items.push(item);
     this.onChange();
     this.#work();
   }
 
-  // Resolves once nothing more is on its way to the server.
-  async clear() {
-    this.items = [];
-    await this.#working;
-    await shelf.clear();
+  async dropErased() {
+    this.items = this.items.filter(isCurrent);
     this.onChange();
+    for (const item of await shelf.all()) if (!isCurrent(item)) await shelf.remove(item.id);
   }
 
   // The connection may be back. That does not shorten a wait that the server asked for.
@@ -79,10 +80,11 @@ export class Outbox {
       try {
         await this.#advance(item);
       } catch (failure) {
+        if (!isCurrent(item)) continue;
         if (failure.passing) await this.#postpone(item, failure);
         else this.#settle(item, item.receipt ? FORGOTTEN : refusal(failure));
       }
-      if (this.items.includes(item)) await shelf.put(item);
+      await save(item);
       for (const old of this.items.filter((each) => each.outcome).slice(0, -MOST_SETTLED)) {
         this.items.splice(this.items.indexOf(old), 1);
         await shelf.remove(old.id);
@@ -130,15 +132,22 @@ export class Outbox {
     for (const each of this.#unsettled) {
       if (each.kind !== item.kind || Boolean(each.receipt) !== Boolean(item.receipt)) continue;
       Object.assign(each, { due, held: wait ? sentence(message) : null, unreached: !wait });
-      await shelf.put(each);
+      await save(each);
     }
   }
 
   #settle(item, outcome) {
     Object.assign(item, { outcome, bytes: null, fields: { type: item.fields.type } });
-    if (this.items.includes(item)) this.onOutcome(item);
+    if (isCurrent(item)) this.onOutcome(item);
   }
 }
 
+async function save(item) {
+  const saved = isCurrent(item) && (await shelf.put(item));
+  if (saved && !isCurrent(item)) await shelf.remove(item.id);
+  return saved;
+}
+
+const isCurrent = (item) => item.era === era();
 const backoff = (tries) => Math.min(500 * 2 ** tries, MINUTE);
 const refusal = ({ message }) => ({ code: "refused", reason: sentence(message) });

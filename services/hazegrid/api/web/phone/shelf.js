@@ -32,5 +32,4 @@ export const shelf = {
   all: async () => (await use("readonly", (store) => store.getAll())) ?? [],
   put: async (item) => Boolean(await use("readwrite", (store) => store.put(item))),
   remove: (id) => use("readwrite", (store) => store.delete(id)),
-  clear: () => use("readwrite", (store) => store.clear()),
 };

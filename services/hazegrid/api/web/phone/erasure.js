@@ -1,0 +1,101 @@
+// Erases this phone's data at once, in every tab, and asks the server until it confirms.
+import { request } from "../common/api.js";
+import { keep, recall } from "../common/kept.js";
+import { MINUTE } from "../common/words.js";
+import {
+  abortRequests,
+  bearer,
+  era,
+  forgetToken,
+  formerTokens,
+  recoverTokens,
+  retireToken,
+  saveTokens,
+} from "./device.js";
+
+const FIRST_WAIT = 2000;
+
+export class Erasure {
+  #era = era();
+  #asking = false;
+  #failures = 0;
+  #timer = null;
+  #heldUntil = 0;
+  #watching = false; // one that is not yet confirmed
+  #hadToken = false;
+
+  // `onErased` clears what this tab holds. `onNews` hears how the server's part is going.
+  constructor({ onErased, onNews }) {
+    Object.assign(this, { onErased, onNews });
+  }
+
+  start() {
+    addEventListener("storage", () => this.#follow());
+    addEventListener("online", () => this.#resume());
+    // A page that was frozen, or in the back-forward cache, hears of no change to storage.
+    document.addEventListener("visibilitychange", () => document.hidden || this.#resume());
+    this.#resume();
+  }
+
+  begin() {
+    for (const name of ["view", "score", "air"]) keep(name, null);
+    keep("era", `${Date.now()}/${Math.random()}`);
+    retireToken();
+    if (!recall("erasing")) keep("erasing", true); // so that it goes on if the page is closed
+    this.#heldUntil = 0;
+    this.#resume();
+  }
+
+  // Catches up with what any tab has done.
+  #follow() {
+    if (this.#era !== era()) {
+      this.#era = era();
+      abortRequests();
+      this.onErased();
+    }
+    if (recall("erasing") && formerTokens().length) this.#hadToken = true;
+    if (recall("erasing") && !this.#watching) {
+      this.#watching = true;
+      this.onNews({});
+      this.#timer = setTimeout(() => this.#resume(), MINUTE); // in case that tab is closed
+    } else if (!recall("erasing") && this.#watching) {
+      this.onNews({ done: true, hadToken: this.#hadToken });
+      this.#watching = this.#hadToken = false;
+    }
+  }
+
+  async #resume() {
+    this.#follow();
+    if (this.#asking || !recall("erasing")) return;
+    clearTimeout(this.#timer);
+    let wait = this.#heldUntil - Date.now();
+    if (wait <= 0) {
+      this.#asking = true;
+      wait = await this.#ask();
+      this.#asking = false;
+      this.#follow();
+    }
+    if (recall("erasing")) this.#timer = setTimeout(() => this.#resume(), wait);
+  }
+
+  // Gives the time to wait before asking again.
+  async #ask() {
+    const began = era();
+    try {
+      await recoverTokens();
+      this.#follow();
+      for (const token of formerTokens()) {
+        await request("v1/devices/me", { method: "DELETE", headers: bearer(token) });
+        forgetToken(token);
+      }
+      await saveTokens();
+      if (began === era() && !formerTokens().length) keep("erasing", null);
+      this.#failures = 0;
+      return 0;
+    } catch (failure) {
+      this.onNews({ failure });
+      this.#heldUntil = Date.now() + (failure.wait ?? 0);
+      return failure.wait || Math.min(FIRST_WAIT * 2 ** this.#failures++, MINUTE);
+    }
+  }
+}

@@ -1,9 +1,13 @@
 """The stored rows that the learner hands to a rebuild."""
 
-from pydantic import BaseModel
+from typing import Self
+
+from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Packed
 from hazegrid.storage import Format
+
+MOST_CLASSES = 256
 
 
 class TrainingSet(BaseModel):
@@ -12,6 +16,20 @@ class TrainingSet(BaseModel):
     class_count: int
     stations: Packed
     unlabelled: Packed
+
+    @model_validator(mode="after")
+    def _rows_line_up(self) -> Self:
+        features, classes, unlabelled = self.features, self.classes, self.unlabelled
+        arrays = (features, unlabelled, classes, self.stations)
+        if [(a.ndim, a.dtype.kind in "iuf") for a in arrays] != [(2, True)] * 2 + [(1, True)] * 2:
+            raise ValueError("an array has the wrong shape or type")
+        if not (features.size and len(features) == len(classes) == len(self.stations)):
+            raise ValueError("each row needs features, a class and a station")
+        if unlabelled.shape[1] != features.shape[1]:
+            raise ValueError("the unlabelled rows have other features")
+        if not 0 <= classes.min() <= classes.max() < self.class_count <= MOST_CLASSES:
+            raise ValueError("a class is out of range")
+        return self
 
 
 SAMPLES = Format("samples", TrainingSet)

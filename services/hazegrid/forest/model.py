@@ -8,16 +8,18 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from hazegrid.forest import kernels, rowwise
 from hazegrid.forest.kernels import Array, Candidates, Trees
-from hazegrid.sealed import seal, version_and_payload
+from hazegrid.sealed import Unreadable, decoding, seal, version_and_payload
 from hazegrid.storage import Versions
 
 # An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.
 VERSIONS = Versions("forest", {}, first=2)
 ROWS_AT_ONCE = 16_384  # in prediction, so that they stay in the processor's cache
 ERROR_MEMORY = 2000  # rows that the running out-of-bag error mostly reflects
+MOST_COUNTERS = 10**8  # of a stored forest's candidate tests; the usual one has far fewer
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,9 @@ class Settings:
     alpha: int = 80  # a leaf splits online once it has seen more rows than this...
     beta: float = 0.02  # ...and a test gains more than this
     leaf_memory: float = 400.0  # rows that a leaf's counts stand for, at most
+
+
+FACTS = TypeAdapter(tuple[Settings, int, int, int, float | None])  # a snapshot's first line
 
 
 class Rows(NamedTuple):
@@ -148,16 +153,24 @@ class Forest:
         """Raises `Unreadable` for a damaged snapshot, or one from a newer release."""
         version, content = version_and_payload("forest", snapshot)
         VERSIONS.check(version)
-        payload = io.BytesIO(content)
-        document = {"facts": json.loads(payload.readline()), "arrays": []}
-        while payload.tell() < len(content):
-            document["arrays"].append(np.load(payload, allow_pickle=False))
-        VERSIONS.upgrade(document, version)
-        settings, features, seed, rows_learned, error = document["facts"]
-        forest = cls(Settings(**settings), features, seed)
-        forest.rows_learned, forest.error = rows_learned, error
-        for (array, used), stored in zip(forest._arrays(), document["arrays"], strict=True):
-            array[used] = stored
+        with decoding("forest"):
+            payload = io.BytesIO(content)
+            document = {"facts": json.loads(payload.readline()), "arrays": []}
+            while payload.tell() < len(content):
+                document["arrays"].append(_read_array(payload))
+            VERSIONS.upgrade(document, version)
+            settings, features, seed, rows_learned, error = FACTS.validate_python(
+                document["facts"], extra="forbid"
+            )
+            _check_size(settings, features)
+            forest = cls(settings, features, seed)
+            forest.rows_learned, forest.error = rows_learned, error
+            for (array, used), stored in zip(forest._arrays(), document["arrays"], strict=True):
+                if (stored.dtype, stored.shape) != (array.dtype, array[used].shape):
+                    raise Unreadable("the forest is damaged: an array has the wrong shape or type")
+                array[used] = stored
+        if not _are_trees(forest.trees, forest._tried, features):
+            raise Unreadable("the forest is damaged: its nodes do not make trees")
         return forest
 
     def _arrays(self) -> Iterator[tuple[Array, Any]]:
@@ -165,3 +178,41 @@ class Forest:
         drawn, *tests = self._tried
         yield from ((array, ...) for array in (self._state, *self.trees, drawn))
         yield from ((array, drawn > 0) for array in tests)
+
+
+def _read_array(stream: io.BytesIO) -> Array:
+    """`np.load` would allocate whatever a damaged header asks for."""
+    np.lib.format.read_magic(stream)
+    shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
+    data = stream.read(math.prod(shape) * dtype.itemsize)
+    return np.frombuffer(data, dtype).reshape(shape, order="F" if by_column else "C")
+
+
+def _check_size(settings: Settings, features: int) -> None:
+    sizes = (settings.trees, settings.most_leaves, settings.online_tests, settings.classes)
+    counts = (*sizes, features, settings.alpha)
+    if not all(0 < each < 2**15 for each in counts) or math.prod(sizes) > MOST_COUNTERS:
+        raise Unreadable("the forest is damaged: its settings are out of range")
+
+
+def _are_trees(trees: Trees, tried: Candidates, features: int) -> bool:
+    """Whether every index that the kernels follow is in bounds, and every path ends."""
+    most_leaves, tests = tried.feature.shape[1:]
+    if not ((trees.leaves > 0) & (trees.leaves <= most_leaves)).all():
+        return False
+    nodes = np.arange(2 * most_leaves)
+    for child, threshold, leaves in zip(trees.child, trees.threshold, trees.leaves, strict=True):
+        used = 2 * leaves - 1
+        is_test = (child != nodes)[:used]
+        firsts = child[:used][is_test]
+        # Each node but the root has one parent, which comes before it. Nodes to come are leaves.
+        has_one_parent = np.array_equal(np.sort(firsts), nodes[1:used:2])
+        if not (has_one_parent and (firsts > nodes[:used][is_test]).all()):
+            return False
+        if (threshold[:used][~is_test] != np.inf).any() or (threshold[used:] != np.inf).any():
+            return False
+    return bool(
+        max(trees.feature.max(), tried.feature.max()) < features
+        and trees.leaf.max() < most_leaves
+        and 0 <= tried.drawn.min() <= tried.drawn.max() <= tests
+    )

@@ -10,6 +10,9 @@ from hazegrid.domain.faults import UserError, explain
 from hazegrid.domain.region import Region
 
 SECTIONS = ("feeds", "sources")
+MOST_BYTES = 1_000_000
+MOST_DEPTH = 20  # the settings need four
+MOST_DOTS = 2000  # in a line, which may hold every alert
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -45,11 +48,36 @@ def has_section(folder: Path, section: str) -> bool:
 def _read(folder: Path) -> dict[str, Any]:
     path = folder / "city.toml"
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return parse_settings(path)
     except (FileNotFoundError, NotADirectoryError):
         raise UserError(f"{folder} is not a city folder: it has no city.toml") from None
+
+
+def parse_settings(path: Path) -> dict[str, Any]:
+    """Raises `UserError` for what is not TOML, or would exhaust the stack or the memory."""
+    if path.stat().st_size > MOST_BYTES:
+        raise UserError(f"{path} is over {MOST_BYTES // 10**6} MB")
+    too_deep = UserError(f"{path} is nested over {MOST_DEPTH} levels deep")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        # The parser's memory grows with the square of a dotted key's length.
+        if any(line.count(".") > MOST_DOTS for line in text.split("\n")):
+            raise too_deep
+        settings = tomllib.loads(text)
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
+    except RecursionError:
+        raise too_deep from None
+    if _is_deeper(settings, MOST_DEPTH):
+        raise too_deep
+    return settings
+
+
+def _is_deeper(node: object, levels: int) -> bool:
+    if not isinstance(node, dict | list):
+        return False
+    children = node.values() if isinstance(node, dict) else node
+    return not levels or any(_is_deeper(child, levels - 1) for child in children)
 
 
 def _validated(model: type[Model], settings: object, place: str) -> Model:

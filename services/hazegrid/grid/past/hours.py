@@ -7,9 +7,11 @@ from statistics import fmean
 from typing import NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Packed, to_log
+from hazegrid.domain.records import READING_COLUMNS
+from hazegrid.domain.status import FLAGS
 from hazegrid.grid.records.ledger import Entry, Values, mean_values
 from hazegrid.grid.records.readings import HourMeans
 from hazegrid.grid.state import GridState
@@ -39,6 +41,18 @@ class Means(BaseModel):
     values: Packed = np.zeros(0)
     marks: Packed = np.zeros(0)  # [station, the rest of a `Mean`]
 
+    @model_validator(mode="after")
+    def _columns_line_up(self) -> Self:
+        count, stations, values, marks = self.stations.size, self.stations, self.values, self.marks
+        shapes = [(count,), (count, len(READING_COLUMNS)), (count, len(Mean._fields) - 1)]
+        if [each.shape for each in (stations, values, marks)] != (shapes if count else [(0,)] * 3):
+            raise ValueError("its columns differ in length")
+        if count and [each.dtype.kind for each in (stations, values, marks)] != ["u", "f", "u"]:
+            raise ValueError("a column has the wrong type")
+        if count and (marks.max(axis=0) > (True, len(FLAGS), max(Origin))).any():
+            raise ValueError("a flag or an origin is unknown")
+        return self
+
     @classmethod
     def of(cls, rows: Mapping[int, Mean]) -> Self:
         stations = sorted(rows)
@@ -67,6 +81,12 @@ class PastHour(BaseModel):
     weather: dict[str, Values] = {}  # by site
     roads: Packed = np.zeros(0)  # their cells
     congestion: Packed = np.zeros(0)
+
+    @model_validator(mode="after")
+    def _roads_line_up(self) -> Self:
+        if self.roads.ndim != 1 or self.roads.shape != self.congestion.shape:
+            raise ValueError("its roads and their congestion differ in length")
+        return self
 
     @property
     def has_readings(self) -> bool:

@@ -14,7 +14,7 @@ from hazegrid.domain.cells import Cells
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.region import HOUR, Region, zone_named
 from hazegrid.ingest.boundary import Boundary
-from hazegrid.ingest.city_file import region_of
+from hazegrid.ingest.city_file import parse_settings, region_of
 from hazegrid.ingest.importing.drafts import Drafts
 from hazegrid.ingest.sources.clock import standard_offset
 from hazegrid.ingest.sources.roster import Roster
@@ -36,6 +36,8 @@ MOST_HOURS_FROM_THE_SUN = 3.25  # western China's clocks are three ahead of it
 class CityFile:
     def __init__(self, folder: Path, given: dict[str, Any], boundary: Path | None) -> None:
         self._folder, self._boundary, path = folder, boundary, folder / "city.toml"
+        if path.exists():
+            parse_settings(path)  # for its limits
         try:
             self._text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
             self._document = tomlkit.parse(self._text)

@@ -1,0 +1,178 @@
+"""Whatever a stored file holds, even under a valid checksum, it is read or is `Unreadable`."""
+
+import io
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hazegrid.api.alert_log import ALERTS, STANDING
+from hazegrid.cli.wiring import service_named
+from hazegrid.domain.internal.learner import RebuildRequest
+from hazegrid.domain.training_set import SAMPLES
+from hazegrid.forest import Forest, Rows, Settings
+from hazegrid.grid.past.archive import DAY_FILE
+from hazegrid.grid.past.index import INDEX, Index
+from hazegrid.ingest.feeds.cursor import CURSOR
+from hazegrid.rebuild.service import Rebuild
+from hazegrid.runtime import status
+from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
+from hazegrid.runtime.events import EVENTS
+from hazegrid.runtime.photos import PHOTO_REPORT
+from hazegrid.runtime.regions import REGION
+from hazegrid.runtime.store import FolderStore
+from hazegrid.runtime.tenant import Tenant
+from hazegrid.sealed import Unreadable, seal, version_and_payload
+from tests.api.maps import Memory
+from tests.fuzz.mutating import mutated_array, mutated_bytes, mutated_json
+from tests.storage.opening import RELEASED, STATEFUL, loaded
+
+OLD = FolderStore(RELEASED / "data")  # only read
+DOCUMENTS = {
+    "region.json": REGION,
+    "stations.json": status.STATIONS,
+    "record.json": status.TRACK_RECORD,
+    "fuser.json": status.FUSER_REPORT,
+    "photo-model.json": PHOTO_REPORT,
+    "standing-alerts.json": STANDING,
+    "alerts/2025-01.json": ALERTS,
+    "events/2025-01-06/1200.json": EVENTS,
+    "feeds/openaq.json": CURSOR,
+}
+
+
+def released(name):
+    return OLD.get(f"regions/demo/{name}")
+
+
+def mutated_sealed(random, sealed, mutate=mutated_json):
+    """Now and then its envelope is damaged. Otherwise the checksum is made to match."""
+    header, _, body = sealed.partition(b"\n")
+    kind = header.split()[1].decode()
+    version, payload = version_and_payload(kind, sealed)
+    match random.randint(0, 15):
+        case 13:
+            return mutated_bytes(random, header) + b"\n" + body
+        case 14:
+            return mutated_bytes(random, sealed)
+        case 15:
+            body = mutated_bytes(random, body[:12]) + mutated_bytes(random, body[12:])
+            return b"%b %b\n%b" % (header[:-65], sha256(body).hexdigest().encode(), body)
+    return seal(kind, version, mutate(random, payload))
+
+
+@settings(max_examples=200)
+@given(st.randoms())
+def test_a_document(random):
+    name, kind = random.choice([*DOCUMENTS.items()])
+    text = random.choice([released(name), kind.dump(kind.load(released(name)))])
+    with suppress(Unreadable):
+        kind.dump(kind.load(mutated_json(random, text)))
+
+
+@cache
+def sealed_samples():
+    day = released("past/20052.9")
+    index = Index(writes=9, files={20052: 9}, unfiled=DAY_FILE.unseal(day))
+    index.stations = loaded(OLD, "grid")._state.stations
+    current = DAY_FILE.seal(DAY_FILE.unseal(day))
+    return [(DAY_FILE, day), (DAY_FILE, current), (INDEX, INDEX.seal(index))]
+
+
+@settings(max_examples=100)
+@given(st.randoms())
+def test_an_archive_file(random):
+    kind, sealed = random.choice(sealed_samples())
+    with suppress(Unreadable):
+        content = kind.unseal(mutated_sealed(random, sealed))
+        for hour in (content.unfiled if kind is INDEX else content).values():
+            assert len(hour.means.rows()) <= len(hour.means.stations)
+            assert len(hour.traffic) <= len(hour.roads)
+
+
+@cache
+def checkpoints(service):
+    """As the release wrote it, and as this one does."""
+    Checkpoint(store := Memory(), service, "demo").write(loaded(OLD, service).save())
+    return [each.get(checkpoint_key(service, "demo")) for each in (OLD, store)]
+
+
+def mutated_line(random, payload):
+    """A checkpoint's lines are JSON, up to any forest."""
+    text, start, forest = payload.partition(b"hazegrid forest ")
+    lines = text.split(b"\n")
+    numbers = [number for number, line in enumerate(lines) if line]
+    number = random.choice(numbers[1:] * 4 + numbers)
+    lines[number] = mutated_json(random, lines[number])
+    return b"\n".join(lines) + start + forest
+
+
+@pytest.mark.parametrize("service", STATEFUL)
+@settings(max_examples=12)
+@given(random=st.randoms())
+def test_a_checkpoint(service, random):
+    key, sound = checkpoint_key(service, "demo"), random.choice(checkpoints(service))
+    store = Memory({key: (damaged := mutated_sealed(random, sound, mutated_line))})
+    try:
+        tenant = Tenant(service_named(service), store, "demo")
+    except Unreadable:
+        assert store.objects == {key: damaged}
+    else:
+        tenant._service.save()
+        tenant.leave()
+
+
+ROWS = Rows(np.arange(1200.0).reshape(400, 3) % 17, np.arange(400) % 17 // 5, np.arange(400))
+
+
+@cache
+def snapshot():
+    forest = Forest(Settings(classes=4, trees=3, most_leaves=8, alpha=10), features=3, seed=1)
+    forest.learn(ROWS)
+    assert forest.trees.leaves.min() > 1
+    return forest.snapshot()
+
+
+def mutated_forest(random, payload):
+    stream, changed, arrays = io.BytesIO(payload), io.BytesIO(), []
+    facts = stream.readline()
+    while stream.tell() < len(payload):
+        arrays.append(np.load(stream))
+    match random.randint(0, 3):
+        case 0:
+            return mutated_bytes(random, payload)
+        case 1:
+            facts = mutated_json(random, facts) + b"\n"
+        case _:
+            number = random.randrange(len(arrays))
+            arrays[number] = mutated_array(random, arrays[number])
+    for array in arrays:
+        np.save(changed, array)
+    return facts + changed.getvalue()
+
+
+@settings(max_examples=200)
+@given(st.randoms())
+def test_a_forest(random):
+    """Its kernels check no bounds, so a wrong index would end the process."""
+    with suppress(Unreadable):
+        forest = Forest.restore(mutated_sealed(random, snapshot(), mutated_forest))
+        if (forest.features, forest.settings.classes) == (3, 4):
+            forest.learn(ROWS)
+            assert forest.predict(ROWS.x).shape == (400, 4)
+
+
+@settings(max_examples=15)
+@given(st.randoms())
+def test_training_rows(random):
+    rows = SAMPLES.unseal(released("rebuilds/000007.samples"))
+    for name in ("features", "classes", "stations", "unlabelled"):
+        setattr(rows, name, getattr(rows, name)[:60])
+    store = Memory({"rows": mutated_sealed(random, SAMPLES.seal(rows))})
+    request = RebuildRequest(region="r", model_version=1, samples="rows", snapshot="forest")
+    (answer,) = Rebuild(store).handle(request)
+    assert answer.failure or store.get("forest")

@@ -34,7 +34,7 @@ OWN = {
     "readings": "station_id,time,PM2.5 (µg/m³),no2,unit,issued_at,humidity,pm25_a,pm25_b\n"
     f"west,{NOON},40.5,9,ug/m3,,50,,\neast,2025-03-01T05:00Z,,,,{NOON},60,11,12\n",
     "weather": "date,hour,lat,lon,Temp (°F),rh,pressure,wind_speed,wd,condition\n"
-    f"13/03/2025,24,{PLACE},50,40,1010,2,NNW,rain\n14/03/2025,1,{PLACE},51,41,1011,3,90,clear\n",
+    f"13/03/2025,24,{PLACE},50,40,1010,2,NNW,rainy\n14/03/2025,1,{PLACE},51,41,1011,3,90,sunny\n",
     "traffic": f"time,lat,lon,status\n{NOON},{PLACE},red\n",
     "reports": f"time,lat,lon,device_id,type\n{NOON},{PLACE},d1,smoke\n",
     "pois": f"lat,lon,category,count\n{PLACE},park,2\n",

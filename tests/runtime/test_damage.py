@@ -13,12 +13,12 @@ from hazegrid.runtime import damage, parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.regions import all_regions, find_region, locate_stored, save_region
+from hazegrid.runtime.regions import all_regions, find_region, require_none_damaged, save_region
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.store import FolderStore
 from hazegrid.sealed import FromNewerRelease, seal
 from hazegrid.storage import Format
-from tests.support.cities import MIDDLE, NOON, STATIONS, all_read, at, town
+from tests.support.cities import NOON, STATIONS, all_read, at, town
 from tests.support.pipeline import Pipeline
 
 KEY, EXTRA = "regions/a/checkpoints/digits", "regions/a/extra"
@@ -193,7 +193,7 @@ def test_truncated_settings_hold_that_regions_batches_until_they_are_back(tmp_pa
     store.put(key, store.get(key)[:length])
     store.put("regions/notes", b"a stray file")
     with pytest.raises(damage.Damaged, match=key):
-        locate_stored(store, MIDDLE["lat"], MIDDLE["lon"])
+        require_none_damaged(store)
     save_region(store, town("b"))
     assert [each.name for each in all_regions(store)] == ["b"]
     assert find_region(store, "notes") is None

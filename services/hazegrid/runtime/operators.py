@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from fastapi import HTTPException
 from pydantic import BaseModel
 
+from hazegrid.runtime.damage import find
 from hazegrid.runtime.store import Store
 from hazegrid.runtime.tokens import Bearer, require
 from hazegrid.storage import Format
@@ -39,8 +40,7 @@ def new_token(store: Store, region: str, note: str) -> str:
 
 
 def find_grant(store: Store, name: str) -> Grant | None:
-    stored = re.fullmatch(ID_PATTERN, name) and store.get(f"{TOKENS}/{name}")
-    return GRANT.load(stored) if stored else None
+    return find(store, f"{TOKENS}/{name}", GRANT.load) if re.fullmatch(ID_PATTERN, name) else None
 
 
 def all_grants(store: Store) -> list[Grant]:

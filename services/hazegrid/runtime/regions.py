@@ -2,8 +2,7 @@
 
 from pydantic_core import to_json
 
-from hazegrid.domain.faults import Refused
-from hazegrid.domain.region import Region, is_region_name, locate
+from hazegrid.domain.region import Region, is_region_name
 from hazegrid.runtime.damage import Damaged, reading
 from hazegrid.runtime.store import Store
 from hazegrid.sealed import Unreadable
@@ -36,15 +35,10 @@ def all_regions(store: Store) -> list[Region]:
     return _sound_and_damaged(store)[0]
 
 
-def locate_stored(store: Store, lat: float, lon: float) -> tuple[Region, int]:
-    """As `locate`; but raises `Damaged` if the place may be in a region that cannot be read."""
-    sound, damaged = _sound_and_damaged(store)
-    try:
-        return locate(sound, lat, lon)
-    except Refused:
-        if damaged:
-            raise damaged[0] from None
-        raise
+def require_none_damaged(store: Store) -> None:
+    """Before saying that no region fits: the one that does may be damaged. Raises `Damaged`."""
+    if damaged := _sound_and_damaged(store)[1]:
+        raise damaged[0]
 
 
 def _sound_and_damaged(store: Store) -> tuple[list[Region], list[Damaged]]:

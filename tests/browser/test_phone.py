@@ -164,6 +164,23 @@ def test_the_last_known_air_goes_stale(new_page, line):
     expect(page.locator("#air")).to_contain_text("No current data")
 
 
+def test_the_air_goes_stale_by_its_own_regions_setting(new_page, line):
+    def be_patient(deployment):
+        for region in deployment["regions"]:
+            region["stale_after_hours"] = 12
+
+    page = new_page("phone", BETWEEN)
+    page.clock.install()
+    alter_answers(page, "/v1/regions", be_patient)
+    expect(open_phone(page).locator("#air .value")).to_be_visible()
+    page.excused.append(UNREACHED)
+    page.context.unroute_all(behavior="wait")
+    line.cut()
+    page.clock.fast_forward("05:00:00")
+    expect(page.locator("#air-age")).to_contain_text(re.compile("checked 5"))
+    expect(page.locator("#air .value")).to_be_visible()
+
+
 @pytest.mark.parametrize("status", [429, 503])
 def test_it_waits_as_long_as_it_is_told(new_page, status):
     page, posts = new_page("phone", BETWEEN), []

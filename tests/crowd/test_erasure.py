@@ -25,6 +25,7 @@ from hazegrid.runtime import store as stores
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.photos import find_verdict
+from hazegrid.runtime.regions import save_region
 from hazegrid.runtime.store import FolderStore
 from hazegrid.runtime.web import serving, web_app
 from tests.storage.opening import RELEASED
@@ -132,6 +133,18 @@ def test_it_is_not_called_done_until_a_damaged_region_is_restored(tmp_path, monk
         path.write_bytes(sound)
         eventually(lambda: not erasures.all_pending(courier.store))
         assert traces(files_in(tmp_path), needles) == {}
+
+
+def test_a_retired_region_takes_no_reports_and_still_erases(tmp_path):
+    pipeline, code = Pipeline(tmp_path, town(), NOON), device_code("phone")
+    pipeline.send(reports=[report("phone")])
+    save_region(pipeline.store, town().model_copy(update={"retired": NOON}))
+    pipeline.send(reports=[report("another")])
+    assert json.loads(pipeline.log[Topic.REJECTED][-1].value)["code"] == "retired"
+    assert [*pipeline.crowd().devices.known] == [code]
+    with ingest(tmp_path) as (http, _):
+        assert http.delete(f"/v1/devices/{code}").status_code == 204
+        assert traces(files_in(tmp_path), {"code": code.encode()}) == {}
 
 
 def test_a_clock_a_year_ahead_locks_no_device_out(tmp_path):

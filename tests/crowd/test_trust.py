@@ -115,7 +115,6 @@ def test_erasure_leaves_nothing_of_a_device_and_the_models_forget(week):
     pipeline.ask("erase", device_code("honest"), at(4.5))
     assert shown(week) > before
     assert sight(pipeline, "middle 0", 4.4, 4.0, STATIONS[1]) is None  # it was on its way
-    pipeline.tick(at(60))
     assert code not in pipeline.crowd().model_dump_json()
     assert not list(week.folder.rglob(f"{code}*"))
 

@@ -80,11 +80,13 @@ class Features(Service[bytes]):
         batch_id = batch.id or batch_id
         if isinstance(batch, Photo):
             yield from handle_photo(self.store, batch, batch_id)
-        elif region := find_region(self.store, batch.region):
-            yield from _sort(batch, batch_id, region, self.store)
-        else:
+        elif not (region := find_region(self.store, batch.region)):
             reason = f"there is no region named {batch.region}"
             yield Rejected(region="", batch=batch_id, code="unknown", reason=reason)
+        elif reason := region.why_retired:
+            yield Rejected(region=region.name, batch=batch_id, code="retired", reason=reason)
+        else:
+            yield from _sort(batch, batch_id, region, self.store)
 
 
 def _sort(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterator[Message]:

@@ -86,10 +86,9 @@ export class Air {
     const { estimate, hours, timezone, fetched } = last;
     const time = Date.parse(estimate.time);
     const behind = hoursBehind(deployment, time);
-    const air = {
-      ...estimate,
-      stale: estimate.evidence_age_hours + behind > deployment.stale_after_hours,
-    };
+    const region = deployment.regions.find(({ name }) => name === estimate.region);
+    const staleAfter = region?.stale_after_hours ?? deployment.stale_after_hours;
+    const air = { ...estimate, stale: estimate.evidence_age_hours + behind > staleAfter };
     this.scale ??= scaleChoice($("scale"), scales, estimate.scale, () => this.draw());
     const scale = this.scale();
     const isOld = this.#problem || behind || now() - fetched > 5 * MINUTE;

@@ -65,7 +65,7 @@ def test_topics_made_before_are_bounded_and_keep_their_other_settings(brokers):
         longest = int(config["retention.ms"]) + int(config["segment.ms"])
         assert HOUR_MS < longest <= bus.retention_hours * HOUR_MS
         assert config["cleanup.policy"] == "delete"
-        assert config["message.timestamp.type"] == "LogAppendTime"
+    assert {config["message.timestamp.type"] for config in found.values()} == {"LogAppendTime"}
     assert found[Topic.INGEST]["max.message.bytes"] == "999999"
     assert found[Topic.GRID]["retention.ms"] == str(30 * HOUR_MS)
     assert found[Topic.EVENTS]["retention.ms"] == "-1"

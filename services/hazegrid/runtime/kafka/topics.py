@@ -30,26 +30,30 @@ HOURS_KEPT = {
 }
 # These hold what contributors sent, or its outcomes. Contributors are told when it expires.
 PERSONAL = (Topic.INGEST, Topic.CROWD, Topic.GRID, Topic.PROGRESS, Topic.REJECTED, Topic.PARKED)
+# Or a sender's wrong clock would have its messages refused, kept too long, or deleted unread.
+BY_BROKERS_CLOCK = {"message.timestamp.type": "LogAppendTime"}
 SET_ON_THE_TOPIC = 1  # a setting's source
 
 logger = logging.getLogger(__name__)
 
 
 def config_of(topic: Topic) -> dict[str, str]:
-    config = {
+    return {
         "cleanup.policy": "delete",
         "retention.ms": str(HOURS_KEPT.get(topic, USUAL_HOURS) * HOUR_MS),
         "segment.ms": str(HOUR_MS),  # Kafka deletes only whole segments
+        **BY_BROKERS_CLOCK,
     }
-    if topic in PERSONAL:  # or one message from a clock that is ahead would hold its segment back
-        config["message.timestamp.type"] = "LogAppendTime"
-    return config
 
 
 async def bound_retention(admin: AIOKafkaAdminClient, cluster: Cluster) -> None:
-    """Sees that no personal topic keeps messages too long, whoever made it. It never lengthens."""
+    """Whoever made the topics: all use the brokers' clock, and none keeps personal data too long.
+
+    It never lengthens a retention.
+    """
+    wanted = {topic: config_of(topic) if topic in PERSONAL else BY_BROKERS_CLOCK for topic in Topic}
     try:
-        await _tighten(admin, {cluster.name_of(topic): config_of(topic) for topic in PERSONAL})
+        await _tighten(admin, {cluster.name_of(topic): config for topic, config in wanted.items()})
     except KafkaError as error:
         logger.warning(
             "erased data may stay too long in Kafka, which would not show or change a topic's "

@@ -36,6 +36,7 @@ FAULTS: dict[int | str, dict[str, Any]] = {
     status: {"model": Fault, "description": meaning}
     for status, meaning in {
         404: "There is no such region, place or map.",
+        410: "The region is retired, and has only past hours.",
         422: "The query is faulty, or past a limit of size.",
         429: "Too many queries. See `Retry-After`.",
         503: "The server is busy, or its storage is away. See `Retry-After`.",

@@ -60,13 +60,13 @@ class History:
         not_future: Callable[[datetime], datetime] = lambda time: time,
     ) -> None:
         self._store, self._remote = store, isinstance(store, S3Store)
-        self._not_future = not_future
+        self.not_future = not_future
         self._hours = region_key(region, folder, "hours")
         self._weeks = region_key(region, folder, "weeks")
 
     def newest(self) -> Loose | None:
         loose = self._loose()  # the last hour of all is never packed, nor forgotten
-        if not loose or (present := self._not_future(loose[-1].time)) == loose[-1].time:
+        if not loose or (present := self.not_future(loose[-1].time)) == loose[-1].time:
             return max(loose, default=None)
         found = [each for each in loose if each.time <= present]
         for monday in [each for each in self._mondays() if each <= present][-2:]:

@@ -62,7 +62,7 @@ def map_routes(
             tiles_credit_url=tiles_credit.url,
             regions=[
                 RegionInfo.of(each, maps.history(each), credits_of(maps.store, each.name))
-                for each in all_regions(maps.store)
+                for each in sorted(all_regions(maps.store), key=lambda each: bool(each.retired))
             ],
         )
 

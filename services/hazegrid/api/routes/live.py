@@ -74,7 +74,7 @@ def alert_routes(maps: Maps, queries: Queries) -> APIRouter:
             )
             return AlertList(
                 places=[*filter(inside, found.alerts)],
-                standing=[*filter(inside, log.standing().alerts)],
+                standing=[] if found.retired else [*filter(inside, log.standing().alerts)],
                 alerts=page,
                 next=more,
             )
@@ -97,7 +97,7 @@ def stream_routes(maps: Maps, stream: Stream) -> APIRouter:
         accept_encoding: Annotated[str, Header(include_in_schema=False)] = "",
     ) -> Response:
         """Server-sent `alert` and `estimates` events: the current state, and then each change."""
-        found = await stream.in_thread(maps.region, region, box)
+        found = maps.require_live(await stream.in_thread(maps.region, region, box))
         events = stream.events(found, usage, box, last_event_id or after)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         if "gzip" in accept_encoding:

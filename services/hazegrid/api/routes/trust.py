@@ -18,7 +18,6 @@ from hazegrid.api.queries import (
     page_of,
 )
 from hazegrid.domain.feeds import FeedStatus
-from hazegrid.domain.messages import STALE_AFTER_HOURS
 from hazegrid.domain.photos import PhotoModelReport
 from hazegrid.domain.region import Region
 from hazegrid.domain.series import WEEK, SeriesHour
@@ -124,6 +123,6 @@ def _stations(maps: Maps, region: Region) -> list[StationStatus]:
         # If the services have stopped, their last list must not pass for a current one.
         now = maps.now(region)
         for station in (each for each in stations if each.status != "retired"):
-            if not station.time or now - region.hour_of(station.time) > STALE_AFTER_HOURS:
+            if not station.time or now - region.hour_of(station.time) > region.stale_after_hours:
                 station.flag = "silent"
     return stations

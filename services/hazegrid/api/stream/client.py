@@ -58,7 +58,7 @@ class Client:
             yield tile.encoded
         else:
             async with self._altering:
-                data = await run_in_threadpool(tile.altered, kept, hours_behind)
+                data = await run_in_threadpool(tile.altered, kept, hours_behind, self.region)
                 await self.usage.hold(self.usage.unread, len(data))
             yield data
             self.usage.unread.add(self.usage, -len(data))

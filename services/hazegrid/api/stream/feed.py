@@ -96,6 +96,7 @@ class Feed:
             if self._looked_at > unless_since:
                 return
             started, newest = time.monotonic(), history.newest()
+            self._forget_future(history)
             if newest and (stamp := Stamp.of(*newest)) > self._loaded:
                 with self._lock:
                     heard = {n for n, minute in self._heard.items() if minute >= stamp.minute}
@@ -104,6 +105,14 @@ class Feed:
                     self._pass_on(tile)
                 self._loaded = stamp
             self._looked_at = started
+
+    def _forget_future(self, history: History) -> None:
+        """Tiles that a wrong clock issued too early would hide the present ones."""
+        last = max((tile.stamp.time for tile in [*self._newest.values()]), default=None)
+        if last and history.not_future(last) < last:
+            with self._lock:
+                self._newest, self._revisions, self._heard, self._loaded = {}, {}, {}, NOTHING
+                self.tell(None)  # so that each stream starts afresh
 
     def _pass_on(self, tile: Tile) -> None:
         with self._lock:

@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from hazegrid.api.history import HourMap
 from hazegrid.api.stream.position import MOST_TILES, Stamp
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.messages import STALE_AFTER_HOURS, CellColumns, Estimates
+from hazegrid.domain.messages import CellColumns, Estimates
 from hazegrid.domain.region import Region
 
 
@@ -50,10 +50,10 @@ class Tile:
         )
         return [cls(message.encode()) for message in messages]
 
-    def altered(self, kept: Array, hours_behind: int) -> bytes:
+    def altered(self, kept: Array, hours_behind: int, region: Region) -> bytes:
         """Only some of its cells; and stale, if their evidence has grown too old since."""
         columns = {name: getattr(self._message, name)[kept] for name in CellColumns.model_fields}
-        columns["stale"] |= columns["evidence_age_hours"] + hours_behind > STALE_AFTER_HOURS
+        columns["stale"] |= columns["evidence_age_hours"] + hours_behind > region.stale_after_hours
         return self._message.model_copy(update=columns).encode()
 
     @cached_property

@@ -53,8 +53,10 @@ def batch_routes(gate: Gate, operators: Operators) -> APIRouter:
         if allowed not in (None, region):
             raise HTTPException(403, f"the token is for {allowed}, and not for {region}")
         gate.require_room(region, operator=True)
-        if not (region in courier.regions or find_region(courier.store, region)):
+        if not (found := courier.regions.get(region) or find_region(courier.store, region)):
             raise HTTPException(404, f"there is no region named {region}")
+        if found.retired:
+            raise HTTPException(410, found.why_retired)
         try:
             return Outcome(**dict(courier.send(region, batch_id, body, PATIENCE_SECONDS)))
         except (TimeoutError, ServiceFailed):

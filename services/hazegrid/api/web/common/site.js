@@ -24,10 +24,13 @@ export async function describeSite(onWait) {
 
 export function chooseRegion({ regions }) {
   const named = (wanted) => regions.find(({ name }) => name === wanted);
-  const region = named(asked.get("region")) ?? named(recall("region")) ?? regions[0];
+  const last = named(recall("region"));
+  const region = named(asked.get("region")) ?? (last && !last.retired ? last : regions[0]);
   const select = $("region");
   select.replaceChildren(
-    ...regions.map(({ name }) => html("option", { value: name }, capital(name))),
+    ...regions.map(({ name, retired }) =>
+      html("option", { value: name }, capital(name), retired && " (retired)"),
+    ),
   );
   select.value = region.name;
   select.hidden = regions.length < 2;
@@ -52,6 +55,6 @@ export function regionAt({ regions }, { lat, lon }) {
   };
   // As on the server: a real region wins, and then the finer.
   return regions
-    .filter(holds)
+    .filter((region) => !region.retired && holds(region))
     .sort((a, b) => a.simulated - b.simulated || a.cell_km - b.cell_km)[0];
 }

@@ -50,9 +50,9 @@ const known = {
 function draw() {
   const [picture, isNow] = [earlier?.picture ?? live, !earlier];
   const time = earlier?.time ?? live.edition?.start ?? null;
-  const estimates = picture.estimates(deployment, isNow);
+  const estimates = picture.estimates(deployment, region, isNow);
   const { latest } = timeline;
-  const sites = reporting(known.stations, { deployment, grid, time, latest, estimates });
+  const sites = reporting(known.stations, { region, grid, time, latest, estimates });
   const summary = summarise(estimates);
   view = {
     ...known,
@@ -277,4 +277,4 @@ setInterval(tick, 1000);
 setInterval(() => document.hidden || checkServer(false), MINUTE);
 // The stream starts with the same map, but this is compressed, and so shows several times sooner.
 if (region.latest) await ask("grid", { time: region.latest }).then(onTile, () => {});
-feed.start();
+if (!region.retired) feed.start();

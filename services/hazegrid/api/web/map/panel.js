@@ -132,7 +132,9 @@ function showAlerts({ alerts, dates, isNow }, { choose }) {
 function showNotices({ region, deployment, edition, summary }) {
   show(
     $("notices"),
-    summary.staleShare > 0 &&
+    region.retired && notice("This map is retired. It shows only past hours.", "warning"),
+    !region.retired &&
+      summary.staleShare > 0 &&
       notice(
         "Hatched cells have no current data: their stations are silent. That is not clean air.",
         "warning",

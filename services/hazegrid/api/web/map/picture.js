@@ -24,7 +24,7 @@ export class Picture {
   }
 
   // A sparse list of estimates by cell. Those that stand for now are aged by the clock.
-  estimates(deployment, standsForNow) {
+  estimates(deployment, region, standsForNow) {
     const behind = standsForNow && this.edition ? hoursBehind(deployment, this.edition.start) : 0;
     return this.#tiles.map((tile, cell) => {
       const index = this.#indices[cell];
@@ -40,7 +40,8 @@ export class Picture {
         lag: tile.evidence_age_hours[index] + waited - behind, // behind the edition's hour
         stale:
           tile.stale[index] ||
-          tile.evidence_age_hours[index] + waited > deployment.stale_after_hours,
+          tile.evidence_age_hours[index] + waited > region.stale_after_hours ||
+          Boolean(standsForNow && region.retired),
       };
     });
   }

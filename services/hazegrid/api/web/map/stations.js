@@ -4,8 +4,8 @@ import { isInService, stateOf, stationName } from "../common/stations.js";
 import { HOUR } from "../common/words.js";
 
 // Once an hour's readings are in, a reference counts only if its cell was measured.
-export function reporting(stations, { deployment, grid, time, latest, estimates }) {
-  const patience = deployment.stale_after_hours * HOUR;
+export function reporting(stations, { region, grid, time, latest, estimates }) {
+  const patience = region.stale_after_hours * HOUR;
   const isSettled = latest - time > patience;
   return stations.filter(({ kind, lat, lon, time: last, status }) => {
     const own = estimates[grid.cellAt(lat, lon)];

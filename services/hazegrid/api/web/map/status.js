@@ -24,6 +24,7 @@ function state({
   const origin = region.simulated ? "Simulated" : deployment.live ? "" : "Replay";
   const labelled = (kind, ...words) => [kind, [origin, ...words].filter(Boolean).join(" · ")];
   if (!isNow) return labelled("past", "Past hour");
+  if (region.retired) return labelled("alarm", "Retired");
   const lost = connected === false && "Connection lost";
   if (staleShare > 0.5) return labelled("alarm", "Out of date", lost);
   if (lost) return labelled("warning", lost);

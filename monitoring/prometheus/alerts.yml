@@ -66,7 +66,7 @@ groups:
           runbook: docs/runbook.md#awaitingupgrade
 
       - alert: ClockWrong
-        # Such a replica stops ticking. Each has its own clock, so they are not taken together.
+        # At 15 minutes a replica stops ticking. Each has its own clock, so each is named.
         expr: abs(hazegrid_clock_offset_seconds) > 300
         for: 2m
         labels: {severity: critical}

@@ -15,6 +15,8 @@ from hazegrid.ingest.feeds.allowance import Allowance, Policy, Spent
 from hazegrid.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.ingest.feeds.openaq import OpenAQ
 from hazegrid.runtime import lease
+from hazegrid.runtime.damage import Damaged
+from hazegrid.runtime.feeds import find_feeds
 from tests.feeds.services import KEY, Answer, hourly, location, serving
 from tests.support.cities import NOON, at, town
 
@@ -117,6 +119,22 @@ def test_a_ban_on_one_station_ends_the_poll(services, replica):
 def test_the_released_count_of_calls_still_holds(store):
     store.put("feeds/openaq.json", b'{"version":1,"calls":{"60":{"100":60}},"paused_until":0}')
     assert Allowance(store, "openaq", OpenAQ.policy).take(1, 301) == 62
+
+
+@pytest.mark.parametrize("key", ["feeds/openaq.json", "regions/town/feeds/openaq.json"])
+def test_a_damaged_count_or_cursor_is_named_and_may_be_deleted(replica, store, key):
+    store.put(key, b'{"cut')
+    with pytest.raises(Damaged, match=f"^{key}"):
+        replica(OpenAQ).poll(NOON)
+    store.delete(key)
+    assert replica(OpenAQ).poll(NOON).readings
+
+
+def test_a_damaged_status_is_passed_over_until_the_next_poll(replica, store):
+    store.put("regions/town/feeds/openaq.status.json", b'{"cut')
+    assert not find_feeds(store, "town")
+    (one := replica(OpenAQ)).poll(NOON)
+    assert one.status.newest == at(-2)
 
 
 def test_the_last_call_of_a_period_is_used_and_no_more_are_made(services, replica):

@@ -1,6 +1,9 @@
 """The status of a region's feeds, as kept in the object store."""
 
+from contextlib import suppress
+
 from hazegrid.domain.feeds import FeedStatus
+from hazegrid.runtime.damage import Damaged, find
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
@@ -10,9 +13,12 @@ ENDING = ".status.json"
 
 
 def find_feeds(store: Store, region: str) -> list[FeedStatus]:
-    names = [name for name in store.names(region_key(region, "feeds")) if name.endswith(ENDING)]
-    stored = (store.get(region_key(region, "feeds", name)) for name in names)
-    return [FEED_STATUS.load(each) for each in stored if each]
+    found = []
+    for name in store.names(folder := region_key(region, "feeds")):
+        if name.endswith(ENDING):
+            with suppress(Damaged):  # the next poll writes it anew
+                found.append(find(store, f"{folder}/{name}", FEED_STATUS.load))
+    return [each for each in found if each]
 
 
 def save_feed(store: Store, region: str, status: FeedStatus) -> None:

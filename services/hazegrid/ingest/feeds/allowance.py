@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from pydantic import BaseModel
 
 from hazegrid.ingest.feeds.cursor import drop_version
+from hazegrid.runtime.damage import reading
 from hazegrid.runtime.store import Conflict, Store
 from hazegrid.storage import Format
 
@@ -128,7 +129,9 @@ class Allowance:
     def _change(self, change: Callable[[Spent], Result]) -> Result:
         while True:
             stored, tag = self._store.get_tagged(self._key) or (b"{}", None)
-            result = change(spent := SPENT.load(stored))
+            with reading(self._key):
+                spent = SPENT.load(stored)
+            result = change(spent)
             with suppress(Conflict):
                 if (changed := SPENT.dump(spent)) != stored:
                     self._store.swap(self._key, changed, tag)

@@ -4,10 +4,9 @@ from datetime import datetime, timedelta
 
 from pydantic import BaseModel, PrivateAttr
 
-from hazegrid.domain.faults import UserError
+from hazegrid.runtime.damage import reading
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import Unreadable
 from hazegrid.storage import Document, Format
 
 CLOCK_SKEW = timedelta(minutes=5)  # between replicas whose clocks count as right
@@ -33,10 +32,8 @@ class Cursor(BaseModel):
     def load(cls, store: Store, region: str, feed: str) -> "Cursor":
         key = region_key(region, "feeds", f"{feed}.json")
         stored, tag = store.get_tagged(key) or (b"{}", None)
-        try:
+        with reading(key):
             cursor = CURSOR.load(stored)
-        except Unreadable:
-            raise UserError(f"{key} is damaged or from a newer release; delete it") from None
         cursor._key, cursor._tag = key, tag
         return cursor
 

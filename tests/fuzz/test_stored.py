@@ -1,6 +1,8 @@
 """Whatever a stored file holds, even under a valid checksum, it is read or is `Unreadable`."""
 
 import io
+import json
+import zlib
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -11,6 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hazegrid.api.alert_log import ALERTS, STANDING
+from hazegrid.api.history import History
+from hazegrid.api.history.files import LENGTH_BYTES
+from hazegrid.api.history.history import WEEK
 from hazegrid.cli.wiring import service_named
 from hazegrid.domain.internal.learner import RebuildRequest
 from hazegrid.domain.training_set import SAMPLES
@@ -27,9 +32,10 @@ from hazegrid.runtime.regions import REGION
 from hazegrid.runtime.store import FolderStore
 from hazegrid.runtime.tenant import Tenant
 from hazegrid.sealed import Unreadable, seal, version_and_payload
-from tests.api.maps import Memory
+from tests.api.maps import Memory, hour_map, stored
 from tests.fuzz.mutating import mutated_array, mutated_bytes, mutated_json
 from tests.storage.opening import RELEASED, STATEFUL, loaded
+from tests.support.cities import at, town
 
 OLD = FolderStore(RELEASED / "data")  # only read
 DOCUMENTS = {
@@ -176,3 +182,45 @@ def test_training_rows(random):
     request = RebuildRequest(region="r", model_version=1, samples="rows", snapshot="forest")
     (answer,) = Rebuild(store).handle(request)
     assert answer.failure or store.get("forest")
+
+
+@cache
+def history_files():
+    region = town(cell_km=4)
+    stored(store := Memory(), region, [hour_map(region, hour) for hour in (0, 1, 40)])
+    return {key: data for key, data in store.objects.items() if "/history/" in key}
+
+
+def mutated_history(random, data):
+    end = LENGTH_BYTES + int.from_bytes(data[:LENGTH_BYTES])
+    header, body = data[LENGTH_BYTES:end], data[end:]
+    match random.randint(0, 5):
+        case 0:
+            return mutated_bytes(random, data)
+        case 1 | 2:  # a damaged chunk, with its checksum
+            version, text = version_and_payload("history", header)
+            entries, body = json.loads(text), mutated_bytes(random, body[:20]) + body[20:]
+            entries[0]["chunks"] = [(0, len(body), zlib.crc32(body))]
+            header = seal("history", version, json.dumps(entries).encode())
+        case _:
+            header = mutated_sealed(random, header)
+    return len(header).to_bytes(LENGTH_BYTES) + header + body
+
+
+@settings(max_examples=150)
+@given(st.randoms())
+def test_a_history_file(random):
+    objects = dict(history_files())
+    key = random.choice([*objects])
+    objects[key] = mutated_history(random, objects[key])
+    history, region = History(Memory(objects), "town"), town(cell_km=4)
+    for use in (
+        history.earliest,
+        lambda: [history.read(at(hour)) for hour in (0, 1, 40)],
+        lambda: [*history.days(at(0) - WEEK, at(0) + WEEK, np.array([1]))],
+        lambda: history.write(hour_map(region, 1, revision=2)),
+        lambda: history.write(hour_map(region, 90)),  # which packs the others
+        lambda: history.forget_before(at(1)),
+    ):
+        with suppress(Unreadable):
+            use()

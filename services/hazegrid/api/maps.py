@@ -15,7 +15,8 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.region import Region, locate
-from hazegrid.runtime.regions import all_regions, find_region
+from hazegrid.runtime.holding import stopped_regions
+from hazegrid.runtime.regions import all_regions, find_region, require_none_damaged
 from hazegrid.runtime.status import find_stations
 from hazegrid.runtime.store import Store
 
@@ -43,6 +44,7 @@ class Maps:
         fitting = [each for each in fitting if not each.retired] or fitting
         if not name and len(fitting) == 1:
             return fitting[0]
+        require_none_damaged(self.store)
         names = ", ".join(region.name for region in regions) or "there are none yet"
         raise HTTPException(404 if name or not regions else 422, f"name a region: {names}")
 
@@ -51,6 +53,7 @@ class Maps:
             regions = [self.region(name)] if name else all_regions(self.store)
             return locate(regions, lat, lon, or_retired=True)
         except Refused as refused:
+            require_none_damaged(self.store)
             raise HTTPException(404, refused.reason) from None
 
     def history(self, region: Region) -> History:
@@ -93,5 +96,7 @@ class Maps:
         if self.clock:
             behind = max(region.hour_of(self.clock()) - region.hour_of(hour.edition.time), 0)
             age = (hour.columns["evidence_age_hours"] + behind).round(1)
-            hour.columns.update(evidence_age_hours=age, stale=age > region.stale_after_hours)
+            # A stopped region may be holding readings that would change it.
+            stale = (age > region.stale_after_hours) | (region.name in stopped_regions(self.store))
+            hour.columns.update(evidence_age_hours=age, stale=stale)
         return hour

@@ -28,8 +28,7 @@ def serve(settings: Settings, folders: Sequence[Path], data: Path) -> None:
     with wiring.embedded(data, settings.stall_seconds, retry=True) as (bus, store):
         gate = wiring.ingest_gate(settings, bus, store)
         ingest = wiring.ingest_router(settings, gate)
-        ready = gate.courier.live.is_set
-        with website(settings, bus, store, ingest, live=True, ready=ready) as url:
+        with website(settings, bus, store, ingest, live=True, ready=gate.is_ready) as url:
             say(f"The map is at {url}")
             if not settings.token:
                 say(f"Post batches to {url}/v1/batches, with the token in {data / OPERATOR_TOKEN}")

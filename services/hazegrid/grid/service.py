@@ -84,6 +84,9 @@ class Grid(StatefulService[GridInput]):
         self._state, self._timeline = live, Timeline(self.store, live, past)
         self._series = SeriesWriter(self.store)
 
+    def can_start_from(self, message: GridInput) -> bool:
+        return isinstance(message, Tick)
+
     def tidy(self) -> None:
         if hasattr(self, "_state"):
             self._timeline.archive.tidy(self._state.stations)

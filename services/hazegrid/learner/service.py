@@ -30,7 +30,6 @@ from hazegrid.learner.predictor import Predictor
 from hazegrid.learner.rebuilds import LEAST_ROWS, REBUILD_HOURS
 from hazegrid.learner.state import STATE, LearnerState, Repairs
 from hazegrid.runtime import metrics
-from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.service import Measured, StatefulService
 from hazegrid.runtime.status import save_track_record
 from hazegrid.runtime.store import Store
@@ -62,10 +61,7 @@ class Learner(StatefulService[LearnerInput]):
 
     def tidy(self) -> None:
         if clock := self.state.clock:
-            folder = region_key(clock.region, "rebuilds")
-            for name in self.store.names(folder):
-                if int(name.partition(".")[0]) < self.state.requests:
-                    self.store.delete(f"{folder}/{name}")
+            rebuilds.delete_outgrown(self.store, clock.region, self.state.requests)
 
     def report(self) -> Iterator[Measured]:
         state = self.state

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from hazegrid.runtime.chores import every
 from hazegrid.runtime.clock import MOST_OFFSET_SECONDS
+from hazegrid.runtime.damage import reading
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Conflict, Store
 from hazegrid.storage import Format
@@ -52,7 +53,8 @@ class Leases:
 
     def _claim(self, key: str, seconds: float) -> bool:
         stored, tag = self.store.get_tagged(key) or (b"{}", None)
-        lease, now = LEASE.load(stored), time.time()
+        with reading(key):
+            lease, now = LEASE.load(stored), time.time()
         # One that ends later than any could was written by a wrong clock.
         is_running = now < lease.until <= now + LEASE_SECONDS + 2 * MOST_OFFSET_SECONDS
         if lease.holder != self.replica and is_running:

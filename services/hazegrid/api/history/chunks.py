@@ -10,6 +10,7 @@ import zstandard
 from hazegrid.domain.arrays import Array
 
 BYTES = 4
+MOST_BYTES = 2**26  # unpacked; a day of a block is far less
 HALVES = np.uint32(0x80808080)  # added, and then flipped, to give each byte a sign
 
 
@@ -34,6 +35,8 @@ def expand(chunk: bytes, shape: tuple[int, int], fields: int, rows: slice, colum
     used = np.unpackbits(np.frombuffer(chunk, np.uint8, mask_bytes)).nonzero()[0]
     wanted, frame = used[used < fields * BYTES], chunk[mask_bytes:]
     size = zstandard.frame_content_size(frame) // len(used) * len(wanted)
+    if not 0 <= size <= MOST_BYTES:
+        raise ValueError("a chunk claims an impossible size")
     planes = np.frombuffer(zstandard.ZstdDecompressor().stream_reader(frame).read(size), np.int8)
     planes = planes.reshape(len(wanted), hours, -1)[:, rows, : columns[-1] + 1]
     if len(columns) < planes.shape[2]:  # take the steps between the wanted cells at once

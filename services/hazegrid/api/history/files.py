@@ -5,13 +5,15 @@ each. One block's chunks lie together, so that all of a file's days of one cell 
 Each part names its own fields, so a week may hold days that different releases wrote.
 """
 
+import math
+import operator
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,12 +22,16 @@ from pydantic import BaseModel
 from hazegrid.api.history import chunks
 from hazegrid.api.history.hours import FIELDS, Hours, Label
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.region import MOST_CELLS
+from hazegrid.runtime.damage import reading
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.sealed import MOST_BYTES, FromNewerRelease, Unreadable, decoding
 from hazegrid.storage import Document, Format
 
 LENGTH_BYTES = 4  # the header's length comes first
 FIRST_READ_BYTES = 16_384  # enough for most headers
+DAY_SECONDS = 86_400
+SECONDS = range(2**33)  # of Unix time, to the year 2242
 
 Runs = tuple[tuple[int, int], ...]
 
@@ -46,6 +52,34 @@ class Entry(BaseModel):
     block_cells: int
     chunks: list[tuple[int, int, int]] = []  # offset after the header, size, and CRC-32
 
+    def is_sound(self) -> bool:
+        """A checksum shows only that it is as it was written."""
+        seconds, edges = [each.second for each in self.labels], [*chain(*self.cells)]
+        count = sum(stop - start for start, stop in self.cells)
+        return (
+            _rise_within(seconds, SECONDS)
+            and seconds[0] // DAY_SECONDS == seconds[-1] // DAY_SECONDS
+            and all(map(_is_an_edition, {each.rest for each in self.labels}))
+            and _rise_within(edges, range(MOST_CELLS + 1))
+            and 0 < self.block_cells <= MOST_CELLS
+            and "flags" in self.fields
+            and len(self.chunks) == math.ceil(count / self.block_cells)
+            and all(at >= 0 and 0 < size <= MOST_BYTES - at for at, size, _ in self.chunks)
+        )
+
+
+def _rise_within(numbers: list[int], bounds: range) -> bool:
+    rising = bool(numbers) and all(map(operator.lt, numbers, numbers[1:]))
+    return rising and numbers[0] in bounds and numbers[-1] in bounds
+
+
+@lru_cache(maxsize=1024)
+def _is_an_edition(rest: str) -> bool:
+    try:
+        return bool(Label(0, 0, False, rest).edition)
+    except (ValueError, TypeError, RecursionError):
+        return False
+
 
 def name_fields(entries: Document) -> None:
     sources = ("prior", "low_cost", "weather", "traffic", "forest", "photos", "events")
@@ -64,6 +98,7 @@ HEADER = Format("history", list[Entry], {3: [name_fields]}, first=2)
 class Part:
     entry: Entry
     chunks: dict[int, bytes]  # by block; only those that were fetched
+    key: str = ""  # of its file
 
     @classmethod
     def of(cls, stripes: Iterable[Hours], block_cells: int) -> Self:
@@ -111,8 +146,9 @@ class Part:
         ours, theirs = _matched(FIELDS[:fields], self.entry.fields)
         for block, share in self.blocks(places).items():
             columns = places[share] % self.entry.block_cells
-            found = chunks.expand(self.chunks[block], shape, max(theirs) + 1, rows, columns)
-            numbers[ours, :, share] = found[theirs]
+            with reading(self.key), decoding("history"):
+                found = chunks.expand(self.chunks[block], shape, max(theirs) + 1, rows, columns)
+                numbers[ours, :, share] = found[theirs]
         return Hours(labels[rows], self.cells[places], numbers)
 
 
@@ -144,6 +180,8 @@ class File:
         # Repacking would lose them.
         if unknown := {name for each in self.entries for name in each.fields}.difference(FIELDS):
             raise FromNewerRelease(f"{key} is from a newer release: it has {sorted(unknown)}")
+        if not all(each.is_sound() for each in self.entries):
+            raise Changed(f"{key} is damaged: its header does not describe hours and cells")
 
     @classmethod
     def open(cls, store: Store, key: str) -> Self | None:
@@ -152,7 +190,7 @@ class File:
 
     def parts(self, period: Period, cells: Array | None) -> list[Part]:
         """Those that reach into the period, with the chunks that hold the cells."""
-        parts = [Part(entry, {}) for entry in self.entries]
+        parts = [Part(entry, {}, self._key) for entry in self.entries]
         parts = [part for part in parts if part.entry.labels[part.rows(period)]]
         wanted = [(part, block) for part in parts for block in part.blocks(part.places(cells))]
         listed = [part.entry.chunks[block] for part, block in wanted]

@@ -20,6 +20,7 @@ import numpy as np
 from hazegrid.api.history.files import Changed, File, Part, Period, file_of
 from hazegrid.api.history.hours import ALL_FIELDS, SUMMARY_FIELDS, HourMap, Hours
 from hazegrid.domain.arrays import Array
+from hazegrid.runtime import damage
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Conflict, S3Store, Store
 from hazegrid.sealed import Unreadable
@@ -60,7 +61,7 @@ class History:
         not_future: Callable[[datetime], datetime] = lambda time: time,
     ) -> None:
         self._store, self._remote = store, isinstance(store, S3Store)
-        self.not_future = not_future
+        self._region, self.not_future = region, not_future
         self._hours = region_key(region, folder, "hours")
         self._weeks = region_key(region, folder, "weeks")
 
@@ -163,8 +164,9 @@ class History:
             try:
                 found = fetchers.map(parts_of, keys) if self._remote else map(parts_of, keys)
                 return [part for parts in found for part in parts]
-            except Changed:
+            except Changed as error:
                 if not (attempts := attempts - 1):
+                    damage.note(self._region, damage.reader.get(), str(error), error)
                     raise
 
     def _pack(self, loose: Sequence[Loose]) -> None:
@@ -207,11 +209,11 @@ class History:
 
     def _loose(self) -> list[Loose]:
         names = filter(None, map(LOOSE_NAME.fullmatch, self._store.names(self._hours)))
-        return sorted(Loose(datetime.fromisoformat(name[1]), int(name[2])) for name in names)
+        return sorted(Loose(time, int(name[2])) for name in names if (time := _time_named(name[1])))
 
     def _mondays(self) -> list[datetime]:
         names = filter(WEEK_NAME.fullmatch, self._store.names(self._weeks))
-        return [datetime.fromisoformat(name).replace(tzinfo=UTC) for name in names]
+        return [*filter(None, map(_time_named, names))]
 
     def _delete(self, loose: Sequence[Loose]) -> None:
         for each in loose:
@@ -222,6 +224,13 @@ class History:
 
     def _week_key(self, time: datetime) -> str:
         return f"{self._weeks}/{_monday(time).date()}"
+
+
+def _time_named(name: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(name).replace(tzinfo=UTC)
+    except ValueError:
+        return None
 
 
 def _monday(time: datetime) -> datetime:

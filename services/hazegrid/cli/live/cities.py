@@ -13,10 +13,13 @@ from hazegrid.cli.live.retiring import retire_all_but
 from hazegrid.domain.faults import UserError
 from hazegrid.ingest.city_file import read_region
 from hazegrid.ingest.http.gate import Gate
-from hazegrid.ingest.news import ServiceFailed
+from hazegrid.ingest.news import ServiceFailed, Stopped
 from hazegrid.runtime import metrics
+from hazegrid.runtime.damage import Damaged
+from hazegrid.sealed import Unreadable
 
 RETRY_SECONDS = 300  # for a folder that failed and has not changed
+DAMAGED_RETRY_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +33,7 @@ class Folder:
     seen: Files | None = None
     loaded: Files | None = None
     retry_at: float = 0
+    failed: Exception | None = None  # at its last load
     region: str = ""  # that it is, or is about to be, the source of
     polling: ExitStack = field(default_factory=ExitStack)
 
@@ -72,12 +76,16 @@ class Cities:
             with suppress(UserError, OSError):
                 self._claim(folder, read_region(folder.path).name)
         self._mark_retired()
+        with suppress(OSError):
+            self._gate.look_for_damage()
         self._courier.live.set()
 
     def look(self) -> None:
         """Load each folder that is new or has changed, once it has stood still for a look."""
         self._find()
-        for folder in [each for each in self._folders.values() if not each.named]:
+        for folder in [each for each in self._folders.values() if not each.named or each.failed]:
+            if isinstance(folder.failed, Stopped) and folder.region not in self._gate.stopped:
+                folder.retry_at = 0
             with suppress(OSError):  # a file went while it was being listed
                 if (files := _files(folder.path)) != folder.seen:
                     folder.seen, folder.retry_at = files, 0
@@ -123,15 +131,17 @@ class Cities:
             self._gate.warming_up.discard(region.name)
             folder.polling.enter_context(loaded.polling)
         except Exception as error:
-            if starting and folder.named:
+            is_damage = isinstance(error, Damaged | Stopped)  # it must not stop the other cities
+            if starting and folder.named and not is_damage:
                 raise
             self._courier.bus.check()
-            if not isinstance(error, UserError | OSError | ServiceFailed):
+            if not isinstance(error, UserError | OSError | ServiceFailed | Unreadable):
                 logger.exception("loading %s failed", folder.path)
             say(f"{folder.path} is not loaded: {error}", logging.ERROR)
-            folder.retry_at = time.monotonic() + RETRY_SECONDS
+            wait = DAMAGED_RETRY_SECONDS if isinstance(error, Damaged) else RETRY_SECONDS
+            folder.failed, folder.retry_at = error, time.monotonic() + wait
         else:
-            folder.loaded = folder.seen
+            folder.failed, folder.loaded = None, folder.seen
         metrics.CITY_FAILING.labels(folder.path.name).set(folder.loaded != folder.seen)
         return True
 

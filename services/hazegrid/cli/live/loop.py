@@ -50,6 +50,7 @@ def keep_time(
         closing(Cities(places, gate, Loader(settings, courier, leases))) as cities,
         every(TICK_SECONDS, "ticking", tick),
         every(LOOK_SECONDS, "measuring lag", gate.backlog.look),
+        every(LOOK_SECONDS, "looking for stopped regions", gate.look_for_damage),
         mending(courier, leases),
         every(TICK_SECONDS, "counting parked messages", count_parked),
     ):

@@ -115,6 +115,8 @@ class Grid(StatefulService[GridInput]):
                 return self._on_photo(message)
             case Tallied():
                 return self._on_tally(message)
+            case Withdrawal() if not hasattr(self, "_state"):
+                return iter(())  # its checkpoint was removed, so it holds no photo
             case Withdrawal():
                 return self._on_withdrawal(message)
             case ListReadings() | ListStations() | WithdrawReadings():

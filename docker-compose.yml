@@ -35,6 +35,7 @@ x-settings: &settings
   HAZEGRID_STREAMS_AN_ADDRESS:
   HAZEGRID_TILES:
   HAZEGRID_TILES_CREDIT:
+  HAZEGRID_TILES_CREDIT_URL:
 
 x-hazegrid: &hazegrid
   <<: *server

@@ -38,7 +38,7 @@ def _run_ingest(settings: Settings) -> None:
     settings.require("brokers", "store", "cities")
     with suppress(KeyboardInterrupt), wiring.on_kafka(settings) as (bus, store):
         gate = wiring.ingest_gate(settings, bus, store)
-        app = web_app([wiring.ingest_router(settings, gate)], bus.check, gate.courier.live.is_set)
+        app = web_app([wiring.ingest_router(settings, gate)], bus.check, gate.is_ready)
         with serving(guarded(app), settings.host, settings.port, settings.proxies) as url:
             say(f"ingest is at {url}")
             keep_time(settings, gate, settings.city_folders, replica=secrets.token_hex(8))

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from hazegrid.sealed import Unreadable
+
 logger = logging.getLogger(__name__)
 
 
@@ -22,7 +24,7 @@ def every(
                 chore()
             except Exception as error:
                 if not over.is_set():
-                    unforeseen = not isinstance(error, OSError)
+                    unforeseen = not isinstance(error, OSError | Unreadable)
                     logger.error("%s failed: %s", name, error, exc_info=unforeseen)
             over.wait(seconds)
 

@@ -11,6 +11,6 @@ spec:
     type: simple
     acls:
       - resource: {type: topic, name: hazegrid., patternType: prefix}
-        operations: [Create, Describe, Read, Write]
+        operations: [AlterConfigs, Create, Describe, DescribeConfigs, Read, Write]
       - resource: {type: group, name: hazegrid., patternType: prefix}
         operations: [Describe, Read]

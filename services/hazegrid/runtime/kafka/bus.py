@@ -21,7 +21,7 @@ from aiokafka.errors import (
 
 from hazegrid.domain.messages import Topic
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope, Follower, Lag
-from hazegrid.runtime.kafka import rebootstrap
+from hazegrid.runtime.kafka import keepalive, rebootstrap
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.producer import Producer
 from hazegrid.runtime.kafka.topics import USUAL_HOURS, prepare_topics
@@ -30,8 +30,10 @@ from hazegrid.runtime.pulse import Pulse
 from hazegrid.sealed import Unreadable
 
 ISOLATION = "read_committed"
-SINCE = "hazegrid-since"  # a header
+LOG_APPEND_TIME = 1  # a type of time stamp: by the broker's clock
+SINCE = "hazegrid-since"  # a header; 0 in a message that is itself the input
 PATIENCE_SECONDS = 20  # well before aiokafka would expire one batch, and go on to the next
+REQUEST_MS = 15_000  # within that, as only its own time-out makes aiokafka drop a connection
 
 NO_COORDINATOR_YET = (
     GroupCoordinatorNotAvailableError,
@@ -51,6 +53,7 @@ class KafkaBus:
 
     def __init__(self, cluster: Cluster) -> None:
         rebootstrap.mend()
+        keepalive.mend()
         self.cluster = cluster
         self.pulses: list[Pulse] = []  # of the workers that it serves
         self._loop = asyncio.new_event_loop()
@@ -121,11 +124,13 @@ class KafkaBus:
         """An outside producer may send any key, headers or time, and no value."""
         since = None
         with suppress(KeyError, TypeError, ValueError):
-            since = int(dict(record.headers or ())[SINCE]) / 1000
+            since = int(dict(record.headers or ())[SINCE]) / 1000 or written
+        if record.timestamp_type != LOG_APPEND_TIME:
+            written = min(max(written, 0), time.time())
         key = (record.key or b"").decode(errors="replace")
         log = f"{self._cluster_id}/{record.topic}/{record.partition}"
         envelope = Envelope(topic, key, record.value or b"", since)
-        return Delivery(envelope, log, record.offset, min(max(written, 0), time.time()))
+        return Delivery(envelope, log, record.offset, written)
 
     def _call(
         self, work: Coroutine[Any, Any, Result], patience: float = PATIENCE_SECONDS
@@ -142,13 +147,15 @@ class KafkaBus:
         return [TopicPartition(name, number) for number in range(self._partitions[topic])]
 
     def _consumer(self, isolation: str = ISOLATION) -> AIOKafkaConsumer:
-        connection = self.cluster.connection
         return AIOKafkaConsumer(
-            **connection, auto_offset_reset="earliest", isolation_level=isolation
+            **self.cluster.connection,
+            request_timeout_ms=REQUEST_MS,
+            auto_offset_reset="earliest",
+            isolation_level=isolation,
         )
 
     async def _connect(self) -> None:
-        self._admin = AIOKafkaAdminClient(**self.cluster.connection)
+        self._admin = AIOKafkaAdminClient(**self.cluster.connection, request_timeout_ms=REQUEST_MS)
         self._clients.push_async_callback(self._admin.close)
         await self._admin.start()
         self._cluster_id, self._partitions = await prepare_topics(self._admin, self.cluster)
@@ -163,14 +170,13 @@ class KafkaBus:
         await self._clients.aclose()
 
     async def _publish(self, envelopes: Sequence[Envelope]) -> None:
-        now = time.time()
         await self._producer.send_all(
             {
                 "topic": self.cluster.name_of(each.topic),
                 "value": each.value,
                 "key": each.key.encode(),
                 "partition": self.partition_of(each.topic, each.region),
-                "headers": [(SINCE, b"%d" % round((each.since or now) * 1000))],
+                "headers": [(SINCE, b"%d" % round((each.since or 0) * 1000))],
             }
             for each in envelopes
         )
@@ -211,7 +217,7 @@ class KafkaBus:
         async def show() -> None:
             async for record in consumer:
                 try:
-                    follower(self.delivery_of(topic, record, 0).envelope)
+                    follower(self.delivery_of(topic, record, record.timestamp / 1000).envelope)
                 except (ValueError, Unreadable):
                     logger.warning(
                         "passed over a message on %s that this release cannot read", topic

@@ -6,6 +6,9 @@ from typing import Any
 
 from hazegrid.domain.messages import Topic
 
+# A broker that is cut off from the others still answers as the leader. Only they can tell.
+METADATA_MS = 10_000
+
 
 @dataclass(frozen=True)
 class Login:
@@ -40,6 +43,7 @@ class Cluster:
         arguments = {
             "bootstrap_servers": self.addresses,
             "client_id": "hazegrid",
+            "metadata_max_age_ms": METADATA_MS,
             "security_protocol": protocol,
             "ssl_context": self.tls,
         }

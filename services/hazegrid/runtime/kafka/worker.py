@@ -18,6 +18,7 @@ from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread, Consumer
 
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka.bus import ISOLATION, KafkaBus
+from hazegrid.runtime.kafka.cluster import METADATA_MS
 from hazegrid.runtime.kafka.reader import Reader
 from hazegrid.runtime.memory import release_freed
 from hazegrid.runtime.pulse import Pulse
@@ -91,6 +92,7 @@ class Worker:
             key_serializer="raw",
             value_serializer="raw",
             consumer_auto_offset_reset="earliest",
+            consumer_metadata_max_age_ms=METADATA_MS,
             topic_allow_declare=False,
             topic_disable_leader=True,
             table_standby_replicas=0,  # which selects the plain round-robin assignor

@@ -39,6 +39,7 @@ class Audit:
             *self._counted_once(states["learner"], states["fuser"]),
             *self._crowd(states["crowd"], refused),
             *self._history(states["grid"]),
+            *self._clock(states["grid"]),
         ]
 
     def _readings(self, grid, learner, refused):
@@ -49,7 +50,7 @@ class Audit:
         for hour, page in learner.book.pages.items():
             self.learned |= {(names[number], hour) for number in page.heard}
         for reading, pm25 in self.town.readings.items():
-            if self.used.get(reading) != pm25:
+            if not math.isclose(self.used.get(reading, 0), pm25, rel_tol=1e-12):
                 yield f"lost: reading {reading}"
             elif reading not in self.learned and reading[1] not in grid.unsampled:
                 yield f"never learned: reading {reading}"
@@ -91,6 +92,10 @@ class Audit:
         for code, device in known.items():
             if device.photos != read[code]:
                 yield f"learned twice or lost: {device.photos} photos for {read[code]} of {code}"
+
+    def _clock(self, grid):
+        if ahead := grid.open_hour - self.town.hour:
+            yield f"the region's clock is {ahead} hours ahead of its senders'"
 
     def _history(self, grid):
         history = History(self.store, self.town.region.name)

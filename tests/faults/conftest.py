@@ -3,6 +3,10 @@ from types import SimpleNamespace
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fault-seed", type=int, help="draws other faults at random")
+
+
 @pytest.fixture(scope="session")
 def form(request):
     if request.config.getoption("--long"):

@@ -29,14 +29,14 @@ SESSION_SECONDS = 6
 class Site(ExitStack):
     token = TOKEN
 
-    def __init__(self, folder, regions, stations):
+    def __init__(self, folder, regions, stations, readings_an_hour=1):
         super().__init__()
         self.folder, self.revisions, self.faults = folder, Revisions(), []
         self.http = self.enter_context(httpx.Client(timeout=40, trust_env=False))
         regions = [
             town(name, bbox=(116 + n, 40, 116.2 + n, 40.1)) for n, name in enumerate(regions)
         ]
-        self.towns = [Town(self, region, stations_of(region, stations)) for region in regions]
+        self.towns = [Town(self, r, stations_of(r, stations), readings_an_hour) for r in regions]
         self.cities = [
             write_city(folder / t.region.name, t.region, t.stations, []) for t in self.towns
         ]
@@ -44,6 +44,8 @@ class Site(ExitStack):
 
     def open(self):
         """Once the services are ready."""
+        for each in self.towns:
+            each.start()
         self._audits = [*map(Audit, self.towns)]
         over = threading.Event()
         watcher = threading.Thread(target=self._watch_answers, args=[over])
@@ -68,6 +70,10 @@ class Site(ExitStack):
     def acknowledged(self):
         return sum(each.acknowledged for each in self.towns)
 
+    @property
+    def labels(self):
+        return sum(len(audit.learned) for audit in self._audits)
+
     def findings(self):
         eventually(self.drained, 400)
         return [*self.revisions.findings, *(f for audit in self._audits for f in audit.findings())]
@@ -82,9 +88,10 @@ class Site(ExitStack):
                     if answer.is_success:
                         self.revisions.answered((each.region.name, hour), answer.json()["revision"])
 
-    def server(self, *command, log):
+    def server(self, *command, log, program=HAZEGRID, env=None, group=None):
         (port,) = free_ports(1)
-        server = Server([*HAZEGRID, *command, "--port", port], self.folder / log, self.env)
+        command, env = [*program, *command, "--port", port], self.env | (env or {})
+        server = Server(command, self.folder / log, env, group=group)
         server.url = f"http://127.0.0.1:{port}"
         return self.enter_context(server)
 
@@ -103,8 +110,17 @@ def restart(*servers):
 
 
 class OnKafka(Site):
+    groups = None
+
     def start(self, brokers, monkeypatch):
-        self.addresses, self.brokers = self.enter_context(under_java(self.folder, brokers))
+        self.start_servers(brokers, monkeypatch)
+        self.connect()
+        self.start_services()
+        self.open()
+
+    def start_servers(self, brokers, monkeypatch):
+        cluster = under_java(self.folder, brokers, groups=self.groups)
+        self.addresses, self.brokers = self.enter_context(cluster)
         aws, self.s3 = self.enter_context(seaweed(self.folder / "s3"))
         for name, value in aws.items():
             monkeypatch.setenv(name, value)
@@ -115,16 +131,19 @@ class OnKafka(Site):
             "HAZEGRID_SESSION_SECONDS": str(SESSION_SECONDS),
             "HAZEGRID_STALL_SECONDS": "4",
         }
+
+    def connect(self):
         self.store, self._refused = open_store("s3://hazegrid"), set()
         self.bus = self.enter_context(KafkaBus(Cluster(self.addresses)))
         self.bus.follow(Topic.REJECTED, self._on_refusal)
         self.bus.follow(Topic.INFERENCE, self._on_tile)
-        self.services = {name: self.replica(name) for name in (*READ_BY, "ingest")}
-        ready(*self.services.values())
-        self.open()
 
-    def replica(self, service):
-        return self.server("run", service, log=f"{service}.log")
+    def start_services(self, **launch):
+        self.services = {name: self.replica(name, **launch) for name in (*READ_BY, "ingest")}
+        ready(*self.services.values())
+
+    def replica(self, service, **launch):
+        return self.server("run", service, log=f"{service}.log", **launch)
 
     def url_of(self, service):
         return self.services[service].url

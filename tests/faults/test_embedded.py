@@ -49,7 +49,7 @@ def run_only(site, names, until):
 def test_a_rebuild_is_killed_midway_and_its_snapshot_is_damaged(site, form):
     town = site.towns[0]
     with site.fault("kill a rebuild midway", form.hours), town.turn:
-        town.advance(26)
+        town.advance(24)
         eventually(lambda: site.store.get("regions/north/rebuilds/000001.samples"))
         site.serve.kill()
         assert not (form.long and site.store.get("regions/north/rebuilds/000001.forest"))
@@ -58,7 +58,7 @@ def test_a_rebuild_is_killed_midway_and_its_snapshot_is_damaged(site, form):
 
     with site.fault("damage a snapshot", form.hours), town.turn:
         site.serve.stop()
-        town.advance(26)
+        town.advance(24)
         request = run_only(site, ("grid", "learner"), until=lambda: pending(site, town))
         run_only(site, ["rebuild"], until=lambda: not site.queue.waiting(Topic.REBUILD)[0])
         damage(site, request)

@@ -4,16 +4,15 @@ import asyncio
 import json
 import signal
 import time
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
-from aiokafka import TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 
 from hazegrid.domain.messages import Topic
 from hazegrid.runtime.bus import READ_BY, Envelope
+from tests.faults.admin import all_in_sync, delete_the_ingest_topics_records, leader_of
 from tests.faults.rebuilds import answer_to, damage, pending
 from tests.faults.sites import SESSION_SECONDS, OnKafka, ready, restart
 from tests.support.broker import answers, tool
@@ -46,7 +45,7 @@ def test_a_rebuild_is_killed_midway_and_a_snapshot_is_damaged(site, form):
     with site.fault("kill the rebuild midway", form.hours), town.turn:
         process = psutil.Process(rebuild.process.pid)
         with rebuild.paused():
-            town.advance(26)
+            town.advance(24)
             request = eventually(lambda: pending(site, town))
         before = process.cpu_times().user
         eventually(lambda: process.cpu_times().user > before + 0.1)
@@ -57,7 +56,7 @@ def test_a_rebuild_is_killed_midway_and_a_snapshot_is_damaged(site, form):
 
     with site.fault("damage a snapshot", form.hours), town.turn:
         with rebuild.paused():
-            town.advance(26)
+            town.advance(24)
             request = eventually(lambda: pending(site, town))
             learner.process.send_signal(signal.SIGSTOP)
         eventually(lambda: not any(s.committed != s.end for s in site.bus.spans("rebuild")))
@@ -173,35 +172,3 @@ def test_the_audit_notices_a_dropped_record(site):
 
 def parked(site):
     return [*map(json.loads, printed("parked", "list", env=site.env))]
-
-
-@asynccontextmanager
-async def admin_of(site):
-    admin = AIOKafkaAdminClient(bootstrap_servers=site.addresses)
-    try:
-        await admin.start()
-        yield admin
-    finally:
-        await admin.close()
-
-
-async def leader_of(site, topic):
-    async with admin_of(site) as admin:
-        (described,) = await admin.describe_topics([topic])
-    number = site.bus.partition_of(topic, "north")
-    return next(each["leader"] for each in described["partitions"] if each["partition"] == number)
-
-
-async def all_in_sync(site):
-    await asyncio.sleep(1)
-    async with admin_of(site) as admin:
-        topics = await admin.describe_topics()
-    return all(len(each["isr"]) == 3 for topic in topics for each in topic["partitions"])
-
-
-async def delete_the_ingest_topics_records(site):
-    ends = enumerate(span.end for span in site.bus.spans("features"))
-    async with admin_of(site) as admin:
-        await admin.delete_records(
-            {TopicPartition(Topic.INGEST.value, n): RecordsToDelete(end) for n, end in ends}
-        )

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import count
+from statistics import fmean
 
 import httpx
 
@@ -23,6 +24,7 @@ BATCH = 50
 REPORTS_AN_HOUR = 10
 SECONDS_AN_HOUR = 1.5
 LONGEST_SECONDS = 3600
+HOURS_AHEAD = 4
 
 
 def stations_of(region, how_many):
@@ -36,10 +38,13 @@ def stations_of(region, how_many):
 class Town:
     """One region's senders. Its clock is theirs too, and runs ahead of the wall's."""
 
-    def __init__(self, site, region, stations):
+    def __init__(self, site, region, stations, readings_an_hour):
         self.site, self.region, self.stations = site, region, stations
-        self.hour = region.hour_of(datetime.now(UTC))
-        self.readings = {}  # by station and hour
+        self.hour = region.hour_of(now := datetime.now(UTC))
+        self._minutes = range(0, 60, 60 // readings_an_hour)
+        tick = Tick(region=region.name, id="", time=now, settings=region, live=True)
+        self.tick = json.loads(tick.encode())  # all but its time
+        self.readings = {}  # their mean, by station and hour
         self.faulty = set()  # refs of those that should be refused
         self.reports = set()  # by device; each has one
         self.photos = set()  # by key
@@ -48,7 +53,20 @@ class Town:
 
     @property
     def acknowledged(self):
-        return len(self.readings) + len(self.faulty) + len(self.reports) + len(self.photos)
+        readings = len(self.readings) * len(self._minutes)
+        return readings + len(self.faulty) + len(self.reports) + len(self.photos)
+
+    def start(self):
+        """`ingest` ticks by the wall, and `grid` goes back to that until a reading is far ahead."""
+
+        def until_used(envelope):
+            self.advance(0)
+            receipt = self._post("batches", self.site.token, content=envelope.value).json()
+            return receipt.get("used") or receipt.get("duplicate")
+
+        self.hour += HOURS_AHEAD
+        self.send_readings(self.stations, 50, by=lambda sent: eventually(lambda: until_used(sent)))
+        self.advance(1)
 
     def play_an_hour(self):
         level = self._random.lognormvariate(3.8, 0.5)
@@ -60,20 +78,26 @@ class Town:
 
     def advance(self, hours):
         self.hour += hours
-        now = self.region.start_of(self.hour)
-        tick = Tick(region=self.region.name, id="", time=now, settings=self.region, live=True)
-        _until_taken(lambda: self.site.publish(Envelope.of(tick)))
+        tick = json.dumps(self.tick | {"time": self._time(0)}).encode()
+        _until_taken(lambda: self.site.publish(Envelope(Topic.GRID, self.region.name, tick)))
 
     def send_readings(self, stations, level, by=None):
+        times, uniform = [*map(self._time, self._minutes)], self._random.uniform
+        levels = {each["station_id"]: level * uniform(0.7, 1.3) for each in stations}
+        # To many decimals, so that the loss of any one reading changes its hour's mean.
         values = {
-            s["station_id"]: round(level * self._random.uniform(0.7, 1.3), 1) for s in stations
+            name: [round(own * uniform(0.9, 1.1), 6) for _ in times] for name, own in levels.items()
         }
-        when, ref = self._time(0), f"{self.region.name}/faulty/{next(self._numbers)}"
-        rows = [{"station_id": name, "time": when, "pm25": pm25} for name, pm25 in values.items()]
-        rows.append({"station_id": "nowhere", "time": when, "pm25": 1, "ref": ref})
+        rows = [
+            {"station_id": name, "time": when, "pm25": pm25}
+            for name, series in values.items()
+            for when, pm25 in zip(times, series, strict=True)
+        ]
+        ref = f"{self.region.name}/faulty/{next(self._numbers)}"
+        rows.append({"station_id": "nowhere", "time": times[0], "pm25": 1, "ref": ref})
         for _ in range(1 + (self._random.random() < 0.1)):  # as a sender that missed its answer
             self._send_batch(by, readings=rows)
-        self.readings |= {(name, self.hour): pm25 for name, pm25 in values.items()}
+        self.readings |= {(name, self.hour): fmean(series) for name, series in values.items()}
         self.faulty.add(ref)
 
     def _send_reports(self):

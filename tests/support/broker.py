@@ -89,7 +89,7 @@ def tool(name, *arguments):
 
 
 @contextmanager
-def under_java(folder, count=1, amend=lambda settings: settings, storage=()):
+def under_java(folder, count=1, amend=lambda settings: settings, storage=(), groups=None):
     """Yields the cluster's addresses, and its nodes by id."""
     fetch_jars()
     ports, nodes = free_ports(2 * count), []
@@ -101,7 +101,8 @@ def under_java(folder, count=1, amend=lambda settings: settings, storage=()):
             config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
             make = ["kafka.tools.StorageTool", "format", "-t", "aGF6ZWdyaWQtdGVzdHMtMQ", *storage]
             subprocess.run([*JAVA, *make, "-c", config], check=True, capture_output=True)
-            server = Server([*JAVA, "kafka.Kafka", config], folder / f"kafka-{node}.log")
+            host = {"group": groups and next(groups), "ports": ports[node::count]}
+            server = Server([*JAVA, "kafka.Kafka", config], folder / f"kafka-{node}.log", **host)
             nodes.append(stack.enter_context(server))
         addresses = ",".join(f"127.0.0.1:{port}" for port in ports[:count])
         eventually(lambda: answers(addresses), 180)

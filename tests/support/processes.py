@@ -53,8 +53,12 @@ def get(url, **params):
 class Server:
     """A process that can be killed, paused and started again. It ends with its `with` block."""
 
-    def __init__(self, command, log, env=None, cwd=None):
+    def __init__(self, command, log, env=None, cwd=None, group=None, ports=()):
+        """A partition knows it by the group id that it runs under, and the ports that it has."""
+        if group:
+            command = ["setpriv", f"--regid={group}", "--clear-groups", *command]
         self.log, self._arguments = log, (command, log, env, cwd)
+        self.group, self.ports = group, ports
         self._life = ExitStack()
 
     def __enter__(self):

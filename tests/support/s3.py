@@ -49,6 +49,6 @@ def seaweed(folder):
         except httpx.TransportError:
             return False
 
-    with Server(command, folder / "weed.log", env, cwd=folder) as server:
+    with Server(command, folder / "weed.log", env, folder, ports=[ports["s3.port"]]) as server:
         eventually(bucket_made)
         yield env, server

@@ -18,7 +18,7 @@ from hazegrid.features.photo import Examination, examine
 from hazegrid.runtime import blocks
 from hazegrid.runtime.erasures import is_erased
 from hazegrid.runtime.photos import EXAMINED, save_verdict
-from hazegrid.runtime.regions import all_regions, find_region
+from hazegrid.runtime.regions import all_regions, find_region, require_none_damaged
 from hazegrid.runtime.store import Store
 
 decode_examined: Callable[[bytes], Sighting | Verdict] = decoder(Sighting | Verdict)
@@ -59,7 +59,12 @@ def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
     if not (position := photo.position or seen.position):
         raise Refused("no-position", "The photo has no position. Allow location, and try again.")
     regions = [find_region(store, photo.region)] if photo.region else all_regions(store)
-    region, cell = locate([each for each in regions if each], *position)
+    try:
+        region, cell = locate([each for each in regions if each], *position)
+    except Refused:
+        if not photo.region:
+            require_none_damaged(store)
+        raise
     time = _time(photo, seen, region)
     lat, lon = region.blurred(*position)
     if (sun := sun_degrees(time, lat, lon)) < LOWEST_SUN_DEGREES:

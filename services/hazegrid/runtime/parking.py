@@ -15,9 +15,10 @@ from hazegrid.domain.internal.base import Parked
 from hazegrid.domain.photos import INBOX_KEY
 from hazegrid.domain.region import is_region_name
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
+from hazegrid.runtime.damage import Damaged, find
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
-from hazegrid.sealed import FromNewerRelease
+from hazegrid.sealed import FromNewerRelease, decoding
 
 NOTES = "parked/notes"
 ATTEMPTS = "parked/attempts"
@@ -44,13 +45,26 @@ def park(store: Store, service: str, delivery: Delivery, error: str, personal: b
 
 
 def count_parked(store: Store) -> int:
-    return len(store.names(NOTES))
+    return len(_ids(store))
 
 
 def all_parked(store: Store) -> list[Parked]:
     """Oldest first."""
-    notes = filter(None, (store.get(f"{NOTES}/{name}") for name in store.names(NOTES)))
-    return sorted(map(Parked.model_validate_json, notes), key=lambda parked: parked.time)
+    found = []
+    for key in (f"{NOTES}/{name}" for name in _ids(store)):
+        with suppress(Damaged):  # it is logged, and must not hide the others
+            found.append(find(store, key, _decode_note))
+    return sorted(filter(None, found), key=lambda parked: parked.time)
+
+
+def _ids(store: Store) -> list[str]:
+    """Anything else in the folder is not ours."""
+    return [name for name in store.names(NOTES) if re.fullmatch("[0-9a-f]{16}", name)]
+
+
+def _decode_note(stored: bytes) -> Parked:
+    with decoding("note"):
+        return Parked.model_validate_json(stored)
 
 
 def send_again(publish: Callable[[list[Envelope]], None], store: Store, some: list[Parked]) -> None:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from hazegrid.domain.photos import INBOX, PhotoModelReport, Verdict
+from hazegrid.runtime.damage import find
 from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 from hazegrid.storage import Format
@@ -41,8 +42,8 @@ def erase_photos(store: Store, prefix: str) -> None:
 
 
 def find_photo_report(store: Store, region: str) -> PhotoModelReport:
-    stored = store.get(region_key(region, "photo-model.json"))
-    return PHOTO_REPORT.load(stored) if stored else PhotoModelReport()
+    key = region_key(region, "photo-model.json")
+    return find(store, key, PHOTO_REPORT.load) or PhotoModelReport()
 
 
 def save_photo_report(store: Store, region: str, report: PhotoModelReport) -> None:

@@ -61,6 +61,8 @@ def device_routes(gate: Gate, operators: Operators) -> APIRouter:
         action: Literal["show", "block"], device: str | None, region: str | None = None
     ) -> list[Standing]:
         regions = [name for name in courier.regions if region in (None, name)]
+        if action == "show":  # a stopped region would keep the others' answers back
+            regions = [name for name in regions if name not in gate.stopped] or regions
         # A block joins the queue, however long that is.
         gate.require_room(*(regions if action == "show" else ()), operator=True)
         try:

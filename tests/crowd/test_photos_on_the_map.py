@@ -159,7 +159,8 @@ def test_a_reference_that_came_before_its_file_can_be_sent_again(live):
 def test_after_half_a_year_nothing_of_a_photo_is_left(live):
     live.send(readings=all_read(-9))
     post(live, PICTURE, time=at(-9), lat=MIDDLE["lat"], lon=MIDDLE["lon"])
-    live.tick(at(181 * 24))
+    for hour in range(4):  # with no reading to confirm it, the jump takes three hours
+        live.tick(at(181 * 24 + hour))
     state = live.crowd()
     assert (len(state.album.snaps), state.album.views, state.copies.fingerprints) == (0, {}, {})
     assert state.devices.known == {}

@@ -123,8 +123,9 @@ def test_the_token_is_private(server):
         (b'{"readings": []}', 422, "region is missing"),
         (b'{"region": "mars"}', 404, "no region named mars"),
         (b" " * 900_001, 413, "split it"),
+        (b'{%s"a":0}' % b"".join(b'"%d":0,' % n for n in range(999)), 422, "nor are many others"),
     ],
-    ids=["syntax", "shape", "region", "size"],
+    ids=["syntax", "shape", "region", "size", "fields"],
 )
 def test_a_bad_batch(server, body, status, cause):
     answer = server.client.post("/v1/batches", content=body, headers=server.token)

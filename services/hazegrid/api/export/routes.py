@@ -4,7 +4,7 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import IO, Annotated, Any
@@ -55,6 +55,8 @@ DISTRICTS: dict[str, Any] = {
     "content": {"application/json": {"schema": {"type": "object"}}},
 }
 
+Planner = Callable[[], Plan]
+
 
 def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=ANSWERS, default_response_class=Response)
@@ -74,7 +76,7 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
         await usage.take_turn(queue)
         return usage
 
-    def planned(
+    async def planner(
         box: BoxQuery,
         region: RegionQuery = None,
         start: StartQuery = None,
@@ -84,13 +86,18 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
         above: Annotated[
             float | None, Query(description="Count the hours and days above this, in µg/m³.")
         ] = None,
-    ) -> Plan:
-        found = maps.region(region, box)
-        start, end = (each and as_meant(each) for each in (start, end))
-        credits = credits_of(maps.store, found.name)
-        with _as_bad_query():
-            stored = stored_hours(maps.history(found), found)
-            return Plan(found, stored, format, per, start, end, box, above=above, credits=credits)
+    ) -> Planner:
+        """Not the plan itself, which as a dependency would be kept until the download ends."""
+
+        def plan() -> Plan:
+            found = maps.region(region, box)
+            first, last = (each and as_meant(each) for each in (start, end))
+            credits = credits_of(maps.store, found.name)
+            with _as_bad_query():
+                stored = stored_hours(maps.history(found), found)
+                return Plan(found, stored, format, per, first, last, box, None, above, credits)
+
+        return plan
 
     async def answer(plan: Plan, usage: Usage) -> Response:
         suffix = next(suffix for suffix, each in SUFFIXES.items() if each == plan.format)
@@ -113,10 +120,10 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
 
     @router.get("/export")
     async def export_cells(
-        usage: Annotated[Usage, Depends(admitted)], plan: Annotated[Plan, Depends(planned)]
+        usage: Annotated[Usage, Depends(admitted)], planned: Annotated[Planner, Depends(planner)]
     ) -> Response:
         """A file of cells; by default, of all that is stored."""
-        return await answer(plan, usage)
+        return await answer(await run_in_threadpool(planned), usage)
 
     @router.post(
         "/export",
@@ -126,12 +133,13 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
     async def export_districts(
         geojson: Annotated[bytes, Depends(posted)],  # first, so that a slow body has no turn
         usage: Annotated[Usage, Depends(admitted)],
-        plan: Annotated[Plan, Depends(planned)],
+        planned: Annotated[Planner, Depends(planner)],
         name_property: Annotated[str, Query(description="What names a district.")] = "name",
     ) -> Response:
         """A file of the posted districts. It stores nothing."""
 
         def with_districts() -> Plan:
+            plan = planned()
             with parsing, _as_bad_query():  # which takes twenty times the body's memory
                 districts = read_districts(geojson, plan.region.cells, name_property)
                 return replace(plan, districts=districts)

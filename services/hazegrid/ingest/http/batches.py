@@ -1,10 +1,12 @@
 """Operators post batches here."""
 
 import threading
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
 
 from hazegrid.domain.faults import explain
 from hazegrid.domain.internal.progress import Outcome
@@ -19,6 +21,7 @@ from hazegrid.runtime.operators import Operators
 from hazegrid.runtime.regions import find_region
 
 MOST_BYTES_ARRIVING = 100_000_000  # over all batches at once
+MOST_FIELDS = 100
 
 
 class Queued(BaseModel):
@@ -67,6 +70,11 @@ def batch_routes(gate: Gate, operators: Operators) -> APIRouter:
 
 
 def _region_and_id(body: bytes) -> tuple[str, str]:
+    with suppress(ValueError):  # which validation names
+        # Validation would make an error for each unknown field, and hold up all else meanwhile.
+        if isinstance(fields := from_json(body), dict) and len(fields) > MOST_FIELDS:
+            unknown = next(name for name in fields if name not in Batch.model_fields)
+            raise HTTPException(422, f"{unknown[:64]} is not a known field, nor are many others")
     try:
         batch = Batch.model_validate_json(body)
     except ValidationError as error:

@@ -1,0 +1,122 @@
+"""A made-up city at every limit of size: 250,000 cells, 500 stations, and a year of history."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from hazegrid.api.alert_log import AlertLog, Standing
+from hazegrid.api.costs import MOST_ALERTS_A_MONTH
+from hazegrid.api.history import HourMap, Hours
+from hazegrid.api.history.files import Part, file_of
+from hazegrid.api.history.history import LOOSE_BLOCK_CELLS, PACKED_BLOCK_CELLS, SETTLED
+from hazegrid.crowd.events import LEAST_DEVICES, MOST_IN_A_BIN
+from hazegrid.domain.messages import Alert, Event
+from hazegrid.domain.photos import HeldOutRecord, PhotoModelReport
+from hazegrid.domain.places import MOST_PLACES
+from hazegrid.domain.records import MOST_STATIONS
+from hazegrid.domain.region import BIN_HOURS, HOUR, MOST_CELLS
+from hazegrid.runtime.events import EVENTS
+from hazegrid.runtime.photos import save_photo_report
+from hazegrid.runtime.regions import region_key
+from tests.api.maps import hour_map
+from tests.support.cities import town, write_city
+
+REGION = town("largest", timezone="UTC", bbox=(10, 0, 14.49, 4.52))
+assert REGION.cells.count == MOST_CELLS
+NOW = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+DAY = timedelta(days=1)
+NOISY_DAYS = 27  # as many as one export may read. Earlier maps are flat, to spare the disk
+STATIONS = [
+    {"station_id": f"{number:0128}", "name": "n" * 200, "lat": lat, "lon": lon}
+    for number, (lat, lon) in enumerate(
+        np.random.default_rng(0)
+        .uniform((0.1, 10.1), (4.4, 14.4), (MOST_STATIONS, 2))
+        .round(4)
+        .tolist()
+    )
+]
+
+
+def readings(time):
+    values = (40 + 5 * each["lat"] + number % 7 for number, each in enumerate(STATIONS))
+    return [
+        {"station_id": each["station_id"], "time": time.isoformat(), "pm25": round(value, 1)}
+        for each, value in zip(STATIONS, values, strict=True)
+    ]
+
+
+def write_folder(folder):
+    write_city(folder, REGION, STATIONS, readings(NOW - HOUR))
+    with (folder / "city.toml").open("a") as file:
+        for number, each in enumerate(STATIONS[:MOST_PLACES]):
+            place = f'name = "{number}"\nlat = {each["lat"]}\nlon = {each["lon"]}\nabove = 500'
+            file.write(f"[[alerts]]\n{place}\n")
+    return folder
+
+
+def store_history(store):
+    """Straight into its files, as to archive a year of such maps would take an hour."""
+    noisy = hour_map(REGION, 0)
+    flat = HourMap(
+        noisy.edition, {n: v[:1].repeat(MOST_CELLS, 0) for n, v in noisy.columns.items()}
+    )
+    flat.columns["cells"] = noisy.columns["cells"]
+    flat, noisy = Hours.of(flat), Hours.of(noisy)
+
+    def a_day_of(hour):
+        firsts = range(0, MOST_CELLS, LOOSE_BLOCK_CELLS)
+        stripes = (slice(first, first + LOOSE_BLOCK_CELLS) for first in firsts)
+        days = (
+            Hours(hour.labels * 24, hour.cells[each], hour.numbers[..., each].repeat(24, 1))
+            for each in stripes
+        )
+        return Part.of(days, PACKED_BLOCK_CELLS)
+
+    def starting(time, part):
+        labels = [
+            label._replace(second=int((time + number * HOUR).timestamp()))
+            for number, label in enumerate(part.entry.labels)
+        ]
+        return replace(part, entry=part.entry.model_copy(update={"labels": labels}))
+
+    unsettled, weeks = (NOW - SETTLED).replace(hour=0), {}
+    flat_day, noisy_day = a_day_of(flat), a_day_of(noisy)
+    for age in range(366, 0, -1):
+        day = unsettled - age * DAY
+        part = starting(day, noisy_day if age <= NOISY_DAYS else flat_day)
+        weeks.setdefault((day - day.weekday() * DAY).date(), []).append(part)
+    for monday, parts in weeks.items():
+        store.put(region_key(REGION.name, "history", "weeks", str(monday)), file_of(parts))
+    loose = Part.of([noisy], LOOSE_BLOCK_CELLS)
+    for age in range(2, (NOW - unsettled) // HOUR + 1):
+        key = region_key(REGION.name, "history", "hours", f"{NOW - age * HOUR:%FT%H%MZ}.1")
+        store.put(key, file_of([starting(NOW - age * HOUR, loose)]))
+
+
+def store_events_and_alerts(store):
+    """The first days of a month with the most events, and two months of ceaseless alerts."""
+    where = {"region": REGION.name, "cell": 0, "lat": 1.0, "lon": 11.0, "simulated": False}
+    first = REGION.time_bin(REGION.hour_of(NOW - 30 * DAY)).start
+    for start in map(REGION.start_of, range(first, first + 48, BIN_HOURS)):
+        crowd = {"reported": "smoke", "devices": LEAST_DEVICES, "confidence": 1}
+        event = Event(id="", start=start, end=start + BIN_HOURS * HOUR, **where, **crowd)
+        numbers = range(MOST_IN_A_BIN // LEAST_DEVICES)
+        events = [event.model_copy(update={"id": f"{number:016}"}) for number in numbers]
+        store.put(region_key(REGION.name, "events", f"{start:%F/%H%M}.json"), EVENTS.dump(events))
+    air = {"place": "p" * 100, "above": 500, "pm25": 600, "low": 500, "high": 700, "live": True}
+    alert = Alert(id="", state="raised", time=NOW, **where, **air)
+    ages = range(2 * MOST_ALERTS_A_MONTH, 0, -1)
+    alerts = [
+        alert.model_copy(update={"id": f"{time:%Y%m%dT%H%MZ}-000001-{place:016}", "time": time})
+        for time in (NOW - age * 3 * HOUR for age in ages)
+        for place in range(MOST_PLACES)
+    ]
+    (log := AlertLog(store, REGION.name)).add(alerts)
+    log.stand(Standing(through=alerts[-1].id, alerts=alerts[-MOST_PLACES:]))
+
+
+def store_photo_model(store):
+    """With one, `/v1/wanted` weighs every cell."""
+    record = HeldOutRecord(photos=500, days=30, correlation=0.8, error_factor=1.5)
+    save_photo_report(store, REGION.name, PhotoModelReport(ready=True, first_view=record))

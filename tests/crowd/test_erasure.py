@@ -7,11 +7,13 @@ import sqlite3
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import count
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from hazegrid.cli import wiring
+from hazegrid.cli.live.retiring import expire_retired
 from hazegrid.cli.logs import WithoutDevices
 from hazegrid.cli.settings import Settings
 from hazegrid.crowd.service import Crowd
@@ -145,6 +147,16 @@ def test_a_retired_region_takes_no_reports_and_still_erases(tmp_path):
     with ingest(tmp_path) as (http, _):
         assert http.delete(f"/v1/devices/{code}").status_code == 204
         assert traces(files_in(tmp_path), {"code": code.encode()}) == {}
+
+
+def test_a_retired_region_forgets_its_devices_in_time(tmp_path):
+    pipeline = Pipeline(tmp_path, town(), NOON)  # which is over 180 days ago
+    pipeline.send(reports=[report("phone")])
+    bus = SimpleNamespace(publish=lambda envelopes: [*map(pipeline.publish, envelopes)])
+    for retired in (None, NOON):
+        save_region(pipeline.store, town(retired=retired))
+        expire_retired(bus, pipeline.store)
+        assert (device_code("phone") in pipeline.crowd().model_dump_json()) == (not retired)
 
 
 def test_a_clock_a_year_ahead_locks_no_device_out(tmp_path):

@@ -123,9 +123,15 @@ def test_a_correction_stands_against_a_redelivery(here):
     assert here.middle(-1, revision=2) == 74
 
 
-def test_time_does_not_run_backwards(here):
+def test_time_goes_back_only_if_no_reading_bore_out_the_later_time(here):
     here.tick(60)
     here.tick(0)
+    assert here.send(readings=all_read(0)).used == 3
+    here.tick(40)
+    here.send(readings=all_read(39))
+    here.tick(0)
+    assert here.send(readings=all_read(40)).used == 3
+    here.tick(50)
     assert here.send(readings=all_read(0)).refusals[0].code == "too-late"
 
 

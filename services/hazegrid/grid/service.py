@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from hazegrid.domain.faults import Refused
 from hazegrid.domain.internal.crowd import HourOpened
 from hazegrid.domain.internal.grid import (
+    Expiry,
     GridInput,
     ListReadings,
     ListStations,
@@ -115,8 +116,10 @@ class Grid(StatefulService[GridInput]):
                 return self._on_photo(message)
             case Tallied():
                 return self._on_tally(message)
-            case Withdrawal() if not hasattr(self, "_state"):
+            case Withdrawal() | Expiry() if not hasattr(self, "_state"):
                 return iter(())  # its checkpoint was removed, so it holds no photo
+            case Expiry():
+                return self._on_expiry(message)
             case Withdrawal():
                 return self._on_withdrawal(message)
             case ListReadings() | ListStations() | WithdrawReadings():
@@ -158,6 +161,11 @@ class Grid(StatefulService[GridInput]):
         opened = state.region.start_of(state.open_hour)
         yield HourOpened(region=tick.region, settings=tick.settings, hour=state.open_hour)
         yield Clock(region=tick.region, tick=tick.id, hour=state.open_hour, time=opened)
+
+    def _on_expiry(self, expiry: Expiry) -> Iterator[Message]:
+        region = self._state.region
+        self._state.photos.forget_before((hour := region.hour_of(expiry.time)) - LATE_HOURS)
+        yield HourOpened(region=region.name, settings=region, hour=hour)
 
     def _on_observations(self, part: Observations) -> Iterator[Message]:
         if (time := clock.time_after_batch(self._state, part)) != self._state.tick.time:

@@ -9,6 +9,7 @@ from typing import NoReturn
 from hazegrid.cli.live.cities import Cities
 from hazegrid.cli.live.housekeeping import SWEEP_SECONDS, sweep
 from hazegrid.cli.live.loading import Loader
+from hazegrid.cli.live.retiring import expire_retired
 from hazegrid.cli.settings import Settings
 from hazegrid.ingest.http.backlog import LOOK_SECONDS
 from hazegrid.ingest.http.gate import Gate
@@ -45,6 +46,7 @@ def keep_time(
     def tidy() -> None:
         if clock_is_right():
             sweep(courier.store, [*courier.regions.values()], settings.history_days)
+            expire_retired(courier.bus, courier.store)
 
     with (
         closing(Cities(places, gate, Loader(settings, courier, leases))) as cities,

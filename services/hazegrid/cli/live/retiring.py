@@ -1,10 +1,12 @@
-"""Marks the regions that were live, and that no city folder keeps live any more."""
+"""Looks after the regions that were live, and that no city folder keeps live any more."""
 
 from collections.abc import Collection
 from datetime import UTC, datetime
 
 from hazegrid.cli.console import say
 from hazegrid.cli.live.loading import has_run
+from hazegrid.domain.internal.grid import Expiry
+from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.runtime.regions import all_regions, save_region
 from hazegrid.runtime.store import Store
 
@@ -17,3 +19,8 @@ def retire_all_but(store: Store, live: Collection[str]) -> None:
         elif region.name not in live and not region.retired and has_run(store, region.name):
             save_region(store, region.model_copy(update={"retired": datetime.now(UTC)}))
             say(f"{region.name} is retired, as no city folder has that name. Its history stays.")
+
+
+def expire_retired(bus: Bus, store: Store) -> None:
+    now, names = datetime.now(UTC), [each.name for each in all_regions(store) if each.retired]
+    bus.publish([Envelope.of(Expiry(region=name, time=now)) for name in names])

@@ -47,6 +47,15 @@ class Tick(Message):
     cells: list[int] | None = None  # estimate only these
 
 
+class Expiry(Message):
+    """A retired region gets no ticks, but must still forget contributors' data in time."""
+
+    topic = Topic.GRID
+
+    type: Literal["expiry"] = "expiry"
+    time: datetime
+
+
 class Glimpse(BaseModel):
     """What one photo says."""
 
@@ -155,5 +164,5 @@ class Mend(Inquiry):
 
 
 Inquiries = ListReadings | ListStations | WithdrawReadings | SetStatus | Mend
-GridInput = Observations | Tick | PhotoEvidence | Tallied | Withdrawal | Inquiries
+GridInput = Observations | Tick | Expiry | PhotoEvidence | Tallied | Withdrawal | Inquiries
 decode_grid_input: Callable[[bytes], GridInput] = decoder(GridInput)

@@ -24,8 +24,8 @@ from hazegrid.ingest.tables.headings import ALIASES, Heading, match_headings
 from hazegrid.ingest.tables.numbers import decimal_marks, plain_number
 from hazegrid.ingest.tables.times import are_spans, date_order, offset_in, read_stamp
 from tests.fuzz.mutating import TEXTS, mutated_bytes, some
-from tests.support.cities import town, write_city
-from tests.support.imports import sent
+from tests.support.cities import STATIONS, town, write_city
+from tests.support.imports import city_in, sent
 
 PLACE, NOON = "39.9,116.4", "2025-03-01 12:00"
 OWN = {
@@ -157,6 +157,12 @@ def test_the_samples_are_sound(tmp_path):
     assert OWN.keys() == KINDS.keys()
     assert all(sent(folder, kind) for kind in ("stations", "readings", "pois"))
     assert not import_files(Request(folder)).refusals.counts
+
+
+def test_a_photos_name_that_no_file_can_have_is_refused(tmp_path):
+    folder = write_city(tmp_path / "town", town(), STATIONS, [])
+    (folder / "photos.csv").write_text(f"file,time\na\0b,{NOON}\n")
+    assert [each.record for each in city_in(folder).refusals] == ["photos.csv line 2"]
 
 
 @settings(max_examples=150)

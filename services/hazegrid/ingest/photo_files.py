@@ -40,7 +40,7 @@ def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
         raise Refused("invalid", explain(error)) from None
     if not photo.time:
         raise Refused("no-time", "time is missing")
-    if not (os.access(path, os.R_OK) and path.is_file()):
+    if "\0" in name or not (os.access(path, os.R_OK) and path.is_file()):
         raise Refused("unreadable", f"cannot read the file {name[:200]}")
     if position := photo.position:
         if region.cells.at(*position) is None:

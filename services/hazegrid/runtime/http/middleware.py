@@ -67,7 +67,7 @@ class Answer:
                 await asyncio.sleep(0)  # for uvicorn to learn of it
                 return
             follows = more or first + PIECE_BYTES < len(body)
-            piece = body[first : first + PIECE_BYTES]
+            piece = memoryview(body)[first : first + PIECE_BYTES]  # no copy waits on a slow reader
             await self._send({"type": "http.response.body", "body": piece, "more_body": follows})
             self._usage.active_at = time.monotonic()
             if follows and len(piece) > PIECE_BYTES // 16:

@@ -168,6 +168,7 @@ BATCHES = [
     Case("POST /v1/batches", "the largest", body=full_batch),
 ]
 PHONES = [
+    Case("GET /v1/devices/privacy"),
     Case("POST /v1/devices", status=201),
     Case("GET /v1/devices/me"),
     Case("POST /v1/photos", "the largest", {}, photo(b"photo"), FORM, status=202),

@@ -202,8 +202,8 @@ def measure(started, word):
     """Prints a line for each round, and returns the peaks, the slowest check and what failed."""
     urls, peaks, slowest, failed = started.urls, Counter(), 0, []
     ingest = httpx.Client(base_url=urls["ingest"], trust_env=False, timeout=PATIENCE_SECONDS)
-    devices = [ingest.post("/v1/devices").json()["token"] for _ in range(AT_ONCE)]
     with ingest, health_checks([urls[service] for service in BY_SERVICE]) as slowest_check:
+        devices = [ingest.post("/v1/devices").json()["token"] for _ in range(AT_ONCE)]
         for service, name, cases in rounds(word):
             largest_city.store_photo_model(started.store)
             if cases is TOGETHER:

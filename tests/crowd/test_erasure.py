@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import shutil
 import sqlite3
 from contextlib import closing, contextmanager
@@ -22,10 +23,13 @@ from hazegrid.domain.messages import Topic
 from hazegrid.domain.photos import INBOX, photo_key
 from hazegrid.ingest import eraser
 from hazegrid.ingest.http import devices
+from hazegrid.ingest.http.gate import ComeBack, Lane
+from hazegrid.ingest.http.rates import Limit
 from hazegrid.runtime import blocks, erasures, host, parking
 from hazegrid.runtime import store as stores
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from hazegrid.runtime.offsets import Span
 from hazegrid.runtime.photos import find_verdict
 from hazegrid.runtime.regions import save_region
 from hazegrid.runtime.store import FolderStore
@@ -301,3 +305,48 @@ def test_a_failure_of_the_store_names_no_device_in_the_log():
     assert WithoutDevices().format(record) == (
         "failed on photos/inbox/...: GET /?start-after=photos%2Fverdicts%2F..."
     )
+
+
+def test_erasures_share_a_rewrite_of_the_queue_and_the_next_one_waits(tmp_path, monkeypatch):
+    """Anyone can ask for one, and every service waits while the queue is rewritten."""
+    monkeypatch.setattr(eraser, "REST_RATIO", math.inf)
+    behind, purges, store = [Span(0, 0, 1)], [], FolderStore(tmp_path)
+    bus = SimpleNamespace(
+        spans=lambda service: behind,
+        publish=lambda envelopes: None,
+        purge=lambda topics, unwanted: purges.append(topics),
+    )
+    worker = eraser.Eraser(bus, store)
+
+    def pending_after_steps():
+        for _ in range(10):
+            worker._step()
+        return len(erasures.all_pending(store))
+
+    for number in range(5):
+        worker.request(device_code(f"phone {number}"))
+        assert pending_after_steps() == number + 1
+    behind.clear()
+    assert (pending_after_steps(), len(purges)) == (0, 1)
+    worker.request(device_code("one more"))
+    assert (pending_after_steps(), len(purges)) == (1, 1)
+
+
+def test_a_stored_request_counts_against_its_address_though_the_server_is_busy(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(devices, "ERASURES_AN_ADDRESS", Limit(2, "erasures"))
+    is_stored, request, run = [], eraser.Eraser.request, Lane.run
+
+    async def busy_once_it_is_stored(lane, work, *arguments):
+        if is_stored and is_stored.pop():
+            raise ComeBack("busy", "too many requests are under way", 2)
+        return await run(lane, work, *arguments)
+
+    monkeypatch.setattr(eraser.Eraser, "request", lambda *a: is_stored.append(not request(*a)))
+    monkeypatch.setattr(Lane, "run", busy_once_it_is_stored)
+    with ingest(tmp_path) as (http, _):
+        tokens = [{"Authorization": f"Bearer {n:032}.{n:032}"} for n in range(3)]
+        answers = [http.delete("/v1/devices/me", headers=each) for each in tokens]
+    assert [each.status_code for each in answers] == [503, 503, 429]
+    assert "stored" in answers[0].text

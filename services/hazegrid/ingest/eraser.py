@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
+from itertools import chain
 
 from hazegrid.domain.devices import erased_refusal
 from hazegrid.domain.internal.base import Parked
@@ -24,6 +25,8 @@ from hazegrid.runtime.regions import region_key
 from hazegrid.runtime.store import Store
 
 STEP_SECONDS = 0.1
+# Every service waits during a purge, so the next waits this many times as long as it took.
+REST_RATIO = 4
 LOOK_SECONDS = 30  # for erasures that failed, or that another process left unfinished
 HELD_SECONDS = 2  # between looks at a damaged region, which may stay so for days
 SWEEP_SECONDS = 3600
@@ -55,7 +58,8 @@ class Eraser:
     def __init__(self, bus: Bus, store: Store) -> None:
         self._bus, self._store = bus, store
         self._under_way: dict[Steps, list[Erasure]] = {}
-        self._next_look = -math.inf
+        self._forgotten: list[Erasure] = []  # by the services, but still in files
+        self._next_look = self._next_purge = -math.inf
         self._spans: Callable[[str], list[Span]] = bus.spans
 
     @contextmanager
@@ -78,17 +82,22 @@ class Eraser:
     def _step(self) -> None:
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + LOOK_SECONDS
-            started = {each for some in self._under_way.values() for each in some}
+            started = {*chain(self._forgotten, *self._under_way.values())}
             if new := [each for each in erasures.all_pending(self._store) if each not in started]:
-                self._under_way[self._erase(new)] = new
+                self._under_way[self._forget(new)] = new
         self._spans = cache(self._bus.spans)  # one look serves all that wait
         for steps in list(self._under_way):
             wanted = self._under_way.pop(steps)  # if it fails, the next look starts it again
             for _ in steps:
                 self._under_way[steps] = wanted
                 break
+            else:
+                self._forgotten += wanted
+        if self._forgotten and time.monotonic() >= self._next_purge:
+            forgotten, self._forgotten = self._forgotten, []
+            self._finish(forgotten)
 
-    def _erase(self, wanted: list[Erasure]) -> Steps:
+    def _forget(self, wanted: list[Erasure]) -> Steps:
         # 1. Let all that they sent reach `crowd`, so that the request comes after it.
         while any(each.device in _arriving for each in wanted):
             yield
@@ -102,6 +111,8 @@ class Eraser:
         for service in ("crowd", "grid"):
             yield from self._until_committed(service)
             yield from self._until_gone(self._held(service))
+
+    def _finish(self, wanted: list[Erasure]) -> None:
         # 3. Both checkpoints are without them, and nothing more is coming. The files can go.
         erased = [each for each in self._unfinished(wanted) if self._erase_files(each.device)]
         own = [region_key(name, part) for name in self._regions() for part in REGIONS_FOLDERS]
@@ -170,7 +181,11 @@ class Eraser:
     def _purge(self, before: float) -> None:
         """These messages do not say whose they are, so every contributor's go."""
         topics = (Topic.REJECTED, Topic.PARKED)
-        self._bus.purge(topics, lambda each: (each.since or 0) < before and _may_be_personal(each))
+        began = time.monotonic()
+        try:
+            self._bus.purge(topics, lambda e: (e.since or 0) < before and _may_be_personal(e))
+        finally:
+            self._next_purge = (now := time.monotonic()) + REST_RATIO * (now - began)
 
 
 def _request(erasure: Erasure, region: str) -> Envelope:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Query, Request
@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.devices import CODE_OR_HASH_PATTERN, CODE_PATTERN, Standing, device_code
 from hazegrid.domain.region import RegionName
 from hazegrid.ingest.eraser import Eraser
-from hazegrid.ingest.http.gate import Gate, Lane, address_of
+from hazegrid.ingest.http.gate import ComeBack, Gate, Lane, address_of
 from hazegrid.ingest.http.rates import Limit
 from hazegrid.ingest.http.token_cookie import cookie_routes
 from hazegrid.ingest.news import ServiceFailed
@@ -78,11 +78,13 @@ def device_routes(gate: Gate, operators: Operators) -> APIRouter:
 
     async def until_erased(device: str) -> None:
         await lane.run(eraser.request, device)
-        deadline = time.monotonic() + ERASURE_PATIENCE_SECONDS
-        while await lane.run(eraser.is_pending, device):
-            if time.monotonic() > deadline:
-                raise HTTPException(503, NOT_YET, {"Retry-After": "2"})
-            await asyncio.sleep(POLL_SECONDS)
+        began = time.monotonic()
+        with suppress(ComeBack):  # which would say that it was not taken, and refund it
+            while (waited := time.monotonic() - began) < ERASURE_PATIENCE_SECONDS:
+                await asyncio.sleep(POLL_SECONDS + waited / 8)  # each look reads the store
+                if not await lane.run(eraser.is_pending, device):
+                    return
+        raise HTTPException(503, NOT_YET, {"Retry-After": "2"})
 
     @router.get("/me")
     async def get_score(

@@ -113,6 +113,24 @@ def test_accepted_is_not_called_erased_until_it_is_done(new_page):
     expect(page.locator("#erasure")).to_have_text(ERASED)
 
 
+def test_an_unfinished_erasure_does_not_keep_a_later_one_from_the_server(new_page, server):
+    page = open_phone(new_page("phone", BETWEEN))
+    first, not_yet = contribute(page), {"status": 503, "json": {"detail": "it is stored"}}
+    page.excused.append("503")
+
+    def hold_the_first(route):
+        held = route.request.method == "DELETE" and first in route.request.headers["authorization"]
+        route.fulfill(**not_yet) if held else route.fallback()
+
+    page.route("**/v1/devices/me", hold_the_first)
+    expect(erase(page)).to_contain_text("it is stored")
+    second = contribute(page)
+    with page.expect_response(lambda r: r.request.method == "DELETE" and r.status == 204):
+        erase(page)
+    assert reports_of(server, second) == 0
+    expect(page.locator("#erasure")).to_contain_text("Not yet erased")
+
+
 def test_what_was_sent_with_a_revoked_token_is_erased_too(new_page, server):
     page = open_phone(new_page("phone", BETWEEN))
     page.excused.append("401")

@@ -15,6 +15,18 @@ import {
 
 const FIRST_WAIT = 2000;
 
+// One erasure may stay unfinished for days, and must not keep the others from the server.
+async function eraseEach(tokens) {
+  const failures = [];
+  for (const token of tokens) {
+    await request("v1/devices/me", { method: "DELETE", headers: bearer(token) }).then(
+      () => forgetToken(token),
+      (failure) => failures.push(failure),
+    );
+  }
+  if (failures.length) throw failures[0];
+}
+
 export class Erasure {
   #era = era();
   #asking = false;
@@ -84,10 +96,7 @@ export class Erasure {
     try {
       await recoverTokens();
       this.#follow();
-      for (const token of formerTokens()) {
-        await request("v1/devices/me", { method: "DELETE", headers: bearer(token) });
-        forgetToken(token);
-      }
+      await eraseEach(formerTokens());
       await saveTokens();
       if (began === era() && !formerTokens().length) keep("erasing", null);
       this.#failures = 0;

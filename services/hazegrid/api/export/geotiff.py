@@ -53,6 +53,7 @@ def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
         planarconfig="separate",
         tile=(side, side),
         compression="zlib",
+        compressionargs={"level": 1},  # several times as quick as the default
         maxworkers=1,
         metadata=None,
         extratags=[

@@ -10,13 +10,13 @@ from hazegrid.api.export.choices import Per
 from hazegrid.api.export.plan import ESTIMATES, MEAN, Plan
 from hazegrid.api.history import History, Hours
 from hazegrid.api.history.history import PACKED_BLOCK_CELLS
-from hazegrid.api.history.hours import BITS, SUMMARY_FIELDS
+from hazegrid.api.history.hours import BITS, SUMMARY_FIELDS, Label
 from hazegrid.api.history.series import overlap
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.scales import SCALES
 
 COMPLETE = 0.75  # of a day's hours, or of a district's cells, for it to count
-CELL_HOURS_AT_ONCE = 1_000_000  # each takes 28 bytes, twice over while hours are joined
+CELL_HOURS_AT_ONCE = 2_100_000  # of 28 bytes each; a third of a day of the largest map
 
 
 @dataclass(frozen=True)
@@ -38,29 +38,37 @@ def sheets(
     return _summaries(hours, plan) if plan.summarises else _estimates(hours, plan)
 
 
-def _stored(history: History, plan: Plan) -> Iterator[Hours]:
-    """A stretch at a time, which is shorter the more of the stored blocks the cells lie in."""
+def _stretches(plan: Plan) -> Iterator[range]:
+    """The hours to read at once: fewer, the more of the stored blocks the cells lie in.
+
+    A packed day is decompressed once for each stretch that touches it, so they keep to UTC days.
+    """
     fetched = len(np.unique(plan.cells // PACKED_BLOCK_CELLS)) * PACKED_BLOCK_CELLS
-    length = max(CELL_HOURS_AT_ONCE // fetched, 1)
-    for first in plan.hours[::length]:
-        start, end = map(plan.region.start_of, (first, min(first + length, plan.hours.stop)))
-        yield from history.days(start, end, plan.cells)
+    most = max(CELL_HOURS_AT_ONCE // fetched, 1)
+    length = most - most % 24 or max(each for each in range(1, most + 1) if not 24 % each)
+    for first in range(plan.hours.start - plan.hours.start % length, plan.hours.stop, length):
+        yield overlap(range(first, first + length), plan.hours)
 
 
 def _each_hour(history: History, plan: Plan, check: Callable[[], None]) -> Iterator[Hours]:
     """Each of the plan's hours, with all its cells. What is not stored is not `estimated`."""
-    region, cells, days = plan.region, plan.cells, _stored(history, plan)
-    stored = ((day, row) for day in days for row in range(len(day.labels)))
-    coming = next(stored, None)
-    for hour in plan.hours:
+    region, cells = plan.region, plan.cells
+
+    def blank(labels: list[Label]) -> Hours:
         check()
-        numbers, labels = np.zeros((SUMMARY_FIELDS, 1, len(cells)), np.int32), []
-        if coming and region.hour_of((label := coming[0].labels[coming[1]]).time) == hour:
-            day, row = coming
+        return Hours(labels, cells, np.zeros((SUMMARY_FIELDS, 1, len(cells)), np.int32))
+
+    for hours in _stretches(plan):
+        due = hours.start
+        for day in history.days(region.start_of(hours.start), region.start_of(hours.stop), cells):
             at = slice(None) if len(day.cells) == len(cells) else cells.searchsorted(day.cells)
-            numbers[:, 0, at], labels = day.numbers[:, row], [label]
-            coming = next(stored, None)
-        yield Hours(labels, cells, numbers)
+            for row, label in enumerate(day.labels):
+                yield from (blank([]) for _ in range(due, region.hour_of(label.time)))
+                hour, due = blank([label]), region.hour_of(label.time) + 1
+                hour.numbers[:, 0, at] = day.numbers[:, row]
+                yield hour
+            del day  # before the next is read
+        yield from (blank([]) for _ in range(due, hours.stop))
 
 
 def _estimates(hours: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:

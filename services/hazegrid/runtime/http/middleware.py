@@ -12,6 +12,7 @@ from hazegrid.runtime.http.connections import MOST_HEADERS, PIECE_BYTES
 from hazegrid.runtime.http.usage import Usage
 
 MOST_UNREAD_BYTES = 100_000_000
+SMALL_PIECES, SMALL_PIECE_BYTES = 16, 4096  # so many are sent in a row
 MOST_HEAD_BYTES, MOST_PARAMETERS = 24_000, 100
 # An operator may name each of a region's stations.
 PAST, MOST_PAST_HEAD_BYTES, MOST_PAST_PARAMETERS = "/v1/past/", 80_000, 1000
@@ -41,6 +42,7 @@ class Answer:
         self._usage, self._send = usage, send
         self._start: Message | None = None
         self._whole: bytes | None = None
+        self._in_a_row = 0  # pieces sent since it last gave way
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -70,7 +72,9 @@ class Answer:
             piece = memoryview(body)[first : first + PIECE_BYTES]  # no copy waits on a slow reader
             await self._send({"type": "http.response.body", "body": piece, "more_body": follows})
             self._usage.active_at = time.monotonic()
-            if follows and len(piece) > PIECE_BYTES // 16:
+            self._in_a_row += 1
+            if follows and (len(piece) > SMALL_PIECE_BYTES or self._in_a_row >= SMALL_PIECES):
+                self._in_a_row = 0
                 await asyncio.sleep(0)  # or a quick reader would keep all others waiting
 
 

@@ -8,6 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from hazegrid.domain.region import Region
 from hazegrid.runtime.http.queues import WorkQueue
 from hazegrid.runtime.http.usage import RequestUsage, Usage
+from hazegrid.runtime.memory import release_freed
 
 Result = TypeVar("Result")
 
@@ -53,6 +54,7 @@ class Queries:
     async def admit_for(self, usage: Usage, memory: float) -> None:
         if memory > LARGE_BYTES:
             await usage.take_turn(self._large, memory)
+            await run_in_threadpool(release_freed)  # of those before it
 
     async def run(self, usage: Usage, memory: float, work: Callable[[], Result]) -> Result:
         """For a route that has been admitted, and now knows what its work will cost."""

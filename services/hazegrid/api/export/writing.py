@@ -3,11 +3,16 @@
 from collections.abc import Iterable
 from typing import IO
 
+import pyarrow as pa
+
 from hazegrid.api.export.choices import Format
 from hazegrid.api.export.geotiff import write_geotiff
 from hazegrid.api.export.plan import Plan
 from hazegrid.api.export.tables import write_csv, write_geojson, write_parquet
 from hazegrid.api.export.values import Sheet
+
+# Its own allocator would keep what it has freed, where nothing else could use it.
+pa.set_memory_pool(pa.system_memory_pool())
 
 WRITERS = {
     Format.CSV: write_csv,

@@ -54,10 +54,10 @@ class Site(ExitStack):
         self.callback(over.set)
 
     @contextmanager
-    def fault(self, name, hours=2):
+    def fault(self, name, hours=2, spread_over=None):
         """Run a block under traffic. Then drain, and find everything accounted for."""
         began = time.monotonic()
-        with traffic(self.towns, hours):
+        with traffic(self.towns, hours, spread_over):
             yield
         assert not (findings := self.findings()), f"after {name}: {findings[:10]}"
         self.faults.append(name)

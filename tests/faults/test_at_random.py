@@ -31,7 +31,7 @@ LONG = SimpleNamespace(
     inputs=1_000_000,
     faults=100,
     at_once=5,
-    hours=8,  # in each round, so that the inputs and the faults run out together
+    hours=9,  # in each round, so that the inputs and the faults run out together
 )
 SHORT = SimpleNamespace(
     towns={"regions": ("north", "south"), "stations": 20, "readings_an_hour": 4},
@@ -39,7 +39,7 @@ SHORT = SimpleNamespace(
     inputs=1000,
     faults=8,
     at_once=8,
-    hours=2,
+    hours=6,
 )
 
 
@@ -73,7 +73,7 @@ def test_every_input_is_accounted_for(site, plan, request, capsys):
     done, began = Counter(), time.monotonic()
     for faults in rounds_of(kinds_of_fault(site), plan.at_once, seed):
         names = "; ".join(fault.name for fault in faults)
-        with site.fault(names, plan.hours):  # it fails on any finding
+        with site.fault(names, plan.hours, spread_over=2 * HOLD_SECONDS):  # fails on any finding
             with ExitStack() as stack:
                 for fault in faults:
                     stack.enter_context(fault.during())
@@ -97,7 +97,7 @@ def test_the_map_goes_on_without_a_broker_that_has_fallen_silent(site, plan):
     town, everyone = site.towns[0], [*site.brokers, *site.replicas.values(), THE_TEST]
     broker = site.brokers[asyncio.run(leader_of(site, Topic.GRID))]
     with (
-        site.fault("cut a leader from everything", plan.hours),
+        site.fault("cut a leader from everything"),
         site.network.cut([broker], everyone),
     ):
         with pytest.raises(TimeoutError):

@@ -167,18 +167,24 @@ def _until_taken(send):
 
 
 @contextmanager
-def traffic(towns, least_hours):
-    """It starts before the block, and runs on until each town has sent `least_hours`."""
+def traffic(towns, least_hours, spread_over=None):
+    """It starts before the block, and runs on until each town has sent `least_hours`.
+
+    Given seconds to spread those over, it sends no more, so a slow recovery adds no work.
+    """
     over, played = threading.Event(), dict.fromkeys(towns, 0)
+    pace = spread_over / least_hours if spread_over else SECONDS_AN_HOUR
 
     def play(town):
         deadline = time.monotonic() + LONGEST_SECONDS
-        while time.monotonic() < deadline and not (over.is_set() and played[town] >= least_hours):
+        while time.monotonic() < deadline:
+            if played[town] >= least_hours and (spread_over or over.is_set()):
+                return
             began = time.monotonic()
             with town.turn:
                 town.play_an_hour()
             played[town] += 1
-            over.wait(max(began + SECONDS_AN_HOUR - time.monotonic(), 0.01))
+            over.wait(max(began + pace - time.monotonic(), 0.01))
 
     with ThreadPoolExecutor(len(towns)) as pool:
         players = [pool.submit(play, town) for town in towns]

@@ -215,6 +215,7 @@ def test_a_failure_of_any_step_is_made_good(tmp_path, monkeypatch):
 
     monkeypatch.setattr(eraser, "LOOK_SECONDS", 0)
     monkeypatch.setattr(eraser, "STEP_SECONDS", 0.005)
+    monkeypatch.setattr(host, "REST_RATIO", 0)
     with wiring.embedded(tmp_path) as (bus, store):
         courier = wiring.ingest_gate(Settings(), bus, store).courier
         courier.open(town(), NOON)

@@ -1,5 +1,6 @@
 """The rules that both runners inherit, shown on a service that only adds."""
 
+import math
 import sqlite3
 import threading
 import time
@@ -12,7 +13,7 @@ from hazegrid.cli.wiring import SERVICES, service_named
 from hazegrid.domain.faults import UserError
 from hazegrid.domain.internal.base import Mark
 from hazegrid.domain.internal.grid import decode_grid_input
-from hazegrid.domain.internal.learner import Clock
+from hazegrid.domain.internal.learner import Clock, ForgetPhotos
 from hazegrid.domain.messages import Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
@@ -76,6 +77,22 @@ def test_after_a_crash_it_skips_what_is_saved_and_repeats_the_rest_exactly(store
     lost = give(host, 1, 2)
     host = Host(Adder, store)
     assert [give(host, 0, 1), give(host, 1, 2)] == [None, lost] == [None, (1, 3)]
+
+
+def test_an_erasure_is_checkpointed_at_once_but_many_share_a_checkpoint(store, monkeypatch):
+    class Erasing(Adder):
+        def handle(self, message):
+            yield ForgetPhotos(region="r", hours=[])
+
+    for name in ("REST_RATIO", "CHECKPOINT_SECONDS"):
+        monkeypatch.setattr(f"hazegrid.runtime.host.{name}", math.inf)
+    host, due = Host(Erasing, store), []
+    for offset in range(3):
+        assert [*host.deliver(Delivery(Envelope(Topic.GRID, "r", b"1"), "log", offset))]
+        due.append(host.checkpoint_due)
+        if host.checkpoint_due:
+            host.checkpoint()
+    assert due == [True, False, False]
 
 
 def test_offsets_from_another_log_are_not_taken_for_repeats(store):

@@ -28,6 +28,8 @@ from hazegrid.sealed import FromNewerRelease, Unreadable
 
 CHECKPOINT_SECONDS = 5.0
 EARLY_SECONDS = 2.0
+# Anyone can ask for an erasure, whose checkpoint waits this many times as long as the last took.
+REST_RATIO = 4
 LOOK_SECONDS = 5.0  # between looks at damaged objects
 RESUME_SECONDS = 1.0  # of held messages at a time, so that other regions do not wait long
 MOST_UNSAVED_BYTES = 48_000_000
@@ -57,7 +59,7 @@ class Host:
         self.kind, self._store, self._wary, self._holds = kind, store, wary, holds
         self._known_stops: Stops | None = None
         self._checked: set[str] = set()  # regions whose stored state has been looked at
-        self._resume_at = 0.0
+        self._resume_at = self._rested_at = 0.0
         self._tenants: dict[str, Tenant] = {}
         self._unsaved_bytes = 0
         self._due = self._first = math.inf  # the next checkpoint, and the first delivery
@@ -187,11 +189,13 @@ class Host:
         metrics.LATENCY.labels(name).observe(max(time.time() - delivery.since, 0))
 
     def checkpoint(self) -> None:
+        began = time.monotonic()
         for tenant in self._tenants.values():
             tenant.checkpoint()
         if self._known_stops:
             self._known_stops.delete_handled()
         self._unsaved_bytes, self._due = 0, math.inf
+        self._rested_at = (now := time.monotonic()) + REST_RATIO * (now - began)
 
     def release(self) -> None:
         """Forget whatever is not checkpointed, as another process may take the regions over."""
@@ -240,7 +244,8 @@ class Host:
     def _watched(self, outputs: Iterable[Message]) -> Iterator[Message]:
         for output in outputs:
             if isinstance(output, Withdrawal | ForgetPhotos):
-                self._due = 0  # an erasure is answered only once the checkpoint is without it
+                # An erasure is answered only once the checkpoint is without it.
+                self._due = min(self._due, self._rested_at)
             yield output
 
     def _stateless(self, raw: bytes) -> Iterable[Message]:

@@ -265,6 +265,21 @@ def test_a_mistyped_position_or_date_can_be_put_right(tmp_path, versions):
     assert live.estimate(at(0), MIDDLE | SLIP).measured
 
 
+def test_a_position_that_was_stored_without_its_list_can_be_put_right(live, tmp_path):
+    """Release 0.1.0 stored them all so. A gateway's move of another station must stand."""
+    west, moved = STATIONS[0], {"lat": 39.95} | DATED
+    slipped = {"station_id": "slipped", "lat": 39.95, "lon": 116.45}
+    live.send(stations=[slipped | SLIP, west | moved])
+    live.send(readings=[reading(name, -6, 50) for name in ("slipped", "west")])
+    live.send(readings=all_read(0))
+    city = city_in(write_city(tmp_path / "town", town(), [*STATIONS, slipped], []))
+    live.send(**json.loads(next(city.station_batches())))
+    live.tick(at(0.01))
+    assert live.estimate(at(-6), slipped).measured
+    assert not live.estimate(at(-6), slipped | SLIP).measured
+    assert live.estimate(at(0), west | moved).measured
+
+
 def sighted(pipeline, seed, tags, **request):
     """The time and cell that a photo is given, or the code of its refusal."""
     picture = Camera(seed).photo(40, 50, 0)

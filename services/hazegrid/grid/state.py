@@ -93,9 +93,10 @@ class GridState(BaseModel):
         now, newest = self.tick.time.timestamp(), max(self.tick.time, arrived or self.tick.time)
         if isinstance(record, Station):
             since = self.region.hour_of(record.since) if record.since else None
+            is_new_position = self.stations.is_new_position(record)
             changed = self.stations.add(record, since, self.open_hour)
             hour = max(self.open_hour if since is None else since, self.oldest_hour)
-            if self.stations.take_listing(record, since):
+            if self.stations.take_listing(record, since, is_new_position):
                 changed, hour = True, self.oldest_hour
         elif isinstance(record, Reading):
             hour, second = self._place_in_time(record.time, newest)

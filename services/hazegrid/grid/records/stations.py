@@ -37,6 +37,9 @@ class Entry(BaseModel):
     def place_at(self, hour: int) -> Place:
         return next((p for p in reversed(self.places) if p.since <= hour), self.places[0])
 
+    def has_stood_at(self, station: Station) -> bool:
+        return any((p.lat, p.lon) == (station.lat, station.lon) for p in self.places)
+
     def status_at(self, hour: int) -> Status:
         return next((p.status for p in reversed(self.periods) if p.since <= hour), "active")
 
@@ -80,17 +83,24 @@ class Stations(BaseModel):
         entry.name = station.name or entry.name
         entry.reference = station.kind == "reference" if station.kind else entry.reference
         # Undated, a former position is taken for a redelivery rather than for a move back.
-        been_there = any((p.lat, p.lon) == (place.lat, place.lon) for p in entry.places)
-        if since is not None or not been_there:
+        if since is not None or not entry.has_stood_at(station):
             others = [p for p in entry.places if p.since != place.since]
             entry.places = sorted([*others, place], key=lambda p: p.since)[-MOST_MOVES:]
         return entry != before
 
-    def take_listing(self, station: Station, since: int | None) -> bool:
-        """A new list of places replaces all the known ones. Returns whether it did."""
+    def is_new_position(self, station: Station) -> bool:
+        """Of a known station."""
+        number = self.numbers.get(station.station_id)
+        return number is not None and not self.entries[number].has_stood_at(station)
+
+    def take_listing(self, station: Station, since: int | None, is_new_position: bool) -> bool:
+        """A new list of places replaces all the known ones. Returns whether it did.
+
+        If those came from no list, as in release 0.1.0, only a new position shows a change.
+        """
         entry = self.entries[self.find(station.station_id)]
         known, entry.listing = entry.listing, station.listing or entry.listing
-        if is_replaced := known not in (None, entry.listing):
+        if is_replaced := known != entry.listing and (known is not None or is_new_position):
             entry.places = [Place(since=since or 0, lat=station.lat, lon=station.lon)]
         return is_replaced
 

@@ -26,7 +26,7 @@ class Description(NamedTuple):
     nearest_km: Array
     age: Array  # of the evidence, weighted by nearness
     hints: Array  # for the fuser, in the order of `HINTS`
-    plume: Array  # the share of the prior that is a plume's
+    plume: Array  # the share of the prior that is a confirmed plume's
 
 
 class Describer:

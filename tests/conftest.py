@@ -31,8 +31,16 @@ def pytest_configure():
         os.environ[f"HAZEGRID_{feed}_URL"] = "http://feeds.invalid"
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Files that start servers go first, so that the workers finish together."""
+    """Files that start servers go first, so that the workers finish together.
+
+    Each file stays on one worker. So does the whole fault suite: its clusters starve each other.
+    """
+    for item in items:
+        is_fault = item.path.parent.name == "faults"
+        group = "faults" if is_fault else f"{item.path.parent.name}/{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
     slow = {"faults": 0, "product": 1, "deployment": 2, "browser": 2, "runtime": 3, "storage": 3}
     items.sort(key=lambda item: slow.get(item.path.parent.name, len(slow)))
 

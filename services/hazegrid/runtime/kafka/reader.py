@@ -88,8 +88,8 @@ class Reader:
                 return
             offsets = {n: place.next for n, place in self._places.items() if n in self._assigned}
             try:
-                await self._check_not_paused()
-                await asyncio.to_thread(self._resume_held, offsets)
+                if not await self._waited_after_a_pause():
+                    await asyncio.to_thread(self._resume_held, offsets)
             except OSError as error:
                 await self._recover_from(error)
 
@@ -98,11 +98,17 @@ class Reader:
         for envelopes in self._host.resume(lambda region: offsets.get(partition_of(topic, region))):
             self._bus.publish(envelopes)
 
-    async def _check_not_paused(self) -> None:
+    async def _waited_after_a_pause(self) -> bool:
+        """The wait lets it hear of a rebalance before it publishes anything.
+
+        Its state is kept. Loading a large one can itself look like a pause, again and again.
+        """
         await self.keep_awake()
-        if self._was_paused:  # the wait lets it hear of a rebalance before it writes anything
-            self._was_paused = False
-            raise OSError("the process was paused")
+        was_paused, self._was_paused = self._was_paused, False
+        if was_paused:
+            logger.warning("%s waits for news of its group, as the process was paused", self._name)
+            await asyncio.sleep(RETRY_SECONDS)
+        return was_paused
 
     async def keep_awake(self) -> None:
         """Call it often. A long gap means a pause, after which the group may have moved on."""
@@ -156,8 +162,9 @@ class Reader:
                 places.setdefault(number, Place(start, start, span.committed))
 
     async def _step(self, place: Place, delivery: Delivery | None, end: int) -> bool:
+        if await self._waited_after_a_pause():
+            return False
         try:
-            await self._check_not_paused()
             if delivery:
                 await asyncio.to_thread(self._deliver, delivery)
         except Unreadable as error:

@@ -1,6 +1,7 @@
 """A Kafka site whose every process can be cut off, and whose services have their own clocks."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.faults import clocks
 from tests.faults.network import own_network
@@ -13,6 +14,9 @@ class Hosts(OnKafka):
         """Three brokers, and two replicas of the services named."""
         fetch_jars()  # while Maven can still be reached
         self.network, self.replicas = self.enter_context(own_network()), {}
+        # A thread stays in the network namespace that it began in, so the usual pool won't do.
+        fetchers = self.enter_context(ThreadPoolExecutor(16))
+        monkeypatch.setattr("hazegrid.api.history.history.fetchers", fetchers)
         self.groups = self.network.groups
         self.start_servers(3, monkeypatch)
         self.connect()

@@ -16,7 +16,7 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.scales import SCALES
 
 COMPLETE = 0.75  # of a day's hours, or of a district's cells, for it to count
-CELL_HOURS_AT_ONCE = 2_100_000  # of 28 bytes each; a third of a day of the largest map
+CELL_HOURS_AT_ONCE = 1_100_000  # of 28 bytes each; four hours of the largest map
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from hazegrid.runtime.http.budgets import Budget
 from hazegrid.runtime.http.connections import MOST_HEADERS, PIECE_BYTES
 from hazegrid.runtime.http.usage import Usage
 
-MOST_UNREAD_BYTES = 100_000_000
+MOST_UNREAD_BYTES = 70_000_000
 SMALL_PIECES, SMALL_PIECE_BYTES = 16, 4096  # so many are sent in a row
 MOST_HEAD_BYTES, MOST_PARAMETERS = 24_000, 100
 # An operator may name each of a region's stations.

@@ -71,10 +71,12 @@ def test_the_brokers_are_restarted(site, form):
     with site.fault("kill and restart every broker", form.hours):
         for broker in site.brokers:
             broker.kill()
+        assert site.services["rebuild"].stop() == 0  # though it cannot leave its group
         time.sleep(45 * form.long)  # past every time-out
         for broker in site.brokers:
             broker.start()
         eventually(lambda: answers(site.addresses), 180)
+        restart(site.services["rebuild"])
     for topic in (Topic.GRID, Topic.INGEST, Topic.INFERENCE) * form.long:
         with site.fault(f"lose the leader of {topic}", form.hours):
             broker = site.brokers[asyncio.run(leader_of(site, topic))]
@@ -101,7 +103,10 @@ def test_a_worker_is_paused_past_its_session_while_services_scale_to_three_and_b
                     stack.enter_context(site.services[name].paused())
                 time.sleep(SESSION_SECONDS + 4)
             time.sleep(3)
-            for server in more:
+            for server in more[::2]:
+                server.process.terminate()
+            time.sleep(1)  # so that the rest are stopped during a rebalance
+            for server in more[1::2]:
                 server.process.terminate()
             assert [server.process.wait(120) for server in more] == [0] * len(more)
 

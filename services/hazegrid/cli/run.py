@@ -1,6 +1,8 @@
 """`hazegrid run`: one service, on Kafka."""
 
 import gc
+import logging
+import os
 import secrets
 from contextlib import suppress
 
@@ -30,6 +32,8 @@ def run(settings: Settings, name: str) -> None:
             say(f"{name} is at {url}")
             gc.freeze()  # or each full collection would walk the libraries, and delay a map
             worker.run()
+    logging.shutdown()
+    os._exit(0)  # see `Worker.run`
 
 
 def _run_ingest(settings: Settings) -> None:

@@ -2,18 +2,21 @@
 
 Faust keeps the group and fetches. Its acknowledgements are off: it gives one however the loop body
 is left, and to messages that it skips in a rebalance. A `Reader` decides what is committed.
+Its shutdown is not used either, as it waits for ever during a rebalance or with no broker.
 """
 
 import asyncio
 import logging
 import os
+import signal
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 import faust
-from aiokafka import TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
+from faust.exceptions import ConsumerNotStarted
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread, Consumer
 
 from hazegrid.runtime.host import Host
@@ -26,6 +29,7 @@ from hazegrid.runtime.pulse import Pulse
 COMMIT_SECONDS = 0.25
 LOOK_SECONDS = 5
 RELEASE_SECONDS = 2
+COORDINATOR_SECONDS = 5  # for a commit, or for leaving the group; aiokafka would retry without end
 REBALANCE_SECONDS = 120  # the group waits this long for a message in hand
 
 logger = logging.getLogger(__name__)
@@ -52,26 +56,39 @@ class Worker:
         self._topic = bus.cluster.name_of(host.kind.topic)
         bus.pulses.append(pulse := Pulse(host.kind.name, stall_seconds))
         self._reader = Reader(host, bus, pulse, self._commit, session)
+        self._stopping = asyncio.Event()
         self.ready = False
 
     def run(self) -> None:
-        """Blocks until SIGTERM or SIGINT. Call it on the main thread."""
+        """Blocks until SIGTERM or SIGINT. Call it on the main thread.
+
+        Faust's threads are left running, so the process must then end by `os._exit`.
+        """
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            loop.add_signal_handler(number, self._stopping.set)
         with tempfile.TemporaryDirectory() as unused:
             self._app = self._make_app(unused)
-            self._chores = [
+            self._tasks = [
+                loop.create_task(_or_die(self._run_faust())),
                 loop.create_task(_every(COMMIT_SECONDS, self._reader.commit)),
                 loop.create_task(_every(COMMIT_SECONDS, self._reader.keep_awake)),
                 loop.create_task(_every(COMMIT_SECONDS, self._reader.resume_held)),
                 loop.create_task(_every(LOOK_SECONDS, self._reader.look_for_work)),
                 loop.create_task(_every(RELEASE_SECONDS, lambda: asyncio.to_thread(release_freed))),
             ]
-            worker = faust.Worker(
-                self._app, loop=loop, quiet=True, override_logging=False, daemon=True
-            )
-            worker.spinner = None
-            worker.execute_from_commandline()
+            loop.run_until_complete(self._stop_on_signal())
+
+    async def _run_faust(self) -> None:
+        await self._app.start()
+        await self._app.wait_until_stopped()
+        raise RuntimeError("Faust has stopped") from self._app.crash_reason
+
+    async def _stop_on_signal(self) -> None:
+        await self._stopping.wait()
+        await self._on_revoked()
+        await self._ask_coordinator("leave its group", lambda client: client._coordinator.close())
 
     def _make_app(self, datadir: str) -> faust.App:
         cluster = self._bus.cluster
@@ -110,7 +127,6 @@ class Worker:
         app.agent(topic, name=self._kind.name, concurrency=1)(self._consume)
         app.on_partitions_revoked.connect(self._on_revoked)
         app.on_partitions_assigned.connect(self._on_assigned)
-        app.on_before_shutdown.connect(self._on_revoked)
         return app
 
     async def _consume(self, stream: Any) -> None:
@@ -121,23 +137,29 @@ class Worker:
 
     async def _commit(self, offsets: dict[int, int]) -> bool:
         """Past Faust, whose own commit ends the process if a rebalance gets in its way."""
+        places = {TopicPartition(self._topic, n): offset for n, offset in offsets.items()}
+        return await self._ask_coordinator("commit yet", lambda client: client.commit(places))
+
+    async def _ask_coordinator(
+        self, purpose: str, ask: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, None]]
+    ) -> bool:
+        """Runs a request on Faust's consumer thread, and says whether it succeeded."""
         consumer: Any = self._app.consumer
-
-        async def commit() -> bool:
-            places = {TopicPartition(self._topic, n): offset for n, offset in offsets.items()}
-            try:
-                await consumer._thread._ensure_consumer().commit(places)
-            except KafkaError as error:
-                logger.info("offsets will be committed later: %r", error)
-                return False
-            return True
-
-        return bool(await consumer._thread.call_thread(commit))
+        try:
+            request = ask(consumer._thread._ensure_consumer())
+            answer = asyncio.run_coroutine_threadsafe(request, consumer._thread.thread_loop)
+            await asyncio.wait_for(asyncio.wrap_future(answer), COORDINATOR_SECONDS)
+        except (KafkaError, ConsumerNotStarted, TimeoutError) as error:
+            logger.info("%s could not %s: %r", self._kind.name, purpose, error)
+            return False
+        return True
 
     async def _on_revoked(self, *_: Any, **__: Any) -> None:
         await _or_die(self._reader.revoke())
 
     async def _on_assigned(self, *_: Any, **__: Any) -> None:
+        if self._stopping.is_set():
+            return
         assigned = self._app.consumer.assignment()
         self._reader.assign({each.partition for each in assigned})
         logger.info("%s reads partitions %s", self._kind.name, sorted(p for _, p in assigned))

@@ -128,6 +128,7 @@ QUERIES = [
     Case("GET /v1/wanted", "50 cells of all", {"limit": 50}),
     HISTORY,
     GRID,
+    GRID._replace(what="one column", query=GRID.query | {"bbox": "12,0,12.001,4.52"}),
     UNREAD,
     RESUMING,
     Case("GET /v1/stream", "a month of alerts behind", {"after": "@0", "bbox": "10,0,14.4,4.4"}),

@@ -27,6 +27,7 @@ assert REGION.cells.count == MOST_CELLS
 NOW = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 DAY = timedelta(days=1)
 NOISY_DAYS = 27  # as many as one export may read. Earlier maps are flat, to spare the disk
+HOURS_ALIKE = 6  # a noisy day then takes about as many bytes as a real one
 STATIONS = [
     {"station_id": f"{number:0128}", "name": "n" * 200, "lat": lat, "lon": lon}
     for number, (lat, lon) in enumerate(
@@ -65,13 +66,19 @@ def store_history(store):
     flat, noisy = Hours.of(flat), Hours.of(noisy)
 
     def a_day_of(hour):
+        """Its cells are shifted every few hours, or it would compress as no real day does."""
         firsts = range(0, MOST_CELLS, LOOSE_BLOCK_CELLS)
         stripes = (slice(first, first + LOOSE_BLOCK_CELLS) for first in firsts)
         days = (
-            Hours(hour.labels * 24, hour.cells[each], hour.numbers[..., each].repeat(24, 1))
+            Hours(
+                hour.labels * 24, hour.cells[each], np.hstack([*shifted(hour.numbers[..., each])])
+            )
             for each in stripes
         )
         return Part.of(days, PACKED_BLOCK_CELLS)
+
+    def shifted(numbers):
+        return (np.roll(numbers, PACKED_BLOCK_CELLS * (n // HOURS_ALIKE), 2) for n in range(24))
 
     def starting(time, part):
         labels = [

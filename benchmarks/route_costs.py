@@ -2,7 +2,7 @@
 
 Arguments: [WORD], for only the cases whose names hold it
 
-The services run on Kafka, a process each, with a made-up city of 250,000 cells and a folder for a
+The services run on Kafka, a process each, with a made-up city of 250,000 cells and SeaweedFS for a
 store. Peak memory is the kernel's own figure for `api` or `ingest`, with its libraries' pages, and
 the limits are those of the manifests. Each request comes from an address of its own. It may be told
 to come back later, but one must be served. Once one has been, those that take long hang up.
@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
@@ -27,11 +27,8 @@ import yaml
 from benchmarks import largest_city
 from benchmarks.costly_requests import BY_SERVICE, TOGETHER, batch
 from benchmarks.largest_city import NOW, readings
-from benchmarks.rig import cpu_seconds, need_a_broker
+from benchmarks.rig import cpu_seconds, rig
 from benchmarks.targets import at_most, cannot_run, holds, report
-from hazegrid.runtime.store import FolderStore
-from tests.support.broker import under_java
-from tests.support.kafka import fleet
 from tests.support.processes import eventually, get
 
 ROOT = Path(__file__).parents[1]
@@ -165,16 +162,13 @@ async def load(url, cases, devices):
 
 @contextmanager
 def services():
-    with tempfile.TemporaryDirectory() as name, redirect_stdout(sys.stderr):
-        folder = Path(name)
-        store, city = FolderStore(folder / "store"), largest_city.write_folder(folder / "city")
-        env = {"HAZEGRID_CITIES": str(city), "HAZEGRID_TOKEN": TOKEN, "HAZEGRID_PARTITIONS": "1"}
-        with under_java(folder) as (brokers, _), fleet(brokers, "", folder, **env) as started:
-            largest_city.store_history(store)
-            largest_city.store_events_and_alerts(store)
+    with tempfile.TemporaryDirectory() as name:
+        city = largest_city.write_folder(Path(name))
+        with rig(partitions=1, HAZEGRID_CITIES=str(city), HAZEGRID_TOKEN=TOKEN) as started:
+            largest_city.store_history(started.store)
+            largest_city.store_events_and_alerts(started.store)
             started.start("ingest")
             eventually(lambda: get(f"{started.urls['api']}/v1/fuser"))
-            started.store = store
             yield started
 
 
@@ -225,7 +219,6 @@ def measure(started, word):
 def main(word=""):
     missing = without_a_case()
     yield holds(f"Routes with no case: {', '.join(missing) or 'none'}", not missing)
-    need_a_broker()
     if sys.platform != "linux":
         cannot_run("it reads peak memory from Linux's /proc")
     with services() as started:

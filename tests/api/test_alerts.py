@@ -50,6 +50,19 @@ def heard(hours, pm25, revision=2, **more):
     return air(hours, pm25, revision, provisional=False, **more)
 
 
+@pytest.mark.parametrize(("parked", "since", "expected"), [(200, 10, []), (10, 200, ["raised"])])
+def test_old_hours_that_were_parked_and_sent_again_fire_nothing(parked, since, expected):
+    def hours(numbers, pm25):
+        maps = (each for n in numbers for each in (air(n, pm25), heard(n, pm25)))
+        for tile in (tile for each in maps for tile in tiles_of(TOWN, each)):
+            tile.clock_set_at = at(-9) if tile.provisional else None
+            yield tile
+
+    service, tiles = archive(), [*hours([0], 10), *hours(range(4, 10), since)]
+    sent = [m for tile in (*tiles, *hours([1, 2, 3], parked)) for m in service.handle(tile)]
+    assert [each.state for each in sent if each.topic == Topic.ALERTS] == expected
+
+
 def test_air_that_hovers_at_the_threshold_raises_one_alert():
     hours = enumerate([75, 76, 70, 80, 61, 59, 77, 59, 59, 59, 76])
     assert crossings(*(heard(*each) for each in hours)) == [

@@ -162,7 +162,7 @@ def test_an_export_is_the_same_however_little_is_held_at_once(served, monkeypatc
 
 
 def test_large_maps_are_made_one_at_a_time_and_all_are_served(served, monkeypatch):
-    monkeypatch.setattr(costs, "LARGE_BYTES_AT_ONCE", costs.map_bytes(FINE.cells.count))
+    monkeypatch.setattr(costs, "LARGE_BYTES_AT_ONCE", costs.map_bytes(FINE))
     client, read, reading, at_once = served(FINE), History.read, set(), []
 
     def counted(*arguments):

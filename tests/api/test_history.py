@@ -13,7 +13,7 @@ from hazegrid.api.history import History, chunks, files
 from hazegrid.api.history.hours import ALL_FIELDS, FIELDS, Hours
 from hazegrid.api.history.series import series
 from hazegrid.domain.sources import SOURCES
-from hazegrid.runtime.store import open_store
+from hazegrid.runtime.store import MOST_FETCHED_BYTES, _grouped, open_store
 from hazegrid.sealed import Unreadable
 from tests.api.maps import Memory, hour_map, same, stored
 from tests.support.cities import at, town
@@ -59,8 +59,21 @@ def test_maps_come_back_exactly_whether_loose_or_packed(kind, request, tmp_path,
 
     store.put("digits", b"0123456789")
     assert store.get_ranges("digits", [(1, 3), (8, 20)]) == [b"12", b"89"]
+    store.put("large", large := np.random.default_rng(0).bytes(2 * MOST_FETCHED_BYTES))
+    apart = [(len(large) - 5, len(large)), (3, 9), (MOST_FETCHED_BYTES, MOST_FETCHED_BYTES + 9)]
+    assert store.get_ranges("large", apart) == [large[start:stop] for start, stop in apart]
     assert store.get_ranges("digits", [(15, 20)]) == [b""]
     assert store.get_ranges("none", [(0, 1)]) is None
+
+
+@given(st.lists(st.tuples(st.integers(0, 10**8), st.integers(1, 6 * 10**6))))
+def test_no_request_for_several_ranges_fetches_more_than_the_limit(starts_and_sizes):
+    ranges = [(start, start + size) for start, size in starts_and_sizes]
+    groups = _grouped(ranges)
+    assert [each for group in groups for each in group] == sorted(ranges)
+    for group in groups:
+        own = group[0][1] - group[0][0]
+        assert max(stop for _, stop in group) - group[0][0] <= max(MOST_FETCHED_BYTES, own)
 
 
 @given(

@@ -174,6 +174,22 @@ def test_a_clock_a_year_ahead_locks_no_device_out(tmp_path):
     assert (receipt.used, [each.code for each in receipt.refusals]) == (1, ["erased"])
 
 
+@pytest.mark.parametrize("days", [365, -365])
+def test_a_replica_with_a_wrong_clock_keeps_the_times_of_erasures(tmp_path, days):
+    true_time = datetime.now(UTC) + timedelta(days=days)
+
+    class Store(FolderStore):
+        def written_at(self, key):
+            return true_time
+
+        def delete_older(self, folder, before):
+            raise AssertionError("it swept")
+
+    erasures.request(store := Store(tmp_path), erasures.Erasure(device="0" * 16, time=true_time))
+    eraser.Eraser(SimpleNamespace(spans=None), store)._sweep()
+    assert erasures.erased_at(store, "0" * 16) == true_time
+
+
 def test_it_is_finished_after_a_kill_in_the_middle(tmp_path):
     data, (port,) = tmp_path / "data", free_ports(1)
     city, url = write_city(tmp_path / "city", town(), STATIONS, []), f"http://127.0.0.1:{port}"

@@ -228,6 +228,18 @@ def test_a_station_that_always_fails_starves_no_other(services, replica):
     assert len(one.poll(NOON + timedelta(minutes=1)).readings) == 2
 
 
+def test_failing_monitors_neither_starve_low_cost_sensors_nor_fail_the_feed(services, replica):
+    services.locations = [location(n, 39.9, 116.3 + n / 100, monitor=n < 6) for n in range(1, 8)]
+    for number in range(1, 8):
+        services.hours[number * 10] = [hourly(at(-2), 40)]
+    for sensor in (20, 30, 40):
+        services.instead[f"/{sensor}/"] += [Answer("", 404)] * 8
+    one = replica(OpenAQ)
+    assert len(one.poll(NOON).readings) == 1
+    assert len(one.poll(NOON + POLL).readings) == 3
+    assert one.status.succeeded == NOON + POLL
+
+
 def test_one_instrument_listed_twice_is_one_station(services, replica):
     services.locations = [
         location(1, 39.9, 116.4),

@@ -222,5 +222,6 @@ def test_tiles_whose_last_one_never_comes_do_not_stay_in_the_checkpoint(tmp_path
 
     assert [waiting_after(0, 1, False), waiting_after(0, 2, True)] == [1, 0]
     assert [waiting_after(0, 3, False), waiting_after(1, 1, True)] == [1, 1]  # it may be resent
+    assert waiting_after(-LATE_HOURS - 1, 1, True) == 1  # an old tile that is resent drops none
     assert waiting_after(LATE_HOURS + 1, 1, True) == 0
     assert max(waiting_after(hour, 9, False) for hour in range(20)) == MOST_UNFINISHED + 1

@@ -43,6 +43,7 @@ class Watch(BaseModel):
     id_time: datetime = EPOCH  # ids start with the later of the two, and so never go back
     looks: int = 0  # since that time last rose
     live: bool = False
+    clock_set_at: datetime | None = None  # as the last provisional map gave it
     revisions: dict[datetime, int] = {}
     air: dict[str, dict[datetime, Air]] = {}  # by the place's code
     raised: dict[str, Alert] = {}
@@ -51,12 +52,15 @@ class Watch(BaseModel):
         alerts = sorted(self.raised.values(), key=lambda each: each.id)
         return Standing(through=self._id("~"), alerts=alerts)  # sorts after any place's code
 
-    def look(self, region: Region, hour: HourMap) -> Iterator[Alert]:
+    def look(self, region: Region, hour: HourMap, clock_set_at: datetime | None) -> Iterator[Alert]:
         edition, time = hour.edition, hour.edition.time
         if edition.revision <= self.revisions.get(time, 0):
             return
-        if time < self.newest and edition.provisional:
-            self._go_back(time)
+        # An earlier open hour alone shows nothing, as it may have been parked and sent again.
+        if clock_set_at and clock_set_at != self.clock_set_at:
+            self.clock_set_at = clock_set_at
+            if time < self.newest:
+                self._go_back(time)
         if time < self.newest - RECENT:
             return
         self._count_look(time)

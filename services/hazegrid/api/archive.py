@@ -68,7 +68,7 @@ class Archive(StatefulService[Estimates]):
         if message.past:
             history.pack_days_before(message.time)  # or a backfill would leave thousands loose
             return [stored]
-        return [*self._alerts(message.region, hour), stored]
+        return [*self._alerts(message, hour), stored]
 
     def _drop_unfinished(self, tile: Estimates) -> None:
         """Revisions whose last tile was parked, once it would be of no use to send it again."""
@@ -78,16 +78,17 @@ class Archive(StatefulService[Estimates]):
             if (other.time, other.revision) == (tile.time, tile.revision):
                 continue
             superseded = other.time == tile.time and other.revision < tile.revision
-            too_old = not tile.past and abs(tile.time - other.time) > timedelta(hours=LATE_HOURS)
+            too_old = not tile.past and tile.time - other.time > timedelta(hours=LATE_HOURS)
             if superseded or too_old or age >= MOST_UNFINISHED:
                 logger.warning("%s: the map %s was never finished", tile.region, revision)
                 del waiting[revision]
 
-    def _alerts(self, name: str, hour: HourMap) -> list[Alert]:
+    def _alerts(self, last_tile: Estimates, hour: HourMap) -> list[Alert]:
         """They are stored before they are published, so a stream that joins between misses none."""
-        watch, log = self._state.watch, AlertLog(self.store, name)
+        watch, log = self._state.watch, AlertLog(self.store, last_tile.region)
         before = {*watch.raised}
-        alerts = [*watch.look(region, hour)] if (region := find_region(self.store, name)) else []
+        region = find_region(self.store, last_tile.region)
+        alerts = [*watch.look(region, hour, last_tile.clock_set_at)] if region else []
         if alerts:
             log.add(alerts)
         if alerts or before != {*watch.raised}:

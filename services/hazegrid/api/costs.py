@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
+from hazegrid.domain.boxes import Box
 from hazegrid.domain.region import Region
 from hazegrid.runtime.http.queues import WorkQueue
 from hazegrid.runtime.http.usage import RequestUsage, Usage
@@ -19,12 +20,18 @@ LARGE_BYTES_AT_ONCE, MOST_LARGE_WAITING = 120_000_000, 64
 
 # Peak memory, as measured.
 MAP_BYTES_A_CELL = 500
+CELLS_AS_COSTLY_AS_A_BLOCK = 100  # which holds a day of 256 cells, compressed
 HISTORY_BYTES_AN_HOUR, HISTORY_BYTES_A_CELL_HOUR = 2000, 0.04  # the second is for files' indexes
 ALERT_BYTES, MOST_ALERTS_A_MONTH = 2000, 250  # of one place: a raising and a clearing in six hours
 EVENT_BYTES_A_BIN, MOST_EVENT_BYTES = 1_000_000, 40_000_000
 
 
-def map_bytes(cells: int) -> float:
+def map_bytes(region: Region, box: Box | None = None) -> float:
+    """Of one hour's map. However narrow a box is, each of its rows needs a stored block."""
+    cells = region.cells.count
+    if box:
+        rows, columns = box.extent(region.cells)
+        cells = min(cells, len(rows) * (len(columns) + CELLS_AS_COSTLY_AS_A_BLOCK))
     return cells * MAP_BYTES_A_CELL
 
 

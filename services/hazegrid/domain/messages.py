@@ -236,6 +236,11 @@ class Estimates(CellColumns, Edition, PublicMessage):
     past: bool = Field(
         False, description=f"From a backfill or a repair, of an hour over {LATE_HOURS} hours old."
     )
+    clock_set_at: datetime | None = Field(
+        None,
+        description="On the open hour's tiles, the time that the region's clock started at or was "
+        "last set back to. When it changes, any later hours were issued too early.",
+    )
 
     @property
     def key(self) -> str:

@@ -33,6 +33,8 @@ def estimates_of(forecast: Forecast, moves: Array) -> Estimates:
         region=forecast.region,
         tile=forecast.tile,
         last_tile=forecast.last_tile,
+        past=forecast.past,
+        clock_set_at=forecast.clock_set_at,
         cells=forecast.cells,
         pm25=pm25,
         low=interval[:, 0].round(1),

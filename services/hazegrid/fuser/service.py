@@ -70,7 +70,7 @@ class Fuser(StatefulService[FuserInput]):
         state, before = self.state, self._learner.network
         match message:
             case Forecast():
-                yield self._fuse(message).model_copy(update={"past": message.past})
+                yield self._fuse(message)
             case Cases() if message.settings.fuser:
                 self._learn(message)
             case ForgetCases() if (theirs := np.isin(state.hours, message.hours)).any():

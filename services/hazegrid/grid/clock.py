@@ -66,7 +66,7 @@ def set_back(timeline: Timeline, tick: Tick) -> None:
     since = max(first_future, live.oldest_hour)
     live.tick = tick.model_copy(update={"time": live.tick.time + LATE + 2 * HOUR})
     timeline.retire(since)
-    live.tick = tick
+    live.tick, live.clock_set_at = tick, tick.time
 
     future = [hour for hour in live.readings.means if hour >= first_future]
     logs = (live.readings.ledger.hours, live.weather.ledger.hours, live.traffic.hours)

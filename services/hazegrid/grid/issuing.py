@@ -81,7 +81,9 @@ def _issue(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]
             state.unsampled[hour] = state.open_hour
         elif samples := samples_of(region, hour, describer, street):
             yield samples
-    yield from tiles_of(region, hour, issue, tiles, describer, outlook, streets)
+    for message in tiles_of(region, hour, issue, tiles, describer, outlook, streets):
+        message.clock_set_at = state.clock_set_at if issue.provisional else None
+        yield message
 
 
 def _describer(

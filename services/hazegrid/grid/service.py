@@ -131,7 +131,7 @@ class Grid(StatefulService[GridInput]):
 
     def _on_tick(self, tick: Tick) -> Iterator[Message]:
         if is_first := not hasattr(self, "_state"):
-            self._start(GridState(tick=tick), PastState())
+            self._start(GridState(tick=tick, clock_set_at=tick.time), PastState())
         time = clock.time_after_tick(self._state, tick)
         yield from self._set_clock(tick.model_copy(update={"time": time}), is_first)
         yield from mend_when_due(self._timeline)

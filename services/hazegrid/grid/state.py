@@ -54,6 +54,7 @@ class Jump(BaseModel):
 class GridState(BaseModel):
     tick: Tick  # the latest, with the time of the region's clock
     jump: Jump | None = None
+    clock_set_at: datetime | None = None  # the time that the clock started at, or was set back to
     stations: Stations = Stations()
     readings: Readings = Readings()
     weather: WeatherLog = WeatherLog()

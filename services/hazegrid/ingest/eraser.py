@@ -18,6 +18,7 @@ from hazegrid.domain.region import HOUR, is_region_name
 from hazegrid.runtime import blocks, erasures, parking, photos
 from hazegrid.runtime.bus import READ_BY, Bus, Envelope
 from hazegrid.runtime.chores import every
+from hazegrid.runtime.clock import ClockCheck
 from hazegrid.runtime.erasures import Erasure
 from hazegrid.runtime.holding import Held, HeldMessages, stopped_regions
 from hazegrid.runtime.offsets import Span
@@ -174,6 +175,8 @@ class Eraser:
         return not failed
 
     def _sweep(self) -> None:
+        if not ClockCheck(self._store).is_right():
+            return  # or it would take every erasure's time for too old, or for one yet to come
         before = (now := datetime.now(UTC)) - photos.KEPT
         erasures.forget_times(self._store, before, ahead=now + HOUR)
         self._purge(before.timestamp())

@@ -45,6 +45,7 @@ def forecast_of(
         measured=tile.measured,
         age=tile.age,
         past=tile.past,
+        clock_set_at=tile.clock_set_at,
         dispute=tile.dispute,
         could_be_low=tile.could_be_low,
         could_be_high=tile.could_be_high,

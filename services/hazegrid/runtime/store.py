@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Ranges = Sequence[tuple[int, int]]  # each a start and a stop, in bytes
 DRAFT_SECONDS = 5  # to write one; a slower write may lose its draft, and then fails
+MOST_FETCHED_BYTES = 4_000_000  # in one request for several ranges
 
 PLACEHOLDER = ".keep"
 WRITE_CHECK = "checks/conditional-writes"
@@ -207,18 +208,21 @@ class S3Store:
         return found[0] if found else None
 
     def get_ranges(self, key: str, ranges: Ranges) -> list[bytes] | None:
-        """One request, for all that lies between them: requests cost more than bytes."""
-        first, last = min(start for start, _ in ranges), max(stop for _, stop in ranges)
-        try:
-            with _as_os_errors(key):
-                found = memoryview(self._bucket.get_range(key, start=first, end=last))
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            if "Range Not Satisfiable" not in str(error):  # they start past its end
-                raise
-            found = memoryview(b"")
-        return [bytes(found[start - first : stop - first]) for start, stop in ranges]
+        """A request also fetches what lies between its ranges: requests cost more than bytes."""
+        found: dict[tuple[int, int], bytes] = {}
+        for group in _grouped(ranges):
+            first, last = group[0][0], max(stop for _, stop in group)
+            try:
+                with _as_os_errors(key):
+                    span = memoryview(self._bucket.get_range(key, start=first, end=last))
+            except FileNotFoundError:
+                return None
+            except OSError as error:
+                if "Range Not Satisfiable" not in str(error):  # they start past its end
+                    raise
+                span = memoryview(b"")
+            found |= {(a, b): bytes(span[a - first : b - first]) for a, b in group}
+        return [found[each] for each in ranges]
 
     def put(self, key: str, data: bytes) -> None:
         self._put(key, data, "overwrite")
@@ -286,6 +290,16 @@ class S3Store:
     def _put(self, key: str, data: bytes, mode: "PutMode") -> str:
         with _as_os_errors(key):
             return str(self._bucket.put(key, data, mode=mode, use_multipart=False)["e_tag"])
+
+
+def _grouped(ranges: Ranges) -> list[list[tuple[int, int]]]:
+    """Sorted, in groups that span at most `MOST_FETCHED_BYTES` or hold a single range."""
+    groups: list[list[tuple[int, int]]] = []
+    for start, stop in sorted(ranges):
+        if not groups or stop - groups[-1][0][0] > MOST_FETCHED_BYTES:
+            groups.append([])
+        groups[-1].append((start, stop))
+    return groups
 
 
 @contextmanager

@@ -143,8 +143,7 @@ def map_routes(
                 page.next = cursor(f"{hour.edition.time.isoformat()}/{page.cells[-1]}")
             return Response(_encode(page), media_type="application/json")
 
-        cells = box.area(found.cells) if box else found.cells.count
-        return await queries.run(usage, map_bytes(cells), answer)
+        return await queries.run(usage, map_bytes(found, box), answer)
 
     return router
 

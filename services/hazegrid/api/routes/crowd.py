@@ -129,7 +129,7 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
             found, near = await run_in_threadpool(maps.region, region), None
         else:
             raise HTTPException(422, "give both lat and lon, or neither")
-        memory = map_bytes(found.cells.count)
+        memory = map_bytes(found)
         return await queries.run(usage, memory, partial(wanted, found, near, limit))
 
     def wanted(found: Region, near: Circle | None, limit: int) -> Wanted:

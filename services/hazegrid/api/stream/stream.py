@@ -109,7 +109,7 @@ class Stream:
             return
         region, box, history = client.region, client.box, self._maps.history(client.region)
         newest = region.hour_of(stamp.time)
-        memory = map_bytes(box.area(region.cells) if box else region.cells.count)
+        memory = map_bytes(region, box)
 
         def tiles_of(hour: int) -> list[Tile]:
             found = history.read(region.start_of(hour), box.touched(region.cells) if box else None)

@@ -1,6 +1,7 @@
 """What `fuser` reads."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
@@ -36,6 +37,7 @@ class Forecast(Sequenced):
     could_be_low: Packed
     could_be_high: Packed
     past: bool = False
+    clock_set_at: datetime | None = None  # as in `Estimates`
 
 
 def nothing_disputed(cells: Array) -> dict[str, Any]:

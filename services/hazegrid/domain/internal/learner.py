@@ -100,6 +100,7 @@ class CellFeatures(Described):
     persistence: Packed
     drift: Packed
     past: bool = False
+    clock_set_at: datetime | None = None  # as in `Estimates`
 
 
 class Unknown(Sequenced):

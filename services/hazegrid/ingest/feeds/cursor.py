@@ -53,6 +53,10 @@ class Cursor(BaseModel):
             for times in (self.asked, self.answered)
         )
 
+    def is_failing(self, source: str) -> bool:
+        """Whether it gave no answer when it was last asked."""
+        return self.answered[source] < self.asked[source]
+
     def changed(self, source: str, values: Values) -> Values:
         sent = self.sent.get(source, {})
         return {key: value for key, value in values.items() if sent.get(key) != value}

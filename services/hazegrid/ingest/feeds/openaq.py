@@ -128,17 +128,22 @@ class OpenAQ(Feed):
         failures, answered = [], 0
         for location, station in self._due(cursor, now):
             site = location.site.station_id
-            cursor.asked[site] = now
+            was_failing, cursor.asked[site] = cursor.is_failing(site), now
             sent = cursor.sent.get(site, {})
             try:
                 means = self._means(location, sent, _start(sent, since, now), now)
             except FeedFailed as failure:
                 failures.append(failure)
-                if len(failures) == MOST_FAILURES or failure.reason in ENDS_A_POLL:
+                is_last_try = len(failures) == MOST_FAILURES
+                is_outage = is_last_try and not (was_failing and answered)
+                if is_outage or failure.reason in ENDS_A_POLL:
                     yield rows
                     raise
                 self.note(failure)
+                if is_last_try:
+                    break
                 continue
+            cursor.answered[site] = now
             if changed := cursor.changed(site, means):
                 rows += [station_row(station), *readings(station.station_id, changed, now)]
             oldest = _start(sent | means, since, now).isoformat()
@@ -154,16 +159,21 @@ class OpenAQ(Feed):
             raise self.nothing("no station has an hour that can be used")
 
     def _due(self, cursor: Cursor, now: datetime) -> list[tuple[Location, Station]]:
-        """With the station that each one's readings go to. Monitors, and then the longest wait."""
+        """With the station that each one's readings go to.
+
+        Monitors come first, and then the longest wait. Those that failed last time come last.
+        """
         locations = {each.site.station_id: each for each in self._locations(now)}
         if not locations:
             raise self.nothing("it lists no working PM2.5 station in or near the box")
         taken = self.admit([each.site for each in locations.values()], now)
         cursor.asked = asked = {site: cursor.asked.get(site, EPOCH) for site in taken}
+        cursor.answered = {site: cursor.answered.get(site, EPOCH) for site in taken}
         cursor.sent = {site: sent for site, sent in cursor.sent.items() if site in taken}
+        order = {s: (cursor.is_failing(s), not locations[s].monitor, asked[s]) for s in taken}
         return [
             (locations[site], taken[site])
-            for site in sorted(taken, key=lambda site: (not locations[site].monitor, asked[site]))
+            for site in sorted(taken, key=order.__getitem__)
             if locations[site].monitor or now - asked[site] >= LOW_COST_PERIOD
         ]
 

@@ -18,6 +18,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 from faust.exceptions import ConsumerNotStarted
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread, Consumer
+from mode.threads import WorkerThread
 
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka.bus import ISOLATION, KafkaBus
@@ -35,8 +36,18 @@ REBALANCE_SECONDS = 120  # the group waits this long for a message in hand
 logger = logging.getLogger(__name__)
 
 
+class _DaemonThread(WorkerThread):
+    """It is never stopped, and must not keep the process alive."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _CommittedOnly(AIOKafkaConsumerThread):
     """Faust's own skips aborted messages only under `exactly_once`, which has other effects."""
+
+    Worker = _DaemonThread
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
@@ -62,7 +73,7 @@ class Worker:
     def run(self) -> None:
         """Blocks until SIGTERM or SIGINT. Call it on the main thread.
 
-        Faust's threads are left running, so the process must then end by `os._exit`.
+        Faust's tasks are left pending, and would be logged as errors but for `os._exit`.
         """
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
@@ -78,7 +89,7 @@ class Worker:
                 loop.create_task(_every(LOOK_SECONDS, self._reader.look_for_work)),
                 loop.create_task(_every(RELEASE_SECONDS, lambda: asyncio.to_thread(release_freed))),
             ]
-            loop.run_until_complete(self._stop_on_signal())
+            loop.run_until_complete(_or_die(self._stop_on_signal()))
 
     async def _run_faust(self) -> None:
         await self._app.start()
@@ -88,7 +99,7 @@ class Worker:
     async def _stop_on_signal(self) -> None:
         await self._stopping.wait()
         await self._on_revoked()
-        await self._ask_coordinator("leave its group", lambda client: client._coordinator.close())
+        await self._ask_coordinator("leave its group", _leave_group)
 
     def _make_app(self, datadir: str) -> faust.App:
         cluster = self._bus.cluster
@@ -164,6 +175,11 @@ class Worker:
         self._reader.assign({each.partition for each in assigned})
         logger.info("%s reads partitions %s", self._kind.name, sorted(p for _, p in assigned))
         self.ready = True
+
+
+async def _leave_group(client: AIOKafkaConsumer) -> None:
+    if client._coordinator:  # it has none until it has reached a broker
+        await client._coordinator.close()
 
 
 async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:

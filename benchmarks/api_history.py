@@ -16,10 +16,10 @@ import pyarrow.parquet as pq
 
 from benchmarks.api_setup import real_maps, server, varied
 from benchmarks.targets import at_most, report
-from hazegrid.api.history import History
 from hazegrid.domain.region import HOUR
-from hazegrid.runtime.regions import save_region
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.history import History
+from hazegrid.storage.regions import save_region
+from hazegrid.storage.store import FolderStore
 
 DAYS = 365
 POINT_MS, YEAR_MS, HISTORY_MB = 20, 500, 1000

@@ -7,15 +7,15 @@ import numpy as np
 
 from benchmarks.commands import hazegrid
 from benchmarks.targets import real_city
-from hazegrid.api.archive import Archive
-from hazegrid.api.history import History, HourMap
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.scales import SCALES
+from hazegrid.pipeline.api.archive import Archive
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
-from hazegrid.runtime.regions import all_regions
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.history import History, HourMap
+from hazegrid.storage.regions import all_regions
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import write_excerpt
 
 SMOGGY_DAYS = "2014-10-04", "2014-10-14"  # high values take the most room

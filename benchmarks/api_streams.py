@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 from benchmarks.api_setup import in_a_process, real_maps, server, varied
 from benchmarks.targets import at_least, report
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.regions import save_region
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.regions import save_region
+from hazegrid.storage.store import FolderStore
 from tests.api.maps import tiles_of
 
 CLIENTS, STALLED, UPDATES = 500, 10, 10

@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.largest_city import DAY, NOW, REGION, STATIONS, readings
-from hazegrid.api.export.choices import Format
-from hazegrid.api.export.districts import MOST_CROSSINGS, MOST_DISTRICTS, MOST_MEMBERS
-from hazegrid.api.export.routes import (
+from hazegrid.domain.photos import MOST_PHOTO_BYTES
+from hazegrid.domain.region import HOUR, MOST_CELLS
+from hazegrid.messages.public import MOST_BATCH_BYTES
+from hazegrid.pipeline.api.export.choices import Format
+from hazegrid.pipeline.api.export.districts import MOST_CROSSINGS, MOST_DISTRICTS, MOST_MEMBERS
+from hazegrid.pipeline.api.export.routes import (
     MOST_BRACKETS,
     MOST_BYTES,
     MOST_CELL_HOURS,
     MOST_DISTRICT_BYTES,
     ROW_BYTES,
 )
-from hazegrid.api.stream.position import Position, Stamp
-from hazegrid.domain.messages import MOST_BATCH_BYTES
-from hazegrid.domain.photos import MOST_PHOTO_BYTES
-from hazegrid.domain.region import HOUR, MOST_CELLS
+from hazegrid.pipeline.api.stream.position import Position, Stamp
 
 HERE = {"lat": 2.2, "lon": 12.2}
 NOWHERE = "10,0,10.001,0.001"  # a box that leaves every item out, so all are looked through

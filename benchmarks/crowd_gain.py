@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.commands import hazegrid, replayed, timed_table, without_fuser
 from benchmarks.photo_realism import photos_at_points, realism
 from benchmarks.targets import at_most, real_city, report
-from hazegrid.ingest.city_file import read_region
+from hazegrid.cityfiles.city_file import read_region
 
 TOGETHER = ["--liars", 0.3, "--lying", "together"]
 # The options of each, and the most that its error may be, over that with no crowd.

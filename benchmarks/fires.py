@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.held_out import last_days, scored
 from benchmarks.targets import at_least, real_city, report
-from hazegrid.ingest.city_file import read_region
+from hazegrid.cityfiles.city_file import read_region
 
 CITIES, FIRES, DAYS = ("salt-lake-2026", "krakow-2017"), 100, 75
 APART_KM, APART_HOURS = 20, 3  # so that no fire is credited with another's smoke

@@ -18,11 +18,11 @@ from benchmarks.clock import in_turns, timed
 from benchmarks.forest_peers import EXTRA_TREES, cheapest_extra_trees, onnx_sessions
 from benchmarks.targets import at_least, report
 from benchmarks.trained import LAST_HOURS, beijing, play, trained
-from hazegrid.domain.internal.learner import CellFeatures, decode_learner_input
-from hazegrid.domain.messages import Topic
 from hazegrid.forest import Rows, Settings, fit, ranked_probability_score, training
-from hazegrid.learner.predictor import without_photos
-from hazegrid.learner.residuals import CLASSES
+from hazegrid.messages.learner import CellFeatures, decode_learner_input
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.learner.predictor import without_photos
+from hazegrid.pipeline.learner.residuals import CLASSES
 
 SETTINGS = Settings(CLASSES)
 ROUNDS, UPDATES_A_ROUND, FOLDS = 7, 100, 4

@@ -19,12 +19,12 @@ import numpy as np
 from benchmarks.rig import cpu_seconds, drain, megabytes, rig
 from benchmarks.targets import at_most, report
 from benchmarks.trained import beijing, readings_of
-from hazegrid.domain.internal.grid import Tick
-from hazegrid.domain.messages import Topic
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.replay import Replay
+from hazegrid.messages.grid import Tick
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.replay import Replay
 from hazegrid.runtime.bus import READ_BY, Envelope
-from hazegrid.runtime.regions import region_key
+from hazegrid.storage.regions import region_key
 
 HOURS = 10
 LIMIT = 1.0

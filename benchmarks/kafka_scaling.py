@@ -12,10 +12,10 @@ from PIL import Image
 
 from benchmarks.rig import cpu_seconds, drain, megabytes, rig, samples
 from benchmarks.targets import at_least, at_most, between, report
-from hazegrid.domain.photos import Photo
-from hazegrid.ingest.courier import Courier
-from hazegrid.runtime.status import find_track_record
-from hazegrid.simulator.city import REGION, START, SimulatedCity
+from hazegrid.messages.photos import Photo
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.storage.status import find_track_record
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from tests.support.photos import CAMERAS
 from tests.support.processes import eventually
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from benchmarks.commands import replayed
 from benchmarks.targets import at_most, report
-from hazegrid.simulator.city import START, SimulatedCity
+from hazegrid.tools.simulator.city import START, SimulatedCity
 from tests.support.cities import write_city, write_table
 
 DAYS, WARM_UP_DAYS, POINTS = 14, 5, 150

@@ -5,20 +5,20 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from hazegrid.api.alert_log import AlertLog, Standing
-from hazegrid.api.costs import MOST_ALERTS_A_MONTH
-from hazegrid.api.history import HourMap, Hours
-from hazegrid.api.history.files import Part, file_of
-from hazegrid.api.history.history import LOOSE_BLOCK_CELLS, PACKED_BLOCK_CELLS, SETTLED
-from hazegrid.crowd.events import LEAST_DEVICES, MOST_IN_A_BIN
-from hazegrid.domain.messages import Alert, Event
-from hazegrid.domain.photos import HeldOutRecord, PhotoModelReport
 from hazegrid.domain.places import MOST_PLACES
 from hazegrid.domain.records import MOST_STATIONS
 from hazegrid.domain.region import BIN_HOURS, HOUR, MOST_CELLS
-from hazegrid.runtime.events import EVENTS
-from hazegrid.runtime.photos import save_photo_report
-from hazegrid.runtime.regions import region_key
+from hazegrid.messages.photos import HeldOutRecord, PhotoModelReport
+from hazegrid.messages.public import Alert, Event
+from hazegrid.pipeline.api.costs import MOST_ALERTS_A_MONTH
+from hazegrid.pipeline.crowd.events import LEAST_DEVICES, MOST_IN_A_BIN
+from hazegrid.storage.alerts import AlertLog, Standing
+from hazegrid.storage.events import EVENTS
+from hazegrid.storage.history import HourMap, Hours
+from hazegrid.storage.history.files import Part, file_of
+from hazegrid.storage.history.history import LOOSE_BLOCK_CELLS, PACKED_BLOCK_CELLS, SETTLED
+from hazegrid.storage.photos import save_photo_report
+from hazegrid.storage.regions import region_key
 from tests.api.maps import hour_map
 from tests.support.cities import town, write_city
 

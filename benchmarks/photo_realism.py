@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.targets import at_most
+from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.sun import sun_degrees
-from hazegrid.features.photo import examine
-from hazegrid.ingest.city_file import read_region
+from hazegrid.photo import examine
 
 MOST_RANK_CORRELATION = 0.8
 LEAST_OF_A_VIEW = 3

@@ -13,7 +13,7 @@ import psutil
 from benchmarks.targets import cannot_run
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster
-from hazegrid.runtime.store import open_store
+from hazegrid.storage.store import open_store
 from tests.support.broker import java_runs, under_java
 from tests.support.kafka import fleet
 from tests.support.processes import eventually, get

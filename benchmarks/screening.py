@@ -13,14 +13,14 @@ import numpy as np
 
 from benchmarks.held_out import last_days, scored
 from benchmarks.targets import at_most, real_city, report
-from hazegrid.domain.internal.grid import Tick
+from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.records import POLLUTANTS, Reading, Station
 from hazegrid.geostat.calibration import Calibration, RawReadings, Regressions
 from hazegrid.geostat.records import Records
 from hazegrid.geostat.screening import screen
 from hazegrid.geostat.surroundings import HourReadings
-from hazegrid.grid.state import GridState
-from hazegrid.ingest.city_file import read_region
+from hazegrid.messages.grid import Tick
+from hazegrid.pipeline.grid.state import GridState
 
 DAYS, FAILS = 28, 4
 

@@ -21,15 +21,15 @@ import httpx
 from benchmarks.commands import TOKEN
 from benchmarks.rig import megabytes, rig
 from benchmarks.targets import at_least, at_most, report
-from hazegrid.domain.internal.grid import Tick
+from hazegrid.messages.grid import Tick
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.chores import every
-from hazegrid.simulator.batches import batch
-from hazegrid.simulator.city import REGION, SimulatedCity
-from hazegrid.simulator.live import Timer
-from hazegrid.simulator.phones import Phones
-from hazegrid.simulator.to_server import ToServer
-from hazegrid.simulator.to_topic import ToTopic
+from hazegrid.runtime.periodic import every
+from hazegrid.tools.simulator.batches import batch
+from hazegrid.tools.simulator.city import REGION, SimulatedCity
+from hazegrid.tools.simulator.live import Timer
+from hazegrid.tools.simulator.phones import Phones
+from hazegrid.tools.simulator.to_server import ToServer
+from hazegrid.tools.simulator.to_topic import ToTopic
 from tests.support.cities import write_city
 from tests.support.processes import get
 

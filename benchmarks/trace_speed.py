@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchmarks.clock import timed
 from benchmarks.targets import at_most, report
-from hazegrid.simulator.reports.parameters import Crowd
-from hazegrid.simulator.reports.trace import Trace
-from hazegrid.simulator.reports.trace_file import write_trace
+from hazegrid.tools.simulator.reports.parameters import Crowd
+from hazegrid.tools.simulator.reports.trace import Trace
+from hazegrid.tools.simulator.reports.trace_file import write_trace
 
 
 def write(participants, file):

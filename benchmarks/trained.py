@@ -7,12 +7,12 @@ from pathlib import Path
 
 import hazegrid
 from benchmarks.targets import real_city
-from hazegrid.domain.messages import Topic
-from hazegrid.ingest.city import City
-from hazegrid.ingest.city_file import read_region
+from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.store import FolderStore
 from tests.support.pipeline import Pipeline
 
 CACHE = FolderStore(Path(__file__).parents[1] / "build" / "benchmarks")

@@ -15,9 +15,9 @@ import numpy as np
 from benchmarks.commands import hazegrid
 from benchmarks.held_out import last_days
 from benchmarks.targets import between, real_city, report
-from hazegrid.evaluation.map.results import Evaluation
-from hazegrid.runtime.status import find_track_record
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.status import find_track_record
+from hazegrid.storage.store import FolderStore
+from hazegrid.tools.evaluation.map.results import Evaluation
 
 DAYS = 45
 

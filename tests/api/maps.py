@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hazegrid.api.history import History, HourMap
-from hazegrid.domain.messages import STALE_AFTER_HOURS, Edition, Estimates
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import SOURCES
-from hazegrid.runtime.regions import save_region
-from hazegrid.runtime.store import Conflict
+from hazegrid.messages.public import STALE_AFTER_HOURS, Edition, Estimates
+from hazegrid.storage.history import History, HourMap
+from hazegrid.storage.regions import save_region
+from hazegrid.storage.store import Conflict
 from tests.support.cities import at
 
 

@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.api.alert_log import AlertLog
-from hazegrid.api.archive import Archive
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.grid import Tick
-from hazegrid.domain.messages import Alert, Topic
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR
-from hazegrid.ingest.city_file import read_region
+from hazegrid.messages.grid import Tick
+from hazegrid.messages.public import Alert, Topic
+from hazegrid.pipeline.api.archive import Archive
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.regions import find_region, save_region
+from hazegrid.storage.alerts import AlertLog
+from hazegrid.storage.regions import find_region, save_region
 from tests.api.maps import Memory, hour_map, tiles_of
 from tests.support.cities import STATIONS, all_read, at, town, write_city
 from tests.support.pipeline import Pipeline

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from shapely import Point, Polygon, box
 from shapely.geometry import mapping
 
-from hazegrid.api.wanted import best_cells
-from hazegrid.domain.faults import UserError
+from hazegrid.cityfiles.city_file import read_region, region_of
+from hazegrid.cityfiles.points import read_points
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import locate
-from hazegrid.ingest.city_file import read_region, region_of
-from hazegrid.ingest.points import read_points
+from hazegrid.pipeline.api.wanted import best_cells
 from tests.api.maps import hour_map, stored
 from tests.support.cities import EAST, MIDDLE, STATIONS, WEST, at, reading, town
 from tests.support.imports import TOWN, run_import

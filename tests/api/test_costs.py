@@ -13,16 +13,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.api import costs, queries
-from hazegrid.api.alert_log import AlertLog, Standing
-from hazegrid.api.export import districts, routes, tables, values
-from hazegrid.api.history import History, HourMap
-from hazegrid.api.queries import cursor, page_of_files
-from hazegrid.api.stream import stream
-from hazegrid.api.wanted import best_cells
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.messages import Alert
-from hazegrid.runtime.http import bodies, budgets, connections, middleware
+from hazegrid.domain.errors import UserError
+from hazegrid.http import bodies, budgets, connections, middleware
+from hazegrid.messages.public import Alert
+from hazegrid.pipeline.api import costs, queries
+from hazegrid.pipeline.api.export import districts, routes, tables, values
+from hazegrid.pipeline.api.queries import cursor, page_of_files
+from hazegrid.pipeline.api.stream import stream
+from hazegrid.pipeline.api.wanted import best_cells
+from hazegrid.storage.alerts import AlertLog, Standing
+from hazegrid.storage.history import History, HourMap
 from tests.api.maps import hour_map, stored
 from tests.support.cities import MIDDLE, at, town
 from tests.support.processes import eventually

@@ -6,14 +6,14 @@ import pyarrow.parquet as pq
 import pytest
 import rasterio
 
-from hazegrid.api.credits import BY_FEED, OPENSTREETMAP, base_map_credit
-from hazegrid.api.export import tables
-from hazegrid.api.export.choices import Format, Per
 from hazegrid.cli.export import export
 from hazegrid.cli.website_settings import WebsiteSettings
-from hazegrid.domain.faults import UserError
-from hazegrid.runtime.regions import region_key
-from hazegrid.runtime.store import FolderStore
+from hazegrid.domain.errors import UserError
+from hazegrid.pipeline.api.credits import BY_FEED, OPENSTREETMAP, base_map_credit
+from hazegrid.pipeline.api.export import tables
+from hazegrid.pipeline.api.export.choices import Format, Per
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import FolderStore
 from tests.api.maps import hour_map, stored
 from tests.support.cities import town
 

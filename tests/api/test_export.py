@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapely.geometry import Point, box, mapping, shape
 
-from hazegrid.api.export import routes
-from hazegrid.api.export.choices import Format, Per
-from hazegrid.api.export.plan import Plan
-from hazegrid.api.export.values import sheets
-from hazegrid.api.history.series import stored_hours
 from hazegrid.domain.region import HOUR
-from hazegrid.runtime.store import FolderStore
+from hazegrid.pipeline.api.export import routes
+from hazegrid.pipeline.api.export.choices import Format, Per
+from hazegrid.pipeline.api.export.plan import Plan
+from hazegrid.pipeline.api.export.values import sheets
+from hazegrid.storage.history.series import stored_hours
+from hazegrid.storage.store import FolderStore
 from tests.api.maps import Memory, hour_map, stored
 from tests.support.cities import MIDDLE, NOON, read_table, town
 from tests.support.processes import hazegrid

@@ -2,7 +2,7 @@ import pytest
 from fastapi import APIRouter
 
 from hazegrid.cli.website_settings import WebsiteSettings
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 from tests.api.maps import hour_map
 from tests.support.cities import town
 from tests.support.processes import eventually

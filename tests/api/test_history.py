@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from hazegrid.api.history import History, chunks, files
-from hazegrid.api.history.hours import ALL_FIELDS, FIELDS, Hours
-from hazegrid.api.history.series import series
 from hazegrid.domain.sources import SOURCES
-from hazegrid.runtime.store import MOST_FETCHED_BYTES, _grouped, open_store
-from hazegrid.sealed import Unreadable
+from hazegrid.formats.envelope import Unreadable
+from hazegrid.storage.history import History, chunks, files
+from hazegrid.storage.history.hours import ALL_FIELDS, FIELDS, Hours
+from hazegrid.storage.history.series import series
+from hazegrid.storage.store import MOST_FETCHED_BYTES, _grouped, open_store
 from tests.api.maps import Memory, hour_map, same, stored
 from tests.support.cities import at, town
 

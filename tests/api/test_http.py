@@ -19,8 +19,8 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from hazegrid.api.maps import Maps
-from hazegrid.runtime.store import FolderStore
+from hazegrid.pipeline.api.maps import Maps
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import BETWEEN, STATIONS, town, write_city
 from tests.support.photos import CAMERAS
 from tests.support.processes import HAZEGRID, eventually, free_ports, running, wait_until_ready

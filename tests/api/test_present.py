@@ -7,7 +7,7 @@ import pytest
 
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
-from hazegrid.runtime.regions import save_region
+from hazegrid.storage.regions import save_region
 from tests.api.maps import hour_map, stored
 from tests.support.cities import NOON, STATIONS, at, town
 

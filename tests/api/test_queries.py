@@ -5,18 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.api.answers import ScaleInfo
-from hazegrid.api.queries import page_of
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.feeds import FeedStatus
-from hazegrid.domain.messages import Event
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.series import SeriesDay
 from hazegrid.domain.status import StationStatus, TrackRecord
-from hazegrid.runtime.events import save_events
-from hazegrid.runtime.feeds import save_feed
-from hazegrid.runtime.status import save_series_day, save_stations, save_track_record
+from hazegrid.messages.public import Event
+from hazegrid.pipeline.api.answers import ScaleInfo
+from hazegrid.pipeline.api.queries import page_of
+from hazegrid.storage.events import save_events
+from hazegrid.storage.feeds import save_feed
+from hazegrid.storage.status import save_series_day, save_stations, save_track_record
 from tests.api.maps import hour_map, stored
 from tests.support.cities import BETWEEN, STATIONS, at, town
 

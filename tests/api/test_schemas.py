@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 
 from hazegrid.cli.schemas import schemas
-from hazegrid.domain.messages import Topic
-from hazegrid.simulator.city import SimulatedCity
+from hazegrid.messages.public import Topic
+from hazegrid.tools.simulator.city import SimulatedCity
 
 FOLDER = Path(__file__).parents[2] / "schemas"
 

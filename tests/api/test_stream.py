@@ -7,16 +7,16 @@ from itertools import islice
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.api.costs import Queries
-from hazegrid.api.maps import Maps
-from hazegrid.api.stream import Stream
-from hazegrid.api.stream.feed import MOST_ALERTS_WAITING, Listener
-from hazegrid.api.stream.position import MOST_TILES, Position, Stamp
-from hazegrid.api.stream.tiles import Tile
-from hazegrid.domain.messages import Alert, Topic
+from hazegrid.http.budgets import Budget
+from hazegrid.http.usage import Usage
+from hazegrid.messages.public import Alert, Topic
+from hazegrid.pipeline.api.costs import Queries
+from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.stream import Stream
+from hazegrid.pipeline.api.stream.feed import MOST_ALERTS_WAITING, Listener
+from hazegrid.pipeline.api.stream.position import MOST_TILES, Position, Stamp
+from hazegrid.pipeline.api.stream.tiles import Tile
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.http.budgets import Budget
-from hazegrid.runtime.http.usage import Usage
 from tests.api.maps import Memory, hour_map, stored, tiles_of
 from tests.support.cities import NOON, at, town
 

@@ -5,7 +5,7 @@ import zlib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.api.stream.compression import gzipped
+from hazegrid.pipeline.api.stream.compression import gzipped
 
 
 @given(st.lists(st.binary() | st.binary().map(lambda data: b"id: 1\ndata: " + data * 50)))

@@ -2,9 +2,9 @@ from itertools import islice
 
 import numpy as np
 
-from hazegrid.api.history import HourMap
-from hazegrid.api.wanted import best_cells
 from hazegrid.domain.arrays import from_log
+from hazegrid.pipeline.api.wanted import best_cells
+from hazegrid.storage.history import HourMap
 from tests.support.cities import town
 
 

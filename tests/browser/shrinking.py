@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from hazegrid.api.pages import WEB
-from hazegrid.features.photo import examine
+from hazegrid.photo import examine
+from hazegrid.pipeline.api.pages import WEB
 from tests.support.browser import chromium
 
 PHOTOS = Path(__file__).parents[3] / "shared" / "data" / "photos"

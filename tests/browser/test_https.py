@@ -13,7 +13,7 @@ from fastapi import FastAPI, Request
 from playwright.sync_api import expect
 
 from hazegrid.cli.settings import Settings
-from hazegrid.runtime.web import serving
+from hazegrid.http.server import serving
 from tests.browser.village import BETWEEN
 from tests.support.processes import eventually, free_ports, running
 

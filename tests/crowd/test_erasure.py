@@ -14,26 +14,27 @@ import httpx
 import pytest
 
 from hazegrid.cli import wiring
-from hazegrid.cli.live.retiring import expire_retired
 from hazegrid.cli.logs import WithoutDevices
 from hazegrid.cli.settings import Settings
-from hazegrid.crowd.service import Crowd
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.messages import Topic
-from hazegrid.domain.photos import INBOX, photo_key
-from hazegrid.ingest import eraser
-from hazegrid.ingest.http import devices
-from hazegrid.ingest.http.gate import ComeBack, Lane
-from hazegrid.ingest.http.rates import Limit
-from hazegrid.runtime import blocks, erasures, host, parking
-from hazegrid.runtime import store as stores
+from hazegrid.http.server import serving, web_app
+from hazegrid.messages.photos import INBOX, photo_key
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.crowd.service import Crowd
+from hazegrid.pipeline.ingest import eraser
+from hazegrid.pipeline.ingest.http import devices
+from hazegrid.pipeline.ingest.http.gate import ComeBack, Lane
+from hazegrid.pipeline.ingest.http.rates import Limit
+from hazegrid.pipeline.ingest.live.retiring import expire_retired
+from hazegrid.runtime import host, parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.offsets import Span
-from hazegrid.runtime.photos import find_verdict
-from hazegrid.runtime.regions import save_region
-from hazegrid.runtime.store import FolderStore
-from hazegrid.runtime.web import serving, web_app
+from hazegrid.storage import blocks, erasures
+from hazegrid.storage import store as stores
+from hazegrid.storage.photos import find_verdict
+from hazegrid.storage.regions import save_region
+from hazegrid.storage.store import FolderStore
 from tests.storage.opening import RELEASED
 from tests.support.cities import BETWEEN, MIDDLE, STATIONS, town, write_city
 from tests.support.photos import CAMERAS, inline

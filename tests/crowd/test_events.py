@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.internal.learner import decode_learner_input
-from hazegrid.domain.messages import Event, Topic
-from hazegrid.runtime import blocks
-from hazegrid.runtime.events import find_events
+from hazegrid.messages.learner import decode_learner_input
+from hazegrid.messages.public import Event, Topic
+from hazegrid.storage import blocks
+from hazegrid.storage.events import find_events
 from tests.support.cities import BETWEEN, EAST, STATIONS, WEST, all_read, at, town
 from tests.support.pipeline import Pipeline
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.crowd.model import PhotoModel
-from hazegrid.crowd.snaps import Snaps
-from hazegrid.grid.street.photos import Photos
-from hazegrid.grid.street.voices import REACH_KM
+from hazegrid.pipeline.crowd.model import PhotoModel
+from hazegrid.pipeline.crowd.snaps import Snaps
+from hazegrid.pipeline.grid.street.photos import Photos
+from hazegrid.pipeline.grid.street.voices import REACH_KM
 
 
 class World:

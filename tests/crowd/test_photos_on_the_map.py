@@ -9,12 +9,12 @@ import pytest
 from PIL import ExifTags, Image
 
 from hazegrid.domain.arrays import to_log
-from hazegrid.domain.internal.grid import Glimpse, PhotoEvidence
-from hazegrid.domain.messages import Topic
-from hazegrid.domain.photos import Verdict
+from hazegrid.messages.grid import Glimpse, PhotoEvidence
+from hazegrid.messages.photos import Verdict
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.photos import find_photo_report
-from hazegrid.simulator.city import REGION, START, SimulatedCity
+from hazegrid.storage.photos import find_photo_report
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from tests.support.cities import BETWEEN, MIDDLE, STATIONS, all_read, at, town
 from tests.support.photos import CAMERAS, inline, post
 from tests.support.pipeline import Pipeline

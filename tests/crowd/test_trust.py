@@ -6,16 +6,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hazegrid.crowd.devices import Device, Devices
-from hazegrid.crowd.judging import Docket
-from hazegrid.crowd.judging import Testimony as Said
 from hazegrid.domain.arrays import from_log, to_log
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.internal.crowd import Sighting, StationHour
-from hazegrid.domain.internal.grid import Glimpse
-from hazegrid.domain.photos import photo_key
+from hazegrid.messages.crowd import Sighting, StationHour
+from hazegrid.messages.grid import Glimpse
+from hazegrid.messages.photos import photo_key
+from hazegrid.pipeline.crowd.devices import Device, Devices
+from hazegrid.pipeline.crowd.judging import Docket
+from hazegrid.pipeline.crowd.judging import Testimony as Said
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.photos import find_photo_report, find_verdict
+from hazegrid.storage.photos import find_photo_report, find_verdict
 from tests.support.cities import BETWEEN, STATIONS, all_read, at, town
 from tests.support.pipeline import Pipeline
 

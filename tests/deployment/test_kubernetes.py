@@ -10,7 +10,7 @@ from fastapi import FastAPI
 
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from tests.deployment.files import (
     KUSTOMIZATIONS,
     ROOT,

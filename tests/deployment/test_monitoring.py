@@ -5,7 +5,7 @@ import pytest
 import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
-from hazegrid.runtime import metrics
+from hazegrid import metrics
 from tests.deployment.files import ROOT, SERVICES, output, program
 
 pytestmark = pytest.mark.deployment

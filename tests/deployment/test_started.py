@@ -16,7 +16,7 @@ import httpx
 import psutil
 import pytest
 
-from hazegrid.runtime.store import open_store
+from hazegrid.storage.store import open_store
 from tests.deployment.files import (
     SERVICES,
     attempt,

@@ -11,13 +11,13 @@ from typer.testing import CliRunner
 
 from benchmarks.map_rivals import figures
 from hazegrid.cli.main import app
-from hazegrid.domain.faults import UserError
-from hazegrid.evaluation.map.parts import ANNEALED
-from hazegrid.evaluation.map.report.answer import earning
-from hazegrid.evaluation.map.results import Evaluation, Figure, Part, Rebuilds
-from hazegrid.evaluation.map.rivals import neighbours
-from hazegrid.features.photo import examine
-from hazegrid.fuser.service import Fuser
+from hazegrid.domain.errors import UserError
+from hazegrid.photo import examine
+from hazegrid.pipeline.fuser.service import Fuser
+from hazegrid.tools.evaluation.map.parts import ANNEALED
+from hazegrid.tools.evaluation.map.report.answer import earning
+from hazegrid.tools.evaluation.map.results import Evaluation, Figure, Part, Rebuilds
+from hazegrid.tools.evaluation.map.rivals import neighbours
 from tests.evaluation.towns import town_tables, write_town
 from tests.support.cities import at, write_table
 from tests.support.photos import CAMERAS
@@ -92,7 +92,7 @@ def test_without_the_extra_it_scores_the_plain_methods_and_says_how_to_get_more(
     tmp_path, monkeypatch
 ):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    monkeypatch.delitem(sys.modules, "hazegrid.evaluation.map.rivals.learners", raising=False)
+    monkeypatch.delitem(sys.modules, "hazegrid.tools.evaluation.map.rivals.learners", raising=False)
     stations, readings, _ = town_tables(2, 40)
     sensors = [each | {"kind": "low-cost"} for each in stations]
     printed, page, found = evaluated(

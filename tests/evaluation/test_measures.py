@@ -7,8 +7,8 @@ from sklearn import metrics
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.quantiles import NORMAL
 from hazegrid.domain.scales import SCALES
-from hazegrid.evaluation.map.guesses import Guesses, Levels, Trial
-from hazegrid.evaluation.map.measures import compare, reliability
+from hazegrid.tools.evaluation.map.guesses import Guesses, Levels, Trial
+from hazegrid.tools.evaluation.map.measures import compare, reliability
 
 
 def guessed(pm25, scale="cn-2012", spread=0.3):

@@ -7,16 +7,16 @@ import pytest
 
 from hazegrid.cli.replay import replay
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.internal.learner import Samples
-from hazegrid.evaluation.map import parts, photos, tenfold
-from hazegrid.evaluation.map.experiment import Experiment
-from hazegrid.evaluation.map.guesses import HAZEGRID
-from hazegrid.evaluation.map.replay import replay as replay_fold
-from hazegrid.evaluation.map.results import Rebuilds
-from hazegrid.evaluation.map.rivals.neighbours import surroundings
 from hazegrid.forest import Annealing
-from hazegrid.learner.service import Learner
-from hazegrid.runtime.store import FolderStore
+from hazegrid.messages.learner import Samples
+from hazegrid.pipeline.learner.service import Learner
+from hazegrid.storage.store import FolderStore
+from hazegrid.tools.evaluation.map import parts, photos, tenfold
+from hazegrid.tools.evaluation.map.experiment import Experiment
+from hazegrid.tools.evaluation.map.guesses import HAZEGRID
+from hazegrid.tools.evaluation.map.replay import replay as replay_fold
+from hazegrid.tools.evaluation.map.results import Rebuilds
+from hazegrid.tools.evaluation.map.rivals.neighbours import surroundings
 from tests.evaluation.towns import recorded, town_tables, write_town
 from tests.support.cities import at, read_table, write_table
 
@@ -97,7 +97,7 @@ def test_each_step_differs_from_the_last_by_its_own_part(honest, tmp_path, monke
     assert (supervised == annealed).all() == (outcome.rebuilds.annealed == 0)
 
     always = Annealing(least_gain=-9, significance=1)
-    monkeypatch.setattr("hazegrid.rebuild.service.Annealing", lambda: always)
+    monkeypatch.setattr("hazegrid.pipeline.rebuild.service.Annealing", lambda: always)
     _, forced = first_fold(tmp_path, READINGS, with_rivals=False)
     assert outcome.rebuilds == Rebuilds(count=2, tried=1, annealed=0)
     assert forced.rebuilds.annealed == forced.rebuilds.count > 0

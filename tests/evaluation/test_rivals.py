@@ -9,16 +9,16 @@ from scipy.optimize import brentq
 from scipy.spatial import Delaunay
 
 from hazegrid.domain.quantiles import MEDIAN
-from hazegrid.evaluation.map.folds import folds_of
-from hazegrid.evaluation.map.records import Records, distances
-from hazegrid.evaluation.map.rivals import neighbours
-from hazegrid.evaluation.map.rivals.cleaning import cleaned
-from hazegrid.evaluation.map.rivals.contest import contest
-from hazegrid.evaluation.map.rivals.kstar import KStar
-from hazegrid.evaluation.map.rivals.learners import RIVALS
-from hazegrid.evaluation.map.rivals.models import Examples
-from hazegrid.evaluation.map.rivals.variogram import fitted
-from hazegrid.evaluation.map.rivals.voronoi import voronoi_neighbours
+from hazegrid.tools.evaluation.map.folds import folds_of
+from hazegrid.tools.evaluation.map.records import Records, distances
+from hazegrid.tools.evaluation.map.rivals import neighbours
+from hazegrid.tools.evaluation.map.rivals.cleaning import cleaned
+from hazegrid.tools.evaluation.map.rivals.contest import contest
+from hazegrid.tools.evaluation.map.rivals.kstar import KStar
+from hazegrid.tools.evaluation.map.rivals.learners import RIVALS
+from hazegrid.tools.evaluation.map.rivals.models import Examples
+from hazegrid.tools.evaluation.map.rivals.variogram import fitted
+from hazegrid.tools.evaluation.map.rivals.voronoi import voronoi_neighbours
 from tests.evaluation.towns import recorded, town_tables, write_town
 from tests.support.cities import EAST, MIDDLE, WEST, at, reading, town
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hazegrid.evaluation.map.recording import Recorder
-from hazegrid.ingest.city import City
-from hazegrid.ingest.city_file import read_region
-from hazegrid.runtime.store import FolderStore
+from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.storage.store import FolderStore
+from hazegrid.tools.evaluation.map.recording import Recorder
 from tests.support.cities import at, reading, town, write_city
 
 

@@ -3,16 +3,16 @@
 import math
 from collections import Counter
 
-from hazegrid.api.history import History
-from hazegrid.crowd.service import STATE as CROWD
 from hazegrid.domain.devices import device_code
-from hazegrid.fuser.network import learner_from
-from hazegrid.fuser.service import STATE as FUSER
-from hazegrid.grid.service import STATE as GRID
-from hazegrid.learner.sample_book import BIAS_MEMORY_ROWS
-from hazegrid.learner.state import STATE as LEARNER
+from hazegrid.pipeline.crowd.service import STATE as CROWD
+from hazegrid.pipeline.fuser.network import learner_from
+from hazegrid.pipeline.fuser.service import STATE as FUSER
+from hazegrid.pipeline.grid.service import STATE as GRID
+from hazegrid.pipeline.learner.sample_book import BIAS_MEMORY_ROWS
+from hazegrid.pipeline.learner.state import STATE as LEARNER
 from hazegrid.runtime.checkpoint import Checkpoint
-from hazegrid.runtime.photos import find_verdict
+from hazegrid.storage.history import History
+from hazegrid.storage.photos import find_verdict
 
 FUSER_MEMORY = learner_from([]).settings.memory
 STATES = {"crowd": CROWD, "grid": GRID, "learner": LEARNER, "fuser": FUSER}

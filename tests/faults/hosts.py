@@ -16,7 +16,7 @@ class Hosts(OnKafka):
         self.network, self.replicas = self.enter_context(own_network()), {}
         # A thread stays in the network namespace that it began in, so the usual pool won't do.
         fetchers = self.enter_context(ThreadPoolExecutor(16))
-        monkeypatch.setattr("hazegrid.api.history.history.fetchers", fetchers)
+        monkeypatch.setattr("hazegrid.storage.history.history.fetchers", fetchers)
         self.groups = self.network.groups
         self.start_servers(3, monkeypatch)
         self.connect()

@@ -9,12 +9,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 import httpx
 
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import READ_BY
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster
-from hazegrid.runtime.store import FolderStore, open_store
+from hazegrid.storage.store import FolderStore, open_store
 from tests.faults.audit import Audit, Revisions
 from tests.faults.traffic import Town, stations_of, traffic
 from tests.support.broker import under_java

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from hazegrid.api.history import History
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
+from hazegrid.storage.history import History
 from tests.faults import clocks
 from tests.faults.admin import all_in_sync, leader_of
 from tests.faults.hosts import Hosts

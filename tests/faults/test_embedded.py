@@ -8,11 +8,11 @@ from contextlib import suppress
 import pytest
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.parking import all_parked
-from hazegrid.runtime.status import find_track_record
+from hazegrid.storage.status import find_track_record
 from tests.faults.rebuilds import answer_to, damage, pending
 from tests.faults.sites import Embedded, restart
 from tests.support.processes import eventually, hazegrid

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import READ_BY, Envelope
 from tests.faults.admin import all_in_sync, delete_the_ingest_topics_records, leader_of
 from tests.faults.rebuilds import answer_to, damage, pending

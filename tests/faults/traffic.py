@@ -13,9 +13,9 @@ from statistics import fmean
 
 import httpx
 
-from hazegrid.domain.internal.grid import Tick
-from hazegrid.domain.messages import Topic
-from hazegrid.domain.photos import photo_key
+from hazegrid.messages.grid import Tick
+from hazegrid.messages.photos import photo_key
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Envelope
 from tests.support.photos import CAMERAS, inline
 from tests.support.processes import eventually

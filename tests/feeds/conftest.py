@@ -7,16 +7,16 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client import REGISTRY
 
-from hazegrid.domain.internal.progress import Receipt
-from hazegrid.ingest.feeds import caller, poller
-from hazegrid.ingest.feeds.cursor import Cursor
-from hazegrid.ingest.feeds.feed import Access
-from hazegrid.ingest.feeds.openaq import OpenAQ
-from hazegrid.ingest.feeds.poller import Poller
-from hazegrid.ingest.feeds.roster import Roster
-from hazegrid.runtime.feeds import find_feeds
+from hazegrid.messages.progress import Receipt
+from hazegrid.pipeline.ingest.feeds import caller, poller
+from hazegrid.pipeline.ingest.feeds.cursor import Cursor
+from hazegrid.pipeline.ingest.feeds.feed import Access
+from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
+from hazegrid.pipeline.ingest.feeds.poller import Poller
+from hazegrid.pipeline.ingest.feeds.roster import Roster
 from hazegrid.runtime.lease import Leases
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.feeds import find_feeds
+from hazegrid.storage.store import FolderStore
 from tests.feeds.services import KEY, serving
 from tests.support.cities import town
 

@@ -10,22 +10,22 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client import REGISTRY
 
-from hazegrid.api.credits import BY_FEED, credits_of
-from hazegrid.api.history import History
 from hazegrid.cli import wiring
-from hazegrid.cli.live import loading
-from hazegrid.cli.live.cities import Cities
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.grid import ListReadings
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import EPOCH
-from hazegrid.ingest.feeds.cursor import Cursor
-from hazegrid.ingest.http.gate import ComeBack
+from hazegrid.messages.grid import ListReadings
+from hazegrid.pipeline.api.credits import BY_FEED, credits_of
+from hazegrid.pipeline.ingest.feeds.cursor import Cursor
+from hazegrid.pipeline.ingest.http.gate import ComeBack
+from hazegrid.pipeline.ingest.live import loading
+from hazegrid.pipeline.ingest.live.cities import Cities
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
-from hazegrid.runtime.feeds import find_feeds
 from hazegrid.runtime.lease import Leases
-from hazegrid.runtime.regions import all_regions, find_region, save_region
-from hazegrid.runtime.status import find_stations
+from hazegrid.storage.feeds import find_feeds
+from hazegrid.storage.history import History
+from hazegrid.storage.regions import all_regions, find_region, save_region
+from hazegrid.storage.status import find_stations
 from tests.feeds.services import HOUR, Answer, hourly, location, posted, write_fed_city
 from tests.support.cities import MIDDLE, STATIONS, town, write_city
 from tests.support.processes import eventually
@@ -274,7 +274,7 @@ def test_a_start_with_the_clock_a_year_ahead_leaves_the_regions_clock_alone(
 
     start(42)
     for module in ("courier", "live"):
-        monkeypatch.setattr(f"hazegrid.ingest.{module}.datetime", Ahead)
+        monkeypatch.setattr(f"hazegrid.pipeline.ingest.{module}.datetime", Ahead)
     assert start(43) <= 0
 
 

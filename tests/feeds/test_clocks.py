@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.domain.faults import Refused
-from hazegrid.ingest.feeds.allowance import Policy, Spent
-from hazegrid.ingest.feeds.backfill import was_left
-from hazegrid.ingest.feeds.open_meteo import OpenMeteo
-from hazegrid.ingest.feeds.openaq import OpenAQ
-from hazegrid.ingest.feeds.overpass import Overpass
-from hazegrid.ingest.feeds.sensor_community import SensorCommunity
+from hazegrid.domain.errors import Refused
+from hazegrid.pipeline.ingest.feeds.allowance import Policy, Spent
+from hazegrid.pipeline.ingest.feeds.backfill import was_left
+from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
+from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
+from hazegrid.pipeline.ingest.feeds.overpass import Overpass
+from hazegrid.pipeline.ingest.feeds.sensor_community import SensorCommunity
 from tests.feeds.services import HOUR, Answer, hourly, location, node, posted
 from tests.support.cities import NOON, at
 

@@ -8,9 +8,9 @@ import yaml
 
 from hazegrid.domain.records import MOST_STATIONS, Station
 from hazegrid.domain.status import StationStatus
-from hazegrid.ingest.feeds import roster
-from hazegrid.ingest.feeds.openaq import Hour, OpenAQ, truly_hourly
-from hazegrid.runtime.status import save_stations
+from hazegrid.pipeline.ingest.feeds import roster
+from hazegrid.pipeline.ingest.feeds.openaq import Hour, OpenAQ, truly_hourly
+from hazegrid.storage.status import save_stations
 from tests.feeds.services import HOUR, Answer, hourly, location
 from tests.support.cities import NOON, at, town
 

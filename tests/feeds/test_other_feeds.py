@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hazegrid.domain.records import Weather
-from hazegrid.ingest.feeds.backfill import Backfill
-from hazegrid.ingest.feeds.open_meteo import OpenMeteo
-from hazegrid.ingest.feeds.sensor_community import SensorCommunity
+from hazegrid.pipeline.ingest.feeds.backfill import Backfill
+from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
+from hazegrid.pipeline.ingest.feeds.sensor_community import SensorCommunity
 from tests.feeds.services import HOUR, Answer, posted, probed
 from tests.support.cities import NOON, at, town
 

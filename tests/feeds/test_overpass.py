@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from hazegrid.domain.records import Poi
-from hazegrid.ingest.feeds.allowance import Allowance
-from hazegrid.ingest.feeds.overpass import REFRESH, Overpass
+from hazegrid.pipeline.ingest.feeds.allowance import Allowance
+from hazegrid.pipeline.ingest.feeds.overpass import REFRESH, Overpass
 from tests.feeds.services import HOUR, Answer, node
 from tests.support.cities import NOON, at, town
 

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.feeds.allowance import Allowance, Policy, Spent
-from hazegrid.ingest.feeds.open_meteo import OpenMeteo
-from hazegrid.ingest.feeds.openaq import OpenAQ
+from hazegrid.domain.errors import UserError
+from hazegrid.pipeline.ingest.feeds.allowance import Allowance, Policy, Spent
+from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
+from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
 from hazegrid.runtime import lease
-from hazegrid.runtime.damage import Damaged
-from hazegrid.runtime.feeds import find_feeds
+from hazegrid.storage.damage import Damaged
+from hazegrid.storage.feeds import find_feeds
 from tests.feeds.services import KEY, Answer, hourly, location, serving
 from tests.support.cities import NOON, at, town
 

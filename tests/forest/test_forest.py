@@ -16,7 +16,7 @@ from hazegrid.forest import (
     ranked_probability_score,
 )
 from hazegrid.forest.training import label_odds
-from hazegrid.sealed import Unreadable
+from hazegrid.formats.envelope import Unreadable
 
 SETTINGS = Settings(classes=4, trees=24)
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.arrays import from_log, to_log
-from hazegrid.domain.internal.fuser import Forecast, decode_fuser_input
-from hazegrid.domain.messages import Estimates
 from hazegrid.domain.quantiles import NORMAL
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import SOURCES
-from hazegrid.fuser.estimates import estimates_of
+from hazegrid.messages.fuser import Forecast, decode_fuser_input
+from hazegrid.messages.public import Estimates
+from hazegrid.pipeline.fuser.estimates import estimates_of
 from tests.api.maps import hour_map
 from tests.support.cities import town
 

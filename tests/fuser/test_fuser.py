@@ -10,20 +10,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.fuser import Cases, ForgetCases, StartingNetwork, decode_fuser_input
-from hazegrid.domain.messages import Estimates, Topic
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.cityfiles.expert import read_experts_network
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.quantiles import NORMAL
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.sources import SOURCES
-from hazegrid.fuser import network
-from hazegrid.fuser.estimates import estimates_of
 from hazegrid.fusion import DiscreteNetwork, DiscreteNode
 from hazegrid.fusion.interchange import write_network
-from hazegrid.ingest.city_file import read_region
-from hazegrid.ingest.expert import read_experts_network
+from hazegrid.messages.fuser import Cases, ForgetCases, StartingNetwork, decode_fuser_input
+from hazegrid.messages.public import Estimates, Topic
+from hazegrid.pipeline.fuser import network
+from hazegrid.pipeline.fuser.estimates import estimates_of
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.status import find_fuser_report
+from hazegrid.storage.status import find_fuser_report
 from tests.support.cities import (
     BETWEEN,
     MIDDLE,

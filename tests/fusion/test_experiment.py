@@ -8,8 +8,8 @@ import numpy as np
 from typer.testing import CliRunner
 
 from hazegrid.cli.main import app
-from hazegrid.evaluation import fusion
-from hazegrid.evaluation.rivals import TreeNetwork, best_subset
+from hazegrid.tools.evaluation import fusion
+from hazegrid.tools.evaluation.rivals import TreeNetwork, best_subset
 
 
 def test_the_command_ranks_the_methods_and_draws(tmp_path, monkeypatch):

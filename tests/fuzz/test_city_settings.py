@@ -8,11 +8,11 @@ import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hazegrid.cli.live.feeds import Chosen
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.city_file import read_region, read_section
-from hazegrid.ingest.importing.run import Request, import_files
-from hazegrid.runtime.regions import find_region, save_region
+from hazegrid.cityfiles.city_file import read_region, read_section
+from hazegrid.cityfiles.importing.run import Request, import_files
+from hazegrid.domain.errors import UserError
+from hazegrid.pipeline.ingest.live.feeds import Chosen
+from hazegrid.storage.regions import find_region, save_region
 from tests.api.maps import Memory
 from tests.fuzz.mutating import DEEP, VALUES, as_json, mutated_bytes, mutated_document, mutated_json
 from tests.fuzz.test_tables import city_folder

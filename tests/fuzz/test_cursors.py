@@ -11,13 +11,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from hazegrid.api.alert_log import AlertLog, Standing
-from hazegrid.api.stream import stream
-from hazegrid.api.stream.position import Position
-from hazegrid.domain.messages import Alert, Event
 from hazegrid.domain.status import StationStatus
-from hazegrid.runtime.events import save_events
-from hazegrid.runtime.status import save_stations
+from hazegrid.messages.public import Alert, Event
+from hazegrid.pipeline.api.stream import stream
+from hazegrid.pipeline.api.stream.position import Position
+from hazegrid.storage.alerts import AlertLog, Standing
+from hazegrid.storage.events import save_events
+from hazegrid.storage.status import save_stations
 from tests.api.conftest import shared_site_of  # noqa: F401
 from tests.api.maps import hour_map, stored
 from tests.support.cities import MIDDLE, STATIONS, at, town

@@ -12,26 +12,26 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hazegrid.api.alert_log import ALERTS, STANDING
-from hazegrid.api.history import History
-from hazegrid.api.history.files import LENGTH_BYTES
-from hazegrid.api.history.history import WEEK
 from hazegrid.cli.wiring import service_named
-from hazegrid.domain.internal.learner import RebuildRequest
 from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Forest, Rows, Settings
-from hazegrid.grid.past.archive import DAY_FILE
-from hazegrid.grid.past.index import INDEX, Index
-from hazegrid.ingest.feeds.cursor import CURSOR
-from hazegrid.rebuild.service import Rebuild
-from hazegrid.runtime import status
+from hazegrid.formats.envelope import Unreadable, seal, version_and_payload
+from hazegrid.messages.learner import RebuildRequest
+from hazegrid.pipeline.grid.past.archive import DAY_FILE
+from hazegrid.pipeline.grid.past.index import INDEX, Index
+from hazegrid.pipeline.ingest.feeds.cursor import CURSOR
+from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
-from hazegrid.runtime.events import EVENTS
-from hazegrid.runtime.photos import PHOTO_REPORT
-from hazegrid.runtime.regions import REGION
-from hazegrid.runtime.store import FolderStore
-from hazegrid.runtime.tenant import Tenant
-from hazegrid.sealed import Unreadable, seal, version_and_payload
+from hazegrid.runtime.region_instance import Tenant
+from hazegrid.storage import status
+from hazegrid.storage.alerts import ALERTS, STANDING
+from hazegrid.storage.events import EVENTS
+from hazegrid.storage.history import History
+from hazegrid.storage.history.files import LENGTH_BYTES
+from hazegrid.storage.history.history import WEEK
+from hazegrid.storage.photos import PHOTO_REPORT
+from hazegrid.storage.regions import REGION
+from hazegrid.storage.store import FolderStore
 from tests.api.maps import Memory, hour_map, stored
 from tests.fuzz.mutating import mutated_array, mutated_bytes, mutated_json
 from tests.storage.opening import RELEASED, STATEFUL, loaded

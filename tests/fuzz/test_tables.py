@@ -16,13 +16,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.importing.run import Request, import_files
-from hazegrid.ingest.points import read_points
-from hazegrid.ingest.sources.kinds import KINDS
-from hazegrid.ingest.tables.headings import ALIASES, Heading, match_headings
-from hazegrid.ingest.tables.numbers import decimal_marks, plain_number
-from hazegrid.ingest.tables.times import are_spans, date_order, offset_in, read_stamp
+from hazegrid.cityfiles.importing.run import Request, import_files
+from hazegrid.cityfiles.points import read_points
+from hazegrid.cityfiles.sources.kinds import KINDS
+from hazegrid.cityfiles.tables.headings import ALIASES, Heading, match_headings
+from hazegrid.cityfiles.tables.numbers import decimal_marks, plain_number
+from hazegrid.cityfiles.tables.times import are_spans, date_order, offset_in, read_stamp
+from hazegrid.domain.errors import UserError
 from tests.fuzz.mutating import TEXTS, mutated_bytes, some
 from tests.support.cities import STATIONS, town, write_city
 from tests.support.imports import city_in, sent

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hazegrid.domain.internal.grid import Tick
 from hazegrid.domain.records import Reading, Station, Weather
 from hazegrid.domain.status import FLAGS
-from hazegrid.grid.evidence import Field
-from hazegrid.grid.prior.lessons import NOTES, Lesson, Notes, Tuning
-from hazegrid.grid.prior.prior import Prior
-from hazegrid.grid.prior.terms import TERMS
-from hazegrid.grid.state import GridState
+from hazegrid.messages.grid import Tick
+from hazegrid.pipeline.grid.evidence import Field
+from hazegrid.pipeline.grid.prior.lessons import NOTES, Lesson, Notes, Tuning
+from hazegrid.pipeline.grid.prior.prior import Prior
+from hazegrid.pipeline.grid.prior.terms import TERMS
+from hazegrid.pipeline.grid.state import GridState
 from tests.support.cities import at, town
 
 WIDE = town(bbox=(116, 39.5, 116.75, 40.1))  # a little over 60 km each way

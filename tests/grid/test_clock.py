@@ -2,12 +2,12 @@
 
 import pytest
 
-from hazegrid.api.alert_log import AlertLog
-from hazegrid.api.maps import Maps
 from hazegrid.cli.wiring import service_named
-from hazegrid.domain.internal.grid import ListReadings
-from hazegrid.domain.messages import Estimates, Topic
+from hazegrid.messages.grid import ListReadings
+from hazegrid.messages.public import Estimates, Topic
+from hazegrid.pipeline.api.maps import Maps
 from hazegrid.runtime.host import Host
+from hazegrid.storage.alerts import AlertLog
 from tests.support.cities import MIDDLE, STATIONS, all_read, at, reading, town
 from tests.support.pipeline import Pipeline
 

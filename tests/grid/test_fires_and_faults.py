@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hazegrid.domain.disputes import CAUSE_BY_CODE
-from hazegrid.runtime.status import find_track_record
-from hazegrid.simulator.city import REGION, START, SimulatedCity
+from hazegrid.storage.status import find_track_record
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from tests.grid.towns import Town, air
 from tests.support.cities import at
 from tests.support.pipeline import Pipeline

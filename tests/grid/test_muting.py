@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from hazegrid.domain.internal.grid import ListReadings, ListStations, SetStatus
+from hazegrid.cityfiles.city import City
 from hazegrid.domain.records import Station
-from hazegrid.grid.records import stations as station_records
-from hazegrid.grid.records.stations import Period, Stations
-from hazegrid.ingest.city import City
+from hazegrid.messages.grid import ListReadings, ListStations, SetStatus
+from hazegrid.pipeline.grid.records import stations as station_records
+from hazegrid.pipeline.grid.records.stations import Period, Stations
 from tests.support.cities import (
     BETWEEN,
     MIDDLE,

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from hazegrid.domain.arrays import to_log
-from hazegrid.grid.outlook import Z_95, Outlook
-from hazegrid.grid.records.readings import HOURS_KEPT
+from hazegrid.pipeline.grid.outlook import Z_95, Outlook
+from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 
 
 def test_a_silence_starting_at_any_hour_of_a_real_year_is_given_true_intervals(beijing):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hazegrid.domain.records import Poi, Station
 from hazegrid.geostat.kriging import Known, Kriging
-from hazegrid.grid.prior.terms import TERMS, Terms
+from hazegrid.pipeline.grid.prior.terms import TERMS, Terms
 from tests.grid.networks import Network, city_air, degrees, random_field
 from tests.support.cities import BETWEEN, STATIONS, all_read, at
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.columns import FEATURES
-from hazegrid.grid.description import Describer
-from hazegrid.grid.evidence import Evidence, Sky
-from hazegrid.grid.records.traffic import Roads
+from hazegrid.pipeline.grid.description import Describer
+from hazegrid.pipeline.grid.evidence import Evidence, Sky
+from hazegrid.pipeline.grid.records.traffic import Roads
 from tests.grid.networks import WIDE, random_field, random_tuning
 from tests.support.cities import MIDDLE, all_read, at
 

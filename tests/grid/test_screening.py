@@ -5,7 +5,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from hazegrid.domain.internal.grid import ListReadings
+from hazegrid.messages.grid import ListReadings
 from tests.grid.networks import Network, city_air
 from tests.support.cities import BETWEEN, MIDDLE, WEST, all_read, at, reading
 

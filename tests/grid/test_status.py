@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from hazegrid.domain.internal.grid import Tick
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.status import CAUSES, FLAGS, SensorSummary
-from hazegrid.grid.records.readings import HOURS_KEPT
-from hazegrid.grid.records.stations import Period
-from hazegrid.grid.series import SeriesWriter
-from hazegrid.grid.state import GridState
-from hazegrid.grid.status import station_statuses
-from hazegrid.runtime.status import find_series_days
-from hazegrid.runtime.store import FolderStore
+from hazegrid.messages.grid import Tick
+from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
+from hazegrid.pipeline.grid.records.stations import Period
+from hazegrid.pipeline.grid.series import SeriesWriter
+from hazegrid.pipeline.grid.state import GridState
+from hazegrid.pipeline.grid.status import station_statuses
+from hazegrid.storage.status import find_series_days
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import MIDDLE, at, town
 
 TOWN = town()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hazegrid.api.archive import Archive
-from hazegrid.domain.messages import Estimates, Topic
-from hazegrid.runtime.regions import save_region
+from hazegrid.messages.public import Estimates, Topic
+from hazegrid.pipeline.api.archive import Archive
+from hazegrid.storage.regions import save_region
 from tests.api.maps import Memory
 from tests.grid.networks import WIDE, degrees
 from tests.support.cities import at, reading

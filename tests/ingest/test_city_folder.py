@@ -9,11 +9,11 @@ from datetime import UTC, datetime, time, timedelta
 import openpyxl
 import pytest
 
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.city import City
-from hazegrid.ingest.city_file import read_region
-from hazegrid.ingest.points import read_points
-from hazegrid.ingest.tables import Table, workbooks
+from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.cityfiles.points import read_points
+from hazegrid.cityfiles.tables import Table, workbooks
+from hazegrid.domain.errors import UserError
 from tests.support.cities import STATIONS, town, write_city
 
 HEADER = "station_id,time,pm25\n"

@@ -9,10 +9,10 @@ from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.city_file import read_region
-from hazegrid.ingest.importing import spool
-from hazegrid.ingest.tables import sheet
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.cityfiles.importing import spool
+from hazegrid.cityfiles.tables import sheet
+from hazegrid.domain.errors import UserError
 from tests.support.cities import STATIONS, at, read_table, town, write_city
 from tests.support.imports import STATIONS_CSV, TOWN, city_in, contents, run_import, sent
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.messages import Topic
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR
-from hazegrid.grid.status import station_statuses
-from hazegrid.simulator.photos import Camera
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.grid.status import station_statuses
+from hazegrid.tools.simulator.photos import Camera
 from tests.photos.pictures import exif
 from tests.support.cities import (
     BETWEEN,

@@ -1,9 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
+from hazegrid.cityfiles.city import City
 from hazegrid.cli.wiring import SERVICES, service_named
-from hazegrid.ingest.city import City
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.live import LiveCity
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.live.city import LiveCity
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from tests.support.cities import STATIONS, town, write_city
 

@@ -6,9 +6,9 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.poi_counts import counts_by_cell
 from hazegrid.domain.records import Poi
-from hazegrid.ingest.city import City
-from hazegrid.ingest.poi_counts import counts_by_cell
 from tests.support.cities import STATIONS, at, town, write_city
 from tests.support.pipeline import Pipeline
 

@@ -4,15 +4,15 @@ import json
 
 import pytest
 
-from hazegrid.domain.faults import UserError
+from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.importing.run import Request, import_files
+from hazegrid.cityfiles.past_batches import records_of, replacements_in
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import SENSOR_FIELDS, Reading
-from hazegrid.features.service import validate
-from hazegrid.ingest.city import City
-from hazegrid.ingest.importing.run import Request, import_files
-from hazegrid.ingest.past_batches import records_of, replacements_in
-from hazegrid.ingest.replay import claim
-from hazegrid.runtime.regions import region_key, save_region
-from hazegrid.runtime.store import FolderStore
+from hazegrid.pipeline.features.service import validate
+from hazegrid.pipeline.ingest.replay import claim
+from hazegrid.storage.regions import region_key, save_region
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import STATIONS, at, read_table, town, write_city, write_table
 
 TOWN = town()

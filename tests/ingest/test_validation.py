@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.domain.messages import Topic
 from hazegrid.domain.records import Reading, Station, Weather
-from hazegrid.features.service import validate
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.features.service import validate
 from hazegrid.runtime.bus import Envelope
 from tests.support.cities import STATIONS, at, reading, town
 from tests.support.pipeline import Pipeline

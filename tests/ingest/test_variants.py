@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 from tests.support.cities import town, write_city
 from tests.support.imports import run_import, sent
 

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from prometheus_client import REGISTRY
 
-from hazegrid.domain.internal.learner import RebuildRequest
-from hazegrid.domain.messages import Topic
 from hazegrid.domain.scales import SCALES
 from hazegrid.forest import Forest, fit
-from hazegrid.learner.calibration import Calibration
-from hazegrid.learner.state import STATE
-from hazegrid.rebuild.service import Rebuild
+from hazegrid.messages.learner import RebuildRequest
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.learner.calibration import Calibration
+from hazegrid.pipeline.learner.state import STATE
+from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.status import find_track_record
-from hazegrid.simulator.city import REGION, START, SimulatedCity
+from hazegrid.storage.status import find_track_record
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from tests.support.cities import STATIONS, all_read, at, town
 from tests.support.pipeline import Pipeline
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hazegrid.api.archive import Archive
-from hazegrid.api.history import History
-from hazegrid.domain.internal.grid import ListReadings, WithdrawReadings
-from hazegrid.domain.internal.learner import CellFeatures, decode_learner_input
-from hazegrid.domain.messages import Topic
 from hazegrid.domain.places import Place
+from hazegrid.messages.grid import ListReadings, WithdrawReadings
+from hazegrid.messages.learner import CellFeatures, decode_learner_input
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.api.archive import Archive
 from hazegrid.runtime.host import Host
-from hazegrid.simulator.city import REGION, START, SimulatedCity
+from hazegrid.storage.history import History
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from tests.support.pipeline import Pipeline
 
 CITY = SimulatedCity(stations=8)

@@ -11,16 +11,16 @@ import httpx
 import pytest
 from typer.testing import CliRunner
 
-from hazegrid.api.history import History
 from hazegrid.cli import wiring
 from hazegrid.cli.main import app
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.mender import mending
+from hazegrid.domain.errors import UserError
+from hazegrid.http.operators import new_token
+from hazegrid.http.server import serving, web_app
+from hazegrid.pipeline.ingest.mender import mending
 from hazegrid.runtime.lease import Leases
-from hazegrid.runtime.operators import new_token
-from hazegrid.runtime.store import FolderStore
-from hazegrid.runtime.web import serving, web_app
+from hazegrid.storage.history import History
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import (
     MIDDLE,
     STATIONS,
@@ -182,7 +182,7 @@ def test_mute_retire_and_restore(server, monkeypatch):
     assert "west is muted from" in server.run("mute", "west", "east")
     assert "west is muted already" in server.run("mute", "west")
     assert ",muted" in server.run("readings", "--flagged")
-    monkeypatch.setattr("hazegrid.grid.past.requests.PAGE_STATIONS", 1)
+    monkeypatch.setattr("hazegrid.pipeline.grid.past.requests.PAGE_STATIONS", 1)
     server.run("backfill", write_city(city, TOWN, STATIONS, [row, row | {"station_id": "east"}]))
     assert server.run("sensors").count("An operator has muted it.") == 2
     assert server.run("sensors", "west").split()[-3:] == ["9.0", "-", "muted"]

@@ -8,10 +8,10 @@ from typer.testing import CliRunner
 
 from hazegrid.cli.main import app
 from hazegrid.cli.past.folder import DataFolder
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.grid import WithdrawReadings
-from hazegrid.domain.messages import Topic
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import ReadingsQuery
+from hazegrid.messages.grid import WithdrawReadings
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.embedded.runner import IN_USE_FILE
 from tests.support.cities import BETWEEN, STATIONS, all_read, at, read_table, town
 from tests.support.pipeline import Pipeline

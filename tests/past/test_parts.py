@@ -3,11 +3,11 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.grid.past.archive import DAY, Archive, Catalogue
-from hazegrid.grid.past.hours import PastHour
-from hazegrid.grid.past.spans import Spans
-from hazegrid.grid.records.stations import Stations
-from hazegrid.ingest.past_batches import HOURS_A_BATCH, batches_of
+from hazegrid.cityfiles.past_batches import HOURS_A_BATCH, batches_of
+from hazegrid.pipeline.grid.past.archive import DAY, Archive, Catalogue
+from hazegrid.pipeline.grid.past.hours import PastHour
+from hazegrid.pipeline.grid.past.spans import Spans
+from hazegrid.pipeline.grid.records.stations import Stations
 from tests.api.maps import Memory
 
 HOURS = st.integers(0, 100)

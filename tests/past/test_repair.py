@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from hazegrid.api.history import History
-from hazegrid.domain.internal.grid import Mend
-from hazegrid.domain.messages import Topic
-from hazegrid.grid.past.timeline import LEANING_HOURS
-from hazegrid.grid.service import Grid
+from hazegrid.messages.grid import Mend
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.grid.past.timeline import LEANING_HOURS
+from hazegrid.pipeline.grid.service import Grid
 from hazegrid.runtime.checkpoint import Checkpoint
-from hazegrid.runtime.status import find_stations
-from hazegrid.simulator.city import REGION
+from hazegrid.storage.history import History
+from hazegrid.storage.status import find_stations
+from hazegrid.tools.simulator.city import REGION
 from tests.past.playing import (
     BAD,
     CELLS,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.past_batches import replacements_in
+from hazegrid.cityfiles.past_batches import replacements_in
+from hazegrid.domain.errors import UserError
 from tests.support.cities import STATIONS, at, town, write_city
 
 TOWN = town()

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from hazegrid.domain.arrays import to_log
-from hazegrid.domain.internal.grid import Observations
-from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.records import Reading
+from hazegrid.messages.grid import Observations
+from hazegrid.messages.progress import Receipt
 from hazegrid.runtime.bus import Envelope
-from hazegrid.simulator.city import REGION
+from hazegrid.tools.simulator.city import REGION
 from tests.past.playing import (
     CITY,
     FIRST,
@@ -45,7 +45,7 @@ def used(pipeline):
 
 @pytest.mark.parametrize("bad", [HOURS[:14], HOURS[30:50]], ids=["archived", "live"])
 def test_a_withdrawn_reference_no_longer_shapes_the_corrections(tmp_path, monkeypatch, bad):
-    monkeypatch.setattr("hazegrid.grid.past.timeline.LEANING_HOURS", 3)  # the rest must be found
+    monkeypatch.setattr("hazegrid.pipeline.grid.past.timeline.LEANING_HOURS", 3)  # of many more
     region = played(tmp_path / "faulty", HOURS, readings(bad, 2), STATIONS)
     clean = played(tmp_path / "clean", HOURS, readings(bad, 0), STATIONS)
     moved = np.nanmax(abs(to_log(used(region)) - to_log(used(clean))), axis=1) > 0.06

@@ -6,17 +6,17 @@ from datetime import timedelta
 
 import pytest
 
-from hazegrid.api.history import History
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.internal.grid import Mend, Tick
-from hazegrid.domain.messages import Topic
-from hazegrid.grid.past.schedule import QUIET
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.mender import mending
+from hazegrid.messages.grid import Mend, Tick
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.grid.past.schedule import QUIET
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.mender import mending
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.lease import Leases
-from hazegrid.simulator.city import REGION
+from hazegrid.storage.history import History
+from hazegrid.tools.simulator.city import REGION
 from tests.past.playing import (
     CITY,
     FIRST,

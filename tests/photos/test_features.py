@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from hazegrid.domain.columns import PHOTO_FEATURES
-from hazegrid.features.photo import examine, paper
-from hazegrid.features.photo.picture import Picture, linearise
-from hazegrid.features.photo.sky import find_sky
+from hazegrid.photo import examine, paper
+from hazegrid.photo.picture import Picture, linearise
+from hazegrid.photo.sky import find_sky
 from tests.photos.pictures import encoded, hazed, skyline
 
 LIGHT_128, LIGHT_188 = 0.2158605, 0.5028865  # from the sRGB standard's formula

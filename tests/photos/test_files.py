@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from hazegrid.domain.faults import Refused
-from hazegrid.features.photo import examine
-from hazegrid.features.photo.exif import read_exif
+from hazegrid.domain.errors import Refused
+from hazegrid.photo import examine
+from hazegrid.photo.exif import read_exif
 from tests.photos.pictures import (
     PHOTOS,
     encoded,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import MIDDLE, STATIONS, town, write_city
 from tests.support.kafka import Fleet
 from tests.support.processes import (

@@ -4,12 +4,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from hazegrid.api.archive import Archive
-from hazegrid.api.history import History
-from hazegrid.api.history.first_issues import FirstIssues
 from hazegrid.cli.replay import _rows
-from hazegrid.ingest.replay import claim
-from hazegrid.runtime.store import open_store
+from hazegrid.pipeline.api.archive import Archive
+from hazegrid.pipeline.ingest.replay import claim
+from hazegrid.storage.history import History
+from hazegrid.storage.history.first_issues import FirstIssues
+from hazegrid.storage.store import open_store
 from tests.api.maps import Memory, hour_map, same, tiles_of
 from tests.support.cities import (
     BETWEEN,

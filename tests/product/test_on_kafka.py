@@ -11,8 +11,8 @@ import psutil
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from hazegrid.api.history import History
-from hazegrid.runtime.store import open_store
+from hazegrid.storage.history import History
+from hazegrid.storage.store import open_store
 from tests.support.cities import MIDDLE, STATIONS, town, write_city, write_excerpt
 from tests.support.kafka import fleet
 from tests.support.processes import HAZEGRID, eventually, get, hazegrid, running

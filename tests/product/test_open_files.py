@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from hazegrid.runtime.regions import region_key
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import STATIONS, town, write_city
 from tests.support.processes import HAZEGRID, eventually, free_ports, running, wait_until_ready
 

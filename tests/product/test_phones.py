@@ -12,9 +12,9 @@ import obstore.store
 import pytest
 
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.photos import INBOX
-from hazegrid.runtime import blocks
-from hazegrid.runtime.store import open_store
+from hazegrid.messages.photos import INBOX
+from hazegrid.storage import blocks
+from hazegrid.storage.store import open_store
 from tests.faults.traffic import device_of
 from tests.support.kafka import fleet
 from tests.support.photos import CAMERAS

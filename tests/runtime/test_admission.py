@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.runtime.http import budgets, queues
-from hazegrid.runtime.http.budgets import IN_MEMORY_BYTES, MOST_FILES, Budget
-from hazegrid.runtime.http.queues import WorkQueue
-from hazegrid.runtime.http.refusals import TurnedAway
-from hazegrid.runtime.http.usage import Usage
+from hazegrid.http import budgets, queues
+from hazegrid.http.budgets import IN_MEMORY_BYTES, MOST_FILES, Budget
+from hazegrid.http.queues import WorkQueue
+from hazegrid.http.refusals import TurnedAway
+from hazegrid.http.usage import Usage
 
 MB = IN_MEMORY_BYTES
 

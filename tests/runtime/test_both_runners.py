@@ -6,13 +6,13 @@ from contextlib import ExitStack
 
 import pytest
 
-from hazegrid.api.history import History
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.internal.grid import Tick
-from hazegrid.domain.messages import Topic
-from hazegrid.ingest.courier import Courier
+from hazegrid.messages.grid import Tick
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.ingest.client import Courier
 from hazegrid.runtime.bus import Envelope
+from hazegrid.storage.history import History
 from tests.support.cities import MIDDLE, STATIONS, all_read, at, reading, town
 from tests.support.kafka import fleet
 from tests.support.processes import eventually

@@ -5,7 +5,7 @@ import pytest
 
 from hazegrid.runtime.clock import ClockCheck
 from hazegrid.runtime.lease import Leases
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.store import FolderStore
 
 YEAR = 365 * 86400
 true_time = time.time

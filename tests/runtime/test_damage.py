@@ -5,19 +5,20 @@ import math
 import pytest
 from prometheus_client import REGISTRY
 
-from hazegrid.api.archive import MOST_UNFINISHED, STATE, Archive
-from hazegrid.domain.internal.learner import Clock
-from hazegrid.domain.messages import LATE_HOURS, Topic
-from hazegrid.features.service import Features
-from hazegrid.runtime import damage, parking
+from hazegrid.formats import Format
+from hazegrid.formats.envelope import FromNewerRelease, seal
+from hazegrid.messages.learner import Clock
+from hazegrid.messages.public import LATE_HOURS, Topic
+from hazegrid.pipeline.api.archive import MOST_UNFINISHED, STATE, Archive
+from hazegrid.pipeline.features.service import Features
+from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.regions import all_regions, find_region, require_none_damaged, save_region
 from hazegrid.runtime.service import StatefulService
-from hazegrid.runtime.store import FolderStore
-from hazegrid.sealed import FromNewerRelease, seal
-from hazegrid.storage import Format
+from hazegrid.storage import damage
+from hazegrid.storage.regions import all_regions, find_region, require_none_damaged, save_region
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import NOON, STATIONS, all_read, at, town
 from tests.support.pipeline import Pipeline
 

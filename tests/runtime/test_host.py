@@ -10,20 +10,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.cli.wiring import SERVICES, service_named
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.base import Mark
-from hazegrid.domain.internal.grid import decode_grid_input
-from hazegrid.domain.internal.learner import Clock, ForgetPhotos
-from hazegrid.domain.messages import Topic
+from hazegrid.domain.errors import UserError
+from hazegrid.formats.envelope import FromNewerRelease, Unreadable
+from hazegrid.messages.base import Mark
+from hazegrid.messages.grid import decode_grid_input
+from hazegrid.messages.learner import Clock, ForgetPhotos
+from hazegrid.messages.public import Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.parking import all_parked
-from hazegrid.runtime.pulse import Stalled
 from hazegrid.runtime.service import StatefulService
-from hazegrid.runtime.store import Conflict, FolderStore
-from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.runtime.watchdog import Stalled
+from hazegrid.storage.store import Conflict, FolderStore
 from tests.support.cities import NOON
 from tests.support.processes import eventually
 

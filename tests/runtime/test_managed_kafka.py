@@ -20,18 +20,18 @@ from cryptography.hazmat.primitives.serialization import (
     load_pem_private_key,
 )
 
-from hazegrid.api.history import History
 from hazegrid.cli.cluster import cluster_of
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.messages import Topic
-from hazegrid.ingest.http.phones import REPORTS_A_DEVICE
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.ingest.http.phones import REPORTS_A_DEVICE
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.host import MOST_MESSAGE_BYTES
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.worker import LOOK_SECONDS
 from hazegrid.runtime.parking import all_parked
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.history import History
+from hazegrid.storage.store import FolderStore
 from tests.support.broker import tool, under_java
 from tests.support.cities import BETWEEN, STATIONS, town, write_city
 from tests.support.kafka import fleet

@@ -4,13 +4,13 @@ import json
 import os
 from datetime import UTC, datetime, timedelta
 
-from hazegrid.api.history import History
-from hazegrid.cli.live.housekeeping import sweep
 from hazegrid.cli.wiring import service_named
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.ingest.live.housekeeping import sweep
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.parking import all_parked, park
+from hazegrid.storage.history import History
 from tests.support.cities import BETWEEN, MIDDLE, STATIONS, all_read, at, town
 from tests.support.pipeline import Pipeline
 

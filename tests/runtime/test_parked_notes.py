@@ -1,7 +1,7 @@
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Delivery, Envelope
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.store import FolderStore
 
 
 def test_a_stray_or_damaged_note_hides_no_other(tmp_path, caplog):

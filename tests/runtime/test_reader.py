@@ -5,14 +5,14 @@ import math
 import time
 from types import SimpleNamespace
 
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka import reader
 from hazegrid.runtime.offsets import Span
-from hazegrid.runtime.pulse import Pulse
 from hazegrid.runtime.service import StatefulService
-from hazegrid.runtime.store import FolderStore
+from hazegrid.runtime.watchdog import Pulse
+from hazegrid.storage.store import FolderStore
 
 SESSION_SECONDS = 0.1
 

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import obstore.store
 import pytest
 
-from hazegrid.runtime.store import Conflict, check_conditional_writes, open_store
+from hazegrid.storage.store import Conflict, check_conditional_writes, open_store
 from tests.support.processes import free_ports, hazegrid
 
 

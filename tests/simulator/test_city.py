@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from hazegrid.simulator.air import Air
-from hazegrid.simulator.city import REGION, START, SimulatedCity
-from hazegrid.simulator.land import Land
-from hazegrid.simulator.phones import Dishonesty, Phones
-from hazegrid.simulator.traffic import Roads
-from hazegrid.simulator.weather import Climate
+from hazegrid.tools.simulator.air import Air
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
+from hazegrid.tools.simulator.land import Land
+from hazegrid.tools.simulator.phones import Dishonesty, Phones
+from hazegrid.tools.simulator.traffic import Roads
+from hazegrid.tools.simulator.weather import Climate
 
 FIRST = REGION.hour_of(START)
 DAYS = range(FIRST, FIRST + 4 * 24)

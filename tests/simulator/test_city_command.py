@@ -5,9 +5,9 @@ from collections import Counter
 import pytest
 from typer.testing import CliRunner
 
+from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cli.main import app
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.city_file import read_region
+from hazegrid.domain.errors import UserError
 from tests.support.cities import read_table, write_simulated, write_table
 from tests.support.processes import hazegrid
 

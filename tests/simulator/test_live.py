@@ -8,11 +8,11 @@ from itertools import islice
 
 import pytest
 
-from hazegrid.domain.faults import UserError
-from hazegrid.simulator.city import REGION, START, SimulatedCity
-from hazegrid.simulator.live import TimeIsUp, Timer, send_live, since_morning
-from hazegrid.simulator.phones import Phones
-from hazegrid.simulator.to_server import ToServer
+from hazegrid.domain.errors import UserError
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
+from hazegrid.tools.simulator.live import TimeIsUp, Timer, send_live, since_morning
+from hazegrid.tools.simulator.phones import Phones
+from hazegrid.tools.simulator.to_server import ToServer
 from tests.support.kafka import fleet
 from tests.support.processes import (
     HAZEGRID,
@@ -129,6 +129,6 @@ def test_nothing_is_sent_before_its_time_or_its_turn(monkeypatch):
         list(islice(send_live(city, Phones(city, 0), first, Nowhere(), 0.5, timer), 4))
         return timer.asked
 
-    monkeypatch.setattr("hazegrid.simulator.live.time.monotonic", lambda: 0)
+    monkeypatch.setattr("hazegrid.tools.simulator.live.time.monotonic", lambda: 0)
     assert waits(REGION.hour_of(START)) == [0, 2, 4, 6]
     assert min(waits(REGION.hour_of(START.replace(year=2150)))) > 3600

@@ -3,11 +3,11 @@
 import numpy as np
 
 from benchmarks.photo_realism import MOST_RANK_CORRELATION, measure
-from hazegrid.crowd.album import SAME_VIEW_SIMILARITY
-from hazegrid.crowd.copies import SAME_PICTURE_GAP
-from hazegrid.features.photo import examine
-from hazegrid.simulator.phones import UNSTEADINESS
-from hazegrid.simulator.photos import Camera, Light
+from hazegrid.photo import examine
+from hazegrid.pipeline.crowd.album import SAME_VIEW_SIMILARITY
+from hazegrid.pipeline.crowd.copies import SAME_PICTURE_GAP
+from hazegrid.tools.simulator.phones import UNSTEADINESS
+from hazegrid.tools.simulator.photos import Camera, Light
 from tests.support.processes import hazegrid
 
 

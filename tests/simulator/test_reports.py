@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.domain.faults import UserError
-from hazegrid.simulator.reports.fitting import Log, fit
-from hazegrid.simulator.reports.parameters import DAYS, TIME_BINS, Crowd, Place, shares
-from hazegrid.simulator.reports.trace import Trace
-from hazegrid.simulator.reports.validation import autocorrelations, validate
+from hazegrid.domain.errors import UserError
+from hazegrid.tools.simulator.reports.fitting import Log, fit
+from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd, Place, shares
+from hazegrid.tools.simulator.reports.trace import Trace
+from hazegrid.tools.simulator.reports.validation import autocorrelations, validate
 from tests.support.cities import read_table, write_table
 from tests.support.processes import hazegrid
 

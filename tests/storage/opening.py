@@ -6,11 +6,11 @@ from contextlib import closing
 from pathlib import Path
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import READ_BY, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
-from hazegrid.runtime.regions import find_region
-from hazegrid.simulator.city import SimulatedCity
+from hazegrid.storage.regions import find_region
+from hazegrid.tools.simulator.city import SimulatedCity
 
 RELEASED = Path(__file__).parent / "released"
 RECORDED = json.loads((RELEASED / "answers.json").read_bytes())

@@ -5,18 +5,18 @@ from itertools import count
 
 import pytest
 
-from hazegrid.domain.internal.grid import Observations, Tick
-from hazegrid.domain.internal.progress import Receipt
 from hazegrid.domain.records import Station
-from hazegrid.grid.past.archive import DAY, Archive, Catalogue
-from hazegrid.grid.past.hours import PastHour
-from hazegrid.grid.service import STATE, Grid, read_state
+from hazegrid.formats.envelope import Unreadable, seal
+from hazegrid.messages.grid import Observations, Tick
+from hazegrid.messages.progress import Receipt
+from hazegrid.pipeline.grid.past.archive import DAY, Archive, Catalogue
+from hazegrid.pipeline.grid.past.hours import PastHour
+from hazegrid.pipeline.grid.service import STATE, Grid, read_state
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.regions import find_region
-from hazegrid.runtime.store import FolderStore
-from hazegrid.sealed import Unreadable, seal
+from hazegrid.storage.regions import find_region
+from hazegrid.storage.store import FolderStore
 from tests.storage.opening import OPEN_HOUR
 
 OFFSETS = count()

@@ -8,26 +8,26 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from hazegrid.api.history import History
 from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain import columns
 from hazegrid.domain.arrays import pack, unpack
-from hazegrid.domain.internal.learner import decode_learner_input
-from hazegrid.domain.photos import INBOX
-from hazegrid.grid.service import read_state
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.feeds.cursor import Cursor
-from hazegrid.ingest.mender import mending
-from hazegrid.learner.service import Learner
+from hazegrid.messages.learner import decode_learner_input
+from hazegrid.messages.photos import INBOX
+from hazegrid.pipeline.grid.service import read_state
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.feeds.cursor import Cursor
+from hazegrid.pipeline.ingest.mender import mending
+from hazegrid.pipeline.learner.service import Learner
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import READ_BY
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.lease import Leases
-from hazegrid.runtime.photos import find_photo_report, find_verdict
-from hazegrid.runtime.regions import find_region
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.history import History
+from hazegrid.storage.photos import find_photo_report, find_verdict
+from hazegrid.storage.regions import find_region
+from hazegrid.storage.store import FolderStore
 from tests.storage.opening import OPEN_HOUR, RECORDED, STATEFUL, carry_on, loaded, queued, send
 from tests.support.kafka import fleet
 from tests.support.processes import eventually

@@ -7,9 +7,9 @@ import pytest
 from pydantic import BaseModel, create_model
 
 from hazegrid.cli.stored_schemas import stored_kinds
-from hazegrid.storage import Versions
-from hazegrid.storage.record import Kind, Record
-from hazegrid.storage.schema import codes, columns, named_columns, schema_of
+from hazegrid.formats import Versions
+from hazegrid.formats.schema import codes, columns, named_columns, schema_of
+from hazegrid.formats.schema_history import Kind, Record
 
 FOLDER = Path(__file__).parents[2] / "schemas" / "stored"
 

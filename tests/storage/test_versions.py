@@ -8,19 +8,19 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.domain.internal.crowd import Claims
-from hazegrid.domain.internal.learner import Clock
-from hazegrid.domain.internal.progress import Receipt
-from hazegrid.domain.messages import Topic
-from hazegrid.learner.state import STATE as LEARNER_STATE
-from hazegrid.learner.state import LearnerState
+from hazegrid.formats import Format
+from hazegrid.formats.envelope import FromNewerRelease, Unreadable
+from hazegrid.messages.crowd import Claims
+from hazegrid.messages.learner import Clock
+from hazegrid.messages.progress import Receipt
+from hazegrid.messages.public import Topic
+from hazegrid.pipeline.learner.state import STATE as LEARNER_STATE
+from hazegrid.pipeline.learner.state import LearnerState
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.store import FolderStore
-from hazegrid.sealed import FromNewerRelease, Unreadable
-from hazegrid.storage import Format
+from hazegrid.storage.store import FolderStore
 from tests.storage.opening import STATEFUL, queued
 from tests.support.cities import NOON
 

@@ -6,7 +6,7 @@ import shutil
 from datetime import UTC, datetime, timedelta
 
 from hazegrid.domain.region import Region
-from hazegrid.simulator.city import START, SimulatedCity
+from hazegrid.tools.simulator.city import START, SimulatedCity
 
 NOON = datetime(2025, 3, 1, 12, tzinfo=UTC)
 STATIONS = [

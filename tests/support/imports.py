@@ -4,10 +4,10 @@ import json
 
 from typer.testing import CliRunner
 
+from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.cityfiles.station_fields import DERIVED_FIELDS
 from hazegrid.cli.main import app
-from hazegrid.ingest.city import City
-from hazegrid.ingest.city_file import read_region
-from hazegrid.ingest.station_fields import DERIVED_FIELDS
 
 TOWN = ("--timezone", "Asia/Shanghai", "--bbox", "116.3,39.85,116.5,39.95")
 STATIONS_CSV = "station_id,lat,lon\nwest,39.9,116.32\nmiddle,39.93,116.4\neast,39.9,116.48\n"

@@ -3,11 +3,11 @@
 import base64
 import json
 
-from hazegrid.domain.messages import Topic
-from hazegrid.domain.photos import photo_key
+from hazegrid.messages.photos import photo_key
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.photos import find_verdict
-from hazegrid.simulator.photos import Camera
+from hazegrid.storage.photos import find_verdict
+from hazegrid.tools.simulator.photos import Camera
 
 CAMERAS = [Camera(seed) for seed in range(12)]
 

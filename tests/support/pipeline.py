@@ -8,18 +8,18 @@ from itertools import count
 from types import SimpleNamespace
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.crowd.service import STATE as CROWD_STATE
-from hazegrid.domain.internal.crowd import DeviceRequest
-from hazegrid.domain.internal.grid import Mend, Tick
-from hazegrid.domain.internal.learner import decode_learner_input
-from hazegrid.domain.internal.progress import decode_progress
-from hazegrid.domain.messages import CellColumns, Estimates, Topic
-from hazegrid.grid.service import read_state
+from hazegrid.messages.crowd import DeviceRequest
+from hazegrid.messages.grid import Mend, Tick
+from hazegrid.messages.learner import decode_learner_input
+from hazegrid.messages.progress import decode_progress
+from hazegrid.messages.public import CellColumns, Estimates, Topic
+from hazegrid.pipeline.crowd.service import STATE as CROWD_STATE
+from hazegrid.pipeline.grid.service import read_state
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.regions import save_region
-from hazegrid.runtime.store import FolderStore
+from hazegrid.storage.regions import save_region
+from hazegrid.storage.store import FolderStore
 
 
 class Pipeline:

@@ -9,7 +9,7 @@ import numpy as np
 import zstandard
 
 from hazegrid.domain.devices import device_code
-from hazegrid.runtime.photos import EXAMINED
+from hazegrid.storage.photos import EXAMINED
 
 ZSTD = re.compile(re.escape(b"\x28\xb5\x2f\xfd"))
 BASE64 = re.compile(rb"[A-Za-z0-9+/]{12,}")

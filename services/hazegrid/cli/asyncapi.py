@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hazegrid.domain.messages import Alert, Batch, Estimates, Event, Rejected, Topic
-from hazegrid.domain.photos import Photo
+from hazegrid.messages.photos import Photo
+from hazegrid.messages.public import Alert, Batch, Estimates, Event, Rejected, Topic
 
 # Each has its JSON Schema in the file of its name.
 MESSAGES = {

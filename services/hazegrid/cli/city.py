@@ -3,10 +3,10 @@
 from collections import Counter
 from pathlib import Path
 
+from hazegrid.cityfiles.city import City
 from hazegrid.cli.console import console, list_refusals, say
 from hazegrid.domain.region import Region
-from hazegrid.ingest.city import City
-from hazegrid.ingest.replay import Replay
+from hazegrid.pipeline.ingest.replay import Replay
 
 
 def read_city(folder: Path, region: Region) -> City:

@@ -3,7 +3,7 @@
 import ssl
 
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 from hazegrid.runtime.kafka.cluster import Cluster, Login
 
 

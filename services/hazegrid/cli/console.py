@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
-from hazegrid.domain.messages import Refusal
+from hazegrid.messages.public import Refusal
 
 REFUSALS_SHOWN = 10
 

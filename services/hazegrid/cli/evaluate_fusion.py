@@ -6,8 +6,8 @@ import numpy as np
 from rich.progress import track
 
 from hazegrid.cli.console import console, say
-from hazegrid.evaluation import fusion as experiment
-from hazegrid.evaluation.fusion_plots import save_plots
+from hazegrid.tools.evaluation import fusion as experiment
+from hazegrid.tools.evaluation.fusion_plots import save_plots
 
 
 def fusion(seed: int, worlds: int, updates: int, plots: Path) -> None:

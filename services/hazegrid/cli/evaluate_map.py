@@ -5,19 +5,19 @@ from pathlib import Path
 
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
+from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cli.console import console, say, with_progress
 from hazegrid.cli.files import replacing
-from hazegrid.domain.faults import UserError
-from hazegrid.evaluation.map.experiment import Experiment
-from hazegrid.evaluation.map.recording import Recorder, Recording
-from hazegrid.evaluation.map.records import Sites
-from hazegrid.evaluation.map.report import answer
-from hazegrid.evaluation.map.report.page import page
-from hazegrid.evaluation.map.results import Evaluation
-from hazegrid.evaluation.map.summary import summarise
-from hazegrid.ingest.city import City
-from hazegrid.ingest.city_file import read_region
-from hazegrid.runtime.store import FolderStore
+from hazegrid.domain.errors import UserError
+from hazegrid.storage.store import FolderStore
+from hazegrid.tools.evaluation.map.experiment import Experiment
+from hazegrid.tools.evaluation.map.recording import Recorder, Recording
+from hazegrid.tools.evaluation.map.records import Sites
+from hazegrid.tools.evaluation.map.report import answer
+from hazegrid.tools.evaluation.map.report.page import page
+from hazegrid.tools.evaluation.map.results import Evaluation
+from hazegrid.tools.evaluation.map.summary import summarise
 
 USUAL_DAYS = 60
 LONE_DAYS = 366  # one station is quick to replay, and needs every photo that it has

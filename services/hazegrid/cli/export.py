@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from hazegrid.api.credits import credits_of
-from hazegrid.api.export.choices import Format, Per
-from hazegrid.api.export.districts import read_districts
-from hazegrid.api.export.plan import Plan
-from hazegrid.api.export.values import sheets
-from hazegrid.api.export.writing import write
-from hazegrid.api.history import History
-from hazegrid.api.history.series import stored_hours
 from hazegrid.cli.console import console, say
 from hazegrid.cli.files import replacing
 from hazegrid.domain.boxes import Box
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
-from hazegrid.runtime.regions import all_regions
-from hazegrid.runtime.store import Store, open_store
+from hazegrid.pipeline.api.credits import credits_of
+from hazegrid.pipeline.api.export.choices import Format, Per
+from hazegrid.pipeline.api.export.districts import read_districts
+from hazegrid.pipeline.api.export.plan import Plan
+from hazegrid.pipeline.api.export.values import sheets
+from hazegrid.pipeline.api.export.writing import write
+from hazegrid.storage.history import History
+from hazegrid.storage.history.series import stored_hours
+from hazegrid.storage.regions import all_regions
+from hazegrid.storage.store import Store, open_store
 
 
 def export(

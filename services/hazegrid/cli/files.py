@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 
 
 @contextmanager

@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from hazegrid.cityfiles.importing.report import REFUSALS
+from hazegrid.cityfiles.importing.run import Request, import_files
+from hazegrid.cityfiles.sources.declared import Declared
 from hazegrid.cli.console import console, printable
 from hazegrid.domain.boxes import Box
-from hazegrid.domain.faults import UserError, explain
-from hazegrid.ingest.importing.report import REFUSALS
-from hazegrid.ingest.importing.run import Request, import_files
-from hazegrid.ingest.sources.declared import Declared
+from hazegrid.domain.errors import UserError, explain
 
 
 def run(

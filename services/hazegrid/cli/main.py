@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
-from hazegrid.api.export.choices import SUFFIXES, Format, Per
 from hazegrid.cli.evaluate_options import evaluate
 from hazegrid.cli.import_options import importing
 from hazegrid.cli.operate.options import operations
 from hazegrid.cli.options import USUAL_DATA, check_writable, load_settings
 from hazegrid.cli.past.options import repairs
 from hazegrid.cli.simulate.options import simulator
+from hazegrid.pipeline.api.export.choices import SUFFIXES, Format, Per
 
 app = typer.Typer(
     help="A live PM2.5 map on a 1 km grid, with honest intervals.",
@@ -172,9 +172,9 @@ def main() -> None:
         app()
     except Exception as error:
         from hazegrid.cli.console import say
-        from hazegrid.domain.faults import UserError
-        from hazegrid.ingest.news import ServiceFailed
-        from hazegrid.sealed import Unreadable
+        from hazegrid.domain.errors import UserError
+        from hazegrid.formats.envelope import Unreadable
+        from hazegrid.pipeline.ingest.replies import ServiceFailed
 
         if not isinstance(error, UserError | OSError | Unreadable | ServiceFailed):
             raise

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from hazegrid.domain.faults import Refused
+from hazegrid.domain.errors import Refused
 from hazegrid.domain.photos import MOST_PHOTO_BYTES
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
-from hazegrid.features.photo import Examination, examine
+from hazegrid.photo import Examination, examine
 
 
 def photos(files: list[str]) -> None:

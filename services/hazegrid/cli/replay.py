@@ -11,25 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from hazegrid.api.history import History
-from hazegrid.api.history.first_issues import FirstIssues
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.cityfiles.points import read_points
 from hazegrid.cli import wiring
 from hazegrid.cli.city import read_city, report
 from hazegrid.cli.console import run_with_progress, say, with_progress
 from hazegrid.cli.files import replacing
-from hazegrid.cli.live.loop import idle
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain.disputes import CAUSE_BY_CODE
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import SOURCES
 from hazegrid.domain.spreadsheets import as_text
-from hazegrid.ingest.city_file import read_region
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.points import read_points
-from hazegrid.ingest.replay import Replay, claim
-from hazegrid.runtime.photos import find_photo_report, forget_photos
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.live.loop import idle
+from hazegrid.pipeline.ingest.replay import Replay, claim
+from hazegrid.storage.history import History
+from hazegrid.storage.history.first_issues import FirstIssues
+from hazegrid.storage.photos import find_photo_report, forget_photos
 
 CELL_FIELDS = ("pm25", "low", "high", "level", "mean", "measured", "evidence_age_hours", "stale")
 HOUR_FIELDS = ("method", "model_version", "validated", "simulated")

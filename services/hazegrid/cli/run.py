@@ -10,8 +10,8 @@ from hazegrid.cli import wiring
 from hazegrid.cli.console import say
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import guarded, website
+from hazegrid.http.server import serving, web_app
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.web import serving, web_app
 
 
 def run(settings: Settings, name: str) -> None:
@@ -37,7 +37,7 @@ def run(settings: Settings, name: str) -> None:
 
 
 def _run_ingest(settings: Settings) -> None:
-    from hazegrid.cli.live.loop import keep_time
+    from hazegrid.pipeline.ingest.live.loop import keep_time
 
     settings.require("brokers", "store", "cities")
     with suppress(KeyboardInterrupt), wiring.on_kafka(settings) as (bus, store):

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from hazegrid.cli import wiring
 from hazegrid.cli.console import run_with_progress, say
-from hazegrid.cli.live.cities import check_places
-from hazegrid.cli.live.loop import keep_time
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.replay import Replay
-from hazegrid.runtime.operators import OPERATOR_TOKEN
-from hazegrid.simulator.batches import Recording
-from hazegrid.simulator.city import START, SimulatedCity
-from hazegrid.simulator.phones import Phones
+from hazegrid.http.operators import OPERATOR_TOKEN
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.live.cities import check_places
+from hazegrid.pipeline.ingest.live.loop import keep_time
+from hazegrid.pipeline.ingest.replay import Replay
+from hazegrid.tools.simulator.batches import Recording
+from hazegrid.tools.simulator.city import START, SimulatedCity
+from hazegrid.tools.simulator.phones import Phones
 
 DEMO_PARTICIPANTS = 32
 DEMO_WARM_UP_HOURS = 72

@@ -17,8 +17,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from hazegrid.domain.faults import UserError
-from hazegrid.runtime.pulse import STALL_SECONDS
+from hazegrid.domain.errors import UserError
+from hazegrid.runtime.watchdog import STALL_SECONDS
 
 KAFKA_OPTIONS = ("kafka_tls", "kafka_ca_file", "kafka_cert_file", "kafka_key_file", "kafka_sasl")
 

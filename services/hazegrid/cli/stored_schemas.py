@@ -9,25 +9,25 @@ from importlib import import_module
 from pathlib import Path
 
 import hazegrid
-from hazegrid.api.history.hours import FIELDS as HISTORY_FIELDS
 from hazegrid.domain.columns import FEATURES, PHOTO_FEATURES
-from hazegrid.domain.messages import Message, PublicMessage
-from hazegrid.domain.photos import Photo
 from hazegrid.domain.quantiles import LEVELS
 from hazegrid.domain.records import CONDITIONS, READING_COLUMNS
 from hazegrid.domain.sources import HINTS, SOURCES
 from hazegrid.domain.status import FLAGS
 from hazegrid.forest import kernels, model
-from hazegrid.grid.past.hours import Mean, Origin
-from hazegrid.grid.prior.terms import TERMS
-from hazegrid.learner.residuals import EDGES
+from hazegrid.formats import Format, Versions
+from hazegrid.formats.schema import Schema, codes, columns, named_columns, schema_of
+from hazegrid.formats.schema_history import Kind, Record
+from hazegrid.messages.photos import Photo
+from hazegrid.messages.public import Message, PublicMessage
+from hazegrid.pipeline.grid.past.hours import Mean, Origin
+from hazegrid.pipeline.grid.prior.terms import TERMS
+from hazegrid.pipeline.learner.residuals import EDGES
 from hazegrid.runtime.embedded import queue
-from hazegrid.runtime.regions import REGION
-from hazegrid.storage import Format, Versions
-from hazegrid.storage.record import Kind, Record
-from hazegrid.storage.schema import Schema, codes, columns, named_columns, schema_of
+from hazegrid.storage.history.hours import FIELDS as HISTORY_FIELDS
+from hazegrid.storage.regions import REGION
 
-STORING_NOTHING = ("hazegrid.__main__", "hazegrid.cli", "hazegrid.evaluation", "hazegrid.simulator")
+STORING_NOTHING = ("hazegrid.__main__", "hazegrid.cli", "hazegrid.tools")
 
 
 def array_meanings() -> dict[str, Schema]:

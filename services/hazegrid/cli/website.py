@@ -10,11 +10,11 @@ from fastapi.middleware.cors import CORSMiddleware
 
 from hazegrid.cli.settings import Settings
 from hazegrid.cli.website_settings import WebsiteSettings
+from hazegrid.formats.envelope import Unreadable
+from hazegrid.http.files import sockets_allowed
+from hazegrid.http.server import serving, web_app
 from hazegrid.runtime.bus import Bus
-from hazegrid.runtime.http.files import sockets_allowed
-from hazegrid.runtime.store import Store
-from hazegrid.runtime.web import serving, web_app
-from hazegrid.sealed import Unreadable
+from hazegrid.storage.store import Store
 
 logger = logging.getLogger(__name__)
 
@@ -28,17 +28,17 @@ def website_app(
     ready: Callable[[], bool],
 ) -> tuple[FastAPI, Callable[[], None]]:
     """The map and its API, with any other routes; and what ends its open streams."""
-    from hazegrid.api.costs import Queries
-    from hazegrid.api.credits import base_map_credit
-    from hazegrid.api.export.routes import export_routes
-    from hazegrid.api.maps import Maps, unreadable
-    from hazegrid.api.pages import page_routes
-    from hazegrid.api.routes.air import map_routes
-    from hazegrid.api.routes.crowd import crowd_routes
-    from hazegrid.api.routes.live import alert_routes, stream_routes
-    from hazegrid.api.routes.photos import photo_routes
-    from hazegrid.api.routes.trust import trust_routes
-    from hazegrid.api.stream import Stream
+    from hazegrid.pipeline.api.costs import Queries
+    from hazegrid.pipeline.api.credits import base_map_credit
+    from hazegrid.pipeline.api.export.routes import export_routes
+    from hazegrid.pipeline.api.maps import Maps, unreadable
+    from hazegrid.pipeline.api.pages import page_routes
+    from hazegrid.pipeline.api.routes.air import map_routes
+    from hazegrid.pipeline.api.routes.crowd import crowd_routes
+    from hazegrid.pipeline.api.routes.live import alert_routes, stream_routes
+    from hazegrid.pipeline.api.routes.photos import photo_routes
+    from hazegrid.pipeline.api.routes.trust import trust_routes
+    from hazegrid.pipeline.api.stream import Stream
 
     public = WebsiteSettings.load()
     maps = Maps(store, (lambda: datetime.now(UTC)) if live else None)
@@ -63,7 +63,7 @@ def website_app(
 
 def guarded(app: FastAPI) -> FastAPI:
     """Holds the public to the operator's limits. Any app that browsers reach needs it."""
-    from hazegrid.api.guard import Guard, Limits
+    from hazegrid.http.guard import Guard, Limits
 
     public = WebsiteSettings.load()
     limits = public.model_dump(include={*Limits.__annotations__})

@@ -11,32 +11,33 @@ from typing import TYPE_CHECKING, Any
 from fastapi import APIRouter
 
 from hazegrid.cli.settings import Settings
-from hazegrid.ingest.courier import Courier
-from hazegrid.ingest.http.backlog import Backlog
-from hazegrid.ingest.http.batches import batch_routes
-from hazegrid.ingest.http.devices import device_routes
-from hazegrid.ingest.http.gate import Gate
-from hazegrid.ingest.http.phones import phone_routes
-from hazegrid.ingest.http.rates import Rates
+from hazegrid.http.operators import OPERATOR_TOKEN, Operators
+from hazegrid.http.tokens import DEVICE_SECRET
+from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.http.backlog import Backlog
+from hazegrid.pipeline.ingest.http.batches import batch_routes
+from hazegrid.pipeline.ingest.http.devices import device_routes
+from hazegrid.pipeline.ingest.http.gate import Gate
+from hazegrid.pipeline.ingest.http.phones import phone_routes
+from hazegrid.pipeline.ingest.http.rates import Rates
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
-from hazegrid.runtime.operators import OPERATOR_TOKEN, Operators
 from hazegrid.runtime.service import Service
-from hazegrid.runtime.store import Store, check_conditional_writes, open_store
-from hazegrid.runtime.tokens import DEVICE_SECRET, stored_secret
+from hazegrid.storage.secrets import stored_secret
+from hazegrid.storage.store import Store, check_conditional_writes, open_store
 
 if TYPE_CHECKING:
     from hazegrid.runtime.kafka.bus import KafkaBus
 
 # By name, so that a process on Kafka imports only its own service's libraries.
 SERVICES = {
-    "features": ("hazegrid.features.service", "Features"),
-    "crowd": ("hazegrid.crowd.service", "Crowd"),
-    "grid": ("hazegrid.grid.service", "Grid"),
-    "learner": ("hazegrid.learner.service", "Learner"),
-    "rebuild": ("hazegrid.rebuild.service", "Rebuild"),
-    "fuser": ("hazegrid.fuser.service", "Fuser"),
-    "api": ("hazegrid.api.archive", "Archive"),
+    "features": ("hazegrid.pipeline.features.service", "Features"),
+    "crowd": ("hazegrid.pipeline.crowd.service", "Crowd"),
+    "grid": ("hazegrid.pipeline.grid.service", "Grid"),
+    "learner": ("hazegrid.pipeline.learner.service", "Learner"),
+    "rebuild": ("hazegrid.pipeline.rebuild.service", "Rebuild"),
+    "fuser": ("hazegrid.pipeline.fuser.service", "Fuser"),
+    "api": ("hazegrid.pipeline.api.archive", "Archive"),
 }
 
 

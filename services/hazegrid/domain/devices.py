@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from hazegrid.domain.faults import Refused
+from hazegrid.domain.errors import Refused
 
 CODE_PATTERN = r"^[0-9a-f]{16}$"
 HASH_DIGITS = 32  # of the keyed hash that stands for an erased device's code

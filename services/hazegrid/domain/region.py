@@ -25,7 +25,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
-from hazegrid.domain.faults import Refused
+from hazegrid.domain.errors import Refused
 from hazegrid.domain.places import MOST_PLACES, Place
 from hazegrid.domain.scales import ScaleName
 

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Packed
-from hazegrid.storage import Format
+from hazegrid.formats import Format
 
 MOST_CLASSES = 256
 

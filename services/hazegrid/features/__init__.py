@@ -1,1 +1,1 @@
-"""Validates whatever arrives on the ingest topic."""
+"""Holds only `hazegrid.features.photo`. The service is `hazegrid.pipeline.features`."""

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 
 from hazegrid.forest import kernels, rowwise
 from hazegrid.forest.kernels import Array, Candidates, Trees
-from hazegrid.sealed import Unreadable, decoding, seal, version_and_payload
-from hazegrid.storage import Versions
+from hazegrid.formats import Versions
+from hazegrid.formats.envelope import Unreadable, decoding, seal, version_and_payload
 
 # An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.
 VERSIONS = Versions("forest", {}, first=2)

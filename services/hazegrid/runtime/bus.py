@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
-from hazegrid.domain.messages import Message, Topic
+from hazegrid.messages.public import Message, Topic
 
 if TYPE_CHECKING:
     from hazegrid.runtime.offsets import Span

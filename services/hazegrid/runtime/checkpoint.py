@@ -4,12 +4,12 @@ import secrets
 
 from pydantic import BaseModel
 
-from hazegrid.domain.internal.base import Mark
-from hazegrid.runtime.damage import reading
-from hazegrid.runtime.regions import region_key
-from hazegrid.runtime.store import Store
-from hazegrid.sealed import seal, version_and_payload
-from hazegrid.storage import Format
+from hazegrid.formats import Format
+from hazegrid.formats.envelope import seal, version_and_payload
+from hazegrid.messages.base import Mark
+from hazegrid.storage.damage import reading
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import Store
 
 
 class Position(BaseModel):

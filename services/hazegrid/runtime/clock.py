@@ -5,8 +5,8 @@ import math
 import threading
 import time
 
-from hazegrid.runtime import metrics
-from hazegrid.runtime.store import Store
+from hazegrid import metrics
+from hazegrid.storage.store import Store
 
 MOST_OFFSET_SECONDS = 900  # past this, Amazon S3 refuses a machine's requests too
 CHECK_SECONDS = 60

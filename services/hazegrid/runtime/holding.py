@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from hazegrid.domain.messages import Topic
 from hazegrid.domain.region import is_region_name
+from hazegrid.formats import Format
+from hazegrid.formats.envelope import seal, version_and_payload
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
-from hazegrid.runtime.damage import reading
-from hazegrid.runtime.regions import region_key
-from hazegrid.runtime.store import Store
-from hazegrid.sealed import seal, version_and_payload
-from hazegrid.storage import Format
+from hazegrid.storage.damage import reading
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import Store
 
 STOPPED = "stopped"
 HELD_NAME = re.compile(r"([0-9a-f]{8})-(\d{20})-[0-9a-f]{8}")

@@ -10,21 +10,23 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from hazegrid.domain.internal.base import Arrival
-from hazegrid.domain.internal.grid import Withdrawal
-from hazegrid.domain.internal.learner import ForgetPhotos
-from hazegrid.domain.messages import Batch, Message, Rejected, Topic
+from hazegrid import metrics
 from hazegrid.domain.region import is_region_name
-from hazegrid.runtime import damage, metrics, parking
+from hazegrid.formats.envelope import FromNewerRelease, Unreadable
+from hazegrid.messages.base import Arrival
+from hazegrid.messages.grid import Withdrawal
+from hazegrid.messages.learner import ForgetPhotos
+from hazegrid.messages.public import Batch, Message, Rejected, Topic
+from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
-from hazegrid.runtime.damage import Damaged
-from hazegrid.runtime.regions import find_region
+from hazegrid.runtime.region_instance import Tenant
 from hazegrid.runtime.service import Service, StatefulService, decoded
 from hazegrid.runtime.stops import Stops
-from hazegrid.runtime.store import Store
-from hazegrid.runtime.tenant import Tenant
-from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.storage import damage
+from hazegrid.storage.damage import Damaged
+from hazegrid.storage.regions import find_region
+from hazegrid.storage.store import Store
 
 CHECKPOINT_SECONDS = 5.0
 EARLY_SECONDS = 2.0

@@ -9,12 +9,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from hazegrid.runtime.chores import every
+from hazegrid.formats import Format
 from hazegrid.runtime.clock import MOST_OFFSET_SECONDS
-from hazegrid.runtime.damage import reading
-from hazegrid.runtime.regions import region_key
-from hazegrid.runtime.store import Conflict, Store
-from hazegrid.storage import Format
+from hazegrid.runtime.periodic import every
+from hazegrid.storage.damage import reading
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import Conflict, Store
 
 LEASE_SECONDS = 30  # for which a killed replica keeps its jobs
 

@@ -11,14 +11,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.internal.base import Parked
-from hazegrid.domain.photos import INBOX_KEY
 from hazegrid.domain.region import is_region_name
+from hazegrid.formats.envelope import FromNewerRelease, decoding
+from hazegrid.messages.base import Parked
+from hazegrid.messages.photos import INBOX_KEY
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
-from hazegrid.runtime.damage import Damaged, find
-from hazegrid.runtime.regions import region_key
-from hazegrid.runtime.store import Store
-from hazegrid.sealed import FromNewerRelease, decoding
+from hazegrid.storage.damage import Damaged, find
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import Store
 
 NOTES = "parked/notes"
 ATTEMPTS = "parked/attempts"

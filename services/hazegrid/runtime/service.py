@@ -6,9 +6,9 @@ from typing import ClassVar, Generic, TypeVar
 
 from prometheus_client import Gauge
 
-from hazegrid.domain.messages import Message, Topic
-from hazegrid.runtime.store import Store
-from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.formats.envelope import FromNewerRelease, Unreadable
+from hazegrid.messages.public import Message, Topic
+from hazegrid.storage.store import Store
 
 Input = TypeVar("Input")
 Measured = tuple[Gauge, tuple[str, ...], float]  # with its labels after the region

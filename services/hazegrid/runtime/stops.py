@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from hazegrid.domain.internal.progress import RegionStopped
-from hazegrid.domain.messages import Topic
-from hazegrid.runtime import damage
+from hazegrid.messages.progress import RegionStopped
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.holding import Held, HeldMessages, short_hash, stopped_regions
-from hazegrid.runtime.store import Store
+from hazegrid.storage import damage
+from hazegrid.storage.store import Store
 
 CATCHING_UP = "the messages that were held are still to be handled"
 

@@ -1,6 +1,1 @@
-"""Versions of what is stored or queued, and the upgrades between them."""
-
-from hazegrid.storage.format import Format
-from hazegrid.storage.versions import Document, Upgrades, Versions
-
-__all__ = ["Document", "Format", "Upgrades", "Versions"]
+"""The object store, and the documents and history that services keep in it."""

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from hazegrid.cli.options import USUAL_DATA
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 from hazegrid.runtime.embedded.queue import QUEUE_FILE
-from hazegrid.runtime.store import FolderStore, Store, open_store
+from hazegrid.storage.store import FolderStore, Store, open_store
 
 
 def folder_of(settings: Settings, data: Path | None) -> Path | None:

@@ -9,11 +9,11 @@ from hazegrid.cli import wiring
 from hazegrid.cli.console import say
 from hazegrid.cli.operate.data import folder_of, store_of
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.base import Parked
+from hazegrid.domain.errors import UserError
+from hazegrid.messages.base import Parked
 from hazegrid.runtime import parking
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
-from hazegrid.runtime.store import Store
+from hazegrid.storage.store import Store
 
 
 def list_parked(settings: Settings, data: Path | None) -> None:

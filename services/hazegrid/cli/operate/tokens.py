@@ -5,9 +5,9 @@ from pathlib import Path
 from hazegrid.cli.console import say
 from hazegrid.cli.operate.data import store_of
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
-from hazegrid.runtime import operators
-from hazegrid.runtime.regions import all_regions
+from hazegrid.domain.errors import UserError
+from hazegrid.http import operators
+from hazegrid.storage.regions import all_regions
 
 
 def new_token(settings: Settings, data: Path | None, region: str, note: str) -> None:

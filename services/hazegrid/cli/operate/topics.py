@@ -5,7 +5,7 @@ import json
 from hazegrid.cli.cluster import cluster_of
 from hazegrid.cli.console import say
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.topics import config_of
 

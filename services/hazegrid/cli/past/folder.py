@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from hazegrid.cli.past.server import choose_region
-from hazegrid.domain.faults import Refused, UserError
-from hazegrid.domain.internal.grid import ListReadings
+from hazegrid.domain.errors import Refused, UserError
 from hazegrid.domain.past import Listing, ReadingsQuery
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
-from hazegrid.grid.past.requests import listing_of
-from hazegrid.grid.past.timeline import Timeline
-from hazegrid.grid.service import Grid, read_state
-from hazegrid.grid.status import station_statuses
+from hazegrid.formats.envelope import decoding
+from hazegrid.messages.grid import ListReadings
+from hazegrid.pipeline.grid.past.requests import listing_of
+from hazegrid.pipeline.grid.past.timeline import Timeline
+from hazegrid.pipeline.grid.service import Grid, read_state
+from hazegrid.pipeline.grid.status import station_statuses
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
-from hazegrid.runtime.damage import reading
-from hazegrid.runtime.regions import all_regions
-from hazegrid.runtime.store import open_store
-from hazegrid.sealed import decoding
+from hazegrid.storage.damage import reading
+from hazegrid.storage.regions import all_regions
+from hazegrid.storage.store import open_store
 
 MOST_ATTEMPTS = 3
 

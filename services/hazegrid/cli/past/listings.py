@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from hazegrid.cli.console import printable
 from hazegrid.cli.files import replacing
 from hazegrid.cli.past.sources import Source
-from hazegrid.domain.faults import UserError
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import HeldReading, ReadingsQuery
 from hazegrid.domain.region import Region
 from hazegrid.domain.spreadsheets import as_text

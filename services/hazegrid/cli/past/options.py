@@ -162,7 +162,7 @@ def _query(
 ) -> "ReadingsQuery":
     from pydantic import ValidationError
 
-    from hazegrid.domain.faults import explain
+    from hazegrid.domain.errors import explain
     from hazegrid.domain.past import ReadingsQuery
 
     try:

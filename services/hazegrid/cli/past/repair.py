@@ -8,17 +8,17 @@ from pathlib import Path
 
 from rich.progress import MofNCompleteColumn, Progress
 
+from hazegrid.cityfiles.city_file import read_region
+from hazegrid.cityfiles.past_batches import Dated, batches_of, records_of, replacements_in
 from hazegrid.cli.city import read_city
 from hazegrid.cli.console import console, list_refusals, run_with_progress, say
 from hazegrid.cli.past.server import Server, path_of
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.progress import Outcome
-from hazegrid.domain.messages import Mode, Refusal
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import Remaining, StatusSet, Withdrawn
 from hazegrid.domain.records import Status
 from hazegrid.domain.region import Region
-from hazegrid.ingest.city_file import read_region
-from hazegrid.ingest.past_batches import Dated, batches_of, records_of, replacements_in
+from hazegrid.messages.progress import Outcome
+from hazegrid.messages.public import Mode, Refusal
 
 LOOK_SECONDS = 0.5
 

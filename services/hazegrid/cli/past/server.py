@@ -11,13 +11,13 @@ from pydantic import TypeAdapter
 
 from hazegrid.cli.options import USUAL_DATA
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.internal.progress import Outcome
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import Listing, ReadingsQuery, StationPage, Stretch
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
-from hazegrid.runtime.operators import OPERATOR_TOKEN
-from hazegrid.runtime.store import open_store
+from hazegrid.http.operators import OPERATOR_TOKEN
+from hazegrid.messages.progress import Outcome
+from hazegrid.storage.store import open_store
 
 PATIENCE_SECONDS = 600  # with a server that keeps saying to come back
 MOST_SENDINGS = 5  # of a batch that is stored, but gets no receipt in time

@@ -13,8 +13,8 @@ from hazegrid.domain.past import Listing, ReadingsQuery
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
 from hazegrid.runtime.embedded.runner import IN_USE_FILE
-from hazegrid.runtime.regions import all_regions
-from hazegrid.runtime.store import open_store
+from hazegrid.storage.regions import all_regions
+from hazegrid.storage.store import open_store
 
 
 class Source(Protocol):

@@ -6,22 +6,22 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cli import wiring
 from hazegrid.cli.city import read_city
 from hazegrid.cli.console import console, run_with_progress, say
 from hazegrid.cli.files import new_folder
 from hazegrid.cli.settings import Settings
-from hazegrid.domain.faults import UserError
-from hazegrid.ingest.city_file import read_region
-from hazegrid.runtime.regions import find_region
-from hazegrid.simulator.city import REGION, START, SimulatedCity
-from hazegrid.simulator.folder import write_folder
-from hazegrid.simulator.live import Destination, TimeIsUp, Timer, send_live, since_morning
-from hazegrid.simulator.overlay import Overlay
-from hazegrid.simulator.phones import Dishonesty, Phones
-from hazegrid.simulator.setting import Setting
-from hazegrid.simulator.to_server import START_A_SERVER, ToServer
-from hazegrid.simulator.to_topic import ToTopic
+from hazegrid.domain.errors import UserError
+from hazegrid.storage.regions import find_region
+from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
+from hazegrid.tools.simulator.folder import write_folder
+from hazegrid.tools.simulator.live import Destination, TimeIsUp, Timer, send_live, since_morning
+from hazegrid.tools.simulator.overlay import Overlay
+from hazegrid.tools.simulator.phones import Dishonesty, Phones
+from hazegrid.tools.simulator.setting import Setting
+from hazegrid.tools.simulator.to_server import START_A_SERVER, ToServer
+from hazegrid.tools.simulator.to_topic import ToTopic
 
 MOST_PARTICIPANT_DAYS = 250_000  # about a million photos
 

@@ -104,7 +104,7 @@ def city(
     if not liars:
         _refuse_given(context, "needs --liars", "lying")
     from hazegrid.cli.simulate import city as simulate_city
-    from hazegrid.simulator.phones import Dishonesty
+    from hazegrid.tools.simulator.phones import Dishonesty
 
     lies = Dishonesty(liars, lying is Lying.TOGETHER, burst)
     if out and over:

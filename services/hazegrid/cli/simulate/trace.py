@@ -7,16 +7,16 @@ import numpy as np
 from pydantic import ValidationError
 from rich.progress import track
 
+from hazegrid.cityfiles.tables import Table
 from hazegrid.cli.console import REFUSALS_SHOWN, console, say
 from hazegrid.cli.files import replacing
-from hazegrid.domain.faults import UserError, explain
+from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.region import zone_named
-from hazegrid.ingest.tables import Table
-from hazegrid.simulator.reports.fitting import Log, fit
-from hazegrid.simulator.reports.parameters import Crowd
-from hazegrid.simulator.reports.trace import Trace
-from hazegrid.simulator.reports.trace_file import write_trace
-from hazegrid.simulator.reports.validation import MEASURES, PAPER, validate
+from hazegrid.tools.simulator.reports.fitting import Log, fit
+from hazegrid.tools.simulator.reports.parameters import Crowd
+from hazegrid.tools.simulator.reports.trace import Trace
+from hazegrid.tools.simulator.reports.trace_file import write_trace
+from hazegrid.tools.simulator.reports.validation import MEASURES, PAPER, validate
 
 LOG_COLUMNS = ("user", "time", "place", "type")
 
@@ -59,7 +59,7 @@ def fit_log(path: Path, timezone: str | None, seed: int, out: Path, plots: Path 
         # A tenth of each user's reports says nothing of how many they send.
         print(f"{name:22}{cells[0]:18}{cells[1] if row else '-':18}{paper:.3f}, on other data")
     if plots:
-        from hazegrid.simulator.reports.plots import save_plots
+        from hazegrid.tools.simulator.reports.plots import save_plots
 
         save_plots(plots, log, crowd, by_user)
 

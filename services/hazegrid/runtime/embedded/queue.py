@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.messages import Topic
+from hazegrid.domain.errors import UserError
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.offsets import Span
 

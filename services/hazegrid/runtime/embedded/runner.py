@@ -13,15 +13,15 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
-from hazegrid.domain.faults import UserError
-from hazegrid.domain.messages import Topic
+from hazegrid.domain.errors import UserError
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import READ_BY, Envelope, Follower, Lag
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.offsets import Span, Stopwatch
-from hazegrid.runtime.pulse import Pulse
 from hazegrid.runtime.service import Service
-from hazegrid.runtime.store import FolderStore
+from hazegrid.runtime.watchdog import Pulse
+from hazegrid.storage.store import FolderStore
 
 UNREAD_KEPT = 10_000  # of each topic that no service reads
 FLEETING = (Topic.PROGRESS, Topic.REQUESTS)  # they matter only to whoever is listening now

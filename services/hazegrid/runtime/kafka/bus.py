@@ -19,15 +19,15 @@ from aiokafka.errors import (
     NotCoordinatorForGroupError,
 )
 
-from hazegrid.domain.messages import Topic
+from hazegrid.formats.envelope import Unreadable
+from hazegrid.messages.public import Topic
 from hazegrid.runtime.bus import READ_BY, Delivery, Envelope, Follower, Lag
 from hazegrid.runtime.kafka import keepalive, rebootstrap
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.producer import Producer
 from hazegrid.runtime.kafka.topics import USUAL_HOURS, prepare_topics
 from hazegrid.runtime.offsets import Span, Stopwatch
-from hazegrid.runtime.pulse import Pulse
-from hazegrid.sealed import Unreadable
+from hazegrid.runtime.watchdog import Pulse
 
 ISOLATION = "read_committed"
 LOG_APPEND_TIME = 1  # a type of time stamp: by the broker's clock

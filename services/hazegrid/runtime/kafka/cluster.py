@@ -4,7 +4,7 @@ import ssl
 from dataclasses import dataclass, field
 from typing import Any
 
-from hazegrid.domain.messages import Topic
+from hazegrid.messages.public import Topic
 
 # A broker that is cut off from the others still answers as the leader. Only they can tell.
 METADATA_MS = 10_000

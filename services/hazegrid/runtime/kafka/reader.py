@@ -6,12 +6,12 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from hazegrid.runtime import metrics
+from hazegrid import metrics
+from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.runtime.bus import Delivery
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka.bus import KafkaBus
-from hazegrid.runtime.pulse import Pulse
-from hazegrid.sealed import FromNewerRelease, Unreadable
+from hazegrid.runtime.watchdog import Pulse
 
 RETRY_SECONDS = 3
 HOLD_SECONDS = 10

@@ -25,7 +25,7 @@ from hazegrid.runtime.kafka.bus import ISOLATION, KafkaBus
 from hazegrid.runtime.kafka.cluster import METADATA_MS
 from hazegrid.runtime.kafka.reader import Reader
 from hazegrid.runtime.memory import release_freed
-from hazegrid.runtime.pulse import Pulse
+from hazegrid.runtime.watchdog import Pulse
 
 COMMIT_SECONDS = 0.25
 LOOK_SECONDS = 5

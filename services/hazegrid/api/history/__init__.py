@@ -1,6 +1,0 @@
-"""Each hour's last revision, stored so that a whole map and a cell's year both read quickly."""
-
-from hazegrid.api.history.history import History
-from hazegrid.api.history.hours import HourMap, Hours
-
-__all__ = ["History", "HourMap", "Hours"]

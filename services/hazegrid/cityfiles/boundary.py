@@ -1,0 +1,75 @@
+"""A city's boundary, from a GeoJSON file."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from pydantic import ValidationError
+from shapely.geometry import shape
+
+from hazegrid.domain.boxes import Box
+from hazegrid.domain.cells import Cells
+from hazegrid.domain.errors import UserError, explain
+from hazegrid.domain.polygons import MultiPolygon, Polygon
+from hazegrid.domain.region import MOST_RUNS
+
+MOST_BYTES = 50_000_000
+KINDS: dict[str, type[Polygon | MultiPolygon]] = {"Polygon": Polygon, "MultiPolygon": MultiPolygon}
+
+
+class Boundary:
+    """All the file's polygons together. Its points and lines, such as labels, are passed over."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            if path.stat().st_size > MOST_BYTES:
+                raise UserError(f"{path} is over {MOST_BYTES // 10**6} MB; simplify it")
+            self._polygons = [*_polygons(json.loads(path.read_bytes()))]
+        except OSError as error:
+            raise UserError(f"cannot read the boundary {path}: {error.strerror}") from None
+        except ValidationError as error:
+            raise UserError(f"{path}: {explain(error, quote=False)}") from None
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{path} is not GeoJSON: {error}") from None
+        if not self._polygons:
+            raise UserError(f"{path} holds no Polygon or MultiPolygon")
+
+    @property
+    def box(self) -> Box:
+        """Rounded outwards, to about 100 m."""
+        west, south, east, north = shapely.total_bounds(self._polygons) * 1000
+        edges = math.floor(west), math.floor(south), math.ceil(east), math.ceil(north)
+        return Box(*(edge / 1000 for edge in edges))
+
+    def runs(self, cells: Cells) -> tuple[int, ...]:
+        """Any cell that it touches is mapped, so that every place inside it has an estimate."""
+        row, column = np.divmod(np.arange(cells.count), cells.columns)
+        wide, high = cells.step_degrees
+        west, south = cells.west + column * wide, cells.south + row * high
+        squares = shapely.STRtree(shapely.box(west, south, west + wide, south + high))
+        inside = np.zeros(cells.count, bool)
+        for polygon in self._polygons:
+            inside[squares.query(polygon, "intersects")] = True
+        if not inside.any():
+            raise UserError(
+                f"{self._path} lies outside the bbox; its positions are longitude and then latitude"
+            )
+        changes = np.flatnonzero(np.diff(inside, prepend=False))
+        if len(changes) >= MOST_RUNS:
+            raise UserError(f"{self._path} is too ragged for cells so small; simplify it")
+        return tuple(np.diff([0, *changes, cells.count]).tolist())
+
+
+def _polygons(node: Any) -> Iterator[shapely.Geometry]:
+    if isinstance(node, list):
+        for member in node:
+            yield from _polygons(member)
+    elif isinstance(node, dict):
+        if kind := KINDS.get(str(node.get("type"))):
+            yield shape(kind.model_validate(node).model_dump())
+        yield from _polygons([node.get(key) for key in ("features", "geometry", "geometries")])

@@ -1,0 +1,117 @@
+"""What an import read, kept and refused."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from hazegrid.cityfiles.importing.coverage import Coverage, Record
+from hazegrid.cityfiles.sources.source import Source
+from hazegrid.domain.region import Region
+from hazegrid.domain.spreadsheets import as_text
+from hazegrid.messages.public import Refusal
+
+REFUSALS = "import-refusals.csv"
+SHOWN = 20
+
+
+class Refusals:
+    """Keeps the first few, and writes them all."""
+
+    def __init__(self, writer: Any) -> None:
+        self._writer = writer
+        self.first: list[Refusal] = []
+        self.counts: Counter[str] = Counter()
+
+    def add(self, refusal: Refusal) -> None:
+        self.counts["values" if refusal.code == "value-dropped" else "rows"] += 1
+        self.first += [refusal] * (len(self.first) < SHOWN)
+        file, _, line = (refusal.record or "").rpartition(" line ")
+        lost = "one value" if refusal.code == "value-dropped" else "the row"
+        self._writer.writerow((as_text(file), line, lost, as_text(refusal.reason)))
+
+
+@dataclass
+class Report:
+    region: Region
+    coverage: Coverage
+    refusals: Refusals
+    sources: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
+    stations: list[str] = field(default_factory=list)
+
+    def read(self, source: Source) -> None:
+        header, declared = source.header, source.header.declared
+        terms = [header.format.name, "hour-ending" * bool(source.hour_ending)]
+        terms += ["a column a station"] * bool(header.stations)
+        terms += [f"read as {declared.pollutant or 'pm25'}"] * header.has_unnamed_values
+        about = f" ({', '.join(filter(None, terms))})" * any(terms)
+        self.sources.append(f"{source.name}: {source.rows_used:,} {source.kind.name}{about}")
+
+    def lines(self, refusals_file: str) -> Iterator[str]:
+        region, cells = self.region, self.region.cells
+        yield (
+            f"{region.name}: {len(region.mapped):,} cells of {cells.cell_km:g} km in "
+            f"{','.join(map('{:g}'.format, region.bbox))}; {region.timezone}; scale {region.scale}"
+        )
+        yield from _section("Read", self.sources, SHOWN)
+        yield from _section("Notes", _grouped(self.notes))
+        yield from _section("Tables", self.tables)
+        if whole := self.coverage.whole():
+            yield from self._coverage(whole)
+        if counts := self.refusals.counts:
+            title = f"Refused rows: {counts['rows']:,}"
+            title += f"; single values left out: {counts['values']:,}" * bool(counts["values"])
+            shown = [f"{each.record}: {each.reason}" for each in self.refusals.first]
+            yield from _section(title, [*shown, f"All are in {refusals_file}"])
+        elif self.sources:
+            yield from ("", "No row was refused.")
+
+    def _coverage(self, whole: Record) -> Iterator[str]:
+        records, period = self.coverage.stations(), len(whole.span)
+        gaps = [f"{len(gap):,} h from {self._time(gap.start)}" for gap in whole.longest]
+        yield from _section(
+            "Period",
+            [
+                f"{self._time(whole.span[0])} to {self._time(whole.span[-1])}: {period:,} hours",
+                f"Gaps with no PM2.5 at any station: {whole.gaps:,}"
+                + f"; the longest: {', '.join(gaps)}" * bool(gaps),
+            ],
+        )
+        rows = [f"{'hours':>7} {'share':>5} {'gaps':>5}  {'longest gap':32}station"]
+        for station, record in records.items():
+            # A late start or an early end is a gap too.
+            ends = (
+                range(whole.span.start, record.span.start),
+                range(record.span.stop, whole.span.stop),
+            )
+            gap = max([*record.longest, *ends], key=len)
+            longest = f"{len(gap):,} h from {self._time(gap.start)}" if gap else "-"
+            share, count = record.hours * 100 // period, record.gaps + sum(map(bool, ends))
+            rows.append(f"{record.hours:7,} {share:4}% {count:5,}  {longest:32}{station}")
+        if silent := [station for station in self.stations if station not in records]:
+            rows.append(f"No PM2.5 was read for {', '.join(silent)}")
+        yield from _section(f"Stations: {len(records):,}", rows)
+
+    def _time(self, hour: int) -> str:
+        return f"{self.region.start_of(hour):%F %H:%MZ}"
+
+
+def _grouped(notes: list[str]) -> list[str]:
+    """A year of daily files would make the same note 365 times."""
+    files: dict[str, list[str]] = {}
+    for file, _, note in (each.partition(": ") for each in dict.fromkeys(notes)):
+        files.setdefault(note, []).append(file)
+    return [
+        f"{first}{f' and {len(others):,} more' * bool(others)}: {note}"
+        for note, (first, *others) in files.items()
+    ]
+
+
+def _section(title: str, lines: list[str], most: int | None = None) -> Iterator[str]:
+    if lines:
+        yield from ("", title)
+        yield from (f"  {line}" for line in lines[:most])
+        if most and lines[most:]:
+            yield f"  and {len(lines) - most:,} more"

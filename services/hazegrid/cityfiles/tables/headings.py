@@ -1,0 +1,96 @@
+"""Which column a heading names, and what it says beside the name."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from hazegrid.cityfiles.tables.units import is_unit
+
+# Folded. A column's own name needs no entry.
+ALIASES = {
+    "station_id": "stationcode siteid sitecode locationid sensorid monitorid 站点编号 站点编码 "
+    "监测点编码 station site sensor monitor location 站点 监测点 code id",
+    "name": "stationname sitename locationname 站点名称 监测点名称 名称 station site location",
+    "device_id": "device",
+    "time": "datetimeutc timestamputc timeutc utctime datetime timestamp starttime start "
+    "datetimelocal localtime timelocal dateandtime 时间 监测时间 endtime",
+    "date": "dateutc datelocal 日期",
+    "hour": "hr hourending 小时",
+    "lat": "latitude 纬度",
+    "lon": "longitude lng long 经度",
+    "pm25": "pm25concentration pm25conc pm25value",
+    "pm10": "pm10concentration pm10conc pm10value",
+    "no2": "no2concentration nitrogendioxide",
+    "so2": "so2concentration sulphurdioxide sulfurdioxide",
+    "o3": "o3concentration ozone",
+    "co": "coconcentration carbonmonoxide",
+    "parameter": "parametername pollutant species variable",
+    "value": "concentration conc measurement reading",
+    "unit": "units",
+    "temperature": "temp airtemperature temperature2m 温度 气温",
+    "humidity": "rh relativehumidity relativehumidity2m 湿度",
+    "dew_point": "dewp dewpoint2m",
+    "pressure": "pres airpressure surfacepressure 气压",
+    "wind_speed": "ws wspm windspeed10m 风速",
+    "wind_direction": "wd winddir winddirection10m 风向",
+    "condition": "conditions weather",
+    "category": "type amenity 类别",
+}
+# Tables often have several of these, and the earliest alias is the best.
+RANKED = ("station_id", "name", "time", "date", "category")
+BRACKETED = re.compile(r"(.+?)\s*[(\[](.*)[)\]]", re.DOTALL)
+
+
+class Heading(NamedTuple):
+    position: int
+    written: str
+    note: str  # such as the unit in `PM2.5 (mg/m³)`
+
+
+@lru_cache(4096)
+def folded(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).casefold()
+    text = re.sub(r"(pm.?10?)[.,_]0(?!\d)", r"\1", text)  # PM1.0 is not PM10
+    return re.sub(r"[\W_]", "", text)
+
+
+@lru_cache(4096)
+def name_and_note(written: str) -> tuple[str, str]:
+    text = unicodedata.normalize("NFKC", written[:200]).strip()
+    if match := BRACKETED.fullmatch(text):
+        return match[1], match[2].strip()
+    for gap in re.finditer(r"[\s,_/]+(in )?", text):
+        if gap.start() and is_unit(text[gap.end() :]):
+            return text[: gap.start()], text[gap.end() :]
+    return text, ""
+
+
+def match_headings(
+    cells: list[str], wanted: Collection[str], declared: Mapping[str, str]
+) -> dict[str, list[Heading]]:
+    """Each column's best headings; more than one is a tie. `declared` names columns by heading."""
+    ranks: dict[str, list[tuple[int, str]]] = {}
+    for column in wanted:
+        for rank, alias in enumerate([folded(column), *ALIASES.get(column, "").split()]):
+            ranks.setdefault(alias, []).append((rank if column in RANKED else 0, column))
+    for written, column in declared.items():
+        ranks[folded(written)] = [(-1, column)] if column in wanted else []
+    claims = []
+    for position, cell in enumerate(cells):
+        name, note = (cell, "") if folded(cell) in ranks else name_and_note(cell)
+        if ranks.get(folded(cell)) and ranks[folded(cell)][0][0] < 0:
+            note = name_and_note(cell)[1]
+        for rank, column in ranks.get(folded(name), ()):
+            # `PM2.5 (AQI)` gives way to `PM2.5`, and `name` takes what `station_id` leaves.
+            order = (column == "name" and rank > 0, "aqi" in note.lower(), rank)
+            claims.append((order, column, Heading(position, cell.strip(), note)))
+    found: dict[str, list[Heading]] = {}
+    best: dict[str, object] = {}
+    taken = set()
+    for order, column, heading in sorted(claims):
+        if heading.position not in taken and best.setdefault(column, order) == order:
+            found.setdefault(column, []).append(heading)
+            taken.add(heading.position)
+    return found

@@ -1,6 +1,0 @@
-"""How `crowd`'s checkpointed state gets from each released version to the next."""
-
-from hazegrid.domain.internal.upgrades import name_photo_features
-from hazegrid.storage import Upgrades
-
-UPGRADES: Upgrades = {2: [name_photo_features]}

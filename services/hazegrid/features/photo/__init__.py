@@ -1,5 +1,0 @@
-"""From a photo's bytes to numbers and a verdict. Reads no clock and uses no trained model."""
-
-from hazegrid.features.photo.examination import Examination, examine
-
-__all__ = ["Examination", "examine"]

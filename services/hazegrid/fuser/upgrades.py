@@ -1,5 +1,0 @@
-"""How `fuser`'s checkpointed state gets from each released version to the next."""
-
-from hazegrid.storage import Upgrades
-
-UPGRADES: Upgrades = {}

@@ -1,0 +1,68 @@
+"""Admits work by its estimated cost."""
+
+import asyncio
+from collections import deque
+from typing import NamedTuple
+
+from hazegrid.http.refusals import TurnedAway
+
+WAIT_SECONDS = 20  # the pages give up after 30
+RETRY_SECONDS = 10
+
+
+class Waiter(NamedTuple):
+    cost: float
+    admitted: asyncio.Future[bool]
+
+
+class WorkQueue:
+    """A weighted semaphore. Addresses take turns, so one that asks for much delays only itself."""
+
+    def __init__(self, name: str, capacity: float, most_waiting: int) -> None:
+        self._name, self._capacity, self._most_waiting = name, capacity, most_waiting
+        self._running: list[float] = []
+        self._waiting: dict[str, deque[Waiter]] = {}  # the next to be served comes first
+
+    async def enter(self, address: str, cost: float) -> None:
+        """Raises `TurnedAway` after too long a wait. Work over the capacity runs alone."""
+        waiter = Waiter(cost, asyncio.get_running_loop().create_future())
+        self._waiting.setdefault(address, deque()).append(waiter)
+        self._admit()
+        if sum(map(len, self._waiting.values())) > self._most_waiting:
+            longest = max(reversed(self._waiting), key=lambda each: len(self._waiting[each]))
+            self._refuse(longest, self._waiting[longest][-1])
+        try:
+            if not waiter.admitted.done():
+                await asyncio.wait([waiter.admitted], timeout=WAIT_SECONDS)
+        except asyncio.CancelledError:
+            if waiter.admitted.done() and waiter.admitted.result():
+                self.leave(cost)
+            raise
+        finally:
+            if not waiter.admitted.done():
+                self._refuse(address, waiter)
+        if not waiter.admitted.result():
+            raise TurnedAway(503, self._name, f"too many {self._name} are waiting", RETRY_SECONDS)
+
+    def leave(self, cost: float) -> None:
+        self._running.remove(cost)
+        self._admit()
+
+    def _admit(self) -> None:
+        while self._waiting:
+            address, line = next(iter(self._waiting.items()))
+            if self._running and sum(self._running) + line[0].cost > self._capacity:
+                return
+            waiter = line.popleft()
+            self._running.append(waiter.cost)
+            waiter.admitted.set_result(True)
+            del self._waiting[address]
+            if line:
+                self._waiting[address] = line
+
+    def _refuse(self, address: str, waiter: Waiter) -> None:
+        self._waiting[address].remove(waiter)
+        if not self._waiting[address]:
+            del self._waiting[address]
+        waiter.admitted.set_result(False)
+        self._admit()

@@ -1,0 +1,119 @@
+"""The HTTP server that every process runs, on a thread beside its real work."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import uvicorn
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, Field
+
+from hazegrid.domain.errors import UserError, describe
+from hazegrid.formats.envelope import Unreadable
+from hazegrid.http.connections import Connection, Listener
+from hazegrid.http.files import sockets_allowed
+from hazegrid.http.middleware import MOST_PAST_HEAD_BYTES, Accounting
+from hazegrid.metrics import TURNED_AWAY
+
+DRAIN_SECONDS = 20  # for requests under way at shutdown
+MOST_FAULTS_QUOTED = 10
+
+logger = logging.getLogger(__name__)
+
+
+class Fault(BaseModel):
+    detail: str = Field(description="The cause.")
+
+
+def web_app(
+    routers: Sequence[APIRouter], check: Callable[[], None], ready: Callable[[], bool]
+) -> FastAPI:
+    """`check` raises if the process is broken."""
+    # The interactive docs would load scripts from a CDN.
+    app = FastAPI(
+        title="Hazegrid",
+        version=version("hazegrid"),
+        docs_url=None,
+        redoc_url=None,
+        responses={422: {"model": Fault, "description": "The request is faulty."}},
+    )
+    app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(Accounting)  # outside, to count answers as they are sent
+
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> Response:
+        try:
+            check()
+        except Exception as error:
+            logger.error("%s", error)
+            return Response("stalled or stopped; see the log\n", 503)
+        return Response("ok\n")
+
+    @app.get("/readyz", include_in_schema=False)
+    async def readyz() -> Response:
+        return Response("ok\n") if ready() else Response("not ready; see the log\n", 503)
+
+    @app.get("/metrics", include_in_schema=False)
+    async def metrics() -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> Response:
+        quoted = error.errors()[:MOST_FAULTS_QUOTED]
+        faults = (describe(fault | {"loc": fault["loc"][1:]}) for fault in quoted)
+        return JSONResponse({"detail": "; ".join(faults)}, 422)
+
+    @app.exception_handler(OSError)
+    async def unavailable(_: Request, error: OSError) -> Response:
+        logger.error("%r", error)
+        TURNED_AWAY.labels("storage").inc()
+        return JSONResponse({"detail": "storage is unavailable"}, 503, {"Retry-After": "5"})
+
+    @app.exception_handler(Unreadable)
+    async def unreadable(_: Request, error: Unreadable) -> Response:
+        logger.error("%s", error)
+        return JSONResponse({"detail": "a stored file is damaged, or from a newer release"}, 503)
+
+    for router in routers:
+        app.include_router(router)
+    return app
+
+
+@contextmanager
+def serving(app: FastAPI, host: str, port: int, proxies: str, streams: int = 0) -> Iterator[str]:
+    """Yields the address. Port 0 takes any free one. Only `proxies` may name the client."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        bound = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise UserError(f"cannot listen on port {port}: {error.strerror}; set --port") from None
+    listener = Listener(bound, sockets_allowed(streams).connections)
+    protocol: Any = partial(Connection, listener)
+    config = uvicorn.Config(
+        app,
+        loop="asyncio",  # uvloop would not call the listener's `accept`
+        http=protocol,
+        ws="none",
+        h11_max_incomplete_event_size=MOST_PAST_HEAD_BYTES,
+        log_config=None,
+        access_log=False,
+        forwarded_allow_ips=proxies,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)
+    thread.start()
+    try:
+        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    finally:
+        server.should_exit = True
+        thread.join()

@@ -1,5 +1,0 @@
-"""Tables as people save them: CSV or xlsx, with any usual separator, header and spelling."""
-
-from hazegrid.ingest.tables.table import Row, Table
-
-__all__ = ["Row", "Table"]

@@ -1,0 +1,1 @@
+"""The services, from `ingest` to `api`. They share messages and never import each other."""

@@ -1,0 +1,96 @@
+"""Gathers each revision's tiles from the inference topic, stores the hour, and raises alerts."""
+
+import logging
+from datetime import timedelta
+
+import numpy as np
+import orjson
+from pydantic import BaseModel
+
+from hazegrid.formats import Format
+from hazegrid.messages.progress import Stored
+from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Edition, Estimates, Topic
+from hazegrid.pipeline.api.alerts import Watch
+from hazegrid.pipeline.api.upgrades import UPGRADES
+from hazegrid.runtime.service import StatefulService
+from hazegrid.storage.alerts import AlertLog
+from hazegrid.storage.history import History, HourMap
+from hazegrid.storage.history.first_issues import FirstIssues
+from hazegrid.storage.regions import find_region
+from hazegrid.storage.store import Store
+
+MOST_UNFINISHED = 4  # revisions: each may hold a whole map, in every checkpoint
+
+logger = logging.getLogger(__name__)
+
+
+class ArchiveState(BaseModel):
+    waiting: dict[str, dict[int, Estimates]] = {}  # by hour and revision, then by tile
+    watch: Watch = Watch()
+
+
+STATE = Format("api state", ArchiveState, UPGRADES)
+
+
+class Archive(StatefulService[Estimates]):
+    name = "api"
+    topic = Topic.INFERENCE
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._state = ArchiveState()
+
+    def decode(self, raw: bytes) -> Estimates:
+        return Estimates.model_validate(orjson.loads(raw))
+
+    def save(self) -> bytes:
+        return STATE.dump(self._state)
+
+    def load(self, saved: bytes) -> None:
+        self._state = STATE.load(saved)
+
+    def handle(self, message: Estimates) -> list[Alert | Stored]:
+        waiting, revision = self._state.waiting, f"{message.time.isoformat()}/{message.revision}"
+        self._drop_unfinished(message)
+        waiting.setdefault(revision, {})[message.tile] = message
+        if not message.last_tile:
+            return []
+        tiles = waiting.pop(revision).values()
+        columns = {
+            name: np.concatenate([getattr(tile, name) for tile in tiles])
+            for name in CellColumns.model_fields
+        }
+        hour = HourMap(Edition(**dict(message)), columns).only(columns["cells"].argsort())
+        history = History(self.store, message.region)
+        FirstIssues(self.store, message.region).keep_before(hour.edition)
+        history.write(hour)
+        stored = Stored(region=message.region, time=message.time, revision=message.revision)
+        if message.past:
+            history.pack_days_before(message.time)  # or a backfill would leave thousands loose
+            return [stored]
+        return [*self._alerts(message, hour), stored]
+
+    def _drop_unfinished(self, tile: Estimates) -> None:
+        """Revisions whose last tile was parked, once it would be of no use to send it again."""
+        waiting = self._state.waiting
+        for age, (revision, tiles) in enumerate(reversed([*waiting.items()])):
+            other = next(iter(tiles.values()))
+            if (other.time, other.revision) == (tile.time, tile.revision):
+                continue
+            superseded = other.time == tile.time and other.revision < tile.revision
+            too_old = not tile.past and tile.time - other.time > timedelta(hours=LATE_HOURS)
+            if superseded or too_old or age >= MOST_UNFINISHED:
+                logger.warning("%s: the map %s was never finished", tile.region, revision)
+                del waiting[revision]
+
+    def _alerts(self, last_tile: Estimates, hour: HourMap) -> list[Alert]:
+        """They are stored before they are published, so a stream that joins between misses none."""
+        watch, log = self._state.watch, AlertLog(self.store, last_tile.region)
+        before = {*watch.raised}
+        region = find_region(self.store, last_tile.region)
+        alerts = [*watch.look(region, hour, last_tile.clock_set_at)] if region else []
+        if alerts:
+            log.add(alerts)
+        if alerts or before != {*watch.raised}:
+            log.stand(watch.standing())
+        return alerts

@@ -1,0 +1,33 @@
+"""Whom a region's map must credit."""
+
+from pydantic import BaseModel
+
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import Store
+
+
+class Credit(BaseModel):
+    text: str
+    url: str
+
+
+OPENSTREETMAP = "https://www.openstreetmap.org/copyright"
+BY_FEED = {
+    "openaq": Credit(text="OpenAQ and its providers", url="https://openaq.org"),
+    "sensor-community": Credit(text="Sensor.Community (ODbL)", url="https://sensor.community"),
+    "open-meteo": Credit(
+        text="Weather by Open-Meteo.com (CC BY 4.0)", url="https://open-meteo.com"
+    ),
+    "overpass": Credit(text="Places © OpenStreetMap contributors", url=OPENSTREETMAP),
+}
+
+
+def base_map_credit(text: str, url: str) -> Credit:
+    """OpenStreetMap's terms ask for a link to its licence, whoever draws the tiles."""
+    return Credit(text=text, url=url or (OPENSTREETMAP if "openstreetmap" in text.lower() else ""))
+
+
+def credits_of(store: Store, region: str) -> list[Credit]:
+    """Of each feed that has a cursor: one that is turned off still has a part in the history."""
+    cursors = {*store.names(region_key(region, "feeds"))}
+    return [credit for feed, credit in BY_FEED.items() if f"{feed}.json" in cursors]

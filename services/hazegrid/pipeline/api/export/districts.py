@@ -1,0 +1,132 @@
+"""Districts, from a GeoJSON file of polygons."""
+
+from codecs import BOM_UTF8
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Literal
+
+import numpy as np
+import shapely
+from pydantic import BaseModel, Field, ValidationError
+from pydantic_core import from_json
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.boxes import Box
+from hazegrid.domain.cells import Cells
+from hazegrid.domain.errors import UserError, explain
+from hazegrid.domain.polygons import MultiPolygon, Polygon
+
+MOST_DISTRICTS = 2000
+MOST_MEMBERS = 2_000_000  # cells in the districts' bounding boxes, all told
+MOST_CROSSINGS = 20_000_000  # of a row of cells by an edge, all told; real ones have thousands
+CROSSINGS_AT_ONCE = 200_000
+MOST_NAME = 200
+NOT_GEOJSON = "districts must be a GeoJSON FeatureCollection of polygons"
+
+
+class Feature(BaseModel):
+    geometry: Polygon | MultiPolygon = Field(discriminator="type")
+    properties: dict[str, Any] | None = None
+
+
+class FeatureCollection(BaseModel):
+    type: Literal["FeatureCollection"]
+    features: list[Feature] = Field(min_length=1, max_length=MOST_DISTRICTS, fail_fast=True)
+
+
+@dataclass(frozen=True)
+class District:
+    name: str
+    geometry: str  # as GeoJSON
+    cells: Array
+
+
+class Outline:
+    """A district's edges, in units that put the cells' centres at whole numbers."""
+
+    def __init__(self, geometry: Polygon | MultiPolygon, cells: Cells) -> None:
+        parts = [geometry.coordinates] if isinstance(geometry, Polygon) else geometry.coordinates
+        rings = [*chain.from_iterable(parts)]
+        self._cells, self._degrees = cells, np.array([*chain.from_iterable(rings)])
+        self._ring_ends = np.cumsum([0, *map(len, rings)])
+        self._part_ends = np.cumsum([0, *map(len, parts)])
+        box = Box(*self._degrees.min(axis=0), *self._degrees.max(axis=0))
+        self._rows, self._columns = box.extent(cells)
+        self.members = box.area(cells)
+
+        corner = np.array([self._columns.start, self._rows.start]) + 0.5
+        self._starts = (self._degrees - (cells.west, cells.south)) / cells.step_degrees - corner
+        self._stops = np.roll(self._starts, -1, axis=0)
+        self._stops[self._ring_ends[1:] - 1] = self._starts[self._ring_ends[:-1]]
+        rows = np.ceil([self._starts[:, 1], self._stops[:, 1]]).clip(0, len(self._rows)).astype(int)
+        self._first_rows, self._rows_crossed = rows.min(axis=0), np.ptp(rows, axis=0)
+        self.crossings = int(self._rows_crossed.sum())
+
+    def cells(self) -> Array:
+        """Those whose centres it holds; if it is too small for any, the cell that it lies in."""
+        row, column = np.nonzero(self._filled())
+        if len(row):
+            return (row + self._rows.start) * self._cells.columns + column + self._columns.start
+        rings: Any = shapely.linearrings(self._degrees, indices=_owners(self._ring_ends))
+        parts: Any = shapely.polygons(rings, indices=_owners(self._part_ends))
+        point: Any = shapely.point_on_surface(shapely.multipolygons(parts))
+        cell = None if point.is_empty else self._cells.at(point.y, point.x)
+        return np.array([] if cell is None else [cell], int)
+
+    def _filled(self) -> Array:
+        """A scanline fill: a centre is inside if an odd number of edges cross its row to its west.
+
+        To test each centre instead would cost as many times more as the district has columns.
+        """
+        width = len(self._columns) + 1
+        crossed = np.zeros(len(self._rows) * width, int)
+        groups = self._rows_crossed.cumsum() // CROSSINGS_AT_ONCE
+        for edges in np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1):
+            counts = self._rows_crossed[edges := edges[self._rows_crossed[edges] > 0]]
+            (x, y), (to_x, to_y) = self._starts[edges].T, self._stops[edges].T
+            slope = (to_x - x) / (to_y - y)
+            first_rows = self._first_rows[edges] - (counts.cumsum() - counts)
+            row = np.arange(counts.sum()) + first_rows.repeat(counts)
+            column = np.ceil(x.repeat(counts) + (row - y.repeat(counts)) * slope.repeat(counts))
+            at = row * width + column.clip(0, width - 1).astype(int)
+            crossed += np.bincount(at, minlength=len(crossed))
+        return np.asarray(crossed.reshape(-1, width)[:, :-1].cumsum(axis=1) % 2)
+
+
+def read_districts(geojson: bytes, cells: Cells, name_property: str) -> list[District]:
+    districts, members, crossings = [], 0, 0
+    for number, feature in enumerate(_features(geojson), 1):
+        properties = {key.lower(): value for key, value in (feature.properties or {}).items()}
+        if (name := properties.get(name_property.lower())) is None:
+            raise UserError(
+                f"district {number} has no property {name_property[:50]!r} to name it by; "
+                f"it has: {', '.join(properties)[:200] or 'none'}"
+            )
+        outline = Outline(feature.geometry, cells)
+        if (members := members + outline.members) > MOST_MEMBERS:
+            raise UserError(f"the districts' boxes hold over {MOST_MEMBERS:,} cells; send fewer")
+        if (crossings := crossings + outline.crossings) > MOST_CROSSINGS:
+            raise UserError(
+                f"the districts' edges cross rows of cells over {MOST_CROSSINGS:,} times; "
+                "simplify them"
+            )
+        geometry = feature.geometry.model_dump_json()
+        districts.append(District(str(name)[:MOST_NAME], geometry, outline.cells()))
+    if not any(len(each.cells) for each in districts):
+        raise UserError("no district lies on the map; positions are longitude and then latitude")
+    return districts
+
+
+def _features(geojson: bytes) -> list[Feature]:
+    try:
+        # In two steps, as `model_validate_json` takes several times the memory.
+        return FeatureCollection.model_validate(from_json(geojson.removeprefix(BOM_UTF8))).features
+    except ValidationError as error:
+        fault = explain(error, quote=False)
+    except ValueError as error:
+        fault = f"Invalid JSON: {error}"
+    raise UserError(f"{NOT_GEOJSON}: {fault}")
+
+
+def _owners(ends: Array) -> Array:
+    return np.repeat(np.arange(len(ends) - 1), np.diff(ends))

@@ -1,0 +1,104 @@
+"""Writes an export as a GeoTIFF in WGS84: a band for each span and measure."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import IO
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from hazegrid.domain.arrays import Array
+from hazegrid.pipeline.api.export.plan import MEAN, Plan
+from hazegrid.pipeline.api.export.values import Sheet
+
+BLANK_IF_DISPUTED = ("pm25_ug_m3", MEAN)  # the interval covers both explanations, so it stays
+MOST_SIDE = 128  # of the file's tiles, which TIFF wants in multiples of 16
+PIXEL_SCALE, TIE_POINT, GEO_KEYS, GDAL_METADATA, GDAL_NO_DATA = 33550, 33922, 34735, 42112, 42113
+COPYRIGHT = 33432
+WGS84 = (
+    *(1, 1, 0, 3),  # the version, and how many keys follow
+    *(1024, 0, 1, 2),  # latitude and longitude
+    *(1025, 0, 1, 1),  # a pixel is an area
+    *(2048, 0, 1, 4326),
+)
+
+
+def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+    grid = plan.region.cells
+    rows, across = np.divmod(plan.cells, grid.columns)
+    south, north, west, east = rows.min(), rows.max(), across.min(), across.max()
+    height, width = int(north - south + 1), int(east - west + 1)
+    wide, high = grid.step_degrees
+    corner = grid.west + west * wide, grid.south + (north + 1) * high
+
+    side = min(-(-max(height, width) // 16) * 16, MOST_SIDE)
+
+    def tiles() -> Iterator[Array]:
+        for values in _bands(plan, sheets):
+            band = np.full((height, width), np.nan)
+            band[north - rows, across - west] = values
+            for top, left in product(range(0, height, side), range(0, width, side)):
+                yield band[top : top + side, left : left + side].astype(np.float32)
+
+    shape = plan.bands, height, width
+    tifffile.imwrite(
+        file,
+        tiles(),
+        shape=shape,
+        dtype=np.float32,
+        bigtiff=bool(np.prod(shape) > 900_000_000),  # a plain TIFF ends at 4 GB
+        photometric="minisblack",
+        planarconfig="separate",
+        tile=(side, side),
+        compression="zlib",
+        compressionargs={"level": 1},  # several times as quick as the default
+        maxworkers=1,
+        metadata=None,
+        extratags=[
+            (PIXEL_SCALE, "d", 3, (wide, high, 0), True),
+            (TIE_POINT, "d", 6, (0, 0, 0, *corner, 0), True),
+            (GEO_KEYS, "H", len(WGS84), WGS84, True),
+            (GDAL_METADATA, "s", 0, _metadata(plan), True),
+            (GDAL_NO_DATA, "s", 0, "nan", True),
+            *([(COPYRIGHT, "s", 0, plan.attribution.encode(), True)] if plan.credits else []),
+        ],
+    )
+
+
+def _bands(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[Array]:
+    """Each span's measures, and then each span's disputes."""
+    disputes = []  # compressed while they wait: they are nearly all 0
+    for sheet in sheets:
+        for name in plan.measures:
+            yield _shown(plan, sheet, name)
+        disputes.append(zlib.compress(_shown(plan, sheet, plan.dispute_measure).tobytes()))
+    for each in disputes:
+        yield np.frombuffer(zlib.decompress(each), np.float32)
+
+
+def _shown(plan: Plan, sheet: Sheet, name: str) -> Array:
+    """A band is often seen alone, so a value that must not be trusted is left blank."""
+    columns = sheet.columns
+    shown = True if plan.summarises else columns["estimated"] & ~columns["stale"]
+    if not plan.summarises and name in BLANK_IF_DISPUTED:
+        shown = shown & ~columns["disputed"]
+    return np.where(shown, columns[name], np.nan).astype(np.float32)
+
+
+def _metadata(plan: Plan) -> bytes:
+    root = ElementTree.Element("GDALMetadata")
+
+    def add(name: str, text: object, **where: str) -> None:
+        ElementTree.SubElement(root, "Item", {"name": name, **where}).text = str(text)
+
+    for name, value in plan.about.items():
+        add(name, value)
+    bands = [*product(plan.spans, plan.measures), *product(plan.spans, [plan.dispute_measure])]
+    for band, (span, measure) in enumerate(bands):
+        start, end = (f"{plan.region.start_of(hour):%FT%TZ}" for hour in (span.start, span.stop))
+        add("DESCRIPTION", f"{measure} {start}/{end}", sample=str(band), role="description")
+        if measure.endswith("_ug_m3"):
+            add("UNITTYPE", "ug/m3", sample=str(band), role="unittype")
+    return ElementTree.tostring(root, "unicode").encode()

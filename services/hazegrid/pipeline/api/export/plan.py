@@ -1,0 +1,153 @@
+"""What one export covers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.boxes import Box
+from hazegrid.domain.errors import UserError
+from hazegrid.domain.region import HOUR, YEARS, Region
+from hazegrid.pipeline.api.credits import Credit
+from hazegrid.pipeline.api.export.choices import Format, Per
+from hazegrid.pipeline.api.export.districts import District
+from hazegrid.storage.history.series import overlap
+
+MOST_BANDS = 50_000  # a year of hours; the format allows little more
+ESTIMATES = {f"{name}_ug_m3": name for name in ("pm25", "low", "high", "mean")}
+MEAN = "mean_ug_m3"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Raises `UserError` if its parts do not go together."""
+
+    region: Region
+    stored: range  # hours
+    format: Format
+    per: Per
+    start: str | None = None
+    end: str | None = None
+    box: Box | None = None
+    districts: list[District] | None = None
+    above: float | None = None
+    credits: Sequence[Credit] = ()
+
+    def __post_init__(self) -> None:
+        name = self.region.name
+        if self.above is not None and not 0 <= self.above < np.inf:
+            raise UserError("above must be a concentration in µg/m³, of 0 or more")
+        if self.above is not None and self.per == Per.HOUR:
+            raise UserError("counting what is above a threshold needs per day, or per period")
+        if self.districts and self.box:
+            raise UserError("give districts or a bbox, but not both")
+        if self.districts and self.format == Format.GEOTIFF:
+            raise UserError("a GeoTIFF holds cells; export districts as CSV, Parquet or GeoJSON")
+        if self.districts:
+            # What lies beyond the boundary is no part of a district, rather than a gap in it.
+            mapped = np.isin(np.arange(self.region.cells.count), self.region.mapped)
+            within = [replace(d, cells=d.cells[mapped[d.cells]]) for d in self.districts]
+            object.__setattr__(self, "districts", within)
+            if not len(self.cells):
+                raise UserError(f"the districts lie outside the boundary of {name}")
+        if not len(self.cells):
+            raise UserError(f"the bbox lies outside {name}; its order is west,south,east,north")
+        if not self.stored:
+            raise UserError(f"{name} has no map yet")
+        if self.start and self.end and not self._asked:
+            raise UserError("end must be at least an hour after start; it is not included")
+        if not overlap(self._asked, self.stored):
+            first, last = map(self.region.start_of, (self.stored[0], self.stored[-1]))
+            raise UserError(f"{name} has maps only from {first:%FT%H:%MZ} to {last:%FT%H:%MZ}")
+        if self.format == Format.GEOTIFF and self.bands > MOST_BANDS:
+            raise UserError(f"a GeoTIFF may have {MOST_BANDS:,} bands; shorten the period")
+
+    @cached_property
+    def cells(self) -> Array:
+        if self.districts:
+            return np.unique(np.concatenate([each.cells for each in self.districts]))
+        return self.box.mapped(self.region) if self.box else self.region.mapped
+
+    @cached_property
+    def days(self) -> list[range]:
+        """The hours of each of the city's days that the stored part of the period touches."""
+        hours = overlap(self._asked, self.stored)
+        first, last = self.day_of(hours[0]), self.day_of(hours[-1])
+        dates = (first + timedelta(days=number) for number in range((last - first).days + 2))
+        return [range(a, b) for a, b in pairwise(map(self._first_hour, dates)) if a < b]
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """The hours that each value covers."""
+        if self.per == Per.HOUR:
+            return [range(hour, hour + 1) for hour in overlap(self._asked, self.stored)]
+        return self.days if self.per == Per.DAY else [self._asked]
+
+    @property
+    def hours(self) -> range:
+        """Those to read."""
+        return overlap(range(self.spans[0].start, self.spans[-1].stop), self.stored)
+
+    @property
+    def summarises(self) -> bool:
+        return self.per != Per.HOUR or bool(self.districts)
+
+    @property
+    def measures(self) -> list[str]:
+        """The numbers given for each place and span."""
+        if not self.summarises:
+            return [*ESTIMATES]
+        above = [] if self.above is None else ["hours_above", "complete_days", "days_above"]
+        return [MEAN, "hours", "completeness", *above]
+
+    @property
+    def dispute_measure(self) -> str:
+        """It follows all the others in a file, whose readers may go by position."""
+        return "hours_disputed" if self.summarises else "disputed"
+
+    @property
+    def bands(self) -> int:
+        return len(self.spans) * (len(self.measures) + 1)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """For formats that have room for it."""
+        about = self.region.model_dump(include={"timezone", "cell_km", "simulated"})
+        about |= {"region": self.region.name, "pollutant": "PM2.5", "per": self.per.value}
+        if self.credits:
+            about["credits"] = self.attribution
+        return about if self.above is None else about | {"threshold_ug_m3": self.above}
+
+    @property
+    def attribution(self) -> str:
+        """The credits, as one line."""
+        return "; ".join(f"{each.text}, {each.url}" for each in self.credits)
+
+    def day_of(self, hour: int) -> date:
+        return self.region.start_of(hour).astimezone(self.region.zone).date()
+
+    def _first_hour(self, day: date) -> int:
+        """An hour belongs to the day on which it starts."""
+        return -((self.region.first_hour - datetime.combine(day, time(), self.region.zone)) // HOUR)
+
+    def _hour_written(self, written: str) -> int:
+        with suppress(ValueError):
+            if (day := date.fromisoformat(written)).year in YEARS:
+                return self._first_hour(day)
+        return self.region.hour_written(written)
+
+    @cached_property
+    def _asked(self) -> range:
+        ends = {"start": self.stored.start, "end": self.stored.stop}
+        for name, written in (("start", self.start), ("end", self.end)):
+            try:
+                ends[name] = self._hour_written(written) if written else ends[name]
+            except ValueError as error:
+                raise UserError(f"{name}: {error}") from None
+        return range(*ends.values())

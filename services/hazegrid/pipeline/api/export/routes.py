@@ -1,0 +1,198 @@
+"""Exports over HTTP, up to a size."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import IO, Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from hazegrid.domain.errors import UserError
+from hazegrid.http.bodies import read_body
+from hazegrid.http.budgets import IN_MEMORY_BYTES, Budget
+from hazegrid.http.connections import PIECE_BYTES
+from hazegrid.http.queues import WorkQueue
+from hazegrid.http.server import Fault
+from hazegrid.http.usage import RequestUsage, Usage
+from hazegrid.pipeline.api.credits import credits_of
+from hazegrid.pipeline.api.export.choices import SUFFIXES, Format, Per
+from hazegrid.pipeline.api.export.districts import read_districts
+from hazegrid.pipeline.api.export.plan import Plan
+from hazegrid.pipeline.api.export.values import sheets
+from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.queries import (
+    FAULTS,
+    BoxQuery,
+    EndQuery,
+    RegionQuery,
+    StartQuery,
+    as_meant,
+)
+from hazegrid.storage.history.series import stored_hours
+
+MOST_CELL_HOURS = 150_000_000  # read for one export; a year of 17,000 cells
+MOST_BYTES = 250_000_000
+MOST_SECONDS = 600  # to write one
+MOST_DISTRICT_BYTES = 5_000_000
+MOST_BRACKETS = 400_000  # in districts: more than there is room for positions of three decimals
+MOST_WAITING = 32
+MOST_BYTES_ARRIVING = 8 * MOST_DISTRICT_BYTES
+MOST_BYTES_UNREAD = 2 * MOST_BYTES  # on disk, beside those being written
+ADVICE = "shorten the period, give a bbox, or use `hazegrid export`"
+ROW_BYTES = {Format.CSV: 137, Format.PARQUET: 20, Format.GEOJSON: 560, Format.GEOTIFF: 20}
+MEDIA_TYPES = {
+    Format.CSV: "text/csv",
+    Format.PARQUET: "application/vnd.apache.parquet",
+    Format.GEOJSON: "application/geo+json",
+    Format.GEOTIFF: "image/tiff",
+}
+ANSWERS = FAULTS | {
+    200: {"description": "The file.", "content": {each: {} for each in MEDIA_TYPES.values()}}
+}
+DISTRICTS: dict[str, Any] = {
+    "required": True,
+    "description": "A GeoJSON FeatureCollection of named polygons, in WGS84.",
+    "content": {"application/json": {"schema": {"type": "object"}}},
+}
+
+Planner = Callable[[], Plan]
+
+
+def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
+    router = APIRouter(prefix="/v1", responses=ANSWERS, default_response_class=Response)
+    queue = WorkQueue("exports", most_at_once, MOST_WAITING)
+    arriving, unread = Budget(MOST_BYTES_ARRIVING), Budget(MOST_BYTES_UNREAD)
+    parsing = threading.Lock()
+
+    async def posted(request: Request) -> bytes:
+        too_large = f"the districts are over {MOST_DISTRICT_BYTES // 10**6} MB; simplify them"
+        body = await read_body(request, MOST_DISTRICT_BYTES, too_large, arriving)
+        if body.count(b"[") + body.count(b"{") > MOST_BRACKETS:
+            detail = f"the districts have over {MOST_BRACKETS:,} arrays and objects; simplify them"
+            raise HTTPException(413, detail)
+        return body
+
+    async def admitted(usage: RequestUsage) -> Usage:
+        await usage.take_turn(queue)
+        return usage
+
+    async def planner(
+        box: BoxQuery,
+        region: RegionQuery = None,
+        start: StartQuery = None,
+        end: EndQuery = None,
+        format: Format = Format.CSV,
+        per: Annotated[Per, Query(description="What each value covers.")] = Per.HOUR,
+        above: Annotated[
+            float | None, Query(description="Count the hours and days above this, in µg/m³.")
+        ] = None,
+    ) -> Planner:
+        """Not the plan itself, which as a dependency would be kept until the download ends."""
+
+        def plan() -> Plan:
+            found = maps.region(region, box)
+            first, last = (each and as_meant(each) for each in (start, end))
+            credits = credits_of(maps.store, found.name)
+            with _as_bad_query():
+                stored = stored_hours(maps.history(found), found)
+                return Plan(found, stored, format, per, first, last, box, None, above, credits)
+
+        return plan
+
+    async def answer(plan: Plan, usage: Usage) -> Response:
+        suffix = next(suffix for suffix, each in SUFFIXES.items() if each == plan.format)
+        name, media_type = quote(f"{plan.region.name}-{plan.per}{suffix}"), MEDIA_TYPES[plan.format]
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
+            "X-Content-Type-Options": "nosniff",
+        }
+        # Made whole on disk first, so that a fault gives an error and never a shortened file.
+        file = usage.closing.enter_context(tempfile.NamedTemporaryFile(prefix="hazegrid-"))  # noqa: SIM115
+        await run_in_threadpool(_write, maps, plan, file, usage)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        if size <= IN_MEMORY_BYTES:
+            with file:
+                return Response(file.read(), 200, headers, media_type)
+        await usage.hold(unread, size)
+        headers["Content-Length"] = str(size)
+        return StreamingResponse(_pieces(file), 200, headers, media_type)
+
+    @router.get("/export")
+    async def export_cells(
+        usage: Annotated[Usage, Depends(admitted)], planned: Annotated[Planner, Depends(planner)]
+    ) -> Response:
+        """A file of cells; by default, of all that is stored."""
+        return await answer(await run_in_threadpool(planned), usage)
+
+    @router.post(
+        "/export",
+        openapi_extra={"requestBody": DISTRICTS},
+        responses={413: {"model": Fault, "description": "The districts are too large."}},
+    )
+    async def export_districts(
+        geojson: Annotated[bytes, Depends(posted)],  # first, so that a slow body has no turn
+        usage: Annotated[Usage, Depends(admitted)],
+        planned: Annotated[Planner, Depends(planner)],
+        name_property: Annotated[str, Query(description="What names a district.")] = "name",
+    ) -> Response:
+        """A file of the posted districts. It stores nothing."""
+
+        def with_districts() -> Plan:
+            plan = planned()
+            with parsing, _as_bad_query():  # which takes twenty times the body's memory
+                districts = read_districts(geojson, plan.region.cells, name_property)
+                return replace(plan, districts=districts)
+
+        return await answer(await run_in_threadpool(with_districts), usage)
+
+    return router
+
+
+@contextmanager
+def _as_bad_query() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise HTTPException(422, str(error)) from None
+
+
+def _write(maps: Maps, plan: Plan, file: IO[bytes], usage: Usage) -> None:
+    from hazegrid.pipeline.api.export.writing import write
+
+    deadline = time.monotonic() + MOST_SECONDS
+
+    def check() -> None:
+        usage.check_not_abandoned()
+        if time.monotonic() > deadline:
+            raise HTTPException(422, f"it took over {MOST_SECONDS // 60} minutes; {ADVICE}")
+
+    _check_size(plan)
+    write(plan, sheets(maps.history(plan.region), plan, check), file)
+
+
+def _check_size(plan: Plan) -> None:
+    districts = plan.districts or []
+    cells = sum(len(each.cells) for each in districts) or len(plan.cells)
+    sheet = len(districts or plan.cells) * ROW_BYTES[plan.format]
+    sheet += sum(len(d.name) + len(d.geometry) * (plan.format == Format.GEOJSON) for d in districts)
+    if (read := cells * len(plan.hours)) > MOST_CELL_HOURS:
+        fault = f"it would read {read:,} cell-hours, and the limit is {MOST_CELL_HOURS:,}"
+    elif (size := sheet * len(plan.spans)) > MOST_BYTES:
+        fault = f"it would be about {size // 10**6:,} MB, and the limit is {MOST_BYTES // 10**6} MB"
+    else:
+        return
+    raise HTTPException(422, f"{fault}; {ADVICE}")
+
+
+async def _pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
+    # With no thread, or many downloads would take them all. It has just been written, so is cached.
+    while piece := file.read(PIECE_BYTES):
+        yield piece

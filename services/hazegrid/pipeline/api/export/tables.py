@@ -1,0 +1,145 @@
+"""Writes an export as CSV, Parquet or GeoJSON: a row for each place and span."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.disputes import CAUSE_BY_CODE
+from hazegrid.domain.spreadsheets import as_text
+from hazegrid.pipeline.api.export.choices import Per
+from hazegrid.pipeline.api.export.plan import Plan
+from hazegrid.pipeline.api.export.values import Sheet
+
+BATCH_ROWS = 50_000
+TIME = pa.timestamp("ms", "UTC")
+COUNTS = ("hours", "hours_above", "complete_days", "days_above", "hours_disputed")
+PLACE = "place"  # a row's index among the plan's cells or districts; it is never written
+
+
+def write_csv(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+    # CSV has no comments that all readers skip, and on each row the credits would double its size.
+    credits = [as_text(plan.attribution)] if plan.credits else []
+    for number, table in enumerate(_tables(plan, sheets)):
+        if plan.districts:
+            names = [as_text(each.name) for each in plan.districts]
+            table = _replaced(table, "district", pa.array(names).take(table[PLACE]))
+        if plan.credits:
+            first, credits = credits[: len(table)], credits[len(table) :]
+            column = pa.array(first + [None] * (len(table) - len(first)), pa.string())
+            table = table.append_column("credits", column)
+        options = pyarrow.csv.WriteOptions(include_header=not number)
+        pyarrow.csv.write_csv(_with_iso_times(table).drop_columns(PLACE), file, options)
+
+
+def write_parquet(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+    tables = (table.drop_columns(PLACE) for table in _tables(plan, sheets))
+    first = next(tables)
+    schema = first.schema.with_metadata({"hazegrid": json.dumps(plan.about)})
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def write_geojson(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+    about, comma = json.dumps(plan.about), ""
+    file.write(f'{{"type":"FeatureCollection","hazegrid":{about},"features":['.encode())
+    for table in _tables(plan, sheets):
+        for batch in _with_iso_times(table).to_batches(1000):
+            for row in batch.to_pylist():
+                geometry = _geometry(plan, row.pop(PLACE))
+                properties = json.dumps(row, separators=(",", ":"))
+                feature = f'"geometry":{geometry},"properties":{properties}'
+                file.write(f'{comma}\n{{"type":"Feature",{feature}}}'.encode())
+                comma = ","
+    file.write(b"\n]}\n")
+
+
+def _geometry(plan: Plan, place: int) -> str:
+    if plan.districts:
+        return plan.districts[place].geometry
+    grid = plan.region.cells
+    (row, column), (wide, high) = divmod(int(plan.cells[place]), grid.columns), grid.step_degrees
+    west, east = (round(grid.west + each * wide, 6) for each in (column, column + 1))
+    south, north = (round(grid.south + each * high, 6) for each in (row, row + 1))
+    ring = [[west, south], [east, south], [east, north], [west, north], [west, south]]
+    return f'{{"type":"Polygon","coordinates":[{ring}]}}'
+
+
+def _tables(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[pa.Table]:
+    """At least one, even if it has no rows."""
+    places, held, rows = _places(plan), [], 0
+    for sheet in sheets:
+        held.append(sheet)
+        if (rows := rows + len(places)) >= BATCH_ROWS or sheet.span == plan.spans[-1]:
+            for first in range(0, len(places), BATCH_ROWS):  # a large map fills several
+                part = slice(first, first + BATCH_ROWS)
+                yield _table(plan, places[part], [each.part(part) for each in held])
+            held, rows = [], 0
+
+
+def _places(plan: Plan) -> pa.Table:
+    columns: dict[str, Any]
+    if districts := plan.districts:
+        columns = {
+            "district": [d.name for d in districts],
+            "cells": [len(d.cells) for d in districts],
+        }
+    else:
+        lat, lon = plan.region.cells.centres(plan.cells)
+        columns = {"cell": plan.cells, "lat": lat.round(6), "lon": lon.round(6)}
+    return pa.table(columns | {PLACE: np.arange(len(districts or plan.cells))})
+
+
+def _table(plan: Plan, places: pa.Table, sheets: list[Sheet]) -> pa.Table:
+    region = plan.region
+    values = {name: np.concatenate([s.columns[name] for s in sheets]) for name in sheets[0].columns}
+    rows = np.flatnonzero(values.pop("estimated", np.ones(len(sheets) * len(places))))
+    span, place = np.divmod(rows, len(places))
+    when = {
+        "day": pa.array([plan.day_of(each.span.start) for each in sheets]),
+        "start": pa.array([region.start_of(each.span.start) for each in sheets], TIME),
+        "end": pa.array([region.start_of(each.span.stop) for each in sheets], TIME),
+    }
+    if plan.per != Per.DAY:
+        del when["day"]
+    throughout: dict[str, Any] = {"simulated": region.simulated}
+    if not plan.summarises:
+        throughout["scale"] = region.scale
+    if plan.above is not None:
+        throughout["threshold_ug_m3"] = plan.above
+    last = {
+        plan.dispute_measure: _column(plan.dispute_measure, values.pop(plan.dispute_measure)[rows])
+    }
+    if not plan.summarises:
+        last["dispute_cause"] = pa.array(CAUSE_BY_CODE).take(values.pop("dispute")[rows])
+    return pa.table(
+        {name: places[name].take(place) for name in places.column_names}
+        | {name: column.take(span) for name, column in when.items()}
+        | {name: _column(name, column[rows]) for name, column in values.items()}
+        | {name: pa.repeat(value, len(rows)) for name, value in throughout.items()}
+        | last
+    )
+
+
+def _column(name: str, values: Array) -> pa.Array:
+    column = pa.array(values, mask=np.isnan(values))
+    return column.cast(pa.int32()) if name in COUNTS else column
+
+
+def _with_iso_times(table: pa.Table) -> pa.Table:
+    for name in {"day", "start", "end"} & {*table.column_names}:
+        times = table[name].combine_chunks().dictionary_encode()
+        written = [each.isoformat().replace("+00:00", "Z") for each in times.dictionary.to_pylist()]
+        table = _replaced(table, name, pa.array(written, pa.string()).take(times.indices))
+    return table
+
+
+def _replaced(table: pa.Table, name: str, column: pa.Array) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, column)

@@ -1,0 +1,164 @@
+"""Works out an export's values, holding only a little history at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.scales import SCALES
+from hazegrid.pipeline.api.export.choices import Per
+from hazegrid.pipeline.api.export.plan import ESTIMATES, MEAN, Plan
+from hazegrid.storage.history import History, Hours
+from hazegrid.storage.history.history import PACKED_BLOCK_CELLS
+from hazegrid.storage.history.hours import BITS, SUMMARY_FIELDS, Label
+from hazegrid.storage.history.series import overlap
+
+COMPLETE = 0.75  # of a day's hours, or of a district's cells, for it to count
+CELL_HOURS_AT_ONCE = 1_100_000  # of 28 bytes each; four hours of the largest map
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One span. Each column has an entry for each of the plan's cells or districts."""
+
+    span: range
+    columns: dict[str, Array]  # NaN where there is no value
+
+    def part(self, places: slice) -> "Sheet":
+        return Sheet(self.span, {name: column[places] for name, column in self.columns.items()})
+
+
+def sheets(
+    history: History, plan: Plan, check: Callable[[], None] = lambda: None
+) -> Iterator[Sheet]:
+    """`check` is called before each hour, and may raise to give the export up."""
+    hours = _each_hour(history, plan, check)
+    return _summaries(hours, plan) if plan.summarises else _estimates(hours, plan)
+
+
+def _stretches(plan: Plan) -> Iterator[range]:
+    """The hours to read at once: fewer, the more of the stored blocks the cells lie in.
+
+    A packed day is decompressed once for each stretch that touches it, so they keep to UTC days.
+    """
+    fetched = len(np.unique(plan.cells // PACKED_BLOCK_CELLS)) * PACKED_BLOCK_CELLS
+    most = max(CELL_HOURS_AT_ONCE // fetched, 1)
+    length = most - most % 24 or max(each for each in range(1, most + 1) if not 24 % each)
+    for first in range(plan.hours.start - plan.hours.start % length, plan.hours.stop, length):
+        yield overlap(range(first, first + length), plan.hours)
+
+
+def _each_hour(history: History, plan: Plan, check: Callable[[], None]) -> Iterator[Hours]:
+    """Each of the plan's hours, with all its cells. What is not stored is not `estimated`."""
+    region, cells = plan.region, plan.cells
+
+    def blank(labels: list[Label]) -> Hours:
+        check()
+        return Hours(labels, cells, np.zeros((SUMMARY_FIELDS, 1, len(cells)), np.int32))
+
+    for hours in _stretches(plan):
+        due = hours.start
+        for day in history.days(region.start_of(hours.start), region.start_of(hours.stop), cells):
+            at = slice(None) if len(day.cells) == len(cells) else cells.searchsorted(day.cells)
+            for row, label in enumerate(day.labels):
+                yield from (blank([]) for _ in range(due, region.hour_of(label.time)))
+                hour, due = blank([label]), region.hour_of(label.time) + 1
+                hour.numbers[:, 0, at] = day.numbers[:, row]
+                yield hour
+            del day  # before the next is read
+        yield from (blank([]) for _ in range(due, hours.stop))
+
+
+def _estimates(hours: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:
+    for span, hour in zip(plan.spans, hours, strict=True):
+        columns = {label: hour.column(name)[0] for label, name in ESTIMATES.items()}
+        columns["level"] = SCALES[plan.region.scale].level(hour.column("pm25")[0])
+        columns |= {name: hour.column(name)[0] for name in (*BITS, "disputed", "dispute")}
+        editions = [label.edition for label in hour.labels]
+        for name in ("provisional", "validated"):
+            columns[name] = np.full(len(plan.cells), any(getattr(e, name) for e in editions))
+        yield Sheet(span, columns)
+
+
+class HourValues(NamedTuple):
+    """Each has an entry for each place."""
+
+    known: Array  # it has a value that counts
+    pm25: Array  # 0 where it is not known, as is `mean`
+    mean: Array
+    disputed: Array  # of a district: any of its cells is, though the rest may make it known
+
+
+def _known(hours: Iterator[Hours], plan: Plan) -> Iterator[HourValues]:
+    districts = plan.districts or []
+    sizes = np.array([len(each.cells) for each in districts], int)
+    owners = np.repeat(np.arange(len(districts)), sizes)
+    members = plan.cells.searchsorted(np.concatenate([owners[:0], *(d.cells for d in districts)]))
+    for hour in hours:
+        closed = not any(label.provisional for label in hour.labels)
+        disputed = hour.column("disputed")[0] & closed
+        known = (hour.column("estimated") & ~hour.column("stale"))[0] & ~disputed & closed
+        pm25, mean = (hour.column(name)[0] * known for name in ("pm25", "mean"))
+        if districts:
+            count, pm25, mean, disputed = (
+                np.bincount(owners, v[members], len(sizes)) for v in (known, pm25, mean, disputed)
+            )
+            known = (count > 0) & (count >= COMPLETE * sizes)
+            pm25, mean = (total * known / count.clip(min=1) for total in (pm25, mean))
+        yield HourValues(known, pm25, mean, disputed > 0)
+
+
+class Tally:
+    def __init__(self, places: int) -> None:
+        self.total, self.hours, self.hours_above, self.days, self.days_above = np.zeros((5, places))
+        self.hours_disputed = np.zeros(places)
+
+    def add_hour(self, hour: HourValues, above: float) -> None:
+        self.total += hour.mean
+        self.hours += hour.known
+        self.hours_above += hour.known & (hour.pm25.round(6) > above)
+        self.hours_disputed += hour.disputed
+
+    def add_day(self, day: "Tally", length: int, above: float) -> None:
+        complete = day.hours >= COMPLETE * length
+        self.total += day.total
+        self.hours += day.hours
+        self.hours_above += day.hours_above
+        self.hours_disputed += day.hours_disputed
+        self.days += complete
+        self.days_above += complete & (day.mean > above)
+
+    @property
+    def mean(self) -> Array:
+        """Rounded first, so that `days_above` agrees with the daily means that are written."""
+        return np.where(self.hours, self.total / self.hours.clip(min=1), np.nan).round(1)
+
+    def sheet(self, span: range, plan: Plan) -> Sheet:
+        # Where nothing is known, a count of 0 would look like clean air.
+        columns = {
+            MEAN: self.mean,
+            "hours": self.hours,
+            "completeness": (self.hours / len(span)).round(3),
+            "hours_above": np.where(self.hours, self.hours_above, np.nan),
+            "complete_days": self.days,
+            "days_above": np.where(self.days, self.days_above, np.nan),
+            "hours_disputed": self.hours_disputed,
+        }
+        return Sheet(span, {name: columns[name] for name in (*plan.measures, plan.dispute_measure)})
+
+
+def _summaries(stored: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:
+    places, above = len(plan.districts or plan.cells), np.inf if plan.above is None else plan.above
+    hours, tally = _known(stored, plan), Tally(places)
+    for step in plan.spans if plan.per == Per.HOUR else plan.days:
+        part = Tally(places)
+        for _ in overlap(step, plan.hours):
+            part.add_hour(next(hours), above)
+        tally.add_day(part, len(step), above)
+        if plan.per != Per.PERIOD:
+            yield tally.sheet(step, plan)
+            tally = Tally(places)
+    if plan.per == Per.PERIOD:
+        yield tally.sheet(plan.spans[0], plan)

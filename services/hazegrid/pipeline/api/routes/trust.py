@@ -1,0 +1,128 @@
+"""How far to trust the map: its stations, its held-out record, and the fuser's network."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query
+from pydantic import BaseModel, Field
+
+from hazegrid.domain.feeds import FeedStatus
+from hazegrid.domain.region import Region
+from hazegrid.domain.series import WEEK, SeriesHour
+from hazegrid.domain.sources import FuserReport
+from hazegrid.domain.status import StationStatus, TrackRecord
+from hazegrid.messages.photos import PhotoModelReport
+from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.queries import (
+    FAULTS,
+    MOST_LISTED,
+    AfterQuery,
+    BoxQuery,
+    LimitQuery,
+    Page,
+    RegionQuery,
+    page_of,
+)
+from hazegrid.storage.feeds import find_feeds
+from hazegrid.storage.photos import find_photo_report
+from hazegrid.storage.status import (
+    find_fuser_report,
+    find_series_days,
+    find_stations,
+    find_track_record,
+)
+
+ORDERS: dict[str, Callable[[StationStatus], str]] = {
+    "id": lambda station: station.station_id,
+    "rank": lambda station: f"{station.rank:05}/{station.station_id}",
+}
+
+
+class StationList(Page):
+    stations: list[StationStatus]
+
+
+class StationSeries(BaseModel):
+    station_id: str
+    hours: list[SeriesHour] = Field(description="Those with a reading, oldest first.")
+
+
+class Trust(BaseModel):
+    region: str
+    simulated: bool
+    record: TrackRecord
+    stations: int
+    flagged_stations: int
+    fuser: FuserReport | None = Field(description="Null before the first map.")
+    photos: PhotoModelReport
+    feeds: list[FeedStatus] = Field(description="The live feeds that it polls.")
+
+
+def trust_routes(maps: Maps) -> APIRouter:
+    router = APIRouter(prefix="/v1", responses=FAULTS)
+
+    @router.get("/stations")
+    def get_stations(
+        box: BoxQuery,
+        region: RegionQuery = None,
+        limit: LimitQuery = MOST_LISTED,
+        after: AfterQuery = None,
+        order: Annotated[
+            Literal["id", "rank"], Query(description="By rank, those that need a visit come first.")
+        ] = "id",
+    ) -> StationList:
+        """Each station with its last reading, and how it has been doing."""
+        stations = _stations(maps, maps.region(region, box))
+        inside = (each for each in stations if not box or box.holds(each.lat, each.lon))
+        page, more = page_of(inside, ORDERS[order], after, limit)
+        return StationList(stations=page, next=more)
+
+    @router.get("/stations/series")
+    def get_station_series(
+        station: Annotated[str, Query(max_length=128, description="Its `station_id`.")],
+        region: RegionQuery = None,
+    ) -> StationSeries:
+        """A station's hours of the last week, as it measured them and as the map used them."""
+        found = maps.region(region)
+        if all(each.station_id != station for each in find_stations(maps.store, found.name)):
+            raise HTTPException(404, f"{found.name} has no such station")
+        days, before = find_series_days(maps.store, found.name), maps.now(found) - WEEK
+        hours = (hour for day in days for hour in day.hours_of(station, found))
+        recent = [hour for hour in hours if found.hour_of(hour.time) > before]
+        return StationSeries(station_id=station, hours=recent[-WEEK:])
+
+    @router.get("/trust")
+    def get_trust(region: RegionQuery = None) -> Trust:
+        """The held-out error beside ordinary kriging's, the last rebuild, and the fuser."""
+        found = maps.region(region)
+        stations = [each for each in _stations(maps, found) if each.status != "retired"]
+        return Trust(
+            region=found.name,
+            simulated=found.simulated,
+            record=find_track_record(maps.store, found.name),
+            stations=len(stations),
+            flagged_stations=sum(each.flag is not None for each in stations),
+            fuser=find_fuser_report(maps.store, found.name),
+            photos=find_photo_report(maps.store, found.name),
+            feeds=find_feeds(maps.store, found.name),
+        )
+
+    @router.get("/fuser")
+    def get_fuser(region: RegionQuery = None) -> FuserReport:
+        """The fuser's current network, its blanket, and when sources entered or left."""
+        if not (report := find_fuser_report(maps.store, name := maps.region(region).name)):
+            raise HTTPException(404, f"{name} has no map yet: no reading has arrived")
+        return report
+
+    return router
+
+
+def _stations(maps: Maps, region: Region) -> list[StationStatus]:
+    stations = find_stations(maps.store, region.name)
+    if maps.clock:
+        # If the services have stopped, their last list must not pass for a current one.
+        now = maps.now(region)
+        for station in (each for each in stations if each.status != "retired"):
+            if not station.time or now - region.hour_of(station.time) > region.stale_after_hours:
+                station.flag = "silent"
+    return stations

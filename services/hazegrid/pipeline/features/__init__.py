@@ -1,0 +1,1 @@
+"""Validates whatever arrives on the ingest topic."""

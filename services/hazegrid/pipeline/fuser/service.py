@@ -1,0 +1,117 @@
+"""Learns from the stations' cases which sources to hear, and fuses each tile."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid import metrics
+from hazegrid.domain.sources import SOURCES, TARGET, Change, FuserReport, Node
+from hazegrid.formats import Format
+from hazegrid.fusion import Learner, Snapshot
+from hazegrid.messages.fuser import (
+    Cases,
+    Forecast,
+    ForgetCases,
+    FuserInput,
+    StartingNetwork,
+    decode_fuser_input,
+)
+from hazegrid.messages.public import Estimates, Topic
+from hazegrid.pipeline.fuser import network
+from hazegrid.pipeline.fuser.estimates import estimates_of
+from hazegrid.pipeline.fuser.upgrades import UPGRADES
+from hazegrid.runtime.service import Measured, StatefulService
+from hazegrid.storage.status import save_fuser_report
+from hazegrid.storage.store import Store
+
+CHANGES_KEPT = 100
+
+
+class FuserState(BaseModel):
+    learner: Snapshot | None = None
+    experts: list[Node] = []
+    hours: list[int] = []  # of the cases that the learner may still hold
+    time: datetime | None = None  # of the latest case
+    changes: list[Change] = []
+
+
+STATE = Format("fuser state", FuserState, UPGRADES)
+
+
+class Fuser(StatefulService[FuserInput]):
+    name = "fuser"
+    topic = Topic.FUSER
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self.state = FuserState()
+        self._learner = network.learner_from([])
+        self._described = False
+
+    def decode(self, raw: bytes) -> FuserInput:
+        return decode_fuser_input(raw)
+
+    def save(self) -> bytes:
+        self.state.learner = self._learner.snapshot()
+        return STATE.dump(self.state)
+
+    def load(self, saved: bytes) -> None:
+        self.state = STATE.load(saved)
+        if self.state.learner:
+            self._learner = Learner.restore(self.state.learner)
+
+    def report(self) -> Iterator[Measured]:
+        for source in SOURCES:
+            yield metrics.IN_BLANKET, (source,), source in self._learner.blanket
+
+    def handle(self, message: FuserInput) -> Iterator[Estimates]:
+        state, before = self.state, self._learner.network
+        match message:
+            case Forecast():
+                yield self._fuse(message)
+            case Cases() if message.settings.fuser:
+                self._learn(message)
+            case ForgetCases() if (theirs := np.isin(state.hours, message.hours)).any():
+                for source in message.sources:
+                    self._learner.forget(source, theirs)
+            case StartingNetwork() if message.nodes != state.experts:
+                self._learner = network.learner_from(message.nodes)
+                state.experts, state.hours = message.nodes, []
+        if self._learner.network is not before or not self._described:
+            self._note_changes(message.region, before.blanket(TARGET))
+            self._describe(message.region)
+
+    def _fuse(self, forecast: Forecast) -> Estimates:
+        if not forecast.settings.fuser:
+            return estimates_of(forecast, network.unweighed(forecast.suggestions))
+        moves = network.moves_of(self._learner, forecast.suggestions, forecast.around)
+        return estimates_of(forecast, moves)
+
+    def _learn(self, cases: Cases) -> None:
+        state, settings = self.state, self._learner.settings
+        state.time = cases.settings.start_of(cases.hour)
+        state.hours += [cases.hour] * len(cases.residuals)
+        del state.hours[: -settings.memory - settings.update_every]
+        self._learner.learn(network.table_of(cases, self._learner))
+
+    def _note_changes(self, region: str, before: list[str]) -> None:
+        state, after = self.state, self._learner.blanket
+        for source in sorted({*before} ^ {*after}) if state.time else ():
+            state.changes.append(Change(time=state.time, source=source, entered=source in after))
+            way = "entered" if source in after else "left"
+            metrics.BLANKET_CHANGES.labels(region, source, way).inc()
+        del state.changes[:-CHANGES_KEPT]
+
+    def _describe(self, region: str) -> None:
+        learner = self._learner
+        report = FuserReport(
+            nodes=[Node.model_validate(vars(node)) for node in learner.network.nodes],
+            blanket=learner.blanket,
+            weights=network.weights_of(learner),
+            updates=learner.updates,
+            changes=self.state.changes,
+        )
+        save_fuser_report(self.store, region, report)
+        self._described = True

@@ -1,0 +1,269 @@
+"""OpenAQ v3: hourly PM2.5 from monitors and low-cost sensors."""
+
+import logging
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from statistics import fmean, median
+from typing import Any
+
+from pydantic import AliasPath, AwareDatetime, BaseModel, Field, FiniteFloat, ValidationError
+
+from hazegrid.domain.records import Reading, Station
+from hazegrid.domain.region import EPOCH, HOUR
+from hazegrid.pipeline.ingest.feeds.allowance import Policy
+from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
+from hazegrid.pipeline.ingest.feeds.cursor import Cursor, Values
+from hazegrid.pipeline.ingest.feeds.feed import Feed, LeftOut, Row, readings, station_row
+from hazegrid.pipeline.ingest.feeds.roster import CLOSED_AFTER
+
+PAGE_ROWS = 1000
+MOST_PAGES = 20
+MARGIN_KM = 25  # monitors this far outside the box are taken too
+LOW_COST_PERIOD = timedelta(minutes=25)  # every other poll
+SITES_A_PART = 50
+MOST_FAILURES = 3  # in a row, before the rest are left for the next poll
+ENDS_A_POLL = ("key", "banned", "rate", "slow")
+COMPLETE = 0.75  # of the samples that a sensor usually gives in an hour
+LOOK_BACK = 96 * HOUR  # from a station's own newest hour; users report gaps filled after 80
+# Over four days of real records, hourly PM2.5 moves by about 15% of its level from one hour to the
+# next, and its running 24-hour mean by 2%.
+LEAST_HOURLY_STEP, LEAST_STEPS = 0.06, 24
+
+logger = logging.getLogger(__name__)
+
+
+def _at(*path: str, default: Any = ...) -> Any:
+    return Field(default, validation_alias=AliasPath(*path))
+
+
+class Page(BaseModel):
+    results: list[Any]
+
+
+class Sensor(BaseModel):
+    id: int
+    pollutant: str = _at("parameter", "name")
+
+
+class Location(BaseModel):
+    id: int
+    name: str | None = None
+    lat: FiniteFloat = _at("coordinates", "latitude")
+    lon: FiniteFloat = _at("coordinates", "longitude")
+    mobile: bool = _at("isMobile")
+    monitor: bool = _at("isMonitor")
+    last: AwareDatetime | None = _at("datetimeLast", "utc", default=None)
+    sensors: list[Sensor]
+
+    @property
+    def pm25_sensors(self) -> list[int]:
+        return sorted(each.id for each in self.sensors if each.pollutant == "pm25")
+
+    @property
+    def site(self) -> Station:
+        return Station(
+            station_id=f"openaq-{self.id}",
+            name=(self.name or "")[:60],
+            kind="reference" if self.monitor else "low-cost",
+            lat=self.lat,
+            lon=self.lon,
+        )
+
+
+class Hour(BaseModel):
+    start: AwareDatetime = _at("period", "datetimeFrom", "utc")  # its own stamps are hour-ending
+    value: FiniteFloat | None
+    unit: str = _at("parameter", "units")
+    samples: int = _at("coverage", "observedCount", default=1)
+    percent_covered: float = _at("coverage", "percentCoverage", default=100)
+    flagged: bool | None = _at("flagInfo", "hasFlags", default=False)
+
+    @property
+    def key(self) -> str:
+        return self.start.astimezone(UTC).isoformat()
+
+    @property
+    def is_labelled_longer(self) -> bool:
+        """Coverage is the samples' count times the period that each is said to average."""
+        return self.percent_covered > 200 * self.samples
+
+    @cached_property
+    def pm25(self) -> float | None:
+        """None for a gap, a no-data code, an impossible value or a unit that is not a mass."""
+        fields = {"station_id": "-", "time": self.start, "pm25": self.value, "unit": self.unit}
+        try:
+            return Reading.model_validate(fields).pm25
+        except ValidationError:
+            return None
+
+
+def truly_hourly(hours: list[Hour]) -> set[datetime]:
+    """The starts of those that are hours' means, whatever period they are labelled with.
+
+    OpenAQ labels Dutch and UK hourly monitors as 24-hour. True days' means come once a day, or
+    else are repeated or running means, which hardly change in an hour.
+    """
+    values = {each.start: each.pm25 for each in hours if each.pm25 is not None}
+    followed = [start for start in values if start + HOUR in values]
+    if len(followed) < LEAST_STEPS:
+        return set()
+    step = fmean(abs(values[start + HOUR] - values[start]) for start in followed)
+    if step <= LEAST_HOURLY_STEP * fmean(abs(values[start]) for start in followed):
+        return set()
+    return {*followed, *(start + HOUR for start in followed)}
+
+
+class OpenAQ(Feed):
+    name = "openaq"
+    policy = Policy({60: 60, 3600: 2000}, bans_on=(403,))
+    period = timedelta(minutes=15)
+    backfill_seconds = 360
+
+    def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
+        """Stations lag by different times, so each is asked from where it has got to."""
+        if not self.access.key:
+            raise FeedFailed("key", "there is no key")
+        rows: list[Row] = []
+        failures, answered = [], 0
+        for location, station in self._due(cursor, now):
+            site = location.site.station_id
+            was_failing, cursor.asked[site] = cursor.is_failing(site), now
+            sent = cursor.sent.get(site, {})
+            try:
+                means = self._means(location, sent, _start(sent, since, now), now)
+            except FeedFailed as failure:
+                failures.append(failure)
+                is_last_try = len(failures) == MOST_FAILURES
+                is_outage = is_last_try and not (was_failing and answered)
+                if is_outage or failure.reason in ENDS_A_POLL:
+                    yield rows
+                    raise
+                self.note(failure)
+                if is_last_try:
+                    break
+                continue
+            cursor.answered[site] = now
+            if changed := cursor.changed(site, means):
+                rows += [station_row(station), *readings(station.station_id, changed, now)]
+            oldest = _start(sent | means, since, now).isoformat()
+            cursor.sent[site] = {t: v for t, v in (sent | means).items() if t >= oldest}
+            failures, answered = [], answered + 1
+            if answered % SITES_A_PART == 0:
+                yield rows
+                rows = []
+        yield rows
+        if failures and not answered:
+            raise FeedFailed(failures[-1].reason, "no station answered")
+        if not any(cursor.sent.values()):
+            raise self.nothing("no station has an hour that can be used")
+
+    def _due(self, cursor: Cursor, now: datetime) -> list[tuple[Location, Station]]:
+        """With the station that each one's readings go to.
+
+        Monitors come first, and then the longest wait. Those that failed last time come last.
+        """
+        locations = {each.site.station_id: each for each in self._locations(now)}
+        if not locations:
+            raise self.nothing("it lists no working PM2.5 station in or near the box")
+        taken = self.admit([each.site for each in locations.values()], now)
+        cursor.asked = asked = {site: cursor.asked.get(site, EPOCH) for site in taken}
+        cursor.answered = {site: cursor.answered.get(site, EPOCH) for site in taken}
+        cursor.sent = {site: sent for site, sent in cursor.sent.items() if site in taken}
+        order = {s: (cursor.is_failing(s), not locations[s].monitor, asked[s]) for s in taken}
+        return [
+            (locations[site], taken[site])
+            for site in sorted(taken, key=order.__getitem__)
+            if locations[site].monitor or now - asked[site] >= LOW_COST_PERIOD
+        ]
+
+    def _locations(self, now: datetime) -> list[Location]:
+        cells = self.region.cells
+        across, up = (MARGIN_KM / km for km in cells.km_per_degree)
+        west, east = max(cells.west - across, -180), min(cells.east + across, 180)
+        box = f"{west:.4f},{cells.south - up:.4f},{east:.4f},{cells.north + up:.4f}"
+        working = []
+        for each in self.sound(Location, self._pages("locations", bbox=box)):
+            if reason := self._fault_of_site(each, now):
+                self.leave_out(reason)
+            else:
+                working.append(each)
+        return working
+
+    def _fault_of_site(self, location: Location, now: datetime) -> LeftOut | None:
+        if not location.pm25_sensors:
+            return "no-pm25"
+        if location.mobile:
+            return "mobile"
+        if not location.last or now - location.last >= CLOSED_AFTER:
+            return "closed"
+        outside = self.region.cells.km_outside(location.lat, location.lon)
+        return "outside" if outside > (MARGIN_KM if location.monitor else 0) else None
+
+    def _means(self, location: Location, sent: Values, since: datetime, now: datetime) -> Values:
+        """Where a site has changed its instrument, the newer one's hours stand."""
+        means: Values = {}
+        flagged = set()
+        period = {"datetime_from": f"{since:%FT%H:%MZ}", "datetime_to": f"{now:%FT%H:%MZ}"}
+        for sensor in (sensors := location.pm25_sensors):
+            try:
+                hours = self.sound(Hour, self._pages(f"sensors/{sensor}/hours", **period))
+            except FeedFailed as failure:
+                if sensor == sensors[-1] or failure.reason in ENDS_A_POLL:
+                    raise
+                self.note(failure)
+                continue
+            usable = self._usable(hours, since, now)
+            self.leave_out("replaced", len(usable.keys() & means.keys()))
+            means |= usable
+            flagged |= {each.key for each in hours if each.flagged}
+        if used := sorted(flagged & sent.keys() - means.keys()):
+            logger.warning(
+                "%s: OpenAQ has since flagged hours of %s that are in use, from %s to %s; "
+                "`hazegrid repair --withdraw` takes them out",
+                *(self.region.name, location.site.station_id, used[0], used[-1]),
+            )
+        return means
+
+    def _usable(self, hours: list[Hour], since: datetime, now: datetime) -> Values:
+        """Of one sensor."""
+        # Against its own habit: the count that OpenAQ expects is only as good as its metadata.
+        enough = COMPLETE * median([each.samples for each in hours] or [0])
+        hourly = truly_hourly([each for each in hours if not each.flagged])
+        means = {}
+        for hour in hours:
+            if not since <= hour.start <= now - HOUR:
+                self.leave_out("out-of-period")
+            elif hour.flagged:
+                self.leave_out("flagged")
+            elif hour.pm25 is None:
+                self.leave_out("no-value" if hour.value is None else "invalid")
+            elif hour.samples < enough:
+                self.leave_out("incomplete")
+            elif hour.is_labelled_longer and hour.start not in hourly:
+                self.leave_out("not-hourly")
+            else:
+                means[hour.key] = hour.pm25
+        return means
+
+    def _pages(self, path: str, **params: str) -> list[Any]:
+        """Until one is short, since `meta.found` may be a number, a text or null."""
+        rows: list[Any] = []
+        for page in range(1, MOST_PAGES + 1):
+            found = self.caller.get(
+                f"{self.access.url}/v3/{path}",
+                Page.model_validate_json,
+                {**params, "limit": PAGE_ROWS, "page": page},
+                {"X-API-Key": self.access.key},
+            )
+            rows += found.results
+            if len(found.results) < PAGE_ROWS:
+                return rows
+        raise FeedFailed("too-large", f"{path} has over {len(rows):,} rows")
+
+
+def _start(sent: Values, since: datetime, now: datetime) -> datetime:
+    """Of the period to ask a station for. One that has given nothing yet is asked for all."""
+    if sent:
+        since = max(since, min(datetime.fromisoformat(max(sent)), now) - LOOK_BACK)
+    return since.replace(minute=0, second=0, microsecond=0)

@@ -1,0 +1,91 @@
+"""Which of the feeds' sites become a region's stations. It has room for only so many."""
+
+import threading
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.records import Station
+from hazegrid.domain.region import Region
+from hazegrid.domain.status import StationStatus
+from hazegrid.storage.status import find_stations
+from hazegrid.storage.store import Store
+
+MOST_LOW_COST = 200  # from one feed
+FULL_AT = 450  # the grid's last places are kept for references
+SAME_SITE_KM = 0.05
+CLOSED_AFTER = timedelta(days=14)
+
+
+class Roster:
+    """Safe to share between a region's feeds."""
+
+    def __init__(self, store: Store, region: Region) -> None:
+        self._store, self._region, self._lock = store, region, threading.Lock()
+        self._known: dict[str, Station] = {}
+
+    def include(self, stations: Iterable[Station]) -> None:
+        """Those that the grid has yet to hear of."""
+        with self._lock:
+            self._known |= {station.station_id: _placed(station) for station in stations}
+
+    def admit(self, feed: str, sites: list[Station], now: datetime) -> dict[str, Station]:
+        """By the id of each site that is taken, the station that gets its readings."""
+        with self._lock:
+            closed, retired = set(), set()
+            for each in find_stations(self._store, self._region.name):
+                self._known[each.station_id] = _placed(each)
+                if each.status == "retired":
+                    retired.add(each.station_id)
+                if each.status == "retired" or (each.time and now - each.time > CLOSED_AFTER):
+                    closed.add(each.station_id)
+            taken, newcomers = {}, []
+            for site in sites:
+                if station := self._same_as(site, feed):
+                    taken[site.station_id] = station
+                elif site.kind == "reference":
+                    taken[site.station_id] = self._known[site.station_id] = site
+                else:
+                    newcomers.append(site)
+            active = [each for name, each in self._known.items() if name not in closed]
+            own = sum(s.kind == "low-cost" and s.station_id.startswith(feed) for s in active)
+            room = min(MOST_LOW_COST - own, FULL_AT - len(self._known) + len(retired))
+            for site in self._spread(newcomers, active, room):
+                taken[site.station_id] = self._known[site.station_id] = site
+            return {site: each for site, each in taken.items() if each.station_id not in retired}
+
+    def _same_as(self, site: Station, feed: str) -> Station | None:
+        """An instrument that is listed twice would vouch for itself, and narrow the intervals."""
+        if site.station_id in self._known:
+            return site
+        # One feed's low-cost sensors do stand side by side.
+        others = [
+            each
+            for each in self._known.values()
+            if (each.kind or "reference") == site.kind
+            and (site.kind == "reference" or not each.station_id.startswith(feed))
+        ]
+        apart = np.linalg.norm(self._km(others) - self._km([site]), axis=1)
+        return others[apart.argmin()] if (apart < SAME_SITE_KM).any() else None
+
+    def _spread(self, sites: list[Station], present: list[Station], room: int) -> list[Station]:
+        """Each time, the one farthest from any station."""
+        if len(sites) <= room:
+            return sites
+        km, apart, chosen = self._km(sites), np.full(len(sites), np.inf), []
+        for place in self._km(present):
+            apart = np.minimum(apart, np.linalg.norm(km - place, axis=1))
+        for _ in range(room):
+            chosen.append(sites[best := int(apart.argmax())])
+            apart = np.minimum(apart, np.linalg.norm(km - km[best], axis=1))
+            apart[best] = -1
+        return chosen
+
+    def _km(self, stations: list[Station]) -> Array:
+        return self._region.cells.km([s.lat for s in stations], [s.lon for s in stations])
+
+
+def _placed(station: Station | StationStatus) -> Station:
+    return Station(**station.model_dump(include={"station_id", "kind", "lat", "lon"}))

@@ -1,0 +1,46 @@
+"""Answers a rebuild request with a snapshot, trained on exactly the rows that it names."""
+
+import logging
+from collections.abc import Iterator
+
+from hazegrid.domain.training_set import SAMPLES
+from hazegrid.forest import Annealing, Rows, Settings, fit_semi_supervised
+from hazegrid.formats.envelope import FromNewerRelease, Unreadable
+from hazegrid.messages.learner import RebuildRequest, Rebuilt
+from hazegrid.messages.public import Topic
+from hazegrid.runtime.service import Service
+
+logger = logging.getLogger(__name__)
+
+
+class Rebuild(Service[RebuildRequest]):
+    name = "rebuild"
+    topic = Topic.REBUILD
+
+    def decode(self, raw: bytes) -> RebuildRequest:
+        return RebuildRequest.model_validate_json(raw)
+
+    def handle(self, message: RebuildRequest) -> Iterator[Rebuilt]:
+        answer = Rebuilt(region=message.region, model_version=message.model_version)
+        try:
+            samples = SAMPLES.unseal(self.store.get(message.samples) or b"")
+        except FromNewerRelease:
+            raise
+        except Unreadable as error:
+            answer.failure = f"{message.samples}: {error}"
+        else:
+            training = fit_semi_supervised(
+                Rows(samples.features, samples.classes, groups=samples.stations),
+                samples.unlabelled if message.anneal else samples.unlabelled[:0],
+                Settings(samples.class_count),
+                Annealing(),
+                seed=message.model_version,
+            )
+            self.store.put(message.snapshot, training.forest.snapshot())
+            answer.annealed = training.annealed
+            logger.info(
+                "%s: forest %d, from %d rows; out-of-bag error %s supervised, %s annealed",
+                *(message.region, message.model_version, len(samples.classes)),
+                *(training.supervised_error, training.annealed_error),
+            )
+        yield answer

@@ -1,0 +1,90 @@
+"""A region's alerts, as kept in the object store: a file for each month, and those that stand."""
+
+import heapq
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+from pydantic import BaseModel
+
+from hazegrid.formats import Format
+from hazegrid.messages.public import Alert
+from hazegrid.storage.damage import find, reading
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import Store
+
+ALERTS = Format("alerts", list[Alert])
+FILE_NAME = re.compile(r"\d{4}-(0[1-9]|1[0-2])\.json")
+
+
+class Standing(BaseModel):
+    through: str = ""  # it takes in every alert up to this id
+    alerts: list[Alert] = []
+
+
+STANDING = Format("standing alerts", Standing)
+
+
+class AlertLog:
+    """Writes may be repeated, or come late from a former owner, and change nothing."""
+
+    def __init__(self, store: Store, region: str) -> None:
+        self._store, self._folder = store, region_key(region, "alerts")
+        self._standing = region_key(region, "standing-alerts.json")
+
+    def standing(self) -> Standing:
+        return find(self._store, self._standing, STANDING.load) or Standing()
+
+    def between(self, start: datetime, end: datetime) -> Iterator[Alert]:
+        for name in self._names(start, end):
+            yield from (alert for alert in self._month(name) if start <= alert.time < end)
+
+    def months(self, start: datetime, end: datetime) -> dict[str, Iterator[Alert]]:
+        """The period, cut into months that are not yet read. Each is under how its ids begin."""
+        firsts = [datetime.strptime(f"{n}Z", "%Y-%m.json%z") for n in self._names(start, end)]
+        return {
+            f"{first:%Y%m}": self.between(max(first, start), stop)
+            for first, stop in pairwise([*firsts, end])
+        }
+
+    def missed(self, after: str, span: timedelta, limit: int) -> list[Alert]:
+        """The first of those past an id and within so long of the newest, in order."""
+        found: list[Alert] = []
+        oldest = None
+        names = [*filter(FILE_NAME.fullmatch, self._store.names(self._folder))]
+        for name in reversed(names[-2 - span.days // 28 :]):
+            if not (later := [each for each in self._month(name) if each.id > after]):
+                break
+            oldest = oldest or max(each.time for each in later) - span
+            found += (each for each in later if each.time >= oldest)
+            found = heapq.nsmallest(limit, found, lambda each: each.id)
+            del later
+        return found
+
+    def add(self, alerts: list[Alert]) -> None:
+        for month in sorted({_file_name(alert.time) for alert in alerts}):
+            stored, tag = self._store.get_tagged(key := f"{self._folder}/{month}") or (b"[]", None)
+            with reading(key):
+                known = {alert.id: alert for alert in ALERTS.load(stored)}
+            if fresh := [a for a in alerts if _file_name(a.time) == month and a.id not in known]:
+                self._store.swap(key, ALERTS.dump([*known.values(), *fresh]), tag)
+
+    def stand(self, standing: Standing) -> None:
+        stored, tag = self._store.get_tagged(self._standing) or (b"{}", None)
+        with reading(self._standing):
+            before = STANDING.load(stored)
+        if before.through < standing.through:
+            self._store.swap(self._standing, STANDING.dump(standing), tag)
+
+    def _names(self, start: datetime, end: datetime) -> list[str]:
+        first, last = _file_name(start), _file_name(end - timedelta.resolution)
+        names = filter(FILE_NAME.fullmatch, self._store.names(self._folder))
+        return [name for name in names if first <= name <= last]
+
+    def _month(self, name: str) -> list[Alert]:
+        return find(self._store, f"{self._folder}/{name}", ALERTS.load) or []
+
+
+def _file_name(time: datetime) -> str:
+    return f"{time:%Y-%m}.json"

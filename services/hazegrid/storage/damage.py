@@ -1,0 +1,86 @@
+"""Names a stored object that cannot be read: in the error, in the log and in a gauge."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from hazegrid import metrics
+from hazegrid.formats.envelope import FromNewerRelease, Unreadable
+from hazegrid.storage.store import Store
+
+REMEMBERED_SECONDS = 3600  # an object that is not read again may have been removed
+
+Content = TypeVar("Content")
+
+reader: ContextVar[str] = ContextVar("reader", default="server")  # the service that is at work
+logger = logging.getLogger(__name__)
+
+_lock = threading.Lock()
+_seen: dict[tuple[str, str], dict[str, float]] = {}  # by region and service: keys, and when
+
+
+class Damaged(Unreadable):
+    """Unless `stops_region` is cleared, a service that needs the object waits for it."""
+
+    stops_region = True
+
+    def __init__(self, key: str, cause: object) -> None:
+        super().__init__(f"{key}: {cause}")
+        self.key = key
+
+    @property
+    def region(self) -> str:
+        """Empty for an object that belongs to none."""
+        folder, _, rest = self.key.partition("/")
+        return rest.partition("/")[0] if folder == "regions" else ""
+
+
+@contextmanager
+def reading(key: str) -> Iterator[None]:
+    """Around the decoding of a stored object. Raises `Damaged` or `FromNewerRelease`."""
+    try:
+        yield
+    except FromNewerRelease as error:
+        raise FromNewerRelease(f"{key}: {error}") from None
+    except Damaged:
+        raise  # it is another object's
+    except Unreadable as error:
+        damaged = Damaged(key, error)
+        note(damaged.region, reader.get(), key, damaged)
+        raise damaged from error
+    with _lock:
+        for keys in _seen.values():
+            keys.pop(key, None)
+
+
+def find(store: Store, key: str, decode: Callable[[bytes], Content]) -> Content | None:
+    """None if the object is absent. An empty one is damaged, like any other that is cut short."""
+    stored = store.get(key)
+    with reading(key):
+        return None if stored is None else decode(stored)
+
+
+def note(region: str, service: str, key: str, cause: object) -> None:
+    """It is logged once, however often it is met."""
+    with _lock:
+        keys = _seen.setdefault((region, service), {})
+        is_new, keys[key] = not _is_recent(keys.get(key, -math.inf)), time.monotonic()
+    metrics.REGION_DAMAGED.labels(region, service).set_function(
+        lambda: any(map(_is_recent, [*keys.values()]))
+    )
+    if is_new:
+        logger.error("%s", cause, extra={"region": region})
+
+
+def forget(region: str, service: str) -> None:
+    with _lock:
+        _seen.get((region, service), {}).clear()
+
+
+def _is_recent(moment: float) -> bool:
+    return time.monotonic() - moment < REMEMBERED_SECONDS

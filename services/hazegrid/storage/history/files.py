@@ -1,0 +1,227 @@
+"""A history file: a header, and then chunks that can be fetched one by one.
+
+The header lists parts, each of up to a day. A part's cells are cut into blocks, with a chunk for
+each. One block's chunks lie together, so that all of a file's days of one cell are one read.
+Each part names its own fields, so a week may hold days that different releases wrote.
+"""
+
+import math
+import operator
+import zlib
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from itertools import chain, pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.region import MOST_CELLS
+from hazegrid.formats import Document, Format
+from hazegrid.formats.envelope import MOST_BYTES, FromNewerRelease, Unreadable, decoding
+from hazegrid.storage.damage import reading
+from hazegrid.storage.history import chunks
+from hazegrid.storage.history.hours import FIELDS, Hours, Label
+from hazegrid.storage.store import Store
+
+LENGTH_BYTES = 4  # the header's length comes first
+FIRST_READ_BYTES = 16_384  # enough for most headers
+DAY_SECONDS = 86_400
+SECONDS = range(2**33)  # of Unix time, to the year 2242
+
+Runs = tuple[tuple[int, int], ...]
+
+
+class Changed(Unreadable):
+    """The file is not as it was listed, or as its header said: it was replaced, or is damaged."""
+
+
+class Period(NamedTuple):
+    start: datetime
+    end: datetime  # not included
+
+
+class Entry(BaseModel):
+    labels: list[Label]
+    fields: tuple[str, ...]  # in the order that its chunks hold them
+    cells: Runs  # the start and stop of each run of numbers
+    block_cells: int
+    chunks: list[tuple[int, int, int]] = []  # offset after the header, size, and CRC-32
+
+    def is_sound(self) -> bool:
+        """A checksum shows only that it is as it was written."""
+        seconds, edges = [each.second for each in self.labels], [*chain(*self.cells)]
+        count = sum(stop - start for start, stop in self.cells)
+        return (
+            _rise_within(seconds, SECONDS)
+            and seconds[0] // DAY_SECONDS == seconds[-1] // DAY_SECONDS
+            and all(map(_is_an_edition, {each.rest for each in self.labels}))
+            and _rise_within(edges, range(MOST_CELLS + 1))
+            and 0 < self.block_cells <= MOST_CELLS
+            and "flags" in self.fields
+            and len(self.chunks) == math.ceil(count / self.block_cells)
+            and all(at >= 0 and 0 < size <= MOST_BYTES - at for at, size, _ in self.chunks)
+        )
+
+
+def _rise_within(numbers: list[int], bounds: range) -> bool:
+    rising = bool(numbers) and all(map(operator.lt, numbers, numbers[1:]))
+    return rising and numbers[0] in bounds and numbers[-1] in bounds
+
+
+@lru_cache(maxsize=1024)
+def _is_an_edition(rest: str) -> bool:
+    try:
+        return bool(Label(0, 0, False, rest).edition)
+    except (ValueError, TypeError, RecursionError):
+        return False
+
+
+def name_fields(entries: Document) -> None:
+    sources = ("prior", "low_cost", "weather", "traffic", "forest", "photos", "events")
+    for entry in entries:
+        entry["fields"] = [
+            *("flags", "pm25", "low", "high", "mean", "evidence_age_hours", "level"),
+            *(f"percent_to_level_{level}" for level in range(1, 7)),
+            *(f"from_{source}" for source in sources),
+        ]
+
+
+HEADER = Format("history", list[Entry], {3: [name_fields]}, first=2)
+
+
+@dataclass(frozen=True)
+class Part:
+    entry: Entry
+    chunks: dict[int, bytes]  # by block; only those that were fetched
+    key: str = ""  # of its file
+
+    @classmethod
+    def of(cls, stripes: Iterable[Hours], block_cells: int) -> Self:
+        """The stripes are of the same hours, and each but the last holds whole blocks."""
+        packed, cells = [], []
+        for stripe in stripes:
+            cells.append(stripe.cells)
+            for first in range(0, len(stripe.cells), block_cells):
+                packed.append(chunks.compress(stripe.numbers[..., first : first + block_cells]))
+        runs = _runs(np.concatenate(cells))
+        entry = Entry(labels=stripe.labels, fields=FIELDS, cells=runs, block_cells=block_cells)
+        return cls(entry, dict(enumerate(packed)))
+
+    @property
+    def time(self) -> datetime:
+        return self.entry.labels[0].time
+
+    @property
+    def cells(self) -> Array:
+        return _cells(self.entry.cells)
+
+    def rows(self, period: Period) -> slice:
+        return slice(*(bisect_left(self.entry.labels, (each.timestamp(),)) for each in period))
+
+    def places(self, cells: Array | None) -> Array:
+        """Where those of the cells that it has stand in its own list."""
+        own = self.cells
+        if cells is None:
+            return np.arange(len(own))
+        places = np.minimum(own.searchsorted(cells), len(own) - 1)
+        return np.asarray(places[own[places] == cells])
+
+    def blocks(self, places: Array) -> dict[int, slice]:
+        """The blocks that the places fall in, each with its share of them."""
+        blocks = places // self.entry.block_cells
+        if len(blocks) and blocks[0] == blocks[-1]:
+            return {int(blocks[0]): slice(None)}
+        edges = [0, *(np.flatnonzero(blocks[1:] != blocks[:-1]) + 1).tolist(), len(places)]
+        return {int(blocks[a]): slice(a, b) for a, b in pairwise(edges) if a < b}
+
+    def expand(self, period: Period, cells: Array | None, fields: int) -> Hours:
+        labels, rows, places = self.entry.labels, self.rows(period), self.places(cells)
+        numbers = np.zeros((fields, len(labels[rows]), len(places)), np.int32)
+        shape = len(self.entry.fields), len(labels)
+        ours, theirs = _matched(FIELDS[:fields], self.entry.fields)
+        for block, share in self.blocks(places).items():
+            columns = places[share] % self.entry.block_cells
+            with reading(self.key), decoding("history"):
+                found = chunks.expand(self.chunks[block], shape, max(theirs) + 1, rows, columns)
+                numbers[ours, :, share] = found[theirs]
+        return Hours(labels[rows], self.cells[places], numbers)
+
+
+def file_of(parts: Sequence[Part]) -> bytes:
+    entries = [part.entry.model_copy(update={"chunks": []}) for part in parts]
+    body, offset = [], 0
+    for block in range(max((len(part.chunks) for part in parts), default=0)):
+        for entry, part in zip(entries, parts, strict=True):
+            if chunk := part.chunks.get(block):
+                entry.chunks.append((offset, len(chunk), zlib.crc32(chunk)))
+                body.append(chunk)
+                offset += len(chunk)
+    header = HEADER.seal(entries)
+    return b"".join([len(header).to_bytes(LENGTH_BYTES), header, *body])
+
+
+class File:
+    def __init__(self, store: Store, key: str, head: bytes) -> None:
+        """`head` is its first bytes, or all of them."""
+        self._store, self._key, self._head = store, key, head
+        self._body = LENGTH_BYTES + int.from_bytes(head[:LENGTH_BYTES])
+        (header,) = self._read([(LENGTH_BYTES, max(self._body, LENGTH_BYTES + 1))])
+        try:
+            self.entries = HEADER.unseal(header)
+        except FromNewerRelease as error:
+            raise FromNewerRelease(f"{key}: {error}") from None
+        except Unreadable as error:
+            raise Changed(f"{key}: {error}") from None
+        # Repacking would lose them.
+        if unknown := {name for each in self.entries for name in each.fields}.difference(FIELDS):
+            raise FromNewerRelease(f"{key} is from a newer release: it has {sorted(unknown)}")
+        if not all(each.is_sound() for each in self.entries):
+            raise Changed(f"{key} is damaged: its header does not describe hours and cells")
+
+    @classmethod
+    def open(cls, store: Store, key: str) -> Self | None:
+        found = store.get_ranges(key, [(0, FIRST_READ_BYTES)])
+        return cls(store, key, found[0]) if found else None
+
+    def parts(self, period: Period, cells: Array | None) -> list[Part]:
+        """Those that reach into the period, with the chunks that hold the cells."""
+        parts = [Part(entry, {}, self._key) for entry in self.entries]
+        parts = [part for part in parts if part.entry.labels[part.rows(period)]]
+        wanted = [(part, block) for part in parts for block in part.blocks(part.places(cells))]
+        listed = [part.entry.chunks[block] for part, block in wanted]
+        found = self._read([(self._body + at, self._body + at + size) for at, size, _ in listed])
+        for (part, block), (*_, crc), chunk in zip(wanted, listed, found, strict=True):
+            if zlib.crc32(chunk) != crc:
+                raise Changed(f"{self._key} is damaged: a checksum does not match")
+            part.chunks[block] = chunk
+        return parts
+
+    def _read(self, ranges: list[tuple[int, int]]) -> list[bytes]:
+        if all(stop <= len(self._head) for _, stop in ranges):
+            return [self._head[start:stop] for start, stop in ranges]
+        if (found := self._store.get_ranges(self._key, ranges)) is None:
+            raise Changed(f"{self._key} is gone")
+        return found
+
+
+@lru_cache(maxsize=16)
+def _matched(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[list[int], list[int]]:
+    """Where the fields that both name stand in each."""
+    shared = [name for name in wanted if name in stored]
+    return [*map(wanted.index, shared)], [*map(stored.index, shared)]
+
+
+def _runs(cells: Array) -> Runs:
+    breaks = np.flatnonzero(np.diff(cells) != 1)
+    starts, stops = cells[np.append(0, breaks + 1)], cells[np.append(breaks, -1)] + 1
+    return tuple(zip(starts.tolist(), stops.tolist(), strict=True))
+
+
+@lru_cache(maxsize=16)
+def _cells(runs: Runs) -> Array:
+    return np.concatenate([np.arange(start, stop) for start, stop in runs])

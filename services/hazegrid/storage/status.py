@@ -1,0 +1,65 @@
+"""A region's track record, stations and fuser's network, as kept in the object store."""
+
+from hazegrid.domain.series import DAYS_KEPT, SeriesDay
+from hazegrid.domain.sources import FuserReport
+from hazegrid.domain.status import StationStatus, TrackRecord
+from hazegrid.formats import Document, Format
+from hazegrid.storage.damage import find
+from hazegrid.storage.regions import region_key
+from hazegrid.storage.store import Store
+
+STATIONS = Format("stations", list[StationStatus], {2: []})
+SERIES_DAY = Format("series", SeriesDay)
+
+
+def _forget_interpolation_errors(record: Document) -> None:
+    """They were those of the map's own prior, and not of plain kriging."""
+    for held_out in filter(None, (record["week"], *record["days"].values())):
+        held_out["interpolation_error"] = None
+
+
+TRACK_RECORD = Format("track record", TrackRecord, {2: [_forget_interpolation_errors]})
+FUSER_REPORT = Format("fuser report", FuserReport)
+
+
+def find_track_record(store: Store, region: str) -> TrackRecord:
+    return find(store, region_key(region, "record.json"), TRACK_RECORD.load) or TrackRecord()
+
+
+def save_track_record(store: Store, region: str, record: TrackRecord) -> None:
+    store.put(region_key(region, "record.json"), TRACK_RECORD.dump(record))
+
+
+def find_stations(store: Store, region: str) -> list[StationStatus]:
+    return find(store, region_key(region, "stations.json"), STATIONS.load) or []
+
+
+def save_stations(store: Store, region: str, stations: list[StationStatus]) -> None:
+    store.put(region_key(region, "stations.json"), STATIONS.dump(stations))
+
+
+def find_series_days(store: Store, region: str) -> list[SeriesDay]:
+    """Oldest first."""
+    days = (find(store, _series_key(region, day), SERIES_DAY.unseal) for day in range(DAYS_KEPT))
+    return sorted(filter(None, days), key=lambda each: each.day)
+
+
+def save_series_day(store: Store, region: str, series: SeriesDay) -> None:
+    store.put(_series_key(region, series.day), SERIES_DAY.seal(series))
+
+
+def drop_series_day(store: Store, region: str, day: int) -> None:
+    store.delete(_series_key(region, day))
+
+
+def _series_key(region: str, day: int) -> str:
+    """A new day takes the place of the oldest, so nothing piles up."""
+    return region_key(region, "series", str(day % DAYS_KEPT))
+
+
+def find_fuser_report(store: Store, region: str) -> FuserReport | None:
+    return find(store, region_key(region, "fuser.json"), FUSER_REPORT.load)
+
+
+def save_fuser_report(store: Store, region: str, report: FuserReport) -> None:
+    store.put(region_key(region, "fuser.json"), FUSER_REPORT.dump(report))

@@ -1,0 +1,1 @@
+"""Programs beside the pipeline: the simulator, and the evaluation of maps and of fusion."""

@@ -1,0 +1,91 @@
+"""The fusion paper's two experiments: accuracy under drift, and time by number of sensors."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from hazegrid.fusion import DiscreteNetwork, Learner
+from hazegrid.fusion.columns import Array
+from hazegrid.tools.evaluation.rivals import TreeNetwork, best_subset
+from hazegrid.tools.evaluation.world import STATES, TARGET, drifting, random_network
+
+SENSORS, FIRST_CASES, NEW_CASES, TEST_CASES = 36, 1000, 200, 1000
+TREE_WINDOW = 1000  # cases
+METHODS = ("True network", "Incremental", "Tree-like dynamic", "Frozen", "Random selection")
+TRUE, OURS, *RIVALS = METHODS
+ALLOWED_GAP = 2.0  # points of accuracy below the true network
+
+SIZES = (8, 10, 12, 14, 18, 36, 72, 144, 288)
+MOST_SEARCHED = 14  # sensors, for the exact search
+
+
+class Timings(NamedTuple):
+    """Seconds, by number of sensors."""
+
+    incremental: dict[int, float]
+    exact: dict[int, float]
+
+    @property
+    def exponent(self) -> float:
+        """1 if the incremental method's time is linear in the sensors; 2 if quadratic."""
+        sizes, seconds = np.log(list(self.incremental.items())).T
+        return float(np.polyfit(sizes, seconds, 1)[0])
+
+
+def accuracies(seed: int, updates: int) -> Array:
+    """[update, method], in percent, in one simulated world."""
+    random = np.random.default_rng(seed)
+    first = random_network(SENSORS, random)
+    table = first.sample(FIRST_CASES, random)
+    learner = _learner(table)
+    recent, results = first.read(table).astype(int), []
+    for world in islice(drifting(first, random), updates):
+        table, test = world.sample(NEW_CASES, random), world.sample(TEST_CASES, random)
+        learner.learn(table)
+        recent = np.hstack([recent, first.read(table).astype(int)])[:, -TREE_WINDOW:]
+        picked = random.choice(first.names[1:], len(world.blanket(TARGET)), replace=False)
+        answers = (
+            world.fuse(test, TARGET).best,
+            learner.fuse(test).best,
+            TreeNetwork(recent).fuse(first.read(test).astype(int)),
+            # These two are handed true networks, so they lose nothing to learning.
+            first.fuse(test, TARGET).best,
+            world.fuse({name: test[name] for name in picked}, TARGET).best,
+        )
+        results.append([100 * np.mean(answer == test[TARGET]) for answer in answers])
+    return np.array(results)
+
+
+def timings(seed: int, sizes: Iterable[int]) -> Timings:
+    """An update and the fusion of the test cases, beside the exact choice of sensors alone."""
+    found = Timings({}, {})
+    for sensors in sizes:
+        random, seconds = np.random.default_rng([seed, sensors]), []
+        for _ in range(3):
+            world = random_network(sensors, random)
+            table, test = world.sample(FIRST_CASES, random), world.sample(TEST_CASES, random)
+            learner = _learner(table)
+            for _ in range(3):
+                learning = _seconds(partial(learner.learn, world.sample(NEW_CASES, random)))
+                seconds.append(learning + _seconds(partial(learner.fuse, test)))
+        found.incremental[sensors] = float(np.median(seconds))
+        if sensors <= MOST_SEARCHED:
+            found.exact[sensors] = _seconds(partial(best_subset, world.read(table).astype(int)))
+    return found
+
+
+def _learner(first_cases: dict[str, Array]) -> Learner[DiscreteNetwork]:
+    """It starts from no arcs at all, with the default settings."""
+    learner = Learner(DiscreteNetwork.unconnected(dict.fromkeys(first_cases, STATES)), TARGET)
+    learner.learn(first_cases)
+    return learner
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    begun = time.process_time()
+    work()
+    return time.process_time() - begun

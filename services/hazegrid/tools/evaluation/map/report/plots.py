@@ -1,0 +1,88 @@
+"""The report's plots, each narrow enough to read on a phone."""
+
+import base64
+import io
+from typing import cast
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from hazegrid.tools.evaluation.map.guesses import HAZEGRID
+from hazegrid.tools.evaluation.map.report.answer import ranked
+from hazegrid.tools.evaluation.map.report.markup import Html, tag
+from hazegrid.tools.evaluation.map.results import Evaluation, Figure
+
+OURS, OTHER, QUIET = "#14599c", "#d66e14", "#8794a1"
+WIDTH = 4.4  # inches
+
+
+def gaps(found: Evaluation) -> Html:
+    names = [name for name in ranked(found.held_out) if name != HAZEGRID][::-1]
+    axes = _axes(height=0.9 + 0.23 * len(names))
+    values, errors = _bars([found.held_out.methods[name].difference["mae"] for name in names])
+    axes.errorbar(values, names, xerr=errors, fmt="o", color=OTHER, markersize=4)
+    axes.axvline(0, color=OURS)
+    axes.set(xlabel="MAE less Hazegrid's, µg/m³", ylim=(-0.6, len(names) - 0.4))
+    return _drawn(axes, "Each method's extra error. To the right of the line, Hazegrid is better.")
+
+
+def daily(found: Evaluation) -> Html:
+    axes, days = _axes(), np.array([*found.daily_error], "datetime64[D]")
+    air, errors = np.transpose([*found.daily_error.values()])
+    axes.plot(days, air, ".-", color=QUIET, markersize=3, label="Mean reading")
+    axes.plot(days, errors, ".-", color=OURS, markersize=3, label="The map's MAE")
+    ticks = days[:: len(days) // 5 + 1]
+    axes.set_xticks(ticks, [f"{day.day} {day:%b}" for day in ticks.tolist()])
+    axes.set(ylabel="µg/m³", ylim=(0, None))
+    _legend(axes)
+    return _drawn(axes, "The air and the map's error, day by day.")
+
+
+def reliability(found: Evaluation) -> Html:
+    axes = _axes()
+    said, happened = 100 * np.transpose([(each.said, each.happened) for each in found.reliability])
+    axes.plot([0, 100], [0, 100], ":", color=QUIET)
+    axes.plot(said, happened, "o-", color=OURS, markersize=4)
+    axes.set(xlabel="Chance that the map gave a level, %", ylabel="How often it came true, %")
+    return _drawn(axes, "Reliability. On the dotted line, the map's chances mean what they say.")
+
+
+def by_distance(found: Evaluation, rival: str) -> Html:
+    axes, bands = _axes(), found.by_distance
+    for name, colour, shift in ((HAZEGRID, OURS, -0.08), (rival, OTHER, 0.08)):
+        values, errors = _bars([band.methods[name].overall["mae"] for band in bands.values()])
+        places = np.arange(len(bands)) + shift
+        axes.errorbar(places, values, errors, fmt="o", color=colour, markersize=4, label=name)
+    axes.set_xticks(range(len(bands)), [name.removesuffix(" km") for name in bands])
+    axes.set(xlabel="To the nearest station, km", xlim=(-0.5, len(bands) - 0.5))
+    axes.set(ylabel="MAE, µg/m³", ylim=(0, None))
+    _legend(axes)
+    return _drawn(axes, "Error by distance, beside that of the best other method.")
+
+
+def _bars(figures: list[Figure]) -> tuple[list[float], list[list[float]]]:
+    values = [each.value for each in figures]
+    ends = np.array([(each.low, each.high) for each in figures], float).T
+    return values, np.nan_to_num((ends - values) * [[-1], [1]]).clip(0).tolist()
+
+
+def _axes(height: float = 3.1) -> Axes:
+    axes = Canvas(figsize=(WIDTH, height), layout="constrained").subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e6eaee")
+    axes.set_axisbelow(True)
+    return axes
+
+
+def _legend(axes: Axes) -> None:
+    axes.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+
+
+def _drawn(axes: Axes, caption: str) -> Html:
+    canvas = cast(Canvas, axes.figure)
+    with rc_context({"svg.hashsalt": "hazegrid"}):  # the same city gives the same file
+        canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return tag("figure", tag("figcaption", caption), tag("img", src=source, alt=caption))

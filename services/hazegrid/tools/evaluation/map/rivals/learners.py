@@ -1,0 +1,118 @@
+"""The paper's six baselines, LightGBM and river's adaptive forest. Needs the `rivals` extra."""
+
+import lightgbm
+import numpy as np
+from river.forest import ARFClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVR
+from sklearn.tree import DecisionTreeClassifier
+
+from hazegrid.domain.arrays import Array
+from hazegrid.tools.evaluation.map.rivals.kstar import KStar
+from hazegrid.tools.evaluation.map.rivals.models import Bins, Classifier, Examples, Scaler, band_of
+from hazegrid.tools.evaluation.map.rivals.training import MOST_ROWS_AN_HOUR, Rival
+
+BOOSTING_ROUNDS = 150
+BOOSTING = {
+    **{"objective": "l1", "learning_rate": 0.05, "num_leaves": 7, "extra_trees": True},
+    **{"feature_fraction": 0.5, "max_bin": 63},
+    **{"num_threads": 1, "force_col_wise": True, "verbosity": -1},
+}
+
+
+class Boosted:
+    """Small trees with large leaves: deeper ones memorise the stations that they are shown."""
+
+    def fit(self, examples: Examples) -> None:
+        settings = BOOSTING | {"min_data_in_leaf": int(np.clip(len(examples.y) // 100, 5, 200))}
+        rows = lightgbm.Dataset(examples.x, examples.y)
+        self._trees = lightgbm.train(settings, rows, BOOSTING_ROUNDS)
+        self._band = band_of(examples.y)
+
+    def quantiles(self, x: Array) -> Array:
+        return np.asarray(self._trees.predict(x, num_threads=1)[:, None] + self._band)
+
+
+class SupportVectors:
+    """Its cost is shared among the rows, so that small sets are smoothed no more than large."""
+
+    def fit(self, examples: Examples) -> None:
+        self._scaler, self._band = Scaler(examples.x), band_of(examples.y)
+        self._machine = SVR(C=100 / len(examples.y), epsilon=0.05)
+        self._machine.fit(self._scaler(examples.x), examples.y)
+
+    def quantiles(self, x: Array) -> Array:
+        return np.asarray(self._machine.predict(self._scaler(x))[:, None] + self._band)
+
+
+class AdaptiveForest:
+    def fit(self, examples: Examples) -> None:
+        self._scaler, self._bins = Scaler(examples.x), Bins(examples.y)
+        self._forest = ARFClassifier(seed=0)
+        self.learn(examples)
+
+    def learn(self, examples: Examples) -> None:
+        classes = self._bins.of(examples.y).tolist()
+        for row, label in zip(self._scaler(examples.x).tolist(), classes, strict=True):
+            self._forest.learn_one(dict(enumerate(row)), label)
+
+    def quantiles(self, x: Array) -> Array:
+        votes = (
+            self._forest.predict_proba_one(dict(enumerate(r))) for r in self._scaler(x).tolist()
+        )
+        shares = [[each.get(label, 0.0) for label in range(self._bins.count)] for each in votes]
+        return self._bins.quantiles(np.array(shares))
+
+
+class Network(Classifier):
+    """Small sets get as many steps as large ones."""
+
+    def __init__(self) -> None:
+        super().__init__(MLPClassifier((16,), alpha=1, learning_rate_init=0.005, random_state=0))
+
+    def fit(self, examples: Examples) -> None:
+        self._estimator.max_iter = min(150_000 // len(examples.y), 200)
+        super().fit(examples)
+
+
+BINNED = "over up to 15 ordered classes of the target"
+RIVALS = (
+    Rival(
+        "Logistic",
+        f"Multinomial, with a ridge, {BINNED}",
+        20_000,
+        lambda: Classifier(LogisticRegression(tol=1e-3)),
+    ),
+    Rival("Naive Bayes", f"Gaussian, {BINNED}", 50_000, lambda: Classifier(GaussianNB())),
+    Rival(
+        "Random tree",
+        f"Random features at each node, no pruning, and 0.5% of the rows in a leaf, {BINNED}",
+        20_000,
+        lambda: Classifier(
+            DecisionTreeClassifier(max_features="sqrt", min_samples_leaf=0.005, random_state=0)
+        ),
+    ),
+    Rival("Neural network", f"One hidden layer of 16 units, {BINNED}", 10_000, Network),
+    Rival(
+        "SVM",
+        "Support vector regression with a radial kernel, fitted by SMO",
+        3_000,
+        SupportVectors,
+    ),
+    Rival(
+        "K*",
+        f"A blend of 90%, with features rounded to a tenth of their spread, {BINNED}",
+        4_000,
+        lambda: Classifier(KStar(blend=0.9), decimals=1),
+    ),
+    Rival("LightGBM", f"{BOOSTING_ROUNDS} trees of 7 leaves, on an L1 loss", 50_000, Boosted),
+    Rival(
+        "Adaptive forest",
+        f"river's, with its defaults, {BINNED}. Against the whole map, it learns every hour "
+        f"instead of being refitted, from up to {MOST_ROWS_AN_HOUR} of that hour's rows",
+        10_000,
+        AdaptiveForest,
+    ),
+)

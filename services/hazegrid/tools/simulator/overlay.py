@@ -1,0 +1,137 @@
+"""A real city with most of its stations hidden, and a simulated crowd at every one of them."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import timedelta
+from typing import Protocol, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.errors import UserError
+from hazegrid.domain.records import Reading, Record, Station, Weather
+from hazegrid.domain.region import Region
+from hazegrid.tools.simulator.chance import chance
+from hazegrid.tools.simulator.habits import Habits
+from hazegrid.tools.simulator.setting import CROWD, Rows, Visit
+
+PEOPLE_A_STATION = 3
+USUAL_HUMIDITY = 50.0  # where the city has no record of it
+
+Kind = TypeVar("Kind", bound=Record)
+
+
+class RealCity(Protocol):
+    @property
+    def region(self) -> Region: ...
+
+    def station_batches(self) -> Iterable[bytes]: ...
+
+    def batches(self, hour: int) -> Iterable[bytes]: ...
+
+
+class Overlay:
+    crowd = CROWD
+
+    def __init__(self, real: RealCity, hours: range, keep: int, seed: int) -> None:
+        self.region = real.region.model_copy(update={"simulated": True})
+        self._seed = seed
+        self._readings = {h: [*self._valid(real.batches(h), "readings", Reading)] for h in hours}
+        self._weather = {h: [*self._valid(real.batches(h), "weather", Weather)] for h in hours}
+        self._air = {hour: _hourly_means(each) for hour, each in self._readings.items()}
+        self._sites = self._usable([*self._valid(real.station_batches(), "stations", Station)])
+        if keep >= len(self._sites):
+            raise UserError(
+                f"--keep {keep} would hold no station out: {self.region.name} has "
+                f"{len(self._sites)} fixed reference stations in its box that reported then"
+            )
+        kept = chance(seed, "kept").choice(len(self._sites), keep, replace=False)
+        self._kept = {self._sites[number].station_id for number in kept}
+        self.participants = PEOPLE_A_STATION * len(self._sites)
+        self._habits = Habits(self.participants, seed)
+
+    def usual_air(self) -> Array:
+        names = [site.station_id for site in self._sites]
+        return np.array([air[name] for air in self._air.values() for name in names if name in air])
+
+    def visits(self, hour: int) -> list[Visit]:
+        start, random = self.region.start_of(hour), chance(self._seed, "visits", hour)
+        seconds = random.integers(3600, size=self.participants).tolist()
+        likely = self._habits.chance_of_a_report(start.astimezone(self.region.zone))
+        reports = (random.random(self.participants) < likely).tolist()
+        visits = []
+        for number, site in enumerate(self._sites):
+            if (pm25 := self._air[hour].get(site.station_id)) is None:
+                continue  # nobody knows what they would have seen
+            there = (site.lat, site.lon, pm25, self._humidity(hour, site))
+            for person in range(PEOPLE_A_STATION * number, PEOPLE_A_STATION * (number + 1)):
+                time = start + timedelta(seconds=seconds[person])
+                visits.append(Visit(person, time, *there, view="home", reports=reports[person]))
+        return visits
+
+    def stations(self) -> Rows:
+        return _rows(site for site in self._sites if site.station_id in self._kept)
+
+    def pois(self) -> Rows:
+        return []
+
+    def readings(self, hour: int) -> Rows:
+        return _rows(each for each in self._readings[hour] if each.station_id in self._kept)
+
+    def weather(self, hour: int) -> Rows:
+        return _rows(self._weather[hour])
+
+    def traffic(self, hour: int) -> Rows:
+        return []
+
+    def points(self) -> Rows:
+        hidden = (site for site in self._sites if site.station_id not in self._kept)
+        return [{"id": site.station_id, "lat": site.lat, "lon": site.lon} for site in hidden]
+
+    def truth_at_points(self, hour: int) -> Rows:
+        air, time = self._air[hour], self.region.start_of(hour).isoformat()
+        names = (point["id"] for point in self.points())
+        return [{"id": name, "time": time, "pm25": air[name]} for name in names if name in air]
+
+    def _usable(self, stations: list[Station]) -> list[Station]:
+        """One to a cell, as a second would double that cell's crowd."""
+        places = Counter(name for name, *_ in {(s.station_id, s.lat, s.lon) for s in stations})
+        heard = {name for air in self._air.values() for name in air}
+        by_cell: dict[int, Station] = {}
+        for station in stations:
+            name, cell = station.station_id, self.region.cells.at(station.lat, station.lon)
+            fixed = places[name] == 1 and station.kind != "low-cost"
+            if fixed and name in heard and cell is not None and self.region.maps(cell):
+                by_cell.setdefault(cell, station)
+        return list(by_cell.values())
+
+    def _humidity(self, hour: int, site: Station) -> float:
+        known = [
+            (abs(each.lat - site.lat) + abs(each.lon - site.lon), each.humidity)
+            for each in self._weather[hour]
+            if each.humidity is not None
+        ]
+        return min(known)[1] if known else USUAL_HUMIDITY
+
+    def _valid(self, batches: Iterable[bytes], name: str, kind: type[Kind]) -> Iterator[Kind]:
+        for batch in batches:
+            for row in json.loads(batch).get(name, []):
+                with suppress(ValidationError):  # a replay of the real city names each fault
+                    yield kind.model_validate(row, context=self.region)
+
+
+def _hourly_means(readings: list[Reading]) -> dict[str, float]:
+    by_station: dict[str, dict[object, float]] = defaultdict(dict)
+    for reading in readings:
+        if reading.pm25 is not None:
+            by_station[reading.station_id][reading.time] = max(reading.pm25, 0)
+    return {name: sum(each.values()) / len(each) for name, each in by_station.items()}
+
+
+def _rows(records: Iterable[Record]) -> Rows:
+    return [
+        each.model_dump(mode="json", exclude_defaults=True, exclude={"ref"}) for each in records
+    ]

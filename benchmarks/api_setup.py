@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.commands import hazegrid
 from benchmarks.targets import real_city
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.scales import SCALES
 from hazegrid.pipeline.api.archive import Archive
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import all_regions
 from hazegrid.storage.store import FolderStore

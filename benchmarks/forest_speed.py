@@ -20,7 +20,7 @@ from benchmarks.targets import at_least, report
 from benchmarks.trained import LAST_HOURS, beijing, play, trained
 from hazegrid.forest import Rows, Settings, fit, ranked_probability_score, training
 from hazegrid.messages.learner import CellFeatures, decode_learner_input
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.learner.predictor import without_photos
 from hazegrid.pipeline.learner.residuals import CLASSES
 

@@ -18,7 +18,7 @@ from benchmarks.commands import hazegrid
 from benchmarks.targets import at_most, real_city, report
 from benchmarks.trained import LAST_HOURS, beijing, play, readings_of, trained
 from hazegrid.domain.region import Region
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from tests.support.cities import read_table, write_excerpt, write_table
 
 WARM_UP_HOURS, ROUNDS = 48, 9

@@ -20,10 +20,10 @@ from benchmarks.rig import cpu_seconds, drain, megabytes, rig
 from benchmarks.targets import at_most, report
 from benchmarks.trained import beijing, readings_of
 from hazegrid.messages.grid import Tick
-from hazegrid.messages.public import Topic
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.messages.topics import READ_BY, Topic
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.replay import Replay
-from hazegrid.runtime.bus import READ_BY, Envelope
+from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.regions import region_key
 
 HOURS = 10
@@ -33,7 +33,7 @@ LIMIT = 1.0
 def measure(services, city, days):
     bus, region, heard = services.bus, city.region, queue.SimpleQueue()
     first = city.hours.stop - HOURS
-    for _ in Replay(Courier(bus, services.store), city, cells=[0], repeatable=False).play(
+    for _ in Replay(PipelineClient(bus, services.store), city, cells=[0], repeatable=False).play(
         range(first - 24 * days, first)
     ):
         pass

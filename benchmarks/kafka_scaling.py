@@ -13,7 +13,7 @@ from PIL import Image
 from benchmarks.rig import cpu_seconds, drain, megabytes, rig, samples
 from benchmarks.targets import at_least, at_most, between, report
 from hazegrid.messages.photos import Photo
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.storage.status import find_track_record
 from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from tests.support.photos import CAMERAS
@@ -109,7 +109,7 @@ def regions(services, courier):
 
 def main():
     with rig(partitions=12) as services:
-        courier = Courier(services.bus, services.store)
+        courier = PipelineClient(services.bus, services.store)
         return [*photos(services, courier), *regions(services, courier)]
 
 

@@ -9,7 +9,7 @@ import hazegrid
 from benchmarks.targets import real_city
 from hazegrid.cityfiles.city import City
 from hazegrid.cityfiles.city_file import read_region
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.storage.store import FolderStore

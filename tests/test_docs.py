@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from typer.main import get_command
 
 from hazegrid.cli.main import app
-from hazegrid.cli.website_settings import WebsiteSettings
+from hazegrid.http.settings import WebsiteSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 README, DOCS = ROOT / "README.md", ROOT / "docs"

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 import httpx
 import pytest
 
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.pipeline.api.archive import Archive
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
 from hazegrid.storage.regions import save_region
 from tests.api.maps import tiles_of

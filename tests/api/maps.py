@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import SOURCES
-from hazegrid.messages.public import STALE_AFTER_HOURS, Edition, Estimates
+from hazegrid.messages.public import Estimates, MapMetadata
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import save_region
 from hazegrid.storage.store import Conflict
@@ -58,7 +59,7 @@ def hour_map(
     count, random = len(cells), np.random.default_rng([hours + 10**6, revision])
     pm25 = (random.uniform(0, 900, count) if pm25 is None else np.zeros(count) + pm25).round(1)
     age, dispute = np.zeros(count) + age, np.zeros(count, int) + dispute
-    edition = Edition(
+    edition = MapMetadata(
         time=region.start_of(region.hour_of(at(hours))),
         revision=revision,
         provisional=provisional,

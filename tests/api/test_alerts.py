@@ -9,7 +9,8 @@ from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR
 from hazegrid.messages.grid import Tick
-from hazegrid.messages.public import Alert, Topic
+from hazegrid.messages.public import Alert
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.archive import Archive
 from hazegrid.runtime.host import Host
 from hazegrid.storage.alerts import AlertLog

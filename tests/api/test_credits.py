@@ -7,8 +7,8 @@ import pytest
 import rasterio
 
 from hazegrid.cli.export import export
-from hazegrid.cli.website_settings import WebsiteSettings
 from hazegrid.domain.errors import UserError
+from hazegrid.http.settings import WebsiteSettings
 from hazegrid.pipeline.api.credits import BY_FEED, OPENSTREETMAP, base_map_credit
 from hazegrid.pipeline.api.export import tables
 from hazegrid.pipeline.api.export.choices import Format, Per

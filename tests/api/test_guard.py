@@ -1,8 +1,8 @@
 import pytest
 from fastapi import APIRouter
 
-from hazegrid.cli.website_settings import WebsiteSettings
 from hazegrid.domain.errors import UserError
+from hazegrid.http.settings import WebsiteSettings
 from tests.api.maps import hour_map
 from tests.support.cities import town
 from tests.support.processes import eventually

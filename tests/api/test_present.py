@@ -6,7 +6,7 @@ from itertools import islice
 import pytest
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.regions import save_region
 from tests.api.maps import hour_map, stored
 from tests.support.cities import NOON, STATIONS, at, town

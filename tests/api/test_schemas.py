@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from hazegrid.cli.schemas import schemas
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.tools.simulator.city import SimulatedCity
 
 FOLDER = Path(__file__).parents[2] / "schemas"

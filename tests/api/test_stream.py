@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from hazegrid.http.budgets import Budget
 from hazegrid.http.usage import Usage
-from hazegrid.messages.public import Alert, Topic
+from hazegrid.messages.public import Alert
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.costs import Queries
 from hazegrid.pipeline.api.maps import Maps
 from hazegrid.pipeline.api.stream import Stream

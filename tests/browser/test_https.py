@@ -12,8 +12,8 @@ import pytest
 from fastapi import FastAPI, Request
 from playwright.sync_api import expect
 
-from hazegrid.cli.settings import Settings
 from hazegrid.http.server import serving
+from hazegrid.runtime.settings import Settings
 from tests.browser.village import BETWEEN
 from tests.support.processes import eventually, free_ports, running
 

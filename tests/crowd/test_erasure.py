@@ -15,11 +15,10 @@ import pytest
 
 from hazegrid.cli import wiring
 from hazegrid.cli.logs import WithoutDevices
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.devices import device_code
 from hazegrid.http.server import serving, web_app
 from hazegrid.messages.photos import INBOX, photo_key
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.crowd.service import Crowd
 from hazegrid.pipeline.ingest import eraser
 from hazegrid.pipeline.ingest.http import devices
@@ -30,6 +29,7 @@ from hazegrid.runtime import host, parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.offsets import Span
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage import blocks, erasures
 from hazegrid.storage import store as stores
 from hazegrid.storage.photos import find_verdict

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.devices import device_code
 from hazegrid.messages.learner import decode_learner_input
-from hazegrid.messages.public import Event, Topic
+from hazegrid.messages.public import Event
+from hazegrid.messages.topics import Topic
 from hazegrid.storage import blocks
 from hazegrid.storage.events import find_events
 from tests.support.cities import BETWEEN, EAST, STATIONS, WEST, all_read, at, town

@@ -9,9 +9,9 @@ import pytest
 from PIL import ExifTags, Image
 
 from hazegrid.domain.arrays import to_log
-from hazegrid.messages.grid import Glimpse, PhotoEvidence
+from hazegrid.messages.grid import PhotoEstimate, PhotoEvidence
 from hazegrid.messages.photos import Verdict
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.photos import find_photo_report
 from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
@@ -176,7 +176,7 @@ def test_an_earlier_photo_moves_with_the_stations(tmp_path):
         where = {"cell": town().cells.at(**BETWEEN), "hour": town().hour_of(at(-2))}
         verdict, says = (
             Verdict(region="town", photo="p", **where),
-            Glimpse(air=np.log(30), error=0.15),
+            PhotoEstimate(air=np.log(30), error=0.15),
         )
         if photo:
             evidence = PhotoEvidence(

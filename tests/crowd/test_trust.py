@@ -8,8 +8,8 @@ import pytest
 
 from hazegrid.domain.arrays import from_log, to_log
 from hazegrid.domain.devices import device_code
-from hazegrid.messages.crowd import Sighting, StationHour
-from hazegrid.messages.grid import Glimpse
+from hazegrid.messages.crowd import PhotoFeatures, StationHour
+from hazegrid.messages.grid import PhotoEstimate
 from hazegrid.messages.photos import photo_key
 from hazegrid.pipeline.crowd.devices import Device, Devices
 from hazegrid.pipeline.crowd.judging import Docket
@@ -29,7 +29,7 @@ def sight(pipeline, device, hours, air, place=BETWEEN, picture=None):
     region, key = pipeline.region, photo_key(device, name := f"{hours} {air}")
     scene = np.random.default_rng(zlib.crc32(device.encode()))
     frame = np.random.default_rng(zlib.crc32((picture or key).encode()))
-    sighting = Sighting(
+    sighting = PhotoFeatures(
         region=region.name,
         photo=key,
         id=name,
@@ -130,7 +130,9 @@ def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
         devices = Devices(known=known | {"a": Device(reputation=0, first_hour=0, burst="one")})
         docket = Docket()
         for name in "abc":
-            docket.add(0, 0, Said(device=name, km=(5, 5), photo=Glimpse(air=5, error=0.3)), now=0)
+            docket.add(
+                0, 0, Said(device=name, km=(5, 5), photo=PhotoEstimate(air=5, error=0.3)), now=0
+            )
         docket.judge({0: stations_say(45)}, devices, now=3)
         return -devices["a"].reputation
 
@@ -139,7 +141,7 @@ def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
     assert loss(reputation=3, burst="one") == alone
 
 
-@pytest.mark.parametrize("said", [{"report": "haze"}, {"photo": Glimpse(air=5, error=0.3)}])
+@pytest.mark.parametrize("said", [{"report": "haze"}, {"photo": PhotoEstimate(air=5, error=0.3)}])
 def test_what_can_be_read_off_the_map_makes_no_name(said):
     """Neither any number of reports, nor photos that are sent once the readings are out."""
     devices, docket = Devices(known={"a": Device(reputation=-1.4, first_hour=0)}), Docket()

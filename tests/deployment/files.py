@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from hazegrid.cli.main import ServiceName
-from hazegrid.cli.website_settings import WebsiteSettings
+from hazegrid.http.settings import WebsiteSettings
 
 ROOT = Path(__file__).parents[2]
 SERVICES = [name.value for name in ServiceName]

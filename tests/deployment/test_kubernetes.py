@@ -9,8 +9,8 @@ import yaml
 from fastapi import FastAPI
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
+from hazegrid.runtime.settings import Settings
 from tests.deployment.files import (
     KUSTOMIZATIONS,
     ROOT,

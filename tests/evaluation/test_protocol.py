@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from hazegrid.cli.replay import replay
-from hazegrid.cli.settings import Settings
 from hazegrid.forest import Annealing
 from hazegrid.messages.learner import Samples
 from hazegrid.pipeline.learner.service import Learner
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import FolderStore
 from hazegrid.tools.evaluation.map import parts, photos, tenfold
 from hazegrid.tools.evaluation.map.experiment import Experiment

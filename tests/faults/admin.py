@@ -8,7 +8,7 @@ from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import KafkaError
 
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 
 
 @asynccontextmanager

@@ -9,8 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 import httpx
 
-from hazegrid.messages.public import Topic
-from hazegrid.runtime.bus import READ_BY
+from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.storage.history import History
 from tests.faults import clocks
 from tests.faults.admin import all_in_sync, leader_of

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.parking import all_parked

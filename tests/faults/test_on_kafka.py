@@ -10,8 +10,8 @@ from datetime import UTC, datetime, timedelta
 import psutil
 import pytest
 
-from hazegrid.messages.public import Topic
-from hazegrid.runtime.bus import READ_BY, Envelope
+from hazegrid.messages.topics import READ_BY, Topic
+from hazegrid.runtime.bus import Envelope
 from tests.faults.admin import all_in_sync, delete_the_ingest_topics_records, leader_of
 from tests.faults.rebuilds import answer_to, damage, pending
 from tests.faults.sites import SESSION_SECONDS, OnKafka, ready, restart

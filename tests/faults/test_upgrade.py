@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.parking import all_parked
 from tests.faults.admin import settings_of
 from tests.faults.sites import OnKafka

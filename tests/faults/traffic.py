@@ -15,7 +15,7 @@ import httpx
 
 from hazegrid.messages.grid import Tick
 from hazegrid.messages.photos import photo_key
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
 from tests.support.photos import CAMERAS, inline
 from tests.support.processes import eventually

@@ -11,7 +11,6 @@ import pytest
 from prometheus_client import REGISTRY
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import EPOCH
 from hazegrid.messages.grid import ListReadings
@@ -22,6 +21,7 @@ from hazegrid.pipeline.ingest.live import loading
 from hazegrid.pipeline.ingest.live.cities import Cities
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.lease import Leases
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.history import History
 from hazegrid.storage.regions import all_regions, find_region, save_region

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.pipeline.ingest.feeds.allowance import Allowance, Policy, Spent
 from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
 from hazegrid.runtime import lease
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.damage import Damaged
 from hazegrid.storage.feeds import find_feeds
 from tests.feeds.services import KEY, Answer, hourly, location, serving

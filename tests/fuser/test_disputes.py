@@ -11,7 +11,7 @@ from hazegrid.domain.arrays import from_log, to_log
 from hazegrid.domain.quantiles import NORMAL
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import SOURCES
-from hazegrid.messages.fuser import Forecast, decode_fuser_input
+from hazegrid.messages.fuser import Prediction, decode_fuser_input
 from hazegrid.messages.public import Estimates
 from hazegrid.pipeline.fuser.estimates import estimates_of
 from tests.api.maps import hour_map
@@ -32,7 +32,7 @@ AROUND = st.builds(
 def forecast_of(pm25, low=NONE, high=NONE, around=0.15 * NORMAL, dispute=0, measured=False):
     pm25, low, high, dispute = np.broadcast_arrays(np.atleast_1d(pm25), low, high, dispute)
     count = len(pm25)
-    return Forecast(
+    return Prediction(
         region=TOWN.name,
         settings=TOWN,
         edition=EDITION,

@@ -19,7 +19,8 @@ from hazegrid.domain.sources import SOURCES
 from hazegrid.fusion import DiscreteNetwork, DiscreteNode
 from hazegrid.fusion.interchange import write_network
 from hazegrid.messages.fuser import Cases, ForgetCases, StartingNetwork, decode_fuser_input
-from hazegrid.messages.public import Estimates, Topic
+from hazegrid.messages.public import Estimates
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.fuser import network
 from hazegrid.pipeline.fuser.estimates import estimates_of
 from hazegrid.runtime.bus import Envelope

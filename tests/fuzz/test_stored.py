@@ -22,7 +22,7 @@ from hazegrid.pipeline.grid.past.index import INDEX, Index
 from hazegrid.pipeline.ingest.feeds.cursor import CURSOR
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
-from hazegrid.runtime.region_instance import Tenant
+from hazegrid.runtime.region_instance import RegionInstance
 from hazegrid.storage import status
 from hazegrid.storage.alerts import ALERTS, STANDING
 from hazegrid.storage.events import EVENTS
@@ -124,7 +124,7 @@ def test_a_checkpoint(service, random):
     key, sound = checkpoint_key(service, "demo"), random.choice(checkpoints(service))
     store = Memory({key: (damaged := mutated_sealed(random, sound, mutated_line))})
     try:
-        tenant = Tenant(service_named(service), store, "demo")
+        tenant = RegionInstance(service_named(service), store, "demo")
     except Unreadable:
         assert store.objects == {key: damaged}
     else:

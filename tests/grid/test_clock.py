@@ -4,7 +4,8 @@ import pytest
 
 from hazegrid.cli.wiring import service_named
 from hazegrid.messages.grid import ListReadings
-from hazegrid.messages.public import Estimates, Topic
+from hazegrid.messages.public import Estimates
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.maps import Maps
 from hazegrid.runtime.host import Host
 from hazegrid.storage.alerts import AlertLog

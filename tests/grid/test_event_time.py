@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.messages.public import Estimates, Topic
+from hazegrid.messages.public import Estimates
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.records.ledger import Ledger
 from tests.support.cities import BETWEEN, EAST, MIDDLE, all_read, at, reading
 

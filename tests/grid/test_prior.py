@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.records import Poi, Station
-from hazegrid.geostat.kriging import Known, Kriging
+from hazegrid.geostat.kriging import Kriging, Observations
 from hazegrid.pipeline.grid.prior.terms import TERMS, Terms
 from tests.grid.networks import Network, city_air, degrees, random_field
 from tests.support.cities import BETWEEN, STATIONS, all_read, at
@@ -26,7 +26,7 @@ def errors(air, hours, network=None, **weather):
 
 
 def test_stations_at_one_spot_do_not_break_the_kriging():
-    kriging = Kriging(Known(np.zeros((3, 2)), np.array([16.0, 25, 36]), np.full(3, 0.005)))
+    kriging = Kriging(Observations(np.zeros((3, 2)), np.array([16.0, 25, 36]), np.full(3, 0.005)))
     reach = kriging.at(np.zeros((1, 2)))
     assert reach.roots == pytest.approx([5])
     assert np.isfinite(Terms(kriging, np.ones(3), np.ones(2)).at(reach)).all()
@@ -36,7 +36,9 @@ def test_stations_at_one_spot_do_not_break_the_kriging():
 def test_uniform_still_air_needs_no_correction(seed, count):
     random = np.random.default_rng(seed)
     level = np.full(count, random.uniform(0, 900))
-    kriging = Kriging(Known(random_field(random, count).km, level, random.random(count) + 0.01))
+    kriging = Kriging(
+        Observations(random_field(random, count).km, level, random.random(count) + 0.01)
+    )
     terms = Terms(kriging, level, random.normal(size=2)).at(kriging.at(PLACES))
     assert terms == pytest.approx(np.zeros((len(PLACES), len(TERMS))), abs=1e-6)
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hazegrid.messages.public import Estimates, Topic
+from hazegrid.messages.public import Estimates
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.archive import Archive
 from hazegrid.storage.regions import save_region
 from tests.api.maps import Memory

@@ -11,13 +11,13 @@ import pytest
 from prometheus_client import REGISTRY
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
 from hazegrid.http.server import serving, web_app
 from hazegrid.pipeline.ingest.http import batches, phones
 from hazegrid.pipeline.ingest.http import gate as gates
 from hazegrid.pipeline.ingest.http.phones import REPORTS_A_DEVICE
 from hazegrid.pipeline.ingest.http.rates import Limit
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from hazegrid.runtime.settings import Settings
 from tests.support.cities import BETWEEN, STATIONS, town
 from tests.support.processes import eventually, hazegrid, printed
 

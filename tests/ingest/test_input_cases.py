@@ -8,7 +8,7 @@ import pytest
 
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.status import station_statuses
 from hazegrid.tools.simulator.photos import Camera
 from tests.photos.pictures import exif

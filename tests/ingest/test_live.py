@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 from hazegrid.cityfiles.city import City
 from hazegrid.cli.wiring import SERVICES, service_named
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.live.city import LiveCity
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from tests.support.cities import STATIONS, town, write_city
@@ -18,7 +18,7 @@ def test_going_live_waits_for_no_rebuild_and_a_restart_says_what_it_passes_over(
     city = City(write_city(tmp_path / "town", town(), STATIONS, rows), town())
     services = [service_named(name) for name in SERVICES if name != "rebuild"]
     with EmbeddedRunner(tmp_path / "data", services) as runner:
-        first, second = (LiveCity(Courier(runner, runner.store), city) for _ in range(2))
+        first, second = (LiveCity(PipelineClient(runner, runner.store), city) for _ in range(2))
         assert len(list(first.catch_up())) >= 69
         assert runner.store.names("regions/town/rebuilds")
         assert list(second.catch_up()) == []

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.records import Reading, Station, Weather
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.features.service import validate
 from hazegrid.runtime.bus import Envelope
 from tests.support.cities import STATIONS, at, reading, town

@@ -9,7 +9,7 @@ from prometheus_client import REGISTRY
 from hazegrid.domain.scales import SCALES
 from hazegrid.forest import Forest, fit
 from hazegrid.messages.learner import RebuildRequest
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.learner.calibration import Calibration
 from hazegrid.pipeline.learner.state import STATE
 from hazegrid.pipeline.rebuild.service import Rebuild

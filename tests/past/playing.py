@@ -5,7 +5,7 @@ import numpy as np
 from hazegrid.domain.places import Place
 from hazegrid.messages.grid import ListReadings, WithdrawReadings
 from hazegrid.messages.learner import CellFeatures, decode_learner_input
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.archive import Archive
 from hazegrid.runtime.host import Host
 from hazegrid.storage.history import History

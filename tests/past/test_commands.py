@@ -13,12 +13,12 @@ from typer.testing import CliRunner
 
 from hazegrid.cli import wiring
 from hazegrid.cli.main import app
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.http.operators import new_token
 from hazegrid.http.server import serving, web_app
 from hazegrid.pipeline.ingest.mender import mending
 from hazegrid.runtime.lease import Leases
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import (

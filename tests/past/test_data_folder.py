@@ -11,7 +11,7 @@ from hazegrid.cli.past.folder import DataFolder
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import ReadingsQuery
 from hazegrid.messages.grid import WithdrawReadings
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.embedded.runner import IN_USE_FILE
 from tests.support.cities import BETWEEN, STATIONS, all_read, at, read_table, town
 from tests.support.pipeline import Pipeline

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from hazegrid.messages.grid import Mend
-from hazegrid.messages.public import Topic
+from hazegrid.messages.grid import RepairRequest
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.past.timeline import LEANING_HOURS
 from hazegrid.pipeline.grid.service import Grid
 from hazegrid.runtime.checkpoint import Checkpoint
@@ -152,9 +152,9 @@ def test_a_backfill_does_not_undo_what_came_live_nor_move_a_station(region):
 def test_hours_are_not_reissued_until_the_forest_is_retrained(region):
     region.paused = {Topic.REBUILD}
     withdraw(region, range(BAD.start, BAD.start + 2))
-    answer = region.inquire(Mend)
+    answer = region.inquire(RepairRequest)
     for _ in range(4):
-        answer = region.inquire(Mend, action="step", retrained=answer.retrained)
+        answer = region.inquire(RepairRequest, action="step", retrained=answer.retrained)
     assert (answer.remaining.retraining, region.log[Topic.INFERENCE]) == (True, [])
     region.play(CITY, [NOW])
     assert stored(region, NOW).edition.model_version == 3
@@ -162,7 +162,7 @@ def test_hours_are_not_reissued_until_the_forest_is_retrained(region):
     (request,), region.paused = region.log[Topic.REBUILD], set()
     region.store.put("regions/demo/rebuilds/000004.samples", b"damaged")
     region.publish(request)
-    assert "not a Hazegrid" in region.inquire(Mend, action="step").remaining.failure
+    assert "not a Hazegrid" in region.inquire(RepairRequest, action="step").remaining.failure
     region.mend()
     assert stored(region, BAD.start).edition.model_version == 5
 

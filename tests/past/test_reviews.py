@@ -5,7 +5,7 @@ import pytest
 
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.records import Reading
-from hazegrid.messages.grid import Observations
+from hazegrid.messages.grid import ValidRecords
 from hazegrid.messages.progress import Receipt
 from hazegrid.runtime.bus import Envelope
 from hazegrid.tools.simulator.city import REGION
@@ -85,7 +85,7 @@ def test_an_hour_is_screened_though_it_is_archived_in_the_middle_of_a_batch(tmp_
     rows = [
         each | {"pm25": 999} if each["station_id"] == NAME else each for each in CITY.readings(hour)
     ]
-    part = Observations(
+    part = ValidRecords(
         region=REGION.name,
         receipt=Receipt(region=REGION.name, batch="long"),
         readings=[Reading(**each) for each in rows],

@@ -7,14 +7,14 @@ from datetime import timedelta
 import pytest
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
-from hazegrid.messages.grid import Mend, Tick
-from hazegrid.messages.public import Topic
+from hazegrid.messages.grid import RepairRequest, Tick
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.past.schedule import QUIET
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.mender import mending
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.lease import Leases
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
 from hazegrid.tools.simulator.city import REGION
 from tests.past.playing import (
@@ -83,7 +83,7 @@ def test_a_steady_stream_of_backfills_neither_delays_nor_disturbs_a_round(region
     for step, _ in enumerate(region.mending(asked=False)):
         backfill(region, [FIRST - 400 - step])
     assert stored(region, FIRST - 141).columns["measured"].any()
-    assert region.inquire(Mend, action="watch").remaining.waiting == step + 1
+    assert region.inquire(RepairRequest, action="watch").remaining.waiting == step + 1
 
 
 def test_a_long_withdrawal_is_carried_through_but_spares_its_replacements(region):
@@ -103,13 +103,13 @@ def test_a_long_withdrawal_is_carried_through_but_spares_its_replacements(region
 
 def test_after_a_failure_it_rests_until_the_next_hour_or_until_it_is_asked(region):
     backfill(region, [FIRST - LAG])
-    region.inquire(Mend)
-    region.inquire(Mend, action="halt", failure="no luck")
+    region.inquire(RepairRequest)
+    region.inquire(RepairRequest, action="halt", failure="no luck")
     assert not is_due_at(region, FIRST, QUIET)
-    assert region.inquire(Mend, action="watch").remaining.failure == "no luck"
+    assert region.inquire(RepairRequest, action="watch").remaining.failure == "no luck"
     assert is_due_at(region, FIRST + 1)
-    region.inquire(Mend, action="halt", failure="no luck")
-    assert region.inquire(Mend).remaining.failure is None
+    region.inquire(RepairRequest, action="halt", failure="no luck")
+    assert region.inquire(RepairRequest).remaining.failure is None
 
 
 def test_a_replay_is_never_mended_unasked(region):
@@ -150,14 +150,14 @@ def test_a_gateways_backfill_is_mapped_through_a_restart(running):
         return History(store, region.name).read(at(hour))
 
     with running() as (bus, store):
-        (courier := Courier(bus, store)).open(region, at(0))
+        (courier := PipelineClient(bus, store)).open(region, at(0))
         readings = [r for h in hours for r in all_read(h, 40 + h % 7, 50 + h % 5, 60 + h % 3)]
         batch = {"region": region.name, "id": "b", "mode": "backfill", "stations": STATIONS}
         courier.send(region.name, "b", json.dumps(batch | {"readings": readings}).encode(), 90)
         assert not is_mapped(hours[0])
-        assert courier.ask(Mend(region=region.name, action="step"), 90).remaining.to_sample
+        assert courier.ask(RepairRequest(region=region.name, action="step"), 90).remaining.to_sample
 
-    with running() as (bus, store), mending(Courier(bus, store), Leases(store, "test")):
+    with running() as (bus, store), mending(PipelineClient(bus, store), Leases(store, "test")):
         eventually(lambda: is_mapped(hours[-1]), 120)
         maps = [History(store, region.name).read(at(hour)) for hour in hours]
     assert {(m.edition.revision, m.columns["measured"].sum()) for m in maps} == {(1, 3)}

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 import pytest
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
 from hazegrid.messages.grid import Tick
-from hazegrid.messages.public import Topic
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.messages.topics import Topic
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
 from tests.support.cities import MIDDLE, STATIONS, all_read, at, reading, town
 from tests.support.kafka import fleet
@@ -23,7 +23,7 @@ class Deployment:
         self.heard = {topic: [] for topic in (Topic.INFERENCE, Topic.REJECTED, Topic.PARKED)}
 
     def connect(self, bus, store):
-        self.bus, self.store, self.courier = bus, store, Courier(bus, store)
+        self.bus, self.store, self.courier = bus, store, PipelineClient(bus, store)
         for topic, heard in self.heard.items():
             bus.follow(
                 topic, lambda envelope, heard=heard: heard.append(json.loads(envelope.value))

@@ -7,8 +7,9 @@ from prometheus_client import REGISTRY
 
 from hazegrid.formats import Format
 from hazegrid.formats.envelope import FromNewerRelease, seal
-from hazegrid.messages.learner import Clock
-from hazegrid.messages.public import LATE_HOURS, Topic
+from hazegrid.messages.learner import TickProcessed
+from hazegrid.messages.public import LATE_HOURS
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.archive import MOST_UNFINISHED, STATE, Archive
 from hazegrid.pipeline.features.service import Features
 from hazegrid.runtime import parking
@@ -42,7 +43,7 @@ class Digits(StatefulService):
         self.digits += str(message)
         if message == NEEDS_EXTRA:
             damage.find(self.store, EXTRA, NUMBER.load)
-        yield Clock(region="a", tick="", hour=int(self.digits), time=NOON)
+        yield TickProcessed(region="a", tick="", hour=int(self.digits), time=NOON)
 
     def save(self):
         return self.digits.encode()
@@ -62,7 +63,9 @@ def store(tmp_path):
 def states(batches):
     """Each output's digits, or "held"."""
     return [
-        Clock.model_validate_json(each.value).hour if each.topic == Topic.LEARNER else "held"
+        TickProcessed.model_validate_json(each.value).hour
+        if each.topic == Topic.LEARNER
+        else "held"
         for batch in batches
         for each in batch
     ]

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from hazegrid.cli.wiring import SERVICES, service_named
 from hazegrid.domain.errors import UserError
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
-from hazegrid.messages.base import Mark
+from hazegrid.messages.base import InputPosition
 from hazegrid.messages.grid import decode_grid_input
-from hazegrid.messages.learner import Clock, ForgetPhotos
-from hazegrid.messages.public import Topic
+from hazegrid.messages.learner import ForgetPhotos, TickProcessed
+from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.runtime import parking
-from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
+from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.parking import all_parked
@@ -39,13 +39,15 @@ class Adder(StatefulService):
     def handle(self, message):
         self.total += message
         if message == POISON:
-            yield Clock(region="r", tick="half done", hour=self.total, time=NOON)
+            yield TickProcessed(region="r", tick="half done", hour=self.total, time=NOON)
             raise ValueError("unlucky")
         if message == STORE_DOWN:
             raise OSError("the store is down")
         if message == KILLER:
             raise MemoryError
-        yield Clock(region="r", tick="x" * 10**6 * (message == BLOATED), hour=self.total, time=NOON)
+        yield TickProcessed(
+            region="r", tick="x" * 10**6 * (message == BLOATED), hour=self.total, time=NOON
+        )
 
     def save(self):
         return b"%d" % self.total
@@ -65,7 +67,7 @@ def give(host, offset, number, log="log", key="r", since=None):
     for (envelope,) in host.deliver(delivery):
         if envelope.topic == Topic.PARKED:
             return "parked"
-        clock = Clock.model_validate_json(envelope.value)
+        clock = TickProcessed.model_validate_json(envelope.value)
         return clock.origin.offset, clock.hour
     return None
 
@@ -167,11 +169,11 @@ def test_a_topic_that_is_made_anew_is_not_taken_for_repeats(store):
 
 @given(st.lists(st.integers(0, 5), max_size=30))
 def test_a_receiver_takes_each_output_once_however_its_sender_goes_back(rewinds):
-    marks = [Mark(offset=n // 2, part=n % 2, since=100 - n // 2 % 3) for n in range(40)]
+    marks = [InputPosition(offset=n // 2, part=n % 2, since=100 - n // 2 % 3) for n in range(40)]
     sent, at = [], 0
     for back in rewinds:
         sent += marks[(at := max(at - back, 0)) : (at := at + 3)]
-    last, taken = Mark(), []
+    last, taken = InputPosition(), []
     for mark in sent:
         if not mark.repeats(last):
             last, taken = mark.after(last), [*taken, mark]
@@ -216,7 +218,7 @@ def test_a_parked_message_that_is_sent_again_is_no_repeat(store):
         mended = False
 
         def decode(self, raw):
-            return Clock.model_validate_json(raw)
+            return TickProcessed.model_validate_json(raw)
 
         def handle(self, message):
             assert self.mended or message.hour != POISON
@@ -227,13 +229,15 @@ def test_a_parked_message_that_is_sent_again_is_no_repeat(store):
 
     host, again = Host(Fussy, store), []
     for offset, hour in enumerate((POISON, 1)):
-        clock = Clock(region="r", tick="", hour=hour, time=NOON, origin=Mark(offset=offset))
+        clock = TickProcessed(
+            region="r", tick="", hour=hour, time=NOON, origin=InputPosition(offset=offset)
+        )
         deliver(offset, Envelope.of(clock))
     Fussy.mended = True
     (parked,) = all_parked(store)
     parking.send_again(again.extend, store, [parked.model_copy(update={"service": "learner"})])
     (answer,) = deliver(2, *again)
-    assert (Clock.model_validate_json(answer.value).hour, all_parked(store)) == (28, [])
+    assert (TickProcessed.model_validate_json(answer.value).hour, all_parked(store)) == (28, [])
 
 
 def test_a_service_that_hangs_fails_the_liveness_check(tmp_path):

@@ -21,8 +21,7 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from hazegrid.cli.cluster import cluster_of
-from hazegrid.cli.settings import Settings
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.ingest.http.phones import REPORTS_A_DEVICE
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.host import MOST_MESSAGE_BYTES
@@ -30,6 +29,7 @@ from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.worker import LOOK_SECONDS
 from hazegrid.runtime.parking import all_parked
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
 from hazegrid.storage.store import FolderStore
 from tests.support.broker import tool, under_java

@@ -5,7 +5,7 @@ import os
 from datetime import UTC, datetime, timedelta
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.ingest.live.housekeeping import sweep
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.host import Host

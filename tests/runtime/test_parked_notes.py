@@ -1,4 +1,4 @@
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.storage.store import FolderStore

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 

@@ -5,13 +5,13 @@ import math
 import time
 from types import SimpleNamespace
 
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka import reader
 from hazegrid.runtime.offsets import Span
 from hazegrid.runtime.service import StatefulService
-from hazegrid.runtime.watchdog import Pulse
+from hazegrid.runtime.watchdog import Watchdog
 from hazegrid.storage.store import FolderStore
 
 SESSION_SECONDS = 0.1
@@ -39,7 +39,7 @@ def test_a_state_whose_loading_looks_like_a_pause_is_loaded_once(tmp_path, monke
         read=lambda _, __, some: messages[some.start : some.stop],
     )
     monkeypatch.setattr(reader, "RETRY_SECONDS", 0)
-    host, pulse = Host(Slow, FolderStore(tmp_path)), Pulse("grid", math.inf)
+    host, pulse = Host(Slow, FolderStore(tmp_path)), Watchdog("grid", math.inf)
     own = reader.Reader(host, bus, pulse, None, SESSION_SECONDS)
     own.assign({0})
     asyncio.run(own.offer(0, messages[-1]))

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 from hazegrid.domain.errors import UserError
 from hazegrid.tools.simulator.reports.fitting import Log, fit
-from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd, Place, shares
+from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd, Hotspot, shares
 from hazegrid.tools.simulator.reports.trace import Trace
 from hazegrid.tools.simulator.reports.validation import autocorrelations, validate
 from tests.support.cities import read_table, write_table
 from tests.support.processes import hazegrid
 
 START = date(2025, 1, 6)
-BUSY = [Place(name="a", rate=30), Place(name="b", rate=10, event_types={"smoke": 1})]
+BUSY = [Hotspot(name="a", rate=30), Hotspot(name="b", rate=10, event_types={"smoke": 1})]
 
 
 def run(crowd, participants, days, lying=0.0, seed=0):
@@ -73,12 +73,12 @@ def test_reports_follow_the_given_distributions():
 
 @pytest.mark.parametrize(("km", "places_each"), [(2.4, 2), (2.6, 1)])
 def test_a_participant_reports_only_what_its_boundary_meets(km, places_each):
-    _, rows = run(Crowd(places=[BUSY[0], Place(name="far", rate=30, km=(km, 0))], mlog=5), 50, 7)
+    _, rows = run(Crowd(places=[BUSY[0], Hotspot(name="far", rate=30, km=(km, 0))], mlog=5), 50, 7)
     assert {len(set(rows["place"][rows["source"] == n])) for n in range(1, 51)} == {places_each}
 
 
 def test_fitting_recovers_the_crowd_and_leaves_out_a_flood():
-    crowd = Crowd(places=[Place(name="a", rate=0.03), *BUSY[1:]], mlog=0.3, sdlog=1.0)
+    crowd = Crowd(places=[Hotspot(name="a", rate=0.03), *BUSY[1:]], mlog=0.3, sdlog=1.0)
     log = as_log(crowd, run(crowd, 20_000, 7)[1])
     flood = log.only(np.append(np.arange(len(log)), np.zeros(900, int)))
     assert log.users[0] not in flood.without_outliers().users
@@ -96,7 +96,7 @@ def test_validation_agrees_with_a_log_that_the_model_made():
 
 def test_a_run_with_no_event_is_refused():
     with pytest.raises(UserError, match="no event"):
-        run(Crowd(places=[Place(name="a", rate=0)]), 10, 7)
+        run(Crowd(places=[Hotspot(name="a", rate=0)]), 10, 7)
 
 
 def test_the_command_is_seeded_and_its_dates_fall_on_their_weekdays(tmp_path):

@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from hazegrid.cli.wiring import service_named
-from hazegrid.messages.public import Topic
-from hazegrid.runtime.bus import READ_BY, Envelope
+from hazegrid.messages.topics import READ_BY, Topic
+from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.storage.regions import find_region
 from hazegrid.tools.simulator.city import SimulatedCity

@@ -7,7 +7,7 @@ import pytest
 
 from hazegrid.domain.records import Station
 from hazegrid.formats.envelope import Unreadable, seal
-from hazegrid.messages.grid import Observations, Tick
+from hazegrid.messages.grid import Tick, ValidRecords
 from hazegrid.messages.progress import Receipt
 from hazegrid.pipeline.grid.past.archive import DAY, Archive, Catalogue
 from hazegrid.pipeline.grid.past.hours import PastHour
@@ -37,7 +37,7 @@ def announcing(station):
         [Station(station_id=station, lat=30, lon=-30)],
         Receipt(region="demo", batch=""),
     )
-    return Observations(region="demo", stations=stations, receipt=receipt)
+    return ValidRecords(region="demo", stations=stations, receipt=receipt)
 
 
 def saved(store):

@@ -9,21 +9,21 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain import columns
 from hazegrid.domain.arrays import pack, unpack
 from hazegrid.messages.learner import decode_learner_input
 from hazegrid.messages.photos import INBOX
+from hazegrid.messages.topics import READ_BY
 from hazegrid.pipeline.grid.service import read_state
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
 from hazegrid.pipeline.ingest.mender import mending
 from hazegrid.pipeline.learner.service import Learner
 from hazegrid.runtime import parking
-from hazegrid.runtime.bus import READ_BY
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.lease import Leases
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
 from hazegrid.storage.photos import find_photo_report, find_verdict
 from hazegrid.storage.regions import find_region
@@ -161,8 +161,8 @@ def test_a_release_with_other_features_keeps_the_rows_and_photos_and_trains_agai
     hour, page = max(loaded(store, "learner").state.book.pages.items())
     photos, parked = loaded(store, "crowd").state.album.snaps.features, parking.all_parked(store)
     for name, modules in {
-        "FEATURES": ("domain.internal.learner", "learner.alignment"),
-        "PHOTO_FEATURES": ("domain.internal.crowd", "crowd.service"),
+        "FEATURES": ("messages.learner", "pipeline.learner.alignment"),
+        "PHOTO_FEATURES": ("messages.crowd", "pipeline.crowd.service"),
     }.items():
         first, _, *rest = getattr(columns, name)
         for module in modules:
@@ -177,7 +177,7 @@ def test_a_release_with_other_features_keeps_the_rows_and_photos_and_trains_agai
         assert_array_equal(new[:, 2:], np.column_stack([old[:, 2:], old[:, 0]]))
 
     with wiring.embedded(folder) as (bus, store):
-        carry_on(Courier(bus, store), range(OPEN_HOUR, OPEN_HOUR + 2))
+        carry_on(PipelineClient(bus, store), range(OPEN_HOUR, OPEN_HOUR + 2))
         assert_queued_photos_are_read(store)
         time = find_region(store, "demo").start_of(OPEN_HOUR + 1)
         assert eventually(lambda: History(store, "demo").read(time)).edition.method == "forest"

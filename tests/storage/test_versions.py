@@ -10,14 +10,14 @@ from pydantic import BaseModel
 from hazegrid.cli.wiring import service_named
 from hazegrid.formats import Format
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
-from hazegrid.messages.crowd import Claims
-from hazegrid.messages.learner import Clock
+from hazegrid.messages.crowd import CrowdReports
+from hazegrid.messages.learner import TickProcessed
 from hazegrid.messages.progress import Receipt
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.pipeline.learner.state import STATE as LEARNER_STATE
 from hazegrid.pipeline.learner.state import LearnerState
 from hazegrid.runtime import parking
-from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
+from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
 from hazegrid.runtime.host import Host
 from hazegrid.storage.store import FolderStore
@@ -63,16 +63,18 @@ def test_a_document_that_no_upgrade_can_take_is_unreadable(stored):
 
 
 def test_a_message_inside_a_state_is_upgraded_by_its_own_chain(monkeypatch):
-    clock = Clock(region="r", tick="old", hour=1, time=NOON)
+    clock = TickProcessed(region="r", tick="old", hour=1, time=NOON)
     saved = LEARNER_STATE.dump(LearnerState(clock=clock))
     newer = {clock.version + 1: [lambda clock: clock.update(tick="new")]}
-    monkeypatch.setattr(Clock, "upgrades", Clock.upgrades | newer)
+    monkeypatch.setattr(TickProcessed, "upgrades", TickProcessed.upgrades | newer)
     upgraded = LEARNER_STATE.load(saved).clock
     assert (upgraded.tick, upgraded.version) == ("new", clock.version + 1)
 
 
 def test_an_unknown_field_is_an_error_inside_a_message_inside_a_state():
-    saved = LEARNER_STATE.dump(LearnerState(clock=Clock(region="r", tick="", hour=1, time=NOON)))
+    saved = LEARNER_STATE.dump(
+        LearnerState(clock=TickProcessed(region="r", tick="", hour=1, time=NOON))
+    )
     with pytest.raises(Unreadable, match=r"knows no field clock\.source"):
         LEARNER_STATE.load(saved.replace(b'"origin"', b'"source"'))
 
@@ -99,7 +101,7 @@ def test_a_state_from_a_newer_release_is_refused_untouched(folder, name):
 def test_a_message_with_anything_newer_waits_and_is_handled_later(folder, change):
     store = FolderStore(folder)
     host, parked = Host(service_named("crowd"), store), parking.all_parked(store)
-    message = Claims(region="demo", receipt=Receipt(region="demo", batch="b"))
+    message = CrowdReports(region="demo", receipt=Receipt(region="demo", batch="b"))
     change(newer := json.loads(message.encode()))
     waiting = Delivery(Envelope(Topic.CROWD, "demo", json.dumps(newer).encode()), "test", 0)
     with pytest.raises(FromNewerRelease):

@@ -4,7 +4,7 @@ import base64
 import json
 
 from hazegrid.messages.photos import photo_key
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.photos import find_verdict
 from hazegrid.tools.simulator.photos import Camera

@@ -9,10 +9,11 @@ from types import SimpleNamespace
 
 from hazegrid.cli.wiring import service_named
 from hazegrid.messages.crowd import DeviceRequest
-from hazegrid.messages.grid import Mend, Tick
+from hazegrid.messages.grid import RepairRequest, Tick
 from hazegrid.messages.learner import decode_learner_input
 from hazegrid.messages.progress import decode_progress
-from hazegrid.messages.public import CellColumns, Estimates, Topic
+from hazegrid.messages.public import CellColumns, Estimates
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.crowd.service import STATE as CROWD_STATE
 from hazegrid.pipeline.grid.service import read_state
 from hazegrid.runtime.bus import Delivery, Envelope
@@ -66,10 +67,10 @@ class Pipeline:
     def mending(self, asked=True):
         """Yields the answer to each step, until nothing remains."""
         if asked:
-            self.inquire(Mend)
-        yield (answer := self.inquire(Mend, action="step"))
+            self.inquire(RepairRequest)
+        yield (answer := self.inquire(RepairRequest, action="step"))
         while not answer.remaining.done:
-            yield (answer := self.inquire(Mend, action="step", retrained=answer.retrained))
+            yield (answer := self.inquire(RepairRequest, action="step", retrained=answer.retrained))
 
     def mend(self):
         return [*self.mending()]

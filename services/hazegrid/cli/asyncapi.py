@@ -3,7 +3,8 @@
 from typing import Any
 
 from hazegrid.messages.photos import Photo
-from hazegrid.messages.public import Alert, Batch, Estimates, Event, Rejected, Topic
+from hazegrid.messages.public import Alert, Batch, Estimates, Event, Rejected
+from hazegrid.messages.topics import Topic
 
 # Each has its JSON Schema in the file of its name.
 MESSAGES = {

@@ -2,9 +2,9 @@
 
 import ssl
 
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.kafka.cluster import Cluster, Login
+from hazegrid.runtime.settings import Settings
 
 
 def cluster_of(settings: Settings) -> Cluster:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from rich.progress import track
 
-from hazegrid.cli.console import console, say
+from hazegrid.runtime.console import console, say
 from hazegrid.tools.evaluation import fusion as experiment
 from hazegrid.tools.evaluation.fusion_plots import save_plots
 

@@ -7,9 +7,9 @@ from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElaps
 
 from hazegrid.cityfiles.city import City
 from hazegrid.cityfiles.city_file import read_region
-from hazegrid.cli.console import console, say, with_progress
 from hazegrid.cli.files import replacing
 from hazegrid.domain.errors import UserError
+from hazegrid.runtime.console import console, say, with_progress
 from hazegrid.storage.store import FolderStore
 from hazegrid.tools.evaluation.map.experiment import Experiment
 from hazegrid.tools.evaluation.map.recording import Recorder, Recording

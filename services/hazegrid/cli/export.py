@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from hazegrid.cli.console import console, say
 from hazegrid.cli.files import replacing
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.errors import UserError
@@ -13,6 +12,7 @@ from hazegrid.pipeline.api.export.districts import read_districts
 from hazegrid.pipeline.api.export.plan import Plan
 from hazegrid.pipeline.api.export.values import sheets
 from hazegrid.pipeline.api.export.writing import write
+from hazegrid.runtime.console import console, say
 from hazegrid.storage.history import History
 from hazegrid.storage.history.series import stored_hours
 from hazegrid.storage.regions import all_regions

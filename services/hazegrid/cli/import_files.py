@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from hazegrid.cityfiles.importing.report import REFUSALS
 from hazegrid.cityfiles.importing.run import Request, import_files
 from hazegrid.cityfiles.sources.declared import Declared
-from hazegrid.cli.console import console, printable
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.errors import UserError, explain
+from hazegrid.runtime.console import console, printable
 
 
 def run(

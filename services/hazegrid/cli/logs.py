@@ -6,7 +6,7 @@ from typing import TextIO
 
 from pythonjsonlogger.json import JsonFormatter
 
-from hazegrid.cli.settings import Settings
+from hazegrid.runtime.settings import Settings
 
 QUIET_SECONDS = 10
 # A failure names its file or field, and these are named by a device's code.
@@ -42,7 +42,7 @@ def start_logging(settings: Settings, service: str | None) -> None:
     handler.addFilter(Unrepeated())
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     if (settings.log_format or ("json" if service else "text")) == "json":
-        from hazegrid.cli.console import console, logger
+        from hazegrid.runtime.console import console, logger
 
         console.quiet = True
         logger.setLevel(logging.INFO)

@@ -171,10 +171,10 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        from hazegrid.cli.console import say
         from hazegrid.domain.errors import UserError
         from hazegrid.formats.envelope import Unreadable
         from hazegrid.pipeline.ingest.replies import ServiceFailed
+        from hazegrid.runtime.console import say
 
         if not isinstance(error, UserError | OSError | Unreadable | ServiceFailed):
             raise

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 if TYPE_CHECKING:
-    from hazegrid.cli.settings import Settings
+    from hazegrid.runtime.settings import Settings
 
 
 USUAL_DATA = Path("hazegrid-data")
@@ -30,7 +30,7 @@ def check_writable(*paths: Path | None) -> None:
 
 def load_settings(port: int | None = None, service: str | None = None) -> "Settings":
     from hazegrid.cli.logs import start_logging
-    from hazegrid.cli.settings import Settings
+    from hazegrid.runtime.settings import Settings
 
     settings = Settings.load()
     settings.port = settings.port if port is None else port

@@ -14,19 +14,19 @@ import numpy as np
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cityfiles.points import read_points
 from hazegrid.cli import wiring
-from hazegrid.cli.city import read_city, report
-from hazegrid.cli.console import run_with_progress, say, with_progress
 from hazegrid.cli.files import replacing
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain.disputes import CAUSE_BY_CODE
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import SOURCES
 from hazegrid.domain.spreadsheets import as_text
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.live.loop import idle
 from hazegrid.pipeline.ingest.replay import Replay, claim
+from hazegrid.pipeline.ingest.reporting import read_city, report
+from hazegrid.runtime.console import run_with_progress, say, with_progress
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
 from hazegrid.storage.history.first_issues import FirstIssues
 from hazegrid.storage.photos import find_photo_report, forget_photos
@@ -60,7 +60,7 @@ def replay(
     with ExitStack() as stack:
         runner = wiring.on_kafka(settings) if kafka else wiring.embedded(data)
         bus, store = stack.enter_context(runner)
-        courier, history = Courier(bus, store), History(store, region.name)
+        courier, history = PipelineClient(bus, store), History(store, region.name)
         player = Replay(courier, city, cells, city.photos)
         if not hours:
             report(city, player)

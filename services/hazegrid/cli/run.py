@@ -7,11 +7,11 @@ import secrets
 from contextlib import suppress
 
 from hazegrid.cli import wiring
-from hazegrid.cli.console import say
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import guarded, website
 from hazegrid.http.server import serving, web_app
+from hazegrid.runtime.console import say
 from hazegrid.runtime.host import Host
+from hazegrid.runtime.settings import Settings
 
 
 def run(settings: Settings, name: str) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 from hazegrid.cli import wiring
 from hazegrid.cli.asyncapi import asyncapi
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website_app
 from hazegrid.domain.region import Region
 from hazegrid.messages.photos import Photo
 from hazegrid.messages.public import Alert, Batch, Estimates, Event, Rejected
+from hazegrid.runtime.settings import Settings
 from hazegrid.tools.simulator.reports.parameters import Crowd
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hazegrid.cli import wiring
-from hazegrid.cli.console import run_with_progress, say
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.http.operators import OPERATOR_TOKEN
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.live.cities import check_places
 from hazegrid.pipeline.ingest.live.loop import keep_time
 from hazegrid.pipeline.ingest.replay import Replay
+from hazegrid.runtime.console import run_with_progress, say
+from hazegrid.runtime.settings import Settings
 from hazegrid.tools.simulator.batches import Recording
 from hazegrid.tools.simulator.city import START, SimulatedCity
 from hazegrid.tools.simulator.phones import Phones
@@ -44,7 +44,7 @@ def demo(settings: Settings, data: Path | None) -> None:
         website(settings, bus, store, live=False) as url,
     ):
         say(f"A simulated city is at {url}. Ctrl-C stops it.")
-        player = Replay(Courier(bus, store), Recording(city, phones), None, phones.photos)
+        player = Replay(PipelineClient(bus, store), Recording(city, phones), None, phones.photos)
         warm_up = range(first, first + DEMO_WARM_UP_HOURS)
         run_with_progress("Training on its first days", warm_up, player.play(warm_up))
         shown = time.monotonic()

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from hazegrid.cli.settings import Settings
-from hazegrid.cli.website_settings import WebsiteSettings
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.files import sockets_allowed
 from hazegrid.http.server import serving, web_app
+from hazegrid.http.settings import WebsiteSettings
 from hazegrid.runtime.bus import Bus
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import Store
 
 logger = logging.getLogger(__name__)

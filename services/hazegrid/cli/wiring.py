@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import APIRouter
 
-from hazegrid.cli.settings import Settings
 from hazegrid.http.operators import OPERATOR_TOKEN, Operators
 from hazegrid.http.tokens import DEVICE_SECRET
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.http.backlog import Backlog
 from hazegrid.pipeline.ingest.http.batches import batch_routes
 from hazegrid.pipeline.ingest.http.devices import device_routes
@@ -23,6 +22,7 @@ from hazegrid.pipeline.ingest.http.rates import Rates
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.service import Service
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.secrets import stored_secret
 from hazegrid.storage.store import Store, check_conditional_writes, open_store
 
@@ -72,7 +72,7 @@ def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
 
 def ingest_gate(settings: Settings, bus: Bus, store: Store) -> Gate:
     rates = Rates(bus, stored_secret(store, DEVICE_SECRET))
-    return Gate(Courier(bus, store), rates, Backlog(bus, settings.most_lag_seconds))
+    return Gate(PipelineClient(bus, store), rates, Backlog(bus, settings.most_lag_seconds))
 
 
 def ingest_router(settings: Settings, gate: Gate) -> APIRouter:

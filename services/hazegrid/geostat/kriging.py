@@ -10,13 +10,13 @@ RANGE_KM = 200.0
 PLAIN_RANGE_KM, PLAIN_NUGGET, PLAIN_LOW_COST_NUGGET = 60.0, 0.03, 0.1
 
 
-class Known(NamedTuple):
+class Observations(NamedTuple):
     km: Array
     pm25: Array
     noise: Array  # each station's nugget, as a share of the sill
 
 
-class Reach(NamedTuple):
+class KrigingSolution(NamedTuple):
     """How some places [row] draw on the stations [column]."""
 
     east: Array  # km from the station to the place
@@ -31,7 +31,7 @@ class Reach(NamedTuple):
 
 
 class Kriging:
-    def __init__(self, known: Known, range_km: float = RANGE_KM) -> None:
+    def __init__(self, known: Observations, range_km: float = RANGE_KM) -> None:
         self.known, self.roots, self._range_km = known, np.sqrt(known.pm25), range_km
         self.between = _separations(known.km, known.km, range_km)
         system = np.ones((len(self.roots) + 1,) * 2)
@@ -41,20 +41,22 @@ class Kriging:
         self._duals = self._inverse[:-1, :-1] @ self.roots
         self.precisions = np.diag(self._inverse)[:-1]  # of each reading, given the others
 
-    def at(self, km: Array) -> Reach:
+    def at(self, km: Array) -> KrigingSolution:
         apart = _separations(km, self.known.km, self._range_km)
         solved = apart[-1] @ self._inverse[:-1] + self._inverse[-1]
         weights, heard = solved[:, :-1], np.ones((1, len(self.roots)), bool)
         variance = 1 - np.einsum("ps,ps->p", weights, apart[-1]) - solved[:, -1]
-        return Reach(*apart, weights, self._duals[None], heard, variance, weights @ self.roots)
+        return KrigingSolution(
+            *apart, weights, self._duals[None], heard, variance, weights @ self.roots
+        )
 
-    def left_out(self) -> Reach:
+    def left_out(self) -> KrigingSolution:
         """At each station, from the others alone. Dubrule's identity needs no refit."""
         heard = ~np.eye(len(self.roots), dtype=bool)
         weights = -self._inverse[:-1, :-1] / self.precisions[:, None] * heard
         duals = (self._duals + weights * self._duals[:, None]) * heard
         variance = 1 / self.precisions - self.known.noise
-        return Reach(*self.between, weights, duals, heard, variance, weights @ self.roots)
+        return KrigingSolution(*self.between, weights, duals, heard, variance, weights @ self.roots)
 
     def surprises(self) -> Array:
         """How far each station's root lies above what the others alone would say."""
@@ -68,7 +70,7 @@ class Kriging:
 
 def plain_left_out(km: Array, pm25: Array, reference: Array) -> Array:
     """At each station, textbook kriging of the others' values: the yardstick for the map."""
-    known = Known(km, pm25, np.where(reference, PLAIN_NUGGET, PLAIN_LOW_COST_NUGGET))
+    known = Observations(km, pm25, np.where(reference, PLAIN_NUGGET, PLAIN_LOW_COST_NUGGET))
     return np.asarray((Kriging(known, PLAIN_RANGE_KM).left_out().weights @ pm25).clip(0))
 
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from hazegrid.formats.envelope import FromNewerRelease
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 
 
 def decoder(messages: Any) -> Callable[[bytes], Any]:
@@ -27,7 +28,7 @@ def decoder(messages: Any) -> Callable[[bytes], Any]:
     return decode
 
 
-class Mark(BaseModel, frozen=True):
+class InputPosition(BaseModel, frozen=True):
     """A place in a service's input."""
 
     log: str = ""  # offsets mean nothing in another queue, cluster or partition
@@ -46,7 +47,7 @@ class Mark(BaseModel, frozen=True):
 class Sequenced(Message):
     """Sent again after its sender restarts; `origin` lets the receiver's host drop repeats."""
 
-    origin: Mark | None = None
+    origin: InputPosition | None = None
 
 
 class Arrival(Message):

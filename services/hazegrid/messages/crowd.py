@@ -12,13 +12,14 @@ from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import Region
 from hazegrid.messages.base import Arrival, Sequenced, decoder
 from hazegrid.messages.progress import Receipt
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import name_photo_features
 
 DeviceAction = Literal["show", "block", "erase"]
 
 
-class Sighting(Arrival):
+class PhotoFeatures(Arrival):
     """All that is kept of a photo."""
 
     topic = Topic.CROWD
@@ -47,7 +48,7 @@ class Sighting(Arrival):
         return self
 
 
-class Claim(BaseModel):
+class CrowdReport(BaseModel):
     """All that is kept of a report."""
 
     ref: str | None
@@ -57,11 +58,11 @@ class Claim(BaseModel):
     type: ReportType
 
 
-class Claims(Arrival):
+class CrowdReports(Arrival):
     topic = Topic.CROWD
 
     type: Literal["claims"] = "claims"
-    claims: list[Claim] = []
+    claims: list[CrowdReport] = []
     receipt: Receipt
     last_part: bool = True
 
@@ -103,5 +104,5 @@ class HourOpened(Sequenced):
     hour: int
 
 
-CrowdInput = Sighting | Claims | DeviceRequest | StationHour | HourOpened
+CrowdInput = PhotoFeatures | CrowdReports | DeviceRequest | StationHour | HourOpened
 decode_crowd_input: Callable[[bytes], CrowdInput] = decoder(CrowdInput)

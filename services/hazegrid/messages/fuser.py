@@ -11,11 +11,12 @@ from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
 from hazegrid.messages.base import Sequenced, decoder
-from hazegrid.messages.public import Edition, Message, Topic
+from hazegrid.messages.public import MapMetadata, Message
+from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import add_disputes, drop_low_cost_switch
 
 
-class Forecast(Sequenced):
+class Prediction(Sequenced):
     """One tile of one hour, as the learner sees it. All is on the log scale."""
 
     topic = Topic.FUSER
@@ -23,7 +24,7 @@ class Forecast(Sequenced):
 
     type: Literal["forecast"] = "forecast"
     settings: Region
-    edition: Edition
+    edition: MapMetadata
     tile: int
     last_tile: bool
     cells: Packed
@@ -41,7 +42,7 @@ class Forecast(Sequenced):
 
 
 def nothing_disputed(cells: Array) -> dict[str, Any]:
-    """Those columns of a `Forecast`, for cells whose readings have only one explanation."""
+    """Those columns of a `Prediction`, for cells whose readings have only one explanation."""
     none = np.full(len(cells), np.nan, np.float32)
     dispute = np.full(len(cells), UNDISPUTED, np.uint8)
     return {"dispute": dispute, "could_be_low": none, "could_be_high": none}
@@ -81,5 +82,5 @@ class StartingNetwork(Message):
     nodes: list[Node]
 
 
-FuserInput = Forecast | Cases | ForgetCases | StartingNetwork
+FuserInput = Prediction | Cases | ForgetCases | StartingNetwork
 decode_fuser_input: Callable[[bytes], FuserInput] = decoder(FuserInput)

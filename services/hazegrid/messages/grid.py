@@ -13,10 +13,11 @@ from hazegrid.domain.region import Region
 from hazegrid.messages.base import Arrival, Sequenced, decoder
 from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import Receipt
-from hazegrid.messages.public import Message, Mode, Topic
+from hazegrid.messages.public import Message, Mode
+from hazegrid.messages.topics import Topic
 
 
-class Observations(Arrival):
+class ValidRecords(Arrival):
     """The valid records of a batch, and its receipt so far."""
 
     topic = Topic.GRID
@@ -56,7 +57,7 @@ class Expiry(Message):
     time: datetime
 
 
-class Glimpse(BaseModel):
+class PhotoEstimate(BaseModel):
     """What one photo says."""
 
     air: float  # the log concentration
@@ -74,11 +75,11 @@ class PhotoEvidence(Sequenced):
     id: str  # as its sender knows it
     verdict: Verdict
     device: str
-    glimpse: Glimpse | None = None
+    glimpse: PhotoEstimate | None = None
     repeat: bool = False
 
 
-class Sign(BaseModel):
+class EventState(BaseModel):
     """An event, as it stood by the end of one hour. With no confidence, it is withdrawn."""
 
     hour: int
@@ -87,18 +88,18 @@ class Sign(BaseModel):
     confidence: float
 
 
-class Tallied(Sequenced):
+class EventUpdate(Sequenced):
     """The receipt follows whatever its reports did to the map."""
 
     topic = Topic.GRID
 
     type: Literal["tallied"] = "tallied"
-    signs: list[Sign] = []
+    signs: list[EventState] = []
     receipt: Receipt | None = None
     last_part: bool = True
 
 
-class Withdrawal(Sequenced):
+class WithdrawPhotos(Sequenced):
     """A device's photos no longer count."""
 
     topic = Topic.GRID
@@ -109,7 +110,7 @@ class Withdrawal(Sequenced):
     erase: bool
 
 
-class Inquiry(Message):
+class OperatorRequest(Message):
     """From an operator, who waits for the `Answer`."""
 
     topic = Topic.GRID
@@ -117,7 +118,7 @@ class Inquiry(Message):
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
 
 
-class ListReadings(Inquiry):
+class ListReadings(OperatorRequest):
     type: Literal["list-readings"] = "list-readings"
     stations: list[str]  # none means all
     start: int
@@ -133,26 +134,26 @@ class ListReadings(Inquiry):
         )
 
 
-class ListStations(Inquiry):
+class ListStations(OperatorRequest):
     type: Literal["list-stations"] = "list-stations"
     after: str = ""  # an id
 
 
-class WithdrawReadings(Inquiry):
+class WithdrawReadings(OperatorRequest):
     type: Literal["withdraw-readings"] = "withdraw-readings"
     stations: list[str]
     start: int
     stop: int
 
 
-class SetStatus(Inquiry):
+class SetStatus(OperatorRequest):
     type: Literal["set-status"] = "set-status"
     stations: list[str]
     status: Status
     start: int | None = None  # by default, the oldest hour that is still current
 
 
-class Mend(Inquiry):
+class RepairRequest(OperatorRequest):
     """Start a round of mending now, take a step of it, say what remains, or stop for a failure."""
 
     upgrades = {2: []}
@@ -163,6 +164,8 @@ class Mend(Inquiry):
     retrained: int | None = None  # as the last answer gave it
 
 
-Inquiries = ListReadings | ListStations | WithdrawReadings | SetStatus | Mend
-GridInput = Observations | Tick | Expiry | PhotoEvidence | Tallied | Withdrawal | Inquiries
+OperatorRequests = ListReadings | ListStations | WithdrawReadings | SetStatus | RepairRequest
+GridInput = (
+    ValidRecords | Tick | Expiry | PhotoEvidence | EventUpdate | WithdrawPhotos | OperatorRequests
+)
 decode_grid_input: Callable[[bytes], GridInput] = decoder(GridInput)

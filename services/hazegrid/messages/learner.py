@@ -11,7 +11,8 @@ from hazegrid.domain.columns import FEATURES, aligned
 from hazegrid.domain.region import Region
 from hazegrid.messages.base import Sequenced, decoder
 from hazegrid.messages.progress import Issued
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import (
     add_disputes,
     add_kriged,
@@ -21,14 +22,14 @@ from hazegrid.messages.upgrades import (
 )
 
 
-class Say(BaseModel):
+class LocalEstimate(BaseModel):
     """How far a source puts each place's log concentration above the prior, and how surely."""
 
     gap: Packed
     precision: Packed  # 0 where it does not reach
 
 
-class Described(Sequenced):
+class FeatureRows(Sequenced):
     """Some places in one hour, a row for each."""
 
     topic = Topic.LEARNER
@@ -42,8 +43,8 @@ class Described(Sequenced):
     prior: Packed
     nearest_km: Packed
     hints: Packed  # a column for each of `HINTS`; NaN where it has nothing to say
-    photos: Say
-    events: Say
+    photos: LocalEstimate
+    events: LocalEstimate
 
     @model_validator(mode="after")
     def _with_todays_features(self) -> Self:
@@ -54,7 +55,7 @@ class Described(Sequenced):
         return self
 
 
-class Samples(Described):
+class Samples(FeatureRows):
     """An hour's training rows. They replace any sent before for that hour."""
 
     upgrades = {2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged]}
@@ -73,11 +74,11 @@ class Samples(Described):
         labelled += ["stations", "thinned"]
         kept: dict[str, object] = {name: getattr(self, name)[rows] for name in labelled}
         for name, say in (("photos", self.photos), ("events", self.events)):
-            kept[name] = Say(gap=say.gap[rows], precision=say.precision[rows])
+            kept[name] = LocalEstimate(gap=say.gap[rows], precision=say.precision[rows])
         return self.model_copy(update=kept)
 
 
-class CellFeatures(Described):
+class CellFeatures(FeatureRows):
     """One tile of one hour, described for the learner."""
 
     upgrades = {2: [name_features, drop_low_cost_switch, add_disputes]}
@@ -103,7 +104,7 @@ class CellFeatures(Described):
     clock_set_at: datetime | None = None  # as in `Estimates`
 
 
-class Unknown(Sequenced):
+class HourWithoutEvidence(Sequenced):
     """An hour that has had a map, and has no evidence left."""
 
     topic = Topic.LEARNER
@@ -118,7 +119,7 @@ class Unknown(Sequenced):
     past: bool = False
 
 
-class Mending(Sequenced):
+class RepairStepDone(Sequenced):
     """Ends a step that `Mend` asked for."""
 
     topic = Topic.LEARNER
@@ -139,7 +140,7 @@ class ForgetPhotos(Sequenced):
     hours: list[int]
 
 
-class Clock(Sequenced):
+class TickProcessed(Sequenced):
     """A tick, passed on after everything that it caused."""
 
     topic = Topic.LEARNER
@@ -169,5 +170,13 @@ class Rebuilt(Message):
     failure: str | None = None
 
 
-LearnerInput = Samples | CellFeatures | Unknown | Mending | ForgetPhotos | Clock | Rebuilt
+LearnerInput = (
+    Samples
+    | CellFeatures
+    | HourWithoutEvidence
+    | RepairStepDone
+    | ForgetPhotos
+    | TickProcessed
+    | Rebuilt
+)
 decode_learner_input: Callable[[bytes], LearnerInput] = decoder(LearnerInput)

@@ -9,7 +9,8 @@ from hazegrid.domain.devices import device_code
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.domain.records import Moment
 from hazegrid.domain.region import RegionName
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 
 INBOX = "photos/inbox"
 INBOX_KEY = rf"^{INBOX}/[A-Za-z0-9_-][A-Za-z0-9._-]{{0,127}}$"

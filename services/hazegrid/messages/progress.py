@@ -11,7 +11,8 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import Listing, Remaining, StationPage, StatusSet, Withdrawn
 from hazegrid.messages.base import decoder
 from hazegrid.messages.photos import Verdict
-from hazegrid.messages.public import Message, Refusal, Rejected, Topic
+from hazegrid.messages.public import Message, Refusal, Rejected
+from hazegrid.messages.topics import Topic
 
 MOST_REFUSALS_QUOTED = 100
 
@@ -46,7 +47,7 @@ class Receipt(Message, Outcome):
         return Rejected(region=self.region, batch=self.batch, **dict(refusal))
 
 
-class Standings(Message):
+class DeviceReply(Message):
     topic = Topic.PROGRESS
 
     type: Literal["standings"] = "standings"
@@ -71,7 +72,7 @@ class Issued(BaseModel):
     revision: int
 
 
-class Answer(Message):
+class OperatorReply(Message):
     """To an `Inquiry`: a refusal, or what it asked for."""
 
     topic = Topic.PROGRESS
@@ -97,7 +98,7 @@ class Stored(Message, Issued):
     type: Literal["stored"] = "stored"
 
 
-class MendingDue(Message):
+class RepairDue(Message):
     """Changes to a region's past have left `grid` with work, which it does when asked for steps."""
 
     topic = Topic.PROGRESS
@@ -115,5 +116,7 @@ class RegionStopped(Message):
     cause: str
 
 
-Progress = Receipt | Verdict | Standings | CaughtUp | Answer | Stored | MendingDue | RegionStopped
+Progress = (
+    Receipt | Verdict | DeviceReply | CaughtUp | OperatorReply | Stored | RepairDue | RegionStopped
+)
 decode_progress: Callable[[bytes], Progress] = decoder(Progress)

@@ -1,9 +1,8 @@
-"""The topics, and the public messages: versioned JSON that any Kafka client can write and read."""
+"""The public messages: versioned JSON that any Kafka client can write and read."""
 
 import copy
 import hashlib
 from datetime import datetime
-from enum import StrEnum
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,11 +13,11 @@ from hazegrid.domain.arrays import Flags, Integers, NumberLists, Numbers
 from hazegrid.domain.disputes import CODES_DESCRIBED
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.domain.records import Poi, Reading, Report, ReportType, Station, Traffic, Weather
-from hazegrid.domain.region import STALE_AFTER_HOURS as STALE_AFTER_HOURS
-from hazegrid.domain.region import RegionName
+from hazegrid.domain.region import STALE_AFTER_HOURS, RegionName
 from hazegrid.domain.scales import ScaleName
 from hazegrid.domain.sources import Shares, by_source
 from hazegrid.formats import Upgrades, Versions
+from hazegrid.messages.topics import Topic
 
 MOST_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
 MOST_RECORDS = 10_000  # of each kind, in a batch
@@ -26,22 +25,6 @@ MOST_PAST_DAYS = 10  # UTC days that the records of one backfill batch may lie i
 LATE_HOURS = 48  # a record this far behind the open hour still revises its own
 
 Mode = Literal["live", "backfill", "replacement"]
-
-
-class Topic(StrEnum):
-    INGEST = "hazegrid.ingest"
-    INFERENCE = "hazegrid.inference"
-    REJECTED = "hazegrid.rejected"
-    EVENTS = "hazegrid.events"
-    ALERTS = "hazegrid.alerts"
-    CROWD = "hazegrid.private.crowd"
-    GRID = "hazegrid.private.grid"
-    LEARNER = "hazegrid.private.learner"
-    FUSER = "hazegrid.private.fuser"
-    REBUILD = "hazegrid.private.rebuild"
-    PROGRESS = "hazegrid.private.progress"
-    PARKED = "hazegrid.private.parked"
-    REQUESTS = "hazegrid.private.requests"
 
 
 class Message(BaseModel):
@@ -181,7 +164,7 @@ class Alert(PublicMessage):
     simulated: bool
 
 
-class Edition(BaseModel):
+class MapMetadata(BaseModel):
     """What holds for all the cells that were estimated together."""
 
     time: datetime = Field(description="The start of the hour, in UTC.")
@@ -225,7 +208,7 @@ class CellColumns(BaseModel):
     )
 
 
-class Estimates(CellColumns, Edition, PublicMessage):
+class Estimates(CellColumns, MapMetadata, PublicMessage):
     """One tile of the map for one hour, in columns: entry `i` of each list is `cells[i]`'s."""
 
     topic = Topic.INFERENCE

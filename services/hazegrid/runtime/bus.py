@@ -3,20 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 
 if TYPE_CHECKING:
     from hazegrid.runtime.offsets import Span
-
-READ_BY = {
-    "features": Topic.INGEST,
-    "crowd": Topic.CROWD,
-    "grid": Topic.GRID,
-    "learner": Topic.LEARNER,
-    "rebuild": Topic.REBUILD,
-    "fuser": Topic.FUSER,
-    "api": Topic.INFERENCE,
-}
 
 
 class Envelope(NamedTuple):

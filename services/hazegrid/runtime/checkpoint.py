@@ -6,15 +6,15 @@ from pydantic import BaseModel
 
 from hazegrid.formats import Format
 from hazegrid.formats.envelope import seal, version_and_payload
-from hazegrid.messages.base import Mark
+from hazegrid.messages.base import InputPosition
 from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 
 class Position(BaseModel):
-    read: Mark = Mark()
-    received: Mark = Mark()  # the origin of the last sequenced message
+    read: InputPosition = InputPosition()
+    received: InputPosition = InputPosition()  # the origin of the last sequenced message
     owner: str = ""
 
 

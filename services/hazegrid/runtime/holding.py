@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from hazegrid.domain.region import is_region_name
 from hazegrid.formats import Format
 from hazegrid.formats.envelope import seal, version_and_payload
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import region_key

@@ -14,13 +14,14 @@ from hazegrid import metrics
 from hazegrid.domain.region import is_region_name
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.messages.base import Arrival
-from hazegrid.messages.grid import Withdrawal
+from hazegrid.messages.grid import WithdrawPhotos
 from hazegrid.messages.learner import ForgetPhotos
-from hazegrid.messages.public import Batch, Message, Rejected, Topic
+from hazegrid.messages.public import Batch, Message, Rejected
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
-from hazegrid.runtime.region_instance import Tenant
+from hazegrid.runtime.region_instance import RegionInstance
 from hazegrid.runtime.service import Service, StatefulService, decoded
 from hazegrid.runtime.stops import Stops
 from hazegrid.storage import damage
@@ -62,7 +63,7 @@ class Host:
         self._known_stops: Stops | None = None
         self._checked: set[str] = set()  # regions whose stored state has been looked at
         self._resume_at = self._rested_at = 0.0
-        self._tenants: dict[str, Tenant] = {}
+        self._tenants: dict[str, RegionInstance] = {}
         self._unsaved_bytes = 0
         self._due = self._first = math.inf  # the next checkpoint, and the first delivery
         metrics.PARKED.labels(kind.name)
@@ -208,16 +209,16 @@ class Host:
         self._known_stops, self._checked, self._resume_at = None, set(), 0
         self._unsaved_bytes, self._due, self._first = 0, math.inf, math.inf
 
-    def _tenant(self, region: str) -> Tenant | None:
+    def _tenant(self, region: str) -> RegionInstance | None:
         kind = self.kind
         if issubclass(kind, StatefulService) and region not in self._tenants:
             if not is_region_name(region):
                 return None
-            self._tenants[region] = Tenant(kind, self._store, region)
+            self._tenants[region] = RegionInstance(kind, self._store, region)
         return self._tenants.get(region)
 
     def _or_parked(
-        self, delivery: Delivery, tenant: Tenant | None, deaths: int
+        self, delivery: Delivery, tenant: RegionInstance | None, deaths: int
     ) -> Iterator[Envelope]:
         name, raw = self.kind.name, delivery.envelope.value
         try:
@@ -245,7 +246,7 @@ class Host:
 
     def _watched(self, outputs: Iterable[Message]) -> Iterator[Message]:
         for output in outputs:
-            if isinstance(output, Withdrawal | ForgetPhotos):
+            if isinstance(output, WithdrawPhotos | ForgetPhotos):
                 # An erasure is answered only once the checkpoint is without it.
                 self._due = min(self._due, self._rested_at)
             yield output

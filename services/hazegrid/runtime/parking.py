@@ -15,7 +15,8 @@ from hazegrid.domain.region import is_region_name
 from hazegrid.formats.envelope import FromNewerRelease, decoding
 from hazegrid.messages.base import Parked
 from hazegrid.messages.photos import INBOX_KEY
-from hazegrid.runtime.bus import READ_BY, Delivery, Envelope
+from hazegrid.messages.topics import READ_BY
+from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.storage.damage import Damaged, find
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store

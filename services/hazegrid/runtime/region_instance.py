@@ -9,7 +9,7 @@ from prometheus_client import Gauge
 
 from hazegrid import metrics
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable, decoding
-from hazegrid.messages.base import Mark, Sequenced
+from hazegrid.messages.base import InputPosition, Sequenced
 from hazegrid.messages.public import Message
 from hazegrid.runtime.bus import Delivery
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
@@ -20,7 +20,7 @@ from hazegrid.storage.store import Store
 logger = logging.getLogger(__name__)
 
 
-class Tenant:
+class RegionInstance:
     def __init__(self, kind: type[StatefulService[Any]], store: Store, region: str) -> None:
         self._kind, self._store, self._region = kind, store, region
         self._unsaved: list[bytes] = []
@@ -115,5 +115,5 @@ class Tenant:
             logger.exception("%s could not %s %s", self._kind.name, verb, self._region)
 
 
-def _mark(delivery: Delivery, part: int = 0) -> Mark:
-    return Mark(log=delivery.log, offset=delivery.offset, part=part, since=delivery.since)
+def _mark(delivery: Delivery, part: int = 0) -> InputPosition:
+    return InputPosition(log=delivery.log, offset=delivery.offset, part=part, since=delivery.since)

@@ -7,7 +7,8 @@ from typing import ClassVar, Generic, TypeVar
 from prometheus_client import Gauge
 
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 from hazegrid.storage.store import Store
 
 Input = TypeVar("Input")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from hazegrid.messages.progress import RegionStopped
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.holding import Held, HeldMessages, short_hash, stopped_regions
 from hazegrid.storage import damage

@@ -10,7 +10,7 @@ class Stalled(OSError):
     pass
 
 
-class Pulse:
+class Watchdog:
     def __init__(self, service: str, stall_seconds: float) -> None:
         self._service, self._stall_seconds = service, stall_seconds
         self._working_since = math.inf

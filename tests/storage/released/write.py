@@ -15,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import httpx
+from hazegrid.cli.settings import Settings
 from hazegrid.domain.internal.crowd import DeviceRequest
 from hazegrid.domain.internal.grid import Mend, Tick, WithdrawReadings
 from hazegrid.domain.messages import Topic
@@ -28,7 +29,6 @@ from hazegrid.simulator.city import REGION, START, SimulatedCity
 from hazegrid.simulator.photos import Camera
 
 from hazegrid.cli import wiring
-from hazegrid.cli.settings import Settings
 from hazegrid.cli.website import website
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.photos import Photo, photo_key

@@ -9,7 +9,7 @@ from hazegrid.cityfiles.sources.formats import Format, format_of
 from hazegrid.cityfiles.sources.kinds import READINGS, STATIONS, WEATHER, Kind
 from hazegrid.cityfiles.sources.roster import Roster
 from hazegrid.cityfiles.tables.headings import Heading, folded, match_headings, name_and_note
-from hazegrid.cityfiles.tables.pages import Page, Top
+from hazegrid.cityfiles.tables.pages import RowSource, Top
 from hazegrid.cityfiles.tables.sheet import tidy
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import CONCENTRATIONS
@@ -58,7 +58,9 @@ class Header:
         return missing
 
 
-def find_header(page: Page, kinds: Collection[Kind], declared: Declared, roster: Roster) -> Header:
+def find_header(
+    page: RowSource, kinds: Collection[Kind], declared: Declared, roster: Roster
+) -> Header:
     if station := page.label and roster.find(page.label):
         declared = declared.model_copy(update={"station": station})
     nearest, tops = None, page.tops()
@@ -122,7 +124,7 @@ def _wide(header: Header, roster: Roster) -> Header | None:
     return replace(header, headings=headings, stations=stations) if stations else None
 
 
-def _likeliest(page: Page, headers: list[Header]) -> Header:
+def _likeliest(page: RowSource, headers: list[Header]) -> Header:
     """One that the file is named after; or else the one that explains the most."""
     if any(h.kind in (READINGS, WEATHER) for h in headers):  # such as station_data.csv
         headers = [h for h in headers if h.kind is not STATIONS]
@@ -139,7 +141,7 @@ def _likeliest(page: Page, headers: list[Header]) -> Header:
     return headers[0]
 
 
-def _why_none(page: Page, nearest: Header | None, kinds: Collection[Kind]) -> str:
+def _why_none(page: RowSource, nearest: Header | None, kinds: Collection[Kind]) -> str:
     if nearest is None or not nearest.headings:
         kind = next(iter(kinds)) if len(kinds) == 1 else READINGS
         needed = ", ".join([*kind.required, *["pm25"] * (kind is READINGS)])

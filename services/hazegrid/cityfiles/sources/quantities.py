@@ -7,7 +7,7 @@ from itertools import islice
 
 from hazegrid.cityfiles.sources.headers import Header, NoHeader
 from hazegrid.cityfiles.tables.headings import Heading, folded, match_headings
-from hazegrid.cityfiles.tables.pages import Page
+from hazegrid.cityfiles.tables.pages import RowSource
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import POLLUTANTS
 
@@ -18,7 +18,7 @@ QUANTITY = re.compile(
 SAMPLED_ROWS = 50
 
 
-def with_quantity(page: Page, header: Header) -> Header:
+def with_quantity(page: RowSource, header: Header) -> Header:
     """They are PM2.5 only if nothing on the page speaks of something else."""
     if not header.has_unnamed_values:
         return header
@@ -39,7 +39,7 @@ def _named_in(text: str) -> list[str]:
     return [match[0] for match in QUANTITY.finditer(unicodedata.normalize("NFKC", text))]
 
 
-def _column_of_pollutants(page: Page, header: Header) -> Heading | None:
+def _column_of_pollutants(page: RowSource, header: Header) -> Heading | None:
     """Publishers head it `type`, `Component`, `Schadstoff` and so on."""
     rows = [cells for _, cells in islice(page.rows_under(header.top), SAMPLED_ROWS)]
     for heading in header.spare:

@@ -19,7 +19,7 @@ SAME_PLACE_DEGREES = 0.0005  # about 50 m
 ALWAYS = -math.inf
 
 
-class Place(NamedTuple):
+class StationPosition(NamedTuple):
     lat: float
     lon: float
     name: str | None = None
@@ -27,13 +27,13 @@ class Place(NamedTuple):
     status: str | None = None
     ref: str = ""
 
-    def is_by(self, other: "Place") -> bool:
+    def is_by(self, other: "StationPosition") -> bool:
         return max(abs(self.lat - other.lat), abs(self.lon - other.lon)) < SAME_PLACE_DEGREES
 
 
 class Roster:
     def __init__(self) -> None:
-        self.places: dict[str, dict[float, Place]] = {}  # by station, then since when
+        self.places: dict[str, dict[float, StationPosition]] = {}  # by station, then since when
         self._settled: set[tuple[str, float]] = set()
         self._names: dict[str, set[str]] = {}
 
@@ -50,7 +50,9 @@ class Roster:
         for site in sites:
             if folded(written) in (folded(site.station_id), folded(site.name)):
                 if site.station_id not in self.places:
-                    self._put(site.station_id, ALWAYS, Place(site.lat, site.lon, site.name))
+                    self._put(
+                        site.station_id, ALWAYS, StationPosition(site.lat, site.lon, site.name)
+                    )
                 return site.station_id
         return None
 
@@ -88,7 +90,7 @@ class Roster:
                 continue
             kind = next((each.kind for each in places.values() if each.kind), place.kind)
             self._put(station, time, place._replace(kind=kind, ref=source))
-            kept: dict[float, Place] = {}
+            kept: dict[float, StationPosition] = {}
             for since, each in sorted(self.places[station].items()):
                 if not kept or not each.is_by(kept[max(kept)]):
                     kept[since] = each
@@ -121,7 +123,7 @@ class Roster:
             places[ALWAYS] = places.pop(since)
             self._settled.add((station, ALWAYS))
 
-    def _put(self, station: str, since: float, place: Place) -> None:
+    def _put(self, station: str, since: float, place: StationPosition) -> None:
         self.places.setdefault(station, {})[since] = place
         for name in filter(None, (station, place.name)):
             self._names.setdefault(_loosely(name), set()).add(station)
@@ -132,6 +134,6 @@ def _loosely(name: str) -> str:
     return re.sub(r"\.0?$", "", tidy("station_id", name).casefold())
 
 
-def _places(frame: Frame) -> Iterator[Place]:
+def _places(frame: Frame) -> Iterator[StationPosition]:
     columns = ("lat", "lon", "name", "kind", "status")
-    return map(Place, *(frame[name].tolist() for name in columns))
+    return map(StationPosition, *(frame[name].tolist() for name in columns))

@@ -15,7 +15,7 @@ from hazegrid.cityfiles.sources.measures import Measures
 from hazegrid.cityfiles.sources.remarks import coordinates_in
 from hazegrid.cityfiles.sources.roster import Roster
 from hazegrid.cityfiles.sources.values import Values, misplaced
-from hazegrid.cityfiles.tables.pages import Page
+from hazegrid.cityfiles.tables.pages import RowSource
 from hazegrid.cityfiles.tables.sheet import Block, Sheet
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.coordinates import to_wgs84
@@ -38,7 +38,7 @@ class Setting:
 
 
 class Source:
-    def __init__(self, page: Page, header: Header, setting: Setting) -> None:
+    def __init__(self, page: RowSource, header: Header, setting: Setting) -> None:
         self.name, self.header, self.kind = page.name, header, header.kind
         self._setting, self._declared = setting, header.declared
         numbers = [heading.position for heading in header.stations.values()]

@@ -30,7 +30,7 @@ class Top:
     separator: str = ""
 
 
-class Page(Protocol):
+class RowSource(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -49,7 +49,7 @@ def name_of(path: Path) -> str:
 
 
 @contextmanager
-def pages_of(path: Path, encoding: str | None = None) -> Iterator[Sequence[Page]]:
+def pages_of(path: Path, encoding: str | None = None) -> Iterator[Sequence[RowSource]]:
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         from hazegrid.cityfiles.tables.workbooks import sheets_of

@@ -9,7 +9,7 @@ from itertools import chain, islice, zip_longest
 
 from hazegrid.cityfiles.tables.headings import Heading, folded
 from hazegrid.cityfiles.tables.numbers import Mark, decimal_marks, plain_number
-from hazegrid.cityfiles.tables.pages import Page, Top
+from hazegrid.cityfiles.tables.pages import RowSource, Top
 from hazegrid.cityfiles.tables.times import (
     SPAN,
     DateOrder,
@@ -46,7 +46,7 @@ class Sheet:
 
     def __init__(
         self,
-        page: Page,
+        page: RowSource,
         top: Top,
         headings: Mapping[str, list[Heading]],
         numbers: Collection[int] = (),  # the positions of columns of numbers with other headings

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from hazegrid.cli.options import USUAL_DATA
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.embedded.queue import QUEUE_FILE
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import FolderStore, Store, open_store
 
 

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from hazegrid.cli import wiring
-from hazegrid.cli.console import say
 from hazegrid.cli.operate.data import folder_of, store_of
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.messages.base import Parked
 from hazegrid.runtime import parking
+from hazegrid.runtime.console import say
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import Store
 
 

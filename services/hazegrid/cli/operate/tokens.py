@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from hazegrid.cli.console import say
 from hazegrid.cli.operate.data import store_of
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.http import operators
+from hazegrid.runtime.console import say
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.regions import all_regions
 
 

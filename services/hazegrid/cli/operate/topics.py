@@ -3,11 +3,11 @@
 import json
 
 from hazegrid.cli.cluster import cluster_of
-from hazegrid.cli.console import say
-from hazegrid.cli.settings import Settings
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
+from hazegrid.runtime.console import say
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.topics import config_of
+from hazegrid.runtime.settings import Settings
 
 
 def list_topics(settings: Settings) -> None:

@@ -12,7 +12,6 @@ from typing import Any, TextIO
 
 from rich.cells import cell_len
 
-from hazegrid.cli.console import printable
 from hazegrid.cli.files import replacing
 from hazegrid.cli.past.sources import Source
 from hazegrid.domain.errors import UserError
@@ -20,6 +19,7 @@ from hazegrid.domain.past import HeldReading, ReadingsQuery
 from hazegrid.domain.region import Region
 from hazegrid.domain.spreadsheets import as_text
 from hazegrid.domain.status import FLAGS, SensorSummary, StationStatus
+from hazegrid.runtime.console import printable
 
 WIDTH = 100
 HEADINGS = ("Rank", "Station", "State", "Uptime", "Works", "Gain", "Drift", "Agreement", "Flagged")

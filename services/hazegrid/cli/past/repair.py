@@ -10,8 +10,6 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cityfiles.past_batches import Dated, batches_of, records_of, replacements_in
-from hazegrid.cli.city import read_city
-from hazegrid.cli.console import console, list_refusals, run_with_progress, say
 from hazegrid.cli.past.server import Server, path_of
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import Remaining, StatusSet, Withdrawn
@@ -19,6 +17,8 @@ from hazegrid.domain.records import Status
 from hazegrid.domain.region import Region
 from hazegrid.messages.progress import Outcome
 from hazegrid.messages.public import Mode, Refusal
+from hazegrid.pipeline.ingest.reporting import read_city
+from hazegrid.runtime.console import console, list_refusals, run_with_progress, say
 
 LOOK_SECONDS = 0.5
 

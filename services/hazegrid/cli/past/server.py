@@ -10,13 +10,13 @@ import httpx
 from pydantic import TypeAdapter
 
 from hazegrid.cli.options import USUAL_DATA
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import Listing, ReadingsQuery, StationPage, Stretch
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
 from hazegrid.http.operators import OPERATOR_TOKEN
 from hazegrid.messages.progress import Outcome
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import open_store
 
 PATIENCE_SECONDS = 600  # with a server that keeps saying to come back

@@ -8,11 +8,11 @@ from typing import Protocol
 from hazegrid.cli.options import USUAL_DATA
 from hazegrid.cli.past.folder import DataFolder
 from hazegrid.cli.past.server import NoServer, connected
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.past import Listing, ReadingsQuery
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
 from hazegrid.runtime.embedded.runner import IN_USE_FILE
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.regions import all_regions
 from hazegrid.storage.store import open_store
 

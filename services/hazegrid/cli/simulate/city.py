@@ -8,11 +8,11 @@ from pathlib import Path
 
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cli import wiring
-from hazegrid.cli.city import read_city
-from hazegrid.cli.console import console, run_with_progress, say
 from hazegrid.cli.files import new_folder
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
+from hazegrid.pipeline.ingest.reporting import read_city
+from hazegrid.runtime.console import console, run_with_progress, say
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.regions import find_region
 from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from hazegrid.tools.simulator.folder import write_folder

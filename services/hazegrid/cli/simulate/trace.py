@@ -8,10 +8,10 @@ from pydantic import ValidationError
 from rich.progress import track
 
 from hazegrid.cityfiles.tables import Table
-from hazegrid.cli.console import REFUSALS_SHOWN, console, say
 from hazegrid.cli.files import replacing
 from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.region import zone_named
+from hazegrid.runtime.console import REFUSALS_SHOWN, console, say
 from hazegrid.tools.simulator.reports.fitting import Log, fit
 from hazegrid.tools.simulator.reports.parameters import Crowd
 from hazegrid.tools.simulator.reports.trace import Trace

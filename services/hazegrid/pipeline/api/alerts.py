@@ -8,8 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hazegrid.domain.places import Place
-from hazegrid.domain.region import EPOCH, HOUR, Region
-from hazegrid.messages.public import STALE_AFTER_HOURS, Alert
+from hazegrid.domain.region import EPOCH, HOUR, STALE_AFTER_HOURS, Region
+from hazegrid.messages.public import Alert
 from hazegrid.storage.alerts import Standing
 from hazegrid.storage.history import HourMap
 

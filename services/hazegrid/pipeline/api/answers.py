@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.advice import ADVICE, SENSITIVE_GROUPS, Advice, disputed_advice
 from hazegrid.domain.arrays import Flags, Integers, Numbers
 from hazegrid.domain.disputes import CAUSE_BY_CODE, DISPUTES, REASONS, Dispute
-from hazegrid.domain.region import HOUR, MAPPED_RUNS, Region
+from hazegrid.domain.region import HOUR, MAPPED_RUNS, STALE_AFTER_HOURS, Region
 from hazegrid.domain.scales import BASIS_HOURS, SCALES, Basis, ScaleName
 from hazegrid.domain.sources import SOURCES
-from hazegrid.messages.public import STALE_AFTER_HOURS, CellColumns, Edition
+from hazegrid.messages.public import CellColumns, MapMetadata
 from hazegrid.pipeline.api.credits import Credit
-from hazegrid.pipeline.api.queries import Page
+from hazegrid.pipeline.api.queries import Paged
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.history.series import series
 
@@ -115,7 +115,7 @@ class Deployment(BaseModel):
     regions: list[RegionInfo]
 
 
-class GridEstimates(Page, CellColumns, Edition):
+class GridEstimates(Paged, CellColumns, MapMetadata):
     """A map, or a part of one. The columns are those of the inference topic."""
 
     region: str
@@ -133,7 +133,7 @@ class OneCell(BaseModel):
         return {"region": region.name, "cell": cell, "lat": round(lat, 6), "lon": round(lon, 6)}
 
 
-class CellHistory(Page, OneCell):
+class CellHistory(Paged, OneCell):
     """Entry `i` of each list belongs to `time[i]`. The fields are those of the inference topic."""
 
     scale: ScaleName
@@ -168,7 +168,7 @@ class CellHistory(Page, OneCell):
         )
 
 
-class PointEstimate(OneCell, Edition):
+class PointEstimate(OneCell, MapMetadata):
     """One cell. The fields are those of the inference topic, with these added."""
 
     pm25: float

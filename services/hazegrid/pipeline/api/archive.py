@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from hazegrid.formats import Format
 from hazegrid.messages.progress import Stored
-from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Edition, Estimates, Topic
+from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Estimates, MapMetadata
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.alerts import Watch
 from hazegrid.pipeline.api.upgrades import UPGRADES
 from hazegrid.runtime.service import StatefulService
@@ -60,7 +61,7 @@ class Archive(StatefulService[Estimates]):
             name: np.concatenate([getattr(tile, name) for tile in tiles])
             for name in CellColumns.model_fields
         }
-        hour = HourMap(Edition(**dict(message)), columns).only(columns["cells"].argsort())
+        hour = HourMap(MapMetadata(**dict(message)), columns).only(columns["cells"].argsort())
         history = History(self.store, message.region)
         FirstIssues(self.store, message.region).keep_before(hour.edition)
         history.write(hour)

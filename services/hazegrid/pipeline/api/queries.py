@@ -44,7 +44,7 @@ FAULTS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Page(BaseModel):
+class Paged(BaseModel):
     next: str | None = Field(None, description="If more follows, ask again with this as `after`.")
 
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import Region
-from hazegrid.messages.crowd import Sighting, StationHour
+from hazegrid.messages.crowd import PhotoFeatures, StationHour
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.pipeline.crowd.devices import KEPT_HOURS, Devices
 from hazegrid.pipeline.crowd.snaps import Snaps, code_of, number_of
@@ -33,7 +33,7 @@ class Album(BaseModel):
     views_made: int = 0
     hours: dict[int, StationHour] = {}  # recent ones, for photos that come after their readings
 
-    def add(self, sighting: Sighting, region: Region, devices: Devices) -> Snaps:
+    def add(self, sighting: PhotoFeatures, region: Region, devices: Devices) -> Snaps:
         """Returns the one. Raises `Refused`."""
         hour, km = region.hour_of(sighting.time), region.cells.km(sighting.lat, sighting.lon)
         beside = self.snaps.only(np.flatnonzero(self.snaps.hour == hour))

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Packed
-from hazegrid.messages.crowd import Sighting
+from hazegrid.messages.crowd import PhotoFeatures
 
 MOST_KEYS = 50_000
 MOST_LIKENESSES = 5000
@@ -27,10 +27,10 @@ class Copies(BaseModel):
     likenesses: Packed = np.zeros((0, 0), np.uint8)
     likeness_origins: list[Origin] = []
 
-    def delivered_before(self, sighting: Sighting, now: int) -> bool:
+    def delivered_before(self, sighting: PhotoFeatures, now: int) -> bool:
         return bool(_remember(self.photos, sighting.photo, Origin(now, sighting.device)))
 
-    def seen_before(self, sighting: Sighting, now: int) -> Origin | None:
+    def seen_before(self, sighting: PhotoFeatures, now: int) -> Origin | None:
         origin = Origin(now, sighting.device)
         if first := _remember(self.fingerprints, sighting.fingerprint, origin):
             return first

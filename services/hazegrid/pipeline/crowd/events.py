@@ -9,8 +9,8 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.perception import direction
 from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import Region
-from hazegrid.messages.crowd import Claim
-from hazegrid.messages.grid import Sign
+from hazegrid.messages.crowd import CrowdReport
+from hazegrid.messages.grid import EventState
 from hazegrid.messages.public import Event
 from hazegrid.pipeline.crowd.devices import Device, Devices
 
@@ -28,7 +28,7 @@ class Where(NamedTuple):
     place: int  # a cell
 
     @classmethod
-    def of(cls, claim: Claim, region: Region) -> "Where":
+    def of(cls, claim: CrowdReport, region: Region) -> "Where":
         hours = region.time_bin(region.hour_of(claim.time))
         return cls(hours.start, region.cells.block(claim.cell, PLACE_KM))
 
@@ -43,11 +43,11 @@ class Bin(BaseModel):
 class Tallies(BaseModel):
     bins: dict[int, Bin] = {}
 
-    def has(self, where: Where, claim: Claim) -> bool:
+    def has(self, where: Where, claim: CrowdReport) -> bool:
         places = self.bins[where.bin].places if where.bin in self.bins else {}
         return claim.device in places.get(where.place, {}).get(claim.type, {})
 
-    def add(self, where: Where, claim: Claim, hour: int, device: Device) -> None:
+    def add(self, where: Where, claim: CrowdReport, hour: int, device: Device) -> None:
         """Raises `Refused`."""
         bin, room = self.bins.setdefault(where.bin, Bin()), 1 + device.proven
         votes = bin.places.get(where.place, {}).get(claim.type, {})
@@ -80,7 +80,9 @@ class Tallies(BaseModel):
     def forget_before(self, hour: int) -> None:
         self.bins = {first: bin for first, bin in self.bins.items() if first >= hour}
 
-    def recount(self, where: Where, devices: Devices, region: Region) -> Iterator[Event | Sign]:
+    def recount(
+        self, where: Where, devices: Devices, region: Region
+    ) -> Iterator[Event | EventState]:
         """Each of the place's events that has changed, and how it stood hour by hour."""
         bin, hours = self.bins[where.bin], region.time_bin(where.bin)
         kinds, start = bin.places[where.place], region.start_of(where.bin)
@@ -111,7 +113,7 @@ class Tallies(BaseModel):
             if any(sure):
                 bin.signed[key] = True
             for hour, each in zip(hours, sure, strict=True) if key in bin.signed else ():
-                yield Sign(hour=hour, cell=where.place, type=kind, confidence=each)
+                yield EventState(hour=hour, cell=where.place, type=kind, confidence=each)
 
 
 def _weigh(

@@ -12,9 +12,10 @@ from pydantic import BaseModel
 
 from hazegrid.domain.perception import aptness, direction
 from hazegrid.domain.records import ReportType
+from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.messages.crowd import StationHour
-from hazegrid.messages.grid import Glimpse
-from hazegrid.messages.public import LATE_HOURS, STALE_AFTER_HOURS
+from hazegrid.messages.grid import PhotoEstimate
+from hazegrid.messages.public import LATE_HOURS
 from hazegrid.pipeline.crowd.devices import NEWCOMER, Device, Devices
 from hazegrid.pipeline.crowd.likelihood import MISHAPS
 from hazegrid.pipeline.crowd.stations import word_at
@@ -41,7 +42,7 @@ class Testimony(BaseModel):
     km: tuple[float, float]
     late: bool = False  # it came once the hour's readings were public
     report: ReportType | None = None
-    photo: Glimpse | None = None  # neither, for a photo that no model could read
+    photo: PhotoEstimate | None = None  # neither, for a photo that no model could read
 
     @property
     def square(self) -> Square:
@@ -114,7 +115,7 @@ class Docket(BaseModel):
                 points = math.ceil(worth / neighbours.photographers(said))
                 finding = Finding(0.0, points if labelled else 0)
                 if said.photo:
-                    stated = Glimpse(air=air, error=LABEL_ERROR if labelled else PRIOR_ERROR)
+                    stated = PhotoEstimate(air=air, error=LABEL_ERROR if labelled else PRIOR_ERROR)
                     reference, device = _reference(stated, witnesses), devices[said.device]
                     log_odds = self._of_photo(said.photo, reference, device, stations.hour)
                     finding = Finding(log_odds, points if log_odds > 0 else 0)
@@ -122,7 +123,9 @@ class Docket(BaseModel):
         for (code, late), found in findings.items():
             _settle(devices[code], found, late)
 
-    def _of_photo(self, photo: Glimpse, reference: Glimpse, device: Device, hour: int) -> float:
+    def _of_photo(
+        self, photo: PhotoEstimate, reference: PhotoEstimate, device: Device, hour: int
+    ) -> float:
         variance, gap = (self.scale * photo.error) ** 2, photo.air - reference.air
         lasting = photo.lasting * variance + reference.error**2 * REFERENCE_LASTING
         passing = variance + reference.error**2 - lasting
@@ -132,7 +135,7 @@ class Docket(BaseModel):
         return log_odds
 
 
-def _reference(stated: Glimpse, witnesses: Sequence[Testimony]) -> Glimpse:
+def _reference(stated: PhotoEstimate, witnesses: Sequence[Testimony]) -> PhotoEstimate:
     """What the stations stated, drawn towards what proven neighbours saw."""
     if not (seen := [each.photo for each in witnesses if each.photo]):
         return stated
@@ -140,7 +143,7 @@ def _reference(stated: Glimpse, witnesses: Sequence[Testimony]) -> Glimpse:
     theirs = fmean(each.error**2 for each in seen) * (1 + 1 / len(seen)) / 2
     share = stated.error**2 / (stated.error**2 + theirs)
     air = stated.air + share * (median(each.air for each in seen) - stated.air)
-    return Glimpse(air=air, error=stated.error * math.sqrt(1 - share))
+    return PhotoEstimate(air=air, error=stated.error * math.sqrt(1 - share))
 
 
 def _of_report(report: ReportType, above_norm: float, witnesses: Sequence[Testimony]) -> Finding:

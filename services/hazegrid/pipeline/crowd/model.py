@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
-from hazegrid.messages.grid import Glimpse
+from hazegrid.messages.grid import PhotoEstimate
 from hazegrid.messages.photos import PhotoModelReport
 from hazegrid.pipeline.crowd.comparison import LEAST_OF_A_VIEW, Comparison, Table
 from hazegrid.pipeline.crowd.reader import Occasions, Reader, earn
@@ -46,7 +46,7 @@ class PhotoModel(BaseModel):
                 model.readers[kind], model.report.ready = reader, True
         return model
 
-    def measure(self, snap: Snaps, earlier: Snaps) -> Glimpse | None:
+    def measure(self, snap: Snaps, earlier: Snaps) -> PhotoEstimate | None:
         """Of one photo. None if no reader that applies has earned a say."""
         if not self.readers:
             return None
@@ -66,14 +66,14 @@ class PhotoModel(BaseModel):
             air, lasting = air + share * (alone.air - air), (1 - share) * lasting
         return _with_bias(by_view.model_copy(update={"air": air}), lasting)
 
-    def _by_view(self, kind: str, snap: Snaps, same_view: Snaps) -> Glimpse | None:
+    def _by_view(self, kind: str, snap: Snaps, same_view: Snaps) -> PhotoEstimate | None:
         if kind not in self.readers or not same_view:
             return None
         table = Table(same_view + snap, last_only=True)
         own = self._read(kind, table.by_view(), 0.0)
         return own or self._read(kind, table.by_view(own_device=False), OTHER_CAMERA)
 
-    def _alone(self, snap: Snaps, earlier: Snaps, among: Array) -> Glimpse | None:
+    def _alone(self, snap: Snaps, earlier: Snaps, among: Array) -> PhotoEstimate | None:
         if "first_view" not in self.readers:
             return None
         is_own = earlier.device == snap.device
@@ -82,17 +82,17 @@ class PhotoModel(BaseModel):
         table = Table(earlier.only(sample) + snap, last_only=True)
         return self._read("first_view", table.by_device(), 0.0)
 
-    def _read(self, kind: str, comparison: Comparison, bias: float) -> Glimpse | None:
+    def _read(self, kind: str, comparison: Comparison, bias: float) -> PhotoEstimate | None:
         """Of the comparison's last photo."""
         reader = self.readers.get(kind)
         if not reader or comparison.compared[-1] < LEAST_OF_A_VIEW:
             return None
         change, error = reader.read(comparison.change[-1])
         air = float(comparison.usual_air[-1]) + change
-        return _with_bias(Glimpse(air=air, error=error, lasting=reader.lasting), bias**2)
+        return _with_bias(PhotoEstimate(air=air, error=error, lasting=reader.lasting), bias**2)
 
 
-def _with_bias(glimpse: Glimpse, variance: float) -> Glimpse:
+def _with_bias(glimpse: PhotoEstimate, variance: float) -> PhotoEstimate:
     total = glimpse.error**2 + variance
     lasting = (glimpse.lasting * glimpse.error**2 + variance) / total
-    return Glimpse(air=glimpse.air, error=total**0.5, lasting=lasting)
+    return PhotoEstimate(air=glimpse.air, error=total**0.5, lasting=lasting)

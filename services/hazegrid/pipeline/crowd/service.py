@@ -12,19 +12,26 @@ from hazegrid.domain.errors import RefusalCode, Refused
 from hazegrid.domain.region import BIN_HOURS, Region
 from hazegrid.formats import Format
 from hazegrid.messages.crowd import (
-    Claim,
-    Claims,
     CrowdInput,
+    CrowdReport,
+    CrowdReports,
     DeviceRequest,
     HourOpened,
-    Sighting,
+    PhotoFeatures,
     StationHour,
     decode_crowd_input,
 )
-from hazegrid.messages.grid import Glimpse, PhotoEvidence, Sign, Tallied, Withdrawal
+from hazegrid.messages.grid import (
+    EventState,
+    EventUpdate,
+    PhotoEstimate,
+    PhotoEvidence,
+    WithdrawPhotos,
+)
 from hazegrid.messages.photos import Verdict
-from hazegrid.messages.progress import Standings
-from hazegrid.messages.public import LATE_HOURS, Message, Topic
+from hazegrid.messages.progress import DeviceReply
+from hazegrid.messages.public import LATE_HOURS, Message
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.crowd.album import Album
 from hazegrid.pipeline.crowd.copies import Copies
 from hazegrid.pipeline.crowd.devices import KEPT_HOURS, WORST, Devices, Visit
@@ -89,9 +96,9 @@ class Crowd(StatefulService[CrowdInput]):
     def handle(self, message: CrowdInput) -> Iterator[Message]:
         # It never answers the grid: the answer would race a replay's next hour.
         match message:
-            case Sighting():
+            case PhotoFeatures():
                 yield self._on_sighting(message)
-            case Claims():
+            case CrowdReports():
                 yield from self._on_claims(message)
             case DeviceRequest():
                 yield from self._on_request(message)
@@ -121,7 +128,7 @@ class Crowd(StatefulService[CrowdInput]):
             for code in gone:
                 del state.devices.known[code]
 
-    def _on_sighting(self, sighting: Sighting) -> PhotoEvidence:
+    def _on_sighting(self, sighting: PhotoFeatures) -> PhotoEvidence:
         verdict = Verdict(region=sighting.region, photo=sighting.photo)
         evidence = PhotoEvidence(
             region=sighting.region, id=sighting.id, verdict=verdict, device=sighting.device
@@ -136,7 +143,7 @@ class Crowd(StatefulService[CrowdInput]):
             verdict.code, verdict.reason = refused.code, refused.reason
         return evidence
 
-    def _read(self, sighting: Sighting) -> Glimpse:
+    def _read(self, sighting: PhotoFeatures) -> PhotoEstimate:
         state, region, code = self.state, self._region, sighting.device
         hour = self._hour_of(sighting.time, sighting.arrived, "too-old")
         visit = Visit(sighting.time, sighting.cell)
@@ -158,7 +165,7 @@ class Crowd(StatefulService[CrowdInput]):
         device.photo_hours = sorted({*device.photo_hours, hour})
         return glimpse.model_copy(update={"doubt": device.doubt})
 
-    def _on_claims(self, part: Claims) -> Iterator[Message]:
+    def _on_claims(self, part: CrowdReports) -> Iterator[Message]:
         receipt, touched = part.receipt, []
         for claim in part.claims:
             if self.state.tallies.has(where := Where.of(claim, self._region), claim):
@@ -172,9 +179,9 @@ class Crowd(StatefulService[CrowdInput]):
                 receipt.used += 1
                 touched.append(where)
         yield from self._recount(touched)
-        yield Tallied(region=part.region, receipt=receipt, last_part=part.last_part)
+        yield EventUpdate(region=part.region, receipt=receipt, last_part=part.last_part)
 
-    def _count(self, claim: Claim, where: Where, arrived: datetime | None) -> None:
+    def _count(self, claim: CrowdReport, where: Where, arrived: datetime | None) -> None:
         state, region = self.state, self._region
         self._check_not_erased(claim.device, claim.time)
         hour, visit = self._hour_of(claim.time, arrived, "too-late"), Visit(claim.time, claim.cell)
@@ -190,7 +197,7 @@ class Crowd(StatefulService[CrowdInput]):
         signs, bins = [], set()
         for where in dict.fromkeys(places):
             for news in state.tallies.recount(where, state.devices, region):
-                if isinstance(news, Sign):
+                if isinstance(news, EventState):
                     signs.append(news)
                 else:
                     bins.add(where.bin)
@@ -198,7 +205,7 @@ class Crowd(StatefulService[CrowdInput]):
         for first in bins:
             save_events(self.store, region, first, [*state.tallies.bins[first].events.values()])
         for start in range(0, len(signs), MOST_SIGNS):
-            yield Tallied(region=region.name, signs=signs[start : start + MOST_SIGNS])
+            yield EventUpdate(region=region.name, signs=signs[start : start + MOST_SIGNS])
 
     def _on_request(self, request: DeviceRequest) -> Iterator[Message]:
         devices, code = self.state.devices, request.device
@@ -212,14 +219,14 @@ class Crowd(StatefulService[CrowdInput]):
             devices[code].reputation = WORST  # for anything that is still on its way
         if code and request.action != "show":  # last, as `grid` takes a checkpoint after it
             hours = devices[code].photo_hours if code in devices.known else []
-            yield Withdrawal(region=request.region, device=code, hours=hours, erase=erase)
+            yield WithdrawPhotos(region=request.region, device=code, hours=hours, erase=erase)
         if code and erase:
             devices.erase(code, keyed_hash(self.store, code), request.time, self.state.settings)
             self.state.copies.forget(lambda origin: origin.device == code)
         asked = [code] if code else sorted(devices.known, key=lambda c: devices[c].reputation)
         known = [each for each in asked[:MOST_LISTED] if each in devices.known]
         standings = [devices.standing(each, self._region) for each in known]
-        yield Standings(region=request.region, request=request.id, standings=standings)
+        yield DeviceReply(region=request.region, request=request.id, standings=standings)
 
     def _code_since_erasure(self, hashed: str) -> str | None:
         """Of a device that was erased lately, if it has contributed again."""

@@ -10,8 +10,8 @@ from hazegrid.domain.devices import device_code
 from hazegrid.domain.errors import describe, explain
 from hazegrid.domain.records import Poi, Reading, Record, Report, Station, Traffic, Weather
 from hazegrid.domain.region import Region
-from hazegrid.messages.crowd import Claim, Claims
-from hazegrid.messages.grid import Observations
+from hazegrid.messages.crowd import CrowdReport, CrowdReports
+from hazegrid.messages.grid import ValidRecords
 from hazegrid.messages.photos import INBOX_KEY, Photo
 from hazegrid.messages.progress import Outcome, Receipt
 from hazegrid.messages.public import (
@@ -20,9 +20,9 @@ from hazegrid.messages.public import (
     Message,
     Refusal,
     Rejected,
-    Topic,
     default_batch_id,
 )
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.features.sightings import handle_photo
 from hazegrid.runtime.service import Service
 from hazegrid.storage import blocks
@@ -94,11 +94,11 @@ def _sort(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterator
     blank = Receipt(region=region.name, batch=batch_id)
     has_records = any(getattr(batch, field) for field in KINDS)
     if has_records or not batch.reports:
-        part = Observations(region=region.name, mode=batch.mode, receipt=blank.model_copy())
+        part = ValidRecords(region=region.name, mode=batch.mode, receipt=blank.model_copy())
         part.receipt.half = "records" if batch.reports else None
         yield from _in_parts(part, _records(batch, region))
     if batch.reports:
-        claims = Claims(region=region.name, receipt=blank.model_copy())
+        claims = CrowdReports(region=region.name, receipt=blank.model_copy())
         claims.receipt.half = "reports" if has_records else None
         yield from _in_parts(claims, _claims(batch, region, store))
 
@@ -121,10 +121,10 @@ def _claims(batch: Batch, region: Region, store: Store) -> Iterator[Judged]:
             yield "claims", None, [refusal]
         else:
             cell = region.cells.at(report.lat, report.lon)
-            yield "claims", Claim(**dict(report), device=device, cell=cell), []
+            yield "claims", CrowdReport(**dict(report), device=device, cell=cell), []
 
 
-def _in_parts(empty: Observations | Claims, judged: Iterator[Judged]) -> Iterator[Message]:
+def _in_parts(empty: ValidRecords | CrowdReports, judged: Iterator[Judged]) -> Iterator[Message]:
     part, size = empty.model_copy(deep=True), 0
     for field, record, refusals in judged:
         batch = part.receipt.batch

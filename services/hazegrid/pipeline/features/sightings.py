@@ -12,7 +12,7 @@ from hazegrid.domain.photos import MOST_PHOTO_BYTES
 from hazegrid.domain.region import Region, locate
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
 from hazegrid.messages.base import decoder
-from hazegrid.messages.crowd import Sighting
+from hazegrid.messages.crowd import PhotoFeatures
 from hazegrid.messages.photos import Photo, Verdict, photo_key
 from hazegrid.messages.public import Message, Rejected
 from hazegrid.photo import Examination, examine
@@ -22,7 +22,7 @@ from hazegrid.storage.photos import EXAMINED, save_verdict
 from hazegrid.storage.regions import all_regions, find_region, require_none_damaged
 from hazegrid.storage.store import Store
 
-decode_examined: Callable[[bytes], Sighting | Verdict] = decoder(Sighting | Verdict)
+decode_examined: Callable[[bytes], PhotoFeatures | Verdict] = decoder(PhotoFeatures | Verdict)
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]
     yield result
 
 
-def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
+def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFeatures:
     if blocks.is_blocked(store, device := device_code(photo.device_id)):
         raise blocks.refusal()
     seen = _examine(store, photo)
@@ -72,7 +72,7 @@ def _sight(store: Store, photo: Photo, key: str, photo_id: str) -> Sighting:
         raise Refused("night", "The sun was down when it was taken. Take one in daylight.")
     if seen.refusal:
         raise seen.refusal
-    return Sighting(
+    return PhotoFeatures(
         region=region.name,
         photo=key,
         id=photo_id,

@@ -7,14 +7,14 @@ from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, MEDIAN, interpolate_rows
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import PRIOR
-from hazegrid.messages.fuser import Forecast
+from hazegrid.messages.fuser import Prediction
 from hazegrid.messages.public import Estimates
 from hazegrid.pipeline.fuser.mixture import TIE_BREAK, Mixture
 
 WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]]))
 
 
-def estimates_of(forecast: Forecast, moves: Array) -> Estimates:
+def estimates_of(forecast: Prediction, moves: Array) -> Estimates:
     """All its fields come from one distribution, so they agree with each other."""
     start, moves = forecast.start.astype(float), moves.astype(float)
     logs = (start + moves.sum(axis=1))[:, None] + forecast.around

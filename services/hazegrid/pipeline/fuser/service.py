@@ -12,13 +12,14 @@ from hazegrid.formats import Format
 from hazegrid.fusion import Learner, Snapshot
 from hazegrid.messages.fuser import (
     Cases,
-    Forecast,
     ForgetCases,
     FuserInput,
+    Prediction,
     StartingNetwork,
     decode_fuser_input,
 )
-from hazegrid.messages.public import Estimates, Topic
+from hazegrid.messages.public import Estimates
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.fuser import network
 from hazegrid.pipeline.fuser.estimates import estimates_of
 from hazegrid.pipeline.fuser.upgrades import UPGRADES
@@ -69,7 +70,7 @@ class Fuser(StatefulService[FuserInput]):
     def handle(self, message: FuserInput) -> Iterator[Estimates]:
         state, before = self.state, self._learner.network
         match message:
-            case Forecast():
+            case Prediction():
                 yield self._fuse(message)
             case Cases() if message.settings.fuser:
                 self._learn(message)
@@ -83,7 +84,7 @@ class Fuser(StatefulService[FuserInput]):
             self._note_changes(message.region, before.blanket(TARGET))
             self._describe(message.region)
 
-    def _fuse(self, forecast: Forecast) -> Estimates:
+    def _fuse(self, forecast: Prediction) -> Estimates:
         if not forecast.settings.fuser:
             return estimates_of(forecast, network.unweighed(forecast.suggestions))
         moves = network.moves_of(self._learner, forecast.suggestions, forecast.around)

@@ -9,7 +9,7 @@ from statistics import median_high
 
 from hazegrid.domain.records import Reading, Traffic, Weather
 from hazegrid.domain.region import HOUR
-from hazegrid.messages.grid import Observations, Tick
+from hazegrid.messages.grid import Tick, ValidRecords
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
@@ -40,7 +40,7 @@ def time_after_tick(state: GridState, tick: Tick) -> datetime:
     return now
 
 
-def time_after_batch(state: GridState, batch: Observations) -> datetime:
+def time_after_batch(state: GridState, batch: ValidRecords) -> datetime:
     """Records near the time of a held jump confirm it. Otherwise they keep the clock going."""
     now, jump = state.tick.time, state.jump
     records: list[Reading | Weather | Traffic] = [*batch.readings, *batch.weather, *batch.traffic]

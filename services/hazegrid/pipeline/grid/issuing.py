@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from hazegrid.domain.arrays import to_log
+from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.messages.crowd import StationHour
 from hazegrid.messages.learner import Samples
-from hazegrid.messages.public import STALE_AFTER_HOURS, Message
+from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.description import Describer
 from hazegrid.pipeline.grid.evidence import Evidence
 from hazegrid.pipeline.grid.outlook import Outlook

@@ -4,14 +4,14 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import StatusSet
 from hazegrid.domain.records import Station
 from hazegrid.messages.grid import SetStatus
-from hazegrid.messages.progress import Answer
+from hazegrid.messages.progress import OperatorReply
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.pipeline.grid.past.requests import answering
 from hazegrid.pipeline.grid.records.stations import MOST_PERIODS, UNDATED, Period
 from hazegrid.pipeline.grid.state import GridState
 
 
-def obey(state: GridState, request: SetStatus) -> Answer:
+def obey(state: GridState, request: SetStatus) -> OperatorReply:
     """All of the stations change, or none."""
     start = _oldest_current_hour(state) if request.start is None else request.start
     with answering(request) as answer:

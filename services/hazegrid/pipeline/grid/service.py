@@ -7,26 +7,28 @@ from pydantic import BaseModel
 from hazegrid import metrics
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Reading, Station
+from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.domain.status import FLAGS, StationStatus
 from hazegrid.formats import Format
 from hazegrid.messages.crowd import HourOpened
 from hazegrid.messages.grid import (
+    EventUpdate,
     Expiry,
     GridInput,
     ListReadings,
     ListStations,
-    Mend,
-    Observations,
     PhotoEvidence,
+    RepairRequest,
     SetStatus,
-    Tallied,
     Tick,
-    Withdrawal,
+    ValidRecords,
+    WithdrawPhotos,
     WithdrawReadings,
     decode_grid_input,
 )
-from hazegrid.messages.learner import Clock, ForgetPhotos
-from hazegrid.messages.public import LATE_HOURS, STALE_AFTER_HOURS, Message, Rejected, Topic
+from hazegrid.messages.learner import ForgetPhotos, TickProcessed
+from hazegrid.messages.public import LATE_HOURS, Message, Rejected
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid import clock
 from hazegrid.pipeline.grid.issuing import reissue, settled_samples
 from hazegrid.pipeline.grid.muting import obey, retirements_first, take_listed
@@ -110,23 +112,23 @@ class Grid(StatefulService[GridInput]):
         match message:
             case Tick():
                 return self._on_tick(message)
-            case Observations():
+            case ValidRecords():
                 return self._on_observations(message)
             case PhotoEvidence():
                 return self._on_photo(message)
-            case Tallied():
+            case EventUpdate():
                 return self._on_tally(message)
-            case Withdrawal() | Expiry() if not hasattr(self, "_state"):
+            case WithdrawPhotos() | Expiry() if not hasattr(self, "_state"):
                 return iter(())  # its checkpoint was removed, so it holds no photo
             case Expiry():
                 return self._on_expiry(message)
-            case Withdrawal():
+            case WithdrawPhotos():
                 return self._on_withdrawal(message)
             case ListReadings() | ListStations() | WithdrawReadings():
                 return answer_to(self._timeline, message)
             case SetStatus():
                 return self._on_status(message)
-            case Mend():
+            case RepairRequest():
                 return mend(self._timeline, message)
 
     def _on_tick(self, tick: Tick) -> Iterator[Message]:
@@ -160,14 +162,14 @@ class Grid(StatefulService[GridInput]):
             return  # no other service has a use for minutes
         opened = state.region.start_of(state.open_hour)
         yield HourOpened(region=tick.region, settings=tick.settings, hour=state.open_hour)
-        yield Clock(region=tick.region, tick=tick.id, hour=state.open_hour, time=opened)
+        yield TickProcessed(region=tick.region, tick=tick.id, hour=state.open_hour, time=opened)
 
     def _on_expiry(self, expiry: Expiry) -> Iterator[Message]:
         region = self._state.region
         self._state.photos.forget_before((hour := region.hour_of(expiry.time)) - LATE_HOURS)
         yield HourOpened(region=region.name, settings=region, hour=hour)
 
-    def _on_observations(self, part: Observations) -> Iterator[Message]:
+    def _on_observations(self, part: ValidRecords) -> Iterator[Message]:
         if (time := clock.time_after_batch(self._state, part)) != self._state.tick.time:
             yield from self._set_clock(self._state.tick.model_copy(update={"time": time}))
         if part.mode == "live":
@@ -175,7 +177,7 @@ class Grid(StatefulService[GridInput]):
         else:
             yield from Loading(self._timeline, part).run()
 
-    def _on_batch(self, part: Observations) -> Iterator[Message]:
+    def _on_batch(self, part: ValidRecords) -> Iterator[Message]:
         state = self._state
         records: list[Observed] = [*retirements_first(part.stations), *part.readings]
         records += [*part.weather, *part.traffic, *part.pois]
@@ -246,14 +248,14 @@ class Grid(StatefulService[GridInput]):
             save_verdict(self.store, verdict)
         yield verdict
 
-    def _on_tally(self, tallied: Tallied) -> Iterator[Message]:
+    def _on_tally(self, tallied: EventUpdate) -> Iterator[Message]:
         state, oldest = self._state, self._state.oldest_hour
         if hours := [s.hour for s in tallied.signs if s.hour >= oldest and state.events.add(s)]:
             yield from reissue(state, min(hours), max(hours) + REACH_HOURS)
         if tallied.receipt and (receipt := state.whole_receipt(tallied.receipt, tallied.last_part)):
             yield receipt
 
-    def _on_withdrawal(self, withdrawal: Withdrawal) -> Iterator[Message]:
+    def _on_withdrawal(self, withdrawal: WithdrawPhotos) -> Iterator[Message]:
         state = self._state
         if withdrawal.erase:  # with the verdicts of any photos that were between the two services
             erase_photos(self.store, withdrawal.device)

@@ -15,11 +15,11 @@ from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
 from hazegrid.messages.crowd import DeviceAction, DeviceRequest
 from hazegrid.messages.fuser import StartingNetwork
-from hazegrid.messages.grid import Inquiry, Tick
+from hazegrid.messages.grid import OperatorRequest, Tick
 from hazegrid.messages.photos import INBOX, Photo, Verdict, photo_key
-from hazegrid.messages.progress import Answer, CaughtUp, Receipt
-from hazegrid.messages.public import Topic
-from hazegrid.pipeline.ingest.replies import News
+from hazegrid.messages.progress import CaughtUp, OperatorReply, Receipt
+from hazegrid.messages.topics import Topic
+from hazegrid.pipeline.ingest.replies import ReplyListener
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.storage.photos import find_verdict
 from hazegrid.storage.regions import find_region, save_region
@@ -36,14 +36,14 @@ class PhotoSource(Protocol):
     def read(self) -> bytes: ...
 
 
-class Courier:
+class PipelineClient:
     """Safe to share between threads."""
 
     def __init__(self, bus: Bus, store: Store) -> None:
         self.bus, self.store = bus, store
         self.live = threading.Event()  # set once every region's clock is the wall's
         self.regions: dict[str, Region] = {}  # those that it has opened
-        self._news = News(bus)
+        self._news = ReplyListener(bus)
 
     def open(
         self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
@@ -113,11 +113,11 @@ class Courier:
             self.bus.publish([*map(Envelope.of, requests)])
             return [each for a in answers for each in a.result(PATIENCE_SECONDS).standings]
 
-    def ask(self, inquiry: Inquiry, patience: float = PATIENCE_SECONDS) -> Answer:
+    def ask(self, inquiry: OperatorRequest, patience: float = PATIENCE_SECONDS) -> OperatorReply:
         """Waits too for any map that it issued to be stored. Raises `TimeoutError`."""
         with self._news.awaiting(("answer", inquiry.region, inquiry.id)) as awaited:
             self.bus.publish([Envelope.of(inquiry)])
-            answer: Answer = awaited.result(patience)
+            answer: OperatorReply = awaited.result(patience)
         if answer.issued:
             self._news.wait_until_stored(inquiry.region, answer.issued, patience)
         return answer

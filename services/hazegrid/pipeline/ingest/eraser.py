@@ -14,9 +14,10 @@ from hazegrid.domain.devices import erased_refusal
 from hazegrid.domain.region import HOUR, is_region_name
 from hazegrid.messages.base import Parked
 from hazegrid.messages.crowd import DeviceRequest
-from hazegrid.messages.public import Rejected, Topic
+from hazegrid.messages.public import Rejected
+from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.runtime import parking
-from hazegrid.runtime.bus import READ_BY, Bus, Envelope
+from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.runtime.clock import ClockCheck
 from hazegrid.runtime.holding import Held, HeldMessages, stopped_regions
 from hazegrid.runtime.offsets import Span

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hazegrid.formats.envelope import Unreadable
-from hazegrid.messages.grid import Mend
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.messages.grid import RepairRequest
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 from hazegrid.runtime.lease import Leases
 
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def mending(courier: Courier, leases: Leases) -> Iterator[None]:
+def mending(courier: PipelineClient, leases: Leases) -> Iterator[None]:
     """From now until the block ends, on a thread for each region that has work."""
     mender = _Mender(courier, leases)
     courier.when_mending_is_due(mender.wake)
@@ -35,7 +35,7 @@ def mending(courier: Courier, leases: Leases) -> Iterator[None]:
 
 
 class _Mender:
-    def __init__(self, courier: Courier, leases: Leases) -> None:
+    def __init__(self, courier: PipelineClient, leases: Leases) -> None:
         self._courier, self._leases = courier, leases
         self._lock, self._over = threading.Lock(), threading.Event()
         self._turns = threading.Semaphore(REGIONS_AT_ONCE)
@@ -61,7 +61,7 @@ class _Mender:
             with self._leases.holding(region, "mending") as held:
                 if held and (failure := self._take_steps(region)):
                     logger.error("mending %s failed, until the next hour: %s", region, failure)
-                    self._courier.ask(Mend(region=region, action="halt", failure=failure))
+                    self._courier.ask(RepairRequest(region=region, action="halt", failure=failure))
         except (OSError, ServiceFailed, Unreadable) as error:
             if not self._over.is_set():
                 logger.error("mending %s was interrupted, and will carry on: %r", region, error)
@@ -70,7 +70,7 @@ class _Mender:
         """Until nothing remains. Returns the cause of a failure."""
         retrained, pause = None, FIRST_PAUSE_SECONDS
         while not self._over.is_set():
-            step = Mend(region=region, action="step", retrained=retrained)
+            step = RepairRequest(region=region, action="step", retrained=retrained)
             try:
                 with self._turns:
                     answer = self._courier.ask(step, STEP_SECONDS)

@@ -9,7 +9,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 from hazegrid.messages.progress import MOST_REFUSALS_QUOTED
 from hazegrid.messages.public import Refusal
-from hazegrid.pipeline.ingest.client import Courier, PhotoSource
+from hazegrid.pipeline.ingest.client import PhotoSource, PipelineClient
 from hazegrid.storage.regions import find_region, replay_key
 from hazegrid.storage.store import Conflict, Store
 
@@ -26,7 +26,7 @@ class Recording(Protocol):
 class Replay:
     def __init__(
         self,
-        courier: Courier,
+        courier: PipelineClient,
         recording: Recording,
         cells: list[int] | None,
         photos: Callable[[int], Iterable[PhotoSource]] = lambda hour: (),

@@ -10,18 +10,18 @@ from typing import Any
 from hazegrid.messages.base import Parked
 from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import (
-    Answer,
     CaughtUp,
+    DeviceReply,
     Issued,
-    MendingDue,
+    OperatorReply,
     Progress,
     Receipt,
     RegionStopped,
-    Standings,
+    RepairDue,
     Stored,
     decode_progress,
 )
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
 
 STORED_REMEMBERED = 1000
@@ -37,7 +37,7 @@ class Stopped(ServiceFailed):
     """The region waits for a damaged object to be restored or removed."""
 
 
-class News:
+class ReplyListener:
     """Safe to share between threads."""
 
     def __init__(self, bus: Bus) -> None:
@@ -73,7 +73,7 @@ class News:
         message = decode_progress(envelope.value)
         kinds: list[str] = [message.type]
         match message:
-            case MendingDue():
+            case RepairDue():
                 self.on_mending_due(message.region)
                 return
             case RegionStopped():
@@ -84,7 +84,7 @@ class News:
                 about = message.batch
             case Verdict():
                 about = message.photo
-            case Standings() | Answer():
+            case DeviceReply() | OperatorReply():
                 about = message.request
             case Stored():
                 about = _name(message)

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.domain.sources import PHOTOS
 from hazegrid.messages.fuser import Cases
 from hazegrid.messages.learner import Samples
-from hazegrid.messages.public import STALE_AFTER_HOURS
 from hazegrid.pipeline.learner.forecasts import residuals_of
 
 

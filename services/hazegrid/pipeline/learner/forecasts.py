@@ -7,18 +7,18 @@ import numpy as np
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.quantiles import MEDIAN, NORMAL, shift_by, spread_of
 from hazegrid.domain.sources import HINTS, LOW_COST, SOURCES
-from hazegrid.messages.fuser import Cases, Forecast, nothing_disputed
-from hazegrid.messages.learner import CellFeatures, Described, Samples, Unknown
-from hazegrid.messages.public import Edition
-from hazegrid.pipeline.learner.predictor import FULL_GAIN, Prediction, aged, offsets
+from hazegrid.messages.fuser import Cases, Prediction, nothing_disputed
+from hazegrid.messages.learner import CellFeatures, FeatureRows, HourWithoutEvidence, Samples
+from hazegrid.messages.public import MapMetadata
+from hazegrid.pipeline.learner.predictor import FULL_GAIN, ForestOutput, aged, offsets
 
 # With no evidence at all: a 90% interval from 0 to over 500 µg/m³, and a plainly stale age.
 ANY_AIR, ANY_SPREAD, NO_AGE_HOURS = 35, 1.5, 9999
 
 
 def forecast_of(
-    tile: CellFeatures, prediction: Prediction, model_version: int, validated: bool
-) -> Forecast:
+    tile: CellFeatures, prediction: ForestOutput, model_version: int, validated: bool
+) -> Prediction:
     quantiles, photos, familiarity = prediction
     # Like the forest, what was learned of the hints holds only within its experience.
     hints = tile.hints * np.where(np.arange(len(HINTS)) == LOW_COST, 1, familiarity[:, None])
@@ -31,7 +31,7 @@ def forecast_of(
     around, moved = aged(tile, quantiles), tile.persistence * offsets(tile, quantiles) + photos
     of_phones = _of_phones(tile, photos, moved, around)
     of_phones[tile.measured] = np.nan
-    return Forecast(
+    return Prediction(
         region=tile.region,
         settings=tile.settings,
         edition=_edition(tile, model_version, validated and not tile.unchecked),
@@ -52,11 +52,11 @@ def forecast_of(
     )
 
 
-def blank_forecasts(hour: Unknown) -> Iterator[Forecast]:
+def blank_forecasts(hour: HourWithoutEvidence) -> Iterator[Prediction]:
     region = hour.settings
     tiles = dict(region.cells.tiles(region.mapped if hour.cells is None else np.array(hour.cells)))
     for tile, cells in tiles.items():
-        yield Forecast(
+        yield Prediction(
             region=hour.region,
             settings=region,
             edition=_edition(hour, model_version=0, validated=False),
@@ -73,9 +73,11 @@ def blank_forecasts(hour: Unknown) -> Iterator[Forecast]:
         )
 
 
-def _edition(told: CellFeatures | Unknown, model_version: int, validated: bool) -> Edition:
+def _edition(
+    told: CellFeatures | HourWithoutEvidence, model_version: int, validated: bool
+) -> MapMetadata:
     region = told.settings
-    return Edition(
+    return MapMetadata(
         time=region.start_of(told.hour),
         revision=told.revision,
         provisional=told.provisional,
@@ -108,12 +110,12 @@ def residuals_of(told: Samples, biases: Array) -> Array:
     return np.asarray(to_log(told.truth) - to_log(told.prior) - biases)
 
 
-def _start(told: Described) -> Array:
+def _start(told: FeatureRows) -> Array:
     """The prior without low-cost sensors, whose move is shown as their own."""
     return np.asarray(to_log(told.prior) - np.nan_to_num(told.hints[:, LOW_COST]))
 
 
-def _of_phones(told: Described, photos: Array, moved: Array, around: Array) -> Array:
+def _of_phones(told: FeatureRows, photos: Array, moved: Array, around: Array) -> Array:
     """Photos' shift, and that of events on top of what has `moved` already."""
     shifts, events = np.full((len(photos), 2), np.nan), told.events
     shifts[:, 0] = np.where(told.photos.precision > 0, photos, np.nan)

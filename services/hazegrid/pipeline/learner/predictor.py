@@ -23,7 +23,7 @@ UNFAMILIAR = 1.5  # times as far, in air or at distances beyond a forest's exper
 LEAST_STATIONS = 3
 
 
-class Prediction(NamedTuple):
+class ForestOutput(NamedTuple):
     quantiles: Array  # of the residual that is left after photos
     photos: Array  # their shift
     familiarity: Array  # how far what was learned at the stations holds in each cell
@@ -54,7 +54,7 @@ class Predictor:
     calibration: Calibration
     experience: Experience
 
-    def cells(self, tile: CellFeatures) -> Prediction:
+    def cells(self, tile: CellFeatures) -> ForestOutput:
         familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells))
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
         if (seen := (tile.photos.precision > 0) & ~tile.measured).any():
@@ -65,7 +65,7 @@ class Predictor:
             heeded = self._quantiles(features, familiarity[seen], tile.nearest_km[seen])
             quantiles[seen] += np.minimum(photo[:, 1:] / FULL_GAIN, 1) * (heeded - quantiles[seen])
             shift[seen] = photo[:, 0]
-        return Prediction(quantiles, shift, familiarity * self.experience.generalises)
+        return ForestOutput(quantiles, shift, familiarity * self.experience.generalises)
 
     def labels(self, samples: Samples) -> tuple[Array, Array]:
         """Each row's features, and the residual that is left after photos."""

@@ -12,7 +12,7 @@ from hazegrid.domain.status import LastRebuild
 from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Forest
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
-from hazegrid.messages.learner import Clock, RebuildRequest, Rebuilt
+from hazegrid.messages.learner import RebuildRequest, Rebuilt, TickProcessed
 from hazegrid.pipeline.learner.predictor import Experience
 from hazegrid.pipeline.learner.state import LearnerState, Pending
 from hazegrid.storage.regions import region_key
@@ -27,7 +27,7 @@ FILE_NAME = re.compile(r"(\d{6,12})\.(samples|forest)")
 logger = logging.getLogger(__name__)
 
 
-def ask_if_due(state: LearnerState, store: Store, clock: Clock) -> Iterator[RebuildRequest]:
+def ask_if_due(state: LearnerState, store: Store, clock: TickProcessed) -> Iterator[RebuildRequest]:
     """A request that is still unanswered after a day is given up."""
     if state.next_rebuild is None:
         state.next_rebuild = clock.hour + REBUILD_HOURS
@@ -38,7 +38,7 @@ def ask_if_due(state: LearnerState, store: Store, clock: Clock) -> Iterator[Rebu
         yield ask(state, store, clock)
 
 
-def ask(state: LearnerState, store: Store, clock: Clock) -> RebuildRequest:
+def ask(state: LearnerState, store: Store, clock: TickProcessed) -> RebuildRequest:
     awaited = state.repairs.untrained or bool(state.pending and state.pending.awaited)
     if state.repairs.untrained:
         state.book.relabel()

@@ -38,7 +38,7 @@ class Labelled(BaseModel):
         return type(self)(**{name: array[kept] for name, array in self})
 
 
-class Page(BaseModel):
+class HourRows(BaseModel):
     """One hour's rows."""
 
     labelled: Labelled
@@ -50,8 +50,8 @@ class Page(BaseModel):
     top_km: float
 
 
-class SampleBook(BaseModel):
-    pages: dict[int, Page] = {}
+class TrainingBuffer(BaseModel):
+    pages: dict[int, HourRows] = {}
     # By station and by whether the row is thinned: a fading sum of residuals, and their count.
     biases: dict[int, tuple[float, float]] = {}
 
@@ -77,7 +77,7 @@ class SampleBook(BaseModel):
             stations=samples.stations,
         )
         kept = random.permutation(len(new))[:MOST_ROWS_AN_HOUR]
-        self.pages[samples.hour] = Page(
+        self.pages[samples.hour] = HourRows(
             labelled=labelled.only(kept),
             residuals=residuals[kept].astype(np.float32),
             keys=keys[kept].astype(np.uint16),

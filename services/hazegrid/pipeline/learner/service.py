@@ -12,17 +12,18 @@ from hazegrid.forest import Forest
 from hazegrid.messages.fuser import ForgetCases
 from hazegrid.messages.learner import (
     CellFeatures,
-    Clock,
     ForgetPhotos,
+    HourWithoutEvidence,
     LearnerInput,
-    Mending,
     Rebuilt,
+    RepairStepDone,
     Samples,
-    Unknown,
+    TickProcessed,
     decode_learner_input,
 )
-from hazegrid.messages.progress import Answer, CaughtUp
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.progress import CaughtUp, OperatorReply
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.learner import rebuilds
 from hazegrid.pipeline.learner.alignment import align_features
 from hazegrid.pipeline.learner.calibration import Calibration
@@ -100,15 +101,15 @@ class Learner(StatefulService[LearnerInput]):
                 state.estimated = True
                 prediction, validated = self._predictor.cells(message), state.calibration.validated
                 yield forecast_of(message, prediction, state.model_version, validated)
-            case Unknown():
+            case HourWithoutEvidence():
                 yield from blank_forecasts(message)
-            case Mending():
+            case RepairStepDone():
                 yield from self._mend(message)
             case ForgetPhotos():
                 state.book.forget_photos(message.hours)
                 state.cases.forget_photos(message.hours)
                 yield ForgetCases(region=message.region, hours=message.hours)
-            case Clock():
+            case TickProcessed():
                 state.clock = message
                 if state.next_rebuild:  # the clock may have been set back
                     state.next_rebuild = min(state.next_rebuild, message.hour + REBUILD_HOURS)
@@ -117,7 +118,7 @@ class Learner(StatefulService[LearnerInput]):
                 yield from rebuilds.ask_if_due(state, self.store, message)
             case Rebuilt():
                 self.forest = rebuilds.swap(state, self.store, self.forest, message)
-        if isinstance(message, Clock | Rebuilt) and state.clock:
+        if isinstance(message, TickProcessed | Rebuilt) and state.clock:
             tick, hour = state.clock.tick, state.clock.hour
             yield CaughtUp(
                 region=message.region,
@@ -169,7 +170,7 @@ class Learner(StatefulService[LearnerInput]):
             self.state.repairs.replaced = []
             yield ForgetCases(region=region, hours=replaced, sources=[*SOURCES])
 
-    def _mend(self, step: Mending) -> Iterator[Message]:
+    def _mend(self, step: RepairStepDone) -> Iterator[Message]:
         state, repairs = self.state, self.state.repairs
         for hour in step.emptied:
             self._replace(hour, None)
@@ -183,7 +184,7 @@ class Learner(StatefulService[LearnerInput]):
             else:
                 self._do_without_a_rebuild()
         retraining = bool(state.pending and state.pending.awaited)
-        yield Answer(
+        yield OperatorReply(
             region=step.region,
             request=step.request,
             remaining=Remaining(**dict(step), retraining=retraining, failure=failure),

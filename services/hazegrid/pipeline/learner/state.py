@@ -7,11 +7,11 @@ from pydantic import BaseModel
 from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.status import LastRebuild
 from hazegrid.formats import Format
-from hazegrid.messages.learner import Clock, RebuildRequest
+from hazegrid.messages.learner import RebuildRequest, TickProcessed
 from hazegrid.pipeline.learner.calibration import Calibration
 from hazegrid.pipeline.learner.case_book import CaseBook
 from hazegrid.pipeline.learner.predictor import Experience
-from hazegrid.pipeline.learner.sample_book import Labelled, SampleBook
+from hazegrid.pipeline.learner.sample_book import Labelled, TrainingBuffer
 from hazegrid.pipeline.learner.scorecard import Scorecard
 from hazegrid.pipeline.learner.upgrades import UPGRADES
 
@@ -34,7 +34,7 @@ class Repairs(BaseModel):
 
 
 class LearnerState(BaseModel):
-    clock: Clock | None = None
+    clock: TickProcessed | None = None
     next_rebuild: int | None = None
     estimated: bool = False
     requests: int = 0
@@ -44,7 +44,7 @@ class LearnerState(BaseModel):
     pending: Pending | None = None
     repairs: Repairs = Repairs()
     feature_names: tuple[str, ...] = FEATURES  # of the book, the forest and a pending rebuild
-    book: SampleBook = SampleBook()
+    book: TrainingBuffer = TrainingBuffer()
     cases: CaseBook = CaseBook()
     calibration: Calibration = Calibration()
     scorecard: Scorecard = Scorecard()

@@ -7,7 +7,7 @@ from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Annealing, Rows, Settings, fit_semi_supervised
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.messages.learner import RebuildRequest, Rebuilt
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.service import Service
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hazegrid.domain.errors import UserError
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.offsets import Span
 

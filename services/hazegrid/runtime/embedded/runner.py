@@ -14,13 +14,13 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from hazegrid.domain.errors import UserError
-from hazegrid.messages.public import Topic
-from hazegrid.runtime.bus import READ_BY, Envelope, Follower, Lag
+from hazegrid.messages.topics import READ_BY, Topic
+from hazegrid.runtime.bus import Envelope, Follower, Lag
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.offsets import Span, Stopwatch
 from hazegrid.runtime.service import Service
-from hazegrid.runtime.watchdog import Pulse
+from hazegrid.runtime.watchdog import Watchdog
 from hazegrid.storage.store import FolderStore
 
 UNREAD_KEPT = 10_000  # of each topic that no service reads
@@ -63,7 +63,7 @@ class EmbeddedRunner:
         self._followers: dict[Topic, list[Follower]] = defaultdict(list)
         self._arrived = {service.topic: threading.Event() for service in services}
         self._retry = retry
-        self._pulses = {each: Pulse(each.name, stall_seconds) for each in services}
+        self._pulses = {each: Watchdog(each.name, stall_seconds) for each in services}
         self._stopwatch = Stopwatch()
         self._stopping = False
         self._failure: BaseException | None = None
@@ -155,7 +155,7 @@ class EmbeddedRunner:
                     self._failure = error
         host.release()
 
-    def _consume(self, host: Host, arrived: threading.Event, pulse: Pulse) -> None:
+    def _consume(self, host: Host, arrived: threading.Event, pulse: Watchdog) -> None:
         offset = 0
         while not self._stopping:
             arrived.clear()

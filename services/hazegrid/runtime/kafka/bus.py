@@ -20,14 +20,14 @@ from aiokafka.errors import (
 )
 
 from hazegrid.formats.envelope import Unreadable
-from hazegrid.messages.public import Topic
-from hazegrid.runtime.bus import READ_BY, Delivery, Envelope, Follower, Lag
+from hazegrid.messages.topics import READ_BY, Topic
+from hazegrid.runtime.bus import Delivery, Envelope, Follower, Lag
 from hazegrid.runtime.kafka import keepalive, rebootstrap
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.producer import Producer
 from hazegrid.runtime.kafka.topics import USUAL_HOURS, prepare_topics
 from hazegrid.runtime.offsets import Span, Stopwatch
-from hazegrid.runtime.watchdog import Pulse
+from hazegrid.runtime.watchdog import Watchdog
 
 ISOLATION = "read_committed"
 LOG_APPEND_TIME = 1  # a type of time stamp: by the broker's clock
@@ -55,7 +55,7 @@ class KafkaBus:
         rebootstrap.mend()
         keepalive.mend()
         self.cluster = cluster
-        self.pulses: list[Pulse] = []  # of the workers that it serves
+        self.pulses: list[Watchdog] = []  # of the workers that it serves
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="kafka", daemon=True)
         self._clients = AsyncExitStack()

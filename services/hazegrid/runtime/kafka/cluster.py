@@ -4,7 +4,7 @@ import ssl
 from dataclasses import dataclass, field
 from typing import Any
 
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 
 # A broker that is cut off from the others still answers as the leader. Only they can tell.
 METADATA_MS = 10_000

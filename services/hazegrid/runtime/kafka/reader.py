@@ -11,7 +11,7 @@ from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.runtime.bus import Delivery
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka.bus import KafkaBus
-from hazegrid.runtime.watchdog import Pulse
+from hazegrid.runtime.watchdog import Watchdog
 
 RETRY_SECONDS = 3
 HOLD_SECONDS = 10
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Place:
+class PartitionProgress:
     """In one partition."""
 
     next: int
@@ -39,12 +39,12 @@ class Reader:
     """All its methods run on one event loop. The service runs on a thread."""
 
     def __init__(
-        self, host: Host, bus: KafkaBus, pulse: Pulse, commit: Commit, session: float
+        self, host: Host, bus: KafkaBus, pulse: Watchdog, commit: Commit, session: float
     ) -> None:
         self._host, self._bus, self._pulse, self._commit = host, bus, pulse, commit
         self._name = host.kind.name
         self._assigned: set[int] = set()
-        self._places: dict[int, Place] = {}
+        self._places: dict[int, PartitionProgress] = {}
         self._ends: dict[int, int] = {}  # as they were at the last look
         self._busy, self._stepped_at = asyncio.Lock(), 0.0
         self._session, self._awake_at, self._was_paused = session, time.monotonic(), False
@@ -159,9 +159,9 @@ class Reader:
         for number, span in enumerate(await asyncio.to_thread(self._bus.spans, self._name)):
             if number in self._assigned:
                 start = span.resume_at if span.resume_at <= span.end else span.first
-                places.setdefault(number, Place(start, start, span.committed))
+                places.setdefault(number, PartitionProgress(start, start, span.committed))
 
-    async def _step(self, place: Place, delivery: Delivery | None, end: int) -> bool:
+    async def _step(self, place: PartitionProgress, delivery: Delivery | None, end: int) -> bool:
         if await self._waited_after_a_pause():
             return False
         try:

@@ -12,7 +12,7 @@ from aiokafka.errors import (
     for_code,
 )
 
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.kafka.cluster import Cluster
 
 MOST_REPLICAS = 3

@@ -25,7 +25,7 @@ from hazegrid.runtime.kafka.bus import ISOLATION, KafkaBus
 from hazegrid.runtime.kafka.cluster import METADATA_MS
 from hazegrid.runtime.kafka.reader import Reader
 from hazegrid.runtime.memory import release_freed
-from hazegrid.runtime.watchdog import Pulse
+from hazegrid.runtime.watchdog import Watchdog
 
 COMMIT_SECONDS = 0.25
 LOOK_SECONDS = 5
@@ -65,7 +65,7 @@ class Worker:
         """A dead worker holds its regions for `session` seconds."""
         self._kind, self._bus, self._session = host.kind, bus, session
         self._topic = bus.cluster.name_of(host.kind.topic)
-        bus.pulses.append(pulse := Pulse(host.kind.name, stall_seconds))
+        bus.pulses.append(pulse := Watchdog(host.kind.name, stall_seconds))
         self._reader = Reader(host, bus, pulse, self._commit, session)
         self._stopping = asyncio.Event()
         self.ready = False

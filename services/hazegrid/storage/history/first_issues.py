@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from hazegrid.domain.arrays import Array
-from hazegrid.messages.public import Edition
+from hazegrid.messages.public import MapMetadata
 from hazegrid.storage.history.history import History
 from hazegrid.storage.history.hours import ALL_FIELDS, HourMap
 from hazegrid.storage.regions import replay_key
@@ -23,7 +23,7 @@ class FirstIssues:
         self._history = History(store, region)
         self._replaced = History(store, region, folder="first-issues")
 
-    def keep_before(self, coming: Edition) -> None:
+    def keep_before(self, coming: MapMetadata) -> None:
         """Call it before that edition is written to history. It may be repeated."""
         if coming.revision == FIRST_REVISION or not self._store.get(replay_key(self._region)):
             return

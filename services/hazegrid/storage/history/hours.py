@@ -12,7 +12,7 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.region import EPOCH
 from hazegrid.domain.sources import SOURCES
-from hazegrid.messages.public import Edition
+from hazegrid.messages.public import MapMetadata
 
 LEVELS = 6  # on every scale
 TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")
@@ -32,7 +32,7 @@ SUMMARY_FIELDS, ALL_FIELDS = LEVEL, SHARES.stop
 
 @dataclass(frozen=True)
 class HourMap:
-    edition: Edition
+    edition: MapMetadata
     columns: dict[str, Array]  # those of `Estimates`, in order of cell
 
     def index_of(self, cell: int) -> int | None:
@@ -48,7 +48,7 @@ class HourMap:
 
 
 class Label(NamedTuple):
-    """An `Edition`, in a form cheap enough to read a year of."""
+    """An `MapMetadata`, in a form cheap enough to read a year of."""
 
     second: int  # of Unix time
     revision: int
@@ -56,7 +56,7 @@ class Label(NamedTuple):
     rest: str  # JSON
 
     @classmethod
-    def of(cls, edition: Edition) -> Self:
+    def of(cls, edition: MapMetadata) -> Self:
         rest = edition.model_dump_json(exclude={"time", "revision", "provisional"})
         return cls(int(edition.time.timestamp()), edition.revision, edition.provisional, rest)
 
@@ -65,8 +65,8 @@ class Label(NamedTuple):
         return EPOCH + timedelta(seconds=self.second)
 
     @property
-    def edition(self) -> Edition:
-        return Edition(
+    def edition(self) -> MapMetadata:
+        return MapMetadata(
             time=self.time,
             revision=self.revision,
             provisional=self.provisional,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hazegrid.domain.region import Region
-from hazegrid.messages.public import Topic
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.tools.simulator.batches import batch
 from hazegrid.tools.simulator.phones import Shot

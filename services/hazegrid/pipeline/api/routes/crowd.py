@@ -12,10 +12,10 @@ from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from hazegrid.domain.region import BIN_HOURS, HOUR, Region
+from hazegrid.domain.region import BIN_HOURS, HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
 from hazegrid.http.usage import RequestUsage
-from hazegrid.messages.public import STALE_AFTER_HOURS, Event
+from hazegrid.messages.public import Event
 from hazegrid.pipeline.api.costs import Queries, event_bytes, map_bytes
 from hazegrid.pipeline.api.maps import Maps
 from hazegrid.pipeline.api.queries import (
@@ -25,7 +25,7 @@ from hazegrid.pipeline.api.queries import (
     BoxQuery,
     EndQuery,
     LimitQuery,
-    Page,
+    Paged,
     RegionQuery,
     StartQuery,
     TimeQuery,
@@ -44,7 +44,7 @@ MOST_EVENT_DAYS = 31
 Degrees = Annotated[float | None, Query(ge=-180, le=180, description="Look only near here.")]
 
 
-class EventList(Page):
+class EventList(Paged):
     events: list[Event]
 
 

@@ -19,7 +19,7 @@ from hazegrid.pipeline.api.queries import (
     BoxQuery,
     EndQuery,
     LimitQuery,
-    Page,
+    Paged,
     RegionQuery,
     StartQuery,
     hours_named,
@@ -37,7 +37,7 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
-class AlertList(Page):
+class AlertList(Paged):
     places: list[Place] = Field(description="Those that the operator watches.")
     standing: list[Alert] = Field(description="Raised, and not yet cleared, whatever the period.")
     alerts: list[Alert] = Field(description="The period's crossings, oldest first.")

@@ -19,7 +19,7 @@ from hazegrid.pipeline.api.queries import (
     AfterQuery,
     BoxQuery,
     LimitQuery,
-    Page,
+    Paged,
     RegionQuery,
     page_of,
 )
@@ -38,7 +38,7 @@ ORDERS: dict[str, Callable[[StationStatus], str]] = {
 }
 
 
-class StationList(Page):
+class StationList(Paged):
     stations: list[StationStatus]
 
 

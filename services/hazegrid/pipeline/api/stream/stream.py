@@ -15,7 +15,8 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.region import Region
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.usage import Usage
-from hazegrid.messages.public import Alert, Topic
+from hazegrid.messages.public import Alert
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.costs import ALERT_BYTES, Queries, alert_bytes, map_bytes
 from hazegrid.pipeline.api.maps import Maps
 from hazegrid.pipeline.api.stream.client import END, Client

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Reading, Station, Traffic, Weather
-from hazegrid.messages.grid import Observations
+from hazegrid.messages.grid import ValidRecords
 from hazegrid.messages.public import MOST_PAST_DAYS, Message
 from hazegrid.pipeline.grid.muting import retirements_first, take_listed
 from hazegrid.pipeline.grid.past.archive import DAY
@@ -22,7 +22,7 @@ PACE_HOURS = 3  # an hour's completeness is judged by the pace of these
 class Loading:
     """Of one part of a batch."""
 
-    def __init__(self, timeline: Timeline, part: Observations) -> None:
+    def __init__(self, timeline: Timeline, part: ValidRecords) -> None:
         self._timeline, self._part = timeline, part
         self._live, self._past = timeline.live, timeline.past
         self._refusals: list[Message] = []

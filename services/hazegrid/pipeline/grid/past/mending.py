@@ -9,10 +9,11 @@ import math
 from collections.abc import Iterator
 
 from hazegrid.domain.past import Remaining
-from hazegrid.messages.grid import Mend
-from hazegrid.messages.learner import CellFeatures, Mending, Unknown
-from hazegrid.messages.progress import Answer, Issued, MendingDue
-from hazegrid.messages.public import STALE_AFTER_HOURS, Message
+from hazegrid.domain.region import STALE_AFTER_HOURS
+from hazegrid.messages.grid import RepairRequest
+from hazegrid.messages.learner import CellFeatures, HourWithoutEvidence, RepairStepDone
+from hazegrid.messages.progress import Issued, OperatorReply, RepairDue
+from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.issuing import samples_for
 from hazegrid.pipeline.grid.past.archive import DAY
 from hazegrid.pipeline.grid.past.hours import are_alike, in_use_of
@@ -25,7 +26,7 @@ from hazegrid.pipeline.grid.state import GridState, Issue
 STATION_HOURS_A_STEP = 1000
 
 
-def mend_when_due(timeline: Timeline) -> Iterator[MendingDue]:
+def mend_when_due(timeline: Timeline) -> Iterator[RepairDue]:
     """Call it at each tick. It says so at every one, so mending resumes after any interruption."""
     live, schedule = timeline.live, timeline.past.schedule
     if not live.tick.live:
@@ -39,7 +40,7 @@ def mend_when_due(timeline: Timeline) -> Iterator[MendingDue]:
     yield from _call_for_steps(timeline)
 
 
-def mend(timeline: Timeline, request: Mend) -> Iterator[Message]:
+def mend(timeline: Timeline, request: RepairRequest) -> Iterator[Message]:
     past, schedule = timeline.past, timeline.past.schedule
     if request.action == "step":
         yield from _step(timeline, request)
@@ -58,12 +59,12 @@ def mend(timeline: Timeline, request: Mend) -> Iterator[Message]:
         failure=schedule.failure.cause if schedule.failure else None,
         waiting=len(schedule.waiting.hours) if schedule.waiting else 0,
     )
-    yield Answer(region=request.region, request=request.id, remaining=remaining)
+    yield OperatorReply(region=request.region, request=request.id, remaining=remaining)
 
 
-def _call_for_steps(timeline: Timeline) -> Iterator[MendingDue]:
+def _call_for_steps(timeline: Timeline) -> Iterator[RepairDue]:
     if _has_work(timeline.past) and not timeline.past.schedule.failure:
-        yield MendingDue(region=timeline.live.region.name)
+        yield RepairDue(region=timeline.live.region.name)
 
 
 def _has_work(past: PastState) -> bool:
@@ -81,7 +82,7 @@ def _is_withdrawing(past: PastState) -> bool:
     return bool(past.to_withdraw) and not (waiting and waiting.urgent)
 
 
-def _step(timeline: Timeline, request: Mend) -> Iterator[Message]:
+def _step(timeline: Timeline, request: RepairRequest) -> Iterator[Message]:
     past, messages, emptied = timeline.past, list[Message](), list[int]()
     past.retrained = request.retrained or past.retrained
     if _is_withdrawing(past):
@@ -91,10 +92,10 @@ def _step(timeline: Timeline, request: Mend) -> Iterator[Message]:
         _recompute(timeline, request.retrained, messages, emptied)
     yield from messages
     start_of = timeline.live.region.start_of
-    maps = [each for each in messages if isinstance(each, CellFeatures | Unknown)]
+    maps = [each for each in messages if isinstance(each, CellFeatures | HourWithoutEvidence)]
     past.issuing = bool(maps)
     to_sample, to_issue = _hours_left(past)
-    yield Mending(
+    yield RepairStepDone(
         region=request.region,
         request=request.id,
         changes=past.changes,
@@ -188,7 +189,11 @@ def _issue(timeline: Timeline, state: GridState, hour: int) -> list[Message]:
         state.issues[hour] = Issue(revision=kept.revision)
     elif not any(hour - age in state.readings.means for age in range(STALE_AFTER_HOURS + 1)):
         return []  # a gap that never had a map gets no stale one
-    maps = [each for each in estimates_of(state, hour) if isinstance(each, CellFeatures | Unknown)]
+    maps = [
+        each
+        for each in estimates_of(state, hour)
+        if isinstance(each, CellFeatures | HourWithoutEvidence)
+    ]
     if maps:
         timeline.archive.put(hour, kept.model_copy(update={"revision": maps[0].revision}))
     return [each.model_copy(update={"past": True}) for each in maps]

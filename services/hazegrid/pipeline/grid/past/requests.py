@@ -7,8 +7,8 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import HeldReading, Listing, StationPage, Withdrawn
 from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.domain.status import FLAGS
-from hazegrid.messages.grid import Inquiry, ListReadings, ListStations, WithdrawReadings
-from hazegrid.messages.progress import Answer
+from hazegrid.messages.grid import ListReadings, ListStations, OperatorRequest, WithdrawReadings
+from hazegrid.messages.progress import OperatorReply
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.past.hours import InUse, Mean, Origin, in_use_of
 from hazegrid.pipeline.grid.past.timeline import Timeline
@@ -20,9 +20,9 @@ PAGE_STATIONS = 250  # which fit in a message, whatever their names
 
 
 @contextmanager
-def answering(request: Inquiry) -> Iterator[Answer]:
+def answering(request: OperatorRequest) -> Iterator[OperatorReply]:
     """A refusal that is raised in the block becomes the answer."""
-    answer = Answer(region=request.region, request=request.id)
+    answer = OperatorReply(region=request.region, request=request.id)
     try:
         yield answer
     except Refused as refused:

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Reading
+from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.geostat.records import RECORD_HOURS
-from hazegrid.messages.learner import Unknown
-from hazegrid.messages.public import MOST_PAST_DAYS, STALE_AFTER_HOURS, Message
+from hazegrid.messages.learner import HourWithoutEvidence
+from hazegrid.messages.public import MOST_PAST_DAYS, Message
 from hazegrid.pipeline.grid.issuing import reissue
 from hazegrid.pipeline.grid.past.archive import DAY, Archive, Catalogue
 from hazegrid.pipeline.grid.past.hours import Mean, Origin, are_alike, in_use_of, rows_of
@@ -172,7 +173,7 @@ def estimates_of(state: GridState, hour: int) -> Iterator[Message]:
         yield from reissue(state, hour, hour)
     elif issue := state.issues.get(hour):
         issue.revision, issue.evidence = issue.revision + 1, ""
-        yield Unknown(
+        yield HourWithoutEvidence(
             region=state.region.name,
             settings=state.region,
             hour=hour,

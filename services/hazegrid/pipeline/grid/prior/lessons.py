@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
-from hazegrid.geostat.kriging import Known, Kriging
+from hazegrid.geostat.kriging import Kriging, Observations
 from hazegrid.pipeline.grid.evidence import Field
 from hazegrid.pipeline.grid.gaps import fading, mean_of
 from hazegrid.pipeline.grid.prior.land import Land
@@ -77,7 +77,7 @@ class Lesson(BaseModel):
         if (count := known.sum()) < 2:
             return Land()
         weights = np.zeros((len(km), len(km)))
-        kriging = Kriging(Known(km[known], np.zeros(count), np.full(count, self.nugget)))
+        kriging = Kriging(Observations(km[known], np.zeros(count), np.full(count, self.nugget)))
         weights[np.ix_(known, known)] = kriging.left_out().weights
         lasting = self.lasting_residuals - self.lasting_terms @ self.weights
         return Land.of(layers, homes, np.where(known, lasting, np.nan), weights)
@@ -101,12 +101,12 @@ class Tuning:
         self._sums = np.zeros((len(self._roughness), len(TERMS) + 1, len(TERMS) + 1))
         self._sums[:stations] = rows * worth.T[:, None] @ rows.transpose(0, 2, 1)
 
-    def known(self, field: Field) -> Known:
+    def known(self, field: Field) -> Observations:
         """A station that has lately strayed from its neighbours counts for less."""
         own = _noise(field, self.lesson.nugget)
         noise = own * self._roughness[field.numbers] ** np.where(field.reference, 1.2, 2)
         behind = field.age - field.age.min()
-        return Known(field.km, field.pm25, noise + NOISE_PER_HOUR_BEHIND * behind)
+        return Observations(field.km, field.pm25, noise + NOISE_PER_HOUR_BEHIND * behind)
 
     def weights(self, without: Array | None = None) -> Array:
         """Of the terms; or a row of them for each of some stations, left out."""
@@ -134,7 +134,7 @@ class Tuning:
 
     def _trial(self, field: Field, nugget: float) -> Kriging:
         """Without roughness, which a station's own past has a hand in."""
-        return Kriging(Known(field.km, field.pm25, _noise(field, nugget)))
+        return Kriging(Observations(field.km, field.pm25, _noise(field, nugget)))
 
 
 def _noise(field: Field, nugget: float) -> Array:

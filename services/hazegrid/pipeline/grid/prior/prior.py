@@ -6,7 +6,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
-from hazegrid.geostat.kriging import Kriging, Reach, from_roots
+from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_roots
 from hazegrid.geostat.plumes import Peaks, plumes
 from hazegrid.pipeline.grid.evidence import Field
 from hazegrid.pipeline.grid.prior.land import cells_at
@@ -22,7 +22,7 @@ class Guess(NamedTuple):
     """For each place."""
 
     pm25: Array
-    reach: Reach
+    reach: KrigingSolution
     land: Array  # its part of the root
     plume: Array  # the part of `pm25` that is smoke which several stations agree on
 
@@ -49,12 +49,12 @@ class Prior:
         """A row for each station: kriging and land at these places, as if it did not exist."""
         return from_roots(self.kriging.left_out_at(km) + self._land_at(km, self.kriging.at(km)))
 
-    def _land_at(self, km: Array, reach: Reach) -> Array:
+    def _land_at(self, km: Array, reach: KrigingSolution) -> Array:
         """Less what the stations have already brought from their own surroundings."""
         theirs = reach.weights @ self._land.at(self._field.cells)
         return np.asarray(self._land.at(cells_at(km, self._cells)) - theirs)
 
-    def _guess(self, reach: Reach, terms: Array, land: Array) -> Guess:
+    def _guess(self, reach: KrigingSolution, terms: Array, land: Array) -> Guess:
         lowest = np.where(reach.heard, self.kriging.roots, np.inf).min(axis=1)
         roots = np.maximum(reach.roots, LEAST_SHARE * lowest)
         most = MOST_CORRECTION * (roots + 1)
@@ -64,7 +64,7 @@ class Prior:
         roots = np.sqrt(np.minimum(from_roots(roots) + plume, highest))
         return Guess(from_roots(roots + land), reach, land, confirmed)
 
-    def _plumes(self, reach: Reach) -> Array:
+    def _plumes(self, reach: KrigingSolution) -> Array:
         kriging, field = self.kriging, self._field
         distance = np.where(reach.heard, reach.distance, np.inf)
         surface = from_roots(kriging.roots - reach.duals * kriging.known.noise)

@@ -6,7 +6,7 @@ Each is on the scale of square roots, and is nil where the air is uniform and st
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.geostat.kriging import RANGE_KM, Known, Kriging, Reach
+from hazegrid.geostat.kriging import RANGE_KM, Kriging, KrigingSolution, Observations
 from hazegrid.pipeline.grid.gaps import mean_of
 
 TERMS = (
@@ -33,7 +33,7 @@ class Terms:
         if self._known.any():
             self._slopes[self._known] = _slopes(kriging.known.km[self._known], before[self._known])
 
-    def at(self, reach: Reach) -> Array:
+    def at(self, reach: KrigingSolution) -> Array:
         """[place, term]"""
         (east, north), changes = self._wind, self._changes
         # How the estimate would move if the variogram did, to first order.
@@ -59,14 +59,14 @@ class Terms:
             ]
         )
 
-    def _majority(self, reach: Reach) -> Array:
+    def _majority(self, reach: KrigingSolution) -> Array:
         """Towards the weighted median: at a front, a place lies on one side, and not between."""
         weights, gaps = reach.weights.clip(0), self._kriging.roots - reach.roots[:, None]
         total = weights.sum(axis=1)
         spread = _dot(weights, abs(gaps)) / total + 0.05
         return np.asarray(spread * _dot(weights, np.tanh(gaps * (2 / spread[:, None]))) / total)
 
-    def _flow(self, reach: Reach) -> Array:
+    def _flow(self, reach: KrigingSolution) -> Array:
         """The way that the field itself is moving: stations nearby fall where it slopes up."""
         slopes, changes = self._slopes, self._changes
         sums = np.column_stack([slopes * changes[:, None], _dot(slopes, slopes), changes**2])
@@ -82,7 +82,7 @@ def _stretches(east: Array, north: Array, km: Array, correlation: Array) -> tupl
 
 def _slopes(km: Array, pm25: Array) -> Array:
     """[station, axis], up to a common factor."""
-    reach = Kriging(Known(km, pm25, np.full(len(km), SMOOTHING))).at(km)
+    reach = Kriging(Observations(km, pm25, np.full(len(km), SMOOTHING))).at(km)
     rate = -reach.correlation * reach.duals / (reach.distance + LAG_KM)
     return np.column_stack([_dot(rate, reach.east), _dot(rate, reach.north)])
 

@@ -10,7 +10,7 @@ MOST_PERIODS = 1000  # of one station's statuses
 UNDATED = -1
 
 
-class Place(BaseModel):
+class Placement(BaseModel):
     since: int  # the hour
     lat: float
     lon: float
@@ -27,14 +27,14 @@ class Entry(BaseModel):
     number: int
     name: str
     reference: bool
-    places: list[Place]
+    places: list[Placement]
     added: int = 0  # the hour in which it was first sent
     periods: list[Period] = []  # in order; before the first, it is active
     listed: dict[int, Status] = {}  # what its records last said, by their hour or `UNDATED`
     pace: Pace | None = None  # as its records state it
     listing: str | None = None  # the name of the list that its places came from
 
-    def place_at(self, hour: int) -> Place:
+    def place_at(self, hour: int) -> Placement:
         return next((p for p in reversed(self.places) if p.since <= hour), self.places[0])
 
     def has_stood_at(self, station: Station) -> bool:
@@ -67,7 +67,7 @@ class Stations(BaseModel):
 
     def add(self, station: Station, since: int | None, now: int) -> bool:
         """Returns whether anything changed."""
-        place = Place(since=now if since is None else since, lat=station.lat, lon=station.lon)
+        place = Placement(since=now if since is None else since, lat=station.lat, lon=station.lon)
         if station.station_id not in self.numbers:
             if len(self.entries) >= MOST_STATIONS_EVER:
                 limit = f"{MOST_STATIONS_EVER:,} stations, with the retired ones"
@@ -101,7 +101,7 @@ class Stations(BaseModel):
         entry = self.entries[self.find(station.station_id)]
         known, entry.listing = entry.listing, station.listing or entry.listing
         if is_replaced := known != entry.listing and (known is not None or is_new_position):
-            entry.places = [Place(since=since or 0, lat=station.lat, lon=station.lon)]
+            entry.places = [Placement(since=since or 0, lat=station.lat, lon=station.lon)]
         return is_replaced
 
     def out_of_use(self, hour: int) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.records import POLLUTANTS
-from hazegrid.messages.public import STALE_AFTER_HOURS
+from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.pipeline.grid.evidence import Doubts, Field, Silent
 from hazegrid.pipeline.grid.gaps import latest_of
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT, HourMeans, Readings, shared_change

@@ -9,8 +9,8 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.perception import MEANINGS, SLOPE, aptness, direction
 from hazegrid.domain.records import ReportType
-from hazegrid.messages.grid import Sign
-from hazegrid.messages.learner import Say
+from hazegrid.messages.grid import EventState
+from hazegrid.messages.learner import LocalEstimate
 from hazegrid.pipeline.grid.street.voices import REACH_HOURS, Voices
 
 VARIANCE = 4 / SLOPE**2  # of a sure event, where its word is most telling
@@ -22,7 +22,7 @@ JAM_HOURS = 1  # for which one outlasts its last report
 class Events(Voices):
     types: Array
 
-    def say(self, km: Array, priors: Array, norm: float) -> Say:
+    def say(self, km: Array, priors: Array, norm: float) -> LocalEstimate:
         """An event gives a direction and no value, and tells little where the prior agrees.
 
         It enters as the measurement whose pull at the prior is that of its likelihood.
@@ -36,7 +36,7 @@ class Events(Voices):
 class EventLog(BaseModel):
     hours: dict[int, dict[int, dict[ReportType, float]]] = {}  # confidences, by cell and type
 
-    def add(self, sign: Sign) -> bool:
+    def add(self, sign: EventState) -> bool:
         """Returns whether it changed anything."""
         before = self.hours.get(sign.hour, {}).get(sign.cell, {}).pop(sign.type, 0.0)
         if sign.confidence:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
-from hazegrid.messages.grid import Glimpse
-from hazegrid.messages.learner import Say
+from hazegrid.messages.grid import PhotoEstimate
+from hazegrid.messages.learner import LocalEstimate
 from hazegrid.pipeline.grid.street.voices import Voices
 
 MOST_IN_A_CELL = 8  # devices an hour
 MOST_AN_HOUR = 1000
 
 
-class Shot(Glimpse):
+class Shot(PhotoEstimate):
     cell: int
     device: str
 
@@ -56,6 +56,6 @@ class PhotoLog(BaseModel):
 class Photos(Voices):
     air: Array  # log concentrations, moved as the stations have moved since each was taken
 
-    def say(self, km: Array, priors: Array) -> Say:
+    def say(self, km: Array, priors: Array) -> LocalEstimate:
         """`priors` are the logs of the prior at the photos: one row, or one for each place."""
         return self._krige(km, self.air - priors)

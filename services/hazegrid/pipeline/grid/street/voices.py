@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.messages.learner import Say
+from hazegrid.messages.learner import LocalEstimate
 
 # The map's error, on the log scale: part is a place's own, and part is shared by a district.
 MAP_ERROR = 0.3
@@ -48,10 +48,12 @@ class Voices:
     def parts(self) -> list[bytes]:
         return [each.tobytes() for each in vars(self).values()]
 
-    def _krige(self, km: Array, gaps: Array) -> Say:
+    def _krige(self, km: Array, gaps: Array) -> LocalEstimate:
         """As one measurement of each place. `gaps` has one row, or one for each place."""
         if not len(self):
-            return Say(gap=np.zeros(len(km), np.float32), precision=np.zeros(len(km), np.float32))
+            return LocalEstimate(
+                gap=np.zeros(len(km), np.float32), precision=np.zeros(len(km), np.float32)
+            )
         groups = self._grouped()
         gaps = np.add.reduceat(gaps[..., groups.order] * groups.shares, groups.starts, axis=-1)
         nearness = _nearness(groups.km, groups.km)
@@ -66,7 +68,7 @@ class Voices:
         reach = MAP_ERROR**2 * _nearness(km, groups.km) * np.exp(-groups.ages / FADE_HOURS)
         weights = reach @ np.linalg.inv(between)
         explained = (weights * reach).sum(axis=1) / MAP_ERROR**2
-        return Say(
+        return LocalEstimate(
             gap=((weights * gaps).sum(axis=1) / np.maximum(explained, 1e-12)).astype(np.float32),
             precision=(explained / (1 - explained) / MAP_ERROR**2).astype(np.float32),
         )

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hazegrid.domain.region import HOUR, Region
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
 from hazegrid.pipeline.ingest.feeds.delivery import Delivery
@@ -51,7 +51,7 @@ class Backfill:
     def rows(self) -> list[Row]:
         return [row for each in self._fetched for row in each.rows]
 
-    def send_passed_over(self, courier: Courier, before: datetime) -> None:
+    def send_passed_over(self, courier: PipelineClient, before: datetime) -> None:
         """The warm-up plays no hour that is too late for the stored map."""
         for feed, _, rows, _ in self._fetched:
             late = [row for row in rows if (time_of(row) or before) < before]

@@ -10,7 +10,7 @@ from datetime import date, datetime
 from hazegrid.domain.region import HOUR
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import LATE_HOURS, Mode
-from hazegrid.pipeline.ingest.client import PATIENCE_SECONDS, Courier
+from hazegrid.pipeline.ingest.client import PATIENCE_SECONDS, PipelineClient
 from hazegrid.pipeline.ingest.feeds.feed import Feed, Row, batches, time_of
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 class Delivery:
     """Each method returns once the rows are durable."""
 
-    def __init__(self, feed: Feed, courier: Courier) -> None:
+    def __init__(self, feed: Feed, courier: PipelineClient) -> None:
         self._feed, self._courier = feed, courier
 
     def send(self, rows: list[Row], now: datetime) -> None:

@@ -37,7 +37,7 @@ def _at(*path: str, default: Any = ...) -> Any:
     return Field(default, validation_alias=AliasPath(*path))
 
 
-class Page(BaseModel):
+class ResultPage(BaseModel):
     results: list[Any]
 
 
@@ -252,7 +252,7 @@ class OpenAQ(Feed):
         for page in range(1, MOST_PAGES + 1):
             found = self.caller.get(
                 f"{self.access.url}/v3/{path}",
-                Page.model_validate_json,
+                ResultPage.model_validate_json,
                 {**params, "limit": PAGE_ROWS, "page": page},
                 {"X-API-Key": self.access.key},
             )

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from hazegrid import metrics
 from hazegrid.domain.region import EPOCH
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import CLOCK_SKEW, Cursor
 from hazegrid.pipeline.ingest.feeds.delivery import Delivery
@@ -17,7 +17,7 @@ MOST_POLL_SECONDS = 1800
 
 
 class Poller:
-    def __init__(self, feed: Feed, courier: Courier, leases: Leases) -> None:
+    def __init__(self, feed: Feed, courier: PipelineClient, leases: Leases) -> None:
         self._feed, self._store, self._leases = feed, courier.store, leases
         self._delivery = Delivery(feed, courier)
         self._due, self._retry = EPOCH, FIRST_RETRY

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hazegrid import metrics
-from hazegrid.messages.public import Topic
-from hazegrid.runtime.bus import READ_BY, Bus, Lag
+from hazegrid.messages.topics import READ_BY, Topic
+from hazegrid.runtime.bus import Bus, Lag
 
 LOOK_SECONDS = 2
 MOST_MESSAGES = 10_000  # in one partition

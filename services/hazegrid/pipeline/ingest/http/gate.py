@@ -11,7 +11,7 @@ from fastapi import Request
 
 from hazegrid.http.addresses import subscriber
 from hazegrid.http.refusals import TurnedAway
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.http.backlog import Backlog
 from hazegrid.pipeline.ingest.http.rates import Limit, Rates
 from hazegrid.runtime.holding import stopped_regions
@@ -55,7 +55,7 @@ class Lane:
 class Gate:
     """Its methods raise the answer that turns a request away."""
 
-    courier: Courier
+    courier: PipelineClient
     rates: Rates
     backlog: Backlog
     warming_up: set[str] = field(default_factory=set)  # cities that join the running ones

@@ -22,14 +22,14 @@ from hazegrid.domain.records import MOST_STATIONS, Id, Status
 from hazegrid.domain.region import Region
 from hazegrid.http.operators import Operators
 from hazegrid.messages.grid import (
-    Inquiry,
     ListReadings,
     ListStations,
-    Mend,
+    OperatorRequest,
+    RepairRequest,
     SetStatus,
     WithdrawReadings,
 )
-from hazegrid.messages.progress import Answer
+from hazegrid.messages.progress import OperatorReply
 from hazegrid.pipeline.ingest.http.gate import ComeBack, Gate, Lane
 from hazegrid.pipeline.ingest.replies import ServiceFailed, Stopped
 from hazegrid.storage.regions import all_regions, find_region
@@ -135,22 +135,25 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
     @router.get("/{region}/mending")
     async def get_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:
         """What remains to be done after backfills and withdrawals."""
-        return await lane.run(remaining_after, Mend(region=found.name, action="watch"))
+        return await lane.run(remaining_after, RepairRequest(region=found.name, action="watch"))
 
     def start_mending(region: str) -> Remaining:
         """It watches for a moment, as clients may repeat it with no pause until nothing remains."""
-        deadline, left = time.monotonic() + WATCH_SECONDS, remaining_after(Mend(region=region))
+        deadline, left = (
+            time.monotonic() + WATCH_SECONDS,
+            remaining_after(RepairRequest(region=region)),
+        )
         while not (left.done or left.failure) and time.monotonic() < deadline:
             time.sleep(LOOK_SECONDS)
-            left = remaining_after(Mend(region=region, action="watch"))
+            left = remaining_after(RepairRequest(region=region, action="watch"))
         return left
 
-    def remaining_after(request: Mend) -> Remaining:
+    def remaining_after(request: RepairRequest) -> Remaining:
         remaining = ask(request).remaining
         assert remaining
         return remaining
 
-    def ask(inquiry: Inquiry) -> Answer:
+    def ask(inquiry: OperatorRequest) -> OperatorReply:
         try:
             answer = courier.ask(inquiry)
         except TimeoutError:

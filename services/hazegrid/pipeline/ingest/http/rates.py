@@ -12,7 +12,8 @@ from collections import OrderedDict
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from hazegrid.messages.public import Message, Topic
+from hazegrid.messages.public import Message
+from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
 
 WINDOW_SECONDS = 3600  # from a sender's first request

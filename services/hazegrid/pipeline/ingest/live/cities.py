@@ -9,13 +9,13 @@ from pathlib import Path
 
 from hazegrid import metrics
 from hazegrid.cityfiles.city_file import read_region
-from hazegrid.cli.console import say
 from hazegrid.domain.errors import UserError
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.pipeline.ingest.http.gate import Gate
 from hazegrid.pipeline.ingest.live.loading import Loader, has_run
 from hazegrid.pipeline.ingest.live.retiring import retire_all_but
 from hazegrid.pipeline.ingest.replies import ServiceFailed, Stopped
+from hazegrid.runtime.console import say
 from hazegrid.storage.damage import Damaged
 
 RETRY_SECONDS = 300  # for a folder that failed and has not changed

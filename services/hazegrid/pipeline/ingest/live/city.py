@@ -6,7 +6,7 @@ from itertools import chain
 
 from hazegrid.cityfiles.city import City
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.backfill import FedHours
 from hazegrid.pipeline.ingest.feeds.feed import Row
 from hazegrid.pipeline.ingest.replay import Replay
@@ -18,7 +18,7 @@ TICK_SECONDS = 30
 class LiveCity:
     """A folder's recent records and the rows that its feeds gave, as one recording."""
 
-    def __init__(self, courier: Courier, city: City, fed: Sequence[Row] = ()) -> None:
+    def __init__(self, courier: PipelineClient, city: City, fed: Sequence[Row] = ()) -> None:
         self._courier, self._city, self.region = courier, city, city.region
         self._fed = FedHours(city.region, fed)
         self.replay = Replay(courier, self, None, city.photos, repeatable=False)

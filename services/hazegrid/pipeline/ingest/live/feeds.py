@@ -11,9 +11,8 @@ from pydantic import BaseModel, ConfigDict
 
 from hazegrid import metrics
 from hazegrid.cityfiles.city_file import read_section
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.region import Region
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.backfill import was_left
 from hazegrid.pipeline.ingest.feeds.feed import Access, Feed
 from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
@@ -24,6 +23,7 @@ from hazegrid.pipeline.ingest.feeds.roster import Roster
 from hazegrid.pipeline.ingest.feeds.sensor_community import SensorCommunity
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.periodic import every
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.feeds import drop_feed
 from hazegrid.storage.store import Store
 
@@ -61,7 +61,7 @@ class CityFeeds:
         return [feed for feed in self._feeds if was_left(feed, datetime.now(UTC))]
 
     @contextmanager
-    def polling(self, courier: Courier, leases: Leases) -> Iterator[None]:
+    def polling(self, courier: PipelineClient, leases: Leases) -> Iterator[None]:
         """Each on a thread of its own, so that a slow one holds up no other."""
         for name in self._off:
             drop_feed(self._store, self._region.name, name)

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hazegrid.cityfiles.city import City
-from hazegrid.cli.city import read_city, report
-from hazegrid.cli.console import console, run_with_progress, say
-from hazegrid.cli.settings import Settings
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import Station
 from hazegrid.domain.region import HOUR, Region
-from hazegrid.pipeline.ingest.client import Courier
+from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.backfill import Backfill
 from hazegrid.pipeline.ingest.live.city import WARM_UP_HOURS, LiveCity
 from hazegrid.pipeline.ingest.live.feeds import CityFeeds
+from hazegrid.pipeline.ingest.reporting import read_city, report
+from hazegrid.runtime.console import console, run_with_progress, say
 from hazegrid.runtime.lease import Leases
+from hazegrid.runtime.settings import Settings
 from hazegrid.storage.regions import find_region, region_key, save_region
 from hazegrid.storage.store import Store
 
@@ -35,11 +35,11 @@ def has_run(store: Store, region: str) -> bool:
 
 
 class Loader:
-    def __init__(self, settings: Settings, courier: Courier, leases: Leases) -> None:
+    def __init__(self, settings: Settings, courier: PipelineClient, leases: Leases) -> None:
         self._settings, self._courier, self._store = settings, courier, courier.store
         self._leases = leases
         # Phones are sent to any region that the other has opened, so a warm-up needs its own.
-        self._warming = Courier(courier.bus, courier.store)
+        self._warming = PipelineClient(courier.bus, courier.store)
 
     def load(self, folder: Path, region: Region) -> Loaded | None:
         """None while another replica is at it. With nothing to play, it needs no other service."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from hazegrid import metrics
-from hazegrid.cli.settings import Settings
 from hazegrid.pipeline.ingest.http.backlog import LOOK_SECONDS
 from hazegrid.pipeline.ingest.http.gate import Gate
 from hazegrid.pipeline.ingest.live.cities import Cities
@@ -21,6 +20,7 @@ from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.clock import ClockCheck
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.periodic import every
+from hazegrid.runtime.settings import Settings
 
 WATCH_SECONDS = 5
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from hazegrid.cli.console import say
 from hazegrid.messages.grid import Expiry
 from hazegrid.pipeline.ingest.live.loading import has_run
 from hazegrid.runtime.bus import Bus, Envelope
+from hazegrid.runtime.console import say
 from hazegrid.storage.regions import all_regions, save_region
 from hazegrid.storage.store import Store
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from hazegrid.forest import Forest
-from hazegrid.messages.fuser import Forecast
+from hazegrid.messages.fuser import Prediction
 from hazegrid.messages.learner import CellFeatures, RebuildRequest, Rebuilt
 from hazegrid.messages.public import Estimates, Message
 from hazegrid.pipeline.fuser.service import Fuser
@@ -41,7 +41,7 @@ class Parts:
                 for name, learner in self._steps.items():
                     for tile in unfused(self._fuser, learner.handle(message)):
                         yield name, tile
-            case Forecast() if scored:
+            case Prediction() if scored:
                 for tile in unfused(self._fuser, [message]):
                     yield ONLINE, tile
 
@@ -65,6 +65,6 @@ class Parts:
 def unfused(fuser: Fuser, messages: Iterable[Message]) -> Iterator[Estimates]:
     """The forecasts among them, as a city with `fuser = false` would publish them."""
     for each in messages:
-        if isinstance(each, Forecast):
+        if isinstance(each, Prediction):
             settings = each.settings.model_copy(update={"fuser": False})
             yield from fuser.handle(each.model_copy(update={"settings": settings}))

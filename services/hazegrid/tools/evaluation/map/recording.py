@@ -8,9 +8,10 @@ from hazegrid.cityfiles.city import City
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
-from hazegrid.messages.crowd import Sighting, decode_crowd_input
-from hazegrid.messages.grid import Observations, decode_grid_input
-from hazegrid.messages.public import Message, Rejected, Topic
+from hazegrid.messages.crowd import PhotoFeatures, decode_crowd_input
+from hazegrid.messages.grid import ValidRecords, decode_grid_input
+from hazegrid.messages.public import Message, Rejected
+from hazegrid.messages.topics import Topic
 from hazegrid.photo import examine
 from hazegrid.pipeline.features.service import Features
 from hazegrid.runtime.bus import Envelope
@@ -70,10 +71,10 @@ def decoded(envelopes: Iterable[Envelope]) -> Iterator[Message]:
         yield (decode_grid_input if each.topic == Topic.GRID else decode_crowd_input)(each.value)
 
 
-def observations(envelopes: Iterable[Envelope]) -> list[Observations]:
-    return [each for each in decoded(envelopes) if isinstance(each, Observations)]
+def observations(envelopes: Iterable[Envelope]) -> list[ValidRecords]:
+    return [each for each in decoded(envelopes) if isinstance(each, ValidRecords)]
 
 
-def sightings(envelopes: Iterable[Envelope]) -> list[Sighting]:
+def sightings(envelopes: Iterable[Envelope]) -> list[PhotoFeatures]:
     of_phones = decoded(each for each in envelopes if each.topic == Topic.CROWD)
-    return [each for each in of_phones if isinstance(each, Sighting)]
+    return [each for each in of_phones if isinstance(each, PhotoFeatures)]

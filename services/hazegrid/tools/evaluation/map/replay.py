@@ -9,8 +9,9 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
 from hazegrid.domain.scales import SCALES
 from hazegrid.messages.fuser import StartingNetwork
-from hazegrid.messages.grid import Observations, Tick
-from hazegrid.messages.public import Estimates, Message, Topic
+from hazegrid.messages.grid import Tick, ValidRecords
+from hazegrid.messages.public import Estimates, Message
+from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.crowd.service import Crowd
 from hazegrid.pipeline.fuser.service import Fuser
 from hazegrid.pipeline.grid.service import Grid
@@ -77,7 +78,7 @@ def inputs_of(
 
     def shown(messages: Iterable[Message], hidden: bool) -> Iterator[Message]:
         for each in messages:
-            if fold and hidden and isinstance(each, Observations):
+            if fold and hidden and isinstance(each, ValidRecords):
                 each.stations = [s for s in each.stations if s.station_id not in fold.stations]
                 each.readings = [r for r in each.readings if r.station_id not in fold.stations]
             if crowd or each.topic != Topic.CROWD:

@@ -10,7 +10,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.quantiles import LEVELS
 from hazegrid.messages.fuser import nothing_disputed
-from hazegrid.messages.learner import CellFeatures, Clock, Samples
+from hazegrid.messages.learner import CellFeatures, Samples, TickProcessed
 from hazegrid.pipeline.crowd.service import Crowd
 from hazegrid.pipeline.fuser.service import Fuser
 from hazegrid.pipeline.grid.service import Grid
@@ -96,7 +96,7 @@ def _estimates(hours: list[Hour], held: Array, store: Store) -> Iterator[tuple[i
     learner, fuser = Learner(store), Fuser(store)
     region, first, last = hours[0][1].settings, hours[0][1].hour, hours[-1][1].hour
     start, end = (
-        Clock(region=region.name, tick="", hour=hour, time=region.start_of(hour))
+        TickProcessed(region=region.name, tick="", hour=hour, time=region.start_of(hour))
         for hour in (first, last + REBUILD_HOURS)
     )
     shown = [samples.only(~held[row, sites]) for row, samples, sites in hours]

@@ -14,7 +14,7 @@ from hazegrid.tools.simulator.reports.parameters import (
     MOST_TYPES,
     TIME_BINS,
     Crowd,
-    Place,
+    Hotspot,
 )
 
 TUKEY_FENCE = 3  # his "far out"; 1.5 would cut off the log-normal's own tail
@@ -74,7 +74,7 @@ def fit(log: Log) -> Crowd:
         time_bins=dict(zip(TIME_BINS, np.bincount(log.bins, minlength=8).tolist(), strict=True)),
         event_types=dict(sum(kinds.values(), Counter[str]())),
         places=[
-            Place(name=name, rate=own.total() / bins, event_types=dict(own))
+            Hotspot(name=name, rate=own.total() / bins, event_types=dict(own))
             for name, own in kinds.items()
         ],
     )

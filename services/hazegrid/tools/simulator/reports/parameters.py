@@ -30,7 +30,7 @@ Weights = Annotated[
 ]
 
 
-class Place(BaseModel):
+class Hotspot(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: Name
@@ -39,10 +39,12 @@ class Place(BaseModel):
     event_types: Weights | None = Field(None, description="By default, the crowd's.")
 
 
-def _made_up_places() -> list[Place]:
+def _made_up_places() -> list[Hotspot]:
     random = np.random.default_rng(0)
     return [
-        Place(name=f"Place {n}", rate=random.lognormal(-3, 0.7), km=tuple(random.uniform(0, 20, 2)))
+        Hotspot(
+            name=f"Place {n}", rate=random.lognormal(-3, 0.7), km=tuple(random.uniform(0, 20, 2))
+        )
         for n in range(1, 101)
     ]
 
@@ -57,7 +59,7 @@ class Crowd(BaseModel):
     days: Weights = dict(zip(DAYS, (15, 15, 15, 16, 17, 12, 10), strict=True))
     time_bins: Weights = dict(zip(TIME_BINS, (2, 4, 16, 15, 20, 18, 17, 8), strict=True))
     event_types: Weights = {"jam": 40, "haze": 25, "clear": 20, "dust": 10, "smoke": 5}
-    places: list[Place] = Field(
+    places: list[Hotspot] = Field(
         default_factory=_made_up_places, min_length=1, max_length=MOST_PLACES
     )
     event_radius_km: float = Field(0.5, ge=0)

@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 
 from hazegrid.cityfiles.city import City
-from hazegrid.cli.console import console, list_refusals, say
 from hazegrid.domain.region import Region
 from hazegrid.pipeline.ingest.replay import Replay
+from hazegrid.runtime.console import console, list_refusals, say
 
 
 def read_city(folder: Path, region: Region) -> City:

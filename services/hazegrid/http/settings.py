@@ -5,7 +5,7 @@ import re
 from pydantic import Field, HttpUrl, field_validator
 from pydantic_settings import SettingsConfigDict
 
-from hazegrid.cli.settings import Settings
+from hazegrid.runtime.settings import Settings
 
 ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
 

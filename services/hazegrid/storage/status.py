@@ -1,5 +1,7 @@
 """A region's track record, stations and fuser's network, as kept in the object store."""
 
+from datetime import datetime
+
 from hazegrid.domain.series import DAYS_KEPT, SeriesDay
 from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
@@ -32,6 +34,11 @@ def save_track_record(store: Store, region: str, record: TrackRecord) -> None:
 
 def find_stations(store: Store, region: str) -> list[StationStatus]:
     return find(store, region_key(region, "stations.json"), STATIONS.load) or []
+
+
+def newest_reading(store: Store, region: str) -> datetime | None:
+    """Returns the time of the region's newest station reading, or None if it has had none."""
+    return max((each.time for each in find_stations(store, region) if each.time), default=None)
 
 
 def save_stations(store: Store, region: str, stations: list[StationStatus]) -> None:

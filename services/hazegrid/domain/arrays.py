@@ -3,11 +3,12 @@
 from typing import Annotated, Any
 
 import numpy as np
-import pybase64
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
-Array = NDArray[Any]
+from hazegrid.formats.arrays import Array as Array
+from hazegrid.formats.arrays import pack as pack
+from hazegrid.formats.arrays import unpack as unpack
 
 # Errors grow in proportion to the concentration, but only above about this much.
 OFFSET = 10.0
@@ -19,17 +20,6 @@ def to_log(concentration: ArrayLike) -> Array:
 
 def from_log(value: ArrayLike) -> Array:
     return np.asarray(np.maximum(np.exp(value) - OFFSET, 0))
-
-
-def pack(array: Array) -> tuple[str, tuple[int, ...], str]:
-    return array.dtype.str, array.shape, pybase64.b64encode_as_string(array.tobytes())
-
-
-def unpack(value: Any) -> Array:
-    if isinstance(value, np.ndarray):
-        return value
-    dtype, shape, text = value
-    return np.frombuffer(pybase64.b64decode(text, validate=True), dtype).reshape(shape)
 
 
 # Exact and compact, for private topics and checkpoints. Read-only once decoded.

@@ -8,13 +8,14 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource
 
-from hazegrid.messages.topics import Topic
+from hazegrid.messages.topics import TOPICS, Topic
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster
-from hazegrid.runtime.kafka.topics import HOUR_MS, PERSONAL
+from hazegrid.runtime.kafka.topics import HOUR_MS
 from tests.support.processes import eventually
 
 pytestmark = pytest.mark.kafka
+PERSONAL = [topic for topic, spec in TOPICS.items() if spec.personal]
 BY_THE_RELEASE = {"cleanup.policy": "delete", "segment.ms": str(HOUR_MS)}
 MADE_BEFORE = {
     Topic.INGEST: {"retention.ms": "-1", "max.message.bytes": "999999"},

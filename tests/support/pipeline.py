@@ -11,9 +11,9 @@ from hazegrid.cli.wiring import service_named
 from hazegrid.messages.crowd import DeviceRequest
 from hazegrid.messages.grid import RepairRequest, Tick
 from hazegrid.messages.learner import decode_learner_input
-from hazegrid.messages.progress import decode_progress
+from hazegrid.messages.progress import OperatorReply, Receipt, decode_progress
 from hazegrid.messages.public import CellColumns, Estimates
-from hazegrid.messages.topics import Topic
+from hazegrid.messages.topics import TOPICS, Topic
 from hazegrid.pipeline.crowd.service import STATE as CROWD_STATE
 from hazegrid.pipeline.grid.service import read_state
 from hazegrid.runtime.bus import Delivery, Envelope
@@ -43,7 +43,10 @@ class Pipeline:
             self.log[envelope.topic].append(envelope)
             if envelope.topic in self.hosts and envelope.topic not in self.paused:
                 delivery = Delivery(envelope, "test", next(self._offsets))
-                for outputs in self.hosts[envelope.topic].deliver(delivery):
+                host = self.hosts[envelope.topic]
+                for outputs in host.deliver(delivery):
+                    for topic in {each.topic for each in outputs}:
+                        assert host.kind.name in TOPICS[topic].writers, (host.kind.name, topic)
                     waiting += outputs
 
     def tick(self, time):
@@ -57,12 +60,12 @@ class Pipeline:
         """Returns the receipt; of a batch that mixes reports with other records, half of it."""
         batch = json.dumps({"region": self.region.name, **records}).encode()
         self.publish(Envelope(Topic.INGEST, "", batch))
-        return self._last("receipt")
+        return self._last(Receipt)
 
     def inquire(self, kind, **fields):
         """Returns the answer."""
         self.publish(Envelope.of(kind(region=self.region.name, id="", **fields)))
-        return self._last("answer")
+        return self._last(OperatorReply)
 
     def mending(self, asked=True):
         """Yields the answer to each step, until nothing remains."""
@@ -77,7 +80,7 @@ class Pipeline:
 
     def _last(self, kind):
         news = (decode_progress(each.value) for each in reversed(self.log[Topic.PROGRESS]))
-        return next((each for each in news if each.type == kind), None)
+        return next((each for each in news if isinstance(each, kind)), None)
 
     def play(self, city, hours):
         for hour in hours:

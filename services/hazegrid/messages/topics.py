@@ -1,9 +1,33 @@
-"""The topics, and who reads each."""
+"""The topics, in one table: who writes, consumes and follows each, and how long it is kept.
 
+A topic's consumer handles every message and commits its offsets. A follower only watches new
+messages as they pass, in every replica, and commits nothing. A reading flows one way:
+
+    ingest -> features -> grid -> learner -> fuser -> api
+                  |        ^
+                  +> crowd +        (phones' photos and reports)
+
+These paths go against that flow, or skip part of it:
+
+- `grid` writes back to `crowd`. Photos are labelled, and reports are checked, with the stations'
+  readings, and only `grid` knows which readings passed screening. It also announces each new hour.
+- `rebuild` writes back to `learner`. Training a forest is slow, so `learner` hands the job over,
+  goes on predicting, and is told when the new forest is in the store.
+- `ingest` writes straight to three services' private topics, because these are commands and not
+  records for `features` to validate: ticks, expiry and operators' requests to `grid`; requests to
+  show, block or erase a device to `crowd`; and a region's starting network to `fuser`.
+- Every service writes to the progress and parked topics, which `ingest` follows in order to answer
+  the HTTP requests that are waiting.
+"""
+
+from collections.abc import Sequence
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Topic(StrEnum):
+    """A topic's name, without the deployment's prefix. Private ones may change between releases."""
+
     INGEST = "hazegrid.ingest"
     INFERENCE = "hazegrid.inference"
     REJECTED = "hazegrid.rejected"
@@ -19,12 +43,61 @@ class Topic(StrEnum):
     REQUESTS = "hazegrid.private.requests"
 
 
-READ_BY = {
-    "features": Topic.INGEST,
-    "crowd": Topic.CROWD,
-    "grid": Topic.GRID,
-    "learner": Topic.LEARNER,
-    "rebuild": Topic.REBUILD,
-    "fuser": Topic.FUSER,
-    "api": Topic.INFERENCE,
-}
+class TopicSpec(NamedTuple):
+    """One row of the table of topics."""
+
+    writers: Sequence[str]
+    consumer: str | None
+    follower: str | None
+    retention_hours: int
+    personal: bool  # it holds what contributors sent, so its retention is a promise to them
+    holds: str
+
+
+WEEK_HOURS = 7 * 24
+CONSUMERS = ("features", "crowd", "grid", "learner", "rebuild", "fuser", "api")
+
+# The learner's and the fuser's topics are kept briefly as they hold every cell of every revision.
+TOPICS = {
+    # topic:                   writers, consumer, follower, retention, personal, and what it holds
+    Topic.INGEST:    TopicSpec(["ingest"], "features", None, 48, True,
+                               "Batches of records, and photos, as they were sent."),
+    Topic.CROWD:     TopicSpec(["features", "grid", "ingest"], "crowd", None, 48, True,
+                               "Photos' features, reports, and the readings that check them."),
+    Topic.GRID:      TopicSpec(["features", "crowd", "ingest"], "grid", None, WEEK_HOURS, True,
+                               "Valid records, the crowd's evidence, ticks and requests."),
+    Topic.LEARNER:   TopicSpec(["grid", "rebuild"], "learner", None, 48, False,
+                               "Training rows, every cell's features, and results of rebuilds."),
+    Topic.REBUILD:   TopicSpec(["learner"], "rebuild", None, WEEK_HOURS, False,
+                               "Requests to train a new forest."),
+    Topic.FUSER:     TopicSpec(["learner", "ingest"], "fuser", None, 48, False,
+                               "Predictions for every cell, and labelled cases to learn from."),
+    Topic.INFERENCE: TopicSpec(["fuser"], "api", "api", WEEK_HOURS, False,
+                               "Tiles of the map, keyed `region/hour/tile`."),
+    Topic.ALERTS:    TopicSpec(["api"], None, "api", WEEK_HOURS, False,
+                               "Alerts that the air at a watched place crossed a threshold."),
+    Topic.EVENTS:    TopicSpec(["crowd"], None, None, WEEK_HOURS, False,
+                               "Events, such as smoke, on which several phones agree."),
+    Topic.REJECTED:  TopicSpec(["features", "crowd", "grid"], None, None, WEEK_HOURS, True,
+                               "Each refused batch, photo, record or value, with the reason."),
+    Topic.PROGRESS:  TopicSpec(CONSUMERS, None, "ingest", 48, True,
+                               "Receipts and replies for senders who are waiting."),
+    Topic.PARKED:    TopicSpec(CONSUMERS, None, "ingest", WEEK_HOURS, True,
+                               "A note on each message that a service failed on."),
+    Topic.REQUESTS:  TopicSpec(["ingest"], None, "ingest", 2, False,
+                               "Keyed hashes of senders, for rate limits that replicas share."),
+}  # fmt: skip
+
+READ_BY = {spec.consumer: topic for topic, spec in TOPICS.items() if spec.consumer}
+
+
+def markdown_table() -> str:
+    """Returns the table of topics as the docs show it, with no newline at its end."""
+    rows = [["Topic", "Written by", "Consumed by", "Followed by", "Kept", "Personal data", "Holds"]]
+    rows.append(["---"] * len(rows[0]))
+    for topic, (writers, consumer, follower, hours, personal, holds) in TOPICS.items():
+        written_by = "every consumer" if writers == CONSUMERS else ", ".join(writers)
+        kept = "7 days" if hours == WEEK_HOURS else f"{hours} h"
+        who = [written_by, consumer or "none", follower or "none"]
+        rows.append([f"`{topic}`", *who, kept, "yes" if personal else "no", holds])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -1,4 +1,4 @@
-"""What a service is: state and a message in, messages out."""
+"""The interface of a service: state and a message go in, and messages come out."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -8,56 +8,105 @@ from prometheus_client import Gauge
 
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.messages.public import Message
-from hazegrid.messages.topics import Topic
+from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.storage.store import Store
 
 Input = TypeVar("Input")
-Measured = tuple[Gauge, tuple[str, ...], float]  # with its labels after the region
+Measured = tuple[Gauge, tuple[str, ...], float]  # a gauge, its labels after the region, a value
 
 
 class Service(ABC, Generic[Input]):
-    """Plain synchronous code. It reads no clock, and opens no connection to a broker.
+    """One step of the pipeline, written as plain synchronous code that either runner can host.
 
-    The same inputs must give the same outputs, because after a crash it is handed them again.
-    It may block on the store, and should let an `OSError` through: the message is then retried.
+    A service reads no clock and opens no connection to a broker. Unless it is a `StatefulService`,
+    a new instance is made for each message.
     """
 
-    name: ClassVar[str]
-    topic: ClassVar[Topic]  # the one that it reads
+    name: ClassVar[str]  # names its consumer group and checkpoints, so it must never change
+    topic: ClassVar[Topic]  # its input, which the table of topics gives for its name
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if vars(cls).get("name") in READ_BY:
+            cls.topic = READ_BY[cls.name]
 
     def __init__(self, store: Store) -> None:
         self.store = store
 
     @abstractmethod
-    def decode(self, raw: bytes) -> Input: ...
+    def decode(self, raw: bytes) -> Input:
+        """Parses one message of the input topic, without blocking or changing any state.
+
+        It must read what every earlier release wrote. Raise `FromNewerRelease` to leave the message
+        waiting for an upgrade, or `ValueError` to have it parked.
+        """
 
     @abstractmethod
-    def handle(self, message: Input) -> Iterable[Message]: ...
+    def handle(self, message: Input) -> Iterable[Message]:
+        """Handles one message, and returns or yields the messages that follow from it.
+
+        After a crash the message is handled again, so the same state and message must give the
+        same outputs in the same order. The method may block on the store.
+
+        Let three kinds of error through. After an `OSError`, the runner retries from the last
+        checkpoint. After `Damaged` or `FromNewerRelease`, the message waits. After any other
+        error, the state is rolled back, the outputs are dropped and the message is parked.
+        """
 
 
 class StatefulService(Service[Input]):
-    """One instance serves one region, and gets that region's messages one at a time, in order."""
+    """A service with one instance for each region, whose state is saved in checkpoints.
+
+    An instance gets its region's messages one at a time, in order, and with repeats removed. Its
+    methods are never called at the same time, so it needs no locks.
+    """
 
     @abstractmethod
-    def save(self) -> bytes: ...
+    def save(self) -> bytes:
+        """Returns the whole state for a checkpoint. It is called only between messages.
+
+        Any stored object that the state refers to must be durable by the time that it returns.
+        Write the state through a `Format`, because later releases must be able to load it.
+        """
 
     @abstractmethod
-    def load(self, saved: bytes) -> None: ...
+    def load(self, saved: bytes) -> None:
+        """Restores, on a new instance, a state that this or any earlier release saved.
+
+        It may block on the store. `OSError` is retried and `FromNewerRelease` waits for an upgrade.
+        Any other error marks the checkpoint as damaged, which stops the region.
+        """
 
     def can_start_from(self, message: Input) -> bool:
-        """Whether it may be the first message that a region's instance ever gets."""
+        """Says whether an instance with no state could handle this message. It changes nothing.
+
+        After an operator has removed a damaged checkpoint, the first held message for which this
+        is true is handled ahead of the others.
+        """
         return True
 
     def tidy(self) -> None:
-        """Called once the state is checkpointed: delete stored objects that it has outgrown."""
+        """Deletes the stored objects that the state no longer refers to.
+
+        It is called after each checkpoint is durable, which is the first moment at which deleting
+        is safe. It may block, and must be safe to repeat. `OSError` restarts the service from its
+        checkpoint; an ordinary exception is only logged.
+        """
 
     def report(self) -> Iterable[Measured]:
-        """Called once the state is loaded or checkpointed: store summaries, and yield gauges."""
+        """Stores the service's status documents, and yields the values of its gauges.
+
+        It is called after loading and after each checkpoint. It may block, and must not change the
+        state. Errors are treated as in `clean_up`.
+        """
         return ()
 
 
 def decoded(service: Service[Input], raw: bytes) -> Input:
-    """A damaged message raises `ValueError`: unlike a stored object, no one can restore it."""
+    """Decodes a message, and raises `ValueError` if it is damaged, so that it is parked.
+
+    Waiting would not help: unlike a stored object, a message cannot be restored from a backup.
+    """
     try:
         return service.decode(raw)
     except FromNewerRelease:

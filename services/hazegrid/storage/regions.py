@@ -1,4 +1,6 @@
-"""The regions of a deployment, as kept in the object store."""
+"""Each region's settings in the object store, and the keys of the objects that a region owns."""
+
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
@@ -11,12 +13,24 @@ from hazegrid.storage.store import Store
 REGION = Format("region", Region, {2: []})
 
 
+class RegionListing(NamedTuple):
+    """The regions whose settings could be read, and an error for each of the others."""
+
+    readable: list[Region]
+    damaged: list[Damaged]
+
+    def require_none_damaged(self) -> None:
+        """Raises `Damaged` if any region is. Call it before answering that no region fits."""
+        if self.damaged:
+            raise self.damaged[0]
+
+
 def region_key(name: str, *parts: str) -> str:
     return "/".join(("regions", name, *parts))
 
 
 def find_region(store: Store, name: str) -> Region | None:
-    """Raises `Damaged`."""
+    """Returns a region's settings, or None if there is no such region. Raises `Damaged`."""
     if not is_region_name(name):
         return None
     try:
@@ -30,32 +44,31 @@ def find_region(store: Store, name: str) -> Region | None:
     return region
 
 
+def list_regions(store: Store) -> RegionListing:
+    """Reads every region's settings once."""
+    listing = RegionListing([], [])
+    for name in store.names("regions"):
+        try:
+            listing.readable.extend(filter(None, [find_region(store, name)]))
+        except Damaged as error:
+            listing.damaged.append(error)
+    return listing
+
+
 def all_regions(store: Store) -> list[Region]:
-    """Without those whose settings are damaged, so that the rest can still be served."""
-    return _sound_and_damaged(store)[0]
+    """Returns the regions whose settings can be read, so that a damaged one stops no other."""
+    return list_regions(store).readable
 
 
 def require_none_damaged(store: Store) -> None:
-    """Before saying that no region fits: the one that does may be damaged. Raises `Damaged`."""
-    if damaged := _sound_and_damaged(store)[1]:
-        raise damaged[0]
-
-
-def _sound_and_damaged(store: Store) -> tuple[list[Region], list[Damaged]]:
-    sound, damaged = [], []
-    for name in store.names("regions"):
-        try:
-            sound += [region] if (region := find_region(store, name)) else []
-        except Damaged as error:
-            damaged.append(error)
-    return sound, damaged
+    list_regions(store).require_none_damaged()
 
 
 def replay_key(region: str) -> str:
-    """Of the mark that a region's map was made by a replay."""
+    """Returns the key of the marker which says that a replay made the region's map."""
     return region_key(region, "replay")
 
 
 def save_region(store: Store, region: Region) -> None:
-    text = to_json(dict(region))  # with its alerts
+    text = to_json(dict(region))  # `dict` keeps the alerts, which the model does not serialise
     store.put(region_key(region.name, "region.json"), REGION.wrap(text))

@@ -20,12 +20,12 @@ from aiokafka.errors import (
 )
 
 from hazegrid.formats.envelope import Unreadable
-from hazegrid.messages.topics import READ_BY, Topic
+from hazegrid.messages.topics import READ_BY, WEEK_HOURS, Topic
 from hazegrid.runtime.bus import Delivery, Envelope, Follower, Lag
 from hazegrid.runtime.kafka import keepalive, rebootstrap
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.producer import Producer
-from hazegrid.runtime.kafka.topics import USUAL_HOURS, prepare_topics
+from hazegrid.runtime.kafka.topics import prepare_topics
 from hazegrid.runtime.offsets import Span, Stopwatch
 from hazegrid.runtime.watchdog import Watchdog
 
@@ -49,7 +49,7 @@ logger = logging.getLogger(__name__)
 class KafkaBus:
     """Connected for the length of a `with` block. It makes any topics that are missing."""
 
-    retention_hours = USUAL_HOURS + 1  # Kafka deletes whole segments, each of an hour
+    retention_hours = WEEK_HOURS + 1  # Kafka deletes whole segments, each of an hour
 
     def __init__(self, cluster: Cluster) -> None:
         rebootstrap.mend()

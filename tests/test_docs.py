@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and it names every page, command and setting."""
+"""Checks the manual's links, and its lists of pages, commands, settings and topics."""
 
 import re
 from functools import cache
@@ -10,6 +10,7 @@ from typer.main import get_command
 
 from hazegrid.cli.main import app
 from hazegrid.http.settings import WebsiteSettings
+from hazegrid.messages.topics import markdown_table
 
 ROOT = Path(__file__).resolve().parents[1]
 README, DOCS = ROOT / "README.md", ROOT / "docs"
@@ -22,14 +23,14 @@ def tokens(page):
 
 
 def anchors(page):
-    """As GitHub makes them from headings."""
+    """Returns the anchors that GitHub generates for the page's headings."""
     found = tokens(page)
     titles = (found[n + 1].content for n, each in enumerate(found) if each.type == "heading_open")
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
 def links(page):
-    """Those within the project, images included."""
+    """Returns the page's links and images that point to files in the project."""
     parts = (part for token in tokens(page) for part in token.children or ())
     targets = filter(None, (part.attrGet("href") or part.attrGet("src") for part in parts))
     return [unquote(target) for target in targets if not urlsplit(target).scheme]
@@ -64,6 +65,17 @@ def test_the_readme_lists_every_page():
 def test_every_command_is_listed():
     listed = re.findall(r"`hazegrid (\w+)", (DOCS / "commands.md").read_text("utf-8"))
     assert set(listed) == set(get_command(app).commands)
+
+
+def test_the_table_of_topics_is_current():
+    assert f"\n\n{markdown_table()}\n\n" in (DOCS / "kafka.md").read_text("utf-8")
+
+
+def test_every_alert_has_a_section_in_the_runbook():
+    rules = (ROOT / "monitoring/prometheus/alerts.yml").read_text("utf-8")
+    sections = set(re.findall(r"docs/runbook\.md#(\w+)", rules))
+    assert sections
+    assert sections <= anchors(DOCS / "runbook.md")
 
 
 def test_every_setting_is_described():

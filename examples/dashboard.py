@@ -1,4 +1,4 @@
-"""A dashboard on the Kafka topic: a line for each new map, with its worst cell.
+"""Reads map tiles from Kafka, and prints each new map's highest PM2.5 value.
 
 python examples/dashboard.py 127.0.0.1:9092 [TOPIC]
 """
@@ -12,25 +12,26 @@ from aiokafka import AIOKafkaConsumer
 
 
 async def main(brokers: str, topic: str = "hazegrid.inference") -> None:
-    # By region and cell: its newest hour and revision, and its value or why it has none to trust.
+    # For each region and cell: the newest (hour, revision), and the PM2.5 value. The value is
+    # replaced by "stale" or "disputed" when it should not be trusted.
     maps: dict[str, dict[int, tuple[tuple[str, int], float | str]]] = defaultdict(dict)
     changed = set()
-    # With no group and from the start, so that every run builds the whole map again.
+    # The consumer has no group and reads from the start, so every run rebuilds the whole map.
     consumer = AIOKafkaConsumer(topic, bootstrap_servers=brokers, auto_offset_reset="earliest")
     async with consumer:
         async for record in consumer:
             tile = json.loads(record.value)
             if tile["version"] != 1:
                 continue
-            region, edition = tile["region"], (tile["time"], tile["revision"])
+            region, recency = tile["region"], (tile["time"], tile["revision"])
             cells = maps[region]
-            # The topic may still hold tiles from before there were disputes.
+            # Tiles from release 0.1.0 have no `disputed` field.
             disputes = tile.get("disputed", [False] * len(tile["cells"]))
             columns = tile["cells"], tile["pm25"], tile["stale"], disputes
             for cell, pm25, stale, disputed in zip(*columns, strict=True):
-                # Past hours are revised, and after a crash messages come again.
-                if cell not in cells or edition > cells[cell][0]:
-                    cells[cell] = edition, "stale" if stale else "disputed" if disputed else pm25
+                # Ignore revisions of earlier hours, and messages that were delivered twice.
+                if cell not in cells or recency > cells[cell][0]:
+                    cells[cell] = recency, "stale" if stale else "disputed" if disputed else pm25
                     changed.add(region)
             if tile["last_tile"] and region in changed:
                 changed.remove(region)

@@ -1,4 +1,4 @@
-"""What a phone does: ask for the air here, send a photo, and wait to hear what became of it.
+"""Acts as a phone: prints the PM2.5 at a position, sends a photo, and prints the photo's outcome.
 
 pip install httpx
 python examples/phone.py http://127.0.0.1:8000 39.91 116.40 sky.jpg [2025-03-01T08:30+08:00]
@@ -10,13 +10,13 @@ from pathlib import Path
 
 import httpx
 
-TOKEN = Path("device-token")  # kept, because a device earns trust over time
+TOKEN = Path("device-token")  # reused, because a device's trust grows with its history
 
 
-def checked(answer: httpx.Response) -> dict:
-    if answer.is_error:
-        sys.exit(f"The server says: {answer.text}")
-    return answer.json()
+def checked(response: httpx.Response) -> dict:
+    if response.is_error:
+        sys.exit(f"The request failed: {response.text}")
+    return response.json()
 
 
 def main(url: str, lat: str, lon: str, photo: str, taken: str = "") -> None:

@@ -22,11 +22,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, component: grid}
             exp_annotations:
-              summary: No replica of grid answers
+              summary: No replica of the grid service is responding
               runbook: docs/runbook.md#servicedown
           - exp_labels: {severity: critical, component: learner}
             exp_annotations:
-              summary: No replica of learner answers
+              summary: No replica of the learner service is responding
               runbook: docs/runbook.md#servicedown
 
   - name: one restart is no alarm, but three are
@@ -41,7 +41,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, component: grid}
             exp_annotations:
-              summary: A replica of grid keeps restarting
+              summary: A replica of the grid service keeps restarting
               runbook: docs/runbook.md#servicerestarting
 
   - name: lag is not added up over ingest's replicas, and rebuild may wait
@@ -58,7 +58,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, service: grid}
             exp_annotations:
-              summary: Messages are waiting too long for grid
+              summary: The grid service is too far behind on its messages
               runbook: docs/runbook.md#pipelinebehind
 
   - name: a loss is still shown after the service has moved on
@@ -72,7 +72,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, service: crowd}
             exp_annotations:
-              summary: Kafka deleted messages that crowd had not read
+              summary: Kafka deleted messages before the crowd service read them
               runbook: docs/runbook.md#messagesexpired
 
   - name: parked messages raise one alert
@@ -87,7 +87,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Messages that a service failed on are parked
+              summary: A service failed on some messages and set them aside
               runbook: docs/runbook.md#messagesparked
 
   - name: a rolling upgrade may wait for a while
@@ -102,7 +102,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, service: fuser}
             exp_annotations:
-              summary: A message from a newer release is waiting for fuser
+              summary: The fuser service must be upgraded to read data from a newer release
               runbook: docs/runbook.md#awaitingupgrade
 
   - name: requests turned away are added up over replicas
@@ -118,7 +118,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, reason: behind}
             exp_annotations:
-              summary: Requests keep getting 429 or 503 (behind)
+              summary: The server keeps refusing requests with 429 or 503 (behind)
               runbook: docs/runbook.md#requeststurnedaway
 
   - name: a broken sender is told from poor photos
@@ -133,7 +133,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, code: unknown}
             exp_annotations:
-              summary: Over 100 records an hour are refused as unknown
+              summary: Over 100 records an hour are being refused with the code unknown
               runbook: docs/runbook.md#recordsrefused
 
   - name: a region's clock stops
@@ -148,7 +148,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, region: town}
             exp_annotations:
-              summary: Time has stopped in town
+              summary: The clock of the region town has stopped advancing
               runbook: docs/runbook.md#regionclockstopped
 
   - name: a few silent stations are usual, and a region may have none yet
@@ -167,7 +167,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: town}
             exp_annotations:
-              summary: Most stations in town are silent
+              summary: Most stations in the region town have stopped reporting
               runbook: docs/runbook.md#stationssilent
 
   - name: a forest may outlive one rebuild, but not two
@@ -182,7 +182,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: town}
             exp_annotations:
-              summary: The forest of town is over 60 hours old
+              summary: The forest of the region town has not been rebuilt for over 60 hours
               runbook: docs/runbook.md#modelstale
 
   - name: the forest is compared with interpolation in its own region
@@ -199,7 +199,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: town}
             exp_annotations:
-              summary: The forest of town errs over 10% more than interpolation
+              summary: The forest's error in the region town is over 10% higher than interpolation's
               runbook: docs/runbook.md#forestworsethaninterpolation
 
   - name: intervals hold too few readings
@@ -214,7 +214,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: town}
             exp_annotations:
-              summary: The 90% intervals of town hold under 80% of readings
+              summary: Under 80% of held-out readings in the region town are inside the 90% intervals
               runbook: docs/runbook.md#intervalstoonarrow
 
   - name: a folder that stays broken, but not one that is mended
@@ -246,7 +246,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: town, feed: openaq}
             exp_annotations:
-              summary: Polls of openaq for town keep failing
+              summary: Polls of the openaq feed for the region town keep failing
               runbook: docs/runbook.md#feedfailing
 
   - name: a station is left out for hours, but not for a spike
@@ -261,7 +261,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: town}
             exp_annotations:
-              summary: Screening keeps leaving out stations in town
+              summary: Faulty stations have been left out of the map of town for six hours
               runbook: docs/runbook.md#stationsflagged
 
   - name: a clock is wrong when it is far ahead or far behind, but not when it drifts
@@ -277,11 +277,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations:
-              summary: The clock of a is over five minutes from the store's
+              summary: The clock of a differs from the store's clock by over five minutes
               runbook: docs/runbook.md#clockwrong
           - exp_labels: {severity: critical, instance: b}
             exp_annotations:
-              summary: The clock of b is over five minutes from the store's
+              summary: The clock of b differs from the store's clock by over five minutes
               runbook: docs/runbook.md#clockwrong
 
   - name: a damaged region is named with its service, until it is restored
@@ -295,7 +295,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, region: town, service: grid}
             exp_annotations:
-              summary: The stored state of town cannot be read by grid
+              summary: The grid service cannot read a stored file of the region town
               runbook: docs/runbook.md#regiondamaged
       - {alertname: RegionDamaged, eval_time: 11m}
 
@@ -312,5 +312,5 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, region: city, feed: openaq}
             exp_annotations:
-              summary: The feed openaq has given city nothing of the last 12 hours
+              summary: The openaq feed has no reading from the last 12 hours for the region city
               runbook: docs/runbook.md#feedsilent

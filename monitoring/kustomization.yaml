@@ -1,4 +1,4 @@
-# The same files as ConfigMaps, for k8s/components/monitoring.
+# Packages this folder's files as ConfigMaps, for k8s/components/monitoring.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 configMapGenerator:

@@ -1,10 +1,10 @@
-# Every ingest replica reports the same lag, expired and parked gauges, and a region's gauges move
-# with its owner. So the rules take `max`, never `sum`, of those.
+# The rules use `max` and not `sum`, because several replicas can report the same gauge. Every ingest
+# replica reports lag, and a region's gauges move to another worker after a rebalance.
 groups:
   - name: hazegrid-pipeline
     rules:
       - alert: ServiceDown
-        # A service with no replica left drops out of DNS, and so has no `up` at all.
+        # A service with no replicas disappears from DNS, so it has no `up` series at all.
         expr: |
           max by (component) (up{job="hazegrid"}) == 0
           or max by (component) (
@@ -20,25 +20,25 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No replica of {{ $labels.component }} answers
+          summary: No replica of the {{ $labels.component }} service is responding
           runbook: docs/runbook.md#servicedown
 
       - alert: ServiceRestarting
         expr: max by (component) (changes(process_start_time_seconds{job="hazegrid"}[30m])) >= 3
         labels: {severity: warning}
         annotations:
-          summary: A replica of {{ $labels.component }} keeps restarting
+          summary: A replica of the {{ $labels.component }} service keeps restarting
           runbook: docs/runbook.md#servicerestarting
 
       - alert: PipelineBehind
-        # Rebuilds queue up by design, and nothing waits for them.
+        # Requests to rebuild a forest are expected to queue, and do not delay the map.
         expr: |
           max by (service) (hazegrid_lag_seconds{service!="rebuild"}) > 120
           or max by (service) (hazegrid_lag_seconds{service="rebuild"}) > 6 * 3600
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Messages are waiting too long for {{ $labels.service }}
+          summary: The {{ $labels.service }} service is too far behind on its messages
           runbook: docs/runbook.md#pipelinebehind
 
       - alert: MessagesExpired
@@ -46,7 +46,7 @@ groups:
         expr: max by (service) (max_over_time(hazegrid_expired_messages[1h])) > 0
         labels: {severity: critical}
         annotations:
-          summary: Kafka deleted messages that {{ $labels.service }} had not read
+          summary: Kafka deleted messages before the {{ $labels.service }} service read them
           runbook: docs/runbook.md#messagesexpired
 
       - alert: MessagesParked
@@ -54,7 +54,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Messages that a service failed on are parked
+          summary: A service failed on some messages and set them aside
           runbook: docs/runbook.md#messagesparked
 
       - alert: AwaitingUpgrade
@@ -62,16 +62,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A message from a newer release is waiting for {{ $labels.service }}
+          summary: The {{ $labels.service }} service must be upgraded to read data from a newer release
           runbook: docs/runbook.md#awaitingupgrade
 
       - alert: ClockWrong
-        # At 15 minutes a replica stops ticking. Each has its own clock, so each is named.
+        # A replica stops working when its clock is 15 minutes off, so this fires earlier.
         expr: abs(hazegrid_clock_offset_seconds) > 300
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The clock of {{ $labels.instance }} is over five minutes from the store's
+          summary: The clock of {{ $labels.instance }} differs from the store's clock by over five minutes
           runbook: docs/runbook.md#clockwrong
 
       - alert: RequestsTurnedAway
@@ -79,11 +79,11 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Requests keep getting 429 or 503 ({{ $labels.reason }})
+          summary: The server keeps refusing requests with 429 or 503 ({{ $labels.reason }})
           runbook: docs/runbook.md#requeststurnedaway
 
       - alert: RecordsRefused
-        # The codes that point to a broken sender. Refusing poor photos is routine.
+        # These codes indicate a broken sender. Other refusals, such as of poor photos, are routine.
         expr: |
           sum by (code) (
             increase(hazegrid_refusals_total{code=~"malformed|invalid|unknown|too-late|ahead"}[1h])
@@ -91,7 +91,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Over 100 records an hour are refused as {{ $labels.code }}
+          summary: Over 100 records an hour are being refused with the code {{ $labels.code }}
           runbook: docs/runbook.md#recordsrefused
 
   - name: hazegrid-map
@@ -101,7 +101,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: Time has stopped in {{ $labels.region }}
+          summary: The clock of the region {{ $labels.region }} has stopped advancing
           runbook: docs/runbook.md#regionclockstopped
 
       - alert: RegionDamaged
@@ -109,7 +109,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: The stored state of {{ $labels.region }} cannot be read by {{ $labels.service }}
+          summary: The {{ $labels.service }} service cannot read a stored file of the region {{ $labels.region }}
           runbook: docs/runbook.md#regiondamaged
 
       - alert: CityNotLoaded
@@ -121,32 +121,32 @@ groups:
           runbook: docs/runbook.md#citynotloaded
 
       - alert: FeedFailing
-        # Overpass is often busy and seldom needed. The others are polled at least once an hour.
+        # Overpass gets 72 hours, because it is often busy and its data changes slowly.
         expr: |
           time() - max by (region, feed) (hazegrid_feed_success_seconds{feed!="overpass"}) > 90 * 60
           or time() - max by (region, feed) (hazegrid_feed_success_seconds) > 72 * 3600
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Polls of {{ $labels.feed }} for {{ $labels.region }} keep failing
+          summary: Polls of the {{ $labels.feed }} feed for the region {{ $labels.region }} keep failing
           runbook: docs/runbook.md#feedfailing
 
       - alert: FeedSilent
-        # Its polls may well succeed. No city counts evidence this old as current.
+        # A feed can answer polls and still have no new data. Readings this old are always stale.
         expr: time() - max by (region, feed) (hazegrid_feed_newest_seconds) > 13 * 3600
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: The feed {{ $labels.feed }} has given {{ $labels.region }} nothing of the last 12 hours
+          summary: The {{ $labels.feed }} feed has no reading from the last 12 hours for the region {{ $labels.region }}
           runbook: docs/runbook.md#feedsilent
 
       - alert: StationsFlagged
-        # A spike passes by itself; a fault that lasts needs someone to look.
+        # The delay ignores short spikes, so that only lasting faults raise the alert.
         expr: max by (region) (hazegrid_flagged_stations) > 0
         for: 6h
         labels: {severity: warning}
         annotations:
-          summary: Screening keeps leaving out stations in {{ $labels.region }}
+          summary: Faulty stations have been left out of the map of {{ $labels.region }} for six hours
           runbook: docs/runbook.md#stationsflagged
 
       - alert: StationsSilent
@@ -154,16 +154,16 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Most stations in {{ $labels.region }} are silent
+          summary: Most stations in the region {{ $labels.region }} have stopped reporting
           runbook: docs/runbook.md#stationssilent
 
       - alert: ModelStale
-        # One refused rebuild is routine; a forest this old has outlived two.
+        # Rebuilds are daily. One rejected rebuild is routine, but this age means two in a row.
         expr: max by (region) (hazegrid_model_age_seconds) > 60 * 3600
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: The forest of {{ $labels.region }} is over 60 hours old
+          summary: The forest of the region {{ $labels.region }} has not been rebuilt for over 60 hours
           runbook: docs/runbook.md#modelstale
 
       - alert: ForestWorseThanInterpolation
@@ -173,7 +173,7 @@ groups:
         for: 6h
         labels: {severity: warning}
         annotations:
-          summary: The forest of {{ $labels.region }} errs over 10% more than interpolation
+          summary: The forest's error in the region {{ $labels.region }} is over 10% higher than interpolation's
           runbook: docs/runbook.md#forestworsethaninterpolation
 
       - alert: IntervalsTooNarrow
@@ -181,5 +181,5 @@ groups:
         for: 6h
         labels: {severity: warning}
         annotations:
-          summary: The 90% intervals of {{ $labels.region }} hold under 80% of readings
+          summary: Under 80% of held-out readings in the region {{ $labels.region }} are inside the 90% intervals
           runbook: docs/runbook.md#intervalstoonarrow

@@ -12,6 +12,6 @@ scrape_configs:
         type: A
         port: 8000
     relabel_configs:
-      # Not `service`: ingest reports the lag of the others under that label.
+      # The label is not named `service`, because ingest's lag metrics already use that name.
       - source_labels: [__meta_dns_name]
         target_label: component

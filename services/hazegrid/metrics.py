@@ -1,22 +1,22 @@
-"""Every metric, with its meaning."""
+"""Every Prometheus metric that Hazegrid exports. Their names and labels are public."""
 
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
-SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
+BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
 
 HANDLING = Histogram(
-    "hazegrid_handling_seconds", "Time spent on each message", ["service"], buckets=SECONDS
+    "hazegrid_handling_seconds", "Time spent on each message", ["service"], buckets=BUCKETS
 )
 LATENCY = Histogram(
     "hazegrid_latency_seconds",
-    "From an input's arrival until the service's outputs are durable; the fuser's is end to end",
+    "Time from a record's arrival until this service's outputs are durable; end to end for fuser",
     ["service"],
-    buckets=SECONDS,
+    buckets=BUCKETS,
 )
 LAG_MESSAGES = Gauge("hazegrid_lag_messages", "Messages not yet committed", ["service"])
-LAG_SECONDS = Gauge("hazegrid_lag_seconds", "How long the oldest of those has waited", ["service"])
+LAG_SECONDS = Gauge("hazegrid_lag_seconds", "Wait of the oldest uncommitted message", ["service"])
 EXPIRED = Gauge(
     "hazegrid_expired_messages", "Messages that Kafka deleted before they were read", ["service"]
 )
@@ -34,7 +34,7 @@ CLOCK_OFFSET = Gauge(
 
 CITY_FAILING = Gauge("hazegrid_city_failing", "1 while a city folder cannot be loaded", ["folder"])
 FEED_SUCCESS = Gauge(
-    "hazegrid_feed_success_seconds", "The last good poll, in Unix time, or 0", ["region", "feed"]
+    "hazegrid_feed_success_seconds", "Unix time of the last good poll, or 0", ["region", "feed"]
 )
 FEED_NEWEST = Gauge(
     "hazegrid_feed_newest_seconds",
@@ -53,30 +53,32 @@ FEED_LEFT_OUT = Counter(
     ["region", "feed", "reason"],
 )
 
-REGION_CLOCK = Gauge("hazegrid_region_clock_seconds", "The last tick, in Unix time", ["region"])
+REGION_CLOCK = Gauge("hazegrid_region_clock_seconds", "Unix time of the last tick", ["region"])
 REGION_DAMAGED = Gauge(
     "hazegrid_region_damaged",
     "1 while a region's stored state cannot be read",
     ["region", "service"],
 )
 STATIONS = Gauge("hazegrid_stations", "Stations known", ["region"])
-SILENT_STATIONS = Gauge("hazegrid_silent_stations", "Those with only stale readings", ["region"])
-FLAGGED_STATIONS = Gauge("hazegrid_flagged_stations", "Those left out as faulty", ["region"])
+SILENT_STATIONS = Gauge("hazegrid_silent_stations", "Stations with no fresh reading", ["region"])
+FLAGGED_STATIONS = Gauge("hazegrid_flagged_stations", "Stations left out as faulty", ["region"])
 
-MODEL_AGE = Gauge("hazegrid_model_age_seconds", "Since a forest was swapped in", ["region"])
-FORESTS_REFUSED = Counter("hazegrid_forests_refused", "Rebuilds that were damaged or worse")
-OUT_OF_BAG_ERROR = Gauge("hazegrid_out_of_bag_error", "A ranked probability score", ["region"])
+MODEL_AGE = Gauge("hazegrid_model_age_seconds", "Time since a forest was swapped in", ["region"])
+FORESTS_REFUSED = Counter("hazegrid_forests_refused", "New forests refused as damaged or worse")
+OUT_OF_BAG_ERROR = Gauge("hazegrid_out_of_bag_error", "Ranked probability score", ["region"])
 HELD_OUT_ERROR = Gauge(
     "hazegrid_held_out_error",
     "A week's mean absolute error in µg/m³, of the forest or of interpolation",
     ["region", "method"],
 )
 HELD_OUT_INSIDE = Gauge(
-    "hazegrid_held_out_inside", "A week's share of truths inside the 90% interval", ["region"]
+    "hazegrid_held_out_inside",
+    "A week's held-out coverage of the 90% interval",
+    ["region"],
 )
 IN_BLANKET = Gauge(
-    "hazegrid_in_blanket", "1 while a source is in the blanket", ["region", "source"]
+    "hazegrid_in_blanket", "1 while a source is in the fuser's Markov blanket", ["region", "source"]
 )
 BLANKET_CHANGES = Counter(
-    "hazegrid_blanket_changes", "Sources that entered or left", ["region", "source", "way"]
+    "hazegrid_blanket_changes", "Changes to the Markov blanket", ["region", "source", "way"]
 )

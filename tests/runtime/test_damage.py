@@ -183,7 +183,7 @@ def test_a_checkpoint_from_a_newer_release_still_holds_up_its_partition(store):
 
 
 def test_a_fault_in_tidying_stops_nothing(store, monkeypatch, caplog):
-    monkeypatch.setattr(Digits, "tidy", lambda self: int("Thumbs"))
+    monkeypatch.setattr(Digits, Digits.tidy.__name__, lambda self: int("Thumbs"))
     give(host := Host(Digits, store), 1, 3)
     host.checkpoint()
     assert give(Host(Digits, store), 2, 4) == [1234]

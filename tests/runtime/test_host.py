@@ -215,13 +215,13 @@ def test_outages_do_not_count_against_a_message(store, monkeypatch):
 
 def test_a_parked_message_that_is_sent_again_is_no_repeat(store):
     class Fussy(Adder):
-        mended = False
+        fixed = False
 
         def decode(self, raw):
             return TickProcessed.model_validate_json(raw)
 
         def handle(self, message):
-            assert self.mended or message.hour != POISON
+            assert self.fixed or message.hour != POISON
             return super().handle(2 * message.hour)
 
     def deliver(offset, envelope):
@@ -233,7 +233,7 @@ def test_a_parked_message_that_is_sent_again_is_no_repeat(store):
             region="r", tick="", hour=hour, time=NOON, origin=InputPosition(offset=offset)
         )
         deliver(offset, Envelope.of(clock))
-    Fussy.mended = True
+    Fussy.fixed = True
     (parked,) = all_parked(store)
     parking.send_again(again.extend, store, [parked.model_copy(update={"service": "learner"})])
     (answer,) = deliver(2, *again)

@@ -24,10 +24,10 @@ from hazegrid.cli.cluster import cluster_of
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.ingest.http.phones import REPORTS_A_DEVICE
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.host import MOST_MESSAGE_BYTES
+from hazegrid.runtime.host import MAX_MESSAGE_BYTES
 from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.kafka.cluster import Cluster
-from hazegrid.runtime.kafka.worker import LOOK_SECONDS
+from hazegrid.runtime.kafka.worker import POLL_SECONDS
 from hazegrid.runtime.parking import all_parked
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
@@ -183,7 +183,7 @@ def test_only_committed_transactions_reach_the_map(cluster, services):
             services.processes["features"].terminate()
             assert await asyncio.to_thread(services.processes["features"].wait, 60) == 0
             await asyncio.to_thread(services.start, "features")
-            await asyncio.sleep(2 * LOOK_SECONDS + 1)
+            await asyncio.sleep(2 * POLL_SECONDS + 1)
             assert (waiting(), mapped(services, *behind)) == (2, None)
             assert get(f"{services.urls['features']}/healthz")
             await kafka.abort_transaction()
@@ -224,7 +224,7 @@ def test_a_refused_message_does_not_spoil_the_producer(cluster):
     def publish(size):
         cluster.bus.publish([Envelope(Topic.EVENTS, "town", bytes(size))])
 
-    publish(MOST_MESSAGE_BYTES)
+    publish(MAX_MESSAGE_BYTES)
     with pytest.raises(OSError, match="MessageSizeTooLarge"):
         publish(1_010_000)
     publish(1)

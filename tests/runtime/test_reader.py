@@ -27,7 +27,7 @@ def test_a_state_whose_loading_looks_like_a_pause_is_loaded_once(tmp_path, monke
         def __init__(self, store):
             instances.append(self)
             assert len(instances) < 5, "it starts over for ever"
-            time.sleep(SESSION_SECONDS)  # nothing calls `keep_awake`, as when it holds the GIL
+            time.sleep(SESSION_SECONDS)  # nothing calls `detect_pause`, as when it holds the GIL
 
         def handle(self, message):
             handled.append(message)
@@ -39,8 +39,8 @@ def test_a_state_whose_loading_looks_like_a_pause_is_loaded_once(tmp_path, monke
         read=lambda _, __, some: messages[some.start : some.stop],
     )
     monkeypatch.setattr(reader, "RETRY_SECONDS", 0)
-    host, pulse = Host(Slow, FolderStore(tmp_path)), Watchdog("grid", math.inf)
-    own = reader.Reader(host, bus, pulse, None, SESSION_SECONDS)
+    host, watchdog = Host(Slow, FolderStore(tmp_path)), Watchdog("grid", math.inf)
+    own = reader.PartitionReader(host, bus, watchdog, None, SESSION_SECONDS)
     own.assign({0})
     asyncio.run(own.offer(0, messages[-1]))
     assert (handled, len(instances)) == ([b"0", b"1", b"2"], 1)

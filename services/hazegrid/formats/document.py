@@ -1,4 +1,4 @@
-"""A kind of stored JSON document: how it is written, and read back from any released version."""
+"""Writes one kind of stored JSON document, and reads it back from any released version."""
 
 import json
 import re
@@ -16,7 +16,18 @@ WRAPPER = re.compile(rb'\{"version":(\d{1,9}),"content":')
 
 
 class Format(Generic[Content]):
-    """Reading raises `Unreadable` for damage, a newer version, or an unknown field at any depth."""
+    """One kind of stored JSON document: its name, its Python type and its upgrades.
+
+    Reading raises `Unreadable` for damage, for a newer version, or for an unknown field at any
+    depth.
+
+    >>> old = Format("counts", list[int])
+    >>> new = Format("counts", list[int], {2: [list.sort]})
+    >>> new.load(old.dump([3, 1]))
+    [1, 3]
+    >>> new.dump([1, 3])
+    b'{"version":2,"content":[1,3]}'
+    """
 
     def __init__(
         self, kind: str, content: type[Content], upgrades: Upgrades | None = None, first: int = 1
@@ -24,27 +35,40 @@ class Format(Generic[Content]):
         self.content, self.versions = content, Versions(kind, upgrades or {}, first)
 
     def dump(self, content: Content) -> bytes:
-        """One line of JSON."""
+        """Returns the document as one line of JSON, for `load` to read."""
         return self.wrap(self._adapter.dump_json(content))
 
     def wrap(self, text: bytes) -> bytes:
-        """The first version is bare. Later ones are `{"version":2,"content":...}`."""
+        """Wraps JSON as `{"version":2,"content":...}`. A kind's first version is left bare."""
         if self.versions.current == self.versions.first:
             return text
         return b'{"version":%d,"content":%b}' % (self.versions.current, text)
 
     def load(self, stored: bytes) -> Content:
+        """Reads what `dump` wrote, and upgrades it if it is of an older version."""
         if wrapper := WRAPPER.match(stored):
             return self._read(stored.rstrip()[wrapper.end() : -1], int(wrapper[1]))
         return self._read(stored, self.versions.first)
 
     def seal(self, content: Content) -> bytes:
-        """Compressed, under a line that gives its kind, version and checksum."""
+        """Returns the document compressed, in an envelope with its kind, version and checksum."""
         return seal(self.versions.kind, self.versions.current, self._adapter.dump_json(content))
 
     def unseal(self, sealed: bytes) -> Content:
+        """Reads what `seal` wrote, and upgrades it if it is of an older version."""
         version, text = version_and_payload(self.versions.kind, sealed)
         return self._read(text, version)
+
+    def seal_with(self, header: Content, body: bytes) -> bytes:
+        """Seals the document as a line of JSON, followed by any bytes."""
+        return seal(self.versions.kind, self.versions.current, self.dump(header) + b"\n" + body)
+
+    def unseal_with(self, sealed: bytes) -> tuple[Content, bytes]:
+        """Returns the document and the bytes that were given to `seal_with`."""
+        version, payload = version_and_payload(self.versions.kind, sealed)
+        self.versions.check(version)
+        header, _, body = payload.partition(b"\n")
+        return self.load(header), body
 
     def _read(self, text: bytes, version: int) -> Content:
         self.versions.check(version)
@@ -55,19 +79,19 @@ class Format(Generic[Content]):
                     text = json.dumps(document).encode()
                 return self._adapter.validate_json(text, extra="forbid")
             except ValueError as error:
-                raise Unreadable(f"the {kind} cannot be read: {_fault(error)}") from None
+                raise Unreadable(f"the {kind} cannot be read: {_describe(error)}") from None
 
     @cached_property
     def _adapter(self) -> TypeAdapter[Content]:
         return TypeAdapter(self.content)
 
 
-def _fault(error: ValueError) -> str:
-    """Names the field, and never quotes its value, which may be a contributor's."""
+def _describe(error: ValueError) -> str:
+    """Says which field is wrong. It never quotes the value, which may be a contributor's."""
     if not isinstance(error, ValidationError):
         return "it is not JSON"
-    fault = error.errors()[0]
-    place = ".".join(map(str, fault["loc"]))
-    if fault["type"] == "extra_forbidden":
-        return f"this release knows no field {place}"
-    return f"{place}: {fault['msg']}" if place else fault["msg"]
+    first = error.errors()[0]
+    field = ".".join(map(str, first["loc"]))
+    if first["type"] == "extra_forbidden":
+        return f"this release knows no field {field}"
+    return f"{field}: {first['msg']}" if field else first["msg"]

@@ -1,6 +1,7 @@
-"""The envelope of every stored checkpoint, sample set and snapshot.
+"""The envelope around stored bytes, which gives their kind, version and checksum.
 
-One text line, `hazegrid <kind> <version> <sha256 of the rest>`, then the payload under zstd.
+It is one line of text, `hazegrid <kind> <version> <sha256 of the rest>`, followed by the payload
+compressed with zstd.
 """
 
 import hashlib
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 
 import zstandard
 
-MOST_BYTES = 2**31  # unpacked
+MOST_BYTES = 2**31  # of a payload, after decompression
 
 
 class Unreadable(Exception):
@@ -17,12 +18,15 @@ class Unreadable(Exception):
 
 
 class FromNewerRelease(Unreadable):
-    """It is left as it is, for a newer release to read."""
+    """A newer release wrote the data. It must be left untouched, for that release to read."""
 
 
 @contextmanager
 def decoding(kind: str) -> Iterator[None]:
-    """Around code that makes objects of stored bytes. A checksum does not prove that they fit."""
+    """Turns any error in code that decodes stored bytes into `Unreadable`.
+
+    A checksum does not prove that the bytes fit the code. `OSError` and `MemoryError` pass through.
+    """
     try:
         yield
     except (Unreadable, OSError, MemoryError):
@@ -33,28 +37,21 @@ def decoding(kind: str) -> Iterator[None]:
 
 
 def seal(kind: str, version: int, payload: bytes) -> bytes:
+    """Compresses a payload, and puts it in an envelope."""
     body = zstandard.compress(payload, level=1)
     return f"hazegrid {kind} {version} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
 def version_and_payload(kind: str, sealed: bytes) -> tuple[int, bytes]:
+    """Opens an envelope. Raises `Unreadable` if it is damaged or of another kind."""
     header, _, body = sealed.partition(b"\n")
-    words = header.decode(errors="replace").split(" ")
-    if len(words) != 4 or words[:2] != ["hazegrid", kind] or not words[2].isdecimal():
+    fields = header.decode(errors="replace").split(" ")
+    if len(fields) != 4 or fields[:2] != ["hazegrid", kind] or not fields[2].isdecimal():
         raise Unreadable(f"this is not a Hazegrid {kind}")
-    if words[3] != hashlib.sha256(body).hexdigest():
+    if fields[3] != hashlib.sha256(body).hexdigest():
         raise Unreadable(f"the {kind} is damaged: its checksum does not match")
     with decoding(kind):
-        # The frame's own claim is allocated before anything is unpacked.
+        # zstd allocates the size that the frame declares before it decompresses anything.
         if not 0 <= zstandard.frame_content_size(body) <= MOST_BYTES:
             raise Unreadable(f"the {kind} is damaged: it does not give a possible size")
-        return int(words[2]), zstandard.decompress(body)
-
-
-def unseal(kind: str, version: int, sealed: bytes) -> bytes:
-    """For a kind that has only ever had this version."""
-    found, payload = version_and_payload(kind, sealed)
-    if found != version:
-        error = FromNewerRelease if found > version else Unreadable
-        raise error(f"the {kind} has format {found}; this release reads format {version}")
-    return payload
+        return int(fields[2]), zstandard.decompress(body)

@@ -1,7 +1,8 @@
-"""A stored type's schema: for the path to each value, the types that it may have.
+"""Describes a stored type as a flat schema, and finds the changes that would break old data.
 
+A schema maps the path of each value to the types that it may have. For example,
 `stations?{str}.places[].lat: float` is a float in a list in a dictionary, under a field that has a
-default. Classes' names are left out, as they are not stored.
+default. The names of classes are left out, because they are not stored.
 """
 
 import re
@@ -19,7 +20,7 @@ BY_NAME = " by name"
 
 
 def schema_of(content: Any, excluded: bool = False) -> Schema:
-    """With `excluded`, it has the outermost model's fields that are usually not serialised."""
+    """Returns a type's schema. `excluded` adds the outermost model's unserialised fields."""
     schema: Schema = {}
     for path, kind in _fields(content, "", excluded) if _is_model(content) else _walk(content, ""):
         schema[path] = sorted({*schema.get(path, ()), kind})
@@ -27,31 +28,31 @@ def schema_of(content: Any, excluded: bool = False) -> Schema:
 
 
 def columns(title: str, names: Any) -> Schema:
-    """An array's columns, which are known by their position. Any change needs an upgrade."""
+    """Returns the schema of an array's columns that go by position. Any change needs an upgrade."""
     return {f"({title} by position)": [", ".join(map(str, names))]}
 
 
 def codes(title: str, names: Any) -> Schema:
-    """Values that are stored as their position in a list. More may be added at its end."""
+    """Returns the schema of values stored as their index in a list, which may grow at its end."""
     return {f"({title} as codes)": [f"{code}={name}" for code, name in enumerate(names)]}
 
 
 def named_columns(title: str, names: Any) -> Schema:
-    """Columns that are stored with their names, and aligned when they are read."""
+    """Returns the schema of columns that are stored with their names, so may change freely."""
     return {f"({title}{BY_NAME})": sorted(names)}
 
 
 def incompatibilities(old: Schema, new: Schema) -> Iterator[str]:
-    """The changes that keep a document of the old schema from being read as it is."""
-    now = {_plain(path): kinds for path, kinds in new.items()}
+    """Yields each change that stops a document of the old schema being read without an upgrade."""
+    now = {_unmarked(path): kinds for path, kinds in new.items()}
     for path, kinds in old.items():
-        if _plain(path) not in now:
+        if _unmarked(path) not in now:
             yield f"{path} has gone"
-        elif not {*kinds} <= {*now[_plain(path)]} and not path.endswith(f"{BY_NAME})"):
+        elif not {*kinds} <= {*now[_unmarked(path)]} and not path.endswith(f"{BY_NAME})"):
             yield f"{path} has changed"
     was_required = _required_fields(old)
     for field, is_required in _required_fields(new).items():
-        if is_required and not was_required.get(field) and _holder_of(field) in {"", *was_required}:
+        if is_required and not was_required.get(field) and _parent_of(field) in {"", *was_required}:
             yield f"{field} has no default, and may be missing"
 
 
@@ -64,21 +65,22 @@ def from_text(text: str) -> Schema:
     return {path: kinds.split(" | ") for path, _, kinds in lines}
 
 
-def _plain(path: str) -> str:
+def _unmarked(path: str) -> str:
+    """Removes the `?` that marks a field with a default."""
     return path.replace("?", "")
 
 
 def _required_fields(schema: Schema) -> dict[str, bool]:
-    """Every field along every path: `a?[].b` gives `a`, which is not required, and `a[].b`."""
+    """Says of every field on every path whether it is required. `a?[].b` gives `a` and `a[].b`."""
     found = {}
     for path in (path for path in schema if not path.startswith("(")):
         for field in re.finditer(r"(?:^|\.)\w+(\??)", path):
-            found[_plain(path[: field.end()])] = not field[1]
+            found[_unmarked(path[: field.end()])] = not field[1]
     return found
 
 
-def _holder_of(field: str) -> str:
-    """`a[].b` is held by `a`."""
+def _parent_of(field: str) -> str:
+    """Returns the field that holds this one: `a` for `a[].b`."""
     return re.sub(r"[\[{][^.]*$", "", field.rpartition(".")[0])
 
 
@@ -94,6 +96,7 @@ def _fields(model: type[BaseModel], path: str, excluded: bool = False) -> Iterat
 
 
 def _walk(kind: Any, path: str) -> Iterator[tuple[str, str]]:
+    """Yields a path and a type name for each value that this type may hold."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
         yield from _walk(arguments[0], path)
@@ -119,8 +122,11 @@ def _walk(kind: Any, path: str) -> Iterator[tuple[str, str]]:
 
 def _of_class(kind: type, path: str) -> Iterator[tuple[str, str]]:
     if issubclass(kind, BaseModel):
-        if hasattr(kind, "upgrades"):  # a message, which has a version and a schema of its own
-            yield path, f"{kind.model_fields['type'].default} message"
+        if hasattr(kind, "versions"):
+            # A message has a schema of its own. Its first tag names it here, so that renaming it
+            # does not change the schema of what holds it.
+            tags = [rename.old for rename in kind.versions().renames]
+            yield path, f"{tags[0] if tags else kind.model_fields['type'].default} message"
         else:
             yield from _fields(kind, path)
     elif issubclass(kind, Enum):

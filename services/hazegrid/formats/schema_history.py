@@ -1,4 +1,4 @@
-"""The committed schemas, by kind and version, and the rules that a change to one must follow."""
+"""The recorded schema of each stored kind and version, and the rules for changing one."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,31 +9,41 @@ from hazegrid.formats.versions import Versions
 
 
 class Kind(NamedTuple):
+    """One kind of stored document or message, as today's code defines it."""
+
     versions: Versions
     schema: Schema
-    public: bool = False  # it may gain optional fields and keep its version
+    public: bool = False  # a public kind may gain optional fields and keep its version
 
 
 class Record:
-    """A folder of `released/KIND.VERSION.txt`, and of `unreleased/` for what has changed since."""
+    """Compares today's kinds with the schemas that are recorded in a folder.
+
+    `released/KIND.VERSION.txt` is never edited, and `unreleased/` holds what has changed since.
+    A renamed kind keeps the released files of its former name. If another kind takes that name,
+    its own files are called `KIND-reused.VERSION.txt`.
+    """
 
     def __init__(self, folder: Path, kinds: Mapping[str, Kind]) -> None:
         self._released, self._unreleased = folder / "released", folder / "unreleased"
-        self._kinds = kinds
+        self._former = {old for name in kinds for old in _former_names(name, kinds[name])}
+        self._kinds = {f"{n}-reused" if n in self._former else n: k for n, k in kinds.items()}
 
     def faults(self) -> Iterator[str]:
-        """The changes that would leave released data unreadable."""
+        """Describes each change that would leave released data unreadable."""
         released = {path.name.split(".")[0] for path in self._released.glob("*.txt")}
-        for name in sorted(released - self._kinds.keys()):
+        for name in sorted(released - self._kinds.keys() - self._former):
             yield f"{name} was released, and nothing reads it now"
         for name, kind in self._kinds.items():
-            yield from (f"{name}: {fault}" for fault in self._faults_of(name, kind))
+            yield from (f"{name}: {problem}" for problem in self._problems_of(name, kind))
 
     def is_current(self) -> bool:
+        """Says whether `unreleased/` holds exactly what has changed since the last release."""
         found = {path.name: path.read_text("utf-8") for path in self._unreleased.glob("*.txt")}
         return found == self._changed()
 
     def update(self) -> None:
+        """Rewrites `unreleased/` from today's kinds."""
         self._unreleased.mkdir(parents=True, exist_ok=True)
         for path in self._unreleased.glob("*.txt"):
             path.unlink()
@@ -41,12 +51,14 @@ class Record:
             (self._unreleased / name).write_text(text, "utf-8")
 
     def release(self) -> None:
+        """Records today's schemas as released."""
         self.update()
         self._released.mkdir(exist_ok=True)
         for path in self._unreleased.glob("*.txt"):
             path.replace(self._released / path.name)
 
     def _changed(self) -> dict[str, str]:
+        """Returns the text, by file name, of each schema that differs from its last release."""
         return {
             f"{name}.{kind.versions.current}.txt": to_text(kind.schema)
             for name, kind in self._kinds.items()
@@ -54,10 +66,12 @@ class Record:
         }
 
     def _last_released(self, name: str) -> tuple[int, Schema] | None:
-        paths = {int(path.suffixes[0][1:]): path for path in self._released.glob(f"{name}.*.txt")}
+        names = [name, *_former_names(name, self._kinds[name])]
+        files = (path for each in names for path in self._released.glob(f"{each}.*.txt"))
+        paths = {int(path.suffixes[0][1:]): path for path in files}
         return (max(paths), from_text(paths[max(paths)].read_text("utf-8"))) if paths else None
 
-    def _faults_of(self, name: str, kind: Kind) -> Iterator[str]:
+    def _problems_of(self, name: str, kind: Kind) -> Iterator[str]:
         versions, current = kind.versions, kind.versions.current
         for version in range(versions.first + 1, current):
             if version not in versions.upgrades:
@@ -77,3 +91,9 @@ class Record:
         elif kind.schema != schema:
             cause = breaking or "its schema has changed"
             yield f"version {version} is released, but {cause}; add version {version + 1}"
+
+
+def _former_names(name: str, kind: Kind) -> list[str]:
+    """Returns the names that a kind had under its former tags. A name starts with its tag."""
+    renames = kind.versions.renames
+    return [name.replace(renames[-1].new, rename.old, 1) for rename in renames]

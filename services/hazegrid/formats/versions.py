@@ -1,29 +1,49 @@
-"""A chain of upgrades, from a kind's first version to the one that this release writes."""
+"""The chain of upgrades from a stored kind's first version to the one that this release writes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 
 Document = Any  # decoded JSON
 
-# By version: the functions that make it from the version before. Each changes the document in
-# place. A version needs none if it only adds fields that have defaults.
+# For each version, the functions that make it from the version before. Each changes the document
+# in place. A version needs none if it only adds fields that have defaults.
 Upgrades = Mapping[int, Sequence[Callable[[Document], None]]]
+
+
+class Renamed(NamedTuple):
+    """An upgrade that changes a message's `type` tag.
+
+    Decoders and the schema history look for it among the upgrades, to learn the former tag.
+    """
+
+    old: str
+    new: str
+
+    def __call__(self, message: Document) -> None:
+        message["type"] = self.new
 
 
 @dataclass(frozen=True)
 class Versions:
-    kind: str
+    """The versions of one stored kind. The highest key of `upgrades` is the one that is written."""
+
+    kind: str  # its name in errors and in the envelope
     upgrades: Upgrades
-    first: int = 1  # earlier ones were never released
+    first: int = 1  # earlier versions were never released
 
     @property
     def current(self) -> int:
         return max(self.upgrades, default=self.first)
 
+    @property
+    def renames(self) -> list[Renamed]:
+        return [s for steps in self.upgrades.values() for s in steps if isinstance(s, Renamed)]
+
     def check(self, version: int) -> None:
+        """Raises `FromNewerRelease` or `Unreadable` if this release cannot read that version."""
         found = f"the {self.kind} has version {version}"
         if version > self.current:
             raise FromNewerRelease(
@@ -33,7 +53,7 @@ class Versions:
             raise Unreadable(f"{found}, which was never released")
 
     def upgrade(self, document: Document, version: int) -> None:
-        """Bring a document of that version up to the current one, in place."""
+        """Brings a document of that version up to the current one, in place."""
         self.check(version)
         for target in range(version + 1, self.current + 1):
             try:

@@ -1,4 +1,4 @@
-"""What `crowd` reads."""
+"""The messages that `crowd` reads."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -19,29 +19,35 @@ from hazegrid.messages.upgrades import name_photo_features
 DeviceAction = Literal["show", "block", "erase"]
 
 
-class PhotoFeatures(Arrival):
-    """All that is kept of a photo."""
+class ToCrowd(Message):
+    """A message on `crowd`'s topic."""
 
     topic = Topic.CROWD
+
+
+class PhotoFeatures(ToCrowd, Arrival):
+    """What was measured in a photo. This is all that is kept of it: the file is deleted."""
+
     upgrades = {2: [name_photo_features]}
 
     type: Literal["sighting"] = "sighting"
-    photo: str  # its key
+    photo: str  # its key in the store, from `photo_key`
     id: str  # as its sender knows it
-    device: str  # its code
+    device: str  # the device's code, which is a hash of its id
     time: datetime
-    lat: float  # blurred
+    lat: float  # coarsened, to hide where the contributor stood
     lon: float
     cell: int
-    sun_degrees: float
+    sun_degrees: float  # the sun's elevation
     feature_names: tuple[str, ...] = PHOTO_FEATURES
-    features: Packed
-    fingerprint: str
-    likeness: Packed
-    view: Packed
+    features: Packed  # one value for each of `feature_names`
+    fingerprint: str  # a hash of the pixels, which finds exact copies
+    likeness: Packed  # a 16 × 16 grey thumbnail, which finds resized copies
+    view: Packed  # a descriptor of the edges, which finds other photos of the same view
 
     @model_validator(mode="after")
-    def _with_todays_features(self) -> Self:
+    def _align_features(self) -> Self:
+        """Matches the features by name, as another release may have measured other ones."""
         if self.feature_names != PHOTO_FEATURES:
             self.features = aligned(self.features, self.feature_names, PHOTO_FEATURES)
             self.feature_names = PHOTO_FEATURES
@@ -49,54 +55,53 @@ class PhotoFeatures(Arrival):
 
 
 class CrowdReport(BaseModel):
-    """All that is kept of a report."""
+    """One person's report of smoke, haze or the like. Of its position, only the cell is kept."""
 
     ref: str | None
-    device: str  # its code
+    device: str  # the device's code, which is a hash of its id
     time: datetime
     cell: int
     type: ReportType
 
 
-class CrowdReports(Arrival):
-    topic = Topic.CROWD
+class CrowdReports(ToCrowd, Arrival):
+    """The valid reports of a batch, with the batch's receipt so far."""
 
     type: Literal["claims"] = "claims"
     claims: list[CrowdReport] = []
     receipt: Receipt
-    last_part: bool = True
+    last_part: bool = True  # a large batch travels in several parts
 
 
-class DeviceRequest(Message):
-    """From an operator or from the device itself. `Standings` answers it."""
-
-    topic = Topic.CROWD
+class DeviceRequest(ToCrowd):
+    """Asks `crowd` to show, block or erase a device. It answers with a `DeviceReply`."""
 
     type: Literal["device-request"] = "device-request"
     id: str
     time: datetime
     action: DeviceAction
-    device: str | None = None  # with none, show the least trusted; one to show may be a keyed hash
+    # A code, or for "show" also a keyed hash. None shows the least trusted devices.
+    device: str | None = None
 
 
-class StationHour(Sequenced):
-    """A closed hour's trusted readings, which label photos. They replace any sent before."""
+class StationHour(ToCrowd, Sequenced):
+    """A closed hour's trusted readings, to label photos with. They replace any sent before."""
 
-    topic = Topic.CROWD
     upgrades = {2: []}
 
     type: Literal["station-hour"] = "station-hour"
     settings: Region
     hour: int
-    km: Packed
-    pm25: Packed
-    noise: Packed  # as the prior has it
+    km: Packed  # [station, 2]: positions in km
+    pm25: Packed  # [station], in µg/m³
+    noise: Packed  # [station]: the measurement noise that the kriging assumes
     norm: float  # the region's usual log concentration
     humidity: float | None = None
 
 
-class HourOpened(Sequenced):
-    topic = Topic.CROWD
+class HourOpened(ToCrowd, Sequenced):
+    """Tells `crowd` that the region's clock has moved to this hour."""
+
     upgrades = {2: []}
 
     type: Literal["hour-opened"] = "hour-opened"

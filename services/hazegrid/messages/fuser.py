@@ -1,4 +1,4 @@
-"""What `fuser` reads."""
+"""The messages that `fuser` reads."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -16,67 +16,73 @@ from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import add_disputes, drop_low_cost_switch
 
 
-class Prediction(Sequenced):
-    """One tile of one hour, as the learner sees it. All is on the log scale."""
+class ToFuser(Message):
+    """A message on `fuser`'s topic."""
 
     topic = Topic.FUSER
+
+
+class Prediction(ToFuser, Sequenced):
+    """The learner's prediction for one tile of one hour, before its sources are weighed.
+
+    Each array has a row for each cell. Concentrations are on the log scale.
+    """
+
     upgrades = {2: [add_disputes, drop_low_cost_switch]}
 
     type: Literal["forecast"] = "forecast"
     settings: Region
     edition: MapMetadata
     tile: int
-    last_tile: bool
-    cells: Packed
-    start: Packed  # from trusted stations alone
-    suggestions: Packed  # how far each of `SOURCES` would move that; NaN where it is missing
-    around: Packed  # quantiles about the median
-    measured: Packed
-    age: Packed
+    last_tile: bool  # this tile completes its revision
+    cells: Packed  # the number of each row's cell
+    start: Packed  # the estimate from trusted stations alone
+    suggestions: Packed  # [cell, source]: how far each of `SOURCES` would move `start`, or NaN
+    around: Packed  # [cell, level]: the predictive quantiles, as offsets from the estimate
+    measured: Packed  # true where a station in the cell has a reading for this very hour
+    age: Packed  # of the evidence, in hours
     dispute: Packed  # uint8: a code of `domain.disputes`, or 0
     # The median under another explanation of the readings, or NaN. An undisputed cell may have one.
     could_be_low: Packed
     could_be_high: Packed
-    past: bool = False
+    past: bool = False  # from a backfill or a repair
     clock_set_at: datetime | None = None  # as in `Estimates`
 
 
 def nothing_disputed(cells: Array) -> dict[str, Any]:
-    """Those columns of a `Prediction`, for cells whose readings have only one explanation."""
+    """Returns a `Prediction`'s three dispute fields, for cells of which none is disputed."""
     none = np.full(len(cells), np.nan, np.float32)
     dispute = np.full(len(cells), UNDISPUTED, np.uint8)
     return {"dispute": dispute, "could_be_low": none, "could_be_high": none}
 
 
-class Cases(Sequenced):
-    """New labels, with what each source suggested before the learner saw them."""
+class Cases(ToFuser, Sequenced):
+    """Training rows for the fuser: new labels, and each source's earlier prediction of them."""
 
-    topic = Topic.FUSER
     upgrades = {2: []}
 
     type: Literal["cases"] = "cases"
     settings: Region
     hour: int
-    stations: Packed
-    residuals: Packed
-    suggestions: Packed
-    spreads: Packed
+    stations: Packed  # the number of each row's station
+    residuals: Packed  # log reading minus log prior, less the station's persistent bias
+    suggestions: Packed  # [row, source], as in `Prediction`
+    spreads: Packed  # of the forest's predictive distribution, on the log scale
 
 
-class ForgetCases(Sequenced):
-    """What some sources said in these hours."""
-
-    topic = Topic.FUSER
+class ForgetCases(ToFuser, Sequenced):
+    """Tells the fuser to drop what these sources suggested in these hours from its cases."""
 
     type: Literal["forget-cases"] = "forget-cases"
     hours: list[int]
     sources: list[str] = ["photos"]
 
 
-class StartingNetwork(Message):
-    """An expert's, or none. The fuser starts afresh if it differs from the last."""
+class StartingNetwork(ToFuser):
+    """The Bayesian network that the fuser starts from: an expert's, or no nodes for the default.
 
-    topic = Topic.FUSER
+    The fuser starts afresh if it differs from the last one that it was sent.
+    """
 
     type: Literal["starting-network"] = "starting-network"
     nodes: list[Node]

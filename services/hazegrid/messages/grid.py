@@ -1,4 +1,4 @@
-"""What `grid` reads."""
+"""The messages that `grid` reads. A range of hours includes its `start`, and not its `stop`."""
 
 import secrets
 from collections.abc import Callable
@@ -17,10 +17,15 @@ from hazegrid.messages.public import Message, Mode
 from hazegrid.messages.topics import Topic
 
 
-class ValidRecords(Arrival):
-    """The valid records of a batch, and its receipt so far."""
+class ToGrid(Message):
+    """A message on `grid`'s topic."""
 
     topic = Topic.GRID
+
+
+class ValidRecords(ToGrid, Arrival):
+    """The valid records of a batch, with the batch's receipt so far."""
+
     upgrades = {2: []}
 
     type: Literal["observations"] = "observations"
@@ -34,53 +39,51 @@ class ValidRecords(Arrival):
     last_part: bool = True  # a batch that grew in validation travels in parts
 
 
-class Tick(Message):
-    """Moves a region's time. No record can, unless a tick has claimed that time."""
+class Tick(ToGrid):
+    """Sets a region's clock, and carries its settings. A record alone never moves the clock."""
 
-    topic = Topic.GRID
     upgrades = {2: []}
 
     type: Literal["tick"] = "tick"
     id: str
     time: datetime
     settings: Region
-    live: bool  # a replay estimates each hour once, as it closes
-    cells: list[int] | None = None  # estimate only these
+    live: bool  # false in a replay, which estimates each hour only once, as it closes
+    cells: list[int] | None = None  # estimate only these cells; by default, all
 
 
-class Expiry(Message):
-    """A retired region gets no ticks, but must still forget contributors' data in time."""
-
-    topic = Topic.GRID
+class Expiry(ToGrid):
+    """Tells `grid` the time in a retired region, so that personal data expires without ticks."""
 
     type: Literal["expiry"] = "expiry"
     time: datetime
 
 
 class PhotoEstimate(BaseModel):
-    """What one photo says."""
+    """The photo model's estimate of the air from one photo."""
 
     air: float  # the log concentration
-    error: float
-    lasting: float = 0.0  # the share of its variance that the view's next photos will repeat
-    doubt: float = 0.0  # the variance that the chance of a lie adds
+    error: float  # its standard error
+    lasting: float = 0.0  # the share of the error's variance that is common to this view
+    doubt: float = 0.0  # extra variance, for the chance that the device is dishonest
 
 
-class PhotoEvidence(Sequenced):
-    """Every sighting gets one, so that its verdict follows whatever it did to the map."""
+class PhotoEvidence(ToGrid, Sequenced):
+    """`crowd`'s verdict on a photo, with its estimate if the photo can be used.
 
-    topic = Topic.GRID
+    Every photo gets one, so that its sender hears the verdict only after any change to the map.
+    """
 
     type: Literal["photo-evidence"] = "photo-evidence"
     id: str  # as its sender knows it
     verdict: Verdict
     device: str
     glimpse: PhotoEstimate | None = None
-    repeat: bool = False
+    repeat: bool = False  # the same photo was delivered before, and must not count again
 
 
 class EventState(BaseModel):
-    """An event, as it stood by the end of one hour. With no confidence, it is withdrawn."""
+    """An event as it stood at the end of one hour. A confidence of 0 withdraws it."""
 
     hour: int
     cell: int
@@ -88,10 +91,11 @@ class EventState(BaseModel):
     confidence: float
 
 
-class EventUpdate(Sequenced):
-    """The receipt follows whatever its reports did to the map."""
+class EventUpdate(ToGrid, Sequenced):
+    """Changes to the crowd's events, or the receipt of the reports that caused them.
 
-    topic = Topic.GRID
+    The receipt goes through `grid` so that its sender gets it only after any change to the map.
+    """
 
     type: Literal["tallied"] = "tallied"
     signs: list[EventState] = []
@@ -99,35 +103,33 @@ class EventUpdate(Sequenced):
     last_part: bool = True
 
 
-class WithdrawPhotos(Sequenced):
-    """A device's photos no longer count."""
-
-    topic = Topic.GRID
+class WithdrawPhotos(ToGrid, Sequenced):
+    """Tells `grid` to take a blocked or erased device's photos off the map."""
 
     type: Literal["withdrawal"] = "withdrawal"
     device: str
-    hours: list[int]  # of those that were used
-    erase: bool
+    hours: list[int]  # in which its photos were used
+    erase: bool  # the device asked to be erased, and was not just blocked
 
 
-class OperatorRequest(Message):
-    """From an operator, who waits for the `Answer`."""
-
-    topic = Topic.GRID
+class OperatorRequest(ToGrid):
+    """A request from an operator, who waits for the `OperatorReply` that quotes its id."""
 
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
 
 
 class ListReadings(OperatorRequest):
+    """Asks for a page of some stations' stored readings in a range of hours."""
+
     type: Literal["list-readings"] = "list-readings"
-    stations: list[str]  # none means all
+    stations: list[str]  # an empty list means all
     start: int
     stop: int
-    flagged: bool = False
+    flagged: bool = False  # list only the readings that screening flagged
 
     @classmethod
     def of(cls, region: Region, query: ReadingsQuery) -> Self:
-        """Raises `ValueError`."""
+        """Builds the request from a query. Raises `ValueError` if the query's times are invalid."""
         (start, stop), stations = query.hours(region), query.station
         return cls(
             region=region.name, stations=stations, start=start, stop=stop, flagged=query.flagged
@@ -135,11 +137,15 @@ class ListReadings(OperatorRequest):
 
 
 class ListStations(OperatorRequest):
+    """Asks for a page of the region's stations."""
+
     type: Literal["list-stations"] = "list-stations"
-    after: str = ""  # an id
+    after: str = ""  # the last station id of the previous page
 
 
 class WithdrawReadings(OperatorRequest):
+    """Asks `grid` to stop using some stations' readings in a range of hours."""
+
     type: Literal["withdraw-readings"] = "withdraw-readings"
     stations: list[str]
     start: int
@@ -147,6 +153,8 @@ class WithdrawReadings(OperatorRequest):
 
 
 class SetStatus(OperatorRequest):
+    """Asks `grid` to give some stations a new status, from the hour `start` on."""
+
     type: Literal["set-status"] = "set-status"
     stations: list[str]
     status: Status
@@ -154,14 +162,18 @@ class SetStatus(OperatorRequest):
 
 
 class RepairRequest(OperatorRequest):
-    """Start a round of mending now, take a step of it, say what remains, or stop for a failure."""
+    """Controls the repair of past hours whose readings have changed.
+
+    The action "start" begins a round now, "step" does one step of it, "watch" only asks what
+    remains, and "halt" stops it after a failure.
+    """
 
     upgrades = {2: []}
 
     type: Literal["mend"] = "mend"
     action: Literal["start", "step", "watch", "halt"] = "start"
-    failure: str | None = None
-    retrained: int | None = None  # as the last answer gave it
+    failure: str | None = None  # the reason for a "halt"
+    retrained: int | None = None  # copied from the last `OperatorReply`
 
 
 OperatorRequests = ListReadings | ListStations | WithdrawReadings | SetStatus | RepairRequest

@@ -1,4 +1,4 @@
-"""What `learner` and `rebuild` read."""
+"""The messages that `learner` and `rebuild` read."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -23,31 +23,37 @@ from hazegrid.messages.upgrades import (
 
 
 class LocalEstimate(BaseModel):
-    """How far a source puts each place's log concentration above the prior, and how surely."""
+    """What photos, or events, say of the air at each row's place, relative to the prior."""
 
-    gap: Packed
-    precision: Packed  # 0 where it does not reach
+    gap: Packed  # the log concentration, minus the prior's
+    precision: Packed  # the inverse of its variance; 0 where the source has no evidence
 
 
-class FeatureRows(Sequenced):
-    """Some places in one hour, a row for each."""
+class ToLearner(Message):
+    """A message on `learner`'s topic."""
 
     topic = Topic.LEARNER
+
+
+class FeatureRows(ToLearner, Sequenced):
+    """The forest's inputs for some places in one hour. Each array has a row for each place."""
+
     feature_tables: ClassVar[tuple[str, ...]] = ("features",)
 
-    type: str  # here, so that it comes before the rows
+    type: str  # declared here, so that it comes before the arrays in the JSON
     settings: Region
     hour: int
     feature_names: tuple[str, ...] = FEATURES
-    features: Packed
-    prior: Packed
-    nearest_km: Packed
-    hints: Packed  # a column for each of `HINTS`; NaN where it has nothing to say
+    features: Packed  # [row, feature]
+    prior: Packed  # in µg/m³
+    nearest_km: Packed  # the distance to the nearest station
+    hints: Packed  # [row, source]: how far each of `HINTS` would move the log prior, or NaN
     photos: LocalEstimate
     events: LocalEstimate
 
     @model_validator(mode="after")
-    def _with_todays_features(self) -> Self:
+    def _align_features(self) -> Self:
+        """Matches the columns by name, as another release may have computed other features."""
         if self.feature_names != FEATURES:
             for table in self.feature_tables:
                 setattr(self, table, aligned(getattr(self, table), self.feature_names, FEATURES))
@@ -56,30 +62,31 @@ class FeatureRows(Sequenced):
 
 
 class Samples(FeatureRows):
-    """An hour's training rows. They replace any sent before for that hour."""
+    """An hour's training rows, each at a hidden station. They replace any sent before for it."""
 
     upgrades = {2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged]}
     feature_tables = ("features", "unlabelled")
 
     type: Literal["samples"] = "samples"
-    truth: Packed
+    truth: Packed  # the station's reading, in µg/m³
     kriged: Packed  # plain kriging's estimate, for the rows that are not thinned
     stations: Packed  # a number for each row's station
-    thinned: Packed  # the row was built with other stations hidden too
+    thinned: Packed  # true where the row was built with other stations hidden too
     unlabelled: Packed  # features of a few random cells
     past: bool = False  # from a backfill or a repair, and only for the next rebuild
 
     def only(self, rows: Array) -> "Samples":
+        """Returns a copy with only these labelled rows. The unlabelled rows all stay."""
         labelled = ["features", "prior", "nearest_km", "hints", "truth", "kriged"]
         labelled += ["stations", "thinned"]
         kept: dict[str, object] = {name: getattr(self, name)[rows] for name in labelled}
-        for name, say in (("photos", self.photos), ("events", self.events)):
-            kept[name] = LocalEstimate(gap=say.gap[rows], precision=say.precision[rows])
+        for name, local in (("photos", self.photos), ("events", self.events)):
+            kept[name] = LocalEstimate(gap=local.gap[rows], precision=local.precision[rows])
         return self.model_copy(update=kept)
 
 
 class CellFeatures(FeatureRows):
-    """One tile of one hour, described for the learner."""
+    """The features of every cell in one tile of one hour, for the learner to predict from."""
 
     upgrades = {2: [name_features, drop_low_cost_switch, add_disputes]}
 
@@ -90,10 +97,10 @@ class CellFeatures(FeatureRows):
     last_tile: bool
     cells: Packed
     reading: Packed  # of the references in the cell; NaN for most
-    measured: Packed  # that reading is for this very hour
+    measured: Packed  # true where that reading is for this very hour
     unchecked: bool  # all stations are low-cost, and no reference has checked them
     age: Packed  # of the evidence, in hours
-    dispute: Packed  # these three are as in the fuser's `Forecast`
+    dispute: Packed  # these three are as in `Prediction`
     could_be_low: Packed
     could_be_high: Packed
     # After `age` hours, a log concentration x is norm + persistence × (x - norm) ± drift.
@@ -104,10 +111,9 @@ class CellFeatures(FeatureRows):
     clock_set_at: datetime | None = None  # as in `Estimates`
 
 
-class HourWithoutEvidence(Sequenced):
-    """An hour that has had a map, and has no evidence left."""
+class HourWithoutEvidence(ToLearner, Sequenced):
+    """Says that an hour which once had a map has no evidence left, so the map must be replaced."""
 
-    topic = Topic.LEARNER
     upgrades = {2: []}
 
     type: Literal["unknown"] = "unknown"
@@ -119,50 +125,48 @@ class HourWithoutEvidence(Sequenced):
     past: bool = False
 
 
-class RepairStepDone(Sequenced):
-    """Ends a step that `Mend` asked for."""
-
-    topic = Topic.LEARNER
+class RepairStepDone(ToLearner, Sequenced):
+    """Follows the outputs of one step of a repair, so that the learner can send the reply."""
 
     type: Literal["mending"] = "mending"
     request: str
-    changes: int
-    to_sample: int
-    to_issue: int
+    changes: int  # how many times the region's past has been changed
+    to_sample: int  # hours whose training rows are still to be rebuilt
+    to_issue: int  # hours whose maps are still to be issued again
     emptied: list[int]  # hours that have no training rows now
-    issued: Issued | None = None
+    issued: Issued | None = None  # the map that this step issued
 
 
-class ForgetPhotos(Sequenced):
-    topic = Topic.LEARNER
+class ForgetPhotos(ToLearner, Sequenced):
+    """Tells the learner to drop the photos' evidence from its training rows for these hours."""
 
     type: Literal["forget-photos"] = "forget-photos"
     hours: list[int]
 
 
-class TickProcessed(Sequenced):
-    """A tick, passed on after everything that it caused."""
-
-    topic = Topic.LEARNER
+class TickProcessed(ToLearner, Sequenced):
+    """A tick that `grid` passes on to the learner, after everything that the tick caused."""
 
     type: Literal["clock"] = "clock"
-    tick: str
+    tick: str  # the tick's id
     hour: int
     time: datetime  # at which that hour starts
 
 
 class RebuildRequest(Message):
+    """Asks `rebuild` to train a new forest on stored rows. It answers with `Rebuilt`."""
+
     topic = Topic.REBUILD
 
     type: Literal["rebuild-request"] = "rebuild-request"
     model_version: int
     samples: str  # the store key of the rows to train on
     snapshot: str  # the store key to write
-    anneal: bool = True
+    anneal: bool = True  # also try semi-supervised annealing over the unlabelled rows
 
 
-class Rebuilt(Message):
-    topic = Topic.LEARNER
+class Rebuilt(ToLearner):
+    """Tells the learner that the forest it asked for is in the store, or why it is not."""
 
     type: Literal["rebuilt"] = "rebuilt"
     model_version: int

@@ -1,4 +1,4 @@
-"""Photos, and what becomes of them."""
+"""The public photo message, the verdict on a photo, and the photo model's report."""
 
 import hashlib
 from typing import Literal, Self
@@ -17,19 +17,19 @@ INBOX_KEY = rf"^{INBOX}/[A-Za-z0-9_-][A-Za-z0-9._-]{{0,127}}$"
 
 
 class Photo(BaseModel):
-    """A photo for the ingest topic: a small one inline, or any one by reference."""
+    """A photo for the ingest topic. A small file may be sent inline, and any file by its key."""
 
     model_config = ConfigDict(extra="forbid", val_json_bytes="base64", ser_json_bytes="base64")
 
-    version: Literal[1] = Field(1, description="Of the message's format.")
+    version: Literal[1] = Field(1, description="The version of the message's format.")
     type: Literal["photo"]
-    device_id: str = Field(min_length=1, max_length=128, description="Only its hash is kept.")
+    device_id: str = Field(min_length=1, max_length=128, description="It is kept only as a hash.")
     id: str | None = Field(
         None,
         max_length=128,
-        description="A device's id counts once, and refusals quote it. Needed with `stored_at`.",
+        description="The sender's id for the photo, which counts once. Needed with `stored_at`.",
     )
-    region: RegionName | None = Field(None, description="By default, the one that holds it.")
+    region: RegionName | None = Field(None, description="By default, found by position.")
     time: Moment | None = Field(None, description="When it was taken; by default, from EXIF.")
     lat: float | None = Field(None, ge=-180, le=180, description="WGS84; by default, from EXIF.")
     lon: float | None = Field(None, ge=-180, le=180)
@@ -41,7 +41,7 @@ class Photo(BaseModel):
     )
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_combinations(self) -> Self:
         if (self.data is None) == (self.stored_at is None):
             raise ValueError("give either data or stored_at")
         if (self.lat is None) != (self.lon is None):
@@ -52,50 +52,52 @@ class Photo(BaseModel):
 
     @property
     def position(self) -> tuple[float, float] | None:
-        """(0, 0) is what a phone with no fix reports."""
+        """The latitude and longitude, or None. A phone with no fix sends (0, 0), which is None."""
         if self.lat is None or self.lon is None or self.lat == self.lon == 0:
             return None
         return self.lat, self.lon
 
 
 def photo_key(device_id: str, photo_id: str) -> str:
-    """Names a photo in the store. It starts with its device's code, so erasure can find it."""
+    """Returns a photo's name in the store. It starts with the device's code, for erasure."""
     return device_code(device_id) + hashlib.sha256(photo_id.encode()).hexdigest()[:24]
 
 
 class Verdict(Message):
-    """Why a photo was not used; or else where and when it was."""
+    """What became of a photo: why it was refused, or else the cell and hour that it was used in."""
 
     topic = Topic.PROGRESS
     upgrades = {2: []}
 
     type: Literal["verdict"] = "verdict"
-    photo: str  # its key
+    photo: str  # its key in the store, from `photo_key`
     code: RefusalCode | None = None
     reason: str | None = None
     cell: int | None = None
     hour: int | None = None
-    revision: int = 1  # the first of that hour to include it
+    revision: int = 1  # the first revision of that hour's map to include the photo
 
 
 class HeldOutRecord(BaseModel):
-    """How one way of reading photos has done on days that it was not fitted to."""
+    """The photo model's accuracy for one kind of photo, on days that it was not trained on."""
 
     photos: int
     days: int
-    correlation: float | None = Field(description="With the stations, beyond sun and humidity.")
+    correlation: float | None = Field(description="With stations' PM2.5, net of sun and humidity.")
     error_factor: float | None = Field(
-        description="One standard error, as a factor on pm25 + 10. Null until it has earned a say."
+        description="One standard error, as a factor on pm25 + 10. Null until it is validated."
     )
 
 
 class PhotoModelReport(BaseModel):
+    """How well a region's photo model estimates PM2.5, for each kind of photo."""
+
     labelled_photos: int = 0
-    ready: bool = Field(False, description="Some photos can move the map.")
+    ready: bool = Field(False, description="The model is validated, so photos can move the map.")
     labelled_view: HeldOutRecord | None = Field(
-        None, description="For a view seen before by a station."
+        None, description="The accuracy for a view that was photographed before, near a station."
     )
     repeated_view: HeldOutRecord | None = Field(
-        None, description="For a view seen before elsewhere."
+        None, description="The accuracy for a view that was photographed before, far from stations."
     )
-    first_view: HeldOutRecord | None = Field(None, description="For any other photo.")
+    first_view: HeldOutRecord | None = Field(None, description="The accuracy for a new view.")

@@ -1,4 +1,4 @@
-"""News for whoever is waiting: what became of a batch, a request or a tick."""
+"""The messages that tell a waiting sender what became of a batch, a request or a tick."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -18,98 +18,101 @@ MOST_REFUSALS_QUOTED = 100
 
 
 class Outcome(BaseModel):
-    """What became of a batch's records."""
+    """How many of a batch's records were used, were duplicates, or were refused."""
 
     batch: str
     used: int = 0
     duplicate: int = 0
     refused: int = 0
-    refusals: list[Refusal] = Field([], description="The first 100, with any dropped values.")
+    refusals: list[Refusal] = Field([], description="The first 100 refusals and dropped values.")
 
     def include(self, other: "Outcome") -> None:
+        """Adds another outcome's counts and refusals to this one."""
         self.used += other.used
         self.duplicate += other.duplicate
         self.refused += other.refused
         self.refusals = [*self.refusals, *other.refusals][:MOST_REFUSALS_QUOTED]
 
 
-class Receipt(Message, Outcome):
+class ToProgress(Message):
+    """A message on the progress topic."""
+
     topic = Topic.PROGRESS
+
+
+class Receipt(ToProgress, Outcome):
+    """The outcome of a batch. It travels with the records, and each service adds to it."""
+
     upgrades = {2: []}
 
     type: Literal["receipt"] = "receipt"
-    # Reports go by way of `crowd`, so a batch that mixes them with other records gets two.
+    # Reports go by way of `crowd`, so a batch that mixes them with other records gets two
+    # receipts, one for each half.
     half: Literal["records", "reports"] | None = None
 
     def refuse(self, record: str | None, refused: Refused) -> Rejected:
+        """Counts a refused record, and returns the message that announces its refusal."""
         refusal = Refusal(record=record, code=refused.code, reason=refused.reason)
         self.include(Outcome(batch=self.batch, refused=1, refusals=[refusal]))
         return Rejected(region=self.region, batch=self.batch, **dict(refusal))
 
 
-class DeviceReply(Message):
-    topic = Topic.PROGRESS
+class DeviceReply(ToProgress):
+    """`crowd`'s reply to a `DeviceRequest`, with what it knows of the devices asked about."""
 
     type: Literal["standings"] = "standings"
-    request: str
+    request: str  # the id of the request
     standings: list[Standing] = []
 
 
-class CaughtUp(Message):
-    """The learner has estimated everything up to a tick. Sent again when a rebuild answers."""
-
-    topic = Topic.PROGRESS
+class CaughtUp(ToProgress):
+    """Says that the learner has predicted all up to a tick. It is repeated after a rebuild."""
 
     type: Literal["caught-up"] = "caught-up"
     tick: str
     hour: int
-    rebuilding: bool
-    estimated: bool  # anything at all, ever
+    rebuilding: bool  # a new forest has been asked for, and has not come yet
+    estimated: bool  # the learner has made an estimate for this region at some time
 
 
 class Issued(BaseModel):
+    """Names one revision of the map of the hour that starts at `time`."""
+
     time: datetime
     revision: int
 
 
-class OperatorReply(Message):
-    """To an `Inquiry`: a refusal, or what it asked for."""
+class OperatorReply(ToProgress):
+    """The reply to an `OperatorRequest`: a refusal, or else what was asked for."""
 
-    topic = Topic.PROGRESS
     upgrades = {2: []}
 
     type: Literal["answer"] = "answer"
-    request: str
+    request: str  # the id of the request
     refusal: str | None = None
     listing: Listing | None = None
     stations: StationPage | None = None
     withdrawn: Withdrawn | None = None
     status_set: StatusSet | None = None
     remaining: Remaining | None = None
-    retrained: int | None = None  # the forest has taken in so many changes to the past
+    retrained: int | None = None  # how many changes to the past the forest has been retrained on
     issued: Issued | None = None  # a map that is on its way to the history
 
 
-class Stored(Message, Issued):
-    """A map is in the history."""
-
-    topic = Topic.PROGRESS
+class Stored(ToProgress, Issued):
+    """Says that `api` has written this revision of a map to the history."""
 
     type: Literal["stored"] = "stored"
 
 
-class RepairDue(Message):
-    """Changes to a region's past have left `grid` with work, which it does when asked for steps."""
-
-    topic = Topic.PROGRESS
+class RepairDue(ToProgress):
+    """Says that changes to a region's past await repair. `grid` does each step when asked."""
 
     type: Literal["mending-due"] = "mending-due"
 
 
-class RegionStopped(Message):
-    """A service holds a message, as it cannot read a stored object that the region needs."""
-
-    topic = Topic.PROGRESS
+class RegionStopped(ToProgress):
+    """Says that a service is holding a region's messages, because a stored object is damaged."""
 
     type: Literal["region-stopped"] = "region-stopped"
     service: str

@@ -1,4 +1,4 @@
-"""The public messages: versioned JSON that any Kafka client can write and read."""
+"""The base of all messages, and the public ones: JSON that any Kafka client can write and read."""
 
 import copy
 import hashlib
@@ -22,14 +22,16 @@ from hazegrid.messages.topics import Topic
 MOST_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
 MOST_RECORDS = 10_000  # of each kind, in a batch
 MOST_PAST_DAYS = 10  # UTC days that the records of one backfill batch may lie in
-LATE_HOURS = 48  # a record this far behind the open hour still revises its own
+LATE_HOURS = 48  # a record up to this far behind the open hour still revises its own hour's map
 
 Mode = Literal["live", "backfill", "replacement"]
 
 
 class Message(BaseModel):
+    """A versioned JSON message about one region. Each subclass names its topic and `type` tag."""
+
     topic: ClassVar[Topic]
-    upgrades: ClassVar[Upgrades] = {}  # the highest of them is this type's version
+    upgrades: ClassVar[Upgrades] = {}  # the highest key is the version that is written
 
     version: int = 1
     region: str
@@ -41,7 +43,7 @@ class Message(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _upgraded(cls, fields: Any) -> Any:
-        """It runs wherever a message is read: from a topic, or inside a state or other message."""
+        """Upgrades an older message wherever it is read: on a topic, or in a state or a message."""
         if not isinstance(fields, dict):
             return fields
         versions = cls.versions()
@@ -54,7 +56,7 @@ class Message(BaseModel):
 
     @property
     def key(self) -> str:
-        """Starts with the region, which alone decides the partition."""
+        """The Kafka key. It starts with the region, which alone decides the partition."""
         return self.region
 
     def encode(self) -> bytes:
@@ -62,13 +64,13 @@ class Message(BaseModel):
 
 
 class PublicMessage(Message):
-    """Other programs read or write these. A new field has a default, and keeps the version."""
+    """A message that other programs use. It stays at version 1, and only gains optional fields."""
 
-    version: Literal[1] = Field(1, description="Of the message's format.")
+    version: Literal[1] = Field(1, description="The version of the message's format.")
 
 
 class Batch(PublicMessage):
-    """Records for one region. Each is judged alone: a bad one does not hold up the rest."""
+    """Records for one region. Each is validated alone, so a bad one does not hold up the rest."""
 
     model_config = ConfigDict(extra="forbid")
     topic = Topic.INGEST
@@ -76,12 +78,12 @@ class Batch(PublicMessage):
     type: Literal["batch"] = "batch"
     region: RegionName
     id: str | None = Field(
-        None, max_length=128, description="Quoted in refusals; by default, a hash of the batch."
+        None, max_length=128, description="Refusals quote it. By default, a hash of the batch."
     )
     mode: Mode = Field(
         "live",
-        description="A backfill's records may be of any age. So may a replacement's, which also "
-        "take the place of readings that were withdrawn, or are held already.",
+        description="In a backfill or a replacement, records may be of any age. A replacement also "
+        "overwrites readings that are already stored, or that were withdrawn.",
     )
     stations: list[SkipValidation[Station]] = Field([], max_length=MOST_RECORDS)
     readings: list[SkipValidation[Reading]] = Field([], max_length=MOST_RECORDS)
@@ -93,11 +95,11 @@ class Batch(PublicMessage):
     @model_validator(mode="before")
     @classmethod
     def _upgraded(cls, fields: Any) -> Any:
-        """Anyone may write a batch, so an unknown version is a fault to refuse, not to wait on."""
+        """Skips upgrading, so that an unknown version is refused: anyone may write a batch."""
         return fields
 
     @model_validator(mode="after")
-    def _only_what_has_a_past(self) -> Self:
+    def _check_mode(self) -> Self:
         if self.mode != "live" and (self.pois or self.reports):
             raise ValueError(f"a {self.mode} takes no points of interest or reports")
         return self
@@ -108,13 +110,15 @@ def default_batch_id(raw: bytes) -> str:
 
 
 class Refusal(BaseModel):
-    record: str | None = Field(None, description="Its `ref`. Absent if the whole batch is refused.")
+    """Why a batch, a record or one value in a record was not used."""
+
+    record: str | None = Field(None, description="The record's `ref`; absent for a whole batch.")
     code: RefusalCode
     reason: str
 
 
 class Rejected(PublicMessage, Refusal):
-    """A refusal of a batch, of a record, or (`value-dropped`) of one value in a record."""
+    """Announces the refusal of a batch, of a record, or (`value-dropped`) of one value."""
 
     topic = Topic.REJECTED
 
@@ -124,33 +128,39 @@ class Rejected(PublicMessage, Refusal):
 
 
 class Event(PublicMessage):
-    """Enough devices agree on a time bin, a place and a type. The latest with an id stands."""
+    """Something, such as smoke, that enough devices reported in the same place and time bin.
+
+    A later message with the same id replaces an earlier one.
+    """
 
     topic = Topic.EVENTS
 
     type: Literal["event"] = "event"
     id: str
     reported: ReportType
-    start: datetime = Field(description="Of its time bin, in UTC.")
+    start: datetime = Field(description="The start of the event's time bin, in UTC.")
     end: datetime
     cell: int
-    lat: float = Field(description="Of the cell's centre.")
+    lat: float = Field(description="The latitude of the cell's centre.")
     lon: float
-    devices: int = Field(description="How many agree; 0 if the event is withdrawn.")
-    confidence: float = Field(description="From 0 to 1, by their records and those who disagree.")
+    devices: int = Field(description="How many devices agree; 0 if the event is withdrawn.")
+    confidence: float = Field(description="From 0 to 1, by the devices' trust and any dissent.")
     simulated: bool
 
 
 class Alert(PublicMessage):
-    """The air at a watched place has crossed its threshold. Drop an id that you have seen."""
+    """The air at a watched place has crossed a threshold.
+
+    An alert may be delivered twice, so ignore an id that you have already seen.
+    """
 
     topic = Topic.ALERTS
 
     type: Literal["alert"] = "alert"
-    id: str = Field(description="A region's ids sort in the order of their sending.")
+    id: str = Field(description="Within a region, ids sort in the order that alerts were sent.")
     state: Literal["raised", "cleared"]
-    place: str = Field(description="The operator's name for it.")
-    above: float = Field(description="Its threshold, in µg/m³. A place may have several.")
+    place: str = Field(description="The operator's name for the watched place.")
+    above: float = Field(description="The threshold, in µg/m³. A place may have several.")
     lat: float
     lon: float
     cell: int
@@ -158,20 +168,20 @@ class Alert(PublicMessage):
     pm25: float = Field(description="The cell's median, in µg/m³.")
     low: float
     high: float
-    evidence_age_hours: float = Field(0, description="How far the readings used lag `time`.")
-    disputed: bool = Field(False, description="The estimate that raised it may rest on a fault.")
+    evidence_age_hours: float = Field(0, description="The age of the readings used, at `time`.")
+    disputed: bool = Field(False, description="The estimate may rest on a faulty sensor.")
     live: bool = Field(description="False if the hour was past: in a replay, or a warm-up.")
     simulated: bool
 
 
 class MapMetadata(BaseModel):
-    """What holds for all the cells that were estimated together."""
+    """What is common to all the cells in one revision of an hour's map."""
 
     time: datetime = Field(description="The start of the hour, in UTC.")
-    revision: int = Field(description="For any cell and hour, the highest one stands.")
+    revision: int = Field(description="For any cell and hour, use the highest revision.")
     provisional: bool = Field(description="The hour is still open.")
     method: Literal["forest", "prior"] = Field(
-        description="`prior` is interpolation with a wide interval: there is no forest yet."
+        description="`prior` is interpolation with a wide interval, used until a forest is trained."
     )
     model_version: int = Field(description="Rises with each rebuilt forest; 0 before the first.")
     validated: bool = Field(description="The intervals have been checked at held-out stations.")
@@ -180,7 +190,7 @@ class MapMetadata(BaseModel):
 
 
 class CellColumns(BaseModel):
-    """Entry `i` of each list belongs to `cells[i]`."""
+    """Estimates for many cells, in columns: entry `i` of each list belongs to `cells[i]`."""
 
     cells: Integers = Field(description="row × columns + column, from the south-west corner.")
     pm25: Numbers = Field(description="The median, in µg/m³.")
@@ -188,28 +198,28 @@ class CellColumns(BaseModel):
     high: Numbers = Field(description="The top of the 90% interval.")
     mean: Numbers = Field(description="The expected value. Average this, not the median.")
     level: Integers = Field(description="The level of `pm25` on the scale, from 1.")
-    level_probabilities: NumberLists = Field(description="For each cell, one per level.")
+    level_probabilities: NumberLists = Field(description="For each cell, each level's probability.")
     sources: Shares = Field(
-        description="Each one's part of `pm25`: `prior` is the start, and the others move it."
+        description="Each source's part of `pm25`. `prior` is the start, and the others adjust it."
     )
     measured: Flags = Field(description="`pm25` is this hour's reading at a station in the cell.")
-    evidence_age_hours: Numbers = Field(description="How far the readings used lag this hour.")
+    evidence_age_hours: Numbers = Field(description="The age of the readings used, at this hour.")
     stale: Flags = Field(
         description="The evidence is older than the region's `stale_after_hours`, "
         f"which is {STALE_AFTER_HOURS} by default."
     )
     disputed: Flags = Field(
         default_factory=lambda columns: np.zeros(len(columns["cells"]), bool),
-        description="A fault and real air cannot be told apart here. The interval covers both.",
+        description="The readings may be a sensor's fault or real air. The interval covers both.",
     )
     dispute: Integers = Field(
         default_factory=lambda columns: np.zeros(len(columns["cells"]), int),
-        description=f"Why it is disputed: 0 if not, {CODES_DESCRIBED}.",
+        description=f"Why the cell is disputed: 0 if not, {CODES_DESCRIBED}.",
     )
 
 
 class Estimates(CellColumns, MapMetadata, PublicMessage):
-    """One tile of the map for one hour, in columns: entry `i` of each list is `cells[i]`'s."""
+    """One tile of an hour's map, in columns: entry `i` of each list belongs to `cells[i]`."""
 
     topic = Topic.INFERENCE
 
@@ -221,8 +231,8 @@ class Estimates(CellColumns, MapMetadata, PublicMessage):
     )
     clock_set_at: datetime | None = Field(
         None,
-        description="On the open hour's tiles, the time that the region's clock started at or was "
-        "last set back to. When it changes, any later hours were issued too early.",
+        description="On the open hour's tiles, the time at which the region's clock started, or to "
+        "which it was last set back. When it changes, any later hours were issued too early.",
     )
 
     @property
@@ -230,7 +240,7 @@ class Estimates(CellColumns, MapMetadata, PublicMessage):
         return f"{self.region}/{self.time:%Y-%m-%dT%H:%MZ}/{self.tile}"
 
     def encode(self) -> bytes:
-        """The same JSON, without a Python number for each cell: that was half a map's delay."""
+        """Writes the JSON straight from the arrays, as a Python number for each cell is slow."""
         head = self.model_dump(mode="json", exclude={*CellColumns.model_fields})
         columns = {n: np.ascontiguousarray(getattr(self, n)) for n in CellColumns.model_fields}
         fields = head | columns | {"sources": by_source(self.sources)}

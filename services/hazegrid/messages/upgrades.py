@@ -1,13 +1,20 @@
-"""Upgrades of the private messages. Some also serve the states that hold the same tables."""
+"""The upgrades of private messages. Some also serve the states that hold the same tables.
+
+An upgrade describes an old release, so it must not use today's models or constants.
+"""
 
 import numpy as np
 
-from hazegrid.domain.arrays import Array, pack, unpack
+from hazegrid.domain.arrays import Array
 from hazegrid.formats import Document
+from hazegrid.formats.arrays import pack, unpack
+
+OFFSET = 10  # µg/m³ that release 0.1.0 added to a concentration before taking its log
+BROKEN_RESIDUAL, BROKEN_SHARE = np.log(12), 0.01
 
 
 def name_features(document: Document) -> None:
-    """As release 0.1.0 ordered the forest's features."""
+    """Adds the names of the forest's features, in the order that release 0.1.0 stored them."""
     document["feature_names"] = [
         *("prior", "kriging_variance", "nearest_km", "nearest_gap", "near_gap", "near_spread"),
         *("wide_gap", "wide_spread", "kriging_gap", "upwind_gap", "change", "pm10_ratio"),
@@ -17,7 +24,7 @@ def name_features(document: Document) -> None:
 
 
 def name_photo_features(document: Document) -> None:
-    """As release 0.1.0 ordered a photo's features."""
+    """Adds the names of a photo's features, in the order that release 0.1.0 stored them."""
     names = ["log_spatial_contrast", "transmission"]
     names += [f"log_{part}_difference" for part in ("hue", "saturation", "intensity")]
     for region in ("top", "middle", "bottom", "sky", "far"):
@@ -26,39 +33,43 @@ def name_photo_features(document: Document) -> None:
 
 
 def add_disputes(tile: Document) -> None:
-    """None of its cells is disputed."""
+    """Adds the dispute fields to a tile, with no cell disputed."""
     cells = len(unpack(tile["cells"]))
     tile["dispute"] = pack(np.zeros(cells, np.uint8))
     tile["could_be_low"] = tile["could_be_high"] = pack(np.full(cells, np.nan, np.float32))
 
 
 def add_kriged(samples: Document) -> None:
-    """Plain kriging's estimates are unknown."""
+    """Adds plain kriging's estimates as NaN, because release 0.1.0 did not record them."""
     samples["kriged"] = pack(np.full(len(unpack(samples["truth"])), np.nan, np.float32))
 
 
 def drop_low_cost_switch(message: Document) -> None:
-    """Where a region's low-cost sensors had been set aside, they suggest no move."""
+    """Removes the flag that set low-cost sensors aside, and blanks their column if it was set."""
     if "hints" in message:
         table, set_aside = "hints", not message.pop("with_low_cost")
     else:
         table, set_aside = "suggestions", message.pop("low_cost_misleads")
     if set_aside:
         columns = unpack(message[table]).copy()
-        columns[:, 1] = np.nan  # as release 0.1.0 ordered both
+        columns[:, 1] = np.nan  # the low-cost column of both tables in release 0.1.0
         message[table] = pack(columns)
 
 
 def is_from_broken_sensors(residuals: Array) -> bool:
-    """Air is hardly ever twelve times its neighbours' estimate, so 1% of such labels means that."""
-    return bool(np.count_nonzero(abs(residuals) > np.log(12)) > 0.01 * len(residuals))
+    """Says whether broken sensors made these labels, given their log residuals from the prior.
+
+    Real air is hardly ever a factor of twelve from its neighbours' estimate, so it is enough that
+    over 1% of the labels are.
+    """
+    return bool(np.count_nonzero(abs(residuals) > BROKEN_RESIDUAL) > BROKEN_SHARE * len(residuals))
 
 
 def drop_broken_labels(samples: Document) -> None:
-    """An hour in which broken sensors made labels teaches nothing."""
-    truth, prior = (np.log(unpack(samples[name]).clip(0) + 10) for name in ("truth", "prior"))
+    """Empties an hour's training rows if broken sensors made its labels."""
+    truth, prior = (np.log(unpack(samples[name]).clip(0) + OFFSET) for name in ("truth", "prior"))
     if is_from_broken_sensors(truth - prior):
         for name in ("features", "prior", "nearest_km", "hints", "truth", "stations", "thinned"):
             samples[name] = pack(unpack(samples[name])[:0])
-        for say in (samples["photos"], samples["events"]):
-            say |= {name: pack(unpack(column)[:0]) for name, column in say.items()}
+        for local in (samples["photos"], samples["events"]):
+            local |= {name: pack(unpack(column)[:0]) for name, column in local.items()}

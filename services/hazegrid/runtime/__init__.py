@@ -1,1 +1,4 @@
-"""What a service is, and the two ways to run one."""
+"""What a service is, and the two runners that host one: `embedded` and `kafka`.
+
+Start with `service` for the interface, then `host`, whose `Host.checkpoint` is the commit order.
+"""

@@ -1,4 +1,4 @@
-"""How the edges (ingest and api) reach the topics, on either runner."""
+"""The interface through which `ingest`, `api` and commands reach the topics, on either runner."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
@@ -11,10 +11,12 @@ if TYPE_CHECKING:
 
 
 class Envelope(NamedTuple):
+    """An encoded message, with the topic that it goes to and its key."""
+
     topic: Topic
     key: str
     value: bytes
-    since: float | None = None  # the Unix time of the input behind it; the bus fills it in
+    since: float | None = None  # Unix time of the input behind it; the bus fills it in
 
     @classmethod
     def of(cls, message: Message, since: float | None = None) -> Self:
@@ -26,59 +28,85 @@ class Envelope(NamedTuple):
 
 
 class Delivery(NamedTuple):
+    """A message as a service receives it, with its position in the service's input."""
+
     envelope: Envelope
-    log: str
+    log: str  # names the queue, or the cluster and partition, that the offset belongs to
     offset: int
-    written: float = 0.0  # by the broker's record; all that is known of an outsider's message
+    written: float = 0.0  # Unix time at which the broker stored it
 
     @property
     def since(self) -> float:
+        """The Unix time at which the input behind the message arrived."""
         return self.envelope.since or self.written
 
     @property
     def from_outside(self) -> bool:
+        """Whether a producer other than Hazegrid, such as a gateway, wrote the message."""
         return self.envelope.topic == Topic.INGEST and self.envelope.since is None
 
 
 class Lag(NamedTuple):
-    """What a service has yet to commit, in one partition."""
+    """The messages that a service has yet to commit, in one partition."""
 
     service: str
     partition: int
     messages: int
-    seconds: float
-    expired: int = 0
+    seconds: float  # for which the oldest of those messages has waited
+    expired: int = 0  # messages that Kafka deleted before they were read
 
 
 Follower = Callable[[Envelope], None]
 
 
 class Bus(Protocol):
-    """Safe to use from any thread."""
+    """Publishes to the topics, follows them, and reports on their consumers.
 
-    retention_hours: int  # for which a message may outlast a `purge`
+    Any thread may call any method, except from inside a follower. A method that reaches the broker
+    or the disk blocks, and raises `OSError` if that fails.
+    """
+
+    retention_hours: int  # the longest that a message may remain after a `purge`
 
     def publish(self, envelopes: Sequence[Envelope]) -> None:
-        """Blocks until they are durable, or raises `OSError`. A region's messages keep order."""
+        """Writes messages, and blocks until all of them are durable.
 
-    def follow(self, topic: Topic, follower: Follower, back_seconds: float = 0) -> None:
-        """Show it every message from now on, after any that other processes sent lately.
-
-        It runs on the bus's thread, and must not block.
+        A region's messages on a topic keep their order. After an `OSError`, any of them may or may
+        not have been written, so they must be safe to send again.
         """
 
-    def lags(self) -> list[Lag]: ...
+    def follow(self, topic: Topic, follower: Follower, back_seconds: float = 0) -> None:
+        """Calls `follower` with each message that is published on a topic from now on.
+
+        On Kafka it first gets the messages of the last `back_seconds`, so that a new replica
+        catches up. A region's messages come in order. Nothing is committed, and a message may come
+        twice. The follower runs on one of the bus's threads, and must not block.
+        """
+
+    def lags(self) -> list[Lag]:
+        """Returns each service's lag in each partition. Waits are timed from earlier calls."""
 
     def spans(self, service: str) -> list["Span"]:
-        """Of each partition of its topic. There may be none if nothing waits there."""
+        """Returns the first, committed and end offsets of each partition that a service reads.
+
+        The embedded runner returns an empty list if no message is waiting.
+        """
 
     def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
-        """Delete those of these topics, and what is left of all committed messages."""
+        """Deletes the `unwanted` messages of these topics, and every trace of committed messages.
 
-    def partition_of(self, topic: Topic, region: str) -> int: ...
+        It may block for a long time. Kafka cannot delete single messages, so there it does nothing,
+        and they expire within `retention_hours`.
+        """
+
+    def partition_of(self, topic: Topic, region: str) -> int:
+        """Returns the partition that holds a region's messages, without blocking.
+
+        All processes and releases must agree on it, or a region's messages would lose their order.
+        """
 
     def check(self) -> None:
-        """Raise whatever has stopped the bus or its services."""
+        """Raises the error that has stopped the bus or its services, if any. It does not block."""
 
     def check_progress(self) -> None:
-        """As `check`; and raise if a service in this process has work, and does none."""
+        """Does as `check`, and also raises `Stalled` if a service in this process is stuck."""

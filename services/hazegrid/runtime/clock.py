@@ -8,16 +8,16 @@ import time
 from hazegrid import metrics
 from hazegrid.storage.store import Store
 
-MOST_OFFSET_SECONDS = 900  # past this, Amazon S3 refuses a machine's requests too
+MAX_OFFSET_SECONDS = 900  # past this, Amazon S3 refuses a machine's requests too
 CHECK_SECONDS = 60
-STEP_SECONDS = 5  # of the wall clock against the monotonic one, which calls for a check at once
-PROBE = "clock"
+STEP_SECONDS = 5  # a jump of the wall clock by more than this calls for a check at once
+PROBE_KEY = "clock"
 
 logger = logging.getLogger(__name__)
 
 
 class ClockCheck:
-    """Safe to share between threads."""
+    """Compares this machine's clock with the store's. It is safe to share between threads."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
@@ -25,7 +25,11 @@ class ClockCheck:
         self._is_right = True
 
     def is_right(self) -> bool:
-        """While the store cannot be asked, the last verdict holds, unless the clock has stepped."""
+        """Says whether the two clocks agree closely enough. It may block on the store.
+
+        While the store cannot be reached, the last result stands, unless this machine's clock has
+        jumped.
+        """
         with self._lock:
             now = time.monotonic()
             has_stepped = abs(time.time() - now - self._wall_minus_monotonic) > STEP_SECONDS
@@ -40,11 +44,11 @@ class ClockCheck:
 
     def _check(self) -> None:
         started, before = time.monotonic(), time.time()
-        self._store.put(PROBE, b"")
-        stamped, after = self._store.written_at(PROBE).timestamp(), time.time()
-        offset = min(max(stamped, before), after) - stamped  # the requests' own time is no offset
+        self._store.put(PROBE_KEY, b"")
+        stamped, after = self._store.written_at(PROBE_KEY).timestamp(), time.time()
+        offset = min(max(stamped, before), after) - stamped  # allows for the requests' duration
         self._checked_at, self._wall_minus_monotonic = started, before - started
-        self._is_right = abs(offset) <= MOST_OFFSET_SECONDS
+        self._is_right = abs(offset) <= MAX_OFFSET_SECONDS
         metrics.CLOCK_OFFSET.set(offset)
         if not self._is_right:
             logger.error(

@@ -1,30 +1,37 @@
-"""Keeps a stopped region's messages in the store, so that the regions behind it can go on.
+"""Stops a damaged region, and keeps its messages in the store so that other regions can go on.
 
-A service stops a region when it cannot read a stored object that the region needs. It then writes
-`stopped/REGION.SERVICE`, and each further message to `regions/REGION/held/SERVICE/`.
+A service stops a region when it cannot read a stored object that the region needs. It writes the
+marker `stopped/REGION.SERVICE`, and puts each further message in `regions/REGION/held/SERVICE/`.
+Once the object is restored or removed, the held messages are handled in order.
 """
 
 import hashlib
+import logging
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from hazegrid.domain.region import is_region_name
 from hazegrid.formats import Format
-from hazegrid.formats.envelope import seal, version_and_payload
+from hazegrid.messages.progress import RegionStopped
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
-from hazegrid.storage.damage import reading
+from hazegrid.storage import damage
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 STOPPED = "stopped"
 HELD_NAME = re.compile(r"([0-9a-f]{8})-(\d{20})-[0-9a-f]{8}")
+CATCHING_UP = "the messages that were held are still to be handled"
+MAX_CAUSE_CHARS = 1000
+
+logger = logging.getLogger(__name__)
 
 
-class Heading(BaseModel):
-    """All of a delivery but its bytes, which follow on the next line."""
+class HeldHeader(BaseModel):
+    """The stored fields of a held delivery. The message's own bytes follow them."""
 
     key: str
     since: float | None
@@ -33,36 +40,40 @@ class Heading(BaseModel):
     written: float
 
 
-HELD = Format("held", Heading)
+HELD = Format("held", HeldHeader)
 
 
 class Held(NamedTuple):
+    """Identifies one held message: its object's name, and the position that it came from."""
+
     name: str
-    log: str  # as `short_hash` gives it
+    log: str  # as `_short_hash` gives it
     offset: int
 
 
 def stopped_regions(store: Store) -> dict[str, list[str]]:
-    """With the services that have stopped each."""
+    """Returns each stopped region, with the services that have stopped it."""
     found: dict[str, list[str]] = {}
     for region, _, service in (name.partition(".") for name in store.names(STOPPED)):
-        # Only a region that exists, or a stray file would pass for one.
+        # The region must exist, or a stray file could pass for a marker.
         if is_region_name(region) and service.isalpha() and store.names(region_key(region)):
             found.setdefault(region, []).append(service)
     return found
 
 
-def short_hash(data: bytes) -> str:
+def _short_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:8]
 
 
 class HeldMessages:
-    """Of one region and service. Holding a delivery again changes nothing."""
+    """The messages that one service holds for one region, and the marker that it has stopped."""
 
     def __init__(self, store: Store, region: str, service: str, topic: Topic) -> None:
         self._store, self._topic = store, topic
         self._folder = region_key(region, "held", service)
         self.marker = f"{STOPPED}/{region}.{service}"
+        self.cause = ""  # why the region is stopped
+        self.handled: list[Held] = []  # to delete after the next checkpoint
 
     def mark(self, cause: str) -> None:
         self._store.put(self.marker, f"{cause}\n".encode(errors="replace"))
@@ -71,30 +82,121 @@ class HeldMessages:
         self._store.delete(self.marker)
 
     def add(self, delivery: Delivery) -> None:
+        """Stores a delivery. Storing the same one again changes nothing."""
         envelope, log, offset, written = delivery
-        heading = Heading(
+        header = HeldHeader(
             key=envelope.key, since=envelope.since, log=log, offset=offset, written=written
         )
-        payload = HELD.dump(heading) + b"\n" + envelope.value
-        name = f"{short_hash(log.encode())}-{offset:020}-{short_hash(envelope.value)}"
-        sealed = seal(HELD.versions.kind, HELD.versions.current, payload)
-        self._store.put(f"{self._folder}/{name}", sealed)
+        name = f"{_short_hash(log.encode())}-{offset:020}-{_short_hash(envelope.value)}"
+        self._store.put(f"{self._folder}/{name}", HELD.seal_with(header, envelope.value))
 
     def listed(self) -> list[Held]:
-        """Each log's in the order of their offsets."""
+        """Lists the held messages. Those from the same log are in the order of their offsets."""
         names = filter(None, map(HELD_NAME.fullmatch, self._store.names(self._folder)))
         return [Held(name[0], name[1], int(name[2])) for name in names]
 
     def read(self, held: Held) -> Delivery | None:
+        """Returns a held delivery, or None if it has since been deleted. Raises `Damaged`."""
         if (stored := self._store.get(key := f"{self._folder}/{held.name}")) is None:
             return None
-        with reading(key):
-            version, payload = version_and_payload(HELD.versions.kind, stored)
-            HELD.versions.check(version)
-            head, _, value = payload.partition(b"\n")
-            heading = HELD.load(head)
-        envelope = Envelope(self._topic, heading.key, value, heading.since)
-        return Delivery(envelope, heading.log, heading.offset, heading.written)
+        with damage.reading(key):
+            header, value = HELD.unseal_with(stored)
+        envelope = Envelope(self._topic, header.key, value, header.since)
+        return Delivery(envelope, header.log, header.offset, header.written)
 
     def delete(self, held: Held) -> None:
         self._store.delete(f"{self._folder}/{held.name}")
+
+
+class StoppedRegions:
+    """The regions that one service has stopped, as of the last `refresh`."""
+
+    def __init__(self, store: Store, service: str, topic: Topic) -> None:
+        self._store, self._service, self._topic = store, service, topic
+        self._stops: dict[str, HeldMessages] = {}
+        self._logs: set[str] = set()  # from which this process has held messages
+        self.refresh()
+
+    def __contains__(self, region: str) -> bool:
+        return region in self._stops
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._stops])
+
+    @property
+    def any_handled(self) -> bool:
+        return any(messages.handled for messages in self._stops.values())
+
+    def refresh(self) -> set[str]:
+        """Reads the markers, which other processes may have written, and returns their regions."""
+        found = stopped_regions(self._store)
+        marked = {region for region, services in found.items() if self._service in services}
+        for region in marked - self._stops.keys():
+            self._stops[region] = self._messages(region)
+            self._stops[region].cause = CATCHING_UP
+        return marked
+
+    def stop(self, region: str, error: Exception) -> None:
+        """Marks a region as stopped by this error, and logs that once."""
+        messages = self._stops.get(region) or self._messages(region)
+        if messages.cause != (cause := str(error)[:MAX_CAUSE_CHARS]):
+            messages.mark(cause)
+        messages.cause, self._stops[region] = cause, messages
+        notice = f"{self._service} has stopped {region}, and holds its messages: {cause}"
+        damage.note(region, self._service, f"{messages.marker} {cause}", notice)
+
+    def hold(self, region: str, delivery: Delivery) -> Envelope:
+        """Stores a delivery, and returns a notice for any sender who is waiting on it."""
+        messages = self._stops[region]
+        self._logs.add(_short_hash(delivery.log.encode()))
+        messages.add(delivery)
+        if self._topic == Topic.INGEST:  # any replica may get it, and another may have resumed it
+            messages.mark(messages.cause)
+        notice = RegionStopped(region=region, service=self._service, cause=messages.cause)
+        return Envelope.of(notice, delivery.since)
+
+    def waiting(self, region: str, before: float) -> Iterator[tuple[Held, Delivery]]:
+        """Yields the held messages that are still to be handled, in order.
+
+        It stops at the reader's offset, `before`, because after a rewind the topic still has
+        earlier messages to deliver.
+        """
+        messages = self._stops[region]
+        for held in messages.listed():
+            if held.offset >= before and (held.log in self._logs or not self._logs):
+                return
+            if held not in messages.handled and (delivery := messages.read(held)):
+                yield held, delivery
+
+    def any_held(self, region: str) -> bool:
+        return bool(self._stops[region].listed())
+
+    def mark_handled(self, region: str, held: Held) -> None:
+        self._stops[region].handled.append(held)
+
+    def delete_handled(self) -> None:
+        """Deletes the handled messages. Their outputs and checkpoint must be durable first."""
+        for messages in self._stops.values():
+            while messages.handled:
+                messages.delete(messages.handled.pop())
+
+    def end_if_empty(self, region: str) -> None:
+        """Removes a region's marker if none of its messages is held any more."""
+        messages = self._stops[region]
+        if messages.listed():
+            return
+        messages.unmark()
+        if messages.listed():  # another replica has just held one
+            messages.mark(CATCHING_UP)
+            return
+        self.leave(region)
+        logger.info("%s has resumed %s", self._service, region)
+
+    def leave(self, region: str, is_over: bool = True) -> None:
+        """Stops reporting a region's damage here. Unless `is_over`, it still counts as stopped."""
+        if is_over:
+            del self._stops[region]
+        damage.forget(region, self._service)
+
+    def _messages(self, region: str) -> HeldMessages:
+        return HeldMessages(self._store, region, self._service, self._topic)

@@ -1,4 +1,4 @@
-"""Hosts one service for either runner: regions, repeats, failures and checkpoints."""
+"""Hosts one service for either runner: its regions, repeats, failures and checkpoints."""
 
 import logging
 import math
@@ -21,51 +21,59 @@ from hazegrid.messages.topics import Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.runtime.holding import StoppedRegions
 from hazegrid.runtime.region_instance import RegionInstance
 from hazegrid.runtime.service import Service, StatefulService, decoded
-from hazegrid.runtime.stops import Stops
 from hazegrid.storage import damage
 from hazegrid.storage.damage import Damaged
 from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import Store
 
 CHECKPOINT_SECONDS = 5.0
-EARLY_SECONDS = 2.0
-# Anyone can ask for an erasure, whose checkpoint waits this many times as long as the last took.
+EARLY_SECONDS = 2.0  # by which an idle runner may bring a checkpoint forward
+# An erasure is checkpointed early. Anyone can ask for one, so it first waits this many times as
+# long as the last checkpoint took.
 REST_RATIO = 4
-LOOK_SECONDS = 5.0  # between looks at damaged objects
-RESUME_SECONDS = 1.0  # of held messages at a time, so that other regions do not wait long
-MOST_UNSAVED_BYTES = 48_000_000
-MOST_MESSAGE_BYTES = 990_000  # with its key and headers, under a managed Kafka's 1 MB
-MOST_HELD_BYTES = 32_000_000
-MOST_DEATHS = 3
+LOOK_SECONDS = 5.0  # between checks on damaged objects
+RESUME_SECONDS = 1.0  # spent on held messages at a time, so that other regions do not wait long
+MAX_UNSAVED_BYTES = 48_000_000  # of input between checkpoints
+MAX_MESSAGE_BYTES = 990_000  # with its key and headers, under a managed Kafka's 1 MB
+MAX_BUFFERED_BYTES = 32_000_000  # of one message's outputs
+MAX_CRASHES = 3  # on one message, before it is parked
 INGEST_VERSION = Batch.versions().current
-NOT_THE_MESSAGES_FAULT = (OSError, MemoryError)
+ENVIRONMENT_ERRORS = (OSError, MemoryError)  # a message is never parked for these
+
+Batches = Iterator[list[Envelope]]
+Step = Callable[[], None]
 
 logger = logging.getLogger(__name__)
 
 
 class Host:
-    """For each delivery, a runner publishes what `deliver` yields. It commits offsets only after
-    `checkpoint`. If either raises `OSError`, it calls `release` and goes back to them.
-    `Unreadable` from `deliver` changes nothing: that message has to wait.
+    """Passes messages to one service, so that none is lost and none takes effect twice.
 
-    If a region's stored objects are damaged, a host that `holds` stops that region alone, and keeps
-    its messages in the store. Whenever `resume_due`, the runner publishes what `resume` yields.
+    A runner calls `deliver` for each message, and publishes what it yields. It calls `checkpoint`
+    when that is due, and publishes what `resume` yields when that is due. After an `OSError` from
+    any of them, it calls `release` and goes back to the offsets of the last checkpoint. It must
+    make only one such call at a time.
 
-    A `wary` host's forerunner may have been killed by a message, which is then among the first.
+    With `holds`, a damaged stored object stops only its own region, whose messages are held in the
+    store. Without it, the damage is raised.
+
+    With `count_crashes`, the messages of the first few seconds are recorded in the store while they
+    are handled. A message that killed earlier processes is among those, and is in the end parked.
     """
 
     def __init__(
         self, kind: type[Service[Any]], store: Store, wary: bool = False, holds: bool = True
     ) -> None:
-        self.kind, self._store, self._wary, self._holds = kind, store, wary, holds
-        self._known_stops: Stops | None = None
-        self._checked: set[str] = set()  # regions whose stored state has been looked at
-        self._resume_at = self._rested_at = 0.0
-        self._tenants: dict[str, RegionInstance] = {}
+        self.kind, self._store, self._count_crashes, self._holds = kind, store, wary, holds
+        self._known_stops: StoppedRegions | None = None
+        self._checked: set[str] = set()  # regions whose stored state has been checked
+        self._resume_at = self._erasure_due = 0.0
+        self._instances: dict[str, RegionInstance] = {}
         self._unsaved_bytes = 0
-        self._due = self._first = math.inf  # the next checkpoint, and the first delivery
+        self._due_at = self._first_at = math.inf  # of the next checkpoint, and the first delivery
         metrics.PARKED.labels(kind.name)
 
     @property
@@ -74,23 +82,29 @@ class Host:
 
     @property
     def checkpoint_due(self) -> bool:
-        return self._unsaved_bytes > MOST_UNSAVED_BYTES or time.monotonic() >= self._due
+        return self._unsaved_bytes > MAX_UNSAVED_BYTES or time.monotonic() >= self._due_at
 
     @property
     def checkpoint_soon(self) -> bool:
-        """A runner with nothing to do may take it now, rather than in the middle of a map."""
-        return time.monotonic() >= self._due - EARLY_SECONDS
+        """Whether a checkpoint is nearly due. An idle runner takes it now, not during a map."""
+        return time.monotonic() >= self._due_at - EARLY_SECONDS
 
     @property
     def resume_due(self) -> bool:
+        """Whether it is time to call `resume`."""
         return self._holds and time.monotonic() >= self._resume_at
 
     @property
     def needs_durable_outputs(self) -> bool:
-        """Before the next checkpoint, as it will let go of their causes."""
+        """Whether the next checkpoint writes to the store, and so needs durable outputs."""
         return self.stateful or bool(self._known_stops and self._known_stops.any_handled)
 
-    def deliver(self, delivery: Delivery) -> Iterator[list[Envelope]]:
+    def deliver(self, delivery: Delivery) -> Batches:
+        """Handles one message, and yields its outputs in batches, to be published in order.
+
+        If the service fails on it, the message is parked. `Unreadable` means that nothing has
+        changed, and that the message must be delivered again later.
+        """
         _check_ingest_version(delivery)
         if (region := delivery.envelope.region) not in self._stops:
             try:
@@ -105,17 +119,18 @@ class Host:
                 self._stops.stop(region, error)
         elif not self._holds:
             raise Unreadable(f"{self.kind.name} holds messages of {region}; start the server")
-        self._due = min(self._due, time.monotonic() + CHECKPOINT_SECONDS * self.stateful)
+        self._due_at = min(self._due_at, time.monotonic() + CHECKPOINT_SECONDS * self.stateful)
         yield [self._stops.hold(region, delivery)]
 
-    def resume(self, next_offset: Callable[[str], float | None]) -> Iterator[list[Envelope]]:
-        """Handles some held messages of each region whose objects have been restored or removed.
+    def resume(self, next_offset: Callable[[str], float | None]) -> Batches:
+        """Handles some held messages of each region whose damaged objects are restored or removed.
 
-        `next_offset` is where the runner stands in a region's input; None if another reads it.
+        It yields outputs as `deliver` does. `next_offset` gives the offset that the runner will
+        next deliver in a region's partition, or None if another process reads that partition.
         """
         self._resume_at, stops = time.monotonic() + LOOK_SECONDS, self._stops
         self.check(lambda region: next_offset(region) is not None)
-        marked = stops.look()
+        marked = stops.refresh()
         for region in stops:
             if (offset := next_offset(region)) is None:
                 stops.leave(region, is_over=region not in marked)
@@ -126,10 +141,10 @@ class Host:
                 stops.stop(region, error)
 
     def check(self, is_ours: Callable[[str], bool] = lambda region: True) -> None:
-        """Stop damaged regions now. A quiet one's next message could be an hour away."""
+        """Finds and stops damaged regions now, as a quiet region's next message may come late."""
         damage.reader.set(self.kind.name)
         names = filter(is_region_name, self._store.names("regions"))
-        for region in filter(is_ours, sorted({*names} - self._checked - self._tenants.keys())):
+        for region in filter(is_ours, sorted({*names} - self._checked - self._instances.keys())):
             try:
                 if self.stateful:
                     Checkpoint(self._store, self.kind.name, region)
@@ -142,114 +157,139 @@ class Host:
             self._checked.add(region)
 
     @property
-    def _stops(self) -> Stops:
+    def _stops(self) -> StoppedRegions:
         if not self._known_stops:
-            self._known_stops = Stops(self._store, self.kind.name, self.kind.topic)
+            self._known_stops = StoppedRegions(self._store, self.kind.name, self.kind.topic)
         return self._known_stops
 
-    def _resume(self, region: str, before: float) -> Iterator[list[Envelope]]:
+    def _resume(self, region: str, before: float) -> Batches:
+        """Handles one region's held messages below the offset `before`, for a limited time."""
         stops, deadline = self._stops, time.monotonic() + RESUME_SECONDS
-        if tenant := self._tenant(region):
-            if tenant.is_blank and stops.count(region):
-                # Its checkpoint was removed, and the first messages may need a later one's state.
+        if instance := self._instance(region):
+            if instance.is_empty and stops.any_held(region):
+                # The checkpoint was removed. Start from the first message that needs no state.
                 waiting = (delivery for _, delivery in stops.waiting(region, before))
-                if not (first := next(filter(tenant.can_start_from, waiting), None)):
+                if not (first := next(filter(instance.can_start_from, waiting), None)):
                     return
                 if first != next(stops.waiting(region, before))[1]:
                     yield from self._handle(first._replace(log="ahead of its turn"))
-        elif not find_region(self._store, region) and stops.count(region):
+        elif not find_region(self._store, region) and stops.any_held(region):
             return  # its settings were removed; until they are back, its input would be refused
         for held, delivery in stops.waiting(region, before):
             _check_ingest_version(delivery)
             yield from self._handle(delivery)
             stops.mark_handled(region, held)
-            self._due = self._resume_at = 0
+            self._due_at = self._resume_at = 0
             if time.monotonic() > deadline:
                 return
         stops.end_if_empty(region)
 
-    def _handle(self, delivery: Delivery) -> Iterator[list[Envelope]]:
+    def _handle(self, delivery: Delivery) -> Batches:
         damage.reader.set(self.kind.name)
-        name, tenant, now = self.kind.name, self._tenant(delivery.envelope.region), time.monotonic()
+        instance = self._instance(delivery.envelope.region)
+        name, now = self.kind.name, time.monotonic()
         self._unsaved_bytes += len(delivery.envelope.value)
-        self._due = min(self._due, now + CHECKPOINT_SECONDS * self.stateful)
-        self._first = min(self._first, now)
-        if tenant and not tenant.is_new(delivery):
+        self._due_at = min(self._due_at, now + CHECKPOINT_SECONDS * self.stateful)
+        self._first_at = min(self._first_at, now)
+        if instance and not instance.advance_to(delivery):
             metrics.REPEATS.labels(name).inc()
             return
-        wary = self._wary and now < self._first + CHECKPOINT_SECONDS
+        counting = self._count_crashes and now < self._first_at + CHECKPOINT_SECONDS
         waiting = None
         with (
             metrics.HANDLING.labels(name).time(),
-            parking.attempt(self._store, delivery) if wary else nullcontext(0) as deaths,
+            parking.attempt(self._store, delivery) if counting else nullcontext(0) as crashes,
         ):
             try:
-                yield from _in_batches(self._or_parked(delivery, tenant, deaths))
+                yield from _in_batches(self._outputs(delivery, instance, crashes))
             except Unreadable as error:
-                waiting = error  # raised here, it would count as a death
+                waiting = error  # raised here, it would count as a crash
         if waiting:
             raise waiting
         metrics.LATENCY.labels(name).observe(max(time.time() - delivery.since, 0))
 
-    def checkpoint(self) -> None:
+    def checkpoint(
+        self, flush_outputs: Step = lambda: None, commit_offsets: Step = lambda: None
+    ) -> None:
+        """Commits everything that has been delivered so far. The order is what prevents loss.
+
+        The runner has already published the outputs, and supplies steps 1 and 4. After a crash at
+        any point, the messages are delivered again: before step 2 they give the same outputs, and
+        after it they are skipped by their offsets.
+        """
+        # 1. Make the outputs durable, because after step 2 they will never be produced again.
+        if self.needs_durable_outputs:
+            flush_outputs()
         began = time.monotonic()
-        for tenant in self._tenants.values():
-            tenant.checkpoint()
+        # 2. Write each region's state and input offset, as one object.
+        for instance in self._instances.values():
+            instance.checkpoint()
+        # 3. Delete the held messages that have been handled.
         if self._known_stops:
             self._known_stops.delete_handled()
-        self._unsaved_bytes, self._due = 0, math.inf
-        self._rested_at = (now := time.monotonic()) + REST_RATIO * (now - began)
+        self._unsaved_bytes, self._due_at = 0, math.inf
+        self._erasure_due = (now := time.monotonic()) + REST_RATIO * (now - began)
+        # 4. Commit the offsets, after which the messages are not delivered again.
+        commit_offsets()
 
     def release(self) -> None:
-        """Forget whatever is not checkpointed, as another process may take the regions over."""
-        while self._tenants:
-            self._tenants.popitem()[1].leave()
+        """Drops all that is not checkpointed, so that any process can go on from checkpoints."""
+        while self._instances:
+            self._instances.popitem()[1].remove_gauges()
         for region in self._known_stops or ():
             self._stops.leave(region)
         self._known_stops, self._checked, self._resume_at = None, set(), 0
-        self._unsaved_bytes, self._due, self._first = 0, math.inf, math.inf
+        self._unsaved_bytes, self._due_at, self._first_at = 0, math.inf, math.inf
 
-    def _tenant(self, region: str) -> RegionInstance | None:
+    def _instance(self, region: str) -> RegionInstance | None:
+        """Finds or loads a region's instance. It is None for a stateless service or a bad name."""
         kind = self.kind
-        if issubclass(kind, StatefulService) and region not in self._tenants:
+        if issubclass(kind, StatefulService) and region not in self._instances:
             if not is_region_name(region):
                 return None
-            self._tenants[region] = RegionInstance(kind, self._store, region)
-        return self._tenants.get(region)
+            self._instances[region] = RegionInstance(kind, self._store, region)
+        return self._instances.get(region)
 
-    def _or_parked(
-        self, delivery: Delivery, tenant: RegionInstance | None, deaths: int
+    def _outputs(
+        self, delivery: Delivery, instance: RegionInstance | None, crashes: int
     ) -> Iterator[Envelope]:
+        """Runs the service on a message and yields its outputs, or a note that it is parked."""
         name, raw = self.kind.name, delivery.envelope.value
         try:
-            if deaths >= MOST_DEATHS:
-                raise RuntimeError(f"{deaths} processes died while handling it")
-            outputs = tenant.handle(delivery) if tenant else self._stateless(raw)
-            yield from _held_back(_packed(output, delivery) for output in self._watched(outputs))
-        except NOT_THE_MESSAGES_FAULT:
+            if crashes >= MAX_CRASHES:
+                raise RuntimeError(f"{crashes} processes died while handling it")
+            outputs = instance.handle(delivery) if instance else self._stateless(raw)
+            yield from _buffered(self._packed(output, delivery) for output in outputs)
+        except ENVIRONMENT_ERRORS:
             raise
         except Exception as error:
             if _has_to_wait(error, self.stateful):
-                if tenant:
-                    tenant.put_off()
+                if instance:
+                    instance.postpone()
                 raise
-            if tenant:
-                tenant.roll_back()  # it may have stopped half way through a change
+            if instance:
+                instance.roll_back()  # it may have stopped half way through a change
             personal = b'"device' in raw  # whatever a contributor sent names their device
             cause = type(error).__name__ if personal else repr(error)  # it may quote the message
             parked = parking.park(self._store, name, delivery, cause, personal)
-            facts = {"region": parked.region, "parked": parked.id}
-            logger.error("%s parked a message: %s", name, cause, exc_info=not personal, extra=facts)
+            extra = {"region": parked.region, "parked": parked.id}
+            logger.error("%s parked a message: %s", name, cause, exc_info=not personal, extra=extra)
             metrics.PARKED.labels(name).inc()
-            self._due = 0
+            self._due_at = 0
             yield Envelope.of(parked, delivery.since)
 
-    def _watched(self, outputs: Iterable[Message]) -> Iterator[Message]:
-        for output in outputs:
-            if isinstance(output, WithdrawPhotos | ForgetPhotos):
-                # An erasure is answered only once the checkpoint is without it.
-                self._due = min(self._due, self._rested_at)
-            yield output
+    def _packed(self, output: Message, cause: Delivery) -> Envelope:
+        if isinstance(output, WithdrawPhotos | ForgetPhotos):
+            # An erasure is answered only once the checkpoint is without the erased data.
+            self._due_at = min(self._due_at, self._erasure_due)
+        if isinstance(output, Rejected):
+            metrics.REFUSALS.labels(output.code).inc()
+        if isinstance(output, Arrival) and cause.from_outside:
+            output.arrived = datetime.fromtimestamp(cause.written, UTC)
+        envelope = Envelope.of(output, cause.since)
+        if (size := len(envelope.value)) > MAX_MESSAGE_BYTES:
+            raise ValueError(f"it gave a message of {size:,} bytes, which Kafka would refuse")
+        return envelope
 
     def _stateless(self, raw: bytes) -> Iterable[Message]:
         if self.stateful:
@@ -259,7 +299,7 @@ class Host:
 
 
 def _has_to_wait(error: Exception, stateful: bool) -> bool:
-    """For a newer release, or for a region's damaged object to be restored."""
+    """Says whether a failed message should wait for an upgrade or a restore, and not be parked."""
     if isinstance(error, Damaged):
         return error.stops_region and bool(error.region)
     return isinstance(error, Unreadable if stateful else FromNewerRelease)
@@ -270,7 +310,10 @@ class _Versioned(BaseModel):
 
 
 def _check_ingest_version(delivery: Delivery) -> None:
-    """`features` refuses what it cannot read, but what a newer `ingest` took in has to wait."""
+    """Raises `FromNewerRelease` for a message that a newer `ingest` has accepted.
+
+    `features` would refuse it as malformed, but its sender was told that it was taken.
+    """
     raw = delivery.envelope.value
     ours = delivery.envelope.topic == Topic.INGEST and not delivery.from_outside
     if ours and not raw.startswith(b'{"version":%d,' % INGEST_VERSION):
@@ -279,33 +322,21 @@ def _check_ingest_version(delivery: Delivery) -> None:
                 raise FromNewerRelease(f"a message of version {version} awaits a newer release")
 
 
-def _packed(output: Message, cause: Delivery) -> Envelope:
-    if isinstance(output, Rejected):
-        metrics.REFUSALS.labels(output.code).inc()
-    if isinstance(output, Arrival) and cause.from_outside:
-        output.arrived = datetime.fromtimestamp(cause.written, UTC)
-    envelope = Envelope.of(output, cause.since)
-    if (size := len(envelope.value)) > MOST_MESSAGE_BYTES:
-        raise ValueError(f"it gave a message of {size:,} bytes, which Kafka would refuse")
-    return envelope
+def _buffered(envelopes: Iterator[Envelope]) -> Iterator[Envelope]:
+    """Holds outputs back until the last is made, so that a message that fails publishes nothing.
 
-
-def _held_back(envelopes: Iterator[Envelope]) -> Iterator[Envelope]:
-    """Until the last is made, so that a message that fails half way leaves nothing behind."""
-    held, size = [], 0
-    for envelope in envelopes:
-        held.append(envelope)
-        if (size := size + len(envelope.value)) > MOST_HELD_BYTES:
-            break
-    yield from held
+    Beyond `MAX_BUFFERED_BYTES`, the outputs are passed on as they come.
+    """
+    yield from next(_in_batches(envelopes, MAX_BUFFERED_BYTES), [])
     yield from envelopes
 
 
-def _in_batches(envelopes: Iterable[Envelope]) -> Iterator[list[Envelope]]:
+def _in_batches(envelopes: Iterable[Envelope], limit: int = MAX_MESSAGE_BYTES) -> Batches:
+    """Groups envelopes in order. A group ends with the one that takes it past `limit` bytes."""
     batch, size = [], 0
     for envelope in envelopes:
         batch.append(envelope)
-        if (size := size + len(envelope.value)) > MOST_MESSAGE_BYTES:
+        if (size := size + len(envelope.value)) > limit:
             yield batch
             batch, size = [], 0
     if batch:

@@ -1,4 +1,4 @@
-"""Gives a job to one replica at a time."""
+"""Leases in the object store, which give a job to one replica at a time."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hazegrid.formats import Format
-from hazegrid.runtime.clock import MOST_OFFSET_SECONDS
+from hazegrid.runtime.clock import MAX_OFFSET_SECONDS
 from hazegrid.runtime.periodic import every
 from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import region_key
@@ -20,9 +20,11 @@ LEASE_SECONDS = 30  # for which a killed replica keeps its jobs
 
 
 class Lease(BaseModel):
+    """The stored record of which replica has a job, and until when."""
+
     version: Literal[1] = 1
     holder: str = ""
-    until: float = 0
+    until: float = 0  # Unix time
 
 
 LEASE = Format("lease", Lease)
@@ -30,33 +32,37 @@ LEASE = Format("lease", Lease)
 
 @dataclass(frozen=True)
 class Leases:
-    """A replica that was paused may overlap with the next, so a job must bear being done twice."""
+    """Takes and renews leases for one replica.
+
+    A replica that was paused may overlap with the next holder, so a job must be safe to do twice.
+    """
 
     store: Store
     replica: str
-    is_fit: Callable[[], bool] = lambda: True  # to take a job
+    is_eligible: Callable[[], bool] = lambda: True  # whether this replica may take a job now
 
     @contextmanager
     def holding(self, region: str, job: str) -> Iterator[bool]:
-        """Yields False at once if another replica has the job."""
+        """Holds a lease for the block, and yields True; or yields False if it cannot be had now."""
         key = region_key(region, "leases", job)
-        claim, pace = partial(self._claim, key, LEASE_SECONDS), LEASE_SECONDS / 3
-        if not (self.is_fit() and claim()):
+        claim, interval = partial(self._claim, key, LEASE_SECONDS), LEASE_SECONDS / 3
+        if not (self.is_eligible() and claim()):
             yield False
             return
         try:
-            with every(pace, f"renewing {key}", claim, first_in=pace):
+            with every(interval, f"renewing {key}", claim, delay=interval):
                 yield True
         finally:
-            with suppress(OSError):  # it runs out by itself
+            with suppress(OSError):  # the lease expires by itself
                 self._claim(key, 0)
 
     def _claim(self, key: str, seconds: float) -> bool:
+        """Takes or renews the lease for so many seconds, unless another replica holds it."""
         stored, tag = self.store.get_tagged(key) or (b"{}", None)
         with reading(key):
             lease, now = LEASE.load(stored), time.time()
-        # One that ends later than any could was written by a wrong clock.
-        is_running = now < lease.until <= now + LEASE_SECONDS + 2 * MOST_OFFSET_SECONDS
+        # A lease that ends impossibly late was written by a wrong clock.
+        is_running = now < lease.until <= now + LEASE_SECONDS + 2 * MAX_OFFSET_SECONDS
         if lease.holder != self.replica and is_running:
             return False
         lease = Lease(holder=self.replica, until=now + seconds)

@@ -1,6 +1,7 @@
-"""Hands freed memory back to the system.
+"""Hands freed memory back to the operating system.
 
-glibc keeps the buffers of large messages, checkpoints and forests, so a worker would creep up.
+glibc keeps the buffers of large messages, checkpoints and forests, so a worker's memory would
+otherwise keep growing.
 """
 
 import ctypes
@@ -12,7 +13,7 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def use_one_heap() -> None:
-    """Before any thread starts: only the first heap can be cut back at its top."""
+    """Limits glibc to its main heap, the only one it can trim. Call it before any thread starts."""
     if _GLIBC:
         _GLIBC.mallopt(M_ARENA_MAX, 1)
 

@@ -1,4 +1,4 @@
-"""How far each service has read, and how long the rest has waited."""
+"""Measures how far each service has read, and how long its unread messages have waited."""
 
 import time
 from collections import defaultdict, deque
@@ -6,36 +6,39 @@ from typing import NamedTuple
 
 from hazegrid.runtime.bus import Lag
 
-MOST_SIGHTINGS = 1000  # of a partition's end; past it, a long backlog's later part looks older
+MAX_SAMPLES = 1000  # of a partition's end offset; beyond this, later messages look older
 
 
 class Span(NamedTuple):
-    """A partition's offsets."""
+    """The offsets of one partition, as one consumer group sees it."""
 
-    first: int
+    first: int  # of the oldest message that is still kept
     committed: int | None
-    end: int
+    end: int  # one past the newest message
 
     @property
     def resume_at(self) -> int:
+        """The offset from which the consumer would go on after a restart."""
         return self.first if self.committed is None else max(self.first, self.committed)
 
 
-class Stopwatch:
-    """A message has waited since the end of its partition was first seen to be past it."""
+class LagTracker:
+    """Times how long messages wait, without reading them or trusting their time stamps.
+
+    A message is taken to have waited since its partition's end offset was first seen to be past it.
+    """
 
     def __init__(self) -> None:
         self._ends: dict[tuple[str, int], deque[tuple[int, float]]] = defaultdict(deque)
 
-    def no_lag(self, service: str, partition: int) -> Lag:
-        """Nothing waits there."""
-        self._ends.pop((service, partition), None)
-        return Lag(service, partition, messages=0, seconds=0)
-
-    def lag(self, service: str, partition: int, span: Span) -> Lag:
+    def lag(self, service: str, partition: int, span: Span | None) -> Lag:
+        """Records a partition's offsets, and returns its lag. None means that nothing waits."""
+        if not span:
+            self._ends.pop((service, partition), None)
+            return Lag(service, partition, messages=0, seconds=0)
         ends, now = self._ends[service, partition], time.monotonic()
         if not ends or ends[-1][0] < span.end:
-            ends.append((span.end, ends.pop()[1] if len(ends) == MOST_SIGHTINGS else now))
+            ends.append((span.end, ends.pop()[1] if len(ends) == MAX_SAMPLES else now))
         while ends and ends[0][0] <= span.resume_at:
             ends.popleft()
         expired = 0 if span.committed is None else span.resume_at - span.committed

@@ -1,4 +1,8 @@
-"""Messages that a service failed on, as kept in the object store."""
+"""The dead-letter store: messages that a service failed on, each with a note of why.
+
+`parked/ID` holds the message, and `parked/notes/ID` the note. An operator can send a parked message
+again, or drop it.
+"""
 
 import hashlib
 import json
@@ -25,11 +29,13 @@ NOTES = "parked/notes"
 ATTEMPTS = "parked/attempts"
 FOLDERS = ("parked", NOTES)
 DEVICE_ID = re.compile(rb'"device_id"\s*:\s*("(?:[^"\\]|\\.)*"|-?\d+)')
+MAX_REGION_CHARS, MAX_ERROR_CHARS = 64, 1000
 THIS_PROCESS = secrets.token_hex(8).encode()
 
 
 def park(store: Store, service: str, delivery: Delivery, error: str, personal: bool) -> Parked:
-    region = delivery.envelope.region[:64]
+    """Stores a failed message and its note, and returns the note. It is safe to repeat."""
+    region = delivery.envelope.region[:MAX_REGION_CHARS]
     if personal and not (is_region_name(region) and store.names(region_key(region))):
         region = ""  # on the ingest topic, a key may name a photo or a device
     parked = Parked(
@@ -37,7 +43,7 @@ def park(store: Store, service: str, delivery: Delivery, error: str, personal: b
         region=region,
         service=service,
         time=datetime.fromtimestamp(delivery.since, UTC),
-        error=error[:1000],
+        error=error[:MAX_ERROR_CHARS],
         personal=personal,
     )
     store.put(parked.stored_at, delivery.envelope.value)
@@ -50,16 +56,16 @@ def count_parked(store: Store) -> int:
 
 
 def all_parked(store: Store) -> list[Parked]:
-    """Oldest first."""
+    """Returns the note of each parked message, oldest first."""
     found = []
     for key in (f"{NOTES}/{name}" for name in _ids(store)):
-        with suppress(Damaged):  # it is logged, and must not hide the others
+        with suppress(Damaged):  # a damaged note is logged, and must not hide the others
             found.append(find(store, key, _decode_note))
     return sorted(filter(None, found), key=lambda parked: parked.time)
 
 
 def _ids(store: Store) -> list[str]:
-    """Anything else in the folder is not ours."""
+    """Returns the ids of the notes, and ignores any stray file among them."""
     return [name for name in store.names(NOTES) if re.fullmatch("[0-9a-f]{16}", name)]
 
 
@@ -69,6 +75,7 @@ def _decode_note(stored: bytes) -> Parked:
 
 
 def send_again(publish: Callable[[list[Envelope]], None], store: Store, some: list[Parked]) -> None:
+    """Publishes each parked message on its service's topic, and then drops it from the store."""
     for parked in some:
         if (raw := store.get(parked.stored_at)) is None:
             raise FileNotFoundError(f"{parked.stored_at} is gone from the store")
@@ -86,6 +93,7 @@ def drop(store: Store, parked: Parked) -> None:
 
 
 def forget_personal(store: Store, before: datetime) -> None:
+    """Deletes the old parked messages that hold contributors' data, and old records of attempts."""
     store.delete_older(ATTEMPTS, before)
     for parked in all_parked(store):
         if parked.personal and parked.time < before:
@@ -93,31 +101,34 @@ def forget_personal(store: Store, before: datetime) -> None:
 
 
 def erase_device(store: Store, device: str) -> list[dict[str, Any]]:
-    """Others' records in the same message stay parked. Returns the messages that went whole."""
+    """Removes a device's data from all parked messages, and returns those that were deleted whole.
+
+    Other senders' records in the same message stay parked.
+    """
     dropped = []
-    for name in store.names("parked"):  # not by their notes: a crash may have left one without
+    for name in store.names("parked"):  # not through the notes, which a crash may leave unwritten
         if (key := f"parked/{name}") in (NOTES, ATTEMPTS):
             continue
-        if not _names(raw := store.get(key) or b"", device):
+        if not _mentions(raw := store.get(key) or b"", device):
             continue
         fields = _fields_of(raw)
-        for kind in ("reports", "claims"):
+        for kind in ("reports", "claims"):  # release 0.1.0 used the second name on `crowd`'s topic
             if isinstance(records := fields.get(kind), list):
-                fields[kind] = [each for each in records if not _names(_encoded(each), device)]
+                fields[kind] = [each for each in records if not _mentions(_encoded(each), device)]
         has_records = any(each and isinstance(each, list) for each in fields.values())
-        if has_records and not _names(rest := _encoded(fields), device):
+        if has_records and not _mentions(rest := _encoded(fields), device):
             store.put(key, rest)
             continue
         if isinstance(file := fields.get("stored_at"), str) and re.fullmatch(INBOX_KEY, file):
             store.delete(file)
-        store.delete(f"{NOTES}/{name}")  # first, as only the message can be found again
+        store.delete(f"{NOTES}/{name}")  # first, as only the message names the device
         store.delete(key)
         dropped.append(fields)
     return dropped
 
 
-def _names(raw: bytes, device: str) -> bool:
-    """Whether it holds that code, or an id that has it. It need not be valid JSON."""
+def _mentions(raw: bytes, device: str) -> bool:
+    """Says whether bytes hold a device's code, or the id behind it. They need not be valid JSON."""
     for quoted in DEVICE_ID.findall(raw):
         with suppress(ValueError):
             given = str(json.loads(quoted))
@@ -139,13 +150,17 @@ def _encoded(fields: Any) -> bytes:
 
 @contextmanager
 def attempt(store: Store, delivery: Delivery) -> Iterator[int]:
-    """Yields how many other processes have died with this message in hand."""
+    """Records in the store that this process is handling a message, for the length of the block.
+
+    A crash leaves the record behind. The value yielded is how many other processes have crashed on
+    this message.
+    """
     key = f"{ATTEMPTS}/{_id_of(delivery)}"
     others = set((store.get(key) or b"").split()) - {THIS_PROCESS}
     store.put(key, b" ".join([*others, THIS_PROCESS]))
     try:
         yield len(others)
-    except (OSError, GeneratorExit, FromNewerRelease):  # none of these is a death
+    except (OSError, GeneratorExit, FromNewerRelease):  # none of these is a crash
         with suppress(OSError):
             store.delete(key)
         raise
@@ -153,5 +168,5 @@ def attempt(store: Store, delivery: Delivery) -> Iterator[int]:
 
 
 def _id_of(delivery: Delivery) -> str:
-    place = f"{delivery.log} {delivery.offset} ".encode()
-    return hashlib.sha256(place + delivery.envelope.value).hexdigest()[:16]
+    position = f"{delivery.log} {delivery.offset} ".encode()
+    return hashlib.sha256(position + delivery.envelope.value).hexdigest()[:16]

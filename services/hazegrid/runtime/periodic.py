@@ -1,4 +1,4 @@
-"""Work that is done again and again, beside the rest."""
+"""Runs a task at intervals in the background."""
 
 import logging
 import threading
@@ -7,31 +7,37 @@ from contextlib import contextmanager
 
 from hazegrid.formats.envelope import Unreadable
 
+JOIN_SECONDS = 2  # a task that takes longer is left behind, so it must be safe to cut off
+
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
 def every(
-    seconds: float, name: str, chore: Callable[[], object], first_in: float = 0
+    seconds: float, name: str, task: Callable[[], object], delay: float = 0
 ) -> Iterator[None]:
-    """From now until the block ends, on a thread of its own. A failure costs only that turn."""
-    over = threading.Event()
+    """Runs a task on a thread of its own until the block ends, with a pause after each run.
+
+    The first run starts after `delay` seconds. An error is logged, and the task runs again next
+    time.
+    """
+    stopped = threading.Event()
 
     def repeat() -> None:
-        over.wait(first_in)
-        while not over.is_set():
+        stopped.wait(delay)
+        while not stopped.is_set():
             try:
-                chore()
+                task()
             except Exception as error:
-                if not over.is_set():
-                    unforeseen = not isinstance(error, OSError | Unreadable)
-                    logger.error("%s failed: %s", name, error, exc_info=unforeseen)
-            over.wait(seconds)
+                if not stopped.is_set():
+                    unexpected = not isinstance(error, OSError | Unreadable)
+                    logger.error("%s failed: %s", name, error, exc_info=unexpected)
+            stopped.wait(seconds)
 
     thread = threading.Thread(target=repeat, name=name, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        over.set()
-        thread.join(2)  # a long sweep can be cut off anywhere
+        stopped.set()
+        thread.join(JOIN_SECONDS)

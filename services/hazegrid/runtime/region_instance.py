@@ -1,4 +1,4 @@
-"""A stateful service's instance for one region."""
+"""A stateful service's instance for one region, with its checkpoint."""
 
 import logging
 from collections.abc import Iterator
@@ -21,19 +21,22 @@ logger = logging.getLogger(__name__)
 
 
 class RegionInstance:
+    """Loads and claims a region's state, drops repeated messages, and undoes failed ones."""
+
     def __init__(self, kind: type[StatefulService[Any]], store: Store, region: str) -> None:
         self._kind, self._store, self._region = kind, store, region
-        self._unsaved: list[bytes] = []
+        self._unsaved: list[bytes] = []  # the messages handled since the last checkpoint
         self._changed = False
         self._gauges: set[tuple[Gauge, tuple[str, ...]]] = set()
         self._checkpoint = Checkpoint(store, kind.name, region)
         self._load()
-        self._checkpoint.claim()  # only now, so that a state which cannot be read stays untouched
-        self._before = self._checkpoint.position.model_copy()  # the delivery in hand
+        self._checkpoint.claim()  # after loading, so that an unreadable state stays untouched
+        self._previous = self._checkpoint.position.model_copy()  # as before the current delivery
         self._report()
 
     @property
-    def is_blank(self) -> bool:
+    def is_empty(self) -> bool:
+        """Whether the instance has no state: no checkpoint, and no message handled yet."""
         return not (self._checkpoint.state or self._unsaved)
 
     def can_start_from(self, delivery: Delivery) -> bool:
@@ -42,15 +45,16 @@ class RegionInstance:
         except ValueError:
             return False
 
-    def is_new(self, delivery: Delivery) -> bool:
-        """Also moves the checkpoint's position past it."""
+    def advance_to(self, delivery: Delivery) -> bool:
+        """Moves the input position past a delivery. Returns False if it was already passed."""
         position = self._checkpoint.position
-        self._before = position.model_copy()
-        if is_new := not (mark := _mark(delivery)).repeats(position.read):
-            position.read, self._changed = mark.after(position.read), True
+        self._previous = position.model_copy()
+        if is_new := not (reached := _position_of(delivery)).repeats(position.read):
+            position.read, self._changed = reached.after(position.read), True
         return is_new
 
     def handle(self, delivery: Delivery) -> Iterator[Message]:
+        """Yields a message's outputs, stamped with their origin. A sender's repeat yields none."""
         position = self._checkpoint.position
         message = decoded(self._service, delivery.envelope.value)
         if isinstance(message, Sequenced) and message.origin:
@@ -60,12 +64,12 @@ class RegionInstance:
             position.received = message.origin.after(position.received)
         for part, output in enumerate(self._service.handle(message)):
             if isinstance(output, Sequenced):
-                output.origin = _mark(delivery, part)
+                output.origin = _position_of(delivery, part)
             yield output
         self._unsaved.append(delivery.envelope.value)
 
     def roll_back(self) -> None:
-        """To the end of the last message that was handled whole."""
+        """Undoes a half-handled message: reloads the checkpoint, and replays the messages since."""
         try:
             self._load()
             for raw in self._unsaved:
@@ -80,33 +84,34 @@ class RegionInstance:
             with reading(checkpoint_key(self._kind.name, self._region)), decoding("state"):
                 self._service.load(self._checkpoint.state)
 
-    def put_off(self) -> None:
-        """Undo the delivery in hand, so that it is still new when it comes again."""
-        self._checkpoint.position = self._before
+    def postpone(self) -> None:
+        """Undoes the current delivery and its position, so that it is new when it comes again."""
+        self._checkpoint.position = self._previous
         self.roll_back()
 
     def checkpoint(self) -> None:
+        """Writes the checkpoint if it has changed, then lets the service clean up and report."""
         if self._changed:
             self._checkpoint.write(self._service.save())
             self._unsaved, self._changed = [], False
-            with self._as_a_chore("tidy"):
+            with self._logging_errors("tidy"):
                 self._service.tidy()
             self._report()
 
-    def leave(self) -> None:
-        """The next owner's gauges take the place of these."""
+    def remove_gauges(self) -> None:
+        """Stops exporting the region's gauges, as its next owner will export them."""
         for gauge, labels in self._gauges:
             gauge.remove(self._region, *labels)
 
     def _report(self) -> None:
-        with self._as_a_chore("report on"):
+        with self._logging_errors("report on"):
             for gauge, labels, value in self._service.report():
                 gauge.labels(self._region, *labels).set(value)
                 self._gauges.add((gauge, labels))
 
     @contextmanager
-    def _as_a_chore(self, verb: str) -> Iterator[None]:
-        """The next checkpoint does it again, so a fault in it need not stop any region."""
+    def _logging_errors(self, verb: str) -> Iterator[None]:
+        """Only logs an ordinary error, because the next checkpoint tries the same step again."""
         try:
             yield
         except (OSError, MemoryError, FromNewerRelease):
@@ -115,5 +120,5 @@ class RegionInstance:
             logger.exception("%s could not %s %s", self._kind.name, verb, self._region)
 
 
-def _mark(delivery: Delivery, part: int = 0) -> InputPosition:
+def _position_of(delivery: Delivery, part: int = 0) -> InputPosition:
     return InputPosition(log=delivery.log, offset=delivery.offset, part=part, since=delivery.since)

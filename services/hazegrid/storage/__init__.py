@@ -1,1 +1,1 @@
-"""The object store, and the documents and history that services keep in it."""
+"""The object store, and the documents and history that the services keep in it."""

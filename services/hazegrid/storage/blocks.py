@@ -1,4 +1,7 @@
-"""The devices that the operator has blocked, in every region."""
+"""The devices that the operator has blocked. A block holds in every region.
+
+Each block is an empty object, named by the device's code or, after an erasure, by its keyed hash.
+"""
 
 from collections.abc import Callable
 
@@ -14,19 +17,20 @@ def block(store: Store, device: str) -> None:
 
 
 def unblock(store: Store, device: str) -> None:
-    """By its code, or by the keyed hash that an erasure left."""
+    """Lifts a block. `device` is the code, or the keyed hash that an erasure left."""
     for name in (device, keyed_hash(store, device)):
         store.delete(f"{BLOCKED}/{name}")
 
 
 def hash_code(store: Store, device: str) -> None:
-    """A block outlasts an erasure, but its code does not."""
+    """Replaces a blocked device's code with its keyed hash, so the block outlasts an erasure."""
     if store.size(f"{BLOCKED}/{device}") is not None:
         block(store, keyed_hash(store, device))
         store.delete(f"{BLOCKED}/{device}")
 
 
 def all_blocked(store: Store) -> list[str]:
+    """Returns the code or keyed hash of each blocked device."""
     return store.names(BLOCKED)
 
 
@@ -36,10 +40,11 @@ def is_blocked(store: Store, device: str) -> bool:
 
 
 def blocked_test(store: Store) -> Callable[[str], bool]:
-    """As `is_blocked`, for many devices with one request to the store."""
+    """Returns a function like `is_blocked`, which checks many devices with one store request."""
     names = set(all_blocked(store))
     return lambda device: bool(names) and (device in names or keyed_hash(store, device) in names)
 
 
 def refusal() -> Refused:
+    """Returns the refusal that a blocked device's input gets."""
     return Refused("blocked", "The operator of this map has blocked this device.")

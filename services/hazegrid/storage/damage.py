@@ -1,4 +1,4 @@
-"""Names a stored object that cannot be read: in the error, in the log and in a gauge."""
+"""Reports a stored object that cannot be read: by name in the error, in the log, and in a gauge."""
 
 import logging
 import math
@@ -17,15 +17,19 @@ REMEMBERED_SECONDS = 3600  # an object that is not read again may have been remo
 
 Content = TypeVar("Content")
 
-reader: ContextVar[str] = ContextVar("reader", default="server")  # the service that is at work
+reader: ContextVar[str] = ContextVar("reader", default="server")  # the service that is reading
 logger = logging.getLogger(__name__)
 
 _lock = threading.Lock()
-_seen: dict[tuple[str, str], dict[str, float]] = {}  # by region and service: keys, and when
+_seen: dict[tuple[str, str], dict[str, float]] = {}  # by region and service: when each key failed
 
 
 class Damaged(Unreadable):
-    """Unless `stops_region` is cleared, a service that needs the object waits for it."""
+    """A stored object cannot be read. `key` names it.
+
+    A service that needs the object stops its region until the object is restored or removed. If
+    `stops_region` is cleared, the message is not held for it.
+    """
 
     stops_region = True
 
@@ -35,20 +39,24 @@ class Damaged(Unreadable):
 
     @property
     def region(self) -> str:
-        """Empty for an object that belongs to none."""
+        """The region that the object belongs to, or "" if it belongs to none."""
         folder, _, rest = self.key.partition("/")
         return rest.partition("/")[0] if folder == "regions" else ""
 
 
 @contextmanager
 def reading(key: str) -> Iterator[None]:
-    """Around the decoding of a stored object. Raises `Damaged` or `FromNewerRelease`."""
+    """Wraps the decoding of a stored object, so that an error names its key.
+
+    It raises `Damaged` or `FromNewerRelease`. Success clears any earlier report of damage to that
+    key.
+    """
     try:
         yield
     except FromNewerRelease as error:
         raise FromNewerRelease(f"{key}: {error}") from None
     except Damaged:
-        raise  # it is another object's
+        raise  # it already names another object
     except Unreadable as error:
         damaged = Damaged(key, error)
         note(damaged.region, reader.get(), key, damaged)
@@ -59,14 +67,14 @@ def reading(key: str) -> Iterator[None]:
 
 
 def find(store: Store, key: str, decode: Callable[[bytes], Content]) -> Content | None:
-    """None if the object is absent. An empty one is damaged, like any other that is cut short."""
+    """Reads and decodes an object, or returns None if it is absent. An empty one is `Damaged`."""
     stored = store.get(key)
     with reading(key):
         return None if stored is None else decode(stored)
 
 
 def note(region: str, service: str, key: str, cause: object) -> None:
-    """It is logged once, however often it is met."""
+    """Raises the region's damage gauge, and logs the cause unless the key was reported lately."""
     with _lock:
         keys = _seen.setdefault((region, service), {})
         is_new, keys[key] = not _is_recent(keys.get(key, -math.inf)), time.monotonic()
@@ -78,6 +86,7 @@ def note(region: str, service: str, key: str, cause: object) -> None:
 
 
 def forget(region: str, service: str) -> None:
+    """Clears the damage that one service has reported in one region."""
     with _lock:
         _seen.get((region, service), {}).clear()
 

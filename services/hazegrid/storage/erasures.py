@@ -1,4 +1,8 @@
-"""What the store holds about erasures. Once one is done, only a keyed hash names its device."""
+"""Devices' requests to be erased, as kept in the object store.
+
+A request is pending until every service has carried it out. After that only its time is kept, for a
+few days, under a keyed hash of the device's code.
+"""
 
 import hmac
 import logging
@@ -25,7 +29,9 @@ logger = logging.getLogger(__name__)
 
 
 class Erasure(BaseModel, frozen=True):
-    device: str  # its code
+    """A device's request that all it sent up to `time` be erased."""
+
+    device: str  # the device's code
     time: datetime
 
 
@@ -34,11 +40,12 @@ ERASURE_TIME = Format("erasure time", datetime)
 
 
 def keyed_hash(store: Store, device: str) -> str:
-    """Of a device's code. It recognises the code if that comes again, and cannot give it back."""
+    """Returns an HMAC of a device's code, which recognises the code without revealing it."""
     return hmac.digest(_key(store), device.encode(), "sha256").hex()[:HASH_DIGITS]
 
 
 def request(store: Store, erasure: Erasure) -> None:
+    """Stores a request for erasure, and its time."""
     name = keyed_hash(store, erasure.device)
     store.put(f"{TIMES}/{name}", ERASURE_TIME.dump(erasure.time))
     store.put(f"{PENDING}/{name}", ERASURE.dump(erasure))
@@ -54,22 +61,29 @@ def all_pending(store: Store) -> list[Erasure]:
 
 
 def finish(store: Store, erasure: Erasure) -> None:
+    """Deletes a request that has been carried out. Its time is kept."""
     store.delete(f"{PENDING}/{keyed_hash(store, erasure.device)}")
 
 
 def erased_at(store: Store, device: str) -> datetime | None:
-    """When it last asked, if that was in the last few days."""
+    """Returns when a device last asked to be erased, if that was in the last few days."""
     return _read(store, ERASURE_TIME, f"{TIMES}/{keyed_hash(store, device)}")
 
 
 def is_erased(store: Store, device: str, *times: datetime | None) -> bool:
-    """Whether any of these is from before its erasure. One with no offset is left to `crowd`."""
+    """Says whether any of these times is at or before the device's erasure.
+
+    A time with no UTC offset is ignored here, and left for `crowd` to check.
+    """
     erased = erased_at(store, device)
     return any(erased and time and time.tzinfo and time <= erased for time in times)
 
 
 def forget_times(store: Store, before: datetime, ahead: datetime) -> None:
-    """Those past `ahead` are from a wrong clock, and would lock their devices out."""
+    """Deletes the times of erasure that were stored before `before`, or that lie after `ahead`.
+
+    The latter come from a wrong clock, and would lock their devices out.
+    """
     store.delete_older(TIMES, before)
     for key in (f"{TIMES}/{name}" for name in store.names(TIMES)):
         if (time := _read(store, ERASURE_TIME, key)) and time > ahead:
@@ -77,7 +91,7 @@ def forget_times(store: Store, before: datetime, ahead: datetime) -> None:
 
 
 def _read(store: Store, kind: Format[Content], key: str) -> Content | None:
-    """A damaged one must stop no other erasure. Its device's next request replaces it."""
+    """Reads a record. A damaged one is logged and taken as absent, so it stops no other erasure."""
     try:
         return kind.load(stored) if (stored := store.get(key)) else None
     except FromNewerRelease:

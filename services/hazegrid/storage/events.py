@@ -1,4 +1,4 @@
-"""Each time bin's events, as kept in the object store."""
+"""The crowd's events in the object store, in one document for each region and time bin."""
 
 from hazegrid.domain.region import Region
 from hazegrid.formats import Format
@@ -11,10 +11,12 @@ EVENTS = Format("events", list[Event])
 
 
 def find_events(store: Store, region: Region, hour: int) -> list[Event]:
+    """Returns the events of the time bin that holds this hour."""
     return find(store, _key(region, hour), EVENTS.load) or []
 
 
 def save_events(store: Store, region: Region, hour: int, events: list[Event]) -> None:
+    """Replaces the events of the time bin that holds this hour."""
     store.put(_key(region, hour), EVENTS.dump(events))
 
 

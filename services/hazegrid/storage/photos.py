@@ -1,4 +1,8 @@
-"""What the store holds about photos, and for how long."""
+"""What the object store holds about photos, and for how long.
+
+A photo's file lies in `INBOX` until it is measured. Its features then lie in `EXAMINED`, in case
+its message is delivered again. Its verdict lies in `VERDICTS`, for its sender to fetch.
+"""
 
 from datetime import datetime, timedelta
 
@@ -25,18 +29,19 @@ def save_verdict(store: Store, verdict: Verdict) -> None:
 
 
 def is_waiting(store: Store, photo: str) -> bool:
-    # In this order: `features` writes the second before it deletes the first.
+    """Says whether the store still has a photo's file or its features."""
+    # In this order: `features` writes to EXAMINED before it deletes from INBOX.
     return any(store.size(f"{folder}/{photo}") is not None for folder in (INBOX, EXAMINED))
 
 
 def forget_photos(store: Store, before: datetime) -> None:
-    """Verdicts, features awaiting a redelivery, and bytes whose message never came."""
+    """Deletes the photos' files, features and verdicts that were stored before a time."""
     for folder in FOLDERS:
         store.delete_older(folder, before)
 
 
 def erase_photos(store: Store, prefix: str) -> None:
-    """By a device's code, or by one photo's key."""
+    """Deletes the files, features and verdicts of a device's code, or of one photo's key."""
     for folder in FOLDERS:
         store.delete_named(folder, prefix)
 

@@ -7,7 +7,7 @@ from hazegrid.storage.store import Conflict, Store
 
 
 def stored_secret(store: Store, key: str) -> str:
-    """Made at first use. Replicas that race agree on the winner's."""
+    """Returns the secret at a key, and makes it at first use. Racing replicas get the same one."""
     if not store.get(key):
         with suppress(Conflict):
             store.swap(key, secrets.token_urlsafe(32).encode(), None)

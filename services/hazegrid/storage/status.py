@@ -1,4 +1,8 @@
-"""A region's track record, stations and fuser's network, as kept in the object store."""
+"""The status documents that services store for the API and for `ingest` to read.
+
+For each region, these are its accuracy record, its stations, their recent hourly series, and the
+fuser's report.
+"""
 
 from datetime import datetime
 
@@ -15,7 +19,7 @@ SERIES_DAY = Format("series", SeriesDay)
 
 
 def _forget_interpolation_errors(record: Document) -> None:
-    """They were those of the map's own prior, and not of plain kriging."""
+    """Drops the errors that release 0.1.0 called plain kriging's: they were the prior's."""
     for held_out in filter(None, (record["week"], *record["days"].values())):
         held_out["interpolation_error"] = None
 
@@ -46,7 +50,7 @@ def save_stations(store: Store, region: str, stations: list[StationStatus]) -> N
 
 
 def find_series_days(store: Store, region: str) -> list[SeriesDay]:
-    """Oldest first."""
+    """Returns the stored days of the stations' hourly series, oldest first."""
     days = (find(store, _series_key(region, day), SERIES_DAY.unseal) for day in range(DAYS_KEPT))
     return sorted(filter(None, days), key=lambda each: each.day)
 
@@ -60,7 +64,7 @@ def drop_series_day(store: Store, region: str, day: int) -> None:
 
 
 def _series_key(region: str, day: int) -> str:
-    """A new day takes the place of the oldest, so nothing piles up."""
+    """Returns the key of a day. A new day overwrites the oldest, so nothing piles up."""
     return region_key(region, "series", str(day % DAYS_KEPT))
 
 

@@ -1,4 +1,4 @@
-"""The object store: a local folder, or an S3 bucket."""
+"""The object store, which is a local folder or an S3 bucket."""
 
 import glob
 import hashlib
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from obstore import PutMode
 
 Ranges = Sequence[tuple[int, int]]  # each a start and a stop, in bytes
-DRAFT_SECONDS = 5  # to write one; a slower write may lose its draft, and then fails
+DRAFT_SECONDS = 5  # a write that takes longer may lose its temporary file, and then fails
 MOST_FETCHED_BYTES = 4_000_000  # in one request for several ranges
 
 PLACEHOLDER = ".keep"
@@ -26,49 +26,82 @@ WRITE_CHECK = "checks/conditional-writes"
 
 
 class Conflict(OSError):
-    """Someone else wrote the object first."""
+    """A conditional write failed, because another process wrote the object first."""
 
 
 class Store(Protocol):
-    """Writes are atomic, and durable on return. Every failure is an `OSError`."""
+    """Holds objects of bytes under keys such as `regions/NAME/region.json`.
 
-    def get(self, key: str) -> bytes | None: ...
+    Every method blocks, is safe to call from any thread, and raises `OSError` on failure. A write
+    is atomic, and once it returns it is durable and seen by every reader. A write that raises may
+    still have happened. Keys are part of the stored format, so later releases must go on reading
+    them.
+    """
 
-    def put(self, key: str, data: bytes) -> None: ...
+    def get(self, key: str) -> bytes | None:
+        """Returns a whole object, or None if it is absent. It never returns a half-written one."""
+
+    def put(self, key: str, data: bytes) -> None:
+        """Writes an object, whatever was there. Of writers that race, the last one wins."""
 
     def get_ranges(self, key: str, ranges: Ranges) -> list[bytes] | None:
-        """Parts of an object. One that reaches past its end comes back short."""
+        """Returns some byte ranges of an object, in the order asked, or None if it is absent.
+
+        A range that reaches past the end comes back short. If the object is replaced meanwhile, the
+        ranges may come from different versions of it.
+        """
 
     def get_tagged(self, key: str) -> tuple[bytes, str] | None:
-        """The object, and the tag that `swap` needs to replace it."""
+        """Returns an object and the tag that `swap` needs for it, or None if it is absent."""
 
     def swap(self, key: str, data: bytes, tag: str | None) -> str:
-        """Write only if the object still has this tag (None: is absent). Returns the new tag."""
+        """Writes an object only if it still has this tag, and returns its new tag.
+
+        A tag of None means that the object must be absent. Otherwise it raises `Conflict`. The tag
+        may depend on the bytes alone, so only a write of different bytes is sure to change it.
+        """
 
     def names(self, folder: str) -> list[str]:
-        """What lies directly in a folder, sorted."""
+        """Returns the sorted names of what lies directly in a folder. A missing one is empty."""
 
-    def size(self, key: str) -> int | None: ...
+    def size(self, key: str) -> int | None:
+        """Returns an object's size in bytes, or None if it is absent."""
 
     def written_at(self, key: str) -> datetime:
-        """By the store's own clock."""
+        """Returns when an object was written, by the store's clock. The object must exist."""
 
-    def delete(self, key: str) -> None: ...
+    def delete(self, key: str) -> None:
+        """Deletes an object, if it exists. In a local folder, a power cut may bring it back."""
 
-    def delete_older(self, folder: str, before: datetime) -> None: ...
+    def delete_older(self, folder: str, before: datetime) -> None:
+        """Deletes the objects in a folder that were written before a time, by the store's clock.
 
-    def delete_named(self, folder: str, prefix: str) -> None: ...
+        The folder must hold no other folders. They go one by one, so call it again after an error.
+        """
+
+    def delete_named(self, folder: str, prefix: str) -> None:
+        """Deletes the objects in a folder whose names start with a prefix.
+
+        They go one by one, so call it again after an error.
+        """
 
     def delete_drafts(self, folder: str) -> None:
-        """What writes that were cut off have left there."""
+        """Deletes the temporary files that interrupted writes have left in a folder.
+
+        It waits up to `DRAFT_SECONDS` for any write that is still under way.
+        """
 
 
 def open_store(address: str) -> Store:
+    """Opens `s3://bucket/prefix`, or else a local folder."""
     return S3Store(address) if address.startswith("s3://") else FolderStore(Path(address))
 
 
 def check_conditional_writes(store: Store) -> None:
-    """Some S3 servers ignore the conditions, and then two workers can both own a region."""
+    """Raises `OSError` if the store ignores the conditions on writes.
+
+    Some S3 servers do, and then two workers could both own a region.
+    """
     with suppress(Conflict):
         store.swap(WRITE_CHECK, b"written", None)
     for header, tag in (("If-None-Match", None), ("If-Match", f'"{"0" * 32}"')):
@@ -81,27 +114,32 @@ def check_conditional_writes(store: Store) -> None:
 
 
 class FolderStore:
-    """Files are readable by their owner alone."""
+    """A `Store` in a local folder. Its files are readable by their owner alone.
+
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     store = FolderStore(Path(folder))
+    ...     tag = store.swap("notes/a", b"first", None)
+    ...     tag = store.swap("notes/a", b"second", tag)
+    ...     store.names("notes"), store.get("notes/a")
+    (['a'], b'second')
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def get(self, key: str) -> bytes | None:
-        try:
+        with suppress(FileNotFoundError):
             return (self._root / key).read_bytes()
-        except FileNotFoundError:
-            return None
+        return None
 
     def get_ranges(self, key: str, ranges: Ranges) -> list[bytes] | None:
-        try:
-            with (self._root / key).open("rb") as file:
-                size, found = os.fstat(file.fileno()).st_size, []
-                for start, stop in ranges:
-                    file.seek(start)
-                    found.append(file.read(max(min(stop, size) - start, 0)))
-                return found
-        except FileNotFoundError:
-            return None
+        with suppress(FileNotFoundError), (self._root / key).open("rb") as file:
+            size, found = os.fstat(file.fileno()).st_size, []
+            for start, stop in ranges:
+                file.seek(start)
+                found.append(file.read(max(min(stop, size) - start, 0)))
+            return found
+        return None
 
     def put(self, key: str, data: bytes) -> None:
         path = self._root / key
@@ -139,10 +177,9 @@ class FolderStore:
         return sorted(name for name in names if not name.startswith("."))
 
     def size(self, key: str) -> int | None:
-        try:
+        with suppress(FileNotFoundError):
             return (self._root / key).stat().st_size
-        except FileNotFoundError:
-            return None
+        return None
 
     def written_at(self, key: str) -> datetime:
         return datetime.fromtimestamp((self._root / key).stat().st_mtime, UTC)
@@ -151,7 +188,7 @@ class FolderStore:
         (self._root / key).unlink(missing_ok=True)
 
     def delete_older(self, folder: str, before: datetime) -> None:
-        for path in (self._root / folder).glob("*"):  # with the drafts that a crash left
+        for path in (self._root / folder).glob("*"):  # with any temporary files of a crash
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime < before.timestamp():
                     path.unlink()
@@ -192,7 +229,7 @@ def _sync_folder(folder: Path) -> None:
 
 
 class S3Store:
-    """Takes its endpoint and credentials from the usual `AWS_*` variables."""
+    """A `Store` in an S3 bucket. The usual `AWS_*` variables give its endpoint and credentials."""
 
     def __init__(self, address: str) -> None:
         import obstore.store
@@ -201,14 +238,14 @@ class S3Store:
         self._bucket = obstore.store.S3Store.from_url(
             address, retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=10)}
         )
-        self._placeholders: set[str] = set()  # that this process has written
+        self._placeholders: set[str] = set()  # those that this process has written
 
     def get(self, key: str) -> bytes | None:
         found = self.get_tagged(key)
         return found[0] if found else None
 
     def get_ranges(self, key: str, ranges: Ranges) -> list[bytes] | None:
-        """A request also fetches what lies between its ranges: requests cost more than bytes."""
+        """Fetches nearby ranges in one request, as requests cost more than the bytes in between."""
         found: dict[tuple[int, int], bytes] = {}
         for group in _grouped(ranges):
             first, last = group[0][0], max(stop for _, stop in group)
@@ -228,13 +265,11 @@ class S3Store:
         self._put(key, data, "overwrite")
 
     def get_tagged(self, key: str) -> tuple[bytes, str] | None:
-        try:
-            with _as_os_errors(key):
-                found = self._bucket.get(key)
-                tag = str(found.meta["e_tag"])
-                return bytes(found.bytes()), tag
-        except FileNotFoundError:
-            return None
+        with suppress(FileNotFoundError), _as_os_errors(key):
+            found = self._bucket.get(key)
+            tag = str(found.meta["e_tag"])
+            return bytes(found.bytes()), tag
+        return None
 
     def swap(self, key: str, data: bytes, tag: str | None) -> str:
         return self._put(key, data, {"e_tag": tag} if tag else "create")
@@ -246,11 +281,9 @@ class S3Store:
         return sorted({path.rpartition("/")[2] for path in paths} - {PLACEHOLDER})
 
     def size(self, key: str) -> int | None:
-        try:
-            with _as_os_errors(key):
-                return self._bucket.head(key)["size"]
-        except FileNotFoundError:
-            return None
+        with suppress(FileNotFoundError), _as_os_errors(key):
+            return self._bucket.head(key)["size"]
+        return None
 
     def written_at(self, key: str) -> datetime:
         with _as_os_errors(key):
@@ -274,12 +307,13 @@ class S3Store:
                     return
 
     def delete_drafts(self, folder: str) -> None:
-        """An object is written in one request, which leaves none."""
+        """Does nothing: an object is written in one request, which leaves no temporary file."""
 
     def _delete(self, keys: list[str]) -> None:
-        """Leaves no folder empty.
+        """Deletes objects, after writing a placeholder so that no folder is left empty.
 
-        SeaweedFS before 4.43 removes empty folders, with any object that arrives at that moment.
+        SeaweedFS before 4.43 removes an empty folder, along with any object that arrives at that
+        moment.
         """
         placeholders = {posixpath.join(posixpath.dirname(key), PLACEHOLDER) for key in keys}
         for placeholder in placeholders - self._placeholders:
@@ -293,7 +327,7 @@ class S3Store:
 
 
 def _grouped(ranges: Ranges) -> list[list[tuple[int, int]]]:
-    """Sorted, in groups that span at most `MOST_FETCHED_BYTES` or hold a single range."""
+    """Sorts ranges into groups that span at most `MAX_FETCHED_BYTES`, or hold a single range."""
     groups: list[list[tuple[int, int]]] = []
     for start, stop in sorted(ranges):
         if not groups or stop - groups[-1][0][0] > MOST_FETCHED_BYTES:

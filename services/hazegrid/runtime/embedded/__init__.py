@@ -1,1 +1,1 @@
-"""Every service in one process, over a durable queue in SQLite."""
+"""The embedded runner: every service in one process, over a durable queue in SQLite."""

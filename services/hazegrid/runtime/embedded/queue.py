@@ -1,4 +1,4 @@
-"""A durable queue in SQLite. Each topic has one reader, so committing is deleting."""
+"""The embedded runner's durable queue, which holds all topics in one SQLite table."""
 
 import secrets
 import sqlite3
@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from hazegrid.domain.errors import UserError
 from hazegrid.messages.topics import Topic
@@ -29,11 +30,14 @@ COMMIT;
 
 
 class Queue:
-    """Safe to share between threads. Every failure is an `OSError`."""
+    """A queue of messages by topic. Each topic has one reader, so committing a message deletes it.
+
+    It is safe to share between threads. A failure of SQLite is raised as an `OSError`.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
-        self._durable: bool | None = None  # as the connection is now set
+        self._durable: bool | None = None  # whether the connection now syncs each commit
         path.touch(mode=0o600)
         self._db = sqlite3.connect(path, check_same_thread=False)
         with self._transaction(durable=True) as db:
@@ -44,47 +48,44 @@ class Queue:
             self._id: str = db.execute("SELECT id FROM queue").fetchone()[0]
 
     def append(self, envelopes: Sequence[Envelope], durable: bool) -> None:
-        """Anything appended survives a killed process; what is `durable`, a power cut too."""
+        """Adds messages. They survive a killed process, and if `durable`, a power cut too."""
         with self._transaction(durable) as db:
             db.executemany("INSERT INTO messages VALUES (NULL, ?, ?, ?, ?)", envelopes)
 
     def sync(self) -> None:
-        """Make everything so far durable, by one durable write after it in the log."""
-        with self._transaction(durable=True) as db:
-            db.execute("UPDATE queue SET syncs = syncs + 1")
+        """Makes all earlier writes durable, by one durable write after them in SQLite's log."""
+        self._execute("UPDATE queue SET syncs = syncs + 1", durable=True)
 
     def next(self, topic: Topic, after: int) -> Delivery | None:
+        """Returns a topic's first message after an offset, or None. It does not wait."""
         query = "SELECT offset, key, value, since FROM messages WHERE topic = ? AND offset > ?"
-        with self._transaction() as db:
-            row = db.execute(f"{query} ORDER BY offset LIMIT 1", [topic, after]).fetchone()
+        row = self._execute(f"{query} ORDER BY offset LIMIT 1", topic, after)
         return Delivery(Envelope(topic, *row[1:]), self._id, row[0]) if row else None
 
     def waiting(self, topic: Topic) -> tuple[int, Span | None]:
-        """How many messages, and between which offsets: all topics share one series."""
+        """Returns how many messages a topic has, and their offsets. Topics share one series."""
         query = "SELECT count(*), min(offset), max(offset) + 1 FROM messages WHERE topic = ?"
-        with self._transaction() as db:
-            count, first, end = db.execute(query, [topic]).fetchone()
+        count, first, end = self._execute(query, topic)
         return count, Span(first, first, end) if count else None
 
     def commit(self, topic: Topic, offset: int) -> None:
-        with self._transaction() as db:
-            db.execute("DELETE FROM messages WHERE topic = ? AND offset <= ?", [topic, offset])
+        """Deletes a topic's messages up to and including an offset."""
+        self._execute("DELETE FROM messages WHERE topic = ? AND offset <= ?", topic, offset)
 
     def keep_last(self, topic: Topic, count: int) -> None:
+        """Deletes all but the newest `count` messages of a topic."""
         query = "SELECT offset FROM messages WHERE topic = ? ORDER BY offset DESC LIMIT 1 OFFSET ?"
-        with self._transaction() as db:
-            row = db.execute(query, [topic, count]).fetchone()
-        if row:
+        if row := self._execute(query, topic, count):
             self.commit(topic, row[0])
 
     def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
-        """Delete those of these topics, and leave no byte of any deleted message in the files."""
+        """Deletes these topics' unwanted messages, and wipes all deleted ones from the files."""
         query = "SELECT offset, key, value, since FROM messages WHERE topic = ?"
         with self._transaction(durable=True) as db:
             for topic in topics:
                 rows = db.execute(query, [topic])
-                doomed = [row[:1] for row in rows if unwanted(Envelope(topic, *row[1:]))]
-                db.executemany("DELETE FROM messages WHERE offset = ?", doomed)
+                offsets = [row[:1] for row in rows if unwanted(Envelope(topic, *row[1:]))]
+                db.executemany("DELETE FROM messages WHERE offset = ?", offsets)
         # Deleted rows linger in free pages, in the gaps of used ones, and in the write-ahead log.
         with self._transaction(durable=True) as db:
             db.execute("VACUUM")
@@ -94,6 +95,11 @@ class Queue:
     def close(self) -> None:
         with self._lock:
             self._db.close()
+
+    def _execute(self, statement: str, *values: object, durable: bool = False) -> Any:
+        """Runs one statement in a transaction of its own, and returns its first row, if any."""
+        with self._transaction(durable) as db:
+            return db.execute(statement, values).fetchone()
 
     @contextmanager
     def _transaction(self, durable: bool = False) -> Iterator[sqlite3.Connection]:

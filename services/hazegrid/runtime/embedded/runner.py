@@ -1,4 +1,4 @@
-"""Runs each service on a thread of its own, so that nothing waits for a rebuild."""
+"""Runs each service on a thread of its own, so that none waits for a slow one such as `rebuild`."""
 
 import logging
 import math
@@ -18,26 +18,26 @@ from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.runtime.bus import Envelope, Follower, Lag
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.offsets import Span, Stopwatch
+from hazegrid.runtime.offsets import LagTracker, Span
 from hazegrid.runtime.service import Service
 from hazegrid.runtime.watchdog import Watchdog
 from hazegrid.storage.store import FolderStore
 
-UNREAD_KEPT = 10_000  # of each topic that no service reads
-FLEETING = (Topic.PROGRESS, Topic.REQUESTS)  # they matter only to whoever is listening now
-RETRY_SECONDS = 2
+UNREAD_KEPT = 10_000  # messages of each topic that no service reads
+NOT_QUEUED = (Topic.PROGRESS, Topic.REQUESTS)  # these matter only to present followers
+RETRY_SECONDS, IDLE_SECONDS = 2, 1
 
-IN_USE_FILE = ".in-use"  # there while the services run, and after a crash
+IN_USE_FILE = ".in-use"  # it exists while the services run, and so also after a crash
 
 logger = logging.getLogger(__name__)
 
 
 class EmbeddedRunner:
-    """A `Bus`, with the services behind it. They run for the length of a `with` block.
+    """A `Bus` that also runs the services, in one data folder, for the length of a `with` block.
 
-    With `retry`, a service that finds the disk full tries again until there is room. One that
-    finds a region's stored objects damaged stops only that region. One that does no work for
-    `stall_seconds` fails `check_progress`.
+    With `retry`, a service tries again after an `OSError` such as a full disk, and a damaged object
+    stops only its own region. Without it, either stops the runner, and `check` raises the error. A
+    service that finishes no work for `stall_seconds` fails `check_progress`.
     """
 
     retention_hours = 0
@@ -50,32 +50,32 @@ class EmbeddedRunner:
         retry: bool = False,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._claim = FileLock(folder / ".lock", blocking=False, thread_local=False)
+        self._folder_lock = FileLock(folder / ".lock", blocking=False, thread_local=False)
         try:
-            self._claim.acquire()
+            self._folder_lock.acquire()
         except Timeout:
             raise UserError(f"another Hazegrid is using {folder}; choose another --data") from None
         self.store = FolderStore(folder)
         self._queue = Queue(folder / QUEUE_FILE)
         self._in_use = folder / IN_USE_FILE
-        self._was_cut_off = self._in_use.exists()
+        crashed = self._in_use.exists()
         self._in_use.touch()
         self._followers: dict[Topic, list[Follower]] = defaultdict(list)
         self._arrived = {service.topic: threading.Event() for service in services}
         self._retry = retry
-        self._pulses = {each: Watchdog(each.name, stall_seconds) for each in services}
-        self._stopwatch = Stopwatch()
+        self._watchdogs = {each: Watchdog(each.name, stall_seconds) for each in services}
+        self._lag_tracker = LagTracker()
         self._stopping = False
         self._failure: BaseException | None = None
-        self._hosts = [Host(each, self.store, self._was_cut_off, holds=retry) for each in services]
+        self._hosts = [Host(each, self.store, crashed, holds=retry) for each in services]
         self._threads = [
             threading.Thread(target=self._run, args=[host], name=host.kind.name, daemon=True)
             for host in self._hosts
         ]
 
     def __enter__(self) -> Self:
-        for host in self._hosts if self._retry else ():  # before anyone can be told it is ready
-            with suppress(OSError):  # the service's own thread meets it again
+        for host in self._hosts if self._retry else ():  # before the server says that it is ready
+            with suppress(OSError):  # the service's own thread will meet the error again
                 copy_context().run(host.check)
         for thread in self._threads:
             thread.start()
@@ -90,7 +90,7 @@ class EmbeddedRunner:
         self._queue.close()
         if not self._failure:
             self._in_use.unlink(missing_ok=True)
-        self._claim.release()
+        self._folder_lock.release()
 
     def publish(self, envelopes: Sequence[Envelope]) -> None:
         now = time.time()
@@ -101,12 +101,9 @@ class EmbeddedRunner:
 
     def lags(self) -> list[Lag]:
         lags = []
-        for service in self._pulses:
+        for service in self._watchdogs:
             count, span = self._queue.waiting(service.topic)
-            if span:
-                lags.append(self._stopwatch.lag(service.name, 0, span)._replace(messages=count))
-            else:
-                lags.append(self._stopwatch.no_lag(service.name, 0))
+            lags.append(self._lag_tracker.lag(service.name, 0, span)._replace(messages=count))
         return lags
 
     def spans(self, service: str) -> list[Span]:
@@ -125,11 +122,12 @@ class EmbeddedRunner:
 
     def check_progress(self) -> None:
         self.check()
-        for pulse in self._pulses.values():
-            pulse.check()
+        for watchdog in self._watchdogs.values():
+            watchdog.check()
 
     def _append(self, envelopes: Sequence[Envelope], durable: bool) -> None:
-        kept = [envelope for envelope in envelopes if envelope.topic not in FLEETING]
+        """Queues messages, wakes the services that read them, and then calls their followers."""
+        kept = [envelope for envelope in envelopes if envelope.topic not in NOT_QUEUED]
         if kept:
             self._queue.append(kept, durable)
         for topic in {envelope.topic for envelope in kept}:
@@ -142,10 +140,11 @@ class EmbeddedRunner:
                 follower(envelope)
 
     def _run(self, host: Host) -> None:
+        """Runs one service until the runner stops, restarting it from its checkpoint if allowed."""
         service = host.kind
         while not (self._stopping or self._failure):
             try:
-                self._consume(host, self._arrived[service.topic], self._pulses[service])
+                self._consume(host, self._arrived[service.topic], self._watchdogs[service])
             except BaseException as error:
                 if self._retry and isinstance(error, OSError):
                     logger.error("%s will try again from its checkpoint: %s", service.name, error)
@@ -155,26 +154,24 @@ class EmbeddedRunner:
                     self._failure = error
         host.release()
 
-    def _consume(self, host: Host, arrived: threading.Event, pulse: Watchdog) -> None:
+    def _consume(self, host: Host, arrived: threading.Event, watchdog: Watchdog) -> None:
+        """Delivers a service's messages in order, from the oldest that is not committed."""
         offset = 0
         while not self._stopping:
             arrived.clear()
             for envelopes in host.resume(lambda region: math.inf) if host.resume_due else ():
                 self._append(envelopes, durable=False)
             if delivery := self._queue.next(host.kind.topic, offset):
-                pulse.has_work()
+                watchdog.mark_busy()
                 for envelopes in host.deliver(delivery):
                     self._append(envelopes, durable=False)
                 offset = delivery.offset
-                pulse.beat()
+                watchdog.reset()
             elif not (self._stopping or host.resume_due):
-                arrived.wait(1)
+                arrived.wait(IDLE_SECONDS)
             if host.checkpoint_due:
                 self._commit(host, offset)
         self._commit(host, offset)
 
     def _commit(self, host: Host, offset: int) -> None:
-        if host.needs_durable_outputs:
-            self._queue.sync()  # a checkpoint must never be ahead of the queue
-        host.checkpoint()
-        self._queue.commit(host.kind.topic, offset)
+        host.checkpoint(self._queue.sync, lambda: self._queue.commit(host.kind.topic, offset))

@@ -1,1 +1,1 @@
-"""One Faust worker per service, with aiokafka at the edges."""
+"""The Kafka runner: a Faust worker for each service, and aiokafka for all else."""

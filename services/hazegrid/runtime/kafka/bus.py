@@ -1,4 +1,4 @@
-"""aiokafka behind the blocking `Bus` interface, on an event loop of its own."""
+"""The `Bus` on Kafka: aiokafka behind blocking methods, on an event loop of its own."""
 
 import asyncio
 import logging
@@ -10,35 +10,30 @@ from concurrent.futures import CancelledError
 from contextlib import AsyncExitStack, suppress
 from typing import Any, Self, TypeVar
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import (
-    GroupCoordinatorNotAvailableError,
-    GroupLoadInProgressError,
-    KafkaError,
-    NotCoordinatorForGroupError,
-)
 
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.messages.topics import READ_BY, WEEK_HOURS, Topic
 from hazegrid.runtime.bus import Delivery, Envelope, Follower, Lag
-from hazegrid.runtime.kafka import keepalive, rebootstrap
+from hazegrid.runtime.kafka import internals
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.producer import Producer
 from hazegrid.runtime.kafka.topics import prepare_topics
-from hazegrid.runtime.offsets import Span, Stopwatch
+from hazegrid.runtime.offsets import LagTracker, Span
 from hazegrid.runtime.watchdog import Watchdog
 
 ISOLATION = "read_committed"
-LOG_APPEND_TIME = 1  # a type of time stamp: by the broker's clock
-SINCE = "hazegrid-since"  # a header; 0 in a message that is itself the input
-PATIENCE_SECONDS = 20  # well before aiokafka would expire one batch, and go on to the next
-REQUEST_MS = 15_000  # within that, as only its own time-out makes aiokafka drop a connection
+LOG_APPEND_TIME = 1  # Kafka's code for a time stamp by the broker's clock
+SINCE_HEADER = "hazegrid-since"  # `Envelope.since` in ms; 0 if the message is itself the input
+TIMEOUT_SECONDS = 20  # well before aiokafka would expire one batch, and go on to the next
+REQUEST_MS = 15_000  # shorter, as only its own time-out makes aiokafka drop a connection
+CONNECT_SECONDS, DISCONNECT_SECONDS = 3 * TIMEOUT_SECONDS, 5
 
 NO_COORDINATOR_YET = (
-    GroupCoordinatorNotAvailableError,
-    GroupLoadInProgressError,
-    NotCoordinatorForGroupError,
+    errors.GroupCoordinatorNotAvailableError,
+    errors.GroupLoadInProgressError,
+    errors.NotCoordinatorForGroupError,
 )
 
 Result = TypeVar("Result")
@@ -47,25 +42,24 @@ logger = logging.getLogger(__name__)
 
 
 class KafkaBus:
-    """Connected for the length of a `with` block. It makes any topics that are missing."""
+    """A `Bus` that is connected for the length of a `with` block. It creates any missing topics."""
 
     retention_hours = WEEK_HOURS + 1  # Kafka deletes whole segments, each of an hour
 
     def __init__(self, cluster: Cluster) -> None:
-        rebootstrap.mend()
-        keepalive.mend()
+        internals.patch_aiokafka()
         self.cluster = cluster
-        self.pulses: list[Watchdog] = []  # of the workers that it serves
+        self.watchdogs: list[Watchdog] = []  # of the workers that it serves
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="kafka", daemon=True)
         self._clients = AsyncExitStack()
-        self._followings: list[asyncio.Task[None]] = []
-        self._stopwatch = Stopwatch()
+        self._follow_tasks: list[asyncio.Task[None]] = []
+        self._lag_tracker = LagTracker()
 
     def __enter__(self) -> Self:
         self._thread.start()
         try:
-            self._call(self._connect(), patience=3 * PATIENCE_SECONDS)
+            self._call(self._connect(), timeout=CONNECT_SECONDS)
         except BaseException:
             self.__exit__()
             raise
@@ -73,19 +67,19 @@ class KafkaBus:
 
     def __exit__(self, *_: object) -> None:
         with suppress(OSError):  # nothing that is still unsent was acknowledged
-            self._call(self._disconnect(), patience=5)
+            self._call(self._disconnect(), timeout=DISCONNECT_SECONDS)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
     def publish(self, envelopes: Sequence[Envelope]) -> None:
-        self._call(self._publish(envelopes))
+        self._call(self._producer.send_all(map(self._record_of, envelopes)))
 
     def follow(self, topic: Topic, follower: Follower, back_seconds: float = 0) -> None:
         self._call(self._follow(topic, follower, back_seconds))
 
     def read(self, topic: Topic, partition: int, offsets: range) -> list[Delivery]:
-        """The first few messages there; none only if there are none."""
+        """Fetches the first few messages in a range of offsets; at least one, if it has any."""
         records = self._call(self._read(self._parts(topic)[partition], offsets))
         return [self.delivery_of(topic, record, record.timestamp / 1000) for record in records]
 
@@ -93,38 +87,41 @@ class KafkaBus:
         return self._call(self._spans(service))
 
     def readable_ends(self, topic: Topic) -> list[int]:
-        """By partition. A span's end is later while a transaction is open, and the rest waits."""
+        """Returns each partition's last stable offset, which an open transaction holds back."""
         ends = self._call(self._stable_offsets.end_offsets(parts := self._parts(topic)))
         return [ends[part] for part in parts]
 
     def lags(self) -> list[Lag]:
         return [
-            self._stopwatch.lag(service, partition, span)
+            self._lag_tracker.lag(service, partition, span)
             for service in READ_BY
             for partition, span in enumerate(self.spans(service))
         ]
 
     def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
-        """Kafka cannot delete one message. Each goes when its topic's retention ends."""
+        """Does nothing, as Kafka cannot delete one message. Each goes when its retention ends."""
 
     def partition_of(self, topic: Topic, region: str) -> int:
         return zlib.crc32(region.encode()) % self._partitions[topic]
 
     def check(self) -> None:
-        for following in self._followings:
-            if following.done():
-                raise OSError(f"reading from Kafka failed: {following.exception()!r}")
+        for task in self._follow_tasks:
+            if task.done():
+                raise OSError(f"reading from Kafka failed: {task.exception()!r}")
 
     def check_progress(self) -> None:
         self.check()
-        for pulse in self.pulses:
-            pulse.check()
+        for watchdog in self.watchdogs:
+            watchdog.check()
 
     def delivery_of(self, topic: Topic, record: Any, written: float) -> Delivery:
-        """An outside producer may send any key, headers or time, and no value."""
+        """Converts a Kafka record, whose time stamp in Unix seconds is `written`.
+
+        An outside producer may have sent any key, headers or time stamp, and no value.
+        """
         since = None
         with suppress(KeyError, TypeError, ValueError):
-            since = int(dict(record.headers or ())[SINCE]) / 1000 or written
+            since = int(dict(record.headers or ())[SINCE_HEADER]) / 1000 or written
         if record.timestamp_type != LOG_APPEND_TIME:
             written = min(max(written, 0), time.time())
         key = (record.key or b"").decode(errors="replace")
@@ -132,14 +129,13 @@ class KafkaBus:
         envelope = Envelope(topic, key, record.value or b"", since)
         return Delivery(envelope, log, record.offset, written)
 
-    def _call(
-        self, work: Coroutine[Any, Any, Result], patience: float = PATIENCE_SECONDS
-    ) -> Result:
-        answer = asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, patience), self._loop)
+    def _call(self, work: Coroutine[Any, Any, Result], timeout: float = TIMEOUT_SECONDS) -> Result:
+        """Runs a coroutine on the bus's loop and waits. Kafka's errors become `OSError`."""
+        future = asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, timeout), self._loop)
         try:
-            return answer.result()
-        except (KafkaError, TimeoutError, CancelledError) as error:
-            cause = str(error) or f"no answer in {patience} s"
+            return future.result()
+        except (errors.KafkaError, TimeoutError, CancelledError) as error:
+            cause = str(error) or f"no answer in {timeout} s"
             raise OSError(f"Kafka at {self.cluster.brokers}: {cause}") from error
 
     def _parts(self, topic: Topic) -> list[TopicPartition]:
@@ -165,21 +161,18 @@ class KafkaBus:
         self._producer = await self._clients.enter_async_context(Producer(self.cluster))
 
     async def _disconnect(self) -> None:
-        for following in self._followings:
-            following.cancel()
+        for task in self._follow_tasks:
+            task.cancel()
         await self._clients.aclose()
 
-    async def _publish(self, envelopes: Sequence[Envelope]) -> None:
-        await self._producer.send_all(
-            {
-                "topic": self.cluster.name_of(each.topic),
-                "value": each.value,
-                "key": each.key.encode(),
-                "partition": self.partition_of(each.topic, each.region),
-                "headers": [(SINCE, b"%d" % round((each.since or 0) * 1000))],
-            }
-            for each in envelopes
-        )
+    def _record_of(self, envelope: Envelope) -> dict[str, Any]:
+        return {
+            "topic": self.cluster.name_of(envelope.topic),
+            "value": envelope.value,
+            "key": envelope.key.encode(),
+            "partition": self.partition_of(envelope.topic, envelope.region),
+            "headers": [(SINCE_HEADER, b"%d" % round((envelope.since or 0) * 1000))],
+        }
 
     async def _spans(self, service: str) -> list[Span]:
         parts, group = self._parts(READ_BY[service]), self.cluster.group_of(service)
@@ -214,7 +207,7 @@ class KafkaBus:
         for part, offset in starts.items():
             consumer.seek(part, offset)
 
-        async def show() -> None:
+        async def forward() -> None:
             async for record in consumer:
                 try:
                     follower(self.delivery_of(topic, record, record.timestamp / 1000).envelope)
@@ -223,4 +216,4 @@ class KafkaBus:
                         "passed over a message on %s that this release cannot read", topic
                     )
 
-        self._followings.append(asyncio.create_task(show()))
+        self._follow_tasks.append(asyncio.create_task(forward()))

@@ -1,4 +1,4 @@
-"""Where the cluster is, and how to sign in to it."""
+"""The settings for connecting to a Kafka cluster."""
 
 import ssl
 from dataclasses import dataclass, field
@@ -6,12 +6,14 @@ from typing import Any
 
 from hazegrid.messages.topics import Topic
 
-# A broker that is cut off from the others still answers as the leader. Only they can tell.
+# Metadata is refreshed often: a broker that is cut off from the others still claims to be leader.
 METADATA_MS = 10_000
 
 
 @dataclass(frozen=True)
 class Login:
+    """SASL credentials."""
+
     mechanism: str
     user: str
     password: str = field(repr=False)
@@ -19,10 +21,12 @@ class Login:
 
 @dataclass(frozen=True)
 class Cluster:
-    brokers: str
+    """A Kafka cluster's addresses and credentials, and this deployment's names on it."""
+
+    brokers: str  # `host:port`, separated by commas
     prefix: str = ""  # of topics and consumer groups
-    partitions: int = 4  # of topics that have to be made
-    replication: int | None = None  # of those; by default, as the brokers allow
+    partitions: int = 4  # for topics that have to be created
+    replication: int | None = None  # for those too; by default, as many as the brokers allow
     tls: ssl.SSLContext | None = None
     login: Login | None = None
 

@@ -1,8 +1,4 @@
-"""An idempotent producer that starts afresh after any failure.
-
-A batch that fails leaves a gap in aiokafka's sequence numbers, and the broker then refuses that
-producer for good. Nor may what was queued behind the batch be sent without it.
-"""
+"""An idempotent Kafka producer that starts afresh after any failure."""
 
 import asyncio
 from collections.abc import Iterable
@@ -11,9 +7,16 @@ from typing import Any, Self
 from aiokafka import AIOKafkaProducer
 
 from hazegrid.runtime.kafka.cluster import Cluster
+from hazegrid.runtime.kafka.internals import cancel_sending
 
 
 class Producer:
+    """Sends records with `acks=all`, and replaces its aiokafka client whenever a send fails.
+
+    A failed batch leaves a gap in the client's sequence numbers, and the broker then refuses that
+    client for good. What was queued behind the batch is dropped, as it must not overtake it.
+    """
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._starting = cluster, asyncio.Lock()
         self._client: AIOKafkaProducer | None = None
@@ -28,10 +31,12 @@ class Producer:
             await self._client.stop()
 
     async def send_all(self, records: Iterable[dict[str, Any]]) -> None:
+        """Sends records, each the arguments of aiokafka's `send`, and waits for the brokers."""
         client = await self._started()
         try:
-            await asyncio.gather(*[await client.send(**each) for each in records])  # it only queues
-        except BaseException:  # with a time-out's cancellation
+            # `send` only queues a record. The future that it returns gives the acknowledgement.
+            await asyncio.gather(*[await client.send(**each) for each in records])
+        except BaseException:  # which includes cancellation by a time-out
             if client is self._client:
                 self._client = None
                 self._abandon(client)
@@ -51,7 +56,6 @@ class Producer:
             return self._client
 
     def _abandon(self, client: AIOKafkaProducer) -> None:
-        if sender := client._sender.sender_task:  # or `stop` would first send what is queued
-            sender.cancel()
+        cancel_sending(client)
         self._stopping.add(task := asyncio.create_task(client.stop()))
         task.add_done_callback(self._stopping.discard)

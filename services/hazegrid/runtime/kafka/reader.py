@@ -1,4 +1,4 @@
-"""Takes a service through its partitions: every offset in turn, whatever it is offered."""
+"""Feeds a service every offset of its Kafka partitions in turn, and commits them."""
 
 import asyncio
 import logging
@@ -14,10 +14,10 @@ from hazegrid.runtime.kafka.bus import KafkaBus
 from hazegrid.runtime.watchdog import Watchdog
 
 RETRY_SECONDS = 3
-HOLD_SECONDS = 10
+BLOCKED_SECONDS = 10
 IDLE_SECONDS = 0.1
 
-NOTHING: list[Delivery | None] = [None]
+NO_MESSAGE: list[Delivery | None] = [None]
 
 Commit = Callable[[dict[int, int]], Awaitable[bool]]
 
@@ -26,67 +26,74 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class PartitionProgress:
-    """In one partition."""
+    """How far one partition has been handled, checkpointed and committed."""
 
-    next: int
+    next: int  # the offset to handle next
     saved: int  # checkpoints cover everything before it
     committed: int | None
-    held_until: float = 0.0
-    held_by: Unreadable | None = None
+    blocked_until: float = 0.0  # monotonic time at which to retry a message that has to wait
+    blocked_by: Unreadable | None = None
 
 
-class Reader:
-    """All its methods run on one event loop. The service runs on a thread."""
+class PartitionReader:
+    """Delivers each message of the assigned partitions to a host, in order and with no gaps.
+
+    Faust offers the messages, but may skip or repeat some, so the reader fetches any that it was
+    not offered. `commit` sends offsets to Kafka, and says whether that worked. `session` is the
+    group's session time-out in seconds. The public methods run on one event loop, and the service
+    runs on a thread.
+    """
 
     def __init__(
-        self, host: Host, bus: KafkaBus, pulse: Watchdog, commit: Commit, session: float
+        self, host: Host, bus: KafkaBus, watchdog: Watchdog, commit: Commit, session: float
     ) -> None:
-        self._host, self._bus, self._pulse, self._commit = host, bus, pulse, commit
+        self._host, self._bus, self._watchdog, self._commit = host, bus, watchdog, commit
         self._name = host.kind.name
         self._assigned: set[int] = set()
-        self._places: dict[int, PartitionProgress] = {}
-        self._ends: dict[int, int] = {}  # as they were at the last look
+        self._progress: dict[int, PartitionProgress] = {}
+        self._ends: dict[int, int] = {}  # the readable ends at the last poll
         self._busy, self._stepped_at = asyncio.Lock(), 0.0
-        self._session, self._awake_at, self._was_paused = session, time.monotonic(), False
+        self._session, self._running_at, self._was_paused = session, time.monotonic(), False
 
     def assign(self, partitions: set[int]) -> None:
         self._assigned = partitions
 
     async def revoke(self) -> None:
-        """Finish the message in hand, and leave everything for the next owner."""
+        """Finishes the current message, checkpoints, commits, and gives up all partitions."""
         self._assigned = set()
         await self.commit(at_once=True)
         async with self._busy:
-            self._start_over()
-            self._places, self._ends = {}, {}
-            self._pulse.beat()
+            self._rewind()
+            self._progress, self._ends = {}, {}
+            self._watchdog.reset()
 
     async def offer(self, partition: int, delivery: Delivery) -> None:
+        """Handles a message from Faust, after any earlier ones that Faust has not offered."""
         await self._read_to(partition, delivery.offset + 1, delivery)
 
-    async def look_for_work(self) -> None:
-        """Reads what has lain unoffered since the last look."""
+    async def poll(self) -> None:
+        """Handles the messages that were there at the last poll, and that Faust never offered."""
         try:
             spans = await asyncio.to_thread(self._bus.spans, self._name)
             ends = await asyncio.to_thread(self._bus.readable_ends, self._host.kind.topic)
         except OSError as error:
             logger.error("%s", error)
             return
-        for number, place in self._places.items():  # in case two commits crossed
-            place.committed = spans[number].committed
+        for number, progress in self._progress.items():  # in case two commits crossed
+            progress.committed = spans[number].committed
         overdue, self._ends = self._ends, {number: ends[number] for number in self._assigned}
         for partition, end in overdue.items() if not self._busy.locked() else ():
             await self._read_to(partition, end)
-        causes = (place.held_by for place in self._places.values())
+        causes = (progress.blocked_by for progress in self._progress.values())
         newer = any(isinstance(cause, FromNewerRelease) for cause in causes)
         metrics.AWAITING_UPGRADE.labels(self._name).set(newer)
 
     async def resume_held(self) -> None:
-        """Call it often. It handles the messages of regions that were stopped for damage."""
+        """Handles held messages of the regions that are no longer damaged. Call it often."""
         async with self._busy:
-            if not (self._host.resume_due and self._places and self._assigned):
+            if not (self._host.resume_due and self._progress and self._assigned):
                 return
-            offsets = {n: place.next for n, place in self._places.items() if n in self._assigned}
+            offsets = {n: each.next for n, each in self._progress.items() if n in self._assigned}
             try:
                 if not await self._waited_after_a_pause():
                     await asyncio.to_thread(self._resume_held, offsets)
@@ -99,42 +106,45 @@ class Reader:
             self._bus.publish(envelopes)
 
     async def _waited_after_a_pause(self) -> bool:
-        """The wait lets it hear of a rebalance before it publishes anything.
+        """Waits if the process was paused, to learn of any rebalance before publishing anything.
 
-        Its state is kept. Loading a large one can itself look like a pause, again and again.
+        The state is kept, because loading a large one can itself look like a pause, again and
+        again.
         """
-        await self.keep_awake()
+        await self.detect_pause()
         was_paused, self._was_paused = self._was_paused, False
         if was_paused:
             logger.warning("%s waits for news of its group, as the process was paused", self._name)
             await asyncio.sleep(RETRY_SECONDS)
         return was_paused
 
-    async def keep_awake(self) -> None:
-        """Call it often. A long gap means a pause, after which the group may have moved on."""
-        self._was_paused |= time.monotonic() - self._awake_at > self._session / 2
-        self._awake_at = time.monotonic()
+    async def detect_pause(self) -> None:
+        """Notices from a long gap between calls that the process was paused. Call it often."""
+        self._was_paused |= time.monotonic() - self._running_at > self._session / 2
+        self._running_at = time.monotonic()
 
     async def commit(self, at_once: bool = False) -> None:
+        """Takes a checkpoint if one is due, and then commits the offsets that checkpoints cover."""
         async with self._busy:
             idle = time.monotonic() - self._stepped_at > IDLE_SECONDS
             if at_once or self._host.checkpoint_due or (idle and self._host.checkpoint_soon):
                 await self._checkpoint()
-            places = self._places
-            offsets = {n: each.saved for n, each in places.items() if each.saved != each.committed}
+            partitions = self._progress
+            offsets = {n: p.saved for n, p in partitions.items() if p.saved != p.committed}
         if offsets and await self._commit(offsets):
             for number, offset in offsets.items():
-                places[number].committed = offset
+                partitions[number].committed = offset
 
     async def _read_to(self, partition: int, stop: int, offered: Delivery | None = None) -> None:
+        """Handles a partition up to the offset `stop`, unless it is revoked or has to wait."""
         while partition in self._assigned:
             try:
-                if not (place := self._places.get(partition)):
-                    await self._resume()
+                if not (progress := self._progress.get(partition)):
+                    await self._load_offsets()
                     continue
-                if (start := place.next) >= stop or time.monotonic() < place.held_until:
+                if (start := progress.next) >= stop or time.monotonic() < progress.blocked_until:
                     return
-                self._pulse.has_work()
+                self._watchdog.mark_busy()
                 if offered and offered.offset == start:
                     deliveries = [offered]
                 else:
@@ -145,23 +155,25 @@ class Reader:
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             # Offsets with no message were aborted, are a transaction's markers, or have expired.
-            for delivery in deliveries or NOTHING:
+            for delivery in deliveries or NO_MESSAGE:
                 end = delivery.offset + 1 if delivery else stop
                 async with self._busy:
-                    ours = partition in self._assigned and self._places.get(partition) is place
-                    is_next = ours and place.next == start
-                    if not (is_next and await self._step(place, delivery, end)):
+                    ours = partition in self._assigned and self._progress.get(partition) is progress
+                    is_next = ours and progress.next == start
+                    if not (is_next and await self._step(progress, delivery, end)):
                         break
                 start = end
 
-    async def _resume(self) -> None:
-        places = self._places
+    async def _load_offsets(self) -> None:
+        """Starts each newly assigned partition at its committed offset."""
+        partitions = self._progress
         for number, span in enumerate(await asyncio.to_thread(self._bus.spans, self._name)):
             if number in self._assigned:
                 start = span.resume_at if span.resume_at <= span.end else span.first
-                places.setdefault(number, PartitionProgress(start, start, span.committed))
+                partitions.setdefault(number, PartitionProgress(start, start, span.committed))
 
-    async def _step(self, place: PartitionProgress, delivery: Delivery | None, end: int) -> bool:
+    async def _step(self, progress: PartitionProgress, delivery: Delivery | None, end: int) -> bool:
+        """Handles one message, or none, and moves on to the offset `end`. Returns False to stop."""
         if await self._waited_after_a_pause():
             return False
         try:
@@ -169,14 +181,14 @@ class Reader:
                 await asyncio.to_thread(self._deliver, delivery)
         except Unreadable as error:
             logger.error("%s holds a partition: %s", self._name, error)
-            place.held_until, place.held_by = time.monotonic() + HOLD_SECONDS, error
-            self._pulse.beat()  # a restart would not help
+            progress.blocked_until, progress.blocked_by = time.monotonic() + BLOCKED_SECONDS, error
+            self._watchdog.reset()  # a restart would not help
             return False
         except OSError as error:
             await self._recover_from(error)
             return False
-        place.next, place.held_by, self._stepped_at = end, None, time.monotonic()
-        self._pulse.beat()
+        progress.next, progress.blocked_by, self._stepped_at = end, None, time.monotonic()
+        self._watchdog.reset()
         return await self._checkpoint() if not delivery or self._host.checkpoint_due else True
 
     def _deliver(self, delivery: Delivery) -> None:
@@ -184,26 +196,34 @@ class Reader:
             self._bus.publish(envelopes)
 
     async def _checkpoint(self) -> bool:
-        self._pulse.has_work()
+        """Runs the host's commit order, and says whether it succeeded.
+
+        There are no outputs to flush, as `publish` has already waited for the brokers.
+        """
+        self._watchdog.mark_busy()
         try:
             if self._host.needs_durable_outputs:
-                await asyncio.to_thread(self._host.checkpoint)
-            else:
-                self._host.checkpoint()
+                await asyncio.to_thread(self._host.checkpoint, commit_offsets=self._mark_saved)
+            else:  # it will not touch the store
+                self._host.checkpoint(commit_offsets=self._mark_saved)
         except OSError as error:
             await self._recover_from(error)
             return False
-        for place in self._places.values():
-            place.saved = place.next
-        self._pulse.beat()
+        self._watchdog.reset()
         return True
+
+    def _mark_saved(self) -> None:
+        """Marks the offsets that were reached as safe for `commit` to send to Kafka."""
+        for progress in [*self._progress.values()]:  # a copy, as the event loop may add to them
+            progress.saved = progress.next
 
     async def _recover_from(self, error: OSError) -> None:
         logger.error("%s will try again from its checkpoints: %s", self._name, error)
-        self._start_over()
+        self._rewind()
         await asyncio.sleep(RETRY_SECONDS)
 
-    def _start_over(self) -> None:
+    def _rewind(self) -> None:
+        """Drops the state in memory, and goes back to the offsets of the last checkpoint."""
         self._host.release()
-        for place in self._places.values():
-            place.next = place.saved
+        for progress in self._progress.values():
+            progress.next = progress.saved

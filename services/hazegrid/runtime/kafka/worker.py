@@ -1,8 +1,9 @@
-"""One service as a Faust worker.
+"""Runs one service as a Faust worker.
 
-Faust keeps the group and fetches. Its acknowledgements are off: it gives one however the loop body
-is left, and to messages that it skips in a rebalance. A `Reader` decides what is committed.
-Its shutdown is not used either, as it waits for ever during a rebalance or with no broker.
+Faust only keeps the consumer group and fetches messages. Its acknowledgements are off, because it
+also acknowledges a message that failed, or that it skipped in a rebalance. A `PartitionReader`
+decides what is committed. Faust's shutdown is not used either, because it waits for ever during a
+rebalance or with no broker.
 """
 
 import asyncio
@@ -10,70 +11,50 @@ import logging
 import os
 import signal
 import tempfile
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from faust.exceptions import ConsumerNotStarted
-from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread, Consumer
-from mode.threads import WorkerThread
 
 from hazegrid.runtime.host import Host
+from hazegrid.runtime.kafka import internals
 from hazegrid.runtime.kafka.bus import ISOLATION, KafkaBus
 from hazegrid.runtime.kafka.cluster import METADATA_MS
-from hazegrid.runtime.kafka.reader import Reader
+from hazegrid.runtime.kafka.reader import PartitionReader
 from hazegrid.runtime.memory import release_freed
 from hazegrid.runtime.watchdog import Watchdog
 
 COMMIT_SECONDS = 0.25
-LOOK_SECONDS = 5
-RELEASE_SECONDS = 2
+POLL_SECONDS = 5
+RELEASE_SECONDS = 2  # between returns of freed memory to the system
+HEARTBEATS_PER_SESSION, MAX_HEARTBEAT_SECONDS = 5, 2
 COORDINATOR_SECONDS = 5  # for a commit, or for leaving the group; aiokafka would retry without end
-REBALANCE_SECONDS = 120  # the group waits this long for a message in hand
+REBALANCE_SECONDS = 120  # the group waits this long for a worker to finish its current message
 
 logger = logging.getLogger(__name__)
 
 
-class _DaemonThread(WorkerThread):
-    """It is never stopped, and must not keep the process alive."""
-
-    def start(self) -> None:
-        self.daemon = True
-        super().start()
-
-
-class _CommittedOnly(AIOKafkaConsumerThread):
-    """Faust's own skips aborted messages only under `exactly_once`, which has other effects."""
-
-    Worker = _DaemonThread
-
-    def _create_worker_consumer(self, transport: Any) -> Any:
-        consumer = super()._create_worker_consumer(transport)
-        consumer._isolation_level = ISOLATION  # its fetcher is made later, when it starts
-        return consumer
-
-
-class _Consumer(Consumer):
-    def _new_consumer_thread(self) -> AIOKafkaConsumerThread:
-        return _CommittedOnly(self, loop=self.loop, beacon=self.beacon)
-
-
 class Worker:
+    """One member of a service's consumer group.
+
+    If it dies, the group takes `session` seconds to notice and give its partitions to another.
+    """
+
     def __init__(self, host: Host, bus: KafkaBus, session: float, stall_seconds: float) -> None:
-        """A dead worker holds its regions for `session` seconds."""
         self._kind, self._bus, self._session = host.kind, bus, session
         self._topic = bus.cluster.name_of(host.kind.topic)
-        bus.pulses.append(pulse := Watchdog(host.kind.name, stall_seconds))
-        self._reader = Reader(host, bus, pulse, self._commit, session)
+        bus.watchdogs.append(watchdog := Watchdog(host.kind.name, stall_seconds))
+        self._reader = PartitionReader(host, bus, watchdog, self._commit, session)
         self._stopping = asyncio.Event()
         self.ready = False
 
     def run(self) -> None:
-        """Blocks until SIGTERM or SIGINT. Call it on the main thread.
+        """Runs until SIGTERM or SIGINT, and then leaves the group. Call it on the main thread.
 
-        Faust's tasks are left pending, and would be logged as errors but for `os._exit`.
+        End the process with `os._exit` afterwards, or Faust's pending tasks are logged as errors.
         """
         loop = asyncio.new_event_loop()
         asyncio.set_event_loop(loop)
@@ -84,9 +65,9 @@ class Worker:
             self._tasks = [
                 loop.create_task(_or_die(self._run_faust())),
                 loop.create_task(_every(COMMIT_SECONDS, self._reader.commit)),
-                loop.create_task(_every(COMMIT_SECONDS, self._reader.keep_awake)),
+                loop.create_task(_every(COMMIT_SECONDS, self._reader.detect_pause)),
                 loop.create_task(_every(COMMIT_SECONDS, self._reader.resume_held)),
-                loop.create_task(_every(LOOK_SECONDS, self._reader.look_for_work)),
+                loop.create_task(_every(POLL_SECONDS, self._reader.poll)),
                 loop.create_task(_every(RELEASE_SECONDS, lambda: asyncio.to_thread(release_freed))),
             ]
             loop.run_until_complete(_or_die(self._stop_on_signal()))
@@ -99,7 +80,7 @@ class Worker:
     async def _stop_on_signal(self) -> None:
         await self._stopping.wait()
         await self._on_revoked()
-        await self._ask_coordinator("leave its group", _leave_group)
+        await self._ask_coordinator("leave its group", internals.leave_group)
 
     def _make_app(self, datadir: str) -> faust.App:
         cluster = self._bus.cluster
@@ -111,6 +92,7 @@ class Worker:
                 mechanism=login.mechanism,
                 ssl_context=cluster.tls,
             )
+        heartbeat = min(self._session / HEARTBEATS_PER_SESSION, MAX_HEARTBEAT_SECONDS)
         app = faust.App(
             cluster.group_of(self._kind.name),
             broker=[f"kafka://{address}" for address in cluster.addresses],
@@ -125,15 +107,14 @@ class Worker:
             topic_disable_leader=True,
             table_standby_replicas=0,  # which selects the plain round-robin assignor
             broker_session_timeout=self._session,
-            broker_heartbeat_interval=min(self._session / 5, 2),
+            broker_heartbeat_interval=heartbeat,
             broker_rebalance_timeout=REBALANCE_SECONDS,
             broker_request_timeout=REBALANCE_SECONDS + 10,
             broker_max_poll_records=16,
             stream_buffer_maxsize=32,
             stream_recovery_delay=0,
         )
-        transport: Any = app.transport
-        transport.Consumer = _Consumer
+        internals.replace_consumer(app, ISOLATION)
         topic = app.topic(self._topic, allow_empty=True, acks=False)
         app.agent(topic, name=self._kind.name, concurrency=1)(self._consume)
         app.on_partitions_revoked.connect(self._on_revoked)
@@ -147,19 +128,15 @@ class Worker:
             await _or_die(self._reader.offer(message.partition, delivery))
 
     async def _commit(self, offsets: dict[int, int]) -> bool:
-        """Past Faust, whose own commit ends the process if a rebalance gets in its way."""
-        places = {TopicPartition(self._topic, n): offset for n, offset in offsets.items()}
-        return await self._ask_coordinator("commit yet", lambda client: client.commit(places))
+        """Commits offsets without Faust, whose own commit ends the process during a rebalance."""
+        parts = {TopicPartition(self._topic, n): offset for n, offset in offsets.items()}
+        return await self._ask_coordinator("commit yet", lambda client: client.commit(parts))
 
-    async def _ask_coordinator(
-        self, purpose: str, ask: Callable[[AIOKafkaConsumer], Coroutine[Any, Any, None]]
-    ) -> bool:
+    async def _ask_coordinator(self, purpose: str, request: internals.ConsumerRequest) -> bool:
         """Runs a request on Faust's consumer thread, and says whether it succeeded."""
-        consumer: Any = self._app.consumer
         try:
-            request = ask(consumer._thread._ensure_consumer())
-            answer = asyncio.run_coroutine_threadsafe(request, consumer._thread.thread_loop)
-            await asyncio.wait_for(asyncio.wrap_future(answer), COORDINATOR_SECONDS)
+            reply = internals.on_consumer_thread(self._app, request)
+            await asyncio.wait_for(reply, COORDINATOR_SECONDS)
         except (KafkaError, ConsumerNotStarted, TimeoutError) as error:
             logger.info("%s could not %s: %r", self._kind.name, purpose, error)
             return False
@@ -177,19 +154,17 @@ class Worker:
         self.ready = True
 
 
-async def _leave_group(client: AIOKafkaConsumer) -> None:
-    if client._coordinator:  # it has none until it has reached a broker
-        await client._coordinator.close()
-
-
-async def _every(seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+async def _every(seconds: float, task: Callable[[], Awaitable[None]]) -> None:
     while True:
         await asyncio.sleep(seconds)
-        await _or_die(chore())
+        await _or_die(task())
 
 
 async def _or_die(work: Awaitable[None]) -> None:
-    """Faust would carry on. The shield keeps it from cancelling a message half way."""
+    """Awaits some work, and ends the process if it fails, since Faust would carry on.
+
+    The work is shielded, so that Faust cannot cancel it half way through a message.
+    """
     try:
         await asyncio.shield(work)
     except Exception:

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from hazegrid.domain.errors import UserError
 from hazegrid.http import bodies, budgets, connections, middleware
 from hazegrid.messages.public import Alert
-from hazegrid.pipeline.api import costs, queries
+from hazegrid.pipeline.api import costs, paging
 from hazegrid.pipeline.api.export import districts, routes, tables, values
-from hazegrid.pipeline.api.queries import cursor, page_of_files
+from hazegrid.pipeline.api.paging import cursor, page_of_files
 from hazegrid.pipeline.api.stream import stream
 from hazegrid.pipeline.api.wanted import best_cells
 from hazegrid.storage.alerts import AlertLog, Standing
@@ -98,7 +98,7 @@ def test_stalled_bodies_and_downloads_deny_no_one_an_export(served, send):
 
 
 def test_a_stalled_body_makes_way_for_another_and_is_told_why(served, send, monkeypatch):
-    monkeypatch.setattr(routes, "MOST_BYTES_ARRIVING", 100_000)
+    monkeypatch.setattr(routes, "MAX_BYTES_ARRIVING", 100_000)
     monkeypatch.setattr(budgets, "STALLED_SECONDS", 0)
     stalled = send(client := served(), half_a_body(100_000))
     stalled.setblocking(False)
@@ -147,7 +147,7 @@ def test_an_export_stops_when_its_client_goes_or_its_time_is_up(served, send, mo
     with send(client, get("/v1/export")):
         assert started.wait(60)
     assert stopped.wait(60)
-    monkeypatch.setattr(routes, "MOST_SECONDS", 0)
+    monkeypatch.setattr(routes, "MAX_SECONDS", 0)
     assert "it took over" in client.get("/v1/export").json()["detail"]
 
 
@@ -207,7 +207,7 @@ def test_a_comb_has_the_cells_under_its_teeth_up_to_a_limit(monkeypatch):
     (found,) = districts.read_districts(district(comb), cells, "name")
     columns = np.arange(cells.count) % cells.columns
     assert found.cells.tolist() == np.flatnonzero((columns < 16) & (columns % 2 == 0)).tolist()
-    monkeypatch.setattr(districts, "MOST_CROSSINGS", 100)
+    monkeypatch.setattr(districts, "MAX_CROSSINGS", 100)
     with pytest.raises(UserError, match="cross rows of cells over 100 times"):
         districts.read_districts(district(comb), cells, "name")
 
@@ -237,7 +237,7 @@ def test_pages_of_files_give_each_wanted_item_once_and_in_order(files, limit, sc
         return int(item[:2]) % one_in == 0
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(queries, "MOST_SCANNED", scanned)
+        patch.setattr(paging, "MAX_SCANNED", scanned)
         for _ in range(200):
             page, after = page_of_files(held, wanted, str, after, limit)
             assert len(page) <= limit
@@ -261,7 +261,7 @@ def test_a_page_reads_only_the_files_that_it_needs():
 
 
 def test_alerts_of_many_months_come_whole_in_pages_and_on_the_stream(site_of, monkeypatch):
-    monkeypatch.setattr(queries, "MOST_SCANNED", 1)
+    monkeypatch.setattr(paging, "MAX_SCANNED", 1)
     monkeypatch.setattr(stream, "ALERTS_AT_ONCE", 2)
     air = {"place": "a", "above": 1, "pm25": 2, "low": 1, "high": 3, "state": "raised"}
     where = {"region": "town", "cell": 1, "lat": 39.9, "lon": 116.4, "simulated": False}

@@ -155,7 +155,7 @@ def test_districts_average_their_cells_and_their_names_stay_text(client):
         ("", {"type": "Point"}, "FeatureCollection of polygons"),
         ("", districts(swapped=(39.85, 116.3, 39.95, 116.5)), "longitude and then latitude"),
         ("", districts(far=(1, 1, 2, 2)), "no district lies on the map"),
-        ("", {"padding": " " * routes.MOST_DISTRICT_BYTES}, "over 5 MB"),
+        ("", {"padding": " " * routes.MAX_DISTRICT_BYTES}, "over 5 MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -165,7 +165,7 @@ def test_a_faulty_export(client, query, body, cause):
     assert cause in answer.json()["detail"]
 
 
-@pytest.mark.parametrize("limit", ["MOST_CELL_HOURS", "MOST_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_CELL_HOURS", "MAX_BYTES"])
 def test_a_large_export_is_left_to_the_command(client, monkeypatch, limit):
     monkeypatch.setattr(routes, limit, 10_000)
     assert "use `hazegrid export`" in client.get("/v1/export").json()["detail"]

@@ -36,7 +36,7 @@ def written(maps, store=None):
 def test_any_numbers_come_back_from_a_chunk(numbers, columns):
     numbers[0, 0, 0] = 1  # some cell is always estimated
     columns = np.array(sorted(columns))
-    found = chunks.expand(
+    found = chunks.decompress(
         chunks.compress(numbers), numbers.shape[:2], ALL_FIELDS, slice(1, 2), columns
     )
     assert (found == numbers[:, 1:, columns]).all()

@@ -12,8 +12,8 @@ from hazegrid.domain.scales import SCALES
 from hazegrid.domain.series import SeriesDay
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.messages.public import Event
-from hazegrid.pipeline.api.answers import ScaleInfo
-from hazegrid.pipeline.api.queries import page_of
+from hazegrid.pipeline.api.paging import page_of
+from hazegrid.pipeline.api.responses import ScaleInfo
 from hazegrid.storage.events import save_events
 from hazegrid.storage.feeds import save_feed
 from hazegrid.storage.status import save_series_day, save_stations, save_track_record
@@ -67,7 +67,7 @@ def test_a_stopped_map_is_stale_on_every_page(site):
 def test_a_box_of_the_grid_in_pages(site):
     bbox = "116.39,39.86,116.41,39.88"
     cells = paged(site, "grid", "cells", bbox=bbox, limit=4)
-    assert cells == Box.parse(bbox).touched(TOWN.cells).tolist()
+    assert cells == Box.parse(bbox).overlapped(TOWN.cells).tolist()
     assert get(site, "grid", bbox="0,0,1,1")["cells"] == []
 
 
@@ -228,4 +228,4 @@ def test_items_that_arrive_between_pages_repeat_and_hide_none(arrivals, limit):
 )
 def test_a_box_touches_the_cell_of_any_point_inside_it(lons, lats):
     (west, lon, east), (south, lat, north) = sorted(lons), sorted(lats)
-    assert TOWN.cells.at(lat, lon) in [None, *Box(west, south, east, north).touched(TOWN.cells)]
+    assert TOWN.cells.at(lat, lon) in [None, *Box(west, south, east, north).overlapped(TOWN.cells)]

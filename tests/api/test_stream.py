@@ -14,8 +14,8 @@ from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.costs import Queries
 from hazegrid.pipeline.api.maps import Maps
 from hazegrid.pipeline.api.stream import Stream
-from hazegrid.pipeline.api.stream.feed import MOST_ALERTS_WAITING, Listener
-from hazegrid.pipeline.api.stream.position import MOST_TILES, Position, Stamp
+from hazegrid.pipeline.api.stream.feed import MAX_ALERTS_WAITING, Subscriber
+from hazegrid.pipeline.api.stream.position import MAX_TILES, Position, Stamp
 from hazegrid.pipeline.api.stream.tiles import Tile
 from hazegrid.runtime.bus import Envelope
 from tests.api.maps import Memory, hour_map, stored, tiles_of
@@ -166,24 +166,24 @@ def test_a_client_that_reads_nothing_holds_no_one_up_and_then_gets_the_newest():
 
 def test_what_waits_for_a_listener_is_bounded():
     async def fall_behind():
-        listener = Listener()
-        for hours in range(MOST_TILES + 50):
+        listener = Subscriber()
+        for hours in range(MAX_TILES + 50):
             listener.offer(Tile(tiles_of(WIDE, one_cell(hours, 1, 0))[0].encode()))
-        for _ in range(MOST_ALERTS_WAITING + 1):
+        for _ in range(MAX_ALERTS_WAITING + 1):
             assert not listener.ended
             listener.offer(Alert.model_construct())
         return listener
 
     listener = asyncio.run(fall_behind())
     assert [tile.stamp.time for tile in listener.tiles.values()] == [
-        *map(at, range(50, MOST_TILES + 50))
+        *map(at, range(50, MAX_TILES + 50))
     ]
     assert listener.ended
 
 
 @given(
     st.dictionaries(
-        st.integers(0, MOST_TILES - 1),
+        st.integers(0, MAX_TILES - 1),
         st.builds(Stamp, st.integers(1, 10**8 - 1), st.integers(0, 3)),
     ),
     st.sampled_from([None, "", "20250301T1200Z-000001-~"]),

@@ -1,1 +1,1 @@
-"""The words that all services share: regions, cells, hours, scales and messages."""
+"""The types and rules that all services share: regions, cells, records and air-quality scales."""

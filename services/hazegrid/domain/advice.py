@@ -1,4 +1,7 @@
-"""What to do at each level. The words are ours; the substance is that of each scale's publisher."""
+"""Health advice for each level of each air-quality scale.
+
+The wording is Hazegrid's own, and follows the guidance of each scale's publisher.
+"""
 
 from pydantic import BaseModel, Field
 
@@ -6,8 +9,10 @@ from hazegrid.domain.scales import SCALES, ScaleName
 
 
 class Advice(BaseModel):
+    """What people should do at one level of air quality."""
+
     everyone: str
-    sensitive: str = Field(description="For those whom the scale names in `sensitive_groups`.")
+    sensitive: str = Field(description="Advice for the scale's `sensitive_groups`.")
 
 
 def _levels(*pairs: tuple[str, str]) -> tuple[Advice, ...]:
@@ -15,6 +20,9 @@ def _levels(*pairs: tuple[str, str]) -> tuple[Advice, ...]:
 
 
 _USUAL = "Go outside as usual."
+_SHORTER = "Keep activity outside shorter and lighter, with more breaks."
+_NOT_HARD = "Avoid long or hard activity outside. Move it indoors, or put it off."
+_IF_SORE = "If your eyes or throat are sore or you cough, think about less hard activity outside."
 
 _CHINA = _levels(
     (_USUAL, _USUAL),
@@ -34,18 +42,12 @@ ADVICE: dict[ScaleName, tuple[Advice, ...]] = {
     "us-2024": _levels(
         (_USUAL, _USUAL),
         (_USUAL, "If you are unusually sensitive, think about shorter, lighter activity outside."),
-        (_USUAL, "Keep activity outside shorter and lighter, with more breaks."),
-        (
-            "Keep activity outside shorter and lighter, with more breaks.",
-            "Avoid long or hard activity outside. Move it indoors, or put it off.",
-        ),
-        (
-            "Avoid long or hard activity outside. Move it indoors, or put it off.",
-            "Avoid all physical activity outside.",
-        ),
+        (_USUAL, _SHORTER),
+        (_SHORTER, _NOT_HARD),
+        (_NOT_HARD, "Avoid all physical activity outside."),
         ("Avoid all physical activity outside.", "Stay indoors, and take it easy."),
     ),
-    # Its publisher states effects, and gives no instructions.
+    # India's scale states health effects, and gives no instructions.
     "in-naqi": _levels(
         ("Little effect on health.", "Little effect on health."),
         ("Little effect on health.", "Breathing may be slightly uncomfortable."),
@@ -64,34 +66,28 @@ ADVICE: dict[ScaleName, tuple[Advice, ...]] = {
         (_USUAL, _USUAL),
         (_USUAL, _USUAL),
         (_USUAL, "If you have symptoms, think about less hard activity outside."),
-        (
-            "If your eyes or throat are sore or you cough, think about less hard activity outside.",
-            "Think about being less active, above all outside or if you have symptoms.",
-        ),
-        (
-            "If your eyes or throat are sore or you cough, think about less hard activity outside.",
-            "Be less active, above all outside or if you have symptoms.",
-        ),
+        (_IF_SORE, "Think about being less active, above all outside or if you have symptoms."),
+        (_IF_SORE, "Be less active, above all outside or if you have symptoms."),
         ("Be less active outside.", "Avoid physical activity outside."),
     ),
 }
 
 
 def disputed_advice(scale: ScaleName, level: int, worst_level: int) -> Advice:
-    """For the estimate's level, and for that of the top of its interval. Levels count from 1."""
+    """Returns advice for a disputed estimate, which covers both of its explanations.
+
+    `level` is the level of the estimate, and `worst_level` is the level of the top of its 90%
+    interval. Levels count from 1.
+    """
     usual, worst = ADVICE[scale][level - 1], ADVICE[scale][worst_level - 1]
     worst_name = SCALES[scale].levels[worst_level - 1]
 
     def both(if_right: str, if_worst: str) -> str:
-        words = f"This estimate is in doubt. If it is right: {if_right}"
-        return (
-            words if if_worst == if_right else f"{words} If the air is “{worst_name}”: {if_worst}"
-        )
+        text = f"This estimate is in doubt. If it is right: {if_right}"
+        return text if if_worst == if_right else f"{text} If the air is “{worst_name}”: {if_worst}"
 
-    return Advice(
-        everyone=both(usual.everyone, worst.everyone),
-        sensitive=both(usual.sensitive, worst.sensitive),
-    )
+    everyone = both(usual.everyone, worst.everyone)
+    return Advice(everyone=everyone, sensitive=both(usual.sensitive, worst.sensitive))
 
 
 _YOUNG_OLD_OR_ILL = "Children, older people, and people with heart or lung disease"

@@ -1,4 +1,4 @@
-"""Arrays inside messages, and the logarithmic scale that the models work on."""
+"""Pydantic field types for NumPy arrays, and the log scale on which the models work."""
 
 from typing import Annotated, Any
 
@@ -10,35 +10,36 @@ from hazegrid.formats.arrays import Array as Array
 from hazegrid.formats.arrays import pack as pack
 from hazegrid.formats.arrays import unpack as unpack
 
-# Errors grow in proportion to the concentration, but only above about this much.
+# In µg/m³. Errors are proportional to the concentration only above about this value.
 OFFSET = 10.0
 
 
 def to_log(concentration: ArrayLike) -> Array:
+    """Converts µg/m³ to the log scale, `log(concentration + 10)`. Negative values count as 0."""
     return np.asarray(np.log(np.maximum(concentration, 0) + OFFSET))
 
 
 def from_log(value: ArrayLike) -> Array:
+    """Converts values on the log scale back to µg/m³. The result is never negative."""
     return np.asarray(np.maximum(np.exp(value) - OFFSET, 0))
 
 
-# Exact and compact, for private topics and checkpoints. Read-only once decoded.
+# An array stored exactly, in base64, for private topics and checkpoints. It is read-only once
+# decoded.
 Packed = Annotated[Array, PlainValidator(unpack), PlainSerializer(pack, when_used="json")]
 
-# Plain JSON lists, for public topics.
-_as_list = PlainSerializer(lambda array: array.tolist(), when_used="json")
+_FROM_LIST = PlainValidator(np.asarray)
+_TO_LIST = PlainSerializer(lambda array: array.tolist(), when_used="json")
 
 
-def _list_of(items: dict[str, Any]) -> WithJsonSchema:
-    return WithJsonSchema({"type": "array", "items": items})
+def list_schema(items: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "array", "items": items}
 
 
-Integers = Annotated[Array, PlainValidator(np.asarray), _as_list, _list_of({"type": "integer"})]
-Numbers = Annotated[Array, PlainValidator(np.asarray), _as_list, _list_of({"type": "number"})]
-Flags = Annotated[Array, PlainValidator(np.asarray), _as_list, _list_of({"type": "boolean"})]
-NumberLists = Annotated[
-    Array,
-    PlainValidator(np.asarray),
-    _as_list,
-    _list_of({"type": "array", "items": {"type": "number"}}),
-]
+NUMBERS_SCHEMA = list_schema({"type": "number"})
+
+# Arrays written as plain JSON lists, for public topics and HTTP responses.
+Integers = Annotated[Array, _FROM_LIST, _TO_LIST, WithJsonSchema(list_schema({"type": "integer"}))]
+Flags = Annotated[Array, _FROM_LIST, _TO_LIST, WithJsonSchema(list_schema({"type": "boolean"}))]
+Numbers = Annotated[Array, _FROM_LIST, _TO_LIST, WithJsonSchema(NUMBERS_SCHEMA)]
+NumberLists = Annotated[Array, _FROM_LIST, _TO_LIST, WithJsonSchema(list_schema(NUMBERS_SCHEMA))]

@@ -1,4 +1,4 @@
-"""A box of latitudes and longitudes, as users write one."""
+"""The bounding box that a user gives to select part of a map."""
 
 from typing import NamedTuple, Self
 
@@ -10,26 +10,33 @@ from hazegrid.domain.region import Region
 
 
 class Box(NamedTuple):
+    """A bounding box in WGS84 degrees. Its edges belong to it.
+
+    >>> Box.parse("116.2,39.8,116.6,40.1").contains(lat=39.9, lon=116.4)
+    True
+    """
+
     west: float
     south: float
     east: float
     north: float
 
     @classmethod
-    def parse(cls, written: str) -> Self:
+    def parse(cls, text: str) -> Self:
+        """Reads `west,south,east,north`. Raises `ValueError` with a message for the user."""
         try:
-            box = cls(*map(float, written.split(",")))
+            box = cls(*map(float, text.split(",")))
         except (TypeError, ValueError):
             raise ValueError("write bbox as west,south,east,north, in degrees") from None
         if not (-180 <= box.west <= box.east <= 180 and -90 <= box.south <= box.north <= 90):
             raise ValueError("bbox is out of order or range; its order is west,south,east,north")
         return box
 
-    def holds(self, lat: float, lon: float) -> bool:
+    def contains(self, lat: float, lon: float) -> bool:
         return self.south <= lat <= self.north and self.west <= lon <= self.east
 
     def extent(self, cells: Cells) -> tuple[range, range]:
-        """The rows and the columns that it overlaps."""
+        """Returns the rows and the columns of the grid that the box overlaps."""
         first = cells.at(max(self.south, cells.south), max(self.west, cells.west))
         last = cells.at(min(self.north, cells.north), min(self.east, cells.east))
         if first is None or last is None:
@@ -37,15 +44,11 @@ class Box(NamedTuple):
         (south, west), (north, east) = divmod(first, cells.columns), divmod(last, cells.columns)
         return range(south, north + 1), range(west, east + 1)
 
-    def area(self, cells: Cells) -> int:
-        rows, columns = self.extent(cells)
-        return len(rows) * len(columns)
-
-    def touched(self, cells: Cells) -> Array:
-        """The cells that it overlaps, in order."""
+    def overlapped(self, cells: Cells) -> Array:
+        """Returns the numbers of the grid cells that the box overlaps, in ascending order."""
         rows, columns = (np.arange(each.start, each.stop) for each in self.extent(cells))
         return np.ravel(rows[:, None] * cells.columns + columns)
 
     def mapped(self, region: Region) -> Array:
-        """Those of them that are on the region's map."""
-        return np.intersect1d(self.touched(region.cells), region.mapped, assume_unique=True)
+        """Returns the cells that the box overlaps and that lie inside the region's boundary."""
+        return np.intersect1d(self.overlapped(region.cells), region.mapped, assume_unique=True)

@@ -1,20 +1,29 @@
-"""The grid: square cells, numbered row by row from a region's south-west corner."""
+"""The geometry of a region's grid of square cells."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-TILE_SIDE = 44  # cells; keeps a tile of estimates under 256 KB
+from hazegrid.domain.arrays import Array
+
+TILE_SIDE = 44  # in cells; this keeps a tile's message of estimates under 256 KB
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells follow meridians and parallels, and are true squares at the box's middle latitude."""
+    """A grid over a bounding box, with cells numbered row by row from the south-west corner.
+
+    Cell edges follow meridians and parallels, so cells are exactly square only at the middle
+    latitude. The last row and column may overhang the box.
+
+    >>> cells = Cells(west=116.0, south=39.8, east=116.2, north=39.9, cell_km=1.0)
+    >>> cells.rows, cells.columns, cells.at(lat=39.81, lon=116.0)
+    (12, 18, 18)
+    """
 
     west: float
     south: float
@@ -24,7 +33,9 @@ class Cells:
 
     @cached_property
     def km_per_degree(self) -> tuple[float, float]:
-        """Eastward and northward, on the WGS84 ellipsoid."""
+        """The km in a degree of longitude and in a degree of latitude, at the box's middle
+        latitude.
+        """
         lat = math.radians((self.south + self.north) / 2)
         return (
             111.41284 * math.cos(lat) - 0.0935 * math.cos(3 * lat),
@@ -33,6 +44,7 @@ class Cells:
 
     @cached_property
     def size_km(self) -> tuple[float, float]:
+        """The width and the height of the box, in km."""
         east, north = self.km(self.north, self.east)
         return float(east), float(north)
 
@@ -50,16 +62,16 @@ class Cells:
 
     @property
     def step_degrees(self) -> tuple[float, float]:
-        """A cell's width in longitude, and its height in latitude."""
+        """A cell's width in degrees of longitude, and its height in degrees of latitude."""
         return self.cell_km / self.km_per_degree[0], self.cell_km / self.km_per_degree[1]
 
-    def km(self, lat: ArrayLike, lon: ArrayLike) -> NDArray[np.float64]:
-        """Positions as km east and north of the south-west corner, along the last axis."""
+    def km(self, lat: ArrayLike, lon: ArrayLike) -> Array:
+        """Converts positions to km east and north of the south-west corner, with shape [..., 2]."""
         degrees = np.stack([np.subtract(lon, self.west), np.subtract(lat, self.south)], axis=-1)
         return np.asarray(degrees * self.km_per_degree)
 
     def at(self, lat: float, lon: float) -> int | None:
-        """The cell that holds a position, or None outside the box."""
+        """Returns the number of the cell that contains a position, or None outside the box."""
         if not (self.south <= lat <= self.north and self.west <= lon <= self.east):
             return None
         column = int((lon - self.west) * self.km_per_degree[0] / self.cell_km)
@@ -67,15 +79,19 @@ class Cells:
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
     def km_outside(self, lat: float, lon: float) -> float:
+        """Returns the distance in km from a position to the box, which is 0 inside the box."""
         position = self.km(lat, lon)
         return float(np.linalg.norm(position - position.clip(0, self.size_km)))
 
-    def centres_km(self, cells: NDArray[Any]) -> NDArray[np.float64]:
+    def centres_km(self, cells: Array) -> Array:
+        """Returns the cells' centres in km east and north of the south-west corner, as [cell,
+        2].
+        """
         row, column = np.divmod(cells, self.columns)
         return np.asarray((np.stack([column, row], axis=-1) + 0.5) * self.cell_km)
 
-    def centres(self, cells: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Latitudes and longitudes."""
+    def centres(self, cells: Array) -> tuple[Array, Array]:
+        """Returns the latitudes and the longitudes of the cells' centres."""
         east, north = (self.centres_km(cells) / self.km_per_degree).T
         return self.south + north, self.west + east
 
@@ -84,13 +100,17 @@ class Cells:
         return float(lat), float(lon)
 
     def block(self, cell: int, km: float) -> int:
-        """The cell that stands for all those of one square, about so wide."""
+        """Divides the grid into squares about `km` wide, and returns the middle cell of the square
+        that contains `cell`.
+        """
         side = max(round(km / self.cell_km), 1)
         row, column = (index - index % side + side // 2 for index in divmod(cell, self.columns))
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
-    def tiles(self, cells: NDArray[Any]) -> Iterator[tuple[int, NDArray[Any]]]:
-        """The given cells, grouped by the square tile that each lies in."""
+    def tiles(self, cells: Array) -> Iterator[tuple[int, Array]]:
+        """Groups cells into tiles, which are squares of `TILE_SIDE` cells. Yields each tile's
+        number and its cells.
+        """
         row, column = np.divmod(cells, self.columns)
         tile = row // TILE_SIDE * math.ceil(self.columns / TILE_SIDE) + column // TILE_SIDE
         for number in np.unique(tile):

@@ -1,4 +1,4 @@
-"""The columns of the forest's and the photos' features, and how stored rows are matched to them."""
+"""The names of the forest's and the photo model's feature columns."""
 
 from collections.abc import Sequence
 
@@ -25,9 +25,13 @@ PHOTO_FEATURES: tuple[str, ...] = (
 
 
 def aligned(rows: Array, names: Sequence[str], wanted: Sequence[str]) -> Array:
-    """The wanted columns, along the last axis. One that the rows lack is NaN."""
+    """Reorders the last axis of `rows` from the columns `names` to the columns `wanted`.
+
+    A wanted column that the rows lack is filled with NaN, so rows that an older release stored stay
+    usable after a feature is added.
+    """
     result = np.full((*rows.shape[:-1], len(wanted)), np.nan, rows.dtype)
-    for place, name in enumerate(wanted):
+    for column, name in enumerate(wanted):
         if name in names and rows.size:
-            result[..., place] = rows[..., names.index(name)]
+            result[..., column] = rows[..., names.index(name)]
     return result

@@ -1,4 +1,7 @@
-"""The shifted coordinates of Chinese maps: GCJ-02 (Amap, Tencent) and BD-09 (Baidu)."""
+"""Converts between WGS84 and the shifted coordinates of Chinese maps.
+
+Amap and Tencent use GCJ-02. Baidu uses BD-09, which adds a second shift to GCJ-02.
+"""
 
 from typing import Literal
 
@@ -7,37 +10,42 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 
 System = Literal["wgs84", "gcj-02", "bd-09"]
-Position = tuple[Array, Array]  # latitudes and longitudes
+LatLon = tuple[Array, Array]  # latitudes and longitudes
 
 KRASOVSKY_METRES, KRASOVSKY_SQUARED_ECCENTRICITY = 6_378_245.0, 0.00669342162296594
-STEPS = 4  # each one cuts the error at least thirtyfold
+ITERATIONS = 4  # each iteration divides the error by at least 30
 
 
-def to_wgs84(lat: Array, lon: Array, system: System) -> Position:
-    """Neither shift has a closed inverse, but both change slowly from place to place."""
+def to_wgs84(lat: Array, lon: Array, system: System) -> LatLon:
+    """Converts positions from the given coordinate system to WGS84.
+
+    Neither shift has a closed-form inverse. Both vary slowly with position, so fixed-point
+    iteration converges quickly.
+    """
     if system == "wgs84":
         return lat, lon
     north, east = lat, lon
-    for _ in range(STEPS):
+    for _ in range(ITERATIONS):
         shifted = from_wgs84(north, east, system)
         north, east = north + lat - shifted[0], east + lon - shifted[1]
     return north.round(7), east.round(7)
 
 
-def from_wgs84(lat: Array, lon: Array, system: System) -> Position:
+def from_wgs84(lat: Array, lon: Array, system: System) -> LatLon:
     if system == "wgs84":
         return lat, lon
     return _gcj02(lat, lon) if system == "gcj-02" else gcj02_to_bd09(*_gcj02(lat, lon))
 
 
-def gcj02_to_bd09(lat: Array, lon: Array) -> Position:
+def gcj02_to_bd09(lat: Array, lon: Array) -> LatLon:
     wave = np.pi * 3000 / 180
     radius = np.hypot(lat, lon) + 2e-5 * np.sin(lat * wave)
     angle = np.arctan2(lat, lon) + 3e-6 * np.cos(lon * wave)
     return radius * np.sin(angle) + 0.006, radius * np.cos(angle) + 0.0065
 
 
-def _gcj02(lat: Array, lon: Array) -> Position:
+def _gcj02(lat: Array, lon: Array) -> LatLon:
+    """Converts WGS84 to GCJ-02. Positions outside a box around China are not shifted."""
     x, y = lon - 105, lat - 35
     shared = 0.1 * x * y + _waves(x, {1 / 6: 20, 1 / 2: 20})
     north = -100 + 2 * x + 3 * y + 0.2 * y**2 + 0.2 * np.sqrt(abs(x)) + shared
@@ -55,7 +63,9 @@ def _gcj02(lat: Array, lon: Array) -> Position:
     )
 
 
-def _waves(degrees: Array, heights: dict[float, int]) -> Array:
-    """In metres. `heights` is by half a wave's length."""
-    waves = [height * np.sin(np.pi * degrees / half) for half, height in heights.items()]
+def _waves(degrees: Array, amplitudes: dict[float, int]) -> Array:
+    """Returns the sum of GCJ-02's sine terms, in metres. `amplitudes` is keyed by half-wavelength
+    in degrees.
+    """
+    waves = [size * np.sin(np.pi * degrees / half) for half, size in amplitudes.items()]
     return np.asarray(2 / 3 * np.sum(waves, axis=0))

@@ -1,4 +1,4 @@
-"""Devices, as Hazegrid knows them."""
+"""The anonymous codes of contributors' devices, and the record that is kept of each device."""
 
 import hashlib
 from datetime import datetime
@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.errors import Refused
 
 CODE_PATTERN = r"^[0-9a-f]{16}$"
-HASH_DIGITS = 32  # of the keyed hash that stands for an erased device's code
+HASH_DIGITS = 32  # the length of the keyed hash that replaces an erased device's code
 CODE_OR_HASH_PATTERN = r"^([0-9a-f]{16}|[0-9a-f]{32})$"
 MOST_LISTED = 1000
 
 
 def device_code(device_id: str) -> str:
+    """Returns the 16-digit hash that is stored and shown in place of a device's id."""
     return hashlib.sha256(device_id.encode()).hexdigest()[:16]
 
 
@@ -22,15 +23,16 @@ def is_keyed_hash(name: str) -> bool:
 
 
 def erased_refusal() -> Refused:
+    """Returns the refusal for a contribution that is older than its device's erasure."""
     return Refused("erased", "This dates from before the device's data were erased.")
 
 
 class Standing(BaseModel):
-    """A device's record in one region."""
+    """A device's contributions and reputation in one region."""
 
-    device: str = Field(description="Its code.")
+    device: str = Field(description="The device's anonymous code.")
     region: str
-    trust: float = Field(description="The chance that it is honest, by its record.")
+    trust: float = Field(description="The probability that the device is honest.")
     points: int
     photos: int
     reports: int

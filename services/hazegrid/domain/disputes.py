@@ -1,11 +1,15 @@
-"""Why an estimate is disputed: the readings allow two explanations, and it may be the other."""
+"""The causes of disputed estimates.
 
-from typing import Literal
+An estimate is disputed when the readings have two explanations, such as smoke or a broken sensor,
+and the evidence does not yet decide between them.
+"""
+
+from typing import Literal, get_args
 
 Dispute = Literal["high-reading", "low-reading", "fog"]
 
-# A cause's code is its place here plus 1. Codes are stored and public, so add only at the end.
-DISPUTES: tuple[Dispute, ...] = ("high-reading", "low-reading", "fog")
+# A cause's code is its index here plus 1. Codes are stored and public, so add only at the end.
+DISPUTES: tuple[Dispute, ...] = get_args(Dispute)
 UNDISPUTED = 0
 CAUSE_BY_CODE: tuple[Dispute | None, ...] = (None, *DISPUTES)
 

@@ -1,4 +1,4 @@
-"""Faults, in words for the person who sent the data."""
+"""Errors that are shown to users, and the wording of validation errors."""
 
 import reprlib
 from collections.abc import Mapping
@@ -9,37 +9,47 @@ from pydantic import ValidationError
 RefusalCode = Literal[
     "malformed", "invalid", "unknown", "too-late", "ahead", "limit", "value-dropped",
     "withdrawn", "retired",
-    # Of what phones send.
+    # These apply to photos and reports from phones.
     "blocked", "erased", "impossible-travel",
-    # Of photos only.
+    # These apply only to photos.
     "unreadable", "too-large", "night", "indoors", "close-up", "screenshot", "blurred", "no-sky",
     "no-time", "no-position", "outside-region", "too-old", "seen-before", "new-view",
     "no-photo-model",
 ]  # fmt: skip
 
+# These keep a message short, whatever was sent.
+MAX_FIELD_LENGTH, MAX_CAUSE_LENGTH, MAX_ERRORS_SHOWN = 64, 300, 5
 
-def describe(fault: Mapping[str, Any], quote: bool = True) -> str:
-    """One entry of `ValidationError.errors()`: the field, its value, and what is wrong."""
-    field = ".".join(str(part)[:64] for part in fault["loc"])
-    if fault["type"] == "missing":
+
+def describe(detail: Mapping[str, Any], quote: bool = True) -> str:
+    """Describes one entry of `ValidationError.errors()`: the field, and what is wrong with it.
+
+    The field's value is included only if `quote` is true.
+    """
+    field = ".".join(str(part)[:MAX_FIELD_LENGTH] for part in detail["loc"])
+    if detail["type"] == "missing":
         return f"{field} is missing"
-    if fault["type"] == "extra_forbidden":
+    if detail["type"] == "extra_forbidden":
         return f"{field} is not a known field"
-    cause = str(fault["msg"]).removeprefix("Value error, ")[:300]
-    value = f" is {reprlib.repr(fault['input'])}" if quote else ""
+    cause = str(detail["msg"]).removeprefix("Value error, ")[:MAX_CAUSE_LENGTH]
+    value = f" is {reprlib.repr(detail['input'])}" if quote else ""
     return f"{field}{value}: {cause}" if field else cause
 
 
 def explain(error: ValidationError, quote: bool = True) -> str:
-    return "; ".join(describe(fault, quote) for fault in error.errors()[:5])
+    """Describes the first few problems of a validation error in one line, for the data's sender."""
+    return "; ".join(describe(detail, quote) for detail in error.errors()[:MAX_ERRORS_SHOWN])
 
 
 class UserError(Exception):
-    """Something that the operator can mend. The command prints the message, and no traceback."""
+    """A problem that the operator can fix. A command prints the message without a traceback."""
 
 
 class Refused(Exception):
-    """One record cannot be used."""
+    """Raised when one record, photo or report cannot be used.
+
+    `code` is for programs, and `reason` is a sentence for the sender.
+    """
 
     def __init__(self, code: RefusalCode, reason: str) -> None:
         super().__init__(reason)

@@ -1,4 +1,4 @@
-"""How a region's live feeds are doing, for operators and for the trust page."""
+"""The status of a region's live feeds, for operators and for the trust page."""
 
 from datetime import datetime
 
@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field
 
 
 class FeedStatus(BaseModel):
+    """The status of one live feed, which is an outside data source that Hazegrid polls."""
+
     name: str
-    newest: datetime | None = Field(
-        description="The time of the newest reading or weather that it has given, if any."
-    )
-    succeeded: datetime | None = Field(description="Its last good poll.")
-    failure: str | None = Field(description="The reason, if its last poll failed.")
-    left_out: dict[str, int] = Field(description="The rows that its last poll left out, by reason.")
+    newest: datetime | None = Field(description="The time of its newest record, if it has one.")
+    succeeded: datetime | None = Field(description="When a poll last succeeded.")
+    failure: str | None = Field(description="Why the last poll failed; null if it succeeded.")
+    left_out: dict[str, int] = Field(description="Rows that the last poll skipped, by reason.")

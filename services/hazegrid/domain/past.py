@@ -1,4 +1,4 @@
-"""What an operator is told of a region's past."""
+"""The requests and responses with which an operator inspects and corrects past readings."""
 
 from datetime import datetime
 from typing import Literal
@@ -9,18 +9,22 @@ from hazegrid.domain.records import MOST_STATIONS, Id
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import Flag, StationStatus
 
-END_OF_TIME = 2**31
+END_OF_TIME = 2**31  # an hour number later than any real hour
 
 
 class Period(BaseModel):
+    """Selects stations and a period. A time without an offset is in the region's time zone."""
+
     model_config = ConfigDict(extra="forbid")
 
-    station: list[Id] = Field([], max_length=MOST_STATIONS, description="By default, all.")
-    start: str | None = Field(None, description="ISO 8601; in the region's zone, with no offset.")
-    end: str | None = Field(None, description="Its hour is not included.")
+    station: list[Id] = Field([], max_length=MOST_STATIONS, description="The default is all.")
+    start: str | None = Field(None, description="The first hour to include, in ISO 8601.")
+    end: str | None = Field(None, description="The first hour to exclude, in ISO 8601.")
 
     def hours(self, region: Region) -> tuple[int, int]:
-        """Raises `ValueError`."""
+        """Returns the first hour and the hour after the last. Raises `ValueError` for a bad
+        period.
+        """
         start, stop = hour_named(region, "start", self.start), hour_named(region, "end", self.end)
         start, stop = start or 0, END_OF_TIME if stop is None else stop
         if start >= stop:
@@ -29,18 +33,19 @@ class Period(BaseModel):
 
 
 class ReadingsQuery(Period):
-    flagged: bool = Field(False, description="Only those that are left out of the map.")
+    flagged: bool = Field(False, description="List only readings that the map leaves out.")
 
 
-def hour_named(region: Region, name: str, written: str | None) -> int | None:
+def hour_named(region: Region, name: str, text: str | None) -> int | None:
+    """Returns the hour number of an optional parameter. A `ValueError` names the parameter."""
     try:
-        return None if written is None else region.hour_written(written)
+        return None if text is None else region.hour_written(text)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
 
 
 class HeldReading(BaseModel):
-    """A station's means for one hour, in µg/m³."""
+    """A station's stored means for one hour. Concentrations are in µg/m³."""
 
     station_id: str
     time: datetime = Field(description="The start of the hour, in UTC.")
@@ -51,48 +56,58 @@ class HeldReading(BaseModel):
     o3: float | None = None
     co: float | None = None
     flag: Flag | Literal["incomplete", "withdrawn"] | None = Field(
-        None, description="Why it is left out of the map and the labels."
+        None, description="Why the reading is left out of the map and of training."
     )
     corrected: float | None = Field(None, description="The PM2.5 that the map used.")
-    humidity: float | None = Field(None, description="The sensor's own, in %.")
-    temperature: float | None = Field(None, description="The sensor's own, in °C.")
+    humidity: float | None = Field(None, description="As the sensor measured it, in %.")
+    temperature: float | None = Field(None, description="As the sensor measured it, in °C.")
     pm25_a: float | None = None
     pm25_b: float | None = None
 
 
 class Stretch(BaseModel):
-    """A long period is gone through a stretch at a time."""
+    """A response that may cover only the first part of a long period."""
 
-    next: datetime | None = Field(None, description="If set, ask again with this as `start`.")
+    next: datetime | None = Field(None, description="If set, send it as `start` to continue.")
 
 
 class Listing(Stretch):
+    """The stored hourly readings of a period, or of its first part."""
+
     readings: list[HeldReading] = []
 
 
 class StationPage(BaseModel):
-    stations: list[StationStatus] = Field(description="In order of id.")
-    next: str | None = Field(None, description="If set, ask again with this as `after`.")
+    """One page of a region's stations."""
+
+    stations: list[StationStatus] = Field(description="The stations, sorted by id.")
+    next: str | None = Field(None, description="If set, send it as `after` for the next page.")
 
 
 class Withdrawn(Stretch):
-    withdrawn: int = Field(0, description="Hourly means that were in use until now.")
+    """The result of withdrawing the readings of a period, or of its first part."""
+
+    withdrawn: int = Field(0, description="How many hourly means were taken out of use.")
 
 
 class StatusSet(BaseModel):
-    since: datetime = Field(description="The start of the first hour that it holds for, in UTC.")
+    """The result of changing the status of some stations."""
+
+    since: datetime = Field(description="The first hour that has the new status, in UTC.")
     changed: list[str] = Field(description="The stations that did not have this status already.")
 
 
 class Remaining(BaseModel):
-    """What changes to the past still call for, in the order in which it is done."""
+    """The work that is left after past readings were changed.
 
-    to_sample: int = Field(description="Hours whose training rows are to be made again.")
+    Training rows are rebuilt first. Then the model is retrained, and then the maps are recomputed.
+    Work that has failed is tried again every hour, and on a POST.
+    """
+
+    to_sample: int = Field(description="Hours whose training rows must still be rebuilt.")
     retraining: bool = False
-    to_issue: int = Field(description="Hours to be estimated again.")
-    failure: str | None = Field(
-        None, description="Why it has stopped. It is tried again each hour, and on a POST."
-    )
+    to_issue: int = Field(description="Hours whose maps must still be recomputed.")
+    failure: str | None = Field(None, description="Why the work has stopped, if it has.")
     waiting: int = Field(0, description="Changed hours that are left for a later round.")
 
     @property

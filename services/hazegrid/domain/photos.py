@@ -1,3 +1,3 @@
-"""The limit on a photo's size, which its upload and its decoder both apply."""
+"""The size limit of a photo, which both the upload route and the decoder apply."""
 
 MOST_PHOTO_BYTES = 64_000_000

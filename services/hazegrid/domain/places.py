@@ -1,4 +1,4 @@
-"""The places that an operator wants alerts for."""
+"""The places for which an operator wants alerts."""
 
 from typing import Self
 
@@ -9,16 +9,16 @@ CLEAR_SHARE = 0.8
 
 
 class Place(BaseModel):
-    """An `[[alerts]]` table of `city.toml`."""
+    """A place with a PM2.5 threshold for alerts, from an `[[alerts]]` table of `city.toml`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: str = Field(min_length=1, max_length=100)
     lat: float
     lon: float
-    above: float = Field(gt=0, le=2000, description="The alert is raised over this, in µg/m³.")
+    above: float = Field(gt=0, le=2000, description="PM2.5 above this raises an alert, in µg/m³.")
     clear_below: float | None = Field(
-        None, gt=0, description=f"It clears under this; by default, {CLEAR_SHARE} × `above`."
+        None, gt=0, description=f"PM2.5 below this clears it. Default: {CLEAR_SHARE} × `above`."
     )
 
     @model_validator(mode="after")
@@ -29,4 +29,5 @@ class Place(BaseModel):
 
     @property
     def clears_at(self) -> float:
+        """The concentration in µg/m³ below which the place's alert may clear."""
         return self.clear_below or CLEAR_SHARE * self.above

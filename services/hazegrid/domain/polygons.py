@@ -1,4 +1,4 @@
-"""GeoJSON's polygons."""
+"""Models that validate GeoJSON polygons, for regions' boundaries and for districts."""
 
 from typing import Annotated, Literal
 
@@ -11,9 +11,10 @@ def _degrees(position: list[float]) -> list[float]:
     return position[:2]
 
 
-# Each list stops at its first fault, or a small file of faults would take gigabytes to refuse.
-Position = Annotated[list[FiniteFloat], Field(min_length=2), FailFast(), AfterValidator(_degrees)]
-Ring = Annotated[list[Position], Field(min_length=4), FailFast()]
+# Validation stops at a list's first error. Otherwise a small file full of errors would take
+# gigabytes of memory to refuse.
+LonLat = Annotated[list[FiniteFloat], Field(min_length=2), FailFast(), AfterValidator(_degrees)]
+Ring = Annotated[list[LonLat], Field(min_length=4), FailFast()]
 Rings = Annotated[list[Ring], Field(min_length=1), FailFast()]
 
 

@@ -1,4 +1,7 @@
-"""A distribution on the log scale, held as its quantiles: one row for each place."""
+"""Predictive distributions of log PM2.5, each held as its quantiles at `LEVELS`.
+
+An array of quantiles has the shape [place, level].
+"""
 
 from statistics import NormalDist
 
@@ -8,27 +11,35 @@ from hazegrid.domain.arrays import Array
 
 _LOWER_HALF = np.array([0.002, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4])
 LEVELS = np.concatenate([_LOWER_HALF, [0.5], 1 - _LOWER_HALF[::-1]])
-LOW, MEDIAN, HIGH = 2, 7, 12
+LOW, MEDIAN, HIGH = 2, 7, 12  # the columns of the 5%, 50% and 95% quantiles
 NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+INTERVAL_STDS = NORMAL[HIGH] - NORMAL[LOW]  # the width of a normal's 90% interval
 
-# What phones may do to a median, whatever they send.
-MOST_SHIFT = np.log(2)
+# Whatever phones send, they move a median by at most a factor of 2, and by at most this many
+# standard deviations.
+MAX_SHIFT = np.log(2)
 MOST_SPREADS = 1.5
 
 
 def spread_of(quantiles: Array) -> Array:
-    """That of the normal distribution with the same 90% interval."""
-    return np.asarray((quantiles[:, HIGH] - quantiles[:, LOW]) / (NORMAL[HIGH] - NORMAL[LOW]))
+    """Returns the standard deviation of the normal that has each row's 90% interval."""
+    return np.asarray((quantiles[:, HIGH] - quantiles[:, LOW]) / INTERVAL_STDS)
 
 
 def most_shift(quantiles: Array) -> Array:
-    return np.asarray(np.minimum(MOST_SPREADS * spread_of(quantiles), MOST_SHIFT))
+    """Returns how far photos and reports may move each row's median, on the log scale."""
+    return np.asarray(np.minimum(MOST_SPREADS * spread_of(quantiles), MAX_SHIFT))
 
 
 def shift_by(gap: Array, precision: Array, around: Array) -> Array:
-    """How far a measurement moves the median, by Bayes' rule. Both are about that median.
+    """Returns how far a measurement with normal error moves each median, by Bayes' rule.
 
-    The tails are heavy, so a small gap moves it less than a normal's would, and a large one more.
+    `gap` [place] is the measurement minus the median, and `precision` [place] is 1 over its
+    variance. `around` [place, level] is the prior's quantiles minus the median. The result is
+    limited to `max_shift`.
+
+    The prior's tails are heavy. So a small gap moves the median less than it would move a normal
+    prior's, and a large gap moves it more.
     """
     middles = (around[:, 1:] + around[:, :-1]) / 2
     misfit = precision[:, None] * (middles - gap[:, None]) ** 2 / 2
@@ -39,9 +50,9 @@ def shift_by(gap: Array, precision: Array, around: Array) -> Array:
 
 
 def interpolate_rows(x: Array, known_x: Array, known_y: Array) -> Array:
-    """`np.interp` on each row. Any argument may be a single row, which all share."""
+    """Applies `np.interp` to each row. Any argument may be a single row that all rows share."""
     known_x, known_y = np.broadcast_arrays(known_x, known_y)
     x = np.clip(x, known_x[:, :1], known_x[:, -1:])
-    # Laid end to end, the rows make one rising curve. All values here lie well within ±32.
+    # Offsetting each row joins them into one rising curve, as all values lie well within ±32.
     apart = 64.0 * np.arange(len(x))[:, None]
     return np.asarray(np.interp(x + apart, (known_x + apart).ravel(), known_y.ravel()))

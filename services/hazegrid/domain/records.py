@@ -1,12 +1,13 @@
 """The records of a batch: stations, readings, weather, traffic, points of interest and reports.
 
-Validate with `context=region`, which supplies the zone of bare times and the box.
+Validate them with `context=region`. The region gives the time zone for times without an offset, and
+the bounding box that positions are checked against.
 """
 
 import re
 from datetime import datetime
 from statistics import fmean
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -21,16 +22,17 @@ from pydantic import (
 
 from hazegrid.domain.region import YEARS, Region
 
-REACH_KM = 150  # a station or weather site this far outside the box still informs it
-MOST_STATIONS = 500  # in a region, without the retired ones
-MOST_STATIONS_EVER = 2000  # with them, as each keeps its number; numbers are stored in 16 bits
+REACH_KM = 150  # stations and weather sites may lie this far outside the box
+MOST_STATIONS = 500  # in one region, not counting retired stations
+MOST_STATIONS_EVER = 2000  # counting retired ones, which keep their 16-bit station numbers
 NO_DATA_CODES = (-99, -99.9, -999, -999.9, -9999)
 POLLUTANTS = ("pm25", "pm10", "no2", "so2", "o3", "co")
 SENSOR_FIELDS = ("humidity", "temperature", "pm25_a", "pm25_b")
-READING_COLUMNS = (*POLLUTANTS, *SENSOR_FIELDS)  # as `grid` keeps them
+READING_COLUMNS = (*POLLUTANTS, *SENSOR_FIELDS)  # in the order in which `grid` stores them
 CHANNELS = ("pm25_a", "pm25_b")
 CONCENTRATIONS = (*POLLUTANTS, *CHANNELS)
-CONDITIONS = ("sunny", "cloudy", "foggy", "rainy", "snowy")
+Condition = Literal["sunny", "cloudy", "foggy", "rainy", "snowy"]
+CONDITIONS: tuple[str, ...] = get_args(Condition)
 MICROGRAMS_PER = {"ug/m3": 1, "mg/m3": 1000}
 
 
@@ -55,6 +57,9 @@ def _to_utc(time: datetime, info: ValidationInfo) -> datetime:
 
 
 def _number_or_none(value: Any) -> Any:
+    """Turns a no-data code, such as -999, into None. Other values are left for pydantic to
+    check.
+    """
     if isinstance(value, bool):
         raise ValueError("it should be a number")
     try:
@@ -78,8 +83,9 @@ def _measured(low: float, high: float, unit: str) -> Any:
     return Field(None, ge=low, le=high, allow_inf_nan=False, description=unit)
 
 
+AnyCase = BeforeValidator(_any_case)
 Time = Annotated[datetime, BeforeValidator(_parse_time), AfterValidator(_to_utc)]
-Moment = Annotated[Time, BeforeValidator(_has_an_hour)]
+Moment = Annotated[Time, BeforeValidator(_has_an_hour)]  # a date alone is refused
 Measure = Annotated[float | None, BeforeValidator(_number_or_none)]
 ReportType = Annotated[
     Literal["smoke", "dust", "haze", "clear", "jam"], BeforeValidator(_report_type)
@@ -90,14 +96,18 @@ Pace = Literal["hourly", "daily"]
 
 
 class Record(BaseModel):
+    """The base class of everything that a batch can hold. Unknown fields are errors."""
+
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
-    # Fields that can be left out one by one when they are at fault.
-    measures: ClassVar[tuple[str, ...]] = ()  # a record needs one of these, if there are any
-    extras: ClassVar[tuple[str, ...]] = ()
+    # An invalid value in one of these fields is dropped, and the rest of the record is kept.
+    measures: ClassVar[tuple[str, ...]] = ()  # if any are listed, a record must have at least one
+    extras: ClassVar[tuple[str, ...]] = ()  # always optional
 
     ref: str | None = Field(
-        None, max_length=200, description="Quoted in a refusal; by default, the record's place."
+        None,
+        max_length=200,
+        description="Your name for this record, quoted if it is refused. The default is its index.",
     )
 
     @model_validator(mode="after")
@@ -108,6 +118,8 @@ class Record(BaseModel):
 
 
 class Placed(Record):
+    """A record whose position is inside the region's box, or near enough to inform the map."""
+
     lat: float = Field(allow_inf_nan=False, description="WGS84 degrees")
     lon: float = Field(allow_inf_nan=False, description="WGS84 degrees")
 
@@ -127,44 +139,48 @@ class Placed(Record):
 
 
 class Station(Placed):
-    """Send a station before its first reading, and again when it moves."""
+    """A monitoring station or sensor. Send it before its first reading, and whenever it moves."""
 
     extras = ("status",)
 
     station_id: Id
     name: str = Field("", max_length=200)
-    kind: Annotated[Literal["reference", "low-cost"] | None, BeforeValidator(_any_case)] = Field(
-        None, description="By default, what it was; a new station is a reference."
+    kind: Annotated[Literal["reference", "low-cost"] | None, AnyCase] = Field(
+        None, description="If omitted, the kind is unchanged. A new station is a reference."
     )
-    since: Time | None = Field(None, description="When it moved here; by default, on arrival.")
-    status: Annotated[Literal[Status, ""] | None, BeforeValidator(_any_case)] = Field(
+    since: Time | None = Field(None, description="When it moved here. The default is now.")
+    status: Annotated[Literal[Status, ""] | None, AnyCase] = Field(
         None,
-        description="From `since`, or at once. By default, what it was. A repeat changes nothing, "
-        "and an empty one takes back the status that was sent with the same `since`.",
+        description="The status from `since`, or from now. If omitted, the status is unchanged. "
+        "An empty string undoes the status that was sent with the same `since`.",
     )
-    pace: Annotated[Pace | None, BeforeValidator(_any_case)] = Field(
+    pace: Annotated[Pace | None, AnyCase] = Field(
         None,
-        description="Whether its first reading is an hour's mean or a day's. Later readings are "
-        "told apart by the gaps between them.",
+        description="Whether the station's first reading is an hourly or a daily mean. For later "
+        "readings, this is inferred from the gaps between them.",
     )
     listing: str | None = Field(
         None,
         max_length=64,
-        description="Names this version of the station's list of places. When the name changes, "
-        "the places sent before are dropped, which corrects a mistyped one.",
+        description="A version name for the station's list of positions. A new name discards the "
+        "positions sent earlier, which lets you correct a mistyped one.",
     )
 
 
 class Reading(Record):
-    """Concentrations at a station. Slightly negative ones are instrument noise, and are kept."""
+    """The concentrations that a station measured.
+
+    Slightly negative values are instrument noise, and are kept. If a reading is sent more than
+    once, the one with the latest `issued_at` is used.
+    """
 
     measures = CONCENTRATIONS
     extras = ("humidity", "temperature")
 
     station_id: Id
-    time: Time = Field(description="The start of the period that it averages.")
-    issued_at: Time | None = Field(None, description="The latest wins; by default, its arrival.")
-    unit: str = Field("ug/m3", description="Of every concentration: ug/m3 or mg/m3.")
+    time: Time = Field(description="The start of the averaging period.")
+    issued_at: Time | None = Field(None, description="The default is the time of arrival.")
+    unit: str = Field("ug/m3", description="The concentrations' unit: ug/m3 or mg/m3.")
     pm25: Measure = _measured(-50, 5000, "PM2.5; by default, the mean of the channels")
     pm10: Measure = _measured(-50, 20_000, "PM10")
     no2: Measure = _measured(-50, 5000, "Nitrogen dioxide")
@@ -173,8 +189,8 @@ class Reading(Record):
     co: Measure = _measured(-1000, 200_000, "Carbon monoxide")
     humidity: Measure = _measured(0, 105, "%, as the sensor itself measures it")
     temperature: Measure = _measured(-90, 85, "°C, as the sensor itself measures it")
-    pm25_a: Measure = _measured(-50, 5000, "PM2.5 by the first of twin channels")
-    pm25_b: Measure = _measured(-50, 5000, "PM2.5 by the second of twin channels")
+    pm25_a: Measure = _measured(-50, 5000, "PM2.5 from channel A of a two-channel sensor")
+    pm25_b: Measure = _measured(-50, 5000, "PM2.5 from channel B of a two-channel sensor")
 
     @model_validator(mode="after")
     def _pm25_from_channels(self) -> Self:
@@ -193,18 +209,20 @@ class Reading(Record):
         if unit not in MICROGRAMS_PER:
             raise ValueError(f"unit is {unit[:40]!r}: send concentrations in µg/m³ or mg/m³")
         factor, scaled = MICROGRAMS_PER[unit], {"unit": "ug/m3"}
-        return data | scaled | {n: _times(data[n], factor) for n in CONCENTRATIONS if n in data}
+        return data | scaled | {n: _scaled(data[n], factor) for n in CONCENTRATIONS if n in data}
 
 
-def _times(value: Any, factor: int) -> Any:
+def _scaled(value: Any, factor: int) -> Any:
     try:
         number = _number_or_none(value)
         return number if number is None else round(float(number) * factor, 6)
     except (TypeError, ValueError, OverflowError):
-        return value  # its own field names the fault
+        return value  # the field's own validation will report it
 
 
 class Weather(Placed):
+    """The weather that was observed at one place and time."""
+
     measures = ("temperature", "humidity", "pressure", "wind_speed", "wind_direction", "condition")
 
     time: Time
@@ -212,14 +230,12 @@ class Weather(Placed):
     humidity: Measure = _measured(0, 105, "%")
     pressure: Measure = _measured(300, 1100, "hPa")
     wind_speed: Measure = _measured(0, 120, "m/s")
-    wind_direction: Measure = _measured(0, 360, "Degrees clockwise from north, whence it blows")
-    condition: Annotated[
-        Literal["sunny", "cloudy", "foggy", "rainy", "snowy"] | None, BeforeValidator(_any_case)
-    ] = None
+    wind_direction: Measure = _measured(0, 360, "Where it blows from, in degrees from north")
+    condition: Annotated[Condition | None, AnyCase] = None
 
 
 class Spot(Record):
-    """Something inside the region's box."""
+    """A record whose position must be inside the region's box."""
 
     lat: float = Field(ge=-180, le=180, description="WGS84 degrees")
     lon: float = Field(ge=-180, le=180, description="WGS84 degrees")
@@ -237,24 +253,26 @@ class Spot(Record):
 
 
 class Traffic(Spot):
-    """The state of one stretch of road."""
+    """The congestion on one stretch of road, from green (flowing) to red (jammed)."""
 
     time: Moment
-    status: Annotated[Literal["green", "yellow", "red"], BeforeValidator(_any_case)]
+    status: Annotated[Literal["green", "yellow", "red"], AnyCase]
 
 
 class Poi(Spot):
-    """Points of interest. The latest count for a position and category stands."""
+    """A count of points of interest. It replaces any earlier count for its position and
+    category.
+    """
 
-    category: Annotated[
-        str, StringConstraints(min_length=1, max_length=64), BeforeValidator(_any_case)
-    ] = Field(description="Any word, such as factory or park.")
-    count: int = Field(1, ge=0, le=100_000, description="0 removes them.")
+    category: Annotated[str, StringConstraints(min_length=1, max_length=64), AnyCase] = Field(
+        description="Any word, such as factory or park."
+    )
+    count: int = Field(1, ge=0, le=100_000, description="Send 0 to remove them.")
 
 
 class Report(Spot):
-    """What one person saw."""
+    """One person's report of smoke, dust, haze, clear air or a traffic jam."""
 
     time: Moment
-    device_id: Id = Field(description="Only its hash is kept.")
+    device_id: Id = Field(description="Only a hash of this id is stored.")
     type: ReportType

@@ -1,4 +1,4 @@
-"""A region: the box, zone and scale of one city's map, and how it counts hours."""
+"""A region, which is the area of one city's map, and its numbering of hours."""
 
 import math
 import re
@@ -30,41 +30,45 @@ from hazegrid.domain.places import MOST_PLACES, Place
 from hazegrid.domain.scales import ScaleName
 
 MOST_CELLS = 250_000
-MOST_KM_A_SIDE = 600  # beyond this, cells are visibly not square
-MOST_LATITUDE = 80
-MOST_RUNS = 10_000  # of a boundary, which travels in every private message
+MAX_KM_A_SIDE = 600  # in a larger box, cells are visibly not square
+MAX_LATITUDE = 80
+MOST_RUNS = 10_000  # limits a boundary's size, as every private message carries it
 STALE_AFTER_HOURS = 3  # hourly means arrive up to two hours after their hour ends
-MOST_STALE_AFTER_HOURS = 12
-BLUR_PARTS = 5  # of the label radius
-BIN_HOURS = 3
+MAX_STALE_AFTER_HOURS = 12
+BLUR_PARTS = 5  # contributors' positions are rounded to this fraction (1/5) of the label radius
+BIN_HOURS = 3  # people's reports are grouped into time bins of this length
 HOUR = timedelta(hours=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-YEARS = range(1971, 2200)  # a time outside them is a slip
+YEARS = range(1971, 2200)  # a time in any other year is taken for a mistake
 MAPPED_RUNS = (
-    "With a boundary: how many cells in a row lie outside it, then inside, and so on, from cell 0."
+    "The boundary, as run lengths from cell 0: the number of cells outside it, "
+    "then the number inside it, and so on. Null if the whole box is mapped."
 )
 
 # Names become store keys, message keys and URL segments.
 NAME_PATTERN = r"^[^\W_][\w-]{0,63}$"
+MAX_FILE_NAME_BYTES = 255
 
 
-def _any_case(value: Any) -> Any:
+def _slug(value: Any) -> Any:
     return "-".join(value.lower().split()) if isinstance(value, str) else value
 
 
-RegionName = Annotated[str, Field(pattern=NAME_PATTERN), BeforeValidator(_any_case)]
+RegionName = Annotated[str, Field(pattern=NAME_PATTERN), BeforeValidator(_slug)]
 
 _cells = lru_cache(maxsize=1024)(Cells)
 
 
 def is_region_name(text: str) -> bool:
-    """It must also fit in a file's name, which 64 characters of four bytes do not."""
-    return bool(re.fullmatch(NAME_PATTERN, text)) and len(text.encode()) < 256
+    """Whether the text matches `NAME_PATTERN`, and is short enough in UTF-8 to be a file name."""
+    return bool(re.fullmatch(NAME_PATTERN, text)) and len(text.encode()) <= MAX_FILE_NAME_BYTES
 
 
 def are_whole_days(hours: Array) -> Array:
-    """Give or take an hour, as the clocks may change."""
+    """Whether each number of hours is a whole number of days, give or take an hour for daylight
+    saving.
+    """
     return np.asarray((hours > 1) & ((hours + 1) % 24 <= 2))
 
 
@@ -76,28 +80,31 @@ def zone_named(name: str) -> ZoneInfo:
 
 
 class Region(BaseModel):
-    """The content of `city.toml`."""
+    """The settings of one city's map, as written in `city.toml`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: RegionName
-    timezone: str = Field(description="An IANA zone, for times that carry no offset.")
+    timezone: str = Field(description="The IANA time zone, for times without an offset.")
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] = Field(
         description="West, south, east and north, in WGS84 degrees."
     )
-    scale: Annotated[ScaleName, BeforeValidator(_any_case)]
+    scale: Annotated[ScaleName, BeforeValidator(_slug)]
     cell_km: float = Field(1.0, ge=0.05, le=50)
     label_radius_km: float = Field(1.0, gt=0, le=50)
     hour_starts_at: int | None = Field(
-        None, ge=0, lt=60, description="The UTC minute; by default, that of the zone's own hours."
+        None,
+        ge=0,
+        lt=60,
+        description="The UTC minute at which hours start. The default follows the time zone.",
     )
-    fuser: bool = Field(True, description="If false, the map is the forest's word alone.")
+    fuser: bool = Field(True, description="If false, the map uses only the forest model.")
     stale_after_hours: int = Field(
         STALE_AFTER_HOURS,
         ge=STALE_AFTER_HOURS,
-        le=MOST_STALE_AFTER_HOURS,
-        description="Estimates from older readings are marked stale.",
-        exclude_if=lambda hours: hours == STALE_AFTER_HOURS,  # which keeps folders' digests
+        le=MAX_STALE_AFTER_HOURS,
+        description="An estimate is stale if its readings are more than this many hours old.",
+        exclude_if=lambda hours: hours == STALE_AFTER_HOURS,  # so city folders keep their digests
     )
     simulated: bool = False
     mapped_runs: tuple[NonNegativeInt, ...] | None = Field(
@@ -105,7 +112,7 @@ class Region(BaseModel):
     )
     # Left out when serialised, because a region travels in every private message.
     alerts: tuple[Place, ...] = Field((), max_length=MOST_PLACES, exclude=True)
-    # Only in the store: when the last city folder of this name went.
+    # When the region's city folder was removed. Only the region's stored copy has this field.
     retired: SkipJsonSchema[datetime | None] = Field(None, exclude=True)
 
     @field_validator("timezone")
@@ -117,19 +124,19 @@ class Region(BaseModel):
     @model_validator(mode="after")
     def _mappable_box(self) -> Self:
         west, south, east, north = self.bbox
-        if max(abs(south), abs(north)) > MOST_LATITUDE:
+        if max(abs(south), abs(north)) > MAX_LATITUDE:
             raise ValueError(
-                f"bbox reaches past latitude {MOST_LATITUDE}; its order is west, south, east, north"
+                f"bbox reaches past latitude {MAX_LATITUDE}; its order is west, south, east, north"
             )
         if max(abs(west), abs(east)) > 180 or west - east > 180:
             raise ValueError("bbox crosses the antimeridian; make one region for each side of it")
         if west >= east or south >= north:
             raise ValueError("bbox is empty; its order is west, south, east, north")
         width, height = self.cells.size_km
-        if max(width, height) > MOST_KM_A_SIDE:
+        if max(width, height) > MAX_KM_A_SIDE:
             raise ValueError(
                 f"bbox is too large: {width:.0f} by {height:.0f} km, and the limit is "
-                f"{MOST_KM_A_SIDE} km a side; split it into several regions"
+                f"{MAX_KM_A_SIDE} km a side; split it into several regions"
             )
         if self.cells.count > MOST_CELLS:
             raise ValueError(
@@ -159,19 +166,22 @@ class Region(BaseModel):
 
     @property
     def mapped(self) -> Array:
-        """The numbers of the cells that get estimates, in order."""
+        """The numbers of the cells inside the boundary, in ascending order. Only these get
+        estimates.
+        """
         runs = self.mapped_runs or (0, self.cells.count)
         return np.flatnonzero(np.repeat(np.arange(len(runs)) % 2 == 1, runs))
 
     @property
     def why_retired(self) -> str:
-        """The reason to give for a refusal; empty if it is not retired."""
+        """The message that refuses a request to a retired region. It is empty for a live region."""
         consequence = "it takes no records, and has maps only of past hours"
         return (
             f"{self.name} was retired on {self.retired:%F}: {consequence}" if self.retired else ""
         )
 
     def maps(self, cell: int) -> bool:
+        """Whether a cell lies inside the region's boundary."""
         return not self.mapped_runs or bisect([*accumulate(self.mapped_runs)], cell) % 2 == 1
 
     @property
@@ -180,15 +190,19 @@ class Region(BaseModel):
 
     @property
     def first_hour(self) -> datetime:
-        """The start of hour 0."""
+        """The start of hour number 0. Hours are numbered from the Unix epoch."""
         if self.hour_starts_at is not None:
             return EPOCH + timedelta(minutes=self.hour_starts_at)
-        # One fixed date, so that hours keep their length whatever the zone does later.
+        # The offset of one fixed date is used, so that hours stay aligned if the zone's rules
+        # change.
         offset = self.zone.utcoffset(datetime(2025, 1, 1, tzinfo=self.zone)) or timedelta()
         return EPOCH + -offset % HOUR
 
     def blurred(self, lat: float, lon: float) -> tuple[float, float]:
-        """A contributor's position, no finer than labelling needs, and still in the same cell."""
+        """Rounds a contributor's position, for privacy, to a point in the same cell.
+
+        The result is just precise enough to tell whether a photo was taken near a station.
+        """
         parts = math.ceil(BLUR_PARTS * self.cell_km / self.label_radius_km)
         (west, south, east, north), steps = self.bbox, self.cells.step_degrees
         lon, lat = (
@@ -198,12 +212,13 @@ class Region(BaseModel):
         return min(lat, north), min(lon, east)
 
     def hour_of(self, time: datetime) -> int:
+        """Returns the number of the hour that contains a time."""
         return (time - self.first_hour) // HOUR
 
-    def hour_written(self, written: str) -> int:
-        """The hour that holds a time which a user wrote."""
+    def hour_written(self, text: str) -> int:
+        """Returns the number of the hour that contains an ISO 8601 time. Raises `ValueError`."""
         try:
-            time = datetime.fromisoformat(written)
+            time = datetime.fromisoformat(text)
         except ValueError:
             raise ValueError("write it in ISO 8601, such as 2025-03-01T08:00Z") from None
         if time.year not in YEARS:
@@ -211,25 +226,32 @@ class Region(BaseModel):
         return self.hour_of(self.instant(time))
 
     def start_of(self, hour: int) -> datetime:
+        """Returns the time, in UTC, at which a numbered hour starts."""
         return self.first_hour + hour * HOUR
 
     def time_bin(self, hour: int) -> range:
-        """The hours of the local day's eighth that this one falls in."""
+        """Returns the hours of the three-hour bin that contains `hour`. Bins start at local
+        midnight.
+        """
         local = self.start_of(hour).astimezone(self.zone)
         start = local.replace(hour=local.hour - local.hour % BIN_HOURS, fold=0)
         return range(self.hour_of(start), self.hour_of(start + BIN_HOURS * HOUR))
 
     def instant(self, time: datetime) -> datetime:
-        """In UTC. A time with no offset is read on the region's clocks, if they show it once."""
+        """Converts a time to UTC. A time without an offset is read in the region's zone."""
         return instant_in(self.zone, time)
 
 
 def instant_in(zone: tzinfo, time: datetime) -> datetime:
+    """Converts a time to UTC, reading a time without an offset in `zone`.
+
+    Raises `ValueError` if a change of the clocks makes such a time ambiguous or impossible.
+    """
     if time.tzinfo is None:
         first, second = (time.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1))
         if first is not None and second is not None and first != second:
-            fault = "happens twice" if first > second else "never happens"
-            raise ValueError(f"{time} {fault} in {zone}, as the clocks change; give its UTC offset")
+            issue = "happens twice" if first > second else "never happens"
+            raise ValueError(f"{time} {issue} in {zone}, as the clocks change; give its UTC offset")
         time = time.replace(tzinfo=zone)
     return time.astimezone(UTC)
 
@@ -237,9 +259,10 @@ def instant_in(zone: tzinfo, time: datetime) -> datetime:
 def locate(
     regions: Iterable[Region], lat: float, lon: float, or_retired: bool = False
 ) -> tuple[Region, int]:
-    """The region and cell of a position.
+    """Returns the region and the cell that contain a position, or raises `Refused`.
 
-    Where maps overlap, a live one wins, then a real one, and then the finer.
+    Where regions overlap, a live one is preferred to a retired one, then a real one to a simulated
+    one, and then the one with smaller cells. A retired region is returned only with `or_retired`.
     """
     regions = sorted(regions, key=lambda r: (bool(r.retired), r.simulated, r.cell_km, r.name))
     swapped = any(region.cells.at(lon, lat) is not None for region in regions)

@@ -1,8 +1,11 @@
-"""Air-quality scales. From PM2.5 alone, the number on a scale is only a sub-index."""
+"""National air-quality scales, which turn PM2.5 into a level and an index.
+
+A full index covers several pollutants. A number from PM2.5 alone is called a sub-index.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
@@ -13,49 +16,66 @@ ScaleName = Literal["cn-2012", "cn-2026", "us-2024", "in-naqi", "eu-2024"]
 Basis = Literal["hour", "nowcast", "24-hours"]
 
 BASIS_HOURS: dict[Basis, int] = {"hour": 1, "nowcast": 12, "24-hours": 24}
-LEAST_OF_24_HOURS = 16  # India's rule
+MIN_HOURS_OF_24 = 16  # India's rule for a valid 24-hour mean
+NOWCAST_MIN_WEIGHT = 0.5  # the US EPA's floor on the weight of each hour relative to the next
 
 
 @dataclass(frozen=True)
 class Scale:
+    """One air-quality scale: the names of its levels, and its breakpoints.
+
+    >>> scale = SCALES["us-2024"]
+    >>> scale.levels[scale.level(40.0) - 1], scale.sub_index(40.0)
+    ('Unhealthy for sensitive groups', 112)
+    """
+
     title: str
     levels: tuple[str, ...]
     edges: tuple[float, ...]  # µg/m³ at the top of each band
     indices: tuple[int, ...] = ()  # the index at each edge; none if the scale has only levels
-    reads: Literal["exactly", "rounded", "truncated"] = "exactly"  # to a whole number; to a tenth
-    rounds_up: bool = False
-    ceiling: int | None = None
-    basis: Basis = "hour"  # what its index is worked out from
+    # How a concentration is read: as it is, rounded to a whole number, or truncated to a tenth.
+    reads: Literal["exactly", "rounded", "truncated"] = "exactly"
+    rounds_up: bool = False  # whether the index is rounded up, rather than to the nearest
+    ceiling: int | None = None  # the highest index
+    basis: Basis = "hour"  # the averaging period of the index
 
     @property
     def level_tops(self) -> NDArray[np.float64]:
-        """Where each level ends in unrounded µg/m³, to set against a distribution."""
+        """The unrounded concentration in µg/m³ at which each level but the highest ends."""
         slack = {"exactly": 0.0, "rounded": 0.5, "truncated": 0.1}[self.reads]
         return np.array(self.edges[: len(self.levels) - 1], np.float64) + slack
 
     def level(self, pm25: ArrayLike) -> NDArray[np.intp]:
-        """Each concentration's level, counted from 1."""
+        """Returns the level of each concentration in µg/m³. Levels count from 1."""
         side: Literal["left", "right"] = "left" if self.reads == "exactly" else "right"
         return np.asarray(np.searchsorted(self.level_tops.round(1), pm25, side) + 1)
 
     def concentration(self, hours: Sequence[float | None]) -> float | None:
-        """What the index rests on, from hours listed newest first; None if too many are missing."""
+        """Averages hourly values as the scale's index requires, or returns None if too few are
+        known.
+
+        `hours` is in µg/m³, newest first, with None for a missing hour.
+        """
         recent = enumerate(hours[: BASIS_HOURS[self.basis]])
         present = {age: value for age, value in recent if value is not None}
         if self.basis == "hour":
             return present.get(0)
         if self.basis == "24-hours":
-            if len(present) < LEAST_OF_24_HOURS:
+            if len(present) < MIN_HOURS_OF_24:
                 return None
             weight = 1.0
         else:
-            if len(present.keys() & {0, 1, 2}) < 2:
+            if len(present.keys() & {0, 1, 2}) < 2:  # NowCast needs two of the last three hours
                 return None
-            weight = max(0.5, min(present.values()) / (max(present.values()) or 1))
+            weight = max(NOWCAST_MIN_WEIGHT, min(present.values()) / (max(present.values()) or 1))
         mean = np.average([*present.values()], weights=[weight**age for age in present])
         return round(float(mean), 6)  # or 9.1 could come out as 9.0999, and be truncated
 
     def sub_index(self, pm25: float) -> int | None:
+        """Returns the index for a concentration in µg/m³, or None if the scale has only levels.
+
+        The index is linear between breakpoints. Fractions keep the rounding exact.
+        """
         if not self.indices:
             return None
         value, step = Fraction(str(max(pm25, 0))), Fraction(0)
@@ -73,29 +93,25 @@ class Scale:
         return min(whole, self.ceiling or whole)
 
 
-_CHINA_LEVELS = (
-    *("Excellent", "Good", "Lightly polluted"),
-    *("Moderately polluted", "Heavily polluted", "Severely polluted"),
+_CHINA_2012 = Scale(
+    "China, HJ 633-2012",
+    (
+        *("Excellent", "Good", "Lightly polluted"),
+        *("Moderately polluted", "Heavily polluted", "Severely polluted"),
+    ),
+    (35, 75, 115, 150, 250, 350, 500),
+    (50, 100, 150, 200, 300, 400, 500),
+    rounds_up=True,
+    ceiling=500,
 )
-_CHINA_INDICES = (50, 100, 150, 200, 300, 400, 500)
 
 SCALES: dict[ScaleName, Scale] = {
-    "cn-2012": Scale(
-        "China, HJ 633-2012",
-        _CHINA_LEVELS,
-        (35, 75, 115, 150, 250, 350, 500),
-        _CHINA_INDICES,
-        rounds_up=True,
-        ceiling=500,
-    ),
-    "cn-2026": Scale(
-        "China, HJ 633-2026",
-        _CHINA_LEVELS,
-        (35, 60, 115, 150, 250, 350, 500),
-        _CHINA_INDICES,
+    "cn-2012": _CHINA_2012,
+    "cn-2026": replace(
+        _CHINA_2012,
+        title="China, HJ 633-2026",
+        edges=(35, 60, 115, 150, 250, 350, 500),
         reads="rounded",
-        rounds_up=True,
-        ceiling=500,
     ),
     "us-2024": Scale(
         "United States, EPA 2024",

@@ -1,4 +1,4 @@
-"""The stations' recent hourly means, as measured and as the map used them."""
+"""The stations' recent hourly means, both as measured and as corrected for the map."""
 
 import math
 from collections.abc import Iterator
@@ -12,26 +12,31 @@ from hazegrid.domain.status import FLAGS, Flag
 
 DAY = 24
 WEEK = 7 * DAY
-DAYS_KEPT = 8  # a week that ends in the middle of a day
+DAYS_KEPT = 8  # enough for a week that ends in the middle of a day
 
 
 class SeriesHour(BaseModel):
+    """One hour of a station's readings."""
+
     time: datetime = Field(description="The start of the hour, in UTC.")
-    pm25: float = Field(description="The hour's mean as it was measured, in µg/m³.")
-    corrected: float | None = Field(description="The value that the map used; null if none.")
-    flag: Flag | None = Field(description="Why it was left out.")
+    pm25: float = Field(description="The hour's mean as measured, in µg/m³.")
+    corrected: float | None = Field(description="The value that the map used; null if unused.")
+    flag: Flag | None = Field(description="Why the reading was left out of the map, if it was.")
 
 
 class SeriesDay(BaseModel):
-    """Each array is [station, hour of the day], with NaN for a gap."""
+    """One day of all stations' readings. Arrays are [station, hour of the day], with NaN for
+    gaps.
+    """
 
-    day: int  # its first hour, divided by 24
+    day: int  # the number of the day's first hour, divided by 24
     stations: list[str]
     pm25: Packed
     corrected: Packed
     flags: Packed
 
     def hours_of(self, station_id: str, region: Region) -> Iterator[SeriesHour]:
+        """Yields the hours of this day in which a station has a reading."""
         if station_id not in self.stations:
             return
         row = self.stations.index(station_id)

@@ -1,4 +1,4 @@
-"""What an estimate is made from."""
+"""The sources of evidence that contribute to an estimate, and the fuser's report on them."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -6,15 +6,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, WithJsonSchema
 
-from hazegrid.domain.arrays import Array
+from hazegrid.domain.arrays import NUMBERS_SCHEMA, Array
 
-HINTS = ("prior", "low_cost", "weather", "traffic")  # those that `grid` works out alone
+HINTS = ("prior", "low_cost", "weather", "traffic")  # the sources that `grid` computes itself
 SOURCES = (*HINTS, "forest", "photos", "events")
 PRIOR, LOW_COST, WEATHER, TRAFFIC, FOREST, PHOTOS, EVENTS = range(len(SOURCES))
-TARGET = "residual"
+TARGET = "residual"  # the node of the fuser's network that the sources predict
 
 
 def by_source(shares: Array) -> dict[str, Array]:
+    """Splits a [cell, source] array into named columns. All-zero ones are dropped, but for
+    `prior`.
+    """
     columns = zip(SOURCES, np.ascontiguousarray(shares.T), strict=True)
     return {name: each for name, each in columns if name == "prior" or each.any()}
 
@@ -29,41 +32,54 @@ def _as_columns(value: Any) -> Array:
     return np.column_stack([value.get(name) or np.zeros(len(value["prior"])) for name in SOURCES])
 
 
-# [cell, source]; in JSON, a list for each source that was used.
+_SCHEMA = {
+    "type": "object",
+    "propertyNames": {"enum": list(SOURCES)},
+    "additionalProperties": NUMBERS_SCHEMA,
+}
+
+# Each source's contribution to each estimate, in µg/m³, as [cell, source]. In JSON, it is an
+# object with a list for each source that was used.
 Shares = Annotated[
     Array,
     PlainValidator(_as_columns),
     PlainSerializer(_by_name, when_used="json"),
-    WithJsonSchema(
-        {
-            "type": "object",
-            "propertyNames": {"enum": list(SOURCES)},
-            "additionalProperties": {"type": "array", "items": {"type": "number"}},
-        }
-    ),
+    WithJsonSchema(_SCHEMA),
 ]
 
 
 class Node(BaseModel):
-    """A weighted sum of its parents, plus normal noise. The unit is the forest's own spread."""
+    """One variable of the fuser's Gaussian Bayesian network.
+
+    Its value is a weighted sum of its parents' values, plus normal noise whose standard deviation
+    is `spread`. The unit is the standard deviation of the forest's own prediction.
+    """
 
     name: str
     spread: float
-    weights: dict[str, float] = Field({}, description="By parent.")
+    weights: dict[str, float] = Field({}, description="The weight of each parent, by name.")
 
 
 class Change(BaseModel):
+    """A moment at which the fuser began or stopped using a source."""
+
     time: datetime
     source: str
-    entered: bool = Field(description="False if it left the blanket.")
+    entered: bool = Field(description="True if the source entered the blanket; false if it left.")
 
 
 class FuserReport(BaseModel):
+    """The state of the fuser, which is the model that combines the sources of evidence.
+
+    `target` is the node for the error that the forest leaves. `blanket` is its Markov blanket,
+    which lists the sources that the fuser currently finds informative about that error.
+    """
+
     target: str = TARGET
     nodes: list[Node]
     blanket: list[str]
     weights: dict[str, float] = Field(
-        description="What each source's suggestion is multiplied by, beside the forest's alone."
+        description="The factor by which each source's suggested correction is multiplied."
     )
     updates: int
-    changes: list[Change] = Field(description="The last 100, oldest first.")
+    changes: list[Change] = Field(description="The last 100 changes, oldest first.")

@@ -1,4 +1,4 @@
-"""Users' text in a CSV file."""
+"""Makes users' text safe to write into a CSV file."""
 
 import re
 
@@ -6,5 +6,5 @@ FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run a name such as =1+1."""
+    """Prefixes a quote to text such as =1+1, which a spreadsheet would run as a formula."""
     return "'" + cell if FORMULA.match(cell) else cell

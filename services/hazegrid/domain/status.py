@@ -1,4 +1,4 @@
-"""How a region's model and stations are doing, for operators and for the trust page."""
+"""The accuracy of a region's model and the health of its stations, as the trust page shows them."""
 
 from datetime import date, datetime
 from typing import Literal, get_args
@@ -9,72 +9,82 @@ from hazegrid.domain.records import Status
 
 
 class HeldOut(BaseModel):
-    """Readings, each estimated without its own station and before it was learned."""
+    """The model's accuracy on held-out readings.
+
+    Each reading was estimated without its own station, and before the model was trained on it.
+    """
 
     readings: int
     error: float = Field(description="The forest's mean absolute error, in µg/m³.")
     interpolation_error: float | None = Field(
-        description="Plain kriging's, for the same readings. Null if release 0.1.0 scored any."
+        description="Ordinary kriging's error on the same readings, for comparison. Null if "
+        "release 0.1.0 scored any of them."
     )
-    inside: float = Field(description="The share that fell inside the 90% interval.")
+    inside: float = Field(description="The share of readings inside the 90% interval.")
 
 
 class LastRebuild(BaseModel):
-    time: datetime = Field(description="The hour in which it answered, by the region's clock.")
+    """The last time that the forest model was retrained from scratch."""
+
+    time: datetime = Field(description="The hour in which the rebuild finished.")
     rows: int
-    refused: str | None = Field(None, description="Why its forest is not in use.")
+    refused: str | None = Field(None, description="Why the new forest was refused, if it was.")
 
 
 class TrackRecord(BaseModel):
+    """The model that is in use, and its recent accuracy."""
+
     model_version: int = 0
     in_use_since: datetime | None = None
     last_rebuild: LastRebuild | None = None
-    out_of_bag_error: float | None = Field(None, description="A ranked probability score, 0 to 1.")
-    week: HeldOut | None = Field(None, description="Over the last seven of `days`.")
-    days: dict[date, HeldOut] = Field({}, description="The last 30 local days with labels.")
+    out_of_bag_error: float | None = Field(None, description="Ranked probability score; 0 is best.")
+    week: HeldOut | None = Field(None, description="The last seven entries of `days`, pooled.")
+    days: dict[date, HeldOut] = Field({}, description="The last 30 local days that were scored.")
 
 
-# Why a reading is left out. In arrays, a flag is its place here plus 1, and 0 is none.
-# The places are stored, so a new flag goes at the end.
+# Why a reading is left out of the map. In arrays, a flag is its index here plus 1, and 0 means no
+# flag. These codes are stored, so add a new flag at the end.
 Flag = Literal["sentinel", "stuck", "spike", "disagrees", "channels", "not-hourly", "muted"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
 CAUSES: dict[Flag, str] = {
-    "sentinel": "an error code, or next to nothing, that the air does not explain",
+    "sentinel": "an error code, or a value near zero, that does not match the air nearby",
     "stuck": "the same value hour after hour",
     "spike": "a sudden leap that nothing nearby shares",
-    "disagrees": "values far from its neighbours', with no record of following them",
+    "disagrees": "values far from its neighbours', which it has no history of matching",
     "channels": "a disagreement between its two channels",
-    "not-hourly": "means of a day or so, which are never taken for an hour",
+    "not-hourly": "averages over about a day, which cannot be used as hourly readings",
     "muted": "an operator's choice",
 }
 
 
 class FlaggedHours(BaseModel):
+    """How many of a station's hours were left out of the map for one reason."""
+
     flag: Flag
     hours: int
-    cause: str = Field(description="In plain words.")
+    cause: str = Field(description="The meaning of `flag`, as a phrase to show.")
 
 
 class SensorSummary(BaseModel):
-    """What has been learned of a station from its neighbours. Null is not yet known."""
+    """What comparison with its neighbours has shown about a station. Null means not yet known."""
 
-    works: float | None = Field(None, description="The chance that it works, from 0 to 1.")
-    gain: float | None = Field(None, description="How many times the air's value it reads.")
-    drift: float | None = Field(None, description="The relative change of its gain in a week.")
-    noise: float | None = Field(
-        None, description="Its usual relative error against its neighbours."
-    )
+    works: float | None = Field(None, description="The probability that the station works.")
+    gain: float | None = Field(None, description="The ratio of its readings to the true value.")
+    drift: float | None = Field(None, description="The relative change of `gain` per week.")
+    noise: float | None = Field(None, description="Its typical relative error.")
     humidity_response: float | None = Field(
-        None, description="How many times higher it reads at 90% humidity than at 50%."
+        None, description="The ratio of its readings at 90% humidity to those at 50%."
     )
     agreement: float | None = Field(
-        None, description="The correlation of its changes with its neighbours', from -1 to 1."
+        None, description="The correlation between its changes and its neighbours', -1 to 1."
     )
-    disputed: bool = Field(False, description="Its latest reading is in doubt.")
+    disputed: bool = Field(False, description="Whether its latest reading is in doubt.")
 
 
 class StationStatus(SensorSummary):
-    # A message leaves nulls out, so they need defaults. The API always gives them.
+    """A station, with its latest reading and its health over the last 28 days."""
+
+    # Messages omit null fields, so those need defaults. The API always includes them.
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     station_id: str
@@ -82,14 +92,18 @@ class StationStatus(SensorSummary):
     kind: Literal["reference", "low-cost"]
     lat: float
     lon: float
-    time: datetime | None = Field(None, description="The start of the last hour that it reported.")
-    pm25: float | None = Field(None, description="That hour's mean.")
+    time: datetime | None = Field(None, description="The start of its latest reported hour.")
+    pm25: float | None = Field(None, description="Its mean for that hour, in µg/m³.")
     flag: Flag | Literal["silent", "retired"] | None = Field(
-        None, description="Silent: its last reading is stale. Any other: it is left out of the map."
+        None,
+        description="`silent` means that its latest reading is stale. Any other flag says why the "
+        "station is left out of the map.",
     )
-    status: Status = Field("active", description="As an operator has set it.")
-    hours: int = Field(0, description="Those of the last 28 days in which it reported.")
-    uptime: float | None = Field(None, description="Their share of those in which it was due to.")
-    flagged_hours: list[FlaggedHours] = Field([], description="Of `hours`; the commonest first.")
-    rank: int = Field(0, description="1 needs a visit most. 0 is not ranked yet.")
-    visit: str | None = Field(None, description="Why it needs a visit, if it does.")
+    status: Status = Field("active", description="The status that an operator has set.")
+    hours: int = Field(0, description="How many hours it reported in the last 28 days.")
+    uptime: float | None = Field(None, description="The share of expected hours that it reported.")
+    flagged_hours: list[FlaggedHours] = Field(
+        [], description="Hours left out, commonest cause first."
+    )
+    rank: int = Field(0, description="Priority for a visit. 1 is the most urgent; 0 is unranked.")
+    visit: str | None = Field(None, description="Why the station needs a visit, if it does.")

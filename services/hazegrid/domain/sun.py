@@ -1,4 +1,4 @@
-"""How high the sun stands."""
+"""The sun's elevation, which decides whether there is enough daylight for a photo."""
 
 from datetime import datetime
 
@@ -8,5 +8,5 @@ LOWEST_SUN_DEGREES = 0.0  # below the horizon, a photo shows lamps and noise rat
 
 
 def sun_degrees(time: datetime, lat: float, lon: float) -> float:
-    """Above the horizon. `time` carries its offset."""
+    """Returns the sun's angle above the horizon, in degrees. `time` must have a UTC offset."""
     return sun.elevation(Observer(lat, lon), time)

@@ -1,4 +1,4 @@
-"""The stored rows that the learner hands to a rebuild."""
+"""The training rows that `learner` stores for `rebuild` to train a new forest on."""
 
 from typing import Self
 
@@ -7,10 +7,16 @@ from pydantic import BaseModel, model_validator
 from hazegrid.domain.arrays import Packed
 from hazegrid.formats import Format
 
-MOST_CLASSES = 256
+MAX_CLASSES = 256
 
 
 class TrainingSet(BaseModel):
+    """The rows for one rebuild of the forest.
+
+    `features` is [row, feature]. `classes` and `stations` give each row's label and the station
+    that it came from. `unlabelled` is [row, feature], for cells that have no station.
+    """
+
     features: Packed
     classes: Packed
     class_count: int
@@ -27,7 +33,7 @@ class TrainingSet(BaseModel):
             raise ValueError("each row needs features, a class and a station")
         if unlabelled.shape[1] != features.shape[1]:
             raise ValueError("the unlabelled rows have other features")
-        if not 0 <= classes.min() <= classes.max() < self.class_count <= MOST_CLASSES:
+        if not 0 <= classes.min() <= classes.max() < self.class_count <= MAX_CLASSES:
             raise ValueError("a class is out of range")
         return self
 

@@ -1,4 +1,4 @@
-"""A region's alerts, as kept in the object store: a file for each month, and those that stand."""
+"""Stores a region's alerts: one file for each month, and one that lists the standing alerts."""
 
 import heapq
 import re
@@ -15,11 +15,14 @@ from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 ALERTS = Format("alerts", list[Alert])
+MIN_MONTH = timedelta(days=28)
 FILE_NAME = re.compile(r"\d{4}-(0[1-9]|1[0-2])\.json")
 
 
 class Standing(BaseModel):
-    through: str = ""  # it takes in every alert up to this id
+    """The alerts that have been raised and have not yet cleared."""
+
+    through: str = ""  # the list reflects every alert with an id up to this one
     alerts: list[Alert] = []
 
 
@@ -27,7 +30,11 @@ STANDING = Format("standing alerts", Standing)
 
 
 class AlertLog:
-    """Writes may be repeated, or come late from a former owner, and change nothing."""
+    """Reads and writes one region's alerts in the object store.
+
+    Writes are idempotent. A repeated write, or a late one from a process that no longer owns the
+    region, changes nothing.
+    """
 
     def __init__(self, store: Store, region: str) -> None:
         self._store, self._folder = store, region_key(region, "alerts")
@@ -37,11 +44,15 @@ class AlertLog:
         return find(self._store, self._standing, STANDING.load) or Standing()
 
     def between(self, start: datetime, end: datetime) -> Iterator[Alert]:
+        """Yields the alerts whose hour starts at or after `start`, and before `end`."""
         for name in self._names(start, end):
             yield from (alert for alert in self._month(name) if start <= alert.time < end)
 
     def months(self, start: datetime, end: datetime) -> dict[str, Iterator[Alert]]:
-        """The period, cut into months that are not yet read. Each is under how its ids begin."""
+        """Splits a period's alerts by month. Each month's file is read only when it is iterated.
+
+        The keys have the form `YYYYMM`, which is how alert ids begin.
+        """
         firsts = [datetime.strptime(f"{n}Z", "%Y-%m.json%z") for n in self._names(start, end)]
         return {
             f"{first:%Y%m}": self.between(max(first, start), stop)
@@ -49,20 +60,23 @@ class AlertLog:
         }
 
     def missed(self, after: str, span: timedelta, limit: int) -> list[Alert]:
-        """The first of those past an id and within so long of the newest, in order."""
+        """Returns the first `limit` alerts with an id greater than `after`, in order of id.
+
+        Alerts that are more than `span` older than the newest one are skipped.
+        """
         found: list[Alert] = []
         oldest = None
-        names = [*filter(FILE_NAME.fullmatch, self._store.names(self._folder))]
-        for name in reversed(names[-2 - span.days // 28 :]):
+        for name in reversed(self._all_names()[-2 - span // MIN_MONTH :]):
             if not (later := [each for each in self._month(name) if each.id > after]):
                 break
             oldest = oldest or max(each.time for each in later) - span
             found += (each for each in later if each.time >= oldest)
             found = heapq.nsmallest(limit, found, lambda each: each.id)
-            del later
+            del later  # before the next month is read
         return found
 
     def add(self, alerts: list[Alert]) -> None:
+        """Appends alerts to their months' files. Alerts that are already stored are skipped."""
         for month in sorted({_file_name(alert.time) for alert in alerts}):
             stored, tag = self._store.get_tagged(key := f"{self._folder}/{month}") or (b"[]", None)
             with reading(key):
@@ -71,6 +85,7 @@ class AlertLog:
                 self._store.swap(key, ALERTS.dump([*known.values(), *fresh]), tag)
 
     def stand(self, standing: Standing) -> None:
+        """Replaces the stored standing alerts, unless the stored list is at least as new."""
         stored, tag = self._store.get_tagged(self._standing) or (b"{}", None)
         with reading(self._standing):
             before = STANDING.load(stored)
@@ -79,8 +94,10 @@ class AlertLog:
 
     def _names(self, start: datetime, end: datetime) -> list[str]:
         first, last = _file_name(start), _file_name(end - timedelta.resolution)
-        names = filter(FILE_NAME.fullmatch, self._store.names(self._folder))
-        return [name for name in names if first <= name <= last]
+        return [name for name in self._all_names() if first <= name <= last]
+
+    def _all_names(self) -> list[str]:
+        return [*filter(FILE_NAME.fullmatch, self._store.names(self._folder))]
 
     def _month(self, name: str) -> list[Alert]:
         return find(self._store, f"{self._folder}/{name}", ALERTS.load) or []

@@ -1,4 +1,4 @@
-"""Decides when the air at a watched place has crossed its threshold."""
+"""Raises and clears alerts as PM2.5 at each watched place crosses the place's thresholds."""
 
 import hashlib
 from collections.abc import Iterator
@@ -13,14 +13,16 @@ from hazegrid.messages.public import Alert
 from hazegrid.storage.alerts import Standing
 from hazegrid.storage.history import HourMap
 
-RECENT = STALE_AFTER_HOURS * HOUR  # an hour's readings come after it has closed
-HEARD_AGE_HOURS = 0.5
-REMEMBERED_HOURS = 100  # the last that were looked at, whose repeats are known as such
-MOST_LOOKS = 999_999  # under one time in an id
+RECENT = STALE_AFTER_HOURS * HOUR  # how far back a revision may still raise an alert
+MAX_OBSERVED_AGE_HOURS = 0.5  # an estimate with younger evidence rests on its own hour's readings
+REMEMBERED_HOURS = 100  # the revisions of this many hours are kept, to recognise repeats
+MAX_ID_SEQUENCE = 999_999  # the sequence number in an alert's id has six digits
+
+State = Literal["raised", "cleared"]
 
 
-class Air(BaseModel):
-    """At one place, in one hour."""
+class PlaceEstimate(BaseModel):
+    """The estimate for one watched place in one hour."""
 
     pm25: float
     low: float
@@ -28,108 +30,124 @@ class Air(BaseModel):
     evidence_age_hours: float = 0
     stale: bool
     disputed: bool
-    heard: bool  # it rests on that hour's own readings; a forecast fades towards the norm
+    # True if the estimate rests on the hour's own readings. Otherwise it is a forecast, which
+    # drifts towards the usual level and so is no proof that the air has cleared.
+    observed: bool
 
-    def is_calm(self, place: Place) -> bool:
-        # A region may call older evidence current, but that must not end an alert.
+    def can_clear(self, place: Place) -> bool:
+        """Whether the estimate is low enough, recent enough and certain enough to clear an
+        alert.
+        """
+        # A region may allow older evidence on its map, but that must not clear an alert.
         is_recent = self.evidence_age_hours <= STALE_AFTER_HOURS and not self.stale
         return self.pm25 < place.clears_at and is_recent and not self.disputed
 
 
-class Watch(BaseModel):
-    """Repeats, and revisions of older hours, fire nothing."""
+class AlertWatcher(BaseModel):
+    """The alert state of one region's watched places.
 
-    newest: datetime = EPOCH
-    id_time: datetime = EPOCH  # ids start with the later of the two, and so never go back
-    looks: int = 0  # since that time last rose
-    live: bool = False
-    clock_set_at: datetime | None = None  # as the last provisional map gave it
+    An alert is raised when an estimate that is not stale exceeds the place's threshold. It clears
+    after two consecutive observed hours are below the clearing threshold, if all later estimates
+    are too. Repeated maps, and revisions of old hours, have no effect.
+
+    An alert's id is `TIME-SEQUENCE-PLACE`. Ids only ever increase, so a client can resume from one.
+    """
+
+    newest: datetime = EPOCH  # the newest hour that has had a map
+    min_id_time: datetime = EPOCH  # an id's time is the later of this and `newest`
+    id_sequence: int = 0  # the number of maps checked since an id's time last increased
+    live: bool = False  # whether the newest hour has had a provisional map, as only live hours do
+    clock_set_at: datetime | None = None  # when the region's clock was last corrected
     revisions: dict[datetime, int] = {}
-    air: dict[str, dict[datetime, Air]] = {}  # by the place's code
-    raised: dict[str, Alert] = {}
+    estimates: dict[
+        str, dict[datetime, PlaceEstimate]
+    ] = {}  # by the place's code, and then by hour
+    raised: dict[str, Alert] = {}  # the standing alerts, by the place's code
 
     def standing(self) -> Standing:
         alerts = sorted(self.raised.values(), key=lambda each: each.id)
-        return Standing(through=self._id("~"), alerts=alerts)  # sorts after any place's code
+        return Standing(through=self._id("~"), alerts=alerts)  # "~" sorts after every place's code
 
-    def look(self, region: Region, hour: HourMap, clock_set_at: datetime | None) -> Iterator[Alert]:
+    def update(
+        self, region: Region, hour: HourMap, clock_set_at: datetime | None
+    ) -> Iterator[Alert]:
+        """Checks one revision of an hour's map, and yields the alerts that it raises or clears.
+
+        The state is updated as the iterator is consumed, so consume all of it.
+        """
         edition, time = hour.edition, hour.edition.time
         if edition.revision <= self.revisions.get(time, 0):
             return
-        # An earlier open hour alone shows nothing, as it may have been parked and sent again.
+        # Go back only if the clock was corrected. An earlier provisional hour may just be a parked
+        # message that was sent again.
         if clock_set_at and clock_set_at != self.clock_set_at:
             self.clock_set_at = clock_set_at
             if time < self.newest:
                 self._go_back(time)
         if time < self.newest - RECENT:
             return
-        self._count_look(time)
+        self._advance_id(time)
         if time > self.newest:
             self.newest, self.live = time, False
         self.live |= edition.provisional
         self.revisions.pop(time, None)
-        self.revisions = dict(
-            [*self.revisions.items(), (time, edition.revision)][-REMEMBERED_HOURS:]
-        )
+        revisions = [*self.revisions.items(), (time, edition.revision)]
+        self.revisions = dict(revisions[-REMEMBERED_HOURS:])
         oldest = self.newest - RECENT - HOUR
 
         places = {_code(region, place): place for place in region.alerts}
         self.raised = {code: each for code, each in self.raised.items() if code in places}
-        self.air = {
-            code: {t: air for t, air in self.air.get(code, {}).items() if t >= oldest}
+        self.estimates = {
+            code: {t: each for t, each in self.estimates.get(code, {}).items() if t >= oldest}
             for code in places
         }
         for code, place in sorted(places.items()):
             cell = region.cells.at(place.lat, place.lon)
             if cell is not None and (index := hour.index_of(cell)) is not None:
-                self.air[code][time] = _air(hour, index)
+                self.estimates[code][time] = _estimate_at(hour, index)
                 if crossing := self._crossing(code, place, time):
-                    yield self._announce(region, code, place, cell, *crossing)
+                    yield self._record(region, place, cell, *crossing)
 
     def _go_back(self, time: datetime) -> None:
-        """An earlier hour is open again, so the region's clock was wrong and has been put right."""
-        self.id_time, self.newest = max(self.id_time, self.newest), time
-        for code, hours in self.air.items():
-            self.air[code] = {t: air for t, air in hours.items() if t < time}
+        """Makes an earlier hour the newest, after a clock that ran ahead has been corrected."""
+        self.min_id_time, self.newest = max(self.min_id_time, self.newest), time
+        for code, hours in self.estimates.items():
+            self.estimates[code] = {t: each for t, each in hours.items() if t < time}
         for alert in self.raised.values():
             alert.time = min(alert.time, time)
 
-    def _count_look(self, time: datetime) -> None:
-        if time > (last := max(self.id_time, self.newest)):
-            self.looks = 0
-        elif self.looks == MOST_LOOKS:
-            self.id_time, self.looks = last + timedelta(minutes=1), 0
-        self.looks += 1
+    def _advance_id(self, time: datetime) -> None:
+        if time > (last := max(self.min_id_time, self.newest)):
+            self.id_sequence = 0
+        elif self.id_sequence == MAX_ID_SEQUENCE:
+            self.min_id_time, self.id_sequence = last + timedelta(minutes=1), 0
+        self.id_sequence += 1
 
-    def _crossing(
-        self, code: str, place: Place, time: datetime
-    ) -> tuple[Literal["raised", "cleared"], datetime] | None:
-        hours, raised = self.air[code], self.raised.get(code)
-        heard = max((t for t, air in hours.items() if air.heard), default=EPOCH)
-        # A disputed hour does not show that the smoke of an earlier one has gone.
-        sure = max((t for t, air in hours.items() if air.heard and not air.disputed), default=EPOCH)
-        # One raised in the warm-up is said again, for those who heed only live ones.
-        unsaid = not raised or (self.live and not raised.live)
-        if unsaid and time >= sure and hours[time].pm25 > place.above and not hours[time].stale:
+    def _crossing(self, code: str, place: Place, time: datetime) -> tuple[State, datetime] | None:
+        """Returns the change in a place's alert and the hour to report for it, or None for no
+        change.
+        """
+        hours, raised = self.estimates[code], self.raised.get(code)
+        observed = [t for t, each in hours.items() if each.observed]
+        latest = max(observed, default=EPOCH)
+        # A disputed hour does not prove that an earlier hour's smoke has gone.
+        sure = max((t for t in observed if not hours[t].disputed), default=EPOCH)
+        # An alert raised while past data was loading is raised again, for clients that act only on
+        # live alerts.
+        is_new = not raised or (self.live and not raised.live)
+        if is_new and time >= sure and hours[time].pm25 > place.above and not hours[time].stale:
             return "raised", time
-        before, since = hours.get(heard - HOUR), [air for t, air in hours.items() if t >= heard]
-        if raised and raised.time < heard and before and before.heard:
-            calm = (air.is_calm(place) for air in (before, *since))
-            return ("cleared", heard) if all(calm) else None
+        if raised and raised.time < latest and latest - HOUR in observed:
+            since = (each for t, each in hours.items() if t >= latest or t == latest - HOUR)
+            return ("cleared", latest) if all(each.can_clear(place) for each in since) else None
         return None
 
-    def _announce(
-        self,
-        region: Region,
-        code: str,
-        place: Place,
-        cell: int,
-        state: Literal["raised", "cleared"],
-        time: datetime,
+    def _record(
+        self, region: Region, place: Place, cell: int, state: State, time: datetime
     ) -> Alert:
-        raised = self.raised.pop(code, None)
+        raised = self.raised.pop(code := _code(region, place), None)
         alert = Alert(
-            **self.air[code][time].model_dump(exclude={"stale", "heard"}),
+            **self.estimates[code][time].model_dump(exclude={"stale", "observed"}),
             **place.model_dump(include={"above", "lat", "lon"}),
             region=region.name,
             id=self._id(code),
@@ -145,15 +163,16 @@ class Watch(BaseModel):
         return alert
 
     def _id(self, code: str) -> str:
-        return f"{max(self.id_time, self.newest):%Y%m%dT%H%MZ}-{self.looks:06}-{code}"
+        return f"{max(self.min_id_time, self.newest):%Y%m%dT%H%MZ}-{self.id_sequence:06}-{code}"
 
 
-def _air(hour: HourMap, index: int) -> Air:
+def _estimate_at(hour: HourMap, index: int) -> PlaceEstimate:
     names = ("pm25", "low", "high", "evidence_age_hours", "stale", "disputed")
     values = {name: hour.columns[name][index].item() for name in names}
-    fresh = values["evidence_age_hours"] < HEARD_AGE_HOURS
-    return Air(**values, heard=fresh and not hour.edition.provisional)
+    fresh = values["evidence_age_hours"] < MAX_OBSERVED_AGE_HOURS
+    return PlaceEstimate(**values, observed=fresh and not hour.edition.provisional)
 
 
 def _code(region: Region, place: Place) -> str:
+    """Returns a short, stable hash of a place's region, name and threshold."""
     return hashlib.sha256(f"{region.name}/{place.name}/{place.above}".encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Gathers each revision's tiles from the inference topic, stores the hour, and raises alerts."""
+"""The stateful part of `api`: it joins tiles into maps, stores the maps, and raises alerts."""
 
 import logging
 from datetime import timedelta
@@ -11,7 +11,7 @@ from hazegrid.formats import Format
 from hazegrid.messages.progress import Stored
 from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Estimates, MapMetadata
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.alerts import Watch
+from hazegrid.pipeline.api.alerts import AlertWatcher
 from hazegrid.pipeline.api.upgrades import UPGRADES
 from hazegrid.runtime.service import StatefulService
 from hazegrid.storage.alerts import AlertLog
@@ -20,26 +20,35 @@ from hazegrid.storage.history.first_issues import FirstIssues
 from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import Store
 
-MOST_UNFINISHED = 4  # revisions: each may hold a whole map, in every checkpoint
+MOST_UNFINISHED = 4  # incomplete revisions kept; each may add a whole map to every checkpoint
 
 logger = logging.getLogger(__name__)
 
 
-class ArchiveState(BaseModel):
+class ApiState(BaseModel):
+    """The checkpointed state of one region: the tiles of incomplete maps, and the alert state."""
+
     waiting: dict[str, dict[int, Estimates]] = {}  # by hour and revision, then by tile
-    watch: Watch = Watch()
+    watch: AlertWatcher = AlertWatcher()
 
 
-STATE = Format("api state", ArchiveState, UPGRADES)
+STATE = Format("api state", ApiState, UPGRADES)
 
 
 class Archive(StatefulService[Estimates]):
+    """Consumes one region's tiles from the inference topic, and writes each complete map to
+    history.
+
+    For each map it publishes any alerts, and then a `Stored` message. Maps of recomputed past hours
+    raise no alerts.
+    """
+
     name = "api"
     topic = Topic.INFERENCE
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self._state = ArchiveState()
+        self._state = ApiState()
 
     def decode(self, raw: bytes) -> Estimates:
         return Estimates.model_validate(orjson.loads(raw))
@@ -67,12 +76,15 @@ class Archive(StatefulService[Estimates]):
         history.write(hour)
         stored = Stored(region=message.region, time=message.time, revision=message.revision)
         if message.past:
-            history.pack_days_before(message.time)  # or a backfill would leave thousands loose
+            history.pack_days_before(message.time)  # or a backfill would leave thousands of files
             return [stored]
         return [*self._alerts(message, hour), stored]
 
     def _drop_unfinished(self, tile: Estimates) -> None:
-        """Revisions whose last tile was parked, once it would be of no use to send it again."""
+        """Discards incomplete revisions that are superseded, too old or too many.
+
+        A revision stays incomplete when its last tile was parked.
+        """
         waiting = self._state.waiting
         for age, (revision, tiles) in enumerate(reversed([*waiting.items()])):
             other = next(iter(tiles.values()))
@@ -85,11 +97,15 @@ class Archive(StatefulService[Estimates]):
                 del waiting[revision]
 
     def _alerts(self, last_tile: Estimates, hour: HourMap) -> list[Alert]:
-        """They are stored before they are published, so a stream that joins between misses none."""
+        """Updates the alert state with a map, and stores and returns the new alerts.
+
+        Alerts are stored before they are published, so a client that connects in between misses
+        none.
+        """
         watch, log = self._state.watch, AlertLog(self.store, last_tile.region)
         before = {*watch.raised}
         region = find_region(self.store, last_tile.region)
-        alerts = [*watch.look(region, hour, last_tile.clock_set_at)] if region else []
+        alerts = [*watch.update(region, hour, last_tile.clock_set_at)] if region else []
         if alerts:
             log.add(alerts)
         if alerts or before != {*watch.raised}:

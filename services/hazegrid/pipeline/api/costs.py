@@ -1,4 +1,4 @@
-"""What each kind of query costs, and the queues that admit them."""
+"""Estimates the memory that each query needs, and limits how many queries run at once."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -13,21 +13,26 @@ from hazegrid.runtime.memory import release_freed
 
 Result = TypeVar("Result")
 
-# With the exports and streams, far fewer than the 40 threads that ingest's routes draw on too.
-QUERIES_AT_ONCE, MOST_QUERIES_WAITING = 8, 256
-LARGE_BYTES = 10_000_000  # a query that needs more memory is a large one
-LARGE_BYTES_AT_ONCE, MOST_LARGE_WAITING = 120_000_000, 64
+# Together with exports and streams, this stays far below the pool of 40 threads, which ingest's
+# routes may share.
+QUERIES_AT_ONCE, MAX_QUERIES_WAITING = 8, 256
+LARGE_BYTES = 10_000_000  # a query that needs more memory than this counts as large
+LARGE_BYTES_AT_ONCE, MAX_LARGE_WAITING = 120_000_000, 64
 
-# Peak memory, as measured.
+# The figures below are measured peaks of memory.
 MAP_BYTES_A_CELL = 500
-CELLS_AS_COSTLY_AS_A_BLOCK = 100  # which holds a day of 256 cells, compressed
-HISTORY_BYTES_AN_HOUR, HISTORY_BYTES_A_CELL_HOUR = 2000, 0.04  # the second is for files' indexes
-ALERT_BYTES, MOST_ALERTS_A_MONTH = 2000, 250  # of one place: a raising and a clearing in six hours
-EVENT_BYTES_A_BIN, MOST_EVENT_BYTES = 1_000_000, 40_000_000
+CELLS_AS_COSTLY_AS_A_BLOCK = 100  # reading one stored block takes as much as this many cells
+HISTORY_BYTES_AN_HOUR, HISTORY_BYTES_A_CELL_HOUR = 2000, 0.04  # the second is for file headers
+ALERT_BYTES = 2000
+MAX_ALERTS_A_MONTH = 250  # for one place, if it is raised and cleared every six hours
+EVENT_BYTES_A_BIN, MAX_EVENT_BYTES = 1_000_000, 40_000_000
 
 
 def map_bytes(region: Region, box: Box | None = None) -> float:
-    """Of one hour's map. However narrow a box is, each of its rows needs a stored block."""
+    """Returns the memory needed to read one hour's map, or the part of it inside a box.
+
+    However narrow the box is, each of its rows needs a whole stored block.
+    """
     cells = region.cells.count
     if box:
         rows, columns = box.extent(region.cells)
@@ -40,30 +45,37 @@ def history_bytes(region: Region, hours: int) -> float:
 
 
 def alert_bytes(region: Region) -> float:
-    return len(region.alerts) * MOST_ALERTS_A_MONTH * ALERT_BYTES
+    return len(region.alerts) * MAX_ALERTS_A_MONTH * ALERT_BYTES
 
 
 def event_bytes(bins: int) -> float:
-    return min(bins * EVENT_BYTES_A_BIN, MOST_EVENT_BYTES)
+    return min(bins * EVENT_BYTES_A_BIN, MAX_EVENT_BYTES)
 
 
 class Queries:
-    """Every query starts among the small ones. One that proves large then waits among the large."""
+    """The two queues that limit how many queries run at once.
+
+    Every query first waits in a queue that limits their number. A query that turns out to be large
+    then waits in a second queue, which limits their total memory.
+    """
 
     def __init__(self) -> None:
-        self._small = WorkQueue("queries", QUERIES_AT_ONCE, MOST_QUERIES_WAITING)
-        self._large = WorkQueue("large queries", LARGE_BYTES_AT_ONCE, MOST_LARGE_WAITING)
+        self._small = WorkQueue("queries", QUERIES_AT_ONCE, MAX_QUERIES_WAITING)
+        self._large = WorkQueue("large queries", LARGE_BYTES_AT_ONCE, MAX_LARGE_WAITING)
 
     async def admit(self, usage: RequestUsage) -> None:
-        """A route's dependency."""
+        """Waits for a turn in the first queue. Routes use this method as a FastAPI dependency."""
         await usage.take_turn(self._small)
 
     async def admit_for(self, usage: Usage, memory: float) -> None:
+        """Waits for a turn in the queue of large queries, if `memory` bytes is large."""
         if memory > LARGE_BYTES:
             await usage.take_turn(self._large, memory)
-            await run_in_threadpool(release_freed)  # of those before it
+            await run_in_threadpool(release_freed)  # return the memory of earlier queries first
 
     async def run(self, usage: Usage, memory: float, work: Callable[[], Result]) -> Result:
-        """For a route that has been admitted, and now knows what its work will cost."""
+        """Runs `work` in a thread once `memory` bytes are free. The request must have been
+        admitted.
+        """
         await self.admit_for(usage, memory)
         return await run_in_threadpool(work)

@@ -1,4 +1,4 @@
-"""Whom a region's map must credit."""
+"""The attributions that a region's data sources and base map require."""
 
 from pydantic import BaseModel
 
@@ -7,6 +7,8 @@ from hazegrid.storage.store import Store
 
 
 class Credit(BaseModel):
+    """An attribution to show, and the page that it should link to."""
+
     text: str
     url: str
 
@@ -23,11 +25,16 @@ BY_FEED = {
 
 
 def base_map_credit(text: str, url: str) -> Credit:
-    """OpenStreetMap's terms ask for a link to its licence, whoever draws the tiles."""
+    """Returns the base map's credit. One that names OpenStreetMap links to its licence by
+    default.
+    """
     return Credit(text=text, url=url or (OPENSTREETMAP if "openstreetmap" in text.lower() else ""))
 
 
 def credits_of(store: Store, region: str) -> list[Credit]:
-    """Of each feed that has a cursor: one that is turned off still has a part in the history."""
+    """Returns the credits of every feed that the region has ever polled.
+
+    A feed that has been turned off is still credited, because its data remains in the history.
+    """
     cursors = {*store.names(region_key(region, "feeds"))}
     return [credit for feed, credit in BY_FEED.items() if f"{feed}.json" in cursors]

@@ -1,4 +1,4 @@
-"""Finds stored maps, or raises the HTTP error that says why there is none."""
+"""Finds the region and the stored map that a query asks for."""
 
 import logging
 from collections.abc import Callable
@@ -13,30 +13,35 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import Region, locate
-from hazegrid.pipeline.api.queries import hour_named
+from hazegrid.pipeline.api import params
+from hazegrid.runtime.clock import MOST_OFFSET_SECONDS
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import all_regions, find_region, require_none_damaged
-from hazegrid.storage.status import find_stations
+from hazegrid.storage.status import newest_reading
 from hazegrid.storage.store import Store
-
-CLOCK_SLACK = timedelta(minutes=15)  # by which another service's clock may be ahead
 
 logger = logging.getLogger(__name__)
 
 
 async def unreadable(_: Request, error: Exception) -> Response:
+    """Handles `Unreadable` by logging it and answering 503."""
     logger.error("%s", error)
     return JSONResponse({"detail": "the stored map is damaged, or from a newer release"}, 503)
 
 
 @dataclass(frozen=True)
 class Maps:
+    """Looks up regions and maps in the store. A failed look-up raises an `HTTPException`."""
+
     store: Store
-    clock: Callable[[], datetime] | None  # None where "now" is simply the newest hour
+    clock: Callable[[], datetime] | None  # None in a replay, where "now" is the newest stored hour
 
     def region(self, name: str | None, box: Box | None = None) -> Region:
-        """With no name: the only one, or the only one that the box overlaps; live ones first."""
+        """Returns the named region. Without a name, returns the only region that fits.
+
+        Regions that overlap `box` are preferred, and then regions that are not retired.
+        """
         if name and (region := find_region(self.store, name.lower())):
             return region
         regions = all_regions(self.store)
@@ -49,6 +54,7 @@ class Maps:
         raise HTTPException(404 if name or not regions else 422, f"name a region: {names}")
 
     def locate(self, lat: float, lon: float, name: str | None) -> tuple[Region, int]:
+        """Returns the region and the cell that contain a position. The region may be retired."""
         try:
             regions = [self.region(name)] if name else all_regions(self.store)
             return locate(regions, lat, lon, or_retired=True)
@@ -57,17 +63,18 @@ class Maps:
             raise HTTPException(404, refused.reason) from None
 
     def history(self, region: Region) -> History:
-        return History(self.store, region.name, not_future=partial(self.not_future, region))
+        return History(self.store, region.name, clamp_to_now=partial(self.clamp_to_now, region))
 
-    def not_future(self, region: Region, time: datetime) -> datetime:
-        """A map's time; or the present, if a wrong clock issued that map too early.
+    def clamp_to_now(self, region: Region, time: datetime) -> datetime:
+        """Returns `time`, or the present if `time` is in the future.
 
-        It may be this machine's clock that is behind, so the newest reading counts as present too.
+        A map is dated in the future when a wrong clock issued it. But this process's own clock may
+        be the one that is behind, so the time of the newest reading also counts as the present.
         """
-        if not self.clock or time <= (now := self.clock() + CLOCK_SLACK):
+        tolerance = timedelta(seconds=MOST_OFFSET_SECONDS)  # another service's clock may be ahead
+        if not self.clock or time <= (now := self.clock() + tolerance):
             return time
-        heard = (each.time for each in find_stations(self.store, region.name) if each.time)
-        return min(time, max([now, *heard]))
+        return min(time, max(now, newest_reading(self.store, region.name) or now))
 
     def require_live(self, region: Region) -> Region:
         if region.retired:
@@ -75,14 +82,18 @@ class Maps:
         return region
 
     def now(self, region: Region) -> int:
-        """The current hour, or a retired region's last; 0 in a replay that has no map yet."""
+        """Returns the current hour's number.
+
+        For a replay or a retired region, that is the newest hour with a map, or 0 if there is none.
+        """
         time = self.clock() if self.clock and not region.retired else self.history(region).latest()
         return region.hour_of(time) if time else 0
 
-    def hour(self, region: Region, written: str | None, cells: Array | None = None) -> HourMap:
+    def hour(self, region: Region, when: str | None, cells: Array | None = None) -> HourMap:
+        """Returns the map for the ISO 8601 time `when`, or the current map if `when` is empty."""
         history = self.history(region)
-        if written:
-            time = region.start_of(hour_named(region, written))
+        if when:
+            time = region.start_of(params.parse_hour(region, when))
             if found := history.read(time, cells):
                 return found
             raise HTTPException(404, f"{region.name} has no map for {time:%FT%H:%MZ}")
@@ -92,11 +103,15 @@ class Maps:
         return self.as_of_now(region, found)
 
     def as_of_now(self, region: Region, hour: HourMap) -> HourMap:
-        """If the services have stopped, their last map must not pass for a current one."""
+        """Adds the time since a map's hour to the age of its evidence, and updates `stale` in
+        place.
+
+        If the pipeline has stopped, this keeps its last map from looking current.
+        """
         if self.clock:
             behind = max(region.hour_of(self.clock()) - region.hour_of(hour.edition.time), 0)
             age = (hour.columns["evidence_age_hours"] + behind).round(1)
-            # A stopped region may be holding readings that would change it.
+            # A stopped region may have unprocessed readings that would change the map.
             stale = (age > region.stale_after_hours) | (region.name in stopped_regions(self.store))
             hour.columns.update(evidence_age_hours=age, stale=stale)
         return hour

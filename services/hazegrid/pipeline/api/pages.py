@@ -1,4 +1,4 @@
-"""The web pages and their files."""
+"""Serves the web pages, and the scripts, styles and images that they use."""
 
 import hashlib
 import re
@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 
 WEB = Path(__file__).with_name("web").resolve()
 PAGES = {"/": "index.html", "/phone": "phone.html", "/trust": "trust.html"}
-# Not `mimetypes`, which on Windows may call a script plain text.
+# `mimetypes` is avoided, because on Windows it may report a script as plain text.
 MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -23,15 +23,18 @@ HEADERS = {
         "form-action 'self'"
     ),
     "X-Content-Type-Options": "nosniff",
-    # A page's address may name a cell. Tile servers ask for the origin, and get no more.
+    # A page's URL may name a cell, so tile servers are told only the origin.
     "Referrer-Policy": "strict-origin",
     "Cache-Control": "no-cache",
 }
-# Another site could frame these to have a visitor send or erase something unawares.
+# Otherwise another site could frame the phone page, and trick a visitor into sending or erasing
+# data.
 PHONE_HEADERS = {"X-Frame-Options": "DENY"}
 
 
-class File:
+class StaticFile:
+    """One file from `web/`, held in memory and served with an ETag."""
+
     def __init__(self, path: Path) -> None:
         self._body = _with_preloads(path) if path.suffix == ".html" else path.read_bytes()
         self._media_type = MEDIA_TYPES.get(path.suffix, "text/plain")
@@ -49,7 +52,9 @@ class File:
 def page_routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
     files = {
-        path.relative_to(WEB).as_posix(): File(path) for path in WEB.glob("**/*") if path.is_file()
+        path.relative_to(WEB).as_posix(): StaticFile(path)
+        for path in WEB.glob("**/*")
+        if path.is_file()
     }
     # A service worker can serve only the paths beside or below its own.
     for address, name in (PAGES | {"/worker.js": "phone/worker.js"}).items():
@@ -65,9 +70,10 @@ def page_routes() -> APIRouter:
 
 
 def _with_preloads(page: Path) -> bytes:
-    """Names every module in the page, so that a phone fetches them in one round trip.
+    """Adds a preload link for every module that a page imports, directly or indirectly.
 
-    The service worker finds what to keep for offline use from the same list.
+    A phone can then fetch them all in one round trip. The service worker reads the same links to
+    find the files that it must cache.
     """
     text = page.read_text(encoding="utf-8")
     modules = [WEB / name for name in re.findall(r'src="page/([^"]+)" type="module"', text)]

@@ -1,4 +1,4 @@
-"""How `api`'s checkpointed state gets from each released version to the next."""
+"""The upgrades of `api`'s checkpointed state from each released version to the next."""
 
 from hazegrid.formats import Document, Upgrades
 
@@ -9,4 +9,14 @@ def add_disputed(state: Document) -> None:
             air["disputed"] = False
 
 
-UPGRADES: Upgrades = {2: [add_disputed]}
+def rename_watch_fields(state: Document) -> None:
+    watch = state["watch"]
+    for old, new in {"air": "estimates", "id_time": "min_id_time", "looks": "id_sequence"}.items():
+        if old in watch:
+            watch[new] = watch.pop(old)
+    for hours in watch["estimates"].values():
+        for estimate in hours.values():
+            estimate["observed"] = estimate.pop("heard")
+
+
+UPGRADES: Upgrades = {2: [add_disputed, rename_watch_fields]}

@@ -1,4 +1,4 @@
-"""Ranks the cells where one more photo would cut the map's uncertainty most."""
+"""Ranks the cells in which one more photo would reduce the map's uncertainty most."""
 
 import math
 from collections.abc import Iterator
@@ -7,62 +7,67 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.cells import Cells
-from hazegrid.domain.quantiles import HIGH, LOW, NORMAL
+from hazegrid.domain.quantiles import INTERVAL_STDS
 from hazegrid.storage.history import HourMap
 
-SPREADS_IN_AN_INTERVAL = NORMAL[HIGH] - NORMAL[LOW]
-BEARING_KM = 2.5  # the spread of a bell that stands for how a photo's bearing falls with distance
-REACH_KM = 6 * BEARING_KM  # beyond it, the square of the bearing is lost in rounding
-BLOCK = 64  # rows that are spread at once
+LENGTH_SCALE_KM = 2.5  # of the Gaussian kernel that gives a photo's correlation with other cells
+CUTOFF_KM = 6 * LENGTH_SCALE_KM  # beyond this, the squared kernel is lost in rounding
+BLOCK = 64  # rows convolved at once
 
 
 def best_cells(
     hour: HourMap, cells: Cells, photo_error: float, allowed: Array
 ) -> Iterator[tuple[int, float]]:
-    """Each cell, with the fall in log variance summed over the map, in km².
+    """Greedily chooses cells for photos, and yields each cell with its gain, best first.
 
-    Each is chosen as if the photos before it had been taken, which spreads them out.
+    The gain is the reduction in the variance of log PM2.5, integrated over the map in km². Each
+    choice assumes that the earlier photos were taken, which spreads the cells out. `photo_error` is
+    a photo's standard error on the log scale, and `allowed` is a mask over all cells.
     """
     columns = hour.columns
-    spread = (to_log(columns["high"]) - to_log(columns["low"])) / SPREADS_IN_AN_INTERVAL
+    std = (to_log(columns["high"]) - to_log(columns["low"])) / INTERVAL_STDS
     variance = np.zeros((cells.rows, cells.columns))
-    variance.flat[columns["cells"]] = np.where(columns["measured"], 0, spread**2)
-    north, east = (_Bearing(count, cells.cell_km) for count in variance.shape)
+    variance.flat[columns["cells"]] = np.where(columns["measured"], 0, std**2)
+    north, east = (_SquaredKernel(count, cells.cell_km) for count in variance.shape)
     allowed = (allowed & np.isin(np.arange(cells.count), columns["cells"])).reshape(variance.shape)
     while allowed.any():
-        cut = variance**2 / (variance + photo_error**2)
-        gains = np.where(allowed, east.spread(north.spread(cut).T).T, -1) * cells.cell_km**2
+        reduction = variance**2 / (variance + photo_error**2)
+        gains = (
+            np.where(allowed, east.convolve(north.convolve(reduction).T).T, -1) * cells.cell_km**2
+        )
         row, column = divmod(cell := int(gains.argmax()), cells.columns)
         yield cell, float(gains.flat[cell])
-        # Taken as settled, since a second photo there would share the first one's error.
+        # Treat the cell as known, since a second photo there would share the first one's error.
         variance *= 1 - np.sqrt(np.outer(north.around(row), east.around(column)))
         allowed[row, column] = False
 
 
-class _Bearing:
-    """The square of a photo's bearing along one axis; it separates into rows and columns.
+class _SquaredKernel:
+    """The squared Gaussian kernel along one axis of the grid. The 2-D kernel is separable.
 
-    Only a band of its matrix is held: for a long, thin region the whole would take a gigabyte.
+    Only a band of the kernel's matrix is held. For a long, thin region, the whole matrix would take
+    a gigabyte.
     """
 
     def __init__(self, count: int, cell_km: float) -> None:
         self._count, self._cell_km = count, cell_km
-        self._reach = min(math.ceil(REACH_KM / cell_km), count)
-        offsets = np.arange(-self._reach, BLOCK + self._reach)
+        self._radius = min(math.ceil(CUTOFF_KM / cell_km), count)
+        offsets = np.arange(-self._radius, BLOCK + self._radius)
         self._band = self._at(np.subtract.outer(np.arange(BLOCK), offsets))
 
     def around(self, index: int) -> Array:
+        """Returns the squared kernel between one row or column and each of the others."""
         return self._at(np.arange(self._count) - index)
 
-    def spread(self, values: Array) -> Array:
-        """Each row becomes the sum of all rows, weighted by their bearing on it."""
-        spread = np.empty(values.shape)
+    def convolve(self, values: Array) -> Array:
+        """Returns `values` convolved with the squared kernel along the first axis."""
+        result = np.empty(values.shape)
         for first in range(0, self._count, BLOCK):
-            rows, start = spread[first : first + BLOCK], first - self._reach
-            near = values[max(start, 0) : first + BLOCK + self._reach]
+            rows, start = result[first : first + BLOCK], first - self._radius
+            near = values[max(start, 0) : first + BLOCK + self._radius]
             rows[:] = self._band[: len(rows), max(-start, 0) :][:, : len(near)] @ near
-        return spread
+        return result
 
     def _at(self, offsets: Array) -> Array:
         km = np.abs(offsets) * self._cell_km
-        return np.where(km <= REACH_KM, np.exp(-((km / BEARING_KM) ** 2)), 0)
+        return np.where(km <= CUTOFF_KM, np.exp(-((km / LENGTH_SCALE_KM) ** 2)), 0)

@@ -1,7 +1,8 @@
-"""Compresses a block of whole numbers, [field, hour, cell].
+"""Compresses an array of integers with the shape [field, hour, cell] into a chunk of bytes.
 
-Neighbouring cells are alike, so each is held as its step from the one before. A step is cut into
-four signed bytes, and each plane of like bytes that is not all zero gets its own zstd block.
+Neighbouring cells are alike, so values are delta-encoded along the cells. Each delta is split into
+four signed bytes. A byte plane is one field's bytes of one significance. A chunk is a bit mask of
+the planes that are not all zero, followed by one zstd block for each of those planes.
 """
 
 import numpy as np
@@ -10,14 +11,14 @@ import zstandard
 from hazegrid.domain.arrays import Array
 
 BYTES = 4
-MOST_BYTES = 2**26  # unpacked; a day of a block is far less
-HALVES = np.uint32(0x80808080)  # added, and then flipped, to give each byte a sign
+MAX_BYTES = 2**26  # after decompression; a real chunk is far smaller
+SIGN_BITS = np.uint32(0x80808080)  # adding this, and then XORing it, makes each byte a signed digit
 
 
 def compress(numbers: Array) -> bytes:
-    steps = numbers.astype(np.int32, order="C")
-    steps[..., 1:] -= numbers[..., :-1]
-    digits = ((steps.view(np.uint32) + HALVES) ^ HALVES).astype("<u4", copy=False)
+    deltas = numbers.astype(np.int32, order="C")
+    deltas[..., 1:] -= numbers[..., :-1]
+    digits = ((deltas.view(np.uint32) + SIGN_BITS) ^ SIGN_BITS).astype("<u4", copy=False)
     digits = digits.reshape(len(numbers), -1)
     used = np.bitwise_or.reduce(digits, axis=1).astype("<u4").view(np.uint8) != 0
     planes = digits.view(np.uint8).reshape(len(numbers), -1, BYTES)
@@ -29,19 +30,25 @@ def compress(numbers: Array) -> bytes:
     return b"".join([*blocks, stream.flush()])
 
 
-def expand(chunk: bytes, shape: tuple[int, int], fields: int, rows: slice, columns: Array) -> Array:
-    """The first few fields, of some hours and some cells. `shape` counts its fields and hours."""
+def decompress(
+    chunk: bytes, shape: tuple[int, int], fields: int, rows: slice, columns: Array
+) -> Array:
+    """Decompresses part of a chunk, and returns an array of [field, hour, cell].
+
+    `shape` gives the numbers of fields and of hours that the chunk holds. The result has the first
+    `fields` fields, the hours in `rows`, and the cells at the ascending indices `columns`.
+    """
     mask_bytes, hours = -(-shape[0] * BYTES // 8), shape[1]
     used = np.unpackbits(np.frombuffer(chunk, np.uint8, mask_bytes)).nonzero()[0]
     wanted, frame = used[used < fields * BYTES], chunk[mask_bytes:]
     size = zstandard.frame_content_size(frame) // len(used) * len(wanted)
-    if not 0 <= size <= MOST_BYTES:
+    if not 0 <= size <= MAX_BYTES:
         raise ValueError("a chunk claims an impossible size")
     planes = np.frombuffer(zstandard.ZstdDecompressor().stream_reader(frame).read(size), np.int8)
     planes = planes.reshape(len(wanted), hours, -1)[:, rows, : columns[-1] + 1]
-    if len(columns) < planes.shape[2]:  # take the steps between the wanted cells at once
+    if len(columns) < planes.shape[2]:  # sum the deltas between the wanted cells in one pass
         planes = np.add.reduceat(planes, np.append(0, columns[:-1] + 1), axis=2, dtype=np.int32)
-    steps = np.zeros((fields, *planes.shape[1:]), np.int32)
+    deltas = np.zeros((fields, *planes.shape[1:]), np.int32)
     for plane, digits in zip(wanted.tolist(), planes, strict=True):
-        steps[plane // BYTES] += np.left_shift(digits, 8 * (plane % BYTES), dtype=np.int32)
-    return steps.cumsum(axis=2, out=steps)
+        deltas[plane // BYTES] += np.left_shift(digits, 8 * (plane % BYTES), dtype=np.int32)
+    return deltas.cumsum(axis=2, out=deltas)

@@ -1,8 +1,9 @@
-"""A history file: a header, and then chunks that can be fetched one by one.
+"""The format of a history file: a header, followed by chunks that can be fetched separately.
 
-The header lists parts, each of up to a day. A part's cells are cut into blocks, with a chunk for
-each. One block's chunks lie together, so that all of a file's days of one cell are one read.
-Each part names its own fields, so a week may hold days that different releases wrote.
+A file holds parts, each of which covers up to one UTC day. A part's cells are split into blocks,
+and each block is compressed into one chunk. The chunks of one block lie together, so one read
+fetches all of a cell's days. Each part lists its own fields, so one file may hold days that
+different releases wrote.
 """
 
 import math
@@ -25,41 +26,47 @@ from hazegrid.formats import Document, Format
 from hazegrid.formats.envelope import MOST_BYTES, FromNewerRelease, Unreadable, decoding
 from hazegrid.storage.damage import reading
 from hazegrid.storage.history import chunks
-from hazegrid.storage.history.hours import FIELDS, Hours, Label
+from hazegrid.storage.history.hours import FIELDS, HourLabel, Hours
 from hazegrid.storage.store import Store
 
 LENGTH_BYTES = 4  # the header's length comes first
 FIRST_READ_BYTES = 16_384  # enough for most headers
 DAY_SECONDS = 86_400
-SECONDS = range(2**33)  # of Unix time, to the year 2242
+SECONDS = range(2**33)  # the valid Unix times, up to the year 2242
 
 Runs = tuple[tuple[int, int], ...]
 
 
-class Changed(Unreadable):
-    """The file is not as it was listed, or as its header said: it was replaced, or is damaged."""
+class FileChanged(Unreadable):
+    """A file is missing, or does not match its header. It was replaced during a read, or is
+    damaged.
+    """
 
 
-class Period(NamedTuple):
+class TimeRange(NamedTuple):
     start: datetime
     end: datetime  # not included
 
 
-class Entry(BaseModel):
-    labels: list[Label]
+class PartHeader(BaseModel):
+    """The entry in a file's header that describes one part."""
+
+    labels: list[HourLabel]
     fields: tuple[str, ...]  # in the order that its chunks hold them
-    cells: Runs  # the start and stop of each run of numbers
+    cells: Runs  # the start and stop of each run of consecutive cell numbers
     block_cells: int
     chunks: list[tuple[int, int, int]] = []  # offset after the header, size, and CRC-32
 
-    def is_sound(self) -> bool:
-        """A checksum shows only that it is as it was written."""
+    def is_valid(self) -> bool:
+        """Whether the entry is consistent and within limits, which a checksum alone does not
+        prove.
+        """
         seconds, edges = [each.second for each in self.labels], [*chain(*self.cells)]
         count = sum(stop - start for start, stop in self.cells)
         return (
             _rise_within(seconds, SECONDS)
             and seconds[0] // DAY_SECONDS == seconds[-1] // DAY_SECONDS
-            and all(map(_is_an_edition, {each.rest for each in self.labels}))
+            and all(map(_is_metadata, {each.rest for each in self.labels}))
             and _rise_within(edges, range(MOST_CELLS + 1))
             and 0 < self.block_cells <= MOST_CELLS
             and "flags" in self.fields
@@ -74,14 +81,15 @@ def _rise_within(numbers: list[int], bounds: range) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _is_an_edition(rest: str) -> bool:
+def _is_metadata(rest: str) -> bool:
     try:
-        return bool(Label(0, 0, False, rest).edition)
+        return bool(HourLabel(0, 0, False, rest).edition)
     except (ValueError, TypeError, RecursionError):
         return False
 
 
 def name_fields(entries: Document) -> None:
+    """Upgrades a version 2 header by listing the fields that every part then had."""
     sources = ("prior", "low_cost", "weather", "traffic", "forest", "photos", "events")
     for entry in entries:
         entry["fields"] = [
@@ -91,25 +99,30 @@ def name_fields(entries: Document) -> None:
         ]
 
 
-HEADER = Format("history", list[Entry], {3: [name_fields]}, first=2)
+HEADER = Format("history", list[PartHeader], {3: [name_fields]}, first=2)
 
 
 @dataclass(frozen=True)
 class Part:
-    entry: Entry
+    """The maps of up to one UTC day, still compressed."""
+
+    entry: PartHeader
     chunks: dict[int, bytes]  # by block; only those that were fetched
-    key: str = ""  # of its file
+    key: str = ""  # the store key of the file that the part was read from
 
     @classmethod
     def of(cls, stripes: Iterable[Hours], block_cells: int) -> Self:
-        """The stripes are of the same hours, and each but the last holds whole blocks."""
+        """Compresses hours, given as stripes of consecutive cells, into a part.
+
+        All stripes cover the same hours. Each stripe but the last must hold whole blocks.
+        """
         packed, cells = [], []
         for stripe in stripes:
             cells.append(stripe.cells)
             for first in range(0, len(stripe.cells), block_cells):
                 packed.append(chunks.compress(stripe.numbers[..., first : first + block_cells]))
         runs = _runs(np.concatenate(cells))
-        entry = Entry(labels=stripe.labels, fields=FIELDS, cells=runs, block_cells=block_cells)
+        entry = PartHeader(labels=stripe.labels, fields=FIELDS, cells=runs, block_cells=block_cells)
         return cls(entry, dict(enumerate(packed)))
 
     @property
@@ -120,39 +133,45 @@ class Part:
     def cells(self) -> Array:
         return _cells(self.entry.cells)
 
-    def rows(self, period: Period) -> slice:
+    def rows(self, period: TimeRange) -> slice:
+        """Returns the slice of the part's hours that start within the period."""
         return slice(*(bisect_left(self.entry.labels, (each.timestamp(),)) for each in period))
 
-    def places(self, cells: Array | None) -> Array:
-        """Where those of the cells that it has stand in its own list."""
+    def indices(self, cells: Array | None) -> Array:
+        """Returns the indices of `cells` in the part's own cells, skipping any that it lacks.
+
+        None selects all of the part's cells.
+        """
         own = self.cells
         if cells is None:
             return np.arange(len(own))
-        places = np.minimum(own.searchsorted(cells), len(own) - 1)
-        return np.asarray(places[own[places] == cells])
+        indices = np.minimum(own.searchsorted(cells), len(own) - 1)
+        return np.asarray(indices[own[indices] == cells])
 
-    def blocks(self, places: Array) -> dict[int, slice]:
-        """The blocks that the places fall in, each with its share of them."""
-        blocks = places // self.entry.block_cells
+    def blocks(self, indices: Array) -> dict[int, slice]:
+        """Groups ascending cell indices by block. Returns each block's slice of `indices`."""
+        blocks = indices // self.entry.block_cells
         if len(blocks) and blocks[0] == blocks[-1]:
             return {int(blocks[0]): slice(None)}
-        edges = [0, *(np.flatnonzero(blocks[1:] != blocks[:-1]) + 1).tolist(), len(places)]
+        edges = [0, *(np.flatnonzero(blocks[1:] != blocks[:-1]) + 1).tolist(), len(indices)]
         return {int(blocks[a]): slice(a, b) for a, b in pairwise(edges) if a < b}
 
-    def expand(self, period: Period, cells: Array | None, fields: int) -> Hours:
-        labels, rows, places = self.entry.labels, self.rows(period), self.places(cells)
-        numbers = np.zeros((fields, len(labels[rows]), len(places)), np.int32)
+    def decompress(self, period: TimeRange, cells: Array | None, fields: int) -> Hours:
+        """Decompresses the first `fields` fields for a period's hours and the given cells."""
+        labels, rows, indices = self.entry.labels, self.rows(period), self.indices(cells)
+        numbers = np.zeros((fields, len(labels[rows]), len(indices)), np.int32)
         shape = len(self.entry.fields), len(labels)
         ours, theirs = _matched(FIELDS[:fields], self.entry.fields)
-        for block, share in self.blocks(places).items():
-            columns = places[share] % self.entry.block_cells
+        for block, span in self.blocks(indices).items():
+            columns = indices[span] % self.entry.block_cells
             with reading(self.key), decoding("history"):
-                found = chunks.expand(self.chunks[block], shape, max(theirs) + 1, rows, columns)
-                numbers[ours, :, share] = found[theirs]
-        return Hours(labels[rows], self.cells[places], numbers)
+                found = chunks.decompress(self.chunks[block], shape, max(theirs) + 1, rows, columns)
+                numbers[ours, :, span] = found[theirs]
+        return Hours(labels[rows], self.cells[indices], numbers)
 
 
 def file_of(parts: Sequence[Part]) -> bytes:
+    """Returns the bytes of a history file that holds the parts."""
     entries = [part.entry.model_copy(update={"chunks": []}) for part in parts]
     body, offset = [], 0
     for block in range(max((len(part.chunks) for part in parts), default=0)):
@@ -165,9 +184,11 @@ def file_of(parts: Sequence[Part]) -> bytes:
     return b"".join([len(header).to_bytes(LENGTH_BYTES), header, *body])
 
 
-class File:
+class HistoryFile:
+    """A stored history file whose header has been read. Chunks are fetched on demand."""
+
     def __init__(self, store: Store, key: str, head: bytes) -> None:
-        """`head` is its first bytes, or all of them."""
+        """Reads the header. `head` is the start of the file, or the whole file."""
         self._store, self._key, self._head = store, key, head
         self._body = LENGTH_BYTES + int.from_bytes(head[:LENGTH_BYTES])
         (header,) = self._read([(LENGTH_BYTES, max(self._body, LENGTH_BYTES + 1))])
@@ -176,28 +197,30 @@ class File:
         except FromNewerRelease as error:
             raise FromNewerRelease(f"{key}: {error}") from None
         except Unreadable as error:
-            raise Changed(f"{key}: {error}") from None
-        # Repacking would lose them.
+            raise FileChanged(f"{key}: {error}") from None
+        # Repacking the file would lose fields that this release does not know.
         if unknown := {name for each in self.entries for name in each.fields}.difference(FIELDS):
             raise FromNewerRelease(f"{key} is from a newer release: it has {sorted(unknown)}")
-        if not all(each.is_sound() for each in self.entries):
-            raise Changed(f"{key} is damaged: its header does not describe hours and cells")
+        if not all(each.is_valid() for each in self.entries):
+            raise FileChanged(f"{key} is damaged: its header does not describe hours and cells")
 
     @classmethod
     def open(cls, store: Store, key: str) -> Self | None:
         found = store.get_ranges(key, [(0, FIRST_READ_BYTES)])
         return cls(store, key, found[0]) if found else None
 
-    def parts(self, period: Period, cells: Array | None) -> list[Part]:
-        """Those that reach into the period, with the chunks that hold the cells."""
+    def parts(self, period: TimeRange, cells: Array | None) -> list[Part]:
+        """Returns the parts that overlap the period, with the chunks for `cells` fetched and
+        checked.
+        """
         parts = [Part(entry, {}, self._key) for entry in self.entries]
         parts = [part for part in parts if part.entry.labels[part.rows(period)]]
-        wanted = [(part, block) for part in parts for block in part.blocks(part.places(cells))]
+        wanted = [(part, block) for part in parts for block in part.blocks(part.indices(cells))]
         listed = [part.entry.chunks[block] for part, block in wanted]
         found = self._read([(self._body + at, self._body + at + size) for at, size, _ in listed])
         for (part, block), (*_, crc), chunk in zip(wanted, listed, found, strict=True):
             if zlib.crc32(chunk) != crc:
-                raise Changed(f"{self._key} is damaged: a checksum does not match")
+                raise FileChanged(f"{self._key} is damaged: a checksum does not match")
             part.chunks[block] = chunk
         return parts
 
@@ -205,13 +228,13 @@ class File:
         if all(stop <= len(self._head) for _, stop in ranges):
             return [self._head[start:stop] for start, stop in ranges]
         if (found := self._store.get_ranges(self._key, ranges)) is None:
-            raise Changed(f"{self._key} is gone")
+            raise FileChanged(f"{self._key} is gone")
         return found
 
 
 @lru_cache(maxsize=16)
 def _matched(wanted: tuple[str, ...], stored: tuple[str, ...]) -> tuple[list[int], list[int]]:
-    """Where the fields that both name stand in each."""
+    """Returns the indices of the shared fields in `wanted`, and their indices in `stored`."""
     shared = [name for name in wanted if name in stored]
     return [*map(wanted.index, shared)], [*map(stored.index, shared)]
 

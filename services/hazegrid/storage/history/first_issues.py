@@ -1,7 +1,8 @@
-"""A replay's hours as they were first issued, with no hindsight.
+"""Keeps the first estimate of each replayed hour, so that it can be scored without hindsight.
 
-Even in a replay a closed hour can be revised: a later report has those before it in its time bin
-weighed again. Only the hours that were revised are kept here; history holds the rest.
+Even a replay can revise a closed hour, because a new report causes the earlier reports of its time
+bin to be weighed again. Only hours that were revised are copied here. For all other hours, the
+history still holds the first revision.
 """
 
 from collections.abc import Iterator
@@ -18,21 +19,27 @@ FIRST_REVISION = 1
 
 
 class FirstIssues:
+    """Saves and reads the first revision of each hour of a replayed region."""
+
     def __init__(self, store: Store, region: str) -> None:
         self._store, self._region = store, region
         self._history = History(store, region)
         self._replaced = History(store, region, folder="first-issues")
 
     def keep_before(self, coming: MapMetadata) -> None:
-        """Call it before that edition is written to history. It may be repeated."""
+        """Copies an hour's first revision aside if `coming` is about to replace it.
+
+        Call this before writing `coming` to the history. Repeating the call is harmless.
+        """
         if coming.revision == FIRST_REVISION or not self._store.get(replay_key(self._region)):
             return
         stored = self._history.read(coming.time)
-        # A live hour is first issued while it is open, and is not kept.
+        # A live hour's first revision is provisional, so it is not kept.
         if stored and stored.edition.revision == FIRST_REVISION and not stored.edition.provisional:
             self._replaced.write(stored)
 
     def between(self, start: datetime, end: datetime, cells: Array) -> Iterator[HourMap]:
+        """Yields the first revision of each stored hour in a period, for the given cells."""
         for day in self._history.days(start, end, cells, ALL_FIELDS):
             for row, label in enumerate(day.labels):
                 revised = label.revision > FIRST_REVISION

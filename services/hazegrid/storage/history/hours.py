@@ -1,4 +1,4 @@
-"""Maps in memory: one hour as the topic has it, and many hours as whole numbers."""
+"""Maps in memory: one hour as named columns, and many hours as one array of integers."""
 
 import json
 from collections.abc import Sequence
@@ -14,11 +14,13 @@ from hazegrid.domain.region import EPOCH
 from hazegrid.domain.sources import SOURCES
 from hazegrid.messages.public import MapMetadata
 
-LEVELS = 6  # on every scale
-TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")
-BITS = {"estimated": 1, "measured": 2, "stale": 4}  # of `flags`; they are stored, so never reused
+LEVELS = 6  # every air-quality scale has this many levels
+TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")  # stored multiplied by 10
+# The bits of the field `flags`. They are stored, so never reuse one.
+BITS = {"estimated": 1, "measured": 2, "stale": 4}
 SUMMARY_COLUMNS = (*TENTHS, *BITS, "disputed", "dispute")
-# A file names its fields, and one that it lacks reads as 0. Those before `level` are the summary.
+# A file lists its fields, and a field that it lacks reads as 0. The fields before `level` are the
+# summary, which is all that most queries need.
 FIELDS = (
     *("flags", *TENTHS, "dispute", "level"),
     *(f"percent_to_level_{level + 1}" for level in range(LEVELS)),
@@ -26,34 +28,42 @@ FIELDS = (
 )
 FLAGS, PM25, MEAN, DISPUTE, LEVEL = map(FIELDS.index, ("flags", "pm25", "mean", "dispute", "level"))
 PERCENTS = slice(LEVEL + 1, LEVEL + 1 + LEVELS)
-SHARES = slice(PERCENTS.stop, PERCENTS.stop + len(SOURCES))
-SUMMARY_FIELDS, ALL_FIELDS = LEVEL, SHARES.stop
+CONTRIBUTIONS = slice(PERCENTS.stop, PERCENTS.stop + len(SOURCES))
+SUMMARY_FIELDS, ALL_FIELDS = LEVEL, CONTRIBUTIONS.stop
 
 
 @dataclass(frozen=True)
 class HourMap:
+    """One revision of one hour's map.
+
+    `columns` has the same columns as an `Estimates` message, sorted by cell.
+    """
+
     edition: MapMetadata
-    columns: dict[str, Array]  # those of `Estimates`, in order of cell
+    columns: dict[str, Array]
 
     def index_of(self, cell: int) -> int | None:
+        """Returns a cell's row in the columns, or None if the map has no estimate for the cell."""
         index = int(np.searchsorted(cells := self.columns["cells"], cell))
         return index if index < len(cells) and cells[index] == cell else None
 
     def only(self, rows: Array) -> "HourMap":
+        """Returns a map of the selected rows, which are given as indices or as a mask."""
         return HourMap(self.edition, {name: each[rows] for name, each in self.columns.items()})
 
     def over(self, older: "HourMap") -> "HourMap":
+        """Returns this map, with the cells that it lacks filled in from an older revision."""
         both = {n: np.concatenate([own, older.columns[n]]) for n, own in self.columns.items()}
         return HourMap(self.edition, both).only(np.unique(both["cells"], return_index=True)[1])
 
 
-class Label(NamedTuple):
-    """An `MapMetadata`, in a form cheap enough to read a year of."""
+class HourLabel(NamedTuple):
+    """An hour's `MapMetadata`, mostly left as JSON so that reading a year of hours is cheap."""
 
-    second: int  # of Unix time
+    second: int  # the start of the hour, in Unix time
     revision: int
     provisional: bool
-    rest: str  # JSON
+    rest: str  # the other fields of the metadata, as JSON
 
     @classmethod
     def of(cls, edition: MapMetadata) -> Self:
@@ -66,22 +76,22 @@ class Label(NamedTuple):
 
     @property
     def edition(self) -> MapMetadata:
+        rest = json.loads(self.rest)
         return MapMetadata(
-            time=self.time,
-            revision=self.revision,
-            provisional=self.provisional,
-            **json.loads(self.rest),
+            time=self.time, revision=self.revision, provisional=self.provisional, **rest
         )
 
 
 @dataclass(frozen=True)
 class Hours:
-    """Nothing is lost, as the topic's values are already in tenths and whole per cents.
+    """The maps of several hours, as one array of integers.
 
-    Where one field nearly follows from others, only the difference is held, which packs smaller.
+    The conversion is lossless, because published values are already rounded to tenths or to whole
+    percentages. To compress better, `mean` is held as its difference from `pm25`, and the prior's
+    contribution as the difference between the sum of all contributions and `pm25`.
     """
 
-    labels: list[Label]  # in order of time
+    labels: list[HourLabel]  # in order of time
     cells: Array
     numbers: Array  # [field, hour, cell]
 
@@ -93,30 +103,31 @@ class Hours:
         numbers[PM25:DISPUTE] = np.rint([columns[name] * 10 for name in TENTHS])
         numbers[DISPUTE], numbers[LEVEL] = columns["dispute"], columns["level"]
         numbers[PERCENTS] = np.rint(columns["level_probabilities"] * 100).cumsum(axis=1).T
-        numbers[SHARES] = np.rint(columns["sources"].T * 10)
-        numbers[SHARES.start] = numbers[SHARES].sum(axis=0) - numbers[PM25]
+        numbers[CONTRIBUTIONS] = np.rint(columns["sources"].T * 10)
+        numbers[CONTRIBUTIONS.start] = numbers[CONTRIBUTIONS].sum(axis=0) - numbers[PM25]
         numbers[MEAN] -= numbers[PM25]
-        return cls([Label.of(hour.edition)], columns["cells"], numbers[:, None])
+        return cls([HourLabel.of(hour.edition)], columns["cells"], numbers[:, None])
 
     @classmethod
     def joined(cls, all_hours: Sequence[Self]) -> Self:
-        """Where two hold the same hour, the higher revision stands."""
+        """Merges stacks of hours into one. Where an hour appears twice, the higher revision is
+        kept.
+        """
         if len(all_hours) == 1:
             return all_hours[0]
         rows = [(label, each, row) for each in all_hours for row, label in enumerate(each.labels)]
-        rows.sort(key=lambda found: found[0])
-        standing = {found[0].second: found for found in rows}.values()
+        kept = {found[0].second: found for found in sorted(rows, key=lambda each: each[0])}.values()
         cells = all_hours[0].cells
         if not all(np.array_equal(cells, each.cells) for each in all_hours):
             cells = np.unique(np.concatenate([each.cells for each in all_hours]))
-        numbers = np.zeros((len(all_hours[0].numbers), len(standing), len(cells)), np.int32)
-        for hour, (_, each, row) in enumerate(standing):
+        numbers = np.zeros((len(all_hours[0].numbers), len(kept), len(cells)), np.int32)
+        for hour, (_, each, row) in enumerate(kept):
             at = slice(None) if len(each.cells) == len(cells) else cells.searchsorted(each.cells)
             numbers[:, hour, at] = each.numbers[:, row]
-        return cls([label for label, *_ in standing], cells, numbers)
+        return cls([label for label, *_ in kept], cells, numbers)
 
     def column(self, name: str) -> Array:
-        """[hour, cell], of one of `SUMMARY_COLUMNS`."""
+        """Returns one of `SUMMARY_COLUMNS` in its published unit, with the shape [hour, cell]."""
         if name == "dispute":
             return np.asarray(self.numbers[DISPUTE])
         if name == "disputed":
@@ -127,9 +138,10 @@ class Hours:
         return np.asarray((tenths + self.numbers[PM25] if name == "mean" else tenths) / 10)
 
     def hour(self, row: int) -> HourMap:
+        """Returns one hour's map, with only its estimated cells. All fields must have been read."""
         one = Hours([self.labels[row]], self.cells, self.numbers[:, row : row + 1])
         numbers = one.numbers[:, 0]
-        shares = numbers[SHARES].copy()
+        shares = numbers[CONTRIBUTIONS].copy()
         shares[0] += numbers[PM25] - shares[1:].sum(axis=0)
         columns = {name: one.column(name)[0] for name in SUMMARY_COLUMNS} | {
             "cells": self.cells,

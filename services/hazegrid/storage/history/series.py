@@ -1,4 +1,4 @@
-"""History by a region's own hours."""
+"""Reads the history by a region's hour numbers."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from hazegrid.storage.history.hours import SUMMARY_COLUMNS, SUMMARY_FIELDS, Hour
 
 
 def stored_hours(history: History, region: Region) -> range:
-    """From the earliest to the latest."""
+    """Returns the hour numbers from the region's oldest map to its newest."""
     first, last = history.earliest(), history.latest()
     return range(region.hour_of(first), region.hour_of(last) + 1) if first and last else range(0)
 
@@ -19,13 +19,16 @@ def overlap(one: range, other: range) -> range:
 
 
 def series(history: History, region: Region, cell: int, hours: range) -> dict[str, Array]:
-    """One cell's summary, with an entry for each of the hours in which it was estimated."""
+    """Returns one cell's time series, with an entry for each of `hours` that has an estimate.
+
+    The columns are the summary fields, and `hour`, `revision` and `provisional`.
+    """
     cells, first = np.array([cell]), region.first_hour
     days = history.days(first + hours.start * HOUR, first + hours.stop * HOUR, cells)
-    having = [day for day in days if len(day.cells)]
-    labels = [label for day in having for label in day.labels]
-    none = np.zeros((SUMMARY_FIELDS, 0, 1), np.int32)
-    whole = Hours(labels, cells, np.hstack([none, *(day.numbers for day in having)]))
+    with_cell = [day for day in days if len(day.cells)]
+    labels = [label for day in with_cell for label in day.labels]
+    empty = np.zeros((SUMMARY_FIELDS, 0, 1), np.int32)
+    whole = Hours(labels, cells, np.hstack([empty, *(day.numbers for day in with_cell)]))
     columns = {name: whole.column(name)[:, 0] for name in SUMMARY_COLUMNS} | {
         "hour": (np.array([each.second for each in labels], int) - int(first.timestamp())) // 3600,
         "revision": np.array([each.revision for each in labels], int),

@@ -1,15 +1,19 @@
-"""What an export can be. It imports little, so that the command's `--help` is quick."""
+"""The options of an export. This module imports little, so that the command's `--help` is quick."""
 
 from enum import StrEnum
 
 
 class Per(StrEnum):
+    """The length of time that each exported value covers."""
+
     HOUR = "hour"
     DAY = "day"
     PERIOD = "period"
 
 
 class Format(StrEnum):
+    """The file format of an export."""
+
     CSV = "csv"
     PARQUET = "parquet"
     GEOJSON = "geojson"

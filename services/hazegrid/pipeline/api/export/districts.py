@@ -1,4 +1,4 @@
-"""Districts, from a GeoJSON file of polygons."""
+"""Reads districts from a GeoJSON file of polygons, and finds the grid cells of each."""
 
 from codecs import BOM_UTF8
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.polygons import MultiPolygon, Polygon
 
-MOST_DISTRICTS = 2000
-MOST_MEMBERS = 2_000_000  # cells in the districts' bounding boxes, all told
-MOST_CROSSINGS = 20_000_000  # of a row of cells by an edge, all told; real ones have thousands
+MAX_DISTRICTS = 2000
+MAX_MEMBERS = 2_000_000  # the total number of cells in the districts' bounding boxes
+MAX_CROSSINGS = 20_000_000  # times that edges cross a row of cells; real files have thousands
 CROSSINGS_AT_ONCE = 200_000
-MOST_NAME = 200
+MAX_NAME = 200
 NOT_GEOJSON = "districts must be a GeoJSON FeatureCollection of polygons"
 
 
@@ -31,18 +31,20 @@ class Feature(BaseModel):
 
 class FeatureCollection(BaseModel):
     type: Literal["FeatureCollection"]
-    features: list[Feature] = Field(min_length=1, max_length=MOST_DISTRICTS, fail_fast=True)
+    features: list[Feature] = Field(min_length=1, max_length=MAX_DISTRICTS, fail_fast=True)
 
 
 @dataclass(frozen=True)
 class District:
+    """A named area, with the numbers of the grid cells that it covers."""
+
     name: str
     geometry: str  # as GeoJSON
     cells: Array
 
 
 class Outline:
-    """A district's edges, in units that put the cells' centres at whole numbers."""
+    """A district's edges, in grid coordinates in which cell centres are whole numbers."""
 
     def __init__(self, geometry: Polygon | MultiPolygon, cells: Cells) -> None:
         parts = [geometry.coordinates] if isinstance(geometry, Polygon) else geometry.coordinates
@@ -52,7 +54,7 @@ class Outline:
         self._part_ends = np.cumsum([0, *map(len, parts)])
         box = Box(*self._degrees.min(axis=0), *self._degrees.max(axis=0))
         self._rows, self._columns = box.extent(cells)
-        self.members = box.area(cells)
+        self.members = len(self._rows) * len(self._columns)
 
         corner = np.array([self._columns.start, self._rows.start]) + 0.5
         self._starts = (self._degrees - (cells.west, cells.south)) / cells.step_degrees - corner
@@ -63,7 +65,10 @@ class Outline:
         self.crossings = int(self._rows_crossed.sum())
 
     def cells(self) -> Array:
-        """Those whose centres it holds; if it is too small for any, the cell that it lies in."""
+        """Returns the cells whose centres lie inside the district.
+
+        A district that contains no centre gets the one cell in which it lies.
+        """
         row, column = np.nonzero(self._filled())
         if len(row):
             return (row + self._rows.start) * self._cells.columns + column + self._columns.start
@@ -74,9 +79,10 @@ class Outline:
         return np.array([] if cell is None else [cell], int)
 
     def _filled(self) -> Array:
-        """A scanline fill: a centre is inside if an odd number of edges cross its row to its west.
+        """Returns a [row, column] mask of the centres inside the district, by a scanline fill.
 
-        To test each centre instead would cost as many times more as the district has columns.
+        A centre is inside if an odd number of edges cross its row to the west of it. Testing each
+        centre separately would multiply the cost by the number of columns.
         """
         width = len(self._columns) + 1
         crossed = np.zeros(len(self._rows) * width, int)
@@ -94,6 +100,10 @@ class Outline:
 
 
 def read_districts(geojson: bytes, cells: Cells, name_property: str) -> list[District]:
+    """Reads a GeoJSON FeatureCollection. Raises `UserError` if it is invalid or too complex.
+
+    Each district is named by its property `name_property`, whatever the case of the key.
+    """
     districts, members, crossings = [], 0, 0
     for number, feature in enumerate(_features(geojson), 1):
         properties = {key.lower(): value for key, value in (feature.properties or {}).items()}
@@ -103,15 +113,15 @@ def read_districts(geojson: bytes, cells: Cells, name_property: str) -> list[Dis
                 f"it has: {', '.join(properties)[:200] or 'none'}"
             )
         outline = Outline(feature.geometry, cells)
-        if (members := members + outline.members) > MOST_MEMBERS:
-            raise UserError(f"the districts' boxes hold over {MOST_MEMBERS:,} cells; send fewer")
-        if (crossings := crossings + outline.crossings) > MOST_CROSSINGS:
+        if (members := members + outline.members) > MAX_MEMBERS:
+            raise UserError(f"the districts' boxes hold over {MAX_MEMBERS:,} cells; send fewer")
+        if (crossings := crossings + outline.crossings) > MAX_CROSSINGS:
             raise UserError(
-                f"the districts' edges cross rows of cells over {MOST_CROSSINGS:,} times; "
+                f"the districts' edges cross rows of cells over {MAX_CROSSINGS:,} times; "
                 "simplify them"
             )
         geometry = feature.geometry.model_dump_json()
-        districts.append(District(str(name)[:MOST_NAME], geometry, outline.cells()))
+        districts.append(District(str(name)[:MAX_NAME], geometry, outline.cells()))
     if not any(len(each.cells) for each in districts):
         raise UserError("no district lies on the map; positions are longitude and then latitude")
     return districts
@@ -122,11 +132,12 @@ def _features(geojson: bytes) -> list[Feature]:
         # In two steps, as `model_validate_json` takes several times the memory.
         return FeatureCollection.model_validate(from_json(geojson.removeprefix(BOM_UTF8))).features
     except ValidationError as error:
-        fault = explain(error, quote=False)
+        problem = explain(error, quote=False)
     except ValueError as error:
-        fault = f"Invalid JSON: {error}"
-    raise UserError(f"{NOT_GEOJSON}: {fault}")
+        problem = f"Invalid JSON: {error}"
+    raise UserError(f"{NOT_GEOJSON}: {problem}")
 
 
 def _owners(ends: Array) -> Array:
+    """Given the offsets at which groups end, returns the group number of each item."""
     return np.repeat(np.arange(len(ends) - 1), np.diff(ends))

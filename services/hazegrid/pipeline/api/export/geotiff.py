@@ -1,4 +1,4 @@
-"""Writes an export as a GeoTIFF in WGS84: a band for each span and measure."""
+"""Writes an export as a GeoTIFF in WGS84, with one band for each time span and measure."""
 
 import zlib
 from collections.abc import Iterable, Iterator
@@ -11,12 +11,13 @@ import tifffile
 
 from hazegrid.domain.arrays import Array
 from hazegrid.pipeline.api.export.plan import MEAN, Plan
-from hazegrid.pipeline.api.export.values import Sheet
+from hazegrid.pipeline.api.export.values import SpanValues
 
 BLANK_IF_DISPUTED = ("pm25_ug_m3", MEAN)  # the interval covers both explanations, so it stays
-MOST_SIDE = 128  # of the file's tiles, which TIFF wants in multiples of 16
+MAX_SIDE = 128  # the side of a TIFF tile, which must be a multiple of 16
 PIXEL_SCALE, TIE_POINT, GEO_KEYS, GDAL_METADATA, GDAL_NO_DATA = 33550, 33922, 34735, 42112, 42113
 COPYRIGHT = 33432
+MAX_PLAIN_TIFF_PIXELS = 900_000_000  # a plain TIFF ends at 4 GB, so a larger file is a BigTIFF
 WGS84 = (
     *(1, 1, 0, 3),  # the version, and how many keys follow
     *(1024, 0, 1, 2),  # latitude and longitude
@@ -25,7 +26,7 @@ WGS84 = (
 )
 
 
-def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+def write_geotiff(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
     grid = plan.region.cells
     rows, across = np.divmod(plan.cells, grid.columns)
     south, north, west, east = rows.min(), rows.max(), across.min(), across.max()
@@ -33,7 +34,7 @@ def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
     wide, high = grid.step_degrees
     corner = grid.west + west * wide, grid.south + (north + 1) * high
 
-    side = min(-(-max(height, width) // 16) * 16, MOST_SIDE)
+    side = min(-(-max(height, width) // 16) * 16, MAX_SIDE)
 
     def tiles() -> Iterator[Array]:
         for values in _bands(plan, sheets):
@@ -48,7 +49,7 @@ def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
         tiles(),
         shape=shape,
         dtype=np.float32,
-        bigtiff=bool(np.prod(shape) > 900_000_000),  # a plain TIFF ends at 4 GB
+        bigtiff=bool(np.prod(shape) > MAX_PLAIN_TIFF_PIXELS),
         photometric="minisblack",
         planarconfig="separate",
         tile=(side, side),
@@ -67,8 +68,10 @@ def write_geotiff(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
     )
 
 
-def _bands(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[Array]:
-    """Each span's measures, and then each span's disputes."""
+def _bands(plan: Plan, sheets: Iterable[SpanValues]) -> Iterator[Array]:
+    """Yields the bands in the file's order: every span's measures, and then every span's
+    disputes.
+    """
     disputes = []  # compressed while they wait: they are nearly all 0
     for sheet in sheets:
         for name in plan.measures:
@@ -78,8 +81,11 @@ def _bands(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[Array]:
         yield np.frombuffer(zlib.decompress(each), np.float32)
 
 
-def _shown(plan: Plan, sheet: Sheet, name: str) -> Array:
-    """A band is often seen alone, so a value that must not be trusted is left blank."""
+def _shown(plan: Plan, sheet: SpanValues, name: str) -> Array:
+    """Returns one band's values, with NaN in place of stale or disputed hourly estimates.
+
+    A band is often viewed alone, without the flags that would warn of those values.
+    """
     columns = sheet.columns
     shown = True if plan.summarises else columns["estimated"] & ~columns["stale"]
     if not plan.summarises and name in BLANK_IF_DISPUTED:

@@ -1,4 +1,4 @@
-"""What one export covers."""
+"""Validates an export request, and works out which cells, hours and columns it covers."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,17 +19,21 @@ from hazegrid.pipeline.api.export.choices import Format, Per
 from hazegrid.pipeline.api.export.districts import District
 from hazegrid.storage.history.series import overlap
 
-MOST_BANDS = 50_000  # a year of hours; the format allows little more
+MAX_BANDS = 50_000  # enough for a year of hours; TIFF allows little more
 ESTIMATES = {f"{name}_ug_m3": name for name in ("pm25", "low", "high", "mean")}
 MEAN = "mean_ug_m3"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Raises `UserError` if its parts do not go together."""
+    """The region, period, places and format of one export.
+
+    Creating a plan raises `UserError` if the options conflict, or select no stored data. `above` is
+    a threshold in µg/m³, above which hours and days are counted.
+    """
 
     region: Region
-    stored: range  # hours
+    stored: range  # the hours for which the region has maps
     format: Format
     per: Per
     start: str | None = None
@@ -50,7 +54,7 @@ class Plan:
         if self.districts and self.format == Format.GEOTIFF:
             raise UserError("a GeoTIFF holds cells; export districts as CSV, Parquet or GeoJSON")
         if self.districts:
-            # What lies beyond the boundary is no part of a district, rather than a gap in it.
+            # Cells outside the boundary must not count as a district's missing data.
             mapped = np.isin(np.arange(self.region.cells.count), self.region.mapped)
             within = [replace(d, cells=d.cells[mapped[d.cells]]) for d in self.districts]
             object.__setattr__(self, "districts", within)
@@ -65,18 +69,19 @@ class Plan:
         if not overlap(self._asked, self.stored):
             first, last = map(self.region.start_of, (self.stored[0], self.stored[-1]))
             raise UserError(f"{name} has maps only from {first:%FT%H:%MZ} to {last:%FT%H:%MZ}")
-        if self.format == Format.GEOTIFF and self.bands > MOST_BANDS:
-            raise UserError(f"a GeoTIFF may have {MOST_BANDS:,} bands; shorten the period")
+        if self.format == Format.GEOTIFF and self.bands > MAX_BANDS:
+            raise UserError(f"a GeoTIFF may have {MAX_BANDS:,} bands; shorten the period")
 
     @cached_property
     def cells(self) -> Array:
+        """The numbers of all cells that the export reads, in ascending order."""
         if self.districts:
             return np.unique(np.concatenate([each.cells for each in self.districts]))
         return self.box.mapped(self.region) if self.box else self.region.mapped
 
     @cached_property
     def days(self) -> list[range]:
-        """The hours of each of the city's days that the stored part of the period touches."""
+        """The hours of each local day that overlaps the stored part of the period."""
         hours = overlap(self._asked, self.stored)
         first, last = self.day_of(hours[0]), self.day_of(hours[-1])
         dates = (first + timedelta(days=number) for number in range((last - first).days + 2))
@@ -84,23 +89,28 @@ class Plan:
 
     @cached_property
     def spans(self) -> list[range]:
-        """The hours that each value covers."""
+        """The time spans of the export. Each is the range of hours that one exported value
+        covers.
+        """
         if self.per == Per.HOUR:
             return [range(hour, hour + 1) for hour in overlap(self._asked, self.stored)]
         return self.days if self.per == Per.DAY else [self._asked]
 
     @property
     def hours(self) -> range:
-        """Those to read."""
+        """The stored hours that must be read."""
         return overlap(range(self.spans[0].start, self.spans[-1].stop), self.stored)
 
     @property
     def summarises(self) -> bool:
+        """Whether values are averaged over time or over districts, rather than exported as
+        stored.
+        """
         return self.per != Per.HOUR or bool(self.districts)
 
     @property
     def measures(self) -> list[str]:
-        """The numbers given for each place and span."""
+        """The names of the numeric columns that are given for each place and span."""
         if not self.summarises:
             return [*ESTIMATES]
         above = [] if self.above is None else ["hours_above", "complete_days", "days_above"]
@@ -108,7 +118,9 @@ class Plan:
 
     @property
     def dispute_measure(self) -> str:
-        """It follows all the others in a file, whose readers may go by position."""
+        """The name of the column about disputes. It comes last, as readers may rely on column
+        order.
+        """
         return "hours_disputed" if self.summarises else "disputed"
 
     @property
@@ -117,7 +129,7 @@ class Plan:
 
     @property
     def about(self) -> dict[str, Any]:
-        """For formats that have room for it."""
+        """The export's metadata, for the formats that can hold it."""
         about = self.region.model_dump(include={"timezone", "cell_km", "simulated"})
         about |= {"region": self.region.name, "pollutant": "PM2.5", "per": self.per.value}
         if self.credits:
@@ -126,28 +138,28 @@ class Plan:
 
     @property
     def attribution(self) -> str:
-        """The credits, as one line."""
+        """The data credits, joined into one line."""
         return "; ".join(f"{each.text}, {each.url}" for each in self.credits)
 
     def day_of(self, hour: int) -> date:
         return self.region.start_of(hour).astimezone(self.region.zone).date()
 
     def _first_hour(self, day: date) -> int:
-        """An hour belongs to the day on which it starts."""
+        """Returns the number of the first hour that starts on a local day."""
         return -((self.region.first_hour - datetime.combine(day, time(), self.region.zone)) // HOUR)
 
-    def _hour_written(self, written: str) -> int:
+    def _parse_bound(self, text: str) -> int:
         with suppress(ValueError):
-            if (day := date.fromisoformat(written)).year in YEARS:
+            if (day := date.fromisoformat(text)).year in YEARS:
                 return self._first_hour(day)
-        return self.region.hour_written(written)
+        return self.region.hour_written(text)
 
     @cached_property
     def _asked(self) -> range:
         ends = {"start": self.stored.start, "end": self.stored.stop}
-        for name, written in (("start", self.start), ("end", self.end)):
+        for name, text in (("start", self.start), ("end", self.end)):
             try:
-                ends[name] = self._hour_written(written) if written else ends[name]
+                ends[name] = self._parse_bound(text) if text else ends[name]
             except ValueError as error:
                 raise UserError(f"{name}: {error}") from None
         return range(*ends.values())

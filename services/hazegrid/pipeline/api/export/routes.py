@@ -1,4 +1,4 @@
-"""Exports over HTTP, up to a size."""
+"""The export routes. They limit an export's size, unlike the `hazegrid export` command."""
 
 import os
 import tempfile
@@ -21,30 +21,23 @@ from hazegrid.http.connections import PIECE_BYTES
 from hazegrid.http.queues import WorkQueue
 from hazegrid.http.server import Fault
 from hazegrid.http.usage import RequestUsage, Usage
+from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.credits import credits_of
 from hazegrid.pipeline.api.export.choices import SUFFIXES, Format, Per
 from hazegrid.pipeline.api.export.districts import read_districts
 from hazegrid.pipeline.api.export.plan import Plan
 from hazegrid.pipeline.api.export.values import sheets
 from hazegrid.pipeline.api.maps import Maps
-from hazegrid.pipeline.api.queries import (
-    FAULTS,
-    BoxQuery,
-    EndQuery,
-    RegionQuery,
-    StartQuery,
-    as_meant,
-)
 from hazegrid.storage.history.series import stored_hours
 
-MOST_CELL_HOURS = 150_000_000  # read for one export; a year of 17,000 cells
-MOST_BYTES = 250_000_000
-MOST_SECONDS = 600  # to write one
-MOST_DISTRICT_BYTES = 5_000_000
-MOST_BRACKETS = 400_000  # in districts: more than there is room for positions of three decimals
-MOST_WAITING = 32
-MOST_BYTES_ARRIVING = 8 * MOST_DISTRICT_BYTES
-MOST_BYTES_UNREAD = 2 * MOST_BYTES  # on disk, beside those being written
+MAX_CELL_HOURS = 150_000_000  # read by one export; this is a year of 17,000 cells
+MAX_BYTES = 250_000_000
+MAX_SECONDS = 600  # to write one export
+MAX_DISTRICT_BYTES = 5_000_000
+MAX_BRACKETS = 400_000  # in posted districts; more than real positions of three decimals need
+MAX_WAITING = 32
+MAX_BYTES_ARRIVING = 8 * MAX_DISTRICT_BYTES
+MAX_BYTES_UNREAD = 2 * MAX_BYTES  # of finished files that wait on disk to be downloaded
 ADVICE = "shorten the period, give a bbox, or use `hazegrid export`"
 ROW_BYTES = {Format.CSV: 137, Format.PARQUET: 20, Format.GEOJSON: 560, Format.GEOTIFF: 20}
 MEDIA_TYPES = {
@@ -53,8 +46,11 @@ MEDIA_TYPES = {
     Format.GEOJSON: "application/geo+json",
     Format.GEOTIFF: "image/tiff",
 }
-ANSWERS = FAULTS | {
-    200: {"description": "The file.", "content": {each: {} for each in MEDIA_TYPES.values()}}
+ANSWERS = params.ERRORS | {
+    200: {
+        "description": "The exported file.",
+        "content": {each: {} for each in MEDIA_TYPES.values()},
+    }
 }
 DISTRICTS: dict[str, Any] = {
     "required": True,
@@ -63,19 +59,20 @@ DISTRICTS: dict[str, Any] = {
 }
 
 Planner = Callable[[], Plan]
+Above = Annotated[float | None, Query(description="Count the hours and days above this, in µg/m³.")]
 
 
-def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
+def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=ANSWERS, default_response_class=Response)
-    queue = WorkQueue("exports", most_at_once, MOST_WAITING)
-    arriving, unread = Budget(MOST_BYTES_ARRIVING), Budget(MOST_BYTES_UNREAD)
+    queue = WorkQueue("exports", max_at_once, MAX_WAITING)
+    arriving, unread = Budget(MAX_BYTES_ARRIVING), Budget(MAX_BYTES_UNREAD)
     parsing = threading.Lock()
 
     async def posted(request: Request) -> bytes:
-        too_large = f"the districts are over {MOST_DISTRICT_BYTES // 10**6} MB; simplify them"
-        body = await read_body(request, MOST_DISTRICT_BYTES, too_large, arriving)
-        if body.count(b"[") + body.count(b"{") > MOST_BRACKETS:
-            detail = f"the districts have over {MOST_BRACKETS:,} arrays and objects; simplify them"
+        too_large = f"the districts are over {MAX_DISTRICT_BYTES // 10**6} MB; simplify them"
+        body = await read_body(request, MAX_DISTRICT_BYTES, too_large, arriving)
+        if body.count(b"[") + body.count(b"{") > MAX_BRACKETS:
+            detail = f"the districts have over {MAX_BRACKETS:,} arrays and objects; simplify them"
             raise HTTPException(413, detail)
         return body
 
@@ -84,21 +81,22 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
         return usage
 
     async def planner(
-        box: BoxQuery,
-        region: RegionQuery = None,
-        start: StartQuery = None,
-        end: EndQuery = None,
+        box: params.Bbox,
+        region: params.RegionName = None,
+        start: params.Start = None,
+        end: params.End = None,
         format: Format = Format.CSV,
-        per: Annotated[Per, Query(description="What each value covers.")] = Per.HOUR,
-        above: Annotated[
-            float | None, Query(description="Count the hours and days above this, in µg/m³.")
-        ] = None,
+        per: Annotated[Per, Query(description="The time that each value covers.")] = Per.HOUR,
+        above: Above = None,
     ) -> Planner:
-        """Not the plan itself, which as a dependency would be kept until the download ends."""
+        """Returns a function that makes the plan.
+
+        FastAPI would keep a plan that was itself a dependency in memory until the download ended.
+        """
 
         def plan() -> Plan:
             found = maps.region(region, box)
-            first, last = (each and as_meant(each) for each in (start, end))
+            first, last = (each and params.restore_plus(each) for each in (start, end))
             credits = credits_of(maps.store, found.name)
             with _as_bad_query():
                 stored = stored_hours(maps.history(found), found)
@@ -113,7 +111,8 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
             "Content-Disposition": f"attachment; filename*=UTF-8''{name}",
             "X-Content-Type-Options": "nosniff",
         }
-        # Made whole on disk first, so that a fault gives an error and never a shortened file.
+        # The whole file is written first, so that a failure gives an error and not a truncated
+        # file.
         file = usage.closing.enter_context(tempfile.NamedTemporaryFile(prefix="hazegrid-"))  # noqa: SIM115
         await run_in_threadpool(_write, maps, plan, file, usage)
         size = file.seek(0, os.SEEK_END)
@@ -129,7 +128,7 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
     async def export_cells(
         usage: Annotated[Usage, Depends(admitted)], planned: Annotated[Planner, Depends(planner)]
     ) -> Response:
-        """A file of cells; by default, of all that is stored."""
+        """Downloads the estimates for grid cells as a file. The default is every stored hour."""
         return await answer(await run_in_threadpool(planned), usage)
 
     @router.post(
@@ -138,16 +137,16 @@ def export_routes(maps: Maps, most_at_once: int) -> APIRouter:
         responses={413: {"model": Fault, "description": "The districts are too large."}},
     )
     async def export_districts(
-        geojson: Annotated[bytes, Depends(posted)],  # first, so that a slow body has no turn
+        geojson: Annotated[bytes, Depends(posted)],  # first, so a slow upload holds no turn
         usage: Annotated[Usage, Depends(admitted)],
         planned: Annotated[Planner, Depends(planner)],
-        name_property: Annotated[str, Query(description="What names a district.")] = "name",
+        name_property: Annotated[str, Query(description="The property with the name.")] = "name",
     ) -> Response:
-        """A file of the posted districts. It stores nothing."""
+        """Downloads averages over the districts that you post as GeoJSON. Nothing is stored."""
 
         def with_districts() -> Plan:
             plan = planned()
-            with parsing, _as_bad_query():  # which takes twenty times the body's memory
+            with parsing, _as_bad_query():  # parsing takes twenty times the body's size in memory
                 districts = read_districts(geojson, plan.region.cells, name_property)
                 return replace(plan, districts=districts)
 
@@ -167,12 +166,12 @@ def _as_bad_query() -> Iterator[None]:
 def _write(maps: Maps, plan: Plan, file: IO[bytes], usage: Usage) -> None:
     from hazegrid.pipeline.api.export.writing import write
 
-    deadline = time.monotonic() + MOST_SECONDS
+    deadline = time.monotonic() + MAX_SECONDS
 
     def check() -> None:
         usage.check_not_abandoned()
         if time.monotonic() > deadline:
-            raise HTTPException(422, f"it took over {MOST_SECONDS // 60} minutes; {ADVICE}")
+            raise HTTPException(422, f"it took over {MAX_SECONDS // 60} minutes; {ADVICE}")
 
     _check_size(plan)
     write(plan, sheets(maps.history(plan.region), plan, check), file)
@@ -183,16 +182,19 @@ def _check_size(plan: Plan) -> None:
     cells = sum(len(each.cells) for each in districts) or len(plan.cells)
     sheet = len(districts or plan.cells) * ROW_BYTES[plan.format]
     sheet += sum(len(d.name) + len(d.geometry) * (plan.format == Format.GEOJSON) for d in districts)
-    if (read := cells * len(plan.hours)) > MOST_CELL_HOURS:
-        fault = f"it would read {read:,} cell-hours, and the limit is {MOST_CELL_HOURS:,}"
-    elif (size := sheet * len(plan.spans)) > MOST_BYTES:
-        fault = f"it would be about {size // 10**6:,} MB, and the limit is {MOST_BYTES // 10**6} MB"
+    if (read := cells * len(plan.hours)) > MAX_CELL_HOURS:
+        problem = f"it would read {read:,} cell-hours, and the limit is {MAX_CELL_HOURS:,}"
+    elif (size := sheet * len(plan.spans)) > MAX_BYTES:
+        problem = (
+            f"it would be about {size // 10**6:,} MB, and the limit is {MAX_BYTES // 10**6} MB"
+        )
     else:
         return
-    raise HTTPException(422, f"{fault}; {ADVICE}")
+    raise HTTPException(422, f"{problem}; {ADVICE}")
 
 
 async def _pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
-    # With no thread, or many downloads would take them all. It has just been written, so is cached.
+    # Read in the event loop, or many downloads would use up the threads. The file has just been
+    # written, so it is in the page cache.
     while piece := file.read(PIECE_BYTES):
         yield piece

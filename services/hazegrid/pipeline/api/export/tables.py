@@ -1,4 +1,4 @@
-"""Writes an export as CSV, Parquet or GeoJSON: a row for each place and span."""
+"""Writes an export as CSV, Parquet or GeoJSON, with one row for each place and time span."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -15,16 +15,17 @@ from hazegrid.domain.disputes import CAUSE_BY_CODE
 from hazegrid.domain.spreadsheets import as_text
 from hazegrid.pipeline.api.export.choices import Per
 from hazegrid.pipeline.api.export.plan import Plan
-from hazegrid.pipeline.api.export.values import Sheet
+from hazegrid.pipeline.api.export.values import SpanValues
 
 BATCH_ROWS = 50_000
 TIME = pa.timestamp("ms", "UTC")
 COUNTS = ("hours", "hours_above", "complete_days", "days_above", "hours_disputed")
-PLACE = "place"  # a row's index among the plan's cells or districts; it is never written
+PLACE = "place"  # a working column: the row's index among the plan's cells or districts
 
 
-def write_csv(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
-    # CSV has no comments that all readers skip, and on each row the credits would double its size.
+def write_csv(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
+    # The credits go on the first row only. CSV has no standard comments, and repeating them on
+    # every row would double the file's size.
     credits = [as_text(plan.attribution)] if plan.credits else []
     for number, table in enumerate(_tables(plan, sheets)):
         if plan.districts:
@@ -38,7 +39,7 @@ def write_csv(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
         pyarrow.csv.write_csv(_with_iso_times(table).drop_columns(PLACE), file, options)
 
 
-def write_parquet(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+def write_parquet(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
     tables = (table.drop_columns(PLACE) for table in _tables(plan, sheets))
     first = next(tables)
     schema = first.schema.with_metadata({"hazegrid": json.dumps(plan.about)})
@@ -47,7 +48,7 @@ def write_parquet(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
             writer.write_table(table)
 
 
-def write_geojson(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+def write_geojson(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
     about, comma = json.dumps(plan.about), ""
     file.write(f'{{"type":"FeatureCollection","hazegrid":{about},"features":['.encode())
     for table in _tables(plan, sheets):
@@ -72,8 +73,10 @@ def _geometry(plan: Plan, place: int) -> str:
     return f'{{"type":"Polygon","coordinates":[{ring}]}}'
 
 
-def _tables(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[pa.Table]:
-    """At least one, even if it has no rows."""
+def _tables(plan: Plan, sheets: Iterable[SpanValues]) -> Iterator[pa.Table]:
+    """Yields the rows in tables of about `BATCH_ROWS`. There is always a table, even if it is
+    empty.
+    """
     places, held, rows = _places(plan), [], 0
     for sheet in sheets:
         held.append(sheet)
@@ -85,19 +88,18 @@ def _tables(plan: Plan, sheets: Iterable[Sheet]) -> Iterator[pa.Table]:
 
 
 def _places(plan: Plan) -> pa.Table:
+    """Returns the columns that identify each cell or district."""
     columns: dict[str, Any]
     if districts := plan.districts:
-        columns = {
-            "district": [d.name for d in districts],
-            "cells": [len(d.cells) for d in districts],
-        }
+        names, sizes = [d.name for d in districts], [len(d.cells) for d in districts]
+        columns = {"district": names, "cells": sizes}
     else:
         lat, lon = plan.region.cells.centres(plan.cells)
         columns = {"cell": plan.cells, "lat": lat.round(6), "lon": lon.round(6)}
     return pa.table(columns | {PLACE: np.arange(len(districts or plan.cells))})
 
 
-def _table(plan: Plan, places: pa.Table, sheets: list[Sheet]) -> pa.Table:
+def _table(plan: Plan, places: pa.Table, sheets: list[SpanValues]) -> pa.Table:
     region = plan.region
     values = {name: np.concatenate([s.columns[name] for s in sheets]) for name in sheets[0].columns}
     rows = np.flatnonzero(values.pop("estimated", np.ones(len(sheets) * len(places))))
@@ -109,21 +111,20 @@ def _table(plan: Plan, places: pa.Table, sheets: list[Sheet]) -> pa.Table:
     }
     if plan.per != Per.DAY:
         del when["day"]
-    throughout: dict[str, Any] = {"simulated": region.simulated}
+    constants: dict[str, Any] = {"simulated": region.simulated}
     if not plan.summarises:
-        throughout["scale"] = region.scale
+        constants["scale"] = region.scale
     if plan.above is not None:
-        throughout["threshold_ug_m3"] = plan.above
-    last = {
-        plan.dispute_measure: _column(plan.dispute_measure, values.pop(plan.dispute_measure)[rows])
-    }
+        constants["threshold_ug_m3"] = plan.above
+    dispute = plan.dispute_measure
+    last = {dispute: _column(dispute, values.pop(dispute)[rows])}
     if not plan.summarises:
         last["dispute_cause"] = pa.array(CAUSE_BY_CODE).take(values.pop("dispute")[rows])
     return pa.table(
         {name: places[name].take(place) for name in places.column_names}
         | {name: column.take(span) for name, column in when.items()}
         | {name: _column(name, column[rows]) for name, column in values.items()}
-        | {name: pa.repeat(value, len(rows)) for name, value in throughout.items()}
+        | {name: pa.repeat(value, len(rows)) for name, value in constants.items()}
         | last
     )
 
@@ -136,8 +137,8 @@ def _column(name: str, values: Array) -> pa.Array:
 def _with_iso_times(table: pa.Table) -> pa.Table:
     for name in {"day", "start", "end"} & {*table.column_names}:
         times = table[name].combine_chunks().dictionary_encode()
-        written = [each.isoformat().replace("+00:00", "Z") for each in times.dictionary.to_pylist()]
-        table = _replaced(table, name, pa.array(written, pa.string()).take(times.indices))
+        texts = [each.isoformat().replace("+00:00", "Z") for each in times.dictionary.to_pylist()]
+        table = _replaced(table, name, pa.array(texts, pa.string()).take(times.indices))
     return table
 
 

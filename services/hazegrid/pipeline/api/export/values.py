@@ -1,4 +1,4 @@
-"""Works out an export's values, holding only a little history at a time."""
+"""Computes an export's values, with only a little of the history in memory at a time."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,36 +12,42 @@ from hazegrid.pipeline.api.export.choices import Per
 from hazegrid.pipeline.api.export.plan import ESTIMATES, MEAN, Plan
 from hazegrid.storage.history import History, Hours
 from hazegrid.storage.history.history import PACKED_BLOCK_CELLS
-from hazegrid.storage.history.hours import BITS, SUMMARY_FIELDS, Label
+from hazegrid.storage.history.hours import BITS, SUMMARY_FIELDS, HourLabel
 from hazegrid.storage.history.series import overlap
 
-COMPLETE = 0.75  # of a day's hours, or of a district's cells, for it to count
-CELL_HOURS_AT_ONCE = 1_100_000  # of 28 bytes each; four hours of the largest map
+MIN_COMPLETENESS = 0.75  # the share of a day's hours, or of a district's cells, that must be known
+CELL_HOURS_AT_ONCE = 1_100_000  # 28 bytes each; this is four hours of the largest map
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """One span. Each column has an entry for each of the plan's cells or districts."""
+class SpanValues:
+    """The values for one time span. Each column has an entry for each cell or district."""
 
     span: range
     columns: dict[str, Array]  # NaN where there is no value
 
-    def part(self, places: slice) -> "Sheet":
-        return Sheet(self.span, {name: column[places] for name, column in self.columns.items()})
+    def part(self, places: slice) -> "SpanValues":
+        return SpanValues(
+            self.span, {name: column[places] for name, column in self.columns.items()}
+        )
 
 
 def sheets(
     history: History, plan: Plan, check: Callable[[], None] = lambda: None
-) -> Iterator[Sheet]:
-    """`check` is called before each hour, and may raise to give the export up."""
+) -> Iterator[SpanValues]:
+    """Yields the values for each of the plan's time spans, in order.
+
+    `check` is called before each hour is processed. It may raise an exception to cancel the export.
+    """
     hours = _each_hour(history, plan, check)
     return _summaries(hours, plan) if plan.summarises else _estimates(hours, plan)
 
 
-def _stretches(plan: Plan) -> Iterator[range]:
-    """The hours to read at once: fewer, the more of the stored blocks the cells lie in.
+def _batches(plan: Plan) -> Iterator[range]:
+    """Splits the plan's hours into batches that each fit in `CELL_HOURS_AT_ONCE`.
 
-    A packed day is decompressed once for each stretch that touches it, so they keep to UTC days.
+    A packed day is decompressed once for each batch that overlaps it, so batches are aligned to UTC
+    days.
     """
     fetched = len(np.unique(plan.cells // PACKED_BLOCK_CELLS)) * PACKED_BLOCK_CELLS
     most = max(CELL_HOURS_AT_ONCE // fetched, 1)
@@ -51,14 +57,17 @@ def _stretches(plan: Plan) -> Iterator[range]:
 
 
 def _each_hour(history: History, plan: Plan, check: Callable[[], None]) -> Iterator[Hours]:
-    """Each of the plan's hours, with all its cells. What is not stored is not `estimated`."""
+    """Yields each of the plan's hours, with all the plan's cells.
+
+    A cell or hour that is not stored has its `estimated` flag off.
+    """
     region, cells = plan.region, plan.cells
 
-    def blank(labels: list[Label]) -> Hours:
+    def blank(labels: list[HourLabel]) -> Hours:
         check()
         return Hours(labels, cells, np.zeros((SUMMARY_FIELDS, 1, len(cells)), np.int32))
 
-    for hours in _stretches(plan):
+    for hours in _batches(plan):
         due = hours.start
         for day in history.days(region.start_of(hours.start), region.start_of(hours.stop), cells):
             at = slice(None) if len(day.cells) == len(cells) else cells.searchsorted(day.cells)
@@ -71,7 +80,7 @@ def _each_hour(history: History, plan: Plan, check: Callable[[], None]) -> Itera
         yield from (blank([]) for _ in range(due, hours.stop))
 
 
-def _estimates(hours: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:
+def _estimates(hours: Iterator[Hours], plan: Plan) -> Iterator[SpanValues]:
     for span, hour in zip(plan.spans, hours, strict=True):
         columns = {label: hour.column(name)[0] for label, name in ESTIMATES.items()}
         columns["level"] = SCALES[plan.region.scale].level(hour.column("pm25")[0])
@@ -79,19 +88,20 @@ def _estimates(hours: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:
         editions = [label.edition for label in hour.labels]
         for name in ("provisional", "validated"):
             columns[name] = np.full(len(plan.cells), any(getattr(e, name) for e in editions))
-        yield Sheet(span, columns)
+        yield SpanValues(span, columns)
 
 
 class HourValues(NamedTuple):
-    """Each has an entry for each place."""
+    """One hour's values for averaging. Each array has an entry for each cell or district."""
 
-    known: Array  # it has a value that counts
-    pm25: Array  # 0 where it is not known, as is `mean`
+    known: Array  # whether the place has a final estimate that is neither stale nor disputed
+    pm25: Array  # 0 where the place is not known, as is `mean`
     mean: Array
-    disputed: Array  # of a district: any of its cells is, though the rest may make it known
+    disputed: Array  # true for a district if any of its cells is disputed, even if it is known
 
 
-def _known(hours: Iterator[Hours], plan: Plan) -> Iterator[HourValues]:
+def _usable_values(hours: Iterator[Hours], plan: Plan) -> Iterator[HourValues]:
+    """Yields each hour's usable values, averaged over districts if the plan has them."""
     districts = plan.districts or []
     sizes = np.array([len(each.cells) for each in districts], int)
     owners = np.repeat(np.arange(len(districts)), sizes)
@@ -105,12 +115,14 @@ def _known(hours: Iterator[Hours], plan: Plan) -> Iterator[HourValues]:
             count, pm25, mean, disputed = (
                 np.bincount(owners, v[members], len(sizes)) for v in (known, pm25, mean, disputed)
             )
-            known = (count > 0) & (count >= COMPLETE * sizes)
+            known = (count > 0) & (count >= MIN_COMPLETENESS * sizes)
             pm25, mean = (total * known / count.clip(min=1) for total in (pm25, mean))
         yield HourValues(known, pm25, mean, disputed > 0)
 
 
-class Tally:
+class Totals:
+    """Running totals over a time span, with an entry for each cell or district."""
+
     def __init__(self, places: int) -> None:
         self.total, self.hours, self.hours_above, self.days, self.days_above = np.zeros((5, places))
         self.hours_disputed = np.zeros(places)
@@ -121,8 +133,8 @@ class Tally:
         self.hours_above += hour.known & (hour.pm25.round(6) > above)
         self.hours_disputed += hour.disputed
 
-    def add_day(self, day: "Tally", length: int, above: float) -> None:
-        complete = day.hours >= COMPLETE * length
+    def add_day(self, day: "Totals", length: int, above: float) -> None:
+        complete = day.hours >= MIN_COMPLETENESS * length
         self.total += day.total
         self.hours += day.hours
         self.hours_above += day.hours_above
@@ -132,10 +144,12 @@ class Tally:
 
     @property
     def mean(self) -> Array:
-        """Rounded first, so that `days_above` agrees with the daily means that are written."""
+        """The mean in µg/m³. It is rounded, so that `days_above` agrees with the exported daily
+        means.
+        """
         return np.where(self.hours, self.total / self.hours.clip(min=1), np.nan).round(1)
 
-    def sheet(self, span: range, plan: Plan) -> Sheet:
+    def sheet(self, span: range, plan: Plan) -> SpanValues:
         # Where nothing is known, a count of 0 would look like clean air.
         columns = {
             MEAN: self.mean,
@@ -146,19 +160,21 @@ class Tally:
             "days_above": np.where(self.days, self.days_above, np.nan),
             "hours_disputed": self.hours_disputed,
         }
-        return Sheet(span, {name: columns[name] for name in (*plan.measures, plan.dispute_measure)})
+        return SpanValues(
+            span, {name: columns[name] for name in (*plan.measures, plan.dispute_measure)}
+        )
 
 
-def _summaries(stored: Iterator[Hours], plan: Plan) -> Iterator[Sheet]:
+def _summaries(stored: Iterator[Hours], plan: Plan) -> Iterator[SpanValues]:
     places, above = len(plan.districts or plan.cells), np.inf if plan.above is None else plan.above
-    hours, tally = _known(stored, plan), Tally(places)
+    hours, tally = _usable_values(stored, plan), Totals(places)
     for step in plan.spans if plan.per == Per.HOUR else plan.days:
-        part = Tally(places)
+        part = Totals(places)
         for _ in overlap(step, plan.hours):
             part.add_hour(next(hours), above)
         tally.add_day(part, len(step), above)
         if plan.per != Per.PERIOD:
             yield tally.sheet(step, plan)
-            tally = Tally(places)
+            tally = Totals(places)
     if plan.per == Per.PERIOD:
         yield tally.sheet(plan.spans[0], plan)

@@ -1,4 +1,4 @@
-"""Each format's writer."""
+"""Chooses the writer for an export's format. Importing this module loads pyarrow and tifffile."""
 
 from collections.abc import Iterable
 from typing import IO
@@ -9,9 +9,9 @@ from hazegrid.pipeline.api.export.choices import Format
 from hazegrid.pipeline.api.export.geotiff import write_geotiff
 from hazegrid.pipeline.api.export.plan import Plan
 from hazegrid.pipeline.api.export.tables import write_csv, write_geojson, write_parquet
-from hazegrid.pipeline.api.export.values import Sheet
+from hazegrid.pipeline.api.export.values import SpanValues
 
-# Its own allocator would keep what it has freed, where nothing else could use it.
+# Arrow's default allocator keeps freed memory, which the rest of the process could not reuse.
 pa.set_memory_pool(pa.system_memory_pool())
 
 WRITERS = {
@@ -22,5 +22,5 @@ WRITERS = {
 }
 
 
-def write(plan: Plan, sheets: Iterable[Sheet], file: IO[bytes]) -> None:
+def write(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
     WRITERS[plan.format](plan, sheets, file)

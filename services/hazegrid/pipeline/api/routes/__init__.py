@@ -1,1 +1,1 @@
-"""The queries under `/v1`, by subject."""
+"""The query routes under `/v1`, with one module for each subject."""

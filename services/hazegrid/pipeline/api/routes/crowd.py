@@ -1,4 +1,4 @@
-"""The crowd's events, and where it is wanted."""
+"""The routes for events that people have reported, and for places where photos are wanted."""
 
 import math
 from collections.abc import Iterator
@@ -16,50 +16,47 @@ from hazegrid.domain.region import BIN_HOURS, HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import Event
+from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.costs import Queries, event_bytes, map_bytes
 from hazegrid.pipeline.api.maps import Maps
-from hazegrid.pipeline.api.queries import (
-    FAULTS,
-    MOST_LISTED,
-    AfterQuery,
-    BoxQuery,
-    EndQuery,
-    LimitQuery,
-    Paged,
-    RegionQuery,
-    StartQuery,
-    TimeQuery,
-    hour_named,
-    hours_named,
-    in_time_order,
-    page_of_files,
-)
+from hazegrid.pipeline.api.paging import Paged, in_time_order, page_of_files
+from hazegrid.pipeline.api.responses import OneCell
 from hazegrid.pipeline.api.wanted import best_cells
 from hazegrid.storage.events import find_events
 from hazegrid.storage.history.hours import FLAGS
 from hazegrid.storage.photos import find_photo_report
 
-MOST_EVENT_DAYS = 31
+MAX_EVENT_DAYS = 31
 
-Degrees = Annotated[float | None, Query(ge=-180, le=180, description="Look only near here.")]
+NearDegrees = Annotated[
+    float | None, Query(ge=-180, le=180, description="A position to search around.")
+]
 
 
 class EventList(Paged):
+    """One page of events, oldest first."""
+
     events: list[Event]
 
 
 class WantedCell(BaseModel):
+    """A cell in which a photo would improve the map."""
+
     cell: int
-    lat: float = Field(description="Of the cell's centre.")
+    lat: float = Field(description="The latitude of the cell's centre.")
     lon: float
-    gain: float = Field(description="Beside that of the first, which is 1.")
+    gain: float = Field(description="How much a photo here would help, where the best cell is 1.")
 
 
 class Wanted(BaseModel):
-    time: datetime = Field(description="The hour whose map this follows from.")
-    daylight: bool = Field(description="At night no photo is of use.")
+    """The cells in which a photo would improve the map most, best first."""
+
+    time: datetime = Field(description="The hour of the map that was used for the ranking.")
+    daylight: bool = Field(description="Whether the sun is up. Photos taken at night are refused.")
     purpose: Literal["measure", "teach"] = Field(
-        description="Until photos have earned a say, they are wanted beside stations, to teach."
+        description="`teach` until the photo model has been validated: the cells are at stations, "
+        "where photos train it. Then `measure`: the cells are where photos reduce uncertainty "
+        "most."
     )
     cells: list[WantedCell]
 
@@ -68,32 +65,37 @@ class Circle(NamedTuple):
     lat: float
     lon: float
     km: float
-    cell: int  # that holds its centre
+    cell: int  # the cell that contains the centre
 
 
 def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=FAULTS)
+    router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/events")
     async def get_events(
         usage: RequestUsage,
-        box: BoxQuery,
-        time: TimeQuery = None,
-        start: StartQuery = None,
-        end: EndQuery = None,
-        region: RegionQuery = None,
-        limit: LimitQuery = MOST_LISTED,
-        after: AfterQuery = None,
+        box: params.Bbox,
+        time: params.Time = None,
+        start: params.Start = None,
+        end: params.End = None,
+        region: params.RegionName = None,
+        limit: params.Limit = params.MAX_LIMIT,
+        after: params.After = None,
     ) -> EventList:
-        """Those of one time bin, or of a period; by default, of this bin and the one before."""
+        """Lists events, such as smoke, that several people have reported at the same place and
+        time.
+
+        Reports are grouped into three-hour bins. Give `time` for one bin, or `start` and `end` for
+        a period. The default is the current bin and the one before it.
+        """
         found = await run_in_threadpool(maps.region, region, box)
         if time and (start or end):
             raise HTTPException(422, "give time, or start and end, but not both")
-        now = hour_named(found, time) if time else await run_in_threadpool(maps.now, found)
+        now = params.parse_hour(found, time) if time else await run_in_threadpool(maps.now, found)
         usual = 1 if time else now - found.time_bin(now).start + 2
-        hours = hours_named(found, start, end, now, usual)
-        if len(hours) > MOST_EVENT_DAYS * 24:
-            raise HTTPException(422, f"ask for at most {MOST_EVENT_DAYS} days of events at once")
+        hours = params.parse_period(found, start, end, now, usual)
+        if len(hours) > MAX_EVENT_DAYS * 24:
+            raise HTTPException(422, f"ask for at most {MAX_EVENT_DAYS} days of events at once")
 
         def events_of(hour: int) -> Iterator[Event]:
             yield from find_events(maps.store, found, hour)
@@ -103,7 +105,7 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
             files = {in_time_order(found.start_of(first), ""): events_of(h) for first, h in bins}
             return page_of_files(
                 files,
-                lambda each: not box or box.holds(each.lat, each.lon),
+                lambda each: not box or box.contains(each.lat, each.lon),
                 lambda each: in_time_order(each.start, each.id),
                 after,
                 limit,
@@ -115,13 +117,16 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
     @router.get("/wanted")
     async def get_wanted(
         usage: RequestUsage,
-        region: RegionQuery = None,
-        lat: Degrees = None,
-        lon: Degrees = None,
+        region: params.RegionName = None,
+        lat: NearDegrees = None,
+        lon: NearDegrees = None,
         within_km: Annotated[float, Query(gt=0, le=1000)] = 5,
         limit: Annotated[int, Query(ge=1, le=50)] = 10,
     ) -> Wanted:
-        """The cells where a photo would cut uncertainty most, best first."""
+        """Lists the cells in which a photo would improve the map most, best first.
+
+        Give `lat` and `lon` to search only within `within_km` of a position.
+        """
         if lat is not None and lon is not None:
             found, own = await run_in_threadpool(maps.locate, lat, lon, region)
             near = Circle(lat, lon, within_km, own)
@@ -129,8 +134,7 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
             found, near = await run_in_threadpool(maps.region, region), None
         else:
             raise HTTPException(422, "give both lat and lon, or neither")
-        memory = map_bytes(found)
-        return await queries.run(usage, memory, partial(wanted, found, near, limit))
+        return await queries.run(usage, map_bytes(found), partial(wanted, found, near, limit))
 
     def wanted(found: Region, near: Circle | None, limit: int) -> Wanted:
         allowed = np.ones(found.cells.count, bool)
@@ -157,17 +161,22 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
 
 
 def _photo_error(maps: Maps, region: Region) -> float | None:
-    """Of a photo away from stations, on the log scale."""
+    """Returns the lowest standard error of a photo taken away from stations, on the log scale.
+
+    Returns None until the photo model has been validated for such photos.
+    """
     report = find_photo_report(maps.store, region.name)
     factors = (each.error_factor for each in (report.repeated_view, report.first_view) if each)
     return min((math.log(factor) for factor in factors if factor), default=None)
 
 
 def _station_cells(maps: Maps, region: Region) -> list[int]:
-    """Those measured in any of the last hours: the open one has few readings yet."""
+    """Returns the cells that a station measured in any of the last few hours.
+
+    The current hour alone would not do, as few of its readings have arrived.
+    """
     history = maps.history(region)
-    latest = history.latest()
-    if not latest:
+    if not (latest := history.latest()):
         return []
     days = history.days(latest - STALE_AFTER_HOURS * HOUR, latest + HOUR, fields=FLAGS + 1)
     measured = (day.cells[day.column("measured").any(axis=0)] for day in days)
@@ -175,5 +184,4 @@ def _station_cells(maps: Maps, region: Region) -> list[int]:
 
 
 def _wanted(region: Region, cell: int, gain: float) -> WantedCell:
-    lat, lon = region.cells.centre(cell)
-    return WantedCell(cell=cell, lat=round(lat, 6), lon=round(lon, 6), gain=round(gain, 3))
+    return WantedCell(**OneCell.where(region, cell), gain=round(gain, 3))

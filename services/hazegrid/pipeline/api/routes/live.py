@@ -1,4 +1,4 @@
-"""What is pushed to people: the stream, and the alerts that it carries."""
+"""The routes for alerts, and for the live stream of maps and alerts."""
 
 from typing import Annotated
 
@@ -10,27 +10,16 @@ from starlette.concurrency import run_in_threadpool
 from hazegrid.domain.places import Place
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import Alert
+from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.costs import Queries, alert_bytes
 from hazegrid.pipeline.api.maps import Maps
-from hazegrid.pipeline.api.queries import (
-    FAULTS,
-    MOST_LISTED,
-    AfterQuery,
-    BoxQuery,
-    EndQuery,
-    LimitQuery,
-    Paged,
-    RegionQuery,
-    StartQuery,
-    hours_named,
-    page_of_files,
-)
+from hazegrid.pipeline.api.paging import Paged, page_of_files
 from hazegrid.pipeline.api.stream import Stream
 from hazegrid.pipeline.api.stream.compression import gzipped
 from hazegrid.storage.alerts import AlertLog
 
 USUAL_HOURS = 7 * 24
-RESUMES = "The `id` of the last event received, to resume from."
+RESUMES = "To resume, give the `id` of the last event that you received."
 
 
 class EventStream(StreamingResponse):
@@ -38,40 +27,40 @@ class EventStream(StreamingResponse):
 
 
 class AlertList(Paged):
-    places: list[Place] = Field(description="Those that the operator watches.")
-    standing: list[Alert] = Field(description="Raised, and not yet cleared, whatever the period.")
-    alerts: list[Alert] = Field(description="The period's crossings, oldest first.")
+    """A region's watched places, its standing alerts, and one page of its alert history."""
+
+    places: list[Place] = Field(description="The places for which the operator has set alerts.")
+    standing: list[Alert] = Field(description="Alerts that have not cleared, from any period.")
+    alerts: list[Alert] = Field(description="Alerts raised or cleared in the period, oldest first.")
 
 
 def alert_routes(maps: Maps, queries: Queries) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=FAULTS)
+    router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/alerts")
     async def get_alerts(
         usage: RequestUsage,
-        box: BoxQuery,
-        start: StartQuery = None,
-        end: EndQuery = None,
-        region: RegionQuery = None,
-        limit: LimitQuery = MOST_LISTED,
-        after: AfterQuery = None,
+        box: params.Bbox,
+        start: params.Start = None,
+        end: params.End = None,
+        region: params.RegionName = None,
+        limit: params.Limit = params.MAX_LIMIT,
+        after: params.After = None,
     ) -> AlertList:
-        """The alerts that stand, and a period's crossings; by default, the last week's."""
+        """Lists the alerts that are in force, and those that were raised or cleared in a period.
+
+        The default period is the last seven days.
+        """
         found = await run_in_threadpool(maps.region, region, box)
 
         def inside(each: Alert | Place) -> bool:
-            return not box or box.holds(each.lat, each.lon)
+            return not box or box.contains(each.lat, each.lon)
 
         def answer() -> AlertList:
             log = AlertLog(maps.store, found.name)
-            hours = hours_named(found, start, end, maps.now(found), USUAL_HOURS)
-            page, more = page_of_files(
-                log.months(found.start_of(hours.start), found.start_of(hours.stop)),
-                inside,
-                lambda each: each.id,
-                after,
-                limit,
-            )
+            hours = params.parse_period(found, start, end, maps.now(found), USUAL_HOURS)
+            months = log.months(found.start_of(hours.start), found.start_of(hours.stop))
+            page, more = page_of_files(months, inside, lambda each: each.id, after, limit)
             return AlertList(
                 places=[*filter(inside, found.alerts)],
                 standing=[] if found.retired else [*filter(inside, log.standing().alerts)],
@@ -85,18 +74,21 @@ def alert_routes(maps: Maps, queries: Queries) -> APIRouter:
 
 
 def stream_routes(maps: Maps, stream: Stream) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=FAULTS)
+    router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/stream", response_class=EventStream)
     async def get_stream(
         usage: RequestUsage,
-        box: BoxQuery,
-        region: RegionQuery = None,
+        box: params.Bbox,
+        region: params.RegionName = None,
         last_event_id: Annotated[str, Header(description=RESUMES)] = "",
-        after: Annotated[str, Query(description=f"{RESUMES} The header comes first.")] = "",
+        after: Annotated[str, Query(description=f"{RESUMES} `Last-Event-ID` overrides it.")] = "",
         accept_encoding: Annotated[str, Header(include_in_schema=False)] = "",
     ) -> Response:
-        """Server-sent `alert` and `estimates` events: the current state, and then each change."""
+        """Streams `alert` and `estimates` events, as server-sent events.
+
+        The stream begins with the standing alerts and the current map, and then sends each change.
+        """
         found = maps.require_live(await stream.in_thread(maps.region, region, box))
         events = stream.events(found, usage, box, last_event_id or after)
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}

@@ -1,4 +1,4 @@
-"""What became of a photo, and how good a region's photo model is."""
+"""The routes for the outcome of an uploaded photo, and for the accuracy of the photo model."""
 
 from typing import Annotated, Literal
 
@@ -9,28 +9,33 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.http.tokens import DeviceTokens
 from hazegrid.messages.photos import PhotoModelReport, photo_key
-from hazegrid.pipeline.api.answers import PointEstimate
+from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import Maps
-from hazegrid.pipeline.api.queries import FAULTS, RegionQuery
+from hazegrid.pipeline.api.responses import PointEstimate
 from hazegrid.storage.photos import KEPT, find_photo_report, find_verdict, is_waiting
 
 
 class PhotoOutcome(BaseModel):
+    """What became of a photo: it was used, is still pending, or was refused."""
+
     code: Literal["used", "pending"] | RefusalCode
-    reason: str = Field(description="In words for the contributor.")
-    estimate: PointEstimate | None = Field(None, description="Of its cell and hour, once used.")
+    reason: str = Field(description="An explanation to show to the person who sent the photo.")
+    estimate: PointEstimate | None = Field(None, description="The estimate, if it was used.")
 
 
 PENDING = PhotoOutcome(code="pending", reason="The photo is being looked at. Ask again shortly.")
 
 
 def photo_routes(maps: Maps) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=FAULTS)
+    router = APIRouter(prefix="/v1", responses=params.ERRORS)
     store, devices = maps.store, DeviceTokens(maps.store)
 
     @router.get("/photos/{photo}")
     def get_outcome(photo: str, device: Annotated[str, Depends(devices.identify)]) -> PhotoOutcome:
-        """Only the device that sent a photo can ask."""
+        """Tells whether a photo was used, and if not, why. Only the device that sent it may ask.
+
+        For a photo that was used, the response includes the estimate for its cell and hour.
+        """
         key = photo_key(device, photo)
         if not (verdict := find_verdict(store, key)):
             if is_waiting(store, key):
@@ -44,12 +49,14 @@ def photo_routes(maps: Maps) -> APIRouter:
         index = hour.index_of(verdict.cell) if hour else None
         if not hour or index is None or hour.edition.revision < verdict.revision:
             return PENDING
-        estimate = PointEstimate.of(region, history, hour, index)
+        estimate = PointEstimate.of(region, history, hour, index, None)
         return PhotoOutcome(code="used", reason="The photo is on the map.", estimate=estimate)
 
     @router.get("/photo-model")
-    def get_photo_model(region: RegionQuery = None) -> PhotoModelReport:
-        """How many labelled photos a region has, and its held-out record."""
+    def get_photo_model(region: params.RegionName = None) -> PhotoModelReport:
+        """Returns how many training photos a region has, and the photo model's held-out
+        accuracy.
+        """
         return find_photo_report(store, maps.region(region).name)
 
     return router

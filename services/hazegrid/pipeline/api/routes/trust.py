@@ -1,4 +1,4 @@
-"""How far to trust the map: its stations, its held-out record, and the fuser's network."""
+"""The routes that show how far to trust the map: station health, held-out error and the fuser."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal
@@ -12,17 +12,9 @@ from hazegrid.domain.series import WEEK, SeriesHour
 from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.messages.photos import PhotoModelReport
+from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import Maps
-from hazegrid.pipeline.api.queries import (
-    FAULTS,
-    MOST_LISTED,
-    AfterQuery,
-    BoxQuery,
-    LimitQuery,
-    Paged,
-    RegionQuery,
-    page_of,
-)
+from hazegrid.pipeline.api.paging import Paged, page_of
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.photos import find_photo_report
 from hazegrid.storage.status import (
@@ -36,53 +28,60 @@ ORDERS: dict[str, Callable[[StationStatus], str]] = {
     "id": lambda station: station.station_id,
     "rank": lambda station: f"{station.rank:05}/{station.station_id}",
 }
+Order = Annotated[Literal["id", "rank"], Query(description="`rank` puts urgent visits first.")]
 
 
 class StationList(Paged):
+    """One page of stations."""
+
     stations: list[StationStatus]
 
 
 class StationSeries(BaseModel):
+    """One station's readings over the last week."""
+
     station_id: str
-    hours: list[SeriesHour] = Field(description="Those with a reading, oldest first.")
+    hours: list[SeriesHour] = Field(description="The hours with a reading, oldest first.")
 
 
 class Trust(BaseModel):
+    """The evidence on how accurate a region's map is, as the trust page shows it."""
+
     region: str
     simulated: bool
     record: TrackRecord
     stations: int
     flagged_stations: int
-    fuser: FuserReport | None = Field(description="Null before the first map.")
+    fuser: FuserReport | None = Field(description="Null until the region has its first map.")
     photos: PhotoModelReport
-    feeds: list[FeedStatus] = Field(description="The live feeds that it polls.")
+    feeds: list[FeedStatus] = Field(description="The live feeds that the region polls.")
 
 
 def trust_routes(maps: Maps) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=FAULTS)
+    router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/stations")
     def get_stations(
-        box: BoxQuery,
-        region: RegionQuery = None,
-        limit: LimitQuery = MOST_LISTED,
-        after: AfterQuery = None,
-        order: Annotated[
-            Literal["id", "rank"], Query(description="By rank, those that need a visit come first.")
-        ] = "id",
+        box: params.Bbox,
+        region: params.RegionName = None,
+        limit: params.Limit = params.MAX_LIMIT,
+        after: params.After = None,
+        order: Order = "id",
     ) -> StationList:
-        """Each station with its last reading, and how it has been doing."""
+        """Lists the stations, each with its latest reading and its recent health."""
         stations = _stations(maps, maps.region(region, box))
-        inside = (each for each in stations if not box or box.holds(each.lat, each.lon))
+        inside = (each for each in stations if not box or box.contains(each.lat, each.lon))
         page, more = page_of(inside, ORDERS[order], after, limit)
         return StationList(stations=page, next=more)
 
     @router.get("/stations/series")
     def get_station_series(
-        station: Annotated[str, Query(max_length=128, description="Its `station_id`.")],
-        region: RegionQuery = None,
+        station: Annotated[str, Query(max_length=128, description="The station's `station_id`.")],
+        region: params.RegionName = None,
     ) -> StationSeries:
-        """A station's hours of the last week, as it measured them and as the map used them."""
+        """Returns a station's last week of readings, both as measured and as corrected for the
+        map.
+        """
         found = maps.region(region)
         if all(each.station_id != station for each in find_stations(maps.store, found.name)):
             raise HTTPException(404, f"{found.name} has no such station")
@@ -92,8 +91,11 @@ def trust_routes(maps: Maps) -> APIRouter:
         return StationSeries(station_id=station, hours=recent[-WEEK:])
 
     @router.get("/trust")
-    def get_trust(region: RegionQuery = None) -> Trust:
-        """The held-out error beside ordinary kriging's, the last rebuild, and the fuser."""
+    def get_trust(region: params.RegionName = None) -> Trust:
+        """Returns the map's error at held-out stations, compared with that of ordinary kriging.
+
+        The response also gives the state of the model, the fuser, the photo model and the feeds.
+        """
         found = maps.region(region)
         stations = [each for each in _stations(maps, found) if each.status != "retired"]
         return Trust(
@@ -108,8 +110,8 @@ def trust_routes(maps: Maps) -> APIRouter:
         )
 
     @router.get("/fuser")
-    def get_fuser(region: RegionQuery = None) -> FuserReport:
-        """The fuser's current network, its blanket, and when sources entered or left."""
+    def get_fuser(region: params.RegionName = None) -> FuserReport:
+        """Shows which sources of evidence the map uses, with their weights and recent changes."""
         if not (report := find_fuser_report(maps.store, name := maps.region(region).name)):
             raise HTTPException(404, f"{name} has no map yet: no reading has arrived")
         return report
@@ -120,7 +122,7 @@ def trust_routes(maps: Maps) -> APIRouter:
 def _stations(maps: Maps, region: Region) -> list[StationStatus]:
     stations = find_stations(maps.store, region.name)
     if maps.clock:
-        # If the services have stopped, their last list must not pass for a current one.
+        # If the pipeline has stopped, its last list of stations must not look current.
         now = maps.now(region)
         for station in (each for each in stations if each.status != "retired"):
             if not station.time or now - region.hour_of(station.time) > region.stale_after_hours:

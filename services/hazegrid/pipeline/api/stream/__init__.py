@@ -1,4 +1,4 @@
-"""The inference and alert topics, as server-sent events."""
+"""Sends the messages of the inference and alerts topics to clients, as server-sent events."""
 
 from hazegrid.pipeline.api.stream.stream import Stream
 

@@ -1,7 +1,8 @@
-"""Words the news as one client's events: inside its box, and never behind what it has."""
+"""Turns tiles and alerts into the server-sent events of one client."""
 
 import asyncio
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 import numpy as np
 from starlette.concurrency import run_in_threadpool
@@ -14,42 +15,49 @@ from hazegrid.messages.public import Alert
 from hazegrid.pipeline.api.stream.position import Position
 from hazegrid.pipeline.api.stream.tiles import Tile
 
-END = b"\n\n"  # of an event
+END = b"\n\n"  # ends a server-sent event
 
 
-class Client:
-    """Each method gives an event, or no bytes if the client has no use for the news.
+@dataclass
+class StreamClient:
+    """Encodes events for one connected client, and tracks what the client has been sent.
 
-    A tile's event comes in pieces, so that all its clients share one copy of it.
+    The methods produce no bytes for an update that is outside the client's box, or that the client
+    already has. A tile's event is yielded in pieces, so that all clients share one copy of its
+    data.
     """
 
-    def __init__(
-        self,
-        region: Region,
-        box: Box | None,
-        position: Position,
-        usage: Usage,
-        altering: asyncio.Semaphore,
-    ) -> None:
-        self.region, self.box, self.position, self.usage = region, box, position, usage
-        self._altering, self._extent = altering, box.extent(region.cells) if box else None
-        # What it got from history or from another replica, which this one's feed knows nothing of.
-        self._had = {(stamp.minute, tile): stamp.revision for tile, stamp in position.tiles.items()}
+    region: Region
+    box: Box | None
+    position: Position
+    usage: Usage
+    filter_slots: asyncio.Semaphore  # shared by all clients, to limit the threads that cut tiles
+
+    def __post_init__(self) -> None:
+        self._extent = self.box.extent(self.region.cells) if self.box else None
+        # The revisions that the client got from history or from another replica, by hour and tile.
+        # This replica's broadcaster may still offer them.
+        self._received = {(s.minute, tile): s.revision for tile, s in self.position.tiles.items()}
         self._unfinished = False
 
     async def past(self, tile: Tile, hours_behind: int = 0) -> AsyncIterator[bytes]:
-        """A tile from before it connected."""
+        """Yields the event for a tile that was published before the client connected, if it is
+        new.
+        """
         if tile.stamp > self.position.of(tile.number):
             async for piece in self.tile(tile, hours_behind):
                 yield piece
-            self._had[tile.stamp.minute, tile.number] = tile.stamp.revision
+            self._received[tile.stamp.minute, tile.number] = tile.stamp.revision
 
     async def tile(self, tile: Tile, hours_behind: int = 0) -> AsyncIterator[bytes]:
-        if tile.stamp.revision <= self._had.get((tile.stamp.minute, tile.number), -1):
+        """Yields the pieces of a tile's event. `hours_behind` is how far the tile lags the
+        clock.
+        """
+        if tile.stamp.revision <= self._received.get((tile.stamp.minute, tile.number), -1):
             return
         self.position.tiles[tile.number] = max(tile.stamp, self.position.of(tile.number))
         kept = self._inside(tile.cells)
-        # Clients draw on `last_tile`, so it is sent even if the box leaves it empty.
+        # Clients redraw when `last_tile` arrives, so it is sent even if the box leaves it empty.
         if not (kept.any() or (tile.last and self._unfinished)):
             return
         self._unfinished = not tile.last
@@ -57,19 +65,20 @@ class Client:
         if kept.all() and not hours_behind:
             yield tile.encoded
         else:
-            async with self._altering:
-                data = await run_in_threadpool(tile.altered, kept, hours_behind, self.region)
+            async with self.filter_slots:
+                data = await run_in_threadpool(tile.filtered, kept, hours_behind, self.region)
                 await self.usage.hold(self.usage.unread, len(data))
             yield data
             self.usage.unread.add(self.usage, -len(data))
         yield END
 
     def alert(self, alert: Alert) -> bytes:
+        """Returns an alert's event, or no bytes if the client does not need the alert."""
         if self.position.alert is not None:
             if alert.id <= self.position.alert:
                 return b""
             self.position.alert = alert.id
-        if self.box and not self.box.holds(alert.lat, alert.lon):
+        if self.box and not self.box.contains(alert.lat, alert.lon):
             return b""
         return self._head("alert") + alert.encode() + END
 

@@ -1,4 +1,8 @@
-"""Gzip for a stream: each event arrives whole at once, and a tile is compressed once for all."""
+"""Gzip for the event stream.
+
+Each piece is flushed at once, so that no event is delayed. A tile is compressed only once, however
+many clients receive it.
+"""
 
 import struct
 import zlib
@@ -8,7 +12,7 @@ from functools import lru_cache
 
 HEADER = bytes.fromhex("1f8b08000000000000ff")  # RFC 1952, with no name or time
 LAST_BLOCK = bytes.fromhex("0300")
-SHARED_BYTES = 8192  # a tile is longer than this, unless it is too small to matter
+SHARED_BYTES = 8192  # pieces this long are tiles, whose compressed form is cached
 
 
 async def gzipped(pieces: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
@@ -22,9 +26,12 @@ async def gzipped(pieces: AsyncGenerator[bytes]) -> AsyncGenerator[bytes]:
 
 
 def _blocks(data: bytes) -> bytes:
-    """They refer to nothing before them and end on a byte, so any can follow any other."""
+    """Compresses data into deflate blocks that can be placed anywhere in a stream.
+
+    The blocks refer to no earlier data, and end on a byte boundary.
+    """
     deflate = zlib.compressobj(1, wbits=-zlib.MAX_WBITS)
     return deflate.compress(data) + deflate.flush(zlib.Z_SYNC_FLUSH)
 
 
-_shared_blocks = lru_cache(maxsize=160)(_blocks)  # the tiles of a square map of the largest size
+_shared_blocks = lru_cache(maxsize=160)(_blocks)  # enough for every tile of the largest square map

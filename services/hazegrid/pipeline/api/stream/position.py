@@ -1,4 +1,7 @@
-"""How far a client has read. It is each event's id, so any replica can take the client on."""
+"""A client's position in the stream.
+
+The position is sent as the id of every event, so a client can resume on any replica.
+"""
 
 import re
 from dataclasses import dataclass, field
@@ -9,13 +12,15 @@ from typing import NamedTuple, Self
 from hazegrid.domain.region import EPOCH
 
 MINUTE = timedelta(minutes=1)
-MOST_TILES = 300  # more than the longest region has
+MAX_TILES = 300  # more than any valid region has
 RUN = r"(\d{1,8})\.(\d{1,9})x(\d{1,3})"
-WRITTEN = re.compile(rf"(?P<tiles>(?:{RUN},)*)(?:@(?P<alert>[\w~-]{{0,64}}))?", re.ASCII)
+EVENT_ID = re.compile(rf"(?P<tiles>(?:{RUN},)*)(?:@(?P<alert>[\w~-]{{0,64}}))?", re.ASCII)
 
 
 class Stamp(NamedTuple):
-    minute: int  # of Unix time, at which the hour starts
+    """The hour and the revision of a tile. A later hour, and then a higher revision, sorts last."""
+
+    minute: int  # the start of the hour, in minutes since the Unix epoch
     revision: int
 
     @classmethod
@@ -32,15 +37,26 @@ NOTHING = Stamp(0, 0)
 
 @dataclass
 class Position:
-    tiles: dict[int, Stamp] = field(default_factory=dict)  # the newest sent of each
-    alert: str | None = None  # every alert up to this id was sent; None until those that stand are
+    """The newest version of each tile, and the last alert, that a client has been sent.
+
+    As text, each run of tiles with the same version is `MINUTE.REVISIONxCOUNT,`. The alert's id
+    follows an `@`.
+
+    >>> str(StreamPosition({0: TileVersion(60, 2), 1: TileVersion(60, 2)}, alert="a1"))
+    '60.2x2,@a1'
+    """
+
+    tiles: dict[int, Stamp] = field(default_factory=dict)  # by tile number
+    alert: str | None = None  # None until the standing alerts have been sent
 
     @classmethod
-    def parse(cls, written: str) -> Self:
-        """An id that is not ours counts as none: the client then gets the current state."""
-        found = WRITTEN.fullmatch(written)
+    def parse(cls, text: str) -> Self:
+        """Reads an event's id. An invalid id gives an empty position, so the client starts
+        afresh.
+        """
+        found = EVENT_ID.fullmatch(text)
         runs = [[*map(int, run)] for run in re.findall(RUN, found["tiles"])] if found else []
-        if not found or sum(count for *_, count in runs) > MOST_TILES:
+        if not found or sum(count for *_, count in runs) > MAX_TILES:
             return cls()
         stamps = (Stamp(minute, revision) for minute, revision, count in runs for _ in range(count))
         return cls({tile: s for tile, s in enumerate(stamps) if s != NOTHING}, found["alert"])

@@ -1,10 +1,11 @@
-"""Follows the topics, and gives each client what it missed and then what comes."""
+"""Produces each client's stream: first what the client missed, and then live updates."""
 
 import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 from fastapi import HTTPException
@@ -19,19 +20,19 @@ from hazegrid.messages.public import Alert
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.costs import ALERT_BYTES, Queries, alert_bytes, map_bytes
 from hazegrid.pipeline.api.maps import Maps
-from hazegrid.pipeline.api.stream.client import END, Client
-from hazegrid.pipeline.api.stream.feed import Feed, Listener
+from hazegrid.pipeline.api.stream.client import END, StreamClient
+from hazegrid.pipeline.api.stream.feed import Broadcaster, Subscriber
 from hazegrid.pipeline.api.stream.position import Position, Stamp
 from hazegrid.pipeline.api.stream.tiles import Tile
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.storage.alerts import AlertLog
 
 HEARTBEAT_SECONDS = 15
-RESUMED_HOURS = 24
+RESUMED_HOURS = 24  # how far back a client that resumes is sent the maps that it missed
 RESUMED_ALERTS = timedelta(days=31)
-MOST_REPLICA_LAG = timedelta(hours=2)
-ALERTS_AT_ONCE = 10_000  # of those that a client missed
-THREADS, ALTERING_THREADS = 4, 2
+MAX_REPLICA_LAG = timedelta(hours=2)
+ALERTS_AT_ONCE = 10_000  # missed alerts are read in batches of this size
+THREADS, FILTER_THREADS = 4, 2
 
 Result = TypeVar("Result")
 
@@ -39,40 +40,51 @@ logger = logging.getLogger(__name__)
 
 
 class Stream:
+    """Follows the inference and alerts topics, and serves them to any number of clients."""
+
     def __init__(self, bus: Bus, maps: Maps, queries: Queries) -> None:
         self._maps, self._queries, self._closed = maps, queries, False
         self._threads = asyncio.Semaphore(THREADS)
-        self._altering = asyncio.Semaphore(ALTERING_THREADS)
-        self._feeds: dict[str, Feed] = {}
+        self._filter_slots = asyncio.Semaphore(FILTER_THREADS)
+        self._broadcasters: dict[str, Broadcaster] = {}
         bus.follow(Topic.INFERENCE, self._on_message)
         bus.follow(Topic.ALERTS, self._on_message)
 
     def close(self) -> None:
-        """End every response, so that the server can stop."""
+        """Ends every client's stream, so that the server can stop."""
         self._closed = True
-        for feed in [*self._feeds.values()]:
-            feed.tell(None)
+        for broadcaster in [*self._broadcasters.values()]:
+            broadcaster.broadcast(None)
 
     async def in_thread(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """However many clients connect at once, they leave threads for other routes."""
+        """Runs blocking work in one of a few threads, so that streams cannot starve other
+        routes.
+        """
         async with self._threads:
             return await run_in_threadpool(work, *arguments)
 
     async def events(
         self, region: Region, usage: Usage, box: Box | None = None, last_id: str = ""
     ) -> AsyncGenerator[bytes]:
-        """In pieces, of which each event's last ends in a blank line."""
-        feed, listener = self._feed(region.name), Listener()
+        """Yields one client's events, until the client leaves or the stream is closed.
+
+        The order is: missed alerts, missed hours, the current map, and then live updates. `last_id`
+        is the id of the event to resume after. An event may come in several pieces, the last of
+        which ends in a blank line.
+        """
+        broadcaster, subscriber = self._broadcaster(region.name), Subscriber()
         try:
             await self._catch_up(region, 0)
-            newest = feed.join(listener)
+            newest = broadcaster.join(subscriber)
             yield b"retry: 2000\n\n"
-            client = Client(region, box, _position(last_id, newest), usage, self._altering)
+            client = StreamClient(
+                region, box, _position(last_id, newest), usage, self._filter_slots
+            )
             for source in (
                 self._missed_alerts(client),
                 self._missed_hours(client, newest),
-                self._current_map(client, listener),
-                self._news(client, listener),
+                self._current_map(client, subscriber),
+                self._live_updates(client, subscriber),
             ):
                 async for piece in source:
                     if piece:
@@ -81,12 +93,12 @@ class Stream:
                         return
         except (OSError, Unreadable) as error:
             logger.error("%s", error)  # it is too late for an error status; the client will resume
-        except HTTPException:  # it has had no turn to read what it missed
+        except HTTPException:  # the queue refused the read of what the client missed
             return
         finally:
-            feed.leave(listener)
+            broadcaster.leave(subscriber)
 
-    async def _missed_alerts(self, client: Client) -> AsyncIterator[bytes]:
+    async def _missed_alerts(self, client: StreamClient) -> AsyncIterator[bytes]:
         log, position = AlertLog(self._maps.store, client.region.name), client.position
         standing = await self.in_thread(log.standing)
         if position.alert is None:
@@ -94,9 +106,8 @@ class Stream:
                 yield client.alert(alert)
         while position.alert is not None and position.alert < standing.through:
             await self._queries.admit_for(client.usage, alert_bytes(client.region))
-            missed = await self.in_thread(
-                log.missed, position.alert, RESUMED_ALERTS, ALERTS_AT_ONCE
-            )
+            read = partial(log.missed, position.alert, RESUMED_ALERTS, ALERTS_AT_ONCE)
+            missed = await self.in_thread(read)
             is_last = len(missed) < ALERTS_AT_ONCE
             async with client.usage.holding(len(missed) * ALERT_BYTES):
                 while missed:
@@ -105,84 +116,97 @@ class Stream:
                 break
         position.alert = max(position.alert or "", standing.through)
 
-    async def _missed_hours(self, client: Client, stamp: Stamp | None) -> AsyncIterator[bytes]:
+    async def _missed_hours(
+        self, client: StreamClient, stamp: Stamp | None
+    ) -> AsyncIterator[bytes]:
         if not stamp:
             return
         region, box, history = client.region, client.box, self._maps.history(client.region)
         newest = region.hour_of(stamp.time)
-        memory = map_bytes(region, box)
 
         def tiles_of(hour: int) -> list[Tile]:
-            found = history.read(region.start_of(hour), box.touched(region.cells) if box else None)
+            cells = box.overlapped(region.cells) if box else None
+            found = history.read(region.start_of(hour), cells)
             return Tile.all_of(region, found) if found else []
 
-        left_at = min(
-            (region.hour_of(s.time) for s in client.position.tiles.values()), default=newest
-        )
+        last_seen = (region.hour_of(each.time) for each in client.position.tiles.values())
+        left_at = min(last_seen, default=newest)
         for hour in range(max(left_at, newest - RESUMED_HOURS), newest):
-            await self._queries.admit_for(client.usage, memory)
+            await self._queries.admit_for(client.usage, map_bytes(region, box))
             tiles = await self.in_thread(tiles_of, hour)
             async with client.usage.holding(sum(len(tile.encoded) for tile in tiles)):
                 while tiles:
                     async for piece in client.past(tiles.pop(0)):
                         yield piece
 
-    async def _current_map(self, client: Client, listener: Listener) -> AsyncIterator[bytes]:
-        # If the services have stopped, their last map must not pass for a current one.
+    async def _current_map(
+        self, client: StreamClient, subscriber: Subscriber
+    ) -> AsyncIterator[bytes]:
+        # If the pipeline has stopped, its last map must not look current.
         region = client.region
         now = self._maps.now(region) if self._maps.clock else 0
-        while listener.current:
-            tile = listener.current.pop(next(iter(listener.current)))
+        while subscriber.current:
+            tile = subscriber.current.pop(next(iter(subscriber.current)))
             async for piece in client.past(tile, max(now - region.hour_of(tile.stamp.time), 0)):
                 yield piece
 
-    async def _news(self, client: Client, listener: Listener) -> AsyncIterator[bytes]:
-        spoke_at = time.monotonic()
-        while not (self._closed or listener.ended):
-            listener.arrived.clear()
-            if isinstance(news := listener.take(), Tile):
-                async for piece in client.tile(news):
+    async def _live_updates(
+        self, client: StreamClient, subscriber: Subscriber
+    ) -> AsyncIterator[bytes]:
+        sent_at = time.monotonic()
+        while not (self._closed or subscriber.ended):
+            subscriber.arrived.clear()
+            if isinstance(update := subscriber.take(), Tile):
+                async for piece in client.tile(update):
                     yield piece
-                    spoke_at = time.monotonic()
+                    sent_at = time.monotonic()
                 continue
-            if news:
-                event = client.alert(news)
+            if update:
+                event = client.alert(update)
             else:
                 try:
-                    async with asyncio.timeout(spoke_at + HEARTBEAT_SECONDS - time.monotonic()):
-                        await listener.arrived.wait()
+                    async with asyncio.timeout(sent_at + HEARTBEAT_SECONDS - time.monotonic()):
+                        await subscriber.arrived.wait()
                     continue
                 except TimeoutError:
                     await self._catch_up(client.region, HEARTBEAT_SECONDS)
                     event = b": still here\n\n"
             if event:
                 yield event
-                spoke_at = time.monotonic()
+                sent_at = time.monotonic()
 
     async def _catch_up(self, region: Region, unless_within_seconds: float) -> None:
         since, history = time.monotonic() - unless_within_seconds, self._maps.history(region)
         try:
-            await self.in_thread(self._feed(region.name).catch_up, region, history, since)
-        except (OSError, Unreadable) as error:  # the topic's news is still worth sending
+            await self.in_thread(self._broadcaster(region.name).catch_up, region, history, since)
+        except (OSError, Unreadable) as error:  # updates from the topic are still worth sending
             logger.error("%s", error)
 
-    def _feed(self, region: str) -> Feed:
-        return self._feeds.get(region) or self._feeds.setdefault(region, Feed())
+    def _broadcaster(self, region: str) -> Broadcaster:
+        return self._broadcasters.get(region) or self._broadcasters.setdefault(
+            region, Broadcaster()
+        )
 
     def _on_message(self, envelope: Envelope) -> None:
         try:
             if envelope.topic == Topic.ALERTS:
-                self._feed(envelope.region).tell(Alert.model_validate_json(envelope.value))
+                self._broadcaster(envelope.region).broadcast(
+                    Alert.model_validate_json(envelope.value)
+                )
             elif not (tile := Tile(envelope.value)).past:
-                self._feed(envelope.region).hear(tile)
+                self._broadcaster(envelope.region).receive(tile)
         except (ValidationError, Unreadable):
             logger.warning("the stream skips %r, of a newer release or faulty", envelope.key[:100])
 
 
 def _position(last_id: str, newest: Stamp | None) -> Position:
-    """One that is far ahead of the map is from another: a demo that began again, say."""
+    """Returns the position to resume from.
+
+    A position far ahead of the newest map is discarded. It belongs to another run, such as a demo
+    that has since restarted.
+    """
     position = Position.parse(last_id)
     if not (newest and position.tiles):
         return position
     ahead = max(position.tiles.values()).time - newest.time
-    return position if ahead <= MOST_REPLICA_LAG else Position()
+    return position if ahead <= MAX_REPLICA_LAG else Position()

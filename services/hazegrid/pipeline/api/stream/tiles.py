@@ -1,4 +1,4 @@
-"""A tile as the stream holds it: encoded once, and shared by all who listen."""
+"""Tiles as the stream holds them: encoded once, and shared by all clients."""
 
 from collections.abc import Container
 from functools import cached_property
@@ -10,34 +10,39 @@ from pydantic import AwareDatetime, BaseModel, Field
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import CellColumns, Estimates
-from hazegrid.pipeline.api.stream.position import MOST_TILES, Stamp
+from hazegrid.pipeline.api.stream.position import MAX_TILES, Stamp
 from hazegrid.storage.history import HourMap
 
 
-class Heading(BaseModel):
-    """As much of `Estimates` as it takes to pass one on."""
+class TileHeader(BaseModel):
+    """The fields of an `Estimates` message that are needed to route it."""
 
     version: Literal[1]
     time: AwareDatetime
     revision: int = Field(ge=0)
-    tile: int = Field(ge=0, lt=MOST_TILES)
+    tile: int = Field(ge=0, lt=MAX_TILES)
     last_tile: bool
     cells: list[int]
     past: bool = False
 
 
 class Tile:
+    """One `Estimates` message as a line of JSON. It is fully decoded only if it must be
+    filtered.
+    """
+
     def __init__(self, encoded: bytes) -> None:
-        heading = Heading.model_validate_json(encoded)
+        header = TileHeader.model_validate_json(encoded)
         self.encoded = encoded.replace(b"\n", b"").replace(b"\r", b"")  # they would end an event
-        self.stamp, self.past = Stamp.of(heading.time, heading.revision), heading.past
-        self.number, self.last = heading.tile, heading.last_tile
-        self.cells = np.array(heading.cells, int)
+        self.stamp, self.past = Stamp.of(header.time, header.revision), header.past
+        self.number, self.last = header.tile, header.last_tile
+        self.cells = np.array(header.cells, int)
 
     @classmethod
-    def all_of(cls, region: Region, hour: HourMap, but: Container[int] = ()) -> list[Self]:
+    def all_of(cls, region: Region, hour: HourMap, skip: Container[int] = ()) -> list[Self]:
+        """Splits a stored map into tiles, skipping the tile numbers in `skip`."""
         cells = hour.columns["cells"]
-        tiles = {number: own for number, own in region.cells.tiles(cells) if number not in but}
+        tiles = {number: own for number, own in region.cells.tiles(cells) if number not in skip}
         messages = (
             Estimates(
                 **dict(hour.edition),
@@ -50,8 +55,11 @@ class Tile:
         )
         return [cls(message.encode()) for message in messages]
 
-    def altered(self, kept: Array, hours_behind: int, region: Region) -> bytes:
-        """Only some of its cells; and stale, if their evidence has grown too old since."""
+    def filtered(self, kept: Array, hours_behind: int, region: Region) -> bytes:
+        """Encodes the tile with only the cells in the mask `kept`.
+
+        A cell is marked stale if `hours_behind` more hours make its evidence too old.
+        """
         columns = {name: getattr(self._message, name)[kept] for name in CellColumns.model_fields}
         columns["stale"] |= columns["evidence_age_hours"] + hours_behind > region.stale_after_hours
         return self._message.model_copy(update=columns).encode()

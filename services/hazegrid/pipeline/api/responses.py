@@ -1,4 +1,4 @@
-"""What the queries answer with."""
+"""The response bodies of the queries about regions, scales and estimates."""
 
 from datetime import datetime
 from typing import Any, Self
@@ -13,27 +13,33 @@ from hazegrid.domain.scales import BASIS_HOURS, SCALES, Basis, ScaleName
 from hazegrid.domain.sources import SOURCES
 from hazegrid.messages.public import CellColumns, MapMetadata
 from hazegrid.pipeline.api.credits import Credit
-from hazegrid.pipeline.api.queries import Paged
+from hazegrid.pipeline.api.paging import Paged
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.history.series import series
 
-# In steady air NowCast should match the map; a day's mean needs expected values.
+# The column that each kind of index is computed from. Hourly indices use the median, so that they
+# match the map in steady air. A 24-hour mean needs expected values.
 INDEXED: dict[Basis, str] = {"hour": "pm25", "nowcast": "pm25", "24-hours": "mean"}
 
 
 class Level(BaseModel):
+    """One level of an air-quality scale, such as "Good". Concentrations are in µg/m³."""
+
     name: str
-    up_to: float | None = Field(description="As published, in µg/m³; null for the highest level.")
-    highest: float | None = Field(
-        description="The highest `pm25` in this level, after the scale's own rounding."
-    )
+    up_to: float | None = Field(description="The published upper limit; null for the top level.")
+    highest: float | None = Field(description="The highest `pm25` that rounds into this level.")
     advice: Advice
 
 
 class ScaleInfo(BaseModel):
+    """An air-quality scale, with its levels from cleanest to dirtiest.
+
+    `sub_index_basis` is the averaging period of the scale's numeric index.
+    """
+
     name: ScaleName
     title: str
-    sub_index_basis: Basis | None = Field(description="Null if the scale has only levels.")
+    sub_index_basis: Basis | None = Field(description="Null if the scale has no numeric index.")
     sensitive_groups: str
     levels: list[Level]
 
@@ -42,17 +48,13 @@ class ScaleInfo(BaseModel):
         scale = SCALES[name]
         tops = [*scale.edges[: len(scale.levels) - 1], None]
         highest = [*(scale.level_tops - 0.1 * (scale.reads != "exactly")).round(1), None]
+        rows = zip(scale.levels, tops, highest, ADVICE[name], strict=True)
         return cls(
             name=name,
             title=scale.title,
             sub_index_basis=scale.basis if scale.indices else None,
             sensitive_groups=SENSITIVE_GROUPS[name],
-            levels=[
-                Level(name=level, up_to=top, highest=most, advice=advice)
-                for level, top, most, advice in zip(
-                    scale.levels, tops, highest, ADVICE[name], strict=True
-                )
-            ],
+            levels=[Level(name=n, up_to=t, highest=h, advice=a) for n, t, h, a in rows],
         )
 
 
@@ -61,23 +63,28 @@ class ScaleList(BaseModel):
 
 
 class RegionInfo(BaseModel):
+    """A region: its grid, its air-quality scale, and the hours for which it has maps.
+
+    Cells are numbered row by row from the south-west corner of `bbox`.
+    """
+
     name: str
     timezone: str
     simulated: bool
     bbox: tuple[float, float, float, float] = Field(description="West, south, east, north.")
     cell_km: float
-    cell_degrees: tuple[float, float] = Field(description="In longitude, and in latitude.")
+    cell_degrees: tuple[float, float] = Field(description="A cell's width and height.")
     columns: int
     rows: int
     mapped_runs: tuple[int, ...] | None = Field(description=MAPPED_RUNS)
-    stale_after_hours: int = Field(description="Estimates from older readings are stale.")
-    retired: datetime | None = Field(description="Since then it has had no map but its history.")
+    stale_after_hours: int = Field(description="Older readings make an estimate stale.")
+    retired: datetime | None = Field(description="When it stopped getting new maps, if it has.")
     scale: ScaleName
     scale_title: str
     levels: list[Level]
     earliest: datetime | None = Field(description="The oldest hour that has a map.")
     latest: datetime | None = Field(description="The newest hour that has a map.")
-    credits: list[Credit] = Field(description="Of its feeds; show them wherever its data is shown.")
+    credits: list[Credit] = Field(description="Data credits to show wherever you show its data.")
 
     @classmethod
     def of(cls, region: Region, history: History, credits: list[Credit]) -> Self:
@@ -96,35 +103,43 @@ class RegionInfo(BaseModel):
 
 
 class DisputeInfo(BaseModel):
-    code: int = Field(description="As in the field `dispute`.")
+    """One reason why an estimate can be disputed."""
+
+    code: int = Field(
+        description="The value that an estimate's `dispute` field has for this cause."
+    )
     cause: Dispute
-    reason: str = Field(description="A sentence to show.")
+    reason: str = Field(description="An explanation to show to users.")
 
 
 class Deployment(BaseModel):
-    live: bool = Field(description="False in a replay or the demo, whose clock is their own.")
-    read_only: bool = Field(description="Photos and reports are refused.")
-    stale_after_hours: int = Field(STALE_AFTER_HOURS, description="The default. See each region.")
+    """This server's settings, and the regions that it maps."""
+
+    live: bool = Field(description="False if the server plays past records or the demo.")
+    read_only: bool = Field(description="True if the server refuses photos and reports.")
+    stale_after_hours: int = Field(STALE_AFTER_HOURS, description="The default for regions.")
     disputes: list[DisputeInfo] = [
         DisputeInfo(code=code, cause=cause, reason=REASONS[cause])
         for code, cause in enumerate(DISPUTES, 1)
     ]
-    tiles: str = Field(description="The base map's address; empty for none.")
+    tiles: str = Field(description="The URL template of the base map; empty if there is none.")
     tiles_credit: str
-    tiles_credit_url: str = Field(description="What the credit links to; empty for nothing.")
+    tiles_credit_url: str = Field(description="The link for `tiles_credit`; may be empty.")
     regions: list[RegionInfo]
 
 
 class GridEstimates(Paged, CellColumns, MapMetadata):
-    """A map, or a part of one. The columns are those of the inference topic."""
+    """One hour's map, or a part of it. Entry `i` of each list belongs to the cell `cells[i]`."""
 
     region: str
 
 
 class OneCell(BaseModel):
+    """A grid cell and the position of its centre."""
+
     region: str
     cell: int
-    lat: float = Field(description="Of the cell's centre.")
+    lat: float = Field(description="The latitude of the cell's centre.")
     lon: float
 
     @staticmethod
@@ -134,7 +149,10 @@ class OneCell(BaseModel):
 
 
 class CellHistory(Paged, OneCell):
-    """Entry `i` of each list belongs to `time[i]`. The fields are those of the inference topic."""
+    """One cell's estimates over time. Entry `i` of each list belongs to the hour `time[i]`.
+
+    Each field has the same meaning as in the response of `/v1/grid`.
+    """
 
     scale: ScaleName
     simulated: bool
@@ -169,7 +187,11 @@ class CellHistory(Paged, OneCell):
 
 
 class PointEstimate(OneCell, MapMetadata):
-    """One cell. The fields are those of the inference topic, with these added."""
+    """The estimate for one cell and hour, with its level, its index and health advice.
+
+    `pm25` is the median estimate in µg/m³, and `low` and `high` bound its 90% interval. Fields with
+    no description have the same meaning as in the response of `/v1/grid`.
+    """
 
     pm25: float
     low: float
@@ -178,39 +200,36 @@ class PointEstimate(OneCell, MapMetadata):
     level: int
     level_name: str
     level_probabilities: list[float] | None = Field(
-        description="Null on another scale than the map's own."
+        description="Each level's probability. Null if you ask for another scale than the region's."
     )
     advice: Advice | None = Field(
-        description="For `level`; null if stale. If disputed, it says so, and covers `high` too."
+        description="Health advice for `level`; null if the estimate is stale. For a disputed "
+        "estimate, it also covers the level of `high`."
     )
-    sources: dict[str, float] = Field(description="Those used, and each one's part of `pm25`.")
+    sources: dict[str, float] = Field(description="Each source's contribution to `pm25`.")
     sub_index: int | None = Field(
-        description="From PM2.5 alone. Null on eu-2024, if stale or disputed, or if its basis "
-        "lacks hours."
+        description="The air-quality index, from PM2.5 alone. Null if the scale has none, if the "
+        "estimate is stale or disputed, or if too few recent hours are known."
     )
-    sub_index_basis: Basis = Field(description="This hour, NowCast, or the mean of 24 hours.")
-    sub_index_level: int | None = Field(description="Differs from `level` if the air has changed.")
+    sub_index_basis: Basis = Field(description="The averaging period of `sub_index`.")
+    sub_index_level: int | None = Field(description="The level that `sub_index` falls in.")
     measured: bool
     evidence_age_hours: float
     stale: bool
     disputed: bool
     dispute: int
-    dispute_cause: Dispute | None = Field(description="The name of `dispute`; null if that is 0.")
-    dispute_reason: str | None = Field(description="The cause, as a sentence to show.")
+    dispute_cause: Dispute | None = Field(description="The cause's name; null if undisputed.")
+    dispute_reason: str | None = Field(description="The cause, as a sentence to show to users.")
 
     @classmethod
     def of(
-        cls,
-        region: Region,
-        history: History,
-        hour: HourMap,
-        index: int,
-        scale_name: ScaleName | None = None,
+        cls, region: Region, history: History, hour: HourMap, index: int, on: ScaleName | None
     ) -> Self:
+        """Describes row `index` of a map, on the scale `on` or else on the map's own scale."""
         values = {name: column[index].tolist() for name, column in hour.columns.items()}
         values |= dict(hour.edition) | cls.where(region, values.pop("cells"))
-        if scale_name not in (None, hour.edition.scale):
-            values.update(scale=scale_name, level_probabilities=None)
+        if on not in (None, hour.edition.scale):
+            values.update(scale=on, level_probabilities=None)
         scale = SCALES[values["scale"]]
         shares = zip(SOURCES, values["sources"], strict=True)
         values["sources"] = {name: part for name, part in shares if part or name == "prior"}
@@ -237,7 +256,10 @@ class PointEstimate(OneCell, MapMetadata):
 def _earlier(
     region: Region, history: History, cell: int, time: datetime, basis: Basis
 ) -> list[float | None]:
-    """An index's hours before this one, newest first. Stale and disputed ones are missing."""
+    """Returns a cell's values for the hours before `time` that an index averages, newest first.
+
+    An hour that is missing, stale or disputed gives None.
+    """
     now = region.hour_of(time)
     hours = range(now - BASIS_HOURS[basis] + 1, now)
     if not hours:

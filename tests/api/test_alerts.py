@@ -46,7 +46,7 @@ def crossings(*maps):
     return [((each.time - at(0)) // HOUR, each.state) for each in alerts_of(maps)]
 
 
-def heard(hours, pm25, revision=2, **more):
+def observed(hours, pm25, revision=2, **more):
     """A closed hour, with its readings in."""
     return air(hours, pm25, revision, provisional=False, **more)
 
@@ -54,7 +54,7 @@ def heard(hours, pm25, revision=2, **more):
 @pytest.mark.parametrize(("parked", "since", "expected"), [(200, 10, []), (10, 200, ["raised"])])
 def test_old_hours_that_were_parked_and_sent_again_fire_nothing(parked, since, expected):
     def hours(numbers, pm25):
-        maps = (each for n in numbers for each in (air(n, pm25), heard(n, pm25)))
+        maps = (each for n in numbers for each in (air(n, pm25), observed(n, pm25)))
         for tile in (tile for each in maps for tile in tiles_of(TOWN, each)):
             tile.clock_set_at = at(-9) if tile.provisional else None
             yield tile
@@ -66,7 +66,7 @@ def test_old_hours_that_were_parked_and_sent_again_fire_nothing(parked, since, e
 
 def test_air_that_hovers_at_the_threshold_raises_one_alert():
     hours = enumerate([75, 76, 70, 80, 61, 59, 77, 59, 59, 59, 76])
-    assert crossings(*(heard(*each) for each in hours)) == [
+    assert crossings(*(observed(*each) for each in hours)) == [
         (1, "raised"),
         (8, "cleared"),
         (10, "raised"),
@@ -75,8 +75,8 @@ def test_air_that_hovers_at_the_threshold_raises_one_alert():
 
 def test_stale_air_neither_raises_nor_clears():
     assert crossings(air(0, 200, age=4)) == []
-    silence = [heard(hours, 10, age=4) for hours in range(1, 6)]
-    assert crossings(air(0, 200), *silence, heard(6, 10), heard(7, 10)) == [
+    silence = [observed(hours, 10, age=4) for hours in range(1, 6)]
+    assert crossings(air(0, 200), *silence, observed(6, 10), observed(7, 10)) == [
         (0, "raised"),
         (7, "cleared"),
     ]
@@ -84,56 +84,60 @@ def test_stale_air_neither_raises_nor_clears():
 
 @pytest.mark.parametrize("dispute", [1, 2, 3])
 def test_a_disputed_hour_clears_nothing_and_is_not_one_of_the_calm_ones(dispute):
-    doubted = [heard(hours, 0, dispute=dispute) for hours in range(1, 5)]
-    start = [heard(0, 150), *doubted, heard(5, 10)]
-    assert crossings(*start, heard(6, 10, dispute=dispute), heard(7, 10)) == [(0, "raised")]
-    assert crossings(*start, air(7, 10, dispute=dispute), heard(6, 10)) == [(0, "raised")]
-    assert crossings(*start, heard(6, 10)) == [(0, "raised"), (6, "cleared")]
+    doubted = [observed(hours, 0, dispute=dispute) for hours in range(1, 5)]
+    start = [observed(0, 150), *doubted, observed(5, 10)]
+    assert crossings(*start, observed(6, 10, dispute=dispute), observed(7, 10)) == [(0, "raised")]
+    assert crossings(*start, air(7, 10, dispute=dispute), observed(6, 10)) == [(0, "raised")]
+    assert crossings(*start, observed(6, 10)) == [(0, "raised"), (6, "cleared")]
 
 
 def test_a_disputed_hour_raises_by_its_median_once_and_says_so():
-    assert crossings(heard(0, 70, dispute=1)) == []  # though its interval is over the threshold
-    settled = [heard(0, 300, 3), heard(1, 300), heard(2, 10), heard(3, 10)]
-    alerts = alerts_of([heard(0, 200, dispute=1), *settled])
+    assert crossings(observed(0, 70, dispute=1)) == []  # though its interval is over the threshold
+    settled = [observed(0, 300, 3), observed(1, 300), observed(2, 10), observed(3, 10)]
+    alerts = alerts_of([observed(0, 200, dispute=1), *settled])
     assert [(a.state, a.disputed) for a in alerts] == [("raised", True), ("cleared", False)]
 
 
 def test_a_dispute_settled_as_smoke_raises_unless_the_air_is_known_to_have_cleared():
-    doubted, smoke = heard(0, 20, dispute=1), heard(0, 400, 3)
+    doubted, smoke = observed(0, 20, dispute=1), observed(0, 400, 3)
     assert crossings(doubted, air(1, 20), smoke) == [(0, "raised")]
-    assert crossings(doubted, heard(1, 20, dispute=1), smoke) == [(0, "raised")]
-    assert crossings(doubted, heard(1, 20), smoke) == []
+    assert crossings(doubted, observed(1, 20, dispute=1), smoke) == [(0, "raised")]
+    assert crossings(doubted, observed(1, 20), smoke) == []
 
 
 @pytest.mark.parametrize("order", [(1, 2), (2, 1)])
 def test_a_dispute_settled_as_calm_clears_without_waiting_for_more_hours(order):
-    doubted = [heard(0, 150), heard(1, 5, dispute=2), heard(2, 5, dispute=2)]
-    first, second = (heard(hours, 5, 3) for hours in order)
+    doubted = [observed(0, 150), observed(1, 5, dispute=2), observed(2, 5, dispute=2)]
+    first, second = (observed(hours, 5, 3) for hours in order)
     assert crossings(*doubted, first) == [(0, "raised")]
     assert crossings(*doubted, first, second) == [(0, "raised"), (2, "cleared")]
 
 
 def test_an_alert_raised_by_what_proves_a_fault_clears():
-    maps = [heard(0, 200, dispute=1), heard(1, 10), heard(0, 10, 3)]
+    maps = [observed(0, 200, dispute=1), observed(1, 10), observed(0, 10, 3)]
     assert crossings(*maps) == [(0, "raised"), (1, "cleared")]
 
 
 def test_an_alert_and_a_calm_hour_from_before_there_were_disputes_still_count():
-    alerts_of([heard(0, 150), heard(1, 10)], service := archive())
-    released = json.loads(
-        service.save(), object_hook=lambda each: {k: v for k, v in each.items() if k != "disputed"}
-    )["content"]
+    alerts_of([observed(0, 150), observed(1, 10)], service := archive())
+    then = {"estimates": "air", "observed": "heard", "id_sequence": "looks"}
+    added = {"disputed", "min_id_time", "clock_set_at"}
+
+    def as_released(fields):
+        return {then.get(name, name): value for name, value in fields.items() if name not in added}
+
+    released = json.loads(service.save(), object_hook=as_released)["content"]
     (service := Archive(service.store)).load(json.dumps(released).encode())
-    assert [each.state for each in alerts_of([heard(2, 10)], service)] == ["cleared"]
+    assert [each.state for each in alerts_of([observed(2, 10)], service)] == ["cleared"]
 
 
 def test_hours_with_no_map_do_not_count_as_calm():
-    assert crossings(air(0, 200), heard(9, 10)) == [(0, "raised")]
+    assert crossings(air(0, 200), observed(9, 10)) == [(0, "raised")]
 
 
 def test_a_late_revision_fires_unless_it_is_old_or_overtaken():
-    assert crossings(air(5, 10), heard(4, 200)) == [(4, "raised")]
-    assert crossings(air(5, 10), heard(1, 200), heard(4, 10), heard(3, 200)) == []
+    assert crossings(air(5, 10), observed(4, 200)) == [(4, "raised")]
+    assert crossings(air(5, 10), observed(1, 200), observed(4, 10), observed(3, 200)) == []
     assert crossings(air(5, 10), air(5, 200, 2, cells=[0]), air(5, 200, 3)) == [(5, "raised")]
 
 
@@ -185,7 +189,7 @@ def test_alerts_alternate_slowly_and_a_crash_gives_the_same_ones_again(steps, da
     for revision, (advance, pm25, age, back, dispute) in enumerate(steps, 1):
         hours += advance
         maps.append(air(hours, pm25, revision, age=age, dispute=dispute))
-        maps += [heard(hours - back, pm25, revision, age=age, dispute=dispute)] if back else []
+        maps += [observed(hours - back, pm25, revision, age=age, dispute=dispute)] if back else []
     alerts = alerts_of(maps)
     assert [each.state for each in alerts] == (["raised", "cleared"] * 10)[: len(alerts)]
     assert all(b.time > a.time for a, b in pairwise(alerts) if b.state == "cleared")
@@ -215,7 +219,7 @@ def test_alerts_reach_the_topic_the_stream_and_the_query(site_of):
     with site.listening(other := site.replica()) as events:
         assert next(events)["id"] == raised["id"]  # it stands, so a newcomer is told
 
-    site.publish(heard(0, 200), heard(1, 10), heard(2, 10), air(3, 90))
+    site.publish(observed(0, 200), observed(1, 10), observed(2, 10), air(3, 90))
     eventually(lambda: len(published) == 3)
     with site.listening(other, raised["event_id"]) as events:
         assert [each["state"] for each in islice(events, 2)] == ["cleared", "raised"]

@@ -25,7 +25,7 @@ WIDE = town(bbox=(116.0, 39.9, 117.2, 39.92))  # three tiles in a row
 FIRST_TILE = {"bbox": "116.0,39.9,116.02,39.901"}
 
 
-def heard(events, count):
+def received(events, count):
     """Each as its hour, revision and tile."""
     return [
         ((datetime.fromisoformat(e["time"]) - NOON) // timedelta(hours=1), e["revision"], e["tile"])
@@ -44,9 +44,9 @@ def test_a_fresh_replica_starts_with_the_same_state_as_an_old_one(site_of):
     with site.listening(old) as one, site.listening(site.replica()) as other:
         state = [*islice(one, 3)]
         assert state == [*islice(other, 3)]
-        assert heard(state, 3) == whole(1)
+        assert received(state, 3) == whole(1)
         site.publish(hour_map(WIDE, 2))
-        assert heard(one, 3) == heard(other, 3) == whole(2)
+        assert received(one, 3) == received(other, 3) == whole(2)
 
 
 def test_another_replica_resumes_in_the_middle_of_a_map_and_sends_the_hours_missed(site_of):
@@ -57,13 +57,13 @@ def test_another_replica_resumes_in_the_middle_of_a_map_and_sends_the_hours_miss
     site.publish(hour_map(WIDE, 1), hour_map(WIDE, 2))
     with site.listening(other := site.replica(), last_id) as events:
         missed = [*islice(events, 7)]
-        assert heard(missed, 7) == [(0, 1, 2), *whole(1), *whole(2)]
+        assert received(missed, 7) == [(0, 1, 2), *whole(1), *whole(2)]
     with site.listening(other, after=missed[-1]["event_id"]) as events:
         site.publish(hour_map(WIDE, 2, revision=2))
-        assert heard(events, 3) == whole(2, 2)
+        assert received(events, 3) == whole(2, 2)
     for foreign in ("nonsense", "99999999.1x3,@"):
         with site.listening(other, foreign) as events:
-            assert heard(events, 3) == whole(2, 2)
+            assert received(events, 3) == whole(2, 2)
 
 
 def test_a_box_gets_only_its_cells_and_still_hears_each_map_end(site_of):
@@ -141,7 +141,7 @@ def test_no_tiles_revision_goes_back_whatever_history_holds_and_the_topic_repeat
                     bus.send(Envelope.of(tiles_of(WIDE, one_cell(0, 100 + number, 2))[0]))
                     while (tile := data_of(await anext(events)))["tile"] != 2:
                         sent.append(tile)
-        return heard(sent, None)
+        return received(sent, None)
 
     revisions = {}
     for hours, revision, tile in asyncio.run(listen()):
@@ -200,4 +200,4 @@ def test_a_backfills_maps_are_not_streamed_even_if_they_are_the_newest(site_of):
         ]
         site.bus.publish([*map(Envelope.of, past)])
         site.publish(hour_map(WIDE, 1))
-        assert heard(events, 3) == whole(1)
+        assert received(events, 3) == whole(1)

@@ -83,7 +83,7 @@ def test_a_cell_explains_itself_and_the_slider_goes_back(new_page, server, size)
     expect(page.locator("#title")).to_contain_text("km from")
     expect(page.locator("#outlook")).to_contain_text(re.compile(r"90% likely between \d+ and \d+"))
     expect(page.locator("#outlook")).to_contain_text("Unvalidated")
-    expect(page.locator("#sources")).to_contain_text("Stations around")
+    expect(page.locator("#sources")).to_contain_text("Nearby stations")
     expect(page.locator("#chart .band")).to_be_visible()
     assert page.locator("#chart .line").get_attribute("d").count("L") >= village.HOURS
     assert fits_across(page)
@@ -145,7 +145,7 @@ def test_it_works_by_keyboard(new_page):
 
     tab_to("[name=colouring]")
     page.keyboard.press("ArrowDown")
-    expect(page.locator("#legend")).to_contain_text("Least sure")
+    expect(page.locator("#legend")).to_contain_text("Least certain")
     expect(page.locator("#key")).to_contain_text("Unvalidated")
     tab_to("#slider")
     page.keyboard.press("ArrowLeft")

@@ -77,7 +77,7 @@ def test_the_air_here_then_a_photo_by_the_viewfinder_then_erasure(new_page, serv
 
     page.reload()
     page.get_by_role("button", name="Take a photo").click()
-    expect(page.locator("#aim")).to_contain_text("ghost of your last view")
+    expect(page.locator("#aim")).to_contain_text("faint image of your last view")
     expect(page.locator("#ghost")).to_be_visible()
     page.keyboard.press("Escape")
 

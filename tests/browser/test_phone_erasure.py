@@ -13,7 +13,10 @@ from tests.support.browser import UNREACHED
 pytestmark = pytest.mark.browser
 
 ERASED = "Erased, from the server and from this phone."
-STORED = """async () => (await (await import("./page/phone/shelf.js")).shelf.all()).length"""
+STORED = """async () => {
+  const { outboxStore } = await import("./page/phone/outbox-store.js");
+  return (await outboxStore.all()).length;
+}"""
 # What Safari does after a week.
 CLEAR_STORAGE = """() => { localStorage.clear(); indexedDB.deleteDatabase("hazegrid"); }"""
 

@@ -107,7 +107,7 @@ class Record(BaseModel):
     ref: str | None = Field(
         None,
         max_length=200,
-        description="Your name for this record, quoted if it is refused. The default is its index.",
+        description="A name to quote if the record is refused. The default is its index.",
     )
 
     @model_validator(mode="after")

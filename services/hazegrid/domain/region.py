@@ -12,13 +12,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     FiniteFloat,
     NonNegativeInt,
-    field_validator,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
@@ -79,13 +79,16 @@ def zone_named(name: str) -> ZoneInfo:
         raise ValueError(f"{name!r} is not an IANA time zone, such as Asia/Shanghai") from None
 
 
+ZoneName = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
+
+
 class Region(BaseModel):
     """The settings of one city's map, as written in `city.toml`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: RegionName
-    timezone: str = Field(description="The IANA time zone, for times without an offset.")
+    timezone: ZoneName = Field(description="The IANA time zone, for times without an offset.")
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] = Field(
         description="West, south, east and north, in WGS84 degrees."
     )
@@ -114,12 +117,6 @@ class Region(BaseModel):
     alerts: tuple[Place, ...] = Field((), max_length=MOST_PLACES, exclude=True)
     # When the region's city folder was removed. Only the region's stored copy has this field.
     retired: SkipJsonSchema[datetime | None] = Field(None, exclude=True)
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, name: str) -> str:
-        zone_named(name)
-        return name
 
     @model_validator(mode="after")
     def _mappable_box(self) -> Self:
@@ -175,10 +172,10 @@ class Region(BaseModel):
     @property
     def why_retired(self) -> str:
         """The message that refuses a request to a retired region. It is empty for a live region."""
+        if not self.retired:
+            return ""
         consequence = "it takes no records, and has maps only of past hours"
-        return (
-            f"{self.name} was retired on {self.retired:%F}: {consequence}" if self.retired else ""
-        )
+        return f"{self.name} was retired on {self.retired:%F}: {consequence}"
 
     def maps(self, cell: int) -> bool:
         """Whether a cell lies inside the region's boundary."""

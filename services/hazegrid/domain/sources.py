@@ -78,8 +78,6 @@ class FuserReport(BaseModel):
     target: str = TARGET
     nodes: list[Node]
     blanket: list[str]
-    weights: dict[str, float] = Field(
-        description="The factor by which each source's suggested correction is multiplied."
-    )
+    weights: dict[str, float] = Field(description="What each source's correction is scaled by.")
     updates: int
     changes: list[Change] = Field(description="The last 100 changes, oldest first.")

@@ -102,8 +102,6 @@ class StationStatus(SensorSummary):
     status: Status = Field("active", description="The status that an operator has set.")
     hours: int = Field(0, description="How many hours it reported in the last 28 days.")
     uptime: float | None = Field(None, description="The share of expected hours that it reported.")
-    flagged_hours: list[FlaggedHours] = Field(
-        [], description="Hours left out, commonest cause first."
-    )
+    flagged_hours: list[FlaggedHours] = Field([], description="Hours left out, by cause.")
     rank: int = Field(0, description="Priority for a visit. 1 is the most urgent; 0 is unranked.")
     visit: str | None = Field(None, description="Why the station needs a visit, if it does.")

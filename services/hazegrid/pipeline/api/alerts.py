@@ -59,9 +59,7 @@ class AlertWatcher(BaseModel):
     live: bool = False  # whether the newest hour has had a provisional map, as only live hours do
     clock_set_at: datetime | None = None  # when the region's clock was last corrected
     revisions: dict[datetime, int] = {}
-    estimates: dict[
-        str, dict[datetime, PlaceEstimate]
-    ] = {}  # by the place's code, and then by hour
+    estimates: dict[str, dict[datetime, PlaceEstimate]] = {}  # by the place's code
     raised: dict[str, Alert] = {}  # the standing alerts, by the place's code
 
     def standing(self) -> Standing:

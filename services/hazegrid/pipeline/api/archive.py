@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from hazegrid.formats import Format
 from hazegrid.messages.progress import Stored
 from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Estimates, MapMetadata
-from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.alerts import AlertWatcher
 from hazegrid.pipeline.api.upgrades import UPGRADES
 from hazegrid.runtime.service import StatefulService
@@ -44,7 +43,6 @@ class Archive(StatefulService[Estimates]):
     """
 
     name = "api"
-    topic = Topic.INFERENCE
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)

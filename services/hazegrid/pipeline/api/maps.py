@@ -17,7 +17,7 @@ from hazegrid.pipeline.api import params
 from hazegrid.runtime.clock import MOST_OFFSET_SECONDS
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.storage.history import History, HourMap
-from hazegrid.storage.regions import all_regions, find_region, require_none_damaged
+from hazegrid.storage.regions import all_regions, find_region, list_regions
 from hazegrid.storage.status import newest_reading
 from hazegrid.storage.store import Store
 
@@ -44,12 +44,12 @@ class Maps:
         """
         if name and (region := find_region(self.store, name.lower())):
             return region
-        regions = all_regions(self.store)
+        regions = (listing := list_regions(self.store)).readable
         fitting = [each for each in regions if box and len(box.mapped(each))] or regions
         fitting = [each for each in fitting if not each.retired] or fitting
         if not name and len(fitting) == 1:
             return fitting[0]
-        require_none_damaged(self.store)
+        listing.require_none_damaged()
         names = ", ".join(region.name for region in regions) or "there are none yet"
         raise HTTPException(404 if name or not regions else 422, f"name a region: {names}")
 
@@ -59,7 +59,7 @@ class Maps:
             regions = [self.region(name)] if name else all_regions(self.store)
             return locate(regions, lat, lon, or_retired=True)
         except Refused as refused:
-            require_none_damaged(self.store)
+            list_regions(self.store).require_none_damaged()
             raise HTTPException(404, refused.reason) from None
 
     def history(self, region: Region) -> History:

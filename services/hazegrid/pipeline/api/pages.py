@@ -51,11 +51,8 @@ class StaticFile:
 
 def page_routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    files = {
-        path.relative_to(WEB).as_posix(): StaticFile(path)
-        for path in WEB.glob("**/*")
-        if path.is_file()
-    }
+    paths = filter(Path.is_file, WEB.glob("**/*"))
+    files = {path.relative_to(WEB).as_posix(): StaticFile(path) for path in paths}
     # A service worker can serve only the paths beside or below its own.
     for address, name in (PAGES | {"/worker.js": "phone/worker.js"}).items():
         router.add_api_route(address, files.pop(name).answer, methods=["GET", "HEAD"])
@@ -81,8 +78,6 @@ def _with_preloads(page: Path) -> bytes:
         for name in re.findall(r' from "(\..+)";$', module.read_text("utf-8"), re.M):
             if (imported := (module.parent / name).resolve()) not in modules:
                 modules.append(imported)
-    links = "".join(
-        f'  <link rel="modulepreload" href="page/{module.relative_to(WEB).as_posix()}">\n  '
-        for module in modules
-    )
+    names = (module.relative_to(WEB).as_posix() for module in modules)
+    links = "".join(f'  <link rel="modulepreload" href="page/{name}">\n  ' for name in names)
     return text.replace("</head>", f"{links}</head>").encode()

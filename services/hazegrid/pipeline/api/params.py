@@ -1,5 +1,6 @@
 """The query parameters and error responses that the routes share."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query
@@ -45,6 +46,11 @@ async def _box(bbox: BoxText = None) -> Box | None:
 
 
 Bbox = Annotated[Box | None, Depends(_box)]
+
+
+def inside(box: Box | None) -> Callable[[Any], bool]:
+    """Returns a filter for items that have a `lat` and a `lon`. With no box, every item passes."""
+    return lambda item: not box or box.contains(item.lat, item.lon)
 
 
 def restore_plus(text: str) -> str:

@@ -105,9 +105,7 @@ class RegionInfo(BaseModel):
 class DisputeInfo(BaseModel):
     """One reason why an estimate can be disputed."""
 
-    code: int = Field(
-        description="The value that an estimate's `dispute` field has for this cause."
-    )
+    code: int = Field(description="The value of an estimate's `dispute` for this cause.")
     cause: Dispute
     reason: str = Field(description="An explanation to show to users.")
 

@@ -32,9 +32,8 @@ def best_cells(
     allowed = (allowed & np.isin(np.arange(cells.count), columns["cells"])).reshape(variance.shape)
     while allowed.any():
         reduction = variance**2 / (variance + photo_error**2)
-        gains = (
-            np.where(allowed, east.convolve(north.convolve(reduction).T).T, -1) * cells.cell_km**2
-        )
+        total = east.convolve(north.convolve(reduction).T).T
+        gains = np.where(allowed, total, -1) * cells.cell_km**2
         row, column = divmod(cell := int(gains.argmax()), cells.columns)
         yield cell, float(gains.flat[cell])
         # Treat the cell as known, since a second photo there would share the first one's error.

@@ -133,10 +133,8 @@ class History:
 
         Cells that the map omits keep their stored values. Writing a new hour also packs older days.
         """
-        own, loose = (
-            HourRevision(hour.edition.time.astimezone(UTC), hour.edition.revision),
-            self._loose(),
-        )
+        own = HourRevision(hour.edition.time.astimezone(UTC), hour.edition.revision)
+        loose = self._loose()
         newest = not loose or loose[-1].time < own.time
         stored = None if newest else self.read(own.time)
         if not stored or stored.edition.revision < own.revision:
@@ -188,7 +186,7 @@ class History:
             try:
                 found = fetchers.map(parts_of, keys) if self._remote else map(parts_of, keys)
                 return [part for parts in found for part in parts]
-            except Changed as error:
+            except FileChanged as error:
                 if not (attempts := attempts - 1):
                     damage.note(self._region, damage.reader.get(), str(error), error)
                     raise
@@ -232,9 +230,8 @@ class History:
 
     def _loose(self) -> list[HourRevision]:
         names = filter(None, map(LOOSE_NAME.fullmatch, self._store.names(self._hours)))
-        return sorted(
-            HourRevision(time, int(name[2])) for name in names if (time := _parse_name(name[1]))
-        )
+        found = ((_parse_name(name[1]), int(name[2])) for name in names)
+        return sorted(HourRevision(time, revision) for time, revision in found if time)
 
     def _mondays(self) -> list[datetime]:
         names = filter(WEEK_NAME.fullmatch, self._store.names(self._weeks))

@@ -76,10 +76,8 @@ class HourLabel(NamedTuple):
 
     @property
     def edition(self) -> MapMetadata:
-        rest = json.loads(self.rest)
-        return MapMetadata(
-            time=self.time, revision=self.revision, provisional=self.provisional, **rest
-        )
+        own = {"time": self.time, "revision": self.revision, "provisional": self.provisional}
+        return MapMetadata(**own, **json.loads(self.rest))
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ WGS84 = (
 )
 
 
-def write_geotiff(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write_geotiff(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     grid = plan.region.cells
     rows, across = np.divmod(plan.cells, grid.columns)
     south, north, west, east = rows.min(), rows.max(), across.min(), across.max()
@@ -37,9 +37,9 @@ def write_geotiff(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> 
     side = min(-(-max(height, width) // 16) * 16, MAX_SIDE)
 
     def tiles() -> Iterator[Array]:
-        for values in _bands(plan, sheets):
+        for cell_values in _bands(plan, spans):
             band = np.full((height, width), np.nan)
-            band[north - rows, across - west] = values
+            band[north - rows, across - west] = cell_values
             for top, left in product(range(0, height, side), range(0, width, side)):
                 yield band[top : top + side, left : left + side].astype(np.float32)
 
@@ -68,25 +68,25 @@ def write_geotiff(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> 
     )
 
 
-def _bands(plan: Plan, sheets: Iterable[SpanValues]) -> Iterator[Array]:
+def _bands(plan: Plan, spans: Iterable[SpanValues]) -> Iterator[Array]:
     """Yields the bands in the file's order: every span's measures, and then every span's
     disputes.
     """
     disputes = []  # compressed while they wait: they are nearly all 0
-    for sheet in sheets:
+    for values in spans:
         for name in plan.measures:
-            yield _shown(plan, sheet, name)
-        disputes.append(zlib.compress(_shown(plan, sheet, plan.dispute_measure).tobytes()))
+            yield _shown(plan, values, name)
+        disputes.append(zlib.compress(_shown(plan, values, plan.dispute_measure).tobytes()))
     for each in disputes:
         yield np.frombuffer(zlib.decompress(each), np.float32)
 
 
-def _shown(plan: Plan, sheet: SpanValues, name: str) -> Array:
+def _shown(plan: Plan, values: SpanValues, name: str) -> Array:
     """Returns one band's values, with NaN in place of stale or disputed hourly estimates.
 
     A band is often viewed alone, without the flags that would warn of those values.
     """
-    columns = sheet.columns
+    columns = values.columns
     shown = True if plan.summarises else columns["estimated"] & ~columns["stale"]
     if not plan.summarises and name in BLANK_IF_DISPUTED:
         shown = shown & ~columns["disputed"]

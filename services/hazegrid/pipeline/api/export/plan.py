@@ -148,18 +148,19 @@ class Plan:
         """Returns the number of the first hour that starts on a local day."""
         return -((self.region.first_hour - datetime.combine(day, time(), self.region.zone)) // HOUR)
 
-    def _parse_bound(self, text: str) -> int:
+    def _parse_bound(self, name: str, text: str) -> int:
+        """Returns the hour number of `start` or `end`. A date alone means the start of that local
+        day.
+        """
         with suppress(ValueError):
             if (day := date.fromisoformat(text)).year in YEARS:
                 return self._first_hour(day)
-        return self.region.hour_written(text)
+        try:
+            return self.region.hour_written(text)
+        except ValueError as error:
+            raise UserError(f"{name}: {error}") from None
 
     @cached_property
     def _asked(self) -> range:
-        ends = {"start": self.stored.start, "end": self.stored.stop}
-        for name, text in (("start", self.start), ("end", self.end)):
-            try:
-                ends[name] = self._parse_bound(text) if text else ends[name]
-            except ValueError as error:
-                raise UserError(f"{name}: {error}") from None
-        return range(*ends.values())
+        start = self._parse_bound("start", self.start) if self.start else self.stored.start
+        return range(start, self._parse_bound("end", self.end) if self.end else self.stored.stop)

@@ -4,8 +4,7 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from typing import IO, Annotated, Any
 from urllib.parse import quote
@@ -30,10 +29,11 @@ from hazegrid.pipeline.api.export.values import sheets
 from hazegrid.pipeline.api.maps import Maps
 from hazegrid.storage.history.series import stored_hours
 
+MB = 10**6
 MAX_CELL_HOURS = 150_000_000  # read by one export; this is a year of 17,000 cells
-MAX_BYTES = 250_000_000
+MAX_BYTES = 250 * MB
 MAX_SECONDS = 600  # to write one export
-MAX_DISTRICT_BYTES = 5_000_000
+MAX_DISTRICT_BYTES = 5 * MB
 MAX_BRACKETS = 400_000  # in posted districts; more than real positions of three decimals need
 MAX_WAITING = 32
 MAX_BYTES_ARRIVING = 8 * MAX_DISTRICT_BYTES
@@ -69,7 +69,7 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
     parsing = threading.Lock()
 
     async def posted(request: Request) -> bytes:
-        too_large = f"the districts are over {MAX_DISTRICT_BYTES // 10**6} MB; simplify them"
+        too_large = f"the districts are over {MAX_DISTRICT_BYTES // MB} MB; simplify them"
         body = await read_body(request, MAX_DISTRICT_BYTES, too_large, arriving)
         if body.count(b"[") + body.count(b"{") > MAX_BRACKETS:
             detail = f"the districts have over {MAX_BRACKETS:,} arrays and objects; simplify them"
@@ -98,13 +98,16 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
             found = maps.region(region, box)
             first, last = (each and params.restore_plus(each) for each in (start, end))
             credits = credits_of(maps.store, found.name)
-            with _as_bad_query():
-                stored = stored_hours(maps.history(found), found)
-                return Plan(found, stored, format, per, first, last, box, None, above, credits)
+            stored = stored_hours(maps.history(found), found)
+            return Plan(found, stored, format, per, first, last, box, None, above, credits)
 
         return plan
 
-    async def answer(plan: Plan, usage: Usage) -> Response:
+    async def answer(planned: Planner, usage: Usage) -> Response:
+        try:
+            plan = await run_in_threadpool(planned)
+        except UserError as error:
+            raise HTTPException(422, str(error)) from None
         suffix = next(suffix for suffix, each in SUFFIXES.items() if each == plan.format)
         name, media_type = quote(f"{plan.region.name}-{plan.per}{suffix}"), MEDIA_TYPES[plan.format]
         headers = {
@@ -129,7 +132,7 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
         usage: Annotated[Usage, Depends(admitted)], planned: Annotated[Planner, Depends(planner)]
     ) -> Response:
         """Downloads the estimates for grid cells as a file. The default is every stored hour."""
-        return await answer(await run_in_threadpool(planned), usage)
+        return await answer(planned, usage)
 
     @router.post(
         "/export",
@@ -146,21 +149,13 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
 
         def with_districts() -> Plan:
             plan = planned()
-            with parsing, _as_bad_query():  # parsing takes twenty times the body's size in memory
+            with parsing:  # parsing takes twenty times the body's size in memory
                 districts = read_districts(geojson, plan.region.cells, name_property)
                 return replace(plan, districts=districts)
 
-        return await answer(await run_in_threadpool(with_districts), usage)
+        return await answer(with_districts, usage)
 
     return router
-
-
-@contextmanager
-def _as_bad_query() -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise HTTPException(422, str(error)) from None
 
 
 def _write(maps: Maps, plan: Plan, file: IO[bytes], usage: Usage) -> None:
@@ -180,14 +175,14 @@ def _write(maps: Maps, plan: Plan, file: IO[bytes], usage: Usage) -> None:
 def _check_size(plan: Plan) -> None:
     districts = plan.districts or []
     cells = sum(len(each.cells) for each in districts) or len(plan.cells)
-    sheet = len(districts or plan.cells) * ROW_BYTES[plan.format]
-    sheet += sum(len(d.name) + len(d.geometry) * (plan.format == Format.GEOJSON) for d in districts)
+    span_bytes = len(districts or plan.cells) * ROW_BYTES[plan.format]
+    span_bytes += sum(
+        len(d.name) + len(d.geometry) * (plan.format == Format.GEOJSON) for d in districts
+    )
     if (read := cells * len(plan.hours)) > MAX_CELL_HOURS:
         problem = f"it would read {read:,} cell-hours, and the limit is {MAX_CELL_HOURS:,}"
-    elif (size := sheet * len(plan.spans)) > MAX_BYTES:
-        problem = (
-            f"it would be about {size // 10**6:,} MB, and the limit is {MAX_BYTES // 10**6} MB"
-        )
+    elif (size := span_bytes * len(plan.spans)) > MAX_BYTES:
+        problem = f"it would be about {size // MB:,} MB, and the limit is {MAX_BYTES // MB} MB"
     else:
         return
     raise HTTPException(422, f"{problem}; {ADVICE}")

@@ -23,11 +23,11 @@ COUNTS = ("hours", "hours_above", "complete_days", "days_above", "hours_disputed
 PLACE = "place"  # a working column: the row's index among the plan's cells or districts
 
 
-def write_csv(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write_csv(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     # The credits go on the first row only. CSV has no standard comments, and repeating them on
     # every row would double the file's size.
     credits = [as_text(plan.attribution)] if plan.credits else []
-    for number, table in enumerate(_tables(plan, sheets)):
+    for number, table in enumerate(_tables(plan, spans)):
         if plan.districts:
             names = [as_text(each.name) for each in plan.districts]
             table = _replaced(table, "district", pa.array(names).take(table[PLACE]))
@@ -39,8 +39,8 @@ def write_csv(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None
         pyarrow.csv.write_csv(_with_iso_times(table).drop_columns(PLACE), file, options)
 
 
-def write_parquet(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
-    tables = (table.drop_columns(PLACE) for table in _tables(plan, sheets))
+def write_parquet(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
+    tables = (table.drop_columns(PLACE) for table in _tables(plan, spans))
     first = next(tables)
     schema = first.schema.with_metadata({"hazegrid": json.dumps(plan.about)})
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
@@ -48,10 +48,10 @@ def write_parquet(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> 
             writer.write_table(table)
 
 
-def write_geojson(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write_geojson(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     about, comma = json.dumps(plan.about), ""
     file.write(f'{{"type":"FeatureCollection","hazegrid":{about},"features":['.encode())
-    for table in _tables(plan, sheets):
+    for table in _tables(plan, spans):
         for batch in _with_iso_times(table).to_batches(1000):
             for row in batch.to_pylist():
                 geometry = _geometry(plan, row.pop(PLACE))
@@ -73,17 +73,16 @@ def _geometry(plan: Plan, place: int) -> str:
     return f'{{"type":"Polygon","coordinates":[{ring}]}}'
 
 
-def _tables(plan: Plan, sheets: Iterable[SpanValues]) -> Iterator[pa.Table]:
+def _tables(plan: Plan, spans: Iterable[SpanValues]) -> Iterator[pa.Table]:
     """Yields the rows in tables of about `BATCH_ROWS`. There is always a table, even if it is
     empty.
     """
     places, held, rows = _places(plan), [], 0
-    for sheet in sheets:
-        held.append(sheet)
-        if (rows := rows + len(places)) >= BATCH_ROWS or sheet.span == plan.spans[-1]:
+    for values in spans:
+        held.append(values)
+        if (rows := rows + len(places)) >= BATCH_ROWS or values.span == plan.spans[-1]:
             for first in range(0, len(places), BATCH_ROWS):  # a large map fills several
-                part = slice(first, first + BATCH_ROWS)
-                yield _table(plan, places[part], [each.part(part) for each in held])
+                yield _table(plan, places, held, slice(first, first + BATCH_ROWS))
             held, rows = [], 0
 
 
@@ -99,15 +98,16 @@ def _places(plan: Plan) -> pa.Table:
     return pa.table(columns | {PLACE: np.arange(len(districts or plan.cells))})
 
 
-def _table(plan: Plan, places: pa.Table, sheets: list[SpanValues]) -> pa.Table:
-    region = plan.region
-    values = {name: np.concatenate([s.columns[name] for s in sheets]) for name in sheets[0].columns}
-    rows = np.flatnonzero(values.pop("estimated", np.ones(len(sheets) * len(places))))
+def _table(plan: Plan, places: pa.Table, spans: list[SpanValues], part: slice) -> pa.Table:
+    """Returns the rows of the places in `part`, for each of the spans."""
+    region, places = plan.region, places[part]
+    values = {n: np.concatenate([s.columns[n][part] for s in spans]) for n in spans[0].columns}
+    rows = np.flatnonzero(values.pop("estimated", np.ones(len(spans) * len(places))))
     span, place = np.divmod(rows, len(places))
     when = {
-        "day": pa.array([plan.day_of(each.span.start) for each in sheets]),
-        "start": pa.array([region.start_of(each.span.start) for each in sheets], TIME),
-        "end": pa.array([region.start_of(each.span.stop) for each in sheets], TIME),
+        "day": pa.array([plan.day_of(each.span.start) for each in spans]),
+        "start": pa.array([region.start_of(each.span.start) for each in spans], TIME),
+        "end": pa.array([region.start_of(each.span.stop) for each in spans], TIME),
     }
     if plan.per != Per.DAY:
         del when["day"]

@@ -1,7 +1,6 @@
 """Computes an export's values, with only a little of the history in memory at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,17 +18,11 @@ MIN_COMPLETENESS = 0.75  # the share of a day's hours, or of a district's cells,
 CELL_HOURS_AT_ONCE = 1_100_000  # 28 bytes each; this is four hours of the largest map
 
 
-@dataclass(frozen=True)
-class SpanValues:
+class SpanValues(NamedTuple):
     """The values for one time span. Each column has an entry for each cell or district."""
 
     span: range
     columns: dict[str, Array]  # NaN where there is no value
-
-    def part(self, places: slice) -> "SpanValues":
-        return SpanValues(
-            self.span, {name: column[places] for name, column in self.columns.items()}
-        )
 
 
 def sheets(
@@ -149,7 +142,7 @@ class Totals:
         """
         return np.where(self.hours, self.total / self.hours.clip(min=1), np.nan).round(1)
 
-    def sheet(self, span: range, plan: Plan) -> SpanValues:
+    def values(self, span: range, plan: Plan) -> SpanValues:
         # Where nothing is known, a count of 0 would look like clean air.
         columns = {
             MEAN: self.mean,
@@ -160,21 +153,20 @@ class Totals:
             "days_above": np.where(self.days, self.days_above, np.nan),
             "hours_disputed": self.hours_disputed,
         }
-        return SpanValues(
-            span, {name: columns[name] for name in (*plan.measures, plan.dispute_measure)}
-        )
+        names = *plan.measures, plan.dispute_measure
+        return SpanValues(span, {name: columns[name] for name in names})
 
 
 def _summaries(stored: Iterator[Hours], plan: Plan) -> Iterator[SpanValues]:
     places, above = len(plan.districts or plan.cells), np.inf if plan.above is None else plan.above
-    hours, tally = _usable_values(stored, plan), Totals(places)
+    hours, totals = _usable_values(stored, plan), Totals(places)
     for step in plan.spans if plan.per == Per.HOUR else plan.days:
         part = Totals(places)
         for _ in overlap(step, plan.hours):
             part.add_hour(next(hours), above)
-        tally.add_day(part, len(step), above)
+        totals.add_day(part, len(step), above)
         if plan.per != Per.PERIOD:
-            yield tally.sheet(step, plan)
-            tally = Totals(places)
+            yield totals.values(step, plan)
+            totals = Totals(places)
     if plan.per == Per.PERIOD:
-        yield tally.sheet(plan.spans[0], plan)
+        yield totals.values(plan.spans[0], plan)

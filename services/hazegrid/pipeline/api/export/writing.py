@@ -22,5 +22,5 @@ WRITERS = {
 }
 
 
-def write(plan: Plan, sheets: Iterable[SpanValues], file: IO[bytes]) -> None:
-    WRITERS[plan.format](plan, sheets, file)
+def write(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
+    WRITERS[plan.format](plan, spans, file)

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from itertools import islice
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import BIN_HOURS, HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
 from hazegrid.http.usage import RequestUsage
@@ -28,9 +28,7 @@ from hazegrid.storage.photos import find_photo_report
 
 MAX_EVENT_DAYS = 31
 
-NearDegrees = Annotated[
-    float | None, Query(ge=-180, le=180, description="A position to search around.")
-]
+NearDegrees = Annotated[float | None, Query(ge=-180, le=180, description="Search near here.")]
 
 
 class EventList(Paged):
@@ -61,13 +59,6 @@ class Wanted(BaseModel):
     cells: list[WantedCell]
 
 
-class Circle(NamedTuple):
-    lat: float
-    lon: float
-    km: float
-    cell: int  # the cell that contains the centre
-
-
 def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
@@ -82,8 +73,7 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
         limit: params.Limit = params.MAX_LIMIT,
         after: params.After = None,
     ) -> EventList:
-        """Lists events, such as smoke, that several people have reported at the same place and
-        time.
+        """Lists events, such as smoke, that several people reported at one place and time.
 
         Reports are grouped into three-hour bins. Give `time` for one bin, or `start` and `end` for
         a period. The default is the current bin and the one before it.
@@ -100,19 +90,16 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
         def events_of(hour: int) -> Iterator[Event]:
             yield from find_events(maps.store, found, hour)
 
-        def answer() -> tuple[list[Event], str | None]:
+        def key(event: Event) -> str:
+            return in_time_order(event.start, event.id)
+
+        def answer() -> EventList:
             bins = sorted({found.time_bin(hour).start: hour for hour in hours}.items())
             files = {in_time_order(found.start_of(first), ""): events_of(h) for first, h in bins}
-            return page_of_files(
-                files,
-                lambda each: not box or box.contains(each.lat, each.lon),
-                lambda each: in_time_order(each.start, each.id),
-                after,
-                limit,
-            )
+            page, more = page_of_files(files, params.inside(box), key, after, limit)
+            return EventList(events=page, next=more)
 
-        page, more = await queries.run(usage, event_bytes(len(hours) // BIN_HOURS + 1), answer)
-        return EventList(events=page, next=more)
+        return await queries.run(usage, event_bytes(len(hours) // BIN_HOURS + 1), answer)
 
     @router.get("/wanted")
     async def get_wanted(
@@ -129,19 +116,22 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
         """
         if lat is not None and lon is not None:
             found, own = await run_in_threadpool(maps.locate, lat, lon, region)
-            near = Circle(lat, lon, within_km, own)
         elif lat is None and lon is None:
-            found, near = await run_in_threadpool(maps.region, region), None
+            found, own = await run_in_threadpool(maps.region, region), None
         else:
             raise HTTPException(422, "give both lat and lon, or neither")
-        return await queries.run(usage, map_bytes(found), partial(wanted, found, near, limit))
 
-    def wanted(found: Region, near: Circle | None, limit: int) -> Wanted:
-        allowed = np.ones(found.cells.count, bool)
-        if near:
-            km = found.cells.centres_km(np.arange(found.cells.count))
-            allowed = np.hypot(*(km - found.cells.km(near.lat, near.lon)).T) <= near.km
-            allowed[near.cell] = True
+        def answer() -> Wanted:
+            allowed = np.ones(found.cells.count, bool)
+            if lat is not None and lon is not None:
+                km = found.cells.centres_km(np.arange(found.cells.count))
+                allowed = np.hypot(*(km - found.cells.km(lat, lon)).T) <= within_km
+                allowed[own] = True
+            return wanted(found, allowed, limit)
+
+        return await queries.run(usage, map_bytes(found), answer)
+
+    def wanted(found: Region, allowed: Array, limit: int) -> Wanted:
         hour, error = maps.hour(found, None), _photo_error(maps, found)
         if error:
             ranked = list(islice(best_cells(hour, found.cells, error, allowed), limit))

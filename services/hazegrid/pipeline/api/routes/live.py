@@ -52,9 +52,7 @@ def alert_routes(maps: Maps, queries: Queries) -> APIRouter:
         The default period is the last seven days.
         """
         found = await run_in_threadpool(maps.region, region, box)
-
-        def inside(each: Alert | Place) -> bool:
-            return not box or box.contains(each.lat, each.lon)
+        inside = params.inside(box)
 
         def answer() -> AlertList:
             log = AlertLog(maps.store, found.name)

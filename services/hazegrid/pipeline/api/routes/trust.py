@@ -69,9 +69,8 @@ def trust_routes(maps: Maps) -> APIRouter:
         order: Order = "id",
     ) -> StationList:
         """Lists the stations, each with its latest reading and its recent health."""
-        stations = _stations(maps, maps.region(region, box))
-        inside = (each for each in stations if not box or box.contains(each.lat, each.lon))
-        page, more = page_of(inside, ORDERS[order], after, limit)
+        stations = filter(params.inside(box), _stations(maps, maps.region(region, box)))
+        page, more = page_of(stations, ORDERS[order], after, limit)
         return StationList(stations=page, next=more)
 
     @router.get("/stations/series")

@@ -77,9 +77,8 @@ class Stream:
             await self._catch_up(region, 0)
             newest = broadcaster.join(subscriber)
             yield b"retry: 2000\n\n"
-            client = StreamClient(
-                region, box, _position(last_id, newest), usage, self._filter_slots
-            )
+            position = _position(last_id, newest)
+            client = StreamClient(region, box, position, usage, self._filter_slots)
             for source in (
                 self._missed_alerts(client),
                 self._missed_hours(client, newest),
@@ -183,16 +182,14 @@ class Stream:
             logger.error("%s", error)
 
     def _broadcaster(self, region: str) -> Broadcaster:
-        return self._broadcasters.get(region) or self._broadcasters.setdefault(
-            region, Broadcaster()
-        )
+        known = self._broadcasters  # `setdefault` is atomic, and several threads call this
+        return known.get(region) or known.setdefault(region, Broadcaster())
 
     def _on_message(self, envelope: Envelope) -> None:
         try:
             if envelope.topic == Topic.ALERTS:
-                self._broadcaster(envelope.region).broadcast(
-                    Alert.model_validate_json(envelope.value)
-                )
+                alert = Alert.model_validate_json(envelope.value)
+                self._broadcaster(envelope.region).broadcast(alert)
             elif not (tile := Tile(envelope.value)).past:
                 self._broadcaster(envelope.region).receive(tile)
         except (ValidationError, Unreadable):

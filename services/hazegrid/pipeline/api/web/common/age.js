@@ -1,12 +1,13 @@
-// Evidence goes on ageing while nothing arrives, so that an old map cannot pass for a current one.
+// Works out the age of a map's readings by the clock, so that an old map never looks current.
 import { now } from "./api.js";
-import { HOUR, MINUTE, span } from "./words.js";
+import { HOUR, MINUTE, span } from "./format.js";
 
 // The whole hours by which the map of `time` lags the clock. A replay keeps its own time.
 export const hoursBehind = (deployment, time) =>
   deployment.live ? Math.max(Math.floor((now() - time) / HOUR), 0) : 0;
 
-// `lag` is evidence_age_hours, a mean over stations. A reading covers its hour to the end.
+// Describes the readings' age. `lag` is evidence_age_hours. An hourly reading's age is counted from
+// the end of its hour.
 export function readingsAge(time, lag) {
   const age = now() - (time + (1 - Math.round(lag)) * HOUR);
   return age < MINUTE ? "readings from this hour" : `readings ${span(age)} old`;

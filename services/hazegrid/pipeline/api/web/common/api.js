@@ -1,7 +1,7 @@
-// Requests to the server, and its clock.
-import { keep, recall } from "./kept.js";
+// Sends requests to the server, and tracks the server's clock.
+import { keep, recall } from "./storage.js";
 
-const PATIENCE = 30_000;
+const TIMEOUT = 30_000;
 
 // `status` is 0 if the server was not reached. `wait` is its Retry-After, in milliseconds.
 class Failure extends Error {
@@ -10,14 +10,15 @@ class Failure extends Error {
     Object.assign(this, { status, wait });
   }
 
-  get passing() {
+  get isTransient() {
     return [0, 408, 429].includes(this.status) || this.status >= 500;
   }
 }
 
 let clockError = recall("clock") ?? 0; // kept for a page that opens offline
 
-// By the server's clock: on a phone that is a day behind, yesterday's map would look current.
+// The time by the server's clock. By a phone's clock that is a day behind, yesterday's map would
+// look current.
 export const now = () => Date.now() + clockError;
 
 export function address(path, query = {}) {
@@ -25,11 +26,11 @@ export function address(path, query = {}) {
   return `${path}?${given}`.replace(/\?$/, "");
 }
 
-export async function request(path, { patience = PATIENCE, ...options } = {}) {
+export async function request(path, { timeout = TIMEOUT, ...options } = {}) {
   const unreached = () => {
     throw new Failure(0, "the server cannot be reached");
   };
-  const signal = AbortSignal.timeout(patience);
+  const signal = AbortSignal.timeout(timeout);
   const response = await fetch(path, { cache: "no-cache", signal, ...options }).catch(unreached);
   const error = Date.parse(response.headers.get("Date")) - Date.now();
   if (!Number.isNaN(error)) clockError = Math.abs(error) > 60_000 ? error : 0;

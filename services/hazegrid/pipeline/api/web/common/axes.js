@@ -1,7 +1,7 @@
-// What the charts share.
+// The frame, axes and paths that all charts share.
 import { html, svg } from "./dom.js";
 
-// `attributes` are the drawing's, and should have its `aria-label`.
+// `attributes` go on the SVG element, and should include its `aria-label`.
 export const chartFigure = ([width, height], attributes, marks, caption) =>
   html(
     "figure",
@@ -10,7 +10,7 @@ export const chartFigure = ([width, height], attributes, marks, caption) =>
     caption,
   );
 
-// Round values from 0 to `most` or just past it.
+// Returns round tick values from 0 up to `most`, or just past it.
 export function roundSteps(most) {
   const unit = 10 ** Math.floor(Math.log10(most / 4));
   const step = [1, 2, 5, 10].map((factor) => factor * unit).find((size) => most / size <= 5);

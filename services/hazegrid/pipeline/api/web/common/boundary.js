@@ -1,4 +1,4 @@
-// Whether each of a region's cells is on its map: 1 or 0.
+// Returns a mask by cell, which is 1 inside the region's boundary and 0 outside it.
 export function mappedCells({ columns, rows, mapped_runs }) {
   const mapped = new Uint8Array(columns * rows);
   let cell = 0;

@@ -3,7 +3,7 @@
 import { chartFigure, gridLines, path, roundSteps } from "./axes.js";
 import { html, svg } from "./dom.js";
 import { colour } from "./levels.js";
-import { HOUR, UNIT, amount, count, disputeReason } from "./words.js";
+import { HOUR, UNIT, amount, count, disputeReason } from "./format.js";
 
 const [WIDTH, HEIGHT] = [344, 160];
 const [LEFT, RIGHT, TOP, BOTTOM] = [36, WIDTH - 6, 8, HEIGHT - 22];
@@ -26,7 +26,7 @@ export function chart(allHours, { start, end, marked, scale, dates, deployment, 
   const peak = hours.reduce((a, b) => (b.pm25 > a.pm25 ? b : a));
   const disputed = hours.filter(({ dispute }) => dispute);
   const current = hours.find(({ time }) => time === marked);
-  // One wild interval must not flatten the line, unless it shows what else the marked hour may be.
+  // One very wide interval must not flatten the line, unless it belongs to a marked, disputed hour.
   const usual = Math.min(Math.max(...hours.map(({ high }) => high)), 2 * peak.pm25 + 10);
   const steps = roundSteps(Math.max(usual, current?.dispute ? current.high : 0, 10));
   const x = (time) => LEFT + ((time - start) / (end - start || 1)) * (RIGHT - LEFT);

@@ -21,7 +21,8 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// Leaves the same content alone: a redraw would drop the focus, and a screen reader would repeat it.
+// Replaces an element's children, unless they are unchanged. A needless redraw would drop the
+// focus, and make a screen reader repeat the text.
 export function show(parent, ...children) {
   const next = parent.cloneNode();
   next.append(...present(children));

@@ -1,6 +1,6 @@
 // The colours of the levels, and the choice of scale.
 import { html } from "./dom.js";
-import { keep, recall } from "./kept.js";
+import { keep, recall } from "./storage.js";
 
 // Blue is clean; from yellow on, darker is worse. No two differ only by red against green.
 export const COLOURS = [
@@ -30,7 +30,7 @@ export const paint = (level) => ({
   color: level < FIRST_DARK ? "#111a22" : "#fff",
 });
 
-// Fills a <select>, and gives a function that finds the scale now chosen.
+// Fills a <select> with the scales, and returns a function that gives the chosen one.
 export function scaleChoice(select, scales, regionScale, onChange) {
   const named = (name) => scales.find((scale) => scale.name === name);
   select.replaceChildren(

@@ -1,6 +1,6 @@
-// Where the phone is, or why that is not known, in words for its owner.
+// Finds the phone's position, or throws an error whose message its owner can act on.
 
-const ROUGHEST_METRES = 1000; // for a contribution: about one cell
+const MAX_ERROR_METRES = 1000; // the worst accuracy allowed for a photo or report
 
 const REASONS = {
   1: "Location is refused for this site. Allow it in the browser’s site settings (the icon beside the address), and try again.",
@@ -26,7 +26,7 @@ export function position() {
 
 export async function exactPosition() {
   const { lat, lon, metres } = await position();
-  if (metres <= ROUGHEST_METRES) return { lat, lon };
+  if (metres <= MAX_ERROR_METRES) return { lat, lon };
   throw new Error(
     `Your location is known only to ${(metres / 1000).toFixed(1)} km, which could put this in the wrong place. ` +
       "Turn on precise location, and try again.",

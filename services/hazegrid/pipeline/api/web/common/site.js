@@ -2,12 +2,13 @@
 import { address, get, pause } from "./api.js";
 import { mappedCells } from "./boundary.js";
 import { $, html } from "./dom.js";
-import { keep, recall } from "./kept.js";
-import { capital } from "./words.js";
+import { keep, recall } from "./storage.js";
+import { capital } from "./format.js";
 
 export const asked = new URLSearchParams(location.search);
 
-// Asks until there is an answer. `onWait` is told why there is none yet.
+// Fetches the regions and scales, retrying until there is a region. `onWait` is called with the
+// reason for each delay.
 export async function describeSite(onWait) {
   for (;;) {
     try {
@@ -53,7 +54,7 @@ export function regionAt({ regions }, { lat, lon }) {
     const column = Math.min(Math.floor((lon - west) / width), columns - 1);
     return mappedCells(region)[row * columns + column];
   };
-  // As on the server: a real region wins, and then the finer.
+  // As on the server, a real region is preferred, and then the one with smaller cells.
   return regions
     .filter((region) => !region.retired && holds(region))
     .sort((a, b) => a.simulated - b.simulated || a.cell_km - b.cell_km)[0];

@@ -1,6 +1,6 @@
-// The stations, and the words for how each is doing.
+// Fetches the stations, and describes the state of each.
 import { get } from "./api.js";
-import { capital } from "./words.js";
+import { capital } from "./format.js";
 
 export const stationName = ({ name, station_id }) => name || station_id;
 export const isInService = ({ status }) => status !== "retired";
@@ -18,7 +18,7 @@ export async function allStations(region) {
 const FLAG_NAMES = { sentinel: "Error code", channels: "Channels differ", "not-hourly": "Not hourly" };
 export const flagName = (flag) => FLAG_NAMES[flag] ?? capital(flag);
 
-// Null for one that is simply in use. `mark` is its style.
+// Returns null for a station that is in normal use. `mark` is a CSS class.
 export function stateOf({ status, flag, disputed, flagged_hours }) {
   if (status === "retired")
     return { name: "Retired", mark: "muted", why: "its readings are refused" };
@@ -30,6 +30,6 @@ export function stateOf({ status, flag, disputed, flagged_hours }) {
     return { name: flagName(flag), mark: "flagged", why: cause ? `left out for ${cause}` : "left out" };
   }
   return disputed
-    ? { name: "Disputed", mark: "doubted", why: "its reading may be a fault, or real air" }
+    ? { name: "Disputed", mark: "doubted", why: "its reading may be real, or may come from a fault" }
     : null;
 }

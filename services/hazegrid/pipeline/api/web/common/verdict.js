@@ -1,9 +1,9 @@
-// One place's air: the value, how sure it is, and what to do.
+// Shows one place's air: the value, its uncertainty, and health advice.
 import { html } from "./dom.js";
 import { colour, depthIn, levelOf, paint } from "./levels.js";
-import { UNIT, amount, disputeReason, percent } from "./words.js";
+import { UNIT, amount, disputeReason, percent } from "./format.js";
 
-// `label` says what else than today's air this is, if anything.
+// `label` is a tag, such as "Replay", for an estimate that is not of the air now.
 export function verdict(air, scale, label, deployment) {
   const tag = label && [" ", html("span", { class: "tag" }, label)];
   if (air.stale) {
@@ -56,7 +56,7 @@ const advice = ({ advice: { everyone, sensitive } }) =>
     ? adviceTo("Everyone", everyone)
     : [adviceTo("Most people", everyone), adviceTo("Sensitive groups", sensitive)];
 
-// Until the dispute is settled, the safe course is that for the top of the interval.
+// While an estimate is disputed, the safe advice is that for the top of its interval.
 function disputedAdvice({ pm25, high }, scale) {
   const [own, worst] = [pm25, high].map((value) => scale.levels[levelOf(scale, value)]);
   const condition =
@@ -73,7 +73,7 @@ export const sensitiveGroups = ({ sensitive_groups: groups }) =>
 
 export function interval(air, scale) {
   const [best, level, worst] = [air.low, air.pm25, air.high].map((value) => levelOf(scale, value));
-  // The chances are those of the map's own scale.
+  // The probabilities apply only to the map's own scale.
   const worse =
     air.scale === scale.name &&
     air.level_probabilities?.slice(level + 1).reduce((a, b) => a + b, 0);
@@ -96,12 +96,12 @@ export function interval(air, scale) {
         ? "The whole range is in this level."
         : `It could be from “${scale.levels[best].name}” to “${scale.levels[worst].name}”.`,
       worse >= 0.05 && ` The chance of a worse level is ${percent(worse)}.`,
-      !air.validated && " The range has not yet been checked at held-out stations.",
+      !air.validated && " The range has not yet been tested against the stations’ readings.",
     ),
   );
 }
 
-// The levels side by side, with the interval over them.
+// Draws the levels side by side, with the interval marked on top.
 function ruler({ low, pm25, high }, scale) {
   const place = (value) => {
     const level = levelOf(scale, value);

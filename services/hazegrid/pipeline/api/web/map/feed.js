@@ -1,6 +1,6 @@
-// Keeps the stream open for as long as the page is looked at.
+// Keeps the event stream open while the page is visible, and reconnects with backoff.
 import { address } from "../common/api.js";
-import { HOUR } from "../common/words.js";
+import { HOUR } from "../common/format.js";
 
 const [FIRST_RETRY, LAST_RETRY] = [1000, 20_000];
 
@@ -32,13 +32,13 @@ export class Feed {
     const stream = (this.#stream = new EventSource(
       address("v1/stream", { region: this.region, after }),
     ));
-    const hear = (name, take) =>
+    const listen = (name, take) =>
       stream.addEventListener(name, ({ data, lastEventId }) => {
         this.#last = { id: lastEventId, at: Date.now() };
         take(JSON.parse(data));
       });
-    hear("estimates", this.onTile);
-    hear("alert", this.onAlert);
+    listen("estimates", this.onTile);
+    listen("alert", this.onAlert);
     stream.onopen = () => {
       const wasLost = this.connected === false;
       [this.connected, this.#retry] = [true, FIRST_RETRY];
@@ -47,11 +47,12 @@ export class Feed {
     stream.onerror = () => this.lose();
   }
 
-  // The browser's own retry gives up on an error status, and always resumes.
+  // Schedules a reconnection. EventSource's own retry is not used, because it gives up on an error
+  // status, and always resumes from the last event.
   lose() {
     clearTimeout(this.#timer);
     this.#stream?.close();
-    // At random, so that a restarted server is not met by everyone at once.
+    // The jitter keeps all clients from reconnecting to a restarted server at once.
     this.#timer = setTimeout(() => this.reopen(), this.#retry * (0.5 + Math.random()));
     [this.connected, this.#retry] = [false, Math.min(2 * this.#retry, LAST_RETRY)];
     this.onConnection(false);

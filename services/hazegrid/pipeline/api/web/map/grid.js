@@ -30,7 +30,7 @@ export class Grid {
     return L.latLngBounds([south, west], [south + this.height, west + this.width]);
   }
 
-  // Its centre, or as near as the region's box reaches: the last cells overhang it.
+  // Returns a cell's centre, clamped to the region's box, which the last cells overhang.
   placeOf(cell) {
     const { lat, lng } = this.boundsOf(cell).getCenter();
     return {
@@ -39,7 +39,8 @@ export class Grid {
     };
   }
 
-  // It jumps what lies outside the boundary, and stops at the map's last cell that way.
+  // Moves from a cell in one direction, skipping cells outside the boundary. It stops at the map's
+  // edge.
   step(cell, east, north) {
     let [row, column] = [Math.floor(cell / this.columns), cell % this.columns];
     for (let left = Math.abs(east + north); left > 0; ) {
@@ -51,7 +52,7 @@ export class Grid {
     return cell;
   }
 
-  // For each cell, the km to the nearest of `sites`, and which that is.
+  // Returns, for each cell, the index of the nearest of `sites` and its distance in km.
   nearest(sites) {
     const key = sites.map(({ lat, lon }) => [lat, lon]).join();
     if (this.last?.key === key) return this.last;

@@ -1,8 +1,8 @@
 // The legend. Its edges are the scale's, and never move with the data.
 import { $, html, show } from "../common/dom.js";
 import { COLOURS, paint } from "../common/levels.js";
-import { UNIT, percent } from "../common/words.js";
-import { DOUBT_COLOURS, DOUBT_STEP, faded } from "./shading.js";
+import { UNIT, percent } from "../common/format.js";
+import { UNCERTAINTY_COLOURS, UNCERTAINTY_STEP, faded } from "./shading.js";
 
 const step = (style, range, name) =>
   html("li", {}, html("b", { style }, range), html("span", {}, name));
@@ -15,34 +15,34 @@ function airSteps({ levels }) {
   );
 }
 
-function doubtSteps() {
-  return DOUBT_COLOURS.map((colour, i) => {
+function uncertaintySteps() {
+  return UNCERTAINTY_COLOURS.map((colour, i) => {
     const style = { background: `rgb(${colour})`, color: i < 3 ? "#111a22" : "#fff" };
-    const range = `±${percent((i + 1) * DOUBT_STEP)}`;
-    return step(style, range, { 0: "Surest", [DOUBT_COLOURS.length - 1]: "Least sure" }[i]);
+    const range = `±${percent((i + 1) * UNCERTAINTY_STEP)}`;
+    return step(style, range, { 0: "Most certain", [UNCERTAINTY_COLOURS.length - 1]: "Least certain" }[i]);
   });
 }
 
 // `pins` are those on the map: only their symbols are explained.
-export function showLegend({ scale, edition }, showsDoubt, pins) {
+export function showLegend({ scale, metadata }, showsUncertainty, pins) {
   const has = (kind) => pins.some((each) => each.kind.includes(kind));
   const fading = `linear-gradient(90deg, rgb(${COLOURS[2]}), rgb(${faded(COLOURS[2], 1)}) 70%)`;
   show(
     $("key-name"),
-    showsDoubt ? "Uncertainty " : `PM2.5, ${UNIT}`,
-    showsDoubt &&
-      edition?.validated === false &&
+    showsUncertainty ? "Uncertainty " : `PM2.5, ${UNIT}`,
+    showsUncertainty &&
+      metadata?.validated === false &&
       html("span", { class: "tag caution" }, "Unvalidated"),
   );
-  $("scale").hidden = showsDoubt;
-  show($("legend"), showsDoubt ? doubtSteps() : airSteps(scale));
+  $("scale").hidden = showsUncertainty;
+  show($("legend"), showsUncertainty ? uncertaintySteps() : airSteps(scale));
   show(
     $("symbols"),
-    showsDoubt
-      ? symbol(null, "The 90% range, as a share of PM2.5 + 10")
+    showsUncertainty
+      ? symbol(null, "The 90% range, relative to the estimate plus 10 µg/m³")
       : symbol(
           html("i", { class: "swatch", style: { background: fading } }),
-          "Faded: far from evidence",
+          "Faded: far from any station",
         ),
     symbol(html("i", { class: "swatch" }), "No current data"),
     symbol(html("i", { class: "swatch disputed" }), "Disputed"),

@@ -1,4 +1,4 @@
-// The map page: holds what is known and chosen, fetches the rest, and has each part draw itself.
+// The map page. It holds the page's state, fetches data, and passes both to the parts that draw.
 import { hoursBehind } from "../common/age.js";
 import { address, get, now } from "../common/api.js";
 import { hoursOf } from "../common/chart.js";
@@ -6,7 +6,7 @@ import { $, show } from "../common/dom.js";
 import { scaleChoice } from "../common/levels.js";
 import { asked, chooseRegion, describeSite } from "../common/site.js";
 import { allStations, isInService } from "../common/stations.js";
-import { HOUR, MINUTE, calendar, iso, sentence } from "../common/words.js";
+import { HOUR, MINUTE, calendar, iso, sentence } from "../common/format.js";
 import { showDownloads } from "./downloads.js";
 import { Feed } from "./feed.js";
 import { Grid } from "./grid.js";
@@ -15,10 +15,10 @@ import { showLegend } from "./legend.js";
 import { locate } from "./locate.js";
 import { summarise } from "./overview.js";
 import { showPanel } from "./panel.js";
-import { Picture } from "./picture.js";
+import { TileSet } from "./tiles.js";
 import { Pins, alertPin, eventPin, stationPin, wantedPin } from "./pins.js";
 import { Raster } from "./raster.js";
-import { airColour, doubtColour } from "./shading.js";
+import { airColour, uncertaintyColour } from "./shading.js";
 import { listStations, reporting, showChosenStation } from "./stations.js";
 import { showStatus } from "./status.js";
 import { Stipple } from "./stipple.js";
@@ -31,13 +31,13 @@ const [grid, dates] = [new Grid(region), calendar(region.timezone)];
 const ask = (path, query) => get(`v1/${path}`, { region: region.name, ...query });
 const control = (name) => $("layers").querySelector(`[name=${name}]:checked`);
 
-const live = new Picture();
-let earlier = null; // while a past hour is shown: its `time`, `picture` and any `problem`
+const live = new TileSet();
+let earlier = null; // while a past hour is shown: its `time`, `tileSet` and any `problem`
 let view = null; // what was last drawn
 const known = {
-  chosen: null, // a cell
-  past: null, // its `hours`, for the chart
-  point: null, // its answer from /v1/estimate, for the index
+  chosen: null,
+  past: null, // the chosen cell's `hours`, for the chart
+  point: null, // the cell's answer from /v1/estimate, which has the index
   received: null, // when the last tile came
   stations: [],
   events: [],
@@ -48,9 +48,9 @@ const known = {
 // Drawing
 
 function draw() {
-  const [picture, isNow] = [earlier?.picture ?? live, !earlier];
-  const time = earlier?.time ?? live.edition?.start ?? null;
-  const estimates = picture.estimates(deployment, region, isNow);
+  const [tileSet, isNow] = [earlier?.tileSet ?? live, !earlier];
+  const time = earlier?.time ?? live.metadata?.start ?? null;
+  const estimates = tileSet.estimates(deployment, region, isNow);
   const { latest } = timeline;
   const sites = reporting(known.stations, { region, grid, time, latest, estimates });
   const summary = summarise(estimates);
@@ -68,16 +68,16 @@ function draw() {
     events: known.events.filter(
       ({ start, end }) => isNow || (Date.parse(start) <= time && time < Date.parse(end)),
     ),
-    edition: picture.edition,
+    metadata: tileSet.metadata,
     end: chartEnd(),
     scale: scale(),
     nearest: grid.nearest(sites),
     behind: hoursBehind(deployment, time),
   };
 
-  const showsDoubt = control("colouring").value === "uncertainty";
+  const showsUncertainty = control("colouring").value === "uncertainty";
   const colourOf = (estimate, cell) =>
-    showsDoubt ? doubtColour(estimate) : airColour(estimate, view.scale, view.nearest.km[cell]);
+    showsUncertainty ? uncertaintyColour(estimate) : airColour(estimate, view.scale, view.nearest.km[cell]);
   raster.paint(estimates.map((estimate, cell) => !estimate.stale && colourOf(estimate, cell)));
   stipple.show(summary.disputedCells);
   const shown = [
@@ -92,7 +92,7 @@ function draw() {
     .flat()
     .filter(Boolean);
   pins.show(shown);
-  showLegend(view, showsDoubt, shown);
+  showLegend(view, showsUncertainty, shown);
   showPanel(view, { choose, go: (hour) => timeline.go(hour) });
   showDownloads(view);
   tick();
@@ -120,12 +120,12 @@ const chartEnd = () =>
 const drawSoon = latestOnly(draw, 100);
 
 async function pastHour(time) {
-  const picture = new Picture();
+  const tileSet = new TileSet();
   try {
-    picture.take(await ask("grid", { time: iso(time) }));
-    return { time, picture };
+    tileSet.take(await ask("grid", { time: iso(time) }));
+    return { time, tileSet };
   } catch ({ status, message }) {
-    return { time, picture, problem: status === 404 ? "No map for this hour" : sentence(message) };
+    return { time, tileSet, problem: status === 404 ? "No map for this hour" : sentence(message) };
   }
 }
 
@@ -157,7 +157,7 @@ const loadCell = latestOnly(async () => {
   drawSoon();
 }, 300);
 
-// A list that cannot be had stays as it was: the status line tells of a lost connection.
+// A list that fails to load keeps its old content. The status line reports a lost connection.
 async function loadPoints() {
   const time = earlier && iso(earlier.time);
   await Promise.allSettled([
@@ -167,24 +167,24 @@ async function loadPoints() {
       listStations(stations, grid, known.chosen);
     }),
     ask("alerts", { limit: 1 }).then(({ standing }) => (known.alerts = standing)),
-    control("wanted") && live.edition && ask("wanted").then((wanted) => (known.wanted = wanted)),
+    control("wanted") && live.metadata && ask("wanted").then((wanted) => (known.wanted = wanted)),
   ]);
   drawSoon();
 }
 const loadPointsSoon = latestOnly(loadPoints, 2000);
 
-// Also sets the clock, and finds a stream that has died without a word.
+// Refreshes the region, syncs the clock, and reopens a stream that has silently stalled.
 async function checkServer(wasLost) {
   const current = (await get("v1/regions").catch(() => null))?.regions.find(
     ({ name }) => name === region.name,
   );
-  const lead = Date.parse(current?.latest) - live.edition?.start;
+  const lead = Date.parse(current?.latest) - live.metadata?.start;
   if (wasLost && lead < -2 * HOUR) location.reload(); // a demo or a replay has begun again
   const isBehind = lead > (deployment.live ? 0 : HOUR);
   if (!wasLost && feed.connected && !current) feed.lose();
   if (!wasLost && feed.connected && isBehind) feed.reopen();
   Object.assign(region, current);
-  settle();
+  drawAfterBurst();
 }
 
 function onConnection(wasLost) {
@@ -195,20 +195,20 @@ function onConnection(wasLost) {
 }
 
 function onTile(tile) {
-  const isFirst = !live.edition;
+  const isFirst = !live.metadata;
   live.take(tile);
-  if (tile.start === earlier?.time && !earlier.problem) earlier.picture.take(tile);
+  if (tile.start === earlier?.time && !earlier.problem) earlier.tileSet.take(tile);
   known.received = now();
-  timeline.setRange(Date.parse(region.earliest ?? tile.time), live.edition.start);
+  timeline.setRange(Date.parse(region.earliest ?? tile.time), live.metadata.start);
   if (isFirst && asked.has("time")) goToAsked();
-  settle();
+  drawAfterBurst();
 }
 
 // An hour's tiles come in a burst, which is drawn once.
-let settling = null;
-function settle() {
-  settling ??= setTimeout(() => {
-    settling = null;
+let burstTimer = null;
+function drawAfterBurst() {
+  burstTimer ??= setTimeout(() => {
+    burstTimer = null;
     draw();
     loadPointsSoon();
     if (!earlier) loadCell();
@@ -275,6 +275,6 @@ loadPointsSoon();
 draw();
 setInterval(tick, 1000);
 setInterval(() => document.hidden || checkServer(false), MINUTE);
-// The stream starts with the same map, but this is compressed, and so shows several times sooner.
+// The stream begins with the same map, but this response arrives several times sooner.
 if (region.latest) await ask("grid", { time: region.latest }).then(onTile, () => {});
 if (!region.retired) feed.start();

@@ -1,15 +1,15 @@
-// The whole map in a few words, for when no cell is chosen.
+// Summarises the whole map, for when no cell is chosen.
 import { html } from "../common/dom.js";
 import { colour, levelOf } from "../common/levels.js";
-import { UNIT, amount, percent } from "../common/words.js";
+import { UNIT, amount, percent } from "../common/format.js";
 import { eventWords } from "./pins.js";
 
-const MOST_EVENTS = 5;
+const MAX_EVENTS = 5;
 
-const middle = (list, name) =>
+const median = (list, name) =>
   Float64Array.from(list, (each) => each[name]).sort()[list.length >> 1];
 
-// The middle cell by value, and by the age of its evidence; and the highest.
+// Returns the map's median value, its median age of evidence, and its highest cell.
 export function summarise(estimates) {
   const all = estimates.flat();
   const current = all.filter(({ stale }) => !stale);
@@ -20,18 +20,18 @@ export function summarise(estimates) {
     disputedCells: disputed.map(({ tile, index }) => tile.cells[index]),
     total: all.length,
     staleShare: 1 - current.length / all.length,
-    lag: middle(all, "lag"),
-    typical: middle(current, "pm25"),
+    lag: median(all, "lag"),
+    typical: median(current, "pm25"),
     typicalDispute: disputed.length > current.length / 2 && commonest(disputed),
     highest: current.reduce((most, each) => (each.pm25 > most.pm25 ? each : most), current[0]),
   };
 }
 
-// The cause that most of these disputed cells have, and the middle one of their intervals' tops.
+// Returns the commonest cause of these cells' disputes, and their median upper bound.
 function commonest(disputed) {
   const counts = [];
   for (const { dispute } of disputed) counts[dispute] = (counts[dispute] ?? 0) + 1;
-  return { dispute: counts.indexOf(Math.max(...counts.flat())), high: middle(disputed, "high") };
+  return { dispute: counts.indexOf(Math.max(...counts.flat())), high: median(disputed, "high") };
 }
 
 export function overview(
@@ -52,7 +52,7 @@ export function overview(
     html(
       "p",
       {},
-      "This is the middle of the map’s values. ",
+      "Half of the map is above this value, and half is below. ",
       html("b", {}, "Choose a place on the map"),
       " for its own air and advice.",
     ),
@@ -88,7 +88,7 @@ export function overview(
         {},
         events
           .toSorted((a, b) => b.confidence - a.confidence)
-          .slice(0, MOST_EVENTS)
+          .slice(0, MAX_EVENTS)
           .map((event) => html("li", {}, link(event.cell, eventWords(event, dates)))),
       ),
     ],

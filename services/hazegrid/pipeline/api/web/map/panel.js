@@ -4,9 +4,9 @@ import { chart } from "../common/chart.js";
 import { $, html, notice, show } from "../common/dom.js";
 import { stationName } from "../common/stations.js";
 import { interval, sensitiveGroups, verdict } from "../common/verdict.js";
-import { HOUR, UNIT, capital } from "../common/words.js";
+import { HOUR, UNIT, capital } from "../common/format.js";
 import { overview } from "./overview.js";
-import { inFull } from "./picture.js";
+import { inFull } from "./tiles.js";
 import { sources } from "./sources.js";
 
 const BASES = {
@@ -40,8 +40,8 @@ export function showPanel(view, actions) {
   );
 }
 
-function blank({ edition, isNow, region }) {
-  const why = edition ? "No estimate here" : isNow && region.latest ? "Loading…" : "No map to show";
+function blank({ metadata, isNow, region }) {
+  const why = metadata ? "No estimate here" : isNow && region.latest ? "Loading…" : "No map to show";
   return html("div", { class: "verdict stale" }, html("p", { class: "level" }, why));
 }
 
@@ -129,28 +129,28 @@ function showAlerts({ alerts, dates, isNow }, { choose }) {
   );
 }
 
-function showNotices({ region, deployment, edition, summary }) {
+function showNotices({ region, deployment, metadata, summary }) {
   show(
     $("notices"),
     region.retired && notice("This map is retired. It shows only past hours.", "warning"),
     !region.retired &&
       summary.staleShare > 0 &&
       notice(
-        "Hatched cells have no current data: their stations are silent. That is not clean air.",
+        "Hatched cells have no current data: their stations have stopped reporting. That does not mean that the air is clean.",
         "warning",
       ),
     summary.disputed.length > 0 &&
       notice(
-        "Dotted cells are disputed: their readings may be a fault, or real air. Choose one to see why.",
+        "Dotted cells are disputed: their readings may be real, or may come from a fault. Choose one to see why.",
         "warning",
       ),
-    edition &&
-      !edition.validated &&
-      notice("The ranges are unvalidated: not yet checked at held-out stations.", "warning"),
-    edition?.method === "prior" &&
-      notice("The model is not trained yet: this is interpolation, with wide ranges."),
+    metadata &&
+      !metadata.validated &&
+      notice("The ranges are unvalidated: they have not yet been tested against the stations’ readings.", "warning"),
+    metadata?.method === "prior" &&
+      notice("The model is not trained yet, so the map only interpolates between stations, and its ranges are wide."),
     region.simulated && notice("A simulated city. None of this is real air."),
     !deployment.live && !region.simulated && notice("A replay of past records, not today’s air."),
-    edition?.provisional && notice("This hour is still open, so its values are a short forecast."),
+    metadata?.provisional && notice("This hour has not ended, so its values are a short forecast."),
   );
 }

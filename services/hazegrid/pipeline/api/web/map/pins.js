@@ -1,7 +1,7 @@
 // The layers of points: stations, events, alerts, and where a photo would help.
 import { html } from "../common/dom.js";
 import { stateOf, stationName } from "../common/stations.js";
-import { REPORTS, UNIT, amount, count, percent } from "../common/words.js";
+import { REPORTS, UNIT, amount, count, percent } from "../common/format.js";
 
 const LABEL = { letter: 6.4, height: 16, gap: 9, longest: 140, room: [24, 14] }; // pixels
 const STATION_SIGNS = { flagged: "!", doubted: "?", muted: "–" };
@@ -44,7 +44,7 @@ export const wantedPin = (cell, rank, { purpose, daylight }) => ({
   lines: [
     purpose === "teach"
       ? "A photo here would teach the map to read photos"
-      : "A photo here would cut the map’s doubt",
+      : "A photo here would make the map more certain",
     !daylight && "Wait for daylight",
   ],
 });
@@ -104,7 +104,7 @@ export class Pins {
     return marker.on("click", () => this.onPick(lat, lon)).addTo(this.map);
   }
 
-  // With no streets, stations' names are the landmarks. Shows those that have room.
+  // Shows the station names that have room. Without a base map, they are the only landmarks.
   #thinLabels() {
     const markers = [...this.#markers.values()];
     const points = markers.map((marker) => this.map.latLngToContainerPoint(marker.getLatLng()));

@@ -1,7 +1,8 @@
 // Paints a region's cells on the map. A cell with no colour shows the hatching behind the canvas.
 
 const LINES_A_ROW = 4;
-const OUTSIDE = [233, 237, 240]; // the boundary, as behind the map: hatching would mean missing data
+// The colour outside the boundary. It matches the background, as hatching would mean missing data.
+const OUTSIDE = [233, 237, 240];
 
 export class Raster {
   constructor(map, grid) {

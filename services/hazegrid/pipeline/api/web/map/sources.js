@@ -1,6 +1,6 @@
 // Which sources moved a cell: the stations' interpolation is the start, and the others add to it.
 import { html } from "../common/dom.js";
-import { SOURCES } from "../common/words.js";
+import { SOURCES } from "../common/format.js";
 
 export function sources({ sources: { prior, ...others }, pm25, stale, measured }) {
   if (stale) return null;
@@ -9,7 +9,7 @@ export function sources({ sources: { prior, ...others }, pm25, stale, measured }
   const row = (name, figure, bar) =>
     html("tr", {}, html("th", { scope: "row" }, name), html("td", {}, bar), html("td", {}, figure));
   return [
-    html("h2", {}, "What moved it"),
+    html("h2", {}, "What went into this estimate"),
     html(
       "table",
       { class: "moves" },
@@ -26,6 +26,6 @@ export function sources({ sources: { prior, ...others }, pm25, stale, measured }
       ),
       moves.length > 0 && row(html("b", {}, "Estimate"), html("b", {}, pm25.toFixed(1))),
     ),
-    !moves.length && html("p", { class: "quiet" }, "No other source moved it."),
+    !moves.length && html("p", { class: "quiet" }, "No other source changed the estimate."),
   ];
 }

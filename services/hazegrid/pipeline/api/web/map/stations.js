@@ -1,17 +1,17 @@
-// The stations: those that an hour could draw on, and the list to choose one from.
+// Finds the stations that reported in an hour, and fills the list of stations to choose from.
 import { $, html, show } from "../common/dom.js";
 import { isInService, stateOf, stationName } from "../common/stations.js";
-import { HOUR } from "../common/words.js";
+import { HOUR } from "../common/format.js";
 
 // Once an hour's readings are in, a reference counts only if its cell was measured.
 export function reporting(stations, { region, grid, time, latest, estimates }) {
-  const patience = region.stale_after_hours * HOUR;
-  const isSettled = latest - time > patience;
+  const maxAge = region.stale_after_hours * HOUR;
+  const isSettled = latest - time > maxAge;
   return stations.filter(({ kind, lat, lon, time: last, status }) => {
     const own = estimates[grid.cellAt(lat, lon)];
     return isSettled && kind === "reference" && own
       ? own.measured
-      : time - Date.parse(last) <= patience && (isSettled || status === "active");
+      : time - Date.parse(last) <= maxAge && (isSettled || status === "active");
   });
 }
 

@@ -2,7 +2,7 @@
 import { readingsAge } from "../common/age.js";
 import { now } from "../common/api.js";
 import { $, show } from "../common/dom.js";
-import { HOUR, MINUTE, span } from "../common/words.js";
+import { HOUR, MINUTE, span } from "../common/format.js";
 
 const GRACE = 5 * MINUTE; // for a new hour's first map
 
@@ -36,9 +36,9 @@ function state({
 function age({ deployment, time, isNow, lag, received, connected }) {
   if (time === null) return "";
   if (!isNow) return deployment.live ? `began ${span(now() - time)} ago` : "not today’s air";
-  const heard = `received ${span(now() - received)} ago`;
-  if (!deployment.live) return `not today’s air · ${heard}`;
-  return connected === false ? `${readingsAge(time, lag)} · ${heard}` : readingsAge(time, lag);
+  const receivedAgo = `received ${span(now() - received)} ago`;
+  if (!deployment.live) return `not today’s air · ${receivedAgo}`;
+  return connected === false ? `${readingsAge(time, lag)} · ${receivedAgo}` : readingsAge(time, lag);
 }
 
 export function showStatus(view) {

@@ -13,12 +13,12 @@ export class Surface {
 
   // `onChoose` is given a cell, or null.
   constructor(grid, base, credits, onChoose) {
-    const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
+    const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)").matches;
     const map = L.map("map", {
       zoomSnap: 0,
       keyboard: false,
       maxZoom: 16,
-      zoomAnimation: !calm,
+      zoomAnimation: !reducedMotion,
       attributionControl: Boolean(base || credits.length),
     });
     Object.assign(this, { map, grid });
@@ -78,7 +78,7 @@ export class Surface {
     if (cell !== null) this.map.panInside(this.outline.getLatLng(), { padding: [8, 8] });
   }
 
-  // It fits the cell, but is never too small to find.
+  // Draws the chosen cell's outline, with a minimum size so that it can always be found.
   #outline() {
     if (this.#chosen === null) return this.outline.remove();
     const bounds = this.grid.boundsOf(this.#chosen);

@@ -1,10 +1,10 @@
 // The slider, the day and Play. `time` is the hour asked for, or null to follow the newest.
 import { pause } from "../common/api.js";
 import { $, html, show } from "../common/dom.js";
-import { HOUR } from "../common/words.js";
+import { HOUR } from "../common/format.js";
 
-const REACH = 72 * HOUR; // of the slider
-const PLAYED = 24 * HOUR; // by Play, from now
+const SLIDER_SPAN = 72 * HOUR; // the period that the slider covers
+const PLAY_SPAN = 24 * HOUR; // how far back Play starts when the newest hour is shown
 const FRAME = 450;
 
 export class Timeline {
@@ -54,7 +54,7 @@ export class Timeline {
 
   async #play() {
     const turn = (this.#playing = {});
-    let next = this.time === null ? this.latest - PLAYED : this.time + HOUR;
+    let next = this.time === null ? this.latest - PLAY_SPAN : this.time + HOUR;
     do {
       await Promise.all([this.#move(next), pause(FRAME)]);
       next = this.time + HOUR;
@@ -69,12 +69,12 @@ export class Timeline {
 
   #draw() {
     const shown = this.time ?? this.latest;
-    if (shown >= this.latest - REACH && (this.time === null || !this.#isAway))
+    if (shown >= this.latest - SLIDER_SPAN && (this.time === null || !this.#isAway))
       this.end = this.latest;
-    else if (!(this.end - REACH <= shown && shown <= this.end))
-      this.end = Math.min(shown + REACH / 2, this.latest);
+    else if (!(this.end - SLIDER_SPAN <= shown && shown <= this.end))
+      this.end = Math.min(shown + SLIDER_SPAN / 2, this.latest);
     this.#isAway = this.end < this.latest;
-    this.start = Math.max(this.end - REACH, this.earliest);
+    this.start = Math.max(this.end - SLIDER_SPAN, this.earliest);
 
     Object.assign($("slider"), {
       max: (this.end - this.start) / HOUR,

@@ -3,12 +3,12 @@ import { hoursBehind, readingsAge } from "../common/age.js";
 import { address, get, now } from "../common/api.js";
 import { chart, hoursOf } from "../common/chart.js";
 import { $, notice, show } from "../common/dom.js";
-import { keep, recall } from "../common/kept.js";
+import { keep, recall } from "../common/storage.js";
 import { scaleChoice } from "../common/levels.js";
 import { isAllowed, position } from "../common/position.js";
 import { regionAt } from "../common/site.js";
 import { interval, sensitiveGroups, verdict } from "../common/verdict.js";
-import { HOUR, MINUTE, calendar, capital, iso, sentence, span } from "../common/words.js";
+import { HOUR, MINUTE, calendar, capital, iso, sentence, span } from "../common/format.js";
 import { era } from "./device.js";
 
 const CHART_HOURS = 24;

@@ -1,9 +1,9 @@
 // Photos, reports, points and erasure.
 import { get, now } from "../common/api.js";
 import { $, html, notice, show } from "../common/dom.js";
-import { keep, recall } from "../common/kept.js";
+import { keep, recall } from "../common/storage.js";
 import { INSECURE, exactPosition } from "../common/position.js";
-import { REPORTS, count, iso, sentence } from "../common/words.js";
+import { REPORTS, count, iso, sentence } from "../common/format.js";
 import { allTokens, asDevice, era, recoverTokens } from "./device.js";
 import { Erasure } from "./erasure.js";
 import { Outbox } from "./outbox.js";
@@ -14,7 +14,7 @@ import { takeFrame } from "./viewfinder.js";
 const NO_CAMERA =
   "The camera is refused or busy. Allow it in the browser’s site settings, or use the camera app below.";
 const NO_TOKEN =
-  "This phone is cleared. It has no record of sending anything, so the server had nothing to look for.";
+  "This phone is cleared. It has no record of sending anything, so there was nothing to erase on the server.";
 
 const outbox = new Outbox({
   onChange: showSent,
@@ -57,7 +57,8 @@ async function showPrivacy() {
   show($("privacy"), recall("privacy")?.privacy);
 }
 
-// Sends what `make` gives, or says in `where` why not. A second tap does nothing until then.
+// Queues the contribution that `make` returns, or shows the error in `where`. Further taps are
+// ignored until it has finished.
 async function attempt(where, make) {
   if (where.ariaBusy === "true") return;
   where.ariaBusy = "true";
@@ -77,7 +78,7 @@ async function attempt(where, make) {
 }
 
 async function takePhoto() {
-  const place = await exactPosition(); // better to hear of a refusal before framing the view
+  const place = await exactPosition(); // fail before the user has framed the view
   const frame = await takeFrame(recall("view")).catch(() => Promise.reject(new Error(NO_CAMERA)));
   return frame && fromViewfinder(frame, place);
 }
@@ -107,7 +108,7 @@ function erasureNotice({ done, hadToken, failure }) {
   if (done && !hadToken) return notice(NO_TOKEN);
   if (done) return notice(`Erased, from the server and from this phone.${copies}`);
   if (!failure) return notice("Erasing…");
-  const remedy = failure.passing
+  const remedy = failure.isTransient
     ? "This page keeps asking, whenever it is open."
     : "Ask whoever runs this map.";
   return notice(`Not yet erased from the server: ${failure.message}. ${remedy}`, "warning");
@@ -119,7 +120,7 @@ function offerErasure(isLive, isClosed) {
       outbox.dropErased();
       showLastView();
     },
-    onNews: (news) => show($("erasure"), erasureNotice(news)),
+    onProgress: (news) => show($("erasure"), erasureNotice(news)),
   });
   const showCard = () => ($("data-card").hidden = isClosed && !allTokens().length);
   showCard();
@@ -132,7 +133,7 @@ function offerErasure(isLive, isClosed) {
   erasure.start();
 }
 
-// Why nothing can be sent to this server, if that is so.
+// Returns the reason why this server takes no contributions, or null if it takes them.
 function whyClosed({ live, read_only }) {
   if (!live)
     return "This server is playing a simulated city or past records, so it takes no photos or reports.";

@@ -4,11 +4,11 @@
 // erasure: each is the only means to erase what was sent with it. The server keeps a copy of them
 // all in a cookie, which outlasts Safari's clearing of what scripts have stored.
 import { request } from "../common/api.js";
-import { keep, recall } from "../common/kept.js";
+import { keep, recall } from "../common/storage.js";
 
 const COOKIE = "v1/devices/cookie/tokens";
-const MOST_IN_COOKIE = 50;
-const PATIENCE = 30_000;
+const MAX_IN_COOKIE = 50;
+const TIMEOUT = 30_000;
 
 let registering = null;
 let inCookie = null; // the token in use, once this page has saved it there
@@ -19,7 +19,7 @@ export const formerTokens = () => recall("former") ?? [];
 export const allTokens = () => [...formerTokens(), current()].filter(Boolean);
 export const bearer = (token) => ({ Authorization: `Bearer ${token}` });
 
-// It changes at each erasure. Nothing from an earlier era may be sent or kept.
+// The era is an id that changes at each erasure. Nothing from an earlier era may be sent or stored.
 export const era = () => recall("era");
 
 export function retireToken() {
@@ -37,7 +37,7 @@ export function abortRequests() {
   untilErased = new AbortController();
 }
 
-// Takes back any token that only the cookie has.
+// Restores any token that is in the cookie but missing from localStorage.
 export async function recoverTokens() {
   const began = era();
   const { tokens } = await request(COOKIE, { cache: "no-store" }).catch(withoutCookie);
@@ -48,14 +48,14 @@ export async function recoverTokens() {
 }
 
 export function saveTokens() {
-  const body = JSON.stringify({ tokens: allTokens().slice(-MOST_IN_COOKIE) });
+  const body = JSON.stringify({ tokens: allTokens().slice(-MAX_IN_COOKIE) });
   const headers = { "Content-Type": "application/json" };
   return request(COOKIE, { method: "PUT", headers, body }).catch(withoutCookie);
 }
 
 // A proxy that does not pass the route on must not stop contributions or erasures.
 function withoutCookie(failure) {
-  if (failure.passing) throw failure;
+  if (failure.isTransient) throw failure;
   return { tokens: [] };
 }
 
@@ -79,15 +79,15 @@ async function tokenInUse() {
   return token;
 }
 
-// An erasure ends it at once, at whatever stage it is.
-export async function asDevice(path, { patience = PATIENCE, ...options } = {}) {
+// Sends a request with this phone's token. An erasure aborts the request at any stage.
+export async function asDevice(path, { timeout = TIMEOUT, ...options } = {}) {
   const [began, erased] = [era(), untilErased.signal];
   const attempt = async (mayRenew) => {
     const token = await tokenInUse();
     if (erased.aborted || began !== era()) throw new Error("erased");
     const ending = new AbortController();
     const end = () => ending.abort();
-    const timer = setTimeout(end, patience);
+    const timer = setTimeout(end, timeout);
     erased.addEventListener("abort", end);
     try {
       const headers = { ...options.headers, ...bearer(token) };

@@ -1,7 +1,7 @@
 // Erases this phone's data at once, in every tab, and asks the server until it confirms.
 import { request } from "../common/api.js";
-import { keep, recall } from "../common/kept.js";
-import { MINUTE } from "../common/words.js";
+import { keep, recall } from "../common/storage.js";
+import { MINUTE } from "../common/format.js";
 import {
   abortRequests,
   bearer,
@@ -33,18 +33,18 @@ export class Erasure {
   #failures = 0;
   #timer = null;
   #heldUntil = 0;
-  #watching = false; // one that is not yet confirmed
+  #watching = false; // whether this tab is waiting for the server to confirm an erasure
   #hadToken = false;
 
-  // `onErased` clears what this tab holds. `onNews` hears how the server's part is going.
-  constructor({ onErased, onNews }) {
-    Object.assign(this, { onErased, onNews });
+  // `onErased` clears what this tab holds. `onProgress` is called as the server's erasure proceeds.
+  constructor({ onErased, onProgress }) {
+    Object.assign(this, { onErased, onProgress });
   }
 
   start() {
     addEventListener("storage", () => this.#follow());
     addEventListener("online", () => this.#resume());
-    // A page that was frozen, or in the back-forward cache, hears of no change to storage.
+    // A page that was frozen, or in the back-forward cache, gets no storage events.
     document.addEventListener("visibilitychange", () => document.hidden || this.#resume());
     this.#resume();
   }
@@ -68,10 +68,10 @@ export class Erasure {
     if (recall("erasing") && formerTokens().length) this.#hadToken = true;
     if (recall("erasing") && !this.#watching) {
       this.#watching = true;
-      this.onNews({});
+      this.onProgress({});
       this.#timer = setTimeout(() => this.#resume(), MINUTE); // in case that tab is closed
     } else if (!recall("erasing") && this.#watching) {
-      this.onNews({ done: true, hadToken: this.#hadToken });
+      this.onProgress({ done: true, hadToken: this.#hadToken });
       this.#watching = this.#hadToken = false;
     }
   }
@@ -102,7 +102,7 @@ export class Erasure {
       this.#failures = 0;
       return 0;
     } catch (failure) {
-      this.onNews({ failure });
+      this.onProgress({ failure });
       this.#heldUntil = Date.now() + (failure.wait ?? 0);
       return failure.wait || Math.min(FIRST_WAIT * 2 ** this.#failures++, MINUTE);
     }

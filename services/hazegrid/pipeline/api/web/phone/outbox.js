@@ -3,13 +3,13 @@
 // An item waits, then has a `receipt` (a photo only), and then an `outcome`. Sending one twice is
 // harmless: the server counts it once. One from before an erasure is never sent or stored.
 import { now } from "../common/api.js";
-import { MINUTE, sentence } from "../common/words.js";
+import { MINUTE, sentence } from "../common/format.js";
 import { asDevice, era } from "./device.js";
-import { shelf } from "./shelf.js";
+import { outboxStore } from "./outbox-store.js";
 
-const MOST_WAITING = 30;
-const MOST_SETTLED = 8;
-const UPLOAD_PATIENCE = 5 * MINUTE;
+const MAX_WAITING = 30;
+const MAX_SETTLED = 8;
+const UPLOAD_TIMEOUT = 5 * MINUTE;
 const FORGOTTEN = { code: "pending", reason: "The server no longer has its outcome." };
 
 export class Outbox {
@@ -22,27 +22,27 @@ export class Outbox {
   }
 
   async start() {
-    this.items = (await shelf.all()).filter(isCurrent);
+    this.items = (await outboxStore.all()).filter(isCurrent);
     this.dropErased();
-    addEventListener("online", () => this.#hurry());
-    document.addEventListener("visibilitychange", () => document.hidden || this.#hurry());
+    addEventListener("online", () => this.#retryNow());
+    document.addEventListener("visibilitychange", () => document.hidden || this.#retryNow());
     this.onChange();
-    this.#hurry();
+    this.#retryNow();
   }
 
   get #unsettled() {
     return this.items.filter((item) => !item.outcome && isCurrent(item));
   }
 
-  // `contribution.era` is that in which it was begun.
+  // `contribution.era` is the era in which the user began it.
   async add(contribution) {
-    if (this.#unsettled.length >= MOST_WAITING) {
+    if (this.#unsettled.length >= MAX_WAITING) {
       throw new Error(
-        `${MOST_WAITING} are waiting already. Find a connection before you add more.`,
+        `${MAX_WAITING} are waiting already. Find a connection before you add more.`,
       );
     }
     const id = Math.max(now(), (this.items.at(-1)?.id ?? 0) + 1);
-    // A new one takes its turn behind any that the server has told to wait.
+    // A new item waits as long as any of its kind that the server has told to wait.
     const held = this.#unsettled.find(
       (item) => item.kind === contribution.kind && !item.receipt && item.held,
     );
@@ -57,11 +57,11 @@ export class Outbox {
   async dropErased() {
     this.items = this.items.filter(isCurrent);
     this.onChange();
-    for (const item of await shelf.all()) if (!isCurrent(item)) await shelf.remove(item.id);
+    for (const item of await outboxStore.all()) if (!isCurrent(item)) await outboxStore.remove(item.id);
   }
 
   // The connection may be back. That does not shorten a wait that the server asked for.
-  #hurry() {
+  #retryNow() {
     for (const item of this.#unsettled) if (!item.held) item.due = 0;
     this.#work();
   }
@@ -81,13 +81,13 @@ export class Outbox {
         await this.#advance(item);
       } catch (failure) {
         if (!isCurrent(item)) continue;
-        if (failure.passing) await this.#postpone(item, failure);
+        if (failure.isTransient) await this.#postpone(item, failure);
         else this.#settle(item, item.receipt ? FORGOTTEN : refusal(failure));
       }
       await save(item);
-      for (const old of this.items.filter((each) => each.outcome).slice(0, -MOST_SETTLED)) {
+      for (const old of this.items.filter((each) => each.outcome).slice(0, -MAX_SETTLED)) {
         this.items.splice(this.items.indexOf(old), 1);
-        await shelf.remove(old.id);
+        await outboxStore.remove(old.id);
       }
       this.onChange();
     }
@@ -111,7 +111,7 @@ export class Outbox {
       const { photo } = await asDevice("v1/photos", {
         method: "POST",
         body,
-        patience: UPLOAD_PATIENCE,
+        timeout: UPLOAD_TIMEOUT,
       });
       Object.assign(item, { receipt: photo, bytes: null, tries: 0, held: null, unreached: false });
     } else {
@@ -126,7 +126,7 @@ export class Outbox {
     }
   }
 
-  // What stops one item would stop the others of its kind.
+  // Postpones all items of the same kind, as they would fail for the same reason.
   async #postpone(item, { wait, message }) {
     const due = Date.now() + (wait || backoff(2 + item.tries++));
     for (const each of this.#unsettled) {
@@ -143,8 +143,8 @@ export class Outbox {
 }
 
 async function save(item) {
-  const saved = isCurrent(item) && (await shelf.put(item));
-  if (saved && !isCurrent(item)) await shelf.remove(item.id);
+  const saved = isCurrent(item) && (await outboxStore.put(item));
+  if (saved && !isCurrent(item)) await outboxStore.remove(item.id);
   return saved;
 }
 

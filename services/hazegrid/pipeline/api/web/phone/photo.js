@@ -1,14 +1,14 @@
 // Turns a picture into an upload, with the time and place at which it was really taken.
 import { now } from "../common/api.js";
 import { exactPosition } from "../common/position.js";
-import { MINUTE, iso } from "../common/words.js";
+import { MINUTE, iso } from "../common/format.js";
 import { readExif } from "./exif.js";
 import { shrink } from "./shrink.js";
 
 const JUST_NOW = 5 * MINUTE;
-const MOST_BYTES = 64_000_000;
+const MAX_BYTES = 64_000_000;
 
-// As bytes, since Safari cannot always store a Blob.
+// The photo is held as bytes, since Safari cannot always store a Blob.
 const upload = async ({ jpeg, view }, fields) => ({
   kind: "photo",
   bytes: await jpeg.arrayBuffer(),
@@ -26,14 +26,14 @@ export async function fromViewfinder(frame, framedAt) {
 // `cameraOpened` is when the phone's own camera was asked for; null for a file from the gallery.
 export async function fromFile(file, cameraOpened) {
   const exif = await readExif(file);
-  // A gallery dates its copy of an old photo to the moment it is picked, so EXIF has the last word.
+  // A gallery dates its copy of an old photo to the moment it is picked, so EXIF takes precedence.
   const isNew = exif?.time
     ? Math.abs(Date.now() - Date.parse(exif.time)) < JUST_NOW
     : cameraOpened !== null && file.lastModified >= cameraOpened - 2000;
   const small = (exif || isNew) && (await shrink(file).catch(() => null));
   if (!small) {
     // The server reads more formats than a browser does, and their EXIF too.
-    if (file.size > MOST_BYTES)
+    if (file.size > MAX_BYTES)
       throw new Error("This file is over 64 MB. Take a new photo instead.");
     return upload({ jpeg: file }, isNew ? await hereAndNow() : {});
   }

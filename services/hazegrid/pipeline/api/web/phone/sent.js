@@ -1,6 +1,6 @@
 // The list of what this phone has sent, and what became of it.
 import { html } from "../common/dom.js";
-import { REPORTS, UNIT, amount, calendar, sentence, span } from "../common/words.js";
+import { REPORTS, UNIT, amount, calendar, sentence, span } from "../common/format.js";
 
 const dates = calendar();
 
@@ -29,7 +29,7 @@ function progress({ outcome, receipt, held, due, unreached, unsaved }) {
     const value =
       estimate &&
       !estimate.stale &&
-      `Its cell then read ${amount(estimate.pm25)} ${UNIT}${estimate.disputed ? ", which was disputed" : ""}.`;
+      `The estimate for that place was then ${amount(estimate.pm25)} ${UNIT}${estimate.disputed ? ", which was disputed" : ""}.`;
     return [
       code in HEADINGS ? "good" : "bad",
       HEADINGS[code] ?? "Not used",

@@ -1,6 +1,6 @@
 // Makes a photo small enough for a weak signal. The copy is upright, and has no EXIF.
 
-// The server measures a photo at 360 × 270. See docs/pages.md for what this size changes.
+// The server measures a photo at 360 × 270 pixels, so this size loses little.
 const LONG_SIDE = 1280;
 const QUALITY = 0.92;
 const VIEW_SIDE = 480;
@@ -15,7 +15,7 @@ function resized(picture, scale) {
   return canvas;
 }
 
-// By halves: in one step some browsers skip pixels, which would pass for contrast.
+// Shrinks by halves. In one large step, some browsers skip pixels, which would look like contrast.
 function fitted(picture, side) {
   const scale = Math.min(side / Math.max(picture.width, picture.height), 1);
   return scale < 0.5 ? fitted(resized(picture, 0.5), side) : resized(picture, scale);

@@ -1,4 +1,4 @@
-// The camera, with a guide to the skyline and a ghost of the last view to line up with.
+// Shows the camera, with a skyline guide and a faint overlay of the last view to line up with.
 import { $ } from "../common/dom.js";
 
 const WANTED = {
@@ -19,7 +19,7 @@ export async function takeFrame(lastView) {
     if (!lastView)
       $("aim").textContent = "Put the farthest skyline on the line, with sky above it.";
     else if (turned) $("aim").textContent = "Turn the phone, to match your last view.";
-    else $("aim").textContent = "Line the skyline up with the ghost of your last view.";
+    else $("aim").textContent = "Line the skyline up with the faint image of your last view.";
   };
   if (lastView) ghost.src = lastView;
   ghost.onload = video.onresize = advise;

@@ -1,7 +1,7 @@
 // Lets the phone page open with no connection. It keeps the page's files, and no API answer.
 
 const CACHE = "hazegrid-phone";
-const PATIENCE = 4000;
+const TIMEOUT = 4000;
 const PAGE = new URL("phone", location).href;
 const FILES = new URL("page/", location).href;
 
@@ -20,7 +20,7 @@ async function answer(url) {
   });
   const kept = await cache.match(url);
   if (!kept) return fresh;
-  const slow = new Promise((resolve) => setTimeout(resolve, PATIENCE, kept));
+  const slow = new Promise((resolve) => setTimeout(resolve, TIMEOUT, kept));
   return Promise.race([
     fresh.then(
       (response) => (response.ok ? response : kept),

@@ -1,19 +1,20 @@
-// A chart of a few figures, day by day.
+// Draws a line chart with one point for each day.
 import { chartFigure, gridLines, path } from "../common/axes.js";
 import { html, svg } from "../common/dom.js";
-import { HOUR, calendar } from "../common/words.js";
+import { HOUR, calendar } from "../common/format.js";
 
 const [WIDTH, HEIGHT] = [420, 180];
 const [LEFT, RIGHT, TOP, BOTTOM] = [34, WIDTH - 8, 10, HEIGHT - 24];
 const DAY = 24 * HOUR;
 const { shortDay } = calendar("UTC"); // a bare date is read as UTC
 
-// `days` is by date. Each of `lines` has a `name`, a `kind` for its style, and `of` to read a day.
+// `days` is keyed by date. Each of `lines` has a `name`, a CSS class `kind`, and a function `of`
+// that reads its value from a day. `steps` are the y axis's ticks, and `aim` is a target value.
 export function dailyChart(days, lines, steps, aim) {
   const entries = Object.entries(days)
     .map(([date, day]) => [Date.parse(date), day])
     .sort(([a], [b]) => a - b);
-  if (!entries.length) return html("p", { class: "quiet" }, "No station has been held out yet.");
+  if (!entries.length) return html("p", { class: "quiet" }, "The map has not yet been tested against a station.");
   const [first, last] = [entries[0][0] - DAY / 2, entries.at(-1)[0] + DAY / 2];
   const x = (time) => LEFT + ((time - first) / (last - first)) * (RIGHT - LEFT);
   const y = (value) => BOTTOM - ((value - steps[0]) / (steps.at(-1) - steps[0])) * (BOTTOM - TOP);
@@ -48,7 +49,7 @@ export function dailyChart(days, lines, steps, aim) {
     "figcaption",
     {},
     lines.map(({ name, kind }) => html("span", { class: kind }, html("b", {}, name))),
-    aim && html("span", { class: "aim" }, html("b", {}, "The aim")),
+    aim && html("span", { class: "aim" }, html("b", {}, "Target")),
   );
   const label = entries.map((entry) => words(...entry)).join(". ");
   return chartFigure([WIDTH, HEIGHT], { "aria-label": label }, marks, caption);

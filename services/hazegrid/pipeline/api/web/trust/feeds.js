@@ -1,7 +1,7 @@
-// How fresh each live feed is, and what its last poll left out.
+// Shows how fresh each live feed is, and which rows its last poll skipped.
 import { now } from "../common/api.js";
 import { $, show } from "../common/dom.js";
-import { span } from "../common/words.js";
+import { span } from "../common/format.js";
 import { table } from "./table.js";
 
 const ago = (time, otherwise) => (time ? `${span(now() - Date.parse(time))} ago` : otherwise);
@@ -20,6 +20,6 @@ export function showFeeds(feeds) {
   $("feeds").hidden = feeds.length === 0;
   show(
     $("feed-list"),
-    table(["Feed", "Newest reading", "Last good poll", "Rows left out"], feeds.map(row)),
+    table(["Feed", "Newest reading", "Last fetched", "Records skipped"], feeds.map(row)),
   );
 }

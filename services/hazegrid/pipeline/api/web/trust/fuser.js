@@ -1,50 +1,50 @@
-// The fuser: its network, each source's weight, and the latest changes.
+// Shows the fuser's network, each source's weight, and the latest changes.
 import { $, html, show } from "../common/dom.js";
-import { SOURCES, count } from "../common/words.js";
+import { SOURCES, count } from "../common/format.js";
 import { network } from "./network.js";
 import { table } from "./table.js";
 
-const MOST_CHANGES = 5;
+const MAX_CHANGES = 5;
 
 export function showFuser(fuser, dates) {
   show(
     $("network"),
     fuser ? network(fuser) : html("p", { class: "quiet" }, "There is no map yet."),
   );
-  const say = (name) =>
+  const usage = (name) =>
     name === "forest" || name === "low_cost"
-      ? "Always heard"
+      ? "Always"
       : fuser.blanket.includes(name)
-        ? "Heard"
+        ? "Yes"
         : name === "prior"
-          ? "Only as the start"
-          : "Not heard";
+          ? "As the starting point"
+          : "No";
   show(
     $("weights"),
     fuser && [
       table(
-        ["Source", "Say", "Weight"],
+        ["Source", "Used", "Weight"],
         Object.entries(fuser.weights)
           .sort(([, a], [, b]) => b - a)
-          .map(([name, weight]) => [SOURCES[name] ?? name, say(name), weight.toFixed(2)]),
+          .map(([name, weight]) => [SOURCES[name] ?? name, usage(name), weight.toFixed(2)]),
       ),
       html(
         "p",
         { class: "quiet" },
-        "A source’s suggestion is multiplied by its weight. One that has sent nothing keeps its starting weight, and moves nothing.",
+        "Each source suggests a correction to the map, which is multiplied by the source’s weight. A source that has sent no data keeps its initial weight, and has no effect.",
       ),
       html("h3", {}, "Latest changes"),
       html(
         "ul",
         {},
         fuser.changes
-          .slice(-MOST_CHANGES)
+          .slice(-MAX_CHANGES)
           .reverse()
           .map(({ time, source, entered }) =>
             html(
               "li",
               {},
-              `${dates.moment(time)}: ${SOURCES[source] ?? source} ${entered ? "entered" : "left"} the blanket`,
+              `${dates.moment(time)}: ${SOURCES[source] ?? source} ${entered ? "came into use" : "went out of use"}`,
             ),
           ),
       ),
@@ -52,7 +52,7 @@ export function showFuser(fuser, dates) {
         html(
           "p",
           { class: "quiet" },
-          `No source has entered or left, in ${count(fuser.updates, "update")}.`,
+          `The sources in use have not changed in ${count(fuser.updates, "update")}.`,
         ),
     ],
   );

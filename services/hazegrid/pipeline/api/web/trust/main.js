@@ -3,7 +3,7 @@ import { get, now, pause } from "../common/api.js";
 import { $, notice, show } from "../common/dom.js";
 import { chooseRegion, describeSite } from "../common/site.js";
 import { allStations } from "../common/stations.js";
-import { HOUR, calendar, capital, span } from "../common/words.js";
+import { HOUR, calendar, capital, span } from "../common/format.js";
 import { showFeeds } from "./feeds.js";
 import { showFuser } from "./fuser.js";
 import { showPhotos } from "./photos.js";
@@ -20,11 +20,11 @@ const stationList = new StationList(region.name, dates);
 function notices({ record }) {
   const lastDay = Object.keys(record.days).sort().at(-1);
   return [
-    region.simulated && notice("A simulated city. These figures say nothing about real air."),
-    !deployment.live && !region.simulated && notice("A replay of past records."),
+    region.simulated && notice("This city is simulated. These figures say nothing about real air."),
+    !deployment.live && !region.simulated && notice("These figures come from a replay of past records."),
     deployment.live &&
       now() - Date.parse(lastDay) > 72 * HOUR &&
-      notice(`This record is old: it ends on ${lastDay}.`, "warning"),
+      notice(`These results are old: the last test was on ${lastDay}.`, "warning"),
   ];
 }
 

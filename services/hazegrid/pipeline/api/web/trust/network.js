@@ -1,6 +1,7 @@
-// Draws the fuser's network: the target in the middle, its blanket around it, and the rest below.
+// Draws the fuser's network: the target in the middle, its Markov blanket around it, and the other
+// sources below.
 import { svg } from "../common/dom.js";
-import { SOURCES } from "../common/words.js";
+import { SOURCES } from "../common/format.js";
 
 const WIDTH = 420;
 const BOX = { width: 118, height: 32 };
@@ -34,7 +35,7 @@ function layout({ nodes, target, blanket }) {
   };
 }
 
-// Where a line from a box's centre towards a point leaves the box.
+// The point at which a line from a box's centre to `towards` crosses the box's edge.
 function border(centre, towards) {
   const [dx, dy] = [towards.x - centre.x, towards.y - centre.y];
   const share = Math.min((BOX.width / 2 + 2) / Math.abs(dx), (BOX.height / 2 + 2) / Math.abs(dy));
@@ -58,7 +59,7 @@ export function network(fuser) {
   const arcs = nodes.flatMap(({ name, weights }) =>
     Object.keys(weights).map((parent) => [parent, name]),
   );
-  const label = `In the blanket: ${blanket.map(title).join(", ") || "nothing"}. Arcs: ${arcs.map((ends) => ends.map(title).join(" to ")).join("; ") || "none"}.`;
+  const label = `Sources in use: ${blanket.map(title).join(", ") || "nothing"}. Arrows: ${arcs.map((ends) => ends.map(title).join(" to ")).join("; ") || "none"}.`;
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": label },
@@ -93,7 +94,7 @@ export function network(fuser) {
       return svg(
         "g",
         {
-          class: `node ${name === target ? "target" : blanket.includes(name) || name === "forest" ? "heard" : "unheard"}`,
+          class: `node ${name === target ? "target" : blanket.includes(name) || name === "forest" ? "used" : "unused"}`,
         },
         svg("rect", { x: x - BOX.width / 2, y: y - BOX.height / 2, ...BOX, rx: 9 }),
         svg("text", { x, y: y + 4.5, "text-anchor": "middle" }, title(name)),

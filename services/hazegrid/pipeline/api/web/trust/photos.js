@@ -1,11 +1,11 @@
-// The photo model's track record.
+// Shows the photo model's held-out accuracy.
 import { $, html, show } from "../common/dom.js";
-import { count } from "../common/words.js";
+import { count } from "../common/format.js";
 import { table } from "./table.js";
 
 const VIEWS = {
-  labelled_view: "A view by a station",
-  repeated_view: "A repeated view",
+  labelled_view: "A repeated view near a station",
+  repeated_view: "A repeated view elsewhere",
   first_view: "Any other photo",
 };
 
@@ -20,12 +20,12 @@ export function showPhotos(photos) {
       html(
         "b",
         {},
-        photos.ready ? "Some kinds have earned a say." : "Photos do not move the map yet.",
+        photos.ready ? "Some kinds of photo have passed the test, and are used on the map." : "Photos are not used on the map yet.",
       ),
     ),
     records.length > 0 &&
       table(
-        ["Kind", "Photos", "Correlation", "Say"],
+        ["Kind", "Photos", "Correlation", "Used"],
         records.map(([kind, name]) => [
           name,
           photos[kind].photos,

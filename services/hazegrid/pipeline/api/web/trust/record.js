@@ -1,8 +1,11 @@
-// The held-out record, and the last rebuild.
+// Shows the map's error at held-out stations, and the model's last rebuild.
 import { roundSteps } from "../common/axes.js";
 import { $, html, show } from "../common/dom.js";
-import { UNIT, count, percent, sentence } from "../common/words.js";
+import { UNIT, count, percent, sentence } from "../common/format.js";
 import { dailyChart } from "./days.js";
+
+const MIN_READINGS = 200; // to judge the ranges by
+const [MIN_COVERAGE, MAX_COVERAGE] = [0.85, 0.95]; // of a 90% range that is about right
 
 const figure = (title, value, unit, ...lines) =>
   html(
@@ -14,9 +17,10 @@ const figure = (title, value, unit, ...lines) =>
   );
 
 function errorFigure(week) {
-  if (!week) return figure("Typical error", "Unknown", "", "No station has been held out yet.");
+  if (!week)
+    return figure("Typical error", "Unknown", "", "The map has not yet been tested against a station.");
   const gain = 1 - week.error / week.interpolation_error;
-  const beside =
+  const comparison =
     Math.abs(gain) >= 0.005
       ? `${percent(Math.abs(gain))} ${gain > 0 ? "less" : "more"} than`
       : "About the same as";
@@ -25,10 +29,10 @@ function errorFigure(week) {
     week.error.toFixed(1),
     UNIT,
     week.interpolation_error != null && [
-      html("b", {}, beside),
-      ` ordinary kriging of the same readings, at ${week.interpolation_error.toFixed(1)}.`,
+      html("b", {}, comparison),
+      ` the error of ordinary kriging, which is ${week.interpolation_error.toFixed(1)}. Kriging is the standard way to estimate values between stations.`,
     ],
-    `The mean over ${count(week.readings, "reading")}, in the last seven days that have any. It is the model’s error with photos but before the other sources, and may be larger far from stations. Kriging is the standard way to interpolate between them.`,
+    `This is the average error over ${count(week.readings, "reading")}, from the last seven days that were tested. It covers the model and photos, but not the corrections from other sources. The error may be larger far from stations.`,
   );
 }
 
@@ -41,37 +45,37 @@ function coverageFigure(week) {
       "The ranges have not been checked yet.",
     );
   const judgement =
-    week.readings < 200
-      ? "Too few readings to judge by."
-      : week.inside < 0.85
+    week.readings < MIN_READINGS
+      ? "There are too few readings to judge yet."
+      : week.inside < MIN_COVERAGE
         ? "The ranges have been too narrow."
-        : week.inside > 0.95
+        : week.inside > MAX_COVERAGE
           ? "The ranges have been wider than needed."
-          : "About as it should be.";
+          : "The ranges have been about right.";
   return figure(
     "Inside the 90% range",
     percent(week.inside),
     "of readings",
     html("b", {}, judgement),
-    "An honest range holds nine readings in ten.",
+    "Each estimate comes with a range, which should contain the true value nine times out of ten.",
   );
 }
 
 function rebuildFigure({ last_rebuild: last, model_version, in_use_since }, dates) {
   if (!last)
     return figure(
-      "Last rebuild",
+      "Last retraining",
       "None yet",
       "",
-      "Until the first one, the map is interpolation with wide ranges.",
+      "Until the model is first trained, the map only interpolates between stations, and its ranges are wide.",
     );
   return figure(
-    "Last rebuild",
+    "Last retraining",
     dates.shortDay(last.time),
     dates.clock(last.time),
     last.refused
-      ? [html("b", {}, "Refused. "), sentence(last.refused)]
-      : [html("b", {}, "In use."), ` Trained on ${count(last.rows, "row")}.`],
+      ? [html("b", {}, "The new model was rejected. "), sentence(last.refused)]
+      : [html("b", {}, "The new model is in use."), ` It was trained on ${count(last.rows, "example")}.`],
     in_use_since &&
       `The map has used model ${model_version} since ${dates.moment(in_use_since)}. It also learns from each new reading.`,
   );
@@ -96,7 +100,7 @@ export function showRecord({ week, days, ...record }, dates) {
     $("coverage"),
     dailyChart(
       days,
-      [{ name: "Per cent inside", kind: "own", of: (day) => 100 * day.inside }],
+      [{ name: "Readings inside the range, %", kind: "own", of: (day) => 100 * day.inside }],
       steps,
       90,
     ),

@@ -1,8 +1,8 @@
-// One station in full: what is known of it, and a chart of its last week.
+// Shows one station's details, and a chart of its last week.
 import { chartFigure, gridLines, path, roundSteps } from "../common/axes.js";
 import { html, svg } from "../common/dom.js";
 import { flagName } from "../common/stations.js";
-import { HOUR, UNIT, amount, count, percent } from "../common/words.js";
+import { HOUR, UNIT, amount, count, percent } from "../common/format.js";
 
 const [WIDTH, HEIGHT] = [420, 170];
 const [LEFT, RIGHT, TOP, BOTTOM] = [50, WIDTH - 8, 10, HEIGHT - 24];
@@ -29,18 +29,18 @@ export function stationDetails(station, { hours, problem }, dates) {
 }
 
 function facts(station, dates) {
-  const told = (value, words) => (value === null ? "Not yet known" : words(value));
+  const ifKnown = (value, words) => (value === null ? "Not yet known" : words(value));
   const value = station.pm25 === null ? "" : `${amount(station.pm25)} ${UNIT}, `;
   return [
     [station.kind === "reference" ? "Reference" : "Low-cost", station.station_id],
     ["Last reading", station.time ? value + dates.moment(station.time) : "Never"],
-    ["Uptime", told(station.uptime, (share) => `${percent(share)}, or ${count(station.hours, "hour")}`)],
-    ["Works", told(station.works, (chance) => `${percent(chance)} likely`)],
-    ["Gain", told(station.gain, (gain) => `Reads ${gain.toFixed(2)} times the air’s value`)],
-    ["Drift", told(station.drift, (drift) => `${signedPercent(drift)} a week`)],
-    ["Agreement", told(station.agreement, (r) => `${r.toFixed(2)} with its neighbours; 1 is perfect`)],
-    ["Noise", told(station.noise, (noise) => `Usually ${percent(noise)} off its neighbours`)],
-    ["Humidity", told(station.humidity_response, (times) => `Reads ${times.toFixed(2)} times as much at 90% as at 50%`)],
+    ["Uptime", ifKnown(station.uptime, (share) => `${percent(share)}, or ${count(station.hours, "hour")}`)],
+    ["Health", ifKnown(station.works, (chance) => `${percent(chance)} likely to be working`)],
+    ["Gain", ifKnown(station.gain, (gain) => `Reads ${gain.toFixed(2)} times the true value`)],
+    ["Drift", ifKnown(station.drift, (drift) => `Its gain changes by ${signedPercent(drift)} a week`)],
+    ["Agreement", ifKnown(station.agreement, (r) => `Its correlation with its neighbours is ${r.toFixed(2)}; 1 is perfect`)],
+    ["Noise", ifKnown(station.noise, (noise) => `Typically differs from its neighbours by ${percent(noise)}`)],
+    ["Humidity", ifKnown(station.humidity_response, (times) => `Reads ${times.toFixed(2)} times as much at 90% humidity as at 50%`)],
     ...station.flagged_hours.map(({ flag, hours, cause }) => [
       flagName(flag),
       `${count(hours, "hour")} left out for ${cause}`,
@@ -88,7 +88,7 @@ function weekChart(listed, dates) {
   return chartFigure([WIDTH, HEIGHT], { "aria-label": label }, marks, caption);
 }
 
-// Runs of consecutive hours, so that no line is drawn across a gap.
+// Splits hours into consecutive runs, so that no line is drawn across a gap.
 function unbroken(hours) {
   const runs = [];
   hours.forEach((hour, i) => {

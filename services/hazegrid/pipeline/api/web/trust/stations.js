@@ -1,13 +1,14 @@
-// The stations, ranked by who needs a visit. The chosen one opens to show its last week.
+// Lists the stations, most urgent visit first. The chosen one opens to show its last week.
 import { get } from "../common/api.js";
 import { $, html, show } from "../common/dom.js";
 import { isInService, stateOf, stationName } from "../common/stations.js";
-import { count, percent } from "../common/words.js";
+import { count, percent } from "../common/format.js";
 import { signedPercent, stationDetails } from "./station.js";
 
 const [FIRST_SHOWN, MORE_SHOWN] = [10, 50];
 
-// A heading, how to write a station's value, and whether a phone leaves the column out.
+// Each column has a heading, a function that writes a station's value, and "wide" if phones omit
+// it.
 const COLUMNS = [
   ["Uptime", ({ uptime }) => uptime !== null && percent(uptime)],
   ["Gain", ({ gain }) => gain !== null && `×${gain.toFixed(2)}`, "wide"],
@@ -19,7 +20,7 @@ const COLUMNS = [
 export class StationList {
   #stations = [];
   #shown = FIRST_SHOWN;
-  #chosen = null; // its `id`, and then its `hours` or the `problem` with fetching them
+  #chosen = null; // the open station: its `id`, and then its `hours` or a `problem`
 
   constructor(region, dates) {
     Object.assign(this, { region, dates });
@@ -106,7 +107,7 @@ function counts(all) {
   const stations = all.filter(isInService);
   const some = (test) => stations.filter(test).length;
   const references = some(({ kind }) => kind === "reference");
-  const [flagged, needy] = [some(({ flag }) => flag), some(({ visit }) => visit)];
+  const [flagged, toVisit] = [some(({ flag }) => flag), some(({ visit }) => visit)];
   const retired = all.length - stations.length;
   return [
     `${count(references, "reference station")} and ${count(stations.length - references, "low-cost sensor")}`,
@@ -115,7 +116,7 @@ function counts(all) {
       "b",
       {},
       flagged ? `${flagged} flagged now. ` : "None is flagged now. ",
-      `${needy || "None"} ${needy > 1 ? "need" : "needs"} a visit.`,
+      `${toVisit || "None"} ${toVisit > 1 ? "need" : "needs"} a visit.`,
     ),
   ];
 }

@@ -1,11 +1,11 @@
-// Times and numbers, as people say them.
+// Formats times, numbers and names for display.
 
 export const MINUTE = 60_000;
 export const HOUR = 60 * MINUTE;
 export const UNIT = "µg/m³";
 
 export const SOURCES = {
-  prior: "Stations around",
+  prior: "Nearby stations",
   forest: "Learned patterns",
   low_cost: "Low-cost sensors",
   photos: "Photos",

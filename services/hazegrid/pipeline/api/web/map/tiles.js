@@ -1,14 +1,14 @@
-// The map as it is known so far, put together from tiles that may come in any order, or twice.
+// Assembles the map from tiles, which may arrive in any order, or twice.
 import { hoursBehind } from "../common/age.js";
-import { HOUR } from "../common/words.js";
+import { HOUR } from "../common/format.js";
 
 const isAtLeast = (tile, other) =>
   !other ||
   tile.start > other.start ||
   (tile.start === other.start && tile.revision >= other.revision);
 
-export class Picture {
-  edition = null; // the newest tile
+export class TileSet {
+  metadata = null; // the newest tile
   #tiles = []; // by cell
   #indices = [];
 
@@ -20,15 +20,15 @@ export class Picture {
       this.#tiles[cell] = tile;
       this.#indices[cell] = index;
     });
-    if (isAtLeast(tile, this.edition)) this.edition = tile;
+    if (isAtLeast(tile, this.metadata)) this.metadata = tile;
   }
 
-  // A sparse list of estimates by cell. Those that stand for now are aged by the clock.
+  // Returns a sparse array of estimates by cell. With `standsForNow`, they are aged by the clock.
   estimates(deployment, region, standsForNow) {
-    const behind = standsForNow && this.edition ? hoursBehind(deployment, this.edition.start) : 0;
+    const behind = standsForNow && this.metadata ? hoursBehind(deployment, this.metadata.start) : 0;
     return this.#tiles.map((tile, cell) => {
       const index = this.#indices[cell];
-      const waited = behind + (this.edition.start - tile.start) / HOUR;
+      const waited = behind + (this.metadata.start - tile.start) / HOUR;
       return {
         tile,
         index,
@@ -37,7 +37,7 @@ export class Picture {
         high: tile.high[index],
         dispute: tile.dispute?.[index] ?? 0, // a service not yet upgraded sends none
         measured: tile.measured[index] && !waited,
-        lag: tile.evidence_age_hours[index] + waited - behind, // behind the edition's hour
+        lag: tile.evidence_age_hours[index] + waited - behind, // behind the newest tile's hour
         stale:
           tile.stale[index] ||
           tile.evidence_age_hours[index] + waited > region.stale_after_hours ||
@@ -47,7 +47,7 @@ export class Picture {
   }
 }
 
-// With the fields that only the chosen cell needs.
+// Adds to an estimate the fields that only the chosen cell needs.
 export function inFull(estimate) {
   const { tile, index } = estimate;
   const parts = Object.entries(tile.sources).map(([name, column]) => [name, column[index]]);

@@ -28,7 +28,7 @@ async function use(mode, action) {
   }
 }
 
-export const shelf = {
+export const outboxStore = {
   all: async () => (await use("readonly", (store) => store.getAll())) ?? [],
   put: async (item) => Boolean(await use("readwrite", (store) => store.put(item))),
   remove: (id) => use("readwrite", (store) => store.delete(id)),

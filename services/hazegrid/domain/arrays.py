@@ -7,8 +7,7 @@ from numpy.typing import ArrayLike
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from hazegrid.formats.arrays import Array as Array
-from hazegrid.formats.arrays import pack as pack
-from hazegrid.formats.arrays import unpack as unpack
+from hazegrid.formats.arrays import pack, unpack
 
 # In µg/m³. Errors are proportional to the concentration only above about this value.
 OFFSET = 10.0

@@ -37,10 +37,9 @@ class Cells:
         latitude.
         """
         lat = math.radians((self.south + self.north) / 2)
-        return (
-            111.41284 * math.cos(lat) - 0.0935 * math.cos(3 * lat),
-            111.13292 - 0.55982 * math.cos(2 * lat) + 0.001175 * math.cos(4 * lat),
-        )
+        east = 111.41284 * math.cos(lat) - 0.0935 * math.cos(3 * lat)
+        north = 111.13292 - 0.55982 * math.cos(2 * lat) + 0.001175 * math.cos(4 * lat)
+        return east, north
 
     @cached_property
     def size_km(self) -> tuple[float, float]:

@@ -57,10 +57,8 @@ def _gcj02(lat: Array, lon: Array) -> LatLon:
     meridian = KRASOVSKY_METRES * (1 - KRASOVSKY_SQUARED_ECCENTRICITY) / squeeze**1.5
     parallel = KRASOVSKY_METRES * np.cos(np.radians(lat)) / np.sqrt(squeeze)
     in_china = (lat > 0.8) & (lat < 55.9) & (lon > 72) & (lon < 137.9)
-    return (
-        lat + in_china * np.degrees(north / meridian),
-        lon + in_china * np.degrees(east / parallel),
-    )
+    north, east = np.degrees(north / meridian), np.degrees(east / parallel)
+    return lat + in_china * north, lon + in_china * east
 
 
 def _waves(degrees: Array, amplitudes: dict[float, int]) -> Array:

@@ -87,10 +87,10 @@ AnyCase = BeforeValidator(_any_case)
 Time = Annotated[datetime, BeforeValidator(_parse_time), AfterValidator(_to_utc)]
 Moment = Annotated[Time, BeforeValidator(_has_an_hour)]  # a date alone is refused
 Measure = Annotated[float | None, BeforeValidator(_number_or_none)]
-ReportType = Annotated[
-    Literal["smoke", "dust", "haze", "clear", "jam"], BeforeValidator(_report_type)
-]
+_ReportName = Literal["smoke", "dust", "haze", "clear", "jam"]
+ReportType = Annotated[_ReportName, BeforeValidator(_report_type)]
 Id = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=128)]
+Category = Annotated[str, StringConstraints(min_length=1, max_length=64), AnyCase]
 Status = Literal["active", "muted", "retired"]
 Pace = Literal["hourly", "daily"]
 
@@ -264,9 +264,7 @@ class Poi(Spot):
     category.
     """
 
-    category: Annotated[str, StringConstraints(min_length=1, max_length=64), AnyCase] = Field(
-        description="Any word, such as factory or park."
-    )
+    category: Category = Field(description="Any word, such as factory or park.")
     count: int = Field(1, ge=0, le=100_000, description="Send 0 to remove them.")
 
 

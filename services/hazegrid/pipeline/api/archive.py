@@ -64,10 +64,8 @@ class Archive(StatefulService[Estimates]):
         if not message.last_tile:
             return []
         tiles = waiting.pop(revision).values()
-        columns = {
-            name: np.concatenate([getattr(tile, name) for tile in tiles])
-            for name in CellColumns.model_fields
-        }
+        names = CellColumns.model_fields
+        columns = {name: np.concatenate([getattr(tile, name) for tile in tiles]) for name in names}
         hour = HourMap(MapMetadata(**dict(message)), columns).only(columns["cells"].argsort())
         history = History(self.store, message.region)
         FirstIssues(self.store, message.region).keep_before(hour.edition)

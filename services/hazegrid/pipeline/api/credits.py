@@ -14,12 +14,11 @@ class Credit(BaseModel):
 
 
 OPENSTREETMAP = "https://www.openstreetmap.org/copyright"
+OPEN_METEO = "https://open-meteo.com"
 BY_FEED = {
     "openaq": Credit(text="OpenAQ and its providers", url="https://openaq.org"),
     "sensor-community": Credit(text="Sensor.Community (ODbL)", url="https://sensor.community"),
-    "open-meteo": Credit(
-        text="Weather by Open-Meteo.com (CC BY 4.0)", url="https://open-meteo.com"
-    ),
+    "open-meteo": Credit(text="Weather by Open-Meteo.com (CC BY 4.0)", url=OPEN_METEO),
     "overpass": Credit(text="Places © OpenStreetMap contributors", url=OPENSTREETMAP),
 }
 

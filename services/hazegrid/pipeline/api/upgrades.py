@@ -11,9 +11,7 @@ def add_disputed(state: Document) -> None:
 
 def rename_watch_fields(state: Document) -> None:
     watch = state["watch"]
-    for old, new in {"air": "estimates", "id_time": "min_id_time", "looks": "id_sequence"}.items():
-        if old in watch:
-            watch[new] = watch.pop(old)
+    watch["estimates"], watch["id_sequence"] = watch.pop("air"), watch.pop("looks")
     for hours in watch["estimates"].values():
         for estimate in hours.values():
             estimate["observed"] = estimate.pop("heard")

@@ -176,9 +176,8 @@ def _check_size(plan: Plan) -> None:
     districts = plan.districts or []
     cells = sum(len(each.cells) for each in districts) or len(plan.cells)
     span_bytes = len(districts or plan.cells) * ROW_BYTES[plan.format]
-    span_bytes += sum(
-        len(d.name) + len(d.geometry) * (plan.format == Format.GEOJSON) for d in districts
-    )
+    with_geometry = plan.format == Format.GEOJSON
+    span_bytes += sum(len(d.name) + len(d.geometry) * with_geometry for d in districts)
     if (read := cells * len(plan.hours)) > MAX_CELL_HOURS:
         problem = f"it would read {read:,} cell-hours, and the limit is {MAX_CELL_HOURS:,}"
     elif (size := span_bytes * len(plan.spans)) > MAX_BYTES:

@@ -104,13 +104,10 @@ def _table(plan: Plan, places: pa.Table, spans: list[SpanValues], part: slice) -
     values = {n: np.concatenate([s.columns[n][part] for s in spans]) for n in spans[0].columns}
     rows = np.flatnonzero(values.pop("estimated", np.ones(len(spans) * len(places))))
     span, place = np.divmod(rows, len(places))
-    when = {
-        "day": pa.array([plan.day_of(each.span.start) for each in spans]),
-        "start": pa.array([region.start_of(each.span.start) for each in spans], TIME),
-        "end": pa.array([region.start_of(each.span.stop) for each in spans], TIME),
-    }
-    if plan.per != Per.DAY:
-        del when["day"]
+    days = [plan.day_of(each.span.start) for each in spans]
+    when = {"day": pa.array(days)} if plan.per == Per.DAY else {}
+    when["start"] = pa.array([region.start_of(each.span.start) for each in spans], TIME)
+    when["end"] = pa.array([region.start_of(each.span.stop) for each in spans], TIME)
     constants: dict[str, Any] = {"simulated": region.simulated}
     if not plan.summarises:
         constants["scale"] = region.scale

@@ -117,8 +117,8 @@ class Totals:
     """Running totals over a time span, with an entry for each cell or district."""
 
     def __init__(self, places: int) -> None:
-        self.total, self.hours, self.hours_above, self.days, self.days_above = np.zeros((5, places))
-        self.hours_disputed = np.zeros(places)
+        self.total, self.hours, self.hours_above, self.hours_disputed = np.zeros((4, places))
+        self.days, self.days_above = np.zeros((2, places))
 
     def add_hour(self, hour: HourValues, above: float) -> None:
         self.total += hour.mean

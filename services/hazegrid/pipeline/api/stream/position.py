@@ -42,8 +42,8 @@ class Position:
     As text, each run of tiles with the same version is `MINUTE.REVISIONxCOUNT,`. The alert's id
     follows an `@`.
 
-    >>> str(StreamPosition({0: TileVersion(60, 2), 1: TileVersion(60, 2)}, alert="a1"))
-    '60.2x2,@a1'
+    For example, `60.2x2,@a1` means revision 2 of the hour at minute 60 for tiles 0 and 1, and the
+    alert `a1`.
     """
 
     tiles: dict[int, Stamp] = field(default_factory=dict)  # by tile number

@@ -14,7 +14,7 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import Region, locate
 from hazegrid.pipeline.api import params
-from hazegrid.runtime.clock import MOST_OFFSET_SECONDS
+from hazegrid.runtime.clock import MAX_OFFSET_SECONDS
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import all_regions, find_region, list_regions
@@ -71,7 +71,7 @@ class Maps:
         A map is dated in the future when a wrong clock issued it. But this process's own clock may
         be the one that is behind, so the time of the newest reading also counts as the present.
         """
-        tolerance = timedelta(seconds=MOST_OFFSET_SECONDS)  # another service's clock may be ahead
+        tolerance = timedelta(seconds=MAX_OFFSET_SECONDS)  # another service's clock may be ahead
         if not self.clock or time <= (now := self.clock() + tolerance):
             return time
         return min(time, max(now, newest_reading(self.store, region.name) or now))

@@ -8,12 +8,12 @@ import pytest
 from prometheus_client import REGISTRY
 
 from hazegrid.messages.progress import Receipt
-from hazegrid.pipeline.ingest.feeds import caller, poller
+from hazegrid.pipeline.ingest.feeds import client, poller
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
-from hazegrid.pipeline.ingest.feeds.feed import Access
+from hazegrid.pipeline.ingest.feeds.feed import Endpoint
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
 from hazegrid.pipeline.ingest.feeds.poller import Poller
-from hazegrid.pipeline.ingest.feeds.roster import Roster
+from hazegrid.pipeline.ingest.feeds.selector import StationSelector
 from hazegrid.runtime.lease import Leases
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.store import FolderStore
@@ -24,7 +24,7 @@ from tests.support.cities import town
 @pytest.fixture(autouse=True)
 def services(monkeypatch):
     """Always, so that no test here can reach a real service."""
-    monkeypatch.setattr(caller, "BACK_OFF_SECONDS", 0.001)
+    monkeypatch.setattr(client, "BACK_OFF_SECONDS", 0.001)
     with serving() as found:
         for name, value in found.env.items():
             monkeypatch.setenv(name, value)
@@ -48,7 +48,7 @@ class Replica:
         self.feed, self.store, self.broken = feed, store, None
         self._poller = Poller(feed, self, Leases(store, name))
 
-    def send(self, region, batch_id, batch, patience):
+    def send(self, region, batch_id, batch, timeout):
         if self.broken:
             raise self.broken
         self._sent["batches"].append(fields := json.loads(batch))
@@ -58,7 +58,7 @@ class Replica:
 
     def poll(self, now):
         self._sent = defaultdict(list, batches=[], stations=[], readings=[], weather=[], pois=[])
-        self._poller.look(now)
+        self._poller.poll_if_due(now)
         values = {(r["station_id"], r["time"]): r["pm25"] for r in self._sent["readings"]}
         return SimpleNamespace(**self._sent, values=values)
 
@@ -83,12 +83,12 @@ def wall(monkeypatch):
 
     def set_to(now):
         monkeypatch.setattr(
-            caller, "time", SimpleNamespace(time=now.timestamp, monotonic=time.monotonic)
+            client, "time", SimpleNamespace(time=now.timestamp, monotonic=time.monotonic)
         )
         return now
 
     # That clock stands still, so no wait would end.
-    monkeypatch.setattr(poller, "MOST_POLL_SECONDS", 20)
+    monkeypatch.setattr(poller, "MAX_POLL_SECONDS", 20)
     return set_to
 
 
@@ -96,8 +96,8 @@ def wall(monkeypatch):
 def replica(services, store):
     def make(kind, region=None, name="one", key=None):
         region, key = region or town(), key or (KEY if kind is OpenAQ else "")
-        access = Access(services.url, key, services.url)
-        feed = kind(region, access, store, Roster(store, region), threading.Event())
+        endpoint = Endpoint(services.url, key, services.url)
+        feed = kind(region, endpoint, store, StationSelector(store, region), threading.Event())
         return Replica(feed, store, name)
 
     return make

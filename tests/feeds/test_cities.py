@@ -13,12 +13,12 @@ from prometheus_client import REGISTRY
 from hazegrid.cli import wiring
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import EPOCH
+from hazegrid.http.refusals import ComeBack
 from hazegrid.messages.grid import ListReadings
 from hazegrid.pipeline.api.credits import BY_FEED, credits_of
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
-from hazegrid.pipeline.ingest.http.gate import ComeBack
 from hazegrid.pipeline.ingest.live import loading
-from hazegrid.pipeline.ingest.live.cities import Cities
+from hazegrid.pipeline.ingest.live.cities import LiveCities
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
@@ -44,10 +44,10 @@ def ingest(tmp_path):
         @contextmanager
         def started(*places):
             gate = wiring.ingest_gate(settings := Settings.load(), runner, runner.store)
-            loader = loading.Loader(settings, gate.courier, Leases(runner.store, "one"))
-            with closing(Cities(places, gate, loader)) as cities:
+            loader = loading.CityLoader(settings, gate.courier, Leases(runner.store, "one"))
+            with closing(LiveCities(places, gate, loader)) as cities:
                 cities.start()
-                yield SimpleNamespace(look=cities.look, gate=gate, courier=gate.courier)
+                yield SimpleNamespace(scan=cities.scan, gate=gate, client=gate.courier)
 
         started.store = runner.store
         yield started
@@ -83,7 +83,7 @@ def test_a_box_and_a_key_make_a_warm_map_and_a_restart_asks_nothing(
     assert not credits_of(ingest.store, "other")
     asked = len(services.requests)
     with ingest(folder) as again:
-        assert list(again.courier.regions) == ["town"]
+        assert list(again.client.regions) == ["town"]
         time.sleep(0.2)
     assert len(services.requests) == asked
     stations = eventually(lambda: find_stations(ingest.store, "town"), 30)
@@ -106,8 +106,8 @@ def test_a_stop_of_days_is_played_hour_by_hour_with_what_came_late(
             return datetime.now(zone) - stop
 
     with monkeypatch.context() as patch:
-        for module in ("cli.live.loading", "cli.live.feeds", "ingest.live", "ingest.courier"):
-            patch.setattr(f"hazegrid.{module}.datetime", Earlier)
+        for module in ("live.loading", "live.feeds", "live.city", "client"):
+            patch.setattr(f"hazegrid.pipeline.ingest.{module}.datetime", Earlier)
         with ingest(folder):
             pass
     monitor(services, {now - ago * HOUR: ago for ago in range(1, 54)})
@@ -116,10 +116,10 @@ def test_a_stop_of_days_is_played_hour_by_hour_with_what_came_late(
     assert [mapped(ingest.store, now - ago * HOUR) for ago in (54, 53, 50, 1)] == [33, 53, 50, 1]
 
 
-def held(courier, hours_ago):
+def held(client, hours_ago):
     """The PM2.5 that `grid` has for one hour."""
     start = town().hour_of(this_hour()) - hours_ago
-    answer = courier.ask(ListReadings(region="town", stations=[], start=start, stop=start + 1))
+    answer = client.ask(ListReadings(region="town", stations=[], start=start, stop=start + 1))
     return [each.pm25 for each in answer.listing.readings]
 
 
@@ -128,7 +128,7 @@ def test_hours_that_come_three_days_late_reach_the_archive(services, ingest, tmp
     services.instead["locations"] += [Answer("", 503)] * 4  # so that the map starts without them
     with ingest(write_fed_city(tmp_path / "town", "openaq")) as one:
         eventually(lambda: Cursor.load(ingest.store, "town", "openaq").succeeded, 30)
-        assert [held(one.courier, ago) for ago in (72, 75)] == [[72], [75]]
+        assert [held(one.client, ago) for ago in (72, 75)] == [[72], [75]]
     (status,) = find_feeds(ingest.store, "town")
     assert (status.newest, status.left_out) == (this_hour() - 72 * HOUR, {})
     with ingest(write_fed_city(tmp_path / "town")):
@@ -140,7 +140,7 @@ def test_a_feed_that_is_turned_on_later_brings_its_older_hours_too(services, ing
         pass
     monitor(services, {this_hour() - ago * HOUR: ago for ago in (72, 3)})
     with ingest(write_fed_city(tmp_path / "town", "openaq")) as one:
-        assert [held(one.courier, ago) for ago in (72, 3)] == [[72], [3]]
+        assert [held(one.client, ago) for ago in (72, 3)] == [[72], [3]]
 
 
 def test_the_docs_example_is_live_even_while_openaq_lags(services, ingest, tmp_path):
@@ -204,17 +204,17 @@ def test_cities_come_change_and_go_while_another_runs(ingest, tmp_path, capsys):
     with ingest(cities) as one:
 
         def settle():
-            one.look()
-            one.look()
-            one.gate.require_room("town")
-            return sorted(one.courier.regions)
+            one.scan()
+            one.scan()
+            one.gate.require_capacity("town")
+            return sorted(one.client.regions)
 
         rows = [{"station_id": "middle", "time": hour, "pm25": 42}]
         new = write_city(cities / "new", town("new"), STATIONS, rows)
         whole = (new / "city.toml").read_text()
-        one.look()
+        one.scan()
         (new / "city.toml").write_text(whole[:30])  # still being copied
-        one.look()
+        one.scan()
         assert not find_region(ingest.store, "new")
         assert (settle(), failing("new")) == (["town"], 1)
         assert "new is not loaded" in capsys.readouterr().err
@@ -226,9 +226,9 @@ def test_cities_come_change_and_go_while_another_runs(ingest, tmp_path, capsys):
         with Leases(ingest.store, "another").holding("new", "loading"):
             assert settle() == ["town"]
             with pytest.raises(ComeBack):
-                one.gate.require_room("new", operator=True)
+                one.gate.require_capacity("new", operator=True)
         assert (settle(), failing("new")) == (["new", "town"], 0)
-        one.gate.require_room("new", operator=True)
+        one.gate.require_capacity("new", operator=True)
         assert eventually(lambda: mapped(ingest.store, hour, "new"), 30) == 42
 
         write_city(new, town("new"), STATIONS, [rows[0] | {"pm25": 44}])
@@ -248,8 +248,8 @@ def test_a_renamed_city_retires_its_old_region_until_the_name_comes_back(
     def retired_after(name):
         write_city(tmp_path / "cities/town", town(name), STATIONS, [])
         with ingest(tmp_path / "cities") if restarted else nullcontext(first) as one:
-            one.look()
-            one.look()
+            one.scan()
+            one.scan()
         return {each.name: bool(each.retired) for each in all_regions(ingest.store)}
 
     save_region(ingest.store, town("replayed"))
@@ -265,7 +265,7 @@ def test_a_start_with_the_clock_a_year_ahead_leaves_the_regions_clock_alone(
     def start(pm25):
         rows = [{"station_id": "middle", "time": this_hour() - HOUR, "pm25": pm25}]
         with ingest(write_city(tmp_path / "town", town(), STATIONS, rows)) as one:
-            return one.courier.advance(town(), EPOCH).hour - town().hour_of(this_hour())
+            return one.client.advance(town(), EPOCH).hour - town().hour_of(this_hour())
 
     class Ahead(datetime):
         @classmethod
@@ -273,7 +273,7 @@ def test_a_start_with_the_clock_a_year_ahead_leaves_the_regions_clock_alone(
             return datetime.now(tz) + timedelta(days=365)
 
     start(42)
-    for module in ("courier", "live"):
+    for module in ("client", "live.city"):
         monkeypatch.setattr(f"hazegrid.pipeline.ingest.{module}.datetime", Ahead)
     assert start(43) <= 0
 
@@ -285,7 +285,7 @@ def test_a_restart_waits_for_no_new_city_and_minds_no_broken_one(ingest, tmp_pat
         write_city(cities / "new", town("new"), STATIONS, [])
         (write_city(cities / "broken", town(), STATIONS, []) / "city.toml").write_text("name =")
     with ingest(cities) as one:
-        assert list(one.courier.regions) == ["town"]
-        one.gate.require_room("town")
-        one.look()
-        assert list(one.courier.regions) == ["town", "new"]
+        assert list(one.client.regions) == ["town"]
+        one.gate.require_capacity("town")
+        one.scan()
+        assert list(one.client.regions) == ["town", "new"]

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.errors import Refused
-from hazegrid.pipeline.ingest.feeds.allowance import Policy, Spent
-from hazegrid.pipeline.ingest.feeds.backfill import was_left
+from hazegrid.pipeline.ingest.feeds.backfill import needs_backfill
 from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
 from hazegrid.pipeline.ingest.feeds.overpass import Overpass
+from hazegrid.pipeline.ingest.feeds.quota import QuotaUsage, RatePolicy
 from hazegrid.pipeline.ingest.feeds.sensor_community import SensorCommunity
 from tests.feeds.services import HOUR, Answer, hourly, location, node, posted
 from tests.support.cities import NOON, at
@@ -63,7 +63,7 @@ def test_overpass_is_refreshed(services, replica, wall, error):
 
 def test_a_restart_sees_how_long_it_was_stopped(replica, wall, error):
     (one := replica(OpenMeteo)).poll(wall(NOON + error))
-    assert was_left(one.feed, NOON + DAY)
+    assert needs_backfill(one.feed, NOON + DAY)
 
 
 @pytest.mark.parametrize(("status", "seconds"), [(429, 60), (403, 3600)])
@@ -81,7 +81,7 @@ def test_a_pause_or_a_ban_lasts_no_longer_than_it_should(
 
 @given(calls=st.lists(st.integers(1, 10), max_size=20))
 def test_calls_counted_by_a_wrong_clock_run_out_within_their_period(error, calls):
-    spent, policy, now = Spent(), Policy({600: 40}, 100, 10), NOON.timestamp()
+    spent, policy, now = QuotaUsage(), RatePolicy({600: 40}, 100, 10), NOON.timestamp()
     for each in calls:
         spent.take(policy, each, now + error.total_seconds())
     spent.take(policy, 41, now)
@@ -94,8 +94,8 @@ def test_what_a_slow_clock_sent_too_late_goes_again_as_a_backfill(services, repl
     one = replica(OpenAQ)
     send = one.send
 
-    def by_the_regions_clock(region, batch_id, batch, patience):
-        receipt = send(region, batch_id, batch, patience)
+    def by_the_regions_clock(region, batch_id, batch, timeout):
+        receipt = send(region, batch_id, batch, timeout)
         if b'"live"' in batch and error < -2 * DAY:
             receipt.refuse(None, Refused("too-late", "it is over 48 hours old"))
         return receipt

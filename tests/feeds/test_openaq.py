@@ -8,8 +8,8 @@ import yaml
 
 from hazegrid.domain.records import MOST_STATIONS, Station
 from hazegrid.domain.status import StationStatus
-from hazegrid.pipeline.ingest.feeds import roster
-from hazegrid.pipeline.ingest.feeds.openaq import Hour, OpenAQ, truly_hourly
+from hazegrid.pipeline.ingest.feeds import selector
+from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ, SensorHour, truly_hourly
 from hazegrid.storage.status import save_stations
 from tests.feeds.services import HOUR, Answer, hourly, location
 from tests.support.cities import NOON, at, town
@@ -159,7 +159,9 @@ def test_londons_real_hours_are_told_from_their_running_means(beijing):
         for is_hourly, series in ((True, hours), (False, hours.rolling(24).mean().round())):
             for first in range(24, len(series) - 96, 192):
                 if len(rows := labelled_daily(series.iloc[first : first + 96])) > 72:
-                    verdicts.add((is_hourly, bool(truly_hourly([*map(Hour.model_validate, rows)]))))
+                    verdicts.add(
+                        (is_hourly, bool(truly_hourly([*map(SensorHour.model_validate, rows)])))
+                    )
     assert verdicts == {(True, True), (False, False)}
 
 
@@ -250,7 +252,7 @@ def test_one_instrument_listed_twice_is_one_station(services, replica):
     for sensor in (20, 30, 40):
         services.hours[sensor] = [hourly(at(-2), sensor)]
     one = replica(OpenAQ)
-    one.feed.roster.include([Station(station_id="ours", lat=39.93, lon=116.4501)])
+    one.feed.selector.include([Station(station_id="ours", lat=39.93, lon=116.4501)])
     sent = one.poll(NOON)
     by_station = {station: pm25 for (station, _), pm25 in sent.values.items()}
     assert by_station == {"openaq-1": 20, "ours": 30, "openaq-4": 40}
@@ -264,25 +266,25 @@ def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store):
             for n in range(count)
         ]
 
-    stations = roster.Roster(store, town())
+    stations = selector.StationSelector(store, town())
     lonely = Station(station_id="a-far", kind="low-cost", lat=39.86, lon=116.31)
     offered = [*sites("a", 300, "low-cost"), lonely, *sites("a", 100, "reference", 39.91)]
     taken = stations.admit("a", offered, NOON)
-    assert len(taken) == 100 + roster.MOST_LOW_COST
+    assert len(taken) == 100 + selector.MOST_LOW_COST
     assert "a-far" in taken
     assert stations.admit("a", offered[::-1], NOON + HOUR) == taken
     more = stations.admit("b", sites("b", 300, "low-cost", 39.92), NOON)
-    assert len(taken) + len(more) == roster.FULL_AT < MOST_STATIONS
+    assert len(taken) + len(more) == selector.MAX_STATIONS_FOR_LOW_COST < MOST_STATIONS
     assert stations.admit("a", sites("a", 1, "reference", 39.94), NOON)
 
 
 def test_a_retired_station_is_not_polled_and_frees_its_place(store, monkeypatch):
-    monkeypatch.setattr(roster, "FULL_AT", 1)
+    monkeypatch.setattr(selector, "MAX_STATIONS_FOR_LOW_COST", 1)
     old, new = (
         Station(station_id=f"a-{n}", kind="low-cost", lat=39.9, lon=116.3 + n / 100) for n in (1, 2)
     )
     stations, placed = (
-        roster.Roster(store, town()),
+        selector.StationSelector(store, town()),
         old.model_dump(exclude={"status"}, exclude_none=True),
     )
     for status, taken in (("muted", "a-1"), ("retired", "a-2")):

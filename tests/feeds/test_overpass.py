@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from hazegrid.domain.records import Poi
-from hazegrid.pipeline.ingest.feeds.allowance import Allowance
 from hazegrid.pipeline.ingest.feeds.overpass import REFRESH, Overpass
+from hazegrid.pipeline.ingest.feeds.quota import Quota
 from tests.feeds.services import HOUR, Answer, node
 from tests.support.cities import NOON, at, town
 
@@ -89,13 +89,13 @@ def test_the_largest_boxes_together_keep_to_the_policy(
     services, replica, wall, monkeypatch, answer
 ):
     services.instead["interpreter"] += [answer] * 400
-    queries, received, settle = Counter(), Counter(), Allowance.settle
+    queries, received, settle = Counter(), Counter(), Quota.settle
 
     def note(allowance, size):
         received[hour] += size
         settle(allowance, size)
 
-    monkeypatch.setattr(Allowance, "settle", note)
+    monkeypatch.setattr(Quota, "settle", note)
     for hour in range(30):
         for name in "abcde":  # each as if just restarted
             replica(Overpass, town(name, **LARGEST), name).poll(
@@ -116,7 +116,7 @@ def test_the_largest_box_is_filled_from_the_middle(services, replica):
 
 
 def test_two_queries_never_run_at_once(store):
-    allowance = Allowance(store, "overpass", Overpass.policy)
+    allowance = Quota(store, "overpass", Overpass.policy)
     with ThreadPoolExecutor(4) as pool:
         waits = list(pool.map(lambda _: allowance.take(1, 1e9), range(4)))
     assert waits.count(0) == 1
@@ -131,4 +131,4 @@ def test_a_refusal_pauses_every_region(services, replica, store, wall, status, h
     replica(Overpass).poll(wall(NOON))
     replica(Overpass, town("other"), "two").poll(NOON)
     assert len(services.requests) == 1
-    assert Allowance(store, "overpass", Overpass.policy).take(1, NOON.timestamp()) == seconds
+    assert Quota(store, "overpass", Overpass.policy).take(1, NOON.timestamp()) == seconds

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from hazegrid.domain.errors import UserError
-from hazegrid.pipeline.ingest.feeds.allowance import Allowance, Policy, Spent
 from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
+from hazegrid.pipeline.ingest.feeds.quota import Quota, QuotaUsage, RatePolicy
 from hazegrid.runtime import lease
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.damage import Damaged
@@ -51,7 +51,7 @@ def failures(reason):
 def test_a_failure_is_counted_and_the_next_poll_makes_it_good(
     services, replica, monkeypatch, answer, reason, attempts
 ):
-    monkeypatch.setattr(OpenAQ, "policy", OpenAQ.policy._replace(bytes_a_reply=10**5))
+    monkeypatch.setattr(OpenAQ, "policy", OpenAQ.policy._replace(bytes_per_reply=10**5))
     one, before = replica(OpenAQ), failures(reason)
     services.instead["locations"] += [answer] * attempts
     assert not one.poll(NOON).readings
@@ -93,9 +93,7 @@ def test_a_429_stops_every_city_and_replica_for_as_long_as_it_says(
     replica(OpenAQ).poll(NOON)
     replica(OpenAQ, town("other"), "two").poll(NOON)
     assert len(services.requests) == 1
-    assert Allowance(store, "openaq", OpenAQ.policy).take(1, time.time()) == pytest.approx(
-        7200, abs=60
-    )
+    assert Quota(store, "openaq", OpenAQ.policy).take(1, time.time()) == pytest.approx(7200, abs=60)
 
 
 def test_a_ban_stops_every_city_and_restart_and_is_probed_ever_more_rarely(services, replica, wall):
@@ -118,7 +116,7 @@ def test_a_ban_on_one_station_ends_the_poll(services, replica):
 
 def test_the_released_count_of_calls_still_holds(store):
     store.put("feeds/openaq.json", b'{"version":1,"calls":{"60":{"100":60}},"paused_until":0}')
-    assert Allowance(store, "openaq", OpenAQ.policy).take(1, 301) == 62
+    assert Quota(store, "openaq", OpenAQ.policy).take(1, 301) == 62
 
 
 @pytest.mark.parametrize("key", ["feeds/openaq.json", "regions/town/feeds/openaq.json"])
@@ -147,10 +145,10 @@ def test_the_last_call_of_a_period_is_used_and_no_more_are_made(services, replic
 
 @given(st.lists(st.tuples(st.floats(0, 20), st.integers(1, 4)), max_size=200))
 def test_no_window_ever_holds_more_than_its_limit(wishes):
-    spent, limits, now, made = Spent(), {60: 10, 600: 40}, 1e9, []
+    spent, limits, now, made = QuotaUsage(), {60: 10, 600: 40}, 1e9, []
     for pause, calls in wishes:
         now += pause
-        while wait := spent.take(Policy(limits), calls, now):
+        while wait := spent.take(RatePolicy(limits), calls, now):
             now += wait
         made.append((now, calls))
         for seconds, most in limits.items():
@@ -158,7 +156,7 @@ def test_no_window_ever_holds_more_than_its_limit(wishes):
 
 
 def test_cities_share_one_count_of_calls(services, replica, monkeypatch):
-    monkeypatch.setattr(OpenAQ, "policy", Policy({86_400: 3}))
+    monkeypatch.setattr(OpenAQ, "policy", RatePolicy({86_400: 3}))
     assert replica(OpenAQ).poll(NOON).readings
     assert not replica(OpenAQ, town("other"), "two").poll(NOON).readings
     assert len(services.requests) == 3

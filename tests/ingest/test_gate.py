@@ -62,31 +62,33 @@ def post(server, token=TOKEN, region="town"):
 
 
 def test_a_backlog_turns_phones_away_then_operators_and_lifts_by_itself(server, monkeypatch):
-    monkeypatch.setattr(batches, "PATIENCE_SECONDS", 0.05)
-    monkeypatch.setattr(phones, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(batches, "REPLY_TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(phones, "REPLY_TIMEOUT_SECONDS", 0.05)
     phone = bearing(server.client.post("/devices").json()["token"])
 
     def report():
         return server.client.post("/reports", json={"type": "haze", **BETWEEN}, headers=phone)
 
-    def after_a_look(send):
-        server.gate.backlog.look()
+    def after_measuring(send):
+        server.gate.backlog.measure()
         return send()
 
     server.working.clear()
     assert post(server).status_code == 202
-    eventually(lambda: after_a_look(lambda: post(server)).status_code == 503)
+    eventually(lambda: after_measuring(lambda: post(server)).status_code == 503)
     photo = server.client.post("/photos", files={"photo": b"with no position"}, headers=phone)
-    for answer in (post(server), photo, *(report() for _ in range(REPORTS_A_DEVICE.most + 1))):
+    for answer in (post(server), photo, *(report() for _ in range(REPORTS_A_DEVICE.allowed + 1))):
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "30")
     assert REGISTRY.get_sample_value("hazegrid_lag_messages", {"service": "grid"}) > 0
     server.working.set()
-    eventually(lambda: after_a_look(lambda: server.gate.backlog.holding_up(["town"]) is None))
+    eventually(
+        lambda: after_measuring(lambda: server.gate.backlog.lagging_service(["town"]) is None)
+    )
     assert (post(server).is_success, report().is_success) == (True, True)
 
 
 def test_requests_past_those_under_way_are_turned_away_at_once(server, monkeypatch):
-    monkeypatch.setattr(gates, "MOST_AT_ONCE", 2)
+    monkeypatch.setattr(gates, "MAX_THREADS", 2)
     server.working.clear()
     with ThreadPoolExecutor(3) as pool:
         answers = [pool.submit(post, server) for _ in range(3)]
@@ -101,7 +103,7 @@ def test_requests_past_those_under_way_are_turned_away_at_once(server, monkeypat
     indirect=["server"],
 )
 def test_only_a_known_proxy_may_name_the_client(server, statuses, monkeypatch):
-    monkeypatch.setattr(phones, "REGISTRATIONS_AN_ADDRESS", Limit(1, "registrations"))
+    monkeypatch.setattr(phones, "REGISTRATIONS_PER_ADDRESS", Limit(1, "registrations"))
     # What stands before the proxy's own entry is the client's to make up.
     chains = ("198.51.100.1", "203.0.113.9, 198.51.100.1", "198.51.100.2")
     answers = [server.client.post("/devices", headers={"X-Forwarded-For": c}) for c in chains]

@@ -22,4 +22,4 @@ def test_going_live_waits_for_no_rebuild_and_a_restart_says_what_it_passes_over(
         assert len(list(first.catch_up())) >= 69
         assert runner.store.names("regions/town/rebuilds")
         assert list(second.catch_up()) == []
-    assert (len(first.passed_over), len(second.passed_over)) == (0, 69 - 48)
+    assert (len(first.skipped_hours), len(second.skipped_hours)) == (0, 69 - 48)

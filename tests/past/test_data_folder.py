@@ -7,12 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from hazegrid.cli.main import app
-from hazegrid.cli.past.folder import DataFolder
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import ReadingsQuery
 from hazegrid.messages.grid import WithdrawReadings
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.embedded.runner import IN_USE_FILE
+from hazegrid.tools.operator.folder import DataFolder
 from tests.support.cities import BETWEEN, STATIONS, all_read, at, read_table, town
 from tests.support.pipeline import Pipeline
 from tests.support.processes import free_ports

@@ -1,4 +1,4 @@
-"""Describes the public topics and the stream, in AsyncAPI 3."""
+"""Builds the AsyncAPI 3 document that describes the public topics and the event stream."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from hazegrid.messages.photos import Photo
 from hazegrid.messages.public import Alert, Batch, Estimates, Event, Rejected
 from hazegrid.messages.topics import Topic
 
-# Each has its JSON Schema in the file of its name.
+# Each message's JSON Schema is in schemas/NAME.json.
 MESSAGES = {
     "batch": Batch,
     "photo": Photo,
@@ -21,8 +21,11 @@ TOPICS = {
         ["estimates"],
         "Keyed `region/hour/tile`. Messages may repeat: keep each cell's highest revision.",
     ),
-    Topic.ALERTS: (["alert"], "Keyed by region. Messages may repeat: drop an id that you have."),
-    Topic.EVENTS: (["event"], "Keyed by region. The latest with an id stands."),
+    Topic.ALERTS: (
+        ["alert"],
+        "Keyed by region. Messages may repeat: skip an id that you have seen.",
+    ),
+    Topic.EVENTS: (["event"], "Keyed by region. A message replaces earlier ones with its id."),
     Topic.REJECTED: (["rejected"], "The id and reason of each refusal."),
 }
 STREAM = (

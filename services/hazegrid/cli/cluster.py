@@ -1,4 +1,4 @@
-"""From the `HAZEGRID_*` variables to a Kafka cluster."""
+"""Builds the settings of a Kafka connection from the `HAZEGRID_*` variables."""
 
 import ssl
 
@@ -8,6 +8,7 @@ from hazegrid.runtime.settings import Settings
 
 
 def cluster_of(settings: Settings) -> Cluster:
+    """Returns the cluster to connect to. A login or a certificate turns TLS on by default."""
     login = None
     if settings.kafka_sasl or settings.kafka_user or settings.kafka_password:
         settings.require("kafka_sasl", "kafka_user", "kafka_password")

@@ -1,63 +1,78 @@
-"""`hazegrid export`."""
+"""`hazegrid export`, which writes stored maps to a file."""
 
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from hazegrid.cli.files import replacing
-from hazegrid.domain.boxes import Box
+from hazegrid.cli.options import USUAL_DATA, check_writable, load_settings
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.region import Region
-from hazegrid.pipeline.api.credits import credits_of
-from hazegrid.pipeline.api.export.choices import Format, Per
-from hazegrid.pipeline.api.export.districts import read_districts
-from hazegrid.pipeline.api.export.plan import Plan
-from hazegrid.pipeline.api.export.values import sheets
-from hazegrid.pipeline.api.export.writing import write
-from hazegrid.runtime.console import console, say
-from hazegrid.storage.history import History
-from hazegrid.storage.history.series import stored_hours
-from hazegrid.storage.regions import all_regions
-from hazegrid.storage.store import Store, open_store
+from hazegrid.pipeline.api.export.choices import SUFFIXES, Format, Per
+from hazegrid.runtime.console import console, echo
 
 
 def export(
-    address: str,
-    out: Path,
-    *,
-    region_name: str | None,
-    format: Format,
-    per: Per,
-    start: str | None,
-    end: str | None,
-    bbox: str | None,
-    districts: Path | None,
-    name_property: str,
-    above: float | None,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", dir_okay=False, help=".csv, .parquet, .geojson or .tif")
+    ],
+    data: Annotated[
+        Path | None, typer.Option(file_okay=False, show_default=f"HAZEGRID_STORE, or {USUAL_DATA}")
+    ] = None,
+    region: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
+    start: Annotated[
+        str | None, typer.Option(help="ISO 8601. A time with no offset is in the city's zone.")
+    ] = None,
+    end: Annotated[str | None, typer.Option(help="The period stops just before this.")] = None,
+    per: Annotated[Per, typer.Option(help="The time that each value covers.")] = Per.HOUR,
+    above: Annotated[
+        float | None, typer.Option(help="Count the hours and days above this, in µg/m³.")
+    ] = None,
+    bbox: Annotated[str | None, typer.Option(metavar="W,S,E,N", help="Only these cells.")] = None,
+    districts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons, in place of cells.")
+    ] = None,
+    name_property: Annotated[
+        str, typer.Option(help="The property with districts' names.")
+    ] = "name",
+    format: Annotated[Format | None, typer.Option(show_default="by the file's name")] = None,
 ) -> None:
+    """Write stored maps to a file: by the hour, or as means with the time above a threshold."""
+    if not (format := format or SUFFIXES.get(out.suffix.lower())):
+        raise typer.BadParameter("--out should end in .csv, .parquet, .geojson or .tif")
+    check_writable(out)
+    from hazegrid.domain.boxes import Box
+    from hazegrid.pipeline.api.credits import credits_of
+    from hazegrid.pipeline.api.export.districts import read_districts
+    from hazegrid.pipeline.api.export.plan import Plan
+    from hazegrid.pipeline.api.export.values import sheets
+    from hazegrid.pipeline.api.export.writing import write
+    from hazegrid.storage.history import History
+    from hazegrid.storage.history.series import stored_hours
+    from hazegrid.storage.regions import all_regions
+    from hazegrid.storage.store import open_store
+
+    address = str(data or load_settings().store or USUAL_DATA)
     try:
         box = Box.parse(bbox) if bbox else None
     except ValueError as error:
         raise UserError(str(error)) from None
     store = open_store(address)
-    region = _region(store, address, region_name)
-    history = History(store, region.name)
+    if not (regions := {each.name: each for each in all_regions(store)}):
+        raise UserError(f"{address} holds no map; give the --data of a `serve` or a `replay`")
+    if not region and len(regions) == 1:
+        (region,) = regions
+    if not (found := regions.get((region or "").lower())):
+        raise UserError(f"name a --region: {', '.join(regions)}")
+    history = History(store, found.name)
     areas = None
     if districts:
-        areas = read_districts(districts.read_bytes(), region.cells, name_property)
-    stored, credits = stored_hours(history, region), credits_of(store, region.name)
-    plan = Plan(region, stored, format, per, start, end, box, areas, above, credits)
+        areas = read_districts(districts.read_bytes(), found.cells, name_property)
+    stored, credits = stored_hours(history, found), credits_of(store, found.name)
+    plan = Plan(found, stored, format, per, start, end, box, areas, above, credits)
     with console.status("Exporting"), replacing(out) as draft, draft.open("wb") as file:
         if format == Format.GEOTIFF and not file.seekable():
             raise UserError("a GeoTIFF cannot be written to a pipe; name a file")
         write(plan, sheets(history, plan), file)
-    first, last = map(region.start_of, (plan.spans[0].start, plan.spans[-1].stop))
-    say(f"{out} has {region.name} per {per}, from {first:%FT%H:%MZ} until {last:%FT%H:%MZ}.")
-
-
-def _region(store: Store, address: str, name: str | None) -> Region:
-    if not (regions := {each.name: each for each in all_regions(store)}):
-        raise UserError(f"{address} holds no map; give the --data of a `serve` or a `replay`")
-    if not name and len(regions) == 1:
-        (name,) = regions
-    if not name or name.lower() not in regions:
-        raise UserError(f"name a --region: {', '.join(regions)}")
-    return regions[name.lower()]
+    first, last = map(found.start_of, (plan.spans[0].start, plan.spans[-1].stop))
+    echo(f"{out} has {found.name} per {per}, from {first:%FT%H:%MZ} until {last:%FT%H:%MZ}.")

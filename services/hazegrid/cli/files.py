@@ -1,4 +1,4 @@
-"""Output files."""
+"""Writes output files and folders so that a failure never leaves half of one."""
 
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ from hazegrid.domain.errors import UserError
 
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
-    """Yields a draft that becomes the file once whole. A pipe or a link is written through."""
+    """Yields a temporary path, which is renamed to `out` if the block succeeds.
+
+    If `out` is a pipe, a device or a symbolic link, it yields `out` itself.
+    """
     if out.is_symlink() or (out.exists() and not out.is_file()):
         yield out
         return
@@ -24,7 +27,10 @@ def replacing(out: Path) -> Iterator[Path]:
 
 @contextmanager
 def new_folder(out: Path) -> Iterator[Path]:
-    """Yields a draft that becomes the folder once whole. Only an empty folder is ever replaced."""
+    """Yields a temporary folder, which is renamed to `out` if the block succeeds.
+
+    Raises `UserError` if `out` exists and is not empty.
+    """
     out = out.resolve()
     if out.exists() and any(out.iterdir()):
         raise UserError(f"{out} is not empty: name a new folder")

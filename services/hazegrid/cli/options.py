@@ -1,8 +1,8 @@
-"""What the commands' options share."""
+"""The options and checks that several commands share."""
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,23 +12,32 @@ if TYPE_CHECKING:
 
 USUAL_DATA = Path("hazegrid-data")
 
+CityPath = Annotated[Path, typer.Argument(metavar="CITY", help="A city folder.")]
+Port = Annotated[
+    int | None, typer.Option(min=0, max=65535, help="0 takes any free port.", show_default="8000")
+]
+OptionalData = Annotated[
+    Path | None, typer.Option(file_okay=False, help="Keep state and history here, and resume them.")
+]
 
-def servers_data(help: str) -> Any:
-    """The `--data` of a command that acts on a server."""
+
+def server_data_option(help: str) -> Any:
+    """Declares the `--data` option of a command that acts on an existing server."""
     shown = f"HAZEGRID_STORE, or else {USUAL_DATA}"
     return typer.Option(exists=True, file_okay=False, help=help, show_default=shown)
 
 
 def check_writable(*paths: Path | None) -> None:
-    """Before the work, rather than after it."""
+    """Refuses output files that cannot be written, so that a command fails before its work."""
     for path in filter(None, paths):
         if not path.parent.is_dir():
             raise typer.BadParameter(f"cannot write in {path.parent}: no folder is there")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
+        if not os.endpoint(path if path.exists() else path.parent, os.W_OK):
             raise typer.BadParameter(f"cannot write in {path.parent}")
 
 
 def load_settings(port: int | None = None, service: str | None = None) -> "Settings":
+    """Reads the settings from the environment, applies `--port`, and starts logging."""
     from hazegrid.cli.logs import start_logging
     from hazegrid.runtime.settings import Settings
 

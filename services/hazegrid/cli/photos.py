@@ -1,19 +1,28 @@
-"""`hazegrid photos`: what the features service would make of each file."""
+"""`hazegrid photos`, which shows what the `features` service would make of photo files."""
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.photos import MOST_PHOTO_BYTES
-from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
-from hazegrid.photo import Examination, examine
+
+if TYPE_CHECKING:
+    from hazegrid.photo import Examination
 
 
-def photos(files: list[str]) -> None:
+def photos(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="JPEG, HEIC, PNG or WebP.")],
+) -> None:
+    """Print a JSON line for each photo: its features, and whether it would be used."""
+    from hazegrid.domain.photos import MOST_PHOTO_BYTES
+    from hazegrid.photo import examine
+
     for file in files:
         features: dict[str, float] = {}
         try:
-            photo = examine(_read(file))
+            photo = examine(_read(file, MOST_PHOTO_BYTES + 1))  # enough to find it too large
             features, refusal = photo.features, _after_dark(photo) or photo.refusal
         except Refused as refused:
             refusal = refused
@@ -27,16 +36,21 @@ def photos(files: list[str]) -> None:
         print(json.dumps(line), flush=True)
 
 
-def _read(file: str) -> bytes:
+def _read(file: str, max_bytes: int) -> bytes:
     try:
         with Path(file).open("rb") as stream:
-            return stream.read(MOST_PHOTO_BYTES + 1)  # enough to know that it is too large
+            return stream.read(max_bytes)
     except OSError as error:
         raise Refused("unreadable", f"the file cannot be read: {error.strerror}") from None
 
 
-def _after_dark(photo: Examination) -> Refused | None:
-    """A time with no offset decides nothing here, as there is no city to give it a zone."""
+def _after_dark(photo: "Examination") -> Refused | None:
+    """Returns a refusal if a photo's EXIF data shows that it was taken at night.
+
+    A time with no UTC offset is not judged, as there is no city here to give it a zone.
+    """
+    from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
+
     if photo.taken is None or photo.taken.tzinfo is None or photo.position is None:
         return None
     if sun_degrees(photo.taken, *photo.position) >= LOWEST_SUN_DEGREES:

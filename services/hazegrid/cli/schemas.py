@@ -18,6 +18,7 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 def schemas() -> dict[str, Any]:
+    """Returns each public JSON Schema, and the OpenAPI and AsyncAPI documents, by file name."""
     with wiring.embedded(None) as (bus, store):
         settings = Settings.model_construct()
         ingest = wiring.ingest_router(settings, wiring.ingest_gate(settings, bus, store))

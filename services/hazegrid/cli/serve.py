@@ -1,54 +1,129 @@
-"""`hazegrid serve` and `hazegrid demo`."""
+"""The commands that run services: `hazegrid demo`, `serve` and `run`."""
 
+import gc
+import logging
+import os
+import secrets
 import time
-from collections.abc import Sequence
+from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
+from typing import Annotated
 
-from hazegrid.cli import wiring
-from hazegrid.cli.website import website
-from hazegrid.http.operators import OPERATOR_TOKEN
-from hazegrid.pipeline.ingest.client import PipelineClient
-from hazegrid.pipeline.ingest.live.cities import check_places
-from hazegrid.pipeline.ingest.live.loop import keep_time
-from hazegrid.pipeline.ingest.replay import Replay
-from hazegrid.runtime.console import run_with_progress, say
-from hazegrid.runtime.settings import Settings
-from hazegrid.tools.simulator.batches import Recording
-from hazegrid.tools.simulator.city import START, SimulatedCity
-from hazegrid.tools.simulator.phones import Phones
+import typer
+
+from hazegrid.cli.options import USUAL_DATA, OptionalData, Port, load_settings
+from hazegrid.runtime.console import echo, run_with_progress
+from hazegrid.runtime.memory import use_one_heap
 
 DEMO_PARTICIPANTS = 32
 DEMO_WARM_UP_HOURS = 72
-DEMO_SECONDS_AN_HOUR = 1.5
+DEMO_SECONDS_PER_HOUR = 1.5
 DEMO_HOURS = 100 * 365 * 24
 
-
-def serve(settings: Settings, folders: Sequence[Path], data: Path) -> None:
-    check_places(folders)  # a mistyped path should leave no data folder behind
-    with wiring.embedded(data, settings.stall_seconds, retry=True) as (bus, store):
-        gate = wiring.ingest_gate(settings, bus, store)
-        ingest = wiring.ingest_router(settings, gate)
-        with website(settings, bus, store, ingest, live=True, ready=gate.is_ready) as url:
-            say(f"The map is at {url}")
-            if not settings.token:
-                say(f"Post batches to {url}/v1/batches, with the token in {data / OPERATOR_TOKEN}")
-            keep_time(settings, gate, folders, replica="serve", alone=True)
+ServiceName = StrEnum("ServiceName", "ingest features crowd grid learner rebuild fuser api")
 
 
-def demo(settings: Settings, data: Path | None) -> None:
+def demo(port: Port = None, data: OptionalData = None) -> None:
+    """Show a simulated city, live in the browser."""
+    from hazegrid.cli import wiring
+    from hazegrid.cli.website import website
+    from hazegrid.pipeline.ingest.client import PipelineClient
+    from hazegrid.pipeline.ingest.replay import Replay
+    from hazegrid.tools.simulator.batches import Recording
+    from hazegrid.tools.simulator.city import START, SimulatedCity
+    from hazegrid.tools.simulator.phones import Phones
+
+    settings = load_settings(port)
     city = SimulatedCity(participants=DEMO_PARTICIPANTS)
     phones = Phones(city, seed=0)
     first = city.region.hour_of(START)
-    with (
-        wiring.embedded(data) as (bus, store),
-        website(settings, bus, store, live=False) as url,
-    ):
-        say(f"A simulated city is at {url}. Ctrl-C stops it.")
+    with wiring.embedded(data) as (bus, store), website(settings, bus, store, live=False) as url:
+        echo(f"A simulated city is at {url}. Ctrl-C stops it.")
         player = Replay(PipelineClient(bus, store), Recording(city, phones), None, phones.photos)
         warm_up = range(first, first + DEMO_WARM_UP_HOURS)
         run_with_progress("Training on its first days", warm_up, player.play(warm_up))
         shown = time.monotonic()
         for _ in player.play(range(first, first + DEMO_HOURS)):
-            # Daylight's photos take a part of their hour, rather than add to it.
-            time.sleep(max(shown + DEMO_SECONDS_AN_HOUR - time.monotonic(), 0))
+            # Only the rest of the hour is slept, so that hours with photos take no longer.
+            time.sleep(max(shown + DEMO_SECONDS_PER_HOUR - time.monotonic(), 0))
             shown = time.monotonic()
+
+
+def serve(
+    cities: Annotated[
+        list[Path], typer.Argument(metavar="CITY...", help="City folders, or folders of them.")
+    ],
+    port: Port = None,
+    data: Annotated[
+        Path, typer.Option(file_okay=False, help="Where state and history are kept.")
+    ] = USUAL_DATA,
+) -> None:
+    """Serve live maps, with all the services in one process."""
+    from hazegrid.cli import wiring
+    from hazegrid.cli.website import website
+    from hazegrid.http.operators import OPERATOR_TOKEN
+    from hazegrid.pipeline.ingest.live.cities import check_city_paths
+    from hazegrid.pipeline.ingest.live.loop import run_live
+
+    settings = load_settings(port)
+    check_city_paths(cities)  # first, so that a mistyped path leaves no data folder behind
+    with wiring.embedded(data, settings.stall_seconds, retry=True) as (bus, store):
+        gate = wiring.ingest_gate(settings, bus, store)
+        ingest = wiring.ingest_router(settings, gate)
+        with website(settings, bus, store, ingest, live=True, ready=gate.is_ready) as url:
+            echo(f"The map is at {url}")
+            if not settings.token:
+                echo(f"Post batches to {url}/v1/batches, with the token in {data / OPERATOR_TOKEN}")
+            run_live(settings, gate, cities, replica="serve", alone=True)
+
+
+def run(service: ServiceName, port: Port = None) -> None:
+    """Run one service on Kafka, configured by HAZEGRID_* variables."""
+    use_one_heap()
+    # Huge pages would fill the gaps that freed arrays leave. NumPy reads this as it loads.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    if service.value == "ingest":
+        _run_ingest(port)
+    else:
+        _run_worker(service.value, port)
+
+
+def _run_worker(name: str, port: int | None) -> None:
+    from hazegrid.cli import wiring
+    from hazegrid.cli.website import website
+    from hazegrid.http.server import serving, web_app
+    from hazegrid.runtime.host import Host
+    from hazegrid.runtime.kafka.worker import Worker
+
+    settings = load_settings(port, name)
+    with wiring.on_kafka(settings) as (bus, store):
+        host = Host(wiring.service_named(name), store, wary=True)
+        worker = Worker(host, bus, settings.session_seconds, settings.stall_seconds)
+        if name == "api":
+            server = website(settings, bus, store, live=True, ready=lambda: worker.ready)
+        else:
+            app = web_app([], bus.check_progress, lambda: worker.ready)
+            server = serving(app, settings.host, settings.port, settings.proxies)
+        with server as url:
+            echo(f"{name} is at {url}")
+            gc.freeze()  # otherwise each full collection walks the libraries, and delays a map
+            worker.run()
+    logging.shutdown()
+    os._exit(0)  # see `Worker.run`
+
+
+def _run_ingest(port: int | None) -> None:
+    from hazegrid.cli import wiring
+    from hazegrid.cli.website import guarded
+    from hazegrid.http.server import serving, web_app
+    from hazegrid.pipeline.ingest.live.loop import run_live
+
+    settings = load_settings(port, "ingest")
+    settings.require("brokers", "store", "cities")
+    with suppress(KeyboardInterrupt), wiring.on_kafka(settings) as (bus, store):
+        gate = wiring.ingest_gate(settings, bus, store)
+        app = web_app([wiring.ingest_router(settings, gate)], bus.check, gate.is_ready)
+        with serving(guarded(app), settings.host, settings.port, settings.proxies) as url:
+            echo(f"ingest is at {url}")
+            run_live(settings, gate, settings.city_folders, replica=secrets.token_hex(8))

@@ -31,7 +31,10 @@ STORING_NOTHING = ("hazegrid.__main__", "hazegrid.cli", "hazegrid.tools")
 
 
 def array_meanings() -> dict[str, Schema]:
-    """By kind: the lists that give its arrays their meaning, which no type shows."""
+    """Returns, for each stored kind, the lists that name its arrays' columns and codes.
+
+    No type shows these lists, so they are added to the schemas to make a change in one visible.
+    """
     features = named_columns("features", FEATURES)
     photo_features = named_columns("photo features", PHOTO_FEATURES)
     sources, hints = columns("sources", SOURCES), columns("hints", HINTS)
@@ -58,6 +61,7 @@ def array_meanings() -> dict[str, Schema]:
 
 
 def stored_kinds() -> dict[str, Kind]:
+    """Returns the versions and the schema of every kind of stored document and message."""
     kinds = dict([*_documents(), *_messages(Message), *_others()])
     for name, meanings in array_meanings().items():
         kinds[name].schema.update(meanings)
@@ -65,7 +69,7 @@ def stored_kinds() -> dict[str, Kind]:
 
 
 def _documents() -> Iterator[tuple[str, Kind]]:
-    """Found by importing every module, so that a new `Format` or message cannot be forgotten."""
+    """Yields every `Format`, found by importing every module so that none can be forgotten."""
     for module in pkgutil.walk_packages(hazegrid.__path__, "hazegrid."):
         if not module.name.startswith(STORING_NOTHING):
             for each in vars(import_module(module.name)).values():
@@ -75,6 +79,7 @@ def _documents() -> Iterator[tuple[str, Kind]]:
 
 
 def _messages(base: type[Message]) -> Iterator[tuple[str, Kind]]:
+    """Yields the kind of every concrete subclass of a message class."""
     for message in base.__subclasses__():
         yield from _messages(message)
         tag = message.model_fields.get("type")
@@ -87,6 +92,7 @@ def _messages(base: type[Message]) -> Iterator[tuple[str, Kind]]:
 
 
 def _others() -> Iterator[tuple[str, Kind]]:
+    """Yields the stored kinds that are neither a `Format` nor a `Message`."""
     yield "photo-message", Kind(Versions("photo", {}), schema_of(Photo), public=True)
     forest = columns("settings", sorted(field.name for field in fields(model.Settings)))
     forest |= columns("arrays", [*kernels.Trees._fields, *kernels.Candidates._fields])

@@ -1,4 +1,4 @@
-"""Puts the map, its API and its stream together."""
+"""Assembles the public website: the map's pages, its API and its event stream."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,8 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from hazegrid.formats.envelope import Unreadable
-from hazegrid.http.files import sockets_allowed
+from hazegrid.http.file_limits import socket_limits
+from hazegrid.http.guard import Guard
 from hazegrid.http.server import serving, web_app
 from hazegrid.http.settings import WebsiteSettings
 from hazegrid.runtime.bus import Bus
@@ -27,7 +28,11 @@ def website_app(
     live: bool,
     ready: Callable[[], bool],
 ) -> tuple[FastAPI, Callable[[], None]]:
-    """The map and its API, with any other routes; and what ends its open streams."""
+    """Builds the website's app, with any extra `routers`.
+
+    Returns the app, and a function that ends its open event streams. A site that is not `live`
+    ignores the wall clock, as a replay needs.
+    """
     from hazegrid.pipeline.api.costs import Queries
     from hazegrid.pipeline.api.credits import base_map_credit
     from hazegrid.pipeline.api.export.routes import export_routes
@@ -62,13 +67,9 @@ def website_app(
 
 
 def guarded(app: FastAPI) -> FastAPI:
-    """Holds the public to the operator's limits. Any app that browsers reach needs it."""
-    from hazegrid.http.guard import Guard, Limits
-
+    """Adds the operator's limits and CORS to an app. Any app that browsers reach needs them."""
     public = WebsiteSettings.load()
-    limits = public.model_dump(include={*Limits.__annotations__})
-    limits["most_streams"] = sockets_allowed(public.most_streams).streams
-    app.add_middleware(Guard, Limits(**limits))
+    app.add_middleware(Guard, public)
     if public.origins:
         # Outside the guard, so that a page can read why it was turned away.
         app.add_middleware(
@@ -90,10 +91,10 @@ def website(
     live: bool,
     ready: Callable[[], bool] = lambda: True,
 ) -> Iterator[str]:
-    """Serves `website_app`, and yields its address."""
+    """Serves `website_app` until the block ends, and yields its URL."""
     app, end_streams = website_app(settings, bus, store, routers, live, ready)
     streams = WebsiteSettings.load().most_streams
-    if (allowed := sockets_allowed(streams).streams) < streams:
+    if (allowed := socket_limits(streams).streams) < streams:
         logger.warning("the limit on open files allows only %d streams; raise it", allowed)
     with serving(app, settings.host, settings.port, settings.proxies, streams) as url:
         try:

@@ -1,4 +1,4 @@
-"""Puts services, runners and routes together."""
+"""Wires the services to a runner, embedded or on Kafka, and builds `ingest`'s routes."""
 
 import math
 import tempfile
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import APIRouter
 
-from hazegrid.http.operators import OPERATOR_TOKEN, Operators
+from hazegrid.http.operators import OPERATOR_TOKEN, OperatorAuth
 from hazegrid.http.tokens import DEVICE_SECRET
 from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.http.backlog import Backlog
@@ -18,7 +18,7 @@ from hazegrid.pipeline.ingest.http.batches import batch_routes
 from hazegrid.pipeline.ingest.http.devices import device_routes
 from hazegrid.pipeline.ingest.http.gate import Gate
 from hazegrid.pipeline.ingest.http.phones import phone_routes
-from hazegrid.pipeline.ingest.http.rates import Rates
+from hazegrid.pipeline.ingest.http.rates import RateLimiter
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.service import Service
@@ -29,7 +29,7 @@ from hazegrid.storage.store import Store, check_conditional_writes, open_store
 if TYPE_CHECKING:
     from hazegrid.runtime.kafka.bus import KafkaBus
 
-# By name, so that a process on Kafka imports only its own service's libraries.
+# Each service's module and class, as names, so that a Kafka worker imports only its own libraries.
 SERVICES = {
     "features": ("hazegrid.pipeline.features.service", "Features"),
     "crowd": ("hazegrid.pipeline.crowd.service", "Crowd"),
@@ -42,6 +42,7 @@ SERVICES = {
 
 
 def service_named(name: str) -> type[Service[Any]]:
+    """Imports and returns the class of one service."""
     module, kind = SERVICES[name]
     service: type[Service[Any]] = getattr(import_module(module), kind)
     return service
@@ -51,7 +52,10 @@ def service_named(name: str) -> type[Service[Any]]:
 def embedded(
     data: Path | None, stall_seconds: float = math.inf, retry: bool = False
 ) -> Iterator[tuple[Bus, Store]]:
-    """With no folder given, nothing is kept."""
+    """Runs all the services in this process, and yields their bus and store.
+
+    With no `data` folder, it uses a temporary one, which is deleted at the end.
+    """
     with ExitStack() as stack:
         folder = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hazegrid-")))
         services = [*map(service_named, SERVICES)]
@@ -61,6 +65,7 @@ def embedded(
 
 @contextmanager
 def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
+    """Connects to Kafka and the store, and yields both. It runs no service."""
     from hazegrid.cli.cluster import cluster_of
     from hazegrid.runtime.kafka.bus import KafkaBus
 
@@ -71,14 +76,15 @@ def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
 
 
 def ingest_gate(settings: Settings, bus: Bus, store: Store) -> Gate:
-    rates = Rates(bus, stored_secret(store, DEVICE_SECRET))
+    rates = RateLimiter(bus, stored_secret(store, DEVICE_SECRET))
     return Gate(PipelineClient(bus, store), rates, Backlog(bus, settings.most_lag_seconds))
 
 
 def ingest_router(settings: Settings, gate: Gate) -> APIRouter:
+    """Builds all of `ingest`'s routes. With no HAZEGRID_TOKEN, it uses a token from the store."""
     router, store = APIRouter(), gate.courier.store
     given = settings.token.get_secret_value() if settings.token else None
-    operators = Operators(store, given or stored_secret(store, OPERATOR_TOKEN))
+    operators = OperatorAuth(store, given or stored_secret(store, OPERATOR_TOKEN))
     router.include_router(batch_routes(gate, operators))
     router.include_router(phone_routes(gate))
     router.include_router(device_routes(gate, operators))

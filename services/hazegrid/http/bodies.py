@@ -1,26 +1,37 @@
-"""Reads request bodies, within limits of size and time."""
+"""Reads request bodies, within limits on their size and on the time that they take to arrive."""
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from fastapi import HTTPException, Request
+from pydantic import BaseModel, ValidationError
 from starlette.types import Message
 
+from hazegrid.domain.errors import explain
 from hazegrid.http.budgets import Budget
 from hazegrid.http.connections import BODY_SECONDS
 from hazegrid.http.queues import RETRY_SECONDS
-from hazegrid.http.refusals import TurnedAway
+from hazegrid.http.refusals import ComeBack
 from hazegrid.http.usage import Usage
 
-SILENT_SECONDS = 60
+SILENT_SECONDS = 60  # the longest pause allowed in the middle of a body
 
 
 class LimitedBody:
-    """An ASGI `receive`, which raises the refusal as soon as the body is too large or too slow."""
+    """An ASGI `receive` callable that refuses a request as soon as its body breaks a limit.
 
-    def __init__(self, request: Request, most: int, too_large: str, budget: Budget | None) -> None:
-        self._request, self._most, self._budget = request, most, budget
-        self._too_large = too_large.format(most)
+    The refusal is 413 for a body that is too large, 408 for one that is too slow, and 503 if the
+    budget evicted the upload to make room for others.
+    """
+
+    def __init__(
+        self, request: Request, max_bytes: int, too_large: str, budget: Budget | None
+    ) -> None:
+        self._request, self._max_bytes, self._budget = request, max_bytes, budget
+        self._too_large = too_large.format(max_bytes)
         self._size, self._deadline = 0, time.monotonic() + BODY_SECONDS
         self._timeout: asyncio.Timeout | None = None
         self._usage: Usage = request.scope["usage"]
@@ -59,23 +70,46 @@ class LimitedBody:
             self._timeout.reschedule(0)
 
     def _check_size(self, size: int) -> None:
-        if size > self._most:
+        if size > self._max_bytes:
             raise HTTPException(413, self._too_large)
 
     def _check_not_cut_off(self) -> None:
         if self._usage.is_cut_off:
-            raise TurnedAway(503, "busy", "too many uploads are arriving", RETRY_SECONDS)
+            raise ComeBack("busy", "too many uploads are arriving", RETRY_SECONDS)
 
 
-def limited(request: Request, most: int, too_large: str, budget: Budget | None = None) -> Request:
-    """`too_large` may have a field for `most`. Only a body of a few kilobytes needs no budget."""
-    return Request(request.scope, LimitedBody(request, most, too_large, budget))
+def limit_body(
+    request: Request, max_bytes: int, too_large: str, budget: Budget | None = None
+) -> Request:
+    """Returns the same request, with its body read through `LimitedBody`.
+
+    `too_large` is the message of the 413, and may have a `{}` field for `max_bytes`. The body's
+    bytes count against `budget` until the request ends. Only a body of a few kilobytes may go
+    without one.
+    """
+    return Request(request.scope, LimitedBody(request, max_bytes, too_large, budget))
 
 
 async def read_body(
-    request: Request, most: int, too_large: str, budget: Budget | None = None
+    request: Request, max_bytes: int, too_large: str, budget: Budget | None = None
 ) -> bytes:
-    body = bytearray()  # a list of pieces would be far larger, if they came a byte at a time
-    async for piece in limited(request, most, too_large, budget).stream():
-        body += piece
+    """Reads a request's whole body. The limits and parameters are those of `limit_body`."""
+    body = bytearray()  # a list of chunks would be far larger, if they came a byte at a time
+    async for chunk in limit_body(request, max_bytes, too_large, budget).stream():
+        body += chunk
     return bytes(body)
+
+
+@contextmanager
+def invalid_as_422(quote: bool = True) -> Iterator[None]:
+    """Turns a validation error into a 422 response, which may `quote` the invalid value."""
+    try:
+        yield
+    except ValidationError as error:
+        raise HTTPException(422, explain(error, quote=quote)) from None
+
+
+def json_body(model: type[BaseModel]) -> dict[str, Any]:
+    """Returns `openapi_extra` for a route that reads its own JSON body, unseen by FastAPI."""
+    content = {"application/json": {"schema": model.model_json_schema()}}
+    return {"requestBody": {"content": content}}

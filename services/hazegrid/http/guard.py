@@ -1,10 +1,9 @@
-"""What the public may ask of a server, and how often."""
+"""Applies the operator's limits on public requests: query rates, streams, exports, read-only."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
@@ -12,70 +11,71 @@ from limits.strategies import FixedWindowRateLimiter
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hazegrid.http.addresses import subscriber
-from hazegrid.http.refusals import TurnedAway
+from hazegrid.http.addresses import client_key
+from hazegrid.http.file_limits import socket_limits
+from hazegrid.http.refusals import ComeBack
+from hazegrid.http.settings import WebsiteSettings
 
 STREAM, EXPORT = "/v1/stream", "/v1/export"
-# Those that take the operator's token, or erase a contributor's own data, stay open.
+# These routes need an operator's token, erase a contributor's own data, or only read.
 OPEN_WHEN_READ_ONLY = ("/v1/batches", "/v1/devices/", "/v1/past/", EXPORT)
-READING = ("GET", "HEAD", "OPTIONS")
-
-
-@dataclass(frozen=True)
-class Limits:
-    read_only: bool
-    queries_a_minute: int  # from an address
-    most_streams: int
-    streams_an_address: int
-    most_exports: int
+READ_METHODS = ("GET", "HEAD", "OPTIONS")
+SLOT_RETRY_SECONDS = 30
 
 
 class Guard:
-    """Middleware, because a stream or an export holds its place until its last byte is sent."""
+    """ASGI middleware that refuses the `/v1/` requests that are over the operator's limits.
 
-    def __init__(self, app: ASGIApp, limits: Limits) -> None:
+    It is middleware, and not a route's dependency, because a stream or an export holds its slot
+    until its last byte is sent.
+    """
+
+    def __init__(self, app: ASGIApp, limits: WebsiteSettings) -> None:
         self._app, self._limits = app, limits
+        self._max_streams = socket_limits(limits.most_streams).streams
         self._rate = RateLimitItemPerMinute(limits.queries_a_minute)
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
         self._open: Counter[tuple[str, str]] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
+        respond = self._app
         with ExitStack() as held:
             if scope["type"] == "http" and (path := scope["path"]).startswith("/v1/"):
-                if scope["method"] in READING or path == EXPORT:
+                if scope["method"] in READ_METHODS or path == EXPORT:
                     try:
                         self._admit(path, _address(scope), held)
-                    except TurnedAway as refusal:
-                        fault = {"detail": refusal.detail}
-                        answer = JSONResponse(fault, refusal.status_code, refusal.headers)
+                    except ComeBack as refusal:
+                        body = {"detail": refusal.detail}
+                        respond = JSONResponse(body, refusal.status_code, refusal.headers)
                 elif self._limits.read_only and not path.startswith(OPEN_WHEN_READ_ONLY):
                     detail = "this map is read-only: it takes no photos or reports"
-                    answer = JSONResponse({"detail": detail}, 403)
-            await answer(scope, receive, send)
+                    respond = JSONResponse({"detail": detail}, 403)
+            await respond(scope, receive, send)
 
     def _admit(self, path: str, address: str | None, held: ExitStack) -> None:
         limits = self._limits
         if address and not self._limiter.hit(self._rate, address):
             wait = self._limiter.get_window_stats(self._rate, address).reset_time - time.time()
             detail = f"an address may make {limits.queries_a_minute:,} queries a minute"
-            raise TurnedAway(429, "queries", detail, wait)
+            raise ComeBack("queries", detail, wait, status=429)
         if path == STREAM:
             if address:
-                held.enter_context(self._place("streams", address, limits.streams_an_address))
-            held.enter_context(self._place("streams", "", limits.most_streams))
+                held.enter_context(self._slot("streams", address, limits.streams_an_address))
+            held.enter_context(self._slot("streams", "", self._max_streams))
         elif path == EXPORT:
-            # The route counts those being written, so that a slow client takes no one's place.
+            # The route limits the exports being written, so that a slow download holds no slot.
             if not limits.most_exports:
-                held.enter_context(self._place("exports", "", 0))
+                held.enter_context(self._slot("exports", "", 0))
             if address:
-                held.enter_context(self._place("exports", address, 1))
+                held.enter_context(self._slot("exports", address, 1))
 
     @contextmanager
-    def _place(self, kind: str, address: str, most: int) -> Iterator[None]:
-        if self._open[key := (kind, address)] >= most:
+    def _slot(self, kind: str, address: str, limit: int) -> Iterator[None]:
+        """Holds one of an address's slots for streams or exports. The address "" is the server's."""
+        if self._open[key := (kind, address)] >= limit:
             status, whose = (429, "an address") if address else (503, "this server")
-            raise TurnedAway(status, kind, f"too many open {kind}: {whose} may have {most:,}", 30)
+            detail = f"too many open {kind}: {whose} may have {limit:,}"
+            raise ComeBack(kind, detail, SLOT_RETRY_SECONDS, status)
         self._open[key] += 1
         try:
             yield
@@ -86,6 +86,9 @@ class Guard:
 
 
 def _address(scope: Scope) -> str | None:
-    """None for this machine's own programs. A trusted proxy has already named its client."""
+    """Returns the key that a client is limited by, or None for a local one, which has no limit.
+
+    If the request came through a trusted proxy, uvicorn has already put the real client in `scope`.
+    """
     host: str = (scope.get("client") or ["unknown"])[0]
-    return None if host in ("127.0.0.1", "::1", "::ffff:127.0.0.1") else subscriber(host)
+    return None if host in ("127.0.0.1", "::1", "::ffff:127.0.0.1") else client_key(host)

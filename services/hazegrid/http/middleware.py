@@ -1,4 +1,4 @@
-"""Gives each request its `Usage`, and sends its answer at the pace that the client reads."""
+"""Gives each request its `Usage`, and sends its response at the pace that the client reads."""
 
 import asyncio
 import time
@@ -6,19 +6,25 @@ import time
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hazegrid.http.addresses import subscriber
+from hazegrid.http.addresses import client_key
 from hazegrid.http.budgets import Budget
-from hazegrid.http.connections import MOST_HEADERS, PIECE_BYTES
+from hazegrid.http.connections import MAX_HEADERS, PIECE_BYTES
 from hazegrid.http.usage import Usage
 
 MOST_UNREAD_BYTES = 70_000_000
-SMALL_PIECES, SMALL_PIECE_BYTES = 16, 4096  # so many are sent in a row
-MOST_HEAD_BYTES, MOST_PARAMETERS = 24_000, 100
-# An operator may name each of a region's stations.
-PAST, MOST_PAST_HEAD_BYTES, MOST_PAST_PARAMETERS = "/v1/past/", 80_000, 1000
+# Up to this many small chunks are sent in a row, before other requests get to run.
+SMALL_CHUNKS, SMALL_CHUNK_BYTES = 16, 4096
+MAX_HEAD_BYTES, MAX_PARAMETERS = 24_000, 100
+# These routes allow longer queries, because an operator may name every station of a region.
+PAST, MAX_PAST_HEAD_BYTES, MAX_PAST_PARAMETERS = "/v1/past/", 80_000, 1000
 
 
-class Accounting:
+class UsageMiddleware:
+    """ASGI middleware that puts a `Usage` in `scope["usage"]`, and releases it at the end.
+
+    It also refuses a request whose query or headers are too large.
+    """
+
     def __init__(self, app: ASGIApp) -> None:
         self._app, self._unread = app, Budget(MOST_UNREAD_BYTES)
 
@@ -26,23 +32,25 @@ class Accounting:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        address = subscriber((scope.get("client") or [""])[0])
+        address = client_key((scope.get("client") or [""])[0])
         connection = scope.get("state", {}).get("connection")
         usage = scope["usage"] = Usage(address, self._unread, connection)
-        answer = Answer(usage, send)
+        response = PacedResponse(usage, send)
         try:
-            await (_refusal_of_head(scope) or self._app)(scope, receive, answer.send)
-            await answer.finish()
+            await (_refusal_of_head(scope) or self._app)(scope, receive, response.send)
+            await response.finish()
         finally:
             usage.release()
 
 
-class Answer:
+class PacedResponse:
+    """Wraps ASGI's `send`, to write a response in chunks and count the bytes that are unread."""
+
     def __init__(self, usage: Usage, send: Send) -> None:
         self._usage, self._send = usage, send
         self._start: Message | None = None
         self._whole: bytes | None = None
-        self._in_a_row = 0  # pieces sent since it last gave way
+        self._in_a_row = 0  # chunks sent since the event loop last ran other tasks
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -53,7 +61,7 @@ class Answer:
             await self._write(message.get("body", b""), message.get("more_body", False))
 
     async def finish(self) -> None:
-        """A whole answer is sent last, when all that it was made from has been freed."""
+        """Sends a response that came in one message, once the route has freed its data."""
         if self._whole is not None:
             if len(self._whole) > PIECE_BYTES:
                 await self._usage.hold(self._usage.unread, len(self._whole))
@@ -61,33 +69,34 @@ class Answer:
 
     async def _write(self, body: bytes, more: bool) -> None:
         if self._start:
-            self._usage.end_turn()
+            self._usage.release_slot()
             start, self._start = self._start, None
             await self._send(start)
         for first in range(0, len(body) or 1, PIECE_BYTES):
             if self._usage.abandoned:
-                await asyncio.sleep(0)  # for uvicorn to learn of it
+                await asyncio.sleep(0)  # lets uvicorn notice the closed connection
                 return
             follows = more or first + PIECE_BYTES < len(body)
-            piece = memoryview(body)[first : first + PIECE_BYTES]  # no copy waits on a slow reader
-            await self._send({"type": "http.response.body", "body": piece, "more_body": follows})
+            chunk = memoryview(body)[first : first + PIECE_BYTES]  # a view, to avoid a copy
+            await self._send({"type": "http.response.body", "body": chunk, "more_body": follows})
             self._usage.active_at = time.monotonic()
             self._in_a_row += 1
-            if follows and (len(piece) > SMALL_PIECE_BYTES or self._in_a_row >= SMALL_PIECES):
+            if follows and (len(chunk) > SMALL_CHUNK_BYTES or self._in_a_row >= SMALL_CHUNKS):
                 self._in_a_row = 0
-                await asyncio.sleep(0)  # or a quick reader would keep all others waiting
+                await asyncio.sleep(0)  # otherwise a fast reader would starve the others
 
 
 def _refusal_of_head(scope: Scope) -> ASGIApp | None:
+    """Returns a 431 response if the request's path, query and headers are over their limits."""
     query, headers = scope["query_string"], scope["headers"]
-    most_bytes, most_parameters = MOST_HEAD_BYTES, MOST_PARAMETERS
+    max_bytes, max_parameters = MAX_HEAD_BYTES, MAX_PARAMETERS
     if scope["path"].startswith(PAST):
-        most_bytes, most_parameters = MOST_PAST_HEAD_BYTES, MOST_PAST_PARAMETERS
+        max_bytes, max_parameters = MAX_PAST_HEAD_BYTES, MAX_PAST_PARAMETERS
     size = len(scope["path"]) + len(query) + sum(len(name) + len(value) for name, value in headers)
-    if size <= most_bytes and len(headers) <= MOST_HEADERS and query.count(b"&") < most_parameters:
+    if size <= max_bytes and len(headers) <= MAX_HEADERS and query.count(b"&") < max_parameters:
         return None
     detail = (
-        f"a request may have {most_parameters:,} parameters and {MOST_HEADERS} headers, "
-        f"of {most_bytes:,} bytes in all"
+        f"a request may have {max_parameters:,} parameters and {MAX_HEADERS} headers, "
+        f"of {max_bytes:,} bytes in all"
     )
     return JSONResponse({"detail": detail}, 431, {"Connection": "close"})

@@ -1,4 +1,4 @@
-"""Operators' tokens: the deployment's own, and any number for single regions."""
+"""Authenticates operators, by the deployment's own token or by a token for a single region."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from fastapi import HTTPException
 from pydantic import BaseModel
 
 from hazegrid.formats import Format
-from hazegrid.http.tokens import Bearer, require
+from hazegrid.http.tokens import Bearer, require_token
 from hazegrid.storage.damage import find
 from hazegrid.storage.store import Store
 
@@ -19,7 +19,7 @@ ID_PATTERN = "[0-9a-f]{12}"
 
 
 class Grant(BaseModel):
-    """A region's token, of which only the hash is kept."""
+    """The stored record of a token for one region. It holds the token's hash, never the token."""
 
     id: str
     region: str
@@ -32,6 +32,7 @@ GRANT = Format("token", Grant)
 
 
 def new_token(store: Store, region: str, note: str) -> str:
+    """Makes a token for one region, stores its grant, and returns it as `ID.SECRET`."""
     token = f"{(name := secrets.token_hex(6))}.{secrets.token_urlsafe(32)}"
     made = datetime.now(UTC).replace(microsecond=0)
     grant = Grant(id=name, region=region, note=note, made=made, sha256=_hash(token))
@@ -51,24 +52,34 @@ def revoke(store: Store, grant: Grant) -> None:
     store.delete(f"{TOKENS}/{grant.id}")
 
 
-class Operators:
-    """Its methods are routes' dependencies. Nothing is cached, so a revocation holds at once."""
+class OperatorAuth:
+    """FastAPI dependencies that check an operator's bearer token.
+
+    Grants are read from the store for each request, so a revocation takes effect at once.
+    """
 
     def __init__(self, store: Store, token: str) -> None:
         self._store, self._token = store, token
 
-    def of_a_region(self, given: Bearer) -> str | None:
-        """The one region that the caller may act on; None for all."""
+    def allowed_region(self, given: Bearer) -> str | None:
+        """Returns the one region that the token is for, or None if it is for all. Raises 401."""
         token = given.credentials if given else ""
         grant = find_grant(self._store, token.partition(".")[0])
         if grant and secrets.compare_digest(grant.sha256, _hash(token)):
             return grant.region
-        require(given, self._token, "an operator's token")
+        require_token(given, self._token, "an operator's token")
         return None
 
-    def of_all_regions(self, given: Bearer) -> None:
-        if region := self.of_a_region(given):
+    def require_all_regions(self, given: Bearer) -> None:
+        """Accepts only the deployment's own token. A single region's token gets 403."""
+        if region := self.allowed_region(given):
             raise HTTPException(403, f"this acts on all regions, and the token is for {region}")
+
+
+def require_region(allowed: str | None, region: str) -> None:
+    """Raises 403 unless a token that is `allowed` one region, or all (None), covers `region`."""
+    if allowed not in (None, region):
+        raise HTTPException(403, f"the token is for {allowed}, and not for {region}")
 
 
 def _hash(token: str) -> str:

@@ -1,34 +1,45 @@
-"""Admits work by its estimated cost."""
+"""Limits how much work a server does at once, by each request's estimated cost."""
 
 import asyncio
 from collections import deque
 from typing import NamedTuple
 
-from hazegrid.http.refusals import TurnedAway
+from hazegrid.http.refusals import ComeBack
 
-WAIT_SECONDS = 20  # the pages give up after 30
+WAIT_SECONDS = 20  # the web pages time out after 30 s
 RETRY_SECONDS = 10
 
 
 class Waiter(NamedTuple):
+    """A queued request. Its future becomes True if it is admitted, and False if it is refused."""
+
     cost: float
     admitted: asyncio.Future[bool]
 
 
 class WorkQueue:
-    """A weighted semaphore. Addresses take turns, so one that asks for much delays only itself."""
+    """A weighted semaphore that serves client addresses in round-robin order.
 
-    def __init__(self, name: str, capacity: float, most_waiting: int) -> None:
-        self._name, self._capacity, self._most_waiting = name, capacity, most_waiting
+    An address that asks for much therefore delays only itself. If more than `max_waiting` requests
+    wait, the newest request of the address with the longest queue is refused. Use it only on the
+    event loop's thread.
+    """
+
+    def __init__(self, name: str, capacity: float, max_waiting: int) -> None:
+        self._name, self._capacity, self._max_waiting = name, capacity, max_waiting
         self._running: list[float] = []
         self._waiting: dict[str, deque[Waiter]] = {}  # the next to be served comes first
 
     async def enter(self, address: str, cost: float) -> None:
-        """Raises `TurnedAway` after too long a wait. Work over the capacity runs alone."""
+        """Waits until `cost` fits in the capacity. The caller must then call `leave(cost)`.
+
+        Work that costs more than the whole capacity runs alone. Raises `RetryLater` if the wait is
+        too long or the queue is full.
+        """
         waiter = Waiter(cost, asyncio.get_running_loop().create_future())
         self._waiting.setdefault(address, deque()).append(waiter)
         self._admit()
-        if sum(map(len, self._waiting.values())) > self._most_waiting:
+        if sum(map(len, self._waiting.values())) > self._max_waiting:
             longest = max(reversed(self._waiting), key=lambda each: len(self._waiting[each]))
             self._refuse(longest, self._waiting[longest][-1])
         try:
@@ -42,7 +53,7 @@ class WorkQueue:
             if not waiter.admitted.done():
                 self._refuse(address, waiter)
         if not waiter.admitted.result():
-            raise TurnedAway(503, self._name, f"too many {self._name} are waiting", RETRY_SECONDS)
+            raise ComeBack(self._name, f"too many {self._name} are waiting", RETRY_SECONDS)
 
     def leave(self, cost: float) -> None:
         self._running.remove(cost)

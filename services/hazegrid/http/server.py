@@ -1,4 +1,4 @@
-"""The HTTP server that every process runs, on a thread beside its real work."""
+"""The HTTP server that every process runs, on a thread beside its main work."""
 
 import logging
 import socket
@@ -20,34 +20,40 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.errors import UserError, describe
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.connections import Connection, Listener
-from hazegrid.http.files import sockets_allowed
-from hazegrid.http.middleware import MOST_PAST_HEAD_BYTES, Accounting
+from hazegrid.http.file_limits import socket_limits
+from hazegrid.http.middleware import MAX_PAST_HEAD_BYTES, UsageMiddleware
 from hazegrid.metrics import TURNED_AWAY
 
 DRAIN_SECONDS = 20  # for requests under way at shutdown
-MOST_FAULTS_QUOTED = 10
+MAX_ERRORS_QUOTED = 10
 
 logger = logging.getLogger(__name__)
 
 
 class Fault(BaseModel):
-    detail: str = Field(description="The cause.")
+    """The body of an error response."""
+
+    detail: str = Field(description="What went wrong, in words.")
 
 
 def web_app(
     routers: Sequence[APIRouter], check: Callable[[], None], ready: Callable[[], bool]
 ) -> FastAPI:
-    """`check` raises if the process is broken."""
+    """Builds an app with the given routes, error handlers, `/healthz`, `/readyz` and `/metrics`.
+
+    `check` answers the liveness probe, and must raise if the process is broken. `ready` answers the
+    readiness probe. Both run on the event loop, so neither may block.
+    """
     # The interactive docs would load scripts from a CDN.
     app = FastAPI(
         title="Hazegrid",
         version=version("hazegrid"),
         docs_url=None,
         redoc_url=None,
-        responses={422: {"model": Fault, "description": "The request is faulty."}},
+        responses={422: {"model": Fault, "description": "The request is not valid."}},
     )
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(Accounting)  # outside, to count answers as they are sent
+    app.add_middleware(UsageMiddleware)  # outside gzip, so that it counts compressed bytes
 
     @app.get("/healthz", include_in_schema=False)
     async def healthz() -> Response:
@@ -68,9 +74,9 @@ def web_app(
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
-        quoted = error.errors()[:MOST_FAULTS_QUOTED]
-        faults = (describe(fault | {"loc": fault["loc"][1:]}) for fault in quoted)
-        return JSONResponse({"detail": "; ".join(faults)}, 422)
+        quoted = error.errors()[:MAX_ERRORS_QUOTED]
+        causes = (describe(each | {"loc": each["loc"][1:]}) for each in quoted)
+        return JSONResponse({"detail": "; ".join(causes)}, 422)
 
     @app.exception_handler(OSError)
     async def unavailable(_: Request, error: OSError) -> Response:
@@ -90,26 +96,30 @@ def web_app(
 
 @contextmanager
 def serving(app: FastAPI, host: str, port: int, proxies: str, streams: int = 0) -> Iterator[str]:
-    """Yields the address. Port 0 takes any free one. Only `proxies` may name the client."""
+    """Serves an app on a background thread until the block ends, and yields its URL.
+
+    Port 0 takes any free port. `X-Forwarded-For` is trusted only from the networks in `proxies`.
+    `streams` is the number of event streams to allow connections for.
+    """
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         bound = socket.create_server((host, port), family=family)
     except OSError as error:
         raise UserError(f"cannot listen on port {port}: {error.strerror}; set --port") from None
-    listener = Listener(bound, sockets_allowed(streams).connections)
+    listener = Listener(bound, socket_limits(streams).connections)
     protocol: Any = partial(Connection, listener)
     config = uvicorn.Config(
         app,
         loop="asyncio",  # uvloop would not call the listener's `accept`
         http=protocol,
         ws="none",
-        h11_max_incomplete_event_size=MOST_PAST_HEAD_BYTES,
+        h11_max_incomplete_event_size=MAX_PAST_HEAD_BYTES,
         log_config=None,
         access_log=False,
         forwarded_allow_ips=proxies,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    server = uvicorn.Server(config)
+    server = uvicorn.ServerClient(config)
     thread = threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)
     thread.start()
     try:

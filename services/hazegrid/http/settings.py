@@ -1,4 +1,4 @@
-"""The `HAZEGRID_*` variables that say what the public may do."""
+"""The `HAZEGRID_*` environment variables that limit what the public may do."""
 
 import re
 
@@ -11,6 +11,8 @@ ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
 
 
 class WebsiteSettings(Settings):
+    """The general settings, with those that only a process that serves the public needs."""
+
     model_config = SettingsConfigDict(env_ignore_empty=True)
 
     tiles_credit_url: HttpUrl | None = None
@@ -23,16 +25,17 @@ class WebsiteSettings(Settings):
 
     @field_validator("cors_origins")
     @classmethod
-    def _origins_only(cls, written: str) -> str:
-        for origin in _listed(written):
+    def _origins_only(cls, text: str) -> str:
+        for origin in _split_origins(text):
             if not ORIGIN.fullmatch(origin):
                 raise ValueError(f"{origin} is not * or an origin, such as https://example.org")
-        return written
+        return text
 
     @property
     def origins(self) -> list[str]:
-        return _listed(self.cors_origins)
+        """The origins whose pages may call the API from a browser (CORS)."""
+        return _split_origins(self.cors_origins)
 
 
-def _listed(written: str) -> list[str]:
-    return [each.removesuffix("/") for each in written.lower().replace(",", " ").split()]
+def _split_origins(text: str) -> list[str]:
+    return [each.removesuffix("/") for each in text.lower().replace(",", " ").split()]

@@ -1,4 +1,4 @@
-"""Bearer tokens, and those of registered devices."""
+"""Checks bearer tokens, and issues the tokens that contributors' devices register for."""
 
 import hashlib
 import hmac
@@ -19,14 +19,18 @@ TOKEN_PATTERN = r"^[0-9a-f]{32}\.[0-9a-f]{32}$"
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def require(given: Bearer, token: str, whose: str) -> None:
+def require_token(given: Bearer, token: str, whose: str) -> None:
+    """Raises 401 unless the request bears `token`. `whose` names the token in the message."""
     if not given or not secrets.compare_digest(given.credentials.encode(), token.encode()):
         detail = f"send {whose}, as `Authorization: Bearer TOKEN`"
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
 class DeviceTokens:
-    """A token is a random id and its signature, so registering stores nothing."""
+    """Issues and checks device tokens.
+
+    A token is a random value with its HMAC signature, so registering a device stores nothing.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -35,13 +39,17 @@ class DeviceTokens:
         return self._token_of(secrets.token_hex(16))
 
     def identify(self, given: Bearer) -> str:
-        """A route's dependency: the id of the device that is asking."""
+        """A FastAPI dependency that returns the calling device's id. Raises 401."""
         device = given.credentials.partition(".")[0] if given else ""
-        require(given, self._token_of(device), "a device token from POST /v1/devices")
+        require_token(given, self._token_of(device), "a device token from POST /v1/devices")
         return _id_of(device)
 
     def identify_even_if_revoked(self, given: Bearer) -> str:
-        """For erasing. Only a token's holder knows its random part, so that is proof enough."""
+        """Returns the calling device's id without checking the token's signature.
+
+        This lets a device erase its data after the server's secret has changed. Only the token's
+        holder knows its random part, which is proof enough for that.
+        """
         if given and re.fullmatch(TOKEN_PATTERN, given.credentials):
             return _id_of(given.credentials.partition(".")[0])
         return self.identify(given)
@@ -55,4 +63,4 @@ class DeviceTokens:
 
 
 def _id_of(random_part: str) -> str:
-    return hashlib.sha256(random_part.encode()).hexdigest()[:32]  # no part of a token is passed on
+    return hashlib.sha256(random_part.encode()).hexdigest()[:32]  # so an id reveals no token

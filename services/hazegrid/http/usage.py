@@ -1,4 +1,4 @@
-"""What one request is using. All of it is given back when the request ends, however it does."""
+"""Tracks the resources that one request holds, and releases them however the request ends."""
 
 import time
 from collections.abc import AsyncIterator, Callable
@@ -14,22 +14,26 @@ from hazegrid.http.queues import WorkQueue
 
 
 class Usage:
-    """A request never has a turn at work while it waits on its client."""
+    """The resources of one request: a slot in a work queue, bytes in budgets, and open files.
+
+    A request must not hold a slot while it waits on its client, or slow clients could block all
+    work. `unread` is the server's budget for responses that clients have yet to read.
+    """
 
     def __init__(self, address: str, unread: Budget, connection: Connection | None = None) -> None:
         self.address, self.unread = address, unread
         self.active_at, self.waits_on_client = time.monotonic(), False
-        self.closing = ExitStack()  # for files that its answer is read from
+        self.closing = ExitStack()  # closes the files that the response is read from
         self.is_cut_off = False
-        # While a body arrives, its reader ends the request, as the client can still be told why.
+        # Set while a body arrives. An eviction then calls it, so that the client gets a 503.
         self.interrupt: Callable[[], None] | None = None
         self._connection = connection
-        self._turn: tuple[WorkQueue, float] | None = None
+        self._slot: tuple[WorkQueue, float] | None = None
         self._budgets: set[Budget] = set()
 
     @property
     def abandoned(self) -> bool:
-        """No one will read the answer. Any thread may ask."""
+        """Whether the client's connection has closed. Any thread may read this."""
         return bool(self._connection and self._connection.closed)
 
     def check_not_abandoned(self) -> None:
@@ -37,19 +41,22 @@ class Usage:
             raise HTTPException(400, "the client has gone")
 
     async def take_turn(self, queue: WorkQueue, cost: float = 1) -> None:
-        """In place of any other. It lasts until `end_turn`, or until the answer starts."""
-        self.end_turn()
+        """Waits for a slot in a work queue, after releasing any slot that the request has.
+
+        The slot is held until `release_slot` is called or the response starts.
+        """
+        self.release_slot()
         await queue.enter(self.address, cost)
-        self._turn = queue, cost
+        self._slot = queue, cost
         self.check_not_abandoned()
 
-    def end_turn(self) -> None:
-        if self._turn:
-            (queue, cost), self._turn = self._turn, None
+    def release_slot(self) -> None:
+        if self._slot:
+            (queue, cost), self._slot = self._slot, None
             queue.leave(cost)
 
     async def hold(self, budget: Budget, size: int) -> None:
-        """Counts bytes that wait on the client. If no room can be made, it is cut off."""
+        """Counts `size` bytes against a budget. If no room can be made, the request is cut off."""
         self.active_at, self.waits_on_client = time.monotonic(), True
         if not await budget.make_room(self, size):
             self.cut_off()
@@ -59,15 +66,19 @@ class Usage:
 
     @asynccontextmanager
     async def holding(self, size: int) -> AsyncIterator[None]:
-        """Of a part of an answer, which was made in the turn that this ends."""
+        """Counts a part of a streamed response as unread while the block sends it.
+
+        It also releases the slot in which that part was made.
+        """
         await self.hold(self.unread, size)
-        self.end_turn()
+        self.release_slot()
         try:
             yield
         finally:
             self.unread.add(self, -size)
 
     def cut_off(self) -> None:
+        """Ends the request to make room for others, and releases its bytes at once."""
         self.is_cut_off = True
         self._release_bytes()
         if self.interrupt:
@@ -77,7 +88,8 @@ class Usage:
             self._connection.abort()
 
     def release(self) -> None:
-        self.end_turn()
+        """Releases everything. The middleware calls this when the request ends."""
+        self.release_slot()
         self._release_bytes()
         self.closing.close()
 

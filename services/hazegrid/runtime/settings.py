@@ -1,4 +1,4 @@
-"""The `HAZEGRID_*` variables."""
+"""Reads and checks the `HAZEGRID_*` environment variables."""
 
 import os
 import re
@@ -33,6 +33,8 @@ Address = Annotated[str, AfterValidator(_address)]
 
 
 class Settings(BaseSettings):
+    """A process's settings. Each field comes from the variable `HAZEGRID_<FIELD>`."""
+
     model_config = SettingsConfigDict(env_prefix="HAZEGRID_")
 
     host: str = Field("127.0.0.1", min_length=1)
@@ -45,9 +47,9 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] | None = None
     most_lag_seconds: float = Field(60, ge=10)
     stall_seconds: float = Field(STALL_SECONDS, gt=0)
-    history_days: int | None = Field(None, ge=3, le=100_000)  # late data revises two
+    history_days: int | None = Field(None, ge=3, le=100_000)  # late data revises 2 days
 
-    # Not in city.toml, or a folder from someone else could send a key elsewhere.
+    # These are not in city.toml, where someone else's city folder could send a key elsewhere.
     openaq_key: SecretStr = SecretStr("")
     open_meteo_key: SecretStr = SecretStr("")
     openaq_url: Address = "https://api.openaq.org"
@@ -74,36 +76,41 @@ class Settings(BaseSettings):
 
     @field_validator("proxies")
     @classmethod
-    def _are_networks(cls, proxies: str) -> str:
-        """uvicorn would take a mistyped one for the name of a socket."""
+    def _check_proxies(cls, proxies: str) -> str:
+        """Checks each proxy's network, as uvicorn would take a mistyped one for a socket's name."""
         return ",".join(str(ip_network(p.strip(), strict=False)) for p in proxies.split(",") if p)
 
     @field_validator("openaq_key", "open_meteo_key")
     @classmethod
-    def _is_one_word(cls, key: SecretStr) -> SecretStr:
-        """A key from a file ends in a line break. Any other oddity would be quoted by httpx."""
-        if not re.fullmatch(r"[\w.~-]*", word := key.get_secret_value().strip(), re.ASCII):
+    def _check_key(cls, key: SecretStr) -> SecretStr:
+        """Strips the line break that a key from a file ends in, and refuses odd characters.
+
+        httpx would otherwise quote such a key in an error message.
+        """
+        if not re.fullmatch(r"[\w.~-]*", text := key.get_secret_value().strip(), re.ASCII):
             raise ValueError("a key has only letters, digits, and - _ . ~")
-        return SecretStr(word)
+        return SecretStr(text)
 
     @field_validator(
         "token", "history_days", "replication", "log_format", *KAFKA_OPTIONS, mode="before"
     )
     @classmethod
     def _blank_is_unset(cls, value: object) -> object:
-        """As Compose passes on a variable that is not set."""
+        """Treats an empty value as unset, which is how Docker Compose passes an unset variable."""
         return None if value == "" else value
 
     @classmethod
     def load(cls) -> Self:
+        """Reads the environment. Raises `UserError`, which names each invalid variable."""
         try:
             return cls()
         except ValidationError as error:
             # Without the value, which may be the token.
-            faults = (f"HAZEGRID_{str(f['loc'][0]).upper()}: {f['msg']}" for f in error.errors())
-            raise UserError("; ".join(faults)) from None
+            causes = (f"HAZEGRID_{str(f['loc'][0]).upper()}: {f['msg']}" for f in error.errors())
+            raise UserError("; ".join(causes)) from None
 
     def require(self, *names: str) -> None:
+        """Raises `UserError` if any of the named settings, which Kafka needs, is empty."""
         if missing := [f"HAZEGRID_{name.upper()}" for name in names if not getattr(self, name)]:
             raise UserError(f"set {' and '.join(missing)} to run on Kafka")
 

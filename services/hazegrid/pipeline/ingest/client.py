@@ -1,4 +1,4 @@
-"""Publishes batches and ticks, and waits to hear what became of them."""
+"""Publishes batches, photos, ticks and requests to the pipeline, and waits for the replies."""
 
 import secrets
 import threading
@@ -25,38 +25,60 @@ from hazegrid.storage.photos import find_verdict
 from hazegrid.storage.regions import find_region, save_region
 from hazegrid.storage.store import Store
 
-PATIENCE_SECONDS = 10.0  # of an HTTP request
+REPLY_TIMEOUT_SECONDS = 10.0  # for which an HTTP request waits on the pipeline
+HEALTH_CHECK_SECONDS = 0.2  # between checks of the bus, in a wait that has no timeout
 PHOTOS_AT_ONCE = 32
 
 
 class PhotoSource(Protocol):
-    @property
-    def photo(self) -> Photo: ...
+    """A photo to replay, whose bytes are read only when it is sent."""
 
-    def read(self) -> bytes: ...
+    @property
+    def photo(self) -> Photo:
+        """The photo's message, without the image."""
+
+    def read(self) -> bytes:
+        """Returns the bytes of the image file."""
 
 
 class PipelineClient:
-    """Safe to share between threads."""
+    """Sends messages into the pipeline, and blocks until the services reply.
+
+    Batches and photos go to the public ingest topic. Ticks, operators' requests, device requests
+    and the fuser's starting network go straight to the private topic of the service that handles
+    each. They cannot go by the ingest topic, because outside producers may write there.
+
+    A method that waits raises `ServiceFailed` if a service parks a message of the region, or has
+    stopped the region. The client is safe to share between threads.
+    """
 
     def __init__(self, bus: Bus, store: Store) -> None:
         self.bus, self.store = bus, store
-        self.live = threading.Event()  # set once every region's clock is the wall's
-        self.regions: dict[str, Region] = {}  # those that it has opened
-        self._news = ReplyListener(bus)
+        self.live = threading.Event()  # set once the regions' clocks follow the wall clock
+        self.regions: dict[str, Region] = {}  # the regions that accept phones' contributions
+        self._replies = ReplyListener(bus)
 
     def open(
-        self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
+        self,
+        region: Region,
+        time: datetime,
+        cells: list[int] | None = None,
+        await_rebuild: bool = True,
     ) -> CaughtUp:
-        """Make a region known, starting no earlier than `time`."""
+        """Creates or resumes a region, and moves its clock forward to `time` if it is earlier.
+
+        Raises `UserError` if the region's grid differs from the stored one. The other parameters
+        are those of `advance`.
+        """
         self._check_unchanged(region)
-        caught_up = self.advance(region, time, cells, rebuilt)
-        # Only now does `features` accept its batches, so the grid has a clock for the first one.
+        caught_up = self.advance(region, time, cells, await_rebuild)
+        # `features` accepts batches once the region is saved, and by now `grid` has a clock.
         save_region(self.store, region)
         self.admit(region)
         return caught_up
 
     def admit(self, region: Region) -> None:
+        """Adds a region to `regions`. The dict is replaced, as other threads may be reading it."""
         self.regions = self.regions | {region.name: region}
 
     def _check_unchanged(self, region: Region) -> None:
@@ -69,78 +91,111 @@ class PipelineClient:
                 )
 
     def send(self, region: str, batch_id: str, batch: bytes, patience: float | None) -> Receipt:
-        """Raises `TimeoutError` if the batch is durable, but has no receipt in time."""
-        with self._news.awaiting(("receipt", region, batch_id)) as answer:
+        """Publishes a JSON batch, and returns the receipt that says what became of its records.
+
+        `timeout` is in seconds, and None waits for ever. On `TimeoutError` the batch is durable,
+        and will still be handled.
+        """
+        with self._replies.awaiting(("receipt", region, batch_id)) as reply:
             self.bus.publish([Envelope(Topic.INGEST, region, batch)])
-            receipt: Receipt = answer.result(patience) if patience else self._wait(answer)
+            receipt: Receipt = reply.result(patience) if patience else self._wait(reply)
             return receipt
 
     def post_photo(self, photo: Photo, data: bytes) -> None:
+        """Stores a photo's bytes and publishes its message, without waiting for the verdict."""
         # Keyed by the photo, so that one region's photos spread over all `features` workers.
-        self.bus.publish([self._stored(photo, data, photo_key(photo.device_id, photo.id or ""))])
+        self.bus.publish(
+            [self._store_photo(photo, data, photo_key(photo.device_id, photo.id or ""))]
+        )
 
     def send_photos(self, region: str, files: Iterable[PhotoSource]) -> Iterator[Verdict]:
-        """Post them in order, and wait until each has done whatever it does to the map."""
+        """Publishes photos in order, and yields each one's verdict once it is processed."""
         files = iter(files)
-        while some := list(islice(files, PHOTOS_AT_ONCE)):
+        while group := list(islice(files, PHOTOS_AT_ONCE)):
             with ExitStack() as stack:
-                keys = [photo_key(file.photo.device_id, file.photo.id or "") for file in some]
+                keys = [photo_key(file.photo.device_id, file.photo.id or "") for file in group]
                 awaited = (("verdict", region, key) for key in keys)
-                answers = [stack.enter_context(self._news.awaiting(each)) for each in awaited]
-                self.bus.publish([self._stored(file.photo, file.read(), region) for file in some])
-                verdicts = [self._wait(answer) for answer in answers]
-            # A repeat's own verdict is blank.
+                replies = [stack.enter_context(self._replies.awaiting(each)) for each in awaited]
+                self.bus.publish(
+                    [self._store_photo(file.photo, file.read(), region) for file in group]
+                )
+                verdicts = [self._wait(reply) for reply in replies]
+            # The verdict on a repeated photo is blank, so the stored one is preferred.
             yield from (find_verdict(self.store, each.photo) or each for each in verdicts)
 
-    def _stored(self, photo: Photo, data: bytes, key: str) -> Envelope:
+    def _store_photo(self, photo: Photo, data: bytes, key: str) -> Envelope:
+        """Puts a photo's bytes in the store, and returns a message that points to them."""
         stored_at = f"{INBOX}/{photo_key(photo.device_id, photo.id or '')}"
         self.store.put(stored_at, data)
         photo = photo.model_copy(update={"stored_at": stored_at, "data": None})
         return Envelope(Topic.INGEST, key, photo.model_dump_json(exclude_none=True).encode())
 
-    def about_devices(
+    def ask_about_devices(
         self, action: DeviceAction, device: str | None, regions: list[str]
     ) -> list[Standing]:
-        """Raises `TimeoutError` if the request is durable, but not yet done."""
-        request, now = secrets.token_hex(8), datetime.now(UTC)
+        """Asks `crowd` to show or block a device in each region, and returns the devices' records.
+
+        With no `device`, it lists the regions' devices. On `TimeoutError` the request is durable,
+        and will still be carried out.
+        """
+        request_id, now = secrets.token_hex(8), datetime.now(UTC)
         requests = [
-            DeviceRequest(region=name, id=request, time=now, action=action, device=device)
+            DeviceRequest(region=name, id=request_id, time=now, action=action, device=device)
             for name in regions
         ]
         with ExitStack() as stack:
-            awaited = (("standings", each.region, request) for each in requests)
-            answers = [stack.enter_context(self._news.awaiting(each)) for each in awaited]
+            awaited = (("standings", each.region, request_id) for each in requests)
+            replies = [stack.enter_context(self._replies.awaiting(each)) for each in awaited]
             self.bus.publish([*map(Envelope.of, requests)])
-            return [each for a in answers for each in a.result(PATIENCE_SECONDS).standings]
+            return [each for a in replies for each in a.result(REPLY_TIMEOUT_SECONDS).standings]
 
-    def ask(self, inquiry: OperatorRequest, patience: float = PATIENCE_SECONDS) -> OperatorReply:
-        """Waits too for any map that it issued to be stored. Raises `TimeoutError`."""
-        with self._news.awaiting(("answer", inquiry.region, inquiry.id)) as awaited:
-            self.bus.publish([Envelope.of(inquiry)])
-            answer: OperatorReply = awaited.result(patience)
-        if answer.issued:
-            self._news.wait_until_stored(inquiry.region, answer.issued, patience)
-        return answer
+    def ask(
+        self, request: OperatorRequest, timeout: float = REPLY_TIMEOUT_SECONDS
+    ) -> OperatorReply:
+        """Sends an operator's request to `grid`, and returns the reply.
 
-    def when_mending_is_due(self, wake: Callable[[str], None]) -> None:
-        """It is given the region's name, on the bus's thread."""
-        self._news.on_mending_due = wake
+        If the request reissued a map, this also waits until that map is in the history. Each wait
+        raises `TimeoutError` after `timeout` seconds.
+        """
+        with self._replies.awaiting(("answer", request.region, request.id)) as awaited:
+            self.bus.publish([Envelope.of(request)])
+            reply: OperatorReply = awaited.result(timeout)
+        if reply.issued:
+            self._replies.wait_until_stored(request.region, reply.issued, timeout)
+        return reply
+
+    def on_repair_due(self, callback: Callable[[str], None]) -> None:
+        """Sets the callback for when `grid` reports that a region has hours to repair.
+
+        The callback is given the region's name. It runs on the bus's thread, and must not block.
+        """
+        self._replies.on_repair_due = callback
 
     def start_fuser(self, region: str, nodes: list[Node]) -> None:
+        """Gives `fuser` the Bayesian network that a region starts from."""
         self.bus.publish([Envelope.of(StartingNetwork(region=region, nodes=nodes))])
 
     def advance(
-        self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
+        self,
+        region: Region,
+        time: datetime,
+        cells: list[int] | None = None,
+        await_rebuild: bool = True,
     ) -> CaughtUp:
-        """Tick, and wait for its estimates; if `rebuilt`, for any rebuild too."""
+        """Moves a region's clock forward to `time`, and waits for the estimates that this causes.
+
+        `cells` limits the estimates to those cells. With `await_rebuild`, it also waits for any
+        rebuild of the forest to end, which makes a replay repeatable.
+        """
         tick = self._tick(region, time, live=False, cells=cells)
-        kind = "rebuilt" if rebuilt else "caught-up"
-        with self._news.awaiting((kind, region.name, tick.id)) as answer:
+        kind = "rebuilt" if await_rebuild else "caught-up"
+        with self._replies.awaiting((kind, region.name, tick.id)) as reply:
             self.bus.publish([Envelope.of(tick)])
-            caught_up: CaughtUp = self._wait(answer)
+            caught_up: CaughtUp = self._wait(reply)
             return caught_up
 
     def tick_live(self, *regions: Region) -> None:
+        """Sends each region a tick with the wall clock's time, and waits for no reply."""
         now = datetime.now(UTC)
         self.bus.publish([Envelope.of(self._tick(each, now, True, None)) for each in regions])
 
@@ -148,9 +203,10 @@ class PipelineClient:
         tick = secrets.token_hex(8)
         return Tick(region=region.name, id=tick, time=time, settings=region, live=live, cells=cells)
 
-    def _wait(self, answer: Future[Any]) -> Any:
+    def _wait(self, reply: Future[Any]) -> Any:
+        """Waits for a reply with no timeout, but raises if the bus or a service has failed."""
         while True:
             try:
-                return answer.result(0.2)
+                return reply.result(HEALTH_CHECK_SECONDS)
             except TimeoutError:
                 self.bus.check()

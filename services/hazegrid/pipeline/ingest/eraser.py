@@ -1,4 +1,8 @@
-"""Carries each erasure through every service and file, whatever stops or restarts meanwhile."""
+"""Erases a device's data from every service and file, even across restarts.
+
+An erasure is a request in the store, which is deleted only after the last step. The eraser writes
+to `crowd`'s private topic, so that its request is ordered after the device's last contribution.
+"""
 
 import logging
 import math
@@ -20,6 +24,7 @@ from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.runtime.clock import ClockCheck
 from hazegrid.runtime.holding import Held, HeldMessages, stopped_regions
+from hazegrid.runtime.host import REST_RATIO
 from hazegrid.runtime.offsets import Span
 from hazegrid.runtime.periodic import every
 from hazegrid.storage import blocks, erasures, photos
@@ -28,24 +33,26 @@ from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 STEP_SECONDS = 0.1
-# Every service waits during a purge, so the next waits this many times as long as it took.
-REST_RATIO = 4
-LOOK_SECONDS = 30  # for erasures that failed, or that another process left unfinished
-HELD_SECONDS = 2  # between looks at a damaged region, which may stay so for days
+LOOK_SECONDS = 30  # between scans for erasures that failed or were left unfinished
+HELD_SECONDS = 2  # between checks of a stopped region, which may stay stopped for days
 SWEEP_SECONDS = 3600
-REGIONS_FOLDERS = ("checkpoints", "held/features", "held/crowd", "held/grid")
-CONTRIBUTORS_ONLY = ("blocked", "erased", "impossible-travel")  # refusals' codes
+REGION_FOLDERS = ("checkpoints", "held/features", "held/crowd", "held/grid")
+CONTRIBUTORS_ONLY = ("blocked", "erased", "impossible-travel")  # refusal codes
 
-Steps = Iterator[None]  # it yields whenever it has to wait
+Steps = Iterator[None]  # a coroutine, which yields whenever it has to wait
 
 logger = logging.getLogger(__name__)
 
-_arriving: list[str] = []  # whose contributions this process is about to publish
+_arriving: list[str] = []  # the devices whose contributions this process is about to publish
 
 
 @contextmanager
 def unless_erased(store: Store, device: str, *times: datetime | None) -> Iterator[None]:
-    """Publish a contribution in this block. It is `Refused`, or else an erasure waits for it."""
+    """Guards the publishing of a contribution against a concurrent erasure of its device.
+
+    Raises `Refused` if an erasure is pending, or if one covers any of `times`. Otherwise, an
+    erasure that starts meanwhile waits until the block has ended.
+    """
     _arriving.append(device)
     try:
         if erasures.find_pending(store, device) or erasures.is_erased(store, device, *times):
@@ -56,17 +63,22 @@ def unless_erased(store: Store, device: str, *times: datetime | None) -> Iterato
 
 
 class Eraser:
-    """Safe to share between threads. Every step can be repeated, by this process or another."""
+    """Carries out the pending erasures on a background thread.
+
+    Every step can safely be repeated, by this process or by another replica. The eraser is safe to
+    share between threads.
+    """
 
     def __init__(self, bus: Bus, store: Store) -> None:
         self._bus, self._store = bus, store
         self._under_way: dict[Steps, list[Erasure]] = {}
-        self._forgotten: list[Erasure] = []  # by the services, but still in files
-        self._next_look = self._next_purge = -math.inf
+        self._forgotten: list[Erasure] = []  # gone from the services' state, but still in files
+        self._next_scan = self._next_purge = -math.inf
         self._spans: Callable[[str], list[Span]] = bus.spans
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Carries out erasures, and purges expired personal messages, until the block ends."""
         with (
             every(STEP_SECONDS, "erasing", self._step),
             every(SWEEP_SECONDS, "sweeping the queue", self._sweep),
@@ -74,51 +86,54 @@ class Eraser:
             yield
 
     def request(self, device: str) -> None:
-        """Once this returns, it will be done. A second request joins one that is pending."""
+        """Stores a request to erase a device, unless one is pending. It is durable on return."""
         if not self.is_pending(device):
             erasures.request(self._store, Erasure(device=device, time=datetime.now(UTC)))
-        self._next_look = -math.inf
+        self._next_scan = -math.inf
 
     def is_pending(self, device: str) -> bool:
         return erasures.find_pending(self._store, device) is not None
 
     def _step(self) -> None:
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + LOOK_SECONDS
+        """Starts any new erasures, and advances each running one until it has to wait."""
+        if time.monotonic() >= self._next_scan:
+            self._next_scan = time.monotonic() + LOOK_SECONDS
             started = {*chain(self._forgotten, *self._under_way.values())}
             if new := [each for each in erasures.all_pending(self._store) if each not in started]:
                 self._under_way[self._forget(new)] = new
-        self._spans = cache(self._bus.spans)  # one look serves all that wait
+        self._spans = cache(self._bus.spans)  # one query of the offsets serves all erasures
         for steps in list(self._under_way):
-            wanted = self._under_way.pop(steps)  # if it fails, the next look starts it again
+            pending = self._under_way.pop(steps)  # if it fails, the next scan starts it again
             for _ in steps:
-                self._under_way[steps] = wanted
+                self._under_way[steps] = pending
                 break
             else:
-                self._forgotten += wanted
+                self._forgotten += pending
         if self._forgotten and time.monotonic() >= self._next_purge:
             forgotten, self._forgotten = self._forgotten, []
             self._finish(forgotten)
 
-    def _forget(self, wanted: list[Erasure]) -> Steps:
-        # 1. Let all that they sent reach `crowd`, so that the request comes after it.
-        while any(each.device in _arriving for each in wanted):
+    def _forget(self, pending: list[Erasure]) -> Steps:
+        """Steps 1 and 2 of an erasure: removes the devices from the services' checkpoints."""
+        # 1. Let all that the devices sent reach `crowd`, so that the request comes after it.
+        while any(each.device in _arriving for each in pending):
             yield
         yield from self._until_committed("features")
         # 2. `crowd` forgets them, and tells `grid` to. What `features` holds for a damaged region
-        #    must not keep the other regions waiting, so it gets a second turn.
+        #    must not keep the other regions waiting, so the requests are then sent twice.
         if held := self._held("features"):
-            self._send_requests(wanted)
+            self._send_requests(pending)
             yield from self._until_gone(held)
-        self._send_requests(wanted)
+        self._send_requests(pending)
         for service in ("crowd", "grid"):
             yield from self._until_committed(service)
             yield from self._until_gone(self._held(service))
 
-    def _finish(self, wanted: list[Erasure]) -> None:
+    def _finish(self, pending: list[Erasure]) -> None:
+        """Steps 3 and 4 of an erasure: deletes the devices' files, and then the requests."""
         # 3. Both checkpoints are without them, and nothing more is coming. The files can go.
-        erased = [each for each in self._unfinished(wanted) if self._erase_files(each.device)]
-        own = [region_key(name, part) for name in self._regions() for part in REGIONS_FOLDERS]
+        erased = [each for each in self._unfinished(pending) if self._erase_files(each.device)]
+        own = [region_key(name, part) for name in self._regions() for part in REGION_FOLDERS]
         for folder in (*photos.FOLDERS, *parking.FOLDERS, erasures.PENDING, *own):
             self._store.delete_drafts(folder)
         self._purge(before=math.inf)
@@ -126,12 +141,12 @@ class Eraser:
         for each in erased:
             erasures.finish(self._store, each)
 
-    def _send_requests(self, wanted: list[Erasure]) -> None:
-        unfinished, regions = self._unfinished(wanted), self._regions()
+    def _send_requests(self, pending: list[Erasure]) -> None:
+        unfinished, regions = self._unfinished(pending), self._regions()
         self._bus.publish([_request(each, name) for each in unfinished for name in regions])
 
     def _regions(self) -> list[str]:
-        """Those that are no longer served too, and those whose settings cannot be read."""
+        """Lists every region that may hold a device, even if it is retired or damaged."""
         names = filter(is_region_name, self._store.names("regions"))
         return [
             n
@@ -140,19 +155,19 @@ class Eraser:
             or "region.json" in self._store.names(region_key(n))
         ]
 
-    def _unfinished(self, wanted: list[Erasure]) -> list[Erasure]:
-        """Another replica may have been quicker."""
-        return [each for each in wanted if erasures.find_pending(self._store, each.device) == each]
+    def _unfinished(self, pending: list[Erasure]) -> list[Erasure]:
+        """Returns the erasures that are still pending, as another replica may finish some."""
+        return [each for each in pending if erasures.find_pending(self._store, each.device) == each]
 
     def _until_committed(self, service: str) -> Steps:
-        """Waits for every message that its topic holds now."""
+        """Waits until a service has committed every message that its topic holds now."""
         ends = [span.end for span in self._bus.spans(service)]
         yield
         while any(s.resume_at < end for s, end in zip(self._spans(service), ends, strict=False)):
             yield
 
     def _held(self, service: str) -> list[tuple[HeldMessages, Held]]:
-        """The messages that it has committed without handling, as their regions are damaged."""
+        """Lists the messages that a service has set aside because their regions are stopped."""
         stopped = [name for name, by in stopped_regions(self._store).items() if service in by]
         if stopped:
             logger.warning("an erasure waits until %s resumes %s", service, ", ".join(stopped))
@@ -160,14 +175,18 @@ class Eraser:
         return [(folder, held) for folder in folders for held in folder.listed()]
 
     def _until_gone(self, held: list[tuple[HeldMessages, Held]]) -> Steps:
+        """Waits until the given held messages have been handled."""
         for folder, message in held:
             while folder.read(message):
-                look_again = time.monotonic() + HELD_SECONDS
-                while time.monotonic() < look_again:
+                check_at = time.monotonic() + HELD_SECONDS
+                while time.monotonic() < check_at:
                     yield
 
     def _erase_files(self, device: str) -> bool:
-        """False if a service failed on the erasure itself, and so may still hold the device."""
+        """Deletes a device's photos and parked messages, and replaces its code in any block.
+
+        Returns False if a service failed on the erasure itself, and so may still hold the device.
+        """
         photos.erase_photos(self._store, device)
         blocks.hash_code(self._store, device)
         dropped = parking.erase_device(self._store, device)
@@ -177,19 +196,24 @@ class Eraser:
         return not failed
 
     def _sweep(self) -> None:
+        """Deletes the erasure times and personal messages that are past the retention period."""
         if not ClockCheck(self._store).is_right():
-            return  # or it would take every erasure's time for too old, or for one yet to come
+            return  # by a wrong clock, every erasure would seem expired or in the future
         before = (now := datetime.now(UTC)) - photos.KEPT
         erasures.forget_times(self._store, before, ahead=now + HOUR)
         self._purge(before.timestamp())
 
     def _purge(self, before: float) -> None:
-        """These messages do not say whose they are, so every contributor's go."""
+        """Deletes contributors' rejected and parked messages from before the Unix time `before`.
+
+        These messages do not name their device, so those of every contributor are deleted.
+        """
         topics = (Topic.REJECTED, Topic.PARKED)
         began = time.monotonic()
         try:
             self._bus.purge(topics, lambda e: (e.since or 0) < before and _may_be_personal(e))
         finally:
+            # Every service waits during a purge, so they get time to catch up before the next.
             self._next_purge = (now := time.monotonic()) + REST_RATIO * (now - began)
 
 

@@ -1,8 +1,8 @@
-"""Paces the mending of changes to the past, whenever `grid` says that a region has some to do.
+"""Paces the repair of a region's past, after backfills and withdrawals have changed it.
 
-A step is asked for only once the last one's map is in the history. So live data never waits
-behind more than a step, in any service. What remains is in `grid`'s checkpoint, and any replica
-can carry on from there.
+`grid` does the work, one step for each request. The next step is requested only once the last one's
+map is in the history, so live data never waits behind more than one step in any service. What
+remains to be done is in `grid`'s checkpoint, so any replica can carry on.
 """
 
 import logging
@@ -16,43 +16,49 @@ from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 from hazegrid.runtime.lease import Leases
 
-REGIONS_AT_ONCE = 2  # with a step under way: they may share a service
-STEP_SECONDS = 120.0  # after which a step is taken to be lost
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 30.0  # while the forest is rebuilt
+REGIONS_AT_ONCE = 2  # may have a step running, as regions can share a worker
+STEP_TIMEOUT_SECONDS = 120.0  # after which a step is taken to be lost
+FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 0.2, 30.0  # while the forest is rebuilt
+PAUSE_GROWTH = 1.25
 
 logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def mending(courier: PipelineClient, leases: Leases) -> Iterator[None]:
-    """From now until the block ends, on a thread for each region that has work."""
-    mender = _Mender(courier, leases)
-    courier.when_mending_is_due(mender.wake)
+def mending(client: PipelineClient, leases: Leases) -> Iterator[None]:
+    """Runs repairs until the block ends, on one thread for each region that needs them."""
+    threads = _RepairThreads(client, leases)
+    client.on_repair_due(threads.wake)
     try:
         yield
     finally:
-        mender.stop()
+        threads.stop()
 
 
-class _Mender:
-    def __init__(self, courier: PipelineClient, leases: Leases) -> None:
-        self._courier, self._leases = courier, leases
-        self._lock, self._over = threading.Lock(), threading.Event()
-        self._turns = threading.Semaphore(REGIONS_AT_ONCE)
+class _RepairThreads:
+    """Keeps a thread running for each region that has hours to repair."""
+
+    def __init__(self, client: PipelineClient, leases: Leases) -> None:
+        self._client, self._leases = client, leases
+        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._slots = threading.Semaphore(REGIONS_AT_ONCE)
         self._threads: dict[str, threading.Thread] = {}
 
     def wake(self, region: str) -> None:
-        """A call that comes just as the region's thread ends is lost, but `grid` repeats it."""
+        """Starts a region's repair thread, unless it is running.
+
+        A call that comes just as the thread ends is lost, but `grid` repeats its notice.
+        """
         with self._lock:
             running = region in self._threads and self._threads[region].is_alive()
-            if not (running or self._over.is_set()):
+            if not (running or self._stopping.is_set()):
                 thread = threading.Thread(target=self._run, args=[region], daemon=True)
                 self._threads[region] = thread
                 thread.start()
 
     def stop(self) -> None:
         with self._lock:
-            self._over.set()
+            self._stopping.set()
         for thread in self._threads.values():
             thread.join(2)  # a step can be cut off anywhere
 
@@ -61,25 +67,25 @@ class _Mender:
             with self._leases.holding(region, "mending") as held:
                 if held and (failure := self._take_steps(region)):
                     logger.error("mending %s failed, until the next hour: %s", region, failure)
-                    self._courier.ask(RepairRequest(region=region, action="halt", failure=failure))
+                    self._client.ask(RepairRequest(region=region, action="halt", failure=failure))
         except (OSError, ServiceFailed, Unreadable) as error:
-            if not self._over.is_set():
+            if not self._stopping.is_set():
                 logger.error("mending %s was interrupted, and will carry on: %r", region, error)
 
     def _take_steps(self, region: str) -> str | None:
-        """Until nothing remains. Returns the cause of a failure."""
+        """Requests steps until nothing remains. Returns the cause of a failure, or None."""
         retrained, pause = None, FIRST_PAUSE_SECONDS
-        while not self._over.is_set():
+        while not self._stopping.is_set():
             step = RepairRequest(region=region, action="step", retrained=retrained)
             try:
-                with self._turns:
-                    answer = self._courier.ask(step, STEP_SECONDS)
+                with self._slots:
+                    reply = self._client.ask(step, STEP_TIMEOUT_SECONDS)
             except ServiceFailed as failed:
                 return str(failed)
-            remaining, retrained = answer.remaining, answer.retrained
+            remaining, retrained = reply.remaining, reply.retrained
             assert remaining
             if remaining.done or remaining.failure:
                 return remaining.failure
             if remaining.retraining and not remaining.to_sample:
-                self._over.wait(pause := min(1.25 * pause, LONGEST_PAUSE_SECONDS))
+                self._stopping.wait(pause := min(PAUSE_GROWTH * pause, MAX_PAUSE_SECONDS))
         return None

@@ -1,4 +1,4 @@
-"""Plays recorded hours through the services in lockstep, which makes the result repeatable."""
+"""Plays recorded hours through the services, one at a time, so that the result is repeatable."""
 
 import json
 from collections import Counter
@@ -7,68 +7,86 @@ from typing import Protocol
 
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
-from hazegrid.messages.progress import MOST_REFUSALS_QUOTED
+from hazegrid.messages.progress import MOST_REFUSALS_QUOTED, CaughtUp
 from hazegrid.messages.public import Refusal
 from hazegrid.pipeline.ingest.client import PhotoSource, PipelineClient
 from hazegrid.storage.regions import find_region, replay_key
 from hazegrid.storage.store import Conflict, Store
 
 
-class Recording(Protocol):
+class ReplaySource(Protocol):
+    """A region's records, as JSON batches that are grouped by hour."""
+
     @property
-    def region(self) -> Region: ...
+    def region(self) -> Region:
+        """The region that the records belong to."""
 
-    def station_batches(self) -> Iterable[bytes]: ...
+    def station_batches(self) -> Iterable[bytes]:
+        """Returns the batches that belong to no hour, such as the stations. They are sent first."""
 
-    def batches(self, hour: int) -> Iterable[bytes]: ...
+    def batches(self, hour: int) -> Iterable[bytes]:
+        """Returns one hour's batches. Hours are numbered as by `Region.hour_of`."""
 
 
 class Replay:
+    """Sends a recording to the pipeline hour by hour, and counts what became of its records.
+
+    `cells` limits the estimates to those cells, and `photos` gives each hour's photos. A
+    `repeatable` replay waits for each rebuild of the forest before it goes on.
+    """
+
     def __init__(
         self,
-        courier: PipelineClient,
-        recording: Recording,
+        client: PipelineClient,
+        recording: ReplaySource,
         cells: list[int] | None,
         photos: Callable[[int], Iterable[PhotoSource]] = lambda hour: (),
-        repeatable: bool = True,  # by waiting for each rebuild
+        repeatable: bool = True,
     ) -> None:
         self._photos, self._repeatable = photos, repeatable
         self.verdicts: Counter[str] = Counter()
-        self._courier, self._recording, self._cells = courier, recording, cells
-        self.estimated = False  # there is a map
+        self._client, self._recording, self._cells = client, recording, cells
+        self.estimated = False  # whether the region has a map yet
         self.counts: Counter[str] = Counter()
         self.refusals: list[Refusal] = []  # the first few
 
+    def open(self, hour: int = 0) -> CaughtUp:
+        """Opens the region, and sends its stations.
+
+        The region's clock moves forward to `hour` if it is earlier. By default it stays as it is.
+        """
+        region = self._recording.region
+        status = self._client.open(region, region.start_of(hour), self._cells, self._repeatable)
+        self.estimated = status.estimated
+        self.send(self._recording.station_batches())
+        return status
+
     def play(self, hours: range, revise: int = 0) -> Iterator[int]:
-        """Yields each hour once it is estimated.
+        """Opens the region and plays `hours`, yielding each hour once it is estimated.
 
         Hours that an earlier run finished are skipped, but the last `revise` are sent again.
         """
-        region = self._recording.region
-        status = self._courier.open(
-            region, region.start_of(hours.start), self._cells, self._repeatable
-        )
-        self.estimated = status.estimated
-        self.send(self._recording.station_batches())
+        region, status = self._recording.region, self.open(hours.start)
         for hour in range(max(hours.start, status.hour - revise), min(status.hour, hours.stop)):
             self.send_hour(hour)
         while (hour := status.hour) < hours.stop:  # another replica may be playing them too
             self.send_hour(hour)
-            status = self._courier.advance(
+            status = self._client.advance(
                 region, region.start_of(hour + 1), self._cells, self._repeatable
             )
             self.estimated = status.estimated
             yield hour
 
     def send_hour(self, hour: int) -> None:
+        """Sends one hour's batches and photos, without moving the region's clock."""
         self.send(self._recording.batches(hour))
-        verdicts = self._courier.send_photos(self._recording.region.name, self._photos(hour))
+        verdicts = self._client.send_photos(self._recording.region.name, self._photos(hour))
         self.verdicts.update(verdict.code or "used" for verdict in verdicts)
 
     def send(self, batches: Iterable[bytes]) -> None:
         for batch in batches:
             name, batch_id = self._recording.region.name, json.loads(batch)["id"]
-            receipt = self._courier.send(name, batch_id, batch, patience=None)
+            receipt = self._client.send(name, batch_id, batch, None)
             self.counts.update(
                 used=receipt.used, repeated=receipt.duplicate, refused=receipt.refused
             )
@@ -77,13 +95,17 @@ class Replay:
 
 
 def claim(store: Store, region: Region, fingerprint: str) -> None:
-    """A replay may resume itself, but must not mix its hours with any other run's."""
-    key, mark = replay_key(region.name), fingerprint.encode()
+    """Reserves a region in the store for the replay whose inputs have this fingerprint.
+
+    A replay may resume itself, but must not mix its hours with another run's. Raises `UserError` if
+    the stored region came from anything else.
+    """
+    key, marker = replay_key(region.name), fingerprint.encode()
     try:
-        if store.get(key) not in (mark, mark.partition(b" ")[0]):
+        if store.get(key) not in (marker, marker.partition(b" ")[0]):
             if find_region(store, region.name):
                 raise Conflict
-            store.swap(key, mark, None)
+            store.swap(key, marker, None)
     except Conflict:
         raise UserError(
             f"the stored map of {region.name} came from other records, settings or points; "

@@ -1,4 +1,4 @@
-"""Follows what the services say of their work, and hands each piece to whoever awaits it."""
+"""Reads the services' replies from the progress topic, and hands each to the thread awaiting it."""
 
 import threading
 from collections import deque
@@ -26,47 +26,52 @@ from hazegrid.runtime.bus import Bus, Envelope
 
 STORED_REMEMBERED = 1000
 
-Awaited = tuple[str, str, str]  # what kind of news, of which region and id
+Awaited = tuple[str, str, str]  # the kind of reply, its region, and the id that it answers
 
 
 class ServiceFailed(Exception):
-    """What was sent is durable, but its answer may not come."""
+    """A service failed on a message. What was sent is durable, but its reply may never come."""
 
 
-class Stopped(ServiceFailed):
-    """The region waits for a damaged object to be restored or removed."""
+class RegionStoppedError(ServiceFailed):
+    """A service has stopped the region, until a damaged file is restored or removed."""
 
 
 class ReplyListener:
-    """Safe to share between threads."""
+    """Matches the services' replies to the futures that wait for them.
+
+    It also follows the parked topic, so that a wait fails when its reply may never come. The
+    listener is safe to share between threads.
+    """
 
     def __init__(self, bus: Bus) -> None:
         self._lock = threading.Lock()
         self._waiting: dict[Future[Any], Awaited] = {}
         self._halves: dict[Future[Any], dict[str, Receipt]] = {}
         self._stored_lately: deque[Awaited] = deque(maxlen=STORED_REMEMBERED)
-        self.on_mending_due: Callable[[str], None] = lambda region: None  # it must not block
+        self.on_repair_due: Callable[[str], None] = lambda region: None  # it must not block
         bus.follow(Topic.PROGRESS, self._on_progress)
         bus.follow(Topic.PARKED, self._on_parked)
 
     @contextmanager
     def awaiting(self, awaited: Awaited) -> Iterator[Future[Any]]:
-        answer: Future[Any] = Future()
+        """Yields a future for one reply. Publish inside the block, or the reply may be missed."""
+        future: Future[Any] = Future()
         with self._lock:
-            self._waiting[answer] = awaited
+            self._waiting[future] = awaited
         try:
-            yield answer
+            yield future
         finally:
             with self._lock:
-                self._waiting.pop(answer, None)
-                self._halves.pop(answer, None)
+                self._waiting.pop(future, None)
+                self._halves.pop(future, None)
 
     def wait_until_stored(self, region: str, issued: Issued, seconds: float) -> None:
-        """Raises `TimeoutError`."""
-        with self.awaiting(key := ("stored", region, _name(issued))) as stored:
+        """Waits until an issued map is in the history. Raises `TimeoutError` after `seconds`."""
+        with self.awaiting(key := ("stored", region, _issue_id(issued))) as stored:
             with self._lock:
-                overtaken = key in self._stored_lately
-            if not overtaken:
+                already_stored = key in self._stored_lately
+            if not already_stored:
                 stored.result(seconds)
 
     def _on_progress(self, envelope: Envelope) -> None:
@@ -74,11 +79,11 @@ class ReplyListener:
         kinds: list[str] = [message.type]
         match message:
             case RepairDue():
-                self.on_mending_due(message.region)
+                self.on_repair_due(message.region)
                 return
             case RegionStopped():
                 cause = f"{message.service} has stopped {message.region}: {message.cause}"
-                self._fail(message.region, lambda: Stopped(cause))
+                self._fail(message.region, lambda: RegionStoppedError(cause))
                 return
             case Receipt():
                 about = message.batch
@@ -87,28 +92,33 @@ class ReplyListener:
             case DeviceReply() | OperatorReply():
                 about = message.request
             case Stored():
-                about = _name(message)
+                about = _issue_id(message)
             case CaughtUp():
                 about = message.tick
                 kinds += [] if message.rebuilding else ["rebuilt"]
         with self._lock:
             if isinstance(message, Stored):
                 self._stored_lately.append(("stored", message.region, about))
-            for answer, (kind, region, awaited) in list(self._waiting.items()):
+            for future, (kind, region, awaited) in list(self._waiting.items()):
                 # A photo may be refused before its region is known.
                 if kind in kinds and awaited == about and message.region in (region, ""):
-                    self._settle(answer, message)
+                    self._settle(future, message)
 
-    def _settle(self, answer: Future[Any], message: Progress) -> None:
+    def _settle(self, future: Future[Any], message: Progress) -> None:
+        """Completes a future with its reply.
+
+        A batch with both reports and other records gets a receipt for each half, and these are
+        merged first.
+        """
         if isinstance(message, Receipt) and message.half:
-            halves = self._halves.setdefault(answer, {})
+            halves = self._halves.setdefault(future, {})
             halves[message.half] = message
             if len(halves) < 2:
                 return
             message = halves["records"].model_copy()
             message.include(halves["reports"])
-        del self._waiting[answer]
-        answer.set_result(message)
+        del self._waiting[future]
+        future.set_result(message)
 
     def _on_parked(self, envelope: Envelope) -> None:
         parked = Parked.model_validate_json(envelope.value)
@@ -116,12 +126,13 @@ class ReplyListener:
         self._fail(parked.region, lambda: ServiceFailed(cause))
 
     def _fail(self, key: str, failure: Callable[[], ServiceFailed]) -> None:
+        """Fails every wait for the region or photo that `key` names."""
         with self._lock:
-            for answer, (_, region, about) in list(self._waiting.items()):
+            for future, (_, region, about) in list(self._waiting.items()):
                 if key in (region, about):  # on the ingest topic, a photo has its own key
-                    del self._waiting[answer]
-                    answer.set_exception(failure())
+                    del self._waiting[future]
+                    future.set_exception(failure())
 
 
-def _name(issued: Issued) -> str:
+def _issue_id(issued: Issued) -> str:
     return f"{issued.time.timestamp()}/{issued.revision}"

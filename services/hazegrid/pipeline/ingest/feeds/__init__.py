@@ -1,1 +1,4 @@
-"""Public services that `ingest` polls for readings, weather and points of interest."""
+"""The public services that `ingest` polls for readings, weather and points of interest.
+
+`feed.Feed` is the interface. The docstring of `hazegrid.pipeline.ingest` says how to add a feed.
+"""

@@ -1,4 +1,4 @@
-"""What the feeds gave while nothing polled them, sorted into hours for the warm-up."""
+"""Fetches what feeds published while nothing polled them, for a city's warm-up to play."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,22 +6,26 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from hazegrid.domain.region import HOUR, Region
+from hazegrid.messages.batching import build_batches
 from hazegrid.pipeline.ingest.client import PipelineClient
-from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
+from hazegrid.pipeline.ingest.feeds.client import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
-from hazegrid.pipeline.ingest.feeds.delivery import Delivery
-from hazegrid.pipeline.ingest.feeds.feed import Feed, Row, batches, note_newest, time_of
+from hazegrid.pipeline.ingest.feeds.feed import ROWS_PER_BATCH, Feed, Row, time_of, update_newest
+from hazegrid.pipeline.ingest.feeds.sender import RowSender
 
-UNPOLLED = 6 * HOUR  # a shorter stop is made good by the next poll
+MAX_POLL_GAP = 6 * HOUR  # the next ordinary poll fills a shorter gap
+MIN_AGREEMENT = 0.9  # the share of reference readings that must start at the same minute
 
 
-def was_left(feed: Feed, now: datetime) -> bool:
-    """Whether no replica has been polling it."""
+def needs_backfill(feed: Feed, now: datetime) -> bool:
+    """Returns whether a feed has never been polled, or not for several hours past its period."""
     tried = feed.cursor(now).tried
-    return tried is None or now - tried > feed.period + UNPOLLED
+    return tried is None or now - tried > feed.period + MAX_POLL_GAP
 
 
-class Fetched(NamedTuple):
+class FetchedRows(NamedTuple):
+    """One feed's backfilled rows, its unsaved cursor, and the failure that cut it short, if any."""
+
     feed: Feed
     cursor: Cursor
     rows: list[Row]
@@ -29,52 +33,64 @@ class Fetched(NamedTuple):
 
 
 class Backfill:
-    def __init__(self, reach: timedelta) -> None:
-        self._reach = reach
-        self._fetched: list[Fetched] = []
+    """Collects the feeds' past rows, back to `max_age` ago.
+
+    The feeds' cursors are saved only by `commit`, so a warm-up that is interrupted fetches them
+    again.
+    """
+
+    def __init__(self, max_age: timedelta) -> None:
+        self._max_age = max_age
+        self._fetched: list[FetchedRows] = []
 
     def fetch(self, feed: Feed, now: datetime) -> FeedFailed | None:
-        """If it fails or is slow, what it gave until then is kept."""
+        """Fetches one feed's past rows, and returns its failure or None.
+
+        If the feed fails or runs out of time, the rows that it gave until then are kept.
+        """
         cursor, rows, failure = feed.cursor(now), [], None
         feed.begin(cursor, now, feed.backfill_seconds)
         try:
-            for part in feed.backfill(cursor, now - self._reach, now):
+            for part in feed.backfill(cursor, now - self._max_age, now):
                 rows += part
             cursor.succeeded = now
         except FeedFailed as failed:
-            feed.note(failure := failed)
-        note_newest(cursor, rows)
-        self._fetched.append(Fetched(feed, cursor, rows, failure))
+            feed.log_failure(failure := failed)
+        update_newest(cursor, rows)
+        self._fetched.append(FetchedRows(feed, cursor, rows, failure))
         return failure
 
     @property
     def rows(self) -> list[Row]:
         return [row for each in self._fetched for row in each.rows]
 
-    def send_passed_over(self, courier: PipelineClient, before: datetime) -> None:
-        """The warm-up plays no hour that is too late for the stored map."""
+    def send_skipped(self, client: PipelineClient, before: datetime) -> None:
+        """Sends the rows older than `before` as backfill batches, as the warm-up skips them."""
         for feed, _, rows, _ in self._fetched:
             late = [row for row in rows if (time_of(row) or before) < before]
-            Delivery(feed, courier).send_late(late)
+            RowSender(feed, client).send_late(late)
 
     def commit(self) -> None:
-        """Once it has been played."""
+        """Saves each feed's cursor and status. Call it once the rows have been played."""
         for feed, cursor, _, failure in self._fetched:
             feed.finish(cursor, failure)
 
     @property
     def hour_starts_at(self) -> int | None:
-        """The UTC minute at which the references' means start, if they agree."""
+        """The UTC minute at which the reference monitors' hours start, or None if they disagree."""
         references = {r["station_id"] for _, r in self.rows if r.get("kind") == "reference"}
         minutes = Counter(
             datetime.fromisoformat(record["time"]).minute
             for field, record in self.rows
             if field == "readings" and record["station_id"] in references
         )
-        return next((m for m, count in minutes.items() if count > 0.9 * minutes.total()), None)
+        needed = MIN_AGREEMENT * minutes.total()
+        return next((m for m, count in minutes.items() if count > needed), None)
 
 
-class FedHours:
+class FeedRecording:
+    """The feeds' rows grouped by hour, as a `ReplaySource`."""
+
     def __init__(self, region: Region, rows: Sequence[Row]) -> None:
         self.region = region
         self._rows: dict[int | None, list[Row]] = defaultdict(list)
@@ -85,11 +101,12 @@ class FedHours:
         self.hours = [hour for hour in self._rows if hour is not None]
 
     def station_batches(self) -> Iterator[bytes]:
-        """With the points of interest."""
+        """Returns the batches of rows that have no time: stations and points of interest."""
         return self._batches("feeds/places", self._rows[None])
 
     def batches(self, hour: int) -> Iterator[bytes]:
         return self._batches(f"feeds/{hour}", self._rows[hour])
 
     def _batches(self, label: str, rows: list[Row]) -> Iterator[bytes]:
-        return (batch for _, batch in batches(self.region.name, label, rows))
+        batches = build_batches(self.region.name, label, rows, max_records=ROWS_PER_BATCH)
+        return (batch for _, batch in batches)

@@ -1,4 +1,4 @@
-"""How far a feed has got, as kept in the store."""
+"""The stored record of how far a feed has got in one region."""
 
 from datetime import datetime, timedelta
 
@@ -15,21 +15,26 @@ Values = dict[str, float]
 
 
 class Cursor(BaseModel):
-    """A source is one of the feed's stations, or a part of the box."""
+    """What a feed has fetched and sent for one region, so that any replica can carry on.
 
-    tried: datetime | None = None
-    succeeded: datetime | None = None
-    newest: datetime | None = None  # of the readings or the weather that it has given
-    asked: dict[str, datetime] = {}  # by source
-    answered: dict[str, datetime] = {}  # by source
-    sent: dict[str, Values] = {}  # by source; only what differs is sent again
-    samples: dict[str, Values] = {}  # by source and time; those still to be averaged
+    A "source" here is what the feed asks about separately: one station, or one part of the region's
+    box.
+    """
+
+    tried: datetime | None = None  # the start of the last poll
+    succeeded: datetime | None = None  # the start of the last poll that succeeded
+    newest: datetime | None = None  # the time of the newest reading or weather record
+    asked: dict[str, datetime] = {}  # when each source was last requested
+    answered: dict[str, datetime] = {}  # when each source last replied
+    sent: dict[str, Values] = {}  # each source's sent values, so that only changes are resent
+    samples: dict[str, Values] = {}  # raw samples still to be averaged, by source and time
 
     _key: str = PrivateAttr("")
     _tag: str | None = PrivateAttr(None)
 
     @classmethod
     def load(cls, store: Store, region: str, feed: str) -> "Cursor":
+        """Reads a feed's cursor from the store, or returns an empty one if there is none."""
         key = region_key(region, "feeds", f"{feed}.json")
         stored, tag = store.get_tagged(key) or (b"{}", None)
         with reading(key):
@@ -38,11 +43,11 @@ class Cursor(BaseModel):
         return cursor
 
     def save(self, store: Store) -> None:
-        """Raises `Conflict` if another replica has moved it since."""
+        """Writes the cursor. Raises `Conflict` if another replica has written it since it was read."""
         self._tag = store.swap(self._key, CURSOR.dump(self), self._tag)
 
     def drop_times_after(self, now: datetime) -> None:
-        """They came from a clock that was ahead, and would keep the feed waiting until then."""
+        """Forgets future times, which a wrong clock wrote and which would stall the feed."""
         latest = now + CLOCK_SKEW
         self.tried, self.succeeded, self.newest = (
             time if time and time <= latest else None
@@ -54,16 +59,17 @@ class Cursor(BaseModel):
         )
 
     def is_failing(self, source: str) -> bool:
-        """Whether it gave no answer when it was last asked."""
+        """Returns whether a source gave no answer when it was last requested."""
         return self.answered[source] < self.asked[source]
 
     def changed(self, source: str, values: Values) -> Values:
+        """Returns those of a source's values that are new, or differ from what was sent."""
         sent = self.sent.get(source, {})
         return {key: value for key, value in values.items() if sent.get(key) != value}
 
 
 def drop_version(document: Document) -> None:
-    """It is now written around the document."""
+    """Upgrades a document by removing its `version` field, which its envelope now holds."""
     document.pop("version", None)
 
 

@@ -1,6 +1,5 @@
-"""What every feed is."""
+"""The interface that every feed implements, and helpers that build its rows."""
 
-import json
 import logging
 import threading
 import time
@@ -17,72 +16,89 @@ from hazegrid import metrics
 from hazegrid.domain.feeds import FeedStatus
 from hazegrid.domain.records import Station
 from hazegrid.domain.region import Region
-from hazegrid.messages.public import Mode
-from hazegrid.pipeline.ingest.feeds.allowance import Allowance, Policy
-from hazegrid.pipeline.ingest.feeds.caller import Caller, FeedFailed
+from hazegrid.messages.batching import TaggedRecord
+from hazegrid.pipeline.ingest.feeds.client import FeedClient, FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor, Values
-from hazegrid.pipeline.ingest.feeds.roster import Roster
+from hazegrid.pipeline.ingest.feeds.quota import Quota, RatePolicy
+from hazegrid.pipeline.ingest.feeds.selector import StationSelector
 from hazegrid.storage.feeds import save_feed
 from hazegrid.storage.store import Store
 
-ROWS_A_BATCH = 2000  # keeps the longest rows under the limit on bytes
+ROWS_PER_BATCH = 2000
 
 logger = logging.getLogger(__name__)
 
-Row = tuple[str, dict[str, Any]]  # a batch's field, and a record for it
+Row = TaggedRecord  # the name of a batch's list, such as "readings", and one record
 LeftOut = Literal[
     "unreadable", "no-value", "invalid", "out-of-period", "outside", "refused",
-    # Of hours and samples.
+    # Reasons to leave out an hour or a sample.
     "flagged", "incomplete", "not-hourly", "replaced", "saturated",
-    # Of stations.
+    # Reasons to leave out a station.
     "no-pm25", "mobile", "closed", "indoor", "uncalibrated", "not-admitted",
 ]  # fmt: skip
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class Access(NamedTuple):
+class Endpoint(NamedTuple):
+    """Where a feed's service is, and the API key for it."""
+
     url: str
     key: str = ""
     archive_url: str = ""
 
 
 class Feed(ABC):
-    name: ClassVar[str]
-    policy: ClassVar[Policy]
+    """One public service, as a source of records for one region.
+
+    A subclass sets the class variables and implements `fetch`. Only one thread uses a feed at a
+    time.
+    """
+
+    name: ClassVar[str]  # as in city.toml, the metrics and the store's keys
+    policy: ClassVar[RatePolicy]
     is_timed: ClassVar[bool] = True  # its rows are readings or weather
     period: ClassVar[timedelta]  # between polls
     backfill_seconds: ClassVar[float]  # the longest that it may hold up a start
 
     def __init__(
-        self, region: Region, access: Access, store: Store, roster: Roster, over: threading.Event
+        self,
+        region: Region,
+        endpoint: Endpoint,
+        store: Store,
+        selector: StationSelector,
+        stopping: threading.Event,
     ) -> None:
-        self.region, self.access, self.roster = region, access, roster
-        self.caller = Caller(Allowance(store, self.name, self.policy), access.key, over)
+        self.region, self.endpoint, self.selector = region, endpoint, selector
+        self.client = FeedClient(Quota(store, self.name, self.policy), endpoint.key, stopping)
         self._store = store
-        self.left_out: Counter[str] = Counter()  # in this poll
+        self.left_out: Counter[str] = Counter()  # the rows left out in this poll, by reason
 
     @abstractmethod
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        """What is new, in parts, and no older than `since`.
+        """Yields lists of the rows that are new since the last poll, and no older than `since`.
 
-        At each yield, the cursor covers just what has been yielded.
+        It must call the service only through `self.client`, and may block. It updates `cursor` in
+        place. At each yield the cursor must cover exactly the rows yielded so far, because the
+        caller then sends those rows and saves the cursor. It raises `FeedFailed` if the poll fails.
         """
 
     def backfill(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
+        """Like `fetch`, but for a city's warm-up. Override it if the service has an archive."""
         return self.fetch(cursor, since, now)
 
     def cursor(self, now: datetime) -> Cursor:
+        """Loads this feed's cursor for the region."""
         cursor = Cursor.load(self._store, self.region.name, self.name)
         cursor.drop_times_after(now)
         return cursor
 
     def begin(self, cursor: Cursor, now: datetime, seconds: float) -> None:
-        """Starts a poll that may take so long."""
-        self.caller.deadline, cursor.tried = time.monotonic() + seconds, now
+        """Starts a poll, which may take up to `seconds`."""
+        self.client.deadline, cursor.tried = time.monotonic() + seconds, now
         self.left_out.clear()
 
     def finish(self, cursor: Cursor, failure: FeedFailed | None) -> None:
-        """Ends a poll whose rows are all durable."""
+        """Ends a poll by saving the feed's status and cursor. Its rows must be durable first."""
         status = FeedStatus(
             name=self.name,
             newest=cursor.newest,
@@ -94,35 +110,41 @@ class Feed(ABC):
         cursor.save(self._store)
 
     def leave_out(self, reason: LeftOut, rows: int = 1) -> None:
+        """Counts rows that the feed does not use, for its status and its metrics."""
         if rows:
             self.left_out[reason] += rows
             metrics.FEED_LEFT_OUT.labels(self.region.name, self.name, reason).inc(rows)
 
     def admit(self, sites: list[Station], now: datetime) -> dict[str, Station]:
-        taken = self.roster.admit(self.name, sites, now)
+        """Admits sites as stations through `StationSelector.admit`, and counts those left out."""
+        taken = self.selector.admit(self.name, sites, now)
         self.leave_out("not-admitted", len(sites) - len(taken))
         return taken
 
-    def nothing(self, detail: str) -> FeedFailed:
-        """The failure of a poll that was answered, but has nothing to use."""
+    def empty_failure(self, detail: str) -> FeedFailed:
+        """Builds the failure for a poll that was answered, but gave nothing usable."""
         counts = ", ".join(f"{rows:,} {reason}" for reason, rows in self.left_out.most_common())
         return FeedFailed("empty", f"{detail}; left out: {counts}" if counts else detail)
 
-    def note(self, failure: FeedFailed) -> None:
+    def log_failure(self, failure: FeedFailed) -> None:
         metrics.FEED_FAILURES.labels(self.region.name, self.name, failure.reason).inc()
         logger.warning("%s: %s failed: %s", self.region.name, self.name, failure)
 
-    def sound(self, model: type[Model], rows: list[Any]) -> list[Model]:
-        """One faulty row loses no other; but with none sound, the format has changed."""
+    def parse_rows(self, model: type[Model], rows: list[Any]) -> list[Model]:
+        """Validates each row against a model, and returns the valid ones.
+
+        An invalid row is counted and skipped. If every row is invalid, the service's format has
+        probably changed, and this raises `FeedFailed`.
+        """
         found = []
         for row in rows:
             with suppress(ValidationError):
                 found.append(model.model_validate(row))
-        if faulty := len(rows) - len(found):
-            self.leave_out("unreadable", faulty)
-            metrics.FEED_FAULTY_ROWS.labels(self.region.name, self.name).inc(faulty)
+        if invalid := len(rows) - len(found):
+            self.leave_out("unreadable", invalid)
+            metrics.FEED_FAULTY_ROWS.labels(self.region.name, self.name).inc(invalid)
             if not found:
-                raise FeedFailed("reply", f"none of its {faulty:,} rows can be read")
+                raise FeedFailed("reply", f"none of its {invalid:,} rows can be read")
         return found
 
 
@@ -131,7 +153,11 @@ def station_row(station: Station) -> Row:
 
 
 def readings(station_id: str, means: Values, now: datetime) -> list[Row]:
-    """With the time of issue, so that a value which is corrected back again still wins."""
+    """Builds a station's reading rows from PM2.5 means in µg/m³, keyed by their start times.
+
+    Each row carries `now` as its time of issue, so that the latest correction always wins, even one
+    that restores an earlier value.
+    """
     common = {"station_id": station_id, "issued_at": now.isoformat()}
     return [
         ("readings", common | {"time": start, "pm25": pm25, "ref": f"{station_id} at {start}"})
@@ -140,20 +166,10 @@ def readings(station_id: str, means: Values, now: datetime) -> list[Row]:
 
 
 def time_of(row: Row) -> datetime | None:
-    """None for a station or a point of interest."""
+    """Returns a row's time, or None for a station or a point of interest."""
     return datetime.fromisoformat(row[1]["time"]) if "time" in row[1] else None
 
 
-def note_newest(cursor: Cursor, rows: list[Row]) -> None:
+def update_newest(cursor: Cursor, rows: list[Row]) -> None:
+    """Moves the cursor's `newest` forward to the latest time among the rows."""
     cursor.newest = max(filter(None, (cursor.newest, *map(time_of, rows))), default=None)
-
-
-def batches(
-    region: str, label: str, rows: list[Row], mode: Mode = "live"
-) -> Iterator[tuple[str, bytes]]:
-    """Each with its id."""
-    for first in range(0, len(rows), ROWS_A_BATCH):
-        batch: dict[str, Any] = {"region": region, "id": f"{label}/{first}", "mode": mode}
-        for field, record in rows[first : first + ROWS_A_BATCH]:
-            batch.setdefault(field, []).append(record)
-        yield batch["id"], json.dumps(batch, ensure_ascii=False).encode(errors="replace")

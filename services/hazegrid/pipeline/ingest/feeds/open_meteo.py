@@ -1,4 +1,4 @@
-"""Open-Meteo: modelled weather, on a coarse lattice."""
+"""The Open-Meteo feed: hourly modelled weather at a few points across the region."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel, Field, FiniteFloat, NaiveDatetime, TypeAdapter
 
 from hazegrid.domain.region import HOUR
-from hazegrid.pipeline.ingest.feeds.allowance import Policy
-from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
+from hazegrid.pipeline.ingest.feeds.client import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
 from hazegrid.pipeline.ingest.feeds.feed import Feed, Row
+from hazegrid.pipeline.ingest.feeds.quota import RatePolicy
 
 SPACING_KM = 25
-MOST_A_SIDE = 3
+MAX_POINTS_PER_SIDE = 3
 LOOK_BACK = 3 * HOUR  # a new run of the model revises the last hours
 
 # By WMO code. Drizzle, showers and thunder are rain.
@@ -43,66 +43,78 @@ VARIABLES: dict[str, tuple[str, dict[str, Callable[[float], Any]]]] = {
 }
 
 
-class Site(BaseModel):
+class PointWeather(BaseModel):
+    """Open-Meteo's reply for one point: a list of hourly values for each variable."""
+
     utc_offset_seconds: int = Field(gt=-86_400, lt=86_400)
     hourly_units: dict[str, str]
     hourly: dict[str, list[Any]]
 
 
-class Value(BaseModel):
+class HourlyValue(BaseModel):
+    """One variable's value in one hour. The time is in the reply's zone."""
+
     time: NaiveDatetime
     value: FiniteFloat | None
 
 
-_sites = TypeAdapter[list[Site] | Site](list[Site] | Site).validate_json
+_sites = TypeAdapter[list[PointWeather] | PointWeather](
+    list[PointWeather] | PointWeather
+).validate_json
 
 
 class OpenMeteo(Feed):
+    """Fetches the weather of past hours, at up to 3 × 3 points, in one request a poll."""
+
     name = "open-meteo"
-    policy = Policy({60: 600, 3600: 5000, 86_400: 10_000})
+    policy = RatePolicy({60: 600, 3600: 5000, 86_400: 10_000})
     period = HOUR
     backfill_seconds = 60
 
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
         since = max(since, cursor.succeeded - LOOK_BACK) if cursor.succeeded else since
-        places = self._lattice()
+        points = self._lattice()
         params = {
-            "latitude": ",".join(f"{lat:.4f}" for lat, _ in places),
-            "longitude": ",".join(f"{lon:.4f}" for _, lon in places),
+            "latitude": ",".join(f"{lat:.4f}" for lat, _ in points),
+            "longitude": ",".join(f"{lon:.4f}" for _, lon in points),
             "hourly": ",".join(VARIABLES),
             "timezone": "GMT",  # one offset covers a whole reply, even across a clock change
             "start_date": f"{since:%F}",
             "end_date": f"{now:%F}",
-        } | ({"apikey": self.access.key} if self.access.key else {})
-        found = self.caller.get(f"{self.access.url}/v1/forecast", _sites, params, calls=len(places))
+        } | ({"apikey": self.endpoint.key} if self.endpoint.key else {})
+        found = self.client.get(
+            f"{self.endpoint.url}/v1/forecast", _sites, params, calls=len(points)
+        )
         sites = found if isinstance(found, list) else [found]
-        if len(sites) != len(places):
-            raise FeedFailed("reply", f"it gave {len(sites)} places for {len(places)}")
-        # At the place asked for: the reply's own is the model's nearest point, which can change.
+        if len(sites) != len(points):
+            raise FeedFailed("reply", f"it gave {len(sites)} places for {len(points)}")
+        # Rows get the requested position. The reply's is the model's nearest, which can change.
         given = [
             (time, {"time": time.isoformat(), "lat": lat, "lon": lon, **measures})
-            for (lat, lon), site in zip(places, sites, strict=True)
+            for (lat, lon), site in zip(points, sites, strict=True)
             for time, measures in self._hours(site).items()
         ]
         # The rest of the day is a forecast.
         rows: list[Row] = [("weather", row) for time, row in given if since <= time <= now]
         self.leave_out("out-of-period", len(given) - len(rows))
         if not rows:
-            raise self.nothing("it gave no weather for the period")
+            raise self.empty_failure("it gave no weather for the period")
         yield rows
 
     def _lattice(self) -> list[tuple[float, float]]:
+        """Returns the (lat, lon) of the points to ask about, spaced evenly in the box."""
         west, south, east, north = self.region.bbox
 
         def middles(low: float, high: float, km: float) -> list[float]:
-            parts = min(math.ceil(km / SPACING_KM), MOST_A_SIDE)
+            parts = min(math.ceil(km / SPACING_KM), MAX_POINTS_PER_SIDE)
             return [round(low + (high - low) * (part + 0.5) / parts, 4) for part in range(parts)]
 
         width, height = self.region.cells.size_km
         lats, lons = middles(south, north, height), middles(west, east, width)
         return [(lat, lon) for lat in lats for lon in lons]
 
-    def _hours(self, site: Site) -> dict[datetime, dict[str, Any]]:
+    def _hours(self, site: PointWeather) -> dict[datetime, dict[str, Any]]:
+        """Returns one point's weather fields in Hazegrid's units, by UTC hour."""
         hours: dict[datetime, dict[str, Any]] = {}
         offset, times = timedelta(seconds=site.utc_offset_seconds), site.hourly.get("time", [])
         for variable, (field, units) in VARIABLES.items():
@@ -110,11 +122,13 @@ class OpenMeteo(Feed):
                 continue
             convert = units.get(site.hourly_units.get(variable, ""))
             if not convert or len(values) != len(times):
-                self.note(FeedFailed("reply", f"{variable} has an unknown unit or a wrong length"))
+                self.log_failure(
+                    FeedFailed("reply", f"{variable} has an unknown unit or a wrong length")
+                )
                 self.leave_out("invalid", len(values))
                 continue
             rows = [{"time": t, "value": v} for t, v in zip(times, values, strict=True)]
-            for each in self.sound(Value, rows):
+            for each in self.parse_rows(HourlyValue, rows):
                 if each.value is None:
                     self.leave_out("no-value")
                 elif (measure := convert(each.value)) is None:

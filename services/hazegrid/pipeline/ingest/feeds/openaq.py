@@ -1,4 +1,4 @@
-"""OpenAQ v3: hourly PM2.5 from monitors and low-cost sensors."""
+"""The OpenAQ v3 feed: hourly PM2.5 from reference monitors and low-cost sensors."""
 
 import logging
 from collections.abc import Iterator
@@ -11,42 +11,50 @@ from pydantic import AliasPath, AwareDatetime, BaseModel, Field, FiniteFloat, Va
 
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.region import EPOCH, HOUR
-from hazegrid.pipeline.ingest.feeds.allowance import Policy
-from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
+from hazegrid.pipeline.ingest.feeds.client import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor, Values
 from hazegrid.pipeline.ingest.feeds.feed import Feed, LeftOut, Row, readings, station_row
-from hazegrid.pipeline.ingest.feeds.roster import CLOSED_AFTER
+from hazegrid.pipeline.ingest.feeds.quota import RatePolicy
+from hazegrid.pipeline.ingest.feeds.selector import CLOSED_AFTER
 
 PAGE_ROWS = 1000
-MOST_PAGES = 20
+MAX_PAGES = 20
 MARGIN_KM = 25  # monitors this far outside the box are taken too
 LOW_COST_PERIOD = timedelta(minutes=25)  # every other poll
-SITES_A_PART = 50
-MOST_FAILURES = 3  # in a row, before the rest are left for the next poll
-ENDS_A_POLL = ("key", "banned", "rate", "slow")
-COMPLETE = 0.75  # of the samples that a sensor usually gives in an hour
+SITES_PER_YIELD = 50
+MAX_FAILURES = 3  # in a row, before the rest are left for the next poll
+FATAL_REASONS = ("key", "banned", "rate", "slow")
+MIN_COMPLETENESS = 0.75  # the share of a sensor's usual samples that an hour needs
+MAX_COVERAGE_PER_SAMPLE = 200  # %; above this, a sample is labelled as longer than an hour
 LOOK_BACK = 96 * HOUR  # from a station's own newest hour; users report gaps filled after 80
 # Over four days of real records, hourly PM2.5 moves by about 15% of its level from one hour to the
 # next, and its running 24-hour mean by 2%.
-LEAST_HOURLY_STEP, LEAST_STEPS = 0.06, 24
+MIN_HOURLY_STEP, MIN_STEPS = 0.06, 24
 
 logger = logging.getLogger(__name__)
 
 
 def _at(*path: str, default: Any = ...) -> Any:
+    """Declares a field that is read from a nested path in OpenAQ's JSON."""
     return Field(default, validation_alias=AliasPath(*path))
 
 
 class ResultPage(BaseModel):
+    """One page of an OpenAQ listing. Its rows are validated one by one later."""
+
     results: list[Any]
 
 
-class Sensor(BaseModel):
+class LocationSensor(BaseModel):
+    """One pollutant's sensor at an OpenAQ location."""
+
     id: int
     pollutant: str = _at("parameter", "name")
 
 
 class Location(BaseModel):
+    """A site in OpenAQ's `/v3/locations`."""
+
     id: int
     name: str | None = None
     lat: FiniteFloat = _at("coordinates", "latitude")
@@ -54,7 +62,7 @@ class Location(BaseModel):
     mobile: bool = _at("isMobile")
     monitor: bool = _at("isMonitor")
     last: AwareDatetime | None = _at("datetimeLast", "utc", default=None)
-    sensors: list[Sensor]
+    sensors: list[LocationSensor]
 
     @property
     def pm25_sensors(self) -> list[int]:
@@ -71,7 +79,9 @@ class Location(BaseModel):
         )
 
 
-class Hour(BaseModel):
+class SensorHour(BaseModel):
+    """One sensor's hourly mean, from OpenAQ's `/v3/sensors/{id}/hours`."""
+
     start: AwareDatetime = _at("period", "datetimeFrom", "utc")  # its own stamps are hour-ending
     value: FiniteFloat | None
     unit: str = _at("parameter", "units")
@@ -85,12 +95,15 @@ class Hour(BaseModel):
 
     @property
     def is_labelled_longer(self) -> bool:
-        """Coverage is the samples' count times the period that each is said to average."""
-        return self.percent_covered > 200 * self.samples
+        """Whether OpenAQ labels the samples as means over more than an hour.
+
+        OpenAQ's coverage is the number of samples times the period that each is said to average.
+        """
+        return self.percent_covered > MAX_COVERAGE_PER_SAMPLE * self.samples
 
     @cached_property
     def pm25(self) -> float | None:
-        """None for a gap, a no-data code, an impossible value or a unit that is not a mass."""
+        """The value in µg/m³, or None if it is missing, impossible, or not in a unit of mass."""
         fields = {"station_id": "-", "time": self.start, "pm25": self.value, "unit": self.unit}
         try:
             return Reading.model_validate(fields).pm25
@@ -98,31 +111,33 @@ class Hour(BaseModel):
             return None
 
 
-def truly_hourly(hours: list[Hour]) -> set[datetime]:
-    """The starts of those that are hours' means, whatever period they are labelled with.
+def truly_hourly(hours: list[SensorHour]) -> set[datetime]:
+    """Returns the start times of the values that are hourly means, whatever their label says.
 
-    OpenAQ labels Dutch and UK hourly monitors as 24-hour. True days' means come once a day, or
-    else are repeated or running means, which hardly change in an hour.
+    OpenAQ labels Dutch and UK hourly monitors as 24-hour. True daily means come once a day, or else
+    are repeated or running means, which hardly change from one hour to the next.
     """
     values = {each.start: each.pm25 for each in hours if each.pm25 is not None}
     followed = [start for start in values if start + HOUR in values]
-    if len(followed) < LEAST_STEPS:
+    if len(followed) < MIN_STEPS:
         return set()
     step = fmean(abs(values[start + HOUR] - values[start]) for start in followed)
-    if step <= LEAST_HOURLY_STEP * fmean(abs(values[start]) for start in followed):
+    if step <= MIN_HOURLY_STEP * fmean(abs(values[start]) for start in followed):
         return set()
     return {*followed, *(start + HOUR for start in followed)}
 
 
 class OpenAQ(Feed):
+    """Fetches hourly PM2.5 for the stations in the region, and for reference monitors near it."""
+
     name = "openaq"
-    policy = Policy({60: 60, 3600: 2000}, bans_on=(403,))
+    policy = RatePolicy({60: 60, 3600: 2000}, bans_on=(403,))
     period = timedelta(minutes=15)
     backfill_seconds = 360
 
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        """Stations lag by different times, so each is asked from where it has got to."""
-        if not self.access.key:
+        """Asks for each station's hours from its own newest one, as stations lag differently."""
+        if not self.endpoint.key:
             raise FeedFailed("key", "there is no key")
         rows: list[Row] = []
         failures, answered = [], 0
@@ -134,12 +149,12 @@ class OpenAQ(Feed):
                 means = self._means(location, sent, _start(sent, since, now), now)
             except FeedFailed as failure:
                 failures.append(failure)
-                is_last_try = len(failures) == MOST_FAILURES
+                is_last_try = len(failures) == MAX_FAILURES
                 is_outage = is_last_try and not (was_failing and answered)
-                if is_outage or failure.reason in ENDS_A_POLL:
+                if is_outage or failure.reason in FATAL_REASONS:
                     yield rows
                     raise
-                self.note(failure)
+                self.log_failure(failure)
                 if is_last_try:
                     break
                 continue
@@ -149,23 +164,24 @@ class OpenAQ(Feed):
             oldest = _start(sent | means, since, now).isoformat()
             cursor.sent[site] = {t: v for t, v in (sent | means).items() if t >= oldest}
             failures, answered = [], answered + 1
-            if answered % SITES_A_PART == 0:
+            if answered % SITES_PER_YIELD == 0:
                 yield rows
                 rows = []
         yield rows
         if failures and not answered:
             raise FeedFailed(failures[-1].reason, "no station answered")
         if not any(cursor.sent.values()):
-            raise self.nothing("no station has an hour that can be used")
+            raise self.empty_failure("no station has an hour that can be used")
 
     def _due(self, cursor: Cursor, now: datetime) -> list[tuple[Location, Station]]:
-        """With the station that each one's readings go to.
+        """Lists the locations to ask now, each with the station that gets its readings.
 
-        Monitors come first, and then the longest wait. Those that failed last time come last.
+        Reference monitors come first, and then those that have waited longest. Locations that
+        failed last time come last.
         """
         locations = {each.site.station_id: each for each in self._locations(now)}
         if not locations:
-            raise self.nothing("it lists no working PM2.5 station in or near the box")
+            raise self.empty_failure("it lists no working PM2.5 station in or near the box")
         taken = self.admit([each.site for each in locations.values()], now)
         cursor.asked = asked = {site: cursor.asked.get(site, EPOCH) for site in taken}
         cursor.answered = {site: cursor.answered.get(site, EPOCH) for site in taken}
@@ -178,19 +194,20 @@ class OpenAQ(Feed):
         ]
 
     def _locations(self, now: datetime) -> list[Location]:
+        """Lists the working, fixed PM2.5 locations in or near the region's box."""
         cells = self.region.cells
         across, up = (MARGIN_KM / km for km in cells.km_per_degree)
         west, east = max(cells.west - across, -180), min(cells.east + across, 180)
         box = f"{west:.4f},{cells.south - up:.4f},{east:.4f},{cells.north + up:.4f}"
         working = []
-        for each in self.sound(Location, self._pages("locations", bbox=box)):
-            if reason := self._fault_of_site(each, now):
+        for each in self.parse_rows(Location, self._pages("locations", bbox=box)):
+            if reason := self._reason_to_skip(each, now):
                 self.leave_out(reason)
             else:
                 working.append(each)
         return working
 
-    def _fault_of_site(self, location: Location, now: datetime) -> LeftOut | None:
+    def _reason_to_skip(self, location: Location, now: datetime) -> LeftOut | None:
         if not location.pm25_sensors:
             return "no-pm25"
         if location.mobile:
@@ -201,17 +218,22 @@ class OpenAQ(Feed):
         return "outside" if outside > (MARGIN_KM if location.monitor else 0) else None
 
     def _means(self, location: Location, sent: Values, since: datetime, now: datetime) -> Values:
-        """Where a site has changed its instrument, the newer one's hours stand."""
+        """Returns a location's usable hourly means, by start time.
+
+        If the location has several PM2.5 sensors, the newest sensor's value for an hour is used.
+        """
         means: Values = {}
         flagged = set()
         period = {"datetime_from": f"{since:%FT%H:%MZ}", "datetime_to": f"{now:%FT%H:%MZ}"}
         for sensor in (sensors := location.pm25_sensors):
             try:
-                hours = self.sound(Hour, self._pages(f"sensors/{sensor}/hours", **period))
+                hours = self.parse_rows(
+                    SensorHour, self._pages(f"sensors/{sensor}/hours", **period)
+                )
             except FeedFailed as failure:
-                if sensor == sensors[-1] or failure.reason in ENDS_A_POLL:
+                if sensor == sensors[-1] or failure.reason in FATAL_REASONS:
                     raise
-                self.note(failure)
+                self.log_failure(failure)
                 continue
             usable = self._usable(hours, since, now)
             self.leave_out("replaced", len(usable.keys() & means.keys()))
@@ -225,10 +247,10 @@ class OpenAQ(Feed):
             )
         return means
 
-    def _usable(self, hours: list[Hour], since: datetime, now: datetime) -> Values:
-        """Of one sensor."""
-        # Against its own habit: the count that OpenAQ expects is only as good as its metadata.
-        enough = COMPLETE * median([each.samples for each in hours] or [0])
+    def _usable(self, hours: list[SensorHour], since: datetime, now: datetime) -> Values:
+        """Returns those of one sensor's hourly means that can be used, and counts the rest."""
+        # Judged by the sensor's median, as OpenAQ's expected count relies on unreliable metadata.
+        enough = MIN_COMPLETENESS * median([each.samples for each in hours] or [0])
         hourly = truly_hourly([each for each in hours if not each.flagged])
         means = {}
         for hour in hours:
@@ -247,14 +269,17 @@ class OpenAQ(Feed):
         return means
 
     def _pages(self, path: str, **params: str) -> list[Any]:
-        """Until one is short, since `meta.found` may be a number, a text or null."""
+        """Fetches every page of a listing, and returns all their rows.
+
+        It stops at the first short page, because `meta.found` may be a number, a text or null.
+        """
         rows: list[Any] = []
-        for page in range(1, MOST_PAGES + 1):
-            found = self.caller.get(
-                f"{self.access.url}/v3/{path}",
+        for page in range(1, MAX_PAGES + 1):
+            found = self.client.get(
+                f"{self.endpoint.url}/v3/{path}",
                 ResultPage.model_validate_json,
                 {**params, "limit": PAGE_ROWS, "page": page},
-                {"X-API-Key": self.access.key},
+                {"X-API-Key": self.endpoint.key},
             )
             rows += found.results
             if len(found.results) < PAGE_ROWS:
@@ -263,7 +288,7 @@ class OpenAQ(Feed):
 
 
 def _start(sent: Values, since: datetime, now: datetime) -> datetime:
-    """Of the period to ask a station for. One that has given nothing yet is asked for all."""
+    """Returns the time from which to ask for a station's hours: `since`, if it has sent none."""
     if sent:
         since = max(since, min(datetime.fromisoformat(max(sent)), now) - LOOK_BACK)
     return since.replace(minute=0, second=0, microsecond=0)

@@ -1,4 +1,4 @@
-"""Overpass: OpenStreetMap's points of interest, counted by cell and category."""
+"""The Overpass feed: OpenStreetMap's points of interest, counted by cell and category."""
 
 import math
 from collections.abc import Iterator
@@ -9,20 +9,22 @@ from pydantic import BaseModel, FiniteFloat
 from hazegrid.cityfiles.poi_counts import counts_by_cell
 from hazegrid.domain.records import Poi
 from hazegrid.domain.region import EPOCH, HOUR
-from hazegrid.pipeline.ingest.feeds.allowance import DAY, Policy
-from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
+from hazegrid.pipeline.ingest.feeds.client import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor, Values
 from hazegrid.pipeline.ingest.feeds.feed import Feed, Row
+from hazegrid.pipeline.ingest.feeds.quota import DAY, RatePolicy
 
 PART_KM = 20  # the side of what one query covers
 REFRESH = timedelta(days=30)
-PARTS_A_POLL = 3  # so that one large box leaves other regions some of the day's queries
-PARTS_AT_A_START = 16
-QUERY_SECONDS = 90
-CANNOT_ALL_GO = 20  # an empty reply for a part that had this many is a fault
+PARTS_PER_POLL = 3  # so that one large box leaves other regions some of the day's queries
+PARTS_PER_BACKFILL = 16
+QUERY_SECONDS = 90  # the time that the server may spend on a query
+REPLY_SECONDS = QUERY_SECONDS + 30
+MIN_PLACES_TO_DOUBT_EMPTY = 20  # an empty reply is an error for a part that had this many places
 HEADER = "@lat\t@lon\t@count"
 
-# The values of each tag; none means any. The first category that fits is taken.
+# Each category's OpenStreetMap tags, with their values; an empty tuple matches any value. A place
+# counts in the first category that it fits.
 CATEGORIES: dict[str, dict[str, tuple[str, ...]]] = {
     "factory": {
         "man_made": ("works", "chimney", "kiln"),
@@ -45,22 +47,26 @@ CATEGORIES: dict[str, dict[str, tuple[str, ...]]] = {
 }
 
 
-class Position(BaseModel):
+class PoiPosition(BaseModel):
+    """The centre of one OpenStreetMap element, in WGS84 degrees."""
+
     lat: FiniteFloat
     lon: FiniteFloat
 
 
 class Overpass(Feed):
+    """Fetches points of interest for square parts of the region's box, each once a month."""
+
     name = "overpass"
     # The public instance allows a regular user under 100 queries and 10 MB a day, one at a time.
     # Over half of the bytes are set aside for each query while it runs, so two never run at once.
-    policy = Policy(
+    policy = RatePolicy(
         {60: 10, DAY: 99},
-        bytes_a_day=9_500_000,
-        bytes_a_reply=5_000_000,
+        bytes_per_day=9_500_000,
+        bytes_per_reply=5_000_000,
         attempts=1,
         pauses_on=(406, 429),
-        least_pause_seconds=30,
+        min_pause_seconds=30,
         bans_on=(403,),
     )
     is_timed = False
@@ -68,36 +74,43 @@ class Overpass(Feed):
     backfill_seconds = 120
 
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        return self._refresh(cursor, now, PARTS_A_POLL)
+        return self._refresh(cursor, now, PARTS_PER_POLL)
 
     def backfill(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        return self._refresh(cursor, now, PARTS_AT_A_START)
+        return self._refresh(cursor, now, PARTS_PER_BACKFILL)
 
-    def _refresh(self, cursor: Cursor, now: datetime, most: int) -> Iterator[list[Row]]:
-        """Part by part. One that fails keeps its counts, and goes last in the next poll."""
+    def _refresh(self, cursor: Cursor, now: datetime, max_parts: int) -> Iterator[list[Row]]:
+        """Queries up to `max_parts` parts that are due, and yields each one's changed counts.
+
+        A part that fails keeps its old counts, and goes last in the next poll.
+        """
         parts = self._parts()
         due = [part for part in parts if now - cursor.answered.get(part, EPOCH) >= REFRESH]
-        for part in sorted(due, key=lambda part: cursor.asked.get(part, EPOCH))[:most]:
+        for part in sorted(due, key=lambda part: cursor.asked.get(part, EPOCH))[:max_parts]:
             before = cursor.sent.get(part, {})
             try:
                 counts = self._counts(*parts[part])
             except FeedFailed as failure:
-                if failure.reason not in ("slow", "rate", "banned"):  # no fault of this part's
+                if failure.reason not in (
+                    "slow",
+                    "rate",
+                    "banned",
+                ):  # these are not the part's doing
                     cursor.asked[part] = now
                 if failure.reason == "too-large":  # a retry would spend the day's bytes again
                     cursor.answered[part] = now
                 raise
             cursor.asked[part] = now
-            if not counts and sum(before.values()) >= CANNOT_ALL_GO:
+            if not counts and sum(before.values()) >= MIN_PLACES_TO_DOUBT_EMPTY:
                 raise FeedFailed("empty", "it gave nothing for a part that had many places")
             changed = cursor.changed(part, dict.fromkeys(before, 0.0) | counts)
             cursor.answered[part], cursor.sent[part] = now, counts
             yield [_poi(key, count) for key, count in changed.items()]
-        if len(due) <= most and not any(cursor.sent.values()):
-            raise self.nothing("it has no place in the box")
+        if len(due) <= max_parts and not any(cursor.sent.values()):
+            raise self.empty_failure("it has no place in the box")
 
     def _parts(self) -> dict[str, tuple[int, int]]:
-        """The row and column of each, from the middle of the box outwards."""
+        """Returns each part's row and column by its key, from the middle of the box outwards."""
         cells = self.region.cells
         rows, columns = (math.ceil(count / self._side) for count in (cells.rows, cells.columns))
         parts = [(row, column) for row in range(rows) for column in range(columns)]
@@ -106,18 +119,20 @@ class Overpass(Feed):
 
     @property
     def _side(self) -> int:
+        """The length of a part's side, in cells."""
         return max(int(PART_KM / self.region.cell_km), 1)
 
     def _counts(self, row: int, column: int) -> Values:
+        """Queries one part, and returns its counts, keyed by "category lat lon" for each cell."""
         cells, side = self.region.cells, self._side
         across, up = (side * step for step in cells.step_degrees)
         south, west = cells.south + row * up, cells.west + column * across
         box = south, west, min(south + up, cells.north), min(west + across, cells.east)
-        url, params = f"{self.access.url}/api/interpreter", {"data": _query(box)}
-        found = self.caller.get(url, _by_category, params, seconds=QUERY_SECONDS + 30)
+        url, params = f"{self.endpoint.url}/api/interpreter", {"data": _query(box)}
+        found = self.client.get(url, _by_category, params, seconds=REPLY_SECONDS)
         pois, seen = [], set[tuple[float, float]]()
         for category, rows in found.items():
-            places = [(each.lat, each.lon) for each in self.sound(Position, rows)]
+            places = [(each.lat, each.lon) for each in self.parse_rows(PoiPosition, rows)]
             for lat, lon in (place for place in places if place not in seen):
                 # What reaches into several parts counts in the one that holds its centre.
                 if (cell := cells.at(lat, lon)) is None:
@@ -129,7 +144,11 @@ class Overpass(Feed):
 
 
 def _query(box: tuple[float, ...]) -> str:
-    """For positions alone, as CSV: about 23 bytes a place. A count ends each category."""
+    """Builds the Overpass QL query for a box of south, west, north and east.
+
+    It asks for positions alone, as CSV, which takes about 23 bytes a place. A row with a count ends
+    each category.
+    """
     bbox = ",".join(f"{degrees:.7f}" for degrees in box)
     query = f"[out:csv(::lat,::lon,::count)][timeout:{QUERY_SECONDS}][bbox:{bbox}];"
     for wanted in CATEGORIES.values():
@@ -143,7 +162,10 @@ def _query(box: tuple[float, ...]) -> str:
 
 
 def _by_category(body: bytes) -> dict[str, list[dict[str, str]]]:
-    """A query that fails midway still answers 200, and in CSV only its missing counts show it."""
+    """Splits a CSV reply into each category's rows. Raises `ValueError` if it is incomplete.
+
+    A query that fails midway still gets status 200, and only the missing counts show the failure.
+    """
     header, *lines = body.decode().splitlines() or [""]
     if header != HEADER:
         raise ValueError("it is not the table that was asked for")

@@ -1,28 +1,31 @@
-"""Polls one region's feed whenever it is due, unless another replica does."""
+"""Polls one region's feed whenever it is due, unless another replica is doing so."""
 
 from datetime import datetime, timedelta
 
 from hazegrid import metrics
 from hazegrid.domain.region import EPOCH
 from hazegrid.pipeline.ingest.client import PipelineClient
-from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
+from hazegrid.pipeline.ingest.feeds.client import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import CLOCK_SKEW, Cursor
-from hazegrid.pipeline.ingest.feeds.delivery import Delivery
-from hazegrid.pipeline.ingest.feeds.feed import Feed, note_newest
+from hazegrid.pipeline.ingest.feeds.feed import Feed, update_newest
+from hazegrid.pipeline.ingest.feeds.sender import RowSender
 from hazegrid.runtime.lease import Leases
 
-REACH = timedelta(days=14)  # no poll asks for anything older
+MAX_AGE = timedelta(days=14)  # no poll asks for anything older
 FIRST_RETRY = timedelta(minutes=1)  # doubled after each failed poll, up to the feed's period
-MOST_POLL_SECONDS = 1800
+MAX_POLL_SECONDS = 1800
 
 
 class Poller:
-    def __init__(self, feed: Feed, courier: PipelineClient, leases: Leases) -> None:
-        self._feed, self._store, self._leases = feed, courier.store, leases
-        self._delivery = Delivery(feed, courier)
+    """Schedules one feed's polls, and sends their rows. A lease keeps other replicas out."""
+
+    def __init__(self, feed: Feed, client: PipelineClient, leases: Leases) -> None:
+        self._feed, self._store, self._leases = feed, client.store, leases
+        self._sender = RowSender(feed, client)
         self._due, self._retry = EPOCH, FIRST_RETRY
 
-    def look(self, now: datetime) -> None:
+    def poll_if_due(self, now: datetime) -> None:
+        """Polls the feed if its period has passed, and any back-off after a failure is over."""
         feed = self._feed
         # A longer wait than a period was set by a clock that has since stepped back.
         is_waiting = now < self._due <= now + feed.period + CLOCK_SKEW
@@ -36,6 +39,10 @@ class Poller:
                 self._is_due(cursor, now)
 
     def _is_due(self, cursor: Cursor, now: datetime) -> bool:
+        """Returns whether the feed's period has passed since its last successful poll.
+
+        It also updates the feed's metrics and, if no poll is due, resets the back-off.
+        """
         feed, succeeded = self._feed, cursor.succeeded or EPOCH
         labels = feed.region.name, feed.name
         metrics.FEED_SUCCESS.labels(*labels).set(succeeded.timestamp())
@@ -47,14 +54,14 @@ class Poller:
 
     def _poll(self, cursor: Cursor, now: datetime) -> None:
         feed = self._feed
-        feed.begin(cursor, now, MOST_POLL_SECONDS)
+        feed.begin(cursor, now, MAX_POLL_SECONDS)
         try:
-            for rows in feed.fetch(cursor, now - REACH, now):
-                self._delivery.send(rows, now)
-                note_newest(cursor, rows)
+            for rows in feed.fetch(cursor, now - MAX_AGE, now):
+                self._sender.send(rows, now)
+                update_newest(cursor, rows)
                 cursor.save(self._store)
         except FeedFailed as failure:
-            feed.note(failure)
+            feed.log_failure(failure)
             feed.finish(cursor, failure)
         else:
             cursor.succeeded = now

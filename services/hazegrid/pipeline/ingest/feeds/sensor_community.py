@@ -1,6 +1,6 @@
-"""Sensor.Community: volunteers' optical sensors, as quarter-hour means.
+"""The Sensor.Community feed: volunteers' optical sensors, as quarter-hour means.
 
-Humidity and temperature are posted by another sensor at the same location.
+Humidity and temperature come from a separate sensor (a "probe") at the same location.
 """
 
 import re
@@ -14,10 +14,10 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, AliasPath, BaseModel, Field, FiniteFloat, TypeAdapter
 
 from hazegrid.domain.records import Station
-from hazegrid.pipeline.ingest.feeds.allowance import Policy
-from hazegrid.pipeline.ingest.feeds.caller import FeedFailed
+from hazegrid.pipeline.ingest.feeds.client import FeedFailed
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor, Values
 from hazegrid.pipeline.ingest.feeds.feed import Feed, LeftOut, Row, readings, station_row
+from hazegrid.pipeline.ingest.feeds.quota import RatePolicy
 
 QUARTER = timedelta(minutes=15)
 ARCHIVE_DAYS = 7
@@ -29,24 +29,30 @@ Stamp = Annotated[datetime, AfterValidator(lambda t: t.replace(tzinfo=t.tzinfo o
 _rows = TypeAdapter(list[Any]).validate_json
 
 
-class Sample(BaseModel):
+class SensorSample(BaseModel):
+    """One PM2.5 sample, in µg/m³."""
+
     time: Stamp = Field(alias="timestamp")
     value: float = Field(alias="P2", ge=0, le=5000)  # P1 is PM10
 
 
-class Humidity(Sample):
+class Humidity(SensorSample):
+    """One sample of relative humidity, in percent."""
+
     value: float = Field(alias="humidity", gt=1, le=105)  # a failed DHT22 gives 1
 
 
-class Temperature(Sample):
+class Temperature(SensorSample):
+    """One sample of temperature, in °C."""
+
     value: float = Field(alias="temperature", ge=-90, le=85)
 
 
-PROBES: dict[str, type[Sample]] = {"humidity": Humidity, "temperature": Temperature}
+PROBES: dict[str, type[SensorSample]] = {"humidity": Humidity, "temperature": Temperature}
 
 
-class Posted(BaseModel):
-    """One sensor's values at one moment."""
+class SensorPost(BaseModel):
+    """One sensor's values at one moment, as the live API lists them."""
 
     timestamp: Any
     sensor: int = Field(validation_alias=AliasPath("sensor", "id"))
@@ -59,7 +65,7 @@ class Posted(BaseModel):
 
     @property
     def fields(self) -> dict[str, Any]:
-        """As a row of the archive has them."""
+        """The post's values by name, in the form of a row of the archive's CSV files."""
         named = {str(each.get("value_type")): each.get("value") for each in self.values}
         return named | {"timestamp": self.timestamp}
 
@@ -75,12 +81,14 @@ class Posted(BaseModel):
 
 
 # By station: its own posts, and those of every sensor at its location.
-Sensors = dict[str, tuple[Station, list[Posted], list[Posted]]]
+Sensors = dict[str, tuple[Station, list[SensorPost], list[SensorPost]]]
 
 
 class SensorCommunity(Feed):
+    """Collects the sensors' raw samples over several polls, and sends their quarter-hour means."""
+
     name = "sensor-community"
-    policy = Policy({60: 300})  # it states none
+    policy = RatePolicy({60: 300})  # it states none
     period = timedelta(minutes=4)  # a reply covers five
     backfill_seconds = 180
 
@@ -88,7 +96,10 @@ class SensorCommunity(Feed):
         yield self._latest(cursor, self._sensors(now), since, now)
 
     def backfill(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        """The archive has a file for each sensor and UTC day, from the next morning."""
+        """Yields the latest samples, and then up to a week from the archive, newest day first.
+
+        The archive has a file for each sensor and UTC day, which appears the next morning.
+        """
         sensors = self._sensors(now)
         yield self._latest(cursor, sensors, since, now)
         since = max(since, cursor.succeeded - ARCHIVE_OVERLAP) if cursor.succeeded else since
@@ -98,15 +109,15 @@ class SensorCommunity(Feed):
                 yield readings(station_id, _quarter_means(samples, since, now), now)
 
     def _sensors(self, now: datetime) -> Sensors:
-        """The last five minutes."""
+        """Fetches the last five minutes' posts, and groups them by admitted station."""
         west, south, east, north = self.region.bbox
         box = ",".join(f"{degrees:.5f}" for degrees in (south, west, north, east))
-        rows = self.caller.get(f"{self.access.url}/airrohr/v1/filter/box={box}", _rows)
-        posts = self.sound(Posted, rows)
-        sites, located = defaultdict(list), defaultdict[int | None, list[Posted]](list)
+        rows = self.client.get(f"{self.endpoint.url}/airrohr/v1/filter/box={box}", _rows)
+        posts = self.parse_rows(SensorPost, rows)
+        sites, located = defaultdict(list), defaultdict[int | None, list[SensorPost]](list)
         with_pm25 = {each.location for each in posts if "P2" in each.fields} - {None}
         for each in posts:
-            if reason := self._fault_of(each, each.location in with_pm25):
+            if reason := self._reason_to_skip(each, each.location in with_pm25):
                 self.leave_out(reason)
                 continue
             if "P2" in each.fields:
@@ -114,27 +125,31 @@ class SensorCommunity(Feed):
             if each.location is not None:
                 located[each.location].append(each)
         if not sites:
-            raise self.nothing("it lists no outdoor PM2.5 sensor in the box")
+            raise self.empty_failure("it lists no outdoor PM2.5 sensor in the box")
         taken = self.admit([own[0].site for own in sites.values()], now)
         return {
             station.station_id: (station, sites[site], located.get(sites[site][0].location, []))
             for site, station in taken.items()
         }
 
-    def _fault_of(self, posted: Posted, is_beside_pm25: bool) -> LeftOut | None:
-        if posted.indoor:
+    def _reason_to_skip(self, post: SensorPost, is_beside_pm25: bool) -> LeftOut | None:
+        if post.indoor:
             return "indoor"
-        if self.region.cells.at(posted.lat, posted.lon) is None:
+        if self.region.cells.at(post.lat, post.lon) is None:
             return "outside"
-        if posted.model.lower() == UNCALIBRATED:
+        if post.model.lower() == UNCALIBRATED:
             return "uncalibrated"
-        is_probe = is_beside_pm25 and PROBES.keys() & posted.fields.keys()
-        return None if "P2" in posted.fields or is_probe else "no-pm25"
+        is_probe = is_beside_pm25 and PROBES.keys() & post.fields.keys()
+        return None if "P2" in post.fields or is_probe else "no-pm25"
 
     def _latest(
         self, cursor: Cursor, sensors: Sensors, since: datetime, now: datetime
     ) -> list[Row]:
-        """A quarter is sent once it is over, and again if a late sample changes it."""
+        """Adds the new samples to the cursor, and returns the rows to send.
+
+        A quarter-hour's mean is sent once the quarter is over, and again if a late sample changes
+        it.
+        """
         rows: list[Row] = []
         times: list[str] = []
         for station_id, (station, own, beside) in sensors.items():
@@ -161,7 +176,8 @@ class SensorCommunity(Feed):
                 cursor.sent.pop(source, None)
         return rows
 
-    def _probed(self, posts: list[Posted]) -> dict[str, Values]:
+    def _probed(self, posts: list[SensorPost]) -> dict[str, Values]:
+        """Returns the humidity and temperature samples in some posts, by field and time."""
         found = {
             field: self._samples([each.fields for each in posts if field in each.fields], model)
             for field, model in PROBES.items()
@@ -170,19 +186,22 @@ class SensorCommunity(Feed):
         self.leave_out("saturated", len(found["humidity"]) - len(humidity))
         return found | {"humidity": humidity}
 
-    def _archived(self, posted: Posted, day: date) -> Values:
-        model = re.sub(r"[^\w-]", "", posted.model.lower())
-        url = f"{self.access.archive_url}/{day}/{day}_{model}_sensor_{posted.sensor}.csv"
+    def _archived(self, post: SensorPost, day: date) -> Values:
+        """Returns a sensor's archived samples for a day, or none if it has no usable file."""
+        model = re.sub(r"[^\w-]", "", post.model.lower())
+        url = f"{self.endpoint.archive_url}/{day}/{day}_{model}_sensor_{post.sensor}.csv"
         try:
-            return self._samples(self.caller.get(url, _table))
+            return self._samples(self.client.get(url, _table))
         except FeedFailed as failure:
             if failure.reason not in ("missing", "reply"):
                 raise
             return {}
 
-    def _samples(self, rows: list[Any], model: type[Sample] = Sample) -> Values:
-        with suppress(FeedFailed):  # one sensor may well send nothing but faults
-            return {s.time.astimezone(UTC).isoformat(): s.value for s in self.sound(model, rows)}
+    def _samples(self, rows: list[Any], model: type[SensorSample] = SensorSample) -> Values:
+        with suppress(FeedFailed):  # one sensor may well send nothing but invalid values
+            return {
+                s.time.astimezone(UTC).isoformat(): s.value for s in self.parse_rows(model, rows)
+            }
         return {}
 
 

@@ -1,1 +1,1 @@
-"""The routes that take data in, and the gate that they all pass."""
+"""The HTTP routes that take data in, and the admission control that they share."""

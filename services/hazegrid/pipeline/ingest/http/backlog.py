@@ -1,4 +1,4 @@
-"""How far the services are behind, and whether that leaves room for more."""
+"""Measures the services' consumer lag, so that `ingest` can apply back-pressure."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,21 @@ from hazegrid import metrics
 from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.runtime.bus import Bus, Lag
 
-LOOK_SECONDS = 2
-MOST_MESSAGES = 10_000  # in one partition
-OPERATORS_GRACE = 5  # their readings make the map, so phones are turned away well before them
+MEASURE_SECONDS = 2
+MAX_LAG_MESSAGES = 10_000  # the lag in one partition at which phones are refused
+# Operators' readings make the map, so they are refused only at this many times the phones' limits.
+OPERATOR_LAG_FACTOR = 5
 
 
 class Backlog:
-    def __init__(self, bus: Bus, most_seconds: float) -> None:
-        self._bus, self._most_seconds = bus, most_seconds
+    """The partitions on which a service lags by over `max_seconds`, or by too many messages."""
+
+    def __init__(self, bus: Bus, max_seconds: float) -> None:
+        self._bus, self._max_seconds = bus, max_seconds
         self._behind: list[Lag] = []
 
-    def look(self) -> None:
+    def measure(self) -> None:
+        """Measures the lag again, and updates the lag metrics."""
         lags = self._bus.lags()
         for service in {lag.service for lag in lags}:
             own = [lag for lag in lags if lag.service == service]
@@ -24,18 +28,18 @@ class Backlog:
             metrics.LAG_SECONDS.labels(service).set(max(lag.seconds for lag in own))
             metrics.EXPIRED.labels(service).set(sum(lag.expired for lag in own))
         # Nothing waits for a rebuild.
-        self._behind = [lag for lag in lags if lag.service != "rebuild" and self._over(lag, 1)]
+        self._behind = [lag for lag in lags if lag.service != "rebuild" and self._exceeds(lag, 1)]
 
-    def holding_up(self, regions: Sequence[str], operator: bool = False) -> str | None:
-        """A service that is too far behind to take more for these regions."""
+    def lagging_service(self, regions: Sequence[str], operator: bool = False) -> str | None:
+        """Returns a service that is too far behind to take more for these regions, or None."""
         for lag in self._behind:
             topic = READ_BY[lag.service]
             if topic == Topic.INGEST and not operator:  # photos go to any partition
                 return lag.service
             on_its_way = lag.partition in (self._bus.partition_of(topic, each) for each in regions)
-            if on_its_way and self._over(lag, OPERATORS_GRACE if operator else 1):
+            if on_its_way and self._exceeds(lag, OPERATOR_LAG_FACTOR if operator else 1):
                 return lag.service
         return None
 
-    def _over(self, lag: Lag, grace: int) -> bool:
-        return lag.seconds > grace * self._most_seconds or lag.messages > grace * MOST_MESSAGES
+    def _exceeds(self, lag: Lag, factor: int) -> bool:
+        return lag.seconds > factor * self._max_seconds or lag.messages > factor * MAX_LAG_MESSAGES

@@ -1,49 +1,42 @@
-"""Decides whether a request may come in now."""
+"""Admission control: decides whether `ingest` can take a request now."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from fastapi import Request
 
-from hazegrid.http.addresses import subscriber
-from hazegrid.http.refusals import TurnedAway
+from hazegrid.http.addresses import client_key
+from hazegrid.http.refusals import ComeBack
 from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.http.backlog import Backlog
-from hazegrid.pipeline.ingest.http.rates import Limit, Rates
+from hazegrid.pipeline.ingest.http.rates import Limit, RateLimiter
 from hazegrid.runtime.holding import stopped_regions
 
-BEHIND_SECONDS = 30  # to wait before trying again
-DAMAGED_SECONDS = 900  # longer than the commands wait, so that they say why
-MOST_AT_ONCE = 64
+# The Retry-After of each kind of refusal.
+BUSY_SECONDS, WARMING_UP_SECONDS, BEHIND_SECONDS = 2, 5, 30
+DAMAGED_SECONDS = 900  # longer than the commands wait, so that they show the cause at once
+MAX_THREADS = 64
 
 Result = TypeVar("Result")
 
 
-class ComeBack(TurnedAway):
-    """The request was not taken."""
-
-    def __init__(
-        self,
-        reason: Literal["rate", "behind", "busy", "warming-up", "damaged"],
-        detail: str,
-        seconds: float,
-    ) -> None:
-        super().__init__(429 if reason == "rate" else 503, reason, detail, seconds)
-
-
 class Lane:
-    """Runs requests' blocking work, with no queue: a body that waits would hold its memory."""
+    """A thread pool for requests' blocking work, which refuses work when all its threads are busy.
+
+    It has no queue, because each waiting request would hold its body in memory.
+    """
 
     def __init__(self) -> None:
-        self._threads, self._running = ThreadPoolExecutor(MOST_AT_ONCE, "request"), 0
+        self._threads, self._running = ThreadPoolExecutor(MAX_THREADS, "request"), 0
 
     async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        if self._running >= MOST_AT_ONCE:
-            raise ComeBack("busy", "too many requests are under way", 2)
+        """Returns `work(*arguments)`, run on a thread. Raises `RetryLater` if none is free."""
+        if self._running >= MAX_THREADS:
+            raise ComeBack("busy", "too many requests are under way", BUSY_SECONDS)
         self._running += 1
         try:
             return await asyncio.wrap_future(self._threads.submit(work, *arguments))
@@ -53,46 +46,58 @@ class Lane:
 
 @dataclass(frozen=True)
 class Gate:
-    """Its methods raise the answer that turns a request away."""
+    """The state that decides whether `ingest` takes a request: rate limits, lag and readiness."""
 
     courier: PipelineClient
-    rates: Rates
+    rates: RateLimiter
     backlog: Backlog
-    warming_up: set[str] = field(default_factory=set)  # cities that join the running ones
+    warming_up: set[str] = field(default_factory=set)  # regions that are still being loaded
     stopped: set[str] = field(default_factory=set)  # regions whose stored state is damaged
 
-    def look_for_damage(self) -> None:
+    def refresh_stopped(self) -> None:
+        """Reads from the store which regions are stopped, and updates `stopped` in place."""
         found = stopped_regions(self.courier.store).keys()
         self.stopped.update(found)
         self.stopped.intersection_update(found)
 
     def is_ready(self) -> bool:
-        """One stopped region must not take the others out of service."""
-        some_work = not self.stopped or bool(self.courier.regions.keys() - self.stopped)
-        return self.courier.live.is_set() and some_work
+        """Answers the readiness probe: `ingest` is live, and not every region is stopped."""
+        any_running = not self.stopped or bool(self.courier.regions.keys() - self.stopped)
+        return self.courier.live.is_set() and any_running
 
     @asynccontextmanager
-    async def counted(self, lane: Lane, senders: dict[Limit, str]) -> AsyncIterator[None]:
-        """A request that is told to come back later costs its sender nothing."""
-        if exceeded := await lane.run(self.rates.exceeded, senders):
-            most, what = exceeded.limit
-            raise ComeBack("rate", f"at most {most:,} {what} an hour", exceeded.seconds)
+    async def rate_limited(self, pool: Lane, senders: dict[Limit, str]) -> AsyncIterator[None]:
+        """Counts a request against each limit, for the device or address that `senders` gives.
+
+        Raises `RetryLater` if a limit is reached. If the block itself raises `RetryLater`, the
+        request is refunded.
+        """
+        if exceeded := await pool.run(self.rates.exceeded, senders):
+            allowed, what = exceeded.limit
+            raise ComeBack(
+                "rate", f"at most {allowed:,} {what} an hour", exceeded.seconds, status=429
+            )
         try:
             yield
-        except TurnedAway:
-            await lane.run(self.rates.refund, senders)
+        except ComeBack:
+            await pool.run(self.rates.refund, senders)
             raise
 
-    def require_room(self, *regions: str, operator: bool = False) -> None:
+    def require_capacity(self, *regions: str, operator: bool = False) -> None:
+        """Raises `RetryLater` if the regions are stopped or warming up, or a service lags too far.
+
+        An `operator` is allowed more lag than a phone.
+        """
         if regions and self.stopped.issuperset(regions):
             detail = f"{regions[0]} is stopped until its operator restores a damaged file"
             raise ComeBack("damaged", detail, DAMAGED_SECONDS)
         # While a region's clock is still in the past, today's data would be refused.
         if not self.courier.live.is_set() or self.warming_up.intersection(regions):
-            raise ComeBack("warming-up", "the map is still warming up", 5)
-        if service := self.backlog.holding_up(regions, operator):
+            raise ComeBack("warming-up", "the map is still warming up", WARMING_UP_SECONDS)
+        if service := self.backlog.lagging_service(regions, operator):
             raise ComeBack("behind", f"the {service} service is behind", BEHIND_SECONDS)
 
 
 def address_of(request: Request) -> str:
-    return subscriber(request.client.host if request.client else "")
+    """Returns the key that a request's client address is rate-limited by."""
+    return client_key(request.client.host if request.client else "")

@@ -1,4 +1,4 @@
-"""Operators list, withdraw and mend a region's readings, and take stations out of use."""
+"""The `/v1/past` routes, by which operators list, withdraw and repair a region's readings."""
 
 import time
 from collections.abc import Iterator
@@ -20,7 +20,8 @@ from hazegrid.domain.past import (
 )
 from hazegrid.domain.records import MOST_STATIONS, Id, Status
 from hazegrid.domain.region import Region
-from hazegrid.http.operators import Operators
+from hazegrid.http.operators import OperatorAuth, require_region
+from hazegrid.http.refusals import ComeBack
 from hazegrid.messages.grid import (
     ListReadings,
     ListStations,
@@ -30,20 +31,25 @@ from hazegrid.messages.grid import (
     WithdrawReadings,
 )
 from hazegrid.messages.progress import OperatorReply
-from hazegrid.pipeline.ingest.http.gate import ComeBack, Gate, Lane
-from hazegrid.pipeline.ingest.replies import ServiceFailed, Stopped
+from hazegrid.pipeline.ingest.http.gate import Gate, Lane
+from hazegrid.pipeline.ingest.replies import RegionStoppedError, ServiceFailed
 from hazegrid.storage.regions import all_regions, find_region
 
-WATCH_SECONDS = 2  # for which a POST waits for mending to end
-LOOK_SECONDS = 0.5
+WATCH_SECONDS = 2  # for which a POST waits for the repair to end
+POLL_SECONDS = 0.5
+RETRY_SECONDS = 5
 
 
-class Unwanted(Period):
+class WithdrawalQuery(Period):
+    """The stations and the period whose readings are to be withdrawn."""
+
     station: list[Id] = Field(min_length=1, max_length=MOST_STATIONS)
-    start: str = Field(description="ISO 8601; in the region's zone, with no offset.")
+    start: str = Field(description="ISO 8601. A time with no offset is in the region's zone.")
 
 
 class StatusChange(BaseModel):
+    """The stations to mute, retire or restore, and the hour from which the change applies."""
+
     model_config = ConfigDict(extra="forbid")
 
     station: list[Id] = Field(min_length=1, max_length=MOST_STATIONS)
@@ -54,97 +60,96 @@ class StatusChange(BaseModel):
 
 
 @contextmanager
-def _checking() -> Iterator[None]:
+def _bad_period_as_422() -> Iterator[None]:
     try:
         yield
     except ValueError as error:
         raise HTTPException(422, str(error)) from None
 
 
-def past_routes(gate: Gate, operators: Operators) -> APIRouter:
-    router, courier, lane = APIRouter(prefix="/past"), gate.courier, Lane()
+def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
+    """Builds the routes under `/past`. Each sends a request to `grid`, and waits for the reply."""
+    router, client, pool = APIRouter(prefix="/past"), gate.courier, Lane()
 
     def permitted(
-        region: str, allowed: Annotated[str | None, Depends(operators.of_a_region)]
+        region: str, allowed: Annotated[str | None, Depends(operators.allowed_region)]
     ) -> Region:
-        if allowed not in (None, name := region.lower()):
-            raise HTTPException(403, f"the token is for {allowed}, and not for {name}")
-        gate.require_room(name, operator=True)
-        if not (found := find_region(courier.store, name)):
+        """Returns the region in the path, if the token covers it and it can take requests."""
+        require_region(allowed, name := region.lower())
+        gate.require_capacity(name, operator=True)
+        if not (found := find_region(client.store, name)):
             raise HTTPException(404, f"there is no region named {name}")
         return found
 
     @router.get("")
     def get_regions(
-        allowed: Annotated[str | None, Depends(operators.of_a_region)],
+        allowed: Annotated[str | None, Depends(operators.allowed_region)],
     ) -> list[Region]:
-        """The regions whose past this token may see and change."""
-        gate.require_room(operator=True)
-        return [each for each in all_regions(courier.store) if allowed in (None, each.name)]
+        """List the regions whose past this token may see and change."""
+        gate.require_capacity(operator=True)
+        return [each for each in all_regions(client.store) if allowed in (None, each.name)]
 
     @router.get("/{region}/readings")
     async def get_readings(
         found: Annotated[Region, Depends(permitted)], wanted: Annotated[ReadingsQuery, Query()]
     ) -> Listing:
-        """Stations' hourly means with their flags, oldest first."""
-        with _checking():
-            inquiry = ListReadings.of(found, wanted)
-        return (await lane.run(ask, inquiry)).listing or Listing()
+        """List stations' hourly means with their flags, oldest first."""
+        with _bad_period_as_422():
+            request = ListReadings.of(found, wanted)
+        return (await pool.run(ask, request)).listing or Listing()
 
     @router.get("/{region}/stations")
     async def get_station_page(
         found: Annotated[Region, Depends(permitted)],
         after: Annotated[str, Query(max_length=128)] = "",
     ) -> StationPage:
-        """As `/v1/stations` gives them, but with the changes of the last few seconds."""
-        answer = await lane.run(ask, ListStations(region=found.name, after=after))
-        assert answer.stations
-        return answer.stations
+        """List stations as `/v1/stations` does, but with the changes of the last few seconds."""
+        reply = await pool.run(ask, ListStations(region=found.name, after=after))
+        assert reply.stations
+        return reply.stations
 
     @router.post("/{region}/withdrawals")
     async def post_withdrawal(
-        found: Annotated[Region, Depends(permitted)], unwanted: Annotated[Unwanted, Query()]
+        found: Annotated[Region, Depends(permitted)], unwanted: Annotated[WithdrawalQuery, Query()]
     ) -> Withdrawn:
-        """Take readings out of use, and refuse them if they come again."""
-        with _checking():
+        """Take readings out of use, and refuse them if they are sent again."""
+        with _bad_period_as_422():
             start, stop = unwanted.hours(found)
-        inquiry = WithdrawReadings(
+        request = WithdrawReadings(
             region=found.name, stations=unwanted.station, start=start, stop=stop
         )
-        return (await lane.run(ask, inquiry)).withdrawn or Withdrawn()
+        return (await pool.run(ask, request)).withdrawn or Withdrawn()
 
     @router.post("/{region}/statuses")
     async def post_status(
         found: Annotated[Region, Depends(permitted)], change: Annotated[StatusChange, Query()]
     ) -> StatusSet:
-        """Mute, retire or restore stations, until further notice. All of them change, or none."""
-        with _checking():
+        """Mute, retire or restore stations until further notice. All change, or none does."""
+        with _bad_period_as_422():
             start = hour_named(found, "start", change.start)
-        inquiry = SetStatus(
+        request = SetStatus(
             region=found.name, stations=change.station, status=change.status, start=start
         )
-        answer = await lane.run(ask, inquiry)
-        assert answer.status_set
-        return answer.status_set
+        reply = await pool.run(ask, request)
+        assert reply.status_set
+        return reply.status_set
 
     @router.post("/{region}/mending")
     async def post_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:
-        """Retrain and reissue now for all changes so far. The server carries on by itself."""
-        return await lane.run(start_mending, found.name)
+        """Start retraining and reissuing maps for all changes so far. It carries on unattended."""
+        return await pool.run(start_repair, found.name)
 
     @router.get("/{region}/mending")
     async def get_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:
-        """What remains to be done after backfills and withdrawals."""
-        return await lane.run(remaining_after, RepairRequest(region=found.name, action="watch"))
+        """Get the retraining and reissuing that remain after backfills and withdrawals."""
+        return await pool.run(remaining_after, RepairRequest(region=found.name, action="watch"))
 
-    def start_mending(region: str) -> Remaining:
-        """It watches for a moment, as clients may repeat it with no pause until nothing remains."""
-        deadline, left = (
-            time.monotonic() + WATCH_SECONDS,
-            remaining_after(RepairRequest(region=region)),
-        )
+    def start_repair(region: str) -> Remaining:
+        """Starts a repair and waits a moment, as a client may call this in a loop with no pause."""
+        deadline = time.monotonic() + WATCH_SECONDS
+        left = remaining_after(RepairRequest(region=region))
         while not (left.done or left.failure) and time.monotonic() < deadline:
-            time.sleep(LOOK_SECONDS)
+            time.sleep(POLL_SECONDS)
             left = remaining_after(RepairRequest(region=region, action="watch"))
         return left
 
@@ -153,17 +158,17 @@ def past_routes(gate: Gate, operators: Operators) -> APIRouter:
         assert remaining
         return remaining
 
-    def ask(inquiry: OperatorRequest) -> OperatorReply:
+    def ask(request: OperatorRequest) -> OperatorReply:
         try:
-            answer = courier.ask(inquiry)
+            reply = client.ask(request)
         except TimeoutError:
-            raise ComeBack("behind", "the services have not answered yet", 5) from None
-        except Stopped as stopped:
+            raise ComeBack("behind", "the services have not answered yet", RETRY_SECONDS) from None
+        except RegionStoppedError as stopped:
             raise HTTPException(503, f"the request is held, as {stopped}") from None
         except ServiceFailed as failed:
             raise HTTPException(500, str(failed)) from None
-        if answer.refusal:
-            raise HTTPException(422, answer.refusal)
-        return answer
+        if reply.refusal:
+            raise HTTPException(422, reply.refusal)
+        return reply
 
     return router

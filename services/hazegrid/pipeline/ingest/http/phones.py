@@ -1,4 +1,4 @@
-"""Phones register, and post photos and reports."""
+"""The routes by which phones register, and send photos and reports."""
 
 import hashlib
 import json
@@ -8,18 +8,20 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.datastructures import UploadFile
 
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.errors import RefusalCode, Refused, explain
+from hazegrid.domain.errors import RefusalCode, Refused
+from hazegrid.domain.photos import MOST_PHOTO_BYTES
 from hazegrid.domain.records import Moment, ReportType
 from hazegrid.domain.region import locate
+from hazegrid.http.bodies import invalid_as_422, json_body, limit_body, read_body
+from hazegrid.http.budgets import Budget
 from hazegrid.http.tokens import DeviceTokens
 from hazegrid.messages.photos import INBOX, Photo, Verdict, photo_key
-from hazegrid.pipeline.ingest.client import PATIENCE_SECONDS
+from hazegrid.pipeline.ingest.client import REPLY_TIMEOUT_SECONDS
 from hazegrid.pipeline.ingest.eraser import unless_erased
-from hazegrid.pipeline.ingest.http.bodies import Uploads, json_body, read_body
 from hazegrid.pipeline.ingest.http.gate import Gate, Lane, address_of
 from hazegrid.pipeline.ingest.http.rates import Limit
 from hazegrid.pipeline.ingest.replies import ServiceFailed
@@ -27,12 +29,15 @@ from hazegrid.storage import blocks
 from hazegrid.storage.photos import find_verdict, save_verdict
 
 # A carrier may put thousands of phones behind one address.
-REGISTRATIONS_AN_ADDRESS = Limit(1000, "registrations from one address")
-PHOTOS_AN_ADDRESS = Limit(10_000, "photos from one address")
-PHOTOS_A_DEVICE = Limit(120, "photos from one device")
-REPORTS_AN_ADDRESS = Limit(10_000, "reports from one address")
+REGISTRATIONS_PER_ADDRESS = Limit(1000, "registrations from one address")
+PHOTOS_PER_ADDRESS = Limit(10_000, "photos from one address")
+PHOTOS_PER_DEVICE = Limit(120, "photos from one device")
+REPORTS_PER_ADDRESS = Limit(10_000, "reports from one address")
 REPORTS_A_DEVICE = Limit(30, "reports from one device")
-MOST_REPORT_BYTES = 2000
+MAX_REPORT_BYTES = 2000
+MAX_FORM_BYTES = MOST_PHOTO_BYTES + 10_000  # a photo, with the form's other fields
+MAX_BYTES_ARRIVING = 8 * MOST_PHOTO_BYTES  # over all uploads at once
+PHOTO_TOO_LARGE = f"the photo is over {MOST_PHOTO_BYTES // 10**6} MB"
 
 PRIVACY = (
     "Your photo is deleted as soon as it has been measured, and no EXIF is kept. For up to six "
@@ -55,23 +60,31 @@ FORM: dict[str, Any] = {
 
 
 class Privacy(BaseModel):
-    privacy: str = Field(description="Show this to the contributor.")
+    """What this server keeps of a contribution."""
+
+    privacy: str = Field(description="The privacy notice. Show it to the contributor.")
     copies_days: int = Field(
-        description="For how long copies may outlast an erasure, in Kafka's topics; otherwise 0."
+        description="The days for which copies in Kafka may outlast an erasure; 0 without Kafka."
     )
 
 
 class Registration(Privacy):
+    """A new device's bearer token, with the privacy notice."""
+
     token: str
 
 
 class PhotoReceipt(BaseModel):
-    photo: str = Field(description="Its id. Sending the same upload again gives the same one.")
-    outcome: str = Field(description="The path at which to ask what became of it.")
+    """The photo is stored, and will be examined shortly."""
+
+    photo: str = Field(description="The photo's id. The same upload always gets the same id.")
+    outcome: str = Field(description="The path at which to ask what became of the photo.")
     privacy: str
 
 
 class PhoneReport(BaseModel):
+    """What a contributor sees, with its place and time."""
+
     model_config = ConfigDict(extra="forbid")
 
     type: ReportType
@@ -81,8 +94,10 @@ class PhoneReport(BaseModel):
 
 
 class ReportOutcome(BaseModel):
+    """Whether a report was counted, and if not, why."""
+
     code: Literal["counted", "duplicate", "pending"] | RefusalCode
-    reason: str = Field(description="In words for the contributor.")
+    reason: str = Field(description="The outcome in words, to show to the contributor.")
 
 
 COUNTED = ReportOutcome(code="counted", reason="Thank you. It counts once others here agree.")
@@ -91,27 +106,29 @@ PENDING = ReportOutcome(code="pending", reason="Thank you. It will be counted sh
 
 
 def phone_routes(gate: Gate) -> APIRouter:
-    router, courier, lane, uploads = APIRouter(prefix="/v1"), gate.courier, Lane(), Uploads()
-    devices = DeviceTokens(courier.store)
-    days = math.ceil(courier.bus.retention_hours / 24)
+    """Builds the routes for registering a device, and for sending photos and reports."""
+    router, client, pool = APIRouter(prefix="/v1"), gate.courier, Lane()
+    devices, arriving = DeviceTokens(client.store), Budget(MAX_BYTES_ARRIVING)
+    days = math.ceil(client.bus.retention_hours / 24)
     terms = Privacy(privacy=PRIVACY + (COPIES.format(days) if days else ""), copies_days=days)
 
     def contributor(device: Annotated[str, Depends(devices.identify)]) -> str:
-        gate.require_room()
-        if blocks.is_blocked(courier.store, device_code(device)):
+        """Returns the calling device's id. Refuses if it is blocked or `ingest` is not ready."""
+        gate.require_capacity()
+        if blocks.is_blocked(client.store, device_code(device)):
             raise HTTPException(403, blocks.refusal().reason)
         return device
 
     @router.get("/devices/privacy")
     async def get_privacy() -> Privacy:
-        """What is kept of a contribution, to show before a device registers."""
+        """Get the notice of what is kept of a contribution, to show before a device registers."""
         return terms
 
     @router.post("/devices", status_code=201)
     async def register_device(request: Request) -> Registration:
         """Get a token that can post photos and reports."""
-        async with gate.counted(lane, {REGISTRATIONS_AN_ADDRESS: address_of(request)}):
-            return Registration(token=await lane.run(devices.new_token), **dict(terms))
+        async with gate.rate_limited(pool, {REGISTRATIONS_PER_ADDRESS: address_of(request)}):
+            return Registration(token=await pool.run(devices.new_token), **dict(terms))
 
     @router.post(
         "/photos",
@@ -123,79 +140,82 @@ def phone_routes(gate: Gate) -> APIRouter:
     ) -> PhotoReceipt:
         """Send a photo of the sky over a distant skyline."""
         began = datetime.now(UTC)
-        senders = {PHOTOS_A_DEVICE: device, PHOTOS_AN_ADDRESS: address_of(request)}
+        senders = {PHOTOS_PER_DEVICE: device, PHOTOS_PER_ADDRESS: address_of(request)}
         async with (
-            gate.counted(lane, senders),
-            uploads.metered(request) as metered,
-            metered.form(max_files=1) as form,
+            gate.rate_limited(pool, senders),
+            limit_body(request, MAX_FORM_BYTES, PHOTO_TOO_LARGE, arriving).form(
+                max_files=1
+            ) as form,
         ):
             if not isinstance(file := form.get("photo"), UploadFile):
                 raise HTTPException(422, "send a multipart form, with the file named photo")
             fields = {name: form[name] for name in ("time", "lat", "lon") if form.get(name)}
             try:
-                photo_id = await lane.run(submit, device, fields, await file.read(), began)
+                photo_id = await pool.run(submit, device, fields, await file.read(), began)
             except Refused as refused:
                 raise HTTPException(410, refused.reason) from None
         response.headers["Location"] = path = f"/v1/photos/{photo_id}"
         return PhotoReceipt(photo=photo_id, outcome=path, privacy=terms.privacy)
 
     def submit(device: str, fields: dict[str, Any], data: bytes, began: datetime) -> str:
-        """Raises `Refused` if the device has been erased since the upload began."""
-        # With the fields in it, a photo refused for want of a position can be sent with one.
+        """Publishes a photo, unless it already has a verdict, and returns the photo's id.
+
+        Raises `Refused` if the device has been erased since the upload began.
+        """
+        # The id covers the fields, so a photo refused for having no position can be sent with one.
         digest = hashlib.sha256(f"{device}{fields}".encode())
         digest.update(data)
         key = photo_key(device, photo_id := digest.hexdigest()[:32])
-        try:
+        with invalid_as_422():
             photo = Photo(
                 type="photo", device_id=device, id=photo_id, stored_at=f"{INBOX}/{key}", **fields
             )
-        except ValidationError as error:
-            raise HTTPException(422, explain(error)) from None
-        with unless_erased(courier.store, device_code(device), began, photo.time):
-            if not find_verdict(courier.store, key):
+        with unless_erased(client.store, device_code(device), began, photo.time):
+            if not find_verdict(client.store, key):
                 publish(photo, key, data)
         return photo_id
 
     def publish(photo: Photo, key: str, data: bytes) -> None:
         if position := photo.position:
             try:
-                region, _ = locate(courier.regions.values(), *position)
+                region, _ = locate(client.regions.values(), *position)
             except Refused as refused:
                 verdict = Verdict(region="", photo=key, code=refused.code, reason=refused.reason)
-                save_verdict(courier.store, verdict)
+                save_verdict(client.store, verdict)
                 return
             # The exact position never reaches the queue.
             photo.region, (photo.lat, photo.lon) = region.name, region.blurred(*position)
-        gate.require_room(*([photo.region] if photo.region else courier.regions))
-        courier.post_photo(photo, data)
+        gate.require_capacity(*([photo.region] if photo.region else client.regions))
+        client.post_photo(photo, data)
 
-    @router.post("/reports", openapi_extra={"requestBody": json_body(PhoneReport)})
+    @router.post("/reports", openapi_extra=json_body(PhoneReport))
     async def post_report(
         request: Request, device: Annotated[str, Depends(contributor)]
     ) -> ReportOutcome:
         """Report smoke, dust, haze, clear air or a traffic jam."""
         began = datetime.now(UTC)
-        senders = {REPORTS_A_DEVICE: device, REPORTS_AN_ADDRESS: address_of(request)}
+        senders = {REPORTS_A_DEVICE: device, REPORTS_PER_ADDRESS: address_of(request)}
         try:
-            async with gate.counted(lane, senders):
-                body = await read_body(request, MOST_REPORT_BYTES, "the report is over {:,} bytes")
-                return await lane.run(count, device, PhoneReport.model_validate_json(body), began)
-        except ValidationError as error:
-            raise HTTPException(422, explain(error)) from None
+            async with gate.rate_limited(pool, senders):
+                body = await read_body(request, MAX_REPORT_BYTES, "the report is over {:,} bytes")
+                with invalid_as_422():
+                    report = PhoneReport.model_validate_json(body)
+                    return await pool.run(send_report, device, report, began)
         except Refused as refused:
             return ReportOutcome(code=refused.code, reason=refused.reason)
 
-    def count(device: str, report: PhoneReport, began: datetime) -> ReportOutcome:
-        region, _ = locate(courier.regions.values(), report.lat, report.lon)
-        gate.require_room(region.name)
+    def send_report(device: str, report: PhoneReport, began: datetime) -> ReportOutcome:
+        """Sends a report as a batch of one, with its position blurred, and awaits the receipt."""
+        region, _ = locate(client.regions.values(), report.lat, report.lon)
+        gate.require_capacity(region.name)
         lat, lon = region.blurred(report.lat, report.lon)
         time = (report.time or datetime.now(UTC)).isoformat()
         record = {"time": time, "lat": lat, "lon": lon, "device_id": device, "type": report.type}
         batch_id = secrets.token_hex(16)
         batch = json.dumps({"region": region.name, "id": batch_id, "reports": [record]})
         try:
-            with unless_erased(courier.store, device_code(device), began, report.time):
-                receipt = courier.send(region.name, batch_id, batch.encode(), PATIENCE_SECONDS)
+            with unless_erased(client.store, device_code(device), began, report.time):
+                receipt = client.send(region.name, batch_id, batch.encode(), REPLY_TIMEOUT_SECONDS)
         except (TimeoutError, ServiceFailed):
             return PENDING
         if receipt.refusals:

@@ -1,7 +1,7 @@
-"""Hourly limits that all replicas share.
+"""Hourly rate limits that all replicas of `ingest` share.
 
-Each request is announced on one partition. Every replica counts the announcements in that order,
-so they agree on which request was the last allowed.
+Each request is announced on a topic with one partition. Every replica counts the announcements in
+that order, so all agree on which request was the last one allowed.
 """
 
 import hmac
@@ -17,48 +17,61 @@ from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
 
 WINDOW_SECONDS = 3600  # from a sender's first request
-PATIENCE_SECONDS = 10
+REPLY_TIMEOUT_SECONDS = 10  # for a replica to read back its own announcement
 
 
 class Limit(NamedTuple):
-    most: int
-    what: str
+    """The number of requests of one kind that one sender may make in an hour."""
+
+    allowed: int
+    what: str  # names the requests in a refusal, such as "photos from one device"
 
 
 class Exceeded(NamedTuple):
+    """A limit that a sender has reached."""
+
     limit: Limit
-    seconds: float  # until it lifts
+    seconds: float  # until the sender's window ends
 
 
 class Announcement(Message):
+    """Tells every replica to count one request, or to refund one."""
+
     topic = Topic.REQUESTS
 
     id: str
-    limits: dict[str, int]  # by the hash of each limit and sender
+    limits: dict[str, int]  # the requests allowed, by the keyed hash of each limit and sender
     refund: bool = False
 
 
-class Rates:
-    """Safe to share between threads."""
+class RateLimiter:
+    """Counts requests in fixed one-hour windows. It is safe to share between threads.
+
+    Senders are hashed with `secret`, so no address or device id reaches the topic.
+    """
 
     def __init__(self, bus: Bus, secret: str) -> None:
         self._bus, self._secret = bus, secret.encode()
         self._lock = threading.Lock()
-        self._windows: OrderedDict[str, tuple[float, int]] = OrderedDict()  # end, and count
+        self._windows: OrderedDict[str, tuple[float, int]] = OrderedDict()  # (end time, count)
         self._waiting: dict[str, Future[dict[str, float]]] = {}
         bus.follow(Topic.REQUESTS, self._count, back_seconds=WINDOW_SECONDS)
 
     def exceeded(self, senders: dict[Limit, str]) -> Exceeded | None:
-        """Counts a request against all these limits, unless it is past one of them."""
+        """Counts a request against all these limits, or returns the one that it would exceed.
+
+        It blocks until the request's announcement has been read back from the topic.
+        """
         limits = self._by_key(senders)
-        most = {key: limit.most for key, limit in limits.items()}
+        allowed = {key: limit.allowed for key, limit in limits.items()}
         with self._lock:
-            full = self._full(most, time.time())
-        for key, end in (full or self._announce(most)).items():
+            full = self._full(allowed, time.time())
+        for key, end in (full or self._announce(allowed)).items():
             return Exceeded(limits[key], end - time.time())
         return None
 
     def refund(self, senders: dict[Limit, str]) -> None:
+        """Takes one request off the count of each of these limits."""
         limits = dict.fromkeys(self._by_key(senders), 0)
         self._bus.publish([Envelope.of(Announcement(region="", id="", limits=limits, refund=True))])
 
@@ -66,12 +79,12 @@ class Rates:
         texts = {f"{limit.what} {sender}".encode(): limit for limit, sender in senders.items()}
         return {hmac.digest(self._secret, t, "sha256").hex()[:20]: texts[t] for t in texts}
 
-    def _announce(self, most: dict[str, int]) -> dict[str, float]:
-        announcement = Announcement(region="", id=secrets.token_hex(8), limits=most)
-        answer = self._waiting[announcement.id] = Future()
+    def _announce(self, allowed: dict[str, int]) -> dict[str, float]:
+        announcement = Announcement(region="", id=secrets.token_hex(8), limits=allowed)
+        future = self._waiting[announcement.id] = Future()
         try:
             self._bus.publish([Envelope.of(announcement)])
-            return answer.result(PATIENCE_SECONDS)
+            return future.result(REPLY_TIMEOUT_SECONDS)
         finally:
             del self._waiting[announcement.id]
 
@@ -85,10 +98,10 @@ class Rates:
             for key in announcement.limits if not full else ():
                 end, count = windows.get(key, (now + WINDOW_SECONDS, 0))
                 windows[key] = (end, max(count - 1, 0) if announcement.refund else count + 1)
-        if (answer := self._waiting.get(announcement.id)) and not answer.done():
-            answer.set_result(full)
+        if (future := self._waiting.get(announcement.id)) and not future.done():
+            future.set_result(full)
 
-    def _full(self, most: dict[str, int], now: float) -> dict[str, float]:
-        """The limits that are reached, and when each lifts."""
-        windows = {key: self._windows.get(key, (now, 0)) for key in most}
-        return {k: end for k, (end, count) in windows.items() if count >= most[k] and end > now}
+    def _full(self, allowed: dict[str, int], now: float) -> dict[str, float]:
+        """Returns the keys whose limits are reached, each with the end time of its window."""
+        windows = {key: self._windows.get(key, (now, 0)) for key in allowed}
+        return {k: end for k, (end, count) in windows.items() if count >= allowed[k] and end > now}

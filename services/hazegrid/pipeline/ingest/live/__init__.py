@@ -1,1 +1,1 @@
-"""What `serve` and `run ingest` share: cities are loaded, fed and ticked by the wall clock."""
+"""Keeps cities live for `serve` and `run ingest`: loads them, polls feeds, and sends ticks."""

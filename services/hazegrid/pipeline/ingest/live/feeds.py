@@ -1,4 +1,4 @@
-"""The feeds that a city asks for, with the addresses and keys from the environment."""
+"""Builds the feeds that a city turns on, with their URLs and keys from the environment."""
 
 import threading
 from collections.abc import Iterator
@@ -13,13 +13,13 @@ from hazegrid import metrics
 from hazegrid.cityfiles.city_file import read_section
 from hazegrid.domain.region import Region
 from hazegrid.pipeline.ingest.client import PipelineClient
-from hazegrid.pipeline.ingest.feeds.backfill import was_left
-from hazegrid.pipeline.ingest.feeds.feed import Access, Feed
+from hazegrid.pipeline.ingest.feeds.backfill import needs_backfill
+from hazegrid.pipeline.ingest.feeds.feed import Endpoint, Feed
 from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
 from hazegrid.pipeline.ingest.feeds.overpass import Overpass
 from hazegrid.pipeline.ingest.feeds.poller import Poller
-from hazegrid.pipeline.ingest.feeds.roster import Roster
+from hazegrid.pipeline.ingest.feeds.selector import StationSelector
 from hazegrid.pipeline.ingest.feeds.sensor_community import SensorCommunity
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.periodic import every
@@ -27,7 +27,7 @@ from hazegrid.runtime.settings import Settings
 from hazegrid.storage.feeds import drop_feed
 from hazegrid.storage.store import Store
 
-DUE_SECONDS = 5  # between looks at whether a poll is due
+DUE_SECONDS = 5  # between checks of whether a poll is due
 
 
 def _feed_name(field: str) -> str:
@@ -35,7 +35,7 @@ def _feed_name(field: str) -> str:
 
 
 class Chosen(BaseModel):
-    """`[feeds]` in city.toml."""
+    """The `[feeds]` section of city.toml, which turns each feed on or off."""
 
     model_config = ConfigDict(extra="forbid", alias_generator=_feed_name, validate_by_name=True)
 
@@ -46,23 +46,26 @@ class Chosen(BaseModel):
 
 
 class CityFeeds:
+    """The feeds that one city has turned on."""
+
     def __init__(self, settings: Settings, store: Store, folder: Path, region: Region) -> None:
-        chosen = read_section(folder, "feeds", Chosen).model_dump(by_alias=True)
-        self.roster, self._over = Roster(store, region), threading.Event()
+        switches = read_section(folder, "feeds", Chosen).model_dump(by_alias=True)
+        self.selector, self._stopping = StationSelector(store, region), threading.Event()
         self._store, self._region = store, region
-        self._off = [name for name, is_on in chosen.items() if not is_on]
+        self._off = [name for name, is_on in switches.items() if not is_on]
         self._feeds = [
-            kind(region, access, store, self.roster, self._over)
-            for kind, access in _services(settings).items()
-            if chosen[kind.name]
+            kind(region, endpoint, store, self.selector, self._stopping)
+            for kind, endpoint in _endpoints(settings).items()
+            if switches[kind.name]
         ]
 
     def unpolled(self) -> list[Feed]:
-        return [feed for feed in self._feeds if was_left(feed, datetime.now(UTC))]
+        """Returns the feeds that no replica has polled lately, and that so need a backfill."""
+        return [feed for feed in self._feeds if needs_backfill(feed, datetime.now(UTC))]
 
     @contextmanager
-    def polling(self, courier: PipelineClient, leases: Leases) -> Iterator[None]:
-        """Each on a thread of its own, so that a slow one holds up no other."""
+    def polling(self, client: PipelineClient, leases: Leases) -> Iterator[None]:
+        """Polls the feeds until the block ends, each on its own thread so that none waits."""
         for name in self._off:
             drop_feed(self._store, self._region.name, name)
         with ExitStack() as stack:
@@ -70,23 +73,26 @@ class CityFeeds:
                 labels = feed.region.name, feed.name
                 stack.callback(metrics.FEED_SUCCESS.remove, *labels)
                 stack.callback(metrics.FEED_NEWEST.remove, *labels)
-                look = partial(_look, Poller(feed, courier, leases))
-                stack.enter_context(every(DUE_SECONDS, "polling {1} for {0}".format(*labels), look))
-            stack.callback(self._over.set)
+                poll = partial(_poll_now, Poller(feed, client, leases))
+                stack.enter_context(every(DUE_SECONDS, "polling {1} for {0}".format(*labels), poll))
+            stack.callback(self._stopping.set)
             yield
 
 
-def _look(poller: Poller) -> None:
-    poller.look(datetime.now(UTC))
+def _poll_now(poller: Poller) -> None:
+    poller.poll_if_due(datetime.now(UTC))
 
 
-def _services(settings: Settings) -> dict[type[Feed], Access]:
-    """In the order of a backfill: references take their places first."""
+def _endpoints(settings: Settings) -> dict[type[Feed], Endpoint]:
+    """Lists every kind of feed, with where to reach it.
+
+    Feeds are backfilled in this order, so reference monitors are admitted before low-cost sensors.
+    """
     return {
-        OpenAQ: Access(settings.openaq_url, settings.openaq_key.get_secret_value()),
-        SensorCommunity: Access(
+        OpenAQ: Endpoint(settings.openaq_url, settings.openaq_key.get_secret_value()),
+        SensorCommunity: Endpoint(
             settings.sensor_community_url, archive_url=settings.sensor_community_archive_url
         ),
-        OpenMeteo: Access(settings.open_meteo_url, settings.open_meteo_key.get_secret_value()),
-        Overpass: Access(settings.overpass_url),
+        OpenMeteo: Endpoint(settings.open_meteo_url, settings.open_meteo_key.get_secret_value()),
+        Overpass: Endpoint(settings.overpass_url),
     }

@@ -1,4 +1,4 @@
-"""What `ingest` clears out of the store."""
+"""Deletes what has expired from the store."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -6,13 +6,19 @@ from datetime import UTC, datetime, timedelta
 from hazegrid.domain.region import Region
 from hazegrid.runtime import parking
 from hazegrid.storage.photos import KEPT, forget_photos
-from hazegrid.storage.status import find_stations
+from hazegrid.storage.status import newest_reading
 from hazegrid.storage.store import Store
 
 SWEEP_SECONDS = 3600
 
 
 def sweep(store: Store, regions: Sequence[Region], history_days: int | None) -> None:
+    """Deletes expired photo records and contributors' parked messages, and old history.
+
+    History is deleted only if `history_days` is set. The days are counted back from each region's
+    newest reading, so that a wall clock that is a year ahead cannot delete it all. That time is
+    read from the station statuses that `grid` writes to the store.
+    """
     now = datetime.now(UTC)
     forget_photos(store, before=now - KEPT)
     parking.forget_personal(store, before=now - KEPT)
@@ -20,7 +26,6 @@ def sweep(store: Store, regions: Sequence[Region], history_days: int | None) -> 
         from hazegrid.storage.history import History
 
         for region in regions:
-            # Counted from the newest reading, or a clock that is a year ahead would delete it all.
-            if heard := [each.time for each in find_stations(store, region.name) if each.time]:
-                before = min(now, max(heard)) - timedelta(days=history_days)
+            if newest := newest_reading(store, region.name):
+                before = min(now, newest) - timedelta(days=history_days)
                 History(store, region.name).forget_before(before)

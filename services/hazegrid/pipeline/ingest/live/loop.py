@@ -1,4 +1,4 @@
-"""The live loop that `serve` and `run ingest` share: load the cities, tick, and keep house."""
+"""The main loop of `serve` and `run ingest`, with the periodic tasks that run beside it."""
 
 import time
 from collections.abc import Sequence
@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from hazegrid import metrics
-from hazegrid.pipeline.ingest.http.backlog import LOOK_SECONDS
+from hazegrid.pipeline.ingest.http.backlog import MEASURE_SECONDS
 from hazegrid.pipeline.ingest.http.gate import Gate
-from hazegrid.pipeline.ingest.live.cities import Cities
+from hazegrid.pipeline.ingest.live.cities import LiveCities
 from hazegrid.pipeline.ingest.live.city import TICK_SECONDS
 from hazegrid.pipeline.ingest.live.housekeeping import SWEEP_SECONDS, sweep
-from hazegrid.pipeline.ingest.live.loading import Loader
+from hazegrid.pipeline.ingest.live.loading import CityLoader
 from hazegrid.pipeline.ingest.live.retiring import expire_retired
 from hazegrid.pipeline.ingest.mender import mending
 from hazegrid.runtime import parking
@@ -22,56 +22,61 @@ from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.periodic import every
 from hazegrid.runtime.settings import Settings
 
-WATCH_SECONDS = 5
+SCAN_SECONDS = 5
 
 
-def keep_time(
-    settings: Settings, gate: Gate, places: Sequence[Path], replica: str, alone: bool = False
+def run_live(
+    settings: Settings, gate: Gate, paths: Sequence[Path], replica: str, alone: bool = False
 ) -> NoReturn:
-    """A replica with a wrong clock leaves the work to the others. One `alone` cannot tell."""
-    courier = gate.courier
-    check = ClockCheck(courier.store)
+    """Loads the cities in `paths`, and keeps them live until the process is interrupted.
+
+    Background threads send ticks, measure lag, run repairs and delete expired data. A replica whose
+    clock disagrees with the store's leaves the work to the others. A process that runs `alone`
+    trusts its own clock.
+    """
+    client = gate.courier
+    check = ClockCheck(client.store)
 
     def clock_is_right() -> bool:
         return alone or check.is_right()
 
-    leases = Leases(courier.store, replica, clock_is_right)
+    leases = Leases(client.store, replica, clock_is_right)
 
     def tick() -> None:
         if clock_is_right():
-            courier.tick_live(*courier.regions.values())
+            client.tick_live(*client.regions.values())
 
     def count_parked() -> None:
-        metrics.PARKED_NOW.set(parking.count_parked(courier.store))
+        metrics.PARKED_NOW.set(parking.count_parked(client.store))
 
-    def tidy() -> None:
+    def delete_expired() -> None:
         if clock_is_right():
-            sweep(courier.store, [*courier.regions.values()], settings.history_days)
-            expire_retired(courier.bus, courier.store)
+            sweep(client.store, [*client.regions.values()], settings.history_days)
+            expire_retired(client.bus, client.store)
 
     with (
-        closing(Cities(places, gate, Loader(settings, courier, leases))) as cities,
+        closing(LiveCities(paths, gate, CityLoader(settings, client, leases))) as cities,
         every(TICK_SECONDS, "ticking", tick),
-        every(LOOK_SECONDS, "measuring lag", gate.backlog.look),
-        every(LOOK_SECONDS, "looking for stopped regions", gate.look_for_damage),
-        mending(courier, leases),
+        every(MEASURE_SECONDS, "measuring lag", gate.backlog.measure),
+        every(MEASURE_SECONDS, "looking for stopped regions", gate.refresh_stopped),
+        mending(client, leases),
         every(TICK_SECONDS, "counting parked messages", count_parked),
     ):
         while not clock_is_right():
-            _wait(courier.bus, WATCH_SECONDS)
+            _wait(client.bus, SCAN_SECONDS)
         cities.start()
-        with every(SWEEP_SECONDS, "sweeping", tidy):
+        with every(SWEEP_SECONDS, "sweeping", delete_expired):
             while True:
                 if clock_is_right():
-                    courier.live.set()
-                    cities.look()
+                    client.live.set()
+                    cities.scan()
                 else:
-                    courier.live.clear()
-                _wait(courier.bus, WATCH_SECONDS)
+                    client.live.clear()
+                _wait(client.bus, SCAN_SECONDS)
 
 
 def idle(bus: Bus) -> NoReturn:
-    """Wait for Ctrl-C, or for a service to fail."""
+    """Blocks until Ctrl-C is pressed or a service fails."""
     while True:
         _wait(bus, 1)
 

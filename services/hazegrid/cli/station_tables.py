@@ -1,4 +1,4 @@
-"""`hazegrid readings` and `hazegrid sensors`."""
+"""Prints the tables of `hazegrid readings` and `hazegrid sensors`, or writes them as CSV."""
 
 import csv
 import sys
@@ -13,25 +13,30 @@ from typing import Any, TextIO
 from rich.cells import cell_len
 
 from hazegrid.cli.files import replacing
-from hazegrid.cli.past.sources import Source
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import HeldReading, ReadingsQuery
 from hazegrid.domain.region import Region
 from hazegrid.domain.spreadsheets import as_text
 from hazegrid.domain.status import FLAGS, SensorSummary, StationStatus
 from hazegrid.runtime.console import printable
+from hazegrid.tools.operator.folder import DataFolder
+from hazegrid.tools.operator.server import ServerClient
 
-WIDTH = 100
-HEADINGS = ("Rank", "Station", "State", "Uptime", "Works", "Gain", "Drift", "Agreement", "Flagged")
+WIDTH, INDENT = 100, 6
+MEASURES = ("Uptime", "Works", "Gain", "Drift", "Agreement", "Flagged")
 UNKNOWN = "-"
+
+Source = ServerClient | DataFolder
 
 
 def list_readings(source: Source, region: Region, query: ReadingsQuery, out: Path | None) -> None:
+    """Writes the readings that match a query as CSV, to `out` or else to standard output."""
     rows = (each.model_dump(mode="json") for each in _readings(source, region, query))
     _write_csv(out, [*HeldReading.model_fields], rows)
 
 
 def list_sensors(source: Source, region: Region, out: Path | None) -> None:
+    """Prints every station's health in order of rank, or writes it to `out` as CSV."""
     stations = source.stations(region)
     if out:
         learned = [*SensorSummary.model_fields]
@@ -39,19 +44,20 @@ def list_sensors(source: Source, region: Region, out: Path | None) -> None:
         columns = [*own, *learned, *(f"{flag}_hours" for flag in FLAGS)]
         _write_csv(out, columns, map(_csv_row, stations))
         return
-    needy = sum(bool(each.visit) for each in stations)
-    print(f"{region.name}: {needy:,} of {len(stations):,} stations need a visit.\n")
-    heading, *lines = _aligned([HEADINGS, *map(_figures, stations)], left=(1, 2))
+    to_visit = sum(bool(each.visit) for each in stations)
+    print(f"{region.name}: {to_visit:,} of {len(stations):,} stations need a visit.\n")
+    rows = [(str(each.rank), each.station_id, _state(each), *_figures(each)) for each in stations]
+    heading, *lines = _aligned([("Rank", "Station", "State", *MEASURES), *rows], left=(1, 2))
     print(heading)
     for line, station in zip(lines, stations, strict=True):
         print(line)
-        for words in (station.visit, *_flagged_hours(station)):
-            if words:
-                print(textwrap.indent(textwrap.fill(words, WIDTH - 6), " " * 6))
+        for remark in (station.visit, *_flagged_hours(station)):
+            if remark:
+                print(textwrap.indent(textwrap.fill(remark, WIDTH - INDENT), " " * INDENT))
 
 
 def show_sensor(source: Source, region: Region, query: ReadingsQuery, out: Path | None) -> None:
-    """With no period, the week up to its last reading."""
+    """Prints one station's health and readings, by default for the week up to its last reading."""
     stations = source.stations(region)
     if not (found := [each for each in stations if [each.station_id] == query.station]):
         advice = "one that only a backfill brought is in `hazegrid readings`"
@@ -67,7 +73,7 @@ def show_sensor(source: Source, region: Region, query: ReadingsQuery, out: Path 
     print(printable(f"{station.station_id}{name}: {station.kind}, {_state(station)}"))
     print(f"Rank {station.rank} of {len(stations)}. {station.visit or 'It needs no visit.'}\n")
     facts = [
-        *zip(HEADINGS[3:], _figures(station)[3:], strict=True),
+        *zip(MEASURES, _figures(station), strict=True),
         ("Noise", _number(station.noise, "{:.0%}")),
         ("Humidity response", _number(station.humidity_response, "{:.2f}")),
     ]
@@ -77,16 +83,13 @@ def show_sensor(source: Source, region: Region, query: ReadingsQuery, out: Path 
 
 
 def _readings(source: Source, region: Region, query: ReadingsQuery) -> Iterator[HeldReading]:
-    """Asks for the first stretch at once, so that a refusal comes before any output."""
+    """Returns all pages' readings, fetching the first at once so that a refusal precedes output."""
     parts = source.readings(region, query)
     return chain(next(parts).readings, chain.from_iterable(part.readings for part in parts))
 
 
 def _figures(station: StationStatus) -> tuple[str, ...]:
     return (
-        str(station.rank),
-        station.station_id,
-        _state(station),
         _number(station.uptime, "{:.0%}"),
         _number(station.works, "{:.0%}"),
         _number(station.gain, "{:.2f}"),
@@ -116,6 +119,7 @@ def _number(value: float | None, form: str) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[str]], left: Sequence[int]) -> Iterator[str]:
+    """Yields rows as lines of aligned columns. Those numbered in `left` are aligned left."""
     rows = [[*map(printable, row)] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

@@ -1,18 +1,20 @@
-"""The options of the commands that show or change a region's past."""
+"""The commands that show or change a region's stations and their past readings."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic import ValidationError
 
-from hazegrid.cli.options import check_writable, load_settings, servers_data
-from hazegrid.cli.past.hangup import surviving_hangup
+from hazegrid.cli.hangup import surviving_hangup
+from hazegrid.cli.options import check_writable, load_settings, server_data_option
+from hazegrid.domain.errors import explain
 
 if TYPE_CHECKING:
     from hazegrid.domain.past import ReadingsQuery
     from hazegrid.domain.records import Status
 
-repairs = typer.Typer()
+commands = typer.Typer()
 
 Url = Annotated[
     str | None,
@@ -22,19 +24,19 @@ Url = Annotated[
 ]
 Data = Annotated[
     Path | None,
-    servers_data("That of `hazegrid serve`, for its token, if HAZEGRID_TOKEN is not set."),
+    server_data_option("The server's data folder, for its token if HAZEGRID_TOKEN is not set."),
 ]
 ReadData = Annotated[
-    Path | None, servers_data("That of `hazegrid serve` or `replay`. It needs no running server.")
+    Path | None, server_data_option("A `serve` or `replay` data folder. No server need be running.")
 ]
-Flagged = Annotated[bool, typer.Option("--flagged", help="Only the hours that are left out.")]
-RegionName = Annotated[str | None, typer.Option(help="If the server has several.")]
-START = "ISO 8601; in the region's zone, if it has no offset."
+Flagged = Annotated[bool, typer.Option("--flagged", help="Only hours that the map left out.")]
+RegionName = Annotated[str | None, typer.Option(help="Needed if the server has several.")]
+START = "ISO 8601. A time with no offset is in the region's zone."
 Start = Annotated[str | None, typer.Option(metavar="TIME", help=START)]
-End = Annotated[str | None, typer.Option(metavar="TIME", help="Its hour is not included.")]
+End = Annotated[str | None, typer.Option(metavar="TIME", help="This hour is not included.")]
 
 
-@repairs.command()
+@commands.command()
 def backfill(
     cities: Annotated[list[Path], typer.Argument(metavar="CITY...", help="City folders.")],
     start: Start = None,
@@ -43,15 +45,15 @@ def backfill(
     data: Data = None,
 ) -> None:
     """Load past readings, weather and traffic into a running region, and map them."""
-    from hazegrid.cli.past import repair
-    from hazegrid.cli.past.server import connected
+    from hazegrid.cli.connect import connected
+    from hazegrid.tools.operator import repair
 
     with surviving_hangup() as hung_up, connected(load_settings(), url, data) as server:
         for region in [repair.backfill(server, city, start, end) for city in cities]:
-            repair.watch_mending(server, region, hung_up)
+            repair.watch_repair(server, region, hung_up)
 
 
-@repairs.command()
+@commands.command()
 def repair(
     station: Annotated[list[str], typer.Option(metavar="ID", help="May be given several times.")],
     start: Annotated[str, typer.Option(metavar="TIME", help=START)],
@@ -70,16 +72,18 @@ def repair(
     """Withdraw or replace stations' readings for a period, retrain, and reissue its maps."""
     if withdraw == bool(replace):
         raise typer.BadParameter("give either --withdraw or --replace FILE")
-    from hazegrid.cli.past import repair
-    from hazegrid.cli.past.server import connected
+    from hazegrid.cli.connect import connected
+    from hazegrid.tools.operator import repair
 
     with surviving_hangup() as hung_up, connected(load_settings(), url, data) as server:
         repair.repair(server, found := server.region(region), station, start, end, replace)
-        repair.watch_mending(server, found, hung_up)
+        repair.watch_repair(server, found, hung_up)
 
 
 def _status_command(name: str, status: "Status", help: str) -> None:
-    @repairs.command(name, help=help)
+    """Adds a command that gives stations a status: `mute`, `retire` or `restore`."""
+
+    @commands.command(name, help=help)
     def command(
         stations: Annotated[list[str], typer.Argument(metavar="ID...", help="Stations' ids.")],
         start: Annotated[
@@ -94,8 +98,8 @@ def _status_command(name: str, status: "Status", help: str) -> None:
         url: Url = None,
         data: Data = None,
     ) -> None:
-        from hazegrid.cli.past import repair
-        from hazegrid.cli.past.server import connected
+        from hazegrid.cli.connect import connected
+        from hazegrid.tools.operator import repair
 
         with connected(load_settings(), url, data) as server:
             repair.set_status(server, server.region(region), stations, status, start)
@@ -106,7 +110,7 @@ _status_command("retire", "retired", "Refuse stations' readings, and free their 
 _status_command("restore", "active", "Take muted or retired stations back into use.")
 
 
-@repairs.command()
+@commands.command()
 def readings(
     station: Annotated[list[str] | None, typer.Option(metavar="ID", show_default="all")] = None,
     start: Start = None,
@@ -117,17 +121,17 @@ def readings(
     url: Url = None,
     data: ReadData = None,
 ) -> None:
-    """Stations' hourly means as CSV, with the values that the map used, or why it used none."""
+    """List stations' hourly means as CSV, with the value that the map used or why it used none."""
     check_writable(out)
-    from hazegrid.cli.past import listings
-    from hazegrid.cli.past.sources import opened
+    from hazegrid.cli import station_tables
+    from hazegrid.cli.connect import server_or_folder
 
     query = _query(station or [], start, end, flagged)
-    with opened(load_settings(), url, data) as source:
-        listings.list_readings(source, source.region(region), query, out)
+    with server_or_folder(url, data) as source:
+        station_tables.list_readings(source, source.region(region), query, out)
 
 
-@repairs.command()
+@commands.command()
 def sensors(
     station: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="One station, with its corrected series.")
@@ -142,27 +146,24 @@ def sensors(
     url: Url = None,
     data: ReadData = None,
 ) -> None:
-    """How each station is doing, with those that most need a visit first."""
+    """Show how each station is doing, with those that most need a visit first."""
     if station is None and (start or end or flagged):
         raise typer.BadParameter("--start, --end and --flagged choose hours of one station's ID")
     check_writable(out)
-    from hazegrid.cli.past import listings
-    from hazegrid.cli.past.sources import opened
+    from hazegrid.cli import station_tables
+    from hazegrid.cli.connect import server_or_folder
 
-    with opened(load_settings(), url, data) as source:
+    with server_or_folder(url, data) as source:
         if station is None:
-            listings.list_sensors(source, source.region(region), out)
+            station_tables.list_sensors(source, source.region(region), out)
         else:
             query = _query([station], start, end, flagged)
-            listings.show_sensor(source, source.region(region), query, out)
+            station_tables.show_sensor(source, source.region(region), query, out)
 
 
 def _query(
     stations: list[str], start: str | None, end: str | None, flagged: bool
 ) -> "ReadingsQuery":
-    from pydantic import ValidationError
-
-    from hazegrid.domain.errors import explain
     from hazegrid.domain.past import ReadingsQuery
 
     try:

@@ -1,8 +1,7 @@
-"""A data folder or a bucket, read with no server. Nothing in it is changed."""
+"""Reads a region's stations and readings from a data folder or a bucket, with no server."""
 
 from collections.abc import Iterator
 
-from hazegrid.cli.past.server import choose_region
 from hazegrid.domain.errors import Refused, UserError
 from hazegrid.domain.past import Listing, ReadingsQuery
 from hazegrid.domain.region import Region
@@ -17,11 +16,14 @@ from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
 from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import all_regions
 from hazegrid.storage.store import open_store
+from hazegrid.tools.operator.server import choose_region
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 
 
 class DataFolder:
+    """Answers `ServerClient`'s queries from `grid`'s last checkpoint and archive, read-only."""
+
     def __init__(self, address: str) -> None:
         self._address, self._store = address, open_store(address)
         self._timelines: dict[str, Timeline] = {}
@@ -32,10 +34,12 @@ class DataFolder:
         return choose_region(regions, name, f"{self._address} has")
 
     def stations(self, region: Region) -> list[StationStatus]:
+        """Returns all of a region's stations, in order of rank."""
         timeline = self._timeline(region)
         return station_statuses(timeline.live, timeline.past.former_stations)
 
     def readings(self, region: Region, query: ReadingsQuery) -> Iterator[Listing]:
+        """Yields the pages of the readings that match a query, oldest first."""
         try:
             request = ListReadings.of(region, query)
         except ValueError as error:
@@ -52,7 +56,7 @@ class DataFolder:
         except Refused as refused:
             raise UserError(refused.reason.partition(";")[0]) from None
         # A running server deletes a day's file once a newer checkpoint names another.
-        if timeline.archive.missing and attempt < MOST_ATTEMPTS:
+        if timeline.archive.missing and attempt < MAX_ATTEMPTS:
             self._timelines.clear()
             return self._listing(region, request, attempt + 1)
         return listing

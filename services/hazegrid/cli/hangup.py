@@ -9,7 +9,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def surviving_hangup() -> Iterator[threading.Event]:
-    """Yields an event that is set once no one is watching. Call it on the main thread."""
+    """Keeps the process running through SIGHUP, and yields an event that the signal sets.
+
+    Call it on the main thread, which alone may set signal handlers.
+    """
     hung_up = threading.Event()
 
     def carry_on(*_: object) -> None:

@@ -1,4 +1,8 @@
-"""Calls one service: within its limits, again after a failure, and without showing the key."""
+"""The HTTP client that feeds call public services with.
+
+Unlike `hazegrid.http.client`, which waits as long as one Hazegrid server asks, it retries failures
+with exponential back-off, and shares each pause with all replicas through the quota.
+"""
 
 import logging
 import math
@@ -15,13 +19,14 @@ import httpx
 from pydantic import ValidationError
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from hazegrid.pipeline.ingest.feeds.allowance import Allowance, Banned
+from hazegrid.pipeline.ingest.feeds.quota import Banned, Quota
 
 BACK_OFF_SECONDS = 1.0  # doubled each time
 PAUSE_SECONDS = 60  # after a refusal that names no time
-MOST_PAUSE_SECONDS = 24 * 3600
+MAX_PAUSE_SECONDS = 24 * 3600
+MAX_DETAIL_READ, MAX_DETAIL_SHOWN = 2000, 300  # characters of a service's error message
 
-# They log each address, and Open-Meteo's holds the key.
+# These libraries log each URL, and Open-Meteo's URL holds the API key.
 for library in ("httpx", "httpcore"):
     logging.getLogger(library).setLevel(logging.WARNING)
 
@@ -33,15 +38,22 @@ Result = TypeVar("Result")
 
 
 class FeedFailed(Exception):
+    """A call or a poll failed. `reason` is shown in the feed's status and in its metrics."""
+
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
 
 
-class Caller:
-    def __init__(self, allowance: Allowance, key: str, over: threading.Event) -> None:
-        self._allowance, self._key, self._over = allowance, key, over
-        self._policy = allowance.policy
+class FeedClient:
+    """Calls one public service within its quota, with retries, and keeps its key out of errors.
+
+    Setting the `stopping` event ends any wait.
+    """
+
+    def __init__(self, quota: Quota, key: str, stopping: threading.Event) -> None:
+        self._quota, self._key, self._stopping = quota, key, stopping
+        self._policy = quota.policy
         self.deadline = math.inf  # on the monotonic clock; no call or wait goes past it
 
     def get(
@@ -50,19 +62,28 @@ class Caller:
         read: Callable[[bytes], Result],
         params: Mapping[str, str | int] | None = None,
         headers: Mapping[str, str] | None = None,
-        calls: int = 1,  # as the service counts it
+        calls: int = 1,
         seconds: float = 30,
     ) -> Result:
-        """`read` raises `ValueError` for a reply that is not what was asked for."""
+        """Sends a GET request, and returns the reply's body as parsed by `read`.
+
+        `read` must raise `ValueError` if the body is not what was asked for. `calls` is how many
+        calls the service charges for the request, and `seconds` is the network timeout. This blocks
+        while the quota is used up, and raises `FeedFailed` after the last attempt.
+        """
 
         def attempt() -> Result:
             self._take(calls)
             body = bytearray()
             try:
                 with _client().stream(
-                    "GET", url, params=params, headers=headers, timeout=min(seconds, self._left())
+                    "GET",
+                    url,
+                    params=params,
+                    headers=headers,
+                    timeout=min(seconds, self._seconds_left()),
                 ) as reply:
-                    self._heed(reply)
+                    self._obey_limits(reply)
                     self._receive(reply, body)
                     self._check(reply, body)
                     return read(bytes(body))
@@ -73,11 +94,11 @@ class Caller:
             except ValueError as error:
                 failure = self.failure("reply", f"a faulty reply: {error}")
             finally:
-                self._allowance.settle(len(body))
-            raise failure  # out here, so that no traceback shows the original
+                self._quota.settle(len(body))
+            raise failure  # outside `except`, so that no traceback shows the key
 
         return Retrying(
-            retry=retry_if_exception(_may_pass),
+            retry=retry_if_exception(_is_transient),
             stop=stop_after_attempt(self._policy.attempts),
             wait=wait_exponential(BACK_OFF_SECONDS),
             sleep=self._wait,
@@ -85,30 +106,31 @@ class Caller:
         )(attempt)
 
     def _take(self, calls: int) -> None:
+        """Waits until the quota has room for the calls, and reserves them."""
         try:
-            while wait := self._allowance.take(calls, time.time()):
+            while wait := self._quota.take(calls, time.time()):
                 self._wait(wait)
         except Banned as ban:
             raise FeedFailed("banned", str(ban)) from None
 
-    def _heed(self, reply: httpx.Response) -> None:
-        """Stop every city and replica from calling, if the reply asks for that."""
+    def _obey_limits(self, reply: httpx.Response) -> None:
+        """Pauses the calls of every city and replica, if the reply asks for a pause or is a ban."""
         status, headers = reply.status_code, reply.headers
         if status in self._policy.bans_on:
-            self._allowance.ban(time.time())
+            self._quota.ban(time.time())
         elif (
             status in self._policy.pauses_on
             or (status == 503 and "retry-after" in headers)
             or headers.get("x-ratelimit-remaining") == "0"
         ):
-            self._allowance.pause(_pause_asked(headers), time.time())
+            self._quota.pause(_pause_asked(headers), time.time())
 
     def _receive(self, reply: httpx.Response, body: bytearray) -> None:
         for part in reply.iter_bytes():
             body += part
-            self._left()
-            if len(body) > (most := self._policy.bytes_a_reply):
-                raise FeedFailed("too-large", f"a reply of over {most:,} bytes")
+            self._seconds_left()
+            if len(body) > (limit := self._policy.bytes_per_reply):
+                raise FeedFailed("too-large", f"a reply of over {limit:,} bytes")
 
     def _check(self, reply: httpx.Response, body: bytearray) -> None:
         status = reply.status_code
@@ -123,40 +145,45 @@ class Caller:
             raise self.failure(reason, f"{status}: {body.decode(errors='replace')}")
 
     def failure(self, reason: Reason, detail: str) -> FeedFailed:
-        """Safe to show, whatever the service said."""
+        """Builds a failure whose message is safe to show: one short line, without the key."""
         detail = detail.replace(self._key, "***") if self._key else detail
-        words = "".join(c if c.isprintable() else " " for c in detail[:2000]).split()
-        return FeedFailed(reason, " ".join(words)[:300])
+        words = "".join(c if c.isprintable() else " " for c in detail[:MAX_DETAIL_READ]).split()
+        return FeedFailed(reason, " ".join(words)[:MAX_DETAIL_SHOWN])
 
-    def _left(self) -> float:
-        if (left := self.deadline - time.monotonic()) <= 0 or self._over.is_set():
+    def _seconds_left(self) -> float:
+        """Returns the seconds until the deadline. Raises `FeedFailed` if late or stopping."""
+        if (left := self.deadline - time.monotonic()) <= 0 or self._stopping.is_set():
             raise FeedFailed("slow", "it ran out of time")
         return left
 
     def _wait(self, seconds: float) -> None:
-        if seconds > self._left():
+        if seconds > self._seconds_left():
             raise FeedFailed("slow", f"the next call would have to wait {seconds:.0f} s")
-        self._over.wait(seconds)
-        self._left()
+        self._stopping.wait(seconds)
+        self._seconds_left()
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     return isinstance(error, FeedFailed) and error.reason in ("rate", "network", "server", "reply")
 
 
 def _pause_asked(headers: httpx.Headers) -> float:
-    """OpenAQ's docs call its header a timestamp, and their example shows seconds."""
+    """Returns the seconds for which a reply's headers ask the client to pause.
+
+    A header may hold seconds, a Unix time or an HTTP date. OpenAQ's docs call its header a
+    timestamp while their example shows seconds, so the two are told apart by size.
+    """
     asked, now = headers.get("retry-after") or headers.get("x-ratelimit-reset", ""), time.time()
     seconds: float = PAUSE_SECONDS
     with suppress(ValueError):  # a time is by the service's clock, which may not be ours
         now = parsedate_to_datetime(headers.get("date", "")).timestamp()
     with suppress(ValueError):
         seconds = int(asked) if asked.isdigit() else parsedate_to_datetime(asked).timestamp()
-    return min(seconds - now if seconds > now / 2 else seconds, MOST_PAUSE_SECONDS)
+    return min(seconds - now if seconds > now / 2 else seconds, MAX_PAUSE_SECONDS)
 
 
 @cache
 def _client() -> httpx.Client:
-    """The services ask to be told who is calling."""
+    """Returns the shared httpx client, with the User-Agent that the services ask for."""
     headers = {"User-Agent": f"hazegrid/{version('hazegrid')}"}
     return httpx.Client(headers=headers)

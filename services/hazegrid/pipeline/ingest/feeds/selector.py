@@ -1,4 +1,9 @@
-"""Which of the feeds' sites become a region's stations. It has room for only so many."""
+"""Chooses which of the feeds' sites become stations, since a region's stations are limited.
+
+To learn which stations a region has, it reads the station statuses that `grid` writes to the store.
+That file also lists the stations that operators posted or retired, which no feed knows of, and it
+can be read while `grid` is down.
+"""
 
 import threading
 from collections.abc import Iterable
@@ -13,37 +18,42 @@ from hazegrid.domain.status import StationStatus
 from hazegrid.storage.status import find_stations
 from hazegrid.storage.store import Store
 
-MOST_LOW_COST = 200  # from one feed
-FULL_AT = 450  # the grid's last places are kept for references
+MAX_LOW_COST = 200  # from one feed
+MAX_STATIONS_FOR_LOW_COST = 450  # the rest of a region's limit is kept for references
 SAME_SITE_KM = 0.05
 CLOSED_AFTER = timedelta(days=14)
 
 
-class Roster:
-    """Safe to share between a region's feeds."""
+class StationSelector:
+    """Admits feeds' sites as one region's stations. It is safe to share between their threads."""
 
     def __init__(self, store: Store, region: Region) -> None:
         self._store, self._region, self._lock = store, region, threading.Lock()
         self._known: dict[str, Station] = {}
 
     def include(self, stations: Iterable[Station]) -> None:
-        """Those that the grid has yet to hear of."""
+        """Adds stations that `grid` has not listed yet, such as those of a folder being loaded."""
         with self._lock:
-            self._known |= {station.station_id: _placed(station) for station in stations}
+            self._known |= {station.station_id: _bare_station(station) for station in stations}
 
     def admit(self, feed: str, sites: list[Station], now: datetime) -> dict[str, Station]:
-        """By the id of each site that is taken, the station that gets its readings."""
+        """Returns, by the id of each admitted site, the station that gets its readings.
+
+        Every reference monitor is admitted. Low-cost sensors are admitted while there is room,
+        spread as widely as possible. A site that duplicates a known station maps to that station,
+        and retired stations are left out.
+        """
         with self._lock:
             closed, retired = set(), set()
             for each in find_stations(self._store, self._region.name):
-                self._known[each.station_id] = _placed(each)
+                self._known[each.station_id] = _bare_station(each)
                 if each.status == "retired":
                     retired.add(each.station_id)
                 if each.status == "retired" or (each.time and now - each.time > CLOSED_AFTER):
                     closed.add(each.station_id)
             taken, newcomers = {}, []
             for site in sites:
-                if station := self._same_as(site, feed):
+                if station := self._duplicate_of(site, feed):
                     taken[site.station_id] = station
                 elif site.kind == "reference":
                     taken[site.station_id] = self._known[site.station_id] = site
@@ -51,13 +61,19 @@ class Roster:
                     newcomers.append(site)
             active = [each for name, each in self._known.items() if name not in closed]
             own = sum(s.kind == "low-cost" and s.station_id.startswith(feed) for s in active)
-            room = min(MOST_LOW_COST - own, FULL_AT - len(self._known) + len(retired))
+            room = min(
+                MAX_LOW_COST - own, MAX_STATIONS_FOR_LOW_COST - len(self._known) + len(retired)
+            )
             for site in self._spread(newcomers, active, room):
                 taken[site.station_id] = self._known[site.station_id] = site
             return {site: each for site, each in taken.items() if each.station_id not in retired}
 
-    def _same_as(self, site: Station, feed: str) -> Station | None:
-        """An instrument that is listed twice would vouch for itself, and narrow the intervals."""
+    def _duplicate_of(self, site: Station, feed: str) -> Station | None:
+        """Returns the known station that is the same instrument as a site, or None.
+
+        An instrument that was listed twice would confirm its own readings, and narrow the
+        intervals.
+        """
         if site.station_id in self._known:
             return site
         # One feed's low-cost sensors do stand side by side.
@@ -71,12 +87,12 @@ class Roster:
         return others[apart.argmin()] if (apart < SAME_SITE_KM).any() else None
 
     def _spread(self, sites: list[Station], present: list[Station], room: int) -> list[Station]:
-        """Each time, the one farthest from any station."""
+        """Picks up to `room` sites by farthest-point sampling, away from `present` stations."""
         if len(sites) <= room:
             return sites
         km, apart, chosen = self._km(sites), np.full(len(sites), np.inf), []
-        for place in self._km(present):
-            apart = np.minimum(apart, np.linalg.norm(km - place, axis=1))
+        for position in self._km(present):
+            apart = np.minimum(apart, np.linalg.norm(km - position, axis=1))
         for _ in range(room):
             chosen.append(sites[best := int(apart.argmax())])
             apart = np.minimum(apart, np.linalg.norm(km - km[best], axis=1))
@@ -84,8 +100,9 @@ class Roster:
         return chosen
 
     def _km(self, stations: list[Station]) -> Array:
+        """Returns the stations' positions in km on the region's plane, with shape (stations, 2)."""
         return self._region.cells.km([s.lat for s in stations], [s.lon for s in stations])
 
 
-def _placed(station: Station | StationStatus) -> Station:
+def _bare_station(station: Station | StationStatus) -> Station:
     return Station(**station.model_dump(include={"station_id", "kind", "lat", "lon"}))

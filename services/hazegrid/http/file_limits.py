@@ -1,4 +1,4 @@
-"""Shares the process's limit on open files between streams, other connections and its own work."""
+"""Divides the process's limit on open files among streams, other connections and its own work."""
 
 import sys
 from contextlib import suppress
@@ -7,20 +7,25 @@ from typing import NamedTuple
 OTHER_CONNECTIONS = 1000  # beside streams; each may hold about 100 KB
 
 
-class Sockets(NamedTuple):
+class SocketLimits(NamedTuple):
+    """How many event streams, and how many connections in all, a server may have open."""
+
     streams: int
     connections: int  # streams included
 
 
-def sockets_allowed(streams_wanted: int) -> Sockets:
-    """Streams may take half of the limit, and a quarter is kept for files, Kafka and the store."""
+def socket_limits(streams_wanted: int) -> SocketLimits:
+    """Raises the limit on open files if it can, and returns how many sockets the limit allows.
+
+    Streams may take half of the limit. A quarter is kept for files, Kafka and the store.
+    """
     connections = streams_wanted + OTHER_CONNECTIONS
     limit = _raise_limit(2 * connections)
-    return Sockets(min(streams_wanted, limit // 2), min(connections, limit * 3 // 4))
+    return SocketLimits(min(streams_wanted, limit // 2), min(connections, limit * 3 // 4))
 
 
 def _raise_limit(wanted: int) -> int:
-    """As far as the hard limit lets it. Returns how many of the wanted files may be open."""
+    """Raises the soft limit on open files towards `wanted`, and returns how many are allowed."""
     if sys.platform == "win32":
         return wanted
     import resource

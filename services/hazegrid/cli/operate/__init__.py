@@ -1,1 +1,0 @@
-"""An operator's commands: `topics`, `tokens` and `parked`."""

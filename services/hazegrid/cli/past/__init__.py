@@ -1,1 +1,0 @@
-"""The commands that show or change a region's stations and their past readings."""

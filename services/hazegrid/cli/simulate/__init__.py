@@ -1,1 +1,0 @@
-"""`hazegrid simulate`: a crowd's trace, or a whole city."""

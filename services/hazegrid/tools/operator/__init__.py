@@ -1,0 +1,1 @@
+"""What an operator's commands do: read a server or its data folder, and change past readings."""

@@ -274,12 +274,12 @@ def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store):
     assert "a-far" in taken
     assert stations.admit("a", offered[::-1], NOON + HOUR) == taken
     more = stations.admit("b", sites("b", 300, "low-cost", 39.92), NOON)
-    assert len(taken) + len(more) == selector.MAX_STATIONS_FOR_LOW_COST < MOST_STATIONS
+    assert len(taken) + len(more) == selector.MAX_TOTAL < MOST_STATIONS
     assert stations.admit("a", sites("a", 1, "reference", 39.94), NOON)
 
 
 def test_a_retired_station_is_not_polled_and_frees_its_place(store, monkeypatch):
-    monkeypatch.setattr(selector, "MAX_STATIONS_FOR_LOW_COST", 1)
+    monkeypatch.setattr(selector, "MAX_TOTAL", 1)
     old, new = (
         Station(station_id=f"a-{n}", kind="low-cost", lat=39.9, lon=116.3 + n / 100) for n in (1, 2)
     )

@@ -8,6 +8,7 @@ import pytest
 
 from hazegrid.cli import wiring
 from hazegrid.messages.grid import RepairRequest, Tick
+from hazegrid.messages.progress import RepairDue, decode_progress
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.past.schedule import QUIET
 from hazegrid.pipeline.ingest.client import PipelineClient
@@ -46,7 +47,8 @@ def is_due_at(pipeline, hour, later=timedelta(0)):
     """Whether a tick makes `grid` call for steps."""
     pipeline.log[Topic.PROGRESS].clear()
     pipeline.tick(REGION.start_of(hour) + later)
-    return any(b'"mending-due"' in each.value for each in pipeline.log[Topic.PROGRESS])
+    replies = (decode_progress(each.value) for each in pipeline.log[Topic.PROGRESS])
+    return any(isinstance(each, RepairDue) for each in replies)
 
 
 def test_a_lagging_feed_is_mended_once_a_day(region):
@@ -150,12 +152,12 @@ def test_a_gateways_backfill_is_mapped_through_a_restart(running):
         return History(store, region.name).read(at(hour))
 
     with running() as (bus, store):
-        (courier := PipelineClient(bus, store)).open(region, at(0))
+        (client := PipelineClient(bus, store)).open(region, at(0))
         readings = [r for h in hours for r in all_read(h, 40 + h % 7, 50 + h % 5, 60 + h % 3)]
         batch = {"region": region.name, "id": "b", "mode": "backfill", "stations": STATIONS}
-        courier.send(region.name, "b", json.dumps(batch | {"readings": readings}).encode(), 90)
+        client.send(region.name, "b", json.dumps(batch | {"readings": readings}).encode(), 90)
         assert not is_mapped(hours[0])
-        assert courier.ask(RepairRequest(region=region.name, action="step"), 90).remaining.to_sample
+        assert client.ask(RepairRequest(region=region.name, action="step"), 90).remaining.to_sample
 
     with running() as (bus, store), mending(PipelineClient(bus, store), Leases(store, "test")):
         eventually(lambda: is_mapped(hours[-1]), 120)

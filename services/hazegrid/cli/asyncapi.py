@@ -7,7 +7,7 @@ from hazegrid.messages.public import Alert, Batch, Estimates, Event, Rejected
 from hazegrid.messages.topics import Topic
 
 # Each message's JSON Schema is in schemas/NAME.json.
-MESSAGES = {
+MESSAGES: dict[str, Any] = {
     "batch": Batch,
     "photo": Photo,
     "estimates": Estimates,

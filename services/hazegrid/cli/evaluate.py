@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn, track
+from typer import BadParameter, Option, Typer
 
 from hazegrid.cli.files import replacing
 from hazegrid.cli.options import CityPath, check_plots, check_writable
@@ -19,30 +19,26 @@ if TYPE_CHECKING:
 USUAL_DAYS = 60
 ONE_STATION_DAYS = 366  # one station is quick to replay, and needs every photo that it has
 
-commands = typer.Typer(
-    help="Measure the map, or repeat a paper's experiment.", no_args_is_help=True
-)
+commands = Typer(help="Measure the map, or repeat a paper's experiment.", no_args_is_help=True)
 
 
 @commands.command("map")
 def map_(
     city: CityPath,
     out: Annotated[
-        Path, typer.Option(dir_okay=False, help="The report. Its figures go beside it, as JSON.")
+        Path, Option(dir_okay=False, help="The report. Its figures go beside it, as JSON.")
     ] = Path("evaluation.html"),
     days: Annotated[
         int | None,
-        typer.Option(
-            min=1, max=366, help="Use the last days: by default 60, or 366 for one station."
-        ),
+        Option(min=1, max=366, help="Use the last days: by default 60, or 366 for one station."),
     ] = None,
-    rivals: Annotated[bool, typer.Option(help="Train the other learners too.")] = True,
+    rivals: Annotated[bool, Option(help="Train the other learners too.")] = True,
 ) -> None:
     """Measure how accurate a city's map is, at stations that are hidden from it."""
     if out.suffix.lower() not in (".html", ".htm"):
-        raise typer.BadParameter("--out should end in .html")
+        raise BadParameter("--out should end in .html")
     if (figures := out.with_suffix(".json")).is_dir():
-        raise typer.BadParameter(f"the figures go in {figures}, which is a folder")
+        raise BadParameter(f"the figures go in {figures}, which is a folder")
     check_writable(out, figures)
     from hazegrid.tools.evaluation.map.experiment import Experiment
     from hazegrid.tools.evaluation.map.report.page import page
@@ -104,12 +100,12 @@ def _print_results(found: "Evaluation") -> None:
 
 @commands.command()
 def fusion(
-    plots: Annotated[Path, typer.Option(dir_okay=False, help="A PNG, SVG or PDF to draw.")] = Path(
+    plots: Annotated[Path, Option(dir_okay=False, help="A PNG, SVG or PDF to draw.")] = Path(
         "fusion.png"
     ),
-    seed: Annotated[int, typer.Option(min=0, help="The seed of the first simulated world.")] = 0,
-    worlds: Annotated[int, typer.Option(min=1, max=1000)] = 10,
-    updates: Annotated[int, typer.Option(min=1, max=1000, help="Updates in each world.")] = 30,
+    seed: Annotated[int, Option(min=0, help="The seed of the first simulated world.")] = 0,
+    worlds: Annotated[int, Option(min=1, max=1000)] = 10,
+    updates: Annotated[int, Option(min=1, max=1000, help="Updates in each world.")] = 30,
 ) -> None:
     """Measure the accuracy and speed of sensor fusion, on simulated sensors that drift."""
     check_plots(plots)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import BadParameter, Option
 
 from hazegrid.cli.files import replacing
 from hazegrid.cli.options import USUAL_DATA, check_writable, load_settings
@@ -14,32 +14,30 @@ from hazegrid.runtime.console import console, echo
 
 def export(
     out: Annotated[
-        Path, typer.Option(metavar="FILE", dir_okay=False, help=".csv, .parquet, .geojson or .tif")
+        Path, Option(metavar="FILE", dir_okay=False, help=".csv, .parquet, .geojson or .tif")
     ],
     data: Annotated[
-        Path | None, typer.Option(file_okay=False, show_default=f"HAZEGRID_STORE, or {USUAL_DATA}")
+        Path | None, Option(file_okay=False, show_default=f"HAZEGRID_STORE, or {USUAL_DATA}")
     ] = None,
-    region: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
+    region: Annotated[str | None, Option(help="Needed if there are several.")] = None,
     start: Annotated[
-        str | None, typer.Option(help="ISO 8601. A time with no offset is in the city's zone.")
+        str | None, Option(help="ISO 8601. A time with no offset is in the city's zone.")
     ] = None,
-    end: Annotated[str | None, typer.Option(help="The period stops just before this.")] = None,
-    per: Annotated[Per, typer.Option(help="The time that each value covers.")] = Per.HOUR,
+    end: Annotated[str | None, Option(help="The period stops just before this.")] = None,
+    per: Annotated[Per, Option(help="The time that each value covers.")] = Per.HOUR,
     above: Annotated[
-        float | None, typer.Option(help="Count the hours and days above this, in µg/m³.")
+        float | None, Option(help="Count the hours and days above this, in µg/m³.")
     ] = None,
-    bbox: Annotated[str | None, typer.Option(metavar="W,S,E,N", help="Only these cells.")] = None,
+    bbox: Annotated[str | None, Option(metavar="W,S,E,N", help="Only these cells.")] = None,
     districts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons, in place of cells.")
+        Path | None, Option(metavar="FILE", help="GeoJSON polygons, in place of cells.")
     ] = None,
-    name_property: Annotated[
-        str, typer.Option(help="The property with districts' names.")
-    ] = "name",
-    format: Annotated[Format | None, typer.Option(show_default="by the file's name")] = None,
+    name_property: Annotated[str, Option(help="The property with districts' names.")] = "name",
+    format: Annotated[Format | None, Option(show_default="by the file's name")] = None,
 ) -> None:
     """Write stored maps to a file: by the hour, or as means with the time above a threshold."""
     if not (format := format or SUFFIXES.get(out.suffix.lower())):
-        raise typer.BadParameter("--out should end in .csv, .parquet, .geojson or .tif")
+        raise BadParameter("--out should end in .csv, .parquet, .geojson or .tif")
     check_writable(out)
     from hazegrid.domain.boxes import Box
     from hazegrid.pipeline.api.credits import credits_of

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from hazegrid.domain.errors import UserError
 
@@ -23,6 +24,13 @@ def replacing(out: Path) -> Iterator[Path]:
         draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_text(out: Path) -> Iterator[TextIO]:
+    """Opens the temporary file of `replacing` for a CSV writer, in UTF-8."""
+    with replacing(out) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        yield file
 
 
 @contextmanager

@@ -5,33 +5,31 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from pydantic import ValidationError
+from typer import Argument, Option, Typer
 
 from hazegrid.domain.errors import UserError, explain
 from hazegrid.runtime.console import console, printable
 
-commands = typer.Typer()
+commands = Typer()
 
 TableName = StrEnum("TableName", "stations readings weather traffic pois reports photos")
 
 
 def _city_option(help: str, **more: Any) -> Any:
-    return typer.Option(help=help, rich_help_panel="The city", **more)
+    return Option(help=help, rich_help_panel="The city", **more)
 
 
 def _file_option(help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, rich_help_panel="What the files do not say", **more)
+    return Option(*names, help=help, rich_help_panel="What the files do not say", **more)
 
 
 @commands.command("import")
 def import_(
-    city: Annotated[
-        Path, typer.Argument(metavar="CITY", help="A city folder; it is made if need be.")
-    ],
+    city: Annotated[Path, Argument(metavar="CITY", help="A city folder; it is made if need be.")],
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE", help="CSV or xlsx. With none, it checks the folder."),
+        Argument(metavar="FILE", help="CSV or xlsx. With none, it checks the folder."),
     ] = None,
     name: Annotated[str | None, _city_option("", show_default="the folder's")] = None,
     timezone: Annotated[

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, BadParameter, Option, Typer
 
 from hazegrid.cli.options import USUAL_DATA, load_settings, server_data_option
 from hazegrid.domain.errors import UserError
@@ -16,21 +16,21 @@ if TYPE_CHECKING:
     from hazegrid.messages.base import Parked
     from hazegrid.storage.store import Store
 
-commands = typer.Typer()
-token_commands = typer.Typer(help="Manage tokens for single regions.", no_args_is_help=True)
-parked_commands = typer.Typer(help="Manage the messages that failed.", no_args_is_help=True)
+commands = Typer()
+token_commands = Typer(help="Manage tokens for single regions.", no_args_is_help=True)
+parked_commands = Typer(help="Manage the messages that failed.", no_args_is_help=True)
 commands.add_typer(token_commands, name="tokens")
 commands.add_typer(parked_commands, name="parked")
 
 Data = Annotated[Path | None, server_data_option("The data folder of `hazegrid serve`.")]
-Ids = Annotated[list[str] | None, typer.Argument(metavar="ID...", help="Ids from `parked list`.")]
-All = Annotated[bool, typer.Option("--all", help="Every parked message.")]
+Ids = Annotated[list[str] | None, Argument(metavar="ID...", help="Ids from `parked list`.")]
+All = Annotated[bool, Option("--all", help="Every parked message.")]
 
 
 @commands.command()
 def topics(
     only_list: Annotated[
-        bool, typer.Option("--list", help="Print each topic's settings, without connecting.")
+        bool, Option("--list", help="Print each topic's settings, without connecting.")
     ] = False,
 ) -> None:
     """Make any missing Kafka topics."""
@@ -51,7 +51,7 @@ def topics(
 
 @token_commands.command("new")
 def new_token(
-    region: str, note: Annotated[str, typer.Option(help="Whom it is for.")] = "", data: Data = None
+    region: str, note: Annotated[str, Option(help="Whom it is for.")] = "", data: Data = None
 ) -> None:
     """Print a new token for one region. It cannot be shown again."""
     from hazegrid.http import operators
@@ -74,7 +74,7 @@ def list_tokens(data: Data = None) -> None:
 
 @token_commands.command()
 def revoke(
-    token: Annotated[str, typer.Argument(metavar="ID", help="A token's part before the dot.")],
+    token: Annotated[str, Argument(metavar="ID", help="A token's part before the dot.")],
     data: Data = None,
 ) -> None:
     """Revoke a token at once, on every replica."""
@@ -133,7 +133,7 @@ def _choose_parked(
     from hazegrid.runtime import parking
 
     if bool(ids) == every:
-        raise typer.BadParameter("give either ids or --all")
+        raise BadParameter("give either ids or --all")
     found = parking.all_parked(store := _store(data))
     if unknown := set(ids or ()) - {parked.id for parked in found}:
         raise UserError(f"nothing is parked as {', '.join(sorted(unknown))}")

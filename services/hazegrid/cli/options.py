@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, BadParameter, Option
 
 if TYPE_CHECKING:
     from hazegrid.runtime.settings import Settings
@@ -12,28 +12,28 @@ if TYPE_CHECKING:
 
 USUAL_DATA = Path("hazegrid-data")
 
-CityPath = Annotated[Path, typer.Argument(metavar="CITY", help="A city folder.")]
+CityPath = Annotated[Path, Argument(metavar="CITY", help="A city folder.")]
 Port = Annotated[
-    int | None, typer.Option(min=0, max=65535, help="0 takes any free port.", show_default="8000")
+    int | None, Option(min=0, max=65535, help="0 takes any free port.", show_default="8000")
 ]
 OptionalData = Annotated[
-    Path | None, typer.Option(file_okay=False, help="Keep state and history here, and resume them.")
+    Path | None, Option(file_okay=False, help="Keep state and history here, and resume them.")
 ]
 
 
 def server_data_option(help: str) -> Any:
     """Declares the `--data` option of a command that acts on an existing server."""
     shown = f"HAZEGRID_STORE, or else {USUAL_DATA}"
-    return typer.Option(exists=True, file_okay=False, help=help, show_default=shown)
+    return Option(exists=True, file_okay=False, help=help, show_default=shown)
 
 
 def check_writable(*paths: Path | None) -> None:
     """Refuses output files that cannot be written, so that a command fails before its work."""
     for path in filter(None, paths):
         if not path.parent.is_dir():
-            raise typer.BadParameter(f"cannot write in {path.parent}: no folder is there")
-        if not os.endpoint(path if path.exists() else path.parent, os.W_OK):
-            raise typer.BadParameter(f"cannot write in {path.parent}")
+            raise BadParameter(f"cannot write in {path.parent}: no folder is there")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise BadParameter(f"cannot write in {path.parent}")
 
 
 def load_settings(port: int | None = None, service: str | None = None) -> "Settings":
@@ -50,4 +50,4 @@ def load_settings(port: int | None = None, service: str | None = None) -> "Setti
 def check_plots(plots: Path | None) -> None:
     check_writable(plots)
     if plots and plots.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise typer.BadParameter("--plots should end in .png, .svg or .pdf")
+        raise BadParameter("--plots should end in .png, .svg or .pdf")

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from pydantic import ValidationError
+from typer import Argument, BadParameter, Option, Typer
 
 from hazegrid.cli.hangup import surviving_hangup
 from hazegrid.cli.options import check_writable, load_settings, server_data_option
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from hazegrid.domain.past import ReadingsQuery
     from hazegrid.domain.records import Status
 
-commands = typer.Typer()
+commands = Typer()
 
 Url = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--to", metavar="URL", help="The server, or `ingest`.", show_default="that on this machine"
     ),
 ]
@@ -29,16 +29,16 @@ Data = Annotated[
 ReadData = Annotated[
     Path | None, server_data_option("A `serve` or `replay` data folder. No server need be running.")
 ]
-Flagged = Annotated[bool, typer.Option("--flagged", help="Only hours that the map left out.")]
-RegionName = Annotated[str | None, typer.Option(help="Needed if the server has several.")]
+Flagged = Annotated[bool, Option("--flagged", help="Only hours that the map left out.")]
+RegionName = Annotated[str | None, Option(help="Needed if the server has several.")]
 START = "ISO 8601. A time with no offset is in the region's zone."
-Start = Annotated[str | None, typer.Option(metavar="TIME", help=START)]
-End = Annotated[str | None, typer.Option(metavar="TIME", help="This hour is not included.")]
+Start = Annotated[str | None, Option(metavar="TIME", help=START)]
+End = Annotated[str | None, Option(metavar="TIME", help="This hour is not included.")]
 
 
 @commands.command()
 def backfill(
-    cities: Annotated[list[Path], typer.Argument(metavar="CITY...", help="City folders.")],
+    cities: Annotated[list[Path], Argument(metavar="CITY...", help="City folders.")],
     start: Start = None,
     end: End = None,
     url: Url = None,
@@ -55,15 +55,13 @@ def backfill(
 
 @commands.command()
 def repair(
-    station: Annotated[list[str], typer.Option(metavar="ID", help="May be given several times.")],
-    start: Annotated[str, typer.Option(metavar="TIME", help=START)],
+    station: Annotated[list[str], Option(metavar="ID", help="May be given several times.")],
+    start: Annotated[str, Option(metavar="TIME", help=START)],
     end: End = None,
-    withdraw: Annotated[
-        bool, typer.Option("--withdraw", help="Put nothing in their place.")
-    ] = False,
+    withdraw: Annotated[bool, Option("--withdraw", help="Put nothing in their place.")] = False,
     replace: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A table of readings."),
+        Option(metavar="FILE", exists=True, dir_okay=False, help="A table of readings."),
     ] = None,
     region: RegionName = None,
     url: Url = None,
@@ -71,7 +69,7 @@ def repair(
 ) -> None:
     """Withdraw or replace stations' readings for a period, retrain, and reissue its maps."""
     if withdraw == bool(replace):
-        raise typer.BadParameter("give either --withdraw or --replace FILE")
+        raise BadParameter("give either --withdraw or --replace FILE")
     from hazegrid.cli.connect import connected
     from hazegrid.tools.operator import repair
 
@@ -85,10 +83,10 @@ def _status_command(name: str, status: "Status", help: str) -> None:
 
     @commands.command(name, help=help)
     def command(
-        stations: Annotated[list[str], typer.Argument(metavar="ID...", help="Stations' ids.")],
+        stations: Annotated[list[str], Argument(metavar="ID...", help="Stations' ids.")],
         start: Annotated[
             str | None,
-            typer.Option(
+            Option(
                 metavar="TIME",
                 help=f"{START} Up to 48 hours back, or in the future.",
                 show_default="the oldest hour that is still current",
@@ -112,48 +110,46 @@ _status_command("restore", "active", "Take muted or retired stations back into u
 
 @commands.command()
 def readings(
-    station: Annotated[list[str] | None, typer.Option(metavar="ID", show_default="all")] = None,
+    station: Annotated[list[str] | None, Option(metavar="ID", show_default="all")] = None,
     start: Start = None,
     end: End = None,
     flagged: Flagged = False,
-    out: Annotated[Path | None, typer.Option(dir_okay=False, show_default="printed")] = None,
+    out: Annotated[Path | None, Option(dir_okay=False, show_default="printed")] = None,
     region: RegionName = None,
     url: Url = None,
     data: ReadData = None,
 ) -> None:
     """List stations' hourly means as CSV, with the value that the map used or why it used none."""
     check_writable(out)
-    from hazegrid.cli import station_tables
-    from hazegrid.cli.connect import server_or_folder
+    from hazegrid.cli import connect, station_tables
 
     query = _query(station or [], start, end, flagged)
-    with server_or_folder(url, data) as source:
+    with connect.server_or_folder(url, data) as source:
         station_tables.list_readings(source, source.region(region), query, out)
 
 
 @commands.command()
 def sensors(
     station: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="One station, with its corrected series.")
+        str | None, Argument(metavar="[ID]", help="One station, with its corrected series.")
     ] = None,
     start: Annotated[
-        str | None, typer.Option(metavar="TIME", help=START, show_default="its last week")
+        str | None, Option(metavar="TIME", help=START, show_default="its last week")
     ] = None,
     end: End = None,
     flagged: Flagged = False,
-    out: Annotated[Path | None, typer.Option(dir_okay=False, help="Write CSV here.")] = None,
+    out: Annotated[Path | None, Option(dir_okay=False, help="Write CSV here.")] = None,
     region: RegionName = None,
     url: Url = None,
     data: ReadData = None,
 ) -> None:
     """Show how each station is doing, with those that most need a visit first."""
     if station is None and (start or end or flagged):
-        raise typer.BadParameter("--start, --end and --flagged choose hours of one station's ID")
+        raise BadParameter("--start, --end and --flagged choose hours of one station's ID")
     check_writable(out)
-    from hazegrid.cli import station_tables
-    from hazegrid.cli.connect import server_or_folder
+    from hazegrid.cli import connect, station_tables
 
-    with server_or_folder(url, data) as source:
+    with connect.server_or_folder(url, data) as source:
         if station is None:
             station_tables.list_sensors(source, source.region(region), out)
         else:
@@ -169,4 +165,4 @@ def _query(
     try:
         return ReadingsQuery(station=stations, start=start, end=end, flagged=flagged)
     except ValidationError as error:
-        raise typer.BadParameter(explain(error)) from None
+        raise BadParameter(explain(error)) from None

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument
 
 from hazegrid.domain.errors import Refused
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def photos(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="JPEG, HEIC, PNG or WebP.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="JPEG, HEIC, PNG or WebP.")],
 ) -> None:
     """Print a JSON line for each photo: its features, and whether it would be used."""
     from hazegrid.domain.photos import MOST_PHOTO_BYTES

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import BadParameter, Option
 
-from hazegrid.cli.files import replacing
+from hazegrid.cli.files import replacing_text
 from hazegrid.cli.options import CityPath, OptionalData, Port, check_writable, load_settings
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.console import echo, run_with_progress
@@ -23,28 +23,25 @@ def replay(
     folder: CityPath,
     data: OptionalData = None,
     at: Annotated[
-        Path | None, typer.Option(metavar="POINTS", help="Estimate only this CSV of id, lat, lon.")
+        Path | None, Option(metavar="POINTS", help="Estimate only this CSV of id, lat, lon.")
     ] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", dir_okay=False, help="Write a row per point and hour."),
+        Path | None, Option(metavar="FILE", dir_okay=False, help="Write a row per point and hour.")
     ] = None,
-    serve: Annotated[bool, typer.Option("--serve", help="Show the map meanwhile.")] = False,
+    serve: Annotated[bool, Option("--serve", help="Show the map meanwhile.")] = False,
     port: Port = None,
     kafka: Annotated[
-        bool, typer.Option("--kafka", help="Feed services started by `hazegrid run`.")
+        bool, Option("--kafka", help="Feed services started by `hazegrid run`.")
     ] = False,
 ) -> None:
     """Play a city's history through the services, as fast as they go."""
     if bool(at) != bool(out):
-        raise typer.BadParameter("--at and --out go together")
+        raise BadParameter("--at and --out go together")
     check_writable(out)
     if kafka and data:
-        raise typer.BadParameter("--kafka keeps its data in HAZEGRID_STORE, not in --data")
+        raise BadParameter("--kafka keeps its data in HAZEGRID_STORE, not in --data")
     if not (out or serve or data or kafka):
-        raise typer.BadParameter(
-            "the map would go nowhere: give --serve, --data, or --at and --out"
-        )
+        raise BadParameter("the map would go nowhere: give --serve, --data, or --at and --out")
     from hazegrid.cityfiles.city_file import read_region
     from hazegrid.cityfiles.points import read_points
     from hazegrid.cli import wiring
@@ -95,7 +92,7 @@ def replay(
             bus.check()
             time.sleep(POLL_SECONDS)
         if out:
-            with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            with replacing_text(out) as file:
                 rows = point_rows(FirstIssues(store, region.name), region, hours, points)
                 csv.writer(file, lineterminator="\n").writerows(rows)
         if serve:

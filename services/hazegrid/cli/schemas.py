@@ -5,16 +5,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from pydantic.json_schema import JsonSchemaMode
+
 from hazegrid.cli import wiring
-from hazegrid.cli.asyncapi import asyncapi
+from hazegrid.cli.asyncapi import MESSAGES, asyncapi
 from hazegrid.cli.website import website_app
 from hazegrid.domain.region import Region
-from hazegrid.messages.photos import Photo
-from hazegrid.messages.public import Alert, Batch, Estimates, Event, Rejected
 from hazegrid.runtime.settings import Settings
 from hazegrid.tools.simulator.reports.parameters import Crowd
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+MODELS: dict[str, Any] = MESSAGES | {"city": Region, "crowd": Crowd}
+INPUTS = ("batch", "photo", "city", "crowd")  # Hazegrid reads these, and writes the others
 
 
 def schemas() -> dict[str, Any]:
@@ -23,18 +25,11 @@ def schemas() -> dict[str, Any]:
         settings = Settings.model_construct()
         ingest = wiring.ingest_router(settings, wiring.ingest_gate(settings, bus, store))
         app, _ = website_app(settings, bus, store, [ingest], live=True, ready=lambda: True)
-    return {
-        "alert.json": DIALECT | Alert.model_json_schema(mode="serialization"),
-        "batch.json": DIALECT | Batch.model_json_schema(),
-        "city.json": DIALECT | Region.model_json_schema(),
-        "crowd.json": DIALECT | Crowd.model_json_schema(),
-        "estimates.json": DIALECT | Estimates.model_json_schema(mode="serialization"),
-        "event.json": DIALECT | Event.model_json_schema(mode="serialization"),
-        "photo.json": DIALECT | Photo.model_json_schema(),
-        "rejected.json": DIALECT | Rejected.model_json_schema(mode="serialization"),
-        "asyncapi.json": asyncapi(app.version),
-        "openapi.json": app.openapi(),
-    }
+    found = {"asyncapi.json": asyncapi(app.version), "openapi.json": app.openapi()}
+    for name, model in MODELS.items():
+        mode: JsonSchemaMode = "validation" if name in INPUTS else "serialization"
+        found[f"{name}.json"] = DIALECT | model.model_json_schema(mode=mode)
+    return found
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from hazegrid.cli.options import USUAL_DATA, OptionalData, Port, load_settings
 from hazegrid.runtime.console import echo, run_with_progress
@@ -52,11 +52,11 @@ def demo(port: Port = None, data: OptionalData = None) -> None:
 
 def serve(
     cities: Annotated[
-        list[Path], typer.Argument(metavar="CITY...", help="City folders, or folders of them.")
+        list[Path], Argument(metavar="CITY...", help="City folders, or folders of them.")
     ],
     port: Port = None,
     data: Annotated[
-        Path, typer.Option(file_okay=False, help="Where state and history are kept.")
+        Path, Option(file_okay=False, help="Where state and history are kept.")
     ] = USUAL_DATA,
 ) -> None:
     """Serve live maps, with all the services in one process."""

@@ -7,9 +7,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from pydantic import ValidationError
 from rich.progress import track
+from typer import BadParameter, Context, Option, Typer
 
 from hazegrid.cli.files import new_folder, replacing
 from hazegrid.cli.options import check_plots, check_writable, load_settings
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hazegrid.tools.simulator.phones import Dishonesty, Phones
     from hazegrid.tools.simulator.setting import Setting
 
-commands = typer.Typer(no_args_is_help=True)
+commands = Typer(no_args_is_help=True)
 
 MONDAY = datetime(2025, 1, 6, tzinfo=UTC)
 MAX_START_YEAR = 9000
@@ -33,26 +33,25 @@ Lying = StrEnum("Lying", "RANDOM TOGETHER")
 
 @commands.callback(invoke_without_command=True)
 def simulate(
-    context: typer.Context,
+    context: Context,
     out: Annotated[
-        Path | None,
-        typer.Option(dir_okay=False, help="The reports' file; with --fit, the parameters'."),
+        Path | None, Option(dir_okay=False, help="The reports' file; with --fit, the parameters'.")
     ] = None,
-    participants: Annotated[int, typer.Option(min=1, max=20_000_000)] = 1000,
-    days: Annotated[int, typer.Option(min=1, max=3660)] = 7,
-    start: Annotated[datetime, typer.Option(formats=["%Y-%m-%d"], help="The first date.")] = MONDAY,
-    lie_probability: Annotated[float, typer.Option(min=0, max=1)] = 0.0,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    participants: Annotated[int, Option(min=1, max=20_000_000)] = 1000,
+    days: Annotated[int, Option(min=1, max=3660)] = 7,
+    start: Annotated[datetime, Option(formats=["%Y-%m-%d"], help="The first date.")] = MONDAY,
+    lie_probability: Annotated[float, Option(min=0, max=1)] = 0.0,
+    seed: Annotated[int, Option(min=0)] = 0,
     parameters: Annotated[
-        Path | None, typer.Option(metavar="JSON", help="Participation, places, bins and types.")
+        Path | None, Option(metavar="JSON", help="Participation, places, bins and types.")
     ] = None,
     fit: Annotated[
         Path | None,
-        typer.Option(metavar="LOG", help="Learn parameters from a CSV of user, time, place, type."),
+        Option(metavar="LOG", help="Learn parameters from a CSV of user, time, place, type."),
     ] = None,
-    timezone: Annotated[str | None, typer.Option(help="With --fit: the log's local zone.")] = None,
+    timezone: Annotated[str | None, Option(help="With --fit: the log's local zone.")] = None,
     plots: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="With --fit: a PNG, SVG or PDF to draw.")
+        Path | None, Option(dir_okay=False, help="With --fit: a PNG, SVG or PDF to draw.")
     ] = None,
 ) -> None:
     """Simulate a crowd's reports with PS-Sim, or fit its parameters to a real log."""
@@ -60,15 +59,15 @@ def simulate(
         _refuse_given(context, "is for a trace; a city's options go after `city`", *context.params)
         return
     if not out:
-        raise typer.BadParameter("--out is missing")
+        raise BadParameter("--out is missing")
     check_writable(out)
     check_plots(plots)
     if (timezone or plots) and not fit:
-        raise typer.BadParameter("--timezone and --plots go with --fit")
+        raise BadParameter("--timezone and --plots go with --fit")
     if out.resolve() in (path.resolve() for path in (fit, parameters) if path):
-        raise typer.BadParameter("--out would overwrite the input")
+        raise BadParameter("--out would overwrite the input")
     if start.year > MAX_START_YEAR:
-        raise typer.BadParameter("--start is too far ahead")
+        raise BadParameter("--start is too far ahead")
     if fit:
         _fit_log(fit, timezone, seed, out, plots)
         return
@@ -117,39 +116,36 @@ def _fit_log(path: Path, timezone: str | None, seed: int, out: Path, plots: Path
 
 @commands.command()
 def city(
-    context: typer.Context,
+    context: Context,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", file_okay=False, help="Write a new city folder.")
+        Path | None, Option(metavar="DIR", file_okay=False, help="Write a new city folder.")
     ] = None,
     to: Annotated[
-        str | None, typer.Option(metavar="URL", help="Send it live, with HAZEGRID_TOKEN.")
+        str | None, Option(metavar="URL", help="Send it live, with HAZEGRID_TOKEN.")
     ] = None,
-    kafka: Annotated[bool, typer.Option("--kafka", help="Send it to the ingest topic.")] = False,
-    stations: Annotated[int, typer.Option(min=1, max=500)] = 24,
-    participants: Annotated[int, typer.Option(min=1, max=20_000)] = 100,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    days: Annotated[int, typer.Option(min=1, max=366, help="With --out: the days to write.")] = 7,
+    kafka: Annotated[bool, Option("--kafka", help="Send it to the ingest topic.")] = False,
+    stations: Annotated[int, Option(min=1, max=500)] = 24,
+    participants: Annotated[int, Option(min=1, max=20_000)] = 100,
+    seed: Annotated[int, Option(min=0)] = 0,
+    days: Annotated[int, Option(min=1, max=366, help="With --out: the days to write.")] = 7,
     until_now: Annotated[
-        bool, typer.Option("--until-now", help="With --out: end at this hour, to be served.")
+        bool, Option("--until-now", help="With --out: end at this hour, to be served.")
     ] = False,
     over: Annotated[
-        Path | None,
-        typer.Option(metavar="CITY", help="With --out: use this real city's last days."),
+        Path | None, Option(metavar="CITY", help="With --out: use this real city's last days.")
     ] = None,
-    keep: Annotated[int, typer.Option(min=1, help="With --over: the stations left visible.")] = 9,
-    rate: Annotated[float, typer.Option(min=0.01, help="Live: the most messages a second.")] = 20,
-    seconds: Annotated[float | None, typer.Option(min=0, help="Live: when to stop.")] = None,
-    liars: Annotated[
-        float, typer.Option(min=0, max=1, help="The share of devices that lie.")
-    ] = 0.0,
-    lying: Annotated[Lying, typer.Option(help="Whether liars act in concert.")] = Lying.RANDOM,
+    keep: Annotated[int, Option(min=1, help="With --over: the stations left visible.")] = 9,
+    rate: Annotated[float, Option(min=0.01, help="Live: the most messages a second.")] = 20,
+    seconds: Annotated[float | None, Option(min=0, help="Live: when to stop.")] = None,
+    liars: Annotated[float, Option(min=0, max=1, help="The share of devices that lie.")] = 0.0,
+    lying: Annotated[Lying, Option(help="Whether liars act in concert.")] = Lying.RANDOM,
     burst: Annotated[
-        int, typer.Option(min=0, max=10_000, help="New devices that claim smoke in one cell.")
+        int, Option(min=0, max=10_000, help="New devices that claim smoke in one cell.")
     ] = 0,
 ) -> None:
     """Simulate a whole city with its crowd, or add a simulated crowd to a real city."""
     if (out is not None) + (to is not None) + kafka != 1:
-        raise typer.BadParameter("give one of --out, --to and --kafka")
+        raise BadParameter("give one of --out, --to and --kafka")
     if out:
         _refuse_given(context, "goes with --to or --kafka", "rate", "seconds")
     else:
@@ -246,8 +242,8 @@ def _listed(counts: Counter[str]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
-def _refuse_given(context: typer.Context, cause: str, *names: str) -> None:
+def _refuse_given(context: Context, cause: str, *names: str) -> None:
     """Refuses any of the named options that the user gave, rather than ignore it."""
     for name in names:
         if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
-            raise typer.BadParameter(f"--{name.replace('_', '-')} {cause}")
+            raise BadParameter(f"--{name.replace('_', '-')} {cause}")

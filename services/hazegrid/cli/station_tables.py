@@ -4,15 +4,15 @@ import csv
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from datetime import timedelta
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from rich.cells import cell_len
 
-from hazegrid.cli.files import replacing
+from hazegrid.cli.files import replacing_text
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import HeldReading, ReadingsQuery
 from hazegrid.domain.region import Region
@@ -137,17 +137,8 @@ def _csv_row(station: StationStatus) -> dict[str, Any]:
 
 
 def _write_csv(out: Path | None, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
-    with _output(out) as file:
+    with replacing_text(out) if out else nullcontext(sys.stdout) as file:
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
         for row in rows:
             writer.writerow({n: as_text(v) if isinstance(v, str) else v for n, v in row.items()})
-
-
-@contextmanager
-def _output(out: Path | None) -> Iterator[TextIO]:
-    if not out:
-        yield sys.stdout
-        return
-    with replacing(out) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        yield file

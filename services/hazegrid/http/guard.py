@@ -86,7 +86,7 @@ class Guard:
 
 
 def _address(scope: Scope) -> str | None:
-    """Returns the key that a client is limited by, or None for a local one, which has no limit.
+    """Returns a client's rate-limit key, or None for a local client, which has no limits.
 
     If the request came through a trusted proxy, uvicorn has already put the real client in `scope`.
     """

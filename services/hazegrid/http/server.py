@@ -119,7 +119,7 @@ def serving(app: FastAPI, host: str, port: int, proxies: str, streams: int = 0) 
         forwarded_allow_ips=proxies,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
-    server = uvicorn.ServerClient(config)
+    server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)
     thread.start()
     try:

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -17,9 +17,9 @@ from hazegrid.messages.crowd import DeviceAction, DeviceRequest
 from hazegrid.messages.fuser import StartingNetwork
 from hazegrid.messages.grid import OperatorRequest, Tick
 from hazegrid.messages.photos import INBOX, Photo, Verdict, photo_key
-from hazegrid.messages.progress import CaughtUp, OperatorReply, Receipt
+from hazegrid.messages.progress import CaughtUp, DeviceReply, OperatorReply, Receipt
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.ingest.replies import ReplyListener
+from hazegrid.pipeline.ingest.replies import Rebuilt, ReplyListener
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.storage.photos import find_verdict
 from hazegrid.storage.regions import find_region, save_region
@@ -56,14 +56,10 @@ class PipelineClient:
         self.bus, self.store = bus, store
         self.live = threading.Event()  # set once the regions' clocks follow the wall clock
         self.regions: dict[str, Region] = {}  # the regions that accept phones' contributions
-        self._replies = ReplyListener(bus)
+        self.replies = ReplyListener(bus)
 
     def open(
-        self,
-        region: Region,
-        time: datetime,
-        cells: list[int] | None = None,
-        await_rebuild: bool = True,
+        self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
     ) -> CaughtUp:
         """Creates or resumes a region, and moves its clock forward to `time` if it is earlier.
 
@@ -71,7 +67,7 @@ class PipelineClient:
         are those of `advance`.
         """
         self._check_unchanged(region)
-        caught_up = self.advance(region, time, cells, await_rebuild)
+        caught_up = self.advance(region, time, cells, rebuilt)
         # `features` accepts batches once the region is saved, and by now `grid` has a clock.
         save_region(self.store, region)
         self.admit(region)
@@ -96,7 +92,7 @@ class PipelineClient:
         `timeout` is in seconds, and None waits for ever. On `TimeoutError` the batch is durable,
         and will still be handled.
         """
-        with self._replies.awaiting(("receipt", region, batch_id)) as reply:
+        with self.replies.awaiting((Receipt, region, batch_id)) as reply:
             self.bus.publish([Envelope(Topic.INGEST, region, batch)])
             receipt: Receipt = reply.result(patience) if patience else self._wait(reply)
             return receipt
@@ -104,31 +100,27 @@ class PipelineClient:
     def post_photo(self, photo: Photo, data: bytes) -> None:
         """Stores a photo's bytes and publishes its message, without waiting for the verdict."""
         # Keyed by the photo, so that one region's photos spread over all `features` workers.
-        self.bus.publish(
-            [self._store_photo(photo, data, photo_key(photo.device_id, photo.id or ""))]
-        )
+        self.bus.publish([self._store_photo(photo, data)])
 
     def send_photos(self, region: str, files: Iterable[PhotoSource]) -> Iterator[Verdict]:
         """Publishes photos in order, and yields each one's verdict once it is processed."""
         files = iter(files)
         while group := list(islice(files, PHOTOS_AT_ONCE)):
             with ExitStack() as stack:
-                keys = [photo_key(file.photo.device_id, file.photo.id or "") for file in group]
-                awaited = (("verdict", region, key) for key in keys)
-                replies = [stack.enter_context(self._replies.awaiting(each)) for each in awaited]
-                self.bus.publish(
-                    [self._store_photo(file.photo, file.read(), region) for file in group]
-                )
-                verdicts = [self._wait(reply) for reply in replies]
+                awaited = ((Verdict, region, _key_of(file.photo)) for file in group)
+                futures = [stack.enter_context(self.replies.awaiting(each)) for each in awaited]
+                self.bus.publish([self._store_photo(f.photo, f.read(), region) for f in group])
+                verdicts = [self._wait(reply) for reply in futures]
             # The verdict on a repeated photo is blank, so the stored one is preferred.
             yield from (find_verdict(self.store, each.photo) or each for each in verdicts)
 
-    def _store_photo(self, photo: Photo, data: bytes, key: str) -> Envelope:
+    def _store_photo(self, photo: Photo, data: bytes, key: str | None = None) -> Envelope:
         """Puts a photo's bytes in the store, and returns a message that points to them."""
-        stored_at = f"{INBOX}/{photo_key(photo.device_id, photo.id or '')}"
+        stored_at = f"{INBOX}/{_key_of(photo)}"
         self.store.put(stored_at, data)
         photo = photo.model_copy(update={"stored_at": stored_at, "data": None})
-        return Envelope(Topic.INGEST, key, photo.model_dump_json(exclude_none=True).encode())
+        message = photo.model_dump_json(exclude_none=True).encode()
+        return Envelope(Topic.INGEST, key or _key_of(photo), message)
 
     def ask_about_devices(
         self, action: DeviceAction, device: str | None, regions: list[str]
@@ -144,10 +136,10 @@ class PipelineClient:
             for name in regions
         ]
         with ExitStack() as stack:
-            awaited = (("standings", each.region, request_id) for each in requests)
-            replies = [stack.enter_context(self._replies.awaiting(each)) for each in awaited]
+            awaited = ((DeviceReply, each.region, request_id) for each in requests)
+            futures = [stack.enter_context(self.replies.awaiting(each)) for each in awaited]
             self.bus.publish([*map(Envelope.of, requests)])
-            return [each for a in replies for each in a.result(REPLY_TIMEOUT_SECONDS).standings]
+            return [each for a in futures for each in a.result(REPLY_TIMEOUT_SECONDS).standings]
 
     def ask(
         self, request: OperatorRequest, timeout: float = REPLY_TIMEOUT_SECONDS
@@ -157,39 +149,28 @@ class PipelineClient:
         If the request reissued a map, this also waits until that map is in the history. Each wait
         raises `TimeoutError` after `timeout` seconds.
         """
-        with self._replies.awaiting(("answer", request.region, request.id)) as awaited:
+        with self.replies.awaiting((OperatorReply, request.region, request.id)) as awaited:
             self.bus.publish([Envelope.of(request)])
             reply: OperatorReply = awaited.result(timeout)
         if reply.issued:
-            self._replies.wait_until_stored(request.region, reply.issued, timeout)
+            self.replies.wait_until_stored(request.region, reply.issued, timeout)
         return reply
-
-    def on_repair_due(self, callback: Callable[[str], None]) -> None:
-        """Sets the callback for when `grid` reports that a region has hours to repair.
-
-        The callback is given the region's name. It runs on the bus's thread, and must not block.
-        """
-        self._replies.on_repair_due = callback
 
     def start_fuser(self, region: str, nodes: list[Node]) -> None:
         """Gives `fuser` the Bayesian network that a region starts from."""
         self.bus.publish([Envelope.of(StartingNetwork(region=region, nodes=nodes))])
 
     def advance(
-        self,
-        region: Region,
-        time: datetime,
-        cells: list[int] | None = None,
-        await_rebuild: bool = True,
+        self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
     ) -> CaughtUp:
         """Moves a region's clock forward to `time`, and waits for the estimates that this causes.
 
-        `cells` limits the estimates to those cells. With `await_rebuild`, it also waits for any
+        `cells` limits the estimates to those cells. If `rebuilt`, it also waits for any
         rebuild of the forest to end, which makes a replay repeatable.
         """
         tick = self._tick(region, time, live=False, cells=cells)
-        kind = "rebuilt" if await_rebuild else "caught-up"
-        with self._replies.awaiting((kind, region.name, tick.id)) as reply:
+        kind = Rebuilt if rebuilt else CaughtUp
+        with self.replies.awaiting((kind, region.name, tick.id)) as reply:
             self.bus.publish([Envelope.of(tick)])
             caught_up: CaughtUp = self._wait(reply)
             return caught_up
@@ -210,3 +191,7 @@ class PipelineClient:
                 return reply.result(HEALTH_CHECK_SECONDS)
             except TimeoutError:
                 self.bus.check()
+
+
+def _key_of(photo: Photo) -> str:
+    return photo_key(photo.device_id, photo.id or "")

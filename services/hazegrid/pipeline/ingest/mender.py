@@ -27,65 +27,55 @@ logger = logging.getLogger(__name__)
 @contextmanager
 def mending(client: PipelineClient, leases: Leases) -> Iterator[None]:
     """Runs repairs until the block ends, on one thread for each region that needs them."""
-    threads = _RepairThreads(client, leases)
-    client.on_repair_due(threads.wake)
-    try:
-        yield
-    finally:
-        threads.stop()
+    lock, stopping = threading.Lock(), threading.Event()
+    slots, threads = threading.Semaphore(REGIONS_AT_ONCE), dict[str, threading.Thread]()
 
-
-class _RepairThreads:
-    """Keeps a thread running for each region that has hours to repair."""
-
-    def __init__(self, client: PipelineClient, leases: Leases) -> None:
-        self._client, self._leases = client, leases
-        self._lock, self._stopping = threading.Lock(), threading.Event()
-        self._slots = threading.Semaphore(REGIONS_AT_ONCE)
-        self._threads: dict[str, threading.Thread] = {}
-
-    def wake(self, region: str) -> None:
+    def start(region: str) -> None:
         """Starts a region's repair thread, unless it is running.
 
         A call that comes just as the thread ends is lost, but `grid` repeats its notice.
         """
-        with self._lock:
-            running = region in self._threads and self._threads[region].is_alive()
-            if not (running or self._stopping.is_set()):
-                thread = threading.Thread(target=self._run, args=[region], daemon=True)
-                self._threads[region] = thread
-                thread.start()
+        with lock:
+            if not (stopping.is_set() or (region in threads and threads[region].is_alive())):
+                threads[region] = threading.Thread(target=repair, args=[region], daemon=True)
+                threads[region].start()
 
-    def stop(self) -> None:
-        with self._lock:
-            self._stopping.set()
-        for thread in self._threads.values():
-            thread.join(2)  # a step can be cut off anywhere
-
-    def _run(self, region: str) -> None:
+    def repair(region: str) -> None:
         try:
-            with self._leases.holding(region, "mending") as held:
-                if held and (failure := self._take_steps(region)):
+            with leases.holding(region, "mending") as held:
+                if held and (failure := _take_steps(client, region, slots, stopping)):
                     logger.error("mending %s failed, until the next hour: %s", region, failure)
-                    self._client.ask(RepairRequest(region=region, action="halt", failure=failure))
+                    client.ask(RepairRequest(region=region, action="halt", failure=failure))
         except (OSError, ServiceFailed, Unreadable) as error:
-            if not self._stopping.is_set():
+            if not stopping.is_set():
                 logger.error("mending %s was interrupted, and will carry on: %r", region, error)
 
-    def _take_steps(self, region: str) -> str | None:
-        """Requests steps until nothing remains. Returns the cause of a failure, or None."""
-        retrained, pause = None, FIRST_PAUSE_SECONDS
-        while not self._stopping.is_set():
-            step = RepairRequest(region=region, action="step", retrained=retrained)
-            try:
-                with self._slots:
-                    reply = self._client.ask(step, STEP_TIMEOUT_SECONDS)
-            except ServiceFailed as failed:
-                return str(failed)
-            remaining, retrained = reply.remaining, reply.retrained
-            assert remaining
-            if remaining.done or remaining.failure:
-                return remaining.failure
-            if remaining.retraining and not remaining.to_sample:
-                self._stopping.wait(pause := min(PAUSE_GROWTH * pause, MAX_PAUSE_SECONDS))
-        return None
+    client.replies.on_repair_due = start
+    try:
+        yield
+    finally:
+        with lock:
+            stopping.set()
+        for thread in threads.values():
+            thread.join(2)  # a step can safely be cut off anywhere
+
+
+def _take_steps(
+    client: PipelineClient, region: str, slots: threading.Semaphore, stopping: threading.Event
+) -> str | None:
+    """Requests repair steps until nothing remains. Returns the cause of a failure, or None."""
+    retrained, pause = None, FIRST_PAUSE_SECONDS
+    while not stopping.is_set():
+        step = RepairRequest(region=region, action="step", retrained=retrained)
+        try:
+            with slots:
+                reply = client.ask(step, STEP_TIMEOUT_SECONDS)
+        except ServiceFailed as failed:
+            return str(failed)
+        remaining, retrained = reply.remaining, reply.retrained
+        assert remaining
+        if remaining.done or remaining.failure:
+            return remaining.failure
+        if remaining.retraining and not remaining.to_sample:
+            stopping.wait(pause := min(PAUSE_GROWTH * pause, MAX_PAUSE_SECONDS))
+    return None

@@ -26,7 +26,11 @@ from hazegrid.runtime.bus import Bus, Envelope
 
 STORED_REMEMBERED = 1000
 
-Awaited = tuple[str, str, str]  # the kind of reply, its region, and the id that it answers
+Awaited = tuple[type, str, str]  # the class of a reply, its region, and the id that it answers
+
+
+class Rebuilt:
+    """Awaited in place of `CaughtUp`, to match only one that is sent with no rebuild running."""
 
 
 class ServiceFailed(Exception):
@@ -49,7 +53,8 @@ class ReplyListener:
         self._waiting: dict[Future[Any], Awaited] = {}
         self._halves: dict[Future[Any], dict[str, Receipt]] = {}
         self._stored_lately: deque[Awaited] = deque(maxlen=STORED_REMEMBERED)
-        self.on_repair_due: Callable[[str], None] = lambda region: None  # it must not block
+        # Called with a region's name when it has hours to repair. It must not block the bus.
+        self.on_repair_due: Callable[[str], None] = lambda region: None
         bus.follow(Topic.PROGRESS, self._on_progress)
         bus.follow(Topic.PARKED, self._on_parked)
 
@@ -68,7 +73,7 @@ class ReplyListener:
 
     def wait_until_stored(self, region: str, issued: Issued, seconds: float) -> None:
         """Waits until an issued map is in the history. Raises `TimeoutError` after `seconds`."""
-        with self.awaiting(key := ("stored", region, _issue_id(issued))) as stored:
+        with self.awaiting(key := (Stored, region, _issue_id(issued))) as stored:
             with self._lock:
                 already_stored = key in self._stored_lately
             if not already_stored:
@@ -76,7 +81,7 @@ class ReplyListener:
 
     def _on_progress(self, envelope: Envelope) -> None:
         message = decode_progress(envelope.value)
-        kinds: list[str] = [message.type]
+        kinds: list[type] = [type(message)]
         match message:
             case RepairDue():
                 self.on_repair_due(message.region)
@@ -95,10 +100,10 @@ class ReplyListener:
                 about = _issue_id(message)
             case CaughtUp():
                 about = message.tick
-                kinds += [] if message.rebuilding else ["rebuilt"]
+                kinds += [] if message.rebuilding else [Rebuilt]
         with self._lock:
             if isinstance(message, Stored):
-                self._stored_lately.append(("stored", message.region, about))
+                self._stored_lately.append((Stored, message.region, about))
             for future, (kind, region, awaited) in list(self._waiting.items()):
                 # A photo may be refused before its region is known.
                 if kind in kinds and awaited == about and message.region in (region, ""):

@@ -89,7 +89,7 @@ class Backfill:
 
 
 class FeedRecording:
-    """The feeds' rows grouped by hour, as a `ReplaySource`."""
+    """The feeds' rows, grouped by hour for a replay."""
 
     def __init__(self, region: Region, rows: Sequence[Row]) -> None:
         self.region = region
@@ -100,13 +100,8 @@ class FeedRecording:
             self._rows[hour].append((field, record))
         self.hours = [hour for hour in self._rows if hour is not None]
 
-    def station_batches(self) -> Iterator[bytes]:
-        """Returns the batches of rows that have no time: stations and points of interest."""
-        return self._batches("feeds/places", self._rows[None])
-
-    def batches(self, hour: int) -> Iterator[bytes]:
-        return self._batches(f"feeds/{hour}", self._rows[hour])
-
-    def _batches(self, label: str, rows: list[Row]) -> Iterator[bytes]:
-        batches = build_batches(self.region.name, label, rows, max_records=ROWS_PER_BATCH)
-        return (batch for _, batch in batches)
+    def batches(self, hour: int | None) -> Iterator[bytes]:
+        """Yields one hour's batches, or for None those of the stations and points of interest."""
+        label, rows = f"feeds/{'places' if hour is None else hour}", self._rows[hour]
+        for _, batch in build_batches(self.region.name, label, rows, max_records=ROWS_PER_BATCH):
+            yield batch

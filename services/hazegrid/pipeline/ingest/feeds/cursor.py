@@ -43,7 +43,7 @@ class Cursor(BaseModel):
         return cursor
 
     def save(self, store: Store) -> None:
-        """Writes the cursor. Raises `Conflict` if another replica has written it since it was read."""
+        """Writes the cursor. Raises `Conflict` if another replica has written it meanwhile."""
         self._tag = store.swap(self._key, CURSOR.dump(self), self._tag)
 
     def drop_times_after(self, now: datetime) -> None:

@@ -58,9 +58,8 @@ class HourlyValue(BaseModel):
     value: FiniteFloat | None
 
 
-_sites = TypeAdapter[list[PointWeather] | PointWeather](
-    list[PointWeather] | PointWeather
-).validate_json
+WeatherReply = list[PointWeather] | PointWeather  # the reply is a list only for several points
+_sites = TypeAdapter[WeatherReply](WeatherReply).validate_json
 
 
 class OpenMeteo(Feed):

@@ -1,6 +1,6 @@
 """Polls one region's feed whenever it is due, unless another replica is doing so."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from hazegrid import metrics
 from hazegrid.domain.region import EPOCH
@@ -24,9 +24,9 @@ class Poller:
         self._sender = RowSender(feed, client)
         self._due, self._retry = EPOCH, FIRST_RETRY
 
-    def poll_if_due(self, now: datetime) -> None:
+    def poll_if_due(self, now: datetime | None = None) -> None:
         """Polls the feed if its period has passed, and any back-off after a failure is over."""
-        feed = self._feed
+        feed, now = self._feed, now or datetime.now(UTC)
         # A longer wait than a period was set by a clock that has since stepped back.
         is_waiting = now < self._due <= now + feed.period + CLOCK_SKEW
         if is_waiting or not self._is_due(feed.cursor(now), now):
@@ -55,14 +55,13 @@ class Poller:
     def _poll(self, cursor: Cursor, now: datetime) -> None:
         feed = self._feed
         feed.begin(cursor, now, MAX_POLL_SECONDS)
+        failure = None
         try:
             for rows in feed.fetch(cursor, now - MAX_AGE, now):
                 self._sender.send(rows, now)
                 update_newest(cursor, rows)
                 cursor.save(self._store)
-        except FeedFailed as failure:
-            feed.log_failure(failure)
-            feed.finish(cursor, failure)
-        else:
             cursor.succeeded = now
-            feed.finish(cursor, None)
+        except FeedFailed as failed:
+            feed.log_failure(failure := failed)
+        feed.finish(cursor, failure)

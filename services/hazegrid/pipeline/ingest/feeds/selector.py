@@ -19,7 +19,9 @@ from hazegrid.storage.status import find_stations
 from hazegrid.storage.store import Store
 
 MAX_LOW_COST = 200  # from one feed
-MAX_STATIONS_FOR_LOW_COST = 450  # the rest of a region's limit is kept for references
+MAX_TOTAL = (
+    450  # stations at which low-cost sensors stop being admitted, to leave room for monitors
+)
 SAME_SITE_KM = 0.05
 CLOSED_AFTER = timedelta(days=14)
 
@@ -61,9 +63,7 @@ class StationSelector:
                     newcomers.append(site)
             active = [each for name, each in self._known.items() if name not in closed]
             own = sum(s.kind == "low-cost" and s.station_id.startswith(feed) for s in active)
-            room = min(
-                MAX_LOW_COST - own, MAX_STATIONS_FOR_LOW_COST - len(self._known) + len(retired)
-            )
+            room = min(MAX_LOW_COST - own, MAX_TOTAL - len(self._known) + len(retired))
             for site in self._spread(newcomers, active, room):
                 taken[site.station_id] = self._known[site.station_id] = site
             return {site: each for site, each in taken.items() if each.station_id not in retired}

@@ -47,9 +47,7 @@ class DeviceList(BaseModel):
     """The devices that have contributed, and those that are blocked."""
 
     devices: list[Standing] = Field(description="Up to 1,000 a region, the least trusted first.")
-    blocked: list[str] = Field(
-        description="Device codes. An erased device has a longer keyed hash."
-    )
+    blocked: list[str] = Field(description="Their codes, or a keyed hash for an erased device.")
 
 
 def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
@@ -123,9 +121,7 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     @router.get("")
     async def list_devices(
         region: Annotated[str | None, Depends(operators.allowed_region)],
-        device_id: Annotated[
-            str | None, Query(description="List only the device with this id.")
-        ] = None,
+        device_id: Annotated[str | None, Query(description="List only this device.")] = None,
     ) -> DeviceList:
         """List the contributing devices and the blocked ones. It needs an operator's token."""
         found = await ask("show", device_code(device_id) if device_id else None, region)

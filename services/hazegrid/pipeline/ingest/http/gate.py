@@ -72,11 +72,7 @@ class Gate:
         Raises `RetryLater` if a limit is reached. If the block itself raises `RetryLater`, the
         request is refunded.
         """
-        if exceeded := await pool.run(self.rates.exceeded, senders):
-            allowed, what = exceeded.limit
-            raise ComeBack(
-                "rate", f"at most {allowed:,} {what} an hour", exceeded.seconds, status=429
-            )
+        await pool.run(self.rates.hit, senders)
         try:
             yield
         except ComeBack:

@@ -70,10 +70,9 @@ def _bad_period_as_422() -> Iterator[None]:
 def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     """Builds the routes under `/past`. Each sends a request to `grid`, and waits for the reply."""
     router, client, pool = APIRouter(prefix="/past"), gate.courier, Lane()
+    Allowed = Annotated[str | None, Depends(operators.allowed_region)]
 
-    def permitted(
-        region: str, allowed: Annotated[str | None, Depends(operators.allowed_region)]
-    ) -> Region:
+    def permitted(region: str, allowed: Allowed) -> Region:
         """Returns the region in the path, if the token covers it and it can take requests."""
         require_region(allowed, name := region.lower())
         gate.require_capacity(name, operator=True)
@@ -81,18 +80,16 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
             raise HTTPException(404, f"there is no region named {name}")
         return found
 
+    Permitted = Annotated[Region, Depends(permitted)]
+
     @router.get("")
-    def get_regions(
-        allowed: Annotated[str | None, Depends(operators.allowed_region)],
-    ) -> list[Region]:
+    def get_regions(allowed: Allowed) -> list[Region]:
         """List the regions whose past this token may see and change."""
         gate.require_capacity(operator=True)
         return [each for each in all_regions(client.store) if allowed in (None, each.name)]
 
     @router.get("/{region}/readings")
-    async def get_readings(
-        found: Annotated[Region, Depends(permitted)], wanted: Annotated[ReadingsQuery, Query()]
-    ) -> Listing:
+    async def get_readings(found: Permitted, wanted: Annotated[ReadingsQuery, Query()]) -> Listing:
         """List stations' hourly means with their flags, oldest first."""
         with _bad_period_as_422():
             request = ListReadings.of(found, wanted)
@@ -100,8 +97,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
 
     @router.get("/{region}/stations")
     async def get_station_page(
-        found: Annotated[Region, Depends(permitted)],
-        after: Annotated[str, Query(max_length=128)] = "",
+        found: Permitted, after: Annotated[str, Query(max_length=128)] = ""
     ) -> StationPage:
         """List stations as `/v1/stations` does, but with the changes of the last few seconds."""
         reply = await pool.run(ask, ListStations(region=found.name, after=after))
@@ -110,7 +106,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
 
     @router.post("/{region}/withdrawals")
     async def post_withdrawal(
-        found: Annotated[Region, Depends(permitted)], unwanted: Annotated[WithdrawalQuery, Query()]
+        found: Permitted, unwanted: Annotated[WithdrawalQuery, Query()]
     ) -> Withdrawn:
         """Take readings out of use, and refuse them if they are sent again."""
         with _bad_period_as_422():
@@ -121,9 +117,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         return (await pool.run(ask, request)).withdrawn or Withdrawn()
 
     @router.post("/{region}/statuses")
-    async def post_status(
-        found: Annotated[Region, Depends(permitted)], change: Annotated[StatusChange, Query()]
-    ) -> StatusSet:
+    async def post_status(found: Permitted, change: Annotated[StatusChange, Query()]) -> StatusSet:
         """Mute, retire or restore stations until further notice. All change, or none does."""
         with _bad_period_as_422():
             start = hour_named(found, "start", change.start)
@@ -135,12 +129,12 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         return reply.status_set
 
     @router.post("/{region}/mending")
-    async def post_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:
+    async def post_mending(found: Permitted) -> Remaining:
         """Start retraining and reissuing maps for all changes so far. It carries on unattended."""
         return await pool.run(start_repair, found.name)
 
     @router.get("/{region}/mending")
-    async def get_mending(found: Annotated[Region, Depends(permitted)]) -> Remaining:
+    async def get_mending(found: Permitted) -> Remaining:
         """Get the retraining and reissuing that remain after backfills and withdrawals."""
         return await pool.run(remaining_after, RepairRequest(region=found.name, action="watch"))
 

@@ -119,6 +119,8 @@ def phone_routes(gate: Gate) -> APIRouter:
             raise HTTPException(403, blocks.refusal().reason)
         return device
 
+    Contributor = Annotated[str, Depends(contributor)]
+
     @router.get("/devices/privacy")
     async def get_privacy() -> Privacy:
         """Get the notice of what is kept of a contribution, to show before a device registers."""
@@ -135,9 +137,7 @@ def phone_routes(gate: Gate) -> APIRouter:
         status_code=202,
         openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": FORM}}}},
     )
-    async def post_photo(
-        request: Request, response: Response, device: Annotated[str, Depends(contributor)]
-    ) -> PhotoReceipt:
+    async def post_photo(request: Request, response: Response, device: Contributor) -> PhotoReceipt:
         """Send a photo of the sky over a distant skyline."""
         began = datetime.now(UTC)
         senders = {PHOTOS_PER_DEVICE: device, PHOTOS_PER_ADDRESS: address_of(request)}
@@ -189,9 +189,7 @@ def phone_routes(gate: Gate) -> APIRouter:
         client.post_photo(photo, data)
 
     @router.post("/reports", openapi_extra=json_body(PhoneReport))
-    async def post_report(
-        request: Request, device: Annotated[str, Depends(contributor)]
-    ) -> ReportOutcome:
+    async def post_report(request: Request, device: Contributor) -> ReportOutcome:
         """Report smoke, dust, haze, clear air or a traffic jam."""
         began = datetime.now(UTC)
         senders = {REPORTS_A_DEVICE: device, REPORTS_PER_ADDRESS: address_of(request)}

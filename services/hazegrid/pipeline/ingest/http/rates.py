@@ -12,6 +12,7 @@ from collections import OrderedDict
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from hazegrid.http.refusals import ComeBack
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
@@ -25,13 +26,6 @@ class Limit(NamedTuple):
 
     allowed: int
     what: str  # names the requests in a refusal, such as "photos from one device"
-
-
-class Exceeded(NamedTuple):
-    """A limit that a sender has reached."""
-
-    limit: Limit
-    seconds: float  # until the sender's window ends
 
 
 class Announcement(Message):
@@ -57,8 +51,8 @@ class RateLimiter:
         self._waiting: dict[str, Future[dict[str, float]]] = {}
         bus.follow(Topic.REQUESTS, self._count, back_seconds=WINDOW_SECONDS)
 
-    def exceeded(self, senders: dict[Limit, str]) -> Exceeded | None:
-        """Counts a request against all these limits, or returns the one that it would exceed.
+    def hit(self, senders: dict[Limit, str]) -> None:
+        """Counts a request against all these limits, or raises `RetryLater` if one is reached.
 
         It blocks until the request's announcement has been read back from the topic.
         """
@@ -67,8 +61,8 @@ class RateLimiter:
         with self._lock:
             full = self._full(allowed, time.time())
         for key, end in (full or self._announce(allowed)).items():
-            return Exceeded(limits[key], end - time.time())
-        return None
+            detail = f"at most {allowed[key]:,} {limits[key].what} an hour"
+            raise ComeBack("rate", detail, end - time.time(), status=429)
 
     def refund(self, senders: dict[Limit, str]) -> None:
         """Takes one request off the count of each of these limits."""

@@ -28,9 +28,7 @@ class Tokens(BaseModel):
 
 
 def cookie_routes() -> APIRouter:
-    router = APIRouter(
-        prefix="/cookie", dependencies=[Depends(_require_same_origin)], include_in_schema=False
-    )
+    router = APIRouter(prefix="/cookie", dependencies=[Depends(_own_site)], include_in_schema=False)
 
     @router.get("/tokens")
     async def get_tokens(request: Request) -> Tokens:
@@ -57,7 +55,7 @@ def cookie_routes() -> APIRouter:
     return router
 
 
-async def _require_same_origin(request: Request, response: Response) -> None:
+async def _own_site(request: Request, response: Response) -> None:
     """Refuses requests from other sites' pages, and keeps the response out of caches."""
     if request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
         raise HTTPException(403, "only this server's own pages may use its cookie")

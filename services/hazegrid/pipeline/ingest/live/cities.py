@@ -12,8 +12,8 @@ from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.errors import UserError
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.pipeline.ingest.http.gate import Gate
-from hazegrid.pipeline.ingest.live.loading import CityLoader, has_run
-from hazegrid.pipeline.ingest.live.retiring import retire_all_but
+from hazegrid.pipeline.ingest.live.loading import CityLoader
+from hazegrid.pipeline.ingest.live.retiring import has_run, retire_all_but
 from hazegrid.pipeline.ingest.replies import RegionStoppedError, ServiceFailed
 from hazegrid.runtime.console import echo
 from hazegrid.storage.damage import Damaged
@@ -153,15 +153,15 @@ class LiveCities:
             self._assign(folder, region.name)
             if not (loaded := self._loader.load(folder.path, region)):
                 return False
+            region, polling = loaded
             folder.polling.close()
-            self._client.tick_live(loaded.region)
-            self._client.admit(loaded.region)
+            self._client.tick_live(region)
+            self._client.admit(region)
             self._gate.warming_up.discard(region.name)
-            folder.polling.enter_context(loaded.polling)
+            folder.polling.enter_context(polling)
         except Exception as error:
-            is_damage = isinstance(
-                error, Damaged | RegionStoppedError
-            )  # it must not stop the other cities
+            # One city's damaged state must not stop the other cities.
+            is_damage = isinstance(error, Damaged | RegionStoppedError)
             if starting and folder.named and not is_damage:
                 raise
             self._client.bus.check()

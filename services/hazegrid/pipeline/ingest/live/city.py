@@ -34,7 +34,7 @@ class LiveCity:
         self.warm_up = range(min([self._own_start, *feed_hours]), self._now)
 
     def station_batches(self) -> Iterator[bytes]:
-        return chain(self._city.station_batches(), self._feeds.station_batches())
+        return chain(self._city.station_batches(), self._feeds.batches(None))
 
     def batches(self, hour: int) -> Iterator[bytes]:
         return chain(self._city.batches(hour), self._feeds.batches(hour))

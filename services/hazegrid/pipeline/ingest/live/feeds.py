@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -73,14 +72,10 @@ class CityFeeds:
                 labels = feed.region.name, feed.name
                 stack.callback(metrics.FEED_SUCCESS.remove, *labels)
                 stack.callback(metrics.FEED_NEWEST.remove, *labels)
-                poll = partial(_poll_now, Poller(feed, client, leases))
+                poll = Poller(feed, client, leases).poll_if_due
                 stack.enter_context(every(DUE_SECONDS, "polling {1} for {0}".format(*labels), poll))
             stack.callback(self._stopping.set)
             yield
-
-
-def _poll_now(poller: Poller) -> None:
-    poller.poll_if_due(datetime.now(UTC))
 
 
 def _endpoints(settings: Settings) -> dict[type[Feed], Endpoint]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from hazegrid.cityfiles.city import City
 from hazegrid.domain.errors import UserError
@@ -23,12 +22,8 @@ from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.regions import find_region, region_key
 
-
-class LoadedCity(NamedTuple):
-    """A loaded city's region, and the context manager that polls its feeds while it is entered."""
-
-    region: Region
-    polling: AbstractContextManager[None]
+# A loaded city's region, and the context manager that polls its feeds while it is entered.
+LoadedCity = tuple[Region, AbstractContextManager[None]]
 
 
 class CityLoader:
@@ -56,7 +51,7 @@ class CityLoader:
                 store.put(key, digest)
         stored = find_region(store, region.name)
         assert stored
-        return LoadedCity(unretire(store, stored), feeds.polling(self._client, self._leases))
+        return unretire(store, stored), feeds.polling(self._client, self._leases)
 
     def _warm_up(self, folder: Path, region: Region, feeds: CityFeeds) -> None:
         """Backfills the feeds, and plays their rows and the folder's recent hours."""
@@ -85,8 +80,8 @@ class CityLoader:
             echo(f"Readings over {WARM_UP_HOURS // 24} days old are for `hazegrid backfill`.")
         if live.skipped_hours:
             echo(
-                f"The stored map is past {region.start_of(live.skipped_hours.stop):%F %H:%MZ}. Rows "
-                "added for earlier hours are not loaded; `hazegrid backfill` would load them."
+                f"The stored map is past {region.start_of(live.skipped_hours.stop):%F %H:%MZ}. "
+                "Rows added for earlier hours are not loaded; `hazegrid backfill` would load them."
             )
         report(city, live.replay)
 

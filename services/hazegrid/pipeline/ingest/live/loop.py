@@ -1,5 +1,6 @@
 """The main loop of `serve` and `run ingest`, with the periodic tasks that run beside it."""
 
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -63,7 +64,7 @@ def run_live(
         every(TICK_SECONDS, "counting parked messages", count_parked),
     ):
         while not clock_is_right():
-            _wait(client.bus, SCAN_SECONDS)
+            idle(client.bus, SCAN_SECONDS)
         cities.start()
         with every(SWEEP_SECONDS, "sweeping", delete_expired):
             while True:
@@ -72,16 +73,11 @@ def run_live(
                     cities.scan()
                 else:
                     client.live.clear()
-                _wait(client.bus, SCAN_SECONDS)
+                idle(client.bus, SCAN_SECONDS)
 
 
-def idle(bus: Bus) -> NoReturn:
-    """Blocks until Ctrl-C is pressed or a service fails."""
-    while True:
-        _wait(bus, 1)
-
-
-def _wait(bus: Bus, seconds: int) -> None:
+def idle(bus: Bus, seconds: int = sys.maxsize) -> None:
+    """Sleeps, by default until Ctrl-C is pressed, but raises as soon as a service fails."""
     for _ in range(seconds):
         bus.check()
         time.sleep(1)

@@ -106,7 +106,7 @@ def test_a_stop_of_days_is_played_hour_by_hour_with_what_came_late(
             return datetime.now(zone) - stop
 
     with monkeypatch.context() as patch:
-        for module in ("live.loading", "live.feeds", "live.city", "client"):
+        for module in ("live.loading", "live.feeds", "feeds.poller", "live.city", "client"):
             patch.setattr(f"hazegrid.pipeline.ingest.{module}.datetime", Earlier)
         with ingest(folder):
             pass

@@ -270,7 +270,7 @@ def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store):
     lonely = Station(station_id="a-far", kind="low-cost", lat=39.86, lon=116.31)
     offered = [*sites("a", 300, "low-cost"), lonely, *sites("a", 100, "reference", 39.91)]
     taken = stations.admit("a", offered, NOON)
-    assert len(taken) == 100 + selector.MOST_LOW_COST
+    assert len(taken) == 100 + selector.MAX_LOW_COST
     assert "a-far" in taken
     assert stations.admit("a", offered[::-1], NOON + HOUR) == taken
     more = stations.admit("b", sites("b", 300, "low-cost", 39.92), NOON)

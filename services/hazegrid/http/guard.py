@@ -63,7 +63,7 @@ class Guard:
                 held.enter_context(self._slot("streams", address, limits.streams_an_address))
             held.enter_context(self._slot("streams", "", self._max_streams))
         elif path == EXPORT:
-            # The route limits the exports being written, so that a slow download holds no slot.
+            # The route itself limits exports being written, so a slow download holds no slot.
             if not limits.most_exports:
                 held.enter_context(self._slot("exports", "", 0))
             if address:
@@ -71,7 +71,7 @@ class Guard:
 
     @contextmanager
     def _slot(self, kind: str, address: str, limit: int) -> Iterator[None]:
-        """Holds one of an address's slots for streams or exports. The address "" is the server's."""
+        """Holds one of an address's stream or export slots, or with no address the server's."""
         if self._open[key := (kind, address)] >= limit:
             status, whose = (429, "an address") if address else (503, "this server")
             detail = f"too many open {kind}: {whose} may have {limit:,}"

@@ -27,7 +27,7 @@ CLOSED_AT_ONCE = 16
 NEWEST_SPARED = 32  # the newest connections are kept, as their requests may still be unread
 
 
-class Listener(socket.socket):
+class LimitedListener(socket.socket):
     """A listening socket with a limit on its open connections.
 
     At the limit it closes the connections of the lowest priority, so that a new client is always
@@ -77,7 +77,7 @@ class Connection(H11Protocol, asyncio.BufferedProtocol):
     A request finds its connection in `scope["state"]["connection"]`.
     """
 
-    def __init__(self, listener: Listener, **options: Any) -> None:
+    def __init__(self, listener: LimitedListener, **options: Any) -> None:
         super().__init__(**options)
         self.app_state = self.app_state | {"connection": self}
         self.closed = False

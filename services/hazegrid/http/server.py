@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 
 from hazegrid.domain.errors import UserError, describe
 from hazegrid.formats.envelope import Unreadable
-from hazegrid.http.connections import Connection, Listener
+from hazegrid.http.connections import Connection, LimitedListener
 from hazegrid.http.file_limits import socket_limits
 from hazegrid.http.middleware import MAX_PAST_HEAD_BYTES, UsageMiddleware
 from hazegrid.metrics import TURNED_AWAY
@@ -106,7 +106,7 @@ def serving(app: FastAPI, host: str, port: int, proxies: str, streams: int = 0) 
         bound = socket.create_server((host, port), family=family)
     except OSError as error:
         raise UserError(f"cannot listen on port {port}: {error.strerror}; set --port") from None
-    listener = Listener(bound, socket_limits(streams).connections)
+    listener = LimitedListener(bound, socket_limits(streams).connections)
     protocol: Any = partial(Connection, listener)
     config = uvicorn.Config(
         app,

@@ -19,7 +19,7 @@ from hazegrid.messages.grid import OperatorRequest, Tick
 from hazegrid.messages.photos import INBOX, Photo, Verdict, photo_key
 from hazegrid.messages.progress import CaughtUp, DeviceReply, OperatorReply, Receipt
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.ingest.replies import Rebuilt, ReplyListener
+from hazegrid.pipeline.ingest.replies import CaughtUpAndRebuilt, ReplyListener
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.storage.photos import find_verdict
 from hazegrid.storage.regions import find_region, save_region
@@ -169,7 +169,7 @@ class PipelineClient:
         rebuild of the forest to end, which makes a replay repeatable.
         """
         tick = self._tick(region, time, live=False, cells=cells)
-        kind = Rebuilt if rebuilt else CaughtUp
+        kind = CaughtUpAndRebuilt if rebuilt else CaughtUp
         with self.replies.awaiting((kind, region.name, tick.id)) as reply:
             self.bus.publish([Envelope.of(tick)])
             caught_up: CaughtUp = self._wait(reply)

@@ -29,7 +29,7 @@ STORED_REMEMBERED = 1000
 Awaited = tuple[type, str, str]  # the class of a reply, its region, and the id that it answers
 
 
-class Rebuilt:
+class CaughtUpAndRebuilt:
     """Awaited in place of `CaughtUp`, to match only one that is sent with no rebuild running."""
 
 
@@ -100,7 +100,7 @@ class ReplyListener:
                 about = _issue_id(message)
             case CaughtUp():
                 about = message.tick
-                kinds += [] if message.rebuilding else [Rebuilt]
+                kinds += [] if message.rebuilding else [CaughtUpAndRebuilt]
         with self._lock:
             if isinstance(message, Stored):
                 self._stored_lately.append((Stored, message.region, about))

@@ -11,7 +11,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.http.settings import WebsiteSettings
 from hazegrid.pipeline.api.credits import BY_FEED, OPENSTREETMAP, base_map_credit
 from hazegrid.pipeline.api.export import tables
-from hazegrid.pipeline.api.export.choices import Format, Per
+from hazegrid.pipeline.api.export.choices import Per
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import FolderStore
 from tests.api.maps import hour_map, stored
@@ -59,9 +59,8 @@ def test_the_other_formats_have_them_among_their_metadata(exported):
 
 def test_the_command_gives_them_too(tmp_path):
     fill(FolderStore(tmp_path / "data"))
-    unset = dict.fromkeys(("region_name", "start", "end", "bbox", "districts", "above"))
     out = tmp_path / "out.csv"
-    export(str(tmp_path / "data"), out, format=Format.CSV, per=Per.DAY, name_property="", **unset)
+    export(out, tmp_path / "data", per=Per.DAY)
     assert pd.read_csv(out)["credits"][0] == CREDITS
 
 

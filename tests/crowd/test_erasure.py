@@ -300,8 +300,12 @@ def test_crowd_is_left_as_if_the_device_had_never_come(tmp_path):
     pipelines[0].ask("erase", device_code("phone"), NOON)
     erased, untouched = (each.crowd() for each in pipelines)
     assert [*erased.devices.erased.values()] == [NOON + timedelta(minutes=13)]
-    assert (len(erased.album.snaps), erased.album.views, erased.copies.photos) == (0, {}, {})
-    but = {"devices": {"erased"}, "album": True, "copies": True}
+    assert (len(erased.history.photos), erased.history.views, erased.duplicates.photos) == (
+        0,
+        {},
+        {},
+    )
+    but = {"devices": {"erased"}, "history": True, "duplicates": True}
     assert erased.model_dump_json(exclude=but) == untouched.model_dump_json(exclude=but)
 
 

@@ -1,14 +1,14 @@
-"""What a photo model earns, on features made up to a known truth."""
+"""The photo model and the kriging of photos, on features made up to a known truth."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.pipeline.crowd.model import PhotoModel
-from hazegrid.pipeline.crowd.snaps import Snaps
+from hazegrid.photo.model import PhotoModel
+from hazegrid.photo.table import PhotoTable
 from hazegrid.pipeline.grid.street.photos import Photos
-from hazegrid.pipeline.grid.street.voices import REACH_KM
+from hazegrid.pipeline.grid.street.voices import RANGE_KM
 
 
 class World:
@@ -18,7 +18,7 @@ class World:
         self.random, self.signal, self.humid = np.random.default_rng(seed), signal, humid
         self.scenes, self.cameras = self.random.normal(0, 2, (2, 20, 8))
 
-    def snap(self, day, view, device=None, **known):
+    def photo(self, day, view, device=None, **known):
         device = view if device is None else device
         humidity = self.random.uniform(30, 95)
         swelling = -np.log(1.1 - humidity / 100)
@@ -27,43 +27,45 @@ class World:
         features[:4] += self.signal * air + swelling
         settings = {"hour": 24 * day, "day": day, "device": device, "view": view, "km": (0, 0)}
         light = {"features": features, "sun_degrees": 30, "humidity": humidity}
-        return Snaps.one(look=[], **settings, **light, **{"air": air, "labelled": True} | known)
+        return PhotoTable.one(
+            descriptor=[], **settings, **light, **{"log_pm25": air, "labelled": True} | known
+        )
 
     def history(self, days=20, views=6):
-        snaps = [self.snap(d, v) for d in range(days) for v in range(views) for _ in range(2)]
-        return sum(snaps, Snaps())
+        rows = [self.photo(d, v) for d in range(days) for v in range(views) for _ in range(2)]
+        return sum(rows, PhotoTable())
 
 
 def test_a_labelled_view_is_read_without_bias_and_its_error_is_true():
     world = World()
     history = world.history()
-    model, snaps = PhotoModel.fit(history), [world.snap(99, 0) for _ in range(150)]
-    found = [model.measure(snap, history) for snap in snaps]
-    truth, air = sum(snaps, Snaps()).air, np.array([each.air for each in found])
+    model, rows = PhotoModel.fit(history), [world.photo(99, 0) for _ in range(150)]
+    found = [model.measure(photo, history) for photo in rows]
+    truth, air = sum(rows, PhotoTable()).log_pm25, np.array([each.log_pm25 for each in found])
     assert np.polyfit(truth, air, 1)[0] == pytest.approx(1, abs=0.1)
     assert np.std(air - truth) < found[0].error < 1.5 * np.std(air - truth)
 
 
-def test_a_new_view_has_little_say_until_it_has_been_repeated():
+def test_a_new_view_has_little_weight_until_it_has_been_repeated():
     world = World()
     history = world.history()
-    model, first = PhotoModel.fit(history), world.snap(99, 10)
+    model, first = PhotoModel.fit(history), world.photo(99, 10)
     alone = model.measure(first, history)
     assert alone is None or alone.error > 0.8  # scenes differ too much
-    repeats = sum((world.snap(day, 10, labelled=False) for day in range(20)), Snaps())
-    own, borrowed = (model.measure(s, history + repeats) for s in (first, world.snap(99, 10, 11)))
-    assert own.air == pytest.approx(first.air[0], abs=2 * own.error)
+    repeats = sum((world.photo(day, 10, labelled=False) for day in range(20)), PhotoTable())
+    own, borrowed = (model.measure(s, history + repeats) for s in (first, world.photo(99, 10, 11)))
+    assert own.log_pm25 == pytest.approx(first.log_pm25[0], abs=2 * own.error)
     assert own.error < borrowed.error
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_photos_that_show_only_the_humidity_earn_nothing(seed):
     model = PhotoModel.fit(World(signal=0, humid=1, seed=seed).history())
-    assert (model.report.ready, model.report.labelled_photos) == (False, 240)
+    assert (model.regressions, model.scores["labelled_view"].photos) == ({}, 240)
 
 
 def test_two_days_are_too_few_however_many_photos():
-    assert not PhotoModel.fit(World().history(days=2, views=20)).report.ready
+    assert not PhotoModel.fit(World().history(days=2, views=20)).regressions
 
 
 def photos(km, age=0, doubt=0.0, lasting=0.0):
@@ -71,13 +73,13 @@ def photos(km, age=0, doubt=0.0, lasting=0.0):
     return Photos(np.array(km, float), age * ones, 0.09 * ones, doubt * ones, lasting * ones, ones)
 
 
-def say_here(photos):
-    say = photos.say(np.zeros((1, 2)), np.zeros(len(photos)))
-    return say.gap[0], say.precision[0] * 0.09
+def estimate_here(photos):
+    estimate = photos.say(np.zeros((1, 2)), np.zeros(len(photos)))
+    return estimate.gap[0], estimate.precision[0] * 0.09
 
 
 def test_a_photo_fades_with_distance_and_age():
-    km = np.array([[0, 0], [2, 0], [5, 0], [20, 0], [REACH_KM, 0]])
+    km = np.array([[0, 0], [2, 0], [5, 0], [20, 0], [RANGE_KM, 0]])
     fresh, old = (photos([[0, 0]], age).say(km, np.zeros(1)).precision for age in (0, 2))
     assert fresh[0] == pytest.approx(1 / 0.09)
     assert (np.diff(fresh) < 0).all()
@@ -86,16 +88,20 @@ def test_a_photo_fades_with_distance_and_age():
 
 @given(st.integers(1, 60))
 def test_a_cells_crowd_counts_at_most_twice(count):
-    assert say_here(photos([[0, 0]] * count)) == pytest.approx((1, 2 * count / (count + 1)), 1e-4)
+    assert estimate_here(photos([[0, 0]] * count)) == pytest.approx(
+        (1, 2 * count / (count + 1)), 1e-4
+    )
 
 
 def test_hours_add_up_unless_they_repeat_one_error():
-    fresh, same = (say_here(photos([[0, 0]] * 4, np.arange(4), lasting=s))[1] for s in (0, 0.9))
+    fresh, same = (
+        estimate_here(photos([[0, 0]] * 4, np.arange(4), lasting=s))[1] for s in (0, 0.9)
+    )
     assert fresh > 1.1 * same
 
 
 @pytest.mark.parametrize("side", [3, 40])
 def test_new_devices_everywhere_count_for_less_than_one_proven_one(side):
     km = np.argwhere(np.ones((side, side))) - side // 2
-    gap, precision = say_here(photos(km, doubt=4))
+    gap, precision = estimate_here(photos(km, doubt=4))
     assert 0 < gap * precision < 0.1

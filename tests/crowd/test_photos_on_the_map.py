@@ -162,9 +162,13 @@ def test_after_half_a_year_nothing_of_a_photo_is_left(live):
     for hour in range(4):  # with no reading to confirm it, the jump takes three hours
         live.tick(at(181 * 24 + hour))
     state = live.crowd()
-    assert (len(state.album.snaps), state.album.views, state.copies.fingerprints) == (0, {}, {})
+    assert (len(state.history.photos), state.history.views, state.duplicates.fingerprints) == (
+        0,
+        {},
+        {},
+    )
     assert state.devices.known == {}
-    assert (len(state.copies.likenesses), labelled(live)) == (0, 0)
+    assert (len(state.duplicates.thumbnails), labelled(live)) == (0, 0)
 
 
 def test_an_earlier_photo_moves_with_the_stations(tmp_path):

@@ -9,11 +9,11 @@ import pytest
 from hazegrid.domain.arrays import from_log, to_log
 from hazegrid.domain.devices import device_code
 from hazegrid.messages.crowd import PhotoFeatures, StationHour
-from hazegrid.messages.grid import PhotoEstimate
 from hazegrid.messages.photos import photo_key
+from hazegrid.photo.model import PhotoMeasurement
+from hazegrid.photo.shift import SHIFT
+from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
 from hazegrid.pipeline.crowd.devices import Device, Devices
-from hazegrid.pipeline.crowd.judging import Docket
-from hazegrid.pipeline.crowd.judging import Testimony as Said
 from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.photos import find_photo_report, find_verdict
 from tests.support.cities import BETWEEN, STATIONS, all_read, at, town
@@ -24,12 +24,12 @@ CAMERAS = {f"{s['station_id']} {n}": s for s in STATIONS for n in range(2)}
 CAMERAS |= dict.fromkeys(["honest", "random", "ally", "accomplice"], BETWEEN)
 
 
-def sight(pipeline, device, hours, air, place=BETWEEN, picture=None):
+def send_photo(pipeline, device, hours, air, place=BETWEEN, picture=None):
     """Returns the verdict."""
     region, key = pipeline.region, photo_key(device, name := f"{hours} {air}")
     scene = np.random.default_rng(zlib.crc32(device.encode()))
     frame = np.random.default_rng(zlib.crc32((picture or key).encode()))
-    sighting = PhotoFeatures(
+    features = PhotoFeatures(
         region=region.name,
         photo=key,
         id=name,
@@ -44,7 +44,7 @@ def sight(pipeline, device, hours, air, place=BETWEEN, picture=None):
         likeness=frame.integers(256, size=256, dtype=np.uint8),
         view=scene.integers(-20, 20, 120, dtype=np.int8),
     )
-    pipeline.publish(Envelope.of(sighting))
+    pipeline.publish(Envelope.of(features))
     return find_verdict(pipeline.store, key)
 
 
@@ -58,7 +58,7 @@ def week(tmp_path_factory):
         air, story = random.normal(4.2, 0.7), random.choice([-1.1, 1.1])
         lies = {"random": random.normal(4.2, 0.7), "ally": air + story, "accomplice": air + story}
         for device, place in CAMERAS.items() if hour % 24 > 14 else ():
-            sight(pipeline, device, hour, lies.get(device, air), place)
+            send_photo(pipeline, device, hour, lies.get(device, air), place)
         values = from_log(air + random.normal(0, 0.2, 3)).round().tolist()
         pipeline.send(readings=all_read(hour, *values))
         pipeline.tick(at(hour + 1))
@@ -83,25 +83,25 @@ def test_liars_are_found_out_alone_or_together_and_the_honest_earn_points(week):
 
 def test_a_burst_counts_for_less_than_one_proven_device_and_cannot_shut_it_out(week):
     before = shown(week)
-    codes = [sight(week.pipeline, f"new {n}", 4.1, 6.0).code for n in range(1000)]
+    codes = [send_photo(week.pipeline, f"new {n}", 4.1, 6.0).code for n in range(1000)]
     burst = shown(week) - before
     assert codes.count("limit") > 990
-    assert sight(week.pipeline, "honest", 4.2, 3.2).code is None
+    assert send_photo(week.pipeline, "honest", 4.2, 3.2).code is None
     assert 0 < burst < 0.05
     assert shown(week) < before
 
 
 def test_passing_off_anothers_photo_costs_a_good_name(week):
     for air, device in enumerate(("west 0", "west 0", "west 1")):
-        sight(week.pipeline, device, 4.3, air, STATIONS[0], picture="one")
+        send_photo(week.pipeline, device, 4.3, air, STATIONS[0], picture="one")
     devices = week.pipeline.crowd().devices
     assert [devices[device_code(name)].proven for name in ("west 0", "west 1")] == [True, False]
 
 
 def trains_on_old_photos(pipeline):
     """The last two days' rows are simply built again, from the photos that remain."""
-    pages, recent = pipeline.learner().state.book.pages, town().hour_of(at(4 - 48))
-    return any(page.labelled.features[:, -2:].any() for h, page in pages.items() if h < recent)
+    hours, recent = pipeline.learner().state.buffer.hours, town().hour_of(at(4 - 48))
+    return any(rows.labelled.features[:, SHIFT:].any() for h, rows in hours.items() if h < recent)
 
 
 def test_erasure_leaves_nothing_of_a_device_and_the_models_forget(week):
@@ -114,12 +114,12 @@ def test_erasure_leaves_nothing_of_a_device_and_the_models_forget(week):
 
     pipeline.ask("erase", device_code("honest"), at(4.5))
     assert shown(week) > before
-    assert sight(pipeline, "middle 0", 4.4, 4.0, STATIONS[1]) is None  # it was on its way
+    assert send_photo(pipeline, "middle 0", 4.4, 4.0, STATIONS[1]) is None  # it was on its way
     assert code not in pipeline.crowd().model_dump_json()
     assert not list(week.folder.rglob(f"{code}*"))
 
 
-def stations_say(pm25, hour=0):
+def station_hour(pm25, hour=0):
     readings = {"km": np.zeros((1, 2)), "pm25": np.array([pm25], float), "noise": np.ones(1)}
     return StationHour(region="town", settings=town(), hour=hour, norm=4, **readings)
 
@@ -128,12 +128,15 @@ def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
     def loss(**neighbours):
         known = {name: Device(first_hour=0, **neighbours) for name in "bc"}
         devices = Devices(known=known | {"a": Device(reputation=0, first_hour=0, burst="one")})
-        docket = Docket()
+        checks = PendingChecks()
         for name in "abc":
-            docket.add(
-                0, 0, Said(device=name, km=(5, 5), photo=PhotoEstimate(air=5, error=0.3)), now=0
+            checks.add(
+                0,
+                0,
+                Contribution(device=name, km=(5, 5), photo=PhotoMeasurement(log_pm25=5, error=0.3)),
+                now=0,
             )
-        docket.judge({0: stations_say(45)}, devices, now=3)
+        checks.run({0: station_hour(45)}, devices, now=3)
         return -devices["a"].reputation
 
     alone = loss(reputation=0)
@@ -141,14 +144,16 @@ def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
     assert loss(reputation=3, burst="one") == alone
 
 
-@pytest.mark.parametrize("said", [{"report": "haze"}, {"photo": PhotoEstimate(air=5, error=0.3)}])
-def test_what_can_be_read_off_the_map_makes_no_name(said):
+@pytest.mark.parametrize(
+    "sent", [{"report": "haze"}, {"photo": PhotoMeasurement(log_pm25=5, error=0.3)}]
+)
+def test_what_can_be_read_off_the_map_makes_no_name(sent):
     """Neither any number of reports, nor photos that are sent once the readings are out."""
-    devices, docket = Devices(known={"a": Device(reputation=-1.4, first_hour=0)}), Docket()
+    devices, checks = Devices(known={"a": Device(reputation=-1.4, first_hour=0)}), PendingChecks()
     for hour in range(40):
         for cell in range(6):
-            late = 5 if "photo" in said else 0
-            docket.add(hour, cell, Said(device="a", km=(cell, 5), **said), now=hour + late)
-        docket.judge({hour: stations_say(140, hour)}, devices, now=hour + 5)
-    assert devices["a"].reputation <= (0 if "report" in said else -1.4)
-    assert devices["a"].points == (40 if "report" in said else 0)
+            late = 5 if "photo" in sent else 0
+            checks.add(hour, cell, Contribution(device="a", km=(cell, 5), **sent), now=hour + late)
+        checks.run({hour: station_hour(140, hour)}, devices, now=hour + 5)
+    assert devices["a"].reputation <= (0 if "report" in sent else -1.4)
+    assert devices["a"].points == (40 if "report" in sent else 0)

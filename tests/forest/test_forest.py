@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import hazegrid.forest
+import hazegrid.forest.model
 from hazegrid.forest import (
     Annealing,
     Forest,
@@ -13,9 +13,9 @@ from hazegrid.forest import (
     Settings,
     fit,
     fit_semi_supervised,
-    ranked_probability_score,
 )
-from hazegrid.forest.training import label_odds
+from hazegrid.forest.model import ranked_probability_score
+from hazegrid.forest.training import label_chances
 from hazegrid.formats.envelope import Unreadable
 
 SETTINGS = Settings(classes=4, trees=24)
@@ -32,7 +32,7 @@ def accuracy(forest, rows):
 
 
 def test_the_example_in_the_docs():
-    result = doctest.testmod(hazegrid.forest)
+    result = doctest.testmod(hazegrid.forest.model)
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
@@ -144,8 +144,8 @@ def test_annealing_is_not_kept_for_echoing_a_few_groups_own_labels(groups):
 
 def test_cooling_turns_even_odds_into_the_forests_own_choice():
     shares = np.array([[0.5, 0.3, 0.2]])
-    assert label_odds(shares, 0.3, temperature=100)[0] == pytest.approx([1 / 3] * 3, abs=0.01)
-    assert label_odds(shares, 0.3, temperature=0.001)[0] == pytest.approx([1, 0, 0])
+    assert label_chances(shares, 0.3, temperature=100)[0] == pytest.approx([1 / 3] * 3, abs=0.01)
+    assert label_chances(shares, 0.3, temperature=0.001)[0] == pytest.approx([1, 0, 0])
 
 
 @given(st.integers(0, 2**32), st.integers(0, 400))

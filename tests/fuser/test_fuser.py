@@ -18,7 +18,13 @@ from hazegrid.domain.region import HOUR
 from hazegrid.domain.sources import SOURCES
 from hazegrid.fusion import DiscreteNetwork, DiscreteNode
 from hazegrid.fusion.interchange import write_network
-from hazegrid.messages.fuser import Cases, ForgetCases, StartingNetwork, decode_fuser_input
+from hazegrid.messages.fuser import (
+    Cases,
+    ForgetCases,
+    Prediction,
+    StartingNetwork,
+    decode_fuser_input,
+)
 from hazegrid.messages.public import Estimates
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.fuser import network
@@ -91,7 +97,7 @@ def test_all_that_low_cost_sensors_do_to_the_prior_is_credited_to_them(played, t
         )
         twin.tick(datetime.fromisoformat(readings[0]["time"]) + HOUR)
         told = map(decode_fuser_input, (each.value for each in twin.log[Topic.FUSER]))
-        forecast = [each for each in told if each.type == "forecast"][-1]
+        forecast = [each for each in told if isinstance(each, Prediction)][-1]
         return forecast.start, forecast.suggestions[:, SOURCES.index("low_cost")]
 
     (low_start, low_move), (high_start, high_move) = start(0.5), start(3)

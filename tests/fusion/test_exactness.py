@@ -99,8 +99,8 @@ def test_rows_are_split_to_fit_the_limit_and_refused_past_it(monkeypatch):
     network = star(3, [[0.8, 0.2], [0.3, 0.7]])
     table = {"f": [0, None, 1, None], "s1": [0, 1, None, 0], "s2": [None, 1, 0, 0]}
     whole = network.fuse(table, "s0").chances
-    monkeypatch.setattr(elimination, "MOST_CELLS", 4)
+    monkeypatch.setattr(elimination, "MAX_CELLS", 4)
     assert network.fuse(table, "s0").chances == pytest.approx(whole)
-    monkeypatch.setattr(elimination, "MOST_CELLS", 3)
+    monkeypatch.setattr(elimination, "MAX_CELLS", 3)
     with pytest.raises(ValueError, match="the limit is 3"):
         network.fuse(table, "s0")

@@ -8,9 +8,10 @@ from prometheus_client import REGISTRY
 
 from hazegrid.domain.scales import SCALES
 from hazegrid.forest import Forest, fit
+from hazegrid.formats.renaming import rename_at
 from hazegrid.messages.learner import RebuildRequest
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.learner.calibration import Calibration
+from hazegrid.pipeline.learner.calibration import ForestCalibration
 from hazegrid.pipeline.learner.state import STATE
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.runtime.bus import Envelope
@@ -86,7 +87,7 @@ def test_a_swap_pauses_nothing_and_loses_no_label(tmp_path):
     rows = {each.hour - FIRST: len(each.truth) for each in pipeline.samples()}
     assert learner.state.model_version == 2
     assert learner.forest.rows_learned == sum(rows[hour] for hour in range(48, 54))
-    assert len(learner.state.book.training_set().classes) == sum(rows.values())
+    assert len(learner.state.buffer.training_set().classes) == sum(rows.values())
 
 
 def test_a_station_hour_trains_once_and_a_correction_waits_for_the_rebuild(tmp_path):
@@ -98,7 +99,7 @@ def test_a_station_hour_trains_once_and_a_correction_waits_for_the_rebuild(tmp_p
         pipeline.publish(envelope)
     after = pipeline.learner()
     assert after.forest.snapshot() == before.forest.snapshot()
-    old, new = (each.state.book.pages[FIRST + 29].labelled for each in (before, after))
+    old, new = (each.state.buffer.hours[FIRST + 29].labelled for each in (before, after))
     assert (len(new.classes), new.classes.max()) == (len(old.classes), 15)
     assert old.classes.max() < 15
 
@@ -108,7 +109,7 @@ def test_a_bad_snapshot_is_refused(tmp_path, fault, caplog):
     pipeline = started(tmp_path, 47)
     pipeline.paused = {Topic.REBUILD}
     pipeline.play(CITY, [FIRST + 47])
-    rows = pipeline.learner().state.book.latest(48).rows
+    rows = pipeline.learner().state.buffer.latest(48).rows
 
     def tamper(key):
         good = pipeline.store.get(key)
@@ -160,7 +161,7 @@ def test_levels_and_their_probabilities_agree_on_every_scale(tmp_path, scale):
 
 
 def test_calibration_widens_what_has_been_too_narrow():
-    calibration, wanted = Calibration(), np.array([0.05, 0.5, 0.95])
+    calibration, wanted = ForestCalibration(), np.array([0.05, 0.5, 0.95])
     assert calibration.levels_for(wanted) == pytest.approx(wanted)
     calibration.add(np.random.default_rng(0).beta(0.5, 0.5, 4000), np.arange(3))
     assert calibration.levels_for(wanted) == pytest.approx([0.006, 0.5, 0.994], abs=0.003)
@@ -168,7 +169,7 @@ def test_calibration_widens_what_has_been_too_narrow():
 
 @pytest.mark.parametrize(("true_share", "weight"), [(-1, 0), (0, 0), (0.22, 0.4), (0.6, 1), (2, 1)])
 def test_the_median_counts_only_as_far_as_it_does_no_harm(true_share, weight):
-    calibration, medians = Calibration(), np.random.default_rng(0).normal(0, 0.1, 500)
+    calibration, medians = ForestCalibration(), np.random.default_rng(0).normal(0, 0.1, 500)
     calibration.add_errors(medians, true_share * medians)
     assert calibration.median_weight == pytest.approx(weight)
 
@@ -180,9 +181,12 @@ def test_the_median_counts_only_as_far_as_it_does_no_harm(true_share, weight):
 def test_a_forest_from_the_first_release_is_told_how_many_stations_taught_it(tmp_path):
     state = started(tmp_path, 25).learner().state
     saved = state.model_dump(mode="json")
+    rename_at(saved, "buffer.hours.*", seen_stations="heard")
+    rename_at(saved, "buffer", hours="pages")
+    rename_at(saved, "", buffer="book", training_range="experience")
     del saved["experience"]["stations"], saved["calibration"]["errors"]
     upgraded = STATE.load(json.dumps(saved).encode())
-    assert upgraded.experience.stations == state.experience.stations == len(CITY.stations())
+    assert upgraded.training_range.stations == state.training_range.stations == len(CITY.stations())
     assert upgraded.calibration.median_weight == 1
 
 

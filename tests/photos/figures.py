@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 import cv2
 import numpy as np
 
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from tests.photos import pictures as p
 
 COPY, SAME_VIEW = 1.0, 0.45

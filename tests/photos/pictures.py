@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 
 PHOTOS = Path(__file__).parents[3] / "shared" / "data" / "photos"
 needs_photos = pytest.mark.skipif(not PHOTOS.is_dir(), reason=f"no photos at {PHOTOS}")

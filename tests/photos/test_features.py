@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from hazegrid.domain.columns import PHOTO_FEATURES
-from hazegrid.photo import examine, paper
+from hazegrid.photo import mcs_rf
+from hazegrid.photo.examination import examine
 from hazegrid.photo.picture import Picture, linearise
 from hazegrid.photo.sky import find_sky
 from tests.photos.pictures import encoded, hazed, skyline
@@ -31,14 +32,14 @@ def test_linearisation_inverts_the_srgb_curve():
 
 def test_the_split_ranks_tiles_by_variance():
     swing = np.kron([[5, 4, 9], [3, 1, 6], [8, 7, 2]], np.ones((4, 4)))
-    sky, scenery = paper.split(swing * (np.arange(12) % 2))
+    sky, scenery = mcs_rf.split(swing * (np.arange(12) % 2))
     corners = [(rows.start, columns.start) for rows, columns in (sky, *scenery)]
     assert corners == [(4, 4), (8, 4), (8, 0), (0, 8)]
 
 
 def test_spatial_contrast_of_a_slope_is_its_steepness():
     rows, columns = np.mgrid[:9, :9]
-    assert paper.spatial_contrast(0.03 * columns + 0.04 * rows) == pytest.approx(0.05)
+    assert mcs_rf.spatial_contrast(0.03 * columns + 0.04 * rows) == pytest.approx(0.05)
 
 
 def test_transmission_is_one_less_the_darkest_share_of_the_airlight():
@@ -47,7 +48,7 @@ def test_transmission_is_one_less_the_darkest_share_of_the_airlight():
     rgb[40:, 1::2] = (188, 188, 128)
     picture = Picture.of(rgb)
     bottom = [(slice(60, 90), slice(left, left + 30)) for left in (0, 30, 60)]
-    assert paper.transmission(picture, bottom) == pytest.approx(1 - LIGHT_128, rel=1e-5)
+    assert mcs_rf.transmission(picture, bottom) == pytest.approx(1 - LIGHT_128, rel=1e-5)
 
 
 @pytest.mark.parametrize("t", [0.8, 0.5, 0.2])
@@ -69,12 +70,12 @@ def test_transmission_recovers_what_equation_1_applied(t):
     ],
 )
 def test_hsi_differences(left, right, expected):
-    assert paper.hsi_differences(stripes(left, right)) == pytest.approx(expected, abs=1e-6)
+    assert mcs_rf.hsi_differences(stripes(left, right)) == pytest.approx(expected, abs=1e-6)
 
 
 def test_hsi_differences_join_both_directions():
     board = np.repeat(0.2 + 0.1 * (np.indices((6, 6)).sum(0) % 2)[..., None], 3, 2)
-    assert paper.hsi_differences(board)[2] == pytest.approx(0.1 * math.sqrt(2))
+    assert mcs_rf.hsi_differences(board)[2] == pytest.approx(0.1 * math.sqrt(2))
 
 
 def test_haze_moves_the_features_the_way_physics_says():

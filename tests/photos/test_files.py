@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hazegrid.domain.errors import Refused
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from hazegrid.photo.exif import read_exif
 from tests.photos.pictures import (
     PHOTOS,

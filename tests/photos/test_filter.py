@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from tests.photos.pictures import PHOTOS, code, hazed, index, needs_photos, pixels, skyline
 
 CITY, _ = skyline()

@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from tests.photos import pictures as p
 from tests.photos.figures import COPY, SAME_VIEW
 

@@ -1,1 +1,1 @@
-"""Holds only `hazegrid.features.photo`. The service is `hazegrid.pipeline.features`."""
+"""Keeps the documented name `hazegrid.features.photo`. The service is in `hazegrid.pipeline`."""

@@ -1,5 +1,5 @@
-"""The public name of photo examination, which the user docs give."""
+"""Exports `hazegrid.photo.examine` under the name that the user documentation gives."""
 
-from hazegrid.photo import Examination, examine
+from hazegrid.photo.examination import Examination, examine
 
 __all__ = ["Examination", "examine"]

@@ -1,26 +1,10 @@
-"""A random forest over ordered classes that is trained in batch and then keeps growing online.
+"""A random forest over ordered classes, which is trained in batch and then keeps growing online.
 
-It implements Algorithms 2 and 3 of MCS-RF; `docs/method.md` lists where it departs from them.
-
->>> import numpy as np
->>> x = np.random.default_rng(0).random((500, 2), dtype=np.float32)
->>> rows = Rows(x, classes=(x[:, 0] > 0.5).astype(int), groups=np.arange(500))
->>> forest = fit(rows, Settings(classes=2), seed=1)
->>> _ = forest.learn(rows)
->>> forest.predict(np.array([[0.1, 0.5], [0.9, 0.5]])).argmax(axis=1).tolist()
-[0, 1]
+It implements Algorithms 2 (`training`) and 3 (`Forest.learn`) of the MCS-RF paper, on estimating
+PM2.5 from mobile crowdsensing. `docs/method.md` lists where it departs from them.
 """
 
-from hazegrid.forest.model import Forest, Rows, Settings, ranked_probability_score
-from hazegrid.forest.training import Annealing, Training, fit, fit_semi_supervised
+from hazegrid.forest.model import Forest, Rows, Settings
+from hazegrid.forest.training import Annealing, fit, fit_semi_supervised
 
-__all__ = [
-    "Annealing",
-    "Forest",
-    "Rows",
-    "Settings",
-    "Training",
-    "fit",
-    "fit_semi_supervised",
-    "ranked_probability_score",
-]
+__all__ = ["Annealing", "Forest", "Rows", "Settings", "fit", "fit_semi_supervised"]

@@ -1,9 +1,10 @@
-"""The compiled inner loops.
+"""The forest's inner loops, compiled with numba. They check no array bounds.
 
-Those that call each other share a file: numba's cache does not notice a change in another.
-Indices are unsigned where it counts, as numba checks signed ones for wrapping.
-A row goes to a node's second child when its feature is above the threshold, so a missing
-value (NaN) always takes the first. A leaf is its own child, under an infinite threshold.
+A row goes to a node's second child if its feature is above the threshold, so a missing value (NaN)
+always goes to the first. A leaf is its own first child, and has an infinite threshold.
+
+Functions that call each other must share this file, because numba's cache does not notice a change
+in another. Hot loops use unsigned indices, because numba checks signed ones for being negative.
 """
 
 from collections.abc import Callable
@@ -11,16 +12,20 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from hazegrid.formats.arrays import Array
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 SPLIT_SAMPLE = 256  # rows of a node on which its candidate tests are compared
-PARENT_WEIGHT = 8.0  # rows' worth of its parent's classes that steady a new online leaf
+PARENT_WEIGHT = 8.0  # a new online leaf gets its parent's class shares, worth this many rows
+# Online, each side of a split needs alpha / 5 rows, and a leaf draws new tests after 3 × alpha.
+SIDE_DIVISOR, REDRAW_FACTOR = 5, 3
 
 
 class Trees(NamedTuple):
+    """All the trees of a forest, in preallocated arrays."""
+
     feature: Array  # [tree, node]
     threshold: Array  # [tree, node]
     child: Array  # [tree, node]: the first child; the second follows it
@@ -30,25 +35,25 @@ class Trees(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """The random tests that each leaf is trying out."""
+    """The random tests that each leaf is evaluating for an online split, with their counts."""
 
-    drawn: Array  # [tree, leaf]
+    drawn: Array  # [tree, leaf]: how many tests the leaf has so far
     feature: Array  # [tree, leaf, test]
     threshold: Array  # [tree, leaf, test]
     counts: Array  # [tree, leaf, test, side, class]
 
 
-class Lesson(NamedTuple):
-    """The rows that one tree is grown on."""
+class TreeData(NamedTuple):
+    """The rows that one tree is grown on in batch, with each row's class and weight."""
 
     columns: Array  # [feature, row]
-    varied: Array  # the features that are worth a test
+    varied: Array  # the numbers of the features that are not constant
     classes: Array
     weights: Array
 
 
-class Rules(NamedTuple):
-    """Of batch training."""
+class TreeLimits(NamedTuple):
+    """The settings that batch training needs, in a form that numba accepts."""
 
     classes: int
     tests: int
@@ -57,12 +62,13 @@ class Rules(NamedTuple):
 
 
 def compiled(function: Function) -> Function:
+    """Compiles a function with numba. It is cached on disk, and runs without the GIL."""
     return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 @compiled
-def _below(state: Array, bound: int) -> int:
-    """A SplitMix64 draw from range(bound). Its state is one integer, so it is easily saved."""
+def _random_below(state: Array, bound: int) -> int:
+    """Draws an integer from range(bound) by SplitMix64, whose state is one easily saved integer."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     z = state[0]
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -72,19 +78,23 @@ def _below(state: Array, bound: int) -> int:
 
 @compiled
 def _threshold_at(value: float) -> float:
-    """A missing value proposes the test "is it present?"."""
+    """Returns a threshold at a row's value. For NaN, the test is whether a value is present."""
     return -np.inf if np.isnan(value) else float(value)
 
 
 @compiled
-def _gain(sides: Array, least: float) -> float:
-    """The fall in Gini impurity, averaged over every cut of the ordered classes into two."""
+def _gain(sides: Array, min_weight: float) -> float:
+    """Returns a split's decrease in Gini impurity, from its counts as [side, class].
+
+    The classes are ordered, so it is averaged over every way to cut them into a low and a high
+    part. The gain is 0 if either side has less than `min_weight`.
+    """
     classes = sides.shape[1]
     left = right = 0.0
     for k in range(classes):
         left += sides[0, k]
         right += sides[1, k]
-    if left < least or right < least:
+    if left < min_weight or right < min_weight:
         return 0.0
     gap = apart = 0.0
     for k in range(classes - 1):
@@ -95,7 +105,7 @@ def _gain(sides: Array, least: float) -> float:
 
 @compiled
 def _split(trees: Trees, tree: int, node: int, feature: int, threshold: float) -> int:
-    """Turn a leaf into a test, and return the first of its two new leaves."""
+    """Turns a leaf into a test, and returns the node number of the first of its two new leaves."""
     first: int = 2 * trees.leaves[tree] - 1
     for side in range(2):
         trees.child[tree, first + side] = first + side
@@ -109,24 +119,27 @@ def _split(trees: Trees, tree: int, node: int, feature: int, threshold: float) -
 
 
 @compiled
-def _best_test(lesson: Lesson, rows: Array, state: Array, rules: Rules) -> tuple[int, float]:
-    """The best of some random tests, judged on the first rows. Feature -1 if none will do."""
-    columns, varied, classes, weights = lesson
+def _best_test(data: TreeData, rows: Array, state: Array, limits: TreeLimits) -> tuple[int, float]:
+    """Returns the feature and the threshold of the best of several random tests for a node.
+
+    The tests are compared on the node's first `SPLIT_SAMPLE` rows. Feature -1 means none is usable.
+    """
+    columns, varied, classes, weights = data
     sample = min(len(rows), SPLIT_SAMPLE)
     sampled_classes, sampled_weights = np.empty(sample, np.uint16), np.empty(sample, np.float32)
     for i in range(sample):
         sampled_classes[i], sampled_weights[i] = classes[rows[i]], weights[rows[i]]
-    side, sides = np.empty(sample, np.uint8), np.empty((2, rules.classes), np.float32)
+    side, sides = np.empty(sample, np.uint8), np.empty((2, limits.classes), np.float32)
     best, best_feature, best_threshold = 0.0, -1, 0.0
-    for _ in range(rules.tests):
-        feature = varied[_below(state, len(varied))]
+    for _ in range(limits.tests):
+        feature = varied[_random_below(state, len(varied))]
         column = columns[feature]
-        threshold = np.float32(_threshold_at(column[rows[_below(state, len(rows))]]))
+        threshold = np.float32(_threshold_at(column[rows[_random_below(state, len(rows))]]))
         above = 0
-        for i in range(sample):  # apart from the counting, which would stall these scattered reads
+        for i in range(sample):  # a loop of its own, as counting would stall these scattered reads
             side[i] = column[rows[i]] > threshold
             above += side[i]
-        if min(above, sample - above) * len(rows) < rules.least_rows * sample:
+        if min(above, sample - above) * len(rows) < limits.least_rows * sample:
             continue
         sides.fill(0)
         for i in range(sample):
@@ -138,28 +151,28 @@ def _best_test(lesson: Lesson, rows: Array, state: Array, rules: Rules) -> tuple
 
 
 @compiled
-def _partition(
-    rows: Array, start: int, end: int, columns: Array, feature: int, threshold: float
-) -> int:
-    """Put the first child's rows first, and return where they end. Shuffled rows stay so."""
-    middle, bar = np.uint64(start), np.float32(threshold)
+def _partition(rows: Array, start: int, end: int, columns: Array, feature: int, at: float) -> int:
+    """Reorders `rows[start:end]` so that those whose feature is not above `at` come first.
+
+    Returns the index at which the others begin. Rows that were in random order stay so.
+    """
+    middle, cut = np.uint64(start), np.float32(at)
     for i in range(np.uint64(start), np.uint64(end)):
         row = rows[i]
         rows[i], rows[middle] = rows[middle], row
-        middle += np.uint64(
-            not columns[np.uint64(feature), row] > bar
-        )  # no branch, so nothing to mispredict
+        # Adding the comparison's result leaves the processor no branch to mispredict.
+        middle += np.uint64(not columns[np.uint64(feature), row] > cut)
     return int(np.int64(middle))
 
 
 @compiled
 def grow(
-    trees: Trees, tree: int, lesson: Lesson, shuffled: Array, state: Array, rules: Rules
+    trees: Trees, tree: int, data: TreeData, shuffled: Array, state: Array, limits: TreeLimits
 ) -> None:
-    """Grow one tree breadth first, on the rows that have any weight."""
-    columns, varied, classes, weights = lesson
-    start = np.zeros(2 * rules.most_leaves, np.int64)
-    end = np.zeros(2 * rules.most_leaves, np.int64)
+    """Grows one tree in place, breadth first, on the rows in `shuffled` that have any weight."""
+    columns, varied, classes, weights = data
+    start = np.zeros(2 * limits.most_leaves, np.int64)
+    end = np.zeros(2 * limits.most_leaves, np.int64)
     rows, count = np.empty_like(shuffled), np.uint64(0)
     for row in shuffled:
         rows[count] = row
@@ -169,9 +182,9 @@ def grow(
     while node < 2 * trees.leaves[tree] - 1:
         own = rows[start[node] : end[node]]
         feature, threshold = -1, 0.0
-        has_room = trees.leaves[tree] < rules.most_leaves
-        if has_room and len(varied) and len(own) >= 2 * rules.least_rows:
-            feature, threshold = _best_test(lesson, own, state, rules)
+        has_room = trees.leaves[tree] < limits.most_leaves
+        if has_room and len(varied) and len(own) >= 2 * limits.least_rows:
+            feature, threshold = _best_test(data, own, state, limits)
         if feature >= 0:
             middle = _partition(rows, start[node], end[node], columns, feature, threshold)
             first = _split(trees, tree, node, feature, threshold)
@@ -186,29 +199,30 @@ def grow(
 
 @compiled
 def vote(trees: Trees, columns: Array, bags: Array, votes: Array) -> None:
-    """Average the class shares of each row's leaves, in the trees whose bag does not hold it.
+    """Fills `votes`, [row, class], with the mean class shares of the leaves that each row reaches.
 
-    The rows descend a tree together, and are divided at each test as they were in training.
+    A tree votes on a row only if `bags[tree, row]` is 0. All rows descend a tree together, and are
+    partitioned at each test as in training.
     """
     feature, threshold, child, leaf, counts, _ = trees
     rows, classes = np.empty(len(votes), np.uint32), votes.shape[1]
-    waiting = np.empty((child.shape[1], 3), np.int64)  # nodes, and where their rows start and end
+    stack = np.empty((child.shape[1], 3), np.int64)  # nodes, and where their rows start and end
     for tree in range(len(bags)):
         count = np.uint64(0)
         for row in range(len(votes)):
             rows[count] = row
             count += np.uint64(bags[tree, row] == 0)
-        waiting[0], height = (0, 0, np.int64(count)), int(count > 0)
+        stack[0], height = (0, 0, np.int64(count)), int(count > 0)
         while height:
             height -= 1
-            node, start, end = waiting[height, 0], waiting[height, 1], waiting[height, 2]
+            node, start, end = stack[height, 0], stack[height, 1], stack[height, 2]
             first = np.int64(child[tree, node])
             if first != node:
-                tested, bar = int(np.int64(feature[tree, node])), np.float64(threshold[tree, node])
-                middle = _partition(rows, start, end, columns, tested, bar)
-                waiting[height] = first, start, middle
+                tested, cut = int(np.int64(feature[tree, node])), np.float64(threshold[tree, node])
+                middle = _partition(rows, start, end, columns, tested, cut)
+                stack[height] = first, start, middle
                 height += start < middle
-                waiting[height] = first + 1, middle, end
+                stack[height] = first + 1, middle, end
                 height += middle < end
                 continue
             at, total = leaf[tree, node], 1e-9
@@ -228,8 +242,8 @@ def vote(trees: Trees, columns: Array, bags: Array, votes: Array) -> None:
 
 
 @compiled
-def _remember(counts: Array, label: int, weight: int, memory: float) -> None:
-    """Count a row in a leaf. A full leaf forgets in proportion, so that it follows a drift."""
+def _count_in_leaf(counts: Array, label: int, weight: int, memory: float) -> None:
+    """Counts a row in a leaf. A full leaf first scales its counts down, so that it can adapt."""
     total = 0.0
     for k in range(len(counts)):
         total += counts[k]
@@ -240,25 +254,25 @@ def _remember(counts: Array, label: int, weight: int, memory: float) -> None:
 
 
 @compiled
-def _split_online(trees: Trees, tried: Candidates, tree: int, node: int, test: int) -> None:
-    """Split a leaf on one of its candidate tests. The children inherit that test's counts."""
+def _split_online(trees: Trees, trial: Candidates, tree: int, node: int, test: int) -> None:
+    """Splits a leaf on one of its candidate tests. The children inherit that test's counts."""
     parent = trees.leaf[tree, node]
-    feature, threshold = tried.feature[tree, parent, test], tried.threshold[tree, parent, test]
+    feature, threshold = trial.feature[tree, parent, test], trial.threshold[tree, parent, test]
     first = _split(trees, tree, node, int(np.int64(feature)), float(np.float64(threshold)))
-    counts, sides = trees.counts[tree], tried.counts[tree, parent, test]
+    counts, sides = trees.counts[tree], trial.counts[tree, parent, test]
     total = 0.0
     for k in range(counts.shape[1]):
         total += counts[parent, k]
     for k in range(counts.shape[1]):
-        steady = PARENT_WEIGHT * counts[parent, k] / total
+        inherited = PARENT_WEIGHT * counts[parent, k] / total
         for side in range(2):
-            counts[trees.leaf[tree, first + side], k] = sides[side, k] + steady
+            counts[trees.leaf[tree, first + side], k] = sides[side, k] + inherited
 
 
 @compiled
 def learn(
     trees: Trees,
-    tried: Candidates,
+    trial: Candidates,
     x: Array,
     classes: Array,
     bags: Array,
@@ -267,8 +281,12 @@ def learn(
     beta: float,
     memory: float,
 ) -> None:
-    """Algorithm 3: each tree counts each row `bags[tree, row]` times, and splits ripe leaves."""
-    most_leaves, tests = tried.feature.shape[1:]
+    """Updates the trees online with the rows `x`, by Algorithm 3 of the MCS-RF paper.
+
+    Each tree counts each row `bags[tree, row]` times. A leaf splits once it has seen over `alpha`
+    rows and one of its candidate tests gains over `beta`.
+    """
+    most_leaves, tests = trial.feature.shape[1:]
     for tree in range(len(bags)):
         for row in range(len(x)):
             weight = bags[tree, row]
@@ -279,20 +297,20 @@ def learn(
                 above = x[row, trees.feature[tree, node]] > trees.threshold[tree, node]
                 node = trees.child[tree, node] + above
             leaf = trees.leaf[tree, node]
-            _remember(trees.counts[tree, leaf], classes[row], weight, memory)
+            _count_in_leaf(trees.counts[tree, leaf], classes[row], weight, memory)
             if trees.leaves[tree] == most_leaves:
                 continue
 
             # Each of a leaf's first rows proposes a test, so thresholds fall where its rows are.
-            drawn = tried.drawn[tree, leaf]
+            drawn = trial.drawn[tree, leaf]
             if drawn < tests:
-                feature = _below(state, x.shape[1])
-                tried.feature[tree, leaf, drawn] = feature
-                tried.threshold[tree, leaf, drawn] = _threshold_at(x[row, feature])
-                tried.drawn[tree, leaf] += 1
-            sides = tried.counts[tree, leaf]
-            for test in range(tried.drawn[tree, leaf]):
-                above = x[row, tried.feature[tree, leaf, test]] > tried.threshold[tree, leaf, test]
+                feature = _random_below(state, x.shape[1])
+                trial.feature[tree, leaf, drawn] = feature
+                trial.threshold[tree, leaf, drawn] = _threshold_at(x[row, feature])
+                trial.drawn[tree, leaf] += 1
+            sides = trial.counts[tree, leaf]
+            for test in range(trial.drawn[tree, leaf]):
+                above = x[row, trial.feature[tree, leaf, test]] > trial.threshold[tree, leaf, test]
                 sides[test, int(above), classes[row]] += weight
 
             seen = 0.0
@@ -301,14 +319,14 @@ def learn(
             if seen <= alpha:
                 continue
             best, best_test = beta, -1
-            for test in range(tried.drawn[tree, leaf]):
-                gain = _gain(sides[test], alpha / 5)
+            for test in range(trial.drawn[tree, leaf]):
+                gain = _gain(sides[test], alpha / SIDE_DIVISOR)
                 if gain > best:
                     best, best_test = gain, test
             if best_test >= 0:
-                _split_online(trees, tried, tree, node, best_test)
-            if best_test >= 0 or seen > 3 * alpha:  # tests that lead nowhere make way for others
-                tried.drawn[tree, leaf] = 0
-                tried.feature[tree, leaf].fill(0)
-                tried.threshold[tree, leaf].fill(0)
+                _split_online(trees, trial, tree, node, best_test)
+            if best_test >= 0 or seen > REDRAW_FACTOR * alpha:
+                trial.drawn[tree, leaf] = 0
+                trial.feature[tree, leaf].fill(0)
+                trial.threshold[tree, leaf].fill(0)
                 sides.fill(0)

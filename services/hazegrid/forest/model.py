@@ -1,4 +1,4 @@
-"""The forest: prediction, online growth, out-of-bag error and snapshots."""
+"""The forest itself: prediction, online learning, out-of-bag error and snapshots."""
 
 import io
 import json
@@ -11,25 +11,35 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from hazegrid.forest import kernels, rowwise
-from hazegrid.forest.kernels import Array, Candidates, Trees
-from hazegrid.formats import Versions
+from hazegrid.forest.kernels import Candidates, Trees
+from hazegrid.formats import Document, Versions
+from hazegrid.formats.arrays import Array, read_npy
 from hazegrid.formats.envelope import Unreadable, decoding, seal, version_and_payload
+from hazegrid.formats.renaming import rename_at
+
+
+def rename_settings(snapshot: Document) -> None:
+    """Upgrades a snapshot to version 3, in which two settings have new names."""
+    rename_at(snapshot["facts"][0], "", least_rows="min_leaf_rows", most_leaves="max_leaves")
+
 
 # An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.
 VERSIONS = Versions("forest", {}, first=2)
 ROWS_AT_ONCE = 16_384  # in prediction, so that they stay in the processor's cache
 ERROR_MEMORY = 2000  # rows that the running out-of-bag error mostly reflects
-MOST_COUNTERS = 10**8  # of a stored forest's candidate tests; the usual one has far fewer
+MAX_COUNTERS = 10**8  # of a stored forest's candidate tests; the usual one has far fewer
 
 
 @dataclass(frozen=True)
 class Settings:
+    """A forest's hyperparameters. `alpha` and `beta` have the MCS-RF paper's names."""
+
     classes: int
     trees: int = 48
     tests: int = 6  # random tests compared at a node, in batch training
     tree_rows: int = 20_000  # drawn for a tree in batch training, before its bag thins them
     least_rows: int = 40  # in a leaf, in batch training
-    batch_leaves: int = 384
+    batch_leaves: int = 384  # the most that batch training gives a tree
     most_leaves: int = 512  # bounds memory: a full tree keeps counting, and stops splitting
     online_tests: int = 6
     alpha: int = 80  # a leaf splits online once it has seen more rows than this...
@@ -37,30 +47,47 @@ class Settings:
     leaf_memory: float = 400.0  # rows that a leaf's counts stand for, at most
 
 
-FACTS = TypeAdapter(tuple[Settings, int, int, int, float | None])  # a snapshot's first line
+HEADER = TypeAdapter(tuple[Settings, int, int, int, float | None])  # a snapshot's first line
 
 
 class Rows(NamedTuple):
-    """Labelled rows. Those of one group are near copies, so they enter or miss a bag together."""
+    """Labelled rows. Rows of one group are alike, so a tree's bag has all of them or none."""
 
-    x: Array
-    classes: Array
-    groups: Array
+    x: Array  # [row, feature], with NaN where a value is missing
+    classes: Array  # [row]: integers from 0
+    groups: Array  # [row]: integers, such as the number of each row's station
 
 
 def ranked_probability_score(shares: Array, classes: Array) -> Array:
-    """Each row's error, from 0 to 1. Unlike accuracy, it knows a near miss from a far one."""
+    """Returns each row's error, from 0 to 1, given its class probabilities and its true class.
+
+    Unlike accuracy, this score counts a prediction of a nearby class as a smaller error.
+    """
     if len(shares) != len(classes):
         raise ValueError("each row needs one class")
     return rowwise.errors(shares, classes.astype(np.uint16, copy=False))
 
 
 class Forest:
-    """All memory is allocated up front. Not safe to share between threads while it learns."""
+    """An online random forest that predicts a probability for each of some ordered classes.
+
+    `fit` trains one in batch, and `learn` then grows it further. Its memory is all allocated at
+    the start. It must not be shared between threads while it learns.
+
+    >>> from hazegrid.forest import fit
+    >>> x = np.random.default_rng(0).random((500, 2), dtype=np.float32)
+    >>> rows = Rows(x, classes=(x[:, 0] > 0.5).astype(int), groups=np.arange(500))
+    >>> forest = fit(rows, Settings(classes=2), seed=1)
+    >>> forest.learn(rows).shape
+    (500, 2)
+    >>> restored = Forest.restore(forest.snapshot())
+    >>> restored.predict(np.array([[0.1, 0.5], [0.9, 0.5]])).argmax(axis=1).tolist()
+    [0, 1]
+    """
 
     def __init__(self, settings: Settings, features: int, seed: int) -> None:
         self.settings, self.features, self.seed = settings, features, seed
-        self.rows_learned = 0  # online
+        self.rows_learned = 0  # by `learn`, since batch training
         self.error: float | None = None  # the running out-of-bag ranked probability score
         self._state = np.array([seed], np.uint64)
         self._salts = np.random.default_rng(seed).integers(2**63, size=settings.trees)
@@ -75,7 +102,7 @@ class Forest:
             counts=np.zeros((*leaves, settings.classes), np.float32),
             leaves=np.ones(settings.trees, np.int64),
         )
-        self._tried = Candidates(
+        self._candidates = Candidates(
             drawn=np.zeros(leaves, np.int16),
             feature=np.zeros(tests, np.uint16),
             threshold=np.zeros(tests, np.float32),
@@ -83,28 +110,30 @@ class Forest:
         )
 
     def bags(self, groups: Array) -> Array:
-        """How often each tree counts each row: Poisson(1), fixed by the tree and the group.
+        """Returns how many times each tree counts each row, as [tree, row].
 
-        Batch and online training thus agree on which trees have never seen a group.
+        The counts are Poisson(1), and depend only on the tree and the row's group. So batch and
+        online training agree on which trees have never seen a group.
         """
         return rowwise.bags(self._salts, groups.astype(np.int64))
 
     def predict(self, x: Array) -> Array:
-        """Each row's class shares; NaN if no tree has learned anything."""
+        """Returns probabilities as [row, class], or NaN if no tree has learned anything."""
         return self._vote(self.checked(x), np.zeros((self.settings.trees, len(x)), np.uint8))
 
     def predict_out_of_bag(self, rows: Rows) -> Array:
-        """Class shares from the trees that never saw a row's group; NaN if there are none."""
+        """Predicts each row with the trees that never see its group; NaN if there are none."""
         self.checked_classes(rows)
         return self._vote(self.checked(rows.x), self.bags(rows.groups))
 
     def out_of_bag_error(self, rows: Rows) -> float | None:
+        """Returns the rows' mean out-of-bag ranked probability score, or None if none has one."""
         shares = self.predict_out_of_bag(rows)
         total, count = rowwise.total_error(shares, self.checked_classes(rows))
         return total / count if count else None
 
     def learn(self, rows: Rows) -> Array:
-        """Grow online. Returns the out-of-bag shares that the rows had before being learned."""
+        """Learns from rows online. Returns their out-of-bag probabilities from before it did so."""
         x, classes, settings = self.checked(rows.x), self.checked_classes(rows), self.settings
         shares = self._vote(x, bags := self.bags(rows.groups))
         total, count = rowwise.total_error(shares, classes)
@@ -113,19 +142,20 @@ class Forest:
             kept = math.exp(-count / ERROR_MEMORY)
             self.error = kept * before + (1 - kept) * total / count
         kernels.learn(
-            *(self.trees, self._tried, x, classes, bags, self._state),
+            *(self.trees, self._candidates, x, classes, bags, self._state),
             *(settings.alpha, settings.beta, float(settings.leaf_memory)),
         )
         self.rows_learned += len(x)
         return shares
 
     def checked(self, x: Array) -> Array:
-        """The kernels check no bounds, so everything passes through here first."""
+        """Returns features in the type that the kernels need. A wrong shape raises `ValueError`."""
         if x.ndim != 2 or x.shape[1] != self.features:
             raise ValueError(f"expected rows of {self.features} features, not shape {x.shape}")
         return x.astype(np.float32, order="C")
 
     def checked_classes(self, rows: Rows) -> Array:
+        """Returns classes in the type that the kernels need. Invalid rows raise `ValueError`."""
         if not len(rows.x) == len(rows.classes) == len(rows.groups):
             raise ValueError("each row needs one class and one group")
         if not rowwise.all_below(rows.classes.astype(np.int64), self.settings.classes):
@@ -140,7 +170,7 @@ class Forest:
         return votes
 
     def snapshot(self) -> bytes:
-        """Everything, random state included: a restored forest learns as this one would."""
+        """Serialises the forest with its random state, so a restored one learns identically."""
         facts = [asdict(self.settings), self.features, self.seed, self.rows_learned, self.error]
         payload = io.BytesIO()
         payload.write(json.dumps(facts).encode() + b"\n")
@@ -150,18 +180,17 @@ class Forest:
 
     @classmethod
     def restore(cls, snapshot: bytes) -> Self:
-        """Raises `Unreadable` for a damaged snapshot, or one from a newer release."""
+        """Rebuilds a forest from a snapshot. Raises `Unreadable` if it is damaged or too new."""
         version, content = version_and_payload("forest", snapshot)
         VERSIONS.check(version)
         with decoding("forest"):
             payload = io.BytesIO(content)
             document = {"facts": json.loads(payload.readline()), "arrays": []}
             while payload.tell() < len(content):
-                document["arrays"].append(_read_array(payload))
+                document["arrays"].append(read_npy(payload))
             VERSIONS.upgrade(document, version)
-            settings, features, seed, rows_learned, error = FACTS.validate_python(
-                document["facts"], extra="forbid"
-            )
+            header = HEADER.validate_python(document["facts"], extra="forbid")
+            settings, features, seed, rows_learned, error = header
             _check_size(settings, features)
             forest = cls(settings, features, seed)
             forest.rows_learned, forest.error = rows_learned, error
@@ -169,35 +198,31 @@ class Forest:
                 if (stored.dtype, stored.shape) != (array.dtype, array[used].shape):
                     raise Unreadable("the forest is damaged: an array has the wrong shape or type")
                 array[used] = stored
-        if not _are_trees(forest.trees, forest._tried, features):
+        if not _are_trees(forest.trees, forest._candidates, features):
             raise Unreadable("the forest is damaged: its nodes do not make trees")
         return forest
 
     def _arrays(self) -> Iterator[tuple[Array, Any]]:
-        """Each with the part that is in use, which may depend on those before it."""
-        drawn, *tests = self._tried
+        """Yields each array that a snapshot stores, with an index of the part that is in use.
+
+        An index is computed only when it is reached, so `restore` can fill the arrays in turn.
+        """
+        drawn, *tests = self._candidates
         yield from ((array, ...) for array in (self._state, *self.trees, drawn))
         yield from ((array, drawn > 0) for array in tests)
 
 
-def _read_array(stream: io.BytesIO) -> Array:
-    """`np.load` would allocate whatever a damaged header asks for."""
-    np.lib.format.read_magic(stream)
-    shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
-    data = stream.read(math.prod(shape) * dtype.itemsize)
-    return np.frombuffer(data, dtype).reshape(shape, order="F" if by_column else "C")
-
-
 def _check_size(settings: Settings, features: int) -> None:
+    """Raises `Unreadable` if a snapshot's settings are invalid, or would take too much memory."""
     sizes = (settings.trees, settings.most_leaves, settings.online_tests, settings.classes)
     counts = (*sizes, features, settings.alpha)
-    if not all(0 < each < 2**15 for each in counts) or math.prod(sizes) > MOST_COUNTERS:
+    if not all(0 < each < 2**15 for each in counts) or math.prod(sizes) > MAX_COUNTERS:
         raise Unreadable("the forest is damaged: its settings are out of range")
 
 
-def _are_trees(trees: Trees, tried: Candidates, features: int) -> bool:
-    """Whether every index that the kernels follow is in bounds, and every path ends."""
-    most_leaves, tests = tried.feature.shape[1:]
+def _are_trees(trees: Trees, candidates: Candidates, features: int) -> bool:
+    """Returns whether every index that the kernels follow is in bounds, and every path ends."""
+    most_leaves, tests = candidates.feature.shape[1:]
     if not ((trees.leaves > 0) & (trees.leaves <= most_leaves)).all():
         return False
     nodes = np.arange(2 * most_leaves)
@@ -212,7 +237,7 @@ def _are_trees(trees: Trees, tried: Candidates, features: int) -> bool:
         if (threshold[:used][~is_test] != np.inf).any() or (threshold[used:] != np.inf).any():
             return False
     return bool(
-        max(trees.feature.max(), tried.feature.max()) < features
+        max(trees.feature.max(), candidates.feature.max()) < features
         and trees.leaf.max() < most_leaves
-        and 0 <= tried.drawn.min() <= tried.drawn.max() <= tests
+        and 0 <= candidates.drawn.min() <= candidates.drawn.max() <= tests
     )

@@ -1,17 +1,18 @@
-"""Bags, checks and errors. They are compiled, as numpy's overhead would swamp a small update."""
+"""Per-row bags, checks and errors, compiled because numpy's overhead would swamp a small update."""
 
 import math
 
 import numpy as np
 
-from hazegrid.forest.kernels import Array, compiled
+from hazegrid.forest.kernels import compiled
+from hazegrid.formats.arrays import Array
 
 POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(9)])
 
 
 @compiled
 def bags(salts: Array, groups: Array) -> Array:
-    """[tree, row]: Poisson(1) draws, from a hash of the tree's salt and the row's group."""
+    """Returns Poisson(1) draws as [tree, row], by hashing each tree's salt with each group."""
     draws = np.zeros((len(salts), len(groups)), np.uint8)
     for tree in range(len(salts)):
         for row in range(len(groups)):
@@ -26,12 +27,13 @@ def bags(salts: Array, groups: Array) -> Array:
 
 @compiled
 def all_below(numbers: Array, bound: int) -> bool:
+    """Returns whether every number is in range(bound)."""
     return bool(((numbers >= 0) & (numbers < bound)).all())
 
 
 @compiled
 def errors(shares: Array, classes: Array) -> Array:
-    """Each row's ranked probability score."""
+    """Returns each row's ranked probability score, with no check of the arguments."""
     scores, cuts = np.zeros(len(shares)), shares.shape[1] - 1
     for row in range(len(shares)):
         below = 0.0
@@ -44,7 +46,7 @@ def errors(shares: Array, classes: Array) -> Array:
 
 @compiled
 def total_error(shares: Array, classes: Array) -> tuple[float, int]:
-    """Of the rows that have shares; and how many do."""
+    """Returns the summed score of the rows whose shares are not NaN, and how many they are."""
     total, count = 0.0, 0
     for error in errors(shares, classes):
         if np.isfinite(error):

@@ -1,7 +1,10 @@
-"""Bayesian networks that fuse a table of sensors, and keep learning which ones are worth hearing.
+"""Bayesian networks that estimate one column of a table from the others, as the data change.
+
+The method follows a paper on selective and incremental fusion of sensor data. Only the sources in
+the target's Markov blanket are used, and a `Learner` updates the arcs as labelled cases arrive.
 
 `docs/fusion.md` is the manual. Import and export are in `hazegrid.fusion.interchange`, which is
-left out here because it loads pgmpy.
+not imported here because it loads pgmpy.
 """
 
 from hazegrid.fusion.discrete import Chances, DiscreteNetwork, DiscreteNode

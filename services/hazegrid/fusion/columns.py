@@ -1,25 +1,28 @@
-"""Reading a table: anything that gives a column for a name, such as a dict or a DataFrame."""
+"""Reads a table's columns as numbers or as states. Bad input raises `ValueError`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from hazegrid.formats.arrays import Array as Array
+
 State = str | int | bool
 
 MISSING = -1  # in place of a state's number
 LARGEST = 1e15  # so that sums of squares stay far from overflow
 
 
-class Table(Protocol):
+class Columns(Protocol):
+    """A table: anything that returns a column for a name, such as a dict or a DataFrame."""
+
     def __getitem__(self, name: str, /) -> Any: ...
     def __contains__(self, name: object, /) -> bool: ...
     def __iter__(self) -> Iterator[Any]: ...
 
 
-def count_rows(table: Table, names: Sequence[str]) -> int:
+def count_rows(table: Columns, names: Sequence[str]) -> int:
+    """Returns the length of the named columns. The table must have some, all of one length."""
     try:
         lengths = {name: len(table[name]) for name in names if name in table}
     except TypeError:
@@ -31,8 +34,8 @@ def count_rows(table: Table, names: Sequence[str]) -> int:
     return next(iter(lengths.values()))
 
 
-def read_numbers(table: Table, names: Sequence[str], rows: int) -> Array:
-    """[column, row], with NaN for what is missing."""
+def read_numbers(table: Columns, names: Sequence[str], rows: int) -> Array:
+    """Returns the named columns as [column, row], with NaN for a missing value or column."""
     numbers = np.empty((len(names), rows))
     for at, name in enumerate(names):
         try:
@@ -45,8 +48,8 @@ def read_numbers(table: Table, names: Sequence[str], rows: int) -> Array:
     return numbers
 
 
-def read_states(table: Table, name: str, states: Sequence[State], rows: int) -> Array:
-    """Each row's state by its number, or MISSING."""
+def read_states(table: Columns, name: str, states: Sequence[State], rows: int) -> Array:
+    """Returns each row's index in `states` for one column, or `MISSING` where it has no value."""
     if name not in table:
         return np.full(rows, MISSING)
     try:
@@ -56,19 +59,24 @@ def read_states(table: Table, name: str, states: Sequence[State], rows: int) -> 
 
 
 def states_in(column: Iterable[Any]) -> list[State]:
+    """Returns the distinct values in a column, in order, with numbers before text."""
     seen = {_plain(value) for value in _list(column) if not _is_missing(value)}
     return sorted(seen, key=lambda state: (isinstance(state, str), state))
 
 
 class _Numbering(dict[Any, int]):
-    """Matches by spelling, since files name every state in text and gaps turn 1 into 1.0."""
+    """Maps a value to its state's index, and caches the result.
+
+    Values are matched by their text, because files store every state as text, and because pandas
+    turns 1 into 1.0 in a column with gaps.
+    """
 
     def __init__(self, name: str, states: Sequence[State]) -> None:
         self.name, self.spellings = name, [str(_plain(state)) for state in states]
 
     def __missing__(self, value: Any) -> int:
         if isinstance(value, float) and value != value:
-            return MISSING  # not remembered, as no NaN equals another
+            return MISSING  # not cached, as no NaN equals another
         if _is_missing(value):
             self[value] = MISSING
         elif (spelling := str(_plain(value))) in self.spellings:
@@ -79,6 +87,7 @@ class _Numbering(dict[Any, int]):
 
 
 def _without_gaps(column: Any) -> Any:
+    """Replaces None and pandas' NA with NaN, so that a column converts to floats."""
     if getattr(column, "dtype", np.dtype(object)).kind != "O":
         return column
     return [np.nan if _is_missing(value) else value for value in column]
@@ -89,6 +98,7 @@ def _list(column: Any) -> Any:
 
 
 def _plain(value: Any) -> State:
+    """Converts a value to a Python string, integer or bool that can name a state."""
     value = _list(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)

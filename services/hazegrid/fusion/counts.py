@@ -1,4 +1,4 @@
-"""The statistics of a discrete network: weighted counts."""
+"""The statistics for learning a discrete network, which are weighted counts of the cases."""
 
 import math
 from collections.abc import Sequence
@@ -6,29 +6,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from hazegrid.fusion.columns import Array
-from hazegrid.fusion.discrete import MOST_CELLS, DiscreteNetwork, DiscreteNode
+from hazegrid.fusion.discrete import MAX_CELLS, DiscreteNetwork, DiscreteNode
 from hazegrid.fusion.graph import Graph
-from hazegrid.fusion.memory import Memory
-from hazegrid.fusion.statistics import deviations
+from hazegrid.fusion.memory import CaseMemory
+from hazegrid.fusion.statistics import z_scores
 
-SMOOTHING = 4  # cases added to each row of a table, shared as the states are overall
+SMOOTHING = 4  # pseudo-cases added to each row of a table, split by the states' overall shares
 
 
 class Counts:
-    def __init__(self, network: DiscreteNetwork, memory: Memory) -> None:
+    """Implements `Statistics` for a discrete network."""
+
+    def __init__(self, network: DiscreteNetwork, memory: CaseMemory) -> None:
         self.network, self.memory, self.sizes = network, memory, network.sizes
         self.states = np.nan_to_num(memory.cases).astype(int)  # a missing value weighs nothing
 
     def gain(self, child: int, parents: Sequence[int], weights: Array) -> tuple[float, int]:
-        if self._size([*parents, child]) > MOST_CELLS:
+        if self._size([*parents, child]) > MAX_CELLS:
             return -math.inf, 0
-        counts = self._tally([*parents, child], weights)
+        counts = self._count([*parents, child], weights)
         added = self._size(parents) - self._size(parents[:-1])
-        gain = _likelihood(counts).sum() - _likelihood(counts.sum(axis=-2)).sum()
+        gain = _log_likelihood(counts).sum() - _log_likelihood(counts.sum(axis=-2)).sum()
         return float(gain), added * (self.sizes[child] - 1)
 
     def misfit(self, child: int, parents: Sequence[int], weights: Array, starts: Array) -> Array:
-        """The G-test."""
+        """Compares the child's conditional distribution before and after each cut, by a G-test."""
         contexts = self._cells(parents)
         if self._size(parents) > len(weights):  # most combinations never occur
             contexts = np.unique(contexts, return_inverse=True)[1]
@@ -37,15 +39,16 @@ class Counts:
         cells = np.ravel_multi_index((blocks, contexts, self.states[child]), shape)
         running = np.bincount(cells, weights, math.prod(shape)).reshape(shape).cumsum(axis=0)
         old, new, both = running[:-1], running[-1] - running[:-1], running[-1]
-        ratio = (_likelihood(old) + _likelihood(new) - _likelihood(both)).sum(axis=1)
+        ratio = (_log_likelihood(old) + _log_likelihood(new) - _log_likelihood(both)).sum(axis=1)
         compared = old.any(axis=2) & new.any(axis=2)
-        return deviations(2 * ratio, compared @ ((both > 0).sum(axis=1) - 1))
+        return z_scores(2 * ratio, compared @ ((both > 0).sum(axis=1) - 1))
 
     def fit(self, graph: Graph) -> DiscreteNetwork:
+        """Estimates each node's table from smoothed counts."""
         nodes = list(self.network.nodes)
-        for child in np.flatnonzero(self.memory.heard()).tolist():
+        for child in np.flatnonzero(self.memory.real_weights()).tolist():
             parents, node = sorted(graph[child]), nodes[child]
-            counts = self._tally([*parents, child], self.memory.family_weights(child, parents))
+            counts = self._count([*parents, child], self.memory.family_weights(child, parents))
             counts = counts.reshape(-1, self.sizes[child])
             overall = counts.sum(axis=0) + 1
             counts += SMOOTHING * overall / overall.sum()
@@ -55,21 +58,24 @@ class Counts:
         return DiscreteNetwork(nodes)
 
     def _size(self, nodes: Sequence[int]) -> int:
+        """Returns the number of combinations of these nodes' states."""
         return math.prod(self.sizes[node] for node in nodes)
 
     def _cells(self, nodes: Sequence[int]) -> Array:
+        """Returns each case's combination of these nodes' states, as one number."""
         cells = np.zeros(self.states.shape[1], int)
         for node in nodes:
             cells *= self.sizes[node]
             cells += self.states[node]
         return cells
 
-    def _tally(self, nodes: Sequence[int], weights: Array) -> Array:
+    def _count(self, nodes: Sequence[int], weights: Array) -> Array:
+        """Returns the weighted number of cases for each combination, with an axis for each node."""
         counts = np.bincount(self._cells(nodes), weights, self._size(nodes))
         return counts.reshape([self.sizes[node] for node in nodes])
 
 
-def _likelihood(counts: Array) -> Array:
-    """Of each row of counts, under its own shares."""
+def _log_likelihood(counts: Array) -> Array:
+    """Returns the multinomial log-likelihood of each row of counts, under that row's own shares."""
     shares = counts / (counts.sum(axis=-1, keepdims=True) + 1e-300)
     return np.asarray((counts * np.log(shares + 1e-300)).sum(axis=-1))

@@ -10,24 +10,29 @@ import numpy as np
 from hazegrid.fusion.columns import MISSING, Array
 from hazegrid.fusion.graph import Graph, ancestry, blanket, children
 
-MOST_CELLS = 2**22  # in any product of tables, over all its rows
+MAX_CELLS = 2**22  # in any product of tables, over all its rows
+RESCALE_EVERY = 8  # factors in a product
 
 
 class Factor(NamedTuple):
+    """A function of some nodes' states, with one version of it for each row of the table."""
+
     nodes: tuple[int, ...]
     values: Array  # [*each node's state, row]; the last axis is 1 long if all rows agree
 
 
 class _TooLarge(ValueError):
-    pass
+    """An intermediate table would have more than `MAX_CELLS` cells."""
 
 
 def posterior(
     graph: Graph, tables: Sequence[Array], target: int, column: Callable[[int], Array], rows: int
 ) -> Array:
-    """[row, state]; NaN for a row that the network holds impossible.
+    """Returns the target's posterior as [row, state], with NaN for a row that is impossible.
 
-    Columns are asked for only when needed: with a whole blanket, no other source is read.
+    `tables` are the nodes' conditional probabilities. `column(node)` returns a node's state in each
+    row, or `MISSING`. It is called only as needed: if the target's Markov blanket is complete, no
+    other source is read.
     """
     column = cache(column)
     whole = np.ones(rows, bool)
@@ -60,11 +65,14 @@ def _factors(
     read: Callable[[int], Array],
     owners: list[int] | None,
 ) -> list[Factor]:
-    """The owners' tables at the states seen. By default, all that bear on the target."""
+    """Returns the factors of the `owners`' tables, with the observed states filled in.
+
+    If `owners` is None, they are all the nodes whose tables can affect the target.
+    """
     known = cache(lambda node: node != target and bool((read(node) != MISSING).all()))
     if owners is None:
         seen = [n for n in range(len(graph)) if n != target and (read(n) != MISSING).any()]
-        # A table with nothing seen at or below it sums to 1.
+        # A node with no observation at or below it sums to 1, and can be left out.
         candidates = sorted(ancestry(graph, [target, *seen]))
         reached, before = {target}, set[int]()
         while reached != before:
@@ -93,6 +101,7 @@ def _factors(
 
 
 def _eliminate(factors: list[Factor], target: int, rows: int) -> Array:
+    """Sums out every node but the target, and returns the normalised result as [state, row]."""
     sizes = {n: size for f in factors for n, size in zip(f.nodes, f.values.shape, strict=False)}
     linked = {n: {m for f in factors if n in f.nodes for m in f.nodes} for n in sizes}
     plan, hidden = [], set(sizes) - {target}
@@ -113,24 +122,25 @@ def _eliminate(factors: list[Factor], target: int, rows: int) -> Array:
 
 
 def _multiply(factors: list[Factor], first: int) -> Factor:
+    """Multiplies factors together. The node `first` gets the product's first axis."""
     nodes = (first, *sorted({node for factor in factors for node in factor.nodes} - {first}))
     product = np.ones(1)
     for count, (own, values) in enumerate(sorted(factors, key=lambda f: f.values.size), 1):
         values = values.transpose([*(own.index(node) for node in nodes if node in own), len(own)])
         product = product * values[tuple(slice(None) if node in own else None for node in nodes)]
-        if count % 8 == 0:
+        if count % RESCALE_EVERY == 0:
             product = _rescaled(product)
     return Factor(nodes, product)
 
 
 def _rescaled(values: Array) -> Array:
-    """Or hundreds of sources would underflow."""
+    """Scales each row's values to a maximum of 1, or a product of many factors would underflow."""
     return np.asarray(values / values.reshape(-1, values.shape[-1]).max(axis=0))
 
 
 def _check_size(cells: int, rows: int) -> None:
-    if cells * rows > MOST_CELLS:
+    if cells * rows > MAX_CELLS:
         raise _TooLarge(
             f"summing out the missing sources needs a table of {cells:,} cells; "
-            f"the limit is {MOST_CELLS:,}"
+            f"the limit is {MAX_CELLS:,}"
         )

@@ -1,4 +1,4 @@
-"""Networks over real values: each node is a weighted sum of its parents, plus normal noise."""
+"""Linear Gaussian networks, in which each node is a weighted sum of its parents plus noise."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -6,16 +6,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hazegrid.fusion.columns import LARGEST, Array, Table, count_rows, read_numbers
+from hazegrid.fusion.columns import LARGEST, Array, Columns, count_rows, read_numbers
 from hazegrid.fusion.graph import relatives
-from hazegrid.fusion.network import Network
+from hazegrid.fusion.network import BayesianNetwork
 
-FEW_SOURCES = 8  # up to here, every pattern of gaps is solved once, ahead of need
+FEW_SOURCES = 8  # up to here, every pattern of gaps is solved in advance
 BATCH_CELLS = 2**22  # bounds the memory of solving many patterns together
+MAX_SQUARED_ERROR = 9  # three spreads; the loss is capped so heavy tails are not seen as drift
 
 
 @dataclass(frozen=True)
 class GaussianNode:
+    """A node whose value is its intercept, plus its weighted parents, plus normal noise."""
+
     name: str
     spread: float  # the standard deviation of the noise
     intercept: float = 0.0
@@ -23,13 +26,26 @@ class GaussianNode:
 
 
 class Estimates(NamedTuple):
+    """The target's normal posterior for each row of a table, and each source's part in its mean."""
+
     mean: Array  # the baseline plus all contributions
-    spread: Array
+    spread: Array  # the posterior standard deviation
     baseline: float  # the mean when no source reports
-    contributions: dict[str, Array]  # by source
+    contributions: dict[str, Array]  # by source: how far it moves the mean from the baseline
 
 
-class GaussianNetwork(Network[Estimates]):
+class GaussianNetwork(BayesianNetwork[Estimates]):
+    """A linear Gaussian network, with exact inference when some sources are missing.
+
+    >>> network = GaussianNetwork([
+    ...     GaussianNode("air", spread=1.0),
+    ...     GaussianNode("sensor", spread=1.0, weights={"air": 1.0}),
+    ... ])
+    >>> fused = network.fuse({"sensor": [2.0, None]}, target="air")
+    >>> fused.mean.round(2).tolist(), fused.spread.round(2).tolist()
+    ([1.0, 0.0], [0.71, 1.0])
+    """
+
     def __init__(self, nodes: Iterable[GaussianNode]) -> None:
         self.nodes = list(nodes)
         super().__init__([n.name for n in self.nodes], [n.weights for n in self.nodes])
@@ -46,14 +62,14 @@ class GaussianNetwork(Network[Estimates]):
             effects[at] -= links[at, parents] @ effects[parents]
         self.means = effects @ [node.intercept for node in self.nodes]
         self._mixing = effects * spreads  # values = means + mixing @ standard noise
-        self.spreads = np.linalg.norm(self._mixing, axis=1)  # of each node, with nothing known
+        self.spreads = np.linalg.norm(self._mixing, axis=1)  # each node's marginal spread
         scaled = links / spreads[:, None] * self.spreads
         self._precision = scaled.T @ scaled  # of the values, each in units of its spread
-        self._views: dict[int, _View] = {}
+        self._conditionals: dict[int, _Conditional] = {}
 
     @classmethod
-    def unconnected(cls, table: Table) -> Self:
-        """A start that knows only each column's mean and spread."""
+    def unconnected(cls, table: Columns) -> Self:
+        """Returns a network with no arcs, in which each node has its column's mean and spread."""
         names, nodes = list(table), []
         columns = read_numbers(table, names, count_rows(table, names))
         for name, column in zip(names, columns, strict=True):
@@ -62,44 +78,44 @@ class GaussianNetwork(Network[Estimates]):
             nodes.append(GaussianNode(name, float(seen.std()) or 1.0, float(seen.mean())))
         return cls(nodes)
 
-    def fuse(self, table: Table, target: str) -> Estimates:
-        rows, view = count_rows(table, self.names), self._view(self.number(target))
-        mean, spread, moves = view.fuse(read_numbers(table, view.names, rows))
-        contributions = dict(zip(view.names, moves, strict=True))
-        contributions |= {name: np.zeros(rows) for name in view.strangers}
-        return Estimates(mean, spread, view.baseline, contributions)
+    def fuse(self, table: Columns, target: str) -> Estimates:
+        rows, conditional = count_rows(table, self.names), self._conditional(self.number(target))
+        mean, spread, moves = conditional.fuse(read_numbers(table, conditional.names, rows))
+        contributions = dict(zip(conditional.names, moves, strict=True))
+        contributions |= {name: np.zeros(rows) for name in conditional.unrelated}
+        return Estimates(mean, spread, conditional.baseline, contributions)
 
-    def read(self, table: Table) -> Array:
+    def read(self, table: Columns) -> Array:
         return read_numbers(table, self.names, count_rows(table, self.names))
 
-    def surprise(self, cases: Array, target: int) -> Array:
-        view = self._view(target)
-        mean, spread, _ = view.fuse(cases[view.sources])
-        # The log loss, capped at three spreads: heavy tails are no misfit.
-        squares = np.minimum(((cases[target] - mean) / spread) ** 2, 9)
-        return np.asarray((squares + 2 * np.log(spread)) / 9)
+    def loss(self, cases: Array, target: int) -> Array:
+        """Returns each case's log loss, capped and scaled."""
+        conditional = self._conditional(target)
+        mean, spread, _ = conditional.fuse(cases[conditional.sources])
+        squares = np.minimum(((cases[target] - mean) / spread) ** 2, MAX_SQUARED_ERROR)
+        return np.asarray((squares + 2 * np.log(spread)) / MAX_SQUARED_ERROR)
 
     def typical_cases(self, worth: float) -> Array:
         size = len(self.names)
         noise = np.random.default_rng(0).standard_normal((100 + 4 * size, size))
-        # Made to have exactly the network's means and covariances.
+        # Orthogonalise the noise, to get exactly the network's means and covariances.
         noise = np.linalg.qr(noise - noise.mean(axis=0))[0] * np.sqrt(len(noise))
         return np.asarray(self.means[:, None] + self._mixing @ noise.T)
 
-    def _view(self, target: int) -> "_View":
-        if target not in self._views:
-            self._views[target] = _View(self, self._precision, target)
-        return self._views[target]
+    def _conditional(self, target: int) -> "_Conditional":
+        if target not in self._conditionals:
+            self._conditionals[target] = _Conditional(self, self._precision, target)
+        return self._conditionals[target]
 
 
-class _View:
-    """The network as one target sees it: a linear formula for each pattern of gaps."""
+class _Conditional:
+    """One target's distribution given its sources: a linear formula for each pattern of gaps."""
 
     def __init__(self, network: GaussianNetwork, precision: Array, target: int) -> None:
         self.sources = sorted(relatives(network.graph, target))
         members = [target, *self.sources]
         self.names = [network.names[source] for source in self.sources]
-        self.strangers = [name for n, name in enumerate(network.names) if n not in members]
+        self.unrelated = [name for n, name in enumerate(network.names) if n not in members]
         self.baseline = float(network.means[target])
         self._means, self._spreads = network.means[self.sources, None], network.spreads[members]
         self._precision = precision[np.ix_(members, members)]
@@ -109,6 +125,7 @@ class _View:
             self._ready = self._solve(np.arange(2 ** len(self.sources))[:, None] & self._bits > 0)
 
     def fuse(self, values: Array) -> tuple[Array, Array, Array]:
+        """Returns the means, spreads and contributions for values given as [source, row]."""
         gaps = np.isnan(values)
         if self._ready is not None:
             formulas = self._ready.take(self._bits @ gaps, axis=1)
@@ -120,7 +137,10 @@ class _View:
         return self.baseline + moves.sum(axis=0), formulas[0], moves
 
     def _solve(self, gaps: Array) -> Array:
-        """[the posterior spread and then each source's weight, pattern]."""
+        """Returns a formula for each pattern of missing sources in `gaps`, [pattern, source].
+
+        Each column of the result has the posterior spread, followed by each source's weight.
+        """
         unknown, unit = np.insert(gaps, 0, True, axis=1), np.eye(len(self._precision))
         among_unknown = np.where(unknown[:, :, None] & unknown[:, None], self._precision, unit)
         covariances = np.linalg.solve(among_unknown, unit[None, :, :1])[..., 0]

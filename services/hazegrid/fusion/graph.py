@@ -1,4 +1,4 @@
-"""Directed graphs, given as each node's parents. Nodes are numbered from 0."""
+"""Directed graphs, each given as a list of every node's parents. Nodes are numbered from 0."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -10,12 +10,12 @@ def children(graph: Graph, node: int) -> list[int]:
 
 
 def blanket(graph: Graph, node: int) -> set[int]:
-    """Parents, children, and the children's other parents."""
+    """Returns a node's Markov blanket: its parents, its children and their other parents."""
     return {m for owner in (node, *children(graph, node)) for m in (owner, *graph[owner])} - {node}
 
 
 def ancestry(graph: Graph, nodes: Iterable[int]) -> set[int]:
-    """The nodes and all their ancestors."""
+    """Returns the given nodes together with all their ancestors."""
     found, newest = set[int](), set(nodes)
     while newest:
         found |= newest
@@ -24,7 +24,7 @@ def ancestry(graph: Graph, nodes: Iterable[int]) -> set[int]:
 
 
 def relatives(graph: Graph, node: int) -> set[int]:
-    """All that some path joins to the node, whichever way its arcs point."""
+    """Returns the other nodes that any path joins to this one, whichever way its arcs point."""
     both_ways = [set(parents) for parents in graph]
     for child, parents in enumerate(graph):
         for parent in parents:

@@ -1,4 +1,4 @@
-"""To and from pgmpy, and through it BIF and XMLBIF files. Importing this takes seconds."""
+"""Converts networks to and from pgmpy, and BIF and XMLBIF files. Importing this takes seconds."""
 
 import re
 from pathlib import Path
@@ -14,22 +14,19 @@ from pgmpy.readwrite import BIFReader, BIFWriter, XMLBIFReader, XMLBIFWriter
 from hazegrid.fusion.discrete import DiscreteNetwork, DiscreteNode
 from hazegrid.fusion.gaussian import GaussianNetwork, GaussianNode
 
-MOST_BYTES = 10_000_000
-FORMATS = {
-    ".bif": (BIFReader, BIFWriter),
-    ".xml": (XMLBIFReader, XMLBIFWriter),
-    ".xmlbif": (XMLBIFReader, XMLBIFWriter),
-}
+MAX_BYTES = 10_000_000
+XMLBIF = XMLBIFReader, XMLBIFWriter
+FORMATS = {".bif": (BIFReader, BIFWriter), ".xml": XMLBIF, ".xmlbif": XMLBIF}
 
 
 def read_network(path: Path | str) -> DiscreteNetwork:
+    """Reads a BIF or XMLBIF file, by its suffix. An unusable file raises `ValueError`."""
     reader, _ = _format(path := Path(path))
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"{path} is over the limit of {MOST_BYTES:,} bytes")
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_BYTES:,} bytes")
     try:
-        return _discrete(
-            reader(string=_bif(path) if reader is BIFReader else _xml(path)).get_model()
-        )
+        text = _bif(path) if reader is BIFReader else _xml(path)
+        return _discrete(reader(string=text).get_model())
     except OSError:
         raise
     except Exception as error:  # pgmpy's parsers raise whatever they run into
@@ -37,7 +34,7 @@ def read_network(path: Path | str) -> DiscreteNetwork:
 
 
 def write_network(network: DiscreteNetwork, path: Path | str) -> None:
-    """States are written as text."""
+    """Writes a BIF or XMLBIF file, by its suffix. States are written as text."""
     _, writer = _format(path := Path(path))
     if not isinstance(network, DiscreteNetwork):
         raise ValueError("BIF and XMLBIF hold only discrete networks")
@@ -49,6 +46,7 @@ def write_network(network: DiscreteNetwork, path: Path | str) -> None:
 
 
 def to_pgmpy(network: DiscreteNetwork | GaussianNetwork) -> Any:
+    """Returns the equivalent pgmpy model. A discrete network's states become text."""
     model: Any
     if isinstance(network, DiscreteNetwork):
         model = DiscreteBayesianNetwork()
@@ -74,6 +72,7 @@ def to_pgmpy(network: DiscreteNetwork | GaussianNetwork) -> Any:
 
 
 def from_pgmpy(model: Any) -> DiscreteNetwork | GaussianNetwork:
+    """Converts a discrete or linear Gaussian pgmpy model, which needs a table for every node."""
     if not isinstance(model, LinearGaussianBayesianNetwork):
         return _discrete(model)
     nodes = []
@@ -85,7 +84,7 @@ def from_pgmpy(model: Any) -> DiscreteNetwork | GaussianNetwork:
 
 
 def _bif(path: Path) -> str:
-    """pgmpy finds a block by the line break after it."""
+    """Reads a BIF file, and adds the line breaks by which pgmpy finds the end of each block."""
     text = path.read_text("utf-8-sig")
     if re.search(r"[{;]\s*default\s", text):
         raise ValueError("a `default` row is not supported; write each row out")
@@ -93,7 +92,7 @@ def _bif(path: Path) -> str:
 
 
 def _xml(path: Path) -> str:
-    """pgmpy fails on a property that is not `name = value`, and none matters here."""
+    """Reads an XMLBIF file without its properties, which are unused and can make pgmpy fail."""
     root = ElementTree.parse(path).getroot()
     for parent in root.findall(".//PROPERTY/.."):
         parent[:] = [child for child in parent if child.tag != "PROPERTY"]

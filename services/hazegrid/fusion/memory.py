@@ -1,4 +1,4 @@
-"""The cases that a learner remembers, and what each of their values still counts for."""
+"""The cases that a learner remembers, with a weight for each of their values."""
 
 from collections.abc import Sequence
 
@@ -6,37 +6,39 @@ import numpy as np
 
 from hazegrid.fusion.columns import Array
 
-FEWEST_CASES = 10.0  # behind any estimate: the starting network makes up what is lacking
+MIN_CASES = 10.0  # the least weight behind any estimate; the prior cases make up a shortfall
 
 
-class Memory:
-    """The starting network's typical cases, followed by the real ones from oldest to newest."""
+class CaseMemory:
+    """Weighted cases: `prior_rows` that stand for the starting network, then real ones in order."""
 
-    def __init__(self, cases: Array, weights: Array, imagined: int, target: int) -> None:
+    def __init__(self, cases: Array, weights: Array, prior_rows: int, target: int) -> None:
         self.cases, self.weights = cases, weights  # [column, row]; a missing value weighs 0
-        self.imagined, self.target = imagined, target
+        self.prior_rows, self.target = prior_rows, target
 
-    def add(self, cases: Array, worth: float, room: int) -> None:
+    def add(self, cases: Array, worth: float, capacity: int) -> None:
+        """Adds cases whose values each weigh `worth`, and keeps the latest `capacity` cases."""
+
         def joined(old: Array, new: Array) -> Array:
-            real = np.hstack([old[:, self.imagined :], new])
-            return np.hstack([old[:, : self.imagined], real[:, -room:]])
+            real = np.hstack([old[:, self.prior_rows :], new])
+            return np.hstack([old[:, : self.prior_rows], real[:, -capacity:]])
 
         self.cases = joined(self.cases, cases)
         self.weights = joined(self.weights, np.where(np.isnan(cases), 0.0, worth))
 
     def family_weights(self, child: int, parents: Sequence[int]) -> Array:
-        """A case counts for a family as much as its most doubted member does.
+        """Returns each case's weight for a node and its parents: the least among their values.
 
-        The target is no such member when it is a parent: a change in how often it is high says
-        nothing of how the sources answer to it.
+        The target's weight is ignored when it is a parent, because a change in the target's own
+        distribution says nothing about how the sources respond to it.
         """
         weights: Array = self.weights[child].copy()
         for parent in parents:
             if parent != self.target:
                 np.minimum(weights, self.weights[parent], out=weights)
-        weights[: self.imagined] += max(0.0, FEWEST_CASES - weights.sum()) / self.imagined
+        weights[: self.prior_rows] += max(0.0, MIN_CASES - weights.sum()) / self.prior_rows
         return weights
 
-    def heard(self) -> Array:
-        """The real cases behind each column."""
-        return np.asarray(self.weights[:, self.imagined :].sum(axis=1))
+    def real_weights(self) -> Array:
+        """Returns each column's total weight of real cases. It is 0 for a source never observed."""
+        return np.asarray(self.weights[:, self.prior_rows :].sum(axis=1))

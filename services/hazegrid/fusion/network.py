@@ -1,4 +1,4 @@
-"""What discrete and continuous networks share."""
+"""The base class of discrete and Gaussian networks."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -7,19 +7,22 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Generic, TypeVar
 
 from hazegrid.fusion import graph
-from hazegrid.fusion.columns import Array, Table
+from hazegrid.fusion.columns import Array, Columns
 
-MOST_NODES = 500
+MAX_NODES = 500
 
 Fused = TypeVar("Fused", covariant=True)
 
 
-class Network(ABC, Generic[Fused]):
-    """Never changes once made. Its cases are arrays of [column, row], with NaN where missing."""
+class BayesianNetwork(ABC, Generic[Fused]):
+    """An immutable directed acyclic graph of named nodes. An invalid one raises `ValueError`.
+
+    Cases are arrays of [node, row], with NaN for a missing value.
+    """
 
     def __init__(self, names: Sequence[str], parents: Sequence[Collection[str]]) -> None:
-        if not 1 <= len(names) <= MOST_NODES:
-            raise ValueError(f"a network has 1 to {MOST_NODES} nodes, not {len(names)}")
+        if not 1 <= len(names) <= MAX_NODES:
+            raise ValueError(f"a network has 1 to {MAX_NODES} nodes, not {len(names)}")
         if not all(isinstance(name, str) for name in names):
             raise ValueError("name each node with text")
         for listed in (names, *parents):
@@ -35,36 +38,44 @@ class Network(ABC, Generic[Fused]):
             raise ValueError(f"the arcs form a cycle: {cycle}") from None
 
     def number(self, name: str) -> int:
+        """Returns the index of the node with this name, or raises `ValueError`."""
         if name not in self._numbers:
             raise ValueError(f"{name} is not a node of the network")
         return self._numbers[name]
 
     @property
     def arcs(self) -> list[tuple[str, str]]:
-        """(parent, child) pairs."""
+        """All the arcs, as (parent, child) pairs of names."""
         families = zip(self.names, self.graph, strict=True)
         return [(self.names[p], child) for child, parents in families for p in sorted(parents)]
 
     def blanket(self, target: str) -> list[str]:
-        """The sources that, once known, leave the others nothing to say about the target."""
+        """Returns the target's Markov blanket. Given those sources, the rest add nothing."""
         return [self.names[n] for n in sorted(graph.blanket(self.graph, self.number(target)))]
 
     @abstractmethod
-    def fuse(self, table: Table, target: str) -> Fused:
-        """Each row's exact posterior. The target's own column is ignored."""
+    def fuse(self, table: Columns, target: str) -> Fused:
+        """Returns the target's exact posterior for each row, with missing sources summed out.
+
+        The target's own column is ignored. A malformed table raises `ValueError`.
+        """
 
     @abstractmethod
-    def read(self, table: Table) -> Array:
-        """The table as cases."""
+    def read(self, table: Columns) -> Array:
+        """Converts a table to cases. A malformed table raises `ValueError`."""
 
     @abstractmethod
-    def surprise(self, cases: Array, target: int) -> Array:
-        """How badly each case's target is foreseen, over a range of about 1."""
+    def loss(self, cases: Array, target: int) -> Array:
+        """Returns how badly each case's target is predicted, on a scale whose range is about 1."""
 
     @abstractmethod
     def typical_cases(self, worth: float) -> Array:
-        """Cases that stand for this network when it is worth so many; the same every time."""
+        """Returns enough synthetic cases to stand for this network as a prior worth `worth` cases.
+
+        The result must be the same on every call.
+        """
 
 
 def parents_first(parents: graph.Graph) -> list[int]:
+    """Returns the nodes in topological order, or raises `CycleError`."""
     return list(TopologicalSorter({n: sorted(p) for n, p in enumerate(parents)}).static_order())

@@ -1,94 +1,109 @@
-"""The score of a structure, and the greedy search for a better one near the target."""
+"""Scores a network's structure, and searches greedily for a better one around the target."""
 
 import math
 from collections.abc import Iterator
 
 from hazegrid.fusion.graph import Graph, ancestry, children
-from hazegrid.fusion.memory import Memory
+from hazegrid.fusion.memory import CaseMemory
 from hazegrid.fusion.settings import Settings
 from hazegrid.fusion.statistics import Statistics
 
 Parents = frozenset[int]
 Move = dict[int, Parents]  # the new parents of one node or two
 
-FURTHER = 1.3  # for each parameter of an arc after its first; BIC's price starves large tables
-TENURE = 0.5  # off the first one's price, for an arc already there: weak sources should not flicker
-LEAST_GAIN = 0.1  # in log-likelihood
+# An arc's first parameter has BIC's price. The others cost less, or large tables would never form.
+EXTRA_PARAMETER_PRICE = 1.3
+KEPT_ARC_DISCOUNT = 0.5  # off the first parameter's price, so that weak sources do not come and go
+MIN_GAIN, MIN_BIC_CASES = 0.1, 100  # for a move, in log-likelihood; and to compute BIC's price
 TIE_BREAK = 0.01  # against an arc from a rarer source to a commoner, or to the target
 
 
-class Score:
-    """Weighted log-likelihood less the penalty, family by family, on the cases available.
+class StructureScore:
+    """A penalised, weighted log-likelihood, which is computed for one node at a time.
 
-    Parents join from the commonest to the rarest, each judged on the cases that hold it and
-    those before it. A rare parent thus costs the others none of their evidence.
+    Parents are added from the most often observed to the least. Each is scored on the cases that
+    have it and the parents before it, so a rare parent costs the others none of their cases.
     """
 
     def __init__(
-        self, memory: Memory, statistics: Statistics, graph: Graph, start: Graph, settings: Settings
+        self,
+        memory: CaseMemory,
+        statistics: Statistics,
+        graph: Graph,
+        start: Graph,
+        settings: Settings,
     ):
         self.memory, self.statistics, self.before, self.start = memory, statistics, graph, start
-        heard, penalty, self.surcharge = memory.heard(), settings.penalty, settings.surcharge
-        self.entry: float = penalty * math.log(max(heard.max(), 100)) / 2
-        self.further: float = penalty * FURTHER
-        heard[memory.target] = math.inf
-        self.rank = (-heard).argsort(kind="stable").argsort().tolist()
-        self._known: dict[tuple[int, Parents], float] = {}
+        observed, self.surcharge = memory.real_weights(), settings.surcharge
+        self.first_price = settings.penalty * math.log(max(observed.max(), MIN_BIC_CASES)) / 2
+        self.extra_price = settings.penalty * EXTRA_PARAMETER_PRICE
+        observed[memory.target] = math.inf
+        self.rank = (-observed).argsort(kind="stable").argsort().tolist()
+        self._cache: dict[tuple[int, Parents], float] = {}
 
     def __call__(self, child: int, parents: Parents) -> float:
-        if parents and (child, parents) not in self._known:
+        """Returns how much better `child` scores with these parents than with none."""
+        if parents and (child, parents) not in self._cache:
             ranked = sorted(parents, key=self.rank.__getitem__)
             rest = self(child, parents - {ranked[-1]})
-            self._known[child, parents] = rest + self._last_arc(child, ranked)
-        return self._known.get((child, parents), 0.0)
+            self._cache[child, parents] = rest + self._last_arc(child, ranked)
+        return self._cache.get((child, parents), 0.0)
 
     def _last_arc(self, child: int, parents: list[int]) -> float:
+        """Returns the log-likelihood that the last of the parents adds, less that arc's price."""
         weights, parent = self.memory.family_weights(child, parents), parents[-1]
         gain, parameters = self.statistics.gain(child, parents, weights)
-        price: float = self.entry + self.further * (parameters - 1)
+        price: float = self.first_price + self.extra_price * (parameters - 1)
         if parent in self.before[child] or child in self.before[parent]:
-            price -= TENURE * self.entry
+            price -= KEPT_ARC_DISCOUNT * self.first_price
             # Only real cases can tell against an arc of the starting network.
-            price *= float(1 - weights[: self.memory.imagined].sum() / weights.sum())
+            price *= float(1 - weights[: self.memory.prior_rows].sum() / weights.sum())
         if parent not in self.start[child] and child not in self.start[parent]:
             price *= self.surcharge
         return gain - price - (TIE_BREAK if self.rank[parent] > self.rank[child] else 0)
 
 
 def improve(
-    graph: Graph, start: Graph, memory: Memory, statistics: Statistics, settings: Settings
+    graph: Graph, start: Graph, memory: CaseMemory, statistics: Statistics, settings: Settings
 ) -> Graph:
-    """Make the best move, until none raises the score."""
-    score = Score(memory, statistics, graph, start, settings)
-    heard = [node for node, cases in enumerate(memory.heard()) if cases]
+    """Returns the graph that hill climbing from `graph` reaches, by the best move at each step.
+
+    `start` is the starting network's graph. Arcs that it lacks pay the surcharge.
+    """
+    score = StructureScore(memory, statistics, graph, start, settings)
+    observed = [node for node, cases in enumerate(memory.real_weights()) if cases]
     current = [frozenset(parents) for parents in graph]
     while True:
-        best, most = current, LEAST_GAIN
-        for move in _moves(current, memory.target, heard, settings.most_parents):
+        best, best_gain = current, MIN_GAIN
+        for move in _moves(current, memory.target, observed, settings.most_parents):
             gain = sum(score(n, parents) - score(n, current[n]) for n, parents in move.items())
-            if gain > most:
+            if gain > best_gain:
                 moved = [move.get(node, parents) for node, parents in enumerate(current)]
                 if not any(node in ancestry(moved, moved[node]) for node in move):
-                    best, most = moved, gain
+                    best, best_gain = moved, gain
         if best is current:
             return current
         current = best
 
 
-def _moves(graph: list[Parents], target: int, heard: list[int], most: int) -> Iterator[Move]:
-    """A source that has not been heard keeps its arcs."""
+def _moves(graph: list[Parents], target: int, observed: list[int], limit: int) -> Iterator[Move]:
+    """Yields deletions, reversals and additions of arcs, giving no node over `limit` parents.
+
+    An addition must involve the target or one of its neighbours. A source that has never been
+    observed keeps its arcs.
+    """
     near = {target, *graph[target], *children(graph, target)}
-    for child in heard:
+    for child in observed:
         parents = graph[child]
-        for parent in sorted(parents.intersection(heard)):
+        for parent in sorted(parents.intersection(observed)):
             yield {child: parents - {parent}}
-            if len(graph[parent]) < most:
+            if len(graph[parent]) < limit:
                 yield {child: parents - {parent}, parent: graph[parent] | {child}}
-        if len(parents) < most:
-            for other in heard if child in near else sorted(near.intersection(heard)):
+        if len(parents) < limit:
+            for other in observed if child in near else sorted(near.intersection(observed)):
                 if other != child and other not in parents and child not in graph[other]:
                     yield {child: parents | {other}}
-        if child not in near and len(parents) + 2 <= most:
-            # Two arcs at once, for a source that tells of the target only beside another.
-            for other in sorted(near.intersection(heard) - {target}):
+        if child not in near and len(parents) + 2 <= limit:
+            # Two arcs at once, for a source that is informative only together with another.
+            for other in sorted(near.intersection(observed) - {target}):
                 yield {child: parents | {target, other}}

@@ -1,13 +1,10 @@
-"""A learner's whole state, as a pydantic model."""
+"""The stored form of a fusion learner."""
 
-import base64
 from typing import Literal
 
-import numpy as np
-import zstandard
 from pydantic import BaseModel, ConfigDict
 
-from hazegrid.fusion.columns import Array
+from hazegrid.formats.arrays import Array, unpack_floats
 from hazegrid.fusion.discrete import DiscreteNode
 from hazegrid.fusion.gaussian import GaussianNode
 from hazegrid.fusion.settings import Settings
@@ -16,6 +13,8 @@ Nodes = list[DiscreteNode] | list[GaussianNode]
 
 
 class Snapshot(BaseModel):
+    """A learner's whole state. `Learner.snapshot` makes one, and `Learner.restore` reads it."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     format: Literal[1] = 1
@@ -23,24 +22,17 @@ class Snapshot(BaseModel):
     settings: Settings
     start: Nodes
     network: Nodes
-    cases: str  # packed, like the next two
+    cases: str  # this and the next two are [node, row] arrays, encoded by `pack_floats`
     weights: str
-    fresh: str
+    fresh: str  # the cases since the last update
     updates: int
     alarm_seen: list[float]
     alarm_waiting: list[float]
 
 
-def pack(array: Array) -> str:
-    packer = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    return base64.b64encode(packer.compress(array.astype("<f8").tobytes())).decode()
-
-
-def unpack(text: str, columns: int, most_rows: int) -> Array:
+def unpack(text: str, columns: int, max_rows: int) -> Array:
+    """Decodes one of a snapshot's arrays. Raises `ValueError` if it is damaged or too large."""
     try:
-        packed = base64.b64decode(text)
-        if not 0 <= zstandard.frame_content_size(packed) <= 8 * columns * most_rows:
-            raise ValueError("it holds more cases than its settings allow")
-        return np.frombuffer(zstandard.decompress(packed), "<f8").reshape(columns, -1).copy()
-    except (ValueError, zstandard.ZstdError) as error:
+        return unpack_floats(text, columns * max_rows).reshape(columns, -1)
+    except ValueError as error:
         raise ValueError(f"the snapshot is damaged: {error}") from None

@@ -1,37 +1,44 @@
-"""What must be known of a file before a decoder sees it. Damage raises ValueError or IndexError."""
+"""Reads image files' headers, so that limits can be checked before a decoder sees the file.
 
-from dataclasses import dataclass
+Every function raises `ValueError` or `IndexError` for a damaged file.
+"""
 
-MOST_SEGMENTS = 4096  # before a JPEG's or HEIC's pixels; 64 MB of metadata fits in a thousand
-MOST_CHUNKS = 50_000  # of a PNG; encoders write chunks of 8 KB or more
+from typing import NamedTuple
+
+MAX_SEGMENTS = 4096  # before a JPEG's or HEIC's pixels; 64 MB of metadata fits in a thousand
+MAX_CHUNKS = 50_000  # of a PNG; encoders write chunks of 8 KB or more
+MAX_TABLE_BYTES = 1 << 18  # a JPEG's tables take a few kilobytes, and a JFIF thumbnail 64
 
 _SCAN, _END, _EXIF = b"\xff\xda", b"\xff\xd9", 0xE1
 _METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # not JFIF or Adobe, which name the colour space
 
 
-@dataclass(frozen=True)
-class Jpeg:
+class Jpeg(NamedTuple):
+    """A JPEG file, split into its picture and its EXIF block."""
+
     bare: bytes  # the file without its metadata, which Pillow would parse without bounds
     exif: bytes
-    first_scan: int  # where it starts in `bare`
+    first_scan: int  # the offset in `bare` at which the first scan of pixels starts
 
     @property
     def channels_in_first_scan(self) -> int:
         return self.bare[self.first_scan + 4]
 
     def scans(self) -> int:
+        """Counts the scans, each of which makes the decoder pass over the whole picture."""
         return self.bare.count(_SCAN, self.first_scan, self.bare.find(_END, self.first_scan))
 
 
 def split_jpeg(data: bytes) -> Jpeg:
+    """Strips a JPEG's metadata, and keeps its first EXIF block separately."""
     kept, exif, at = [data[:2]], b"", 2
-    for _ in range(MOST_SEGMENTS):
+    for _ in range(MAX_SEGMENTS):
         if data[at] != 0xFF or data[at + 1] in (0x00, 0xFF):  # padding, which decoders pass over
             at += 1
             continue
         if data.startswith(_SCAN, at):
             head = b"".join(kept)
-            if len(head) > 1 << 18:  # tables take a few kilobytes, and a JFIF thumbnail 64
+            if len(head) > MAX_TABLE_BYTES:
                 break
             return Jpeg(head + memoryview(data)[at:], exif, len(head))
         end = at + 2 + int.from_bytes(data[at + 2 : at + 4])
@@ -44,9 +51,9 @@ def split_jpeg(data: bytes) -> Jpeg:
 
 
 def png_size(data: bytes) -> tuple[int, int]:
-    """Also checks that the chunks reach the closing one, and are few enough to walk quickly."""
+    """Returns a PNG's width and height, and checks that it is whole and has few enough chunks."""
     at = 8
-    for number in range(MOST_CHUNKS):
+    for number in range(MAX_CHUNKS):
         if at >= len(data) or data.startswith(b"IHDR", at + 4) != (number == 0):
             break
         if data.startswith(b"IEND", at + 4):
@@ -56,9 +63,9 @@ def png_size(data: bytes) -> tuple[int, int]:
 
 
 def check_heic(data: bytes) -> None:
-    """Its index and its pixels are all there. libheif would leave missing tiles blank."""
+    """Checks that a HEIC file has its whole index and pixels. libheif would leave gaps blank."""
     at, wanted = 0, {b"meta", b"mdat"}
-    for _ in range(MOST_SEGMENTS):
+    for _ in range(MAX_SEGMENTS):
         size, kind = int.from_bytes(data[at : at + 4]), data[at + 4 : at + 8]
         if size == 1:
             size = int.from_bytes(data[at + 8 : at + 16])
@@ -72,6 +79,7 @@ def check_heic(data: bytes) -> None:
 
 
 def webp_size(data: bytes) -> tuple[int, int]:
+    """Returns a WebP file's width and height, whether it is lossy, lossless or extended."""
     kind = data[12:16]
     if kind == b"VP8 ":
         bits = int.from_bytes(data[26:30], "little")

@@ -1,71 +1,73 @@
-"""A decoded photo, in the forms that several measures share."""
+"""A decoded photo, and the image operations that several of its measures share."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Pixels = NDArray[Any]
+from hazegrid.domain.arrays import Array
 
-PATCH = 7  # the dark channel's block, in pixels
+PATCH = 7  # the side of the dark channel's block, in pixels
 
+# The linear light of each 8-bit code, by the sRGB standard's formula.
 _CODES = np.arange(256) / 255
 _LIGHT = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4).astype("f4")
 
 
 @dataclass(frozen=True)
 class Picture:
-    rgb: Pixels  # 8-bit sRGB
-    grey: Pixels  # 8-bit luma
-    linear: Pixels  # RGB in proportion to light, 0 to 1
-    light: Pixels  # the mean of those three
-    dark: Pixels  # the dark channel: the least of them in a block around each pixel
-    small: Pixels  # 8-bit sRGB at half the size
+    """A photo in several forms. Each is [row, column], or [row, column, channel] for RGB."""
+
+    rgb: Array  # 8-bit sRGB
+    grey: Array  # 8-bit luma
+    linear: Array  # RGB in proportion to light, 0 to 1
+    light: Array  # intensity: the mean of the three linear channels
+    dark: Array  # the dark channel: the least linear value in a block around each pixel
+    small: Array  # 8-bit sRGB at half the size
 
     @classmethod
-    def of(cls, rgb: Pixels) -> Self:
+    def of(cls, rgb: Array) -> Self:
+        """Derives all the forms from an 8-bit sRGB image."""
         small = cv2.resize(rgb, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         grey, linear = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), linearise(rgb)
-        return cls(rgb, grey, linear, intensity(linear), linearise(dark_channel(rgb)), small)
+        light = cv2.transform(linear, np.full((1, 3), 1 / 3))
+        return cls(rgb, grey, linear, light, linearise(dark_channel(rgb)), small)
 
 
-def linearise(rgb: Pixels) -> Pixels:
-    """Inverts the sRGB curve: the practical form of radiometric calibration."""
+def linearise(rgb: Array) -> Array:
+    """Converts 8-bit sRGB to linear light. This stands in for radiometric calibration."""
     return cv2.LUT(rgb, _LIGHT)
 
 
-def intensity(rgb: Pixels) -> Pixels:
-    return cv2.transform(rgb, np.full((1, 3), 1 / 3))
-
-
-def darkest(rgb: Pixels) -> Pixels:
-    """The least of the three channels."""
+def darkest(rgb: Array) -> Array:
+    """Returns the least of the three channels at each pixel."""
     red, green, blue = cv2.split(rgb)
     return cv2.min(cv2.min(red, green), blue)
 
 
-def dark_channel(rgb: Pixels) -> Pixels:
-    """The paper's Equation 4."""
+def dark_channel(rgb: Array) -> Array:
+    """Returns the least value of any channel in a block around each pixel (MCS-RF, Equation 4)."""
     return cv2.erode(darkest(rgb), square(PATCH))
 
 
-def steps(plane: Pixels) -> tuple[Pixels, Pixels]:
-    """Each pixel less its neighbour to the right, and less the one below."""
+def steps(plane: Array) -> tuple[Array, Array]:
+    """Returns each pixel less its right-hand neighbour, and each pixel less the one below it."""
     return plane[:-1, :-1] - plane[:-1, 1:], plane[:-1, :-1] - plane[1:, :-1]
 
 
-def length(across: Pixels, down: Pixels) -> Pixels:
+def length(across: Array, down: Array) -> Array:
+    """Returns the gradient's magnitude at each pixel, from its two components."""
     # Not cv2.magnitude, whose last bit varies with where the arrays lie in memory.
     return np.asarray(np.sqrt(across * across + down * down))
 
 
-def square(side: int) -> Pixels:
+def square(side: int) -> Array:
+    """Returns a square structuring element, for erosion and other morphology."""
     return np.ones((side, side), np.uint8)
 
 
-def quantiles(plane: Pixels, *shares: float, mask: Pixels | None = None) -> list[int]:
-    """Of an 8-bit plane, from its histogram, which is many times faster than sorting."""
+def quantiles(plane: Array, *shares: float, mask: Array | None = None) -> list[int]:
+    """Returns quantiles of an 8-bit plane. It uses a histogram, which is faster than sorting."""
     below = np.cumsum(cv2.calcHist([plane], [0], mask, [256], [0, 256]))
     return [int(np.searchsorted(below, share * below[-1])) for share in shares]

@@ -1,1 +1,20 @@
-"""Weighs what phones send: photos by the region's own model, and each device by its record."""
+"""The crowd service turns phones' photos and reports into evidence, weighted by reputation.
+
+A photo arrives from `features` as `PhotoFeatures`:
+
+1. `devices` checks that its device could have been there, and `duplicates` that it is no copy.
+2. `history` matches it to a view and stores it. A nearby station's reading becomes its label.
+3. The photo model, which `trainer` fits to the labelled photos, estimates PM2.5 from it.
+4. `grid` is sent the estimate, with extra variance for a device of low reputation.
+
+Reports, such as "smoke", arrive as `CrowdReports`:
+
+1. `devices` checks each one, as for a photo.
+2. `events` counts them by time bin, place and type, as in the MapReduce step of the paper
+   "PS-Sim: A Framework for Scalable Simulation of Participatory Sensing Data".
+3. Enough reports that agree make an event, which is published and also sent to `grid`.
+
+`grid` sends each closed hour's readings, and the start of each new hour. Then `checks` compares
+what the devices sent with the readings, and updates their reputations. A `DeviceRequest` shows,
+blocks or erases a device.
+"""

@@ -1,4 +1,4 @@
-"""The sightings that a region remembers, and the stations' word on each."""
+"""A region's stored photos, grouped into views and labelled with the stations' readings."""
 
 import numpy as np
 from pydantic import BaseModel
@@ -6,133 +6,152 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import Region
+from hazegrid.geostat.distances import distance_matrix
 from hazegrid.messages.crowd import PhotoFeatures, StationHour
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.pipeline.crowd.devices import KEPT_HOURS, Devices
-from hazegrid.pipeline.crowd.snaps import Snaps, code_of, number_of
-from hazegrid.pipeline.crowd.stations import word_at
+from hazegrid.photo.table import PhotoTable, device_number
+from hazegrid.pipeline.crowd.devices import RETENTION_HOURS, Devices
+from hazegrid.pipeline.crowd.stations import estimate_at
 
-SAME_VIEW_SIMILARITY = 0.45
-SAME_VIEW_KM = 0.5
-CROWD_KM = 1.0
-MOST_AN_HOUR = 3  # of one view from one device: more would only outvote the others
-MOST_LABELLED = 4000
-MOST_UNLABELLED = 8000
-MOST_UNPROVEN = 8  # devices within `CROWD_KM` in an hour: more would flood the album
-WEATHER_HOURS = 3  # for which a humidity stands
+SAME_VIEW_SIMILARITY, SAME_VIEW_KM = 0.45, 0.5  # the least cosine, and the greatest distance
+MAX_REPEATS = 3  # of one view by one device in an hour; more would only outweigh other devices
+MAX_LABELLED, MAX_UNLABELLED = 4000, 8000  # of proven devices; the others get half as many again
+MAX_UNPROVEN, NEARBY_KM = 8, 1.0  # unproven devices that may send photos nearby in one hour
+HUMIDITY_HOURS = 3  # for which a humidity reading is used
 
 
 class View(BaseModel):
-    km: tuple[float, float]
-    look: Packed  # the sum of its photos' unit vectors
+    """A scene that has been photographed from about one spot."""
+
+    km: tuple[float, float]  # the position of its oldest stored photo
+    descriptor: Packed  # the sum of its photos' descriptors, each scaled to unit length
 
 
-class Album(BaseModel):
-    snaps: Snaps = Snaps()
+class PhotoHistory(BaseModel):
+    """The photos that a region keeps, to train its photo model and to compare new photos with."""
+
+    photos: PhotoTable = PhotoTable()
     views: dict[int, View] = {}
-    views_made: int = 0
-    hours: dict[int, StationHour] = {}  # recent ones, for photos that come after their readings
+    last_view: int = 0  # the highest number that a view has been given
+    hours: dict[int, StationHour] = {}  # recent readings, for photos that arrive after them
 
-    def add(self, sighting: PhotoFeatures, region: Region, devices: Devices) -> Snaps:
-        """Returns the one. Raises `Refused`."""
-        hour, km = region.hour_of(sighting.time), region.cells.km(sighting.lat, sighting.lon)
-        beside = self.snaps.only(np.flatnonzero(self.snaps.hour == hour))
-        beside = beside.only(np.hypot(*(beside.km - km).T) <= CROWD_KM)
-        others = {*map(code_of, beside.device.tolist())} - {sighting.device}
+    def add(self, new: PhotoFeatures, region: Region, devices: Devices) -> PhotoTable:
+        """Stores a photo, unless its device has sent enough of its view this hour.
+
+        Either way, returns the photo as a table of one row. Raises `Refused` if the device is
+        unproven, and too many other unproven devices have sent photos nearby this hour.
+        """
+        hour, km = region.hour_of(new.time), region.cells.km(new.lat, new.lon)
+        nearby = self.photos.only(np.flatnonzero(self.photos.hour == hour))
+        nearby = nearby.only(np.hypot(*(nearby.km - km).T) <= NEARBY_KM)
+        others = {f"{number:016x}" for number in nearby.device.tolist()} - {new.device}
         unproven = sum(not devices[code].proven for code in others)
-        if unproven >= MOST_UNPROVEN and not devices[sighting.device].proven:
+        if unproven >= MAX_UNPROVEN and not devices[new.device].proven:
             raise Refused("limit", "This place has enough photos this hour.")
-        recent = (self.hours.get(hour - age) for age in range(1, WEATHER_HOURS + 1))
-        snap = Snaps.one(
+        recent = (self.hours.get(hour - age) for age in range(1, HUMIDITY_HOURS + 1))
+        photo = PhotoTable.one(
             hour=hour,
-            day=sighting.time.astimezone(region.zone).toordinal(),
-            device=number_of(sighting.device),
-            view=self._view_of(sighting.view, km),
+            day=new.time.astimezone(region.zone).toordinal(),
+            device=device_number(new.device),
+            view=self._assign_view(_unit(new.view), *km.tolist()),
             km=km,
-            look=sighting.view,
-            features=sighting.features,
-            sun_degrees=sighting.sun_degrees,
+            descriptor=new.view,
+            features=new.features,
+            sun_degrees=new.sun_degrees,
             humidity=next((h.humidity for h in recent if h and h.humidity is not None), np.nan),
-            air=np.nan,
+            log_pm25=np.nan,
             labelled=False,
         )
         if hour in self.hours:
-            _annotate(snap, self.hours[hour])
-        if ((beside.device == snap.device) & (beside.view == snap.view)).sum() < MOST_AN_HOUR:
-            self.snaps += snap
-        return snap
+            _label(photo, self.hours[hour])
+        if ((nearby.device == photo.device) & (nearby.view == photo.view)).sum() < MAX_REPEATS:
+            self.photos += photo
+        return photo
 
-    def hear(self, stations: StationHour) -> bool:
-        """Returns whether any photo was labelled by it."""
+    def add_readings(self, stations: StationHour) -> bool:
+        """Stores an hour's readings, and labels its photos. Returns whether any got a label."""
         self.hours[stations.hour] = stations
-        return _annotate(self.snaps, stations)
+        return _label(self.photos, stations)
 
-    def is_near_a_station(self, snap: Snaps, radius_km: float) -> bool:
-        distances = (np.linalg.norm(each.km - snap.km, axis=1) for each in self.hours.values())
+    def is_near_a_station(self, photo: PhotoTable, radius_km: float) -> bool:
+        """Returns whether a station within `radius_km` of one photo has reported recently."""
+        distances = (distance_matrix(each.km, photo.km) for each in self.hours.values())
         return any((each <= radius_km).any() for each in distances)
 
     def forget_old(self, now: int, devices: Devices) -> bool:
-        """Returns whether any labelled photo went. Unproven devices cannot push out the others'."""
-        oldest = now - LATE_HOURS - WEATHER_HOURS
+        """Drops photos that are too old or too many. Returns whether a labelled one was dropped.
+
+        Proven and unproven devices have separate quotas, so new devices cannot displace the rest.
+        """
+        oldest = now - LATE_HOURS - HUMIDITY_HOURS
         self.hours = {hour: each for hour, each in self.hours.items() if hour >= oldest}
-        if not len(snaps := self.snaps):
+        if not len(photos := self.photos):
             return False
-        kept = snaps.hour >= now - KEPT_HOURS
-        proven = snaps.by(code for code, device in devices.known.items() if device.proven)
-        for kind, room in ((snaps.labelled, MOST_LABELLED), (~snaps.labelled, MOST_UNLABELLED)):
-            kept[np.flatnonzero(kind & proven)[:-room]] = False
-            kept[np.flatnonzero(kind & ~proven)[: -room // 2]] = False
+        kept = photos.hour >= now - RETENTION_HOURS
+        proven = photos.sent_by(code for code, device in devices.known.items() if device.proven)
+        for kind, quota in ((photos.labelled, MAX_LABELLED), (~photos.labelled, MAX_UNLABELLED)):
+            kept[np.flatnonzero(kind & proven)[:-quota]] = False
+            kept[np.flatnonzero(kind & ~proven)[: -quota // 2]] = False
         return self._keep(kept)
 
-    def forget(self, gone: set[str]) -> bool:
-        """Returns whether any labelled photo went."""
-        theirs = self.snaps.by(gone)
-        touched = set(self.snaps.view[theirs].tolist())
-        went = self._keep(~theirs)
-        for number in touched & self.views.keys():
-            looks = self.snaps.look[self.snaps.view == number]
-            self.views[number].look = np.sum([_unit(look) for look in looks], axis=0)
-        return went
+    def forget(self, codes: set[str]) -> bool:
+        """Removes these devices' photos, and their share of each view's descriptor.
+
+        Returns whether a labelled photo was removed.
+        """
+        theirs = self.photos.sent_by(codes)
+        affected, lost_labels = set(self.photos.view[theirs].tolist()), self._keep(~theirs)
+        for number in affected & self.views.keys():
+            remaining = self.photos.descriptor[self.photos.view == number]
+            self.views[number].descriptor = np.sum([_unit(each) for each in remaining], axis=0)
+        return lost_labels
 
     def _keep(self, kept: Array) -> bool:
-        went, self.snaps = self.snaps.labelled[~kept].any(), self.snaps.only(kept)
-        # A view stands where its oldest remaining photo does.
-        numbers, oldest = np.unique(self.snaps.view, return_index=True)
+        """Keeps the masked photos and their views. Returns whether a labelled photo was dropped."""
+        lost_labels, self.photos = self.photos.labelled[~kept].any(), self.photos.only(kept)
+        numbers, oldest = np.unique(self.photos.view, return_index=True)
         self.views = {
-            number: View(km=km, look=self.views[number].look)
-            for number, km in zip(numbers.tolist(), self.snaps.km[oldest].tolist(), strict=True)
+            number: View(km=km, descriptor=self.views[number].descriptor)
+            for number, km in zip(numbers.tolist(), self.photos.km[oldest].tolist(), strict=True)
         }
-        return bool(went)
+        return bool(lost_labels)
 
-    def _view_of(self, look: Array, km: Array) -> int:
-        look = _unit(look)
-        east, north = km.tolist()
+    def _assign_view(self, unit: Array, east: float, north: float) -> int:
+        """Adds a unit descriptor to the nearby view that it matches best, or else to a new view.
+
+        Returns that view's number.
+        """
         similarity = {
-            number: view.look @ look / max(np.linalg.norm(view.look), 1e-6)
+            number: view.descriptor @ unit / max(np.linalg.norm(view.descriptor), 1e-6)
             for number, view in self.views.items()
             if (view.km[0] - east) ** 2 + (view.km[1] - north) ** 2 <= SAME_VIEW_KM**2
         }
         best = max(similarity, key=similarity.__getitem__, default=None)
         if best is not None and similarity[best] >= SAME_VIEW_SIMILARITY:
-            self.views[best].look = self.views[best].look + look
+            self.views[best].descriptor = self.views[best].descriptor + unit
             return best
-        self.views_made += 1
-        self.views[self.views_made] = View(km=(east, north), look=look)
-        return self.views_made
+        self.last_view += 1
+        self.views[self.last_view] = View(km=(east, north), descriptor=unit)
+        return self.last_view
 
 
-def _unit(look: Array) -> Array:
-    return np.asarray(look / max(np.linalg.norm(look.astype(float)), 1), np.float32)
+def _unit(descriptor: Array) -> Array:
+    return np.asarray(descriptor / max(np.linalg.norm(descriptor.astype(float)), 1), np.float32)
 
 
-def _annotate(snaps: Snaps, stations: StationHour) -> bool:
-    """Returns whether any photo of that hour has a label."""
-    if not (then := snaps.hour == stations.hour).any():
+def _label(photos: PhotoTable, stations: StationHour) -> bool:
+    """Gives the photos of the stations' hour their concentration, and any humidity that they lack.
+
+    Returns whether any of those photos is now labelled.
+    """
+    if not (rows := photos.hour == stations.hour).any():
         return False
     if stations.humidity is not None:
-        unknown = then & np.isnan(snaps.humidity)
-        snaps.humidity = np.where(unknown, stations.humidity, snaps.humidity)
-    snaps.air, snaps.labelled = np.where(then, np.nan, snaps.air), snaps.labelled & ~then
+        unknown = rows & np.isnan(photos.humidity)
+        photos.humidity = np.where(unknown, stations.humidity, photos.humidity)
+    # New arrays, because those that were loaded from a checkpoint are read-only.
+    photos.log_pm25 = np.where(rows, np.nan, photos.log_pm25)
+    photos.labelled = photos.labelled & ~rows
     if len(stations.pm25):
-        snaps.air[then], _, snaps.labelled[then] = word_at(stations, snaps.km[then])
-    return bool(snaps.labelled[then].any())
+        photos.log_pm25[rows], _, photos.labelled[rows] = estimate_at(stations, photos.km[rows])
+    return bool(photos.labelled[rows].any())

@@ -1,4 +1,4 @@
-"""Knows a message that was delivered before, and a picture that was sent before."""
+"""Detects photo messages that are delivered twice, and pictures that are sent twice."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,52 +9,55 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Packed
 from hazegrid.messages.crowd import PhotoFeatures
 
-MOST_KEYS = 50_000
-MOST_LIKENESSES = 5000
-SAME_PICTURE_GAP = 1.0  # the mean difference between a likeness and that of a resized copy
+MAX_KEYS, MAX_THUMBNAILS = 50_000, 5000
+SAME_PICTURE_GAP = 1.0  # the most grey levels by which copies' thumbnails differ, on average
 
 
-class Origin(NamedTuple):
-    hour: int  # at which it came
+class Upload(NamedTuple):
+    """The hour in which a photo arrived, and the code of the device that sent it."""
+
+    hour: int
     device: str
 
 
-class Copies(BaseModel):
-    """The oldest go first."""
+class DuplicateIndex(BaseModel):
+    """Identifiers of recent photos, each with its first upload. When full, it drops the oldest."""
 
-    photos: dict[str, Origin] = {}
-    fingerprints: dict[str, Origin] = {}
-    likenesses: Packed = np.zeros((0, 0), np.uint8)
-    likeness_origins: list[Origin] = []
+    photos: dict[str, Upload] = {}  # by the photo's key
+    fingerprints: dict[str, Upload] = {}  # by the hash of the pixels
+    thumbnails: Packed = np.zeros((0, 0), np.uint8)  # [photo, pixel]
+    thumbnail_uploads: list[Upload] = []
 
-    def delivered_before(self, sighting: PhotoFeatures, now: int) -> bool:
-        return bool(_remember(self.photos, sighting.photo, Origin(now, sighting.device)))
+    def delivered_before(self, photo: PhotoFeatures, now: int) -> bool:
+        """Records the photo's key, and returns whether that key had been recorded already."""
+        return bool(_record(self.photos, photo.photo, Upload(now, photo.device)))
 
-    def seen_before(self, sighting: PhotoFeatures, now: int) -> Origin | None:
-        origin = Origin(now, sighting.device)
-        if first := _remember(self.fingerprints, sighting.fingerprint, origin):
+    def seen_before(self, photo: PhotoFeatures, now: int) -> Upload | None:
+        """Records the picture. If it is a copy, even a resized one, returns the first upload."""
+        upload = Upload(now, photo.device)
+        if first := _record(self.fingerprints, photo.fingerprint, upload):
             return first
-        earlier, likeness = self.likenesses.reshape(-1, len(sighting.likeness)), sighting.likeness
-        gaps = (np.maximum(earlier, likeness) - np.minimum(earlier, likeness)).sum(1, np.uint16)
-        if len(gaps) and gaps.min() <= SAME_PICTURE_GAP * len(likeness):
-            return self.likeness_origins[int(gaps.argmin())]
-        self.likenesses = np.vstack([earlier, likeness])[-MOST_LIKENESSES:]
-        self.likeness_origins = [*self.likeness_origins, origin][-MOST_LIKENESSES:]
+        earlier, new = self.thumbnails.reshape(-1, len(photo.likeness)), photo.likeness
+        gaps = (np.maximum(earlier, new) - np.minimum(earlier, new)).sum(1, np.uint16)
+        if len(gaps) and gaps.min() <= SAME_PICTURE_GAP * len(new):
+            return self.thumbnail_uploads[int(gaps.argmin())]
+        self.thumbnails = np.vstack([earlier, new])[-MAX_THUMBNAILS:]
+        self.thumbnail_uploads = [*self.thumbnail_uploads, upload][-MAX_THUMBNAILS:]
         return None
 
-    def forget(self, unwanted: Callable[[Origin], bool]) -> None:
-        for keys in (self.photos, self.fingerprints):
-            for key in [key for key, origin in keys.items() if unwanted(origin)]:
-                del keys[key]
-        kept = [row for row, origin in enumerate(self.likeness_origins) if not unwanted(origin)]
-        self.likenesses = self.likenesses[kept]
-        self.likeness_origins = [self.likeness_origins[row] for row in kept]
+    def forget(self, unwanted: Callable[[Upload], bool]) -> None:
+        """Removes the identifiers of every upload for which `unwanted` returns true."""
+        self.photos = {key: each for key, each in self.photos.items() if not unwanted(each)}
+        self.fingerprints = {k: each for k, each in self.fingerprints.items() if not unwanted(each)}
+        kept = [row for row, each in enumerate(self.thumbnail_uploads) if not unwanted(each)]
+        self.thumbnails = self.thumbnails[kept]
+        self.thumbnail_uploads = [self.thumbnail_uploads[row] for row in kept]
 
 
-def _remember(keys: dict[str, Origin], key: str, origin: Origin) -> Origin | None:
-    """Returns the origin that it had already."""
-    known = keys.get(key)
-    keys.setdefault(key, origin)
-    if len(keys) > MOST_KEYS:
-        del keys[next(iter(keys))]
-    return known
+def _record(uploads: dict[str, Upload], key: str, upload: Upload) -> Upload | None:
+    """Stores `upload` under a new key. For a key that is known, returns its earlier upload."""
+    earlier = uploads.get(key)
+    uploads.setdefault(key, upload)
+    if len(uploads) > MAX_KEYS:
+        del uploads[next(iter(uploads))]
+    return earlier

@@ -1,4 +1,4 @@
-"""Each device's reputation: the log odds that it is honest."""
+"""Contributors' devices and their reputations. A reputation is the log odds of being honest."""
 
 import math
 from datetime import datetime, timedelta
@@ -7,42 +7,46 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from hazegrid.domain.devices import Standing, erased_refusal
+from hazegrid.domain.devices import Standing
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import HOUR, Region
+from hazegrid.domain.retention import TRAINING_RETENTION_HOURS
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.pipeline.crowd.likelihood import Run
+from hazegrid.photo.honesty import HonestyTest
 
-WORST, SUSPECT, NEWCOMER, PROVEN, BEST = -5.0, -2.5, -1.4, 1.0, 4.0
-CAUGHT = -2.4  # at most, after impossible travel or another's photo
-PARDON_HOURS = 7 * 24  # in which a bad name mostly fades
-LIE = 1.0  # how far a lie typically is from the truth, on the log scale
+WORST, SUSPECT, NEWCOMER, PROVEN, BEST = -5.0, -2.5, -1.4, 1.0, 4.0  # reputations
+CAUGHT = -2.4  # the most reputation left after impossible travel, or sending another's photo
+RECOVERY_HOURS = 7 * 24  # the time constant with which a bad reputation returns to a newcomer's
+LIE_SIZE = 1.0  # how far a typical lie is from the truth, on the log scale
 
-BURST_KM, BURST_DEVICES = 3.0, 10  # new ones in one square, in a day
-BURST_FLOOR = -4.0
-FASTEST_KM_AN_HOUR = 200
-POSITION_SLACK_KM = 5.0
-MOST_VISITS = 200
-KEPT_HOURS = 180 * 24
-ON_THE_MAP_HOURS = LATE_HOURS + 8
-TRAINED_HOURS = 60 * 24  # for which the learner keeps rows
-DEVICES_KEPT, MOST_DEVICES = 40_000, 100_000
+# Once a square of this side has had so many new devices in a day, further ones are a burst. They
+# may all be one person's, so they start with a lower reputation, down to the floor.
+BURST_KM, BURST_DEVICES, BURST_FLOOR = 3.0, 10, -4.0
+MAX_KM_PER_HOUR, POSITION_SLACK_KM, POSITION_SLACK_CELLS = 200, 5.0, 1.5  # for possible travel
+MAX_POSITIONS = 200  # stored for one device
+RETENTION_HOURS = 180 * 24  # for stored photos, and for devices that send nothing more
+ON_THE_MAP_HOURS = LATE_HOURS + 8  # for which a contribution affects hours that can be revised
+DEVICES_KEPT, MAX_DEVICES = 40_000, 100_000  # for the full retention time, and at any one time
 
 
-class Visit(NamedTuple):
+class DevicePosition(NamedTuple):
+    """The cell that a device was in at some time."""
+
     time: datetime
     cell: int
 
 
 class Device(BaseModel):
+    """What one region knows of one contributor's device."""
+
     reputation: float
-    burst: str | None = None  # the one that it came in
+    burst: str | None = None  # names the burst of new devices that it was part of, if any
     first_hour: int
-    square: int | None = None  # under which `arrivals` counts it, for that day
-    visits: list[Visit] = []  # in order: the last, and any that a late word could clash with
-    run: Run = Run()
-    lost_late: float = 0.0
-    photo_hours: list[int] = []  # in which its photos were used
+    square: int | None = None  # where `Devices.arrivals` counts it, until its first day is over
+    positions: list[DevicePosition] = []  # in time order: the recent ones, or else just the last
+    honesty: HonestyTest = HonestyTest()
+    lost_late: float = 0.0  # the reputation that its late contributions have cost it
+    photo_hours: list[int] = []  # in which its photos were used; an erasure clears those hours
     photos: int = 0
     reports: int = 0
     points: int = 0
@@ -61,67 +65,70 @@ class Device(BaseModel):
 
     @property
     def discredited(self) -> bool:
-        """Suspect for what it has said, and not just for the company that it came in."""
+        """Whether the device is suspect for what it sent, and not just for being in a burst."""
         return self.reputation < (SUSPECT if self.burst is None else BURST_FLOOR)
 
-    @property
-    def doubt(self) -> float:
-        """The variance to add to its word, for the best linear estimate when it may be a lie."""
-        return LIE**2 / self.odds
-
     def vouches_for(self, other: "Device") -> bool:
+        """Returns whether this device is proven, and is neither `other` nor from its burst."""
         together = self is other or (self.burst is not None and self.burst == other.burst)
         return self.proven and not together
 
     def credit(self, log_odds: float) -> None:
+        """Adds evidence for (positive) or against (negative) the device to its reputation."""
         self.reputation = min(max(self.reputation + log_odds, WORST), BEST)
 
-    def catch(self) -> None:
-        """A ceiling, not a fine, so that a message delivered twice costs no more."""
+    def penalise(self) -> None:
+        """Lowers the reputation to at most `CAUGHT`, so a redelivered offence costs no more."""
         self.reputation = min(self.reputation, CAUGHT)
 
 
 class Devices(BaseModel):
+    """All the devices that a region knows, by their codes, and those that it recently erased."""
+
     known: dict[str, Device] = {}
-    arrivals: dict[int, dict[int, int]] = {}  # new devices, by day and square
-    erased: dict[str, datetime] = {}  # by keyed hash, until what they sent is too old to come again
+    arrivals: dict[int, dict[int, int]] = {}  # counts of new devices, by day and then by square
+    # The time of each erasure, by the code's keyed hash. It stays until anything that the device
+    # sent before then would be refused as too old.
+    erased: dict[str, datetime] = {}
 
     def __getitem__(self, code: str) -> Device:
         return self.known[code]
 
     def erase(self, code: str, hashed: str, time: datetime, region: Region | None) -> None:
+        """Removes a device, and notes under `hashed` that its data up to `time` are refused."""
         if region and (device := self.known.pop(code, None)):
-            if (last := device.visits[-1].time) > time:  # a fast clock, whose time must not stay
+            # A fast clock puts contributions after the erasure. Cover them, but hide their time.
+            if (last := device.positions[-1].time) > time:
                 time = last.replace(second=0, microsecond=0) + timedelta(minutes=1)
             counts, square = self.arrivals.get(device.first_hour // 24, {}), device.square
-            if square is None:  # release 0.1.0 did not note it
-                square = region.cells.block(device.visits[0].cell, BURST_KM)
+            if square is None:  # release 0.1.0 did not store it
+                square = region.cells.block(device.positions[0].cell, BURST_KM)
             if (others := counts.pop(square, 0) - 1) > 0:
                 counts[square] = others
         self.erased[hashed] = max(time, self.erased.get(hashed, time))
 
-    def check_not_erased(self, hashed: str, time: datetime) -> None:
-        if hashed in self.erased and time <= self.erased[hashed]:
-            raise erased_refusal()
+    def admit(self, code: str, time: datetime, cell: int, region: Region, now: int) -> Device:
+        """Records where a device is, registering it if it is new, and returns the device.
 
-    def admit(self, code: str, visit: Visit, region: Region, now: int) -> Device:
-        """Raises `Refused`."""
-        device = self.known.get(code) or self._register(code, visit.cell, region, now)
-        if any(_too_far(visit, earlier, region) for earlier in device.visits):
-            device.catch()
+        Raises `Refused` if it cannot have travelled there, or if there is no room for a new one.
+        """
+        position = DevicePosition(time, cell)
+        device = self.known.get(code) or self._register(code, cell, region, now)
+        if any(_too_far(position, earlier, region) for earlier in device.positions):
+            device.penalise()
             raise Refused(
                 "impossible-travel",
                 "This device was too far from here at about that time. Check its clock and its "
                 "position; fixed cameras need an id each.",
             )
-        visits = sorted({*device.visits, visit})
-        # Of a stay in one cell, the ends say it all.
-        stays = [list(stay) for _, stay in groupby(visits, key=lambda each: each.cell)]
-        ends = {end for stay in stays for end in (stay[0], stay[-1])}
-        device.visits = sorted(ends)[-MOST_VISITS:]
+        # The first and last times of a stay in one cell are enough for the check above.
+        by_cell = groupby(sorted({*device.positions, position}), key=lambda each: each.cell)
+        stays = [list(stay) for _, stay in by_cell]
+        device.positions = sorted({stay[end] for stay in stays for end in (0, -1)})[-MAX_POSITIONS:]
         return device
 
     def standing(self, code: str, region: Region) -> Standing:
+        """Returns the summary of a device that its owner and the operators are shown."""
         device = self[code]
         return Standing(
             **dict(device),
@@ -129,53 +136,54 @@ class Devices(BaseModel):
             region=region.name,
             trust=round(device.odds / (1 + device.odds), 3),
             first_seen=region.start_of(device.first_hour),
-            last_seen=device.visits[-1].time,
-            last_cell=device.visits[-1].cell,
+            last_seen=device.positions[-1].time,
+            last_cell=device.positions[-1].cell,
         )
 
     def age(self, hours: int, region: Region, now: int) -> list[str]:
-        """Returns the devices to forget: the long silent, and past the limit the least known.
+        """Lets `hours` pass: bad reputations recover, and old positions and erasures expire.
 
-        Never one whose words are still on the map, where an erasure would have to find them.
+        Returns the codes of the devices that the caller must now remove: those that have long been
+        inactive, and those beyond `DEVICES_KEPT`, the unproven first. A device is never listed
+        while its contributions are on the map, since an erasure would have to find them.
         """
         oldest = region.start_of(now - LATE_HOURS - 1)
-        # A time far ahead is from a wrong clock, and would lock its device out.
+        # An erasure time far ahead comes from a wrong clock, and would lock its device out.
         far, soon = (region.start_of(now + ahead) for ahead in (LATE_HOURS, 1))
         self.erased = {n: t if t < far else soon for n, t in self.erased.items() if t >= oldest}
         self.arrivals = {day: each for day, each in self.arrivals.items() if day >= now // 24}
-        pardon = 1 - math.exp(-hours / PARDON_HOURS)
-        for device in self.known.values():
-            device.credit(pardon * max(NEWCOMER - device.reputation, 0))
-            device.square = device.square if device.first_hour // 24 in self.arrivals else None
-            device.visits = [v for v in device.visits if v.time >= oldest] or device.visits[-1:]
-            device.photo_hours = [h for h in device.photo_hours if h >= now - TRAINED_HOURS]
-        order = sorted(self.known, key=lambda c: (self[c].proven, self[c].visits[-1]), reverse=True)
-        long_ago, lately = (region.start_of(now - h) for h in (KEPT_HOURS, ON_THE_MAP_HOURS))
-        return [
-            code
-            for rank, code in enumerate(order)
-            if self[code].visits[-1].time < (long_ago if rank < DEVICES_KEPT else lately)
-        ]
+        recovery = 1 - math.exp(-hours / RECOVERY_HOURS)
+        for each in self.known.values():
+            each.credit(recovery * max(NEWCOMER - each.reputation, 0))
+            each.square = each.square if each.first_hour // 24 in self.arrivals else None
+            each.positions = [p for p in each.positions if p.time >= oldest] or each.positions[-1:]
+            each.photo_hours = [h for h in each.photo_hours if h >= now - TRAINING_RETENTION_HOURS]
+        last = {code: device.positions[-1] for code, device in self.known.items()}
+        ranked = enumerate(sorted(last, key=lambda c: (self[c].proven, last[c]), reverse=True))
+        old, recent = (region.start_of(now - h) for h in (RETENTION_HOURS, ON_THE_MAP_HOURS))
+        return [c for rank, c in ranked if last[c].time < (old if rank < DEVICES_KEPT else recent)]
 
     def _register(self, code: str, cell: int, region: Region, now: int) -> Device:
-        if len(self.known) >= MOST_DEVICES:
+        if len(self.known) >= MAX_DEVICES:
             raise Refused("limit", "This map cannot take more new devices for now.")
         today, square = self.arrivals.setdefault(now // 24, {}), region.cells.block(cell, BURST_KM)
         today[square] = today.get(square, 0) + 1
         device = self.known[code] = Device(reputation=NEWCOMER, first_hour=now, square=square)
         if today[square] > BURST_DEVICES:
-            # By the square of their number, so that any burst adds up to a few newcomers.
+            # The odds fall with the count squared, so a whole burst is worth a few newcomers.
             lowered = NEWCOMER - 2 * math.log(today[square] / BURST_DEVICES)
-            device.reputation = max(lowered, BURST_FLOOR)
-            device.burst = f"{now // 24}/{square}"
+            device.reputation, device.burst = max(lowered, BURST_FLOOR), f"{now // 24}/{square}"
         return device
 
 
-def _too_far(one: Visit, other: Visit, region: Region) -> bool:
+def _too_far(one: DevicePosition, other: DevicePosition, region: Region) -> bool:
+    """Returns whether a device could not have travelled between two positions in the time."""
     if one.cell == other.cell:
         return False
     cells, hours = region.cells, abs(one.time - other.time) / HOUR
     km = cells.cell_km * math.dist(*(divmod(each.cell, cells.columns) for each in (one, other)))
+    # Times on the same quarter of the hour suggest a log that is kept by the hour. Allow one more.
     rounded = not (one.time.second or one.time.microsecond or one.time.minute % 15)
-    hours += rounded and one.time.minute == other.time.minute  # a log kept by the hour
-    return km > FASTEST_KM_AN_HOUR * hours + max(POSITION_SLACK_KM, 1.5 * cells.cell_km)
+    hours += rounded and one.time.minute == other.time.minute
+    slack_km = max(POSITION_SLACK_KM, POSITION_SLACK_CELLS * cells.cell_km)
+    return km > MAX_KM_PER_HOUR * hours + slack_km

@@ -1,4 +1,7 @@
-"""PS-Sim's MapReduce, as a stream: reports are keyed by time bin, place and type, and counted."""
+"""Turns reports into events, by counting them for each time bin, place and type of report.
+
+This is the MapReduce step of the PS-Sim paper, done as a stream.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -14,127 +17,144 @@ from hazegrid.messages.grid import EventState
 from hazegrid.messages.public import Event
 from hazegrid.pipeline.crowd.devices import Device, Devices
 
-LEAST_DEVICES = 3
-PLACE_KM = 1.0
-# Proven devices have twice the room, so that a flood of new ones cannot shut them out.
-MOST_OF_A_KIND = 50  # at one place, in a bin
-MOST_IN_A_BIN = 20_000
+LEAST_DEVICES = 3  # that must agree to make an event
+PLACE_KM = 1.0  # the side of the squares in which reports are counted together
+# The limits on reports in a bin, of one type at one place and in all. They are doubled for proven
+# devices, so that a flood of new devices cannot shut those out.
+MAX_OF_A_TYPE, MOST_IN_A_BIN = 50, 20_000
+OVERRULING_ODDS, MIN_CONFIDENCE = 2, 0.01  # contrary reports with twice its odds cancel an event
 
-Votes = dict[str, int]  # each device's hour
+Votes = dict[str, int]  # the hour of each device's report, by the device's code
 
 
-class Where(NamedTuple):
-    bin: int  # its first hour
-    place: int  # a cell
+class CountKey(NamedTuple):
+    """The time bin and the place in which a report is counted."""
+
+    bin: int  # the bin's first hour
+    place: int  # the cell that stands for the square
 
     @classmethod
-    def of(cls, claim: CrowdReport, region: Region) -> "Where":
-        hours = region.time_bin(region.hour_of(claim.time))
-        return cls(hours.start, region.cells.block(claim.cell, PLACE_KM))
+    def of(cls, report: CrowdReport, region: Region) -> "CountKey":
+        hours = region.time_bin(region.hour_of(report.time))
+        return cls(hours.start, region.cells.block(report.cell, PLACE_KM))
 
 
-class Bin(BaseModel):
+class TimeBin(BaseModel):
+    """The reports of one time bin, and the events that they make."""
+
     places: dict[int, dict[ReportType, Votes]] = {}
-    votes: int = 0
-    events: dict[str, Event] = {}
-    signed: dict[str, bool] = {}  # those that have ever stood, in any hour
+    votes: int = 0  # the number of reports, over all places
+    events: dict[str, Event] = {}  # by id
+    sent: dict[str, bool] = {}  # the ids of events that `grid` has been sent, even if since ended
 
 
-class Tallies(BaseModel):
-    bins: dict[int, Bin] = {}
+class ReportCounts(BaseModel):
+    """A region's recent reports. A device has one vote for each time bin, place and type."""
 
-    def has(self, where: Where, claim: CrowdReport) -> bool:
-        places = self.bins[where.bin].places if where.bin in self.bins else {}
-        return claim.device in places.get(where.place, {}).get(claim.type, {})
+    bins: dict[int, TimeBin] = {}  # by first hour
 
-    def add(self, where: Where, claim: CrowdReport, hour: int, device: Device) -> None:
-        """Raises `Refused`."""
-        bin, room = self.bins.setdefault(where.bin, Bin()), 1 + device.proven
-        votes = bin.places.get(where.place, {}).get(claim.type, {})
-        if len(votes) >= room * MOST_OF_A_KIND or bin.votes >= room * MOST_IN_A_BIN:
+    def has(self, key: CountKey, report: CrowdReport) -> bool:
+        """Returns whether the report's device has already cast this vote."""
+        places = self.bins[key.bin].places if key.bin in self.bins else {}
+        return report.device in places.get(key.place, {}).get(report.type, {})
+
+    def add(self, key: CountKey, report: CrowdReport, hour: int, device: Device) -> None:
+        """Counts a report. Raises `Refused` if its place or its time bin is full."""
+        bin, factor = self.bins.setdefault(key.bin, TimeBin()), 1 + device.proven
+        votes = bin.places.get(key.place, {}).get(report.type, {})
+        if len(votes) >= factor * MAX_OF_A_TYPE or bin.votes >= factor * MOST_IN_A_BIN:
             raise Refused("limit", "This place has enough reports for now.")
-        bin.places.setdefault(where.place, {})[claim.type] = votes | {claim.device: hour}
+        bin.places.setdefault(key.place, {})[report.type] = votes | {report.device: hour}
         bin.votes += 1
 
-    def forget(self, gone: set[str]) -> list[Where]:
-        """Returns the places to count again."""
-        touched = []
+    def forget(self, codes: set[str]) -> list[CountKey]:
+        """Removes these devices' votes, and returns the keys that must be recounted."""
+        affected = []
         for first, bin in self.bins.items():
             for place, kinds in bin.places.items():
                 for votes in kinds.values():
-                    for code in gone.intersection(votes):
+                    for code in codes.intersection(votes):
                         del votes[code]
                         bin.votes -= 1
-                        touched.append(Where(first, place))
-        return touched
+                        affected.append(CountKey(first, place))
+        return affected
 
     def drop_empty(self) -> None:
-        """After the recount. An empty tally would still tell where and what a device reported."""
+        """Removes empty counts, which would reveal where and what an erased device reported.
+
+        Call this after `recount`, which needs the empty counts to withdraw their events.
+        """
         for bin in self.bins.values():
-            voted = (
-                (at, {k: v for k, v in kinds.items() if v}) for at, kinds in bin.places.items()
-            )
-            bin.places = {place: kinds for place, kinds in voted if kinds}
-        self.bins = {first: bin for first, bin in self.bins.items() if bin.places or bin.signed}
+            used = {at: {k: v for k, v in kinds.items() if v} for at, kinds in bin.places.items()}
+            bin.places = {place: kinds for place, kinds in used.items() if kinds}
+        self.bins = {first: bin for first, bin in self.bins.items() if bin.places or bin.sent}
 
     def forget_before(self, hour: int) -> None:
         self.bins = {first: bin for first, bin in self.bins.items() if first >= hour}
 
     def recount(
-        self, where: Where, devices: Devices, region: Region
+        self, key: CountKey, devices: Devices, region: Region
     ) -> Iterator[Event | EventState]:
-        """Each of the place's events that has changed, and how it stood hour by hour."""
-        bin, hours = self.bins[where.bin], region.time_bin(where.bin)
-        kinds, start = bin.places[where.place], region.start_of(where.bin)
-        lat, lon = region.cells.centre(where.place)
+        """Brings the events of one place and time bin up to date with the votes.
+
+        Yields an `Event` for each that has changed. For each that has ever had enough votes, it
+        also yields an `EventState` for every hour of the bin.
+        """
+        bin, hours = self.bins[key.bin], region.time_bin(key.bin)
+        kinds, start = bin.places[key.place], region.start_of(key.bin)
+        lat, lon = region.cells.centre(key.place)
         for kind, votes in kinds.items():
-            count, confidence = _weigh(kind, kinds, hours.stop, devices)
-            key = f"{start:%Y-%m-%dT%H:%MZ}/{where.place}/{kind}"
+            count, confidence = _support(kind, kinds, hours.stop, devices)
             event = Event(
                 region=region.name,
-                id=key,
+                id=f"{start:%Y-%m-%dT%H:%MZ}/{key.place}/{kind}",
                 reported=kind,
                 start=start,
                 end=region.start_of(hours.stop),
-                cell=where.place,
+                cell=key.place,
                 lat=round(lat, 6),
                 lon=round(lon, 6),
                 devices=count,
                 confidence=confidence,
                 simulated=region.simulated,
             )
-            before = bin.events.pop(key, None)
+            before = bin.events.pop(event.id, None)
             if count:
-                bin.events[key] = event
+                bin.events[event.id] = event
             if event != before and (count or before):
                 yield event
             # An hour's estimate uses no later report, and an event fades unless it is renewed.
-            sure = [_weigh(kind, kinds, h, devices)[1] * (h in votes.values()) for h in hours]
-            if any(sure):
-                bin.signed[key] = True
-            for hour, each in zip(hours, sure, strict=True) if key in bin.signed else ():
-                yield EventState(hour=hour, cell=where.place, type=kind, confidence=each)
+            hourly = [_support(kind, kinds, h, devices)[1] * (h in votes.values()) for h in hours]
+            if any(hourly) or event.id in bin.sent:
+                bin.sent[event.id] = True
+                for hour, each in zip(hours, hourly, strict=True):
+                    yield EventState(hour=hour, cell=key.place, type=kind, confidence=each)
 
 
-def _weigh(
+def _support(
     kind: ReportType, kinds: dict[ReportType, Votes], until: int, devices: Devices
 ) -> tuple[int, float]:
-    """How many agree, and how likely they are to be right; or zeros, if that is no event."""
+    """Returns how many devices had reported `kind` by hour `until`, and the chance that it is true.
+
+    Both are 0 if too few devices agree, or if contrary reports overrule them.
+    """
 
     def voters(wanted: Iterable[ReportType]) -> list[Device]:
         codes = {code for each in wanted for code, hour in kinds[each].items() if hour <= until}
         return [devices[code] for code in sorted(codes) if not devices[code].discredited]
 
-    agree = voters([kind])
-    differ = voters(each for each in kinds if direction(each) * direction(kind) < 0)
+    agree, differ = voters([kind]), voters(k for k in kinds if direction(k) * direction(kind) < 0)
     odds, against = _odds(agree), _odds(differ)
     may_overrule = len(differ) >= LEAST_DEVICES or any(each.proven for each in differ)
-    if len(agree) < LEAST_DEVICES or (may_overrule and against > 2 * odds):
+    if len(agree) < LEAST_DEVICES or (may_overrule and against > OVERRULING_ODDS * odds):
         return 0, 0.0
-    return len(agree), max(round(odds / (1 + odds + against), 2), 0.01)
+    return len(agree), max(round(odds / (1 + odds + against), 2), MIN_CONFIDENCE)
 
 
 def _odds(voters: list[Device]) -> float:
-    """Anyone can register many devices, so the unproven ones count as the best of them."""
+    """Sums the voters' odds of being honest.
+
+    One person can register many devices, so of the unproven ones only the best is counted.
+    """
     unproven = max((each.odds for each in voters if not each.proven), default=0.0)
     return unproven + sum(each.odds for each in voters if each.proven)

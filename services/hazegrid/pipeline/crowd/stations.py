@@ -1,6 +1,4 @@
-"""What the stations said, in the hours that a photo or a report can still be about."""
-
-from typing import NamedTuple
+"""Estimates the concentration at contributors' positions from the stations' readings alone."""
 
 import numpy as np
 
@@ -9,20 +7,15 @@ from hazegrid.geostat.kriging import Kriging, Observations, from_roots
 from hazegrid.messages.crowd import StationHour
 
 
-class Word(NamedTuple):
-    """For each place."""
+def estimate_at(stations: StationHour, km: Array) -> tuple[Array, Array, Array]:
+    """Returns each place's log concentration, km to the nearest station, and whether it is a label.
 
-    air: Array  # the log concentration
-    nearest_km: Array
-    labelled: Array  # it is one station's reading, from within the label radius
-
-
-def word_at(stations: StationHour, km: Array) -> Word:
-    """Needs a reading. Between stations, it is the map's own kriging: any other would add its
-    lasting difference from that one to every photo.
+    `km` is [place, east and north], and the hour must have a reading. Within the label radius,
+    the value is the nearest station's own. Elsewhere it is kriged just as the map is, because
+    another interpolation's difference from the map would become a bias in every photo.
     """
-    reach = Kriging(Observations(stations.km, stations.pm25, stations.noise)).at(km)
-    priors, distances = from_roots(reach.roots), reach.distance
-    labelled = distances.min(axis=1) <= stations.settings.label_radius_km
-    air = to_log(np.where(labelled, stations.pm25[distances.argmin(axis=1)], priors))
-    return Word(air, distances.min(axis=1), labelled)
+    solution = Kriging(Observations(stations.km, stations.pm25, stations.noise)).at(km)
+    nearest, nearest_km = solution.distance.argmin(axis=1), solution.distance.min(axis=1)
+    labelled = nearest_km <= stations.settings.label_radius_km
+    pm25 = np.where(labelled, stations.pm25[nearest], from_roots(solution.roots))
+    return to_log(pm25), nearest_km, labelled

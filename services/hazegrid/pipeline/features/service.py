@@ -1,7 +1,8 @@
-"""The one place where input is validated, whether it came by HTTP, from a file or from Kafka."""
+"""Validates all input, whether it came by HTTP, from a file or straight from Kafka."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -22,14 +23,14 @@ from hazegrid.messages.public import (
     Rejected,
     default_batch_id,
 )
-from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.features.sightings import handle_photo
+from hazegrid.pipeline.features.photos import handle_photo
 from hazegrid.runtime.service import Service
 from hazegrid.storage import blocks
 from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import Store
 
-PART_BYTES = 600_000
+PART_BYTES = 600_000  # once a message's records exceed this, the rest go in a further message
+MAX_ID_LENGTH, MAX_REF_LENGTH = 128, 200  # of a batch's id and a record's ref, in a refusal
 KINDS: dict[str, type[Record]] = {
     "stations": Station,
     "readings": Reading,
@@ -38,11 +39,12 @@ KINDS: dict[str, type[Record]] = {
     "pois": Poi,
 }
 
-Judged = tuple[str, BaseModel | None, list[Refusal]]  # the field that it goes to, first
+# The outgoing message's field for a record, the record (None if it is refused), and its refusals.
+Validated = tuple[str, BaseModel | None, list[Refusal]]
 
 
-class _Outline(BaseModel):
-    """What can be made out of any JSON object, however faulty."""
+class _LenientHeader(BaseModel):
+    """The fields needed to route or reject a message. Any JSON object parses as this."""
 
     type: Any = "batch"
     id: Any = None
@@ -52,29 +54,31 @@ class _Outline(BaseModel):
 
 
 class Features(Service[bytes]):
+    """Validates the ingest topic's batches and photos, and passes on what is usable."""
+
     name = "features"
-    topic = Topic.INGEST
 
     def decode(self, raw: bytes) -> bytes:
-        return raw  # anyone may have written it: a fault is a refusal, not a failure
+        return raw  # anyone may have written it, so bad input must be refused and not parked
 
     def handle(self, message: bytes) -> Iterator[Message]:
+        """Yields the messages for `grid` and `crowd`, and a `Rejected` for each refusal."""
         batch_id = default_batch_id(message)
         if len(message) > MOST_BATCH_BYTES:
             reason = f"the batch is over {MOST_BATCH_BYTES:,} bytes; split it"
             yield Rejected(region="", batch=batch_id, code="limit", reason=reason)
             return
-        outline = _Outline()
+        header = _LenientHeader()
         try:
-            outline = _Outline.model_validate_json(message)
-            batch = (Photo if outline.type == "photo" else Batch).model_validate_json(message)
+            header = _LenientHeader.model_validate_json(message)
+            batch = (Photo if header.type == "photo" else Batch).model_validate_json(message)
         except ValidationError as error:
-            if isinstance(key := outline.stored_at, str) and re.fullmatch(INBOX_KEY, key):
+            if isinstance(key := header.stored_at, str) and re.fullmatch(INBOX_KEY, key):
                 self.store.delete(key)
             # The topic is public, so a contributor's id or position is never quoted.
-            personal = outline.type != "batch" or outline.device_id or outline.reports
+            personal = header.type != "batch" or header.device_id or header.reports
             reason = explain(error, quote=not personal)
-            batch_id = outline.id[:128] if isinstance(outline.id, str) else batch_id
+            batch_id = header.id[:MAX_ID_LENGTH] if isinstance(header.id, str) else batch_id
             yield Rejected(region="", batch=batch_id, code="malformed", reason=reason)
             return
         batch_id = batch.id or batch_id
@@ -86,11 +90,11 @@ class Features(Service[bytes]):
         elif reason := region.why_retired:
             yield Rejected(region=region.name, batch=batch_id, code="retired", reason=reason)
         else:
-            yield from _sort(batch, batch_id, region, self.store)
+            yield from _route(batch, batch_id, region, self.store)
 
 
-def _sort(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterator[Message]:
-    """Reports go to `crowd`, and the other records to `grid`."""
+def _route(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterator[Message]:
+    """Validates a batch's records. Reports go to `crowd`, and all the others to `grid`."""
     blank = Receipt(region=region.name, batch=batch_id)
     has_records = any(getattr(batch, field) for field in KINDS)
     if has_records or not batch.reports:
@@ -98,39 +102,44 @@ def _sort(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterator
         part.receipt.half = "records" if batch.reports else None
         yield from _in_parts(part, _records(batch, region))
     if batch.reports:
-        claims = CrowdReports(region=region.name, receipt=blank.model_copy())
-        claims.receipt.half = "reports" if has_records else None
-        yield from _in_parts(claims, _claims(batch, region, store))
+        reports = CrowdReports(region=region.name, receipt=blank.model_copy())
+        reports.receipt.half = "reports" if has_records else None
+        yield from _in_parts(reports, _reports(batch, region, store))
 
 
-def _records(batch: Batch, region: Region) -> Iterator[Judged]:
+def _records(batch: Batch, region: Region) -> Iterator[Validated]:
+    """Validates each of a batch's records, except for its reports."""
     for field, kind in KINDS.items():
         for index, data in enumerate(getattr(batch, field)):
             yield field, *validate(kind, data, f"{field}[{index}]", region)
 
 
-def _claims(batch: Batch, region: Region, store: Store) -> Iterator[Judged]:
+def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
+    """Validates a batch's reports, and keeps only each one's device code, cell, time and type."""
     is_blocked = blocks.blocked_test(store)
     for index, data in enumerate(batch.reports):
         report, refusals = validate(Report, data, f"reports[{index}]", region)
         if not isinstance(report, Report):
             yield "claims", None, refusals
         elif is_blocked(device := device_code(report.device_id)):
-            refused = blocks.refusal()
-            refusal = Refusal(record=report.ref, code=refused.code, reason=refused.reason)
-            yield "claims", None, [refusal]
+            why = blocks.refusal()
+            yield "claims", None, [Refusal(record=report.ref, code=why.code, reason=why.reason)]
         else:
             cell = region.cells.at(report.lat, report.lon)
             yield "claims", CrowdReport(**dict(report), device=device, cell=cell), []
 
 
-def _in_parts(empty: ValidRecords | CrowdReports, judged: Iterator[Judged]) -> Iterator[Message]:
-    part, size = empty.model_copy(deep=True), 0
-    for field, record, refusals in judged:
-        batch = part.receipt.batch
-        for refusal in refusals:
-            yield Rejected(region=part.region, batch=batch, **dict(refusal))
+def _in_parts(
+    empty: ValidRecords | CrowdReports, results: Iterator[Validated]
+) -> Iterator[Message]:
+    """Packs valid records into copies of `empty`, each about `PART_BYTES` at most.
+
+    Yields those messages, and a `Rejected` for each refusal.
+    """
+    part, size, batch = empty.model_copy(deep=True), 0, empty.receipt.batch
+    for field, record, refusals in results:
         if refusals:
+            yield from (Rejected(region=part.region, batch=batch, **dict(r)) for r in refusals)
             part.receipt.include(Outcome(batch=batch, refused=record is None, refusals=refusals))
         if record is None:
             continue
@@ -146,21 +155,22 @@ def _in_parts(empty: ValidRecords | CrowdReports, judged: Iterator[Judged]) -> I
 def validate(
     kind: type[Record], data: Any, place: str, region: Region
 ) -> tuple[Record | None, list[Refusal]]:
-    """A faulty measurement is dropped alone, so a broken ozone sensor costs no PM2.5 reading."""
+    """Validates one record, and returns it (or None) together with any refusals.
+
+    An invalid measurement is dropped alone, so a broken ozone sensor costs no PM2.5 reading.
+    Refusals name the record by its `ref`, or else by `place`, such as `readings[3]`.
+    """
     if not isinstance(data, dict):
         return None, [Refusal(record=place, code="invalid", reason="a record is a JSON object")]
-    ref = str(data.get("ref") or place)[:200]
+    ref = str(data.get("ref") or place)[:MAX_REF_LENGTH]
     data = {name: value for name, value in data.items() if value is not None} | {"ref": ref}
     try:
         return kind.model_validate(data, context=region), []
     except ValidationError as error:
-        faults, reason = error.errors(), explain(error, quote=kind is not Report)
-        whole = Refusal(record=ref, code="invalid", reason=reason)
-    faulty = {fault["loc"][0] if fault["loc"] else None for fault in faults}
-    if not faulty <= {*kind.measures, *kind.extras}:
-        return None, [whole]
-    try:
-        record = kind.model_validate(data | dict.fromkeys(faulty), context=region)
-    except ValidationError:
-        return None, [whole]
-    return record, [Refusal(record=ref, code="value-dropped", reason=describe(f)) for f in faults]
+        errors, reason = error.errors(), explain(error, quote=kind is not Report)
+    invalid = {each["loc"][0] if each["loc"] else None for each in errors}
+    if invalid <= {*kind.measures, *kind.extras}:
+        dropped = [Refusal(record=ref, code="value-dropped", reason=describe(e)) for e in errors]
+        with suppress(ValidationError):
+            return kind.model_validate(data | dict.fromkeys(invalid), context=region), dropped
+    return None, [Refusal(record=ref, code="invalid", reason=reason)]

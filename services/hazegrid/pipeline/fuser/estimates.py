@@ -1,4 +1,4 @@
-"""From a fused distribution to what people read: value, interval, level and sources."""
+"""Turns each cell's fused distribution into the published value, interval, level and sources."""
 
 import numpy as np
 
@@ -11,53 +11,63 @@ from hazegrid.messages.fuser import Prediction
 from hazegrid.messages.public import Estimates
 from hazegrid.pipeline.fuser.mixture import TIE_BREAK, Mixture
 
+# The probability that each quantile stands for, when they are averaged to give the mean.
 WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]]))
 
 
-def estimates_of(forecast: Prediction, moves: Array) -> Estimates:
-    """All its fields come from one distribution, so they agree with each other."""
-    start, moves = forecast.start.astype(float), moves.astype(float)
-    logs = (start + moves.sum(axis=1))[:, None] + forecast.around
-    values, age = from_log(logs), forecast.age.astype(float).round(1)
-    scale, pm25 = SCALES[forecast.edition.scale], values[:, MEDIAN].round(1)
+def estimates_of(prediction: Prediction, moves: Array) -> Estimates:
+    """Builds a tile's public message from its prediction and its moves, [cell, source].
+
+    All of a cell's fields come from one distribution, so they agree with each other.
+    """
+    start, moves = prediction.start.astype(float), moves.astype(float)
+    logs = (start + moves.sum(axis=1))[:, None] + prediction.around
+    values, age = from_log(logs), prediction.age.astype(float).round(1)
+    scale, pm25 = SCALES[prediction.edition.scale], values[:, MEDIAN].round(1)
     interval, mean, tops = values[:, [LOW, HIGH]], values @ WEIGHTS, to_log(scale.level_tops)
     below_tops = interpolate_rows(tops, logs + TIE_BREAK, LEVELS)
-    if (mixed := np.isfinite(forecast.could_be_low) | np.isfinite(forecast.could_be_high)).any():
-        others = forecast.could_be_low[mixed], forecast.could_be_high[mixed]
-        mixture = Mixture.of(logs[mixed], *others)
+    lower, higher = prediction.could_be_low, prediction.could_be_high
+    if (mixed := np.isfinite(lower) | np.isfinite(higher)).any():
+        mixture = Mixture.of(logs[mixed], lower[mixed], higher[mixed])
         interval[mixed] = from_log(mixture.quantiles(LEVELS[[LOW, HIGH]]))
         mean[mixed] = (mean[mixed] + mixture.mean_shift).clip(min=0)
         below_tops[mixed] = mixture.probability_below(tops)
     return Estimates(
-        **dict(forecast.edition),
-        region=forecast.region,
-        tile=forecast.tile,
-        last_tile=forecast.last_tile,
-        past=forecast.past,
-        clock_set_at=forecast.clock_set_at,
-        cells=forecast.cells,
+        **dict(prediction.edition),
+        region=prediction.region,
+        tile=prediction.tile,
+        last_tile=prediction.last_tile,
+        past=prediction.past,
+        clock_set_at=prediction.clock_set_at,
+        cells=prediction.cells,
         pm25=pm25,
         low=interval[:, 0].round(1),
         high=interval[:, 1].round(1),
-        mean=np.where(forecast.measured, pm25, mean.round(1)),
+        mean=np.where(prediction.measured, pm25, mean.round(1)),
         level=scale.level(pm25),
         level_probabilities=_level_probabilities(below_tops),
         sources=_shares(pm25, start, moves),
-        measured=forecast.measured,
+        measured=prediction.measured,
         evidence_age_hours=age,
-        stale=age > forecast.settings.stale_after_hours,
-        disputed=forecast.dispute != UNDISPUTED,
-        dispute=forecast.dispute,
+        stale=age > prediction.settings.stale_after_hours,
+        disputed=prediction.dispute != UNDISPUTED,
+        dispute=prediction.dispute,
     )
 
 
 def _level_probabilities(below_tops: Array) -> Array:
-    """In whole per cent. Rounding the running total makes each row add up to exactly 1."""
+    """Converts the probability below each level's upper limit to that of each level.
+
+    The cumulative values are rounded to whole per cent, so that each row adds up to exactly 1.
+    """
     return np.asarray(np.diff((below_tops * 100).round(), prepend=0, append=100) / 100)
 
 
 def _shares(pm25: Array, start: Array, moves: Array) -> Array:
-    """The moves in µg/m³, at the mean rate along them. The prior has the rest."""
+    """Splits each cell's value among the sources, as [cell, source] in µg/m³.
+
+    Each source gets its part of the total move on the log scale, and the prior gets the rest.
+    """
     total = moves.sum(axis=1)
     rate = np.exp(start) * np.divide(np.expm1(total), total, np.ones(len(total)), where=total != 0)
     shares = (moves * rate[:, None]).round(1)

@@ -1,4 +1,8 @@
-"""Mixes other explanations of the readings into cells' distributions, on the log scale."""
+"""Widens cells' distributions to cover other explanations of the readings, on the log scale.
+
+For example, a very high reading may be real smoke or a broken sensor. The map shows the likelier
+explanation, and the interval must cover both.
+"""
 
 from typing import NamedTuple, Self
 
@@ -8,14 +12,14 @@ from hazegrid.domain.arrays import Array, from_log
 from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL, interpolate_rows
 
 OTHER_SHARE = 0.25  # of the probability, for the other explanation on each side
-# The other explanation is as uncertain as the estimate, and no surer than this. The floor shrinks
+# Another explanation has the estimate's spread, or this floor if it is more. The floor shrinks
 # with the gap, so that an explanation which agrees with the median changes nothing.
-LEAST_SPREAD, LEAST_SPREAD_PER_GAP = 0.25, 0.5
-TIE_BREAK = 1e-6 * NORMAL  # a distribution function needs quantiles that differ
+MIN_SPREAD, MIN_SPREAD_PER_GAP = 0.25, 0.5
+TIE_BREAK = 1e-6 * NORMAL  # added to quantiles, as interpolation needs them to differ
 
 
 class Mixture(NamedTuple):
-    """A piecewise linear distribution function for each cell."""
+    """A piecewise linear cumulative distribution function for each cell."""
 
     knots: Array  # [cell, knot], rising
     below: Array  # the probability below each knot
@@ -23,9 +27,10 @@ class Mixture(NamedTuple):
 
     @classmethod
     def of(cls, quantiles: Array, could_be_low: Array, could_be_high: Array) -> Self:
-        """Each explanation takes its share from its own side of the median, which so stays put.
+        """Mixes each cell's quantiles with explanations that have a lower or a higher median.
 
-        It only ever moves probability outwards. NaN means that there is no such explanation.
+        NaN means that there is no such explanation. Each one takes probability from its own side
+        of the median, and only moves it outwards, so the median does not change.
         """
         own = quantiles + TIE_BREAK
         median = own[:, MEDIAN]
@@ -43,15 +48,17 @@ class Mixture(NamedTuple):
         return cls(knots, by_own + moved_down - moved_up, np.asarray(mean_shift))
 
     def quantiles(self, levels: Array) -> Array:
+        """Returns the log concentrations at these probabilities, as [cell, level]."""
         return interpolate_rows(levels, self.below, self.knots)
 
     def probability_below(self, values: Array) -> Array:
+        """Returns the probability below each of these log concentrations, as [cell, value]."""
         return interpolate_rows(values, self.knots, self.below)
 
 
 def _shifted(quantiles: Array, gaps: Array) -> Array:
-    """The quantiles of an explanation whose median lies so far from these ones'."""
+    """Returns the quantiles of an explanation whose median is `gaps` above the given ones'."""
     median = quantiles[:, [MEDIAN]]
-    least = np.minimum(LEAST_SPREAD, LEAST_SPREAD_PER_GAP * np.abs(gaps))[:, None] * np.abs(NORMAL)
-    offsets = np.sign(NORMAL) * np.maximum(np.abs(quantiles - median), least)
+    floor = np.minimum(MIN_SPREAD, MIN_SPREAD_PER_GAP * np.abs(gaps))[:, None] * np.abs(NORMAL)
+    offsets = np.sign(NORMAL) * np.maximum(np.abs(quantiles - median), floor)
     return np.asarray(median + gaps[:, None] + offsets)

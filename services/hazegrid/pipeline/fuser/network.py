@@ -1,7 +1,9 @@
-"""The network over a cell's residual and its sources' suggestions.
+"""The Gaussian network that relates a cell's residual to the sources' suggested moves.
 
-The residual is what the forest's estimate leaves, so the forest is always heard, and an arc to it
-is a correction. Cases are in units of the forest's spread, so calm hours teach as wild ones do.
+The residual is the error left by the forest's estimate, so the forest is always used, and an arc to
+it only corrects its weight. Cases are divided by the forest's spread, so that calm and turbulent
+hours count equally. Suggestions and moves are [cell, source] on the log scale, and a missing
+suggestion is NaN.
 """
 
 from collections.abc import Sequence
@@ -14,41 +16,42 @@ from hazegrid.domain.sources import EVENTS, FOREST, LOW_COST, PHOTOS, SOURCES, T
 from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner, Settings
 from hazegrid.messages.fuser import Cases
 
-# A few stations can bear out almost any new arc by the accidents of their sites.
+# New arcs cost extra, because a few stations' sites can support almost any arc by chance.
 SETTINGS = Settings(start_worth=200, case_worth=0.3, penalty=0.5, surcharge=8)
-# The share of the residual's variance that each suggestion is first taken to explain.
-BELIEFS = {"photos": 0.2, "events": 0.03, "low_cost": 0.2}
-# Of those that start unconnected.
+# The share of the residual's variance that each suggestion is assumed to explain at first.
+INITIAL_SHARES = {"photos": 0.2, "events": 0.03, "low_cost": 0.2}
+# The typical spreads of the suggestions that start with no arc.
 USUAL_SPREADS = {"prior": 2.5, "weather": 0.5, "traffic": 0.7, "forest": 0.2}
-MOST_WEIGHT = 1.25  # least squares overrates a source, for a map that gives medians
-# How far all that was learned at the labelled stations may lower a cell, where there are low-cost
-# sensors. A fire that only the sensors saw would otherwise teach that smoke is false.
-MOST_FALL = 0.1
-OUTLYING = 1.5  # spreads, past which a label counts as if it lay there
+MAX_WEIGHT = 1.25  # least squares fits the mean, and so overweights a source for the median
+# How far the learned corrections may lower a cell that low-cost sensors affect, on the log scale.
+# Otherwise a fire that only those sensors saw would teach the models to discount smoke.
+MAX_FALL = 0.1
+CLIP_SPREADS = 1.5  # labels are clipped to this many spreads from the fused estimate
 
-STANDING = np.isin(SOURCES, ["forest", "photos", "low_cost"])  # the forest's word alone
-# `grid` weighs each sensor where it stands. One weight for them all would hide a fire from those
-# that see it, because distant references do not.
-LOCALLY_WEIGHED = np.isin(SOURCES, ["low_cost"])
+UNFUSED = np.isin(SOURCES, ["forest", "photos", "low_cost"])  # applied in full if fusion is off
+# `grid` has already weighted each low-cost sensor. One more weight for them all would hide a fire
+# that they see, because distant reference stations do not see it.
+LOCALLY_WEIGHTED = np.isin(SOURCES, ["low_cost"])
 PHONES = np.isin(SOURCES, ["photos", "events"])
 UNSCALED = np.isin(SOURCES, ["prior", "weather", "traffic"])  # they suggest a direction only
 LEARNED = UNSCALED | np.isin(SOURCES, ["forest"])
 
 
 def learner_from(experts: Sequence[Node]) -> Learner[GaussianNetwork]:
+    """Returns a new learner that starts from an expert's nodes, or with none from the default."""
     return Learner(_starting_network(experts), TARGET, SETTINGS)
 
 
 def _starting_network(experts: Sequence[Node]) -> GaussianNetwork:
-    """By default, each suggestion that is on the residual's scale is believed as it stands."""
+    """Builds the first network. The default one gives photos and events about their full weight."""
     nodes = {TARGET: GaussianNode(TARGET, 1.0)}
     for name in SOURCES:
-        share = BELIEFS.get(name, 0)
+        share = INITIAL_SHARES.get(name, 0)
         spread = USUAL_SPREADS.get(name) or (share * (1 - share)) ** 0.5
         nodes[name] = GaussianNode(name, spread, weights={TARGET: share} if share else {})
     if not experts:
         return GaussianNetwork(nodes.values())
-    # An expert's nodes each have a spread of 1, and those left out are not heard at first.
+    # An expert's nodes have unit spread, so rescale them. Sources left out start with no arcs.
     units = dict(zip(nodes, GaussianNetwork(nodes.values()).spreads.tolist(), strict=True))
     nodes = {name: GaussianNode(name, unit) for name, unit in units.items()}
     for node in experts:
@@ -59,62 +62,72 @@ def _starting_network(experts: Sequence[Node]) -> GaussianNetwork:
 
 
 def table_of(cases: Cases, learner: Learner[GaussianNetwork]) -> dict[str, Array]:
-    """Least squares would chase the heavy tails, so labels are drawn in towards the estimate."""
-    fused, reach = _weighed(learner, cases.suggestions).sum(axis=1), OUTLYING * cases.spreads
-    labels = cases.residuals.clip(fused - reach, fused + reach) - cases.suggestions[:, FOREST]
-    # Reversing a random half hides any lasting offset, which belongs to the stations' own sites.
+    """Converts cases to a table for the learner, with a column for the residual and each source.
+
+    Labels far from the fused estimate are clipped, or they would dominate the least squares fit.
+    """
+    fused, limit = _weighted(learner, cases.suggestions).sum(axis=1), CLIP_SPREADS * cases.spreads
+    labels = cases.residuals.clip(fused - limit, fused + limit) - cases.suggestions[:, FOREST]
+    # Negating a random half of the cases hides any constant offset, which is the sites' own.
     signs = np.random.default_rng(cases.hour).choice([-1, 1], len(labels))
     columns = np.vstack([labels, cases.suggestions.T]) * signs / cases.spreads
     return dict(zip((TARGET, *SOURCES), columns, strict=True))
 
 
 def moves_of(learner: Learner[GaussianNetwork], suggestions: Array, around: Array) -> Array:
-    """[cell, source], on the log scale."""
-    moves, limit = _weighed(learner, suggestions), most_shift(around)[:, None]
-    # Phones together keep to the limit of one, and so does each source that has no scale.
+    """Returns how far each source moves each cell, after weighting and within the limits.
+
+    `around` has each cell's quantiles less their median. Their spread sets the limits.
+    """
+    moves, limit = _weighted(learner, suggestions), most_shift(around)[:, None]
+    # Photos and events share one limit, and each source without a scale has the same limit.
     moves[:, PHONES] *= limit / np.maximum(np.abs(moves[:, PHONES].sum(axis=1))[:, None], limit)
     moves[:, UNSCALED] = moves[:, UNSCALED].clip(-limit, limit)
-    return _without_hiding_smoke(moves, suggestions)
+    return _limit_fall(moves, suggestions)
 
 
-def unweighed(suggestions: Array) -> Array:
-    moves = np.where(STANDING & np.isfinite(suggestions), suggestions, 0.0)
-    return _without_hiding_smoke(moves, suggestions)
+def unweighted(suggestions: Array) -> Array:
+    """Returns the moves for a region that has fusion turned off, with no learned weights."""
+    moves = np.where(UNFUSED & np.isfinite(suggestions), suggestions, 0.0)
+    return _limit_fall(moves, suggestions)
 
 
-def _without_hiding_smoke(moves: Array, suggestions: Array) -> Array:
+def _limit_fall(moves: Array, suggestions: Array) -> Array:
+    """Scales down learned moves that would lower a cell too far where low-cost sensors report."""
     fall = -moves[:, LEARNED].sum(axis=1) * np.isfinite(suggestions[:, LOW_COST])
-    moves[:, LEARNED] *= MOST_FALL / np.maximum(fall, MOST_FALL)[:, None]
+    moves[:, LEARNED] *= MAX_FALL / np.maximum(fall, MAX_FALL)[:, None]
     return moves
 
 
 def weights_of(learner: Learner[GaussianNetwork]) -> dict[str, float]:
+    """Returns the factor that each source's suggestion gets when only it and the forest report."""
     present = np.eye(len(SOURCES), dtype=bool) | (np.arange(len(SOURCES)) == FOREST)
-    weights = _weighed(learner, np.where(present, 1.0, np.nan)).diagonal()
+    weights = _weighted(learner, np.where(present, 1.0, np.nan)).diagonal()
     return dict(zip(SOURCES, (weights.round(3) + 0.0).tolist(), strict=True))
 
 
-def _weighed(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
-    """The stations' sources first; then all that photos change, and all that events do.
+def _weighted(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
+    """Weights the suggestions in stages: the stations' sources, then photos, and then events.
 
-    So a phone's mere presence, which thins the other weights, is part of its own bounded move.
+    A phone's presence also changes the other sources' weights. Staging counts that change as part
+    of the phone's own move, so that it falls under the limit on phones.
     """
     suggested = np.where(np.isnan(suggestions), 0, suggestions)
-    suggestions = np.where(LOCALLY_WEIGHED, np.nan, suggestions)
+    suggestions = np.where(LOCALLY_WEIGHTED, np.nan, suggestions)
     moves = _contributions(learner, np.where(PHONES, np.nan, suggestions))
-    if (heard := ~np.isnan(suggestions[:, PHONES]).all(axis=1)).any():
-        stages = np.stack([suggestions[heard]] * 2)
+    if (near := ~np.isnan(suggestions[:, PHONES]).all(axis=1)).any():
+        stages = np.stack([suggestions[near]] * 2)
         stages[0, :, EVENTS] = np.nan
-        totals = np.vstack([moves[heard].sum(axis=1), _contributions(learner, stages).sum(axis=2)])
-        moves[heard, PHOTOS], moves[heard, EVENTS] = np.diff(totals, axis=0)
+        totals = np.vstack([moves[near].sum(axis=1), _contributions(learner, stages).sum(axis=2)])
+        moves[near, PHOTOS], moves[near, EVENTS] = np.diff(totals, axis=0)
     moves[:, [FOREST, LOW_COST]] += suggested[:, [FOREST, LOW_COST]]
     # A suggestion may be ignored, but never reversed: smoke does not lower an estimate.
-    most = MOST_WEIGHT * suggested
-    return np.asarray(np.where(UNSCALED, moves, moves.clip(most.clip(max=0), most.clip(min=0))))
+    cap = MAX_WEIGHT * suggested
+    return np.asarray(np.where(UNSCALED, moves, moves.clip(cap.clip(max=0), cap.clip(min=0))))
 
 
 def _contributions(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
-    """Each is taken less what it would be for a suggestion of no move."""
+    """Returns each source's contribution, less what it would be if all suggested a move of 0."""
     rows = np.concatenate([suggestions, 0 * suggestions]).reshape(-1, len(SOURCES))
     parts = learner.fuse(dict(zip(SOURCES, rows.T, strict=True))).contributions
     moved, still = np.column_stack([parts[name] for name in SOURCES]).reshape(2, *suggestions.shape)

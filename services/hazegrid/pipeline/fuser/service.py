@@ -1,4 +1,4 @@
-"""Learns from the stations' cases which sources to hear, and fuses each tile."""
+"""The fuser service's state and message handlers. The package's docstring lists the steps."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -19,7 +19,6 @@ from hazegrid.messages.fuser import (
     decode_fuser_input,
 )
 from hazegrid.messages.public import Estimates
-from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.fuser import network
 from hazegrid.pipeline.fuser.estimates import estimates_of
 from hazegrid.pipeline.fuser.upgrades import UPGRADES
@@ -31,25 +30,28 @@ CHANGES_KEPT = 100
 
 
 class FuserState(BaseModel):
+    """Everything that the fuser remembers of one region."""
+
     learner: Snapshot | None = None
-    experts: list[Node] = []
-    hours: list[int] = []  # of the cases that the learner may still hold
+    experts: list[Node] = []  # the starting network that an expert gave, if any
+    hours: list[int] = []  # the hour of each case that the learner may still hold
     time: datetime | None = None  # of the latest case
-    changes: list[Change] = []
+    changes: list[Change] = []  # sources that entered or left the Markov blanket, oldest first
 
 
 STATE = Format("fuser state", FuserState, UPGRADES)
 
 
 class Fuser(StatefulService[FuserInput]):
+    """Learns how far to trust each source in one region, and publishes each tile's estimates."""
+
     name = "fuser"
-    topic = Topic.FUSER
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.state = FuserState()
         self._learner = network.learner_from([])
-        self._described = False
+        self._report_saved = False
 
     def decode(self, raw: bytes) -> FuserInput:
         return decode_fuser_input(raw)
@@ -64,6 +66,7 @@ class Fuser(StatefulService[FuserInput]):
             self._learner = Learner.restore(self.state.learner)
 
     def report(self) -> Iterator[Measured]:
+        """Yields a gauge for each source, which is 1 if it is in the residual's Markov blanket."""
         for source in SOURCES:
             yield metrics.IN_BLANKET, (source,), source in self._learner.blanket
 
@@ -80,15 +83,15 @@ class Fuser(StatefulService[FuserInput]):
             case StartingNetwork() if message.nodes != state.experts:
                 self._learner = network.learner_from(message.nodes)
                 state.experts, state.hours = message.nodes, []
-        if self._learner.network is not before or not self._described:
+        if self._learner.network is not before or not self._report_saved:
             self._note_changes(message.region, before.blanket(TARGET))
-            self._describe(message.region)
+            self._save_report(message.region)
 
-    def _fuse(self, forecast: Prediction) -> Estimates:
-        if not forecast.settings.fuser:
-            return estimates_of(forecast, network.unweighed(forecast.suggestions))
-        moves = network.moves_of(self._learner, forecast.suggestions, forecast.around)
-        return estimates_of(forecast, moves)
+    def _fuse(self, prediction: Prediction) -> Estimates:
+        if not prediction.settings.fuser:
+            return estimates_of(prediction, network.unweighted(prediction.suggestions))
+        moves = network.moves_of(self._learner, prediction.suggestions, prediction.around)
+        return estimates_of(prediction, moves)
 
     def _learn(self, cases: Cases) -> None:
         state, settings = self.state, self._learner.settings
@@ -98,6 +101,7 @@ class Fuser(StatefulService[FuserInput]):
         self._learner.learn(network.table_of(cases, self._learner))
 
     def _note_changes(self, region: str, before: list[str]) -> None:
+        """Records and counts the sources that have entered or left the blanket since `before`."""
         state, after = self.state, self._learner.blanket
         for source in sorted({*before} ^ {*after}) if state.time else ():
             state.changes.append(Change(time=state.time, source=source, entered=source in after))
@@ -105,14 +109,14 @@ class Fuser(StatefulService[FuserInput]):
             metrics.BLANKET_CHANGES.labels(region, source, way).inc()
         del state.changes[:-CHANGES_KEPT]
 
-    def _describe(self, region: str) -> None:
-        learner = self._learner
+    def _save_report(self, region: str) -> None:
+        """Stores the network and its weights, for the API to show."""
         report = FuserReport(
-            nodes=[Node.model_validate(vars(node)) for node in learner.network.nodes],
-            blanket=learner.blanket,
-            weights=network.weights_of(learner),
-            updates=learner.updates,
+            nodes=[Node.model_validate(vars(node)) for node in self._learner.network.nodes],
+            blanket=self._learner.blanket,
+            weights=network.weights_of(self._learner),
+            updates=self._learner.updates,
             changes=self.state.changes,
         )
         save_fuser_report(self.store, region, report)
-        self._described = True
+        self._report_saved = True

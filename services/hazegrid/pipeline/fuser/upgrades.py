@@ -1,4 +1,4 @@
-"""How `fuser`'s checkpointed state gets from each released version to the next."""
+"""Upgrades the fuser's checkpointed state from each released version to the next."""
 
 from hazegrid.formats import Upgrades
 

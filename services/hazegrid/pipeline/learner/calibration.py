@@ -1,4 +1,4 @@
-"""Keeps the forest's median and interval honest, by its record at stations it never saw."""
+"""Calibrates the forest's median and interval, by its out-of-bag predictions at stations."""
 
 import numpy as np
 from pydantic import BaseModel
@@ -6,45 +6,51 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array, Packed
 
 BINS = 200
-MEMORY_ROWS = 5000
-BENEFIT_OF_THE_DOUBT = 100  # rows' worth of belief that the forest is right as it stands
-ROWS_TO_VALIDATE = 200
-STATIONS_TO_VALIDATE = 3
-WEIGHTS = np.linspace(0, 1, 11)  # that the median may be given
-# The record is a little harsh. A station's reading is in its neighbours' errors, with the opposite
-# sign, so trees that learned only from them lean the wrong way there.
-TOLERANCE = 0.0025  # of the prior's error
+MEMORY_ROWS = 5000  # after this many more rows, a row's weight has fallen by a factor of e
+PRIOR_ROWS = 100  # imaginary rows for which the forest's quantiles were exactly right
+ROWS_TO_VALIDATE, STATIONS_TO_VALIDATE = 200, 3
+WEIGHTS = np.linspace(0, 1, 11)  # the candidates for the median's weight
+# Out-of-bag errors are a little too high. A station's reading enters its neighbours' residuals with
+# the opposite sign, so trees that learned only from the neighbours lean the wrong way there.
+TOLERANCE = 0.0025  # the share by which the error may exceed the prior's
 
 
-class Calibration(BaseModel):
-    """Where truths fell in their predicted distributions, and how far from the median."""
+class ForestCalibration(BaseModel):
+    """Running statistics of the forest's out-of-bag predictions, and corrections made from them.
 
-    counts: Packed = np.zeros(BINS)  # a fading histogram
-    stations: list[int] = []
-    errors: Packed = np.zeros(len(WEIGHTS))  # fading sums, had the median had each weight
+    A label's rank is its probability integral transform: where it fell in its predicted
+    distribution, from 0 to 1. The ranks of a well calibrated forest are uniform.
+    """
+
+    counts: Packed = np.zeros(BINS)  # an exponentially weighted histogram of the ranks
+    stations: list[int] = []  # all that have been scored
+    errors: Packed = np.zeros(len(WEIGHTS))  # weighted absolute error, for each of `WEIGHTS`
 
     @property
     def median_weight(self) -> float:
-        """The most that the median can count for without doing worse than the prior alone."""
+        """The largest weight for the forest's median that does no worse than the prior alone."""
         return float(WEIGHTS[self.errors <= (1 + TOLERANCE) * self.errors[0]].max())
 
     @property
     def validated(self) -> bool:
+        """Whether enough labels, from enough stations, have been scored to trust the intervals."""
         enough_rows = bool(self.counts.sum() >= ROWS_TO_VALIDATE)
         return enough_rows and len(self.stations) >= STATIONS_TO_VALIDATE
 
     def add(self, ranks: Array, stations: Array) -> None:
-        fresh, _ = np.histogram(ranks, BINS, (0, 1))
-        self.counts = self.counts * np.exp(-len(ranks) / MEMORY_ROWS) + fresh
+        """Adds some labels' ranks to the histogram, and notes which stations they are from."""
+        new, _ = np.histogram(ranks, BINS, (0, 1))
+        self.counts = self.counts * np.exp(-len(ranks) / MEMORY_ROWS) + new
         self.stations = sorted({*self.stations, *stations.tolist()})
 
     def add_errors(self, medians: Array, residuals: Array) -> None:
-        fresh = abs(residuals - WEIGHTS[:, None] * medians).sum(axis=1)
-        self.errors = self.errors * np.exp(-len(medians) / MEMORY_ROWS) + fresh
+        """Adds the absolute errors that these predicted medians have under each weight."""
+        new = abs(residuals - WEIGHTS[:, None] * medians).sum(axis=1)
+        self.errors = self.errors * np.exp(-len(medians) / MEMORY_ROWS) + new
 
     def levels_for(self, wanted: Array) -> Array:
-        """The levels to ask of the forest so that the wanted ones come true."""
-        # Folded, so that it mends the width and leaves the median alone.
-        folded = (self.counts + self.counts[::-1]) / 2 + BENEFIT_OF_THE_DOUBT / BINS
+        """Returns the forest's quantile levels that have really had the `wanted` coverage."""
+        # Making the histogram symmetric corrects the width and leaves the median alone.
+        folded = (self.counts + self.counts[::-1]) / 2 + PRIOR_ROWS / BINS
         reached = np.concatenate([[0], folded.cumsum() / folded.sum()])
         return np.asarray(np.interp(wanted, reached, np.linspace(0, 1, BINS + 1)))

@@ -1,8 +1,7 @@
-"""Asks for a rebuilt forest, and swaps it in unless it is damaged or clearly worse."""
+"""Requests a new forest each day, and swaps it in unless it is damaged or clearly worse."""
 
 import logging
 import re
-from collections.abc import Iterator
 from statistics import median_low
 
 import numpy as np
@@ -13,60 +12,62 @@ from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Forest
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.messages.learner import RebuildRequest, Rebuilt, TickProcessed
-from hazegrid.pipeline.learner.predictor import Experience
-from hazegrid.pipeline.learner.state import LearnerState, Pending
+from hazegrid.pipeline.learner.predictor import TrainingRange
+from hazegrid.pipeline.learner.state import LearnerState, PendingRebuild
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 REBUILD_HOURS = 24
-ANNEAL_EVERY = 7  # rebuilds, for as long as it is not kept: it more than doubles their cost
-LEAST_ROWS = 150  # for a first forest
+ANNEAL_EVERY = 7  # rebuilds, unless it helped last time; annealing more than doubles the cost
+MIN_ROWS = 150  # to train a forest
 CLEARLY_WORSE = 1.25  # times the current forest's error on the last day
 FILE_NAME = re.compile(r"(\d{6,12})\.(samples|forest)")
 
 logger = logging.getLogger(__name__)
 
 
-def ask_if_due(state: LearnerState, store: Store, clock: TickProcessed) -> Iterator[RebuildRequest]:
-    """A request that is still unanswered after a day is given up."""
+def daily_request(state: LearnerState, store: Store, tick: TickProcessed) -> list[RebuildRequest]:
+    """Returns a request if a rebuild is due and there are enough rows, or else an empty list.
+
+    The new request replaces any earlier one that has had no reply.
+    """
     if state.next_rebuild is None:
-        state.next_rebuild = clock.hour + REBUILD_HOURS
-    if clock.hour < state.next_rebuild:
-        return
-    state.book.forget_old()
-    if state.book.row_count >= LEAST_ROWS:
-        yield ask(state, store, clock)
+        state.next_rebuild = tick.hour + REBUILD_HOURS
+    if tick.hour < state.next_rebuild:
+        return []
+    state.buffer.forget_old()
+    return [request_rebuild(state, store, tick)] if state.buffer.row_count >= MIN_ROWS else []
 
 
-def ask(state: LearnerState, store: Store, clock: TickProcessed) -> RebuildRequest:
-    awaited = state.repairs.untrained or bool(state.pending and state.pending.awaited)
+def request_rebuild(state: LearnerState, store: Store, tick: TickProcessed) -> RebuildRequest:
+    """Stores the buffer's rows, and returns the request to train a forest on them."""
+    awaited = state.repairs.untrained or state.repair_waits
     if state.repairs.untrained:
-        state.book.relabel()
+        state.buffer.relabel()
     state.repairs.untrained = False
-    state.next_rebuild = clock.hour + REBUILD_HOURS
+    state.next_rebuild = tick.hour + REBUILD_HOURS
     state.requests += 1
-    stem = region_key(clock.region, "rebuilds", f"{state.requests:06}")
+    stem = region_key(tick.region, "rebuilds", f"{state.requests:06}")
     request = RebuildRequest(
-        region=clock.region,
+        region=tick.region,
         model_version=state.requests,
         samples=f"{stem}.samples",
         snapshot=f"{stem}.forest",
         anneal=state.annealed or state.requests % ANNEAL_EVERY == 1,
     )
-    store.put(request.samples, SAMPLES.seal(state.book.training_set()))
-    pages = state.book.pages.values()
-    reach = Experience(
-        prior=max(page.top_prior for page in pages),
-        km=max(page.top_km for page in pages),
-        stations=median_low(len(page.heard) for page in pages),
+    store.put(request.samples, SAMPLES.seal(state.buffer.training_set()))
+    hours, rows = state.buffer.hours.values(), state.buffer.row_count
+    span = TrainingRange(
+        prior=max(each.max_prior for each in hours),
+        km=max(each.max_km for each in hours),
+        stations=median_low(len(each.seen_stations) for each in hours),
     )
-    rows = state.book.row_count
-    state.pending = Pending(request=request, experience=reach, rows=rows, awaited=awaited)
+    state.pending = PendingRebuild(request=request, training_range=span, rows=rows, awaited=awaited)
     return request
 
 
-def delete_outgrown(store: Store, region: str, requests: int) -> None:
-    """The files of every request but the last. Anything else in the folder is not ours."""
+def delete_old_files(store: Store, region: str, requests: int) -> None:
+    """Deletes the rows and the snapshot of every request before the latest, and no other file."""
     folder = region_key(region, "rebuilds")
     for name in filter(None, map(FILE_NAME.fullmatch, store.names(folder))):
         if int(name[1]) < requests:
@@ -74,13 +75,17 @@ def delete_outgrown(store: Store, region: str, requests: int) -> None:
 
 
 def swap(
-    state: LearnerState, store: Store, current: Forest | None, answer: Rebuilt
+    state: LearnerState, store: Store, current: Forest | None, reply: Rebuilt
 ) -> Forest | None:
-    """Returns the forest to use from now on."""
+    """Handles the reply to a request, and returns the forest to use from now on.
+
+    That is the rebuilt forest, once it has learned the labels that arrived meanwhile. It is
+    `current` if the reply is to an older request, or if the rebuilt forest is refused.
+    """
     pending, repairs = state.pending, state.repairs
-    if not pending or not state.clock or pending.request.model_version != answer.model_version:
+    if not pending or not state.clock or pending.request.model_version != reply.model_version:
         return current
-    state.pending, failure = None, answer.failure
+    state.pending, failure = None, reply.failure
     if not failure:
         try:
             rebuilt = Forest.restore(store.get(pending.request.snapshot) or b"")
@@ -91,24 +96,25 @@ def swap(
         else:
             for labels in pending.labels_since:
                 rebuilt.learn(labels.rows)
-            failure = _objection_to(rebuilt, current, state)
+            failure = _reason_to_refuse(rebuilt, current, state)
     state.last_rebuild = LastRebuild(time=state.clock.time, rows=pending.rows, refused=failure)
     if failure:
         metrics.FORESTS_REFUSED.inc()
-        logger.warning("%s: forest %d refused: %s", answer.region, answer.model_version, failure)
+        logger.warning("%s: forest %d refused: %s", reply.region, reply.model_version, failure)
         if pending.awaited and repairs.tainted:
             repairs.untrained, repairs.failure = True, failure
         return current
-    repairs.tainted &= repairs.untrained  # pages may have been replaced meanwhile
-    state.model_version, state.experience = answer.model_version, pending.experience
-    state.annealed, state.in_use_since = answer.annealed, state.clock.time
+    repairs.tainted &= repairs.untrained  # more rows may have been replaced meanwhile
+    state.model_version, state.training_range = reply.model_version, pending.training_range
+    state.annealed, state.in_use_since = reply.annealed, state.clock.time
     return rebuilt
 
 
-def _objection_to(rebuilt: Forest, current: Forest | None, state: LearnerState) -> str | None:
-    if not state.book.pages:
+def _reason_to_refuse(rebuilt: Forest, current: Forest | None, state: LearnerState) -> str | None:
+    """Returns why a rebuilt forest must not replace the current one, or None if it may."""
+    if not state.buffer.hours:
         return "all its rows have been withdrawn"
-    rows = state.book.latest(REBUILD_HOURS).rows
+    rows = state.buffer.latest(REBUILD_HOURS).rows
     if not np.isfinite(rebuilt.predict(rows.x)).all():
         return "it has learned nothing"
     if state.repairs.tainted:  # the current forest has to go, however it scores

@@ -1,4 +1,4 @@
-"""The recent training rows, kept for the next rebuild."""
+"""The recent training rows, which are kept for the next rebuild of the forest."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,143 +7,153 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.retention import TRAINING_RETENTION_HOURS
 from hazegrid.domain.training_set import TrainingSet
 from hazegrid.forest import Rows
 from hazegrid.messages.learner import Samples
-from hazegrid.pipeline.learner.predictor import without_photos
+from hazegrid.photo.shift import SHIFT, without_photos
 from hazegrid.pipeline.learner.residuals import CLASSES, class_of
 
-MOST_ROWS = 50_000
-MOST_ROWS_AN_HOUR = 160  # so that a dense network still remembers a fortnight
-MOST_HOURS = 60 * 24
-BIAS_MEMORY_ROWS = 1000
-BIAS_DOUBT_ROWS = 24
+MAX_ROWS, MAX_ROWS_PER_HOUR = 50_000, 160  # so even a dense network's rows span a fortnight
+BIAS_MEMORY_ROWS = 1000  # a station's bias mostly reflects this many of its latest labels
+BIAS_PRIOR_ROWS = 24  # imaginary labels with no residual, which shrink a new station's bias
 
 
-class Labelled(BaseModel):
-    features: Packed
-    classes: Packed
-    plain_classes: Packed  # had there been no photos
-    stations: Packed
+class LabelledRows(BaseModel):
+    """Rows of features, each with the class of its station's residual."""
 
-    @classmethod
-    def joined(cls, parts: Sequence["Labelled"]) -> "Labelled":
-        return cls(**{n: np.concatenate([getattr(p, n) for p in parts]) for n in cls.model_fields})
+    features: Packed  # [row, feature], ending with the two photo columns
+    classes: Packed  # of the residual that is left after the photos' shift
+    classes_without_photos: Packed  # these replace `classes` if the photos are erased
+    stations: Packed  # the number of each row's station
 
     @property
     def rows(self) -> Rows:
+        """The rows as the forest takes them, with a group for each station."""
         return Rows(self.features, self.classes, groups=self.stations)
 
-    def only(self, kept: Array) -> Self:
-        return type(self)(**{name: array[kept] for name, array in self})
+    def only(self, rows: Array) -> Self:
+        """Returns the rows that a mask or an array of row numbers selects."""
+        return type(self)(**{name: array[rows] for name, array in self})
 
 
 class HourRows(BaseModel):
-    """One hour's rows."""
+    """The training rows of one hour."""
 
-    labelled: Labelled
-    residuals: Packed  # of those rows
-    keys: Packed  # to their biases
-    unlabelled: Packed
-    heard: Packed  # every station that has made a label for this hour
-    top_prior: float
-    top_km: float
+    labelled: LabelledRows
+    residuals: Packed  # of the labelled rows, so that their classes can be recomputed
+    bias_keys: Packed  # each labelled row's key in `TrainingBuffer.biases`
+    unlabelled: Packed  # [row, feature], for a few random cells
+    seen_stations: Packed  # all that have ever had a label for this hour, so none is learned twice
+    max_prior: float  # in µg/m³
+    max_km: float  # from a row's station to the nearest other one
 
 
 class TrainingBuffer(BaseModel):
-    pages: dict[int, HourRows] = {}
-    # By station and by whether the row is thinned: a fading sum of residuals, and their count.
+    """The training rows of recent hours, and each station's bias: its mean residual."""
+
+    hours: dict[int, HourRows] = {}
+    # An exponentially weighted sum of residuals, and their weighted count. See `_bias_keys`.
     biases: dict[int, tuple[float, float]] = {}
 
     @property
     def row_count(self) -> int:
-        return sum(len(page.labelled.classes) for page in self.pages.values())
+        """The number of labelled rows."""
+        return sum(len(each.residuals) for each in self.hours.values())
 
     def add(
         self, samples: Samples, features: Array, residuals: Array, biases: Array
-    ) -> tuple[Labelled, Array]:
-        """Replace an hour's page. Returns its rows, and which of them are labels not yet seen."""
-        before = self.pages.get(samples.hour)
-        heard = before.heard if before else samples.stations[:0]
-        new = ~np.isin(samples.stations, heard)
-        keys, random = _keys(samples), np.random.default_rng(samples.hour)
-        hidden = _without_identity(residuals, biases, random)
+    ) -> tuple[LabelledRows, Array]:
+        """Stores an hour's rows, or a random sample of them, in place of any earlier ones.
+
+        Returns all the rows, and a mask of those whose station had no label for that hour before.
+        """
+        before = self.hours.get(samples.hour)
+        seen = before.seen_stations if before else samples.stations[:0]
+        new = ~np.isin(samples.stations, seen)
+        keys, random = _bias_keys(samples), np.random.default_rng(samples.hour)
         if not samples.past:
             self._learn_biases(keys[new], residuals[new])
-        labelled = Labelled(
-            features=features,
-            classes=class_of(hidden),
-            plain_classes=class_of(hidden + features[:, -2]),
-            stations=samples.stations,
-        )
-        kept = random.permutation(len(new))[:MOST_ROWS_AN_HOUR]
-        self.pages[samples.hour] = HourRows(
+        labelled = _label(features, samples.stations, residuals, biases, random)
+        kept = random.permutation(len(new))[:MAX_ROWS_PER_HOUR]
+        self.hours[samples.hour] = HourRows(
             labelled=labelled.only(kept),
             residuals=residuals[kept].astype(np.float32),
-            keys=keys[kept].astype(np.uint16),
+            bias_keys=keys[kept].astype(np.uint16),
             unlabelled=without_photos(samples.unlabelled),
-            heard=np.union1d(heard, samples.stations),
-            top_prior=float(samples.prior.max(initial=0)),
-            top_km=float(samples.nearest_km.max(initial=0)),
+            seen_stations=np.union1d(seen, samples.stations),
+            max_prior=float(samples.prior.max(initial=0)),
+            max_km=float(samples.nearest_km.max(initial=0)),
         )
         return labelled, new
 
     def biases_of(self, samples: Samples) -> Array:
-        """The lasting part of each row's residual."""
-        return self._biases(_keys(samples))
+        """Returns the bias of each row's station, on the log scale."""
+        return self._biases(_bias_keys(samples))
 
     def relabel(self) -> None:
-        """Learn the biases afresh from the pages: replaced rows went into every later class."""
+        """Recomputes the biases, and every row's class, from the rows that the buffer holds now.
+
+        Call this after replacing rows: through the biases, they affected all later hours' classes.
+        """
         self.biases = {}
-        for hour, page in sorted(self.pages.items()):
-            rows, random = page.labelled, np.random.default_rng(hour)
-            hidden = _without_identity(page.residuals, self._biases(page.keys), random)
-            self._learn_biases(page.keys, page.residuals)
-            rows.classes = class_of(hidden)
-            rows.plain_classes = class_of(hidden + rows.features[:, -2])
+        for hour, each in sorted(self.hours.items()):
+            rows, biases = each.labelled, self._biases(each.bias_keys)
+            random = np.random.default_rng(hour)
+            each.labelled = _label(rows.features, rows.stations, each.residuals, biases, random)
+            self._learn_biases(each.bias_keys, each.residuals)
 
     def _biases(self, keys: Array) -> Array:
         sums = (self.biases.get(key, (0.0, 0.0)) for key in keys.tolist())
-        return np.array([total / (count + BIAS_DOUBT_ROWS) for total, count in sums])
+        return np.array([total / (count + BIAS_PRIOR_ROWS) for total, count in sums])
 
     def _learn_biases(self, keys: Array, residuals: Array) -> None:
-        fade = 1 - 1 / BIAS_MEMORY_ROWS
+        decay = 1 - 1 / BIAS_MEMORY_ROWS
         for key, residual in zip(keys.tolist(), residuals.tolist(), strict=True):
             total, count = self.biases.get(key, (0.0, 0.0))
-            self.biases[key] = (total * fade + residual, count * fade + 1)
+            self.biases[key] = (total * decay + residual, count * decay + 1)
 
     def forget_photos(self, hours: Sequence[int]) -> None:
-        for page in (self.pages[hour] for hour in hours if hour in self.pages):
-            rows = page.labelled
-            page.residuals = page.residuals + rows.features[:, -2]
-            rows.features, rows.classes = without_photos(rows.features[:, :-2]), rows.plain_classes
+        """Makes these hours' rows what they would have been without any photos."""
+        for each in (self.hours[hour] for hour in hours if hour in self.hours):
+            rows = each.labelled
+            each.residuals = each.residuals + rows.features[:, SHIFT]
+            rows.features = without_photos(rows.features[:, :SHIFT])
+            rows.classes = rows.classes_without_photos
 
     def forget_old(self) -> None:
-        kept, rows = {}, 0
-        for hour in sorted(self.pages, reverse=True)[:MOST_HOURS]:
-            if (rows := rows + len(self.pages[hour].labelled.classes)) > MOST_ROWS:
-                break
-            kept[hour] = self.pages[hour]
-        self.pages = kept
+        """Drops the oldest hours, until the buffer is within its limits on hours and on rows."""
+        newest = sorted(self.hours, reverse=True)[:TRAINING_RETENTION_HOURS]
+        fits = np.cumsum([len(self.hours[hour].residuals) for hour in newest]) <= MAX_ROWS
+        self.hours = {hour: self.hours[hour] for hour in newest[: fits.sum()]}
 
-    def latest(self, hours: int) -> Labelled:
-        return Labelled.joined([self.pages[hour].labelled for hour in sorted(self.pages)[-hours:]])
+    def latest(self, hours: int) -> LabelledRows:
+        """Returns the labelled rows of the newest `hours` hours in the buffer, oldest first."""
+        parts = [dict(self.hours[hour].labelled) for hour in sorted(self.hours)[-hours:]]
+        return LabelledRows(**{name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
 
     def training_set(self) -> TrainingSet:
-        rows = self.latest(len(self.pages))
-        unlabelled = np.concatenate([self.pages[hour].unlabelled for hour in sorted(self.pages)])
+        """Returns all the labelled and unlabelled rows, in the form that a rebuild reads."""
+        rows = self.latest(len(self.hours))
+        unlabelled = np.concatenate([self.hours[hour].unlabelled for hour in sorted(self.hours)])
         return TrainingSet(**dict(rows), class_count=CLASSES, unlabelled=unlabelled)
 
 
-def _without_identity(residuals: Array, biases: Array, random: np.random.Generator) -> Array:
-    """Residuals, with the sign of each station's lasting bias reversed in a random half.
+def _label(
+    features: Array, stations: Array, residuals: Array, biases: Array, random: np.random.Generator
+) -> LabelledRows:
+    """Bins residuals into classes, after reversing the station's bias in a random half of the rows.
 
-    A forest tells stations apart by their distances, and would lend a roadside station's
-    bias to every cell as far from a neighbour. This keeps the bias's size, which belongs in
-    the interval, and hides its direction.
+    A forest can recognise a station by its distances, and would give a roadside station's bias to
+    every cell at such distances. Reversing hides the bias's sign, but keeps it in the interval.
     """
-    return np.asarray(residuals - 2 * biases * random.integers(2, size=len(biases)))
+    target = residuals - 2 * biases * random.integers(2, size=len(biases))
+    classes, plain = class_of(target), class_of(target + features[:, SHIFT])
+    return LabelledRows(
+        features=features, classes=classes, classes_without_photos=plain, stations=stations
+    )
 
 
-def _keys(samples: Samples) -> Array:
+def _bias_keys(samples: Samples) -> Array:
+    """Gives each station two keys, as its bias differs in rows built from a thinned network."""
     return np.asarray(2 * samples.stations + samples.thinned)

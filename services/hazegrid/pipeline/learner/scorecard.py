@@ -1,4 +1,4 @@
-"""Daily totals of the forest's error at stations that it was not shown."""
+"""Daily totals of the map's error at stations that were held out from the prior and the forest."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
@@ -11,41 +11,43 @@ from hazegrid.domain.quantiles import HIGH, LOW, MEDIAN
 from hazegrid.domain.status import HeldOut
 from hazegrid.messages.learner import Samples
 
-DAYS_KEPT = 30
+DAYS_KEPT, WEEK_DAYS = 30, 7
 
-# Readings, the map's error, plain kriging's if that is known, and truths inside the interval.
+# The number of readings, the summed absolute errors in µg/m³ of the map and of plain kriging (None
+# if unknown), and the number of readings that fell inside the 90% interval.
 Totals = tuple[float, float, float | None, float]
 
 
 class Scorecard(BaseModel):
+    """The held-out errors of the last `DAYS_KEPT` days that had labels, by local date."""
+
     totals: dict[date, Totals] = {}
 
-    def add(self, told: Samples, residuals: Array) -> None:
-        """`residuals` are each row's predicted quantiles."""
-        region, truth = told.settings, np.maximum(told.truth, 0)
-        day = region.start_of(told.hour).astimezone(region.zone).date()
-        values = from_log(to_log(told.prior)[:, None] + residuals)
-        fresh = (
-            len(truth),
-            abs(values[:, MEDIAN] - truth).sum(),
-            abs(told.kriged - truth).sum(),
-            ((values[:, LOW] <= truth) & (truth <= values[:, HIGH])).sum(),
-        )
-        self.totals[day] = _sum([self.totals.get(day, (0, 0, 0, 0)), fresh])
+    def add(self, samples: Samples, quantiles: Array) -> None:
+        """Scores an hour's labels against their residuals' predicted quantiles, [row, level]."""
+        region, truth = samples.settings, np.maximum(samples.truth, 0)
+        day = region.start_of(samples.hour).astimezone(region.zone).date()
+        values = from_log(to_log(samples.prior)[:, None] + quantiles)
+        error, plain = (abs(each - truth).sum() for each in (values[:, MEDIAN], samples.kriged))
+        inside = ((values[:, LOW] <= truth) & (truth <= values[:, HIGH])).sum()
+        before = self.totals.get(day, (0, 0, 0, 0))
+        self.totals[day] = _sum([before, (len(truth), error, plain, inside)])
         self.totals = dict(sorted(self.totals.items())[-DAYS_KEPT:])
 
     def until(self, time: datetime) -> "Scorecard":
-        """Without the days that were scored while the region's clock was wrongly ahead."""
-        last = time.date() + timedelta(days=1)  # in any zone
+        """Returns a copy without the days after `time`, which a clock that ran ahead has left."""
+        last = time.date() + timedelta(days=1)  # the local date may be a day ahead of UTC's
         return Scorecard(totals={day: each for day, each in self.totals.items() if day <= last})
 
     @property
     def days(self) -> dict[date, HeldOut]:
+        """The mean errors of each day."""
         return {day: _means([totals]) for day, totals in self.totals.items()}
 
     @property
     def week(self) -> HeldOut | None:
-        return _means([*self.totals.values()][-7:]) if self.totals else None
+        """The mean errors over the last seven days that had labels, or None if no day had any."""
+        return _means([*self.totals.values()][-WEEK_DAYS:]) if self.totals else None
 
 
 def _sum(totals: Sequence[Totals]) -> Totals:

@@ -1,10 +1,11 @@
-"""Algorithm 1: learn from each label, and swap in a rebuilt forest every day."""
+"""The learner service's message handlers. The package's docstring lists the steps."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from hazegrid import metrics
+from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.past import Remaining
 from hazegrid.domain.sources import SOURCES
 from hazegrid.domain.status import TrackRecord
@@ -23,22 +24,22 @@ from hazegrid.messages.learner import (
 )
 from hazegrid.messages.progress import CaughtUp, OperatorReply
 from hazegrid.messages.public import Message
-from hazegrid.messages.topics import Topic
+from hazegrid.photo.shift import SHIFT
 from hazegrid.pipeline.learner import rebuilds
-from hazegrid.pipeline.learner.alignment import align_features
-from hazegrid.pipeline.learner.calibration import Calibration
-from hazegrid.pipeline.learner.forecasts import blank_forecasts, cases_of, forecast_of
+from hazegrid.pipeline.learner.calibration import ForestCalibration
+from hazegrid.pipeline.learner.predictions import blank_predictions, cases_of, prediction_of
 from hazegrid.pipeline.learner.predictor import Predictor
-from hazegrid.pipeline.learner.rebuilds import LEAST_ROWS, REBUILD_HOURS
-from hazegrid.pipeline.learner.state import STATE, LearnerState, Repairs
+from hazegrid.pipeline.learner.rebuilds import MIN_ROWS, REBUILD_HOURS
+from hazegrid.pipeline.learner.state import STATE, LearnerState, RepairState
 from hazegrid.runtime.service import Measured, StatefulService
 from hazegrid.storage.status import save_track_record
 from hazegrid.storage.store import Store
 
 
 class Learner(StatefulService[LearnerInput]):
+    """Trains one region's forest on the stations' labels, and predicts each cell with it."""
+
     name = "learner"
-    topic = Topic.LEARNER
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
@@ -50,21 +51,25 @@ class Learner(StatefulService[LearnerInput]):
         return decode_learner_input(raw)
 
     def save(self) -> bytes:
+        """Returns one line of JSON with the state, followed by the forest's snapshot if any."""
         snapshot = self.forest.snapshot() if self.forest else b""
         return STATE.dump(self.state) + b"\n" + snapshot
 
     def load(self, saved: bytes) -> None:
+        """Restores the state and the forest. A forest that has other features is dropped."""
         state, _, snapshot = saved.partition(b"\n")
         self.state = STATE.load(state)
         self.forest = Forest.restore(snapshot) if snapshot else None
-        if align_features(self.state):
-            self.forest = None
+        if self.state.feature_names != FEATURES:
+            self.state.align_features()
+            self._drop_forest()
 
     def tidy(self) -> None:
         if clock := self.state.clock:
-            rebuilds.delete_outgrown(self.store, clock.region, self.state.requests)
+            rebuilds.delete_old_files(self.store, clock.region, self.state.requests)
 
     def report(self) -> Iterator[Measured]:
+        """Stores the model's track record if it has changed, and yields the gauges of its error."""
         state = self.state
         if not (clock := state.clock):
             return
@@ -99,14 +104,14 @@ class Learner(StatefulService[LearnerInput]):
                 self._learn(message)
             case CellFeatures():
                 state.estimated = True
-                prediction, validated = self._predictor.cells(message), state.calibration.validated
-                yield forecast_of(message, prediction, state.model_version, validated)
+                output, validated = self._predictor.cells(message), state.calibration.validated
+                yield prediction_of(message, output, state.model_version, validated)
             case HourWithoutEvidence():
-                yield from blank_forecasts(message)
+                yield from blank_predictions(message)
             case RepairStepDone():
-                yield from self._mend(message)
+                yield from self._on_repair_step(message)
             case ForgetPhotos():
-                state.book.forget_photos(message.hours)
+                state.buffer.forget_photos(message.hours)
                 state.cases.forget_photos(message.hours)
                 yield ForgetCases(region=message.region, hours=message.hours)
             case TickProcessed():
@@ -114,76 +119,85 @@ class Learner(StatefulService[LearnerInput]):
                 if state.next_rebuild:  # the clock may have been set back
                     state.next_rebuild = min(state.next_rebuild, message.hour + REBUILD_HOURS)
                 yield from self._forget_replaced(message.region)
-                yield from state.cases.settled(message.hour)
-                yield from rebuilds.ask_if_due(state, self.store, message)
+                yield from state.cases.pop_due(message.hour)
+                yield from rebuilds.daily_request(state, self.store, message)
             case Rebuilt():
                 self.forest = rebuilds.swap(state, self.store, self.forest, message)
         if isinstance(message, TickProcessed | Rebuilt) and state.clock:
-            tick, hour = state.clock.tick, state.clock.hour
             yield CaughtUp(
                 region=message.region,
-                tick=tick,
-                hour=hour,
+                tick=state.clock.tick,
+                hour=state.clock.hour,
                 rebuilding=bool(state.pending),
                 estimated=state.estimated,
             )
 
     def _learn(self, samples: Samples) -> None:
-        """A station-hour trains the forest once. A correction waits for the next rebuild."""
-        features, left = self._predictor.labels(samples)
-        biases = self.state.book.biases_of(samples)
-        self.state.cases.revise(samples, biases)
-        labelled, new = self.state.book.add(samples, features, left, biases)
-        if not new.any():
-            return
-        if self.state.pending:
-            self.state.pending.labels_since.append(labelled.only(new))
-        if not self.forest:
+        """Stores an hour's labels. Those that are new are also scored, and train the forest.
+
+        A station's hour trains the forest only once, so a correction waits for the next rebuild.
+        """
+        state, predictor = self.state, self._predictor
+        (features, targets), biases = predictor.labels(samples), state.buffer.biases_of(samples)
+        state.cases.revise(samples, biases)
+        labelled, new = state.buffer.add(samples, features, targets, biases)
+        if state.pending and new.any():
+            state.pending.labels_since.append(labelled.only(new))
+        if not (self.forest and new.any()):
             return
         shares = self.forest.learn(labelled.only(new).rows)
-        scored = ~samples.thinned[new] & np.isfinite(shares[:, 0])
-        if scored.any():
+        if (scored := ~samples.thinned[new] & np.isfinite(shares[:, 0])).any():
             rows, shares = np.flatnonzero(new)[scored], shares[scored]
-            told = samples.only(rows)
-            quantiles = self._predictor.calibrated(shares, told.nearest_km)
-            self.state.scorecard.add(told, quantiles + features[rows, -2:-1])
-            cases = cases_of(told, quantiles, features[rows, -2:], biases[rows])
-            self.state.cases.waiting.append(cases)
-            self._predictor.calibrate(shares, left[rows], biases[rows], samples.stations[rows])
+            labels, photo = samples.only(rows), features[rows, SHIFT:]
+            quantiles = predictor.calibrated(shares, labels.nearest_km)
+            state.scorecard.add(labels, quantiles + photo[:, [SHIFT]])
+            state.cases.waiting.append(cases_of(labels, quantiles, photo, biases[rows]))
+            predictor.calibrate(shares, targets[rows], biases[rows], labels.stations)
 
     def _replace(self, hour: int, samples: Samples | None) -> None:
-        """Only a rebuild learns from these, so the live record and calibration are left alone."""
+        """Replaces an hour's rows for a backfill or a repair. With None, only removes them.
+
+        Only a rebuild learns from such rows, so the scorecard and the calibration are unchanged.
+        """
         state, repairs = self.state, self.state.repairs
-        if hour in state.book.pages:
+        if hour in state.buffer.hours:
             repairs.untrained = repairs.tainted = True
             repairs.replaced.append(hour)
             state.cases.forget(hour)
         if samples:
             repairs.untrained = True
-            features, left = self._predictor.labels(samples)
-            state.book.add(samples, features, left, state.book.biases_of(samples))
+            features, targets = self._predictor.labels(samples)
+            state.buffer.add(samples, features, targets, state.buffer.biases_of(samples))
         else:
-            state.book.pages.pop(hour, None)
+            state.buffer.hours.pop(hour, None)
 
     def _forget_replaced(self, region: str) -> Iterator[ForgetCases]:
+        """Tells `fuser` to forget its cases from the hours whose rows have been replaced."""
         if replaced := self.state.repairs.replaced:
             self.state.repairs.replaced = []
             yield ForgetCases(region=region, hours=replaced, sources=[*SOURCES])
 
-    def _mend(self, step: RepairStepDone) -> Iterator[Message]:
+    def _on_repair_step(self, step: RepairStepDone) -> Iterator[Message]:
+        """Replies to the operator after a step of a repair, with what remains to be done.
+
+        Once all the changed hours' rows have arrived, it first requests a rebuild.
+        """
         state, repairs = self.state, self.state.repairs
         for hour in step.emptied:
             self._replace(hour, None)
         yield from self._forget_replaced(step.region)
         failure, repairs.failure = repairs.failure, None
         if repairs.untrained:
-            state.book.forget_old()
+            state.buffer.forget_old()
         if repairs.untrained and not (step.to_sample or failure) and state.clock:
-            if state.book.row_count >= LEAST_ROWS:
-                yield rebuilds.ask(state, self.store, state.clock)
-            else:
-                self._do_without_a_rebuild()
-        retraining = bool(state.pending and state.pending.awaited)
+            if state.buffer.row_count >= MIN_ROWS:
+                yield rebuilds.request_rebuild(state, self.store, state.clock)
+            else:  # too few rows are left to train on, so a tainted forest gives way to the prior
+                state.buffer.relabel()
+                if repairs.tainted:
+                    self._drop_forest()
+                state.repairs = RepairState()
+        retraining = state.repair_waits
         yield OperatorReply(
             region=step.region,
             request=step.request,
@@ -192,15 +206,11 @@ class Learner(StatefulService[LearnerInput]):
             issued=step.issued,
         )
 
-    def _do_without_a_rebuild(self) -> None:
-        """Too few rows are left, so a tainted forest gives way to interpolation."""
-        state = self.state
-        state.book.relabel()
-        if state.repairs.tainted:
-            self.forest = state.pending = state.in_use_since = None
-            state.model_version, state.calibration = 0, Calibration()
-        state.repairs = Repairs()
+    def _drop_forest(self) -> None:
+        """Discards the forest, its calibration and any pending rebuild."""
+        self.forest = self.state.pending = self.state.in_use_since = None
+        self.state.model_version, self.state.calibration = 0, ForestCalibration()
 
     @property
     def _predictor(self) -> Predictor:
-        return Predictor(self.forest, self.state.calibration, self.state.experience)
+        return Predictor(self.forest, self.state.calibration, self.state.training_range)

@@ -1,4 +1,4 @@
-"""Answers a rebuild request with a snapshot, trained on exactly the rows that it names."""
+"""Trains a forest on the stored rows that a request names, and stores its snapshot."""
 
 import logging
 from collections.abc import Iterator
@@ -7,27 +7,28 @@ from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Annealing, Rows, Settings, fit_semi_supervised
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.messages.learner import RebuildRequest, Rebuilt
-from hazegrid.messages.topics import Topic
 from hazegrid.runtime.service import Service
 
 logger = logging.getLogger(__name__)
 
 
 class Rebuild(Service[RebuildRequest]):
+    """Trains forests on request. A request always gives the same forest, so it may be repeated."""
+
     name = "rebuild"
-    topic = Topic.REBUILD
 
     def decode(self, raw: bytes) -> RebuildRequest:
         return RebuildRequest.model_validate_json(raw)
 
     def handle(self, message: RebuildRequest) -> Iterator[Rebuilt]:
-        answer = Rebuilt(region=message.region, model_version=message.model_version)
+        """Blocks while it trains and stores a forest. If the rows are damaged, it replies so."""
+        reply = Rebuilt(region=message.region, model_version=message.model_version)
         try:
             samples = SAMPLES.unseal(self.store.get(message.samples) or b"")
         except FromNewerRelease:
             raise
         except Unreadable as error:
-            answer.failure = f"{message.samples}: {error}"
+            reply.failure = f"{message.samples}: {error}"
         else:
             training = fit_semi_supervised(
                 Rows(samples.features, samples.classes, groups=samples.stations),
@@ -37,10 +38,10 @@ class Rebuild(Service[RebuildRequest]):
                 seed=message.model_version,
             )
             self.store.put(message.snapshot, training.forest.snapshot())
-            answer.annealed = training.annealed
+            reply.annealed = training.annealed
             logger.info(
                 "%s: forest %d, from %d rows; out-of-bag error %s supervised, %s annealed",
                 *(message.region, message.model_version, len(samples.classes)),
                 *(training.supervised_error, training.annealed_error),
             )
-        yield answer
+        yield reply

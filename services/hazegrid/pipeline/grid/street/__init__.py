@@ -1,1 +1,1 @@
-"""What photos and events say of the air, street by street."""
+"""Local evidence: the photos, reported events and traffic that refine the map between stations."""

@@ -1,4 +1,4 @@
-"""The crowd's events of recent hours, and what they say."""
+"""Stores recent events, such as reported smoke, and estimates how they move the map."""
 
 from dataclasses import dataclass
 
@@ -13,38 +13,47 @@ from hazegrid.messages.grid import EventState
 from hazegrid.messages.learner import LocalEstimate
 from hazegrid.pipeline.grid.street.voices import REACH_HOURS, Voices
 
-VARIANCE = 4 / SLOPE**2  # of a sure event, where its word is most telling
-LASTING = 0.5
-JAM_HOURS = 1  # for which one outlasts its last report
+VARIANCE = 4 / SLOPE**2  # of a certain event, at the prior for which it is most informative
+LASTING = 0.5  # the share of that variance that the next hour's event repeats
+JAM_HOURS = 1  # for which a traffic jam outlasts its last report
 
 
 @dataclass(frozen=True)
 class Events(Voices):
-    types: Array
+    """The events about the air that affect one hour, as point observations."""
+
+    types: Array  # each event's type of report
 
     def say(self, km: Array, priors: Array, norm: float) -> LocalEstimate:
-        """An event gives a direction and no value, and tells little where the prior agrees.
+        """Estimates how far the events put the log concentration at each place above the prior.
 
-        It enters as the measurement whose pull at the prior is that of its likelihood.
+        `priors` are the log priors at the events, as [event] or [place, event], and `norm` is the
+        region's usual log concentration. An event has a direction but no value. So it enters as a
+        Gaussian measurement whose log-likelihood has the same slope at the prior as the event's,
+        and says little where the prior already agrees with it.
         """
         pulls = np.zeros(np.shape(priors))
         for kind in set(self.types.tolist()):
             pulls += (self.types == kind) * direction(kind) * (1 - aptness(kind, priors - norm))
-        return self._krige(km, VARIANCE * SLOPE * pulls)
+        gap, precision = self.krige(km, VARIANCE * SLOPE * pulls)
+        return LocalEstimate(gap=gap, precision=precision)
 
 
 class EventLog(BaseModel):
-    hours: dict[int, dict[int, dict[ReportType, float]]] = {}  # confidences, by cell and type
+    """The confidence, from 0 to 1, of each event in recent hours."""
 
-    def add(self, sign: EventState) -> bool:
-        """Returns whether it changed anything."""
-        before = self.hours.get(sign.hour, {}).get(sign.cell, {}).pop(sign.type, 0.0)
-        if sign.confidence:
-            cells = self.hours.setdefault(sign.hour, {})
-            cells.setdefault(sign.cell, {})[sign.type] = sign.confidence
-        return sign.confidence != before
+    hours: dict[int, dict[int, dict[ReportType, float]]] = {}  # by hour, cell and type
+
+    def add(self, state: EventState) -> bool:
+        """Sets an event's confidence, or removes it for 0. Returns whether anything changed."""
+        before = self.hours.get(state.hour, {}).get(state.cell, {}).pop(state.type, 0.0)
+        if state.confidence:
+            cells = self.hours.setdefault(state.hour, {})
+            cells.setdefault(state.cell, {})[state.type] = state.confidence
+        return state.confidence != before
 
     def of_the_air(self, hour: int, cells: Cells) -> Events:
+        """Returns the recent events that affect an hour's air, which excludes traffic jams."""
         found = sorted(each for each in self._recent(hour, REACH_HOURS) if each[1] in MEANINGS)
         places, types, ages, confidences = (np.array([e[i] for e in found]) for i in range(4))
         return Events(
@@ -57,16 +66,18 @@ class EventLog(BaseModel):
         )
 
     def jams(self, hour: int) -> list[tuple[int, float]]:
+        """Returns the cell and the confidence of each traffic jam that affects an hour."""
         recent = self._recent(hour, JAM_HOURS)
         return [(cell, confidence) for cell, kind, _, confidence in recent if kind == "jam"]
 
     def forget_before(self, hour: int) -> None:
         self.hours = {kept: cells for kept, cells in self.hours.items() if kept >= hour}
 
-    def _recent(self, hour: int, reach: int) -> list[tuple[int, ReportType, int, float]]:
+    def _recent(self, hour: int, max_age: int) -> list[tuple[int, ReportType, int, float]]:
+        """Lists the cell, type, age and confidence of each event up to `max_age` hours old."""
         return [
             (cell, kind, age, confidence)
-            for age in range(reach + 1)
+            for age in range(max_age + 1)
             for cell, kinds in self.hours.get(hour - age, {}).items()
             for kind, confidence in kinds.items()
         ]

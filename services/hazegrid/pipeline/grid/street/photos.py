@@ -1,4 +1,4 @@
-"""The photos of recent hours, and what they say."""
+"""Stores the estimates of recent photos, and estimates how they move the map."""
 
 from dataclasses import dataclass
 
@@ -9,53 +9,63 @@ from hazegrid.messages.grid import PhotoEstimate
 from hazegrid.messages.learner import LocalEstimate
 from hazegrid.pipeline.grid.street.voices import Voices
 
-MOST_IN_A_CELL = 8  # devices an hour
-MOST_AN_HOUR = 1000
+MAX_PER_CELL, MAX_PER_HOUR = 8, 1000  # photos in one hour: of one cell, and in all
 
 
 class Shot(PhotoEstimate):
+    """One photo's estimate, with its cell and its device's code."""
+
     cell: int
     device: str
 
     @property
     def variance(self) -> float:
+        """The estimate's whole variance, including that from the chance of a lie."""
         return self.error**2 + self.doubt
 
 
 class PhotoLog(BaseModel):
+    """The photos that are on the map, by the hour in which they were taken."""
+
     hours: dict[int, list[Shot]] = {}
 
-    def add(self, hour: int, shot: Shot) -> bool:
-        """A device's newer photo of a cell replaces its older one. False if there is no room.
+    def add(self, hour: int, photo: Shot) -> bool:
+        """Adds a photo, in place of its device's earlier one of the same cell and hour.
 
-        The least sure photo gives way, so that new devices cannot shut out trusted ones.
+        If the cell or the hour is full, the least certain photo is dropped, so that new devices
+        cannot shut out trusted ones. Returns False if that is the new photo.
         """
-        shots = self.hours.get(hour, [])
-        shots = [each for each in shots if (each.cell, each.device) != (shot.cell, shot.device)]
-        rivals = [each for each in shots if each.cell == shot.cell]
-        if len(rivals) >= MOST_IN_A_CELL or len(rivals := shots) >= MOST_AN_HOUR:
-            if (worst := max(rivals, key=lambda each: each.variance)).variance <= shot.variance:
+        key = photo.cell, photo.device
+        photos = [each for each in self.hours.get(hour, []) if (each.cell, each.device) != key]
+        rivals = [each for each in photos if each.cell == photo.cell]
+        if len(rivals) >= MAX_PER_CELL or len(rivals := photos) >= MAX_PER_HOUR:
+            if (worst := max(rivals, key=lambda each: each.variance)).variance <= photo.variance:
                 return False
-            shots.remove(worst)
-        self.hours[hour] = [*shots, shot]
+            photos.remove(worst)
+        self.hours[hour] = [*photos, photo]
         return True
 
     def withdraw(self, device: str) -> int | None:
-        """Returns the first hour that it changes."""
-        had = [hour for hour, shots in self.hours.items() if any(s.device == device for s in shots)]
-        for hour in had:
-            self.hours[hour] = [shot for shot in self.hours[hour] if shot.device != device]
-        self.hours = {hour: shots for hour, shots in self.hours.items() if shots}
-        return min(had, default=None)
+        """Removes a device's photos. Returns the earliest hour that had one, or None."""
+        kept = {h: [p for p in photos if p.device != device] for h, photos in self.hours.items()}
+        changed = [hour for hour in kept if len(kept[hour]) < len(self.hours[hour])]
+        self.hours = {hour: photos for hour, photos in kept.items() if photos}
+        return min(changed, default=None)
 
     def forget_before(self, hour: int) -> None:
-        self.hours = {kept: shots for kept, shots in self.hours.items() if kept >= hour}
+        self.hours = {kept: photos for kept, photos in self.hours.items() if kept >= hour}
 
 
 @dataclass(frozen=True)
 class Photos(Voices):
-    air: Array  # log concentrations, moved as the stations have moved since each was taken
+    """The photos that affect one hour, as point observations."""
+
+    air: Array  # log concentrations, adjusted by the stations' change since each was taken
 
     def say(self, km: Array, priors: Array) -> LocalEstimate:
-        """`priors` are the logs of the prior at the photos: one row, or one for each place."""
-        return self._krige(km, self.air - priors)
+        """Estimates how far the photos put the log concentration at each place above the prior.
+
+        `priors` are the log priors at the photos, as [photo] or [place, photo].
+        """
+        gap, precision = self.krige(km, self.air - priors)
+        return LocalEstimate(gap=gap, precision=precision)

@@ -1,4 +1,4 @@
-"""What is known of an hour street by street. A change revises only the tiles that it reaches."""
+"""Gathers an hour's local evidence, so that a change to it revises only the tiles in range."""
 
 import hashlib
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from hazegrid.pipeline.grid.street.photos import Photos
 
 @dataclass(frozen=True)
 class Street:
+    """The photos, events and traffic that affect one hour. It is false if there are none."""
+
     photos: Photos
     events: Events
     roads: Roads
@@ -19,11 +21,15 @@ class Street:
         return bool(self.photos or self.events or self.roads.congestion is not None)
 
     def near(self, km: Array) -> "Street":
+        """Returns the evidence less the photos and events that are out of these places' range."""
         return Street(self.photos.near(km), self.events.near(km), self.roads)
 
     def fingerprint(self, km: Array) -> str:
-        """Of a street that is `near` these places; empty if nothing reaches them."""
+        """Returns a hash of the evidence for these places, or an empty string if there is none.
+
+        Call it on the result of `near(km)`. If the hash is unchanged, so is the evidence.
+        """
         roads = self.roads.around(km)
-        parts = [*self.photos.parts(), *self.events.parts()]
+        parts = [each.tobytes() for of in (self.photos, self.events) for each in vars(of).values()]
         parts.append(roads.tobytes() if (roads > 0).any() else b"")
         return hashlib.blake2b(b"".join(parts), digest_size=8).hexdigest() if any(parts) else ""

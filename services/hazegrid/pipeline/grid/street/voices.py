@@ -1,103 +1,103 @@
-"""Kriges, in space and time, how far scattered witnesses put the air from the stations' map."""
+"""Simple kriging, in space and time, of scattered observations of the map's error.
+
+An observation, such as a photo, says how far the log concentration at one place is from the map
+that the stations give. Observations are noisy, and some may be lies.
+"""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.messages.learner import LocalEstimate
+from hazegrid.geostat.distances import offsets
 
-# The map's error, on the log scale: part is a place's own, and part is shared by a district.
-MAP_ERROR = 0.3
-LOCAL_SHARE, LOCAL_KM, REACH_KM = 0.6, 4.0, 40.0
-FADE_HOURS, REACH_HOURS = 3.0, 6
-MOST_GROUPS = 400  # past this, witnesses are merged over larger squares and longer times
-
-
-class Groups(NamedTuple):
-    km: Array
-    ages: Array
-    variances: Array
-    doubts: Array  # the part of each variance that all groups share
-    lasting: Array  # the part that stays with a place from hour to hour
-    order: Array  # of the voices, with each group's together
-    starts: Array
-    shares: Array  # each voice's weight in its group
+MAP_ERROR = 0.3  # the standard deviation of the map's error, on the log scale
+# That error's covariance in space is the sum of a short-range and a long-range spherical model.
+LOCAL_SHARE, LOCAL_KM, RANGE_KM = 0.6, 4.0, 40.0
+DECAY_HOURS, REACH_HOURS = 3.0, 6  # in time it decays exponentially, and older data are not used
+MAX_GROUPS = 400  # above this, observations are merged over larger squares and longer times
 
 
 @dataclass(frozen=True)
 class Voices:
-    """Those that bear on one hour."""
+    """The point observations that affect one hour's map. Each array has a row for each of them.
 
-    km: Array  # their cells' centres
-    ages: Array
-    variances: Array  # of an honest word
-    doubts: Array  # what the chance of a lie adds to that
-    lasting: Array  # the share of the variance that the next hour repeats
+    One observation, as noisy as the map, has 3% as much precision 10 km away as in its own cell:
+
+    >>> one = Voices(np.zeros((1, 2)), *np.array([[0], [MAP_ERROR**2], [0], [0]]))
+    >>> gap, precision = one.krige(np.array([[0.0, 0.0], [10.0, 0.0]]), gaps=np.array([0.5]))
+    >>> float(gap[0]), [round(each * MAP_ERROR**2, 2) for each in precision.tolist()]
+    (0.5, [1.0, 0.03])
+    """
+
+    km: Array  # [observation, east and north]: the centre of its cell
+    ages: Array  # in hours
+    variances: Array  # of its error, if it is honest
+    doubts: Array  # the variance that the chance of a lie adds
+    lasting: Array  # the share of its error's variance that the next hour's observation repeats
 
     def __len__(self) -> int:
         return len(self.km)
 
     def near(self, km: Array) -> Self:
-        """Those that may reach any of these places."""
+        """Returns the observations that are within range of these places' bounding box."""
         outside = self.km - self.km.clip(km.min(axis=0), km.max(axis=0))
-        kept = np.linalg.norm(outside, axis=1) < REACH_KM
+        kept = np.linalg.norm(outside, axis=1) < RANGE_KM
         return type(self)(*(array[kept] for array in vars(self).values()))
 
-    def parts(self) -> list[bytes]:
-        return [each.tobytes() for each in vars(self).values()]
+    def krige(self, km: Array, gaps: Array) -> tuple[Array, Array]:
+        """Condenses the observations into one unbiased measurement of the map's error per place.
 
-    def _krige(self, km: Array, gaps: Array) -> LocalEstimate:
-        """As one measurement of each place. `gaps` has one row, or one for each place."""
+        `km` is [place, east and north]. `gaps` are the observed errors, as [observation] or as
+        [place, observation]. Returns each place's measurement and its precision (one over its
+        variance), both of which are 0 where no observation is in range.
+        """
         if not len(self):
-            return LocalEstimate(
-                gap=np.zeros(len(km), np.float32), precision=np.zeros(len(km), np.float32)
-            )
-        groups = self._grouped()
-        gaps = np.add.reduceat(gaps[..., groups.order] * groups.shares, groups.starts, axis=-1)
-        nearness = _nearness(groups.km, groups.km)
+            return np.zeros(len(km), np.float32), np.zeros(len(km), np.float32)
+        groups, gaps = self._grouped(gaps)
+        correlation = _correlation(groups.km, groups.km)
         hours = np.abs(groups.ages[:, None] - groups.ages)
-        # Taking the lesser of each pair means that a poor witness never helps to cancel an error.
-        between = (
-            MAP_ERROR**2 * nearness * np.exp(-hours / FADE_HOURS)
+        lasting = groups.lasting * (groups.variances - groups.doubts)
+        # A pair shares the lesser of its two errors, so a poor observation never helps cancel one.
+        among = (
+            MAP_ERROR**2 * correlation * np.exp(-hours / DECAY_HOURS)
             + np.minimum.outer(groups.doubts, groups.doubts)
-            + np.minimum.outer(groups.lasting, groups.lasting) * nearness
+            + np.minimum.outer(lasting, lasting) * correlation
         )
-        np.fill_diagonal(between, MAP_ERROR**2 + groups.variances)
-        reach = MAP_ERROR**2 * _nearness(km, groups.km) * np.exp(-groups.ages / FADE_HOURS)
-        weights = reach @ np.linalg.inv(between)
-        explained = (weights * reach).sum(axis=1) / MAP_ERROR**2
-        return LocalEstimate(
-            gap=((weights * gaps).sum(axis=1) / np.maximum(explained, 1e-12)).astype(np.float32),
-            precision=(explained / (1 - explained) / MAP_ERROR**2).astype(np.float32),
-        )
+        np.fill_diagonal(among, MAP_ERROR**2 + groups.variances)
+        to_places = MAP_ERROR**2 * _correlation(km, groups.km) * np.exp(-groups.ages / DECAY_HOURS)
+        weights = to_places @ np.linalg.inv(among)
+        explained = (weights * to_places).sum(axis=1) / MAP_ERROR**2
+        gap = (weights * gaps).sum(axis=1) / np.maximum(explained, 1e-12)
+        precision = explained / (1 - explained) / MAP_ERROR**2
+        return gap.astype(np.float32), precision.astype(np.float32)
 
-    def _grouped(self) -> Groups:
+    def _grouped(self, gaps: Array) -> tuple["Voices", Array]:
+        """Merges the observations of each cell and hour, and their gaps, by inverse variance.
+
+        A group's `variances` include its `doubts`, which are the part that all groups share.
+        """
         keys, side = np.column_stack([self.km, self.ages]), 1
-        while (labels := np.unique(keys, axis=0, return_inverse=True)[1]).max() >= MOST_GROUPS:
-            keys = np.column_stack([self.km // side, np.frexp(self.ages)[1]])
-            side *= 2
+        while (labels := np.unique(keys, axis=0, return_inverse=True)[1]).max() >= MAX_GROUPS:
+            keys, side = np.column_stack([self.km // side, np.frexp(self.ages)[1]]), side * 2
         order = np.argsort(labels, kind="stable")
         starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
         weights = 1 / (self.variances + self.doubts)[order]
         total, best = np.add.reduceat(weights, starts), np.maximum.reduceat(weights, starts)
-        shares = weights / total[labels[order]]
-        km, ages, lasting = (
-            np.add.reduceat(each[order].T * shares, starts, axis=-1).T
-            for each in (self.km, self.ages, self.lasting)
+        km, ages, lasting, gaps = (
+            np.add.reduceat(each[..., order] * (weights / total[labels[order]]), starts, axis=-1)
+            for each in (self.km.T, self.ages, self.lasting, gaps)
         )
-        # A group shares half its error, so it is never worth more than two of its best voice.
+        # A group has half its error in common, so it is never worth more than two of its best.
         # Liars may collude, so half of the doubt is shared with every other group too.
-        variances = (1 / best + 1 / total) / 2
         doubts = np.minimum.reduceat(self.doubts[order], starts) / 2
-        lasting = lasting * (variances - doubts)
-        return Groups(km, ages, variances, doubts, lasting, order, starts, shares)
+        return Voices(km.T, ages, (1 / best + 1 / total) / 2, doubts, lasting), gaps
 
 
-def _nearness(a: Array, b: Array) -> Array:
-    """Two spherical variograms, so that it ends at `REACH_KM`."""
-    km = np.hypot(a[:, :1] - b[:, 0], a[:, 1:] - b[:, 1])
-    local, wide = (np.minimum(km / reach, 1) for reach in (LOCAL_KM, REACH_KM))
+def _correlation(a: Array, b: Array) -> Array:
+    """Returns the correlation of the map's error between each place in `a` and each in `b`."""
+    km = np.hypot(*offsets(a, b))
+    local, wide = (np.minimum(km / limit, 1) for limit in (LOCAL_KM, RANGE_KM))
     local, wide = ((1 - each) ** 2 * (1 + each / 2) for each in (local, wide))
     return np.asarray(LOCAL_SHARE * local + (1 - LOCAL_SHARE) * wide)

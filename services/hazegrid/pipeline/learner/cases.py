@@ -1,4 +1,4 @@
-"""Holds an hour's cases until it has settled, as its labels may still be corrected."""
+"""Delays the fuser's training cases until their hour's readings are unlikely to be corrected."""
 
 from collections.abc import Sequence
 
@@ -10,14 +10,16 @@ from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.domain.sources import PHOTOS
 from hazegrid.messages.fuser import Cases
 from hazegrid.messages.learner import Samples
-from hazegrid.pipeline.learner.forecasts import residuals_of
+from hazegrid.pipeline.learner.predictions import residuals_of
 
 
-class CaseBook(BaseModel):
+class PendingCases(BaseModel):
+    """Cases that have not been sent to `fuser` yet, because their labels may still change."""
+
     waiting: list[Cases] = []
 
     def revise(self, samples: Samples, biases: Array) -> None:
-        """A corrected label replaces the one that is waiting."""
+        """Replaces the residuals of an hour's waiting cases with those of its latest labels."""
         stations = enumerate(samples.stations.tolist())
         row_of = {station: row for row, station in stations if not samples.thinned[row]}
         for cases in (each for each in self.waiting if each.hour == samples.hour):
@@ -27,14 +29,17 @@ class CaseBook(BaseModel):
             cases.residuals[known] = residuals_of(samples.only(rows), biases[rows])
 
     def forget_photos(self, hours: Sequence[int]) -> None:
+        """Removes the photos' suggestions from these hours' cases."""
         for cases in (each for each in self.waiting if each.hour in hours):
             cases.suggestions = cases.suggestions.copy()
             cases.suggestions[:, PHOTOS] = np.nan
 
     def forget(self, hour: int) -> None:
+        """Drops the waiting cases of one hour."""
         self.waiting = [each for each in self.waiting if each.hour != hour]
 
-    def settled(self, now: int) -> list[Cases]:
+    def pop_due(self, now: int) -> list[Cases]:
+        """Removes and returns the cases that are at least `STALE_AFTER_HOURS` old at hour `now`."""
         due = [each for each in self.waiting if each.hour <= now - STALE_AFTER_HOURS]
         self.waiting = [each for each in self.waiting if each.hour > now - STALE_AFTER_HOURS]
         return due

@@ -1,0 +1,27 @@
+"""The two photo columns that end each of the forest's rows of features.
+
+The shift is how far photos move a place's log concentration. The gain is the share of the
+estimate's variance that they explain, from 0 to 1. Both are 0 where no photo is in range.
+"""
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.quantiles import shift_by, spread_of
+
+SHIFT, GAIN = -2, -1  # they index a whole row, or the two columns alone
+
+
+def photo_columns(gap: Array, precision: Array, around: Array) -> Array:
+    """Returns [place, shift and gain], by Bayes' rule.
+
+    Photos put each place's log concentration `gap` above its median, with `precision` (one over
+    the variance). `around` [place, level] has the quantiles without photos, less their median.
+    """
+    gain = 1 - 1 / (1 + precision * spread_of(around) ** 2)
+    return np.column_stack([shift_by(gap, precision, around), gain])
+
+
+def without_photos(features: Array) -> Array:
+    """Appends the two photo columns to `features` [place, feature], and fills them with zeros."""
+    return np.pad(features, ((0, 0), (0, 2)))

@@ -1,0 +1,179 @@
+"""Checks each hour's photos and reports against the stations and against trusted neighbours.
+
+The results change the devices' reputations, and earn them points.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.perception import aptness, direction
+from hazegrid.domain.records import ReportType
+from hazegrid.domain.region import STALE_AFTER_HOURS
+from hazegrid.messages.crowd import StationHour
+from hazegrid.messages.public import LATE_HOURS
+from hazegrid.photo.honesty import OUTLIER_SHARE, combined_reference
+from hazegrid.photo.model import PhotoMeasurement
+from hazegrid.pipeline.crowd.devices import NEWCOMER, Device, Devices
+from hazegrid.pipeline.crowd.stations import estimate_at
+
+LABEL_ERROR, KRIGING_ERROR = 0.1, 0.25  # of the stations' estimate, on the log scale
+MIN_WITNESSES = 2  # proven neighbours whose agreement confirms a report
+MAX_WITNESSES = 8  # photos, and as many reports, that are used from one square kilometre
+# A photo model overstates its error, the more so if liars' photos trained it. So its errors are
+# scaled, by small steps and within bounds, until their median size is a normal distribution's.
+NORMAL_MEDIAN, SCALE_STEP, MIN_SCALE, MAX_SCALE = 0.674, 0.004, 0.5, 1.5
+MAX_LOSS, MAX_GAIN = 3.0, 0.6  # of reputation in an hour, so it is lost faster than it is gained
+# A plausible report can be copied from the map, so reports raise a device only to even odds.
+REPORT_GAIN, REPORT_CEILING = 0.1, 0.0
+MAX_POINTS, KM_PER_POINT = 5, 2.0  # for a photo; the distance is that to the nearest station
+MAX_REPORTS, MAX_CONTRIBUTIONS = 5000, 25_000  # in an hour; reports cannot crowd out photos
+
+Square = tuple[int, int]  # a square kilometre, by its coordinates east and north
+
+
+class Contribution(BaseModel):
+    """A photo or a report that waits to be checked."""
+
+    device: str
+    km: tuple[float, float]
+    late: bool = False  # it arrived once its hour's readings were public, and so may be copied
+    report: ReportType | None = None  # None for a photo
+    photo: PhotoMeasurement | None = None  # None for a report, or if the model had no estimate
+
+    @property
+    def square(self) -> Square:
+        return math.floor(self.km[0]), math.floor(self.km[1])
+
+
+class CheckResult(NamedTuple):
+    """What one contribution earns: log odds in favour of its device's honesty, and points."""
+
+    log_odds: float
+    points: int
+
+
+class NeighbourIndex:
+    """Finds an hour's contributions in a square kilometre and in the eight squares around it."""
+
+    def __init__(self, contributions: Sequence[Contribution], devices: Devices) -> None:
+        self._devices = devices
+        self._photographers: dict[Square, set[str]] = defaultdict(set)
+        self._proven: dict[tuple[Square, bool], list[Contribution]] = defaultdict(list)
+        for each in contributions:
+            if not each.report:
+                self._photographers[each.square].add(each.device)
+            proven = self._proven[each.square, bool(each.report)]
+            if devices[each.device].proven and len(proven) < MAX_WITNESSES:
+                proven.append(each)
+
+    def witnesses(self, of: Contribution) -> list[Contribution]:
+        """Returns the photos near a photo, or the reports near a report, that can confirm it.
+
+        They are those from proven devices that are independent of the contribution's own.
+        """
+        near = (w for square in _around(of.square) for w in self._proven[square, bool(of.report)])
+        return [w for w in near if self._devices[w.device].vouches_for(self._devices[of.device])]
+
+    def photographers(self, of: Contribution) -> int:
+        """Counts the devices that sent a photo from near a contribution, its own included."""
+        return len(set().union(*(self._photographers[square] for square in _around(of.square))))
+
+
+class PendingChecks(BaseModel):
+    """Holds contributions until their hour's readings have arrived, and then checks them."""
+
+    hours: dict[int, dict[str, Contribution]] = {}
+    error_scale: float = 1.0  # multiplies the errors that the photo model states
+
+    def add(self, hour: int, cell: int, new: Contribution, now: int) -> None:
+        """Queues a contribution, unless its hour is full.
+
+        As on the map, a device's newer photo of a cell replaces its older one of the same hour.
+        """
+        pending, new.late = self.hours.setdefault(hour, {}), hour <= now - STALE_AFTER_HOURS
+        if len(pending) < (MAX_REPORTS if new.report else MAX_CONTRIBUTIONS):
+            pending[f"{new.device}/{cell}/{new.report}/{new.late}"] = new
+
+    def run(self, stations: dict[int, StationHour], devices: Devices, now: int) -> None:
+        """Checks each hour whose readings are due and present. Drops hours that never got any."""
+        for hour in sorted(self.hours):
+            if hour <= now - STALE_AFTER_HOURS and hour in stations and len(stations[hour].pm25):
+                self._check(list(self.hours.pop(hour).values()), stations[hour], devices)
+            elif hour < now - LATE_HOURS:
+                del self.hours[hour]
+
+    def forget(self, codes: set[str]) -> None:
+        """Removes the contributions of the devices with these codes."""
+        for hour, pending in self.hours.items():
+            self.hours[hour] = {k: each for k, each in pending.items() if each.device not in codes}
+        self.hours = {hour: pending for hour, pending in self.hours.items() if pending}
+
+    def _check(self, pending: list[Contribution], stations: StationHour, devices: Devices) -> None:
+        columns = (c.tolist() for c in estimate_at(stations, np.array([p.km for p in pending])))
+        neighbours, results = NeighbourIndex(pending, devices), defaultdict(list)
+        for each, log_pm25, nearest_km, labelled in zip(pending, *columns, strict=True):
+            device, witnesses = devices[each.device], neighbours.witnesses(each)
+            if each.report:
+                result = _check_report(each.report, log_pm25 - stations.norm, witnesses)
+            else:
+                # A photo is worth most if it is alone, and has a label or is far from any station.
+                worth = MAX_POINTS if labelled else min(1 + nearest_km / KM_PER_POINT, MAX_POINTS)
+                points = math.ceil(worth / neighbours.photographers(each))
+                result = CheckResult(0.0, points if labelled else 0)
+                if each.photo:
+                    own = PhotoMeasurement(log_pm25, LABEL_ERROR if labelled else KRIGING_ERROR)
+                    reference = combined_reference(own, [w.photo for w in witnesses if w.photo])
+                    log_odds = self._test(each.photo, reference, device, stations.hour)
+                    result = CheckResult(log_odds, points if log_odds > 0 else 0)
+            results[each.device, each.late].append((bool(each.report), result))
+        for (code, late), of_device in results.items():
+            _update_device(devices[code], of_device, late)
+
+    def _test(
+        self, photo: PhotoMeasurement, reference: PhotoMeasurement, device: Device, hour: int
+    ) -> float:
+        """Returns a photo's log odds in favour of its device, and adjusts `error_scale` a step."""
+        photo = photo._replace(error=self.error_scale * photo.error)
+        device.honesty, log_odds, z = device.honesty.update(photo, reference, hour)
+        self.error_scale *= math.exp(math.copysign(SCALE_STEP, abs(z) - NORMAL_MEDIAN))
+        self.error_scale = min(max(self.error_scale, MIN_SCALE), MAX_SCALE)
+        return log_odds
+
+
+def _check_report(kind: ReportType, above_norm: float, near: Sequence[Contribution]) -> CheckResult:
+    """Checks a report against the stations' log concentration, given as its excess over the usual.
+
+    Stations may miss a fire and cannot see a traffic jam, so agreeing witnesses also confirm it.
+    """
+    agree = {w.device for w in near if w.report and direction(w.report) == direction(kind)}
+    if len(agree) >= MIN_WITNESSES:
+        return CheckResult(REPORT_GAIN, 1)
+    if not direction(kind):
+        return CheckResult(0.0, 0)
+    # A liar's report happens to fit the air half the time.
+    chance = OUTLIER_SHARE + (1 - OUTLIER_SHARE) * float(aptness(kind, above_norm))
+    return CheckResult(math.log(2 * chance) * REPORT_GAIN / math.log(2), int(2 * chance > 1))
+
+
+def _update_device(device: Device, results: list[tuple[bool, CheckResult]], late: bool) -> None:
+    """Applies one hour's results to a device. Each is paired with whether it is for a report."""
+    by_photos = sum(each.log_odds for is_report, each in results if not is_report)
+    by_reports = sum(each.log_odds for is_report, each in results if is_report)
+    by_reports = min(by_reports, REPORT_GAIN, max(REPORT_CEILING - device.reputation, 0))
+    log_odds = min(max(by_photos + by_reports, -MAX_LOSS), MAX_GAIN)
+    if late:  # late contributions can only win back what other late ones have lost
+        log_odds = min(log_odds, device.lost_late)
+        device.lost_late -= log_odds
+    device.credit(log_odds)
+    if not late and device.reputation >= NEWCOMER:
+        device.points += max(each.points for _, each in results)
+
+
+def _around(square: Square) -> list[Square]:
+    return [(square[0] + east, square[1] + north) for east, north in product((-1, 0, 1), repeat=2)]

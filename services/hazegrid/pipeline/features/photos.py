@@ -1,0 +1,131 @@
+"""Turns an uploaded photo into features, a time and a blurred position, and deletes its file."""
+
+import logging
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+import numpy as np
+
+from hazegrid.domain.devices import device_code, erased_refusal
+from hazegrid.domain.errors import Refused
+from hazegrid.domain.photos import MOST_PHOTO_BYTES
+from hazegrid.domain.region import Region, locate
+from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
+from hazegrid.messages.base import decoder
+from hazegrid.messages.crowd import PhotoFeatures
+from hazegrid.messages.photos import Photo, Verdict, photo_key
+from hazegrid.messages.public import Message, Rejected
+from hazegrid.photo.examination import Examination, examine
+from hazegrid.storage import blocks
+from hazegrid.storage.erasures import is_erased
+from hazegrid.storage.photos import EXAMINED, save_verdict
+from hazegrid.storage.regions import RegionListing, find_region, list_regions
+from hazegrid.storage.store import Store
+
+decode_examined: Callable[[bytes], PhotoFeatures | Verdict] = decoder(PhotoFeatures | Verdict)
+
+logger = logging.getLogger(__name__)
+
+
+def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]:
+    """Yields a photo's features, or else a verdict that says why it was refused.
+
+    The uploaded file is deleted only once the result is stored, so a redelivery gets the same
+    result. Nothing at all is stored for a device that has been erased.
+    """
+    key = photo_key(photo.device_id, photo_id)
+    erased = is_erased(store, device_code(photo.device_id), photo.time)
+    result = _verdict(key, erased_refusal()) if erased else _result(store, photo, key, photo_id)
+    if photo.stored_at:
+        store.delete(photo.stored_at)
+    if not erased and isinstance(result, Verdict) and result.code and result.reason:
+        save_verdict(store, result)
+        yield Rejected(region="", batch=photo_id, code=result.code, reason=result.reason)
+    yield result
+
+
+def _result(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFeatures | Verdict:
+    """Examines a photo and stores the result, or returns the result of an earlier delivery.
+
+    A photo that was refused is examined anew if it comes again with its file.
+    """
+    result = decode_examined(stored) if (stored := store.get(f"{EXAMINED}/{key}")) else None
+    has_file = not photo.stored_at or store.size(photo.stored_at) is not None
+    if result is None or (isinstance(result, Verdict) and has_file):
+        try:
+            result = _features_of(store, photo, key, photo_id)
+        except Refused as refused:
+            result = _verdict(key, refused)
+        store.put(f"{EXAMINED}/{key}", result.encode())
+    return result
+
+
+def _verdict(key: str, refused: Refused) -> Verdict:
+    return Verdict(region="", photo=key, code=refused.code, reason=refused.reason)
+
+
+def _features_of(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFeatures:
+    """Makes the message that `crowd` gets for a photo. Raises `Refused` if it is unusable."""
+    if blocks.is_blocked(store, device := device_code(photo.device_id)):
+        raise blocks.refusal()
+    examined = _examine(store, photo)
+    if not (position := photo.position or examined.position):
+        raise Refused("no-position", "The photo has no position. Allow location, and try again.")
+    named = find_region(store, photo.region) if photo.region else None
+    regions = RegionListing([named] if named else [], []) if photo.region else list_regions(store)
+    try:
+        region, cell = locate(regions.readable, *position)
+    except Refused:
+        regions.require_none_damaged()
+        raise
+    time = _time(photo, examined, region)
+    lat, lon = region.blurred(*position)
+    if (sun := sun_degrees(time, lat, lon)) < LOWEST_SUN_DEGREES:
+        raise Refused("night", "The sun was down when it was taken. Take one in daylight.")
+    if examined.refusal:
+        raise examined.refusal
+    return PhotoFeatures(
+        region=region.name,
+        photo=key,
+        id=photo_id,
+        device=device,
+        time=time,
+        lat=lat,
+        lon=lon,
+        cell=cell,
+        sun_degrees=round(sun, 1),
+        feature_names=tuple(examined.features),
+        features=np.array(list(examined.features.values()), np.float32),
+        fingerprint=examined.fingerprint,
+        likeness=np.frombuffer(examined.likeness, np.uint8),
+        view=np.frombuffer(examined.view, np.int8),
+    )
+
+
+def _examine(store: Store, photo: Photo) -> Examination:
+    """Examines a photo's file, whether it is inline or stored. Any failure raises `Refused`."""
+    data = photo.data
+    if photo.stored_at:
+        if (store.size(photo.stored_at) or 0) > MOST_PHOTO_BYTES:
+            raise Refused("too-large", f"The file is over {MOST_PHOTO_BYTES // 10**6} MB.")
+        data = store.get(photo.stored_at)
+    if data is None:
+        raise Refused("unreadable", "The file is not in the store. Send it again.")
+    try:
+        return examine(data)
+    except Refused:
+        raise
+    except Exception:
+        # An error would get the message parked, and that would keep the picture.
+        logger.exception("a photo could not be examined")
+        raise Refused("unreadable", "The photo could not be read. Try another.") from None
+
+
+def _time(photo: Photo, examined: Examination, region: Region) -> datetime:
+    """Returns when a photo was taken, by its message or else by its EXIF. Raises `Refused`."""
+    if not (time := photo.time or examined.taken):
+        raise Refused("no-time", "The photo does not say when it was taken. Send its time with it.")
+    try:
+        return region.instant(time)
+    except (ValueError, OverflowError):
+        raise Refused("no-time", "The photo's time is unclear. Send it with its offset.") from None

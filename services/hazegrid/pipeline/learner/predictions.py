@@ -1,0 +1,122 @@
+"""Builds the messages for `fuser`, which hold each source's suggested move on the log scale."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.quantiles import MEDIAN, NORMAL, shift_by, spread_of
+from hazegrid.domain.sources import HINTS, LOW_COST, SOURCES
+from hazegrid.messages.fuser import Cases, Prediction, nothing_disputed
+from hazegrid.messages.learner import CellFeatures, FeatureRows, HourWithoutEvidence, Samples
+from hazegrid.messages.public import MapMetadata
+from hazegrid.pipeline.learner.predictor import FULL_GAIN, ForestOutput, aged, median_offsets
+
+# A cell with no evidence gets a 90% interval from 0 to over 500 µg/m³, and an obviously stale age.
+BLANK_PM25, BLANK_SPREAD, BLANK_AGE_HOURS = 35, 1.5, 9999
+
+
+def prediction_of(
+    tile: CellFeatures, output: ForestOutput, model_version: int, validated: bool
+) -> Prediction:
+    """Builds a tile's `Prediction` from the forest's output. Version 0 means there is no forest."""
+    quantiles, photos, familiarity = output
+    # Like the forest, the hints' learned weights apply only within the training range.
+    hints = tile.hints * np.where(np.arange(len(HINTS)) == LOW_COST, 1, familiarity[:, None])
+    forest = quantiles[:, MEDIAN] if model_version else np.full(len(photos), np.nan)
+    # A station in the cell overrides the hints and the forest.
+    no_station = np.isnan(tile.reading)
+    by_stations = np.where(no_station[:, None], np.column_stack([hints, forest]), np.nan)
+    # Low-cost sensors' effect is taken out of the prior, so that it is shown as their own move.
+    prior = to_log(tile.prior) - np.nan_to_num(tile.hints[:, LOW_COST])
+    start = np.where(no_station, prior, to_log(tile.reading))
+
+    around, moved = aged(tile, quantiles), median_offsets(tile, quantiles) + photos
+    by_phones = np.where(tile.measured, np.nan, _phone_shifts(tile, photos, moved, around)).T
+    return Prediction(
+        region=tile.region,
+        settings=tile.settings,
+        edition=_metadata(tile, model_version, validated and not tile.unchecked),
+        tile=tile.tile,
+        last_tile=tile.last_tile,
+        cells=tile.cells,
+        # Old evidence fades towards the region's norm.
+        start=tile.norm + tile.persistence * (start - tile.norm),
+        suggestions=np.hstack([tile.persistence[:, None] * by_stations, by_phones], dtype="f4"),
+        around=around.astype(np.float32),
+        measured=tile.measured,
+        age=tile.age,
+        past=tile.past,
+        clock_set_at=tile.clock_set_at,
+        dispute=tile.dispute,
+        could_be_low=tile.could_be_low,
+        could_be_high=tile.could_be_high,
+    )
+
+
+def blank_predictions(hour: HourWithoutEvidence) -> Iterator[Prediction]:
+    """Yields very uncertain predictions, to replace the map of an hour with no readings left."""
+    region = hour.settings
+    tiles = dict(region.cells.tiles(region.mapped if hour.cells is None else np.array(hour.cells)))
+    for tile, cells in tiles.items():
+        yield Prediction(
+            region=hour.region,
+            settings=region,
+            edition=_metadata(hour, version=0, validated=False),
+            tile=tile,
+            last_tile=tile == max(tiles),
+            cells=cells.astype(np.int32),
+            start=np.full(len(cells), to_log(BLANK_PM25)),
+            suggestions=np.full((len(cells), len(SOURCES)), np.nan, np.float32),
+            around=np.tile(BLANK_SPREAD * NORMAL, (len(cells), 1)).astype(np.float32),
+            measured=np.zeros(len(cells), bool),
+            age=np.full(len(cells), BLANK_AGE_HOURS, np.float32),
+            past=hour.past,
+            **nothing_disputed(cells),
+        )
+
+
+def _metadata(of: CellFeatures | HourWithoutEvidence, version: int, validated: bool) -> MapMetadata:
+    return MapMetadata(
+        time=of.settings.start_of(of.hour),
+        revision=of.revision,
+        provisional=of.provisional,
+        method="forest" if version else "prior",
+        model_version=version,
+        validated=validated,
+        simulated=of.settings.simulated,
+        scale=of.settings.scale,
+    )
+
+
+def cases_of(rows: Samples, quantiles: Array, photo_columns: Array, biases: Array) -> Cases:
+    """Builds the fuser's training cases from labelled rows and their out-of-bag quantiles."""
+    forest, (photos, gain) = quantiles[:, MEDIAN], photo_columns.T
+    by_photos, by_events = _phone_shifts(rows, photos, forest + photos, quantiles - forest[:, None])
+    by_photos[gain < FULL_GAIN] = np.nan  # or the fuser would take each dusk for a change
+    return Cases(
+        region=rows.region,
+        settings=rows.settings,
+        hour=rows.hour,
+        stations=rows.stations,
+        residuals=residuals_of(rows, biases),
+        suggestions=np.column_stack([rows.hints, forest, by_photos, by_events]),
+        spreads=spread_of(quantiles),
+    )
+
+
+def residuals_of(rows: Samples, biases: Array) -> Array:
+    """Returns labels' residuals less their stations' biases, which apply to those sites only."""
+    return np.asarray(to_log(rows.truth) - to_log(rows.prior) - biases)
+
+
+def _phone_shifts(rows: FeatureRows, photos: Array, moved: Array, around: Array) -> Array:
+    """Returns two rows: each place's shift by photos, and its further shift by reported events.
+
+    `moved` is how far the median already lies above the prior, and `around` has the quantiles less
+    their median. A shift is NaN where its source is out of range.
+    """
+    shifts, events = np.full(len(photos), np.nan), rows.events
+    if (near := events.precision > 0).any():
+        shifts[near] = shift_by((events.gap - moved)[near], events.precision[near], around[near])
+    return np.stack([np.where(rows.photos.precision > 0, photos, np.nan), shifts])

@@ -21,7 +21,7 @@ from hazegrid.cityfiles.points import read_points
 from hazegrid.cityfiles.sources.kinds import KINDS
 from hazegrid.cityfiles.tables.headings import ALIASES, Heading, match_headings
 from hazegrid.cityfiles.tables.numbers import decimal_marks, plain_number
-from hazegrid.cityfiles.tables.times import are_spans, date_order, offset_in, read_stamp
+from hazegrid.cityfiles.tables.times import are_spans, date_order, offset_in, read_timestamp
 from hazegrid.domain.errors import UserError
 from tests.fuzz.mutating import TEXTS, mutated_bytes, some
 from tests.support.cities import STATIONS, town, write_city
@@ -223,7 +223,7 @@ def near(samples):
 @settings(max_examples=400)
 @given(near(TIMES), st.sampled_from(["day-first", "month-first"]))
 def test_a_time(cell, order):
-    stamp = read_stamp(cell, lambda: order)
+    stamp = read_timestamp(cell, lambda: order)
     assert stamp is None or 1970 < stamp.time.year <= 2200
     assert stamp is None or abs(stamp.time.utcoffset() or timedelta(0)) < timedelta(days=1)
     assert are_spans([cell]) in (True, False)

@@ -310,7 +310,7 @@ def test_a_workbook_that_is_damaged_or_unpacks_too_far_is_refused(tmp_path, monk
         load(tmp_path, book[:-200], "readings.xlsx")
     with zipfile.ZipFile(file := io.BytesIO(book), "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/media/blank", bytes(2_000_000))
-    monkeypatch.setattr(workbooks, "MOST_HELD_BYTES", 1_000_000)
+    monkeypatch.setattr(workbooks, "MAX_IN_MEMORY_BYTES", 1_000_000)
     with pytest.raises(UserError, match="too large once unpacked"):
         load(tmp_path, file.getvalue(), "readings.xlsx")
 

@@ -1,4 +1,4 @@
-"""A city's boundary, from a GeoJSON file."""
+"""Reads a city's boundary from a GeoJSON file, and finds the grid cells that it covers."""
 
 import json
 import math
@@ -17,18 +17,24 @@ from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.polygons import MultiPolygon, Polygon
 from hazegrid.domain.region import MOST_RUNS
 
-MOST_BYTES = 50_000_000
-KINDS: dict[str, type[Polygon | MultiPolygon]] = {"Polygon": Polygon, "MultiPolygon": MultiPolygon}
+MAX_BYTES = 50_000_000
+GEOMETRIES: dict[str, type[Polygon | MultiPolygon]] = {
+    "Polygon": Polygon,
+    "MultiPolygon": MultiPolygon,
+}
 
 
 class Boundary:
-    """All the file's polygons together. Its points and lines, such as labels, are passed over."""
+    """The union of all the polygons in a GeoJSON file.
+
+    Points and lines in the file are ignored. Raises `UserError` if the file cannot be used.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
-            if path.stat().st_size > MOST_BYTES:
-                raise UserError(f"{path} is over {MOST_BYTES // 10**6} MB; simplify it")
+            if path.stat().st_size > MAX_BYTES:
+                raise UserError(f"{path} is over {MAX_BYTES // 10**6} MB; simplify it")
             self._polygons = [*_polygons(json.loads(path.read_bytes()))]
         except OSError as error:
             raise UserError(f"cannot read the boundary {path}: {error.strerror}") from None
@@ -41,17 +47,20 @@ class Boundary:
 
     @property
     def box(self) -> Box:
-        """Rounded outwards, to about 100 m."""
+        """The bounding box, rounded outwards to a thousandth of a degree (about 100 m)."""
         west, south, east, north = shapely.total_bounds(self._polygons) * 1000
         edges = math.floor(west), math.floor(south), math.ceil(east), math.ceil(north)
         return Box(*(edge / 1000 for edge in edges))
 
     def runs(self, cells: Cells) -> tuple[int, ...]:
-        """Any cell that it touches is mapped, so that every place inside it has an estimate."""
+        """Returns which cells are mapped, as the lengths of alternate unmapped and mapped runs.
+
+        Every cell that the boundary touches is mapped, so every place inside it has an estimate.
+        """
         row, column = np.divmod(np.arange(cells.count), cells.columns)
-        wide, high = cells.step_degrees
-        west, south = cells.west + column * wide, cells.south + row * high
-        squares = shapely.STRtree(shapely.box(west, south, west + wide, south + high))
+        width, height = cells.step_degrees
+        west, south = cells.west + column * width, cells.south + row * height
+        squares = shapely.STRtree(shapely.box(west, south, west + width, south + height))
         inside = np.zeros(cells.count, bool)
         for polygon in self._polygons:
             inside[squares.query(polygon, "intersects")] = True
@@ -66,10 +75,11 @@ class Boundary:
 
 
 def _polygons(node: Any) -> Iterator[shapely.Geometry]:
+    """Yields every Polygon and MultiPolygon in a piece of GeoJSON, at any depth."""
     if isinstance(node, list):
         for member in node:
             yield from _polygons(member)
     elif isinstance(node, dict):
-        if kind := KINDS.get(str(node.get("type"))):
+        if kind := GEOMETRIES.get(str(node.get("type"))):
             yield shape(kind.model_validate(node).model_dump())
         yield from _polygons([node.get(key) for key in ("features", "geometry", "geometries")])

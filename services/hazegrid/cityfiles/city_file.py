@@ -1,4 +1,4 @@
-"""`city.toml`: the region, and the sections that only `ingest` reads."""
+"""Reads `city.toml`, which holds a region's settings and the `feeds` and `sources` sections."""
 
 import tomllib
 from pathlib import Path
@@ -10,9 +10,9 @@ from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.region import Region
 
 SECTIONS = ("feeds", "sources")
-MOST_BYTES = 1_000_000
-MOST_DEPTH = 20  # the settings need four
-MOST_DOTS = 2000  # in a line, which may hold every alert
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 20  # real settings are nested four deep at most
+MAX_DOTS = 2000  # dots in one line; generous, since one line may list every alert
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -22,22 +22,26 @@ def read_region(folder: Path) -> Region:
 
 
 def region_of(settings: dict[str, Any], folder: Path) -> Region:
-    """A boundary is named by its path from the folder."""
+    """Builds a region from parsed settings. The path of a boundary is relative to `folder`."""
     settings = {key: value for key, value in settings.items() if key not in SECTIONS}
-    place = f"{folder / 'city.toml'}"
+    location = f"{folder / 'city.toml'}"
     if (name := settings.pop("boundary", None)) is None:
-        return _validated(Region, settings, place)
+        return _validated(Region, settings, location)
     if not isinstance(name, str):
-        raise UserError(f"{place}: boundary should be the name of a GeoJSON file")
+        raise UserError(f"{location}: boundary should be the name of a GeoJSON file")
     from hazegrid.cityfiles.boundary import Boundary
 
     boundary = Boundary(folder / name.replace("\\", "/"))
     settings.setdefault("bbox", boundary.box)
-    cells = _validated(Region, settings | {"alerts": ()}, place).cells
-    return _validated(Region, settings | {"mapped_runs": boundary.runs(cells)}, place)
+    cells = _validated(Region, settings | {"alerts": ()}, location).cells
+    return _validated(Region, settings | {"mapped_runs": boundary.runs(cells)}, location)
 
 
 def read_section(folder: Path, section: str, model: type[Model]) -> Model:
+    """Returns one section of `city.toml`, validated as `model`.
+
+    A missing section counts as empty.
+    """
     return _validated(model, _read(folder).get(section, {}), f"{folder / 'city.toml'}: {section}")
 
 
@@ -54,21 +58,25 @@ def _read(folder: Path) -> dict[str, Any]:
 
 
 def parse_settings(path: Path) -> dict[str, Any]:
-    """Raises `UserError` for what is not TOML, or would exhaust the stack or the memory."""
-    if path.stat().st_size > MOST_BYTES:
-        raise UserError(f"{path} is over {MOST_BYTES // 10**6} MB")
-    too_deep = UserError(f"{path} is nested over {MOST_DEPTH} levels deep")
+    """Parses a TOML file.
+
+    Raises `UserError` if the file is not TOML, or is so large or so deeply nested that parsing it
+    could exhaust the stack or the memory.
+    """
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over {MAX_BYTES // 10**6} MB")
+    too_deep = UserError(f"{path} is nested over {MAX_DEPTH} levels deep")
     try:
         text = path.read_text(encoding="utf-8-sig")
         # The parser's memory grows with the square of a dotted key's length.
-        if any(line.count(".") > MOST_DOTS for line in text.split("\n")):
+        if any(line.count(".") > MAX_DOTS for line in text.split("\n")):
             raise too_deep
         settings = tomllib.loads(text)
     except ValueError as error:
         raise UserError(f"{path}: {error}") from None
     except RecursionError:
         raise too_deep from None
-    if _is_deeper(settings, MOST_DEPTH):
+    if _is_deeper(settings, MAX_DEPTH):
         raise too_deep
     return settings
 
@@ -80,8 +88,8 @@ def _is_deeper(node: object, levels: int) -> bool:
     return not levels or any(_is_deeper(child, levels - 1) for child in children)
 
 
-def _validated(model: type[Model], settings: object, place: str) -> Model:
+def _validated(model: type[Model], settings: object, location: str) -> Model:
     try:
         return model.model_validate(settings)
     except ValidationError as error:
-        raise UserError(f"{place}: {explain(error)}") from None
+        raise UserError(f"{location}: {explain(error)}") from None

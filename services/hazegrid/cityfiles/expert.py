@@ -1,4 +1,4 @@
-"""A city folder's starting network for the fuser."""
+"""Reads the Bayesian network that an expert may put in a city folder, for the fuser to start from."""
 
 from pathlib import Path
 
@@ -7,14 +7,18 @@ import numpy as np
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.sources import SOURCES, TARGET, Node
 
-NAMES = ("fuser.bif", "fuser.xmlbif")
+FILE_NAMES = ("fuser.bif", "fuser.xmlbif")
 DRAWS = 20_000
-LEAST_SPREAD = 0.05
+MIN_SPREAD = 0.05
 
 
 def read_experts_network(folder: Path) -> list[Node]:
-    """The linear network with the same arcs and correlations. States run from low to high."""
-    paths = sorted(path for path in folder.iterdir() if path.name.lower() in NAMES)
+    """Returns the folder's discrete network as a linear Gaussian one, or no nodes if it has none.
+
+    The arcs are kept. Each node's weights come from a regression on its parents, over standardised
+    cases drawn from the discrete network. The file must list each node's states from low to high.
+    """
+    paths = sorted(path for path in folder.iterdir() if path.name.lower() in FILE_NAMES)
     if not paths:
         return []
     if len(paths) > 1:
@@ -34,9 +38,9 @@ def read_experts_network(folder: Path) -> list[Node]:
     draws = network.typical_cases(DRAWS)
     draws = (draws - draws.mean(axis=1)[:, None]) / np.maximum(draws.std(axis=1), 1e-9)[:, None]
     nodes = []
-    for name, own, parents in zip(names, draws, map(list, network.graph), strict=True):
-        weights = np.linalg.lstsq(draws[parents].T, own, rcond=None)[0]
-        spread = max((own - weights @ draws[parents]).std(), LEAST_SPREAD)
+    for name, values, parents in zip(names, draws, map(list, network.graph), strict=True):
+        weights = np.linalg.lstsq(draws[parents].T, values, rcond=None)[0]
+        spread = max((values - weights @ draws[parents]).std(), MIN_SPREAD)
         by_parent = {names[parent]: w for parent, w in zip(parents, weights.round(3), strict=True)}
         nodes.append(Node(name=name, spread=round(spread, 3), weights=by_parent))
     return nodes

@@ -1,4 +1,4 @@
-"""The rows of `photos.csv`."""
+"""Turns the rows of `photos.csv` into photo messages, each with the path of its picture."""
 
 import os
 from pathlib import Path
@@ -12,26 +12,31 @@ from hazegrid.domain.photos import MOST_PHOTO_BYTES
 from hazegrid.domain.region import Region
 from hazegrid.messages.photos import INBOX, Photo, photo_key
 
+MAX_DEVICE_ID_LENGTH = 128
+
 
 class PhotoFile(NamedTuple):
+    """A photo that a city folder lists. `ref` names its row, and the picture stays on disk."""
+
     ref: str
     photo: Photo
     path: Path
 
     def read(self) -> bytes:
         with self.path.open("rb") as file:
-            return file.read(MOST_PHOTO_BYTES + 1)  # enough for `features` to refuse it
+            # One byte over the limit lets `features` refuse it.
+            return file.read(MOST_PHOTO_BYTES + 1)
 
 
 def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
-    """The row's hour, and its photo. Raises `Refused`."""
+    """Returns the hour in which a row's photo was taken, and the photo. Raises `Refused`."""
     cells = dict(row.cells)
     # With no device named, each place is taken for a fixed camera.
     place = " ".join(cells.get(name, "") for name in ("lat", "lon"))
-    device = cells.setdefault("device_id", f"folder {place}"[:128])
+    device = cells.setdefault("device_id", f"folder {place}"[:MAX_DEVICE_ID_LENGTH])
     name = cells.pop("file", "")
     path = folder / name.replace("\\", "/")
-    # By what the row says, not by its line: rows may be added above it between two starts.
+    # The id depends on the row's content, since its line number may change between two starts.
     photo_id = photo_key(region.name, f"{name} {sorted(cells.items())}")
     stored_at = f"{INBOX}/{photo_key(device, photo_id)}"
     fields = {"type": "photo", "id": photo_id, "region": region.name, "stored_at": stored_at}

@@ -1,4 +1,4 @@
-"""Points of interest as the grid keeps them: one count for each cell and category."""
+"""Counts points of interest (POIs) by grid cell and category, as the grid service stores them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,11 +6,15 @@ from collections.abc import Iterable
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.records import Poi
 
-MOST_IN_A_CELL = 100_000
+MAX_COUNT = 100_000
 
 
 def counts_by_cell(pois: Iterable[Poi], cells: Cells) -> list[Poi]:
-    """Leaves out those beyond the box. Common categories come first, in case the grid fills."""
+    """Returns one `Poi` with a count for each cell and category, placed at the cell's centre.
+
+    Points outside the region's box are left out. The commonest categories come first, because the
+    grid keeps only a limited number of categories.
+    """
     counts: Counter[tuple[str, int]] = Counter()
     totals: Counter[str] = Counter()
     for poi in pois:
@@ -22,6 +26,6 @@ def counts_by_cell(pois: Iterable[Poi], cells: Cells) -> list[Poi]:
         lat, lon = cells.centre(cell)
         # The box may cut the last row and column short of their centres.
         lat, lon = min(lat, cells.north), min(lon, cells.east)
-        count = min(counts[category, cell], MOST_IN_A_CELL)
+        count = min(counts[category, cell], MAX_COUNT)
         counted.append(Poi(lat=lat, lon=lon, category=category, count=count))
     return counted

@@ -1,4 +1,4 @@
-"""The places that a replay is asked about."""
+"""Reads the points at which `hazegrid replay --at` reports its estimates."""
 
 from pathlib import Path
 
@@ -6,11 +6,11 @@ from hazegrid.cityfiles.tables import Table
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 
-MOST_POINTS = 50_000  # their cells travel in every tick
+MAX_POINTS = 50_000  # every tick message lists the points' cells
 
 
 def read_points(path: Path, region: Region) -> dict[str, int]:
-    """Each point's cell, by its id."""
+    """Maps each point's id to its grid cell. Raises `UserError` at the first unusable row."""
     points: dict[str, int] = {}
     for row in Table(path, ("id", "lat", "lon")):
         try:
@@ -25,10 +25,8 @@ def read_points(path: Path, region: Region) -> dict[str, int]:
             raise UserError(f"{row.ref}: {name} is outside the boundary of {region.name}")
         if points.setdefault(name, cell) != cell:
             raise UserError(f"{row.ref}: {name} is listed at two places")
-        if len(points) > MOST_POINTS:
-            raise UserError(
-                f"{path} has over {MOST_POINTS:,} points; replay the whole grid instead"
-            )
+        if len(points) > MAX_POINTS:
+            raise UserError(f"{path} has over {MAX_POINTS:,} points; replay the whole grid instead")
     if not points:
         raise UserError(f"{path} lists no points")
     return points

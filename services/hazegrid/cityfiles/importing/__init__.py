@@ -1,1 +1,5 @@
-"""`hazegrid import`: merges files into a city folder's tables, in memory that does not grow."""
+"""Merges files into a city folder's tables, for `hazegrid import`.
+
+Start at `run.import_files`. Rows wait on disk while they are merged, so memory use does not grow
+with the size of the files.
+"""

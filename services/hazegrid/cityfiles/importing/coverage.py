@@ -1,20 +1,21 @@
-"""Which hours each station has a PM2.5 reading for."""
+"""Tracks the hours for which each station has a PM2.5 reading, for the report of an import."""
 
 from collections import defaultdict
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import Frame, is_given
-from hazegrid.domain.arrays import Array
+from hazegrid.cityfiles.sources.frames import RecordFrame, is_present
 from hazegrid.domain.records import CHANNELS
 from hazegrid.domain.region import Region
 
 GAPS_LISTED = 3
 
 
-class Record(NamedTuple):
-    """Of a station, or of them all."""
+class CoveredHours(NamedTuple):
+    """The hours that have a reading: their count, the span from first to last, and the gaps."""
 
     hours: int
     span: range
@@ -23,34 +24,38 @@ class Record(NamedTuple):
 
 
 class Coverage:
+    """Records which hours have a PM2.5 reading, as one integer for each station with a bit per
+    hour.
+    """
+
     def __init__(self, region: Region) -> None:
         self._origin = region.first_hour.timestamp()
-        self._bits: dict[str, int] = defaultdict(int)  # one for each hour since 1970
+        self._bits: dict[str, int] = defaultdict(int)
 
-    def add(self, frame: Frame) -> None:
-        frame = frame.only(np.any([is_given(frame[name]) for name in ("pm25", *CHANNELS)], axis=0))
+    def add(self, frame: RecordFrame) -> None:
+        frame = frame.only(
+            np.any([is_present(frame[name]) for name in ("pm25", *CHANNELS)], axis=0)
+        )
         hours = ((frame["time"] - self._origin) // 3600).astype(int)
         stations, codes = np.unique(frame["station_id"].astype(str), return_inverse=True)
         for code, station in enumerate(stations.tolist()):
             own = hours[codes == code]
-            heard = np.packbits(np.bincount(own - own.min()) > 0, bitorder="little")
-            self._bits[station] |= int.from_bytes(heard.tobytes(), "little") << int(own.min())
+            present = np.packbits(np.bincount(own - own.min()) > 0, bitorder="little")
+            self._bits[station] |= int.from_bytes(present.tobytes(), "little") << int(own.min())
 
-    def stations(self) -> dict[str, Record]:
-        return {station: _record(bits) for station, bits in sorted(self._bits.items())}
+    def stations(self) -> dict[str, CoveredHours]:
+        return {station: _covered_hours(bits) for station, bits in sorted(self._bits.items())}
 
-    def whole(self) -> Record | None:
-        bits = 0
-        for each in self._bits.values():
-            bits |= each
-        return _record(bits) if bits else None
+    def overall(self) -> CoveredHours | None:
+        """Returns the hours with a reading at any station, or None if there are none."""
+        return _covered_hours(reduce(or_, self._bits.values())) if self._bits else None
 
 
-def _record(bits: int) -> Record:
+def _covered_hours(bits: int) -> CoveredHours:
     packed = np.frombuffer(bits.to_bytes(bits.bit_length() // 8 + 1, "little"), np.uint8)
-    hours: Array = np.flatnonzero(np.unpackbits(packed, bitorder="little"))
+    hours = np.flatnonzero(np.unpackbits(packed, bitorder="little"))
     steps = np.diff(hours)
     gaps = np.flatnonzero(steps > 1)
     longest = gaps[np.argsort(-steps[gaps], kind="stable")[:GAPS_LISTED]]
     spans = [range(hours[n] + 1, hours[n + 1]) for n in longest]
-    return Record(len(hours), range(hours[0], hours[-1] + 1), len(gaps), spans)
+    return CoveredHours(len(hours), range(hours[0], hours[-1] + 1), len(gaps), spans)

@@ -1,50 +1,62 @@
-"""Makes one row of those with the same key, as the grid would: the latest wins, value by value."""
+"""Merges rows that have the same key.
+
+As in the grid service, the latest value of each column wins.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.kinds import POIS, Kind
+from hazegrid.cityfiles.sources.kinds import POIS, TableKind
 from hazegrid.domain.arrays import Array
 
-# Turns. A file imported before can fill a gap, but cannot undo a correction made since.
-HELD = 0  # what the table holds; earlier turns are negative
-TURN, LINE = -2, -1
+# A row's priority is its source's number, so that later sources win. The number is negated for a
+# file that was imported before, which can then fill a gap but cannot undo a later correction.
+EXISTING = 0  # the priority of the rows that the folder's table already holds
+PRIORITY, LINE = -2, -1  # the last two columns of a spooled row
 
 
 class Merged(NamedTuple):
-    rows: Array  # of the kind's columns
+    """The rows that result from a merge, and what the merge changed."""
+
+    rows: Array  # [row, column of the table's kind]
     new: int
-    corrected: int  # of those that the table held
-    outdone: Array  # the turn and line of each imported row that a later one contradicts
+    corrected: int  # existing rows that were given another value
+    superseded: Array  # the priority and line of each imported row that a later one overrides
 
 
-def merge(kind: Kind, rows: Array) -> Merged:
-    """Takes rows of a `Spool`."""
+def merge(kind: TableKind, rows: Array) -> Merged:
+    """Merges a batch of rows from a `Spool`.
+
+    The latest `issued_at` wins, then the highest priority.
+    """
     key = [kind.columns.index(name) for name in kind.key]
     issued = [kind.columns.index(name) for name in kind.columns if name == "issued_at"]
-    rows = _sorted(rows, [*key, *issued, TURN])  # with no `issued_at`, a row is the latest
+    rows = _sorted(rows, [*key, *issued, PRIORITY])  # a row with no `issued_at` sorts last
     if kind is POIS:
-        rows = _counted(rows, key)
+        rows = _sum_counts(rows, key)
     elif not _starts(rows, key).all():
         rows = _without_repeats(rows)
     is_start = _starts(rows, key)
     starts, group = np.flatnonzero(is_start), np.cumsum(is_start) - 1
-    values = rows[:, :TURN]
+    values = rows[:, :PRIORITY]
     given = ~np.isnan(values)
     latest = np.maximum.reduceat(np.where(given, np.arange(len(rows))[:, None], -1), starts)
     merged = np.where(latest < 0, np.nan, np.take_along_axis(values, latest, axis=0))
 
     given[:, issued] = False
-    lost, is_held = (given & (values != merged[group])).any(axis=1), rows[:, TURN] == HELD
+    lost, is_existing = (
+        (given & (values != merged[group])).any(axis=1),
+        rows[:, PRIORITY] == EXISTING,
+    )
     differs = (given[:-1] & given[1:] & (values[:-1] != values[1:])).any(axis=1)
-    by_its_own_file = np.append(differs & ~_starts(rows, [*key, TURN])[1:], False)
-    is_outdone = lost & ~is_held & (by_its_own_file | (rows[:, TURN] > HELD))
+    by_its_own_file = np.append(differs & ~_starts(rows, [*key, PRIORITY])[1:], False)
+    is_superseded = lost & ~is_existing & (by_its_own_file | (rows[:, PRIORITY] > EXISTING))
     return Merged(
         rows=merged,
-        new=len(starts) - len(np.unique(group[is_held])),
-        corrected=int((lost & is_held).sum()),
-        outdone=rows[is_outdone, TURN:].astype(int),
+        new=len(starts) - len(np.unique(group[is_existing])),
+        corrected=int((lost & is_existing).sum()),
+        superseded=rows[is_superseded, PRIORITY:].astype(int),
     )
 
 
@@ -53,19 +65,22 @@ def _sorted(rows: Array, by: list[int]) -> Array:
 
 
 def _starts(rows: Array, key: list[int]) -> Array:
+    """Marks each sorted row whose key differs from that of the row before it."""
     return np.append(True, np.diff(rows[:, key], axis=0).any(axis=1))
 
 
 def _without_repeats(rows: Array) -> Array:
-    """So that a file which lists 70, 74 and 70 again means 74."""
+    """Drops exact repeats within a source, so that the values 70, 74 and 70 again resolve to 74."""
     cells = np.ascontiguousarray(np.nan_to_num(rows[:, :LINE], nan=np.inf))
     _, firsts = np.unique(cells.view(f"V{cells.strides[0]}"), return_index=True)
     return np.asarray(rows[np.sort(firsts)])
 
 
-def _counted(rows: Array, key: list[int]) -> Array:
-    """Within a file, two shops at one position are two shops."""
-    starts, count = np.flatnonzero(_starts(rows, [*key, TURN])), POIS.columns.index("count")
+def _sum_counts(rows: Array, key: list[int]) -> Array:
+    """Adds up the points of interest that one source lists at the same position and in one
+    category.
+    """
+    starts, count = np.flatnonzero(_starts(rows, [*key, PRIORITY])), POIS.columns.index("count")
     totals = np.add.reduceat(np.nan_to_num(rows[:, count], nan=1), starts)
     rows = rows[starts]
     rows[:, count] = totals

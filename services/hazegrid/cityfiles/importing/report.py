@@ -1,22 +1,22 @@
-"""What an import read, kept and refused."""
+"""Builds the report that tells the operator what an import read, kept and refused."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from hazegrid.cityfiles.importing.coverage import Coverage, Record
-from hazegrid.cityfiles.sources.source import Source
+from hazegrid.cityfiles.importing.coverage import Coverage, CoveredHours
+from hazegrid.cityfiles.sources.reader import TableReader
 from hazegrid.domain.region import Region
 from hazegrid.domain.spreadsheets import as_text
 from hazegrid.messages.public import Refusal
 
 REFUSALS = "import-refusals.csv"
-SHOWN = 20
+MAX_SHOWN = 20
 
 
-class Refusals:
-    """Keeps the first few, and writes them all."""
+class RefusalLog:
+    """Writes every refusal to a CSV file, counts them, and keeps the first few for the report."""
 
     def __init__(self, writer: Any) -> None:
         self._writer = writer
@@ -25,7 +25,7 @@ class Refusals:
 
     def add(self, refusal: Refusal) -> None:
         self.counts["values" if refusal.code == "value-dropped" else "rows"] += 1
-        self.first += [refusal] * (len(self.first) < SHOWN)
+        self.first += [refusal] * (len(self.first) < MAX_SHOWN)
         file, _, line = (refusal.record or "").rpartition(" line ")
         lost = "one value" if refusal.code == "value-dropped" else "the row"
         self._writer.writerow((as_text(file), line, lost, as_text(refusal.reason)))
@@ -33,15 +33,21 @@ class Refusals:
 
 @dataclass
 class Report:
+    """What one import did.
+
+    `sources`, `notes` and `tables` hold lines of text for those sections.
+    """
+
     region: Region
     coverage: Coverage
-    refusals: Refusals
+    refusals: RefusalLog
     sources: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     stations: list[str] = field(default_factory=list)
 
-    def read(self, source: Source) -> None:
+    def add_source(self, source: TableReader) -> None:
+        """Adds a line about a source that has been read to its end."""
         header, declared = source.header, source.header.declared
         terms = [header.format.name, "hour-ending" * bool(source.hour_ending)]
         terms += ["a column a station"] * bool(header.stations)
@@ -50,16 +56,17 @@ class Report:
         self.sources.append(f"{source.name}: {source.rows_used:,} {source.kind.name}{about}")
 
     def lines(self, refusals_file: str) -> Iterator[str]:
+        """Yields the report as lines of text."""
         region, cells = self.region, self.region.cells
         yield (
             f"{region.name}: {len(region.mapped):,} cells of {cells.cell_km:g} km in "
             f"{','.join(map('{:g}'.format, region.bbox))}; {region.timezone}; scale {region.scale}"
         )
-        yield from _section("Read", self.sources, SHOWN)
+        yield from _section("Read", self.sources, MAX_SHOWN)
         yield from _section("Notes", _grouped(self.notes))
         yield from _section("Tables", self.tables)
-        if whole := self.coverage.whole():
-            yield from self._coverage(whole)
+        if overall := self.coverage.overall():
+            yield from self._coverage(overall)
         if counts := self.refusals.counts:
             title = f"Refused rows: {counts['rows']:,}"
             title += f"; single values left out: {counts['values']:,}" * bool(counts["values"])
@@ -68,14 +75,14 @@ class Report:
         elif self.sources:
             yield from ("", "No row was refused.")
 
-    def _coverage(self, whole: Record) -> Iterator[str]:
-        records, period = self.coverage.stations(), len(whole.span)
-        gaps = [f"{len(gap):,} h from {self._time(gap.start)}" for gap in whole.longest]
+    def _coverage(self, overall: CoveredHours) -> Iterator[str]:
+        records, period = self.coverage.stations(), len(overall.span)
+        gaps = [f"{len(gap):,} h from {self._time(gap.start)}" for gap in overall.longest]
         yield from _section(
             "Period",
             [
-                f"{self._time(whole.span[0])} to {self._time(whole.span[-1])}: {period:,} hours",
-                f"Gaps with no PM2.5 at any station: {whole.gaps:,}"
+                f"{self._time(overall.span[0])} to {self._time(overall.span[-1])}: {period:,} hours",
+                f"Gaps with no PM2.5 at any station: {overall.gaps:,}"
                 + f"; the longest: {', '.join(gaps)}" * bool(gaps),
             ],
         )
@@ -83,8 +90,8 @@ class Report:
         for station, record in records.items():
             # A late start or an early end is a gap too.
             ends = (
-                range(whole.span.start, record.span.start),
-                range(record.span.stop, whole.span.stop),
+                range(overall.span.start, record.span.start),
+                range(record.span.stop, overall.span.stop),
             )
             gap = max([*record.longest, *ends], key=len)
             longest = f"{len(gap):,} h from {self._time(gap.start)}" if gap else "-"
@@ -99,7 +106,10 @@ class Report:
 
 
 def _grouped(notes: list[str]) -> list[str]:
-    """A year of daily files would make the same note 365 times."""
+    """Merges a note that many files share into one line.
+
+    A year of daily files would repeat it 365 times.
+    """
     files: dict[str, list[str]] = {}
     for file, _, note in (each.partition(": ") for each in dict.fromkeys(notes)):
         files.setdefault(note, []).append(file)
@@ -109,9 +119,9 @@ def _grouped(notes: list[str]) -> list[str]:
     ]
 
 
-def _section(title: str, lines: list[str], most: int | None = None) -> Iterator[str]:
+def _section(title: str, lines: list[str], limit: int | None = None) -> Iterator[str]:
     if lines:
         yield from ("", title)
-        yield from (f"  {line}" for line in lines[:most])
-        if most and lines[most:]:
-            yield f"  and {len(lines) - most:,} more"
+        yield from (f"  {line}" for line in lines[:limit])
+        if limit and lines[limit:]:
+            yield f"  and {len(lines) - limit:,} more"

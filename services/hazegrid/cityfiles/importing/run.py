@@ -1,77 +1,87 @@
-"""One import, from its files to its report."""
+"""Runs one import: reads the files, merges them into the folder's tables, and reports."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hazegrid.cityfiles.importing.coverage import Coverage
-from hazegrid.cityfiles.importing.drafts import Drafts, drafting
-from hazegrid.cityfiles.importing.receipts import RECEIPTS, Receipts
-from hazegrid.cityfiles.importing.report import REFUSALS, Refusals, Report
+from hazegrid.cityfiles.importing.import_log import IMPORT_LOG, ImportLog
+from hazegrid.cityfiles.importing.report import REFUSALS, RefusalLog, Report
 from hazegrid.cityfiles.importing.settings import CityFile, box_around
-from hazegrid.cityfiles.importing.targets import StationList, Target
+from hazegrid.cityfiles.importing.staging import StagedFiles, staging
+from hazegrid.cityfiles.importing.updates import StationsUpdate, TableUpdate
 from hazegrid.cityfiles.importing.writing import csv_writer
 from hazegrid.cityfiles.sources.declared import Declared
 from hazegrid.cityfiles.sources.files import sources_in, table_files
-from hazegrid.cityfiles.sources.headers import NoHeader
-from hazegrid.cityfiles.sources.kinds import KINDS, PHOTOS, READINGS, STATIONS, Kind
-from hazegrid.cityfiles.sources.roster import Roster
-from hazegrid.cityfiles.sources.source import Setting, Source
+from hazegrid.cityfiles.sources.headers import HeaderNotFound
+from hazegrid.cityfiles.sources.kinds import KINDS, PHOTOS, READINGS, STATIONS, TableKind
+from hazegrid.cityfiles.sources.reader import ReadContext, TableReader
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import REACH_KM
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import Refusal
 
+MAX_CAUSES = 3  # refusals, and notes, that explain why no row can be used
+
 
 @dataclass(frozen=True)
 class Request:
+    """The arguments of one `hazegrid import`."""
+
     folder: Path
-    files: Sequence[Path] = ()  # with none, the folder's own tables are only read
-    settings: dict[str, Any] = field(default_factory=dict)  # for city.toml
+    files: Sequence[Path] = ()  # with none, the folder's own tables are only checked
+    settings: dict[str, Any] = field(default_factory=dict)  # to write into city.toml
     boundary: Path | None = None
     declared: Declared = field(default_factory=Declared)
-    table: str | None = None  # if the files' headers do not show it
+    table: str | None = None  # the kind of table, if the headers do not show it
 
 
-@dataclass(frozen=True)
-class Input:
+class InputFile(NamedTuple):
+    """A file to read, with the kinds of table that it may hold and its options."""
+
     path: Path
-    kinds: Collection[Kind]
+    kinds: Collection[TableKind]
     declared: Declared
 
 
 def import_files(request: Request) -> Report:
-    """Raises `UserError`, and then has changed nothing."""
-    with drafting(request.folder) as drafts:
+    """Imports files into a city folder, which is created if it does not exist.
+
+    If `UserError` is raised, the folder has not been changed.
+    """
+    with staging(request.folder) as staged:
         city_file = CityFile(request.folder, request.settings, request.boundary)
         inputs = _inputs(request)
         if not (region := city_file.region()):
-            scout = Setting(city_file.zone, None, (faults := list[Refusal]()).append)
-            StationList(drafts, scout)
-            unknown = _place_stations(inputs, scout)
-            causes = [*(f"{each.record}: {each.reason}" for each in faults[:1]), *unknown]
-            if causes and not scout.roster.places:
+            first_pass = ReadContext(city_file.zone, None, (errors := list[Refusal]()).append)
+            StationsUpdate(staged, first_pass)
+            unknown = _register_stations(inputs, first_pass)
+            causes = [*(f"{each.record}: {each.reason}" for each in errors[:1]), *unknown]
+            if causes and not first_pass.registry.places:
                 raise UserError(causes[0])
-            city_file.set("bbox", [*box_around(scout.roster, city_file.zone)])
+            city_file.set("bbox", [*box_around(first_pass.registry, city_file.zone)])
             region = city_file.region()
             assert region
-        with csv_writer(path := drafts.of(REFUSALS), ("file", "line", "lost", "reason")) as writer:
-            report = _Import(drafts, region, Refusals(writer), bool(request.files)).run(inputs)
+        with csv_writer(
+            path := staged.path_for(REFUSALS), ("file", "line", "lost", "reason")
+        ) as writer:
+            report = _Import(staged, region, RefusalLog(writer), bool(request.files)).run(inputs)
         if not report.refusals.counts:
             path.unlink()
             if not request.files:
-                drafts.keep(REFUSALS)  # a check does not lose the last import's list
+                staged.unstage(REFUSALS)  # a mere check keeps the last import's refusals
         report.notes += city_file.notes(region)
-        city_file.save(drafts)
+        city_file.save(staged)
     return report
 
 
-def _inputs(request: Request) -> list[Input]:
+def _inputs(request: Request) -> list[InputFile]:
+    """Returns the files to import, or the folder's own tables if the request names no files."""
     own = [
-        Input(path, [kind], declared)
+        InputFile(path, [kind], declared)
         for kind in KINDS.values()
         for path, declared in table_files(request.folder, kind)
     ]
@@ -81,87 +91,99 @@ def _inputs(request: Request) -> list[Input]:
         if any(path.samefile(each.path) for each in own):
             raise UserError(f"{path} is the city's own table; to check it, name no files")
     kinds = [KINDS[request.table]] if request.table else KINDS.values()
-    return [Input(path, kinds, request.declared) for path in request.files] or own
+    return [InputFile(path, kinds, request.declared) for path in request.files] or own
 
 
-def _place_stations(inputs: list[Input], setting: Setting) -> list[NoHeader]:
-    """Quietly, and before all else: readings may come before their stations, or give the box."""
+def _register_stations(inputs: list[InputFile], context: ReadContext) -> list[HeaderNotFound]:
+    """Registers the stations in a first pass, and returns the errors of files with no known header.
+
+    Readings may be named before their stations. If the city has no bounding box yet, positions
+    beside readings are registered too.
+    """
     unknown = []
     for each in inputs:
         try:
-            for source in sources_in(each.path, each.kinds, each.declared, setting, []):
-                if source.kind is STATIONS or (source.places_stations and not setting.region):
+            for source in sources_in(each.path, each.kinds, each.declared, context, []):
+                if source.kind is STATIONS or (source.places_stations and not context.region):
                     for _ in source.frames():
                         pass
-        except NoHeader as failure:  # such as one that names stations yet to come
+        except HeaderNotFound as failure:  # its columns may be stations that a later file lists
             unknown.append(failure)
     return unknown
 
 
 class _Import:
-    def __init__(self, drafts: Drafts, region: Region, refusals: Refusals, adds: bool) -> None:
-        self._drafts, self._adds = drafts, adds
+    """The state of one import. With `adds` false, it only checks the folder's own tables."""
+
+    def __init__(
+        self, staged: StagedFiles, region: Region, refusals: RefusalLog, adds: bool
+    ) -> None:
+        self._staged, self._adds = staged, adds
         self._report = Report(region, Coverage(region), refusals)
-        self._setting = Setting(
-            region.zone, region, refusals.add, Roster(), knows_all_stations=True
-        )
-        self._targets: dict[str, Target] = {}
-        self._names: list[str] = [""]  # of the sources, by turn
+        self._context = ReadContext(region.zone, region, refusals.add, knows_all_stations=True)
+        self._updates: dict[str, TableUpdate] = {}
+        self._names: list[str] = [""]  # of the sources, which are numbered from 1
         self._used = 0
 
-    def run(self, inputs: list[Input]) -> Report:
-        report, setting, folder = self._report, self._setting, self._drafts.folder
-        stations, receipts = StationList(self._drafts, setting), Receipts(folder)
-        _place_stations(inputs, replace(setting, refuse=lambda _: None, fills_only=True))
+    def run(self, inputs: list[InputFile]) -> Report:
+        report, context, folder = self._report, self._context, self._staged.folder
+        stations, log = StationsUpdate(self._staged, context), ImportLog(folder)
+        _register_stations(inputs, replace(context, refuse=lambda _: None, keep_existing=True))
         for each in inputs:
-            self._read_file(each, receipts)
+            self._read_file(each, log)
         if self._adds and not self._used:
-            causes = [f"{each.record}: {each.reason}" for each in report.refusals.first[:3]]
-            raise UserError("; ".join(["no row can be used", *causes, *report.notes[:3]]))
-        self._check_places()
+            causes = [
+                f"{each.record}: {each.reason}" for each in report.refusals.first[:MAX_CAUSES]
+            ]
+            raise UserError("; ".join(["no row can be used", *causes, *report.notes[:MAX_CAUSES]]))
+        self._check_positions()
 
         if not table_files(folder, READINGS):
-            self._target(READINGS)
+            self._update_of(READINGS)
         if self._adds or not inputs:
             report.tables += filter(None, [stations.write()])
-        report.tables += [target.write(self._outdone) for target in self._targets.values()]
-        report.stations = [*setting.roster.places]
+        report.tables += [
+            update.write(self._refuse_superseded) for update in self._updates.values()
+        ]
+        report.stations = [*context.registry.places]
         if self._adds:
-            receipts.save(self._drafts)
+            log.save(self._staged)
         return report
 
-    def _read_file(self, each: Input, receipts: Receipts) -> None:
+    def _read_file(self, each: InputFile, log: ImportLog) -> None:
         notes, zone = self._report.notes, self._report.region.timezone
-        receipt, earlier = receipts.of(each.path, each.declared, zone)
+        entry, earlier = log.entries_for(each.path, each.declared, zone)
         earlier = earlier if self._adds else None
-        self._setting.roster.settle()
-        setting = replace(self._setting, fills_only=receipt == earlier)
-        for source in sources_in(each.path, each.kinds, each.declared, setting, notes):
-            if earlier and (options := receipt.moves(earlier, source)):
+        self._context.registry.start_table()
+        context = replace(self._context, keep_existing=entry == earlier)
+        for source in sources_in(each.path, each.kinds, each.declared, context, notes):
+            if earlier and (options := entry.conflicting_options(earlier, source)):
                 raise UserError(
                     f"{source.name} was imported before with another {options[0]}, and those rows "
-                    f"would remain. Use a new folder; or delete {RECEIPTS} and the tables that "
+                    f"would remain. Use a new folder; or delete {IMPORT_LOG} and the tables that "
                     "imports wrote, and import every file again"
                 )
-            if earlier and earlier.declared.columns != receipt.declared.columns:
+            if earlier and earlier.declared.columns != entry.declared.columns:
                 notes.append(f"{source.name}: values that another --column gave before remain")
-            self._read(source, each.path, setting.fills_only)
+            self._read(source, each.path, context.keep_existing)
             if source.rows_used:
-                receipts.add(receipt)
+                log.add(entry)
 
-    def _check_places(self) -> None:
+    def _check_positions(self) -> None:
+        """Refuses a station that is too far away to be used, and notes those just outside the map."""
         region, outside = self._report.region, []
-        for station, places in self._setting.roster.places.items():
+        for station, places in self._context.registry.places.items():
             lat, lon = places[max(places)][:2]
-            if (km := region.cells.km_outside(lat, lon)) > REACH_KM:  # as a public format placed it
+            # Possible for a site that a public format supplies.
+            if (km := region.cells.km_outside(lat, lon)) > REACH_KM:
                 raise UserError(f"{station} lies {km:,.0f} km outside {region.name}")
             if (cell := region.cells.at(lat, lon)) is None or not region.maps(cell):
                 outside.append(station)
         if outside:
             self._report.notes.append(f"Outside the map, which they inform: {', '.join(outside)}")
 
-    def _read(self, source: Source, path: Path, is_repeat: bool) -> None:
-        turn = len(self._names) * (-1 if is_repeat else 1)
+    def _read(self, source: TableReader, path: Path, is_repeat: bool) -> None:
+        priority = len(self._names) * (-1 if is_repeat else 1)
         self._names.append(source.name)
         for frame in source.frames():
             if source.kind is READINGS:
@@ -170,16 +192,16 @@ class _Import:
                 files = (path.resolve().parent / name.replace("\\", "/") for name in frame["file"])
                 frame.columns["file"] = np.array([*map(str, files)], object)
             if self._adds and len(frame):
-                self._target(source.kind).spool.add(frame, turn)
+                self._update_of(source.kind).spool.add(frame, priority)
         self._used += source.rows_used
-        self._report.read(source)
+        self._report.add_source(source)
 
-    def _target(self, kind: Kind) -> Target:
-        if kind.name not in self._targets:
-            self._targets[kind.name] = Target(self._drafts, kind, self._setting)
-        return self._targets[kind.name]
+    def _update_of(self, kind: TableKind) -> TableUpdate:
+        if kind.name not in self._updates:
+            self._updates[kind.name] = TableUpdate(self._staged, kind, self._context)
+        return self._updates[kind.name]
 
-    def _outdone(self, turn: int, line: int) -> None:
+    def _refuse_superseded(self, priority: int, line: int) -> None:
         reason = "a later row gives another value for the same time and place"
-        ref = f"{self._names[abs(turn)]} line {line}"
-        self._setting.refuse(Refusal(record=ref, code="value-dropped", reason=reason))
+        ref = f"{self._names[abs(priority)]} line {line}"
+        self._context.refuse(Refusal(record=ref, code="value-dropped", reason=reason))

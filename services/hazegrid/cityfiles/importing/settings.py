@@ -1,4 +1,4 @@
-"""Writes `city.toml`, keeping whatever else it holds, comments too."""
+"""Creates or updates `city.toml` for an import, keeping its other settings and its comments."""
 
 import math
 import shutil
@@ -11,9 +11,9 @@ from tomlkit.exceptions import TOMLKitError
 
 from hazegrid.cityfiles.boundary import Boundary
 from hazegrid.cityfiles.city_file import parse_settings, region_of
-from hazegrid.cityfiles.importing.drafts import Drafts
-from hazegrid.cityfiles.sources.clock import standard_offset
-from hazegrid.cityfiles.sources.roster import Roster
+from hazegrid.cityfiles.importing.staging import StagedFiles
+from hazegrid.cityfiles.sources.registry import StationRegistry
+from hazegrid.cityfiles.sources.timestamps import standard_offset
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import UserError
@@ -29,15 +29,18 @@ SCALE_OF_ZONE = {
     "": "us-2024",
 }
 MARGIN_KM = 5
-MOST_EXTENT_KM = 200
-MOST_HOURS_FROM_THE_SUN = 3.25  # western China's clocks are three ahead of it
+DEGREES_PER_HOUR = 15
+MAX_EXTENT_KM = 200
+MAX_HOURS_FROM_SOLAR_TIME = 3.25  # western China's clocks are three hours ahead of the sun
 
 
 class CityFile:
+    """An editable `city.toml`, with the `given` settings applied and defaults for a new city."""
+
     def __init__(self, folder: Path, given: dict[str, Any], boundary: Path | None) -> None:
         self._folder, self._boundary, path = folder, boundary, folder / "city.toml"
         if path.exists():
-            parse_settings(path)  # for its limits
+            parse_settings(path)  # checks the limits on size and depth
         try:
             self._text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
             self._document = tomlkit.parse(self._text)
@@ -50,8 +53,8 @@ class CityFile:
         except ValueError as error:
             raise UserError(str(error)) from None
         scale = next(scale for start, scale in SCALE_OF_ZONE.items() if zone.startswith(start))
-        usual = {"name": folder.resolve().name, "timezone": zone, "scale": scale}
-        for key, value in ({k: v for k, v in usual.items() if not self.has(k)} | given).items():
+        defaults = {"name": folder.resolve().name, "timezone": zone, "scale": scale}
+        for key, value in ({k: v for k, v in defaults.items() if not self.has(k)} | given).items():
             self.set(key, value)
         self._outline = Boundary(boundary).box if boundary else None
         if self._outline:
@@ -67,13 +70,16 @@ class CityFile:
             self._document[key] = value
 
     def region(self) -> Region | None:
-        """None while it has no box."""
+        """Returns the region that the settings describe, or None while they give no box or
+        boundary.
+        """
         if not (self.has("bbox") or self.has("boundary")):
             return None
         elsewhere = {"boundary": str(self._boundary.resolve())} if self._boundary else {}
         return region_of(self._document.unwrap() | elsewhere, self._folder)
 
     def notes(self, region: Region) -> list[str]:
+        """Returns a warning if the bounding box cuts off part of a newly given boundary."""
         box, cells = self._outline, region.cells
         if not box or not any(
             cells.km_outside(*corner) for corner in ((box.south, box.west), (box.north, box.east))
@@ -81,32 +87,36 @@ class CityFile:
             return []
         return [f"The box cuts off part of the boundary: it needs --bbox={','.join(map(str, box))}"]
 
-    def save(self, drafts: Drafts) -> None:
+    def save(self, staged: StagedFiles) -> None:
         if self._boundary:
-            shutil.copyfile(self._boundary, drafts.of(BOUNDARY))
+            shutil.copyfile(self._boundary, staged.path_for(BOUNDARY))
         if (text := self._document.as_string()) != self._text:
-            drafts.of("city.toml").write_bytes(text.encode())
+            staged.path_for("city.toml").write_bytes(text.encode())
 
 
-def box_around(roster: Roster, zone: ZoneInfo) -> Box:
-    """Only if no station looks misplaced, since a stored map's box cannot change."""
-    places = [place for places in roster.places.values() for place in places.values()]
+def box_around(registry: StationRegistry, zone: ZoneInfo) -> Box:
+    """Returns a bounding box around all the stations, with a margin.
+
+    Raises `UserError` if a station looks misplaced, because the box of a stored map cannot be
+    changed later.
+    """
+    places = [place for places in registry.places.values() for place in places.values()]
     if not places:
         raise UserError("no file places a station, so give --bbox or --boundary")
     lats, lons = [place.lat for place in places], [place.lon for place in places]
     extent = Cells(min(lons), min(lats), max(lons), max(lats), MARGIN_KM)
-    if (km := max(extent.size_km)) > MOST_EXTENT_KM:
+    if (km := max(extent.size_km)) > MAX_EXTENT_KM:
         raise UserError(
             f"the stations lie {km:,.0f} km apart, so one may be misplaced: "
             "give --bbox or --boundary"
         )
     hours = standard_offset(zone) / HOUR
-    if abs((lons[0] / 15 - hours + 12) % 24 - 12) > MOST_HOURS_FROM_THE_SUN:
+    if abs((lons[0] / DEGREES_PER_HOUR - hours + 12) % 24 - 12) > MAX_HOURS_FROM_SOLAR_TIME:
         raise UserError(
             f"lat {lats[0]}, lon {lons[0]} is far from the zone {zone}. If they are not swapped, "
             "give --bbox or --boundary"
         )
-    wide, high = extent.step_degrees
-    west, south = (math.floor(100 * edge) for edge in (extent.west - wide, extent.south - high))
-    east, north = (math.ceil(100 * edge) for edge in (extent.east + wide, extent.north + high))
+    width, height = extent.step_degrees
+    west, south = (math.floor(100 * edge) for edge in (extent.west - width, extent.south - height))
+    east, north = (math.ceil(100 * edge) for edge in (extent.east + width, extent.north + height))
     return Box(west / 100, south / 100, east / 100, north / 100)

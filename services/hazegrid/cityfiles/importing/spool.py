@@ -1,4 +1,4 @@
-"""Rows on their way into a table. They wait on disk, by day, and come back in order."""
+"""Buffers imported rows on disk, in one file for each day, and reads them back in order of day."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import Frame, is_given, read_each
-from hazegrid.cityfiles.sources.kinds import WORDS, Kind
+from hazegrid.cityfiles.sources.frames import RecordFrame, is_present, read_cells
+from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TableKind
 from hazegrid.domain.arrays import Array
 
 ROWS_AT_ONCE = 30_000
@@ -15,23 +15,29 @@ DAY_SECONDS = 86_400
 
 
 class Spool:
-    """A row is all floats: the kind's columns, with words by number, then its turn and line."""
+    """The rows that wait to be merged into one table.
 
-    def __init__(self, kind: Kind, scratch: Path) -> None:
+    Each row is stored as floats: the columns of its kind, then its priority and its line. Text is
+    stored as a number that stands for the string.
+    """
+
+    def __init__(self, kind: TableKind, scratch: Path) -> None:
         self._kind, self._scratch = kind, scratch
         self._numbers: dict[str, int] = {}
         self._days: Counter[int] = Counter()
-        self.filled: set[str] = set()  # the kind's rare columns that hold something
+        self.filled: set[str] = set()  # the optional columns that have a value in some row
 
-    def add(self, frame: Frame, turn: int) -> None:
+    def add(self, frame: RecordFrame, priority: int) -> None:
         if not len(frame):
             return
-        self.filled |= {name for name in self._kind.rare if is_given(frame[name]).any()}
+        self.filled |= {name for name in self._kind.optional if is_present(frame[name]).any()}
         columns = [
-            read_each(frame[name].tolist(), self._number)[0] if name in WORDS else frame[name]
+            read_cells(frame[name].tolist(), self._number)[0]
+            if name in TEXT_COLUMNS
+            else frame[name]
             for name in self._kind.columns
         ]
-        rows = np.stack([*columns, np.full(len(frame), turn), frame.lines], axis=1)
+        rows = np.stack([*columns, np.full(len(frame), priority), frame.lines], axis=1)
         days = (np.nan_to_num(frame["time"]) // DAY_SECONDS).astype(int)
         order = np.argsort(days, kind="stable")
         found, starts = np.unique(days[order], return_index=True)
@@ -41,26 +47,29 @@ class Spool:
             self._days[day] += len(part)
 
     @property
-    def words(self) -> list[str]:
-        """By their numbers in `batches`, which are in alphabetical order."""
+    def strings(self) -> list[str]:
+        """The distinct strings in alphabetical order.
+
+        `batches` gives text as indices into this list.
+        """
         return sorted(self._numbers)
 
     def batches(self) -> Iterator[Array]:
-        """Whole days, oldest first."""
-        ranks = np.argsort([self._numbers[word] for word in self.words]).astype(float)
-        days, held = sorted(self._days), []
+        """Yields the rows as [row, column] arrays of whole days, oldest first."""
+        ranks = np.argsort([self._numbers[text] for text in self.strings]).astype(float)
+        days, pending = sorted(self._days), []
         for day in days:
-            held.append(np.fromfile(self._path(day)).reshape(self._days[day], -1))
-            if day == days[-1] or sum(map(len, held)) >= ROWS_AT_ONCE:
-                rows, held = np.concatenate(held), []
+            pending.append(np.fromfile(self._path(day)).reshape(self._days[day], -1))
+            if day == days[-1] or sum(map(len, pending)) >= ROWS_AT_ONCE:
+                rows, pending = np.concatenate(pending), []
                 for index, name in enumerate(self._kind.columns):
-                    if name in WORDS:
+                    if name in TEXT_COLUMNS:
                         given = ~np.isnan(rows[:, index])
                         rows[given, index] = ranks[rows[given, index].astype(int)]
                 yield rows
 
-    def _number(self, word: str | None) -> int | None:
-        return None if word is None else self._numbers.setdefault(word, len(self._numbers))
+    def _number(self, text: str | None) -> int | None:
+        return None if text is None else self._numbers.setdefault(text, len(self._numbers))
 
     def _path(self, day: int) -> Path:
         return self._scratch / f"{self._kind.name}.{day}"

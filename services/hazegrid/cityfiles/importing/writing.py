@@ -1,4 +1,4 @@
-"""Tables in their plainest form: UTF-8, commas, WGS84, UTC and the records' own units."""
+"""Writes tables in the standard form: UTF-8, commas, WGS84, UTC and the records' own units."""
 
 import csv
 from collections.abc import Collection, Iterator, Sequence
@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import written
-from hazegrid.cityfiles.sources.kinds import INSTANTS, WORDS, Kind
+from hazegrid.cityfiles.sources.frames import iso_time
+from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TIME_COLUMNS, TableKind
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.spreadsheets import as_text
 
@@ -22,27 +22,29 @@ def csv_writer(path: Path, header: Sequence[str]) -> Iterator[Any]:
         yield writer
 
 
-def is_plain(path: Path, kind: Kind) -> bool:
-    """Whether it has the name and header that an import would give it."""
+def is_plain(path: Path, kind: TableKind) -> bool:
+    """Tells whether a file has the name and the header that an import would give it."""
     with path.open("rb") as file:
         header = file.readline(1000).rstrip(b"\r\n")
     names = header.decode(errors="replace").split(",")
     return path.name == f"{kind.name}.csv" and names == header_of(kind, names)
 
 
-def header_of(kind: Kind, filled: Collection[str]) -> list[str]:
-    return [name for name in kind.columns if name not in kind.rare or name in filled]
+def header_of(kind: TableKind, filled: Collection[str]) -> list[str]:
+    """Returns the columns to write. An optional column is included only if it is in `filled`."""
+    return [name for name in kind.columns if name not in kind.optional or name in filled]
 
 
 def as_cells(
-    kind: Kind, header: Sequence[str], rows: Array, words: list[str]
+    kind: TableKind, header: Sequence[str], rows: Array, strings: list[str]
 ) -> Iterator[tuple[str, ...]]:
+    """Returns merged rows as rows of text. `strings` gives the text that each number stands for."""
     columns = []
     for name in header:
         values = rows[:, kind.columns.index(name)]
         distinct, which = np.unique(values, return_inverse=True)
         cells = [
-            as_cell(name, words[int(value)] if name in WORDS and value == value else value)
+            as_cell(name, strings[int(value)] if name in TEXT_COLUMNS and value == value else value)
             for value in distinct.tolist()
         ]
         columns.append(np.array(cells, object)[which].tolist())
@@ -52,6 +54,6 @@ def as_cells(
 def as_cell(column: str, value: Any) -> str:
     if value is None or value != value:
         return ""
-    if column in WORDS:
+    if column in TEXT_COLUMNS:
         return as_text(value)
-    return (written(value) or "") if column in INSTANTS else repr(value + 0).removesuffix(".0")
+    return (iso_time(value) or "") if column in TIME_COLUMNS else repr(value + 0).removesuffix(".0")

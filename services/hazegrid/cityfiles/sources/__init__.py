@@ -1,1 +1,4 @@
-"""A city's records from files: which table each holds, in what layout, and on what terms."""
+"""Turns tables of text into valid records. A source is one table in a file.
+
+Start at `files.sources_in`, which gives a `reader.TableReader` for each source.
+"""

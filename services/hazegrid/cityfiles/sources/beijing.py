@@ -1,12 +1,12 @@
-"""Where Beijing's monitors stand, since the public files of their readings do not say.
+"""Lists the positions of Beijing's monitors, which the public files of their readings lack.
 
-The 35 of the municipal network are as KDD Cup 2018 listed them. The embassy's is as the World Air
-Quality Index Project gives it.
+The 35 municipal positions are those that KDD Cup 2018 listed. The US embassy's position is from the
+World Air Quality Index Project.
 """
 
 from hazegrid.domain.records import Station
 
-# By the UCI set's name, or one like it; then the network's own.
+# The id is the UCI data set's name for the station, or one like it. The name is the network's own.
 MUNICIPAL = [
     Station(station_id=station_id, name=name, lat=lat, lon=lon)
     for station_id, name, lat, lon in (

@@ -1,4 +1,4 @@
-"""The tables in a file, and the files in a city folder."""
+"""Finds the table files in a city folder, and opens the sources in a file."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -7,56 +7,70 @@ from pydantic import RootModel
 
 from hazegrid.cityfiles.city_file import read_section
 from hazegrid.cityfiles.sources.declared import Declared
-from hazegrid.cityfiles.sources.headers import NoHeader, find_header, weather_in
-from hazegrid.cityfiles.sources.kinds import KINDS, READINGS, Kind
-from hazegrid.cityfiles.sources.quantities import with_quantity
-from hazegrid.cityfiles.sources.source import Setting, Source
-from hazegrid.cityfiles.tables.pages import pages_of
+from hazegrid.cityfiles.sources.headers import HeaderNotFound, find_header, weather_in
+from hazegrid.cityfiles.sources.hints import with_quantity
+from hazegrid.cityfiles.sources.kinds import KINDS, READINGS, TableKind
+from hazegrid.cityfiles.sources.reader import ReadContext, TableReader
+from hazegrid.cityfiles.tables.row_sources import open_row_sources
 from hazegrid.domain.errors import UserError
 
 SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".xlsx")
-IMPORTED = ".imported.csv"  # beside a table that `hazegrid import` must not rewrite
+# `hazegrid import` writes such a file beside a table that it must not rewrite.
+IMPORTED = ".imported.csv"
 
 
 def sources_in(
-    path: Path, kinds: Collection[Kind], declared: Declared, setting: Setting, notes: list[str]
-) -> Iterator[Source]:
-    """Read each before asking for the next. `notes` gains what they pass over."""
+    path: Path,
+    kinds: Collection[TableKind],
+    declared: Declared,
+    context: ReadContext,
+    notes: list[str],
+) -> Iterator[TableReader]:
+    """Yields a reader for each table in a file that is of one of `kinds`.
+
+    Read each source to its end before asking for the next. Remarks on ignored sheets, columns and
+    rows are appended to `notes`. Raises `HeaderNotFound` if the file holds no such table.
+    """
     failures = []
-    with pages_of(path, declared.encoding) as pages:
-        for page in pages:
+    with open_row_sources(path, declared.encoding) as row_sources:
+        for row_source in row_sources:
             try:
-                header = with_quantity(page, find_header(page, kinds, declared, setting.roster))
-            except NoHeader as failure:
+                header = with_quantity(
+                    row_source, find_header(row_source, kinds, declared, context.registry)
+                )
+            except HeaderNotFound as failure:
                 failures.append(failure)
                 continue
             has_weather = header.format.has_weather and header.kind is READINGS
             used: set[int] = set()
             for each in [header, weather_in(header)] if has_weather else [header]:
-                yield (source := Source(page, each, setting))
+                yield (source := TableReader(row_source, each, context))
                 used |= source.used
                 notes += source.notes
-            unused = [c.strip() for n, c in enumerate(header.top.cells) if n not in used]
-            # A known format's other columns are no surprise, unless they may be stations.
+            unused = [c.strip() for n, c in enumerate(header.row.cells) if n not in used]
+            # Unused columns are expected in a public format, unless they may be stations.
             if any(unused) and (header.stations or not header.format.name):
-                notes.append(f"{page.name}: columns not used: {', '.join(filter(None, unused))}")
-        if len(failures) == len(pages):
-            raise failures[0] if failures else NoHeader(f"{path.name} has no visible sheet")
+                notes.append(
+                    f"{row_source.name}: columns not used: {', '.join(filter(None, unused))}"
+                )
+        if len(failures) == len(row_sources):
+            raise failures[0] if failures else HeaderNotFound(f"{path.name} has no visible sheet")
     notes += [f"A sheet is not used: {failure}" for failure in failures]
 
 
-def table_files(folder: Path, kind: Kind) -> list[tuple[Path, Declared]]:
-    """The folder's own table, and then what was imported beside it."""
+def table_files(folder: Path, kind: TableKind) -> list[tuple[Path, Declared]]:
+    """Returns a folder's files of one kind, each with its options. The imported file comes last."""
     names = [kind.name + suffix for suffix in SUFFIXES]
     paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
     if paths[1:]:
         raise UserError(f"{folder} has both {paths[0].name} and {paths[1].name}")
-    files = [(path, declared_of(folder, kind)) for path in paths]
+    files = [(path, declared_for(folder, kind)) for path in paths]
     imported = folder / f"{kind.name}{IMPORTED}"
     return [*files, (imported, Declared())] if imported.exists() else files
 
 
-def declared_of(folder: Path, kind: Kind) -> Declared:
+def declared_for(folder: Path, kind: TableKind) -> Declared:
+    """Returns the options that `city.toml` declares for the folder's own table of one kind."""
     if not (folder / "city.toml").exists():
         return Declared()
     sections = read_section(folder, "sources", RootModel[dict[str, Declared]]).root

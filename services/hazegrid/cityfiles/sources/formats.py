@@ -1,32 +1,37 @@
-"""Public formats of readings: how to know each by its header, and what its publisher declares."""
+"""Lists the publishers' formats that are recognised by their header, and how to read each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hazegrid.cityfiles.sources.beijing import EMBASSY, MUNICIPAL
 from hazegrid.cityfiles.sources.declared import Declared
-from hazegrid.cityfiles.tables.headings import folded
+from hazegrid.cityfiles.tables.headings import normalised
 from hazegrid.domain.records import Station
 
 CHINA = "+08:00"
 
 
 @dataclass(frozen=True)
-class Format:
+class PublicFormat:
+    """A publisher's layout for files of readings.
+
+    The default instance stands for any other file.
+    """
+
     name: str = ""
-    marks: str = ""  # folded headings, all of which it has
+    signature: str = ""  # normalised headings, all of which the header must have
     declared: Declared = field(default_factory=Declared)
-    prefix: str = ""  # of its stations' ids, which are the live feed's too
-    sites: Sequence[Station] = ()  # for files with no positions
-    has_weather: bool = False
+    prefix: str = ""  # added to station ids, so that they match those of the live feed
+    sites: Sequence[Station] = ()  # the stations, if the files give no positions
+    has_weather: bool = False  # each row also gives the weather at its station
 
 
-# Its stamps end their period. Only a location marked as a monitor is taken for a reference.
+# OpenAQ's times end their period. Only a location marked as a monitor counts as a reference.
 OPENAQ = Declared(hour_ending=True, columns={"isMonitor": "kind"})
 FORMATS = (
-    Format("OpenAQ", "locationid parameter value datetimeutc", OPENAQ, "openaq-"),
-    Format("OpenAQ", "locationid sensorsid parameter value datetime", OPENAQ, "openaq-"),
-    Format(
+    PublicFormat("OpenAQ", "locationid parameter value datetimeutc", OPENAQ, "openaq-"),
+    PublicFormat("OpenAQ", "locationid sensorsid parameter value datetime", OPENAQ, "openaq-"),
+    PublicFormat(
         "Sensor.Community",
         "sensorid sensortype timestamp p1 p2",
         Declared(
@@ -36,19 +41,19 @@ FORMATS = (
         ),
         "sensor-community-",
     ),
-    Format(
+    PublicFormat(
         "StateAir",
         "site parameter datelst value qcname",
         Declared(columns={"QC Name": "quality", "Date (LST)": "ignore"}),
         sites=[EMBASSY],
     ),
-    Format(
+    PublicFormat(
         "Beijing's daily file",
         "date hour type 东四 天坛",
         Declared(utc_offset=CHINA, units={"co": "mg/m3"}, columns={"type": "parameter"}),
         sites=MUNICIPAL,
     ),
-    Format(
+    PublicFormat(
         "UCI Beijing",
         "year month day hour pm25 dewp wspm station",
         Declared(utc_offset=CHINA),
@@ -58,6 +63,6 @@ FORMATS = (
 )
 
 
-def format_of(header: list[str]) -> Format:
-    headings = {*map(folded, header)}
-    return next((each for each in FORMATS if {*each.marks.split()} <= headings), Format())
+def format_of(header: list[str]) -> PublicFormat:
+    headings = {*map(normalised, header)}
+    return next((each for each in FORMATS if {*each.signature.split()} <= headings), PublicFormat())

@@ -1,52 +1,61 @@
-"""Finds a page's header, and which kind of table it heads."""
+"""Finds a table's header row, and works out which kind of table it is."""
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from hazegrid.cityfiles.sources.declared import Declared
-from hazegrid.cityfiles.sources.formats import Format, format_of
-from hazegrid.cityfiles.sources.kinds import READINGS, STATIONS, WEATHER, Kind
-from hazegrid.cityfiles.sources.roster import Roster
-from hazegrid.cityfiles.tables.headings import Heading, folded, match_headings, name_and_note
-from hazegrid.cityfiles.tables.pages import RowSource, Top
-from hazegrid.cityfiles.tables.sheet import tidy
+from hazegrid.cityfiles.sources.formats import PublicFormat, format_of
+from hazegrid.cityfiles.sources.kinds import READINGS, STATIONS, WEATHER, TableKind
+from hazegrid.cityfiles.sources.registry import StationRegistry
+from hazegrid.cityfiles.tables.headings import Heading, match_headings, name_and_note, normalised
+from hazegrid.cityfiles.tables.row_sources import CandidateHeader, RowSource
+from hazegrid.cityfiles.tables.sheet import clean_cell
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import CONCENTRATIONS
 
 
-class NoHeader(UserError):
-    """The page holds none of the tables that were looked for."""
+class HeaderNotFound(UserError):
+    """Raised when a file or a sheet holds none of the kinds of table that were looked for."""
 
 
 @dataclass(frozen=True)
-class Header:
-    top: Top
-    kind: Kind
-    format: Format
+class TableHeader:
+    """A header row, matched to the columns of one kind of table."""
+
+    row: CandidateHeader
+    kind: TableKind
+    format: PublicFormat
     declared: Declared
     headings: dict[str, list[Heading]]
-    stations: dict[str, Heading] = field(default_factory=dict)  # if each has a column
-    title: str = ""  # the lines above it
+    # By id, if each station has a column.
+    stations: dict[str, Heading] = field(default_factory=dict)
+    title: str = ""  # the text above the header
 
     @property
     def has_unnamed_values(self) -> bool:
+        """Whether the table has values, but neither a heading nor a column that names their
+        pollutant.
+        """
         return bool(self.stations or "value" in self.headings) and "parameter" not in self.headings
 
     @property
-    def spare(self) -> list[Heading]:
-        """Those that are neither used, nor declared to be ignored."""
+    def unused_headings(self) -> list[Heading]:
+        """The headings that are neither matched to a column nor declared to be ignored."""
         used = [*self.stations.values(), *(h for found in self.headings.values() for h in found)]
         taken = {heading.position for heading in used}
-        ignored = {folded(h) for h, column in self.declared.columns.items() if column == "ignore"}
+        ignored = {
+            normalised(h) for h, column in self.declared.columns.items() if column == "ignore"
+        }
         return [
             Heading(position, cell.strip(), "")
-            for position, cell in enumerate(self.top.cells)
-            if position not in taken and folded(cell) not in ignored
+            for position, cell in enumerate(self.row.cells)
+            if position not in taken and normalised(cell) not in ignored
         ]
 
     @property
     def missing(self) -> list[str]:
+        """The columns that this kind of table needs and the header lacks."""
         has = {*self.headings, *["time"] * has_time(self.headings)}
         if self.stations or self.declared.station or "name" in has:
             has.add("station_id")
@@ -59,77 +68,99 @@ class Header:
 
 
 def find_header(
-    page: RowSource, kinds: Collection[Kind], declared: Declared, roster: Roster
-) -> Header:
-    if station := page.label and roster.find(page.label):
+    row_source: RowSource,
+    kinds: Collection[TableKind],
+    declared: Declared,
+    registry: StationRegistry,
+) -> TableHeader:
+    """Returns the first row that is a complete header for one of `kinds`.
+
+    A sheet whose tab names a known station is read as that station's. Raises `HeaderNotFound`, with
+    advice, if no row fits.
+    """
+    if station := row_source.label and registry.find(row_source.label):
         declared = declared.model_copy(update={"station": station})
-    nearest, tops = None, page.tops()
-    for top in tops:
-        format = format_of(top.cells)
-        headers = [_header(top, kind, format, declared.over(format.declared)) for kind in kinds]
+    nearest, candidate_headers = None, row_source.candidate_headers()
+    for row in candidate_headers:
+        format = format_of(row.cells)
+        headers = [_header(row, kind, format, declared.over(format.declared)) for kind in kinds]
         if fitting := [header for header in headers if not header.missing]:
-            return _titled(_likeliest(page, fitting), tops)
+            return _with_title(_likeliest(row_source, fitting), candidate_headers)
         for header in headers:
-            if (wide := _wide(header, roster)) and not wide.missing:
-                return _titled(wide, tops)
+            if (wide := _wide(header, registry)) and not wide.missing:
+                return _with_title(wide, candidate_headers)
             if nearest is None or len(header.headings) > len(nearest.headings):
                 nearest = header
-    raise NoHeader(_why_none(page, nearest, kinds))
+    raise HeaderNotFound(_explain_failure(row_source, nearest, kinds))
 
 
 def has_time(columns: Collection[str]) -> bool:
     return "time" in columns or "date" in columns or {"year", "month", "day"} <= {*columns}
 
 
-def weather_in(header: Header) -> Header:
-    """Of a format that gives each station's weather beside its readings."""
+def weather_in(header: TableHeader) -> TableHeader:
+    """Matches a header again as weather, for a format that gives weather beside its readings."""
     wanted = (*WEATHER.wanted, "station_id")
-    headings = match_headings(header.top.cells, wanted, header.declared.columns)
+    headings = match_headings(header.row.cells, wanted, header.declared.columns)
     return replace(header, kind=WEATHER, headings=headings)
 
 
-def _header(top: Top, kind: Kind, format: Format, declared: Declared) -> Header:
+def _header(
+    row: CandidateHeader, kind: TableKind, format: PublicFormat, declared: Declared
+) -> TableHeader:
     marked = ["quality"] * ("quality" in declared.columns.values() and kind is READINGS)
-    headings = match_headings(top.cells, [*kind.wanted, *marked], declared.columns)
+    headings = match_headings(row.cells, [*kind.wanted, *marked], declared.columns)
     if kind is READINGS and {*CONCENTRATIONS} & {*headings}:
         headings = {name: h for name, h in headings.items() if name not in ("parameter", "value")}
     for extra in kind.extras:
-        # Neither of two is used, and the weather that a format gives is not the sensor's own.
+        # Drop an ambiguous column. Also drop a format's weather, which the sensor did not measure.
         if headings.get(extra, [])[1:] or (format.has_weather and kind is READINGS):
             headings.pop(extra, None)
-    return Header(top, kind, format, declared, headings)
+    return TableHeader(row, kind, format, declared, headings)
 
 
-def _titled(header: Header, tops: list[Top]) -> Header:
-    above = {top.line: " ".join(top.cells) for top in tops if top.line < header.top.line}
+def _with_title(header: TableHeader, candidate_headers: list[CandidateHeader]) -> TableHeader:
+    above = {
+        row.line: " ".join(row.cells) for row in candidate_headers if row.line < header.row.line
+    }
     return replace(header, title=" ".join(above.values()))
 
 
-def _wide(header: Header, roster: Roster) -> Header | None:
-    """Any title might pass for such a header, so it must name a known station."""
+def _wide(header: TableHeader, registry: StationRegistry) -> TableHeader | None:
+    """Matches a header as a wide table, which has a column of readings for each station.
+
+    Returns None unless the header names a known station, since any title row could pass for such a
+    header.
+    """
     if header.kind is not READINGS or "station_id" in header.headings:
         return None
     if not has_time(header.headings) or {"value", *CONCENTRATIONS} & {*header.headings}:
         return None
     stations: dict[str, Heading] = {}
-    for position, cell, _ in header.spare:
+    for position, cell, _ in header.unused_headings:
         for name, note in ((cell, ""), name_and_note(cell)):
-            if name.strip() and (found := roster.find(tidy("name", name), header.format.sites)):
+            if name.strip() and (
+                found := registry.find(clean_cell("name", name), header.format.sites)
+            ):
                 if found in stations:
-                    raise UserError(f"the header on line {header.top.line} has {found} twice")
+                    raise UserError(f"the header on line {header.row.line} has {found} twice")
                 stations[found] = Heading(position, cell, note)
                 break
-    # A column of humidity or temperature would be of none of the stations in particular.
+    # A column of humidity or temperature would belong to no particular station.
     headings = {name: h for name, h in header.headings.items() if name not in READINGS.extras}
     return replace(header, headings=headings, stations=stations) if stations else None
 
 
-def _likeliest(page: RowSource, headers: list[Header]) -> Header:
-    """One that the file is named after; or else the one that explains the most."""
+def _likeliest(row_source: RowSource, headers: list[TableHeader]) -> TableHeader:
+    """Chooses among several kinds of table that fit one header.
+
+    It prefers the kind that the file is named after, then readings, then a kind with times. Raises
+    `UserError` if more than one remains.
+    """
     if any(h.kind in (READINGS, WEATHER) for h in headers):  # such as station_data.csv
         headers = [h for h in headers if h.kind is not STATIONS]
-    words = {word.removesuffix("s") for word in re.findall("[a-z]+", page.name.lower())}
-    headers = [h for h in headers if h.kind.name.removesuffix("s") in words] or headers
+    name_parts = {part.removesuffix("s") for part in re.findall("[a-z]+", row_source.name.lower())}
+    headers = [h for h in headers if h.kind.name.removesuffix("s") in name_parts] or headers
     headers = [h for h in headers if h.kind is READINGS] or headers
     headers = [h for h in headers if "time" in h.kind.columns] or headers
     # A list of places has names too, but only one of stations has ids.
@@ -137,16 +168,19 @@ def _likeliest(page: RowSource, headers: list[Header]) -> Header:
     headers = likelier or headers
     if headers[1:]:
         names = " or ".join(header.kind.name for header in headers)
-        raise UserError(f"{page.name} could hold {names}: say which with --table")
+        raise UserError(f"{row_source.name} could hold {names}: say which with --table")
     return headers[0]
 
 
-def _why_none(page: RowSource, nearest: Header | None, kinds: Collection[Kind]) -> str:
+def _explain_failure(
+    row_source: RowSource, nearest: TableHeader | None, kinds: Collection[TableKind]
+) -> str:
+    """Explains why no header was found, using the row that came nearest to being one."""
     if nearest is None or not nearest.headings:
         kind = next(iter(kinds)) if len(kinds) == 1 else READINGS
         needed = ", ".join([*kind.required, *["pm25"] * (kind is READINGS)])
-        return f"{page.name} has no header that is known; one of {kind.name} has {needed}"
-    written = ", ".join(filter(None, map(str.strip, nearest.top.cells)))[:200]
+        return f"{row_source.name} has no header that is known; one of {kind.name} has {needed}"
+    written = ", ".join(filter(None, map(str.strip, nearest.row.cells)))[:200]
     advice = "Rename a column, or declare what it is"
     if nearest.kind is READINGS and "station_id" in nearest.missing:
         advice = (
@@ -155,6 +189,6 @@ def _why_none(page: RowSource, nearest: Header | None, kinds: Collection[Kind]) 
             else "If it is of one station, declare which"
         )
     return (
-        f"{page.name} has no {' or '.join(nearest.missing)} column, for {nearest.kind.name}; "
-        f"line {nearest.top.line} has {written}. {advice}"
+        f"{row_source.name} has no {' or '.join(nearest.missing)} column, for {nearest.kind.name}; "
+        f"line {nearest.row.line} has {written}. {advice}"
     )

@@ -1,4 +1,4 @@
-"""The kinds of table that a city has."""
+"""Defines the kinds of table that a city folder can hold, and the columns of each."""
 
 from dataclasses import dataclass
 
@@ -17,65 +17,78 @@ from hazegrid.domain.records import (
 from hazegrid.messages.photos import Photo
 
 TIME_PARTS = ("time", "date", "year", "month", "day", "hour", "minute")
-INSTANTS = ("time", "issued_at", "since")
-WORDS = (
+TIME_COLUMNS = ("time", "issued_at", "since")
+TEXT_COLUMNS = (
     "station_id", "name", "kind", "condition", "status", "category", "device_id", "type", "file",
 )  # fmt: skip
 
 
 @dataclass(frozen=True)
-class Kind:
+class TableKind:
+    """One kind of table, such as stations or readings. `name` is also its file's name."""
+
     name: str
-    record: type[BaseModel]  # it gives each column's range
-    columns: tuple[str, ...]  # as they are written
+    record: type[BaseModel]  # the model whose fields validate each column
+    columns: tuple[str, ...]  # in the order in which an import writes them
     required: tuple[str, ...]
-    key: tuple[str, ...]  # what two rows share if one corrects the other
-    measures: tuple[str, ...] = ()  # a row with none of them is a gap, not a fault
-    helpers: tuple[str, ...] = ()  # other columns that are read
-    extras: tuple[str, ...] = ()  # a fault in one costs only itself
-    rare: tuple[str, ...] = ()  # an import writes these columns only if they hold something
+    key: tuple[str, ...]  # a row corrects an earlier row with the same key
+    measures: tuple[str, ...] = ()  # measured values; a row with none is skipped without an error
+    auxiliary: tuple[str, ...] = ()  # columns that are read but never written
+    extras: tuple[str, ...] = ()  # an invalid value in these is dropped, and its row is kept
+    optional: tuple[str, ...] = ()  # an import writes these columns only if they have values
 
     @property
     def wanted(self) -> tuple[str, ...]:
         parts = TIME_PARTS if "time" in self.columns else ()
-        return tuple(dict.fromkeys((*self.columns, *parts, *self.helpers)))
+        return tuple(dict.fromkeys((*self.columns, *parts, *self.auxiliary)))
 
 
-PLACE = ("lat", "lon")
-MOMENT = ("time", *PLACE)
-STATIONS = Kind(
+POSITION = ("lat", "lon")
+TIME_AND_POSITION = ("time", *POSITION)
+STATIONS = TableKind(
     "stations",
     Station,
-    columns=("station_id", "name", *PLACE, "kind", "since", "status"),
-    required=("station_id", *PLACE),
+    columns=("station_id", "name", *POSITION, "kind", "since", "status"),
+    required=("station_id", *POSITION),
     key=("station_id", "since"),
     extras=Station.extras,
-    rare=("status",),
+    optional=("status",),
 )
-READINGS = Kind(
+READINGS = TableKind(
     "readings",
     Reading,
     columns=("station_id", "time", *POLLUTANTS, "issued_at", *SENSOR_FIELDS),
     required=("station_id", "time"),
     key=("time", "station_id"),
     measures=Reading.measures,
-    helpers=("parameter", "value", "unit", "name", "kind", *PLACE),
+    auxiliary=("parameter", "value", "unit", "name", "kind", *POSITION),
     extras=Reading.extras,
-    rare=SENSOR_FIELDS,
+    optional=SENSOR_FIELDS,
 )
-WEATHER = Kind(
+WEATHER = TableKind(
     "weather",
     Weather,
-    columns=(*MOMENT, *Weather.measures),
-    required=MOMENT,
-    key=MOMENT,
+    columns=(*TIME_AND_POSITION, *Weather.measures),
+    required=TIME_AND_POSITION,
+    key=TIME_AND_POSITION,
     measures=Weather.measures,
-    helpers=("dew_point",),
+    auxiliary=("dew_point",),
 )
-TRAFFIC = Kind("traffic", Traffic, (*MOMENT, "status"), (*MOMENT, "status"), MOMENT, ("status",))
-POIS = Kind("pois", Poi, (*PLACE, "category", "count"), (*PLACE, "category"), (*PLACE, "category"))
-REPORT = (*MOMENT, "device_id", "type")
-REPORTS = Kind("reports", Report, REPORT, REPORT, REPORT)
-PHOTOS = Kind("photos", Photo, ("file", *MOMENT, "device_id"), ("file", "time"), ("time", "file"))
+TRAFFIC = TableKind(
+    "traffic",
+    Traffic,
+    (*TIME_AND_POSITION, "status"),
+    (*TIME_AND_POSITION, "status"),
+    TIME_AND_POSITION,
+    ("status",),
+)
+POIS = TableKind(
+    "pois", Poi, (*POSITION, "category", "count"), (*POSITION, "category"), (*POSITION, "category")
+)
+REPORT = (*TIME_AND_POSITION, "device_id", "type")
+REPORTS = TableKind("reports", Report, REPORT, REPORT, REPORT)
+PHOTOS = TableKind(
+    "photos", Photo, ("file", *TIME_AND_POSITION, "device_id"), ("file", "time"), ("time", "file")
+)
 
 KINDS = {k.name: k for k in (STATIONS, READINGS, WEATHER, TRAFFIC, POIS, REPORTS, PHOTOS)}

@@ -1,4 +1,4 @@
-"""A source's cells, as values that its records would accept."""
+"""Converts single cells to values, and validates them by the rules of the records' own fields."""
 
 import re
 from collections.abc import Callable
@@ -8,50 +8,54 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from hazegrid.cityfiles.sources.frames import Faults, read_each
-from hazegrid.cityfiles.sources.kinds import WORDS, Kind
-from hazegrid.cityfiles.tables.sheet import Sheet, tidy
-from hazegrid.cityfiles.tables.units import SAME, Conversion
+from hazegrid.cityfiles.sources.frames import RowErrors, read_cells
+from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TableKind
+from hazegrid.cityfiles.tables.sheet import Sheet, clean_cell
+from hazegrid.cityfiles.tables.units import NO_CONVERSION, Conversion
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import describe, explain
 from hazegrid.domain.records import NO_DATA_CODES, Placed, Spot
 from hazegrid.domain.region import Region
 
-CACHED = 1 << 15  # spellings, of one column
+CACHED = 1 << 15  # distinct cells for each column
 COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
 KINDS_OF_STATION = {"lowcost": "low-cost", "false": "low-cost", "true": "reference"}
+DEGREES_PER_POINT = 360 / len(COMPASS)
 MAGNUS_SLOPE, MAGNUS_DEGREES = 17.625, 243.04
 
 
-class Values:
-    """Remembers spellings, since a table has far fewer of them than cells."""
+class CellReader:
+    """Makes the functions that convert a source's cells. They cache, since most cells repeat."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
         self.reader = cache(self._reader)
 
     def _reader(
-        self, record: type[BaseModel], column: str, unit: Conversion = SAME
+        self, record: type[BaseModel], column: str, unit: Conversion = NO_CONVERSION
     ) -> Callable[[str], Any]:
-        """What it returns gives None for a blank, and raises `ValueError`."""
+        """Returns a function that converts and validates one cell of a column.
+
+        That function returns None for a blank, and raises `ValueError` for an invalid cell.
+        """
         check = _checker(record, column)
 
         @lru_cache(CACHED)
         def read(cell: str) -> Any:
-            if not (text := tidy(column, cell)):
+            if not (text := clean_cell(column, cell)):
                 return None
             if column == "kind":
                 text = KINDS_OF_STATION.get(re.sub(r"[\W_]", "", text.lower()), text)
-            if column in WORDS:
+            if column in TEXT_COLUMNS:
                 return check(text)
             if column == "wind_direction" and text.upper() in COMPASS:
-                return COMPASS.index(text.upper()) * 22.5
+                return COMPASS.index(text.upper()) * DEGREES_PER_POINT
             plain = self._sheet.number(column, text.rstrip(" %" if column == "humidity" else "°"))
             try:
                 number = float(plain.replace("_", "?"))
             except ValueError:
                 raise ValueError(f"{column} is {text[:40]!r}: it should be a number") from None
-            if unit != SAME and number not in NO_DATA_CODES:
+            if unit != NO_CONVERSION and number not in NO_DATA_CODES:
                 number = round(number * unit[0] + unit[1], 6)
             return check(number)
 
@@ -60,7 +64,9 @@ class Values:
 
 @cache
 def _checker(record: type[BaseModel], column: str) -> Callable[[Any], Any]:
-    """By the record's own rule for that field, so that a file and a batch fare alike."""
+    """Returns the validator of one field of a record, so that files and batches obey the same
+    rules.
+    """
     if not (field := record.model_fields.get("temperature" if column == "dew_point" else column)):
         return lambda value: value
     rule: Any = Annotated[field.annotation, field]
@@ -75,8 +81,11 @@ def _checker(record: type[BaseModel], column: str) -> Callable[[Any], Any]:
     return check
 
 
-def misplaced(kind: Kind, lat: Array, lon: Array, region: Region | None) -> Faults:
-    """With no region, only what is nowhere on Earth."""
+def position_errors(kind: TableKind, lat: Array, lon: Array, region: Region | None) -> RowErrors:
+    """Returns an error for each row whose position is too far from the region.
+
+    With no region, only a latitude or longitude that is out of range is an error.
+    """
     west, south, east, north = region.bbox if region else (-180, -90, 180, 90)
     rows = np.flatnonzero((lat < south) | (lat > north) | (lon < west) | (lon > east))
     record = Spot if issubclass(kind.record, Spot) else Placed
@@ -90,11 +99,11 @@ def misplaced(kind: Kind, lat: Array, lon: Array, region: Region | None) -> Faul
         except ValidationError as error:
             raise ValueError(explain(error)) from None
 
-    _, faults = read_each([*zip(lat[rows].tolist(), lon[rows].tolist(), strict=True)], check)
-    return {int(rows[index]): reason for index, reason in faults.items()}
+    _, errors = read_cells([*zip(lat[rows].tolist(), lon[rows].tolist(), strict=True)], check)
+    return {int(rows[index]): reason for index, reason in errors.items()}
 
 
-def humidity(temperature: Array, dew_point: Array) -> Array:
-    """Relative, by the Magnus formula."""
+def relative_humidity(temperature: Array, dew_point: Array) -> Array:
+    """Returns relative humidity in percent, by the Magnus formula, from two temperatures in °C."""
     dew, air = (MAGNUS_SLOPE * each / (MAGNUS_DEGREES + each) for each in (dew_point, temperature))
     return np.asarray(np.minimum(100 * np.exp(dew - air), 100).round(1))

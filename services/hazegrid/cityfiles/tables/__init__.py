@@ -1,4 +1,8 @@
-"""Tables as people save them: CSV or xlsx, with any usual separator, header and spelling."""
+"""Reads CSV and xlsx tables as people save them, with any usual separator, heading or spelling.
+
+This package deals with text: it finds rows and columns, and parses numbers, times and units.
+`cityfiles.sources` turns the result into records.
+"""
 
 from hazegrid.cityfiles.tables.table import Row, Table
 

@@ -1,4 +1,4 @@
-"""Which column a heading names, and what it says beside the name."""
+"""Matches the headings in a table's header to the columns that Hazegrid knows."""
 
 import re
 import unicodedata
@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from hazegrid.cityfiles.tables.units import is_unit
 
-# Folded. A column's own name needs no entry.
+# Other names for each column, spelt as `normalised` returns them. A column's own name needs no
+# entry.
 ALIASES = {
     "station_id": "stationcode siteid sitecode locationid sensorid monitorid 站点编号 站点编码 "
     "监测点编码 station site sensor monitor location 站点 监测点 code id",
@@ -38,19 +39,23 @@ ALIASES = {
     "condition": "conditions weather",
     "category": "type amenity 类别",
 }
-# Tables often have several of these, and the earliest alias is the best.
+# A table often has several candidates for these columns. The earliest alias wins.
 RANKED = ("station_id", "name", "time", "date", "category")
+DECLARED_RANK = -1  # beats every alias
 BRACKETED = re.compile(r"(.+?)\s*[(\[](.*)[)\]]", re.DOTALL)
 
 
 class Heading(NamedTuple):
+    """One cell of a header: its position from 0, its text, and any note that follows the name."""
+
     position: int
     written: str
     note: str  # such as the unit in `PM2.5 (mg/m³)`
 
 
 @lru_cache(4096)
-def folded(text: str) -> str:
+def normalised(text: str) -> str:
+    """Returns text in lower case, without spaces or punctuation, so that spellings compare equal."""
     text = unicodedata.normalize("NFKC", text).casefold()
     text = re.sub(r"(pm.?10?)[.,_]0(?!\d)", r"\1", text)  # PM1.0 is not PM10
     return re.sub(r"[\W_]", "", text)
@@ -58,6 +63,11 @@ def folded(text: str) -> str:
 
 @lru_cache(4096)
 def name_and_note(written: str) -> tuple[str, str]:
+    """Splits a heading into a name and a note, which is in brackets or is a trailing unit.
+
+    >>> name_and_note("PM2.5 (mg/m3)")
+    ('PM2.5', 'mg/m3')
+    """
     text = unicodedata.normalize("NFKC", written[:200]).strip()
     if match := BRACKETED.fullmatch(text):
         return match[1], match[2].strip()
@@ -70,26 +80,30 @@ def name_and_note(written: str) -> tuple[str, str]:
 def match_headings(
     cells: list[str], wanted: Collection[str], declared: Mapping[str, str]
 ) -> dict[str, list[Heading]]:
-    """Each column's best headings; more than one is a tie. `declared` names columns by heading."""
+    """Returns the headings that best match each `wanted` column. Several mean a tie.
+
+    `declared` maps a heading to a column, and overrides the built-in aliases. No heading is given
+    to two columns.
+    """
     ranks: dict[str, list[tuple[int, str]]] = {}
     for column in wanted:
-        for rank, alias in enumerate([folded(column), *ALIASES.get(column, "").split()]):
+        for rank, alias in enumerate([normalised(column), *ALIASES.get(column, "").split()]):
             ranks.setdefault(alias, []).append((rank if column in RANKED else 0, column))
     for written, column in declared.items():
-        ranks[folded(written)] = [(-1, column)] if column in wanted else []
-    claims = []
+        ranks[normalised(written)] = [(DECLARED_RANK, column)] if column in wanted else []
+    candidates = []
     for position, cell in enumerate(cells):
-        name, note = (cell, "") if folded(cell) in ranks else name_and_note(cell)
-        if ranks.get(folded(cell)) and ranks[folded(cell)][0][0] < 0:
+        name, note = (cell, "") if normalised(cell) in ranks else name_and_note(cell)
+        if ranks.get(normalised(cell)) and ranks[normalised(cell)][0][0] == DECLARED_RANK:
             note = name_and_note(cell)[1]
-        for rank, column in ranks.get(folded(name), ()):
+        for rank, column in ranks.get(normalised(name), ()):
             # `PM2.5 (AQI)` gives way to `PM2.5`, and `name` takes what `station_id` leaves.
             order = (column == "name" and rank > 0, "aqi" in note.lower(), rank)
-            claims.append((order, column, Heading(position, cell.strip(), note)))
+            candidates.append((order, column, Heading(position, cell.strip(), note)))
     found: dict[str, list[Heading]] = {}
     best: dict[str, object] = {}
     taken = set()
-    for order, column, heading in sorted(claims):
+    for order, column, heading in sorted(candidates):
         if heading.position not in taken and best.setdefault(column, order) == order:
             found.setdefault(column, []).append(heading)
             taken.add(heading.position)

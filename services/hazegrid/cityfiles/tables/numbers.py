@@ -1,11 +1,11 @@
-"""Numbers as people write them. A whole file settles what one cell leaves open."""
+"""Parses numbers that may have a decimal point or a decimal comma, and thousands separators."""
 
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-Mark = Literal[".", ","]
+DecimalMark = Literal[".", ","]
 
 GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 DECIMAL = {mark: re.compile(rf"[+-]?[\d.,'\s]*\{mark}\d+([eE][+-]?\d+)?") for mark in ".,"}
@@ -13,7 +13,7 @@ SPACED = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}\b)")
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """Those that some cell cannot be using to group thousands."""
+    """Returns the marks (point or comma) that at least one cell clearly uses as a decimal mark."""
     return {
         mark
         for cell in cells
@@ -23,7 +23,13 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 
 
 def plain_number(cell: str, is_decimal: Callable[[str, str], bool]) -> str:
-    """With a decimal point and no grouping. `is_decimal` settles the mark in a cell like 1,200."""
+    """Rewrites a number with a decimal point and no thousands separators.
+
+    For an ambiguous cell such as 1,200, `is_decimal(mark, cell)` decides what the mark means.
+
+    >>> plain_number("1.234,5", lambda mark, cell: False)
+    '1234.5'
+    """
     text = SPACED.sub("", unicodedata.normalize("NFKC", cell).replace("−", "-"))
     if "," in text and "." in text:
         grouping, decimal = sorted(",.", key=text.rindex)

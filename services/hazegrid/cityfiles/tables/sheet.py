@@ -1,22 +1,22 @@
-"""The rows under a header, in blocks, and what their cells mean."""
+"""Reads the rows below a table's header in blocks, and interprets its numbers and times."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import chain, islice, zip_longest
+from typing import NamedTuple
 
-from hazegrid.cityfiles.tables.headings import Heading, folded
-from hazegrid.cityfiles.tables.numbers import Mark, decimal_marks, plain_number
-from hazegrid.cityfiles.tables.pages import RowSource, Top
+from hazegrid.cityfiles.tables.headings import Heading, normalised
+from hazegrid.cityfiles.tables.numbers import DecimalMark, decimal_marks, plain_number
+from hazegrid.cityfiles.tables.row_sources import CandidateHeader, RowSource
 from hazegrid.cityfiles.tables.times import (
     SPAN,
     DateOrder,
-    Stamp,
+    Timestamp,
     are_spans,
     date_order,
-    read_stamp,
+    read_timestamp,
 )
 from hazegrid.cityfiles.tables.units import is_unit
 from hazegrid.domain.errors import UserError
@@ -25,108 +25,142 @@ from hazegrid.domain.spreadsheets import FORMULA
 BLOCK_CELLS = 100_000
 CACHED_DATES = 4096
 BLANKS = {"", "-", "--", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none"}
-# Where "NA" may well be meant.
+# Columns of names, in which "NA" may be a real value and not a blank.
 NAMES = ("station_id", "device_id", "id", "name", "file", "user", "place", "type", "category")
 KEYWORDS = ("kind", "condition", "status", "type", "category", "quality")
 TEXTS = (*NAMES, *KEYWORDS, "unit", "parameter")
 TIMES = ("time", "date", "issued_at", "since")
-UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\u200e\u200f\ufeff]")  # as pasted text brings
+# Invisible characters in pasted text.
+INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\u200e\u200f\ufeff]")
 DEGREES = ("lat", "lon")
+MAX_LINES_TO_UNITS = 3  # below the header
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
+    """Consecutive rows of a table, stored by column, with the line number of each row."""
+
     lines: Sequence[int]
-    columns: Sequence[Sequence[str]]  # as written, by their position in the header
-    misshapen: list[tuple[int, str]]  # the lines of other rows, and what is wrong
+    columns: Sequence[Sequence[str]]  # [position in the header][row], as written
+    malformed: list[tuple[int, str]]  # the line and error of each row with too many cells
 
 
 class Sheet:
-    """Holds no rows. It reads the whole page once more if it meets a cell that is in doubt."""
+    """A table whose header is known. It streams the rows, and holds none of them in memory.
+
+    The first time that a date or a number is ambiguous, the whole table is read again to find its
+    date order or decimal mark, unless `dates` or `decimal` gives them. `numbers` lists the
+    positions of further numeric columns that are not in `headings`, such as one for each station.
+    """
 
     def __init__(
         self,
-        page: RowSource,
-        top: Top,
+        row_source: RowSource,
+        header_row: CandidateHeader,
         headings: Mapping[str, list[Heading]],
-        numbers: Collection[int] = (),  # the positions of columns of numbers with other headings
+        numbers: Collection[int] = (),
         dates: DateOrder | None = None,
-        decimal: Mark | None = None,
+        decimal: DecimalMark | None = None,
     ) -> None:
-        self.name, self._page, self._top = page.name, page, top
+        self.name, self._row_source, self._header_row = row_source.name, row_source, header_row
         self._dates, self._decimal = dates, decimal
         if twice := next((column for column, found in headings.items() if found[1:]), None):
             written = " and ".join(heading.written for heading in headings[twice][:2])
-            raise UserError(f"{page.name} has two {twice} columns: {written}")
+            raise UserError(f"{row_source.name} has two {twice} columns: {written}")
         self._unit_line, self._units = self._row_of_units()
         self.headings = {column: self.with_unit(found[0]) for column, found in headings.items()}
         others = (h.position for c, h in self.headings.items() if c not in (*TEXTS, *TIMES))
         self._numbers = {*numbers, *others}
-        self.stamp = lru_cache(CACHED_DATES)(self._stamp)
+        self.timestamp = lru_cache(CACHED_DATES)(self._timestamp)
 
     def with_unit(self, heading: Heading) -> Heading:
+        """Returns a heading with its note taken from the row of units, if it has no note of its
+        own.
+        """
         return heading._replace(note=heading.note or self._units.get(heading.position, ""))
+
+    def cells(self, block: Block, column: str) -> Sequence[str]:
+        return block.columns[self.headings[column].position]
 
     def ref(self, line: int) -> str:
         return f"{self.name} line {line}"
 
     def blocks(self) -> Iterator[Block]:
-        header, rows = self._top.cells, self._page.rows_under(self._top)
+        """Yields the data rows in blocks, without blank rows, repeated headers and the row of
+        units.
+        """
+        header, rows = self._header_row.cells, self._row_source.rows_under(self._header_row)
         width = len(header)
-        # A row with this heading may be a header, as when files were joined.
+        # Files that were joined repeat their header. Look closer at any row that holds this
+        # heading.
         columns = [*(c for c in ("time", "date", "hour") if c in self.headings), *self.headings]
         mark = header[self.headings[columns[0]].position]
         bom_first = f"\ufeff{mark}"
         while first := next(rows, None):
-            lines, misshapen = [], []
-            kept: list[str] = []  # in one list, since a list for each row keeps the collector busy
+            lines, malformed = [], []
+            # One flat list, since a list for each row would keep the garbage collector busy.
+            kept: list[str] = []
             for line, cells in chain([first], islice(rows, BLOCK_CELLS // width)):
                 if (mark in cells or bom_first in cells) and self._is_header(line, cells):
                     continue
                 if len(cells) != width:
                     if "".join(cells[width:]).strip():
-                        fault = f"it has {len(cells)} cells, and the header has {width}"
-                        misshapen.append((line, fault))
+                        error = f"it has {len(cells)} cells, and the header has {width}"
+                        malformed.append((line, error))
                         continue
                     cells = [*cells, *[""] * width][:width]
                 if line != self._unit_line and "".join(cells).strip():
                     lines.append(line)
                     kept += cells
-            yield Block(lines, [kept[n::width] for n in range(width)], misshapen)
+            yield Block(lines, [kept[n::width] for n in range(width)], malformed)
 
     def number(self, column: str, cell: str) -> str:
-        """With a decimal point and no grouping. What is no number stays as it is."""
+        """Rewrites a numeric cell with a decimal point and no grouping.
+
+        Other text stays as it is.
+        """
         return plain_number(cell, (lambda *_: True) if column in DEGREES else self._is_decimal)
 
-    def spellings(self, positions: Collection[int]) -> Iterator[str]:
+    def distinct_cells(self, positions: Collection[int]) -> Iterator[str]:
+        """Reads the whole table, and yields the cells of the given columns with few repeats."""
         for block in self.blocks():
             for position in positions:
                 yield from map(str.strip, dict.fromkeys(block.columns[position]))
 
     def _is_header(self, line: int, cells: list[str]) -> bool:
-        ours, theirs = ([*map(folded, each)] for each in (self._top.cells, cells))
+        """Tells whether a row repeats the header.
+
+        Raises `UserError` if it is a different header.
+        """
+        ours, theirs = ([*map(normalised, each)] for each in (self._header_row.cells, cells))
         if not any(a != b for a, b in zip_longest(ours, theirs, fillvalue="")):
             return True
         if len({*ours} & {*theirs} - {""}) > 1:
             raise UserError(f"{self.ref(line)} heads other columns: save each table by itself")
         return False
 
-    def _stamp(self, cell: str) -> Stamp | None:
+    def _timestamp(self, cell: str) -> Timestamp | None:
         if (span := SPAN.search(cell)) and self._has_spans:
             cell = cell[: span.start(3)]
-        return read_stamp(cell, lambda: self._date_order)
+        return read_timestamp(cell, lambda: self._date_order)
 
     def _row_of_units(self) -> tuple[int, dict[int, str]]:
-        for line, cells in islice(self._page.rows_under(self._top), 3):
+        """Finds a row of units below the header, and returns its line (or 0) and its units by
+        position.
+        """
+        for line, cells in islice(
+            self._row_source.rows_under(self._header_row), MAX_LINES_TO_UNITS
+        ):
             if "".join(cells).strip():
                 if any(re.match(r"\s*[+-]?\d", c) for c in cells) or not any(map(is_unit, cells)):
                     break
-                return line, {n: c.strip("[]() ") for n, c in enumerate(cells) if tidy("unit", c)}
+                return line, {
+                    n: c.strip("[]() ") for n, c in enumerate(cells) if clean_cell("unit", c)
+                }
         return 0, {}
 
     def _times(self) -> Iterator[str]:
         columns = {*TIMES, "hour"} & {*self.headings}
-        return self.spellings(sorted(self.headings[column].position for column in columns))
+        return self.distinct_cells(sorted(self.headings[column].position for column in columns))
 
     @cached_property
     def _has_spans(self) -> bool:
@@ -144,13 +178,19 @@ class Sheet:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return {self._decimal} if self._decimal else decimal_marks(self.spellings(self._numbers))
+        return (
+            {self._decimal} if self._decimal else decimal_marks(self.distinct_cells(self._numbers))
+        )
 
     def _is_decimal(self, mark: str, cell: str) -> bool:
+        """Tells whether `mark` is this table's decimal mark.
+
+        Raises `UserError` if that is unclear.
+        """
         if len(self._marks) == 1:
             return mark in self._marks
-        # Semicolons are what spreadsheets write where a point groups thousands.
-        if mark == "." and (self._marks or self._top.separator != ";"):
+        # Spreadsheets separate by semicolons in the locales where a point groups thousands.
+        if mark == "." and (self._marks or self._header_row.separator != ";"):
             return True
         raise UserError(
             f"{self.name}: {cell} could hold a decimal {'point' if mark == '.' else 'comma'} or a "
@@ -158,11 +198,13 @@ class Sheet:
         )
 
 
-def tidy(column: str, cell: str) -> str:
-    """Empty if the cell is one of the ways to write nothing."""
+def clean_cell(column: str, cell: str) -> str:
+    """Returns a cell without stray spaces and invisible characters, or "" if it is a blank like
+    N/A.
+    """
     text = cell.strip()
     if column != "file":  # a path must match to the byte
-        text = unicodedata.normalize("NFC" if column == "name" else "NFKC", UNSEEN.sub("", text))
+        text = unicodedata.normalize("NFC" if column == "name" else "NFKC", INVISIBLE.sub("", text))
         text = " ".join(text.split()).removesuffix("." if column in KEYWORDS else "")
     if column not in NAMES:
         return "" if text.lower() in BLANKS else text

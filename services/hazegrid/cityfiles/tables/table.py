@@ -1,67 +1,73 @@
-"""A table of known columns, row by row."""
+"""Reads a simple table, whose columns are known in advance, one row at a time."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hazegrid.cityfiles.tables.headings import match_headings
-from hazegrid.cityfiles.tables.pages import pages_of
-from hazegrid.cityfiles.tables.sheet import TEXTS, TIMES, Sheet, tidy
+from hazegrid.cityfiles.tables.row_sources import RowSource, open_row_sources
+from hazegrid.cityfiles.tables.sheet import TEXTS, TIMES, Sheet, clean_cell
 from hazegrid.cityfiles.tables.times import ends_its_period, offset_in
-from hazegrid.cityfiles.tables.units import SAME, UNITS, conversion
+from hazegrid.cityfiles.tables.units import NO_CONVERSION, UNITS, conversion
 from hazegrid.domain.errors import UserError
 
 
 class Row(NamedTuple):
+    """One row of a table. If the row is malformed, `cells` is empty and the last field says why."""
+
     ref: str  # the file and line
-    cells: dict[str, str]  # without the blank ones; times are ISO 8601 if they could be read
+    cells: dict[str, str]  # by column, without blanks; a readable time is in ISO 8601
     fault: str | None = None
 
 
 class Table:
-    """Holds no rows in memory. Of a workbook, it is the first sheet that has the columns."""
+    """Iterates over the `required` columns of a CSV file or a workbook, as `Row`s of text.
+
+    In a workbook, the first sheet that has all those columns is read. Iterating raises `UserError`
+    if a column is missing.
+    """
 
     def __init__(self, path: Path, required: Collection[str]) -> None:
         self._path, self._required = path, required
 
     def __iter__(self) -> Iterator[Row]:
-        with self._sheet() as sheet:
+        with open_row_sources(self._path) as row_sources:
+            sheet = self._sheet(row_sources)
             for block in sheet.blocks():
-                yield from (Row(sheet.ref(line), {}, fault) for line, fault in block.misshapen)
+                yield from (Row(sheet.ref(line), {}, fault) for line, fault in block.malformed)
                 for index, line in enumerate(block.lines):
                     cells = {
-                        column: _plain(sheet, column, text)
-                        for column, heading in sheet.headings.items()
-                        if (text := tidy(column, block.columns[heading.position][index]))
+                        column: _standard_form(sheet, column, text)
+                        for column in sheet.headings
+                        if (text := clean_cell(column, sheet.cells(block, column)[index]))
                     }
                     if cells:
                         yield Row(sheet.ref(line), cells)
 
-    @contextmanager
-    def _sheet(self) -> Iterator[Sheet]:
+    def _sheet(self, row_sources: Sequence[RowSource]) -> Sheet:
         missing = [*self._required]
-        with pages_of(self._path) as pages:
-            for page in pages:
-                for top in page.tops():
-                    headings = match_headings(top.cells, self._required, {})
-                    absent = [column for column in self._required if column not in headings]
-                    if not absent:
-                        _check_plain(sheet := Sheet(page, top, headings))
-                        yield sheet
-                        return
-                    missing = min(missing, absent, key=len)
+        for row_source in row_sources:
+            for header in row_source.candidate_headers():
+                headings = match_headings(header.cells, self._required, {})
+                if not (absent := [name for name in self._required if name not in headings]):
+                    _check_no_conversion(sheet := Sheet(row_source, header, headings))
+                    return sheet
+                missing = min(missing, absent, key=len)
         raise UserError(
             f"{self._path} has no {' or '.join(missing)} column; "
             f"its header needs {', '.join(self._required)}"
         )
 
 
-def _check_plain(sheet: Sheet) -> None:
-    """Rows are given as written, so a heading must not say that they mean something else."""
+def _check_no_conversion(sheet: Sheet) -> None:
+    """Refuses a heading that asks for a conversion, such as another unit, since `Table` makes none."""
     for column, heading in sheet.headings.items():
         try:
-            if column in UNITS and heading.note and conversion(column, heading.note) != SAME:
+            if (
+                column in UNITS
+                and heading.note
+                and conversion(column, heading.note) != NO_CONVERSION
+            ):
                 raise ValueError(f"give {column} in {next(iter(UNITS[column]))}")
             if column in TIMES:
                 offset_in(heading)
@@ -71,11 +77,12 @@ def _check_plain(sheet: Sheet) -> None:
             raise UserError(f"{sheet.name}: {error}") from None
 
 
-def _plain(sheet: Sheet, column: str, text: str) -> str:
+def _standard_form(sheet: Sheet, column: str, text: str) -> str:
+    """Returns a cell in standard form: a number with a decimal point, or a time in ISO 8601."""
     if column not in TIMES:
         return text if column in TEXTS else sheet.number(column, text)
-    if not (stamp := sheet.stamp(text)) or stamp.ends_a_day:
+    if not (timestamp := sheet.timestamp(text)) or timestamp.ends_a_day:
         return text
-    if stamp.time.tzinfo is None and (offset := offset_in(sheet.headings[column])):
-        return stamp.time.replace(tzinfo=offset).isoformat()
-    return (stamp.time.date() if stamp.is_bare else stamp.time).isoformat()
+    if timestamp.time.tzinfo is None and (offset := offset_in(sheet.headings[column])):
+        return timestamp.time.replace(tzinfo=offset).isoformat()
+    return (timestamp.time.date() if timestamp.is_date_only else timestamp.time).isoformat()

@@ -1,4 +1,4 @@
-"""Times as people write them. A whole file settles what one cell leaves open."""
+"""Parses dates, times and UTC offsets in the many forms that people write them."""
 
 import re
 import unicodedata
@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple
 
 from dateutil import parser
 
-from hazegrid.cityfiles.tables.headings import Heading, folded
+from hazegrid.cityfiles.tables.headings import Heading, normalised
 from hazegrid.domain.region import YEARS
 
 DateOrder = Literal["day-first", "month-first"]
 
 YEAR_FIRST = re.compile(r"^\d{4}|\d{4}[-/.]")
-# A weekday or the time of day may come before it.
+# A date such as 31/12/2025. A weekday or the time of day may come before it.
 YEAR_LAST = re.compile(
     r"\D*(?:\d\d?:[\d:]+\D+)?(\d\d?) ?([-/. ]) ?(\d\d?) ?[-/. ] ?(\d{4}|\d\d)(?!\d|:)"
 )
@@ -29,75 +29,92 @@ HARMLESS_NOTE = re.compile(
     r"(?i)|local( time)?|iso.?8601|(hour )?(start|begin|ending)\w*"
     r"|(?![a-z]{2,3}t$)[ymdhst\W\d]+"  # such as dd/mm/yyyy, but not MST
 )
+MAX_OFFSET_HOURS = 14
 DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
 
 
-class Stamp(NamedTuple):
+class Timestamp(NamedTuple):
+    """A time as one cell gives it, before any time zone is applied."""
+
     time: datetime  # naive, unless the cell gives an offset
-    is_bare: bool = False  # a date alone
+    is_date_only: bool = False  # the cell gives no time of day
     ends_a_day: bool = False  # written as 24:00
 
 
 def date_order(cells: Iterable[str]) -> DateOrder:
-    """Raises `ValueError` unless the cells settle it."""
-    day = month = unsure = short = None
+    """Infers from all of a table's dates whether the day or the month comes first.
+
+    Raises `ValueError` if the dates are ambiguous, or contradict each other.
+    """
+    day = month = ambiguous = short = None
     firsts: set[int] = set()
     years: set[str] = set()
     for date in filter(None, map(YEAR_LAST.match, cells)):
         first, second = int(date[1]), int(date[3])
         day = day or (date.string if 12 < first <= 31 or date[2] == "." else None)
         month = month or (date.string if 12 < second <= 31 else None)
-        unsure = unsure or (date.string if first != second else None)
+        ambiguous = ambiguous or (date.string if first != second else None)
         if len(date[4]) == 2:
             short, firsts, years = date, firsts | {first}, years | {date[4]}
     if day and month:
         raise ValueError(f"{day} has the day first and {month} the month")
-    # Days vary more than years. In a tie, dots speak for the day.
+    # With two-digit years, the part that varies more is the day. In a tie, dots mean day first.
     if day and short and len(firsts) + (short[2] == ".") <= len(years):
         raise ValueError(f"{short.string} could have the day or the year first")
-    if unsure and not (day or month):
-        raise ValueError(f"{unsure} could have the day or the month first")
+    if ambiguous and not (day or month):
+        raise ValueError(f"{ambiguous} could have the day or the month first")
     return "day-first" if day else "month-first"
 
 
 def are_spans(cells: Iterable[str]) -> bool:
-    """Whether 08:00-09:00 is an hour. As a time and its UTC offset, it would fit few rows."""
+    """Tells whether cells like 08:00-09:00 are periods, rather than times with a UTC offset.
+
+    They are periods if most of them would last an hour or less.
+    """
     spans = filter(None, map(SPAN.search, cells))
     minutes = [(60 * (int(s[4]) - int(s[1])) + int(s[5]) - int(s[2])) % 1440 for s in spans]
     return 2 * sum(0 < each <= 60 for each in minutes) > len(minutes)
 
 
-def read_stamp(cell: str, order: Callable[[], DateOrder]) -> Stamp | None:
+def read_timestamp(cell: str, order: Callable[[], DateOrder]) -> Timestamp | None:
+    """Parses one cell as a time, or returns None. `order` is called only for a date like
+    01/02/2025.
+
+    >>> read_timestamp("2025-03-01 24:00", lambda: "day-first").time
+    datetime.datetime(2025, 3, 2, 0, 0)
+    """
     text = DOTTED_CLOCK.sub(":", unicodedata.normalize("NFKC", cell[:100]))
-    text = CHINESE.sub(lambda m: f"{m[1]}-{m[2]}-{m[3]} " + _clock(m[4], m[5]), text).strip()
+    text = CHINESE.sub(lambda m: f"{m[1]}-{m[2]}-{m[3]} " + _time_of_day(m[4], m[5]), text).strip()
     if COMPACT.fullmatch(text):
         text = f"{text[:8]}T{text[8:]}"
-    is_bare, ends_a_day = not TIME_OF_DAY.search(text), 0
-    if not is_bare:
+    is_date_only, ends_a_day = not TIME_OF_DAY.search(text), 0
+    if not is_date_only:
         text, ends_a_day = DAYS_END.subn("00", text, 1)
     time = _parsed(text, order)
     if time is None or time.year not in YEARS:
         return None
-    is_bare = is_bare and time.time() == datetime.min.time()
-    return Stamp(time + timedelta(days=ends_a_day), is_bare, bool(ends_a_day))
+    is_date_only = is_date_only and time.time() == datetime.min.time()
+    return Timestamp(time + timedelta(days=ends_a_day), is_date_only, bool(ends_a_day))
 
 
-def _clock(hour: str | None, minute: str | None) -> str:
+def _time_of_day(hour: str | None, minute: str | None) -> str:
     return f"{hour}:{minute or 0:0>2}" if hour else ""
 
 
 def _parsed(text: str, order: Callable[[], DateOrder]) -> datetime | None:
+    """Parses text as a date and time, or returns None if any part of it would have to be guessed."""
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     if re.fullmatch(r"[\d,]+(\.\d+)?", text):
-        return None  # a spreadsheet's serial number, or seconds from who knows when
+        return None  # a bare number counts from an unknown epoch
     # dateutil would read UTC+8 as POSIX does: eight hours behind.
     text = re.sub(r"\s*(UTC|GMT)(?=[+-])", " ", text)
     date = YEAR_LAST.match(text)
     day_first = bool(date) and order() == "day-first"
     orders = (day_first, day_first) if date or YEAR_FIRST.search(text) else (False, True)
     try:
-        # It fills a missing part from its default, and guesses an order. Two tries reveal both.
+        # dateutil fills a missing part from its default, and guesses the order of day and month.
+        # Parsing twice, with different defaults and orders, reveals both.
         first, second = (
             parser.parse(text, default=default, dayfirst=each, tzinfos=_zone)
             for default, each in zip(DEFAULTS, orders, strict=True)
@@ -105,7 +122,7 @@ def _parsed(text: str, order: Callable[[], DateOrder]) -> datetime | None:
         first.utcoffset()
     except (ValueError, OverflowError):
         return None
-    # It also swaps the day and month when those asked for make no date.
+    # dateutil also swaps the day and month if the order that was asked for gives no valid date.
     swapped = date and first.month != int(date[3 if day_first else 1])
     return first if first == second and not swapped else None
 
@@ -119,23 +136,27 @@ def _zone(name: str | None, offset: int | None) -> tzinfo | None:
 
 
 def read_offset(written: str) -> timezone:
-    """Such as +1, -05:00, UTC+8 or UTC."""
+    """Parses a UTC offset such as +1, -05:00, UTC+8 or UTC. Raises `ValueError` for other text."""
     text = written.replace("−", "-").replace(" ", "")
     match = re.fullmatch(r"(?i)(?:UTC|GMT|Z)?(?:([+-]?)(\d\d?)(?::?([0-5]\d))?)?", text)
-    if not text or not match or int(match[2] or 0) > 14:
+    if not text or not match or int(match[2] or 0) > MAX_OFFSET_HOURS:
         raise ValueError("write the offset as +01:00")
     offset = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
     return timezone(-offset if match[1] == "-" else offset)
 
 
 def ends_its_period(heading: Heading) -> bool:
-    return bool(re.search("ending|endtime", folded(heading.written + heading.note)))
+    """Tells whether a heading, such as `Hour ending`, says that each time is the end of a period."""
+    return bool(re.search("ending|endtime", normalised(heading.written + heading.note)))
 
 
 def offset_in(heading: Heading) -> timezone | None:
-    """As in `Time (UTC+1)` or `utc_time`. Raises `ValueError` if it names some other clock."""
+    """Returns the UTC offset that a heading states, as in `Time (UTC+1)` or `utc_time`, or None.
+
+    Raises `ValueError` if the heading has a note that may name some other time zone.
+    """
     if HARMLESS_NOTE.fullmatch(heading.note) and not heading.note.startswith(("+", "-")):
-        return UTC if re.search("utc|gmt", folded(heading.written)) else None
+        return UTC if re.search("utc|gmt", normalised(heading.written)) else None
     try:
         return read_offset(heading.note)
     except ValueError:

@@ -1,25 +1,30 @@
-"""Units as people write them, and how each becomes that of the records."""
+"""Recognises units as people write them, and converts each to the unit that the records use."""
 
 import re
 import unicodedata
 
 from hazegrid.domain.records import CONCENTRATIONS, MICROGRAMS_PER
 
-Conversion = tuple[float, float]  # a factor, and then an addend
+Conversion = tuple[float, float]  # multiply by the first number, then add the second
 
-SAME: Conversion = (1, 0)
-TEMPERATURES = {"°C": SAME, "°F": (5 / 9, -160 / 9), "K": (1, -273.15)}
+NO_CONVERSION: Conversion = (1, 0)
+TEMPERATURES = {"°C": NO_CONVERSION, "°F": (5 / 9, -160 / 9), "K": (1, -273.15)}
 UNITS: dict[str, dict[str, Conversion]] = {
     **{name: {unit: (by, 0) for unit, by in MICROGRAMS_PER.items()} for name in CONCENTRATIONS},
     "temperature": TEMPERATURES,
     "dew_point": TEMPERATURES,
-    "humidity": {"%": SAME},
-    "pressure": {"hPa": SAME, "kPa": (10, 0), "Pa": (0.01, 0), "inHg": (33.8639, 0)},
-    "wind_speed": {"m/s": SAME, "km/h": (1 / 3.6, 0), "mph": (0.44704, 0), "knots": (0.51444, 0)},
-    "wind_direction": {"degrees": SAME},
+    "humidity": {"%": NO_CONVERSION},
+    "pressure": {"hPa": NO_CONVERSION, "kPa": (10, 0), "Pa": (0.01, 0), "inHg": (33.8639, 0)},
+    "wind_speed": {
+        "m/s": NO_CONVERSION,
+        "km/h": (1 / 3.6, 0),
+        "mph": (0.44704, 0),
+        "knots": (0.51444, 0),
+    },
+    "wind_direction": {"degrees": NO_CONVERSION},
 }
 SYNONYMS = {
-    "": "degrees",  # the sign alone
+    "": "degrees",  # a degree sign on its own
     "deg": "degrees",
     "degc": "c",
     "celsius": "c",
@@ -38,6 +43,7 @@ UNUSABLE = ("ppm", "ppb", "aqi")
 
 
 def _key(written: str) -> str:
+    """Returns a unit's spelling in a standard form, such as "ugm3" for µg/m³."""
     # NFKC makes the micro sign a Greek letter, and a raised 3 a plain one.
     text = unicodedata.normalize("NFKC", written).lower().replace("μ", "u")
     key = re.sub(r"[^\w%]|_|(?<=s)[-\u2212]1$", "", text)
@@ -52,6 +58,12 @@ def is_unit(written: str) -> bool:
 
 
 def conversion(column: str, unit: str) -> Conversion:
+    """Returns how to convert a column's values from `unit`. Raises `ValueError` if it cannot be
+    done.
+
+    >>> conversion("pressure", "kPa")
+    (10, 0)
+    """
     for known, found in UNITS[column].items():
         if _key(known) == _key(unit):
             return found

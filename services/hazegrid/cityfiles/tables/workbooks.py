@@ -1,11 +1,10 @@
-"""The sheets of an xlsx file, as rows of text."""
+"""Opens the visible sheets of an xlsx workbook as rows of text."""
 
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -14,79 +13,87 @@ from typing import Any
 import openpyxl
 
 from hazegrid.cityfiles.tables.numbers import GROUPED
-from hazegrid.cityfiles.tables.pages import HEADER_WITHIN_LINES, Lines, Top, name_of
+from hazegrid.cityfiles.tables.row_sources import (
+    MAX_HEADER_LINE,
+    CandidateHeader,
+    NumberedRows,
+    printable_name,
+)
 from hazegrid.domain.errors import UserError
 
-# Unpacked. Sheets are streamed, but the other parts are held in memory.
-MOST_BYTES = 1_000_000_000
-MOST_HELD_BYTES = 100_000_000
-MOST_ROWS, MOST_COLUMNS = 1_048_576, 2000
-LITERAL = re.compile(r'"[^"]*"|\\.')  # in a number format
+# Limits on the unpacked size. Sheets are streamed, but the other parts are held in memory.
+MAX_BYTES = 1_000_000_000
+MAX_IN_MEMORY_BYTES = 100_000_000
+MAX_ROWS, MAX_COLUMNS = 1_048_576, 2000
+LITERAL = re.compile(r'"[^"]*"|\\.')  # literal text within a cell's number format
 
 
 @contextmanager
 def sheets_of(path: Path) -> Iterator[list["Worksheet"]]:
-    warnings.filterwarnings("ignore", module="openpyxl")  # of styles and such, which are not read
-    with _as_damage(path):
+    """Opens a workbook's visible sheets. Raises `UserError` if it is damaged or too large."""
+    warnings.filterwarnings("ignore", module="openpyxl")  # it warns of styles, which are not read
+    with _reporting_damage(path):
         with zipfile.ZipFile(path) as archive:
             sizes = {part.filename: part.file_size for part in archive.infolist()}
-        held = sum(size for name, size in sizes.items() if not name.startswith("xl/worksheets/"))
-        if sum(sizes.values()) > MOST_BYTES or held > MOST_HELD_BYTES:
+        in_memory = sum(
+            size for name, size in sizes.items() if not name.startswith("xl/worksheets/")
+        )
+        if sum(sizes.values()) > MAX_BYTES or in_memory > MAX_IN_MEMORY_BYTES:
             raise UserError(f"{path.name} is too large once unpacked; save its table as CSV")
         book = openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
     with closing(book):
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        name = name_of(path)
+        name = printable_name(path)
         yield [
             Worksheet(f"{name} sheet {sheet.title}" if sheets[1:] else name, path, sheet)
             for sheet in sheets
         ]
 
 
-@dataclass(frozen=True)
 class Worksheet:
-    name: str
-    path: Path
-    sheet: Any
+    """A `RowSource` for one sheet of a workbook."""
 
-    @property
-    def label(self) -> str:
-        return str(self.sheet.title)
+    def __init__(self, name: str, path: Path, sheet: Any) -> None:
+        self.name, self.label = name, str(sheet.title)
+        self.path, self.sheet = path, sheet
 
-    def tops(self) -> list[Top]:
-        return [Top(*row) for row in islice(self._rows(), HEADER_WITHIN_LINES)]
+    def candidate_headers(self) -> list[CandidateHeader]:
+        return [CandidateHeader(*row) for row in islice(self._rows(), MAX_HEADER_LINE)]
 
-    def rows_under(self, top: Top) -> Lines:
-        return islice(self._rows(), top.line, None)
+    def rows_under(self, header: CandidateHeader) -> NumberedRows:
+        return islice(self._rows(), header.line, None)
 
-    def _rows(self) -> Lines:
+    def _rows(self) -> NumberedRows:
         self.sheet.reset_dimensions()  # some programs state them wrongly
-        with _as_damage(self.path):
+        with _reporting_damage(self.path):
             for line, row in enumerate(self.sheet.iter_rows(), 1):
-                if line > MOST_ROWS or len(row) > MOST_COLUMNS:
+                if line > MAX_ROWS or len(row) > MAX_COLUMNS:
                     raise UserError(
-                        f"{self.name} has over {MOST_ROWS:,} rows or {MOST_COLUMNS:,} columns"
+                        f"{self.name} has over {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns"
                     )
                 yield line, [*map(_as_text, row)]
 
 
 def _as_text(cell: Any) -> str:
+    """Returns a cell's value as the text that a CSV file would hold."""
     value = cell.value
     if isinstance(value, float | int) and "%" in cell.number_format:
         value = round(value * 100, 9) if "%" in LITERAL.sub("", cell.number_format) else value
     if isinstance(value, datetime) and value.microsecond and value.minute == 59:
-        # Hours that were filled down a column fall short, by more milliseconds in each row.
+        # Times filled down a column accumulate rounding errors, and fall just short of the hour.
         value = value.replace(second=0, microsecond=0) + timedelta(minutes=1)
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
-        return text + "0" if GROUPED["."].fullmatch(text) else text  # so that 1.234 is no thousand
+        # 1.2340 cannot be misread as 1234.
+        return text + "0" if GROUPED["."].fullmatch(text) else text
     if isinstance(value, timedelta):  # such as 24:00
         return "{}:{:02}".format(*divmod(round(value.total_seconds() / 60), 60))
     return "" if value is None else str(value)
 
 
 @contextmanager
-def _as_damage(path: Path) -> Iterator[None]:
+def _reporting_damage(path: Path) -> Iterator[None]:
+    """Turns any error from reading a workbook into a `UserError`."""
     try:
         yield
     except UserError:

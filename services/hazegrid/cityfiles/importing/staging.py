@@ -1,4 +1,4 @@
-"""Changes to a folder, made together once all are ready."""
+"""Stages changes to a folder's files, and applies them together once all are ready."""
 
 import filecmp
 import shutil
@@ -11,22 +11,27 @@ from filelock import FileLock, Timeout
 from hazegrid.domain.errors import UserError
 
 
-class Drafts:
+class StagedFiles:
+    """New versions of a folder's files, which wait in a scratch folder until `commit`."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.scratch = folder, folder / ".importing"
         self._names: list[str] = []
 
-    def of(self, name: str) -> Path:
-        """Where to write the file's new content. With nothing written, the file is removed."""
+    def path_for(self, name: str) -> Path:
+        """Returns the path to write a file's new content to.
+
+        If nothing is written, `commit` deletes the file.
+        """
         self._names.append(name)
         return self.scratch / name
 
-    def keep(self, name: str) -> None:
-        """The file stays as it is, after all."""
+    def unstage(self, name: str) -> None:
+        """Cancels the staged change to a file, so that `commit` leaves the file as it is."""
         self._names.remove(name)
 
     def commit(self) -> None:
-        """In the order that they were drafted."""
+        """Moves the staged files into the folder, in the order in which they were staged."""
         for name in self._names:
             draft, file = self.scratch / name, self.folder / name
             if not draft.exists():
@@ -39,9 +44,12 @@ class Drafts:
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Drafts]:
-    """A failure leaves the folder as it was, or leaves none if there was none."""
-    is_new, drafts = not folder.exists(), Drafts(folder)
+def staging(folder: Path) -> Iterator[StagedFiles]:
+    """Locks a folder, creating it if need be, and commits the staged files if the block succeeds.
+
+    After a failure the folder is as it was, and a folder that was created here is removed.
+    """
+    is_new, staged = not folder.exists(), StagedFiles(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".import.lock").acquire(timeout=0)
@@ -49,13 +57,13 @@ def drafting(folder: Path) -> Iterator[Drafts]:
         raise UserError(f"another import is changing {folder}") from None
     try:
         with lock:
-            shutil.rmtree(drafts.scratch, ignore_errors=True)  # of one that was killed
-            drafts.scratch.mkdir()
+            shutil.rmtree(staged.scratch, ignore_errors=True)  # left by an import that was killed
+            staged.scratch.mkdir()
             try:
-                yield drafts
-                drafts.commit()
+                yield staged
+                staged.commit()
             finally:
-                shutil.rmtree(drafts.scratch, ignore_errors=True)
+                shutil.rmtree(staged.scratch, ignore_errors=True)
     except BaseException:
         if is_new:
             with suppress(OSError):

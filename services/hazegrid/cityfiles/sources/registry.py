@@ -1,0 +1,162 @@
+"""Collects a city's stations from its tables of stations, and from positions beside readings."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hazegrid.cityfiles.sources.frames import RecordFrame
+from hazegrid.cityfiles.sources.kinds import STATIONS, TEXT_COLUMNS
+from hazegrid.cityfiles.tables.headings import normalised
+from hazegrid.cityfiles.tables.sheet import clean_cell
+from hazegrid.domain.errors import UserError
+from hazegrid.domain.records import Station
+
+MAX_POSITIONS = 100  # positions of one station, which is as many as the grid keeps
+SAME_PLACE_DEGREES = 0.0005  # about 50 m
+ALWAYS = -math.inf  # the `since` of a position that has no date
+
+
+class StationPosition(NamedTuple):
+    """Where a station stands from some date on, with its description and the row that gave it."""
+
+    lat: float
+    lon: float
+    name: str | None = None
+    kind: str | None = None
+    status: str | None = None
+    ref: str = ""
+
+    def is_near(self, other: "StationPosition") -> bool:
+        return max(abs(self.lat - other.lat), abs(self.lon - other.lon)) < SAME_PLACE_DEGREES
+
+
+class StationRegistry:
+    """The stations that have been read so far, each with its positions over time."""
+
+    def __init__(self) -> None:
+        # By station id, then by `since` in seconds.
+        self.places: dict[str, dict[float, StationPosition]] = {}
+        self._earlier: set[tuple[str, float]] = set()
+        self._names: dict[str, set[str]] = {}
+
+    def start_table(self) -> None:
+        """Marks the start of another table, whose rows may correct the positions known so far."""
+        self._earlier = {(s, since) for s, places in self.places.items() for since in places}
+
+    def find(self, text: str, sites: Sequence[Station] = ()) -> str | None:
+        """Returns the id of the station with this id or name, in upper or lower case, or None.
+
+        If the text names one of `sites` instead, that site is registered and its id is returned.
+        """
+        if text in self.places:
+            return text
+        if len(found := self._names.get(_comparable(text), set())) == 1:
+            return next(iter(found))
+        for site in sites:
+            if normalised(text) in (normalised(site.station_id), normalised(site.name)):
+                if site.station_id not in self.places:
+                    self._put(
+                        site.station_id, ALWAYS, StationPosition(site.lat, site.lon, site.name)
+                    )
+                return site.station_id
+        return None
+
+    def add_listed(
+        self, frame: RecordFrame, refs: Iterable[str], keep_existing: bool
+    ) -> Iterator[tuple[str, str]]:
+        """Registers the rows of a table of stations, and yields the ref and reason of each refused
+        row.
+
+        With `keep_existing`, no position from an earlier table is changed. Nothing is registered
+        until the iterator is consumed.
+        """
+        rows = zip(frame["station_id"], frame["since"].tolist(), _places(frame), refs, strict=True)
+        for station, since, place, ref in rows:
+            since = ALWAYS if math.isnan(since) else since
+            if since == ALWAYS:
+                self._undate(station)
+            before = self.places.get(station, {}).get(since, place)
+            if before[:2] != place[:2] and (station, since) not in self._earlier:
+                yield ref, f"{station} is listed at two places; date a move with since"
+                continue
+            if keep_existing and (station, since) in self._earlier:
+                continue
+            self._earlier.discard((station, since))
+            name, kind = place.name or before.name, place.kind or before.kind
+            status = place.status or before.status or place.status
+            self._put(station, since, place._replace(name=name, kind=kind, status=status, ref=ref))
+
+    def add_from_readings(self, frame: RecordFrame, source: str) -> None:
+        """Registers the positions that readings carry, and treats a change of position as a move.
+
+        A position from a table of stations takes priority. Raises `UserError` for a station that
+        keeps moving.
+        """
+        frame = frame.only(~np.isnan(frame["lat"] + frame["lon"]))
+        _, codes = np.unique(frame["station_id"].astype(str), return_inverse=True)
+        order = np.lexsort((frame["time"], codes))
+        series = np.stack([codes, frame["lat"], frame["lon"]])[:, order]
+        frame = frame.only(order[np.diff(series, prepend=-1).any(axis=0)])
+        for station, time, place in zip(
+            frame["station_id"], frame["time"].tolist(), _places(frame), strict=True
+        ):
+            if (places := self.places.get(station, {})) and (ALWAYS in places or time in places):
+                continue
+            kind = next((each.kind for each in places.values() if each.kind), place.kind)
+            self._put(station, time, place._replace(kind=kind, ref=source))
+            kept: dict[float, StationPosition] = {}
+            for since, each in sorted(self.places[station].items()):
+                if not kept or not each.is_near(kept[max(kept)]):
+                    kept[since] = each
+            if len(kept) > MAX_POSITIONS:
+                raise UserError(
+                    f"{source}: {station} keeps moving; only fixed stations can be used"
+                )
+            self.places[station] = kept
+
+    def set_kind(self, stations: Iterable[str], kind: str) -> None:
+        """Sets the kind (reference or low-cost) of the given stations."""
+        for places in filter(None, map(self.places.get, stations)):
+            places.update({since: each._replace(kind=kind) for since, each in places.items()})
+
+    def frame(self) -> RecordFrame:
+        """Returns the registry as a table of stations. Its `lines` hold each row's ref."""
+        rows: list[dict[str, Any]] = [
+            place._asdict() | {"station_id": station, "since": None if since == ALWAYS else since}
+            for station, places in self.places.items()
+            for since, place in sorted(places.items())
+        ]
+        columns = {
+            name: np.array([row[name] for row in rows], object if name in TEXT_COLUMNS else float)
+            for name in STATIONS.columns
+        }
+        return RecordFrame(np.array([row["ref"] or row["station_id"] for row in rows]), columns)
+
+    def _undate(self, station: str) -> None:
+        """Removes the date from a station's only position, so that an undated row can correct it.
+
+        A position taken from readings has a date, and would otherwise override the correction from
+        that date on.
+        """
+        places = self.places.get(station, {})
+        if len(places) == 1 and (station, since := min(places)) in self._earlier:
+            places[ALWAYS] = places.pop(since)
+            self._earlier.add((station, ALWAYS))
+
+    def _put(self, station: str, since: float, place: StationPosition) -> None:
+        self.places.setdefault(station, {})[since] = place
+        for name in filter(None, (station, place.name)):
+            self._names.setdefault(_comparable(name), set()).add(station)
+
+
+def _comparable(name: str) -> str:
+    """Returns a name in a form for comparing. A spreadsheet may have turned 1001 into 1001.0."""
+    return re.sub(r"\.0?$", "", clean_cell("station_id", name).casefold())
+
+
+def _places(frame: RecordFrame) -> Iterator[StationPosition]:
+    columns = ("lat", "lon", "name", "kind", "status")
+    return map(StationPosition, *(frame[name].tolist() for name in columns))

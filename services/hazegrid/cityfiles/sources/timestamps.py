@@ -1,0 +1,259 @@
+"""Converts the time columns of a source to instants, in seconds since 1970 (UTC)."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.frames import RowErrors, read_cells
+from hazegrid.cityfiles.sources.headers import TableHeader
+from hazegrid.cityfiles.sources.hints import check_hour_ending, hinted_zone
+from hazegrid.cityfiles.sources.kinds import READINGS, TIME_PARTS, WEATHER
+from hazegrid.cityfiles.tables.headings import Heading
+from hazegrid.cityfiles.tables.sheet import Block, Sheet, clean_cell
+from hazegrid.cityfiles.tables.times import Timestamp, ends_its_period, offset_in, read_offset
+from hazegrid.domain.arrays import Array
+from hazegrid.domain.errors import UserError
+from hazegrid.domain.region import HOUR, instant_in
+
+CACHED_TIMES = 15 * 8766  # a file may list years of hours for one station after another
+SEPARATOR = "\x1f"  # joins a row's time cells; no cell holds it, and it counts as white space
+# The columns that identify a time series.
+SERIES = ("station_id", "device_id", "lat", "lon", "parameter")
+# A spreadsheet's day number, whose epoch may be 1900 or 1904.
+SERIAL = re.compile(r"\d{5}([.,]\d+)?")
+CLOCK_TIME = re.compile(
+    r"(?i)\d\d?(:\d\d){0,2}(\.\d+)?\s*([ap]\.?m\.?|z|[+-]\d{4}|[-+\u2013~] ?\d\d?:\d\d)?"
+)
+MIDNIGHT = datetime.min.time()
+MIN_DAYS_OF_DAILY_TABLE = 3
+QUARTER_HOUR_SECONDS = 900
+
+
+def standard_offset(zone: tzinfo) -> timedelta:
+    """Returns a time zone's UTC offset outside daylight saving time."""
+    offsets = (datetime(2025, month, 1, tzinfo=zone).utcoffset() for month in (1, 7))
+    return min(offset or timedelta() for offset in offsets)
+
+
+def _has_time_of_day(parsed: Timestamp) -> bool:
+    """Tells whether a timestamp surely has a time of day, and is not just a date."""
+    return parsed.time.time() != MIDNIGHT or parsed.ends_a_day or bool(parsed.time.tzinfo)
+
+
+class TimeReader:
+    """Reads the times of one source.
+
+    A time is in the city's `zone`, unless its cell, its heading or the declared options give
+    another. `hour_ending` is True if each time marks the end of its period, and None if nothing
+    says.
+    """
+
+    def __init__(self, sheet: Sheet, header: TableHeader, zone: tzinfo) -> None:
+        self._sheet, self._header, self._kind = sheet, header, header.kind
+        declared = header.declared
+        self._parts = [part for part in TIME_PARTS if part in sheet.headings]
+        self._zone, self.hour_ending = zone, declared.hour_ending
+        for part in [*self._parts[::-1], *{"since"} & {*sheet.headings}]:
+            self._apply_heading(sheet.headings[part], declared)
+        self._is_in_citys_zone = self._zone is zone
+        if self._kind is READINGS and self.hour_ending is None:
+            check_hour_ending(sheet, header)
+        self._latest = datetime.now(UTC) + HOUR
+        self._instant = lru_cache(CACHED_TIMES)(self._row_instant)
+        self._saw_an_hour = self._saw_midnight = False
+
+    def times(self, block: Block) -> tuple[Array, RowErrors]:
+        """Returns the start of each row's period (NaN if it is unreadable), and the errors by row."""
+        seconds, errors = self._written_instants(block)
+        if self.hour_ending:
+            seconds -= [self._periods[series] for series in self._series(block)]
+        return seconds, errors
+
+    def instant(self, column: str, cell: str) -> float | None:
+        """Reads a cell of `since` or `issued_at`.
+
+        Returns None for a blank, and raises `ValueError`.
+        """
+        if text := clean_cell(column, cell):
+            return instant_in(self._zone, self._parse(column, text).time).timestamp()
+        return None
+
+    def check_hourly(self) -> None:
+        """Raises `UserError` if the readings had dates but no times. Call it after the last row."""
+        # A workbook gives every date the time 00:00, so many days of only midnights are daily data.
+        few_times = self._instant.cache_info().currsize < MIN_DAYS_OF_DAILY_TABLE
+        saw_an_hour = self._saw_an_hour or (self._saw_midnight and few_times)
+        if self._kind is READINGS and not saw_an_hour:
+            raise UserError(
+                f"{self._sheet.name} has no time of day: give times as 2025-03-01 08:00, "
+                "or in an hour column. Daily means cannot be used"
+            )
+
+    def _apply_heading(self, heading: Heading, declared: Declared) -> None:
+        """Applies what a time column's heading says about its UTC offset, and about hour-ending
+        times.
+        """
+        if ends_its_period(heading):
+            self.hour_ending = self.hour_ending is not False
+        try:
+            if declared.utc_offset:
+                self._zone = read_offset(declared.utc_offset)
+            elif heading.note.upper() == "LST":  # local standard time
+                self._zone = timezone(standard_offset(self._zone))
+            else:
+                self._zone = offset_in(heading) or self._zone
+        except ValueError as error:
+            raise UserError(f"{self._sheet.name}: {error}; declare its UTC offset") from None
+
+    def _cells(self, block: Block) -> list[str]:
+        """Returns each row's time cells joined into one string, which can be a key in a cache."""
+        columns = (self._sheet.cells(block, part) for part in self._parts)
+        return [*map(SEPARATOR.join, zip(*columns, strict=True))]
+
+    def _series(self, block: Block) -> Sequence[tuple[str, ...]]:
+        columns = [self._sheet.cells(block, c) for c in SERIES if c in self._sheet.headings]
+        return [*zip(*columns, strict=True)] or [()] * len(block.lines)
+
+    def _written_instants(self, block: Block) -> tuple[Array, RowErrors]:
+        """Returns each row's time as written, resolving the hour that repeats when clocks go back."""
+        seconds, errors = read_cells(self._cells(block), self._instant)
+        for row in [row for row, reason in errors.items() if "happens twice" in reason]:
+            if second := self._repeated_hours.get(block.lines[row]):
+                seconds[row] = second
+                del errors[row]
+        return seconds, errors
+
+    def _row_instant(self, cells: str) -> float:
+        """Converts a row's joined time cells.
+
+        `ValueError` refuses the row, and `UserError` the file.
+        """
+        parsed = self._row_timestamp(cells)
+        self._saw_an_hour |= _has_time_of_day(parsed)
+        self._saw_midnight |= not parsed.is_date_only
+        if parsed.is_date_only and self._kind not in (READINGS, WEATHER):
+            raise ValueError(
+                f"time is {clean_cell('time', cells)[:40]!r}: give the time of day too"
+            )
+        if parsed.ends_a_day and self.hour_ending is None and self._kind is READINGS:
+            raise UserError(
+                f"{self._sheet.name}: {clean_cell('time', cells)[:40]} suggests that each time is the "
+                "end of its hour; declare that the source is hour-ending, or that it is not"
+            )
+        if (time := instant_in(self._zone, parsed.time)) > self._latest:
+            raise ValueError(f"{time:%FT%H:%MZ} is in the future")
+        if parsed.time.tzinfo is None and (hinted := self._hinted_zone):
+            phrase, zone = hinted
+            if parsed.time.replace(tzinfo=zone).timestamp() != time.timestamp():
+                raise UserError(
+                    f"{self._sheet.name} speaks of {phrase}, which is not the clock of "
+                    f"{self._zone}: declare its UTC offset, or remove those words"
+                )
+        return time.timestamp()
+
+    def _row_timestamp(self, cells: str) -> Timestamp:
+        """Parses a row's time from one column, or from a date and a time of day in several."""
+        written = zip(self._parts, cells.split(SEPARATOR, len(self._parts) - 1), strict=True)
+        parts = {part: clean_cell(part, cell) for part, cell in written}
+        integral = {part: re.sub(r"[.,]0+$", "", text) for part, text in parts.items()}
+        clock = integral.get("hour", "")
+        if "time" in parts and not CLOCK_TIME.fullmatch(parts["time"]):
+            dated, date = "time", parts["time"]
+        else:
+            dated, clock = "date", integral.get("time", clock)
+            named = [integral.get(part, "") for part in ("year", "month", "day")]
+            date = parts.get("date") or ("-".join(named) if all(named) else parts.get("time", ""))
+        parsed = self._parse("time", date)
+        if _has_time_of_day(parsed) or (
+            clock and not parsed.is_date_only and dated in self._columns_with_times
+        ):
+            return parsed
+        if not clock:
+            if parsed.is_date_only and "hour" in parts:
+                raise ValueError("hour is missing")
+            return parsed
+        if clock.isdigit():
+            hour, minute = (
+                (clock[:-2], clock[-2:]) if clock[2:] else (clock, integral.get("minute"))
+            )
+            clock = f"{hour}:{minute or 0:0>2}"
+        elif not CLOCK_TIME.fullmatch(clock):
+            raise ValueError(f"hour is {clock[:40]!r}: write it as 8 or 08:00")
+        return self._parse("time", f"{parsed.time:%F} {clock}")
+
+    def _parse(self, column: str, text: str) -> Timestamp:
+        if not text:
+            raise ValueError(f"{column} is missing")
+        if not (parsed := self._sheet.timestamp(text)):
+            serial = ", a spreadsheet's day number" if SERIAL.fullmatch(text) else ""
+            raise ValueError(f"{column} is {text[:40]!r}{serial}: write it as 2025-03-01 08:00")
+        return parsed
+
+    @cached_property
+    def _hinted_zone(self) -> tuple[str, tzinfo] | None:
+        return hinted_zone(self._sheet, self._header) if self._is_in_citys_zone else None
+
+    @cached_property
+    def _columns_with_times(self) -> set[str]:
+        """The columns that hold times of day.
+
+        In these, 00:00 means midnight and not a bare date.
+        """
+        block, headings = next(self._sheet.blocks()), self._sheet.headings
+        return {
+            part
+            for part in {"time", "date"} & {*headings}
+            for cell in {*block.columns[headings[part].position]}
+            if (parsed := self._sheet.timestamp(clean_cell(part, cell)))
+            and _has_time_of_day(parsed)
+        }
+
+    @cached_property
+    def _repeated_hours(self) -> dict[int, float]:
+        """The instant, by line, of each row in the hour that repeats when clocks go back.
+
+        A series that lists that hour exactly twice is taken to give both, in the order in which the
+        file runs.
+        """
+        lines: dict[tuple[Any, str], list[int]] = defaultdict(list)
+        trend = 0.0
+        for block in self._sheet.blocks():
+            cells, series = self._cells(block), self._series(block)
+            seconds, errors = read_cells(cells, self._instant)
+            trend += np.sign(np.diff(seconds[~np.isnan(seconds)])).sum()
+            for row in (row for row, reason in errors.items() if "happens twice" in reason):
+                lines[series[row], cells[row]].append(block.lines[row])
+        return {
+            line: self._row_timestamp(written)
+            .time.replace(tzinfo=self._zone, fold=fold)
+            .timestamp()
+            for (_, written), pair in lines.items()
+            if len(pair) == 2
+            for fold, line in enumerate(pair[::-1] if trend < 0 else pair)
+        }
+
+    @cached_property
+    def _periods(self) -> dict[tuple[str, ...], int]:
+        """The averaging period of each series, in seconds.
+
+        It is the longest divisor of an hour that divides every gap between the times of the series.
+        """
+        periods: dict[tuple[str, ...], int] = defaultdict(lambda: 3600)
+        origins: dict[tuple[str, ...], int] = {}
+        for block in self._sheet.blocks():
+            for series, second in zip(
+                self._series(block), self._written_instants(block)[0], strict=True
+            ):
+                if not math.isnan(second):
+                    # A time such as 12:59 must stay in the hour that it lies in.
+                    origin = int(second) if second % QUARTER_HOUR_SECONDS == 0 else 0
+                    gap = int(second) - origins.setdefault(series, origin)
+                    periods[series] = math.gcd(periods[series], gap)
+        return periods

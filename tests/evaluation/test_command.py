@@ -14,9 +14,9 @@ from hazegrid.cli.main import app
 from hazegrid.domain.errors import UserError
 from hazegrid.photo import examine
 from hazegrid.pipeline.fuser.service import Fuser
-from hazegrid.tools.evaluation.map.parts import ANNEALED
+from hazegrid.tools.evaluation.map.ablation import ANNEALED
 from hazegrid.tools.evaluation.map.report.answer import earning
-from hazegrid.tools.evaluation.map.results import Evaluation, Figure, Part, Rebuilds
+from hazegrid.tools.evaluation.map.results import Evaluation, Figure, Part, RebuildCounts
 from hazegrid.tools.evaluation.map.rivals import neighbours
 from tests.evaluation.towns import town_tables, write_town
 from tests.support.cities import at, write_table
@@ -215,7 +215,7 @@ def test_faulty_stations_are_scored_as_published(tmp_path):
 )
 def test_annealing_is_judged_at_hidden_stations_only_if_it_was_used(tried, kept, verdict):
     part = Part(name=ANNEALED, overall={}, change={"mae": Figure(value=0, low=0, high=0)})
-    assert earning(part, Rebuilds(count=9, tried=tried, annealed=kept)) == verdict
+    assert earning(part, RebuildCounts(count=9, tried=tried, annealed=kept)) == verdict
 
 
 @pytest.mark.parametrize(

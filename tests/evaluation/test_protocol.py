@@ -11,12 +11,14 @@ from hazegrid.messages.learner import Samples
 from hazegrid.pipeline.learner.service import Learner
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import FolderStore
-from hazegrid.tools.evaluation.map import parts, photos, tenfold
+from hazegrid.tools.evaluation.map import ablation
+from hazegrid.tools.evaluation.map import photos
+from hazegrid.tools.evaluation.map import tenfold
 from hazegrid.tools.evaluation.map.experiment import Experiment
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID
 from hazegrid.tools.evaluation.map.replay import replay as replay_fold
-from hazegrid.tools.evaluation.map.results import Rebuilds
-from hazegrid.tools.evaluation.map.rivals.neighbours import surroundings
+from hazegrid.tools.evaluation.map.results import RebuildCounts
+from hazegrid.tools.evaluation.map.rivals.neighbours import neighbourhood
 from tests.evaluation.towns import recorded, town_tables, write_town
 from tests.support.cities import at, read_table, write_table
 
@@ -46,7 +48,7 @@ def test_the_map_that_is_scored_is_the_one_that_replay_gives(honest, tmp_path):
     replay(Settings.load(), city, None, points, out, serve=False, kafka=False)
     rows = read_table(out)[len(HIDDEN) * experiment.folds[0].first_scored :]
     for field in ("pm25", "low", "high"):
-        scored = getattr(outcome.methods.guesses[HAZEGRID], field)
+        scored = getattr(outcome.methods.predictions[HAZEGRID], field)
         assert scored == pytest.approx([float(row[field]) for row in rows], abs=0.051)
     assert rows[-1]["method"] == "forest"
 
@@ -59,9 +61,11 @@ def test_no_method_sees_a_hidden_station_or_the_future(honest, tmp_path):
     experiment, outcome = honest
     _, other = first_fold(tmp_path, [*map(spoiled, READINGS)])
     before = np.nonzero(experiment.folds[0].scored)[0] < CUT
-    guesses, others = (each.methods.guesses | each.parts.guesses for each in (outcome, other))
-    assert {"K*", "LightGBM", "Kriging, fitted variogram", *parts.STEPS} < set(guesses)
-    for name, guess in guesses.items():
+    predictions, others = (
+        each.methods.predictions | each.parts.predictions for each in (outcome, other)
+    )
+    assert {"K*", "LightGBM", "Kriging, fitted variogram", *ablation.STEPS} < set(predictions)
+    for name, guess in predictions.items():
         assert np.isfinite(guess.pm25).all()
         np.testing.assert_equal(guess.only(before), others[name].only(before), name)
         assert (guess.pm25 != others[name].pm25)[~before].any()
@@ -75,7 +79,7 @@ def test_feature_sets_see_no_hidden_station_or_future(honest):
 
     def sets(readings):
         seen = replace(records, photos=pictures, readings=readings)
-        return photos.feature_sets(seen, fold, surroundings(seen, fold.visible), ())
+        return photos.feature_sets(seen, fold, neighbourhood(seen, fold.visible), ())
 
     honest_sets, spoiled = sets(records.readings), sets(records.readings + 99 * secret[:, :, None])
     before, name = np.nonzero(fold.scored)[0] < CUT, photos.FOREST.name
@@ -89,7 +93,7 @@ def test_feature_sets_see_no_hidden_station_or_future(honest):
 
 def test_each_step_differs_from_the_last_by_its_own_part(honest, tmp_path, monkeypatch):
     experiment, outcome = honest
-    prior, supervised, annealed, online = (outcome.parts.guesses[n].pm25 for n in parts.STEPS)
+    prior, supervised, annealed, online = (outcome.parts.predictions[n].pm25 for n in ablation.STEPS)
     early = np.nonzero(experiment.folds[0].scored)[0] < 23  # before the first rebuild
     assert (prior[early] == online[early]).all()
     assert (prior != supervised).any()
@@ -99,34 +103,36 @@ def test_each_step_differs_from_the_last_by_its_own_part(honest, tmp_path, monke
     always = Annealing(least_gain=-9, significance=1)
     monkeypatch.setattr("hazegrid.pipeline.rebuild.service.Annealing", lambda: always)
     _, forced = first_fold(tmp_path, READINGS, with_rivals=False)
-    assert outcome.rebuilds == Rebuilds(count=2, tried=1, annealed=0)
+    assert outcome.rebuilds == RebuildCounts(count=2, tried=1, annealed=0)
     assert forced.rebuilds.annealed == forced.rebuilds.count > 0
     first = np.nonzero(experiment.folds[0].scored)[0] <= 24  # then the records begin to differ
-    assert (forced.parts.guesses[parts.SUPERVISED].pm25 == supervised)[first].all()
-    assert (forced.parts.guesses[parts.ANNEALED].pm25 != supervised)[first].any()
+    assert (forced.parts.predictions[ablation.SUPERVISED].pm25 == supervised)[first].all()
+    assert (forced.parts.predictions[ablation.ANNEALED].pm25 != supervised)[first].any()
 
 
 def test_what_two_stations_teach_of_each_other_moves_no_third_place(tmp_path):
     stations, readings, weather = town_tables(3, 6 * 24, top=200)
     experiment = Experiment(recorded(write_town(tmp_path, stations, readings, weather)), False)
-    guesses, rebuilds = replay_fold(
+    predictions, rebuilds = replay_fold(
         experiment.recording, experiment.folds[0], FolderStore(tmp_path / "replay")
     )
     assert (rebuilds.count > 0, rebuilds.annealed) == (True, 0)
-    for name in (*parts.STEPS, HAZEGRID):
-        assert guesses[name].pm25 == pytest.approx(guesses[parts.PRIOR].pm25, abs=0.11), name
+    for name in (*ablation.STEPS, HAZEGRID):
+        assert predictions[name].pm25 == pytest.approx(predictions[ablation.PRIOR].pm25, abs=0.11), (
+            name
+        )
     # Nor can they show how far sites differ.
-    assert guesses[HAZEGRID].high == pytest.approx(guesses[parts.PRIOR].high, abs=0.11)
+    assert predictions[HAZEGRID].high == pytest.approx(predictions[ablation.PRIOR].high, abs=0.11)
 
 
 def test_a_try_at_annealing_counts_even_in_the_warm_up(honest, tmp_path):
     experiment, outcome = honest
     fold = experiment.folds[0]
     late = fold._replace(scored=fold.scored & (np.arange(HOURS) >= 55)[:, None], first_scored=55)
-    guesses, rebuilds = replay_fold(experiment.recording, late, FolderStore(tmp_path))
+    predictions, rebuilds = replay_fold(experiment.recording, late, FolderStore(tmp_path))
     assert rebuilds == outcome.rebuilds
-    for name in parts.STEPS:
-        assert (guesses[name].pm25 == outcome.parts.guesses[name].pm25[-15:]).all()
+    for name in ablation.STEPS:
+        assert (predictions[name].pm25 == outcome.parts.predictions[name].pm25[-15:]).all()
 
 
 def test_ten_folds_never_learn_the_reading_that_they_test(honest, tmp_path, monkeypatch):
@@ -145,4 +151,4 @@ def test_ten_folds_never_learn_the_reading_that_they_test(honest, tmp_path, monk
     every = set.union(*learned.values())
     assert len(trial.truth) == len(every) == 240
     assert sorted(row for rows in learned.values() for row in every - rows) == sorted(every)
-    assert abs(trial.guesses[HAZEGRID].pm25 - trial.truth).mean() < 0.2 * trial.truth.mean()
+    assert abs(trial.predictions[HAZEGRID].pm25 - trial.truth).mean() < 0.2 * trial.truth.mean()

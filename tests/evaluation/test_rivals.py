@@ -9,11 +9,12 @@ from scipy.optimize import brentq
 from scipy.spatial import Delaunay
 
 from hazegrid.domain.quantiles import MEDIAN
+from hazegrid.geostat.distances import distance_matrix
 from hazegrid.tools.evaluation.map.folds import folds_of
-from hazegrid.tools.evaluation.map.records import Records, distances
+from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.rivals import neighbours
 from hazegrid.tools.evaluation.map.rivals.cleaning import cleaned
-from hazegrid.tools.evaluation.map.rivals.contest import contest
+from hazegrid.tools.evaluation.map.rivals.contest import run_rivals
 from hazegrid.tools.evaluation.map.rivals.kstar import KStar
 from hazegrid.tools.evaluation.map.rivals.learners import RIVALS
 from hazegrid.tools.evaluation.map.rivals.models import Examples
@@ -28,14 +29,14 @@ def chances_by_definition(known, asked, blend):
     gaps = abs(known - asked)
     nearest = np.isclose(gaps, gaps.min()).sum()
 
-    def chances(x0):
+    def probabilities(x0):
         return np.exp(-(gaps - gaps.min()) / x0) / (2 * x0)
 
     def excess(x0):
         wanted = nearest + blend * (len(gaps) - nearest)
-        return chances(x0).sum() ** 2 / (chances(x0) ** 2).sum() - wanted
+        return probabilities(x0).sum() ** 2 / (probabilities(x0) ** 2).sum() - wanted
 
-    return chances(brentq(excess, 1e-6, 1e6))
+    return probabilities(brentq(excess, 1e-6, 1e6))
 
 
 @settings(max_examples=15)
@@ -64,9 +65,9 @@ def test_each_learner_finds_a_plain_signal_and_bears_none(rival):
 
 
 def test_the_fixed_kriging_is_pykriges_and_leaves_each_station_out(tmp_path):
-    records = Records.of(recorded(write_town(tmp_path, *town_tables(6, 1))))
+    records = HourlyData.of(recorded(write_town(tmp_path, *town_tables(6, 1))))
     visible, km, (pm25,) = np.arange(6) > 0, records.sites.km, records.pm25
-    (ours,) = neighbours.surroundings(records, visible[None]).plain[neighbours.KRIGING]
+    (ours,) = neighbours.neighbourhood(records, visible[None]).plain[neighbours.KRIGING]
     variogram = {"psill": 1, "range": 3 * neighbours.RANGE_KM, "nugget": neighbours.NUGGET}
     for site in range(6):
         known = visible & (np.arange(6) != site)
@@ -100,7 +101,9 @@ def mixed(tmp_path_factory):
     stations, readings, _ = town_tables(10, 40)
     for each in stations[3:]:
         each["kind"] = "low-cost"
-    records = Records.of(recorded(write_town(tmp_path_factory.mktemp("mixed"), stations, readings)))
+    records = HourlyData.of(
+        recorded(write_town(tmp_path_factory.mktemp("mixed"), stations, readings))
+    )
     air = records.pm25.copy()
     records.pm25[:, 3:] *= 2
     records.pm25[:, 9] = 3000
@@ -118,23 +121,25 @@ def test_rivals_get_sensors_without_their_outliers_or_their_gain(mixed):
 def test_every_rival_hears_the_sensors_but_no_hidden_reference_and_no_later_hour(mixed):
     records, fold, _ = mixed
 
-    def guesses(changed):
+    def predictions(changed):
         seen = replace(records, readings=records.readings * (1 + 0.5 * changed[:, :, None]))
-        found = contest(seen, fold, neighbours.surroundings(seen, fold.visible), RIVALS[:2])
+        found = run_rivals(seen, fold, neighbours.neighbourhood(seen, fold.visible), RIVALS[:2])
         return {name: each.pm25[:20] for name, each in found.items()}  # hours 10 to 29
 
     hour, site = np.indices(fold.visible.shape)
-    honest = guesses(hour < 0)
-    np.testing.assert_equal(guesses(~fold.visible | (hour >= 30)), honest)
+    honest = predictions(hour < 0)
+    np.testing.assert_equal(predictions(~fold.visible | (hour >= 30)), honest)
     deaf = {
-        n for n, pm25 in guesses((site >= 3) & (hour == 29)).items() if (pm25 == honest[n]).all()
+        n
+        for n, pm25 in predictions((site >= 3) & (hour == 29)).items()
+        if (pm25 == honest[n]).all()
     }
     assert deaf == {neighbours.REFERENCES_ALONE}
 
 
 def test_the_fitted_variogram_finds_a_fields_range_and_nugget():
     random = np.random.default_rng(0)
-    km = distances(*[random.uniform(0, 60, (40, 2))] * 2)
+    km = distance_matrix(*[random.uniform(0, 60, (40, 2))] * 2)
     covariance = np.exp(-km / 10) + 0.25 * np.eye(40)
     found = fitted(random.multivariate_normal(np.full(40, 50), covariance, 6000), km)
     assert found["range"] == pytest.approx(30, rel=0.2)
@@ -150,7 +155,7 @@ def test_truths_follow_corrections_short_readings_and_moves(tmp_path):
         *(reading("east", hour, pm25) for hour, pm25 in ((0, 5), (1, 6))),
         *(reading("west", 1, -999), reading("nowhere", 1, 8)),
     ]
-    records = Records.of(recorded(write_town(tmp_path, [WEST, MIDDLE, EAST, moved], readings)))
+    records = HourlyData.of(recorded(write_town(tmp_path, [WEST, MIDDLE, EAST, moved], readings)))
     expected = [[74, 15, 5, np.nan], [np.nan, np.nan, np.nan, 6]]
     np.testing.assert_array_equal(records.pm25, expected)
 
@@ -164,7 +169,7 @@ def test_muted_and_retired_stations_are_neither_inputs_nor_truths(tmp_path):
         for h, s in {1: "muted", 3: "active"}.items()
     ]
     listed = [retired, *(each | {"since": at(0).isoformat()} for each in sensors), *changes]
-    records = Records.of(recorded(write_town(tmp_path, listed, readings)))
+    records = HourlyData.of(recorded(write_town(tmp_path, listed, readings)))
     assert np.isfinite(records.pm25).sum(axis=1).tolist() == [2, 1, 1, 2]
     assert [fold.stations for fold in folds_of(records)] == [{"s1"}, {"s2"}]
 
@@ -173,10 +178,10 @@ def test_only_references_on_the_map_are_held_out(tmp_path):
     stations, readings, _ = town_tables(7, 4)
     stations[1]["kind"], stations[2]["lat"] = "low-cost", 40.1
     recording = recorded(write_town(tmp_path, stations[::-1], readings))
-    folds = folds_of(Records.of(recording))
+    folds = folds_of(HourlyData.of(recording))
     assert [sorted(fold.stations) for fold in folds] == [["s0", "s6"], ["s3"], ["s4"], ["s5"]]
 
     cells = recording.region.cells
     hole = cells.at(stations[0]["lat"], stations[0]["lon"])
     recording.region = town(mapped_runs=(0, hole, 1, cells.count - hole - 1))
-    assert folds_of(Records.of(recording))[0].stations == {"s3"}
+    assert folds_of(HourlyData.of(recording))[0].stations == {"s3"}

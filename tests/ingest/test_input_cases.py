@@ -12,16 +12,7 @@ from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.status import station_statuses
 from hazegrid.tools.simulator.photos import Camera
 from tests.photos.pictures import exif
-from tests.support.cities import (
-    BETWEEN,
-    MIDDLE,
-    STATIONS,
-    all_read,
-    at,
-    reading,
-    town,
-    write_city,
-)
+from tests.support.cities import BETWEEN, MIDDLE, STATIONS, all_read, at, reading, town, write_city
 from tests.support.imports import STATIONS_CSV, TOWN, city_in, run_import, sent
 from tests.support.photos import post
 from tests.support.pipeline import Pipeline

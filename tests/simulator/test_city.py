@@ -7,12 +7,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from hazegrid.tools.simulator.air import Air
+from hazegrid.tools.simulator.air import AirModel
 from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
-from hazegrid.tools.simulator.land import Land
+from hazegrid.tools.simulator.land import LandUse
 from hazegrid.tools.simulator.phones import Dishonesty, Phones
 from hazegrid.tools.simulator.traffic import Roads
-from hazegrid.tools.simulator.weather import Climate
+from hazegrid.tools.simulator.weather import WeatherModel
 
 FIRST = REGION.hour_of(START)
 DAYS = range(FIRST, FIRST + 4 * 24)
@@ -38,8 +38,12 @@ def test_any_hour_is_the_same_in_any_order_and_another_seed_differs():
 
 
 def test_wind_roads_and_land_use_shape_the_air():
-    climate, roads, land = Climate(0), Roads(REGION, 0), Land(np.array(REGION.cells.size_km), 0)
-    air, hour = Air(climate, land, roads, 0), FIRST + 8
+    climate, roads, land = (
+        WeatherModel(0),
+        Roads(REGION, 0),
+        LandUse(np.array(REGION.cells.size_km), 0),
+    )
+    air, hour = AirModel(climate, land, roads, 0), FIRST + 8
     chimneys = land.districts["factory"]
     down, up = (
         np.mean([air.pm25(h, chimneys + way * 2 * climate.wind(h - 1)) for h in DAYS])

@@ -6,8 +6,8 @@ from benchmarks.photo_realism import MOST_RANK_CORRELATION, measure
 from hazegrid.photo import examine
 from hazegrid.pipeline.crowd.album import SAME_VIEW_SIMILARITY
 from hazegrid.pipeline.crowd.copies import SAME_PICTURE_GAP
-from hazegrid.tools.simulator.phones import UNSTEADINESS
-from hazegrid.tools.simulator.photos import Camera, Light
+from hazegrid.tools.simulator.phones import EXPOSURE_NOISE
+from hazegrid.tools.simulator.photos import Camera, Lighting
 from tests.support.processes import hazegrid
 
 
@@ -15,7 +15,7 @@ def test_frames_pass_the_filter_as_one_view_and_not_as_copies():
     random, matched = np.random.default_rng(0), []
     for camera in map(Camera, range(8)):
         seen = [
-            examine(camera.photo(pm25, 50, frame, Light(random.random(), 0, UNSTEADINESS)))
+            examine(camera.photo(pm25, 50, frame, Lighting(random.random(), 0, EXPOSURE_NOISE)))
             for frame, pm25 in enumerate([2, 10, 30, 60, 60, 60, 150, 400])
         ]
         assert [each.refusal for each in seen] == [None] * len(seen)

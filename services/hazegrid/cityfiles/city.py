@@ -14,7 +14,7 @@ from hazegrid.cityfiles.expert import read_experts_network
 from hazegrid.cityfiles.photo_files import PhotoFile, photo_file
 from hazegrid.cityfiles.poi_counts import counts_by_cell
 from hazegrid.cityfiles.sources.files import sources_in, table_files
-from hazegrid.cityfiles.sources.frames import RecordFrame
+from hazegrid.cityfiles.sources.frames import Frame
 from hazegrid.cityfiles.sources.kinds import KINDS, READINGS, STATIONS
 from hazegrid.cityfiles.sources.reader import ReadContext
 from hazegrid.cityfiles.station_fields import DERIVED_FIELDS, derived_fields
@@ -54,8 +54,7 @@ class City:
         self._hours = {name: self._by_hour(name, tables[name]) for name in HOURLY}
         self._readings = self._hours["readings"]
         self._drop_strays()
-        rows = (row | {"count": int(row.get("count", 1))} for row in tables["pois"].records())
-        self._pois = counts_by_cell((Poi.model_construct(**row) for row in rows), region.cells)
+        self._pois = counts_by_cell(map(_poi, tables["pois"].records()), region.cells)
         self._photos = self._read_photos(tables["photos"])
 
     @property
@@ -126,9 +125,9 @@ class City:
         built = build_batches(self.region.name, f"folder/{label}", records, encode=orjson.dumps)
         return (batch for _, batch in built)
 
-    def _read(self, context: ReadContext) -> dict[str, RecordFrame]:
+    def _read(self, context: ReadContext) -> dict[str, Frame]:
         """Reads every table of the folder, and returns one frame for each kind of table."""
-        frames: dict[str, list[RecordFrame]] = {name: [] for name in KINDS}
+        frames: dict[str, list[Frame]] = {name: [] for name in KINDS}
         files = {name: table_files(self._folder, kind) for name, kind in KINDS.items()}
         for name, kind in KINDS.items():
             for path, declared in files[name]:
@@ -142,9 +141,9 @@ class City:
             for kind in (READINGS,) if context.registry.places else (STATIONS, READINGS):
                 if not files[kind.name]:
                     raise UserError(f"{self._folder} has no {kind.name}.csv")
-        return {name: RecordFrame.joined(frames.pop(name)) for name in KINDS}
+        return {name: Frame.joined(frames.pop(name)) for name in KINDS}
 
-    def _read_photos(self, frame: RecordFrame) -> dict[int, list[PhotoFile]]:
+    def _read_photos(self, frame: Frame) -> dict[int, list[PhotoFile]]:
         hours: dict[int, list[PhotoFile]] = defaultdict(list)
         for record in _records(frame):
             row = Row(record.pop("ref"), {name: str(value) for name, value in record.items()})
@@ -157,7 +156,7 @@ class City:
             hour: sorted(files, key=lambda f: str(f.photo.time)) for hour, files in hours.items()
         }
 
-    def _infer_hour_start(self, readings: RecordFrame) -> None:
+    def _infer_hour_start(self, readings: Frame) -> None:
         """Sets the minute at which the region's hours start, if the settings do not give it.
 
         In a time zone with a half-hour offset, some networks average local hours and others UTC
@@ -169,7 +168,7 @@ class City:
             if minute in (0, 15, 30, 45) and counts[minute] > MIN_SHARE_ON_MINUTE * len(readings):
                 self.region = self.region.model_copy(update={"hour_starts_at": minute})
 
-    def _by_hour(self, name: str, frame: RecordFrame) -> dict[int, RecordFrame]:
+    def _by_hour(self, name: str, frame: Frame) -> dict[int, Frame]:
         """Splits a frame by hour.
 
         Crowd reports are sorted by time, and other rows keep their order.
@@ -198,8 +197,13 @@ class City:
         self.refusals.append(Refusal(record=ref, code="invalid", reason=reason))
 
 
-def _records(frame: RecordFrame) -> Iterator[dict[str, Any]]:
+def _records(frame: Frame) -> Iterator[dict[str, Any]]:
     """Yields a frame's records, each with its file and line as its `ref`."""
     for record, line in zip(frame.records(), frame.lines.tolist(), strict=True):
         record["ref"] += f" line {line}"
         yield record
+
+
+def _poi(row: dict[str, Any]) -> Poi:
+    row["count"] = int(row.get("count", 1))
+    return Poi.model_construct(**row)

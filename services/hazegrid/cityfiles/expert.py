@@ -1,4 +1,4 @@
-"""Reads the Bayesian network that an expert may put in a city folder, for the fuser to start from."""
+"""Reads the Bayesian network that an expert may supply as the fuser's starting point."""
 
 from pathlib import Path
 

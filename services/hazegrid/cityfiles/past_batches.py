@@ -13,7 +13,7 @@ import numpy as np
 from hazegrid.cityfiles.city import City
 from hazegrid.cityfiles.sources.declared import Declared
 from hazegrid.cityfiles.sources.files import sources_in, table_files
-from hazegrid.cityfiles.sources.frames import RecordFrame
+from hazegrid.cityfiles.sources.frames import Frame
 from hazegrid.cityfiles.sources.headers import HeaderNotFound
 from hazegrid.cityfiles.sources.kinds import READINGS
 from hazegrid.cityfiles.sources.reader import ReadContext
@@ -50,7 +50,7 @@ def replacements_in(
         raise UserError(f"{refusal.record}: {refusal.reason}. Nothing was changed")
 
     context = ReadContext(region.zone, None, refuse)
-    listed = RecordFrame(np.arange(len(stations)), {"station_id": np.array(stations, object)})
+    listed = Frame(np.arange(len(stations)), {"station_id": np.array(stations, object)})
     # Registered, so that a table may have a column for each station.
     list(context.registry.add_listed(listed, stations, keep_existing=False))
     declared = _declared(path)
@@ -81,11 +81,9 @@ def _declared(path: Path) -> Declared:
     return dict(table_files(path.parent, READINGS) if is_in_a_city else ()).get(path, Declared())
 
 
-def _readings(path: Path, declared: Declared, context: ReadContext) -> RecordFrame:
+def _readings(path: Path, declared: Declared, context: ReadContext) -> Frame:
     sources = sources_in(path, [READINGS], declared, context, notes=[])
-    return RecordFrame.joined(
-        [f for each in sources if each.kind is READINGS for f in each.frames()]
-    )
+    return Frame.joined([f for each in sources if each.kind is READINGS for f in each.frames()])
 
 
 def batches_of(region: str, mode: Mode, records: Iterable[Dated]) -> Iterator[tuple[int, bytes]]:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import RecordFrame
+from hazegrid.cityfiles.sources.frames import Frame
 from hazegrid.domain.region import are_whole_days
 
 DERIVED_FIELDS = ("listing", "pace")
 
 
-def derived_fields(stations: RecordFrame, readings: RecordFrame) -> dict[str, dict[str, str]]:
+def derived_fields(stations: Frame, readings: Frame) -> dict[str, dict[str, str]]:
     """Returns `listing` and `pace` for each station id.
 
     `listing` is a hash of the station's dated positions, so it changes when they are edited. `pace`
@@ -31,7 +31,7 @@ def derived_fields(stations: RecordFrame, readings: RecordFrame) -> dict[str, di
     return fields
 
 
-def _median_gaps(readings: RecordFrame) -> dict[str, float]:
+def _median_gaps(readings: Frame) -> dict[str, float]:
     """Returns the median hours between readings, for each station with more than one reading."""
     numbers: dict[str, int] = {}
     owner = np.array([numbers.setdefault(each, len(numbers)) for each in readings["station_id"]])

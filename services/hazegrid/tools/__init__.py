@@ -1,1 +1,1 @@
-"""Programs beside the pipeline: the simulator, and the evaluation of maps and of fusion."""
+"""Holds the programs that run beside the pipeline: the simulator, and the evaluations."""

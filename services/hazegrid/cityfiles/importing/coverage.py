@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import RecordFrame, is_present
+from hazegrid.cityfiles.sources.frames import Frame, is_present
 from hazegrid.domain.records import CHANNELS
 from hazegrid.domain.region import Region
 
@@ -32,7 +32,7 @@ class Coverage:
         self._origin = region.first_hour.timestamp()
         self._bits: dict[str, int] = defaultdict(int)
 
-    def add(self, frame: RecordFrame) -> None:
+    def add(self, frame: Frame) -> None:
         frame = frame.only(
             np.any([is_present(frame[name]) for name in ("pm25", *CHANNELS)], axis=0)
         )

@@ -78,21 +78,15 @@ class Report:
     def _coverage(self, overall: CoveredHours) -> Iterator[str]:
         records, period = self.coverage.stations(), len(overall.span)
         gaps = [f"{len(gap):,} h from {self._time(gap.start)}" for gap in overall.longest]
-        yield from _section(
-            "Period",
-            [
-                f"{self._time(overall.span[0])} to {self._time(overall.span[-1])}: {period:,} hours",
-                f"Gaps with no PM2.5 at any station: {overall.gaps:,}"
-                + f"; the longest: {', '.join(gaps)}" * bool(gaps),
-            ],
-        )
+        span = f"{self._time(overall.span[0])} to {self._time(overall.span[-1])}: {period:,} hours"
+        missing = f"Gaps with no PM2.5 at any station: {overall.gaps:,}"
+        missing += f"; the longest: {', '.join(gaps)}" * bool(gaps)
+        yield from _section("Period", [span, missing])
         rows = [f"{'hours':>7} {'share':>5} {'gaps':>5}  {'longest gap':32}station"]
         for station, record in records.items():
             # A late start or an early end is a gap too.
-            ends = (
-                range(overall.span.start, record.span.start),
-                range(record.span.stop, overall.span.stop),
-            )
+            before = range(overall.span.start, record.span.start)
+            ends = (before, range(record.span.stop, overall.span.stop))
             gap = max([*record.longest, *ends], key=len)
             longest = f"{len(gap):,} h from {self._time(gap.start)}" if gap else "-"
             share, count = record.hours * 100 // period, record.gaps + sum(map(bool, ends))

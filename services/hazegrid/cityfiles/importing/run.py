@@ -170,7 +170,7 @@ class _Import:
                 log.add(entry)
 
     def _check_positions(self) -> None:
-        """Refuses a station that is too far away to be used, and notes those just outside the map."""
+        """Refuses a station that is too far away to use, and notes those just outside the map."""
         region, outside = self._report.region, []
         for station, places in self._context.registry.places.items():
             lat, lon = places[max(places)][:2]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import RecordFrame, is_present, read_cells
+from hazegrid.cityfiles.sources.frames import Frame, is_present, read_cells
 from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TableKind
 from hazegrid.domain.arrays import Array
 
@@ -27,7 +27,7 @@ class Spool:
         self._days: Counter[int] = Counter()
         self.filled: set[str] = set()  # the optional columns that have a value in some row
 
-    def add(self, frame: RecordFrame, priority: int) -> None:
+    def add(self, frame: Frame, priority: int) -> None:
         if not len(frame):
             return
         self.filled |= {name for name in self._kind.optional if is_present(frame[name]).any()}

@@ -109,7 +109,7 @@ class StationsUpdate:
         context.registry.start_table()
 
     def write(self) -> str | None:
-        """Stages the registry as a table, and returns a summary, or None if no station has changed."""
+        """Stages the registry as a table, and returns a summary, or None if nothing changed."""
         rows = [row for row in self._rows() if row not in self._elsewhere]
         if self._rows() == self._before and table_files(self._staged.folder, STATIONS):
             return None

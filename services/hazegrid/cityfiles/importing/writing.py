@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hazegrid.cityfiles.sources.frames import iso_time
-from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TIME_COLUMNS, TableKind
+from hazegrid.cityfiles.sources.kinds import INSTANTS, TEXT_COLUMNS, TableKind
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.spreadsheets import as_text
 
@@ -56,4 +56,4 @@ def as_cell(column: str, value: Any) -> str:
         return ""
     if column in TEXT_COLUMNS:
         return as_text(value)
-    return (iso_time(value) or "") if column in TIME_COLUMNS else repr(value + 0).removesuffix(".0")
+    return (iso_time(value) or "") if column in INSTANTS else repr(value + 0).removesuffix(".0")

@@ -90,7 +90,7 @@ class Declared(BaseModel):
         return self.units.get(column, self.unit if column in CONCENTRATIONS else None)
 
     def over(self, defaults: Self) -> Self:
-        """Returns these options laid over `defaults`, which are those of the file's public format."""
+        """Returns these options laid over `defaults`, which come from the file's public format."""
         explicit = self.model_dump(exclude_defaults=True)
         units = ({} if self.unit else defaults.units) | self.units
         return defaults.model_copy(

@@ -32,28 +32,24 @@ def sources_in(
     rows are appended to `notes`. Raises `HeaderNotFound` if the file holds no such table.
     """
     failures = []
-    with open_row_sources(path, declared.encoding) as row_sources:
-        for row_source in row_sources:
+    with open_row_sources(path, declared.encoding) as tables:
+        for table in tables:
             try:
-                header = with_quantity(
-                    row_source, find_header(row_source, kinds, declared, context.registry)
-                )
+                header = with_quantity(table, find_header(table, kinds, declared, context.registry))
             except HeaderNotFound as failure:
                 failures.append(failure)
                 continue
             has_weather = header.format.has_weather and header.kind is READINGS
             used: set[int] = set()
             for each in [header, weather_in(header)] if has_weather else [header]:
-                yield (source := TableReader(row_source, each, context))
+                yield (source := TableReader(table, each, context))
                 used |= source.used
                 notes += source.notes
             unused = [c.strip() for n, c in enumerate(header.row.cells) if n not in used]
             # Unused columns are expected in a public format, unless they may be stations.
             if any(unused) and (header.stations or not header.format.name):
-                notes.append(
-                    f"{row_source.name}: columns not used: {', '.join(filter(None, unused))}"
-                )
-        if len(failures) == len(row_sources):
+                notes.append(f"{table.name}: columns not used: {', '.join(filter(None, unused))}")
+        if len(failures) == len(tables):
             raise failures[0] if failures else HeaderNotFound(f"{path.name} has no visible sheet")
     notes += [f"A sheet is not used: {failure}" for failure in failures]
 

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TIME_COLUMNS
+from hazegrid.cityfiles.sources.kinds import INSTANTS, TEXT_COLUMNS
 from hazegrid.domain.arrays import Array
 
 Cell = TypeVar("Cell", bound=Hashable)
@@ -16,7 +16,7 @@ RowErrors = dict[int, str]  # the reason why each refused row is invalid, by its
 
 
 @dataclass
-class RecordFrame:
+class Frame:
     """Records of one kind, by column, with the line of the file that each came from.
 
     Numbers and times (seconds since 1970) are floats, with NaN for a missing value. Text is held in
@@ -34,14 +34,12 @@ class RecordFrame:
             return np.full(len(self), None if column in TEXT_COLUMNS else np.nan)
         return self.columns[column]
 
-    def only(self, rows: Array | slice) -> "RecordFrame":
+    def only(self, rows: Array | slice) -> "Frame":
         """Returns the rows that a mask, an array of indices or a slice selects."""
-        return RecordFrame(
-            self.lines[rows], {name: each[rows] for name, each in self.columns.items()}
-        )
+        return Frame(self.lines[rows], {name: each[rows] for name, each in self.columns.items()})
 
     @classmethod
-    def joined(cls, frames: Sequence["RecordFrame"]) -> Self:
+    def joined(cls, frames: Sequence["Frame"]) -> Self:
         """Concatenates frames, whose columns may differ."""
         names = dict.fromkeys(name for frame in frames for name in frame.columns)
         return cls(
@@ -52,9 +50,7 @@ class RecordFrame:
     def records(self) -> Iterator[dict[str, Any]]:
         """Yields each row as a dict, without its missing values, and with times in ISO 8601."""
         columns = [
-            [iso_time(second) for second in each.tolist()]
-            if name in TIME_COLUMNS
-            else each.tolist()
+            [iso_time(second) for second in each.tolist()] if name in INSTANTS else each.tolist()
             for name, each in self.columns.items()
         ]
         for row in zip(*columns, strict=True):

@@ -9,7 +9,7 @@ from hazegrid.cityfiles.sources.formats import PublicFormat, format_of
 from hazegrid.cityfiles.sources.kinds import READINGS, STATIONS, WEATHER, TableKind
 from hazegrid.cityfiles.sources.registry import StationRegistry
 from hazegrid.cityfiles.tables.headings import Heading, match_headings, name_and_note, normalised
-from hazegrid.cityfiles.tables.row_sources import CandidateHeader, RowSource
+from hazegrid.cityfiles.tables.row_sources import HeaderRow, RowSource
 from hazegrid.cityfiles.tables.sheet import clean_cell
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import CONCENTRATIONS
@@ -20,10 +20,10 @@ class HeaderNotFound(UserError):
 
 
 @dataclass(frozen=True)
-class TableHeader:
+class Header:
     """A header row, matched to the columns of one kind of table."""
 
-    row: CandidateHeader
+    row: HeaderRow
     kind: TableKind
     format: PublicFormat
     declared: Declared
@@ -68,46 +68,44 @@ class TableHeader:
 
 
 def find_header(
-    row_source: RowSource,
+    table: RowSource,
     kinds: Collection[TableKind],
     declared: Declared,
     registry: StationRegistry,
-) -> TableHeader:
+) -> Header:
     """Returns the first row that is a complete header for one of `kinds`.
 
     A sheet whose tab names a known station is read as that station's. Raises `HeaderNotFound`, with
     advice, if no row fits.
     """
-    if station := row_source.label and registry.find(row_source.label):
+    if station := table.label and registry.find(table.label):
         declared = declared.model_copy(update={"station": station})
-    nearest, candidate_headers = None, row_source.candidate_headers()
-    for row in candidate_headers:
+    nearest, header_rows = None, table.header_rows()
+    for row in header_rows:
         format = format_of(row.cells)
         headers = [_header(row, kind, format, declared.over(format.declared)) for kind in kinds]
         if fitting := [header for header in headers if not header.missing]:
-            return _with_title(_likeliest(row_source, fitting), candidate_headers)
+            return _with_title(_likeliest(table, fitting), header_rows)
         for header in headers:
             if (wide := _wide(header, registry)) and not wide.missing:
-                return _with_title(wide, candidate_headers)
+                return _with_title(wide, header_rows)
             if nearest is None or len(header.headings) > len(nearest.headings):
                 nearest = header
-    raise HeaderNotFound(_explain_failure(row_source, nearest, kinds))
+    raise HeaderNotFound(_explain_failure(table, nearest, kinds))
 
 
 def has_time(columns: Collection[str]) -> bool:
     return "time" in columns or "date" in columns or {"year", "month", "day"} <= {*columns}
 
 
-def weather_in(header: TableHeader) -> TableHeader:
+def weather_in(header: Header) -> Header:
     """Matches a header again as weather, for a format that gives weather beside its readings."""
     wanted = (*WEATHER.wanted, "station_id")
     headings = match_headings(header.row.cells, wanted, header.declared.columns)
     return replace(header, kind=WEATHER, headings=headings)
 
 
-def _header(
-    row: CandidateHeader, kind: TableKind, format: PublicFormat, declared: Declared
-) -> TableHeader:
+def _header(row: HeaderRow, kind: TableKind, format: PublicFormat, declared: Declared) -> Header:
     marked = ["quality"] * ("quality" in declared.columns.values() and kind is READINGS)
     headings = match_headings(row.cells, [*kind.wanted, *marked], declared.columns)
     if kind is READINGS and {*CONCENTRATIONS} & {*headings}:
@@ -116,17 +114,15 @@ def _header(
         # Drop an ambiguous column. Also drop a format's weather, which the sensor did not measure.
         if headings.get(extra, [])[1:] or (format.has_weather and kind is READINGS):
             headings.pop(extra, None)
-    return TableHeader(row, kind, format, declared, headings)
+    return Header(row, kind, format, declared, headings)
 
 
-def _with_title(header: TableHeader, candidate_headers: list[CandidateHeader]) -> TableHeader:
-    above = {
-        row.line: " ".join(row.cells) for row in candidate_headers if row.line < header.row.line
-    }
+def _with_title(header: Header, header_rows: list[HeaderRow]) -> Header:
+    above = {row.line: " ".join(row.cells) for row in header_rows if row.line < header.row.line}
     return replace(header, title=" ".join(above.values()))
 
 
-def _wide(header: TableHeader, registry: StationRegistry) -> TableHeader | None:
+def _wide(header: Header, registry: StationRegistry) -> Header | None:
     """Matches a header as a wide table, which has a column of readings for each station.
 
     Returns None unless the header names a known station, since any title row could pass for such a
@@ -151,7 +147,7 @@ def _wide(header: TableHeader, registry: StationRegistry) -> TableHeader | None:
     return replace(header, headings=headings, stations=stations) if stations else None
 
 
-def _likeliest(row_source: RowSource, headers: list[TableHeader]) -> TableHeader:
+def _likeliest(table: RowSource, headers: list[Header]) -> Header:
     """Chooses among several kinds of table that fit one header.
 
     It prefers the kind that the file is named after, then readings, then a kind with times. Raises
@@ -159,7 +155,7 @@ def _likeliest(row_source: RowSource, headers: list[TableHeader]) -> TableHeader
     """
     if any(h.kind in (READINGS, WEATHER) for h in headers):  # such as station_data.csv
         headers = [h for h in headers if h.kind is not STATIONS]
-    name_parts = {part.removesuffix("s") for part in re.findall("[a-z]+", row_source.name.lower())}
+    name_parts = {part.removesuffix("s") for part in re.findall("[a-z]+", table.name.lower())}
     headers = [h for h in headers if h.kind.name.removesuffix("s") in name_parts] or headers
     headers = [h for h in headers if h.kind is READINGS] or headers
     headers = [h for h in headers if "time" in h.kind.columns] or headers
@@ -168,18 +164,16 @@ def _likeliest(row_source: RowSource, headers: list[TableHeader]) -> TableHeader
     headers = likelier or headers
     if headers[1:]:
         names = " or ".join(header.kind.name for header in headers)
-        raise UserError(f"{row_source.name} could hold {names}: say which with --table")
+        raise UserError(f"{table.name} could hold {names}: say which with --table")
     return headers[0]
 
 
-def _explain_failure(
-    row_source: RowSource, nearest: TableHeader | None, kinds: Collection[TableKind]
-) -> str:
+def _explain_failure(table: RowSource, nearest: Header | None, kinds: Collection[TableKind]) -> str:
     """Explains why no header was found, using the row that came nearest to being one."""
     if nearest is None or not nearest.headings:
         kind = next(iter(kinds)) if len(kinds) == 1 else READINGS
         needed = ", ".join([*kind.required, *["pm25"] * (kind is READINGS)])
-        return f"{row_source.name} has no header that is known; one of {kind.name} has {needed}"
+        return f"{table.name} has no header that is known; one of {kind.name} has {needed}"
     written = ", ".join(filter(None, map(str.strip, nearest.row.cells)))[:200]
     advice = "Rename a column, or declare what it is"
     if nearest.kind is READINGS and "station_id" in nearest.missing:
@@ -189,6 +183,6 @@ def _explain_failure(
             else "If it is of one station, declare which"
         )
     return (
-        f"{row_source.name} has no {' or '.join(nearest.missing)} column, for {nearest.kind.name}; "
+        f"{table.name} has no {' or '.join(nearest.missing)} column, for {nearest.kind.name}; "
         f"line {nearest.row.line} has {written}. {advice}"
     )

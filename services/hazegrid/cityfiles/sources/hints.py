@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import tzinfo
 from itertools import islice
 
-from hazegrid.cityfiles.sources.headers import HeaderNotFound, TableHeader
+from hazegrid.cityfiles.sources.headers import Header, HeaderNotFound
 from hazegrid.cityfiles.tables.headings import Heading, match_headings, normalised
 from hazegrid.cityfiles.tables.row_sources import RowSource
 from hazegrid.cityfiles.tables.sheet import DEGREES, Sheet
@@ -35,8 +35,8 @@ QUANTITY = re.compile(
 SAMPLED_ROWS = 50
 
 
-def hinted_zone(sheet: Sheet, header: TableHeader) -> tuple[str, tzinfo] | None:
-    """Returns the phrase and time zone that a title or a zone column gives, if it gives just one."""
+def hinted_zone(sheet: Sheet, header: Header) -> tuple[str, tzinfo] | None:
+    """Returns the phrase and time zone in the title or a zone column, if there is just one."""
     named = {match[0] for match in UTC_MENTION.finditer(header.title)}
     if positions := [
         h.position for h in header.unused_headings if normalised(h.written) in ZONE_HEADINGS
@@ -49,7 +49,7 @@ def hinted_zone(sheet: Sheet, header: TableHeader) -> tuple[str, tzinfo] | None:
     return None
 
 
-def check_hour_ending(sheet: Sheet, header: TableHeader) -> None:
+def check_hour_ending(sheet: Sheet, header: Header) -> None:
     """Raises `UserError` if the title says that the times are the ends of their hours."""
     if phrase := ENDING.search(header.title):
         raise UserError(
@@ -58,8 +58,8 @@ def check_hour_ending(sheet: Sheet, header: TableHeader) -> None:
         )
 
 
-def check_unit(sheet: Sheet, header: TableHeader) -> None:
-    """Raises `UserError` if the title mentions mg/m³ or AQI, and nothing else gives PM2.5's unit."""
+def check_unit(sheet: Sheet, header: Header) -> None:
+    """Raises `UserError` if the title mentions mg/m³ or AQI, and PM2.5 has no other unit."""
     columns = ("pm25", *CHANNELS, "value")
     named = (sheet.headings[name] for name in columns if name in sheet.headings)
     headings = [*named, *map(sheet.with_unit, header.stations.values())]
@@ -87,7 +87,7 @@ def coordinates_in(sheet: Sheet) -> System | None:
     return next((system for system, phrase in SYSTEMS.items() if re.search(phrase, notes)), None)
 
 
-def with_quantity(row_source: RowSource, header: TableHeader) -> TableHeader:
+def with_quantity(table: RowSource, header: Header) -> Header:
     """Works out the pollutant of a table whose values are headed by stations, or by `value`.
 
     A column of pollutants decides, or else the sheet's tab. Otherwise the values are PM2.5, but
@@ -95,18 +95,16 @@ def with_quantity(row_source: RowSource, header: TableHeader) -> TableHeader:
     """
     if not header.has_unnamed_values:
         return header
-    if heading := _column_of_pollutants(row_source, header):
+    if heading := _column_of_pollutants(table, header):
         return replace(header, headings=header.headings | {"parameter": [heading]})
-    if len(named := _quantities_in(row_source.label)) == 1:
+    if len(named := _quantities_in(table.label)) == 1:
         if not (found := match_headings(named, POLLUTANTS, {})):
-            raise HeaderNotFound(f"{row_source.name} holds {named[0]}, which is no concentration")
+            raise HeaderNotFound(f"{table.name} holds {named[0]}, which is no concentration")
         declared = header.declared.model_copy(update={"pollutant": min(found)})
         return replace(header, declared=declared)
-    others = [
-        q for q in _quantities_in(f"{row_source.name} {header.title}") if normalised(q) != "pm25"
-    ]
+    others = [q for q in _quantities_in(f"{table.name} {header.title}") if normalised(q) != "pm25"]
     if others and not header.declared.pollutant:
-        raise UserError(f"{row_source.name} may hold {others[0]}, not PM2.5: declare its pollutant")
+        raise UserError(f"{table.name} may hold {others[0]}, not PM2.5: declare its pollutant")
     return header
 
 
@@ -114,9 +112,9 @@ def _quantities_in(text: str) -> list[str]:
     return [match[0] for match in QUANTITY.finditer(unicodedata.normalize("NFKC", text))]
 
 
-def _column_of_pollutants(row_source: RowSource, header: TableHeader) -> Heading | None:
+def _column_of_pollutants(table: RowSource, header: Header) -> Heading | None:
     """Finds an unmatched column whose cells name pollutants, whatever its heading is."""
-    rows = [cells for _, cells in islice(row_source.rows_under(header.row), SAMPLED_ROWS)]
+    rows = [cells for _, cells in islice(table.rows_under(header.row), SAMPLED_ROWS)]
     for heading in header.unused_headings:
         cells = [row[heading.position] for row in rows if heading.position < len(row)]
         if {*match_headings(cells, POLLUTANTS, {})} - {"co"}:  # CO may also mean Colorado

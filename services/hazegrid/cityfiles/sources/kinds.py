@@ -17,7 +17,7 @@ from hazegrid.domain.records import (
 from hazegrid.messages.photos import Photo
 
 TIME_PARTS = ("time", "date", "year", "month", "day", "hour", "minute")
-TIME_COLUMNS = ("time", "issued_at", "since")
+INSTANTS = ("time", "issued_at", "since")
 TEXT_COLUMNS = (
     "station_id", "name", "kind", "condition", "status", "category", "device_id", "type", "file",
 )  # fmt: skip
@@ -43,13 +43,13 @@ class TableKind:
         return tuple(dict.fromkeys((*self.columns, *parts, *self.auxiliary)))
 
 
-POSITION = ("lat", "lon")
-TIME_AND_POSITION = ("time", *POSITION)
+LAT_LON = ("lat", "lon")
+TIME_PLACE = ("time", *LAT_LON)
 STATIONS = TableKind(
     "stations",
     Station,
-    columns=("station_id", "name", *POSITION, "kind", "since", "status"),
-    required=("station_id", *POSITION),
+    columns=("station_id", "name", *LAT_LON, "kind", "since", "status"),
+    required=("station_id", *LAT_LON),
     key=("station_id", "since"),
     extras=Station.extras,
     optional=("status",),
@@ -61,34 +61,34 @@ READINGS = TableKind(
     required=("station_id", "time"),
     key=("time", "station_id"),
     measures=Reading.measures,
-    auxiliary=("parameter", "value", "unit", "name", "kind", *POSITION),
+    auxiliary=("parameter", "value", "unit", "name", "kind", *LAT_LON),
     extras=Reading.extras,
     optional=SENSOR_FIELDS,
 )
 WEATHER = TableKind(
     "weather",
     Weather,
-    columns=(*TIME_AND_POSITION, *Weather.measures),
-    required=TIME_AND_POSITION,
-    key=TIME_AND_POSITION,
+    columns=(*TIME_PLACE, *Weather.measures),
+    required=TIME_PLACE,
+    key=TIME_PLACE,
     measures=Weather.measures,
     auxiliary=("dew_point",),
 )
 TRAFFIC = TableKind(
     "traffic",
     Traffic,
-    (*TIME_AND_POSITION, "status"),
-    (*TIME_AND_POSITION, "status"),
-    TIME_AND_POSITION,
+    (*TIME_PLACE, "status"),
+    (*TIME_PLACE, "status"),
+    TIME_PLACE,
     ("status",),
 )
 POIS = TableKind(
-    "pois", Poi, (*POSITION, "category", "count"), (*POSITION, "category"), (*POSITION, "category")
+    "pois", Poi, (*LAT_LON, "category", "count"), (*LAT_LON, "category"), (*LAT_LON, "category")
 )
-REPORT = (*TIME_AND_POSITION, "device_id", "type")
+REPORT = (*TIME_PLACE, "device_id", "type")
 REPORTS = TableKind("reports", Report, REPORT, REPORT, REPORT)
 PHOTOS = TableKind(
-    "photos", Photo, ("file", *TIME_AND_POSITION, "device_id"), ("file", "time"), ("time", "file")
+    "photos", Photo, ("file", *TIME_PLACE, "device_id"), ("file", "time"), ("time", "file")
 )
 
 KINDS = {k.name: k for k in (STATIONS, READINGS, WEATHER, TRAFFIC, POIS, REPORTS, PHOTOS)}

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 
 from hazegrid.cityfiles.sources.frames import RowErrors, read_cells
-from hazegrid.cityfiles.sources.headers import TableHeader
+from hazegrid.cityfiles.sources.headers import Header
 from hazegrid.cityfiles.sources.hints import check_unit
-from hazegrid.cityfiles.sources.kinds import READINGS, TEXT_COLUMNS
+from hazegrid.cityfiles.sources.kinds import READINGS
 from hazegrid.cityfiles.sources.values import CellReader, relative_humidity
 from hazegrid.cityfiles.tables.headings import Heading, match_headings
 from hazegrid.cityfiles.tables.sheet import Block, Sheet, clean_cell
-from hazegrid.cityfiles.tables.units import NO_CONVERSION, UNITS, Conversion, conversion, is_unit
+from hazegrid.cityfiles.tables.units import IDENTITY, UNITS, Conversion, conversion, is_unit
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import CHANNELS, POLLUTANTS
@@ -36,7 +36,7 @@ Measurements = tuple[dict[str, Array], list[tuple[int, str]]]
 class MeasurementReader:
     """Reads one source's measurements, and converts them to the records' units."""
 
-    def __init__(self, sheet: Sheet, header: TableHeader, values: CellReader) -> None:
+    def __init__(self, sheet: Sheet, header: Header, values: CellReader) -> None:
         self._sheet, self._header, self._values = sheet, header, values
         self._declared = header.declared
         self._left_out: list[str] = []
@@ -100,7 +100,7 @@ class MeasurementReader:
         """Returns a column's unit conversion. A unit in the file overrides a declared one."""
         declared = self._declared.unit_of(column)
         unit = note if is_unit(note) else row_unit or declared or note
-        return conversion(column, unit) if unit and column in UNITS else NO_CONVERSION
+        return conversion(column, unit) if unit and column in UNITS else IDENTITY
 
     def _read_quantity_columns(self, block: Block) -> Measurements:
         """Reads a table that has a column for each quantity."""
@@ -122,8 +122,8 @@ class MeasurementReader:
 
     def _read_column(self, block: Block, column: str, heading: Heading) -> tuple[Array, RowErrors]:
         unit = self._conversion(column, heading.note)
-        read = self._values.reader(self._header.kind.record, column, unit)
-        return read_cells(block.columns[heading.position], read, column in TEXT_COLUMNS)
+        cells = block.columns[heading.position]
+        return self._values.column(cells, self._header.kind.record, column, unit)
 
     def _read_long(self, block: Block, pollutants: list[Any], heading: Heading) -> Measurements:
         """Reads one column of values, in which each row is of the pollutant that `pollutants`
@@ -138,7 +138,7 @@ class MeasurementReader:
         return columns, [*errors.items()]
 
     def _unit_and_quality(self, block: Block) -> Iterator[Sequence[str]]:
-        """Yields a block's `unit` column and then its `quality` column, or blanks if one is absent."""
+        """Yields a block's `unit` column and then its `quality`, or blanks if one is absent."""
         for column in ("unit", "quality"):
             has_column = column in self._sheet.headings
             yield self._sheet.cells(block, column) if has_column else [""] * len(block.lines)

@@ -1,23 +1,16 @@
 """Reads one table of a file into frames of valid records, and reports what it refuses."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import partial
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import RecordFrame, RowErrors, is_present, read_cells
-from hazegrid.cityfiles.sources.headers import TableHeader
+from hazegrid.cityfiles.sources.frames import Frame, RowErrors, is_present, read_cells
+from hazegrid.cityfiles.sources.headers import Header
 from hazegrid.cityfiles.sources.hints import coordinates_in
-from hazegrid.cityfiles.sources.kinds import (
-    PHOTOS,
-    POSITION,
-    READINGS,
-    STATIONS,
-    TEXT_COLUMNS,
-    WEATHER,
-)
+from hazegrid.cityfiles.sources.kinds import LAT_LON, PHOTOS, READINGS, STATIONS, WEATHER
 from hazegrid.cityfiles.sources.measurements import MeasurementReader
 from hazegrid.cityfiles.sources.registry import StationRegistry
 from hazegrid.cityfiles.sources.timestamps import TimeReader
@@ -30,6 +23,8 @@ from hazegrid.domain.errors import RefusalCode
 from hazegrid.domain.records import Station
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import Refusal
+
+LineRefusals = list[tuple[int, RefusalCode, str]]  # the line, code and reason of each
 
 
 @dataclass
@@ -47,12 +42,12 @@ class ReadContext:
 class TableReader:
     """Reads one source: a table whose header has been found. Iterate over `frames` once."""
 
-    def __init__(self, row_source: RowSource, header: TableHeader, context: ReadContext) -> None:
-        self.name, self.header, self.kind = row_source.name, header, header.kind
+    def __init__(self, table: RowSource, header: Header, context: ReadContext) -> None:
+        self.name, self.header, self.kind = table.name, header, header.kind
         self._context, self._declared = context, header.declared
         numbers = [heading.position for heading in header.stations.values()]
         dates, decimal = self._declared.dates, self._declared.decimal
-        self._sheet = Sheet(row_source, header.row, header.headings, numbers, dates, decimal)
+        self._sheet = Sheet(table, header.row, header.headings, numbers, dates, decimal)
         self._values = CellReader(self._sheet)
         self._times = TimeReader(self._sheet, header, context.zone)
         self._coordinates = coordinates_in(self._sheet) or self._declared.coordinates
@@ -77,19 +72,17 @@ class TableReader:
     @property
     def places_stations(self) -> bool:
         """Whether the table gives the positions of stations."""
-        has_positions = {*POSITION} <= {*self._sheet.headings} or bool(self.header.format.sites)
+        has_positions = {*LAT_LON} <= {*self._sheet.headings} or bool(self.header.format.sites)
         return self.kind is STATIONS or (self.kind is READINGS and has_positions)
 
-    def frames(self) -> Iterator[RecordFrame]:
+    def frames(self) -> Iterator[Frame]:
         """Yields the valid records block by block, and sends each refusal to the context.
 
         A table of stations yields nothing, because its rows go into the context's registry. Raises
         `UserError` if the table as a whole is ambiguous or unusable.
         """
         for block in self._sheet.blocks():
-            refusals: list[tuple[int, RefusalCode, str]] = [
-                (line, "invalid", reason) for line, reason in block.malformed
-            ]
+            refusals: LineRefusals = [(line, "invalid", reason) for line, reason in block.malformed]
             frame = self._valid_records(block, refusals)
             for line, code, reason in sorted(refusals):
                 self._refuse(self.ref(line), code, reason)
@@ -105,17 +98,15 @@ class TableReader:
             if self.kind is READINGS and self._declared.kind and not self._context.keep_existing:
                 self._context.registry.set_kind({*frame["station_id"]}, self._declared.kind)
             kept = {name: frame[name] for name in self.kind.columns if name in frame.columns}
-            yield RecordFrame(frame.lines, kept)
+            yield Frame(frame.lines, kept)
         if self.rows_used:
             self._times.check_hourly()
 
     def _refuse(self, ref: str, code: RefusalCode, reason: str) -> None:
         self._context.refuse(Refusal(record=ref, code=code, reason=reason))
 
-    def _valid_records(
-        self, block: Block, refusals: list[tuple[int, RefusalCode, str]]
-    ) -> RecordFrame:
-        """Returns a block's valid records, and appends a (line, code, reason) for each refusal.
+    def _valid_records(self, block: Block, refusals: LineRefusals) -> Frame:
+        """Returns a block's valid records, and appends what it refuses to `refusals`.
 
         An invalid measurement is dropped on its own. Any other error refuses the whole row.
         """
@@ -138,9 +129,7 @@ class TableReader:
         measured = np.zeros(len(metadata), bool)
         for columns, bad in self._measures.read(block):
             given = np.any([is_present(columns[m]) for m in self.kind.measures if m in columns], 0)
-            frames.append(
-                RecordFrame(metadata.lines, metadata.columns | columns).only(given & valid)
-            )
+            frames.append(Frame(metadata.lines, metadata.columns | columns).only(given & valid))
             measured |= given
             dropped += bad
         # A format with weather is read twice, but each bad row should be reported only once.
@@ -152,20 +141,18 @@ class TableReader:
             else:
                 refusals.append((block.lines[row], "value-dropped", reason))
         refusals += [(block.lines[row], "invalid", reason) for row, reason in refused_rows.items()]
-        return RecordFrame.joined(frames)
+        return Frame.joined(frames)
 
-    def _read_metadata(self, block: Block) -> tuple[RecordFrame, RowErrors]:
+    def _read_metadata(self, block: Block) -> tuple[Frame, RowErrors]:
         """Reads every column except the measurements, and returns each row's first error too."""
-        frame = RecordFrame(np.array(block.lines, int), {})
+        frame = Frame(np.array(block.lines, int), {})
         errors: RowErrors = {}
         read_elsewhere = (*self.kind.measures, *self.kind.extras)
-        for column in dict.fromkeys((*self.kind.columns, "name", "kind", *POSITION)):
+        for column in dict.fromkeys((*self.kind.columns, "name", "kind", *LAT_LON)):
             if column == "time":
                 frame.columns[column], found = self._times.times(block)
             elif column in self._sheet.headings and column not in read_elsewhere:
-                frame.columns[column], found = self._column(
-                    column, self._sheet.cells(block, column)
-                )
+                frame.columns[column], found = self._column(block, column)
             else:
                 continue
             errors = found | errors
@@ -182,26 +169,26 @@ class TableReader:
                 errors = dict.fromkeys(blank, f"{column} is missing") | errors
         return frame, errors
 
-    def _column(self, column: str, cells: Sequence[str]) -> tuple[Array, RowErrors]:
+    def _column(self, block: Block, column: str, read_from: str = "") -> tuple[Array, RowErrors]:
+        """Reads a column's values. `read_from` names another column to take the cells from."""
+        cells = self._sheet.cells(block, read_from or column)
         if column in ("since", "issued_at"):
             return read_cells(cells, partial(self._times.instant, column))
         record = Station if self.kind is READINGS else self.kind.record
-        values, errors = read_cells(
-            cells, self._values.reader(record, column), column in TEXT_COLUMNS
-        )
+        values, errors = self._values.column(cells, record, column)
         # A reading is usable even if its station's name or kind is invalid.
         return values, {} if self.kind is READINGS and column in ("name", "kind") else errors
 
-    def _resolve_stations(self, block: Block, frame: RecordFrame) -> RowErrors:
-        """Sets each row's `station_id`, and from it a weather row's position or a station's kind."""
+    def _resolve_stations(self, block: Block, frame: Frame) -> RowErrors:
+        """Sets each row's `station_id`, then a weather row's position or a station's kind."""
         if self.header.stations:
             return {}
         if "station_id" in self._sheet.headings:
-            written = self._column("station_id", self._sheet.cells(block, "station_id"))[0]
+            written = self._column(block, "station_id")[0]
         elif self._declared.station:
             written = np.full(len(frame), self._declared.station, object)
         else:
-            written = self._column("station_id", self._sheet.cells(block, "name"))[0]
+            written = self._column(block, "station_id", read_from="name")[0]
         placed = is_present(frame["lat"] + frame["lon"]) | (self.kind is STATIONS)
         unplaced = written.copy()
         unplaced[placed] = None
@@ -209,10 +196,8 @@ class TableReader:
         names[placed] = read_cells(written[placed].tolist(), self._id_with_position, True)[0]
         frame.columns["station_id"] = names
         if self.kind is WEATHER:
-            for column in POSITION:
-                frame.columns[column] = read_cells(
-                    names.tolist(), partial(self._coordinate, column)
-                )[0]
+            for column in LAT_LON:
+                frame.columns[column], _ = read_cells([*names], partial(self._coordinate, column))
         elif self._declared.kind or self.header.format.prefix:
             usual = np.where(is_present(frame["kind"]), frame["kind"], "low-cost")
             kinds = np.full(len(frame), self._declared.kind) if self._declared.kind else usual
@@ -220,7 +205,7 @@ class TableReader:
         return errors
 
     def _id_with_position(self, written: str | None) -> str | None:
-        """Returns the station id for a row that has a position, and so may introduce a new station."""
+        """Returns the station id for a row that has a position, and so may add a new station."""
         if written is None:
             return None
         name = self.header.format.prefix + written

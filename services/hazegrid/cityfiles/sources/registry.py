@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.frames import RecordFrame
+from hazegrid.cityfiles.sources.frames import Frame
 from hazegrid.cityfiles.sources.kinds import STATIONS, TEXT_COLUMNS
 from hazegrid.cityfiles.tables.headings import normalised
 from hazegrid.cityfiles.tables.sheet import clean_cell
@@ -65,7 +65,7 @@ class StationRegistry:
         return None
 
     def add_listed(
-        self, frame: RecordFrame, refs: Iterable[str], keep_existing: bool
+        self, frame: Frame, refs: Iterable[str], keep_existing: bool
     ) -> Iterator[tuple[str, str]]:
         """Registers the rows of a table of stations, and yields the ref and reason of each refused
         row.
@@ -89,7 +89,7 @@ class StationRegistry:
             status = place.status or before.status or place.status
             self._put(station, since, place._replace(name=name, kind=kind, status=status, ref=ref))
 
-    def add_from_readings(self, frame: RecordFrame, source: str) -> None:
+    def add_from_readings(self, frame: Frame, source: str) -> None:
         """Registers the positions that readings carry, and treats a change of position as a move.
 
         A position from a table of stations takes priority. Raises `UserError` for a station that
@@ -122,7 +122,7 @@ class StationRegistry:
         for places in filter(None, map(self.places.get, stations)):
             places.update({since: each._replace(kind=kind) for since, each in places.items()})
 
-    def frame(self) -> RecordFrame:
+    def frame(self) -> Frame:
         """Returns the registry as a table of stations. Its `lines` hold each row's ref."""
         rows: list[dict[str, Any]] = [
             place._asdict() | {"station_id": station, "since": None if since == ALWAYS else since}
@@ -133,7 +133,7 @@ class StationRegistry:
             name: np.array([row[name] for row in rows], object if name in TEXT_COLUMNS else float)
             for name in STATIONS.columns
         }
-        return RecordFrame(np.array([row["ref"] or row["station_id"] for row in rows]), columns)
+        return Frame(np.array([row["ref"] or row["station_id"] for row in rows]), columns)
 
     def _undate(self, station: str) -> None:
         """Removes the date from a station's only position, so that an undated row can correct it.
@@ -157,6 +157,6 @@ def _comparable(name: str) -> str:
     return re.sub(r"\.0?$", "", clean_cell("station_id", name).casefold())
 
 
-def _places(frame: RecordFrame) -> Iterator[StationPosition]:
+def _places(frame: Frame) -> Iterator[StationPosition]:
     columns = ("lat", "lon", "name", "kind", "status")
     return map(StationPosition, *(frame[name].tolist() for name in columns))

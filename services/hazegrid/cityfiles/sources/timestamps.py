@@ -12,7 +12,7 @@ import numpy as np
 
 from hazegrid.cityfiles.sources.declared import Declared
 from hazegrid.cityfiles.sources.frames import RowErrors, read_cells
-from hazegrid.cityfiles.sources.headers import TableHeader
+from hazegrid.cityfiles.sources.headers import Header
 from hazegrid.cityfiles.sources.hints import check_hour_ending, hinted_zone
 from hazegrid.cityfiles.sources.kinds import READINGS, TIME_PARTS, WEATHER
 from hazegrid.cityfiles.tables.headings import Heading
@@ -55,7 +55,7 @@ class TimeReader:
     says.
     """
 
-    def __init__(self, sheet: Sheet, header: TableHeader, zone: tzinfo) -> None:
+    def __init__(self, sheet: Sheet, header: Header, zone: tzinfo) -> None:
         self._sheet, self._header, self._kind = sheet, header, header.kind
         declared = header.declared
         self._parts = [part for part in TIME_PARTS if part in sheet.headings]
@@ -70,7 +70,7 @@ class TimeReader:
         self._saw_an_hour = self._saw_midnight = False
 
     def times(self, block: Block) -> tuple[Array, RowErrors]:
-        """Returns the start of each row's period (NaN if it is unreadable), and the errors by row."""
+        """Returns the start of each row's period (NaN if unreadable), and the errors by row."""
         seconds, errors = self._written_instants(block)
         if self.hour_ending:
             seconds -= [self._periods[series] for series in self._series(block)]
@@ -122,7 +122,7 @@ class TimeReader:
         return [*zip(*columns, strict=True)] or [()] * len(block.lines)
 
     def _written_instants(self, block: Block) -> tuple[Array, RowErrors]:
-        """Returns each row's time as written, resolving the hour that repeats when clocks go back."""
+        """Returns each row's time as written, resolving the hour that clocks repeat in autumn."""
         seconds, errors = read_cells(self._cells(block), self._instant)
         for row in [row for row, reason in errors.items() if "happens twice" in reason]:
             if second := self._repeated_hours.get(block.lines[row]):
@@ -144,8 +144,8 @@ class TimeReader:
             )
         if parsed.ends_a_day and self.hour_ending is None and self._kind is READINGS:
             raise UserError(
-                f"{self._sheet.name}: {clean_cell('time', cells)[:40]} suggests that each time is the "
-                "end of its hour; declare that the source is hour-ending, or that it is not"
+                f"{self._sheet.name}: {clean_cell('time', cells)[:40]} suggests that each time is "
+                "the end of its hour; declare that the source is hour-ending, or that it is not"
             )
         if (time := instant_in(self._zone, parsed.time)) > self._latest:
             raise ValueError(f"{time:%FT%H:%MZ} is in the future")

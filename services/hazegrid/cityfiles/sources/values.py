@@ -1,7 +1,7 @@
 """Converts single cells to values, and validates them by the rules of the records' own fields."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Annotated, Any
 
@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from hazegrid.cityfiles.sources.frames import RowErrors, read_cells
 from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TableKind
 from hazegrid.cityfiles.tables.sheet import Sheet, clean_cell
-from hazegrid.cityfiles.tables.units import NO_CONVERSION, Conversion
+from hazegrid.cityfiles.tables.units import IDENTITY, Conversion
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import describe, explain
 from hazegrid.domain.records import NO_DATA_CODES, Placed, Spot
@@ -31,8 +31,14 @@ class CellReader:
         self._sheet = sheet
         self.reader = cache(self._reader)
 
+    def column(
+        self, cells: Sequence[str], record: type[BaseModel], name: str, unit: Conversion = IDENTITY
+    ) -> tuple[Array, RowErrors]:
+        """Converts the cells of one column, and returns the values and the errors by row."""
+        return read_cells(cells, self.reader(record, name, unit), name in TEXT_COLUMNS)
+
     def _reader(
-        self, record: type[BaseModel], column: str, unit: Conversion = NO_CONVERSION
+        self, record: type[BaseModel], column: str, unit: Conversion
     ) -> Callable[[str], Any]:
         """Returns a function that converts and validates one cell of a column.
 
@@ -55,7 +61,7 @@ class CellReader:
                 number = float(plain.replace("_", "?"))
             except ValueError:
                 raise ValueError(f"{column} is {text[:40]!r}: it should be a number") from None
-            if unit != NO_CONVERSION and number not in NO_DATA_CODES:
+            if unit != IDENTITY and number not in NO_DATA_CODES:
                 number = round(number * unit[0] + unit[1], 6)
             return check(number)
 

@@ -55,7 +55,7 @@ class Heading(NamedTuple):
 
 @lru_cache(4096)
 def normalised(text: str) -> str:
-    """Returns text in lower case, without spaces or punctuation, so that spellings compare equal."""
+    """Returns text in lower case and without spaces or punctuation, for comparing spellings."""
     text = unicodedata.normalize("NFKC", text).casefold()
     text = re.sub(r"(pm.?10?)[.,_]0(?!\d)", r"\1", text)  # PM1.0 is not PM10
     return re.sub(r"[\W_]", "", text)

@@ -20,7 +20,7 @@ MAX_LINE_LENGTH = 100_000  # characters
 NumberedRows = Iterator[tuple[int, list[str]]]  # each row's first line number, and its cells
 
 
-class CandidateHeader(NamedTuple):
+class HeaderRow(NamedTuple):
     """One of a table's first rows, which may turn out to be its header. Lines count from 1."""
 
     line: int
@@ -34,10 +34,10 @@ class RowSource(Protocol):
     name: str  # names the table in messages
     label: str  # the text on a sheet's tab; empty for a CSV file
 
-    def candidate_headers(self) -> list[CandidateHeader]:
+    def header_rows(self) -> list[HeaderRow]:
         """Returns the first rows. A CSV line appears once for each separator that it may use."""
 
-    def rows_under(self, header: CandidateHeader) -> NumberedRows:
+    def rows_under(self, header: HeaderRow) -> NumberedRows:
         """Yields the rows below a header, in order. Raises `UserError` if the file is damaged."""
 
 
@@ -70,16 +70,16 @@ class CsvFile:
         self.path, self.encoding = path, encoding
         self.name, self.label = printable_name(path), ""
 
-    def candidate_headers(self) -> list[CandidateHeader]:
-        candidate_headers = []
+    def header_rows(self) -> list[HeaderRow]:
+        header_rows = []
         for number, line in enumerate(islice(self._lines(), MAX_HEADER_LINE), 1):
             separators = [each for each in SEPARATORS if each in line] or [","]
             for separator in sorted(separators, key=line.count, reverse=True):
                 reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
-                candidate_headers.append(CandidateHeader(number, next(reader), separator))
-        return candidate_headers
+                header_rows.append(HeaderRow(number, next(reader), separator))
+        return header_rows
 
-    def rows_under(self, header: CandidateHeader) -> NumberedRows:
+    def rows_under(self, header: HeaderRow) -> NumberedRows:
         lines = islice(self._lines(), header.line, None)
         reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
         line, separators = header.line + 1, len(header.cells) - 1

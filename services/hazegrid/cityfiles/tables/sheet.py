@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hazegrid.cityfiles.tables.headings import Heading, normalised
 from hazegrid.cityfiles.tables.numbers import DecimalMark, decimal_marks, plain_number
-from hazegrid.cityfiles.tables.row_sources import CandidateHeader, RowSource
+from hazegrid.cityfiles.tables.row_sources import HeaderRow, RowSource
 from hazegrid.cityfiles.tables.times import (
     SPAN,
     DateOrder,
@@ -54,18 +54,18 @@ class Sheet:
 
     def __init__(
         self,
-        row_source: RowSource,
-        header_row: CandidateHeader,
+        table: RowSource,
+        header_row: HeaderRow,
         headings: Mapping[str, list[Heading]],
         numbers: Collection[int] = (),
         dates: DateOrder | None = None,
         decimal: DecimalMark | None = None,
     ) -> None:
-        self.name, self._row_source, self._header_row = row_source.name, row_source, header_row
+        self.name, self._table, self._header_row = table.name, table, header_row
         self._dates, self._decimal = dates, decimal
         if twice := next((column for column, found in headings.items() if found[1:]), None):
             written = " and ".join(heading.written for heading in headings[twice][:2])
-            raise UserError(f"{row_source.name} has two {twice} columns: {written}")
+            raise UserError(f"{table.name} has two {twice} columns: {written}")
         self._unit_line, self._units = self._row_of_units()
         self.headings = {column: self.with_unit(found[0]) for column, found in headings.items()}
         others = (h.position for c, h in self.headings.items() if c not in (*TEXTS, *TIMES))
@@ -88,7 +88,7 @@ class Sheet:
         """Yields the data rows in blocks, without blank rows, repeated headers and the row of
         units.
         """
-        header, rows = self._header_row.cells, self._row_source.rows_under(self._header_row)
+        header, rows = self._header_row.cells, self._table.rows_under(self._header_row)
         width = len(header)
         # Files that were joined repeat their header. Look closer at any row that holds this
         # heading.
@@ -147,9 +147,7 @@ class Sheet:
         """Finds a row of units below the header, and returns its line (or 0) and its units by
         position.
         """
-        for line, cells in islice(
-            self._row_source.rows_under(self._header_row), MAX_LINES_TO_UNITS
-        ):
+        for line, cells in islice(self._table.rows_under(self._header_row), MAX_LINES_TO_UNITS):
             if "".join(cells).strip():
                 if any(re.match(r"\s*[+-]?\d", c) for c in cells) or not any(map(is_unit, cells)):
                     break

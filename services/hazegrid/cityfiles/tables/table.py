@@ -8,7 +8,7 @@ from hazegrid.cityfiles.tables.headings import match_headings
 from hazegrid.cityfiles.tables.row_sources import RowSource, open_row_sources
 from hazegrid.cityfiles.tables.sheet import TEXTS, TIMES, Sheet, clean_cell
 from hazegrid.cityfiles.tables.times import ends_its_period, offset_in
-from hazegrid.cityfiles.tables.units import NO_CONVERSION, UNITS, conversion
+from hazegrid.cityfiles.tables.units import IDENTITY, UNITS, conversion
 from hazegrid.domain.errors import UserError
 
 
@@ -31,8 +31,8 @@ class Table:
         self._path, self._required = path, required
 
     def __iter__(self) -> Iterator[Row]:
-        with open_row_sources(self._path) as row_sources:
-            sheet = self._sheet(row_sources)
+        with open_row_sources(self._path) as tables:
+            sheet = self._sheet(tables)
             for block in sheet.blocks():
                 yield from (Row(sheet.ref(line), {}, fault) for line, fault in block.malformed)
                 for index, line in enumerate(block.lines):
@@ -44,13 +44,13 @@ class Table:
                     if cells:
                         yield Row(sheet.ref(line), cells)
 
-    def _sheet(self, row_sources: Sequence[RowSource]) -> Sheet:
+    def _sheet(self, tables: Sequence[RowSource]) -> Sheet:
         missing = [*self._required]
-        for row_source in row_sources:
-            for header in row_source.candidate_headers():
+        for table in tables:
+            for header in table.header_rows():
                 headings = match_headings(header.cells, self._required, {})
                 if not (absent := [name for name in self._required if name not in headings]):
-                    _check_no_conversion(sheet := Sheet(row_source, header, headings))
+                    _check_no_conversion(sheet := Sheet(table, header, headings))
                     return sheet
                 missing = min(missing, absent, key=len)
         raise UserError(
@@ -60,14 +60,10 @@ class Table:
 
 
 def _check_no_conversion(sheet: Sheet) -> None:
-    """Refuses a heading that asks for a conversion, such as another unit, since `Table` makes none."""
+    """Refuses a heading that needs a conversion, such as another unit. `Table` makes none."""
     for column, heading in sheet.headings.items():
         try:
-            if (
-                column in UNITS
-                and heading.note
-                and conversion(column, heading.note) != NO_CONVERSION
-            ):
+            if column in UNITS and heading.note and conversion(column, heading.note) != IDENTITY:
                 raise ValueError(f"give {column} in {next(iter(UNITS[column]))}")
             if column in TIMES:
                 offset_in(heading)

@@ -102,7 +102,7 @@ def _time_of_day(hour: str | None, minute: str | None) -> str:
 
 
 def _parsed(text: str, order: Callable[[], DateOrder]) -> datetime | None:
-    """Parses text as a date and time, or returns None if any part of it would have to be guessed."""
+    """Parses text as a date and time, or returns None if any part would have to be guessed."""
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     if re.fullmatch(r"[\d,]+(\.\d+)?", text):
@@ -146,7 +146,7 @@ def read_offset(written: str) -> timezone:
 
 
 def ends_its_period(heading: Heading) -> bool:
-    """Tells whether a heading, such as `Hour ending`, says that each time is the end of a period."""
+    """Tells whether a heading, such as `Hour ending`, says that each time ends its period."""
     return bool(re.search("ending|endtime", normalised(heading.written + heading.note)))
 
 

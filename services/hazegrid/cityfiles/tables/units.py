@@ -7,21 +7,21 @@ from hazegrid.domain.records import CONCENTRATIONS, MICROGRAMS_PER
 
 Conversion = tuple[float, float]  # multiply by the first number, then add the second
 
-NO_CONVERSION: Conversion = (1, 0)
-TEMPERATURES = {"°C": NO_CONVERSION, "°F": (5 / 9, -160 / 9), "K": (1, -273.15)}
+IDENTITY: Conversion = (1, 0)
+TEMPERATURES = {"°C": IDENTITY, "°F": (5 / 9, -160 / 9), "K": (1, -273.15)}
 UNITS: dict[str, dict[str, Conversion]] = {
     **{name: {unit: (by, 0) for unit, by in MICROGRAMS_PER.items()} for name in CONCENTRATIONS},
     "temperature": TEMPERATURES,
     "dew_point": TEMPERATURES,
-    "humidity": {"%": NO_CONVERSION},
-    "pressure": {"hPa": NO_CONVERSION, "kPa": (10, 0), "Pa": (0.01, 0), "inHg": (33.8639, 0)},
+    "humidity": {"%": IDENTITY},
+    "pressure": {"hPa": IDENTITY, "kPa": (10, 0), "Pa": (0.01, 0), "inHg": (33.8639, 0)},
     "wind_speed": {
-        "m/s": NO_CONVERSION,
+        "m/s": IDENTITY,
         "km/h": (1 / 3.6, 0),
         "mph": (0.44704, 0),
         "knots": (0.51444, 0),
     },
-    "wind_direction": {"degrees": NO_CONVERSION},
+    "wind_direction": {"degrees": IDENTITY},
 }
 SYNONYMS = {
     "": "degrees",  # a degree sign on its own

@@ -15,7 +15,7 @@ import openpyxl
 from hazegrid.cityfiles.tables.numbers import GROUPED
 from hazegrid.cityfiles.tables.row_sources import (
     MAX_HEADER_LINE,
-    CandidateHeader,
+    HeaderRow,
     NumberedRows,
     printable_name,
 )
@@ -57,10 +57,10 @@ class Worksheet:
         self.name, self.label = name, str(sheet.title)
         self.path, self.sheet = path, sheet
 
-    def candidate_headers(self) -> list[CandidateHeader]:
-        return [CandidateHeader(*row) for row in islice(self._rows(), MAX_HEADER_LINE)]
+    def header_rows(self) -> list[HeaderRow]:
+        return [HeaderRow(*row) for row in islice(self._rows(), MAX_HEADER_LINE)]
 
-    def rows_under(self, header: CandidateHeader) -> NumberedRows:
+    def rows_under(self, header: HeaderRow) -> NumberedRows:
         return islice(self._rows(), header.line, None)
 
     def _rows(self) -> NumberedRows:

@@ -1,1 +1,5 @@
-"""The papers' experiments: `map` on a city's own records, and the rest on simulated fusion."""
+"""Measures Hazegrid's methods by the experiments of the papers that they come from.
+
+`map` scores the map on a city's own records. The other modules test the Bayesian fusion library on
+simulated sensors.
+"""

@@ -1,4 +1,4 @@
-"""The fusion paper's two experiments: accuracy under drift, and time by number of sensors."""
+"""Runs the fusion paper's two experiments: accuracy under drift, and time by number of sensors."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -14,30 +14,31 @@ from hazegrid.tools.evaluation.rivals import TreeNetwork, best_subset
 from hazegrid.tools.evaluation.world import STATES, TARGET, drifting, random_network
 
 SENSORS, FIRST_CASES, NEW_CASES, TEST_CASES = 36, 1000, 200, 1000
-TREE_WINDOW = 1000  # cases
+TREE_WINDOW = 1000  # the latest cases that the tree-like rival is trained on
+TIMED_WORLDS = TIMED_UPDATES = 3
 METHODS = ("True network", "Incremental", "Tree-like dynamic", "Frozen", "Random selection")
 TRUE, OURS, *RIVALS = METHODS
-ALLOWED_GAP = 2.0  # points of accuracy below the true network
+ALLOWED_GAP = 2.0  # the aim, in percentage points of accuracy below the true network
 
 SIZES = (8, 10, 12, 14, 18, 36, 72, 144, 288)
-MOST_SEARCHED = 14  # sensors, for the exact search
+MAX_SEARCHED = 14  # sensors, for the exact search
 
 
 class Timings(NamedTuple):
-    """Seconds, by number of sensors."""
+    """CPU seconds by number of sensors, for the incremental method and for the exact search."""
 
     incremental: dict[int, float]
     exact: dict[int, float]
 
     @property
     def exponent(self) -> float:
-        """1 if the incremental method's time is linear in the sensors; 2 if quadratic."""
+        """The power of the sensor count with which the incremental method's time grows."""
         sizes, seconds = np.log(list(self.incremental.items())).T
         return float(np.polyfit(sizes, seconds, 1)[0])
 
 
 def accuracies(seed: int, updates: int) -> Array:
-    """[update, method], in percent, in one simulated world."""
+    """Returns the percentage of right answers as [update, method], in one drifting world."""
     random = np.random.default_rng(seed)
     first = random_network(SENSORS, random)
     table = first.sample(FIRST_CASES, random)
@@ -52,7 +53,7 @@ def accuracies(seed: int, updates: int) -> Array:
             world.fuse(test, TARGET).best,
             learner.fuse(test).best,
             TreeNetwork(recent).fuse(first.read(test).astype(int)),
-            # These two are handed true networks, so they lose nothing to learning.
+            # These two rivals are given true networks, so they have no error from learning.
             first.fuse(test, TARGET).best,
             world.fuse({name: test[name] for name in picked}, TARGET).best,
         )
@@ -61,25 +62,25 @@ def accuracies(seed: int, updates: int) -> Array:
 
 
 def timings(seed: int, sizes: Iterable[int]) -> Timings:
-    """An update and the fusion of the test cases, beside the exact choice of sensors alone."""
+    """Times an update plus a fusion, and the exact search for the best sensors, at each size."""
     found = Timings({}, {})
     for sensors in sizes:
         random, seconds = np.random.default_rng([seed, sensors]), []
-        for _ in range(3):
+        for _ in range(TIMED_WORLDS):
             world = random_network(sensors, random)
             table, test = world.sample(FIRST_CASES, random), world.sample(TEST_CASES, random)
             learner = _learner(table)
-            for _ in range(3):
+            for _ in range(TIMED_UPDATES):
                 learning = _seconds(partial(learner.learn, world.sample(NEW_CASES, random)))
                 seconds.append(learning + _seconds(partial(learner.fuse, test)))
         found.incremental[sensors] = float(np.median(seconds))
-        if sensors <= MOST_SEARCHED:
+        if sensors <= MAX_SEARCHED:
             found.exact[sensors] = _seconds(partial(best_subset, world.read(table).astype(int)))
     return found
 
 
 def _learner(first_cases: dict[str, Array]) -> Learner[DiscreteNetwork]:
-    """It starts from no arcs at all, with the default settings."""
+    """Returns a learner that starts without arcs, and has learned the first cases."""
     learner = Learner(DiscreteNetwork.unconnected(dict.fromkeys(first_cases, STATES)), TARGET)
     learner.learn(first_cases)
     return learner

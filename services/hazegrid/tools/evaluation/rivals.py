@@ -1,4 +1,7 @@
-"""The methods that the paper compares with. Cases are [column, row], with the target first."""
+"""Implements the methods that the fusion paper compares itself with.
+
+Cases are arrays of states, as [variable, case], and variable 0 is the target.
+"""
 
 import math
 
@@ -11,10 +14,10 @@ SIZE = len(STATES)
 
 
 class TreeNetwork:
-    """A tree-like dynamic network: the target follows its last state, and each sensor the target.
+    """A tree-like dynamic Bayesian network, trained on `cases` in time order.
 
-    Sensors are chosen greedily, each for the information that it adds about the target, until
-    none adds enough to pay for its table.
+    The target depends on its previous state, and each sensor only on the target. Sensors are added
+    greedily, for as long as one improves the log-likelihood by more than its number of parameters.
     """
 
     def __init__(self, cases: Array) -> None:
@@ -36,7 +39,7 @@ class TreeNetwork:
             belief, self.tables[best] = sharper, tables.pop(best)
 
     def fuse(self, cases: Array) -> Array:
-        """The likeliest state at each row, by forward filtering."""
+        """Returns the target's likeliest state in each case, by forward filtering."""
         evidence = np.ones((SIZE, cases.shape[1]))
         for sensor, table in self.tables.items():
             evidence *= table[:, cases[sensor]]
@@ -49,7 +52,7 @@ class TreeNetwork:
 
 
 def best_subset(cases: Array) -> tuple[int, ...]:
-    """The sensors that best predict the target, by the BIC of every subset there is."""
+    """Returns the sensors that best predict the target, by an exhaustive search under the BIC."""
     truth, rows = cases[0], cases.shape[1]
 
     def search(chosen: tuple[int, ...], contexts: Array) -> tuple[float, tuple[int, ...]]:
@@ -66,5 +69,6 @@ def best_subset(cases: Array) -> tuple[int, ...]:
 
 
 def _conditional(given: Array, outcome: Array) -> Array:
+    """Estimates P(outcome | given) as [given, outcome], with Laplace smoothing."""
     counts = 1.0 + np.bincount(given * SIZE + outcome, minlength=SIZE**2).reshape(SIZE, SIZE)
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))

@@ -1,4 +1,6 @@
-"""A simulated network of sensors that drifts. The paper does not give its own."""
+"""Simulates a drifting network of discrete sensors, since the fusion paper does not publish its
+own.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,12 +11,15 @@ from hazegrid.fusion import DiscreteNetwork, DiscreteNode
 
 TARGET = "F"
 STATES = (0, 1, 2)
-DRIFT = 0.02  # of the way to a new random table, at every step
-SWAP_EVERY = 5  # steps, after which a sensor of the blanket trades places with one outside it
+DRIFT = 0.02  # each step moves every table this share of the way to a random one
+SWAP_EVERY = 5  # steps between swaps of a sensor in the target's Markov blanket with one outside it
 
 
 def random_network(sensors: int, random: np.random.Generator) -> DiscreteNetwork:
-    """The target has two parents and four children; a sensor, up to two sensors as parents."""
+    """Returns a random network in which the target has two parents and four children.
+
+    Each sensor has up to two other sensors as parents.
+    """
     names = [f"S{n + 1}" for n in random.permutation(sensors)]
     early = sensors // 3
     children = random.choice(names[early:], 4, replace=False).tolist()
@@ -24,13 +29,13 @@ def random_network(sensors: int, random: np.random.Generator) -> DiscreteNetwork
         parents[name] = [names[n] for n in random.choice(at, others, replace=False)]
         parents[name] += [TARGET] * (name in children)
     return DiscreteNetwork(
-        DiscreteNode(name, STATES, _chances(len(STATES) ** len(given), random), given)
+        DiscreteNode(name, STATES, _random_table(len(STATES) ** len(given), random), given)
         for name, given in sorted(parents.items())
     )
 
 
 def drifting(network: DiscreteNetwork, random: np.random.Generator) -> Iterator[DiscreteNetwork]:
-    """The network at each step after this one, without end."""
+    """Yields the network after each step of drift, without end."""
     while True:
         for step in range(1, SWAP_EVERY + 1):
             nodes = [_nudged(node, random) for node in network.nodes]
@@ -41,12 +46,12 @@ def drifting(network: DiscreteNetwork, random: np.random.Generator) -> Iterator[
             yield (network := DiscreteNetwork(nodes))
 
 
-def _chances(rows: int, random: np.random.Generator) -> list[list[float]]:
+def _random_table(rows: int, random: np.random.Generator) -> list[list[float]]:
     return list(random.dirichlet([0.5] * len(STATES), rows).tolist())
 
 
 def _nudged(node: DiscreteNode, random: np.random.Generator) -> DiscreteNode:
-    goal = np.array(_chances(len(node.chances), random))
+    goal = np.array(_random_table(len(node.chances), random))
     return replace(node, chances=((1 - DRIFT) * np.array(node.chances) + DRIFT * goal).tolist())
 
 

@@ -1,19 +1,22 @@
-"""A city's records as batches for the ingest topic."""
+"""Packs a simulated city's records into batches for the ingest topic."""
 
-import json
 from collections.abc import Iterator
 
 from hazegrid.domain.region import Region
+from hazegrid.messages.batching import single_batch
 from hazegrid.tools.simulator.phones import Phones
 from hazegrid.tools.simulator.setting import Rows, Setting
 
 
 def batch(region: Region, label: str, **records: Rows) -> bytes:
-    return json.dumps({"region": region.name, "id": f"simulated/{label}", **records}).encode()
+    return single_batch(region.name, f"simulated/{label}", **records)
 
 
 class Recording:
-    """All but the photos, for a replay. An hour is one batch, so the crowd must be small."""
+    """Serves a simulated city and its crowd's reports to a replay, without the photos.
+
+    Each hour is a single batch, so the crowd must be small enough to fit in one.
+    """
 
     def __init__(self, city: Setting, phones: Phones) -> None:
         self.region, self._city, self._phones = city.region, city, phones

@@ -1,4 +1,4 @@
-"""A made-up city whose true air is known, with its stations, roads and people."""
+"""Simulates a whole city, whose true air is known, with its stations, roads and people."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -8,15 +8,15 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
-from hazegrid.tools.simulator.air import Air
+from hazegrid.geostat.distances import distance_matrix
+from hazegrid.tools.simulator.air import AirModel
 from hazegrid.tools.simulator.batches import batch
-from hazegrid.tools.simulator.chance import chance, seed_of
-from hazegrid.tools.simulator.habits import Habits
-from hazegrid.tools.simulator.land import Land
-from hazegrid.tools.simulator.people import People
+from hazegrid.tools.simulator.land import LandUse
+from hazegrid.tools.simulator.people import Activity, People
+from hazegrid.tools.simulator.randomness import rng_for, seed_of
 from hazegrid.tools.simulator.setting import CROWD, THICK_ABOVE, Rows, Visit
 from hazegrid.tools.simulator.traffic import RED, Roads
-from hazegrid.tools.simulator.weather import Climate
+from hazegrid.tools.simulator.weather import WeatherModel
 
 REGION = Region(
     name="demo",
@@ -26,15 +26,21 @@ REGION = Region(
     simulated=True,
 )
 START = datetime(2025, 1, 6, tzinfo=UTC)
-SILENT_SHARE = 0.03
-PHOTOS_AN_HOUR = 0.5  # of daylight, from someone of average keenness
-ANNOYANCE = 4  # smoke or a jam makes a report this much more likely
+SILENT_SHARE = 0.03  # of a station's hours have no reading
+READING_NOISE = 0.06  # the standard deviation of a reading's logarithm
+PHOTOS_AN_HOUR = 0.5  # in daylight, from a person of average activity
+REPORT_BOOST = 4  # smoke or a traffic jam multiplies the rate of reports by this
 
 
 class SimulatedCity:
-    """Any hour can be asked for in any order, and always gives the same answer.
+    """An invented city, which implements `Scenario`.
 
-    Another name for its `crowd` gives other people, in the same city.
+    Hours may be asked for in any order, and the same seed always gives the same records. A
+    different `crowd` name gives different people in the same city.
+
+    >>> city = SimulatedCity(stations=3)
+    >>> [station["station_id"] for station in city.stations()]
+    ['S0', 'S1', 'S2']
     """
 
     def __init__(
@@ -48,22 +54,22 @@ class SimulatedCity:
         self.region, self.participants, self.crowd = region, participants, crowd
         self._seed, self._crowd_seed = seed, seed_of(seed, crowd)
         size = np.array(region.cells.size_km)
-        self._climate = Climate(seed)
-        self._land = Land(size, seed)
+        self._climate = WeatherModel(seed)
+        self._land = LandUse(size, seed)
         self._roads = Roads(region, seed)
-        self._air = Air(self._climate, self._land, self._roads, seed)
+        self._air = AirModel(self._climate, self._land, self._roads, seed)
         # A golden-ratio lattice covers the box evenly, whatever the count.
         index = np.arange(stations) + 0.5
         lattice = np.column_stack([index / stations, index * 0.618 % 1])
-        astray = chance(seed, "stations").normal(0, 0.015, lattice.shape)
-        self.station_km = self._land.inside((0.06 + 0.88 * lattice + astray) * size)
+        jitter = rng_for(seed, "stations").normal(0, 0.015, lattice.shape)
+        self.station_km = self._land.inside((0.06 + 0.88 * lattice + jitter) * size)
         self._people = People(
             participants, region.cells, self._land, self._roads, self.station_km, self._crowd_seed
         )
-        self._habits = Habits(participants, self._crowd_seed)
+        self._activity = Activity(participants, self._crowd_seed)
 
     def truth(self, hour: int, km: Array) -> Array:
-        """PM2.5 at positions given in km."""
+        """Returns the true PM2.5 in µg/m³ at positions given as [position, 2], in km."""
         return self._air.pm25(hour, km)
 
     def stations(self) -> Rows:
@@ -78,7 +84,8 @@ class SimulatedCity:
 
     def readings(self, hour: int) -> Rows:
         random = np.random.default_rng([self._seed, hour])
-        values = self.truth(hour, self.station_km) * random.lognormal(0, 0.06, len(self.station_km))
+        noise = random.lognormal(0, READING_NOISE, len(self.station_km))
+        values = self.truth(hour, self.station_km) * noise
         return [
             {"station_id": f"S{number}", "time": self._time(hour), "pm25": round(value, 1)}
             for number, value in enumerate(values.tolist())
@@ -103,21 +110,21 @@ class SimulatedCity:
             for number, value in enumerate(self.truth(hour, self._point_km).tolist())
         ]
 
-    def usual_air(self) -> Array:
+    def typical_pm25(self) -> Array:
         first = self.region.hour_of(START)
         places = self._people.gathering_km[:: self.participants // 200 + 1]
         return np.concatenate([self.truth(hour, places) for hour in range(first, first + 1400, 7)])
 
     def visits(self, hour: int) -> list[Visit]:
-        start, random = self.region.start_of(hour), chance(self._crowd_seed, "visits", hour)
+        start, random = self.region.start_of(hour), rng_for(self._crowd_seed, "visits", hour)
         local = start.astimezone(self.region.zone)
-        km, doing, seconds = self._people.whereabouts(hour, local)
+        km, doing, seconds = self._people.positions(hour, local)
         pm25, humidity = self.truth(hour, km), self._climate.humidity(hour)
         congestion = self._roads.congestion(hour)[self._people.junction]
         jammed = (doing == "commuting") & (congestion >= RED)
-        urge = np.where(jammed | (pm25 > self._thick_air), ANNOYANCE, 1)
-        reports = random.random(len(km)) < self._habits.chance_of_a_report(local, urge)
-        snaps = random.exponential(size=len(km)) < PHOTOS_AN_HOUR * self._habits.keenness
+        boost = np.where(jammed | (pm25 > self._high_pm25), REPORT_BOOST, 1)
+        reports = random.random(len(km)) < self._activity.report_probability(local, boost)
+        takes_photo = random.exponential(size=len(km)) < PHOTOS_AN_HOUR * self._activity.factors
         views = {"home": "home", "work": "work", "strolling": f"snapshot {hour}"}
         return [
             Visit(
@@ -126,31 +133,33 @@ class SimulatedCity:
                 **self._degrees(km[person]),
                 pm25=float(pm25[person]),
                 humidity=humidity,
-                view=views.get(doing[person]) if snaps[person] else None,
+                view=views.get(doing[person]) if takes_photo[person] else None,
                 reports=bool(reports[person]),
                 jammed=bool(jammed[person]),
             )
-            for person in np.flatnonzero(reports | snaps).tolist()
+            for person in np.flatnonzero(reports | takes_photo).tolist()
         ]
 
     def station_batches(self) -> Iterator[bytes]:
         yield batch(self.region, "stations", stations=self.stations())
 
     def batches(self, hour: int) -> Iterator[bytes]:
-        """The stations and the weather alone."""
-        yield batch(
-            self.region, str(hour), readings=self.readings(hour), weather=self.weather(hour)
-        )
+        """Yields one batch with an hour's readings and weather, but no traffic or reports."""
+        readings, weather = self.readings(hour), self.weather(hour)
+        yield batch(self.region, str(hour), readings=readings, weather=weather)
 
     @cached_property
-    def _thick_air(self) -> float:
-        return float(np.quantile(self.usual_air(), THICK_ABOVE))
+    def _high_pm25(self) -> float:
+        return float(np.quantile(self.typical_pm25(), THICK_ABOVE))
 
     @cached_property
     def _point_km(self) -> Array:
-        """Where people gather away from the stations; failing that, as far away as any do."""
+        """The places to score a map at: those where people gather, away from every station.
+
+        If none is far enough from the stations, the farthest one is used.
+        """
         places = self._people.gathering_km
-        nearest = np.linalg.norm(places[:, None] - self.station_km, axis=2).min(axis=1)
+        nearest = distance_matrix(places, self.station_km).min(axis=1)
         return np.asarray(places[nearest >= min(2 * self.region.label_radius_km, nearest.max())])
 
     def _time(self, hour: int) -> str:

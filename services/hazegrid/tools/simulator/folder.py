@@ -1,4 +1,4 @@
-"""Writes a city and its crowd as a city folder, with the truth to score a map against."""
+"""Writes a simulated city and its crowd as a city folder, with the true PM2.5 for scoring."""
 
 import csv
 import json
@@ -25,7 +25,7 @@ COLUMNS = {
 
 
 def write_folder(folder: Path, city: Setting, phones: Phones, hours: range) -> Iterator[int]:
-    """Yields each hour once it is written. Only that hour is held in memory."""
+    """Writes the folder one hour at a time, and yields each hour once it is written."""
     settings = city.region.model_dump(exclude_defaults=True)
     lines = (
         f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items()
@@ -52,7 +52,7 @@ def write_folder(folder: Path, city: Setting, phones: Phones, hours: range) -> I
 
 
 def _tables(folder: Path, files: ExitStack) -> Callable[[str, Rows], None]:
-    """A table is made when it gets its first row."""
+    """Returns a function that appends rows to a named table, whose file it creates if need be."""
     writers: dict[str, csv.DictWriter[str]] = {}
 
     def write(name: str, rows: Rows) -> None:

@@ -1,4 +1,4 @@
-"""Sends a city as its hours pass: never before a thing happens, nor faster than a given rate."""
+"""Sends a simulated city's messages in real time, at no more than a given rate."""
 
 import math
 import time
@@ -11,34 +11,43 @@ from typing import Any, Protocol
 from hazegrid.domain.region import Region
 from hazegrid.domain.sun import sun_degrees
 from hazegrid.tools.simulator.batches import batch
-from hazegrid.tools.simulator.phones import Phones, Shot
+from hazegrid.tools.simulator.phones import LazyPhoto, Phones
 from hazegrid.tools.simulator.setting import DAYLIGHT_DEGREES, Setting
 
-LEAST_DAYLIGHT_HOURS = 3
+MIN_DAYLIGHT_HOURS = 3
 
-Due = tuple[datetime, str, Callable[[], None]]  # when, what kind of message, and its sending
+# When a message is due, its kind, and the call that sends it.
+Due = tuple[datetime, str, Callable[[], None]]
 
 
 class Destination(Protocol):
-    """Each method blocks until the message is taken."""
+    """Takes the simulator's messages. Each method blocks until its message has been accepted."""
 
-    def send_batch(self, body: bytes) -> None: ...
+    def send_batch(self, body: bytes) -> None:
+        """Sends an encoded batch, as the city's operator would."""
 
-    def send_report(self, report: dict[str, Any]) -> None: ...
+    def send_report(self, report: dict[str, Any]) -> None:
+        """Sends one crowd report, from the device that it names."""
 
-    def send_photo(self, shot: Shot) -> None: ...
+    def send_photo(self, shot: LazyPhoto) -> None:
+        """Renders a photo, and sends it from the device that took it."""
 
 
 class TimeIsUp(Exception):
-    pass
+    """Raised when the time that the simulation was given has run out."""
 
 
 class Timer:
+    """Sleeps on request, until a deadline that is `seconds` from now, or without end for None."""
+
     def __init__(self, seconds: float | None) -> None:
         self._end = time.monotonic() + (math.inf if seconds is None else seconds)
 
     def wait(self, seconds: float) -> None:
-        """Raises `TimeIsUp` rather than wait past the end."""
+        """Sleeps for `seconds`.
+
+        If the deadline comes first, sleeps until then and raises `TimeIsUp`.
+        """
         left = self._end - time.monotonic()
         time.sleep(max(min(seconds, left), 0))
         if left <= max(seconds, 0):
@@ -46,26 +55,33 @@ class Timer:
 
 
 def since_morning(region: Region, now: datetime) -> range:
-    """The hours since the last sunrise that is a while past, so that night too has photos."""
+    """Returns the past hours to send first, so that a run that starts at night has photos too.
+
+    They start at the latest sunrise that is at least `MIN_DAYLIGHT_HOURS` ago.
+    """
     west, south, east, north = region.bbox
     middle, this_hour = ((south + north) / 2, (west + east) / 2), region.hour_of(now)
 
     def lit(hour: int) -> bool:
         return sun_degrees(region.start_of(hour), *middle) > DAYLIGHT_DEGREES
 
-    day = range(this_hour - LEAST_DAYLIGHT_HOURS, this_hour - LEAST_DAYLIGHT_HOURS - 25, -1)
+    day = range(this_hour - MIN_DAYLIGHT_HOURS, this_hour - MIN_DAYLIGHT_HOURS - 25, -1)
     return range(next((h for h in day if lit(h) and not lit(h - 1)), day[-1]), this_hour)
 
 
 def send_live(
     city: Setting, phones: Phones, first: int, to: Destination, rate: float, timer: Timer
 ) -> Iterator[str]:
-    """Yields the kind of each message once it is sent. Only the timer ends it."""
-    turn = time.monotonic()
+    """Sends every message from hour `first` on, each no earlier than its own time.
+
+    `rate` is in messages a second. Yields the kind of each message once it is sent, and ends only
+    by raising `TimeIsUp`.
+    """
+    next_slot = time.monotonic()
     for due, kind, send in _schedule(city, phones, first, to):
-        timer.wait(max((due - datetime.now(UTC)).total_seconds(), turn - time.monotonic()))
-        # Oversleeping is made up for, but a long wait earns no rush after it.
-        turn = max(turn + 1 / rate, time.monotonic())
+        timer.wait(max((due - datetime.now(UTC)).total_seconds(), next_slot - time.monotonic()))
+        # Make up for a short delay, but do not send a burst after a long wait.
+        next_slot = max(next_slot + 1 / rate, time.monotonic())
         send()
         yield kind
 

@@ -1,42 +1,39 @@
-"""A real city with most of its stations hidden, and a simulated crowd at every one of them."""
+"""Puts a simulated crowd into a real city's records, and hides most of the city's stations."""
 
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from pydantic import ValidationError
 
+from hazegrid.cityfiles.city import City
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import Reading, Record, Station, Weather
-from hazegrid.domain.region import Region
-from hazegrid.tools.simulator.chance import chance
-from hazegrid.tools.simulator.habits import Habits
+from hazegrid.tools.simulator.people import Activity
+from hazegrid.tools.simulator.randomness import rng_for
 from hazegrid.tools.simulator.setting import CROWD, Rows, Visit
 
 PEOPLE_A_STATION = 3
-USUAL_HUMIDITY = 50.0  # where the city has no record of it
+DEFAULT_HUMIDITY = 50.0  # in percent, where the city has no record of it
 
-Kind = TypeVar("Kind", bound=Record)
-
-
-class RealCity(Protocol):
-    @property
-    def region(self) -> Region: ...
-
-    def station_batches(self) -> Iterable[bytes]: ...
-
-    def batches(self, hour: int) -> Iterable[bytes]: ...
+RecordType = TypeVar("Kind", bound=Record)
 
 
 class Overlay:
+    """A `Scenario` made of a real city's readings, with simulated people at every station.
+
+    The people see what their station measured. Only `keep` stations, chosen at random, stay in the
+    city. The others become the points at which a map is scored.
+    """
+
     crowd = CROWD
 
-    def __init__(self, real: RealCity, hours: range, keep: int, seed: int) -> None:
+    def __init__(self, real: City, hours: range, keep: int, seed: int) -> None:
         self.region = real.region.model_copy(update={"simulated": True})
         self._seed = seed
         self._readings = {h: [*self._valid(real.batches(h), "readings", Reading)] for h in hours}
@@ -48,24 +45,24 @@ class Overlay:
                 f"--keep {keep} would hold no station out: {self.region.name} has "
                 f"{len(self._sites)} fixed reference stations in its box that reported then"
             )
-        kept = chance(seed, "kept").choice(len(self._sites), keep, replace=False)
+        kept = rng_for(seed, "kept").choice(len(self._sites), keep, replace=False)
         self._kept = {self._sites[number].station_id for number in kept}
         self.participants = PEOPLE_A_STATION * len(self._sites)
-        self._habits = Habits(self.participants, seed)
+        self._activity = Activity(self.participants, seed)
 
-    def usual_air(self) -> Array:
+    def typical_pm25(self) -> Array:
         names = [site.station_id for site in self._sites]
         return np.array([air[name] for air in self._air.values() for name in names if name in air])
 
     def visits(self, hour: int) -> list[Visit]:
-        start, random = self.region.start_of(hour), chance(self._seed, "visits", hour)
+        start, random = self.region.start_of(hour), rng_for(self._seed, "visits", hour)
         seconds = random.integers(3600, size=self.participants).tolist()
-        likely = self._habits.chance_of_a_report(start.astimezone(self.region.zone))
-        reports = (random.random(self.participants) < likely).tolist()
+        probability = self._activity.report_probability(start.astimezone(self.region.zone))
+        reports = (random.random(self.participants) < probability).tolist()
         visits = []
         for number, site in enumerate(self._sites):
             if (pm25 := self._air[hour].get(site.station_id)) is None:
-                continue  # nobody knows what they would have seen
+                continue  # the true air is unknown in this hour
             there = (site.lat, site.lon, pm25, self._humidity(hour, site))
             for person in range(PEOPLE_A_STATION * number, PEOPLE_A_STATION * (number + 1)):
                 time = start + timedelta(seconds=seconds[person])
@@ -97,29 +94,34 @@ class Overlay:
         return [{"id": name, "time": time, "pm25": air[name]} for name in names if name in air]
 
     def _usable(self, stations: list[Station]) -> list[Station]:
-        """One to a cell, as a second would double that cell's crowd."""
+        """Returns the fixed reference stations on the map that have readings, at most one in a
+        cell.
+        """
         places = Counter(name for name, *_ in {(s.station_id, s.lat, s.lon) for s in stations})
-        heard = {name for air in self._air.values() for name in air}
+        reporting = {name for air in self._air.values() for name in air}
         by_cell: dict[int, Station] = {}
         for station in stations:
             name, cell = station.station_id, self.region.cells.at(station.lat, station.lon)
             fixed = places[name] == 1 and station.kind != "low-cost"
-            if fixed and name in heard and cell is not None and self.region.maps(cell):
+            if fixed and name in reporting and cell is not None and self.region.maps(cell):
                 by_cell.setdefault(cell, station)
         return list(by_cell.values())
 
     def _humidity(self, hour: int, site: Station) -> float:
+        """Returns the humidity in percent at the weather site that is nearest to a station."""
         known = [
             (abs(each.lat - site.lat) + abs(each.lon - site.lon), each.humidity)
             for each in self._weather[hour]
             if each.humidity is not None
         ]
-        return min(known)[1] if known else USUAL_HUMIDITY
+        return min(known)[1] if known else DEFAULT_HUMIDITY
 
-    def _valid(self, batches: Iterable[bytes], name: str, kind: type[Kind]) -> Iterator[Kind]:
+    def _valid(
+        self, batches: Iterable[bytes], name: str, kind: type[RecordType]
+    ) -> Iterator[RecordType]:
         for batch in batches:
             for row in json.loads(batch).get(name, []):
-                with suppress(ValidationError):  # a replay of the real city names each fault
+                with suppress(ValidationError):  # a replay of the real city reports these errors
                     yield kind.model_validate(row, context=self.region)
 
 

@@ -1,38 +1,40 @@
-"""A simulated city's participants: where they live and work, and where each is in a given hour."""
+"""Models a simulated city's participants: where they are in each hour, and how much they send."""
 
+from calendar import SATURDAY
 from datetime import datetime
-from typing import NamedTuple
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
-from hazegrid.tools.simulator.chance import chance
-from hazegrid.tools.simulator.land import Land
+from hazegrid.tools.simulator.land import LandUse
+from hazegrid.tools.simulator.randomness import rng_for
+from hazegrid.tools.simulator.reports.parameters import BIN_HOURS, DAYS, TIME_BINS, Crowd, shares
 from hazegrid.tools.simulator.traffic import RUSH_HOURS, Roads
 
-# People share cells, as an event takes several who agree.
+# How many people share a home cell and a work cell. An event needs several reports that agree.
 NEIGHBOURS, COLLEAGUES = 8, 12
-BY_A_STATION = 3  # one neighbourhood in this many: only their photos get labels
-COMMUTERS = 0.6
-OUT_AND_ABOUT = 0.1  # of anyone's hours
+BY_A_STATION = 3  # one neighbourhood in this many is at a station, so that its photos get labels
+COMMUTER_SHARE = 0.6  # the share of people
+STROLL_SHARE = 0.1  # the share of a person's hours that are spent on a stroll
 STROLL_KM = 1.5
-
-
-class Whereabouts(NamedTuple):
-    km: Array
-    doing: Array  # home, work, commuting or strolling
-    second: Array  # of the hour
+# At PS-Sim's three reports a week, it would take thousands of people for three to agree in a cell.
+REPORTS_A_DAY = 5
 
 
 class People:
+    """The homes, workplaces and commutes of a crowd.
+
+    `gathering_km` lists the cells that they share.
+    """
+
     def __init__(
-        self, count: int, cells: Cells, land: Land, roads: Roads, station_km: Array, seed: int
+        self, count: int, cells: Cells, land: LandUse, roads: Roads, station_km: Array, seed: int
     ) -> None:
-        self._land, self._seed, random = land, seed, chance(seed, "people")
+        self._land, self._seed, random = land, seed, rng_for(seed, "people")
 
         def blocks(km: Array, people: int) -> Array:
-            """The centres of enough cells for everyone, chosen among those positions."""
+            """Picks the centres of enough cells for everyone, at `people` to a cell, among `km`."""
             chosen = np.resize(random.permutation(km), (-(-count // people), 2))
             return np.asarray((land.inside(chosen) // cells.cell_km + 0.5) * cells.cell_km)
 
@@ -48,14 +50,18 @@ class People:
         self._work = workplaces[_nearest(random.normal(self._home, 5), workplaces)] + doors[1]
         self.junction = _nearest((self._home + self._work) / 2, roads.km[: roads.junctions])
         self._junction_km = roads.km[self.junction]
-        self._commutes = random.random(count) < COMMUTERS
+        self._commutes = random.random(count) < COMMUTER_SHARE
 
-    def whereabouts(self, hour: int, local: datetime) -> Whereabouts:
-        random, count = chance(self._seed, "whereabouts", hour), len(self._home)
-        working = self._commutes & (local.weekday() < 5)
+    def positions(self, hour: int, local: datetime) -> tuple[Array, Array, Array]:
+        """Returns each person's position in km, what they are doing, and the second of the hour.
+
+        A person is at "home", at "work", "commuting" or "strolling".
+        """
+        random, count = rng_for(self._seed, "whereabouts", hour), len(self._home)
+        working = self._commutes & (local.weekday() < SATURDAY)
         at_work = working & (RUSH_HOURS[0] < local.hour < RUSH_HOURS[1])
         commuting = working & (local.hour in RUSH_HOURS)
-        strolling = ~commuting & (random.random(count) < OUT_AND_ABOUT)
+        strolling = ~commuting & (random.random(count) < STROLL_SHARE)
 
         km = np.where(at_work[:, None], self._work, self._home)
         km[strolling] = self._land.inside(random.normal(km[strolling], STROLL_KM))
@@ -63,10 +69,26 @@ class People:
         doing = np.select(
             [commuting, strolling, at_work], ["commuting", "strolling", "work"], "home"
         )
-        # Whoever is on the move is seen mid-hour, which leaves the time to get there and back.
+        # People on the move are placed near the middle of the hour, so their speed stays plausible.
         leeway = np.where(commuting | strolling, 300, 1800)
-        return Whereabouts(km, doing, random.integers(1800 - leeway, 1800 + leeway))
+        return km, doing, random.integers(1800 - leeway, 1800 + leeway)
 
 
 def _nearest(km: Array, places: Array) -> Array:
     return np.array([np.linalg.norm(places - each, axis=1).argmin() for each in km], int)
+
+
+class Activity:
+    """How often each participant sends something, following PS-Sim's model of participation."""
+
+    def __init__(self, participants: int, seed: int) -> None:
+        crowd, random = Crowd(), rng_for(seed, "keenness")
+        # Each person's rate relative to the average: log-normal, with a mean of 1.
+        self.factors = random.lognormal(-(crowd.sdlog**2) / 2, crowd.sdlog, participants)
+        days, bins = shares(crowd.days, DAYS), shares(crowd.time_bins, TIME_BINS)
+        self._hourly_share = np.outer(len(DAYS) * days, bins / BIN_HOURS)
+
+    def report_probability(self, local: datetime, boost: Array | float = 1.0) -> Array:
+        """Returns each participant's probability of a report in the hour that starts at `local`."""
+        rate = REPORTS_A_DAY * self._hourly_share[local.weekday(), local.hour // BIN_HOURS]
+        return np.asarray(1 - np.exp(-rate * self.factors * boost))

@@ -1,4 +1,4 @@
-"""What a crowd's phones send: photos and reports of the air as people see it, or lie about it."""
+"""Simulates the photos and reports that a crowd's phones send, including dishonest ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,20 +11,20 @@ import numpy as np
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.errors import UserError
 from hazegrid.messages.photos import INBOX, Photo, photo_key
-from hazegrid.tools.simulator.chance import chance, seed_of
-from hazegrid.tools.simulator.photos import Camera, Light
+from hazegrid.tools.simulator.photos import Camera, Lighting
+from hazegrid.tools.simulator.randomness import rng_for, seed_of
 from hazegrid.tools.simulator.setting import CLEAR_BELOW, THICK_ABOVE, Rows, Setting, Visit
 
-# How far the look of the air strays from the truth, in spreads of the city's own air: real photos
-# rank clean Milan's hours about as well as smoggy Beijing's. With the camera's own faults, these
-# give the figures of docs/simulated-city.md.
-SHARED_ERROR = 0.565  # by all in one cell and hour
+# How far the apparent haze differs from the truth, in standard deviations of the city's log PM2.5.
+# The errors scale with the city, because real photos rank the hours of clean Milan about as well
+# as those of smoggy Beijing. `benchmarks/photo_realism.py` compares the result with real photos.
+SHARED_ERROR = 0.565  # common to everyone in one cell and hour
 OWN_ERROR = 0.65
-UNSTEADINESS = 0.15
+EXPOSURE_NOISE = 0.15
 
-DUSTY_BELOW_HUMIDITY = 30  # thick air passes for dust when it is dry
+DUSTY_BELOW_HUMIDITY = 30  # in drier air, people report heavy pollution as dust
 
-STORIES = (1 / 3, 3)
+LIE_FACTORS = (1 / 3, 3)  # colluding liars multiply the true PM2.5 by one of these
 BURST_PM25 = 400
 
 _camera = lru_cache(maxsize=1024)(Camera)
@@ -32,16 +32,18 @@ _camera = lru_cache(maxsize=1024)(Camera)
 
 @dataclass(frozen=True)
 class Dishonesty:
+    """How much of a simulated crowd sends false photos and reports, and in what way."""
+
     liars: float = 0.0  # the share of participants
-    together: bool = False  # they tell one story a day, rather than each its own
-    burst: int = 0  # new devices
+    together: bool = False  # the liars collude on one lie a day, instead of lying at random
+    burst: int = 0  # the number of new devices that all claim smoke in one clean hour
 
 
 HONEST = Dishonesty()
 
 
-class Shot(NamedTuple):
-    """A photo that is rendered only when it is read."""
+class LazyPhoto(NamedTuple):
+    """A simulated photo's message and scene. Its JPEG is rendered only when `read` is called."""
 
     photo: Photo
     time: datetime
@@ -49,37 +51,42 @@ class Shot(NamedTuple):
     pm25: float
     humidity: float
     frame: int
-    light: Light
+    light: Lighting
 
     def read(self) -> bytes:
         return _camera(self.view).photo(self.pm25, self.humidity, self.frame, self.light)
 
 
 class Phones:
-    """What an honest phone sends does not depend on who else lies."""
+    """Turns a scenario's visits into photos and crowd reports.
+
+    What an honest phone sends does not depend on who else lies. A burst of new devices, if there is
+    one, happens in one of the hours `burst_in`.
+    """
 
     def __init__(
         self, city: Setting, seed: int, dishonesty: Dishonesty = HONEST, burst_in: range = range(0)
     ) -> None:
         self._city, self._seed, self._dishonesty = city, seed, dishonesty
-        self._usual = city.usual_air()
-        self._spread = float(to_log(self._usual).std())
-        self._clear, self._thick = np.quantile(to_log(self._usual), [CLEAR_BELOW, THICK_ABOVE])
-        everyone = chance(seed, "liars").permutation(city.participants)
+        self._typical = city.typical_pm25()
+        self._spread = float(to_log(self._typical).std())
+        self._clear, self._high = np.quantile(to_log(self._typical), [CLEAR_BELOW, THICK_ABOVE])
+        everyone = rng_for(seed, "liars").permutation(city.participants)
         self._liars = set(everyone[: round(dishonesty.liars * len(everyone))].tolist())
-        self._target = self._aim(burst_in) if dishonesty.burst else None
+        self._target = self._burst_target(burst_in) if dishonesty.burst else None
 
     def devices(self) -> Rows:
+        """Returns each device's id and its role, which is honest, liar or burst."""
         people = range(self._city.participants + self._dishonesty.burst)
         return [
             {"device_id": self._device(person), "role": self._role(person)} for person in people
         ]
 
-    def photos(self, hour: int) -> list[Shot]:
+    def photos(self, hour: int) -> list[LazyPhoto]:
         return [
             self._shot(visit, hour)
             for visit in self._visits(hour)
-            if visit.view is not None and visit.by_daylight
+            if visit.view is not None and visit.in_daylight
         ]
 
     def reports(self, hour: int) -> Rows:
@@ -89,7 +96,7 @@ class Phones:
                 "lat": visit.lat,
                 "lon": visit.lon,
                 "device_id": self._device(visit.person),
-                "type": self._word(visit, hour),
+                "type": self._report_type(visit, hour),
             }
             for visit in self._visits(hour)
             if visit.reports
@@ -106,7 +113,7 @@ class Phones:
             return "burst"
         return "liar" if person in self._liars else "honest"
 
-    def _shot(self, visit: Visit, hour: int) -> Shot:
+    def _shot(self, visit: Visit, hour: int) -> LazyPhoto:
         device = self._device(visit.person)
         name = f"{device}-{hour}"
         photo = Photo(
@@ -121,37 +128,50 @@ class Phones:
         )
         view = seed_of(self._seed, device, visit.view or "")
         light = self._light(visit, hour, "lens")
-        shown = self._shown(visit, hour, "lens")
-        return Shot(photo, visit.time, view, shown, visit.humidity, hour, light)
+        shown = self._conveyed(visit, hour, "lens")
+        return LazyPhoto(photo, visit.time, view, shown, visit.humidity, hour, light)
 
-    def _word(self, visit: Visit, hour: int) -> str:
+    def _report_type(self, visit: Visit, hour: int) -> str:
+        """Returns the type of report that a person sends, from how the air looks to them."""
         role = self._role(visit.person)
         if role == "burst":
             return "smoke"
         if visit.jammed and role == "honest":
             return "jam"
-        seems = to_log(self._shown(visit, hour, "eye")) + self._light(visit, hour, "eye").murk
-        if seems > self._thick:
+        apparent = (
+            to_log(self._conveyed(visit, hour, "eye")) + self._light(visit, hour, "eye").haze_error
+        )
+        if apparent > self._high:
             return "dust" if visit.humidity < DUSTY_BELOW_HUMIDITY else "smoke"
-        return "clear" if seems < self._clear else "haze"
+        return "clear" if apparent < self._clear else "haze"
 
-    def _light(self, visit: Visit, hour: int, sense: str) -> Light:
-        # Eyes and lenses look through the same sky, so a report does not average its error away.
-        sky = chance(self._seed, "sky", str(self._city.region.cells.at(visit.lat, visit.lon)), hour)
-        own = chance(self._seed, sense, visit.person, hour)
-        murk = self._spread * (sky.normal(0, SHARED_ERROR) + own.normal(0, OWN_ERROR))
-        return Light(cloud=sky.beta(0.7, 1.0), murk=murk, unsteadiness=UNSTEADINESS)
+    def _light(self, visit: Visit, hour: int, sense: str) -> Lighting:
+        """Draws the cloud and the error in apparent haze, for the "eye" or the "lens"."""
+        # Eyes and lenses share the sky's error, so that combining them does not average it away.
+        sky = rng_for(
+            self._seed, "sky", str(self._city.region.cells.at(visit.lat, visit.lon)), hour
+        )
+        own = rng_for(self._seed, sense, visit.person, hour)
+        haze_error = self._spread * (sky.normal(0, SHARED_ERROR) + own.normal(0, OWN_ERROR))
+        return Lighting(
+            cloud=sky.beta(0.7, 1.0), haze_error=haze_error, exposure_noise=EXPOSURE_NOISE
+        )
 
-    def _shown(self, visit: Visit, hour: int, sense: str) -> float:
+    def _conveyed(self, visit: Visit, hour: int, sense: str) -> float:
+        """Returns the PM2.5 that a photo or report conveys, which is the truth unless the person
+        lies.
+        """
         if visit.person not in self._liars:
             return visit.pm25
         if not self._dishonesty.together:
-            return float(chance(self._seed, "lie", sense, visit.person, hour).choice(self._usual))
+            return float(
+                rng_for(self._seed, "lie", sense, visit.person, hour).choice(self._typical)
+            )
         day = visit.time.astimezone(self._city.region.zone).toordinal()
-        return visit.pm25 * float(chance(self._seed, "story", day).choice(STORIES))
+        return visit.pm25 * float(rng_for(self._seed, "story", day).choice(LIE_FACTORS))
 
-    def _aim(self, hours: range) -> Visit:
-        """Where smoke is the greatest lie: the cleanest daylight hour at any of the points."""
+    def _burst_target(self, hours: range) -> Visit:
+        """Picks the place and hour for a burst: the cleanest daylight hour at any scoring point."""
         region = self._city.region
         cells = {region.cells.at(point["lat"], point["lon"]) for point in self._city.points()}
         targets = [
@@ -159,7 +179,7 @@ class Phones:
             for hour in hours
             for visit in self._city.visits(hour)
             if region.cells.at(visit.lat, visit.lon) in cells
-            and all(visit._replace(time=region.start_of(h)).by_daylight for h in (hour, hour + 1))
+            and all(visit._replace(time=region.start_of(h)).in_daylight for h in (hour, hour + 1))
         ]
         if not targets:
             raise UserError("--burst finds nobody at a point by daylight in the hours it may use")
@@ -168,7 +188,7 @@ class Phones:
     def _burst(self, hour: int) -> Iterator[Visit]:
         if not self._target or self._city.region.hour_of(self._target.time) != hour:
             return
-        seconds = chance(self._seed, "burst").integers(3600, size=self._dishonesty.burst)
+        seconds = rng_for(self._seed, "burst").integers(3600, size=self._dishonesty.burst)
         for person, second in enumerate(seconds.tolist(), self._city.participants):
             time = self._target.time + timedelta(seconds=second)
             yield self._target._replace(

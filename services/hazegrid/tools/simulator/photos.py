@@ -1,4 +1,4 @@
-"""Simulated photos: a skyline, seen through haze by a camera with a bias of its own."""
+"""Renders simulated photos of a skyline, as seen through haze by an imperfect camera."""
 
 import io
 from typing import NamedTuple
@@ -9,36 +9,37 @@ from PIL import Image
 from hazegrid.domain.arrays import OFFSET, Array
 
 WIDTH, HEIGHT = 240, 180
-SHAKE = 3  # pixels either way, as a hand never frames a view the same twice
-# Rows of buildings, back to front. Each fades at thicker haze than the last, so one always shows.
+SHAKE = 3  # the greatest shift of the frame between photos, in pixels either way
+# The distances of the rows of buildings. In any haze, at least one row is partly faded.
 DEPTHS_KM = np.array([10.0, 4.0, 1.5, 0.5, 0.15])
 EXTINCTION_PER_MICROGRAM = 0.004  # per km
 CLEAR_SKY = np.array([0.16, 0.33, 0.72])
 CLOUD = np.array([0.60, 0.62, 0.66])
 AIRLIGHT = np.array([0.66, 0.67, 0.69])
+MAX_HUMIDITY = 95  # in percent; particles stop swelling here
 SKY_ROWS, SKY_COLUMNS = 9, 8
 GRAIN = np.random.default_rng(0).normal(0, 1.5, (2 * HEIGHT, 2 * WIDTH, 1)).round().astype(np.int16)
 
 
-class Light(NamedTuple):
-    """All that a picture shows besides the air."""
+class Lighting(NamedTuple):
+    """The conditions other than PM2.5 and humidity that affect a photo."""
 
     cloud: float = 0.0  # the share of the sky
-    murk: float = 0.0  # the log of how much hazier the line of sight is than the place itself
-    unsteadiness: float = 0.1  # of the exposure, on the log scale
+    haze_error: float = 0.0  # the log of the haze along the line of sight, over that at the camera
+    exposure_noise: float = 0.1  # the standard deviation of the log of the exposure
 
 
-STEADY = Light()  # far kinder than any real day
+STEADY = Lighting()  # far easier conditions than any real day gives
 
 
 class Camera:
-    """One phone, at one window."""
+    """One phone at one window. The seed fixes the skyline, and the camera's tint and gamma."""
 
     def __init__(self, seed: int) -> None:
         self._seed, random = seed, np.random.default_rng(seed)
         self._tint = random.lognormal(0, 0.04, 3) * random.lognormal(0, 0.08)
         self._gamma = random.uniform(2.0, 2.4)
-        # Each pixel holds the number of its surface, so that haze is worked out once for each.
+        # Each pixel holds the index of its surface, so haze is computed per surface, not per pixel.
         height, width = HEIGHT + 2 * SHAKE, WIDTH + 2 * SHAKE
         self._surfaces = np.zeros((height, width), np.uint8)
         colours, depths = [np.zeros(3)], [np.inf]
@@ -57,21 +58,25 @@ class Camera:
                 left = right
         self._colours, self._depths_km = np.array(colours), np.array(depths)
 
-    def photo(self, pm25: float, humidity: float, frame: int, light: Light = STEADY) -> bytes:
-        """A JPEG, by the haze equation: scene × t + airlight × (1 − t)."""
+    def photo(self, pm25: float, humidity: float, frame: int, light: Lighting = STEADY) -> bytes:
+        """Returns a JPEG of the view, for PM2.5 in µg/m³ and relative humidity in percent.
+
+        It follows the haze equation, scene × t + airlight × (1 − t), where t is the transmission.
+        `frame` seeds the noise.
+        """
         random = np.random.default_rng([self._seed, frame])
-        swelling = (1 - min(humidity, 95) / 100) ** -0.3
+        swelling = (1 - min(humidity, MAX_HUMIDITY) / 100) ** -0.3
         extinction = EXTINCTION_PER_MICROGRAM * (max(pm25, 0) + OFFSET) * swelling
-        extinction *= np.exp(light.murk)
-        exposure = self._tint * random.lognormal(0, light.unsteadiness)
-        exposure *= random.lognormal(0, light.unsteadiness / 8, 3)  # white balance
+        extinction *= np.exp(light.haze_error)
+        exposure = self._tint * random.lognormal(0, light.exposure_noise)
+        exposure *= random.lognormal(0, light.exposure_noise / 8, 3)  # white balance
 
         def seen(colours: Array, km: Array) -> Array:
-            clear = np.exp(-extinction * km)[..., None]
-            linear = (colours * clear + AIRLIGHT * (1 - clear)) * exposure
+            transmission = np.exp(-extinction * km)[..., None]
+            linear = (colours * transmission + AIRLIGHT * (1 - transmission)) * exposure
             return np.asarray(255 * linear.clip(0, 1) ** (1 / self._gamma), np.uint8)
 
-        # The sky is a thin layer of haze, which is longest towards the horizon.
+        # The sky is seen through a thin layer of haze, and the path is longest near the horizon.
         patches = random.normal(0, 0.1 + light.cloud / 4, (SKY_ROWS, SKY_COLUMNS, 1))
         cover = (light.cloud + patches).clip(0, 1)
         slant_km = np.linspace(1, 9, SKY_ROWS)[:, None]

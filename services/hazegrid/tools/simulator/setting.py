@@ -1,4 +1,4 @@
-"""What a crowd needs of the city that it lives in, be that simulated or real."""
+"""Defines what the simulator needs from a city, whether that city is invented or real."""
 
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
@@ -9,14 +9,14 @@ from hazegrid.domain.sun import sun_degrees
 
 Rows = list[dict[str, Any]]
 
-DAYLIGHT_DEGREES = 10
+DAYLIGHT_DEGREES = 10  # people take photos only while the sun is higher than this
 CROWD = "phone"
-# People judge the air by what they are used to: these are quantiles of their city's.
+# People judge the air by what they are used to, so these are quantiles of their city's PM2.5.
 CLEAR_BELOW, THICK_ABOVE = 0.35, 0.9
 
 
 class Visit(NamedTuple):
-    """Someone looks at the air, and this is what is really there."""
+    """A moment at which a person may take a photo or send a report, and the true air there."""
 
     person: int
     time: datetime
@@ -24,43 +24,53 @@ class Visit(NamedTuple):
     lon: float
     pm25: float
     humidity: float
-    view: str | None  # what they would take a photo of
+    view: str | None  # names the scene that they photograph; None for no photo
     reports: bool
     jammed: bool = False
 
     @property
-    def by_daylight(self) -> bool:
+    def in_daylight(self) -> bool:
         return sun_degrees(self.time, self.lat, self.lon) > DAYLIGHT_DEGREES
 
 
 class Setting(Protocol):
-    @property
-    def region(self) -> Region: ...
+    """A city with a crowd. Each method that returns `Rows` gives records as a batch holds them."""
 
     @property
-    def participants(self) -> int: ...
+    def region(self) -> Region:
+        """The region's settings."""
+
+    @property
+    def participants(self) -> int:
+        """The number of people in the crowd."""
 
     @property
     def crowd(self) -> str:
-        """The start of its devices' ids."""
+        """The prefix of the crowd's device ids."""
 
-    def usual_air(self) -> Array:
-        """A fair sample of the PM2.5 that its people meet."""
+    def typical_pm25(self) -> Array:
+        """Returns a representative sample of the PM2.5 that the people experience, in µg/m³."""
 
     def visits(self, hour: int) -> list[Visit]:
-        """At most one for each person."""
+        """Returns an hour's visits, at most one for each person."""
 
-    def stations(self) -> Rows: ...
+    def stations(self) -> Rows:
+        """Returns the stations that the map is given."""
 
-    def pois(self) -> Rows: ...
+    def pois(self) -> Rows:
+        """Returns the points of interest."""
 
-    def readings(self, hour: int) -> Rows: ...
+    def readings(self, hour: int) -> Rows:
+        """Returns the stations' readings for one hour."""
 
-    def weather(self, hour: int) -> Rows: ...
+    def weather(self, hour: int) -> Rows:
+        """Returns the weather records for one hour."""
 
-    def traffic(self, hour: int) -> Rows: ...
+    def traffic(self, hour: int) -> Rows:
+        """Returns the traffic records for one hour."""
 
     def points(self) -> Rows:
-        """Places with a crowd but no station, at which to score a map."""
+        """Returns the places at which to score a map. Each has a crowd, but no station."""
 
-    def truth_at_points(self, hour: int) -> Rows: ...
+    def truth_at_points(self, hour: int) -> Rows:
+        """Returns the true PM2.5 at each of `points` in one hour."""

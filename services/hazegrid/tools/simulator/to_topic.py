@@ -1,4 +1,4 @@
-"""Writes to the ingest topic, as a gateway would."""
+"""Sends the simulator's messages straight to the ingest topic, as a gateway would."""
 
 from typing import Any
 
@@ -6,10 +6,12 @@ from hazegrid.domain.region import Region
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.tools.simulator.batches import batch
-from hazegrid.tools.simulator.phones import Shot
+from hazegrid.tools.simulator.phones import LazyPhoto
 
 
 class ToTopic:
+    """A `Destination` that publishes on a message bus, with each photo inside its message."""
+
     def __init__(self, bus: Bus, region: Region) -> None:
         self._bus, self._region = bus, region
 
@@ -17,10 +19,10 @@ class ToTopic:
         self._bus.publish([Envelope(Topic.INGEST, self._region.name, body)])
 
     def send_report(self, report: dict[str, Any]) -> None:
-        label = report["time"]  # refusals quote it in public, so it names no device
+        label = report["time"]  # public refusals quote the label, so it must not name the device
         self.send_batch(batch(self._region, label, reports=[report]))
 
-    def send_photo(self, shot: Shot) -> None:
+    def send_photo(self, shot: LazyPhoto) -> None:
         inline = shot.photo.model_copy(update={"data": shot.read(), "stored_at": None})
         # Keyed by the photo, so that one region's photos spread over all `features` workers.
         message = inline.model_dump_json(exclude_none=True).encode()

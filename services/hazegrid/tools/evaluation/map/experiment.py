@@ -1,4 +1,4 @@
-"""Runs the folds, each in a process of its own where there are cores to spare."""
+"""Runs all the folds of an evaluation, in parallel processes if there are spare cores."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -12,42 +12,51 @@ from joblib import Parallel, cpu_count, delayed
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.storage.store import FolderStore, Store
-from hazegrid.tools.evaluation.map.folds import Fold, folds_of, has_lone_station, unfit_truths
+from hazegrid.tools.evaluation.map.folds import Fold, folds_of, has_lone_station, unscored_sensors
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Trial
 from hazegrid.tools.evaluation.map.photos import COMBINED, GENERIC, feature_sets, photographed
 from hazegrid.tools.evaluation.map.recording import Recording
-from hazegrid.tools.evaluation.map.records import Records
+from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.replay import replay
-from hazegrid.tools.evaluation.map.results import Rebuilds
-from hazegrid.tools.evaluation.map.rivals.contest import contest, installed_rivals, stand_ins
-from hazegrid.tools.evaluation.map.rivals.neighbours import surroundings
-from hazegrid.tools.evaluation.map.rivals.training import Rival
+from hazegrid.tools.evaluation.map.results import RebuildCounts
+from hazegrid.tools.evaluation.map.rivals import contest
+from hazegrid.tools.evaluation.map.rivals.models import Rival
+from hazegrid.tools.evaluation.map.rivals.neighbours import neighbourhood
 from hazegrid.tools.evaluation.map.tenfold import ten_folds
 
 NO_CROWD = "Without photos and reports"
-MOST_PROCESSES = 4  # each holds the services, and a copy of the records
+MAX_PROCESSES = 4  # each holds the services, and a copy of the records
 
 
-class Outcome(NamedTuple):
-    """Of one fold."""
+class FoldResult(NamedTuple):
+    """What one fold found. The arrays have one entry for each scored reading.
+
+    `methods` compares the map with its rivals, and `parts` with reduced versions of itself.
+    `nearest_km` is the distance to the nearest visible station that reported.
+    """
 
     methods: Trial
     parts: Trial
     nearest_km: Array
     photographed: Array
-    rebuilds: Rebuilds
+    rebuilds: RebuildCounts
     feature_sets: dict[str, Trial]
 
 
 class Experiment:
+    """The evaluation of one recording. `run` fills in `outcomes` and `ten_fold`.
+
+    Raises `UserError` if the city has no reading that can be scored.
+    """
+
     def __init__(self, recording: Recording, with_rivals: bool) -> None:
-        self.recording, self.records = recording, Records.of(recording)
-        self.unsound, self.lone = unfit_truths(self.records), has_lone_station(self.records)
-        self.folds = folds_of(self.records, self.unsound)
-        if not self.folds and self.unsound:
+        self.recording, self.records = recording, HourlyData.of(recording)
+        self.faulty, self.lone = unscored_sensors(self.records), has_lone_station(self.records)
+        self.folds = folds_of(self.records, self.faulty)
+        if not self.folds and self.faulty:
             raise UserError(
                 f"{recording.region.name} has nothing to score: it has no reference station, and "
-                f"{len(self.unsound)} sensors disagree with their neighbours too often to be truths"
+                f"{len(self.faulty)} sensors disagree with their neighbours too often to be truths"
             )
         if not self.folds:
             raise UserError(
@@ -56,22 +65,22 @@ class Experiment:
                 "boundary. If a reference station is listed, low-cost sensors do not count"
             )
         self.with_rivals = with_rivals
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[FoldResult] = []
         self.ten_fold: Trial | None = None
 
     @property
     def rivals(self) -> Sequence[Rival]:
-        return installed_rivals() if self.with_rivals else ()
+        return contest.installed_rivals() if self.with_rivals else ()
 
     @property
     def steps(self) -> int:
         return len(self.folds) + (not self.lone)
 
     def run(self, scratch: Path) -> Iterator[None]:
-        """Yields as each step ends."""
+        """Runs the folds and the paper's ten-fold test, and yields once as each of `steps` ends."""
         jobs: list[Callable[[Path], Any]] = [partial(self.outcome, fold) for fold in self.folds]
         jobs += [self._ten_folds] * (not self.lone)
-        processes = min(cpu_count(), MOST_PROCESSES, len(jobs))
+        processes = min(cpu_count(), MAX_PROCESSES, len(jobs))
         pool = Parallel(processes, return_as="generator", max_nbytes=None)
         results = []
         for result in pool(delayed(job)(scratch) for job in jobs):
@@ -80,30 +89,30 @@ class Experiment:
         self.ten_fold = None if self.lone else results.pop()
         self.outcomes = results
 
-    def outcome(self, fold: Fold, scratch: Path) -> Outcome:
+    def outcome(self, fold: Fold, scratch: Path) -> FoldResult:
+        """Runs the map and its rivals on one fold. The services store their files in `scratch`."""
         records, rivals = self.records, self.rivals
         parts, rebuilds = replay(self.recording, fold, _new_store(scratch))
         parts[NO_CROWD] = whole = parts[HAZEGRID]
         if self.recording.has_crowd:
-            without = replay(self.recording, fold, _new_store(scratch), crowd=False)
-            parts[NO_CROWD] = without.guesses[HAZEGRID]
+            without, _ = replay(self.recording, fold, _new_store(scratch), crowd=False)
+            parts[NO_CROWD] = without[HAZEGRID]
         alone = self.lone and not records.has_low_cost
-        around = None if alone else surroundings(records, fold.visible)
-        if around and not self.lone:
-            others = contest(records, fold, around, rivals)
-        else:
-            others = stand_ins(records, fold, around, rivals)
+        nearby = None if alone else neighbourhood(records, fold.visible)
+        others = contest.run_rivals(records, fold, nearby, rivals) if nearby else {}
+        if self.lone:
+            others = contest.with_last_reading(records, fold, others)
         truth, days = records.pm25[fold.scored], records.days[np.nonzero(fold.scored)[0]]
 
         seen, sets = photographed(records)[fold.scored], {}
         maps = {GENERIC: parts[NO_CROWD], COMBINED: whole}
-        for name, guesses in feature_sets(records, fold, around, rivals).items():
+        for name, predictions in feature_sets(records, fold, nearby, rivals).items():
             own = {HAZEGRID: maps[name].only(seen)} if name in maps else {}
-            sets[name] = Trial(truth[seen], days[seen], own | guesses)
-        return Outcome(
+            sets[name] = Trial(truth[seen], days[seen], own | predictions)
+        return FoldResult(
             methods=Trial(truth, days, {HAZEGRID: whole} | others),
             parts=Trial(truth, days, parts),
-            nearest_km=around.nearest_km[fold.scored] if around else np.full(len(truth), np.nan),
+            nearest_km=nearby.nearest_km[fold.scored] if nearby else np.full(len(truth), np.nan),
             photographed=seen,
             rebuilds=rebuilds,
             feature_sets=sets,
@@ -111,7 +120,7 @@ class Experiment:
 
     def _ten_folds(self, scratch: Path) -> Trial | None:
         first, store = self.folds[0].first_scored, _new_store(scratch)
-        return ten_folds(self.recording, self.records, first, self.rivals, store, self.unsound)
+        return ten_folds(self.recording, self.records, first, self.rivals, store, self.faulty)
 
 
 def _new_store(scratch: Path) -> Store:

@@ -1,4 +1,4 @@
-"""What is held out, and which of those readings are scored."""
+"""Splits a city's stations into folds, and decides which readings each fold hides and scores."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,30 +6,39 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.tools.evaluation.map.records import Records
-from hazegrid.tools.evaluation.map.rivals.cleaning import unsound_sensors
+from hazegrid.tools.evaluation.map.records import HourlyData
+from hazegrid.tools.evaluation.map.rivals.cleaning import faulty_sensors
 
 FOLDS = 4
 WARM_UP_HOURS = 14 * 24
+MAX_WARM_UP_SHARE = 0.25  # of a short period
 
 
 class Fold(NamedTuple):
-    """Its masks are [hour, site]. Every method answers in the order of `np.nonzero(scored)`."""
+    """One split into visible and hidden readings. `visible` and `scored` are masks, as [hour,
+    site].
 
-    stations: frozenset[str]
-    hours: Array  # in which those stations are hidden
-    visible: Array  # PM2.5 readings
+    Every method gives its predictions in the order of `np.nonzero(scored)`.
+    """
+
+    stations: frozenset[str]  # the ids of the hidden stations
+    hours: Array  # a mask of the hours in which those stations are hidden
+    visible: Array  # the PM2.5 readings that the methods are given
     scored: Array
-    first_scored: int  # the row of the hour that ends the warm-up
+    first_scored: int  # the index of the first hour after the warm-up
 
 
-def unfit_truths(records: Records) -> list[str]:
-    """Where sensors are the truths, the broken ones are hidden like the rest, but not scored."""
-    return [] if records.sites.reference.any() else unsound_sensors(records)
+def unscored_sensors(records: HourlyData) -> list[str]:
+    """Returns the faulty sensors of a city without reference stations, which must not be scored."""
+    return [] if records.sites.reference.any() else faulty_sensors(records)
 
 
-def folds_of(records: Records, unscored: Sequence[str] = ()) -> list[Fold]:
-    """Stations, sorted by id, are dealt out. A lone one is silenced every second day instead."""
+def folds_of(records: HourlyData, unscored: Sequence[str] = ()) -> list[Fold]:
+    """Deals the stations into folds in order of id, and drops any fold with nothing to score.
+
+    A lone station is hidden on alternate days instead. The `unscored` stations are hidden with
+    their fold, but never scored.
+    """
     sites, read = records.sites, np.isfinite(records.pm25)
     usable = sites.trusted & (sites.cells >= 0) & read.any(axis=0)
     stations = sorted(set(sites.stations[usable].tolist()))
@@ -44,19 +53,19 @@ def folds_of(records: Records, unscored: Sequence[str] = ()) -> list[Fold]:
     return [fold for fold in folds if fold.scored.any()]
 
 
-def has_lone_station(records: Records) -> bool:
-    """No two trusted stations ever report together."""
+def has_lone_station(records: HourlyData) -> bool:
+    """Tells whether no two trusted stations ever report in the same hour."""
     return bool(np.isfinite(records.pm25[:, records.sites.trusted]).sum(axis=1).max() < 2)
 
 
-def _fold(records: Records, stations: list[str], hours: Array, lone: bool) -> Fold:
+def _fold(records: HourlyData, stations: list[str], hours: Array, lone: bool) -> Fold:
     sites, read = records.sites, np.isfinite(records.pm25)
     hidden = hours[:, None] & np.isin(sites.stations, stations)
     visible = read & ~hidden
-    informed = np.asarray(visible[:, sites.trusted].any(axis=1))
+    has_evidence = np.asarray(visible[:, sites.trusted].any(axis=1))
     if lone:
-        informed = np.logical_or.accumulate(informed)
-    first = min(WARM_UP_HOURS, len(hours) // 4)
-    informed[:first] = False
-    scored = read & hidden & informed[:, None] & (sites.cells >= 0)
+        has_evidence = np.logical_or.accumulate(has_evidence)
+    first = min(WARM_UP_HOURS, int(len(hours) * MAX_WARM_UP_SHARE))
+    has_evidence[:first] = False
+    scored = read & hidden & has_evidence[:, None] & (sites.cells >= 0)
     return Fold(frozenset(stations), hours, visible, scored, first)

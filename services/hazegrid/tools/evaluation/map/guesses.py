@@ -1,4 +1,6 @@
-"""What a method says of some rows, and the levels that it is scored on."""
+"""Holds the predictions of the methods under test, and the air-quality levels that they are scored
+on.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
@@ -8,77 +10,96 @@ import numpy as np
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, MEDIAN, interpolate_rows
 from hazegrid.domain.scales import SCALES, ScaleName
+from hazegrid.messages.public import Estimates
 
 HAZEGRID = "Hazegrid"
+TILE_COLUMNS = ("pm25", "low", "high", "disputed")  # a table's first columns; levels follow
 
 
-class Guesses(NamedTuple):
-    """NaN in a row that the method did not answer."""
+class Predictions(NamedTuple):
+    """One method's predictions, with a row for each scored reading, and NaN where it gave none.
+
+    `pm25` is the median in µg/m³, and `low` and `high` bound the 90% interval.
+    """
 
     pm25: Array
     low: Array
     high: Array
     disputed: Array  # 1 or 0; only Hazegrid ever disputes an estimate
-    chances: Array  # of each of the scale's levels
+    probabilities: Array  # [row, level of the scale]
 
     @classmethod
     def from_quantiles(cls, logs: Array, scale: ScaleName) -> Self:
-        """`logs` are [row, quantile], at `LEVELS`."""
+        """Builds predictions from log-scale quantiles, given as [row, quantile] at `LEVELS`."""
         below = np.full((len(logs), len(tops := SCALES[scale].level_tops)), np.nan)
         if (known := np.isfinite(logs).all(axis=1)).any():
-            rising = logs[known] + 1e-6 * LEVELS  # even where the quantiles are all one value
+            rising = logs[known] + 1e-6 * LEVELS  # interpolation needs strictly rising values
             below[known] = interpolate_rows(to_log(tops), rising, LEVELS)
-        # In whole per cent, as the map gives them.
-        chances = np.diff((below * 100).round(), prepend=0, append=100) / 100
+        # Round to whole percentages, as the map does.
+        probabilities = np.diff((below * 100).round(), prepend=0, append=100) / 100
         values = from_log(logs)
         pm25, low, high = values[:, [MEDIAN, LOW, HIGH]].T
-        return cls(pm25, low, high, np.where(known, 0, np.nan), chances)
+        return cls(pm25, low, high, np.where(known, 0, np.nan), probabilities)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    @classmethod
+    def from_table(cls, table: Array) -> Self:
+        """Builds predictions from a [row, column] table that `tile_rows` has filled."""
+        pm25, low, high, disputed = table[:, : len(TILE_COLUMNS)].T
+        return cls(pm25, low, high, disputed, table[:, len(TILE_COLUMNS) :])
+
     def only(self, rows: Array) -> Self:
         return type(self)(*(column[rows] for column in self))
 
-    def or_else(self, other: Self) -> Self:
-        """With the other's guesses in the rows that this did not answer."""
+    def filled_from(self, other: Self) -> Self:
+        """Returns these predictions, with those of `other` in the rows that have none."""
         pairs = zip(self, other, strict=True)
         return type(self)(*(np.where(np.isnan(own), theirs, own) for own, theirs in pairs))
 
 
 class Trial(NamedTuple):
-    """Some methods' guesses at the same rows."""
+    """The true PM2.5 and local date of some readings, and each method's predictions of them by
+    name.
+    """
 
     truth: Array
     days: Array
-    guesses: dict[str, Guesses]
+    predictions: dict[str, Predictions]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """Of the methods that all the parts have."""
-        names = [name for name in parts[0].guesses if all(name in p.guesses for p in parts)]
+        """Concatenates trials, keeping only the methods that all of them have."""
+        names = [name for name in parts[0].predictions if all(name in p.predictions for p in parts)]
         return cls(
             np.concatenate([part.truth for part in parts]),
             np.concatenate([part.days for part in parts]),
-            {name: Guesses.joined([part.guesses[name] for part in parts]) for name in names},
+            {
+                name: Predictions.joined([part.predictions[name] for part in parts])
+                for name in names
+            },
         )
 
     @property
     def answered(self) -> Array:
-        """By every method."""
-        return np.asarray(np.isfinite([each.pm25 for each in self.guesses.values()]).all(axis=0))
+        """A mask of the rows that every method has a prediction for."""
+        return np.asarray(
+            np.isfinite([each.pm25 for each in self.predictions.values()]).all(axis=0)
+        )
 
     def only(self, rows: Array) -> Self:
-        guesses = {name: each.only(rows) for name, each in self.guesses.items()}
-        return type(self)(self.truth[rows], self.days[rows], guesses)
+        predictions = {name: each.only(rows) for name, each in self.predictions.items()}
+        return type(self)(self.truth[rows], self.days[rows], predictions)
 
     def of(self, names: Iterable[str]) -> Self:
-        return self._replace(guesses={name: self.guesses[name] for name in names})
+        """Returns the trial with only the named methods, in that order."""
+        return self._replace(predictions={name: self.predictions[name] for name in names})
 
 
 class Levels:
-    """A scale's levels. As in the paper, China's top two are one."""
+    """The levels of an air-quality scale. As in the paper, China's two highest are merged."""
 
     def __init__(self, scale: ScaleName) -> None:
         self._scale, self.names = SCALES[scale], [*SCALES[scale].levels]
@@ -86,9 +107,20 @@ class Levels:
             self.names[-2:] = ["Heavily or severely polluted"]
 
     def of(self, pm25: Array) -> Array:
-        """Counted from 0."""
+        """Returns the level of each PM2.5 value, counting from 0."""
         return np.minimum(self._scale.level(pm25), len(self.names)) - 1
 
-    def percents(self, chances: Array) -> Array:
-        merged = np.add.reduceat(chances, np.arange(len(self.names)), axis=1)
+    def percents(self, probabilities: Array) -> Array:
+        """Converts probabilities of the scale's own levels to whole percentages of these levels."""
+        merged = np.add.reduceat(probabilities, np.arange(len(self.names)), axis=1)
         return np.asarray((100 * merged).round().astype(int))
+
+
+def empty_table(shape: tuple[int, ...], scale: ScaleName) -> Array:
+    """Returns NaNs of the given shape, with a last axis as wide as the rows of `tile_rows`."""
+    return np.full((*shape, len(TILE_COLUMNS) + len(SCALES[scale].levels)), np.nan)
+
+
+def tile_rows(tile: Estimates) -> Array:
+    """Returns a tile of the map as [cell, column]: `TILE_COLUMNS`, then the level probabilities."""
+    return np.column_stack([*(getattr(tile, c) for c in TILE_COLUMNS), tile.level_probabilities])

@@ -1,4 +1,4 @@
-"""The paper's experiments on photos: its three feature sets, and its correlation matrix."""
+"""Runs the paper's experiments on photos: its three feature sets, and its correlation matrix."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -8,21 +8,20 @@ import numpy as np
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.forest import Rows, Settings, fit
 from hazegrid.tools.evaluation.map.folds import Fold
-from hazegrid.tools.evaluation.map.guesses import Guesses
-from hazegrid.tools.evaluation.map.records import Records
+from hazegrid.tools.evaluation.map.guesses import Predictions
+from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.results import Correlations
 from hazegrid.tools.evaluation.map.rivals.contest import examples_of
-from hazegrid.tools.evaluation.map.rivals.models import Classifier
-from hazegrid.tools.evaluation.map.rivals.neighbours import KRIGING, Surroundings
-from hazegrid.tools.evaluation.map.rivals.training import Rival, in_time_order
+from hazegrid.tools.evaluation.map.rivals.models import Classifier, Rival, walk_forward
+from hazegrid.tools.evaluation.map.rivals.neighbours import KRIGING, Neighbourhood
 
 SETS = PHOTOS, GENERIC, COMBINED = ("photos", "generic", "combined")
-PAPER_FEATURES = 5  # they come first
-LEAST_ROWS = 10
+PAPER_FEATURES = 5  # the paper's features come first among a photo's features
+MIN_ROWS = 10
 
 
 class _Forest:
-    """Our trees as a plain classifier, since the map itself never rests on photos alone."""
+    """Hazegrid's forest as a scikit-learn classifier. The real map cannot run on photos alone."""
 
     def fit(self, x: Array, classes: Array) -> Self:
         self.classes_ = np.arange(classes.max() + 1)
@@ -37,8 +36,8 @@ class _Forest:
 FOREST = Rival("Hazegrid's forest alone", "", 50_000, lambda: Classifier(_Forest()))
 
 
-def photographed(records: Records) -> Array:
-    """[hour, site]: there is a reading, and a photo within the label radius."""
+def photographed(records: HourlyData) -> Array:
+    """Returns a mask, as [hour, site], of the readings with a photo within the label radius."""
     seen = np.zeros(records.pm25.shape, bool)
     for place in records.photos:
         seen[place] = True
@@ -46,49 +45,52 @@ def photographed(records: Records) -> Array:
 
 
 def feature_sets(
-    records: Records, fold: Fold, around: Surroundings | None, rivals: Sequence[Rival]
-) -> dict[str, dict[str, Guesses]]:
-    """By set and method, at the fold's photographed rows. A lone station has nothing `around`."""
+    records: HourlyData, fold: Fold, nearby: Neighbourhood | None, rivals: Sequence[Rival]
+) -> dict[str, dict[str, Predictions]]:
+    """Returns predictions of the fold's scored readings that have a photo, by feature set and
+    method.
+
+    `nearby` is None for a lone station, which has no neighbours to interpolate from.
+    """
     seen, blank = photographed(records), np.zeros(records.pm25.shape)
     if not (asked := seen & fold.scored).any():
         return {}
     photos = np.zeros((*seen.shape, len(next(iter(records.photos.values())))), np.float32)
     for place, features in records.photos.items():
         photos[place] = features
-    generic = around.features if around else records.setting
-    base = to_log(around.plain[KRIGING]) if around else blank
-    labelled = np.isfinite(around.given) if around else fold.visible
+    generic = nearby.features if nearby else records.covariates
+    base = to_log(nearby.interpolated[KRIGING]) if nearby else blank
+    labelled = np.isfinite(nearby.given) if nearby else fold.visible
     sets = {
         PHOTOS: (photos, blank),
         GENERIC: (generic, base),
         COMBINED: (np.concatenate([generic, photos], axis=2), base),
     }
-    hours, _ = np.nonzero(asked)
-    found: dict[str, dict[str, Guesses]] = {name: {} for name in sets}
+    (hours, _), first = np.nonzero(asked), fold.first_scored
+    found: dict[str, dict[str, Predictions]] = {name: {} for name in sets}
     for name, (x, start) in sets.items():
         examples = examples_of(records, seen & labelled, x, start)
         for rival in (FOREST, *rivals):
-            # An online learner would keep the classes that its first few photos spanned.
-            learned = in_time_order(
-                rival, examples, x[asked], hours, fold.first_scored, online=False
-            )
+            # Refit even an online learner, or it would keep the classes of its first few photos.
+            learned = walk_forward(rival, examples, x[asked], hours, first, online=False)
             logs = start[asked][:, None] + learned
-            found[name][rival.name] = Guesses.from_quantiles(logs, records.region.scale)
+            found[name][rival.name] = Predictions.from_quantiles(logs, records.region.scale)
     return found
 
 
-def correlations(records: Records, names: list[str]) -> Correlations | None:
-    """Spearman's, over every photographed hour, warm-up included."""
+def correlations(records: HourlyData, names: list[str]) -> Correlations | None:
+    """Returns Spearman's correlations among PM2.5 and the photo features, or None with too few
+    rows.
+
+    Every reading with a photo counts, including those of the warm-up.
+    """
     from scipy.stats import rankdata
 
     places = [*zip(*np.nonzero(photographed(records)), strict=True)]
-    if len(places) < LEAST_ROWS:
+    if len(places) < MIN_ROWS:
         return None
     ranks = rankdata([[records.pm25[each], *records.photos[each]] for each in places], axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         matrix = np.corrcoef(ranks.T).round(3)
-    return Correlations(
-        rows=len(places),
-        names=["pm25", *names],
-        matrix=np.ma.masked_invalid(matrix).tolist(),  # None for a feature that never varies
-    )
+    values = np.ma.masked_invalid(matrix).tolist()  # None for a feature that never varies
+    return Correlations(rows=len(places), names=["pm25", *names], matrix=values)

@@ -1,4 +1,4 @@
-"""A city's last days, as `features` passes them on. Every fold replays this one copy."""
+"""Records the `features` service's output for a city, so that every fold replays one copy."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,14 +21,16 @@ from hazegrid.storage.store import Store
 
 @dataclass
 class Recording:
+    """A period of a city's validated records and photo features, as encoded messages."""
+
     region: Region
     network: list[Node]
     hours: range = range(0)
-    opening: list[Envelope] = field(default_factory=list)  # the stations
+    opening: list[Envelope] = field(default_factory=list)  # the stations and points of interest
     hourly: list[list[Envelope]] = field(default_factory=list)
-    refused: int = 0  # records, values and photos
-    earlier_photos: int = 0  # than its hours
-    photo_features: list[str] = field(default_factory=list)  # their names
+    refused: int = 0  # the number of refused records, values and photos
+    earlier_photos: int = 0  # the number of photos from before the period
+    photo_features: list[str] = field(default_factory=list)  # the names of a photo's features
 
     @property
     def has_crowd(self) -> bool:
@@ -36,31 +38,34 @@ class Recording:
 
 
 class Recorder:
+    """Passes a city through the real `features` service, and collects the output in `recording`."""
+
     def __init__(self, city: City, store: Store) -> None:
         save_region(store, city.region)
         self._city, self._features = city, Features(store)
         self.recording = Recording(city.region, city.network, refused=len(city.refusals))
-        self.recording.opening = self._judged(city.station_batches())
+        self.recording.opening = self._validated(city.station_batches())
 
     def record(self, hours: range) -> Iterator[int]:
-        """Yields each hour once it is recorded."""
+        """Records the hours in order, and yields each one once it is done."""
         self.recording.hours = hours
         earlier = range(self._city.hours.start, hours.start)
         self.recording.earlier_photos = sum(len(self._city.photos(hour)) for hour in earlier)
         for hour in hours:
-            records = self._judged(self._city.batches(hour))
-            self.recording.hourly.append(records + self._judged(self._photos(hour)))
+            records = self._validated(self._city.batches(hour))
+            self.recording.hourly.append(records + self._validated(self._photos(hour)))
             yield hour
 
     def _photos(self, hour: int) -> Iterator[bytes]:
         for file in self._city.photos(hour):
             self._features.store.put(file.photo.stored_at or "", data := file.read())
-            if not self.recording.photo_features:  # a sighting carries only their values
+            # Messages carry the features' values, but not their names.
+            if not self.recording.photo_features:
                 with suppress(Refused):
                     self.recording.photo_features = [*examine(data).features]
             yield file.photo.model_dump_json(exclude_none=True).encode()
 
-    def _judged(self, inputs: Iterable[bytes]) -> list[Envelope]:
+    def _validated(self, inputs: Iterable[bytes]) -> list[Envelope]:
         outputs = [output for raw in inputs for output in self._features.handle(raw)]
         self.recording.refused += sum(isinstance(each, Rejected) for each in outputs)
         return [Envelope.of(each) for each in outputs if each.topic in (Topic.GRID, Topic.CROWD)]
@@ -71,10 +76,10 @@ def decoded(envelopes: Iterable[Envelope]) -> Iterator[Message]:
         yield (decode_grid_input if each.topic == Topic.GRID else decode_crowd_input)(each.value)
 
 
-def observations(envelopes: Iterable[Envelope]) -> list[ValidRecords]:
+def valid_records(envelopes: Iterable[Envelope]) -> list[ValidRecords]:
     return [each for each in decoded(envelopes) if isinstance(each, ValidRecords)]
 
 
-def sightings(envelopes: Iterable[Envelope]) -> list[PhotoFeatures]:
+def photo_messages(envelopes: Iterable[Envelope]) -> list[PhotoFeatures]:
     of_phones = decoded(each for each in envelopes if each.topic == Topic.CROWD)
     return [each for each in of_phones if isinstance(each, PhotoFeatures)]

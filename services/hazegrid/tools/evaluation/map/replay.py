@@ -1,13 +1,9 @@
-"""One fold through the real services; and beside it, the map with fewer of its parts."""
+"""Replays one fold through the real services, and collects the estimates at hidden stations."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from hazegrid.domain.arrays import Array
-from hazegrid.domain.region import Region
-from hazegrid.domain.scales import SCALES
 from hazegrid.messages.fuser import StartingNetwork
 from hazegrid.messages.grid import Tick, ValidRecords
 from hazegrid.messages.public import Estimates, Message
@@ -19,38 +15,37 @@ from hazegrid.pipeline.learner.service import Learner
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.storage.regions import save_region
 from hazegrid.storage.store import Store
+from hazegrid.tools.evaluation.inline import InlinePipeline
+from hazegrid.tools.evaluation.map.ablation import STEPS, Ablation
 from hazegrid.tools.evaluation.map.folds import Fold
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Guesses
-from hazegrid.tools.evaluation.map.parts import STEPS, Parts
+from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Predictions, empty_table, tile_rows
 from hazegrid.tools.evaluation.map.recording import Recording, decoded
 from hazegrid.tools.evaluation.map.records import Sites
-from hazegrid.tools.evaluation.map.results import Rebuilds
-from hazegrid.tools.evaluation.services import Services
+from hazegrid.tools.evaluation.map.results import RebuildCounts
 
-
-class Replayed(NamedTuple):
-    guesses: dict[str, Guesses]
-    rebuilds: Rebuilds
+Replayed = tuple[dict[str, Predictions], RebuildCounts]
 
 
 def replay(recording: Recording, fold: Fold, store: Store, crowd: bool = True) -> Replayed:
-    """An hour's estimate is the first, given as it closes: a later revision has seen the future.
+    """Returns the predictions of the map and of its reduced versions by name, and the rebuild
+    counts.
 
-    The parts are left out of a replay without the crowd, and of a lone station's.
+    Only the first estimate of each hour is kept, because a later revision has seen the future. The
+    reduced versions are not run without the `crowd`, or for a lone station.
     """
     region, cells = recording.region, Sites.of(recording).cells
     rows, sites = np.nonzero(fold.scored)
     learner = Learner(store)
-    services = Services([Crowd(store), Grid(store), learner, Rebuild(store), Fuser(store)])
-    parts, with_parts = Parts(learner, store), crowd and bool(fold.hours.all())
-    tables = {name: blank((len(rows),), region) for name in (HAZEGRID, *STEPS * with_parts)}
+    services = InlinePipeline([Crowd(store), Grid(store), learner, Rebuild(store), Fuser(store)])
+    parts, with_parts = Ablation(learner, store), crowd and bool(fold.hours.all())
+    tables = {n: empty_table(rows.shape, region.scale) for n in (HAZEGRID, *STEPS * with_parts)}
 
     def keep(name: str, tile: Estimates, row: int) -> None:
         if region.hour_of(tile.time) == recording.hours.start + row:
             due = np.arange(*np.searchsorted(rows, [row, row + 1]))
             asked, given = np.nonzero(cells[sites[due], None] == tile.cells)
             first = np.isnan(tables[name][due[asked], 0])
-            tables[name][due[asked[first]]] = columns_of(tile)[given[first]]
+            tables[name][due[asked[first]]] = tile_rows(tile)[given[first]]
 
     save_region(store, region)
     wanted = np.unique(cells[sites]).tolist()
@@ -63,13 +58,16 @@ def replay(recording: Recording, fold: Fold, store: Store, crowd: bool = True) -
                     keep(name, tile, row)
         if row % 24 == 0:
             learner.tidy()
-    return Replayed({name: guesses_of(table) for name, table in tables.items()}, parts.rebuilds)
+    return {name: Predictions.from_table(table) for name, table in tables.items()}, parts.rebuilds
 
 
 def inputs_of(
     recording: Recording, fold: Fold | None, cells: list[int], crowd: bool = True
 ) -> Iterator[list[Message]]:
-    """What opens the region; then each hour's records, and the tick that closes it."""
+    """Yields the messages that set up the region, then each hour's records and its closing tick.
+
+    The fold's hidden readings are removed. The ticks ask for estimates only at `cells`.
+    """
     region, hours = recording.region, recording.hours
 
     def tick(hour: int) -> Tick:
@@ -89,18 +87,3 @@ def inputs_of(
     yield [network, tick(hours.start), *shown(decoded(recording.opening), bool(hidden.all()))]
     for row, envelopes in enumerate(recording.hourly):
         yield [*shown(decoded(envelopes), hidden[row]), tick(hours[row] + 1)]
-
-
-def blank(shape: tuple[int, ...], region: Region) -> Array:
-    """A table for `columns_of` to fill."""
-    return np.full((*shape, 4 + len(SCALES[region.scale].levels)), np.nan)
-
-
-def columns_of(tile: Estimates) -> Array:
-    return np.column_stack(
-        [tile.pm25, tile.low, tile.high, tile.disputed, tile.level_probabilities]
-    )
-
-
-def guesses_of(table: Array) -> Guesses:
-    return Guesses(table[:, 0], table[:, 1], table[:, 2], table[:, 3], table[:, 4:])

@@ -1,4 +1,7 @@
-"""What an evaluation found. This is the JSON file, and all that the report is drawn from."""
+"""Defines the results of an evaluation.
+
+They are saved as JSON, and the report is drawn from them.
+"""
 
 from datetime import date, datetime
 from typing import Literal
@@ -9,7 +12,9 @@ Verdict = Literal["lower", "higher", "level", "unknown"]
 
 
 class Figure(BaseModel):
-    """With its 95% interval, from resampling whole days. There is none from too few days."""
+    """A measured value with its 95% confidence interval, which is absent if there were too few
+    days.
+    """
 
     value: float
     low: float | None = None
@@ -17,39 +22,46 @@ class Figure(BaseModel):
 
     @property
     def sign(self) -> Verdict:
-        """Of a difference: `level` if its interval spans 0."""
+        """Whether a difference is significantly above or below 0.
+
+        `level` means that it is neither.
+        """
         if self.low is None or self.high is None:
             return "unknown"
         return "higher" if self.low > 0 else "lower" if self.high < 0 else "level"
 
 
-Figures = dict[str, Figure]  # by measure; one that is undefined is left out
+Statistics = dict[str, Figure]  # by measure; an undefined measure is left out
 
 
-class Score(BaseModel):
-    overall: Figures
-    difference: Figures  # this method's less the first method's, paired by day
-    levels: list[Figures] = []
+class MethodScore(BaseModel):
+    """One method's measures, overall and optionally for each level of the scale."""
+
+    overall: Statistics
+    difference: Statistics  # this method's measures minus the first method's, paired by day
+    levels: list[Statistics] = []
     confusion: list[list[int]] = []  # [true level][estimated level]
 
 
 class Comparison(BaseModel):
-    """Methods on the same rows."""
+    """The scores of several methods, by name, on the same readings."""
 
     rows: int
     days: int
     mean_pm25: float
-    methods: dict[str, Score]
+    methods: dict[str, MethodScore]
 
 
 class Part(BaseModel):
+    """What one part of the map contributes to its accuracy."""
+
     name: str
-    overall: Figures  # with it, and with the parts before it
-    change: Figures = {}  # that it brings
+    overall: Statistics  # of the map with this part and all earlier ones
+    change: Statistics = {}  # the difference that this part makes
 
 
-class Day(BaseModel):
-    """The map on one local day. `readings`, `error` and `inside` are named as in `/v1/trust`."""
+class DayScore(BaseModel):
+    """The map's scores on one local day. `readings`, `error` and `inside` are as in `/v1/trust`."""
 
     readings: int
     mean_pm25: float
@@ -58,62 +70,68 @@ class Day(BaseModel):
     disputed: float  # the share of the estimates
 
 
-class Reliability(BaseModel):
-    """Of the chances that the map gave to levels, those in one tenth of the range."""
+class ReliabilityBin(BaseModel):
+    """One point of a reliability diagram, for the level probabilities in one tenth of the range."""
 
-    said: float
-    happened: float
+    said: float  # the mean probability that the map gave
+    happened: float  # the share of those cases in which the level was the true one
     count: int
 
 
 class Correlations(BaseModel):
+    """A matrix of rank correlations among PM2.5 and the photo features, over `rows` readings."""
+
     rows: int
     names: list[str]
     matrix: list[list[float | None]]
 
 
-class Rebuilds(BaseModel):
-    """Those whose forest was put to use, in all folds and their warm-ups."""
+class RebuildCounts(BaseModel):
+    """Counts the rebuilds whose forest was put to use, over all folds and their warm-ups."""
 
     count: int = 0
-    tried: int = 0  # annealing
-    annealed: int = 0  # the others kept the supervised forest
+    tried: int = 0  # rebuilds that tried annealing
+    annealed: int = 0  # rebuilds that kept the annealed forest
 
 
-class Protocol(BaseModel):
+class Setup(BaseModel):
+    """How an evaluation was set up: its period, what was held out, and which methods were run."""
+
     start: datetime
     scored_from: datetime
     end: datetime
     held_out: Literal["stations", "days"]
-    folds: list[list[str]]  # each one's stations
+    folds: list[list[str]]  # the hidden stations of each fold
     low_cost_truths: bool  # there is no reference station
     low_cost_beside: bool  # low-cost sensors report as well as references, and stay visible
-    references: int  # that report in the period
-    sensors: int  # likewise
+    references: int  # the number of reference stations that report in the period
+    sensors: int  # the number of low-cost sensors that do
     unsound: list[str]  # sensors that are hidden in their fold, but too faulty to be truths
-    unanswered: int  # rows that the map left blank; no method is scored on them
+    unanswered: int  # readings that the map gave no estimate for; no method is scored on them
     refused: int  # records, values and photos
-    photographed: int  # station-hours
-    earlier_photos: int  # from before the period
+    photographed: int  # readings with a photo nearby
+    earlier_photos: int  # photos from before the period
     rivals: Literal["run", "not asked for", "not installed"]
-    learners: dict[str, str]  # how each was set up
+    learners: dict[str, str]  # a description of each rival learner, by name
 
 
 class Evaluation(BaseModel):
+    """All the results of `hazegrid evaluate map`. `held_out` is the main comparison."""
+
     version: Literal[1] = 1
     city: str
     simulated: bool
     scale: str
     levels: list[str]
-    protocol: Protocol
+    protocol: Setup
     held_out: Comparison
-    reliability: list[Reliability]
-    by_day: dict[date, Day]
+    reliability: list[ReliabilityBin]
+    by_day: dict[date, DayScore]
     by_distance: dict[str, Comparison]
     episodes: Comparison | None
     parts: list[Part]
-    crowd: list[Part]  # what photos and reports bring: everywhere, and where there is a photo
-    rebuilds: Rebuilds
+    crowd: list[Part]  # what photos and reports add: overall, and where a photo is nearby
+    rebuilds: RebuildCounts
     ten_fold: Comparison | None
     feature_sets: dict[str, Comparison]
     correlations: Correlations | None
@@ -121,5 +139,5 @@ class Evaluation(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def daily_error(self) -> dict[date, tuple[float, float]]:
-        """The mean truth, and the map's MAE."""
+        """The mean true PM2.5 and the map's mean absolute error, in µg/m³, for each day."""
         return {day: (each.mean_pm25, each.error) for day, each in self.by_day.items()}

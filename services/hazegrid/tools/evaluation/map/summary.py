@@ -1,4 +1,4 @@
-"""From the folds' guesses to the evaluation's figures."""
+"""Scores the predictions of all folds, and assembles the results of an evaluation."""
 
 from itertools import pairwise
 
@@ -7,26 +7,20 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.scales import SCALES
-from hazegrid.tools.evaluation.map import photos
-from hazegrid.tools.evaluation.map.experiment import NO_CROWD, Experiment, Outcome
+from hazegrid.tools.evaluation.map import photos, results
+from hazegrid.tools.evaluation.map.ablation import STEPS
+from hazegrid.tools.evaluation.map.experiment import NO_CROWD, Experiment, FoldResult
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Levels, Trial
-from hazegrid.tools.evaluation.map.measures import compare, reliability
-from hazegrid.tools.evaluation.map.parts import STEPS
-from hazegrid.tools.evaluation.map.results import (
-    Comparison,
-    Day,
-    Evaluation,
-    Part,
-    Protocol,
-    Rebuilds,
-)
+from hazegrid.tools.evaluation.map.results import Comparison, DayScore, Evaluation, Part, Setup
+from hazegrid.tools.evaluation.map.scoring import compare, reliability
 
-EPISODE = 150  # µg/m³
+EPISODE_PM25 = 150  # readings above this many µg/m³ are also scored on their own
 DISTANCES_KM = (0, 2, 5, 10, 20, np.inf)
 FUSER = "The fuser"
 
 
 def summarise(experiment: Experiment) -> Evaluation:
+    """Scores an experiment that has been run, on the readings that every method predicted."""
     records, outcomes, region = experiment.records, experiment.outcomes, experiment.records.region
     levels = Levels(region.scale)
     trial = Trial.joined([each.methods for each in outcomes])
@@ -36,21 +30,21 @@ def summarise(experiment: Experiment) -> Evaluation:
     trial, parts = trial.only(answered), parts.only(answered)
     nearest_km = np.concatenate([each.nearest_km for each in outcomes])[answered]
     seen = np.concatenate([each.photographed for each in outcomes])[answered]
-    high, ten_fold = trial.truth > EPISODE, experiment.ten_fold
+    high, ten_fold = trial.truth > EPISODE_PM25, experiment.ten_fold
     return Evaluation(
         city=region.name,
         simulated=region.simulated,
         scale=SCALES[region.scale].title,
         levels=levels.names,
-        protocol=_protocol(experiment, unanswered=int((~answered).sum())),
+        protocol=_setup(experiment, unanswered=int((~answered).sum())),
         held_out=compare(trial, levels, by_level=True),
-        reliability=reliability(trial.truth, trial.guesses[HAZEGRID], levels),
+        reliability=reliability(trial.truth, trial.predictions[HAZEGRID], levels),
         by_day={day.item(): _day(trial.only(trial.days == day)) for day in np.unique(trial.days)},
         by_distance=_by_distance(trial, nearest_km, levels),
         episodes=compare(trial.only(high), levels) if high.any() else None,
         parts=[] if experiment.lone else _parts(parts, levels),
         crowd=_crowd(parts, seen, levels) if experiment.recording.has_crowd else [],
-        rebuilds=Rebuilds(
+        rebuilds=results.RebuildCounts(
             count=sum(each.rebuilds.count for each in outcomes),
             tried=sum(each.rebuilds.tried for each in outcomes),
             annealed=sum(each.rebuilds.annealed for each in outcomes),
@@ -61,14 +55,14 @@ def summarise(experiment: Experiment) -> Evaluation:
     )
 
 
-def _protocol(experiment: Experiment, unanswered: int) -> Protocol:
+def _setup(experiment: Experiment, unanswered: int) -> Setup:
     records, recording, rivals = experiment.records, experiment.recording, experiment.rivals
     start_of, hours = records.region.start_of, records.hours
     sites, reported = records.sites, np.isfinite(records.pm25).any(axis=0)
     references, sensors = (
         len({*sites.stations[reported & kind]}) for kind in (sites.reference, ~sites.reference)
     )
-    return Protocol(
+    return Setup(
         start=start_of(hours.start),
         scored_from=start_of(hours[experiment.folds[0].first_scored]),
         end=start_of(hours.stop),
@@ -78,22 +72,22 @@ def _protocol(experiment: Experiment, unanswered: int) -> Protocol:
         low_cost_beside=records.has_low_cost,
         references=references,
         sensors=sensors,
-        unsound=experiment.unsound,
+        unsound=experiment.faulty,
         unanswered=unanswered,
         refused=recording.refused,
         photographed=photos.photographed(records).sum(),
         earlier_photos=recording.earlier_photos,
         rivals="run" if rivals else "not installed" if experiment.with_rivals else "not asked for",
         learners={
-            each.name: f"{each.method}. A fit takes a random {each.most_rows:,} rows at most."
+            each.name: f"{each.method}. A fit takes a random {each.max_rows:,} rows at most."
             for each in rivals
         },
     )
 
 
-def _day(trial: Trial) -> Day:
-    truth, ours = trial.truth, trial.guesses[HAZEGRID]
-    return Day(
+def _day(trial: Trial) -> DayScore:
+    truth, ours = trial.truth, trial.predictions[HAZEGRID]
+    return DayScore(
         readings=len(truth),
         mean_pm25=truth.mean().round(2),
         error=abs(ours.pm25 - truth).mean().round(2),
@@ -125,17 +119,20 @@ def _crowd(trial: Trial, photographed: Array, levels: Levels) -> list[Part]:
 
 
 def _part(name: str, trial: Trial, levels: Levels) -> Part:
-    """`trial` has the map without the part, if there is such a map, and then with it."""
+    """Scores one part.
+
+    `trial` holds the map without the part, if there is one, and then with it.
+    """
     *before, after = compare(trial, levels).methods.values()
     return Part(name=name, overall=after.overall, change=after.difference if before else {})
 
 
-def _feature_sets(outcomes: list[Outcome], levels: Levels) -> dict[str, Comparison]:
-    """On the rows that every method answered with every set."""
+def _feature_sets(outcomes: list[FoldResult], levels: Levels) -> dict[str, Comparison]:
+    """Scores each feature set, on the rows that every method predicted with every set."""
     if not (folds := [each.feature_sets for each in outcomes if each.feature_sets]):
         return {}
     trials = {name: Trial.joined([fold[name] for fold in folds]) for name in photos.SETS}
     rows = np.logical_and.reduce([trial.answered for trial in trials.values()])
-    if rows.sum() < photos.LEAST_ROWS:
+    if rows.sum() < photos.MIN_ROWS:
         return {}
     return {name: compare(trial.only(rows), levels) for name, trial in trials.items()}

@@ -1,4 +1,4 @@
-"""Learns a crowd's parameters from a real log."""
+"""Estimates a crowd's PS-Sim parameters from a real log of reports."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,20 +10,24 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.tools.simulator.reports.parameters import (
     DAYS,
-    MOST_PLACES,
-    MOST_TYPES,
+    MAX_PLACES,
+    MAX_TYPES,
     TIME_BINS,
     Crowd,
     Hotspot,
 )
 
-TUKEY_FENCE = 3  # his "far out"; 1.5 would cut off the log-normal's own tail
+TUKEY_FENCE = 3  # in interquartile ranges; the usual 1.5 would cut off the log-normal's own tail
+PSEUDO_COUNT = 0.01  # keeps a count possible even if no point falls on it
 NORMAL_POINTS = np.array([NormalDist().inv_cdf((n + 0.5) / 4000) for n in range(4000)])
 
 
 @dataclass(frozen=True)
 class Log:
-    """One entry for each report. Days count from a Monday; users, places and types are names."""
+    """A log of reports, as arrays with one entry for each report.
+
+    `days` count from a Monday, and `bins` index `TIME_BINS`. Users, places and types are names.
+    """
 
     users: Array
     days: Array
@@ -38,40 +42,44 @@ class Log:
         return Log(*(array[kept] for array in vars(self).values()))
 
     def weekly(self) -> tuple[Array, Array]:
-        """Reports in each week in which a user sent any; and which of those each report is in."""
+        """Returns the number of reports in each active user-week, and each report's index into
+        those.
+        """
         users, weeks = np.unique(self.users, return_inverse=True)[1], self.days // 7
         keys = weeks * len(users) + users
         _, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
         return counts, index
 
     def without_outliers(self) -> "Log":
-        """Leaves out a user's week that lies past Tukey's fence, on the log of its count."""
+        """Drops the user-weeks whose log count of reports lies beyond Tukey's upper fence."""
         counts, index = self.weekly()
         low, high = np.quantile(np.log(counts), [0.25, 0.75])
-        # Where most weeks hold one report, the quartiles meet, and two would be an outlier.
+        # If most weeks hold one report, the quartiles are equal, and two reports would be an
+        # outlier.
         fence = high + TUKEY_FENCE * max(high - low, 1)
         return self.only(np.log(counts)[index] <= fence)
 
 
 def fit(log: Log) -> Crowd:
-    """The log has no positions, so in the result everyone can sense every place."""
+    """Returns the parameters that best describe a log.
+
+    A log has no positions, so in the result every participant can sense every place.
+    """
     names = np.unique(log.places).tolist()
-    if len(names) > MOST_PLACES or len(np.unique(log.types)) > MOST_TYPES:
-        raise UserError(f"a log may have {MOST_PLACES:,} places and {MOST_TYPES} types at most")
-    # The paper's event: the reports that share a date, a time bin, a place and a type.
-    events = set(
-        zip(*(a.tolist() for a in (log.days, log.bins, log.places, log.types)), strict=True)
-    )
+    if len(names) > MAX_PLACES or len(np.unique(log.types)) > MAX_TYPES:
+        raise UserError(f"a log may have {MAX_PLACES:,} places and {MAX_TYPES} types at most")
+    # As in the paper, reports that share a date, a time bin, a place and a type are one event.
+    keys = (column.tolist() for column in (log.days, log.bins, log.places, log.types))
     kinds: dict[str, Counter[str]] = {name: Counter() for name in names}
-    for _, _, place, kind in sorted(events):
+    for _, _, place, kind in sorted(set(zip(*keys, strict=True))):
         kinds[place][kind] += 1
     bins = len(TIME_BINS) * (np.ptp(log.days) + 1)
     mlog, sdlog = _participation(log.weekly()[0])
     return Crowd(
         mlog=mlog,
         sdlog=sdlog,
-        days=dict(zip(DAYS, np.bincount(log.days % 7, minlength=7).tolist(), strict=True)),
-        time_bins=dict(zip(TIME_BINS, np.bincount(log.bins, minlength=8).tolist(), strict=True)),
+        days=_counts_by_name(log.days % len(DAYS), DAYS),
+        time_bins=_counts_by_name(log.bins, TIME_BINS),
         event_types=dict(sum(kinds.values(), Counter[str]())),
         places=[
             Hotspot(name=name, rate=own.total() / bins, event_types=dict(own))
@@ -80,23 +88,32 @@ def fit(log: Log) -> Crowd:
     )
 
 
-def weekly_chances(mlog: float, sdlog: float, most: int) -> Array:
-    """The chance of 1, 2, … `most` reports in a week, among weeks that have so many."""
-    wanted = np.minimum(np.exp(mlog + sdlog * NORMAL_POINTS), most + 1)
+def weekly_count_pmf(mlog: float, sdlog: float, max_count: int) -> Array:
+    """Returns the probabilities of 1, 2, … `max_count` reports in a week, scaled to add up to 1.
+
+    The count is a log-normal variable, rounded up or down at random.
+    """
+    wanted = np.minimum(np.exp(mlog + sdlog * NORMAL_POINTS), max_count + 1)
     whole, part = wanted.astype(int), wanted % 1
-    chances = np.bincount(whole, 1 - part, most + 3) + np.bincount(whole + 1, part, most + 3)
-    chances = (
-        chances[1 : most + 1] + 0.01
-    )  # a count that falls between the points is still possible
-    return np.asarray(chances / chances.sum())
+    mass = np.bincount(whole, 1 - part, max_count + 3) + np.bincount(whole + 1, part, max_count + 3)
+    mass = mass[1 : max_count + 1] + PSEUDO_COUNT
+    return np.asarray(mass / mass.sum())
 
 
 def _participation(counts: Array) -> tuple[float, float]:
-    """Maximum likelihood. A log shows no silent weeks, so the logs' own mean would be too high."""
+    """Returns the maximum-likelihood `mlog` and `sdlog`, by a grid search that narrows in steps.
+
+    A log does not show weeks without reports, so the plain mean of the log counts would be too
+    high.
+    """
     seen = np.bincount(counts)[1:]
     mlog, sdlog = float(np.log(counts).mean()), 1.0
-    for reach in (2.0, 0.5, 0.1, 0.02):
-        steps = np.linspace(-reach, reach, 11)
+    for radius in (2.0, 0.5, 0.1, 0.02):
+        steps = np.linspace(-radius, radius, 11)
         tried = [(m, s) for m in (mlog + steps).clip(-5, 8) for s in (sdlog + steps).clip(0, 3)]
-        mlog, sdlog = max(tried, key=lambda p: seen @ np.log(weekly_chances(p[0], p[1], len(seen))))
+        mlog, sdlog = max(tried, key=lambda p: seen @ np.log(weekly_count_pmf(*p, len(seen))))
     return round(float(mlog), 3), round(float(sdlog), 3)
+
+
+def _counts_by_name(indices: Array, names: tuple[str, ...]) -> dict[str, float]:
+    return dict(zip(names, np.bincount(indices, minlength=len(names)).tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""The paper's Figures 4 to 6, for a fitted log."""
+"""Draws Figures 4 to 6 of the PS-Sim paper for a fitted log."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from hazegrid.tools.simulator.reports.fitting import Log, weekly_chances
-from hazegrid.tools.simulator.reports.parameters import DAYS, Crowd
-from hazegrid.tools.simulator.reports.validation import MEASURES, Agreement, autocorrelations
+from hazegrid.tools.simulator.reports.fitting import Log, weekly_count_pmf
+from hazegrid.tools.simulator.reports.parameters import BIN_HOURS, DAYS, Crowd
+from hazegrid.tools.simulator.reports.validation import MEASURES, FitQuality, autocorrelations
 
-LAGS = 16
+LAGS, PLACES_SHOWN = 16, 4
 
 
-def save_plots(path: Path, log: Log, crowd: Crowd, agreements: list[Agreement]) -> None:
+def save_plots(path: Path, log: Log, crowd: Crowd, fits: list[FitQuality]) -> None:
     figure = Figure(figsize=(13, 7.5), layout="constrained")
     axes = figure.subplot_mosaic("abc;dee")
-    labels = (None, [day[:3] for day in DAYS], [f"{3 * n} h" for n in range(8)])
-    for key, title, found, names in zip("abc", MEASURES, agreements, labels, strict=True):
+    labels = (None, [day[:3] for day in DAYS], [f"{n} h" for n in range(0, 24, BIN_HOURS)])
+    for key, title, found, names in zip("abc", MEASURES, fits, labels, strict=True):
         x = names or np.arange(1, len(found.real) + 1)
         axes[key].bar(x, found.real, color="lightsteelblue", label="Held out")
         axes[key].plot(x, found.simulated, ".-", color="firebrick", label="Simulated")
@@ -26,12 +26,14 @@ def save_plots(path: Path, log: Log, crowd: Crowd, agreements: list[Agreement]) 
     axes["a"].legend()
 
     counts, levels = log.weekly()[0], np.linspace(0.005, 0.995, 199)
-    fitted = np.searchsorted(weekly_chances(crowd.mlog, crowd.sdlog, counts.max()).cumsum(), levels)
+    fitted = np.searchsorted(
+        weekly_count_pmf(crowd.mlog, crowd.sdlog, counts.max()).cumsum(), levels
+    )
     axes["d"].loglog(fitted + 1, np.quantile(counts, levels), "o", markersize=3)
     axes["d"].axline((1, 1), (2, 2), color="grey", linewidth=1)
     axes["d"].set(title="Q-Q of reports in a week", xlabel="Fitted log-normal", ylabel="Real")
 
-    busiest = [place for place, _ in Counter(log.places.tolist()).most_common(4)]
+    busiest = [place for place, _ in Counter(log.places.tolist()).most_common(PLACES_SHOWN)]
     lags = range(1, LAGS + 1)
     lines = [axes["e"].plot(lags, autocorrelations(log, each, LAGS), ".-")[0] for each in busiest]
     for text in axes["e"].legend(lines, busiest).get_texts():

@@ -1,4 +1,4 @@
-"""A trace as CSV."""
+"""Writes a trace of simulated reports as CSV."""
 
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
@@ -10,7 +10,7 @@ import pyarrow.csv
 
 from hazegrid.domain.spreadsheets import as_text
 from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd
-from hazegrid.tools.simulator.reports.trace import Day
+from hazegrid.tools.simulator.reports.trace import TraceDay
 
 HEADER = (
     *("EventNo", "Date", "Day", "Time", "ReportNo", "SourceId"),
@@ -18,8 +18,8 @@ HEADER = (
 )
 
 
-def write_trace(crowd: Crowd, days: Iterable[Day], file: BinaryIO) -> Iterator[int]:
-    """Yields the number of reports so far, after each day."""
+def write_trace(crowd: Crowd, days: Iterable[TraceDay], file: BinaryIO) -> Iterator[int]:
+    """Writes the days in order, and yields the number of reports so far after each day."""
     kinds = [as_text(kind) for kind in crowd.types]
     names = [as_text(place.name) for place in crowd.places]
     plain = not any(mark in name for name in kinds + names for mark in ',"\r\n')

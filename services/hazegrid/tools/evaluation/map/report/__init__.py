@@ -1,1 +1,4 @@
-"""The evaluation as one HTML file, which needs no script and no network."""
+"""Renders an evaluation as one HTML file, which needs no script and no network.
+
+The report's paragraphs are in `text.toml`, and its style is in `report.css`.
+"""

@@ -1,4 +1,4 @@
-"""Puts the report together: the answer first, and then the detail."""
+"""Assembles the report, with the conclusions first and the details after them."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -6,7 +6,7 @@ from importlib.resources import files
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID
 from hazegrid.tools.evaluation.map.report import answer, sections
 from hazegrid.tools.evaluation.map.report.markup import Html, number, span_of, tag
-from hazegrid.tools.evaluation.map.report.method import method
+from hazegrid.tools.evaluation.map.report.methodology import method
 from hazegrid.tools.evaluation.map.results import Evaluation
 
 SECTIONS = {
@@ -14,7 +14,7 @@ SECTIONS = {
     "levels": ("Levels", sections.levels),
     "intervals": ("Intervals and distance", sections.intervals),
     "episodes": ("Episodes", sections.episodes),
-    "parts": ("What each part earns", sections.parts),
+    "parts": ("What each part contributes", sections.parts),
     "photos": ("Photos", sections.photos),
     "ten-fold": ("The paper's ten folds (optimistic)", sections.ten_fold),
     "method": ("How it was measured", method),
@@ -32,6 +32,7 @@ META = Html(
 
 
 def page(found: Evaluation) -> str:
+    """Returns the whole report as an HTML document."""
     title = f"How good is the map of {found.city.title()}?" + " (simulated)" * found.simulated
     style = Html(files(__package__).joinpath("report.css").read_text(encoding="utf-8"))
     links = (tag("a", heading, href=f"#{name}") for name, (heading, _) in SECTIONS.items())
@@ -40,33 +41,25 @@ def page(found: Evaluation) -> str:
         for name, (heading, content) in SECTIONS.items()
     )
     head = tag("head", META, tag("title", title), tag("style", style))
-    main = tag(
-        "main", tag("header", tag("h1", title), *_opening(found)), tag("nav", *links), *detail
-    )
+    header = tag("header", tag("h1", title), *_opening(found))
+    main = tag("main", header, tag("nav", *links), *detail)
     return f"<!doctype html>\n{tag('html', head, tag('body', main), lang='en')}\n"
 
 
 def _opening(found: Evaluation) -> Iterator[Html]:
+    """Yields the top of the page: what was scored, the cautions, and the main findings."""
     scored, protocol = found.held_out, found.protocol
     stations = len({station for fold in protocol.folds for station in fold} - {*protocol.unsound})
     first, last = min(found.by_day), max(found.by_day)
-    yield tag(
-        "p",
-        f"Hazegrid, scored on {scored.rows:,} hourly PM2.5 readings at {stations} "
-        f"station{'s' * (stations > 1)}, from {first} to {last}",
-        class_="quiet",
-    )
+    where = f"at {stations} station{'s' * (stations > 1)}, from {first} to {last}"
+    scope = f"Hazegrid, scored on {scored.rows:,} hourly PM2.5 readings {where}"
+    yield tag("p", scope, class_="quiet")
     yield from (tag("p", each, class_="notice") for each in answer.cautions(found))
     yield tag("p", answer.headline(found).replace(" µg", "\N{NO-BREAK SPACE}µg"), class_="lead")
     ours = scored.methods[HAZEGRID].overall
-    cards = (
-        tag(
-            "p",
-            tag("strong", number(ours[name].value, style)),
-            meaning,
-            tag("small", span_of(ours[name], style)),
-        )
-        for name, style, meaning in HEADLINES
-    )
+    cards = []
+    for name, style, meaning in HEADLINES:
+        value, span = number(ours[name].value, style), span_of(ours[name], style)
+        cards.append(tag("p", tag("strong", value), meaning, tag("small", span)))
     yield tag("div", *cards, class_="cards")
     yield tag("ul", *(tag("li", each) for each in answer.findings(found)))

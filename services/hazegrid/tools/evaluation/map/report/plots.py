@@ -1,4 +1,4 @@
-"""The report's plots, each narrow enough to read on a phone."""
+"""Draws the report's plots as inline SVG images, each narrow enough to read on a phone."""
 
 import base64
 import io
@@ -18,14 +18,15 @@ OURS, OTHER, QUIET = "#14599c", "#d66e14", "#8794a1"
 WIDTH = 4.4  # inches
 
 
-def gaps(found: Evaluation) -> Html:
+def error_differences(found: Evaluation) -> Html:
+    """Plots each rival's mean absolute error minus the map's, with confidence intervals."""
     names = [name for name in ranked(found.held_out) if name != HAZEGRID][::-1]
     axes = _axes(height=0.9 + 0.23 * len(names))
     values, errors = _bars([found.held_out.methods[name].difference["mae"] for name in names])
     axes.errorbar(values, names, xerr=errors, fmt="o", color=OTHER, markersize=4)
     axes.axvline(0, color=OURS)
-    axes.set(xlabel="MAE less Hazegrid's, µg/m³", ylim=(-0.6, len(names) - 0.4))
-    return _drawn(axes, "Each method's extra error. To the right of the line, Hazegrid is better.")
+    axes.set(xlabel="MAE minus Hazegrid's, µg/m³", ylim=(-0.6, len(names) - 0.4))
+    return _drawn(axes, "Each method's extra error. Hazegrid beats those to the right of the line.")
 
 
 def daily(found: Evaluation) -> Html:
@@ -37,16 +38,18 @@ def daily(found: Evaluation) -> Html:
     axes.set_xticks(ticks, [f"{day.day} {day:%b}" for day in ticks.tolist()])
     axes.set(ylabel="µg/m³", ylim=(0, None))
     _legend(axes)
-    return _drawn(axes, "The air and the map's error, day by day.")
+    return _drawn(axes, "The mean reading and the map's error, day by day.")
 
 
 def reliability(found: Evaluation) -> Html:
     axes = _axes()
-    said, happened = 100 * np.transpose([(each.said, each.happened) for each in found.reliability])
+    stated, observed = 100 * np.transpose([(b.said, b.happened) for b in found.reliability])
     axes.plot([0, 100], [0, 100], ":", color=QUIET)
-    axes.plot(said, happened, "o-", color=OURS, markersize=4)
-    axes.set(xlabel="Chance that the map gave a level, %", ylabel="How often it came true, %")
-    return _drawn(axes, "Reliability. On the dotted line, the map's chances mean what they say.")
+    axes.plot(stated, observed, "o-", color=OURS, markersize=4)
+    axes.set(
+        xlabel="Probability that the map gave a level, %", ylabel="How often that level occurred, %"
+    )
+    return _drawn(axes, "Reliability. Points on the dotted line are perfectly calibrated.")
 
 
 def by_distance(found: Evaluation, rival: str) -> Html:
@@ -59,10 +62,11 @@ def by_distance(found: Evaluation, rival: str) -> Html:
     axes.set(xlabel="To the nearest station, km", xlim=(-0.5, len(bands) - 0.5))
     axes.set(ylabel="MAE, µg/m³", ylim=(0, None))
     _legend(axes)
-    return _drawn(axes, "Error by distance, beside that of the best other method.")
+    return _drawn(axes, "The error of the map and of the best other method, by distance.")
 
 
 def _bars(figures: list[Figure]) -> tuple[list[float], list[list[float]]]:
+    """Returns the values, and the lengths of their error bars as [below or above, value]."""
     values = [each.value for each in figures]
     ends = np.array([(each.low, each.high) for each in figures], float).T
     return values, np.nan_to_num((ends - values) * [[-1], [1]]).clip(0).tolist()
@@ -81,6 +85,7 @@ def _legend(axes: Axes) -> None:
 
 
 def _drawn(axes: Axes, caption: str) -> Html:
+    """Returns a plot as a captioned image, embedded in a data URL."""
     canvas = cast(Canvas, axes.figure)
     with rc_context({"svg.hashsalt": "hazegrid"}):  # the same city gives the same file
         canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})

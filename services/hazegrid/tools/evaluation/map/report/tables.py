@@ -1,22 +1,21 @@
-"""The report's tables."""
+"""Builds the report's tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 
+from hazegrid.tools.evaluation.map import results
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID
-from hazegrid.tools.evaluation.map.measures import PAPER_MEASURES
 from hazegrid.tools.evaluation.map.photos import PAPER_FEATURES
 from hazegrid.tools.evaluation.map.report.answer import earning, ranked
 from hazegrid.tools.evaluation.map.report.markup import Html, cell, number, shaded, table
 from hazegrid.tools.evaluation.map.results import (
     Comparison,
     Correlations,
-    Day,
-    Figures,
+    MethodScore,
     Part,
-    Rebuilds,
-    Score,
+    Statistics,
 )
+from hazegrid.tools.evaluation.map.scoring import PAPER_MEASURES
 
 # Each measure's heading and format.
 MEASURES = {
@@ -36,7 +35,10 @@ MEASURES = {
 PAPER_NAMES = ("Contrast", "Transmission", "Hue", "Saturation", "Intensity")
 
 
-def measures(caption: str, what: str, rows: Mapping[str, Figures], shown: Sequence[str]) -> Html:
+def measures(caption: str, what: str, rows: Mapping[str, Statistics], shown: Sequence[str]) -> Html:
+    """Returns a table with one named row for each set of results, and the `shown` measures as
+    columns.
+    """
     head = [what, *(MEASURES[name][0] for name in shown)]
     return table(caption, head, ([n, *_cells(each, shown)] for n, each in rows.items()), HAZEGRID)
 
@@ -47,34 +49,39 @@ def methods(caption: str, comparison: Comparison, shown: Sequence[str]) -> Html:
 
 
 def ranking(caption: str, comparison: Comparison, of_levels: str = "f1") -> Html:
-    def row(name: str, score: Score) -> list[str]:
+    """Ranks the methods by error, with each one's difference from the map.
+
+    `of_levels` scores the level.
+    """
+
+    def row(name: str, score: MethodScore) -> list[str]:
         gaps = ["", ""] if name == HAZEGRID else _changes(score.difference, of_levels)
         mae, level, rmse, bias = _cells(score.overall, ("mae", of_levels, "rmse", "bias"))
         return [name, mae, gaps[0], level, gaps[1], rmse, bias]
 
-    less = "… less Hazegrid's"
-    head = ["Method", "MAE", less, MEASURES[of_levels][0], less, "RMSE", "Bias"]
+    minus = "… minus Hazegrid's"
+    head = ["Method", "MAE", minus, MEASURES[of_levels][0], minus, "RMSE", "Bias"]
     rows = (row(name, comparison.methods[name]) for name in ranked(comparison))
     return table(caption, head, rows, HAZEGRID)
 
 
-def days(by_day: Mapping[date, Day]) -> Html:
-    def row(day: date, each: Day) -> list[str]:
+def days(by_day: Mapping[date, results.DayScore]) -> Html:
+    def row(day: date, each: results.DayScore) -> list[str]:
         scores = (f"{each.error:.2f}", f"{each.inside:.1%}", f"{each.disputed:.2%}")
         return [f"{day}", *scores, f"{each.readings:,}", f"{each.mean_pm25:.1f}"]
 
-    head = ["Day", "MAE", "Inside the interval", "Disputed", "Readings", "Mean reading"]
-    caption = "By local day, as on the trust page. The first and the last may be part days."
+    head = ["DayScore", "MAE", "Inside the interval", "Disputed", "Readings", "Mean reading"]
+    caption = "By local day, as on the trust page. The first and the last may be incomplete."
     return table(caption, head, (row(*each) for each in by_day.items()))
 
 
-def by_level(caption: str, levels: list[str], score: Score) -> Html:
+def by_level(caption: str, levels: list[str], score: MethodScore) -> Html:
     rows = zip(levels, score.levels, score.confusion, strict=True)
     named = {f"{level} ({sum(counts):,})": each for level, each, counts in rows if each}
     return measures(caption, "Level (readings)", named, PAPER_MEASURES)
 
 
-def confusion(levels: list[str], score: Score) -> Html:
+def confusion(levels: list[str], score: MethodScore) -> Html:
     rows = (
         [f"{n}. {level}", *(shaded(f"{each:,}", each / (sum(counts) or 1)) for each in counts)]
         for n, (level, counts) in enumerate(zip(levels, score.confusion, strict=True), start=1)
@@ -83,7 +90,7 @@ def confusion(levels: list[str], score: Score) -> Html:
     return table("Confusion matrix. The columns are the level that the map gave.", head, rows)
 
 
-def parts(caption: str, listed: Iterable[Part], rebuilds: Rebuilds) -> Html:
+def parts(caption: str, listed: Iterable[Part], rebuilds: results.RebuildCounts) -> Html:
     def row(part: Part) -> list[str]:
         mae, f1 = _cells(part.overall, ("mae", "f1"))
         changes = _changes(part.change)
@@ -95,9 +102,7 @@ def parts(caption: str, listed: Iterable[Part], rebuilds: Rebuilds) -> Html:
 
 def feature_sets(sets: Mapping[str, Comparison], measure: str) -> Html:
     def row(name: str) -> list[str]:
-        found = (
-            each.methods[name].overall if name in each.methods else {} for each in sets.values()
-        )
+        found = (c.methods[name].overall if name in c.methods else {} for c in sets.values())
         return [name, *(_cells(figures, [measure])[0] for figures in found)]
 
     names = ranked([*sets.values()][-1])
@@ -124,9 +129,9 @@ def _correlation(value: float | None) -> str:
     return "–" if value is None else shaded(number(value, ".2f"), value)
 
 
-def _cells(figures: Figures, shown: Sequence[str]) -> list[str]:
+def _cells(figures: Statistics, shown: Sequence[str]) -> list[str]:
     return [cell(figures.get(name), MEASURES[name][1]) for name in shown]
 
 
-def _changes(figures: Figures, of_levels: str = "f1") -> list[str]:
+def _changes(figures: Statistics, of_levels: str = "f1") -> list[str]:
     return [cell(figures.get("mae"), "+.3f"), cell(figures.get(of_levels), "+.4f")]

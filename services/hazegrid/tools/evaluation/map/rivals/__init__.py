@@ -1,1 +1,1 @@
-"""What the map is measured against."""
+"""Implements the methods that the map is compared with: interpolations, and standard learners."""

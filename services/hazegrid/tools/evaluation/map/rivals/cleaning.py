@@ -1,18 +1,22 @@
-"""The simple cleaning that an analyst would give low-cost sensors, with none of `grid` in it."""
+"""Cleans low-cost sensors' readings for the rivals, in the simple way that an analyst would.
+
+It shares no code with the map's own screening, so that the comparison is independent.
+"""
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.tools.evaluation.map.records import Records, distances
+from hazegrid.geostat.distances import distance_matrix
+from hazegrid.tools.evaluation.map.records import HourlyData
 
-NEIGHBOURS, LEAST_NEIGHBOURS = 12, 3  # whose median judges a reading
-MOST_RATIO = 3  # to that median, either way, with 10 µg/m³ added to both
+NEIGHBOURS, MIN_NEIGHBOURS = 12, 3  # a reading is compared with the median of these neighbours
+MAX_RATIO = 3  # an outlier differs from that median by more, after adding 10 µg/m³ to both
 GAIN_HALF_LIFE_HOURS = 72
-SOUND_SHARE = 0.99  # of a sound sensor's readings are no outliers
+MIN_INLIER_SHARE = 0.99  # a sensor with a smaller share of inliers counts as faulty
 
 
-def cleaned(records: Records, visible: Array) -> Array:
-    """Visible PM2.5 by [hour, site], with the sensors' outliers dropped and their gain corrected.
+def cleaned(records: HourlyData, visible: Array) -> Array:
+    """Returns the visible PM2.5 as [hour, site], with sensors' outliers dropped and gain corrected.
 
     An hour's values depend on no hidden reading, and on no later hour.
     """
@@ -24,39 +28,49 @@ def cleaned(records: Records, visible: Array) -> Array:
     return np.where(outliers, np.nan, np.where(reference, pm25, pm25 * gains[:, None]))
 
 
-def unsound_sensors(records: Records) -> list[str]:
-    """Judged in hindsight, from all readings. This picks truths, and no method is told of it."""
+def faulty_sensors(records: HourlyData) -> list[str]:
+    """Returns the ids of the sensors with too many outliers over the whole period.
+
+    This uses hidden and future readings, so it only decides what is scored. No method is given the
+    result.
+    """
     _, outliers = _against_neighbours(records, records.pm25)
     ids, station = np.unique(records.sites.stations, return_inverse=True)
     bad, read = (np.bincount(station, x.sum(axis=0)) for x in (outliers, np.isfinite(records.pm25)))
-    return [*ids[read - bad < SOUND_SHARE * read].tolist()]
+    return [*ids[read - bad < MIN_INLIER_SHARE * read].tolist()]
 
 
 def nearest_medians(km: Array, pm25: Array, count: int) -> Array:
-    """For each row of `km`, over the nearest `count` of those at a finite distance; or NaN."""
+    """Returns, for each row of distances in `km`, the median PM2.5 of the nearest `count` sites.
+
+    Sites at an infinite distance are skipped, and the result is NaN if none is left.
+    """
     order = km.argsort(axis=1, kind="stable")[:, :count]
     near = np.ma.masked_array(pm25[order], np.isinf(np.take_along_axis(km, order, axis=1)))
     return np.asarray(np.ma.median(near, axis=1).filled(np.nan))  # type: ignore[no-untyped-call]
 
 
-def _against_neighbours(records: Records, pm25: Array) -> tuple[Array, Array]:
-    """The median of the nearest other sensors at each site, and which sensors lie far from it."""
-    km = distances(records.sites.km, records.sites.km)
+def _against_neighbours(records: HourlyData, pm25: Array) -> tuple[Array, Array]:
+    """Returns the median of the nearest other sensors, and a mask of outliers, as [hour, site]."""
+    km = distance_matrix(records.sites.km, records.sites.km)
     np.fill_diagonal(km, np.inf)
     sensed, medians = np.isfinite(pm25) & ~records.sites.reference, np.full(pm25.shape, np.nan)
     for hour in np.flatnonzero(sensed.any(axis=1)):
         medians[hour] = nearest_medians(km[:, sensed[hour]], pm25[hour, sensed[hour]], NEIGHBOURS)
-    judged = sensed & (sensed.sum(axis=1, keepdims=True) > LEAST_NEIGHBOURS)
-    return medians, judged & (abs(to_log(pm25) - to_log(medians)) > np.log(MOST_RATIO))
+    judged = sensed & (sensed.sum(axis=1, keepdims=True) > MIN_NEIGHBOURS)
+    return medians, judged & (abs(to_log(pm25) - to_log(medians)) > np.log(MAX_RATIO))
 
 
 def _fleet_gains(references: Array, sensors: Array) -> Array:
-    """For each hour: what the references read before it, over what the sensors round them read."""
+    """Returns one gain for each hour: the references' earlier readings over the nearby sensors'.
+
+    Both sums decay exponentially with age.
+    """
     paired = np.isfinite(references) & np.isfinite(sensors)
     totals = np.where(paired, np.maximum([references, sensors], 0), 0).sum(axis=2).T
-    gains, faded = np.ones(len(totals)), np.zeros(2)
+    gains, decayed = np.ones(len(totals)), np.zeros(2)
     for hour, total in enumerate(totals):
-        if faded.all():
-            gains[hour] = faded[0] / faded[1]
-        faded = faded * 0.5 ** (1 / GAIN_HALF_LIFE_HOURS) + total
+        if decayed.all():
+            gains[hour] = decayed[0] / decayed[1]
+        decayed = decayed * 0.5 ** (1 / GAIN_HALF_LIFE_HOURS) + total
     return gains

@@ -1,8 +1,9 @@
-"""K*, of Cleary and Trigg (1995): every training row votes with its chance of being the test row.
+"""Implements K*, the instance-based classifier of Cleary and Trigg (1995).
 
-For a real attribute, that chance falls as exp(-distance / x0), and the attributes' chances
-multiply. Each x0 is set for each test value, so that the effective number of voters,
-(Σp)² / Σp², lies `blend` of the way from the count of the nearest rows to the count of all.
+Each training row votes with its probability of being transformed into the test row. For one real
+attribute, that probability falls as exp(-distance / x0), and the attributes' probabilities
+multiply. Each x0 is chosen for each test value, so that the effective number of voters, (Σp)² /
+Σp², lies `blend` of the way from the number of nearest rows to the number of all rows.
 """
 
 from typing import Self
@@ -11,13 +12,13 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 
-HALVINGS = 30
-WIDEST = 20.0  # x0 is sought within this many e-folds of the attribute's range
+BISECTIONS = 30
+MAX_LOG_SCALE = 20.0  # x0 is sought within this many e-folds of the attribute's range
 ROWS_AT_ONCE = 500
 
 
 class KStar:
-    """Quick when attributes have few distinct values, as each value's x0 is sought once."""
+    """K* with scikit-learn's interface. It is fast if the attributes have few distinct values."""
 
     def __init__(self, blend: float = 0.2) -> None:
         self.blend = blend
@@ -31,7 +32,7 @@ class KStar:
         tables = []
         for known, asked in zip(self._x.T, x.T, strict=True):
             values, index = np.unique(asked, return_inverse=True)
-            tables.append((self._log_chances(known, values), index))
+            tables.append((self._log_probabilities(known, values), index))
         shares = []
         for start in range(0, len(x), ROWS_AT_ONCE):
             logs = np.zeros((min(ROWS_AT_ONCE, len(x) - start), len(self._x)), np.float32)
@@ -41,16 +42,18 @@ class KStar:
             shares.append(votes / votes.sum(axis=1, keepdims=True))
         return np.concatenate(shares)
 
-    def _log_chances(self, known: Array, asked: Array) -> Array:
-        """[asked, known], short of a constant in each row, which cancels."""
+    def _log_probabilities(self, known: Array, asked: Array) -> Array:
+        """Returns one attribute's log probabilities as [asked, known], up to a constant in each
+        row.
+        """
         values, index, counts = np.unique(known, return_inverse=True, return_counts=True)
         gaps = np.abs(asked[:, None] - values) / (np.ptp(values) or 1)
         gaps -= gaps.min(axis=1, keepdims=True)
         nearest = (gaps < 1e-9) @ counts
         wanted = nearest + self.blend * (len(known) - nearest)
         log_x0 = np.zeros((len(asked), 1))
-        for halving in range(1, HALVINGS + 1):
-            chances = np.exp(-gaps / np.exp(log_x0))
-            voters = (chances @ counts) ** 2 / (chances**2 @ counts)
-            log_x0 += np.where(voters < wanted, 1, -1)[:, None] * WIDEST / 2**halving
+        for step in range(1, BISECTIONS + 1):
+            weights = np.exp(-gaps / np.exp(log_x0))
+            voters = (weights @ counts) ** 2 / (weights**2 @ counts)
+            log_x0 += np.where(voters < wanted, 1, -1)[:, None] * MAX_LOG_SCALE / 2**step
         return np.asarray((-gaps / np.exp(log_x0)).astype(np.float32).take(index, axis=1))

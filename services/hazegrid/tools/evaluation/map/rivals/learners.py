@@ -1,4 +1,7 @@
-"""The paper's six baselines, LightGBM and river's adaptive forest. Needs the `rivals` extra."""
+"""Defines the rival learners: the paper's six baselines, LightGBM and river's adaptive forest.
+
+Importing this module needs the `rivals` extra.
+"""
 
 import lightgbm
 import numpy as np
@@ -10,10 +13,11 @@ from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier
 
 from hazegrid.domain.arrays import Array
+from hazegrid.tools.evaluation.map.rivals import models
 from hazegrid.tools.evaluation.map.rivals.kstar import KStar
-from hazegrid.tools.evaluation.map.rivals.models import Bins, Classifier, Examples, Scaler, band_of
-from hazegrid.tools.evaluation.map.rivals.training import MOST_ROWS_AN_HOUR, Rival
+from hazegrid.tools.evaluation.map.rivals.models import Bins, Classifier, Examples, Rival, Scaler
 
+NETWORK_ROW_UPDATES, MAX_EPOCHS = 150_000, 200
 BOOSTING_ROUNDS = 150
 BOOSTING = {
     **{"objective": "l1", "learning_rate": 0.05, "num_leaves": 7, "extra_trees": True},
@@ -23,23 +27,28 @@ BOOSTING = {
 
 
 class Boosted:
-    """Small trees with large leaves: deeper ones memorise the stations that they are shown."""
+    """LightGBM with small trees and large leaves, since deeper trees memorise the training
+    stations.
+    """
 
     def fit(self, examples: Examples) -> None:
         settings = BOOSTING | {"min_data_in_leaf": int(np.clip(len(examples.y) // 100, 5, 200))}
         rows = lightgbm.Dataset(examples.x, examples.y)
         self._trees = lightgbm.train(settings, rows, BOOSTING_ROUNDS)
-        self._band = band_of(examples.y)
+        self._band = models.error_quantiles(examples.y)
 
     def quantiles(self, x: Array) -> Array:
         return np.asarray(self._trees.predict(x, num_threads=1)[:, None] + self._band)
 
 
-class SupportVectors:
-    """Its cost is shared among the rows, so that small sets are smoothed no more than large."""
+class SVM:
+    """Support vector regression.
+
+    Its cost `C` falls with the number of rows, to smooth all sizes alike.
+    """
 
     def fit(self, examples: Examples) -> None:
-        self._scaler, self._band = Scaler(examples.x), band_of(examples.y)
+        self._scaler, self._band = Scaler(examples.x), models.error_quantiles(examples.y)
         self._machine = SVR(C=100 / len(examples.y), epsilon=0.05)
         self._machine.fit(self._scaler(examples.x), examples.y)
 
@@ -48,6 +57,8 @@ class SupportVectors:
 
 
 class AdaptiveForest:
+    """river's adaptive random forest, which learns online, over classes of the target."""
+
     def fit(self, examples: Examples) -> None:
         self._scaler, self._bins = Scaler(examples.x), Bins(examples.y)
         self._forest = ARFClassifier(seed=0)
@@ -59,21 +70,20 @@ class AdaptiveForest:
             self._forest.learn_one(dict(enumerate(row)), label)
 
     def quantiles(self, x: Array) -> Array:
-        votes = (
-            self._forest.predict_proba_one(dict(enumerate(r))) for r in self._scaler(x).tolist()
-        )
+        rows = (dict(enumerate(row)) for row in self._scaler(x).tolist())
+        votes = map(self._forest.predict_proba_one, rows)
         shares = [[each.get(label, 0.0) for label in range(self._bins.count)] for each in votes]
         return self._bins.quantiles(np.array(shares))
 
 
-class Network(Classifier):
-    """Small sets get as many steps as large ones."""
+class NeuralNetwork(Classifier):
+    """A small neural network. A small training set gets more epochs than a large one."""
 
     def __init__(self) -> None:
         super().__init__(MLPClassifier((16,), alpha=1, learning_rate_init=0.005, random_state=0))
 
     def fit(self, examples: Examples) -> None:
-        self._estimator.max_iter = min(150_000 // len(examples.y), 200)
+        self._estimator.max_iter = min(NETWORK_ROW_UPDATES // len(examples.y), MAX_EPOCHS)
         super().fit(examples)
 
 
@@ -94,13 +104,8 @@ RIVALS = (
             DecisionTreeClassifier(max_features="sqrt", min_samples_leaf=0.005, random_state=0)
         ),
     ),
-    Rival("Neural network", f"One hidden layer of 16 units, {BINNED}", 10_000, Network),
-    Rival(
-        "SVM",
-        "Support vector regression with a radial kernel, fitted by SMO",
-        3_000,
-        SupportVectors,
-    ),
+    Rival("Neural network", f"One hidden layer of 16 units, {BINNED}", 10_000, NeuralNetwork),
+    Rival("SVM", "Support vector regression with a radial kernel, fitted by SMO", 3_000, SVM),
     Rival(
         "K*",
         f"A blend of 90%, with features rounded to a tenth of their spread, {BINNED}",
@@ -111,7 +116,7 @@ RIVALS = (
     Rival(
         "Adaptive forest",
         f"river's, with its defaults, {BINNED}. Against the whole map, it learns every hour "
-        f"instead of being refitted, from up to {MOST_ROWS_AN_HOUR} of that hour's rows",
+        f"instead of being refitted, from up to {models.MAX_ROWS_AN_HOUR} of that hour's rows",
         10_000,
         AdaptiveForest,
     ),

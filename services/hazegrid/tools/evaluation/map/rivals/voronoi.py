@@ -1,4 +1,4 @@
-"""Voronoi neighbours, for the averaging that the US EPA's AirFuse uses."""
+"""Finds Voronoi neighbours, for the neighbour averaging that the US EPA's AirFuse uses."""
 
 import numpy as np
 from scipy.spatial import Delaunay
@@ -10,10 +10,11 @@ CORNERS = 100 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]])
 
 
 def voronoi_neighbours(km: Array, sources: Array) -> Array:
-    """[site, source site]: their cells would touch, were the site added to the sources.
+    """Returns a mask, as [site, source site], of the sources that are a site's Voronoi neighbours.
 
-    One triangulation serves all sites. A new point's neighbours are the corners of the triangles
-    whose circumcircles hold it (the Bowyer-Watson algorithm).
+    `sources` masks the sites that have a reading. One triangulation serves all sites, because a new
+    point's neighbours are the corners of the triangles whose circumcircles hold it (as in the
+    Bowyer-Watson algorithm).
     """
     neighbours = np.zeros((len(km), len(km)), bool)
     if not sources.any():

@@ -1,4 +1,4 @@
-"""The real services of one region, on one thread, with no queue and no checkpoints."""
+"""Runs the real services of one region on one thread, without a broker or checkpoints."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -8,17 +8,19 @@ from hazegrid.messages.public import Message
 from hazegrid.runtime.service import Service
 
 
-class Services:
+class InlinePipeline:
+    """Passes each message directly to the service that reads its topic."""
+
     def __init__(self, services: Iterable[Service[Any]]) -> None:
         self._by_topic = {service.topic: service for service in services}
 
     def send(self, *messages: Message) -> Iterator[Message]:
-        """Yields these and all that they cause, each once its service, if any, has handled it."""
+        """Handles the messages and all that they cause, and yields each one after it is handled."""
         waiting = deque(messages)
         while waiting:
             message = waiting.popleft()
             if service := self._by_topic.get(message.topic):
-                # Through its bytes, as on a topic: no two services may share an array.
+                # Encode and decode, as a topic would, so that no two services share an array.
                 message = service.decode(message.encode())
                 waiting += service.handle(message)
             yield message

@@ -1,4 +1,4 @@
-"""The map with fewer parts. Each step is a real learner that is shown the same cells."""
+"""Runs an ablation study: versions of the map that each leave out some of its parts."""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,9 +10,9 @@ from hazegrid.pipeline.fuser.service import Fuser
 from hazegrid.pipeline.learner.service import Learner
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.storage.store import Store
-from hazegrid.tools.evaluation.map.results import Rebuilds
+from hazegrid.tools.evaluation.map.results import RebuildCounts
 
-# Each is the map with that part and those before it. The fuser then makes the whole.
+# Each step is the map with that part and all earlier ones. Adding the fuser gives the whole map.
 STEPS = PRIOR, SUPERVISED, ANNEALED, ONLINE = (
     "The prior alone",
     "The supervised forest",
@@ -21,21 +21,27 @@ STEPS = PRIOR, SUPERVISED, ANNEALED, ONLINE = (
 )
 
 
-class Parts:
+class Ablation:
+    """Follows a replay with extra learners, one for each reduced map, which see the same cells."""
+
     def __init__(self, learner: Learner, store: Store) -> None:
         self._whole, self._store, self._fuser = learner, store, Fuser(store)
         self._steps = {name: Learner(store) for name in (PRIOR, SUPERVISED, ANNEALED)}
-        # These two learn nothing themselves: only their forests differ from the real learner's.
+        # These two share the real learner's state, and differ from it only in their forests.
         self._steps[SUPERVISED].state = self._steps[ANNEALED].state = learner.state
         self._request: RebuildRequest | None = None
-        self.rebuilds = Rebuilds()
+        self.rebuilds = RebuildCounts()
 
     def follow(self, message: Message, scored: bool) -> Iterator[tuple[str, Estimates]]:
-        """Shown each message once the real service has handled it, the warm-up's included."""
+        """Yields the name and estimates of each reduced map that a message leads to.
+
+        Call it with every message, warm-up included, after the real service has handled that
+        message. It yields only if `scored` is true.
+        """
         match message:
             case RebuildRequest():
                 self._request = message
-            case Rebuilt() if self._request and self._in_use(message.model_version):
+            case Rebuilt() if self._request and self._is_in_use(message):
                 self._swap(self._request, message.annealed)
             case CellFeatures() if scored:
                 for name, learner in self._steps.items():
@@ -45,10 +51,14 @@ class Parts:
                 for tile in unfused(self._fuser, [message]):
                     yield ONLINE, tile
 
-    def _in_use(self, model_version: int) -> bool:
-        return self._whole.state.model_version == model_version
+    def _is_in_use(self, rebuilt: Rebuilt) -> bool:
+        return self._whole.state.model_version == rebuilt.model_version
 
     def _swap(self, request: RebuildRequest, annealed: bool) -> None:
+        """Gives the reduced maps a newly rebuilt forest.
+
+        If it was annealed, also builds one that is not.
+        """
         self._steps[SUPERVISED].forest = self._steps[ANNEALED].forest = self._forest(request)
         self.rebuilds.count += 1
         self.rebuilds.tried += request.anneal
@@ -63,7 +73,7 @@ class Parts:
 
 
 def unfused(fuser: Fuser, messages: Iterable[Message]) -> Iterator[Estimates]:
-    """The forecasts among them, as a city with `fuser = false` would publish them."""
+    """Turns the `Prediction` messages into estimates, as in a city that sets `fuser = false`."""
     for each in messages:
         if isinstance(each, Prediction):
             settings = each.settings.model_copy(update={"fuser": False})

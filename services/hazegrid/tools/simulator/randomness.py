@@ -1,4 +1,4 @@
-"""Chance that does not depend on the order in which it is asked for."""
+"""Gives random numbers that depend only on a key, and not on the order of the calls."""
 
 import hashlib
 
@@ -11,13 +11,16 @@ def seed_of(*keys: int | str) -> int:
     return int.from_bytes(hashlib.sha256("/".join(map(str, keys)).encode()).digest()[:8])
 
 
-def chance(*keys: int | str) -> np.random.Generator:
-    """The same keys give the same draws, whatever else has been drawn."""
+def rng_for(*keys: int | str) -> np.random.Generator:
+    """Returns a new random generator, which always gives the same draws for the same keys."""
     return np.random.default_rng(seed_of(*keys))
 
 
-class Wave:
-    """Smooth noise in time, with a spread of about 1. Its three periods never line up."""
+class SmoothNoise:
+    """A smooth random function of time in hours, with a standard deviation of about 1.
+
+    It is a sum of three sine waves, whose periods are chosen so that the pattern does not repeat.
+    """
 
     def __init__(self, random: np.random.Generator, period_hours: float) -> None:
         self._phases = random.uniform(0, 2 * np.pi, 3)

@@ -156,7 +156,7 @@ def test_a_lone_reference_among_sensors_is_set_against_them(tmp_path, monkeypatc
     assert "No two reference stations" in page.text
 
 
-def test_with_no_reference_only_sound_sensors_are_scored_and_it_says_so(tmp_path):
+def test_with_no_reference_only_working_sensors_are_scored_and_it_says_so(tmp_path):
     stations, readings, _ = town_tables(8, 12)
     for row in readings[3::8]:
         row["pm25"] = 900 + row["pm25"]
@@ -211,7 +211,7 @@ def test_faulty_stations_are_scored_as_published(tmp_path):
 
 @pytest.mark.parametrize(
     ("tried", "kept", "verdict"),
-    [(0, 0, "Never tried"), (2, 0, "Earns nothing: never kept"), (2, 1, "Earns nothing here")],
+    [(0, 0, "Never tried"), (2, 0, "Tried, but never kept"), (2, 1, "No significant effect")],
 )
 def test_annealing_is_judged_at_hidden_stations_only_if_it_was_used(tried, kept, verdict):
     part = Part(name=ANNEALED, overall={}, change={"mae": Figure(value=0, low=0, high=0)})

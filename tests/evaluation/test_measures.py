@@ -8,8 +8,7 @@ from hazegrid.domain.arrays import to_log
 from hazegrid.domain.quantiles import NORMAL
 from hazegrid.domain.scales import SCALES
 from hazegrid.tools.evaluation.map.guesses import Levels, Predictions, Trial
-from hazegrid.tools.evaluation.map.scoring import compare
-from hazegrid.tools.evaluation.map.scoring import reliability
+from hazegrid.tools.evaluation.map.scoring import compare, reliability
 
 
 def guessed(pm25, scale="cn-2012", spread=0.3):

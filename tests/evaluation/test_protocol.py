@@ -11,9 +11,7 @@ from hazegrid.messages.learner import Samples
 from hazegrid.pipeline.learner.service import Learner
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import FolderStore
-from hazegrid.tools.evaluation.map import ablation
-from hazegrid.tools.evaluation.map import photos
-from hazegrid.tools.evaluation.map import tenfold
+from hazegrid.tools.evaluation.map import ablation, photos, tenfold
 from hazegrid.tools.evaluation.map.experiment import Experiment
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID
 from hazegrid.tools.evaluation.map.replay import replay as replay_fold
@@ -93,7 +91,9 @@ def test_feature_sets_see_no_hidden_station_or_future(honest):
 
 def test_each_step_differs_from_the_last_by_its_own_part(honest, tmp_path, monkeypatch):
     experiment, outcome = honest
-    prior, supervised, annealed, online = (outcome.parts.predictions[n].pm25 for n in ablation.STEPS)
+    prior, supervised, annealed, online = (
+        outcome.parts.predictions[n].pm25 for n in ablation.STEPS
+    )
     early = np.nonzero(experiment.folds[0].scored)[0] < 23  # before the first rebuild
     assert (prior[early] == online[early]).all()
     assert (prior != supervised).any()
@@ -118,9 +118,9 @@ def test_what_two_stations_teach_of_each_other_moves_no_third_place(tmp_path):
     )
     assert (rebuilds.count > 0, rebuilds.annealed) == (True, 0)
     for name in (*ablation.STEPS, HAZEGRID):
-        assert predictions[name].pm25 == pytest.approx(predictions[ablation.PRIOR].pm25, abs=0.11), (
-            name
-        )
+        assert predictions[name].pm25 == pytest.approx(
+            predictions[ablation.PRIOR].pm25, abs=0.11
+        ), name
     # Nor can they show how far sites differ.
     assert predictions[HAZEGRID].high == pytest.approx(predictions[ablation.PRIOR].high, abs=0.11)
 

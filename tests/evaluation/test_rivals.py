@@ -67,7 +67,7 @@ def test_each_learner_finds_a_plain_signal_and_bears_none(rival):
 def test_the_fixed_kriging_is_pykriges_and_leaves_each_station_out(tmp_path):
     records = HourlyData.of(recorded(write_town(tmp_path, *town_tables(6, 1))))
     visible, km, (pm25,) = np.arange(6) > 0, records.sites.km, records.pm25
-    (ours,) = neighbours.neighbourhood(records, visible[None]).plain[neighbours.KRIGING]
+    (ours,) = neighbours.neighbourhood(records, visible[None]).interpolated[neighbours.KRIGING]
     variogram = {"psill": 1, "range": 3 * neighbours.RANGE_KM, "nugget": neighbours.NUGGET}
     for site in range(6):
         known = visible & (np.arange(6) != site)
@@ -118,7 +118,7 @@ def test_rivals_get_sensors_without_their_outliers_or_their_gain(mixed):
     assert given[10:, 3:9] == pytest.approx(air[10:, 3:9], rel=0.15)
 
 
-def test_every_rival_hears_the_sensors_but_no_hidden_reference_and_no_later_hour(mixed):
+def test_every_rival_uses_the_sensors_but_no_hidden_reference_and_no_later_hour(mixed):
     records, fold, _ = mixed
 
     def predictions(changed):

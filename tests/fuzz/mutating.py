@@ -1,11 +1,11 @@
-"""Small changes to sound samples. Each function takes the `Random` that hypothesis steers."""
+"""Small changes to valid samples. Each function takes the `Random` that hypothesis steers."""
 
 import copy
 import json
 
 import numpy as np
 
-from hazegrid.domain.arrays import pack, unpack
+from hazegrid.formats.arrays import pack, unpack
 
 DEEP = "\0deep\0"  # stands for nesting that Python's own parsers cannot follow
 NUMBERS = [0, -1, 1, 2, 255, 65536, 2**31, 2**63, -(2**63), 10**30, 0.5, -1e-320, 1e308, -1e308]

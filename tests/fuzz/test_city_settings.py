@@ -74,7 +74,7 @@ def write(folder, settings, outline=OUTLINE):
     (folder / "outline.geojson").write_bytes(outline)
 
 
-def test_the_sample_is_sound():
+def test_the_sample_is_valid():
     readings = None
     with city_folder() as folder:
         write(folder, SETTINGS.encode())

@@ -150,7 +150,7 @@ def public(beijing):
     return [*map(top_of, PUBLIC)]
 
 
-def test_the_samples_are_sound(tmp_path):
+def test_the_samples_are_valid(tmp_path):
     folder = write_city(tmp_path / "town", town(), [], [])
     for name, text in OWN.items():
         (folder / f"{name}.csv").write_text(text, "utf-8")

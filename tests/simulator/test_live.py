@@ -42,7 +42,7 @@ def warm(tmp_path):
     return tmp_path / "city"
 
 
-def has_heard_the_crowd(url):
+def has_crowd_data(url):
     """The folder's one participant makes no event, and at most 12 labelled photos."""
     morning = since_morning(REGION, datetime.now(UTC)).start
     bins = (get(f"{url}/v1/events", time=REGION.start_of(morning + h).isoformat()) for h in (0, 3))
@@ -51,7 +51,7 @@ def has_heard_the_crowd(url):
     return labelled and any(each and each.json()["events"] for each in bins)
 
 
-def test_a_server_starts_warm_and_hears_the_crowd(warm, tmp_path):
+def test_a_server_starts_warm_and_receives_the_crowd(warm, tmp_path):
     (port,) = free_ports(1)
     url, serve = f"http://127.0.0.1:{port}", ["serve", warm, "--port", port]
     send = [*SIMULATE, "--to", url, "--rate", 200, "--participants", 200]
@@ -61,7 +61,7 @@ def test_a_server_starts_warm_and_hears_the_crowd(warm, tmp_path):
         wait_until_ready(server, f"{url}/readyz")
         assert not get(f"{url}/v1/estimate", lat=30, lon=-30).json()["stale"]
         with running([*HAZEGRID, *send], tmp_path / "sender.log", TOKEN) as sender:
-            eventually(lambda: has_heard_the_crowd(url))
+            eventually(lambda: has_crowd_data(url))
             sender.terminate()
             assert sender.wait(60) == 0
         assert "Refused" not in (tmp_path / "sender.log").read_text()
@@ -72,13 +72,13 @@ def test_a_server_starts_warm_and_hears_the_crowd(warm, tmp_path):
 
 
 @pytest.mark.kafka
-def test_services_on_kafka_hear_the_crowd(brokers, warm, tmp_path):
+def test_services_on_kafka_receive_the_crowd(brokers, warm, tmp_path):
     send = [*SIMULATE, "--kafka", "--rate", 100, "--participants", 200]
     with fleet(brokers, "simulated.", tmp_path, HAZEGRID_CITIES=str(warm)) as services:
         assert "--until-now" in hazegrid(*send, env=services.env, expect=1)
         services.start("ingest")
         with running([*HAZEGRID, *send], tmp_path / "sender.log", services.env):
-            eventually(lambda: has_heard_the_crowd(services.urls["api"]))
+            eventually(lambda: has_crowd_data(services.urls["api"]))
 
 
 def test_it_waits_as_a_server_asks_and_names_what_it_cannot_wait_out():

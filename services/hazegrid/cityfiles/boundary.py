@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import shapely
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from shapely.geometry import shape
 
 from hazegrid.domain.boxes import Box
@@ -18,10 +18,7 @@ from hazegrid.domain.polygons import MultiPolygon, Polygon
 from hazegrid.domain.region import MOST_RUNS
 
 MAX_BYTES = 50_000_000
-GEOMETRIES: dict[str, type[Polygon | MultiPolygon]] = {
-    "Polygon": Polygon,
-    "MultiPolygon": MultiPolygon,
-}
+GEOMETRIES: dict[str, type[BaseModel]] = {"Polygon": Polygon, "MultiPolygon": MultiPolygon}
 
 
 class Boundary:

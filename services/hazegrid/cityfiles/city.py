@@ -1,7 +1,7 @@
 """Reads a whole city folder, and serves its records as batches, one hour at a time."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,6 @@ from hazegrid.cityfiles.sources.frames import Frame
 from hazegrid.cityfiles.sources.kinds import KINDS, READINGS, STATIONS
 from hazegrid.cityfiles.sources.reader import ReadContext
 from hazegrid.cityfiles.station_fields import DERIVED_FIELDS, derived_fields
-from hazegrid.cityfiles.tables import Row
 from hazegrid.domain.errors import Refused, UserError
 from hazegrid.domain.records import SENSOR_FIELDS, Poi
 from hazegrid.domain.region import Region
@@ -89,11 +88,10 @@ class City:
         to.
         """
         tables: dict[str, dict[int, Any]] = {**self._hours, "photos": self._photos}
-        counts = {
-            name: sum(len(rows) for hour, rows in tables[name].items() if hour not in hours)
-            for name in ("traffic", "reports", "photos")
-        }
-        return {name: count for name, count in counts.items() if count}
+        counts: Counter[str] = Counter()
+        for name in ("traffic", "reports", "photos"):
+            counts[name] = sum(len(rows) for h, rows in tables[name].items() if h not in hours)
+        return dict(+counts)
 
     def fingerprint(self, cells: list[int] | None) -> str:
         """Returns two hashes of the folder's content, by which a stopped replay knows its city
@@ -103,22 +101,18 @@ class City:
         release can resume. The second follows a space, and covers the newer fields.
         """
         digest = hashlib.sha256(f"{self.region.model_dump_json()} {cells} {self.network}".encode())
-        newer_digest = hashlib.sha256()
+        second = hashlib.sha256()
         digest.update(b"".join(self.station_batches(without=("status", *DERIVED_FIELDS))))
-        newer_digest.update(b"".join(self.station_batches()))
+        second.update(b"".join(self.station_batches()))
         for name, hours in self._hours.items():
             for frame in filter(None, map(hours.get, self.hours)):
-                newer_fields = SENSOR_FIELDS if name == "readings" else ()
-                digest.update(
-                    f"{name} {[c for c in frame.columns if c not in newer_fields]}".encode()
-                )
+                newer = SENSOR_FIELDS if name == "readings" else ()
+                digest.update(f"{name} {[c for c in frame.columns if c not in newer]}".encode())
                 for column, each in frame.columns.items():
-                    (newer_digest if column in newer_fields else digest).update(
-                        orjson.dumps(each.tolist())
-                    )
+                    (second if column in newer else digest).update(orjson.dumps(each.tolist()))
         for files in self._photos.values():
             digest.update(str([(f.photo.id, f.path.stat().st_size) for f in files]).encode())
-        return f"{digest.hexdigest()} {newer_digest.hexdigest()}"
+        return f"{digest.hexdigest()} {second.hexdigest()}"
 
     def _batches(self, label: str, lists: dict[str, Iterable[Any]]) -> Iterator[bytes]:
         records = ((kind, record) for kind, rows in lists.items() for record in rows)
@@ -146,15 +140,12 @@ class City:
     def _read_photos(self, frame: Frame) -> dict[int, list[PhotoFile]]:
         hours: dict[int, list[PhotoFile]] = defaultdict(list)
         for record in _records(frame):
-            row = Row(record.pop("ref"), {name: str(value) for name, value in record.items()})
             try:
-                hour, file = photo_file(row, self._folder, self.region)
+                hour, file = photo_file(record, self._folder, self.region)
                 hours[hour].append(file)
             except Refused as refused:
-                self._refuse(row.ref, refused.reason)
-        return {
-            hour: sorted(files, key=lambda f: str(f.photo.time)) for hour, files in hours.items()
-        }
+                self._refuse(record["ref"], refused.reason)
+        return {hour: sorted(each, key=lambda f: str(f.photo.time)) for hour, each in hours.items()}
 
     def _infer_hour_start(self, readings: Frame) -> None:
         """Sets the minute at which the region's hours start, if the settings do not give it.

@@ -2,11 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from hazegrid.cityfiles.tables import Row
 from hazegrid.domain.errors import Refused, explain
 from hazegrid.domain.photos import MOST_PHOTO_BYTES
 from hazegrid.domain.region import Region
@@ -28,9 +27,9 @@ class PhotoFile(NamedTuple):
             return file.read(MOST_PHOTO_BYTES + 1)
 
 
-def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
+def photo_file(row: dict[str, Any], folder: Path, region: Region) -> tuple[int, PhotoFile]:
     """Returns the hour in which a row's photo was taken, and the photo. Raises `Refused`."""
-    cells = dict(row.cells)
+    cells = {name: str(value) for name, value in row.items() if name != "ref"}
     # With no device named, each place is taken for a fixed camera.
     place = " ".join(cells.get(name, "") for name in ("lat", "lon"))
     device = cells.setdefault("device_id", f"folder {place}"[:MAX_DEVICE_ID_LENGTH])
@@ -52,4 +51,4 @@ def photo_file(row: Row, folder: Path, region: Region) -> tuple[int, PhotoFile]:
         if region.cells.at(*position) is None:
             raise Refused("outside-region", f"it was taken outside the box of {region.name}")
         photo.lat, photo.lon = region.blurred(*position)
-    return region.hour_of(photo.time), PhotoFile(row.ref, photo, path)
+    return region.hour_of(photo.time), PhotoFile(row["ref"], photo, path)

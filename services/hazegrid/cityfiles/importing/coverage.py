@@ -33,9 +33,7 @@ class Coverage:
         self._bits: dict[str, int] = defaultdict(int)
 
     def add(self, frame: Frame) -> None:
-        frame = frame.only(
-            np.any([is_present(frame[name]) for name in ("pm25", *CHANNELS)], axis=0)
-        )
+        frame = frame.only(np.any([is_present(frame[c]) for c in ("pm25", *CHANNELS)], axis=0))
         hours = ((frame["time"] - self._origin) // 3600).astype(int)
         stations, codes = np.unique(frame["station_id"].astype(str), return_inverse=True)
         for code, station in enumerate(stations.tolist()):

@@ -9,7 +9,7 @@ from hazegrid.cityfiles.importing.staging import StagedFiles
 from hazegrid.cityfiles.sources.declared import Declared
 from hazegrid.cityfiles.sources.kinds import READINGS, STATIONS
 from hazegrid.cityfiles.sources.reader import TableReader
-from hazegrid.cityfiles.tables.row_sources import printable_name
+from hazegrid.cityfiles.tables.row_sources import file_name
 from hazegrid.domain.errors import UserError, explain
 
 IMPORT_LOG = "imports.json"
@@ -64,7 +64,7 @@ class ImportLog:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         earlier = self._by_content.get(digest)
-        name = earlier.file if earlier else printable_name(path)
+        name = earlier.file if earlier else file_name(path)
         entry = ImportedFile(file=name, sha256=digest, timezone=timezone, declared=declared)
         return entry, earlier
 
@@ -72,7 +72,5 @@ class ImportLog:
         self._by_content[entry.sha256] = entry
 
     def save(self, staged: StagedFiles) -> None:
-        entries = [*self._by_content.values()]
-        staged.path_for(IMPORT_LOG).write_bytes(
-            LIST.dump_json(entries, indent=1, exclude_defaults=True)
-        )
+        content = LIST.dump_json([*self._by_content.values()], indent=1, exclude_defaults=True)
+        staged.path_for(IMPORT_LOG).write_bytes(content)

@@ -32,7 +32,7 @@ def merge(kind: TableKind, rows: Array) -> Merged:
     """
     key = [kind.columns.index(name) for name in kind.key]
     issued = [kind.columns.index(name) for name in kind.columns if name == "issued_at"]
-    rows = _sorted(rows, [*key, *issued, PRIORITY])  # a row with no `issued_at` sorts last
+    rows = rows[np.lexsort(rows.T[[*key, *issued, PRIORITY][::-1]])]  # NaN sorts last, and so wins
     if kind is POIS:
         rows = _sum_counts(rows, key)
     elif not _starts(rows, key).all():
@@ -45,10 +45,8 @@ def merge(kind: TableKind, rows: Array) -> Merged:
     merged = np.where(latest < 0, np.nan, np.take_along_axis(values, latest, axis=0))
 
     given[:, issued] = False
-    lost, is_existing = (
-        (given & (values != merged[group])).any(axis=1),
-        rows[:, PRIORITY] == EXISTING,
-    )
+    lost = (given & (values != merged[group])).any(axis=1)
+    is_existing = rows[:, PRIORITY] == EXISTING
     differs = (given[:-1] & given[1:] & (values[:-1] != values[1:])).any(axis=1)
     by_its_own_file = np.append(differs & ~_starts(rows, [*key, PRIORITY])[1:], False)
     is_superseded = lost & ~is_existing & (by_its_own_file | (rows[:, PRIORITY] > EXISTING))
@@ -58,10 +56,6 @@ def merge(kind: TableKind, rows: Array) -> Merged:
         corrected=int((lost & is_existing).sum()),
         superseded=rows[is_superseded, PRIORITY:].astype(int),
     )
-
-
-def _sorted(rows: Array, by: list[int]) -> Array:
-    return np.asarray(rows[np.lexsort(rows.T[by[::-1]])])
 
 
 def _starts(rows: Array, key: list[int]) -> Array:

@@ -20,12 +20,16 @@ class RefusalLog:
 
     def __init__(self, writer: Any) -> None:
         self._writer = writer
-        self.first: list[Refusal] = []
+        self._first: list[Refusal] = []
         self.counts: Counter[str] = Counter()
+
+    def describe(self, limit: int = MAX_SHOWN) -> list[str]:
+        """Returns the first refusals, each as "file line N: reason"."""
+        return [f"{each.record}: {each.reason}" for each in self._first[:limit]]
 
     def add(self, refusal: Refusal) -> None:
         self.counts["values" if refusal.code == "value-dropped" else "rows"] += 1
-        self.first += [refusal] * (len(self.first) < MAX_SHOWN)
+        self._first += [refusal] * (len(self._first) < MAX_SHOWN)
         file, _, line = (refusal.record or "").rpartition(" line ")
         lost = "one value" if refusal.code == "value-dropped" else "the row"
         self._writer.writerow((as_text(file), line, lost, as_text(refusal.reason)))
@@ -70,8 +74,7 @@ class Report:
         if counts := self.refusals.counts:
             title = f"Refused rows: {counts['rows']:,}"
             title += f"; single values left out: {counts['values']:,}" * bool(counts["values"])
-            shown = [f"{each.record}: {each.reason}" for each in self.refusals.first]
-            yield from _section(title, [*shown, f"All are in {refusals_file}"])
+            yield from _section(title, [*self.refusals.describe(), f"All are in {refusals_file}"])
         elif self.sources:
             yield from ("", "No row was refused.")
 

@@ -132,9 +132,7 @@ class _Import:
         for each in inputs:
             self._read_file(each, log)
         if self._adds and not self._used:
-            causes = [
-                f"{each.record}: {each.reason}" for each in report.refusals.first[:MAX_CAUSES]
-            ]
+            causes = report.refusals.describe(MAX_CAUSES)
             raise UserError("; ".join(["no row can be used", *causes, *report.notes[:MAX_CAUSES]]))
         self._check_positions()
 
@@ -142,9 +140,7 @@ class _Import:
             self._update_of(READINGS)
         if self._adds or not inputs:
             report.tables += filter(None, [stations.write()])
-        report.tables += [
-            update.write(self._refuse_superseded) for update in self._updates.values()
-        ]
+        report.tables += [each.write(self._refuse_superseded) for each in self._updates.values()]
         report.stations = [*context.registry.places]
         if self._adds:
             log.save(self._staged)

@@ -54,16 +54,14 @@ class CityFile:
             raise UserError(str(error)) from None
         scale = next(scale for start, scale in SCALE_OF_ZONE.items() if zone.startswith(start))
         defaults = {"name": folder.resolve().name, "timezone": zone, "scale": scale}
-        for key, value in ({k: v for k, v in defaults.items() if not self.has(k)} | given).items():
+        missing = {key: value for key, value in defaults.items() if key not in self._document}
+        for key, value in (missing | given).items():
             self.set(key, value)
         self._outline = Boundary(boundary).box if boundary else None
         if self._outline:
-            if not self.has("bbox"):
+            if "bbox" not in self._document:
                 self.set("bbox", [*self._outline])
             self.set("boundary", BOUNDARY)
-
-    def has(self, key: str) -> bool:
-        return key in self._document
 
     def set(self, key: str, value: Any) -> None:
         if self._document.unwrap().get(key) != value:
@@ -73,7 +71,7 @@ class CityFile:
         """Returns the region that the settings describe, or None while they give no box or
         boundary.
         """
-        if not (self.has("bbox") or self.has("boundary")):
+        if not {"bbox", "boundary"} & {*self._document}:
             return None
         elsewhere = {"boundary": str(self._boundary.resolve())} if self._boundary else {}
         return region_of(self._document.unwrap() | elsewhere, self._folder)

@@ -31,12 +31,7 @@ class Spool:
         if not len(frame):
             return
         self.filled |= {name for name in self._kind.optional if is_present(frame[name]).any()}
-        columns = [
-            read_cells(frame[name].tolist(), self._number)[0]
-            if name in TEXT_COLUMNS
-            else frame[name]
-            for name in self._kind.columns
-        ]
+        columns = [self._as_floats(frame[name]) for name in self._kind.columns]
         rows = np.stack([*columns, np.full(len(frame), priority), frame.lines], axis=1)
         days = (np.nan_to_num(frame["time"]) // DAY_SECONDS).astype(int)
         order = np.argsort(days, kind="stable")
@@ -67,6 +62,9 @@ class Spool:
                         given = ~np.isnan(rows[:, index])
                         rows[given, index] = ranks[rows[given, index].astype(int)]
                 yield rows
+
+    def _as_floats(self, values: Array) -> Array:
+        return read_cells(values.tolist(), self._number)[0] if values.dtype == object else values
 
     def _number(self, text: str | None) -> int | None:
         return None if text is None else self._numbers.setdefault(text, len(self._numbers))

@@ -17,7 +17,6 @@ from hazegrid.cityfiles.sources.files import IMPORTED, declared_for, sources_in,
 from hazegrid.cityfiles.sources.frames import is_present
 from hazegrid.cityfiles.sources.kinds import STATIONS, TableKind
 from hazegrid.cityfiles.sources.reader import ReadContext
-from hazegrid.cityfiles.sources.registry import StationRegistry
 from hazegrid.domain.errors import UserError
 from hazegrid.messages.public import Refusal
 
@@ -48,9 +47,7 @@ class TableUpdate:
 
     def __init__(self, staged: StagedFiles, kind: TableKind, context: ReadContext) -> None:
         self._staged, self._kind = staged, kind
-        self._context = replace(
-            context, refuse=_raise_refusal, registry=StationRegistry(), knows_all_stations=False
-        )
+        self._context = ReadContext(context.zone, context.region, _raise_refusal)
         try:
             self._load(path := _file_to_write(staged.folder, kind))
         except WouldLoseData:

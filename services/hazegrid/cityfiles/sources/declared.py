@@ -15,16 +15,12 @@ from hazegrid.cityfiles.tables.units import UNITS, conversion
 from hazegrid.domain.coordinates import System
 from hazegrid.domain.records import CONCENTRATIONS, POLLUTANTS, Id
 
-SPELLINGS = {
-    normalised(keyword): keyword
-    for keyword in ("wgs84", "gcj-02", "bd-09", "day-first", "month-first", "low-cost", *POLLUTANTS)
-}
+KEYWORDS = ("wgs84", "gcj-02", "bd-09", "day-first", "month-first", "low-cost", *POLLUTANTS)
+SPELLINGS = {normalised(keyword): keyword for keyword in KEYWORDS}
 
 
-def _any_spelling(value: Any) -> Any:
-    return (
-        SPELLINGS.get(normalised(value), value.strip().lower()) if isinstance(value, str) else value
-    )
+def _any_spelling(text: Any) -> Any:
+    return SPELLINGS.get(normalised(text), text.strip().lower()) if isinstance(text, str) else text
 
 
 def _checked_by(check: Callable[[Any], object]) -> AfterValidator:
@@ -93,6 +89,5 @@ class Declared(BaseModel):
         """Returns these options laid over `defaults`, which come from the file's public format."""
         explicit = self.model_dump(exclude_defaults=True)
         units = ({} if self.unit else defaults.units) | self.units
-        return defaults.model_copy(
-            update=explicit | {"units": units, "columns": defaults.columns | self.columns}
-        )
+        columns = defaults.columns | self.columns
+        return defaults.model_copy(update=explicit | {"units": units, "columns": columns})

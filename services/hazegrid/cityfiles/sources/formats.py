@@ -1,18 +1,24 @@
 """Lists the publishers' formats that are recognised by their header, and how to read each."""
 
+import csv
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import NamedTuple
 
-from hazegrid.cityfiles.sources.beijing import EMBASSY, MUNICIPAL
 from hazegrid.cityfiles.sources.declared import Declared
 from hazegrid.cityfiles.tables.headings import normalised
 from hazegrid.domain.records import Station
 
 CHINA = "+08:00"
+# Beijing's public files give no positions. Those of the 35 municipal monitors are as KDD Cup 2018
+# listed them, with the UCI data set's names (or ones like them) as ids. The US embassy's position
+# is from the World Air Quality Index Project.
+_BEIJING = files(__package__).joinpath("beijing.csv").read_text(encoding="utf-8").splitlines()
+MUNICIPAL = [Station.model_validate(row) for row in csv.DictReader(_BEIJING)]
+EMBASSY = Station(station_id="Beijing", name="US Embassy", lat=39.955, lon=116.468)
 
 
-@dataclass(frozen=True)
-class PublicFormat:
+class PublicFormat(NamedTuple):
     """A publisher's layout for files of readings.
 
     The default instance stands for any other file.
@@ -20,7 +26,7 @@ class PublicFormat:
 
     name: str = ""
     signature: str = ""  # normalised headings, all of which the header must have
-    declared: Declared = field(default_factory=Declared)
+    declared: Declared = Declared()
     prefix: str = ""  # added to station ids, so that they match those of the live feed
     sites: Sequence[Station] = ()  # the stations, if the files give no positions
     has_weather: bool = False  # each row also gives the weather at its station

@@ -44,9 +44,7 @@ class Header:
         """The headings that are neither matched to a column nor declared to be ignored."""
         used = [*self.stations.values(), *(h for found in self.headings.values() for h in found)]
         taken = {heading.position for heading in used}
-        ignored = {
-            normalised(h) for h, column in self.declared.columns.items() if column == "ignore"
-        }
+        ignored = {normalised(h) for h, name in self.declared.columns.items() if name == "ignore"}
         return [
             Heading(position, cell.strip(), "")
             for position, cell in enumerate(self.row.cells)

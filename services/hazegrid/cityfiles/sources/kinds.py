@@ -4,16 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from hazegrid.domain.records import (
-    POLLUTANTS,
-    SENSOR_FIELDS,
-    Poi,
-    Reading,
-    Report,
-    Station,
-    Traffic,
-    Weather,
-)
+from hazegrid.domain import records
+from hazegrid.domain.records import POLLUTANTS, SENSOR_FIELDS, Reading, Station, Weather
 from hazegrid.messages.photos import Photo
 
 TIME_PARTS = ("time", "date", "year", "month", "day", "hour", "minute")
@@ -74,21 +66,11 @@ WEATHER = TableKind(
     measures=Weather.measures,
     auxiliary=("dew_point",),
 )
-TRAFFIC = TableKind(
-    "traffic",
-    Traffic,
-    (*TIME_PLACE, "status"),
-    (*TIME_PLACE, "status"),
-    TIME_PLACE,
-    ("status",),
-)
-POIS = TableKind(
-    "pois", Poi, (*LAT_LON, "category", "count"), (*LAT_LON, "category"), (*LAT_LON, "category")
-)
-REPORT = (*TIME_PLACE, "device_id", "type")
-REPORTS = TableKind("reports", Report, REPORT, REPORT, REPORT)
-PHOTOS = TableKind(
-    "photos", Photo, ("file", *TIME_PLACE, "device_id"), ("file", "time"), ("time", "file")
-)
+_TRAFFIC, _POI = (*TIME_PLACE, "status"), (*LAT_LON, "category")
+_REPORT, _PHOTO = (*TIME_PLACE, "device_id", "type"), ("file", *TIME_PLACE, "device_id")
+TRAFFIC = TableKind("traffic", records.Traffic, _TRAFFIC, _TRAFFIC, TIME_PLACE, ("status",))
+POIS = TableKind("pois", records.Poi, (*_POI, "count"), required=_POI, key=_POI)
+REPORTS = TableKind("reports", records.Report, _REPORT, required=_REPORT, key=_REPORT)
+PHOTOS = TableKind("photos", Photo, _PHOTO, required=("file", "time"), key=("time", "file"))
 
 KINDS = {k.name: k for k in (STATIONS, READINGS, WEATHER, TRAFFIC, POIS, REPORTS, PHOTOS)}

@@ -6,7 +6,7 @@ station (wide).
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import repeat
 from typing import Any
@@ -107,12 +107,8 @@ class MeasurementReader:
         columns = {}
         errors: list[tuple[int, str]] = []
         for column, heading in self._columns.items():
-            cells = block.columns[heading.position]
             if {"unit", "quality"} & {*self._sheet.headings}:
-                rows = [
-                    *zip(repeat((column, "")), cells, *self._unit_and_quality(block), strict=False)
-                ]
-                columns[column], found = read_cells(rows, partial(self._value, heading))
+                columns[column], found = self._read_rows(block, repeat((column, "")), heading)
             else:
                 columns[column], found = self._read_column(block, column, heading)
             errors += found.items()
@@ -129,19 +125,17 @@ class MeasurementReader:
         """Reads one column of values, in which each row is of the pollutant that `pollutants`
         gives.
         """
-        cells = block.columns[heading.position]
-        rows = [*zip(pollutants, cells, *self._unit_and_quality(block), strict=False)]
-        values, errors = read_cells(rows, partial(self._value, heading))
+        values, errors = self._read_rows(block, pollutants, heading)
         names = np.array([name for name, _ in pollutants], str)
         present = [name for name in POLLUTANTS if name == "pm25" or name in names]
         columns = {name: np.where(names == name, values, np.nan) for name in present}
         return columns, [*errors.items()]
 
-    def _unit_and_quality(self, block: Block) -> Iterator[Sequence[str]]:
-        """Yields a block's `unit` column and then its `quality`, or blanks if one is absent."""
-        for column in ("unit", "quality"):
-            has_column = column in self._sheet.headings
-            yield self._sheet.cells(block, column) if has_column else [""] * len(block.lines)
+    def _read_rows(self, block: Block, of: Iterable[Any], head: Heading) -> tuple[Array, RowErrors]:
+        """Reads a column with each row's `unit` and `quality`. `of` gives each row's quantity."""
+        units, qualities = (self._sheet.cells(block, name) for name in ("unit", "quality"))
+        rows = zip(of, block.columns[head.position], units, qualities, strict=False)
+        return read_cells([*rows], partial(self._value, head))
 
     def _pollutants(self, block: Block) -> list[tuple[str, str]]:
         """Returns each row's pollutant and any unit written with it.

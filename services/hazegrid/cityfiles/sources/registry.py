@@ -58,9 +58,8 @@ class StationRegistry:
         for site in sites:
             if normalised(text) in (normalised(site.station_id), normalised(site.name)):
                 if site.station_id not in self.places:
-                    self._put(
-                        site.station_id, ALWAYS, StationPosition(site.lat, site.lon, site.name)
-                    )
+                    place = StationPosition(site.lat, site.lon, site.name)
+                    self._put(site.station_id, ALWAYS, place)
                 return site.station_id
         return None
 

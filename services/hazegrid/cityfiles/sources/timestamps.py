@@ -162,13 +162,13 @@ class TimeReader:
         """Parses a row's time from one column, or from a date and a time of day in several."""
         written = zip(self._parts, cells.split(SEPARATOR, len(self._parts) - 1), strict=True)
         parts = {part: clean_cell(part, cell) for part, cell in written}
-        integral = {part: re.sub(r"[.,]0+$", "", text) for part, text in parts.items()}
-        clock = integral.get("hour", "")
+        ints = {part: re.sub(r"[.,]0+$", "", text) for part, text in parts.items()}
+        clock = ints.get("hour", "")
         if "time" in parts and not CLOCK_TIME.fullmatch(parts["time"]):
             dated, date = "time", parts["time"]
         else:
-            dated, clock = "date", integral.get("time", clock)
-            named = [integral.get(part, "") for part in ("year", "month", "day")]
+            dated, clock = "date", ints.get("time", clock)
+            named = [ints.get(part, "") for part in ("year", "month", "day")]
             date = parts.get("date") or ("-".join(named) if all(named) else parts.get("time", ""))
         parsed = self._parse("time", date)
         if _has_time_of_day(parsed) or (
@@ -180,9 +180,7 @@ class TimeReader:
                 raise ValueError("hour is missing")
             return parsed
         if clock.isdigit():
-            hour, minute = (
-                (clock[:-2], clock[-2:]) if clock[2:] else (clock, integral.get("minute"))
-            )
+            hour, minute = (clock[:-2], clock[-2:]) if clock[2:] else (clock, ints.get("minute"))
             clock = f"{hour}:{minute or 0:0>2}"
         elif not CLOCK_TIME.fullmatch(clock):
             raise ValueError(f"hour is {clock[:40]!r}: write it as 8 or 08:00")

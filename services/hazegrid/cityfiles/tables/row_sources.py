@@ -41,7 +41,7 @@ class RowSource(Protocol):
         """Yields the rows below a header, in order. Raises `UserError` if the file is damaged."""
 
 
-def printable_name(path: Path) -> str:
+def file_name(path: Path) -> str:
     """Returns a file's name as valid text, even if the name's bytes are not UTF-8."""
     return os.fsencode(path.name).decode(errors="replace")
 
@@ -68,7 +68,7 @@ class CsvFile:
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.encoding = path, encoding
-        self.name, self.label = printable_name(path), ""
+        self.name, self.label = file_name(path), ""
 
     def header_rows(self) -> list[HeaderRow]:
         header_rows = []

@@ -7,17 +7,11 @@ from functools import cached_property, lru_cache
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
+from hazegrid.cityfiles.tables import times
 from hazegrid.cityfiles.tables.headings import Heading, normalised
 from hazegrid.cityfiles.tables.numbers import DecimalMark, decimal_marks, plain_number
 from hazegrid.cityfiles.tables.row_sources import HeaderRow, RowSource
-from hazegrid.cityfiles.tables.times import (
-    SPAN,
-    DateOrder,
-    Timestamp,
-    are_spans,
-    date_order,
-    read_timestamp,
-)
+from hazegrid.cityfiles.tables.times import DateOrder, Timestamp
 from hazegrid.cityfiles.tables.units import is_unit
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.spreadsheets import FORMULA
@@ -79,7 +73,9 @@ class Sheet:
         return heading._replace(note=heading.note or self._units.get(heading.position, ""))
 
     def cells(self, block: Block, column: str) -> Sequence[str]:
-        return block.columns[self.headings[column].position]
+        """Returns a block's cells in one column, or blanks if the table has no such column."""
+        heading = self.headings.get(column)
+        return block.columns[heading.position] if heading else [""] * len(block.lines)
 
     def ref(self, line: int) -> str:
         return f"{self.name} line {line}"
@@ -139,9 +135,9 @@ class Sheet:
         return False
 
     def _timestamp(self, cell: str) -> Timestamp | None:
-        if (span := SPAN.search(cell)) and self._has_spans:
+        if (span := times.SPAN.search(cell)) and self._has_spans:
             cell = cell[: span.start(3)]
-        return read_timestamp(cell, lambda: self._date_order)
+        return times.read_timestamp(cell, lambda: self._date_order)
 
     def _row_of_units(self) -> tuple[int, dict[int, str]]:
         """Finds a row of units below the header, and returns its line (or 0) and its units by
@@ -151,9 +147,8 @@ class Sheet:
             if "".join(cells).strip():
                 if any(re.match(r"\s*[+-]?\d", c) for c in cells) or not any(map(is_unit, cells)):
                     break
-                return line, {
-                    n: c.strip("[]() ") for n, c in enumerate(cells) if clean_cell("unit", c)
-                }
+                units = {n: c.strip("[]() ") for n, c in enumerate(cells) if clean_cell("unit", c)}
+                return line, units
         return 0, {}
 
     def _times(self) -> Iterator[str]:
@@ -162,12 +157,12 @@ class Sheet:
 
     @cached_property
     def _has_spans(self) -> bool:
-        return are_spans(self._times())
+        return times.are_spans(self._times())
 
     @cached_property
     def _date_order(self) -> DateOrder:
         try:
-            return self._dates or date_order(self._times())
+            return self._dates or times.date_order(self._times())
         except ValueError as error:
             raise UserError(
                 f"{self.name}: {error}; write dates as 2025-03-01, "
@@ -176,9 +171,8 @@ class Sheet:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return (
-            {self._decimal} if self._decimal else decimal_marks(self.distinct_cells(self._numbers))
-        )
+        cells = self.distinct_cells(self._numbers)
+        return {self._decimal} if self._decimal else decimal_marks(cells)
 
     def _is_decimal(self, mark: str, cell: str) -> bool:
         """Tells whether `mark` is this table's decimal mark.

@@ -17,7 +17,7 @@ from hazegrid.cityfiles.tables.row_sources import (
     MAX_HEADER_LINE,
     HeaderRow,
     NumberedRows,
-    printable_name,
+    file_name,
 )
 from hazegrid.domain.errors import UserError
 
@@ -35,15 +35,13 @@ def sheets_of(path: Path) -> Iterator[list["Worksheet"]]:
     with _reporting_damage(path):
         with zipfile.ZipFile(path) as archive:
             sizes = {part.filename: part.file_size for part in archive.infolist()}
-        in_memory = sum(
-            size for name, size in sizes.items() if not name.startswith("xl/worksheets/")
-        )
+        in_memory = sum(n for name, n in sizes.items() if not name.startswith("xl/worksheets/"))
         if sum(sizes.values()) > MAX_BYTES or in_memory > MAX_IN_MEMORY_BYTES:
             raise UserError(f"{path.name} is too large once unpacked; save its table as CSV")
         book = openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)
     with closing(book):
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        name = printable_name(path)
+        name = file_name(path)
         yield [
             Worksheet(f"{name} sheet {sheet.title}" if sheets[1:] else name, path, sheet)
             for sheet in sheets

@@ -21,7 +21,7 @@ from hazegrid.tools.simulator.setting import CROWD, Rows, Visit
 PEOPLE_A_STATION = 3
 DEFAULT_HUMIDITY = 50.0  # in percent, where the city has no record of it
 
-RecordType = TypeVar("Kind", bound=Record)
+RecordType = TypeVar("RecordType", bound=Record)
 
 
 class Overlay:

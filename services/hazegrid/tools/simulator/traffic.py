@@ -6,8 +6,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
-from hazegrid.tools.simulator.randomness import SmoothNoise
-from hazegrid.tools.simulator.randomness import rng_for
+from hazegrid.tools.simulator.randomness import SmoothNoise, rng_for
 
 ROADS_EACH_WAY = 3
 STRETCH_KM = 2.0

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.tools.simulator.randomness import SmoothNoise
-from hazegrid.tools.simulator.randomness import rng_for
+from hazegrid.tools.simulator.randomness import SmoothNoise, rng_for
 
 CLOUDY_ABOVE_HUMIDITY = 70
 

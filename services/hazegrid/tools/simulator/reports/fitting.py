@@ -111,7 +111,8 @@ def _participation(counts: Array) -> tuple[float, float]:
     for radius in (2.0, 0.5, 0.1, 0.02):
         steps = np.linspace(-radius, radius, 11)
         tried = [(m, s) for m in (mlog + steps).clip(-5, 8) for s in (sdlog + steps).clip(0, 3)]
-        mlog, sdlog = max(tried, key=lambda p: seen @ np.log(weekly_count_pmf(*p, len(seen))))
+        fits = [seen @ np.log(weekly_count_pmf(m, s, len(seen))) for m, s in tried]
+        mlog, sdlog = tried[int(np.argmax(fits))]
     return round(float(mlog), 3), round(float(sdlog), 3)
 
 

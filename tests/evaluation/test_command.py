@@ -139,7 +139,7 @@ def test_a_lone_station_is_silenced_by_days_and_its_photos_are_measured(tmp_path
 
 
 def test_a_lone_reference_among_sensors_is_set_against_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("hazegrid.cli.evaluate_map.USUAL_DAYS", 2)
+    monkeypatch.setattr("hazegrid.cli.evaluate.USUAL_DAYS", 2)
     stations, readings, _ = town_tables(2, 3 * 24)
     stations = [stations[0] | {"kind": "reference"}, stations[1] | {"kind": "low-cost"}]
     for reference, sensor in zip(readings[::2], readings[1::2], strict=True):

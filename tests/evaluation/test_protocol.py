@@ -9,7 +9,6 @@ from hazegrid.cli.replay import replay
 from hazegrid.forest import Annealing
 from hazegrid.messages.learner import Samples
 from hazegrid.pipeline.learner.service import Learner
-from hazegrid.runtime.settings import Settings
 from hazegrid.storage.store import FolderStore
 from hazegrid.tools.evaluation.map import ablation, photos, tenfold
 from hazegrid.tools.evaluation.map.experiment import Experiment
@@ -43,7 +42,7 @@ def test_the_map_that_is_scored_is_the_one_that_replay_gives(honest, tmp_path):
         each | {"id": each["station_id"]} for each in STATIONS if each["station_id"] in HIDDEN
     ]
     points, out = write_table(city / "points.csv", points), city / "out.csv"
-    replay(Settings.load(), city, None, points, out, serve=False, kafka=False)
+    replay(city, at=points, out=out)
     rows = read_table(out)[len(HIDDEN) * experiment.folds[0].first_scored :]
     for field in ("pm25", "low", "high"):
         scored = getattr(outcome.methods.predictions[HAZEGRID], field)

@@ -111,7 +111,7 @@ def test_the_command_is_seeded_and_its_dates_fall_on_their_weekdays(tmp_path):
         == "EventNo,Date,Day,Time,ReportNo,SourceId,EventReported,EventOccurred,Place"
     )
     assert [int(row["ReportNo"]) for row in a] == list(range(1, len(a) + 1))
-    assert all(f"{date.fromisoformat(row['Date']):%A}" == row["TraceDay"] for row in a)
+    assert all(f"{date.fromisoformat(row['Date']):%A}" == row["Day"] for row in a)
 
 
 def test_a_fitted_log_can_be_simulated_and_its_names_stay_text(tmp_path):

@@ -70,7 +70,7 @@ def days(by_day: Mapping[date, results.DayScore]) -> Html:
         scores = (f"{each.error:.2f}", f"{each.inside:.1%}", f"{each.disputed:.2%}")
         return [f"{day}", *scores, f"{each.readings:,}", f"{each.mean_pm25:.1f}"]
 
-    head = ["DayScore", "MAE", "Inside the interval", "Disputed", "Readings", "Mean reading"]
+    head = ["Day", "MAE", "Inside the interval", "Disputed", "Readings", "Mean reading"]
     caption = "By local day, as on the trust page. The first and the last may be incomplete."
     return table(caption, head, (row(*each) for each in by_day.items()))
 

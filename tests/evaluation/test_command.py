@@ -16,7 +16,7 @@ from hazegrid.photo import examine
 from hazegrid.pipeline.fuser.service import Fuser
 from hazegrid.tools.evaluation.map.ablation import ANNEALED
 from hazegrid.tools.evaluation.map.report.answer import earning
-from hazegrid.tools.evaluation.map.results import Evaluation, Figure, Part, RebuildCounts
+from hazegrid.tools.evaluation.map.results import Evaluation, PartScore, RebuildCounts, Statistic
 from hazegrid.tools.evaluation.map.rivals import neighbours
 from tests.evaluation.towns import town_tables, write_town
 from tests.support.cities import at, write_table
@@ -214,7 +214,7 @@ def test_faulty_stations_are_scored_as_published(tmp_path):
     [(0, 0, "Never tried"), (2, 0, "Tried, but never kept"), (2, 1, "No significant effect")],
 )
 def test_annealing_is_judged_at_hidden_stations_only_if_it_was_used(tried, kept, verdict):
-    part = Part(name=ANNEALED, overall={}, change={"mae": Figure(value=0, low=0, high=0)})
+    part = PartScore(name=ANNEALED, overall={}, change={"mae": Statistic(value=0, low=0, high=0)})
     assert earning(part, RebuildCounts(count=9, tried=tried, annealed=kept)) == verdict
 
 

@@ -14,10 +14,10 @@ from hazegrid.tools.evaluation.map.folds import folds_of
 from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.rivals import neighbours
 from hazegrid.tools.evaluation.map.rivals.cleaning import cleaned
-from hazegrid.tools.evaluation.map.rivals.contest import run_rivals
 from hazegrid.tools.evaluation.map.rivals.kstar import KStar
 from hazegrid.tools.evaluation.map.rivals.learners import RIVALS
 from hazegrid.tools.evaluation.map.rivals.models import Examples
+from hazegrid.tools.evaluation.map.rivals.runner import run_rivals
 from hazegrid.tools.evaluation.map.rivals.variogram import fitted
 from hazegrid.tools.evaluation.map.rivals.voronoi import voronoi_neighbours
 from tests.evaluation.towns import recorded, town_tables, write_town

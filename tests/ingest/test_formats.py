@@ -103,7 +103,7 @@ def test_uci_with_its_weather_on_import_or_lying_in_a_folder(tmp_path, feeds):
 
 def test_the_walk_through_leads_to_a_map(tmp_path, feeds, monkeypatch):
     """The page's own commands, on each file's first six hours."""
-    page = (DOCS / "importing.md").read_text(encoding="utf-8")
+    page = (DOCS / "cities.md").read_text(encoding="utf-8")
     commands = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines()
     importing, replaying, asking = (shlex.split(command, comments=True) for command in commands)
     monkeypatch.chdir(tmp_path)

@@ -36,7 +36,7 @@ class RefusalLog:
 
 
 @dataclass
-class Report:
+class ImportReport:
     """What one import did.
 
     `sources`, `notes` and `tables` hold lines of text for those sections.

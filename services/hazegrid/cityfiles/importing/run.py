@@ -9,7 +9,7 @@ import numpy as np
 
 from hazegrid.cityfiles.importing.coverage import Coverage
 from hazegrid.cityfiles.importing.import_log import IMPORT_LOG, ImportLog
-from hazegrid.cityfiles.importing.report import REFUSALS, RefusalLog, Report
+from hazegrid.cityfiles.importing.report import REFUSALS, ImportReport, RefusalLog
 from hazegrid.cityfiles.importing.settings import CityFile, box_around
 from hazegrid.cityfiles.importing.staging import StagedFiles, staging
 from hazegrid.cityfiles.importing.updates import StationsUpdate, TableUpdate
@@ -47,7 +47,7 @@ class InputFile(NamedTuple):
     declared: Declared
 
 
-def import_files(request: Request) -> Report:
+def import_files(request: Request) -> ImportReport:
     """Imports files into a city folder, which is created if it does not exist.
 
     If `UserError` is raised, the folder has not been changed.
@@ -119,13 +119,13 @@ class _Import:
         self, staged: StagedFiles, region: Region, refusals: RefusalLog, adds: bool
     ) -> None:
         self._staged, self._adds = staged, adds
-        self._report = Report(region, Coverage(region), refusals)
+        self._report = ImportReport(region, Coverage(region), refusals)
         self._context = ReadContext(region.zone, region, refusals.add, knows_all_stations=True)
         self._updates: dict[str, TableUpdate] = {}
         self._names: list[str] = [""]  # of the sources, which are numbered from 1
         self._used = 0
 
-    def run(self, inputs: list[InputFile]) -> Report:
+    def run(self, inputs: list[InputFile]) -> ImportReport:
         report, context, folder = self._report, self._context, self._staged.folder
         stations, log = StationsUpdate(self._staged, context), ImportLog(folder)
         _register_stations(inputs, replace(context, refuse=lambda _: None, keep_existing=True))

@@ -14,7 +14,7 @@ from hazegrid.tools.simulator.batches import batch
 from hazegrid.tools.simulator.land import LandUse
 from hazegrid.tools.simulator.people import Activity, People
 from hazegrid.tools.simulator.randomness import rng_for, seed_of
-from hazegrid.tools.simulator.setting import CROWD, THICK_ABOVE, Rows, Visit
+from hazegrid.tools.simulator.setting import CROWD, THICK_ABOVE, CrowdVisit, Rows
 from hazegrid.tools.simulator.traffic import RED, Roads
 from hazegrid.tools.simulator.weather import WeatherModel
 
@@ -115,7 +115,7 @@ class SimulatedCity:
         places = self._people.gathering_km[:: self.participants // 200 + 1]
         return np.concatenate([self.truth(hour, places) for hour in range(first, first + 1400, 7)])
 
-    def visits(self, hour: int) -> list[Visit]:
+    def visits(self, hour: int) -> list[CrowdVisit]:
         start, random = self.region.start_of(hour), rng_for(self._crowd_seed, "visits", hour)
         local = start.astimezone(self.region.zone)
         km, doing, seconds = self._people.positions(hour, local)
@@ -127,7 +127,7 @@ class SimulatedCity:
         takes_photo = random.exponential(size=len(km)) < PHOTOS_AN_HOUR * self._activity.factors
         views = {"home": "home", "work": "work", "strolling": f"snapshot {hour}"}
         return [
-            Visit(
+            CrowdVisit(
                 person,
                 start + timedelta(seconds=int(seconds[person])),
                 **self._degrees(km[person]),

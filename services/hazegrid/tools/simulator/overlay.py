@@ -16,7 +16,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import Reading, Record, Station, Weather
 from hazegrid.tools.simulator.people import Activity
 from hazegrid.tools.simulator.randomness import rng_for
-from hazegrid.tools.simulator.setting import CROWD, Rows, Visit
+from hazegrid.tools.simulator.setting import CROWD, CrowdVisit, Rows
 
 PEOPLE_A_STATION = 3
 DEFAULT_HUMIDITY = 50.0  # in percent, where the city has no record of it
@@ -54,7 +54,7 @@ class Overlay:
         names = [site.station_id for site in self._sites]
         return np.array([air[name] for air in self._air.values() for name in names if name in air])
 
-    def visits(self, hour: int) -> list[Visit]:
+    def visits(self, hour: int) -> list[CrowdVisit]:
         start, random = self.region.start_of(hour), rng_for(self._seed, "visits", hour)
         seconds = random.integers(3600, size=self.participants).tolist()
         probability = self._activity.report_probability(start.astimezone(self.region.zone))
@@ -66,7 +66,9 @@ class Overlay:
             there = (site.lat, site.lon, pm25, self._humidity(hour, site))
             for person in range(PEOPLE_A_STATION * number, PEOPLE_A_STATION * (number + 1)):
                 time = start + timedelta(seconds=seconds[person])
-                visits.append(Visit(person, time, *there, view="home", reports=reports[person]))
+                visits.append(
+                    CrowdVisit(person, time, *there, view="home", reports=reports[person])
+                )
         return visits
 
     def stations(self) -> Rows:

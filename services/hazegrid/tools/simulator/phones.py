@@ -13,7 +13,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.messages.photos import INBOX, Photo, photo_key
 from hazegrid.tools.simulator.photos import Camera, Lighting
 from hazegrid.tools.simulator.randomness import rng_for, seed_of
-from hazegrid.tools.simulator.setting import CLEAR_BELOW, THICK_ABOVE, Rows, Setting, Visit
+from hazegrid.tools.simulator.setting import CLEAR_BELOW, THICK_ABOVE, CrowdVisit, Rows, Setting
 
 # How far the apparent haze differs from the truth, in standard deviations of the city's log PM2.5.
 # The errors scale with the city, because real photos rank the hours of clean Milan about as well
@@ -102,7 +102,7 @@ class Phones:
             if visit.reports
         ]
 
-    def _visits(self, hour: int) -> list[Visit]:
+    def _visits(self, hour: int) -> list[CrowdVisit]:
         return sorted([*self._city.visits(hour), *self._burst(hour)], key=lambda each: each.time)
 
     def _device(self, person: int) -> str:
@@ -113,7 +113,7 @@ class Phones:
             return "burst"
         return "liar" if person in self._liars else "honest"
 
-    def _shot(self, visit: Visit, hour: int) -> LazyPhoto:
+    def _shot(self, visit: CrowdVisit, hour: int) -> LazyPhoto:
         device = self._device(visit.person)
         name = f"{device}-{hour}"
         photo = Photo(
@@ -131,7 +131,7 @@ class Phones:
         shown = self._conveyed(visit, hour, "lens")
         return LazyPhoto(photo, visit.time, view, shown, visit.humidity, hour, light)
 
-    def _report_type(self, visit: Visit, hour: int) -> str:
+    def _report_type(self, visit: CrowdVisit, hour: int) -> str:
         """Returns the type of report that a person sends, from how the air looks to them."""
         role = self._role(visit.person)
         if role == "burst":
@@ -145,7 +145,7 @@ class Phones:
             return "dust" if visit.humidity < DUSTY_BELOW_HUMIDITY else "smoke"
         return "clear" if apparent < self._clear else "haze"
 
-    def _light(self, visit: Visit, hour: int, sense: str) -> Lighting:
+    def _light(self, visit: CrowdVisit, hour: int, sense: str) -> Lighting:
         """Draws the cloud and the error in apparent haze, for the "eye" or the "lens"."""
         # Eyes and lenses share the sky's error, so that combining them does not average it away.
         sky = rng_for(
@@ -157,7 +157,7 @@ class Phones:
             cloud=sky.beta(0.7, 1.0), haze_error=haze_error, exposure_noise=EXPOSURE_NOISE
         )
 
-    def _conveyed(self, visit: Visit, hour: int, sense: str) -> float:
+    def _conveyed(self, visit: CrowdVisit, hour: int, sense: str) -> float:
         """Returns the PM2.5 that a photo or report conveys, which is the truth unless the person
         lies.
         """
@@ -170,7 +170,7 @@ class Phones:
         day = visit.time.astimezone(self._city.region.zone).toordinal()
         return visit.pm25 * float(rng_for(self._seed, "story", day).choice(LIE_FACTORS))
 
-    def _burst_target(self, hours: range) -> Visit:
+    def _burst_target(self, hours: range) -> CrowdVisit:
         """Picks the place and hour for a burst: the cleanest daylight hour at any scoring point."""
         region = self._city.region
         cells = {region.cells.at(point["lat"], point["lon"]) for point in self._city.points()}
@@ -185,7 +185,7 @@ class Phones:
             raise UserError("--burst finds nobody at a point by daylight in the hours it may use")
         return min(targets, key=lambda visit: visit.pm25)
 
-    def _burst(self, hour: int) -> Iterator[Visit]:
+    def _burst(self, hour: int) -> Iterator[CrowdVisit]:
         if not self._target or self._city.region.hour_of(self._target.time) != hour:
             return
         seconds = rng_for(self._seed, "burst").integers(3600, size=self._dishonesty.burst)

@@ -15,7 +15,7 @@ CROWD = "phone"
 CLEAR_BELOW, THICK_ABOVE = 0.35, 0.9
 
 
-class Visit(NamedTuple):
+class CrowdVisit(NamedTuple):
     """A moment at which a person may take a photo or send a report, and the true air there."""
 
     person: int
@@ -51,7 +51,7 @@ class Setting(Protocol):
     def typical_pm25(self) -> Array:
         """Returns a representative sample of the PM2.5 that the people experience, in µg/m³."""
 
-    def visits(self, hour: int) -> list[Visit]:
+    def visits(self, hour: int) -> list[CrowdVisit]:
         """Returns an hour's visits, at most one for each person."""
 
     def stations(self) -> Rows:

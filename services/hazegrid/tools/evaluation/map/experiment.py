@@ -19,7 +19,7 @@ from hazegrid.tools.evaluation.map.recording import Recording
 from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.replay import replay
 from hazegrid.tools.evaluation.map.results import RebuildCounts
-from hazegrid.tools.evaluation.map.rivals import contest
+from hazegrid.tools.evaluation.map.rivals import runner
 from hazegrid.tools.evaluation.map.rivals.models import Rival
 from hazegrid.tools.evaluation.map.rivals.neighbours import neighbourhood
 from hazegrid.tools.evaluation.map.tenfold import ten_folds
@@ -70,7 +70,7 @@ class Experiment:
 
     @property
     def rivals(self) -> Sequence[Rival]:
-        return contest.installed_rivals() if self.with_rivals else ()
+        return runner.installed_rivals() if self.with_rivals else ()
 
     @property
     def steps(self) -> int:
@@ -99,9 +99,9 @@ class Experiment:
             parts[NO_CROWD] = without[HAZEGRID]
         alone = self.lone and not records.has_low_cost
         nearby = None if alone else neighbourhood(records, fold.visible)
-        others = contest.run_rivals(records, fold, nearby, rivals) if nearby else {}
+        others = runner.run_rivals(records, fold, nearby, rivals) if nearby else {}
         if self.lone:
-            others = contest.with_last_reading(records, fold, others)
+            others = runner.with_last_reading(records, fold, others)
         truth, days = records.pm25[fold.scored], records.days[np.nonzero(fold.scored)[0]]
 
         seen, sets = photographed(records)[fold.scored], {}

@@ -11,9 +11,9 @@ from hazegrid.tools.evaluation.map.folds import Fold
 from hazegrid.tools.evaluation.map.guesses import Predictions
 from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.results import Correlations
-from hazegrid.tools.evaluation.map.rivals.contest import examples_of
 from hazegrid.tools.evaluation.map.rivals.models import Classifier, Rival, walk_forward
 from hazegrid.tools.evaluation.map.rivals.neighbours import KRIGING, Neighbourhood
+from hazegrid.tools.evaluation.map.rivals.runner import examples_of
 
 SETS = PHOTOS, GENERIC, COMBINED = ("photos", "generic", "combined")
 PAPER_FEATURES = 5  # the paper's features come first among a photo's features

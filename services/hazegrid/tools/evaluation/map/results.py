@@ -11,7 +11,7 @@ from pydantic import BaseModel, computed_field
 Verdict = Literal["lower", "higher", "level", "unknown"]
 
 
-class Figure(BaseModel):
+class Statistic(BaseModel):
     """A measured value with its 95% confidence interval, which is absent if there were too few
     days.
     """
@@ -31,7 +31,7 @@ class Figure(BaseModel):
         return "higher" if self.low > 0 else "lower" if self.high < 0 else "level"
 
 
-Statistics = dict[str, Figure]  # by measure; an undefined measure is left out
+Statistics = dict[str, Statistic]  # by measure; an undefined measure is left out
 
 
 class MethodScore(BaseModel):
@@ -52,7 +52,7 @@ class Comparison(BaseModel):
     methods: dict[str, MethodScore]
 
 
-class Part(BaseModel):
+class PartScore(BaseModel):
     """What one part of the map contributes to its accuracy."""
 
     name: str
@@ -129,8 +129,8 @@ class Evaluation(BaseModel):
     by_day: dict[date, DayScore]
     by_distance: dict[str, Comparison]
     episodes: Comparison | None
-    parts: list[Part]
-    crowd: list[Part]  # what photos and reports add: overall, and where a photo is nearby
+    parts: list[PartScore]
+    crowd: list[PartScore]  # what photos and reports add: overall, and where a photo is nearby
     rebuilds: RebuildCounts
     ten_fold: Comparison | None
     feature_sets: dict[str, Comparison]

@@ -8,7 +8,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.tools.evaluation.map.guesses import Levels, Predictions, Trial
-from hazegrid.tools.evaluation.map.results import Comparison, Figure, MethodScore, ReliabilityBin
+from hazegrid.tools.evaluation.map.results import Comparison, MethodScore, ReliabilityBin, Statistic
 
 RESAMPLES = 1000
 MIN_DAYS = 5  # with fewer days, no confidence interval is given
@@ -118,11 +118,11 @@ def _roc_area(counts: Array) -> Array:
     return np.asarray((own * beaten).sum(axis=1) / own.sum(axis=1) / others.sum(axis=1))
 
 
-def _statistics(measures: Draws) -> dict[str, Figure]:
+def _statistics(measures: Draws) -> dict[str, Statistic]:
     statistics = {}
     for name, draws in measures.items():
         if np.isfinite(draws[0]):
-            statistics[name] = each = Figure(value=round(draws[0], 5))
+            statistics[name] = each = Statistic(value=round(draws[0], 5))
             if len(resampled := draws[1:][np.isfinite(draws[1:])]):
                 each.low, each.high = np.quantile(resampled, BOUNDS).round(5).tolist()
     return statistics

@@ -11,7 +11,7 @@ from hazegrid.tools.evaluation.map import photos, results
 from hazegrid.tools.evaluation.map.ablation import STEPS
 from hazegrid.tools.evaluation.map.experiment import NO_CROWD, Experiment, FoldResult
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Levels, Trial
-from hazegrid.tools.evaluation.map.results import Comparison, DayScore, Evaluation, Part, Setup
+from hazegrid.tools.evaluation.map.results import Comparison, DayScore, Evaluation, PartScore, Setup
 from hazegrid.tools.evaluation.map.scoring import compare, reliability
 
 EPISODE_PM25 = 150  # readings above this many µg/m³ are also scored on their own
@@ -104,7 +104,7 @@ def _by_distance(trial: Trial, km: Array, levels: Levels) -> dict[str, Compariso
     }
 
 
-def _parts(trial: Trial, levels: Levels) -> list[Part]:
+def _parts(trial: Trial, levels: Levels) -> list[PartScore]:
     steps = [*STEPS, HAZEGRID]
     return [
         _part(name, trial.of(steps[max(step - 1, 0) : step + 1]), levels)
@@ -112,19 +112,19 @@ def _parts(trial: Trial, levels: Levels) -> list[Part]:
     ]
 
 
-def _crowd(trial: Trial, photographed: Array, levels: Levels) -> list[Part]:
+def _crowd(trial: Trial, photographed: Array, levels: Levels) -> list[PartScore]:
     pair = trial.of([NO_CROWD, HAZEGRID])
     trials = {"Photos and reports": pair, "… with a photo near by": pair.only(photographed)}
     return [_part(name, each, levels) for name, each in trials.items() if len(each.truth)]
 
 
-def _part(name: str, trial: Trial, levels: Levels) -> Part:
+def _part(name: str, trial: Trial, levels: Levels) -> PartScore:
     """Scores one part.
 
     `trial` holds the map without the part, if there is one, and then with it.
     """
     *before, after = compare(trial, levels).methods.values()
-    return Part(name=name, overall=after.overall, change=after.difference if before else {})
+    return PartScore(name=name, overall=after.overall, change=after.difference if before else {})
 
 
 def _feature_sets(outcomes: list[FoldResult], levels: Levels) -> dict[str, Comparison]:

@@ -30,9 +30,9 @@ from hazegrid.tools.evaluation.map.guesses import (
 from hazegrid.tools.evaluation.map.recording import Recording
 from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.replay import inputs_of
-from hazegrid.tools.evaluation.map.rivals.contest import examples_of
 from hazegrid.tools.evaluation.map.rivals.models import Rival, error_quantiles
 from hazegrid.tools.evaluation.map.rivals.neighbours import KRIGING, neighbourhood
+from hazegrid.tools.evaluation.map.rivals.runner import examples_of
 
 FOLDS = 10
 MIN_ROWS, MAX_ROWS = 200, 12_000  # above the maximum, hours are sampled at random

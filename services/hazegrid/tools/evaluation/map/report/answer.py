@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from hazegrid.tools.evaluation.map.ablation import ANNEALED, ONLINE, SUPERVISED
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID
 from hazegrid.tools.evaluation.map.report.markup import text
-from hazegrid.tools.evaluation.map.results import Comparison, Evaluation, Part, RebuildCounts, Setup
+from hazegrid.tools.evaluation.map.results import (
+    Comparison,
+    Evaluation,
+    PartScore,
+    RebuildCounts,
+    Setup,
+)
 from hazegrid.tools.evaluation.map.rivals.cleaning import MIN_INLIER_SHARE
 from hazegrid.tools.evaluation.map.scoring import MIN_DAYS
 from hazegrid.tools.evaluation.map.summary import EPISODE_PM25
@@ -20,7 +26,7 @@ def ranked(comparison: Comparison) -> list[str]:
     return sorted(methods, key=lambda name: methods[name].overall["mae"].value)
 
 
-def earning(part: Part, rebuilds: RebuildCounts) -> str:
+def earning(part: PartScore, rebuilds: RebuildCounts) -> str:
     """Says in a few words whether a part of the map lowers the error, or why that is unknown."""
     if part.name in (SUPERVISED, ANNEALED, ONLINE) and not rebuilds.count:
         return text("part.no_forest")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from hazegrid.tools.evaluation.map.results import Figure
+from hazegrid.tools.evaluation.map.results import Statistic
 
 TEXT = tomllib.loads(files(__package__).joinpath("text.toml").read_text(encoding="utf-8"))
 
@@ -75,14 +75,14 @@ def number(value: float, style: str) -> str:
     return digits.lstrip("+-") if not digits.strip("+-0.%") else digits.replace("-", "−")
 
 
-def span_of(figure: Figure, style: str) -> str:
+def span_of(figure: Statistic, style: str) -> str:
     """Formats a confidence interval as "low to high", or returns "" if there is none."""
     if figure.low is None or figure.high is None:
         return ""
     return f"{number(figure.low, style)} to {number(figure.high, style)}"
 
 
-def cell(figure: Figure | None, style: str = ".3f") -> str:
+def cell(figure: Statistic | None, style: str = ".3f") -> str:
     """Formats a value with its confidence interval below it, or a dash if there is no value."""
     if not figure:
         return "–"

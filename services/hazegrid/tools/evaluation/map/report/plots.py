@@ -7,12 +7,12 @@ from typing import cast
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Canvas
+from matplotlib.figure import Figure
 
 from hazegrid.tools.evaluation.map.guesses import HAZEGRID
 from hazegrid.tools.evaluation.map.report.answer import ranked
 from hazegrid.tools.evaluation.map.report.markup import Html, tag
-from hazegrid.tools.evaluation.map.results import Evaluation, Figure
+from hazegrid.tools.evaluation.map.results import Evaluation, Statistic
 
 OURS, OTHER, QUIET = "#14599c", "#d66e14", "#8794a1"
 WIDTH = 4.4  # inches
@@ -65,15 +65,15 @@ def by_distance(found: Evaluation, rival: str) -> Html:
     return _drawn(axes, "The error of the map and of the best other method, by distance.")
 
 
-def _bars(figures: list[Figure]) -> tuple[list[float], list[list[float]]]:
+def _bars(statistics: list[Statistic]) -> tuple[list[float], list[list[float]]]:
     """Returns the values, and the lengths of their error bars as [below or above, value]."""
-    values = [each.value for each in figures]
-    ends = np.array([(each.low, each.high) for each in figures], float).T
+    values = [each.value for each in statistics]
+    ends = np.array([(each.low, each.high) for each in statistics], float).T
     return values, np.nan_to_num((ends - values) * [[-1], [1]]).clip(0).tolist()
 
 
 def _axes(height: float = 3.1) -> Axes:
-    axes = Canvas(figsize=(WIDTH, height), layout="constrained").subplots()
+    axes = Figure(figsize=(WIDTH, height), layout="constrained").subplots()
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e6eaee")
     axes.set_axisbelow(True)
@@ -86,8 +86,8 @@ def _legend(axes: Axes) -> None:
 
 def _drawn(axes: Axes, caption: str) -> Html:
     """Returns a plot as a captioned image, embedded in a data URL."""
-    canvas = cast(Canvas, axes.figure)
+    figure = cast(Figure, axes.figure)
     with rc_context({"svg.hashsalt": "hazegrid"}):  # the same city gives the same file
-        canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
     return tag("figure", tag("figcaption", caption), tag("img", src=source, alt=caption))

@@ -12,7 +12,7 @@ from hazegrid.tools.evaluation.map.results import (
     Comparison,
     Correlations,
     MethodScore,
-    Part,
+    PartScore,
     Statistics,
 )
 from hazegrid.tools.evaluation.map.scoring import PAPER_MEASURES
@@ -90,13 +90,13 @@ def confusion(levels: list[str], score: MethodScore) -> Html:
     return table("Confusion matrix. The columns are the level that the map gave.", head, rows)
 
 
-def parts(caption: str, listed: Iterable[Part], rebuilds: results.RebuildCounts) -> Html:
-    def row(part: Part) -> list[str]:
+def parts(caption: str, listed: Iterable[PartScore], rebuilds: results.RebuildCounts) -> Html:
+    def row(part: PartScore) -> list[str]:
         mae, f1 = _cells(part.overall, ("mae", "f1"))
         changes = _changes(part.change)
         return [part.name, earning(part, rebuilds), mae, changes[0], f1, changes[1]]
 
-    head = ["Part", "Verdict", "MAE with it", "Change", "F1 with it", "Change"]
+    head = ["PartScore", "Verdict", "MAE with it", "Change", "F1 with it", "Change"]
     return table(caption, head, map(row, listed))
 
 

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.geostat.calibration import Calibration, RawReadings, Regressions
+from hazegrid.geostat.calibration import Regressions, SensorCalibration
 from hazegrid.geostat.channels import second_channel
-from hazegrid.geostat.humidity import ambient
-from hazegrid.geostat.neighbours import Neighbours, weighted_median
-from hazegrid.geostat.records import Records
+from hazegrid.geostat.history import StationHistory
+from hazegrid.geostat.humidity import ambient_humidity
+from hazegrid.geostat.neighbours import NearestStations, weighted_median
+from hazegrid.geostat.readings import HourReadings
 from hazegrid.geostat.screening import screen
-from hazegrid.geostat.surroundings import HourReadings
 from tests.grid.networks import city_air
 
 KM = np.random.default_rng(0).uniform(0, 10, (16, 2))
@@ -19,24 +19,23 @@ seeds = st.integers(0, 10**6)
 
 
 def played(raw, references=(), km=KM, humidity=None):
-    """Yields each hour's calibration, once it has learned that hour; its verdicts; and records."""
-    records, regressions, none = Records(), Regressions(), np.zeros(len(km), int)
+    """Yields each hour's updated calibration, its screening result, and the stations' history."""
+    history, regressions = StationHistory(), Regressions()
     reference = np.isin(np.arange(len(km)), references)
     for hour, values in enumerate(raw):
         damp = np.full(len(km), np.nan if humidity is None else humidity[hour])
-        calibration = Calibration(regressions, RawReadings(km, reference, values, damp, damp))
-        corrected = calibration.corrected(hourly=False)
-        readings = HourReadings(hour, km, reference, values, corrected, none, none > 0)
-        verdicts, records = screen(records, readings)
-        regressions = calibration.learn(verdicts.ordinary)
-        yield calibration, verdicts, records
+        readings = HourReadings(hour, km, reference, values, damp, damp)
+        calibration = SensorCalibration(regressions, readings)
+        result, history = screen(history, readings, calibration.corrected(hourly=False))
+        regressions = calibration.update(result.ordinary)
+        yield calibration, result, history
 
 
 def last(*arguments, **options):
     return [*played(*arguments, **options)][-1]
 
 
-def sound(hours, count=16, seed=0):
+def healthy(hours, count=16, seed=0):
     return city_air(hours) * np.random.default_rng(seed).lognormal(0, 0.05, (hours, count))
 
 
@@ -46,17 +45,17 @@ def test_any_readings_get_finite_verdicts_that_add_up(seed, count):
     raw = random.choice([np.nan, -5, 0, 1, 30, 31.5, 400, 999, 5000], (12, count))
     km, humidity = random.choice([0, 0.1, 3, 200], (count, 2)), random.uniform(0, 105, 12)
     hours = played(raw, np.flatnonzero(random.random(count) < 0.3), km, humidity)
-    for values, (calibration, verdicts, _) in zip(raw, hours, strict=True):
+    for values, (calibration, result, _) in zip(raw, hours, strict=True):
         read = np.isfinite(values)
-        assert np.sum(verdicts[:3], axis=0)[read] == pytest.approx(np.ones(read.sum()))
+        assert np.sum(result[:3], axis=0)[read] == pytest.approx(np.ones(read.sum()))
         assert (np.isfinite(calibration.corrected()) == read).all()
-        assert ((verdicts.weight[read] > 0) & (verdicts.weight[read] <= 1)).all()
+        assert ((result.weight[read] > 0) & (result.weight[read] <= 1)).all()
 
 
 @given(seeds)
 def test_the_stations_numbers_make_no_difference(seed):
     random = np.random.default_rng(seed)
-    raw, order = sound(8) * random.choice([1, 1, 1, 1, 9], (8, 16)), random.permutation(16)
+    raw, order = healthy(8) * random.choice([1, 1, 1, 1, 9], (8, 16)), random.permutation(16)
     (_, ours, _), (_, theirs, _) = last(raw), last(raw[:, order], km=KM[order])
     assert theirs.fault == pytest.approx(ours.fault[order], abs=1e-4)
 
@@ -65,7 +64,7 @@ def test_the_stations_numbers_make_no_difference(seed):
 def test_neighbours_are_the_nearest_others(seed, stations, count):
     random = np.random.default_rng(seed)
     km, among = random.integers(0, 3, (stations, 2)) * 1.0, random.random(stations) < 0.7
-    near = Neighbours.of_stations(km, among, count)
+    near = NearestStations.of_stations(km, among, count)
     apart = np.linalg.norm(km[:, None] - km, axis=2)
     apart = np.where(among & ~np.eye(stations, dtype=bool), apart, np.inf)
     wanted = np.sort(np.pad(apart, ((0, 0), (0, count)), constant_values=np.inf))[:, :count]
@@ -82,39 +81,39 @@ def test_a_weighted_median_ignores_a_light_outlier_and_what_has_no_weight():
 @pytest.mark.parametrize("references", [(), (0,), (0, 1, 2, 3, 4)])
 def test_a_sensors_gain_drift_noise_and_humidity_response_are_learned(references):
     hours = 14 * 24
-    raw, humidity = sound(hours), 65 + 27 * np.sin(np.arange(hours) / 3.1)
+    raw, humidity = healthy(hours), 65 + 27 * np.sin(np.arange(hours) / 3.1)
     swelling = (1 + np.outer(humidity / (100 - humidity), [0.05, 0.15])) / [1.05, 1.15]
     raw[:, len(references) :] *= np.maximum(swelling[:, :1], 1)
     raw[:, 15] *= 2
     raw[:, 14] *= np.exp(0.1 * np.arange(hours) / (7 * 24))
     raw[:, 13] *= np.random.default_rng(1).lognormal(0, 0.2, hours)
     raw[:, 12] *= np.maximum(swelling[:, 1], 1) / np.maximum(swelling[:, 0], 1)
-    calibration, verdicts, records = last(raw, references, humidity=humidity)
+    calibration, result, history = last(raw, references, humidity=humidity)
     gain, drift, humid = calibration.responses()
     assert gain[15] == pytest.approx(2, rel=0.15)
     assert np.median(gain[5:12]) == pytest.approx(1, abs=0.1)
     assert drift[14] == pytest.approx(0.1, abs=0.04)
     assert np.median(abs(drift[5:12])) < 0.02
     assert humid[12] == pytest.approx((1 + 0.15 * 9) / 1.15, rel=0.15)
-    assert records.noise[13] > 2.5 * np.median(records.noise)
-    assert records.agreement[13] < 0.7 < np.median(records.agreement)
+    assert history.noise[13] > 2.5 * np.median(history.noise)
+    assert history.agreement[13] < 0.7 < np.median(history.agreement)
     assert np.isnan(gain[list(references)]).all()
-    assert verdicts.fault.max() < 0.5
+    assert result.fault.max() < 0.5
 
 
 @pytest.mark.parametrize("references", [(0,), (0, 1, 2)])
 def test_a_fleet_that_reads_double_is_brought_to_the_references(references):
-    raw = (truth := sound(96)) * np.where(np.isin(range(16), references), 1, 2)
+    raw = (truth := healthy(96)) * np.where(np.isin(range(16), references), 1, 2)
     assert last(raw, references)[0].corrected() == pytest.approx(truth[-1], rel=0.2)
 
 
 def test_with_no_reference_and_no_humidity_sensors_keep_their_own_scale():
-    raw = 1.7 * sound(96)
+    raw = 1.7 * healthy(96)
     assert last(raw)[0].corrected() == pytest.approx(raw[-1], rel=0.02)
 
 
 def test_with_no_reference_humid_air_is_corrected_by_the_stated_default():
-    raw = sound(1)
+    raw = healthy(1)
     for humidity, swelling in {30: 1, 50: 1, 80: 1.14, 90: 1.38, 100: 2.49}.items():
         corrected = last(raw, humidity=[humidity])[0].corrected()
         assert corrected == pytest.approx(raw[0] / swelling, rel=0.005)
@@ -122,7 +121,7 @@ def test_with_no_reference_humid_air_is_corrected_by_the_stated_default():
 
 def test_a_reference_that_is_left_out_has_no_hand_in_the_correction():
     def corrected(gain, without):
-        raw = sound(72) * np.where(np.arange(16) == 0, gain, 1)
+        raw = healthy(72) * np.where(np.arange(16) == 0, gain, 1)
         return last(raw, (0, 1))[0].corrected(without)[2:]
 
     first = np.arange(16) == 0
@@ -131,9 +130,9 @@ def test_a_reference_that_is_left_out_has_no_hand_in_the_correction():
 
 
 def test_a_record_is_earned_by_following_the_neighbours_and_lost_by_failing():
-    raw, sensors = sound(200), np.zeros(16, bool)
+    raw, sensors = healthy(200), np.zeros(16, bool)
     raw[100:130, 0] = 2000 + raw[100:130, 0]
-    rates = [records.fault_rate(sensors)[0] for _, _, records in played(raw)]
+    rates = [history.fault_rate(sensors)[0] for _, _, history in played(raw)]
     assert rates[99] < 0.01 < 0.1 < rates[0]
     assert rates[99] < rates[199] < 0.7 * rates[129]
 
@@ -155,14 +154,14 @@ def test_a_second_channel_is_a_twin_or_a_references_pm10():
 
 def test_nearby_probes_outvote_one_that_has_saturated():
     km, probes = np.vstack([KM[:5] / 5, [40, 40]]), np.array([100, 60, 60, 60, np.nan, np.nan])
-    assert ambient(km, probes, 70) == pytest.approx([60] * 5 + [70])
-    assert ambient(km, probes, None) == pytest.approx([60] * 6)
+    assert ambient_humidity(km, probes, 70) == pytest.approx([60] * 5 + [70])
+    assert ambient_humidity(km, probes, None) == pytest.approx([60] * 6)
 
 
 def test_a_sensor_that_moves_leaves_its_old_sites_correction_behind():
-    raw, none = sound(72) * np.where(np.arange(16) == 0, 2.2, 1), np.full(16, np.nan)
-    regressions = last(raw)[0].learn(np.zeros(16))
+    raw, none = healthy(72) * np.where(np.arange(16) == 0, 2.2, 1), np.full(16, np.nan)
+    regressions = last(raw)[0].update(np.zeros(16))
     for step, kept in ((0.05, False), (30, True)):
         km = KM + np.outer(np.arange(16) == 0, [step, 0])
-        moved = Calibration(regressions, RawReadings(km, none > 0, raw[-1], none, none))
+        moved = SensorCalibration(regressions, HourReadings(72, km, none > 0, raw[-1]))
         assert (moved.corrected()[0] == pytest.approx(raw[-1, 0], rel=0.01)) == kept

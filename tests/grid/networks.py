@@ -4,20 +4,22 @@ import numpy as np
 
 from hazegrid.domain.records import Reading, Station, Weather
 from hazegrid.domain.status import FLAGS
+from hazegrid.geostat.evidence import UsedStations
+from hazegrid.geostat.prior.fit import ERROR_COLUMNS, LeaveOneOutErrors, PriorFit, PriorParameters
+from hazegrid.geostat.prior.model import Prior
+from hazegrid.geostat.prior.terms import TERMS
 from hazegrid.messages.grid import Tick
-from hazegrid.pipeline.grid.evidence import Field
-from hazegrid.pipeline.grid.prior.lessons import NOTES, Lesson, Notes, Tuning
-from hazegrid.pipeline.grid.prior.prior import Prior
-from hazegrid.pipeline.grid.prior.terms import TERMS
+from hazegrid.pipeline.grid.prior_fits import prior_parameters
+from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.state import GridState
 from tests.support.cities import at, town
 
 WIDE = town(bbox=(116, 39.5, 116.75, 40.1))  # a little over 60 km each way
 
 
-def random_field(random, count):
+def random_stations(random, count):
     pollutants = random.uniform(1, 300, (count, 6))
-    return Field(
+    return UsedStations(
         numbers=np.arange(count),
         km=random.uniform(0, 60, (count, 2)),
         cells=np.arange(count),
@@ -25,25 +27,25 @@ def random_field(random, count):
         trusted=np.ones(count, bool),
         pollutants=pollutants,
         pm25=pollutants[:, 0],
-        before=pollutants[:, 0] * random.lognormal(0, 0.2, count),
+        previous=pollutants[:, 0] * random.lognormal(0, 0.2, count),
         age=np.zeros(count),
         calibrated=np.ones(count, bool),
         weight=np.ones(count),
         support=np.zeros(count),
-        proven=np.ones(count),
+        reliability=np.ones(count),
         fog=np.zeros((count, 2)),
         group=np.full(count, -1),
         held_out=np.zeros((count, 0, 2)),
     )
 
 
-def random_tuning(random, count):
-    """It has no notes of the first station."""
-    notes = random.normal(0, 0.5, (48, count, NOTES)) ** 2
-    notes[:, 0] = np.nan
-    lesson = Lesson.of(Notes.unpacked(notes))
-    lesson.weights = random.normal(0, 0.1, len(TERMS))
-    return Tuning(lesson, Notes.unpacked(notes))
+def random_parameters(random, count):
+    """Returns prior parameters that were fitted without any errors of the first station."""
+    errors = random.normal(0, 0.5, (48, count, ERROR_COLUMNS)) ** 2
+    errors[:, 0] = np.nan
+    fit = PriorFit.fit(LeaveOneOutErrors.unpack(errors))
+    fit.weights = random.normal(0, 0.1, len(TERMS))
+    return PriorParameters(fit, LeaveOneOutErrors.unpack(errors))
 
 
 def city_air(hours, seed=0):
@@ -74,12 +76,12 @@ class Network:
                 )
                 state.add(reading, None)
             if weather:
-                sky = {name: column[row] for name, column in weather.items()}
-                state.add(Weather(time=time, **degrees([30, 30]), **sky), None)
+                values_now = {name: column[row] for name, column in weather.items()}
+                state.add(Weather(time=time, **degrees([30, 30]), **values_now), None)
             self.hour, self.hours = WIDE.hour_of(time), self.hours + 1
             state.readings.average(self.hour)
             state.tick.time = at(self.hours)
-            self.evidence = state.evidence(self.hour)
+            self.evidence = evidence_for(state, self.hour)
             state.forget_old()
             means = state.readings.means[self.hour]
             flags[row, means.stations] = [("", *FLAGS)[flag] for flag in means.flags]
@@ -88,8 +90,8 @@ class Network:
     @property
     def prior(self):
         """Of the last hour played."""
-        evidence, tuning = self.evidence, self.state.tuning(self.hour)
-        return Prior(evidence.field, evidence.sky.wind, tuning, WIDE.cells)
+        evidence, parameters = self.evidence, prior_parameters(self.state, self.hour)
+        return Prior(evidence.stations, evidence.weather.wind, parameters, WIDE.cells)
 
 
 def degrees(km):

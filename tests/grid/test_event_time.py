@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hazegrid.messages.public import Estimates
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.grid.records.ledger import Ledger
+from hazegrid.pipeline.grid.records.measurements import MeasurementLog
 from tests.support.cities import BETWEEN, EAST, MIDDLE, all_read, at, reading
 
 
@@ -58,10 +58,10 @@ def test_issued_at_can_take_a_correction_back(live):
 
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=20))
 def test_the_latest_issue_wins_in_any_order(issues):
-    ledger = Ledger()
+    log = MeasurementLog()
     for issue in issues:
-        ledger.add(0, "station", 0, (issue * 10.0,), issued=issue, now=100)
-    assert ledger.hours[0]["station"][0].values == (max(issues) * 10.0,)
+        log.add(0, "station", 0, (issue * 10.0,), issued=issue, now=100)
+    assert log.hours[0]["station"][0].values == (max(issues) * 10.0,)
 
 
 def test_pollutants_may_arrive_in_separate_records(live):

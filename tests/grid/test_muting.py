@@ -9,7 +9,7 @@ from hazegrid.cityfiles.city import City
 from hazegrid.domain.records import Station
 from hazegrid.messages.grid import ListReadings, ListStations, SetStatus
 from hazegrid.pipeline.grid.records import stations as station_records
-from hazegrid.pipeline.grid.records.stations import Period, Stations
+from hazegrid.pipeline.grid.records.stations import Stations, StatusPeriod
 from tests.support.cities import (
     BETWEEN,
     MIDDLE,
@@ -162,7 +162,7 @@ def test_each_hour_has_the_status_of_the_last_command_that_reaches_it():
     for _ in range(300):
         since, status = chance.randrange(30), chance.choice(["active", "muted", "retired"])
         wanted = expected[:since] + [status] * (30 - since)
-        changed = stations.set_status(0, [Period(since=since, status=status)], 10)
+        changed = stations.set_status(0, [StatusPeriod(since=since, status=status)], 10)
         assert [stations.entries[0].status_at(hour) for hour in range(30)] == wanted
         assert changed == (wanted != expected)
         expected = wanted

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from hazegrid.domain.records import Poi, Station
 from hazegrid.geostat.kriging import Kriging, Observations
-from hazegrid.pipeline.grid.prior.terms import TERMS, Terms
-from tests.grid.networks import Network, city_air, degrees, random_field
+from hazegrid.geostat.prior.terms import TERMS, CorrectionTerms
+from tests.grid.networks import Network, city_air, degrees, random_stations
 from tests.support.cities import BETWEEN, STATIONS, all_read, at
 
 STATION_KM, PLACES = np.split(np.random.default_rng(0).uniform(2, 58, (224, 2)), [24])
@@ -20,16 +20,18 @@ def errors(air, hours, network=None, **weather):
     for hour in range(hours):
         network.play(air(hour, STATION_KM)[None], **{name: [v] for name, v in weather.items()})
         if hour >= hours - 24:
-            guess = network.prior.at(PLACES)
-            found.append(abs([guess.reach.roots**2, guess.pm25] - air(hour, PLACES)).mean(axis=1))
+            estimate = network.prior.at(PLACES)
+            found.append(
+                abs([estimate.kriged.roots**2, estimate.pm25] - air(hour, PLACES)).mean(axis=1)
+            )
     return np.mean(found, axis=0)
 
 
 def test_stations_at_one_spot_do_not_break_the_kriging():
     kriging = Kriging(Observations(np.zeros((3, 2)), np.array([16.0, 25, 36]), np.full(3, 0.005)))
-    reach = kriging.at(np.zeros((1, 2)))
-    assert reach.roots == pytest.approx([5])
-    assert np.isfinite(Terms(kriging, np.ones(3), np.ones(2)).at(reach)).all()
+    solution = kriging.at(np.zeros((1, 2)))
+    assert solution.roots == pytest.approx([5])
+    assert np.isfinite(CorrectionTerms(kriging, np.ones(3), np.ones(2)).at(solution)).all()
 
 
 @given(st.integers(0, 10**6), st.integers(1, 12))
@@ -37,9 +39,9 @@ def test_uniform_still_air_needs_no_correction(seed, count):
     random = np.random.default_rng(seed)
     level = np.full(count, random.uniform(0, 900))
     kriging = Kriging(
-        Observations(random_field(random, count).km, level, random.random(count) + 0.01)
+        Observations(random_stations(random, count).km, level, random.random(count) + 0.01)
     )
-    terms = Terms(kriging, level, random.normal(size=2)).at(kriging.at(PLACES))
+    terms = CorrectionTerms(kriging, level, random.normal(size=2)).at(kriging.at(PLACES))
     assert terms == pytest.approx(np.zeros((len(PLACES), len(TERMS))), abs=1e-6)
 
 
@@ -65,7 +67,7 @@ def test_a_station_that_strays_counts_for_less():
     noise = np.random.default_rng(0).normal(0, [0.3] + [0.03] * 23, (30, 24))
     network = Network(STATION_KM)
     network.play(city_air(30) * np.exp(noise))
-    stray, *others = network.prior.kriging.known.noise
+    stray, *others = network.prior.kriging.observed.noise
     assert stray > 2.5 * np.median(others)
 
 
@@ -135,7 +137,7 @@ def test_a_lasting_plume_at_one_site_shows_beside_it_and_digs_no_hole(low_cost):
     network = Network(STATION_KM, low_cost)
     network.play(pm25)
     # A lone sensor that goes on rising for days may as well have failed.
-    doubted = network.evidence.doubts.numbers.tolist() if low_cost else []
+    doubted = network.evidence.doubted.numbers.tolist() if low_cost else []
     assert network.prior.at(STATION_KM[:1] + 0.5).pm25 > 250 or doubted == [0]
     assert network.prior.at(PLACES).pm25.min() > 0.4 * pm25[-1].min()
 
@@ -145,16 +147,16 @@ def test_sensors_are_not_fitted_to_a_sole_reference_that_has_died():
     pm25[30:, 0] = np.resize([1, 2, 0.5], 70)
     network = Network(STATION_KM[:6] / 2, low_cost=range(1, 6))
     assert network.play(pm25)[33:, 0].all()
-    assert network.evidence.field.pm25 == pytest.approx(pm25[-1, 1:], rel=0.15)
+    assert network.evidence.stations.pm25 == pytest.approx(pm25[-1, 1:], rel=0.15)
 
 
 def test_a_sensor_that_becomes_a_reference_is_no_longer_corrected():
     pm25, network = city_air(30) * [1, 1, 2, 2], Network(STATION_KM[:4], low_cost=(2, 3))
     network.play(pm25[:-1])
-    assert network.evidence.field.pm25[2:] == pytest.approx(pm25[-2, :2], rel=0.25)
+    assert network.evidence.stations.pm25[2:] == pytest.approx(pm25[-2, :2], rel=0.25)
     network.state.add(Station(station_id="3", kind="reference", **degrees(STATION_KM[3])), None)
     network.play(pm25[-1:])
-    assert network.evidence.field.pm25[3] == pm25[-1, 3]
+    assert network.evidence.stations.pm25[3] == pm25[-1, 3]
 
 
 def test_sensors_that_turn_to_noise_lose_their_weight_one_by_one_and_earn_it_back():
@@ -165,7 +167,7 @@ def test_sensors_that_turn_to_noise_lose_their_weight_one_by_one_and_earn_it_bac
     for truth, row in zip(air, pm25, strict=True):
         network.play(row[None])
         errors.append(np.median(abs(network.prior.at(PLACES).pm25 / truth - 1)))
-        weights.append(network.state.readings.means[network.hour].review.proven)
+        weights.append(network.state.readings.means[network.hour].qc.reliability)
     assert np.mean(errors[30:48]) < 0.08
     assert weights[47][6:20].max() < 0.1 < 0.9 < weights[47][20:].min()
     assert weights[-1].min() > 0.8

@@ -6,29 +6,33 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.columns import FEATURES
-from hazegrid.pipeline.grid.description import Describer
-from hazegrid.pipeline.grid.evidence import Evidence, Sky
+from hazegrid.geostat.evidence import Evidence, WeatherSites
+from hazegrid.geostat.persistence import PersistenceModel
+from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
 from hazegrid.pipeline.grid.records.traffic import Roads
-from tests.grid.networks import WIDE, random_field, random_tuning
+from tests.grid.networks import WIDE, random_parameters, random_stations
 from tests.support.cities import MIDDLE, all_read, at
 
 
 def with_and_without_the_first(seed, count):
     """Nothing of the first station's past is known to either."""
     random = np.random.default_rng(seed)
-    field, tuning = random_field(random, count), random_tuning(random, count)
-    field.before[0] = np.nan
-    sky = Sky(random.uniform(0, 60, (2, 2)), random.normal(size=(2, 7)))
+    stations, parameters = random_stations(random, count), random_parameters(random, count)
+    stations.previous[0] = np.nan
+    weather = WeatherSites(random.uniform(0, 60, (2, 2)), random.normal(size=(2, 7)))
+    model = PersistenceModel.fit(np.full((1, 1), 4.0))
     return [
-        Describer(Evidence(each, sky, 9, None, None), tuning, Roads(WIDE.cells, None), 4)
-        for each in (field, field.only(np.arange(1, count)))
+        FeatureBuilder(
+            Evidence(each, weather, 9, None, None), parameters, Roads(WIDE.cells, None), model
+        )
+        for each in (stations, stations.only(np.arange(1, count)))
     ]
 
 
 @given(st.integers(0, 10**6), st.integers(2, 12))
 def test_a_stations_row_is_what_a_cell_there_would_get_without_it(seed, count):
     whole, without = with_and_without_the_first(seed, count)
-    rows, cell = whole.stations(), without.places(whole.evidence.field.km[:1])
+    rows, cell = PlaceFeatures(*whole.left_out()), without.at(whole.stations.km[:1])
     assert rows.prior[0] == pytest.approx(cell.prior[0], rel=1e-5)
     np.testing.assert_allclose(rows.features[0], cell.features[0], rtol=2e-3, atol=1e-4)
     assert rows.features.shape == (count, len(FEATURES))
@@ -46,10 +50,10 @@ def test_labels_wait_until_their_hours_readings_have_had_time_to_come(live):
 
 
 def test_weather_and_other_pollutants_become_features(live):
-    sky = {"time": at(-2).isoformat(), "lat": 39.9, "lon": 116.4, "condition": "Rainy"}
-    sky |= {"temperature": 3, "humidity": 80, "pressure": 1010}
-    sky |= {"wind_speed": 4, "wind_direction": 270}
-    live.send(readings=[each | {"no2": 30} for each in all_read(-1)], weather=[sky])
+    weather = {"time": at(-2).isoformat(), "lat": 39.9, "lon": 116.4, "condition": "Rainy"}
+    weather |= {"temperature": 3, "humidity": 80, "pressure": 1010}
+    weather |= {"wind_speed": 4, "wind_direction": 270}
+    live.send(readings=[each | {"no2": 30} for each in all_read(-1)], weather=[weather])
     live.tick(at(2))
     west, _, east = (dict(zip(FEATURES, r, strict=True)) for r in live.samples()[0].features[:3])
     wanted = {"temperature": 3, "humidity": 80, "pressure": 1010, "condition": 3, "local_hour": 19}
@@ -69,6 +73,6 @@ def test_a_low_cost_sensor_makes_no_label_beside_reference_stations(live):
 @given(st.integers(0, 10**6), st.integers(2, 12))
 def test_a_photo_is_set_against_the_prior_without_the_labelled_station(seed, count):
     whole, without = with_and_without_the_first(seed, count)
-    km = whole.evidence.field.km + 0.5
+    km = whole.stations.km + 0.5
     wanted = without.prior.kriging.at(km).roots.clip(0) ** 2
     assert whole.prior.left_out_at(km)[0] == pytest.approx(wanted, rel=1e-5)

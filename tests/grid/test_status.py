@@ -6,8 +6,9 @@ import pytest
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.status import CAUSES, FLAGS, SensorSummary
 from hazegrid.messages.grid import Tick
+from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
-from hazegrid.pipeline.grid.records.stations import Period
+from hazegrid.pipeline.grid.records.stations import StatusPeriod
 from hazegrid.pipeline.grid.series import SeriesWriter
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.pipeline.grid.status import station_statuses
@@ -31,7 +32,7 @@ def state_of(hours, **reported):
         for name in (name for name, own in reported.items() if hour in own):
             state.add(Reading(station_id=name, time=at(hour), pm25=20 + hour % 7), None)
         state.readings.average(FIRST + hour)
-    state.evidence(state.newest_hour)
+    evidence_for(state, state.newest_hour)
     return state
 
 
@@ -57,7 +58,10 @@ def test_uptime_counts_only_the_hours_that_were_due():
         back=[*always[:10], *always[30:]],
     )
     state.stations.entries[4].added = FIRST + 30
-    rest = [Period(since=FIRST + 10, status="retired"), Period(since=FIRST + 30, status="active")]
+    rest = [
+        StatusPeriod(since=FIRST + 10, status="retired"),
+        StatusPeriod(since=FIRST + 30, status="active"),
+    ]
     state.stations.set_status(5, rest, state.open_hour)
     uptimes = {name: each.uptime for name, each in by_id(state).items()}
     assert uptimes == {"full": 1, "lagging": 1, "half": 0.512, "never": 0, "new": 1, "back": 1}
@@ -91,9 +95,11 @@ def test_the_worst_come_first_each_with_its_reason(monkeypatch):
     state = state_of(40, **dict.fromkeys(sorted(faults), range(40)) | {"silent": range(30)})
     number = state.stations.find
     summaries = {number(n): SensorSummary(**SOUND | own) for n, (own, _) in faults.items()}
-    monkeypatch.setattr(GridState, "sensor_summaries", lambda _: summaries)
+    monkeypatch.setattr("hazegrid.pipeline.grid.status.sensor_summaries", lambda _: summaries)
     for status in ("muted", "retired"):
-        state.stations.set_status(number(status), [Period(since=FIRST + 35, status=status)], 0)
+        state.stations.set_status(
+            number(status), [StatusPeriod(since=FIRST + 35, status=status)], 0
+        )
     flag(state, "stuck", range(30, 40), "stuck")
     flag(state, "spiky", [3], "channels")
     flag(state, "spiky", [5, 15, 25], "spike")

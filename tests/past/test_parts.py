@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.cityfiles.past_batches import HOURS_A_BATCH, batches_of
-from hazegrid.pipeline.grid.past.archive import DAY, Archive, Catalogue
+from hazegrid.pipeline.grid.past.archive import DAY, Archive
+from hazegrid.pipeline.grid.past.hour_set import HourSet
 from hazegrid.pipeline.grid.past.hours import PastHour
-from hazegrid.pipeline.grid.past.spans import Spans
+from hazegrid.pipeline.grid.past.index import Catalogue
 from hazegrid.pipeline.grid.records.stations import Stations
 from tests.api.maps import Memory
 
@@ -15,14 +16,14 @@ HOURS = st.integers(0, 100)
 
 @given(st.lists(st.tuples(HOURS, HOURS)))
 def test_spans_are_a_set(periods):
-    spans = Spans()
+    spans = HourSet()
     for period in periods:
         spans.add(*period)
     hours = sorted({hour for period in periods for hour in range(*period)})
     assert [hour for hour in range(101) if hour in spans] == hours
     for done, hour in enumerate(hours):
         assert (spans.first, len(spans)) == (hour, len(hours) - done)
-        spans.drop_first()
+        spans.remove(hour, hour + 1)
     assert not spans
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from hazegrid.geostat.prior.fit import RECENT_HOURS
 from hazegrid.messages.grid import RepairRequest
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.grid.past.timeline import LEANING_HOURS
 from hazegrid.pipeline.grid.service import Grid
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.storage.history import History
@@ -98,12 +98,12 @@ def test_a_withdrawal_leaves_things_as_if_the_readings_had_never_come(region, tm
         if hour in BAD:
             assert now.edition.revision > was.revision
             assert (now.edition.model_version, now.columns["measured"].any()) == (4, False)
-        elif not BAD.stop <= hour < BAD.stop + LEANING_HOURS:
+        elif not BAD.stop <= hour < BAD.stop + RECENT_HOURS:
             assert now.edition == was
 
     ours, theirs = (each.learner() for each in (region, clean))
     live = [each.grid().readings for each in (region, clean)]
-    assert live[0].last_heard == live[1].last_heard
+    assert live[0].last_hour == live[1].last_hour
     assert np.array_equal(*(each.used(range(FIRST, NOW), 8) for each in live), equal_nan=True)
     for hour in BAD:
         pages = [each.state.book.pages[hour] for each in (ours, theirs)]

@@ -1,7 +1,17 @@
-"""Geostatistics for networks of imperfect sensors: arrays in, arrays out.
+"""Geostatistics for networks of imperfect PM2.5 sensors. It takes arrays and gives arrays.
 
-Each hour, `calibration` corrects the low-cost sensors, and `screening` weighs each reading as air
-or as a fault. Both keep a record for each station, and look only at its nearest neighbours.
-`kriging` interpolates the readings, `plumes` adds what is too local for it, and `doubt` spreads
-what cannot be told.
+An hour's `readings` pass through these modules:
+
+1. `calibration` corrects the low-cost sensors, with the help of `humidity`.
+2. `screening` gives each reading a probability of being a fault. It uses the station's `history`,
+   its `neighbourhood` and its second measuring channel (`channels`).
+3. `evidence` holds the readings that remain, with the weather.
+4. `prior` interpolates them by `kriging`, and adds corrections that are fitted to the region.
+5. `disputes` marks the places whose estimate depends on a reading that is in doubt.
+6. `persistence` says how fast an estimate loses its value when no newer reading comes.
+
+Concentrations are in µg/m³. Positions, named `km`, are [point, 2] arrays of km east and north of
+the region's south-west corner. Hours are consecutive integers. A "level", or a value "on the log
+scale", is `domain.arrays.to_log` of a concentration. A "reference" is a regulatory-grade monitor,
+and a "sensor" is a low-cost one. Both are "stations", and are numbered from 0.
 """

@@ -1,9 +1,13 @@
 """Corrects low-cost sensors in two steps: each towards its neighbours, then all to the references.
 
-Every station has one regression, learned online, of how far it reads above the sensors around it.
-A sensor's gives its own gain, drift and humidity response. A reference's gives those of the whole
-fleet, with the sign reversed. No sensor's regression holds anything of a reference, so a reference
-can be left out of the correction wholly, to score the map there.
+Every station has an online ridge regression with exponential forgetting. Its target is the gap:
+the log of the ratio between the station's reading and those of the low-cost sensors around it.
+Outlying hours are weighted down by Tukey's biweight.
+
+A sensor's regression gives its own gain, drift and humidity response. A reference's regression
+gives those of the fleet, which is all the sensors together, with the sign reversed. No reference
+enters a sensor's regression. A reference can therefore be left out of the correction completely,
+which lets the map be scored fairly at that reference.
 """
 
 from typing import NamedTuple
@@ -11,175 +15,181 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import Array, Packed
-from hazegrid.geostat.by_station import ByStation, has_moved
-from hazegrid.geostat.humidity import log_swelling
-from hazegrid.geostat.neighbours import Neighbours, weighted_mean, weighted_median
+from hazegrid.geostat.humidity import log_growth
+from hazegrid.geostat.neighbours import NearestStations, weighted_mean, weighted_median
+from hazegrid.geostat.readings import HourReadings
+from hazegrid.geostat.station_table import StationTable
 
-NEIGHBOURS = 8
+NEIGHBOURS, MIN_NEIGHBOUR_ORDINARY = 8, 0.3  # each is at least this likely to be in ordinary air
 OFFSET = 5.0  # µg/m³, added to both sides of a ratio before its log is taken
-MIDDLE = float(np.log(30))  # the level at which a gain is stated
-TERMS = CONSTANT, LEVEL, HUMIDITY, WEEKS = range(4)
+TYPICAL_LOG = float(np.log(30))  # the log, with that offset, at which a gain is stated
+HUMID = np.array(90.0)  # the % at which a humidity response is stated
+TERMS = CONSTANT, LEVEL, HUMIDITY, WEEKS = range(4)  # the predictors; the target follows them
 MEMORY_HOURS = 10 * 24
-# How many hours' worth of belief there is that each term is 0.
+# The ridge penalty of each term, as a number of hours that show the term to be 0.
 SENSOR_RIDGE, FLEET_RIDGE = np.array([6, 100, 1, 15]), np.array([1, 10, 1, 30])
-# A working fleet and its references differ by no more. A wider gap is smoke or a fault.
-MOST_GAP, WIDE_GAP = float(np.log(3.5)), float(np.log(2.5))
-OUTLYING = 0.8  # an hour this far from a station's fit counts for nothing
-LEARNING_HOURS = 6  # until then, a fit is too rough to call an hour outlying
-KNOWN_HOURS = 12  # before a response is stated
-EPISODE_HOURS = 48  # a gap that has lasted no longer may be an episode of the air
-SMOKE_SWELLING = 0.4  # of the usual
+# A working fleet differs from a reference by less than these. A wider gap is smoke or a fault.
+MAX_GAP, WIDE_GAP = float(np.log(3.5)), float(np.log(2.5))
+# An hour with this residual gets no weight. The limit is wider in about the first so many hours.
+MAX_RESIDUAL, WARM_UP_HOURS = 0.8, 6
+# The hours of data before a reference is used to correct the fleet, and a response is stated.
+MIN_ANCHOR_HOURS, MIN_RESPONSE_HOURS = 0.01, 12
+EPISODE_HOURS = 48  # a gap that has lasted no longer than this may be a pollution episode
+MIN_SMOKE_GROWTH = 0.4  # smoke's hygroscopic growth, as a share of the usual
 
-# A lasting gap may be an instrument's bias, or the air's. These give the variance of each.
-SENSOR_BIAS, FLEET_BIAS = (0.05, 0.2), (0.15, 1.0)  # the usual size, and the weight of the tail
+# A lasting gap may be an instrument's bias or a real difference in the air. These set the prior
+# variance of each. A bias has a typical size, and a weight for its heavy tail.
+SENSOR_BIAS, FLEET_BIAS = (0.05, 0.2), (0.15, 1.0)
 SITE_SPREAD, SAME_SITE_SPREAD, SITE_KM, VARIANCE_PER_KM = 0.18, 0.025, 0.1, 0.0009
 
-# The fleet's error of the moment, as the references show it. It is kept small, lest it hide smoke.
-HOURLY_FADE, HOURLY_RIDGE, MOST_HOURLY = 0.37, 1.0, 0.3
+# The references' last few residuals give a short-term correction. It is small, or it would hide
+# smoke that only the sensors see.
+HOURLY_DECAY, HOURLY_RIDGE, MAX_HOURLY = 0.37, 1.0, 0.3
 
 
-class Regressions(ByStation):
-    sums: Packed = np.zeros((1, len(TERMS) + 1, len(TERMS) + 1))  # products of terms and the gap
-    nearest_km: Packed = np.zeros(1)  # to the sensors that it was compared with
-    recent: Packed = np.zeros((1, 2))  # its last few residuals: their weight, and weighted sum
-    reference: Packed = np.zeros(1)  # 1 if it was one
-    km: Packed = np.full((1, 2), np.nan)  # where it stood
+class Regressions(StationTable):
+    """The sufficient statistics of every station's regression, which last from hour to hour."""
+
+    sums: Packed = np.zeros((1, len(TERMS) + 1, len(TERMS) + 1))  # weighted cross-products
+    nearest_km: Packed = np.zeros(1)  # the mean distance to the nearest sensor it was compared with
+    recent: Packed = np.zeros((1, 2))  # the total weight, and weighted sum, of its last residuals
+    reference: Packed = np.zeros(1)  # 1 if the station was a reference
 
     @property
     def hours(self) -> Array:
-        """How much each has learned from."""
+        """The total weight of the data in each station's regression, in hours."""
         return self.sums[:, CONSTANT, CONSTANT]
 
 
-class RawReadings(NamedTuple):
-    """One hour, by station number."""
+class SensorResponse(NamedTuple):
+    """How each sensor's readings relate to the best estimate of the true concentration."""
 
-    km: Array  # [station, axis]
-    reference: Array
-    raw: Array  # µg/m³; NaN for a station that has not reported
-    humidity: Array  # %, of the air there; NaN if unknown
-    probe: Array  # %, as the sensor itself has it
+    gain: Array  # its reading over the true value, in dry air of about 25 µg/m³
+    drift: Array  # the relative change of the gain in a week
+    humidity: Array  # its reading at 90% humidity, over its reading of the same air at 50%
 
 
-class Response(NamedTuple):
-    """How each station reads, against the best that is known of the air."""
+class SensorCalibration:
+    """The calibration of one hour's readings. It does not change the regressions that it is given.
 
-    gain: Array  # in dry air of about 25 µg/m³
-    drift: Array  # the relative change of that in a week
-    humidity: Array  # its reading at 90% humidity, over that at 50%
+    Screen the values from `corrected`, and then call `update` once with the result. Only after
+    that does `corrected` take account of what the references read in this same hour.
 
+    Here one sensor of five reads double. After two days, most of its bias is removed:
 
-class Calibration:
-    """Of one hour. It works on its own copy of the regressions as they stood before.
-
-    Screen the values that it gives at first, then `learn` from the verdicts. Only after that do
-    its values take in what the references read in this very hour.
+    >>> km = np.column_stack([np.arange(5) / 10, np.zeros(5)])
+    >>> raw, regressions = np.array([30.0, 30, 60, 30, 30]), Regressions()
+    >>> for hour in range(48):
+    ...     readings = HourReadings(hour, km, np.zeros(5, bool), raw)
+    ...     calibration = SensorCalibration(regressions, readings)
+    ...     regressions = calibration.update(ordinary=np.ones(5))
+    >>> calibration.corrected().round()
+    array([30., 30., 39., 30., 30.])
     """
 
-    def __init__(self, regressions: Regressions, measured: RawReadings) -> None:
-        self._measured, hygroscopic = measured, _hygroscopic_share(measured)
-        self._swelling = hygroscopic * log_swelling(measured.humidity)
-        probe = np.where(measured.reference, measured.humidity, measured.probe)
-        self._own_swelling = hygroscopic * log_swelling(probe)
-        self._held = held = regressions.grown(len(measured.km))
-        held.start_afresh(has_moved(held.km, measured.km) | (held.reference != measured.reference))
-        held.km[:], held.reference[:] = measured.km, measured.reference
+    def __init__(self, regressions: Regressions, readings: HourReadings) -> None:
+        self._readings, hygroscopic = readings, _hygroscopic_share(readings)
+        self._growth = hygroscopic * log_growth(readings.humidity)
+        own_humidity = np.where(readings.reference, readings.humidity, readings.own_humidity)
+        self._own_growth = hygroscopic * log_growth(own_humidity)
+        self._table = table = regressions.grown(len(readings.km))
+        table.reset(table.has_moved(readings.km) | (table.reference != readings.reference))
+        table.km[:], table.reference[:] = readings.km, readings.reference
 
-        ridges = np.where(measured.reference[:, None], FLEET_RIDGE, SENSOR_RIDGE)
-        self._fits = _solve(held.sums, ridges)
-        variance = _air_variance(held.nearest_km)
-        share = _bias_share(self._fits[:, CONSTANT], variance, *SENSOR_BIAS)
-        # What goes with humidity is the instrument's in any case.
+        ridges = np.where(readings.reference[:, None], FLEET_RIDGE, SENSOR_RIDGE)
+        self._fits = _solve(table.sums, ridges)
+        share = _bias_share(self._fits[:, CONSTANT], _air_variance(table.nearest_km), *SENSOR_BIAS)
+        # The part of a gap that follows humidity is always the instrument's.
         biases = self._fits * np.where(np.equal(TERMS, HUMIDITY), 1, share[:, None])
-        self._dry = _log(measured.raw / np.exp(self._swelling))
-        self._peer_corrected = self._dry - _fitted(biases, held.sums, self._dry, self._own_swelling)
+        self._dry = _log(readings.raw / np.exp(self._growth))
+        self._peer_corrected = self._dry - _predict(biases, table.sums, self._dry, self._own_growth)
 
     @property
-    def is_anchored(self) -> bool:
-        """Whether any reference has been compared with the sensors."""
-        return bool(self._anchors(None).any())
+    def anchors(self) -> Array:
+        """A mask of the references that have been compared with sensors, and so correct them."""
+        return np.asarray(self._readings.reference & (self._table.hours > MIN_ANCHOR_HOURS))
 
     def corrected(self, without: Array | None = None, hourly: bool = True) -> Array:
-        """In µg/m³, with references as they read. The mask `without` leaves some of those out."""
-        logs, anchors = self._peer_corrected, self._anchors(without)
-        if anchors.any():
-            sums = self._held.sums[anchors].sum(axis=0)
-            logs = logs + _fitted(self._fleet(anchors), sums, logs, self._swelling)
-            weight, total = self._held.recent[anchors].sum(axis=0)
-            logs += hourly * np.clip(total / (weight + HOURLY_RIDGE), -MOST_HOURLY, MOST_HOURLY)
-        pm25 = (np.exp(logs) - OFFSET).clip(0).round(3)
-        return np.where(self._measured.reference, self._measured.raw, pm25)
+        """Returns each station's corrected PM2.5 in µg/m³. References keep their readings.
 
-    def learn(self, ordinary: Array) -> Regressions:
-        """Takes in the hour, given each reading's chance of being ordinary air."""
-        held, (km, reference, raw, *_) = self._held, self._measured
+        The references in the mask `without` take no part in the correction. `hourly` adds the
+        short-term correction from the references' last few residuals.
+        """
+        logs = self._peer_corrected
+        anchors = self.anchors if without is None else self.anchors & ~without
+        if anchors.any():
+            sums = self._table.sums[anchors].sum(axis=0)
+            logs = logs + _predict(self._fleet_fits(anchors), sums, logs, self._growth)
+            weight, total = self._table.recent[anchors].sum(axis=0)
+            logs += hourly * np.clip(total / (weight + HOURLY_RIDGE), -MAX_HOURLY, MAX_HOURLY)
+        pm25 = (np.exp(logs) - OFFSET).clip(0).round(3)
+        return np.where(self._readings.reference, self._readings.raw, pm25)
+
+    def update(self, ordinary: Array) -> Regressions:
+        """Adds this hour to the regressions, and returns them for use in the next hour.
+
+        `ordinary` is each reading's probability of being ordinary air, which becomes its weight.
+        """
+        table, (_, km, reference, raw, *_) = self._table, self._readings
         ordinary = np.nan_to_num(ordinary)
-        near = Neighbours.of_stations(km, ~reference & (ordinary > 0.3), NEIGHBOURS)
-        nearness = 1 / (near.km + 1)
-        # A sensor's own bias shows against its closest peers; the fleet's, against many of them.
+        peers = ~reference & (ordinary > MIN_NEIGHBOUR_ORDINARY)
+        near = NearestStations.of_stations(km, peers, NEIGHBOURS)
+        nearness, nearest_km = 1 / (near.km + 1), near.km[:, 0]
+        # A sensor's own bias shows against its closest peers, and the fleet's against many.
         around = np.where(
             reference,
             weighted_mean(self._peer_corrected[near.station], ordinary[near.station] * nearness),
             weighted_median(self._dry[near.station], ordinary[near.station] * nearness**2),
         )
         own = np.where(reference, _log(raw), self._dry)
-        compared = np.isfinite(own + near.km[:, 0])
-        own, around = (np.where(compared, each, MIDDLE) for each in (own, around))
+        compared = np.isfinite(own + nearest_km)
+        own, around = (np.where(compared, each, TYPICAL_LOG) for each in (own, around))
 
-        terms = _terms(np.where(reference, around, (own + around) / 2), self._own_swelling)
+        terms = _terms(np.where(reference, around, (own + around) / 2), self._own_growth)
         residuals = own - around - (terms * self._fits).sum(axis=1)
-        outlying = OUTLYING * (1 + LEARNING_HOURS / (held.hours + 1))
-        worth = compared * ordinary * (1 - (residuals / outlying).clip(-1, 1) ** 2) ** 2
-        # Screening cannot guard these: sensors that share a fire are ordinary among themselves.
-        worth *= np.interp(abs(own - around) * reference, (WIDE_GAP, MOST_GAP), (1, 0))
-        held.recent *= HOURLY_FADE
-        held.recent += np.column_stack([worth, worth * residuals])
-        pace = worth / (held.hours + worth + 1e-9)
-        held.nearest_km += pace * (np.where(compared, near.km[:, 0], 0) - held.nearest_km)
+        limit = MAX_RESIDUAL * (1 + WARM_UP_HOURS / (table.hours + 1))
+        weight = compared * ordinary * (1 - (residuals / limit).clip(-1, 1) ** 2) ** 2
+        # Sensors that share a fire pass screening, so a reference's wide gap is dropped here.
+        weight *= np.interp(abs(own - around) * reference, (WIDE_GAP, MAX_GAP), (1, 0))
+        table.recent *= HOURLY_DECAY
+        table.recent += np.column_stack([weight, weight * residuals])
+        rate = weight / (table.hours + weight + 1e-9)
+        table.nearest_km += rate * (np.where(compared, nearest_km, 0) - table.nearest_km)
 
-        # Time is counted back from now, so the past moves an hour further off.
+        # The time term is 0 for the present, so every earlier hour moves one hour further back.
         shift = np.eye(len(TERMS) + 1, dtype=np.float32)
         shift[WEEKS, CONSTANT] = -1 / (7 * 24)
-        aged = shift @ held.sums[compared] @ shift.T
-        held.sums[compared] = aged * (1 - 1 / MEMORY_HOURS)
-        worth *= np.exp((around - MIDDLE).clip(-2, 1) / 2)  # a gain matters more in dirty air
+        table.sums[compared] = shift @ table.sums[compared] @ shift.T * (1 - 1 / MEMORY_HOURS)
+        weight *= np.exp((around - TYPICAL_LOG).clip(-2, 1) / 2)  # gain matters more in dirty air
         rows = np.column_stack([terms, own - around])
-        held.sums += worth[:, None, None] * rows[:, :, None] * rows[:, None]
-        return held
+        table.sums += weight[:, None, None] * rows[:, :, None] * rows[:, None]
+        return table
 
-    def responses(self) -> Response:
-        """NaN where too little is known. A reference is the standard, so it has none."""
-        held, fits, anchors = self._held, self._fits, self._anchors(None)
-        known = held.hours >= KNOWN_HOURS
+    def responses(self) -> SensorResponse:
+        """Returns each sensor's response. It is NaN for a reference, or with too little data."""
+        table, fits, anchors = self._table, self._fits, self.anchors
+        known = table.hours >= MIN_RESPONSE_HOURS
         if anchors.any():
-            fits, known = (
-                fits - self._fleet(anchors),
-                known | (held.hours[anchors].max() >= KNOWN_HOURS),
-            )
-        fits = np.where((known & ~self._measured.reference)[:, None], fits, np.nan)
-        middle = np.exp(MIDDLE)
-        gain = (middle * np.exp(fits[:, CONSTANT]) - OFFSET) / (middle - OFFSET)
-        has_humidity = held.sums[:, HUMIDITY, HUMIDITY] + self._swelling > 0
-        humid = np.exp(log_swelling(np.array(90.0)) * (1 + fits[:, HUMIDITY]))
-        return Response(
-            gain.clip(0), np.expm1(fits[:, WEEKS]), np.where(has_humidity, humid, np.nan)
-        )
+            fits = fits - self._fleet_fits(anchors)
+            known |= known[anchors].any()
+        fits = np.where((known & ~self._readings.reference)[:, None], fits, np.nan)
+        typical = np.exp(TYPICAL_LOG)
+        gain = ((typical * np.exp(fits[:, CONSTANT]) - OFFSET) / (typical - OFFSET)).clip(0)
+        has_humidity = table.sums[:, HUMIDITY, HUMIDITY] + self._growth > 0
+        humid = np.exp(log_growth(HUMID) * (1 + fits[:, HUMIDITY]))
+        return SensorResponse(gain, np.expm1(fits[:, WEEKS]), np.where(has_humidity, humid, np.nan))
 
-    def _anchors(self, without: Array | None) -> Array:
-        compared = self._measured.reference & (self._held.hours > 0.01)
-        return np.asarray(compared if without is None else compared & ~without)
-
-    def _fleet(self, anchors: Array) -> Array:
-        """[station, term]: how far the references near each station read above the sensors."""
-        km, sums = self._measured.km, self._held.sums[anchors].astype(float)
+    def _fleet_fits(self, anchors: Array) -> Array:
+        """Returns [station, term] coefficients for how far nearby references read above sensors."""
+        km, sums = self._readings.km, self._table.sums[anchors].astype(float)
         hours = sums[:, CONSTANT, CONSTANT]
-        # Slopes are pooled, with each reference's own mean taken out: that is partly its site's.
+        # Slopes are pooled after each reference's mean is removed, as that is partly its site's.
         means = sums[:, CONSTANT] / hours[:, None]
         slopes = _solve((sums - sums[:, CONSTANT, :, None] * means[:, None]).sum(0), FLEET_RIDGE)
-        constants = means[:, -1] - means[:, :-1] @ slopes
+        constants = means[:, len(TERMS)] - means[:, : len(TERMS)] @ slopes
 
-        near = Neighbours.of_places(km, km[anchors], min(NEIGHBOURS, len(sums)))
-        variances = _air_variance(self._held.nearest_km[anchors])[near.station]
+        near = NearestStations.of_places(km, km[anchors], min(NEIGHBOURS, len(sums)))
+        variances = _air_variance(self._table.nearest_km[anchors])[near.station]
         episodes = variances * EPISODE_HOURS / hours[near.station]
         weights = 1 / (variances + episodes + VARIANCE_PER_KM * near.km)
         gap = weighted_mean(constants[near.station], weights)
@@ -190,42 +200,53 @@ class Calibration:
         return fleet
 
 
-def _hygroscopic_share(measured: RawReadings) -> Array:
-    """Fresh smoke takes up little water, so a peak far above the fleet is corrected less."""
-    raw = np.where(measured.reference, np.nan, measured.raw.clip(0)) + OFFSET
+def _hygroscopic_share(readings: HourReadings) -> Array:
+    """Returns the share of the usual humidity correction that each station gets.
+
+    A reading over twice the sensors' median is probably fresh smoke, which takes up little water.
+    """
+    raw = np.where(readings.reference, np.nan, readings.raw.clip(0)) + OFFSET
     if np.isnan(raw).all():
         return np.ones(len(raw))
-    return np.asarray(np.nan_to_num(2 * np.nanmedian(raw) / raw, nan=1).clip(SMOKE_SWELLING, 1))
+    return np.asarray(np.nan_to_num(2 * np.nanmedian(raw) / raw, nan=1).clip(MIN_SMOKE_GROWTH, 1))
 
 
-def _terms(logs: Array, swelling: Array) -> Array:
-    ones = np.ones(len(logs))
-    return np.column_stack([ones, logs - MIDDLE, swelling, 0 * ones])
+def _terms(logs: Array, growth: Array) -> Array:
+    """Returns the regression's predictors for the present hour, as [station, term]."""
+    return np.column_stack([np.ones(len(logs)), logs - TYPICAL_LOG, growth, np.zeros(len(logs))])
 
 
-def _fitted(fits: Array, sums: Array, logs: Array, swelling: Array) -> Array:
-    """Far above the levels that it has seen, a fit gives its mean gain: smoke is not flattened."""
+def _predict(fits: Array, sums: Array, logs: Array, growth: Array) -> Array:
+    """Returns the gap that the coefficients `fits` predict for readings with these logs.
+
+    The level term is not extrapolated beyond two standard deviations of the levels in `sums`. Far
+    above them, the gap at their mean is used, so that a fitted slope cannot flatten smoke.
+    """
     hours = sums[..., CONSTANT, CONSTANT] + 1e-6
     mean = sums[..., CONSTANT, LEVEL] / hours
-    reach = 2 * np.sqrt((sums[..., LEVEL, LEVEL] / hours - mean**2).clip(0))
-    lowest, highest = MIDDLE + mean - reach, MIDDLE + mean + reach
-    levels = logs.clip(lowest, highest) - reach * (logs - highest - 0.5).clip(0, 1)
-    return np.asarray((_terms(levels, swelling) * fits).sum(axis=1).clip(-MOST_GAP, MOST_GAP))
+    span = 2 * np.sqrt((sums[..., LEVEL, LEVEL] / hours - mean**2).clip(0))
+    lowest, highest = TYPICAL_LOG + mean - span, TYPICAL_LOG + mean + span
+    levels = logs.clip(lowest, highest) - span * (logs - highest - 0.5).clip(0, 1)
+    return np.asarray((_terms(levels, growth) * fits).sum(axis=1).clip(-MAX_GAP, MAX_GAP))
 
 
 def _air_variance(km: Array) -> Array:
-    """Of the lasting gap between the air of two places."""
+    """Returns the variance of the lasting log ratio between the air of two sites `km` apart."""
     sites = SITE_SPREAD**2 * -np.expm1(-km / SITE_KM)
     return np.asarray(SAME_SITE_SPREAD**2 + sites + VARIANCE_PER_KM * km)
 
 
-def _bias_share(gap: Array, air_variance: Array, usual: float, tail: float) -> Array:
-    """Biases have heavy tails: a small gap is mostly the air's, and a large one mostly bias."""
-    bias_variance = usual**2 + tail * gap**2
+def _bias_share(gap: Array, air_variance: Array, typical: float, tail: float) -> Array:
+    """Returns the share of a lasting gap that is put down to the instrument and not to the air.
+
+    Biases have heavy tails, so a small gap is mostly the air's, and a large one is mostly bias.
+    """
+    bias_variance = typical**2 + tail * gap**2
     return np.asarray(bias_variance / (bias_variance + air_variance))
 
 
 def _solve(sums: Array, ridge: Array) -> Array:
+    """Returns ridge coefficients, from cross-products that end with the target's."""
     system = sums[..., :-1, :-1] + ridge[..., None] * np.eye(len(TERMS))
     return np.asarray(np.linalg.solve(system, sums[..., :-1, -1:])[..., 0])
 

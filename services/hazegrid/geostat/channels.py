@@ -1,21 +1,26 @@
-"""What a station's second instrument says of its first."""
+"""Checks a station's PM2.5 against a second measurement from the same station.
+
+The test for a sensor's twin channels is the US EPA's for PurpleAir (Barkjohn, Gantt and Clements,
+2021, Atmospheric Measurement Techniques 14).
+"""
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
 
-# Twin channels disagree if they are further apart than both of these, as the US EPA has it.
-MOST_GAP, MOST_SHARE = 5, 0.7  # µg/m³, and of their mean
-PM10_TIMES, PM10_MARGIN = 2, 50  # PM2.5 is part of PM10, so it cannot be this far above it
+# Twin channels disagree if their gap exceeds both so many µg/m³ and this share of their mean.
+MAX_GAP, MAX_GAP_SHARE = 5, 0.7
+# PM2.5 is part of PM10, so it cannot exceed so many times the PM10 plus so many µg/m³.
+PM10_FACTOR, PM10_MARGIN = 2, 50
 
 
 def second_channel(reference: Array, pm25: Array, pm10: Array, a: Array, b: Array) -> Array:
-    """1 if it agrees, -1 if it disagrees, and 0 if there is none.
+    """Returns 1 for each station whose second measurement agrees, -1 if it disagrees, else 0.
 
-    A reference measures PM10 with another instrument. A low-cost sensor does not, but may have
-    twin channels, `a` and `b`.
+    A reference is checked against its PM10, which another instrument measures. Otherwise the twin
+    channels `a` and `b` are compared. All values are in µg/m³, and are NaN if not measured.
     """
     gap = abs(a - b)
-    twins = np.where((gap > MOST_GAP) & (gap > MOST_SHARE * (a + b) / 2), -1, np.isfinite(gap))
-    coarse = np.where(pm25 > PM10_TIMES * pm10 + PM10_MARGIN, -1, pm10 > pm25 / PM10_TIMES)
+    twins = np.where((gap > MAX_GAP) & (gap > MAX_GAP_SHARE * (a + b) / 2), -1, np.isfinite(gap))
+    coarse = np.where(pm25 > PM10_FACTOR * pm10 + PM10_MARGIN, -1, pm10 > pm25 / PM10_FACTOR)
     return np.where(reference & (pm10 > 0), coarse, twins)

@@ -1,41 +1,48 @@
-"""Particles take up water in humid air, and optical sensors count it as mass."""
+"""Models hygroscopic growth: particles take up water, which optical sensors count as mass.
+
+The growth curve is from κ-Köhler theory, which Crilley et al. (2018, Atmospheric Measurement
+Techniques 11) applied to low-cost sensors. Humidity is relative humidity in %.
+"""
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.geostat.neighbours import Neighbours, weighted_median
+from hazegrid.geostat.neighbours import NearestStations, weighted_median
 
-DRY, SATURATED = 50, 97  # %: nothing is corrected below the first, nor further above the second
-DOUBTFUL = (84, 92)  # %: over which doubt of the correction sets in
-USUAL_GROWTH, MOST_GROWTH = 0.05, 0.4
-PROBES, PROBE_KM = 5, 5.0  # the air's humidity is the median of so many, within this distance
+DRY, SATURATED = 50, 97  # the correction is zero below the first, and constant above the second
+UNCERTAIN_HUMIDITY = (84, 92)  # across this range, the correction's uncertainty comes to count
+TYPICAL_KAPPA, MAX_KAPPA = 0.05, 0.4  # how strongly particles take up water
+PROBES, PROBE_KM = 5, 5.0  # ambient humidity is the median of so many probes, within this distance
 
 
-def ambient(km: Array, probes: Array, regional: float | None) -> Array:
-    """At each station, in %. Cheap probes saturate and fail, so those nearby outvote its own."""
-    humidity, has_one = np.full(len(km), regional, float), np.isfinite(probes)
-    if not has_one.any():
+def ambient_humidity(km: Array, probes: Array, regional: float | None) -> Array:
+    """Estimates the air's humidity at each station, as the median of the probes near it.
+
+    Cheap probes saturate and fail, so a station's own is not used alone. `probes` is NaN for a
+    station without one. A station with no probe nearby gets the `regional` humidity. If that is
+    None too, it uses the nearest probes however far they are, and gets NaN if there are none.
+    """
+    humidity, has_probe = np.full(len(km), regional, float), np.isfinite(probes)
+    if not has_probe.any():
         return humidity
-    near = Neighbours.of_places(km, km[has_one], PROBES)
-    counted = (
-        (near.km <= PROBE_KM) if regional is not None else near.km <= near.km[:, :1] + PROBE_KM
-    )
-    median = weighted_median(probes[has_one][near.station], counted * 1.0)
+    near = NearestStations.of_places(km, km[has_probe], PROBES)
+    counted = near.km <= (near.km[:, :1] if regional is None else 0) + PROBE_KM
+    median = weighted_median(probes[has_probe][near.station], counted * 1.0)
     return np.where(counted.any(axis=1), median, humidity)
 
 
-def log_swelling(humidity: Array, growth: float = USUAL_GROWTH) -> Array:
-    """The log of how many times too high a sensor reads, by Köhler's curve. 0 if unknown."""
+def log_growth(humidity: Array, kappa: float = TYPICAL_KAPPA) -> Array:
+    """Returns the log of the factor by which humidity inflates a reading, or 0 if it is NaN."""
     humidity = np.nan_to_num(humidity, nan=DRY).clip(DRY, SATURATED)
-    return np.asarray(np.log((1 + growth * humidity / (100 - humidity)) / (1 + growth)))
+    return np.asarray(np.log((1 + kappa * humidity / (100 - humidity)) / (1 + kappa)))
 
 
-def correction_doubt(humidity: Array) -> Array:
-    """[station, side]: the logs of how far a corrected value may be too high, and too low.
+def correction_uncertainty(humidity: Array) -> Array:
+    """Returns [station, 2]: the log factors by which a corrected value may be too high and too low.
 
-    Sensors differ from no response at all to `MOST_GROWTH`. That matters only near saturation.
+    A real sensor's κ may be anything from 0 to `MAX_KAPPA`. That matters only near saturation.
     """
-    usual = log_swelling(humidity)
-    share = np.interp(np.nan_to_num(humidity), DOUBTFUL, (0, 1))
-    sides = np.column_stack([log_swelling(humidity, MOST_GROWTH) - usual, usual])
+    typical = log_growth(humidity)
+    share = np.interp(np.nan_to_num(humidity), UNCERTAIN_HUMIDITY, (0, 1))
+    sides = np.column_stack([log_growth(humidity, MAX_KAPPA) - typical, typical])
     return np.asarray(share[:, None] * sides)

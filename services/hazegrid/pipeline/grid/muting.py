@@ -1,76 +1,73 @@
-"""Mutes, retires and restores stations, on an operator's command or as their records say."""
+"""Mutes, retires and restores stations, on an operator's command or by their `Station` records."""
 
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import StatusSet
 from hazegrid.domain.records import Station
 from hazegrid.messages.grid import SetStatus
-from hazegrid.messages.progress import OperatorReply
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.pipeline.grid.past.requests import answering
-from hazegrid.pipeline.grid.records.stations import MOST_PERIODS, UNDATED, Period
+from hazegrid.pipeline.grid.records.stations import MAX_PERIODS, UNDATED, StatusPeriod
 from hazegrid.pipeline.grid.state import GridState
 
 
-def obey(state: GridState, request: SetStatus) -> OperatorReply:
-    """All of the stations change, or none."""
+def apply_status_command(state: GridState, request: SetStatus) -> StatusSet:
+    """Gives all the request's stations their new status, or raises `Refused` and changes none."""
     start = _oldest_current_hour(state) if request.start is None else request.start
-    with answering(request) as answer:
-        if start < state.oldest_hour:
-            raise Refused(
-                "too-late",
-                f"a status reaches back {LATE_HOURS} hours at most, to "
-                f"{state.region.start_of(state.oldest_hour):%FT%H:%MZ}; "
-                "`hazegrid repair` withdraws older readings",
-            )
-        draft, periods = (
-            state.stations.model_copy(deep=True),
-            [Period(since=start, status=request.status)],
+    if start < state.oldest_hour:
+        raise Refused(
+            "too-late",
+            f"a status reaches back {LATE_HOURS} hours at most, to "
+            f"{state.region.start_of(state.oldest_hour):%FT%H:%MZ}; "
+            "`hazegrid repair` withdraws older readings",
         )
-        changed = [
-            name
-            for name in request.stations
-            if draft.set_status(draft.find(name), periods, state.open_hour)
-        ]
-        state.stations.entries = draft.entries
-        if changed:
-            _touch(state, start)
-        answer.status_set = StatusSet(since=state.region.start_of(start), changed=changed)
-    return answer
+    draft, now = state.stations.model_copy(deep=True), state.open_hour
+    periods = [StatusPeriod(since=start, status=request.status)]
+    changed = [
+        name for name in request.stations if draft.set_status(draft.find(name), periods, now)
+    ]
+    state.stations.entries = draft.entries
+    if changed:
+        _mark_dirty(state, start)
+    return StatusSet(since=state.region.start_of(start), changed=changed)
 
 
-def take_listed(state: GridState, station: Station, known: int) -> bool:
-    """Applies a record's status, and returns whether that changed anything. Raises `Refused`.
+def apply_record_status(state: GridState, station: Station, first_new: int) -> bool:
+    """Applies the status in a station's record, and returns whether that status was news.
 
-    Only a status that differs from the one sent before counts, so a repeat undoes no command.
-    Stations numbered from `known` came with this batch: theirs may reach back to any hour.
+    A status that was sent before is ignored, so that sending a list again undoes no operator's
+    command. The stations numbered from `first_new` came with this batch, and only their statuses
+    may start before the oldest live hour. Raises `Refused`.
     """
     entry = state.stations.entries[state.stations.find(station.station_id)]
-    dated = state.region.hour_of(station.since) if station.since else UNDATED
-    if station.status is None or station.status == entry.listed.get(dated, ""):
+    dated, sent = (
+        state.region.hour_of(station.since) if station.since else UNDATED,
+        entry.sent_statuses,
+    )
+    if station.status is None or station.status == sent.get(dated, ""):
         return False
-    is_new = entry.number >= known
+    is_new = entry.number >= first_new
     start = dated if is_new or dated >= state.oldest_hour else _oldest_current_hour(state)
-    periods = [Period(since=start, status=station.status or "active")]
-    periods += [Period(since=h, status=s) for h, s in sorted(entry.listed.items()) if h > start]
+    periods = [StatusPeriod(since=start, status=station.status or "active")]
+    periods += [StatusPeriod(since=h, status=s) for h, s in sorted(sent.items()) if h > start]
     if state.stations.set_status(entry.number, periods, state.open_hour) and not is_new:
-        _touch(state, start)
-    listed = {hour: status for hour, status in entry.listed.items() if hour != dated}
+        _mark_dirty(state, start)
+    sent = {hour: status for hour, status in sent.items() if hour != dated}
     if station.status:
-        listed[dated] = station.status
-    entry.listed = dict([*listed.items()][-MOST_PERIODS:])
+        sent[dated] = station.status
+    entry.sent_statuses = dict([*sent.items()][-MAX_PERIODS:])
     return True
 
 
 def retirements_first(stations: list[Station]) -> list[Station]:
-    """So that a list which retires one station and adds another has room, in any order."""
+    """Puts the records of retiring stations first, so that they make room for new ones."""
     retiring = {each.station_id for each in stations if each.status == "retired"}
     return sorted(stations, key=lambda each: each.station_id not in retiring)
 
 
 def _oldest_current_hour(state: GridState) -> int:
+    """Returns the earliest hour whose readings are not yet stale."""
     return state.open_hour - state.region.stale_after_hours
 
 
-def _touch(state: GridState, first: int) -> None:
-    """Its readings from this hour on are to be reviewed again."""
-    state.touched = sorted({*state.touched, *range(first, state.open_hour + 2)})
+def _mark_dirty(state: GridState, first: int) -> None:
+    """Marks every hour from `first` on as dirty, so that its quality control runs again."""
+    state.dirty_hours = sorted({*state.dirty_hours, *range(first, state.open_hour + 2)})

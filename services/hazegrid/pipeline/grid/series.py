@@ -1,23 +1,25 @@
-"""Stores the stations' last week of raw and corrected means, which the public API serves."""
+"""Stores each station's last week of raw and calibrated hourly means, for the API to serve."""
 
 import hashlib
 
 import numpy as np
 
 from hazegrid.domain.series import DAY, DAYS_KEPT, SeriesDay
+from hazegrid.pipeline.grid.records.readings import PM25
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.storage.status import drop_series_day, save_series_day
 from hazegrid.storage.store import Store
 
 
 class SeriesWriter:
-    """Writes only the days that have changed, which is usually one."""
+    """Writes a region's series to the store, as a document for each day."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._written: dict[int, bytes] = {}  # a digest for each day
+        self._written: dict[int, bytes] = {}  # by day, a digest of what was last written
 
     def write(self, state: GridState) -> None:
+        """Writes the days that have changed since the last call, which is usually one."""
         region, last, digests = state.region.name, state.newest_hour // DAY, {}
         for day in range(last + 1 - DAYS_KEPT, last + 1):
             series = _series_of(state, day)
@@ -38,7 +40,7 @@ def _series_of(state: GridState, day: int) -> SeriesDay:
     flags = np.zeros(pm25.shape, np.uint8)
     for column, hour in enumerate(range(day * DAY, (day + 1) * DAY)):
         if hour <= state.newest_hour and (means := state.readings.means.get(hour)):
-            pm25[means.stations, column] = means.values[:, 0]
+            pm25[means.stations, column] = means.values[:, PM25]
             corrected[means.stations, column] = means.used
             flags[means.stations, column] = means.flags
     stations = sorted(numbers, key=numbers.__getitem__)

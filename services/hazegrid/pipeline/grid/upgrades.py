@@ -1,46 +1,63 @@
-"""How `grid`'s checkpointed state gets from each released version to the next."""
+"""Upgrades `grid`'s checkpoint, archive files and index from each released version to the next."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from hazegrid.domain.arrays import pack, unpack
 from hazegrid.formats import Document, Upgrades
+from hazegrid.formats.arrays import pack, unpack
 
 
 def grid_states(saved: Document) -> Iterator[Document]:
-    """Every `GridState` in a checkpoint: the live one, and those of a backfill or a repair."""
+    """Yields each `GridState` in a checkpoint: the live one, and a backfill's and a repair's."""
     past = saved["past"]
-    return filter(None, (saved["live"], past["loading"], past["scratch"]))
+    return filter(None, (saved["live"], past["backfill"], past["scratch"]))
+
+
+def rename_fields(saved: Document) -> None:
+    """Gives the fields of release 0.1.0 their present names."""
+    _rename(saved["past"], loading="backfill", unlearned="needs_refit")
+    for state in grid_states(saved):
+        _rename(state, touched="dirty_hours", unsettled_from="republish_from", issues="published")
+        _rename(state, outlook="persistence_model", outlook_basis="persistence_key")
+        _rename(state["readings"], ledger="log", last_heard="last_hour")
+        _rename(state["weather"], ledger="log")
+        for publication in state["published"].values():
+            _rename(publication, evidence="fingerprint", streets="tile_fingerprints")
 
 
 def add_sensor_fields(saved: Document) -> None:
-    """Readings gain humidity, temperature and twin channels, after the six pollutants."""
+    """Adds columns for humidity, temperature and twin channels, after the six pollutants."""
     for state in grid_states(saved):
-        for sources in state["readings"]["ledger"]["hours"].values():
+        for sources in state["readings"]["log"]["hours"].values():
             for entry in (each for entries in sources.values() for each in entries.values()):
                 for values in (entry["values"], *entry["seen"]):
                     values.extend([None] * 4)
         for means in state["readings"]["means"].values():
             _widen(means)
-    add_archived_sensor_fields(saved["past"]["catalogue"]["unfiled"])
+    upgrade_archived_hours(saved["past"]["catalogue"]["unfiled"])
 
 
-def add_archived_sensor_fields(hours: Document) -> None:
+def upgrade_archived_hours(hours: Document) -> None:
+    """Adds the same four columns to archived means, and renames their `marks`."""
     for hour in hours.values():
+        _rename(hour["means"], marks="attributes")
         _widen(hour["means"])
 
 
-def review_again(saved: Document) -> None:
-    """Stations had no records. They are learned from the means that are held, on loading."""
+def drop_qc_results(saved: Document) -> None:
+    """Drops the old QC results and fits. Loading computes them again from the stored means."""
     for state in grid_states(saved):
-        state["lessons"] = {}
+        del state["lessons"]
         for means in state["readings"]["means"].values():
-            means["humidity"] = (means["review"] or {}).get("humidity")
-            means["review"] = None
-    # The next tick issues the hours that alerts go by again, from the new verdicts.
-    if hours := [*map(int, (live := saved["live"])["issues"])]:
-        live["unsettled_from"] = min(max(hours) - 3, live["unsettled_from"] or max(hours))
+            means["humidity"] = (means.pop("review") or {}).get("humidity")
+    # The next tick publishes the last few hours again, since alerts depend on them.
+    if hours := [*map(int, (live := saved["live"])["published"])]:
+        live["republish_from"] = min(max(hours) - 3, live["republish_from"] or max(hours))
+
+
+def _rename(document: Document, **names: str) -> None:
+    document.update({new: document.pop(old) for old, new in names.items() if old in document})
 
 
 def _widen(means: Document) -> None:
@@ -48,7 +65,7 @@ def _widen(means: Document) -> None:
         means["values"] = pack(np.pad(values, ((0, 0), (0, 4)), constant_values=np.nan))
 
 
-UPGRADES: Upgrades = {2: [add_sensor_fields, review_again]}
-# Of the archive's files, whose hours are also in `catalogue.unfiled`.
-DAY_UPGRADES: Upgrades = {2: [add_archived_sensor_fields]}
-INDEX_UPGRADES: Upgrades = {}  # of the archive's index, which holds hours and stations too
+UPGRADES: Upgrades = {2: [rename_fields, add_sensor_fields, drop_qc_results]}
+# The archive's files, its index and the checkpoint's `catalogue.unfiled` all hold archived hours.
+DAY_UPGRADES: Upgrades = {2: [upgrade_archived_hours]}
+INDEX_UPGRADES: Upgrades = {}  # the index holds stations too

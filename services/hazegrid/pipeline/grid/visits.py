@@ -1,72 +1,74 @@
-"""Whether a station needs a visit, how badly, and why."""
+"""Rules that say whether a station needs a maintenance visit, how urgently, and why."""
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from hazegrid.domain.status import StationStatus
 
-LEAST_HOURS = 24  # with a reading or without, before uptime is judged
-REASONS_GIVEN = 2
-USUAL_GAIN = 2.5
+MIN_HOURS = 24  # of data, before uptime or the probability of working is judged
+MAX_REASONS = 2
+LONG_SILENCE_HOURS = 48  # a station that sends daily means may be silent for so long
+# A station is reported if it passes one of these limits.
+MIN_UPTIME, MIN_WORKS, MAX_FLAGGED_SHARE, MAX_FLAGGED_HOURS = 0.75, 0.5, 0.05, 3
+MIN_AGREEMENT, MAX_GAIN, MAX_DRIFT, MAX_NOISE, MAX_HUMIDITY_RESPONSE = 0.3, 2.5, 0.1, 0.5, 3
+SMALL_NOISE = 0.1  # where all changes are smaller than this, a low agreement means little
 
 
-class Need(NamedTuple):
-    urgency: float  # 0 to 1 if it needs a visit, and below 0 if not
-    reason: str | None
+def visit_need(station: StationStatus, silent_hours: int | None) -> tuple[float, str | None]:
+    """Returns how urgently a station needs a visit, from 0 to 1, with the reasons in plain words.
 
-
-def need_of(station: StationStatus, silent_hours: int | None) -> Need:
-    """`silent_hours` have passed since its last reading, if it has ever sent one."""
+    If it needs none, the urgency is negative and serves only to rank it. `silent_hours` is the age
+    of the station's last reading, or None if it has never sent one.
+    """
     if station.status == "retired":
-        return Need(-3, None)
+        return -3, None
     if found := sorted([*_absences(station, silent_hours), *_faults(station)], reverse=True):
-        return Need(found[0][0], " ".join(reason for _, reason in found[:REASONS_GIVEN]))
+        return found[0][0], " ".join(reason for _, reason in found[:MAX_REASONS])
     # A disputed reading may be real smoke, so alone it is no reason for a visit.
-    return Need(-0.5 if station.disputed else -1 - (station.works or 0), None)
+    return -0.5 if station.disputed else -1 - (station.works or 0), None
 
 
-def _absences(station: StationStatus, silent_hours: int | None) -> Iterator[tuple[float, str]]:
-    uptime = station.uptime
+def _absences(station: StationStatus, hours: int | None) -> Iterator[tuple[float, str]]:
+    """Yields an urgency and a reason for each way in which a station's readings are missing."""
     is_daily = any(each.flag == "not-hourly" for each in station.flagged_hours)
     if station.status == "muted":
         yield 0.2, "An operator has muted it."
-    if is_daily and silent_hours is not None and silent_hours <= 48:
-        return  # its gaps are explained
-    if station.flag == "silent" and silent_hours is None:
+    if is_daily and hours is not None and hours <= LONG_SILENCE_HOURS:
+        return
+    if station.flag == "silent" and hours is None:
         yield 0.7, "It has never sent a reading."
-    elif station.flag == "silent" and silent_hours is not None:
-        span = f"{silent_hours} hours" if silent_hours < 48 else f"{silent_hours // 24} days"
-        yield 0.5 + 0.3 * min(silent_hours / 48, 1), f"It has sent nothing for {span}."
-    elif uptime and uptime < 0.75 and station.hours / uptime >= LEAST_HOURS:
+    elif station.flag == "silent" and hours is not None:
+        span = f"{hours} hours" if hours < LONG_SILENCE_HOURS else f"{hours // 24} days"
+        yield 0.5 + 0.3 * min(hours / LONG_SILENCE_HOURS, 1), f"It has sent nothing for {span}."
+    elif (uptime := station.uptime) and uptime < MIN_UPTIME and station.hours / uptime >= MIN_HOURS:
         yield 0.5 * (1 - uptime), f"It reported in only {uptime:.0%} of the hours."
 
 
 def _faults(station: StationStatus) -> Iterator[tuple[float, str]]:
+    """Yields an urgency and a reason for each sign that a station's readings are wrong."""
     flagged = [each for each in station.flagged_hours if each.flag != "muted"]
-    total = sum(each.hours for each in flagged)
-    share = total / max(station.hours, 1)
+    share = (total := sum(each.hours for each in flagged)) / max(station.hours, 1)
     if latest := next((each for each in flagged if each.flag == station.flag), None):
         yield 0.5 + 0.5 * share, f"It is left out of the map for {latest.cause}."
-    elif share >= 0.05 and total >= 3:
-        yield (
-            0.3 + 0.5 * share,
-            f"{share:.0%} of its hours were left out, most for {flagged[0].cause}.",
-        )
-    # A new sensor has yet to earn its record, which is no sign of a fault.
-    if station.works is not None and station.works < 0.5 and station.hours >= LEAST_HOURS:
+    elif share >= MAX_FLAGGED_SHARE and total >= MAX_FLAGGED_HOURS:
+        cause = flagged[0].cause
+        yield 0.3 + 0.5 * share, f"{share:.0%} of its hours were left out, most for {cause}."
+    # A new sensor has yet to show that it works, which is no sign of a fault.
+    if station.works is not None and station.works < MIN_WORKS and station.hours >= MIN_HOURS:
         yield 0.95 - 0.6 * station.works, "It is more likely broken than working."
-    # Where all moves are small, a low correlation says little.
-    if station.agreement is not None and station.agreement < 0.3 and (station.noise or 0) >= 0.1:
-        yield 0.45 - 0.15 * station.agreement, "It does not follow its neighbours' changes."
-    # Sound optical sensors often read up to twice the air's value, and are corrected for it.
-    if (gain := station.gain) and not 1 / USUAL_GAIN < gain < USUAL_GAIN:
-        excess = min(abs(math.log(gain)) / 10, 0.2)
-        yield 0.3 + excess, f"It reads {gain:.2g} times the air's value."
-    if (drift := station.drift) and abs(drift) >= 0.1:
+    agreement, noise = station.agreement, station.noise or 0
+    if agreement is not None and agreement < MIN_AGREEMENT and noise >= SMALL_NOISE:
+        yield 0.45 - 0.15 * agreement, "It does not follow its neighbours' changes."
+    # Working optical sensors often read up to twice the true value, and are corrected for it.
+    if (gain := station.gain) and not 1 / MAX_GAIN < gain < MAX_GAIN:
+        yield (
+            0.3 + min(abs(math.log(gain)) / 10, 0.2),
+            f"It reads {gain:.2g} times the air's value.",
+        )
+    if (drift := station.drift) and abs(drift) >= MAX_DRIFT:
         way = "rising" if drift > 0 else "falling"
         yield 0.3 + min(abs(drift) / 2, 0.2), f"Its gain is {way} by {abs(drift):.0%} a week."
-    if (noise := station.noise) and noise >= 0.5:
+    if noise >= MAX_NOISE:
         yield 0.2 + min(noise / 5, 0.2), f"It is usually {noise:.0%} off its neighbours."
-    if (response := station.humidity_response) and response >= 3:
+    if (response := station.humidity_response) and response >= MAX_HUMIDITY_RESPONSE:
         yield 0.25, f"It reads {response:.1f} times higher in humid air."

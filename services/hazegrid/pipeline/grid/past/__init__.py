@@ -1,1 +1,1 @@
-"""Hours too old for late data: their archive, and how operators load, withdraw and mend them."""
+"""The hours that are too old for late data: their archive, backfills, withdrawals and repairs."""

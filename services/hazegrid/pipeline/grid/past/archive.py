@@ -1,20 +1,18 @@
-"""Past hours in the store, a file for each day.
+"""The readings archive: a region's past hours in the store, with a file for each day.
 
-A file is never changed. A changed day gets a new name, and the checkpoint says which name stands.
-So a message that is handled again, after a crash or a roll-back, reads just what it read before.
-After each checkpoint an index in the store says the same, so the archive stands without it.
+A file is never changed. A changed day is written under a new name, and the checkpoint says which
+name is current. So a message that is handled again, after a crash or a roll-back, reads exactly
+what it read the first time. After each checkpoint, the same list is stored as an index, so that
+the archive can be read even if the checkpoint is lost.
 """
 
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-
-from pydantic import BaseModel
 
 from hazegrid.formats import Format
 from hazegrid.pipeline.grid.past.hours import PastHour
-from hazegrid.pipeline.grid.past.index import Index, IndexFile
+from hazegrid.pipeline.grid.past.index import Catalogue, Index, IndexFile
 from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.upgrades import DAY_UPGRADES
 from hazegrid.storage.damage import Damaged, find
@@ -22,96 +20,79 @@ from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 DAY = 24
-FILE_NAME = re.compile(r"(-?\d+)\.(\d+)")
+FILE_NAME = re.compile(r"(-?\d+)\.(\d+)")  # the day, and the number of the write
 DAY_FILE = Format("day", dict[int, PastHour], DAY_UPGRADES)
 
 logger = logging.getLogger(__name__)
 
 
-class Catalogue(BaseModel):
-    """The archive's part of the checkpoint."""
-
-    writes: int = 0
-    files: dict[int, int] = {}  # by day, the write that stands
-    unfiled: dict[int, PastHour] = {}  # at most a day's worth, which stand over the files
-
-    def catch_up(self, index: Index) -> None:
-        """The index is ahead only if the checkpoint was lost, reset or put back from a backup."""
-        if index.writes > self.writes or not self.unfiled:
-            self.unfiled = index.unfiled
-        self.writes = max(self.writes, index.writes)
-        for day, write in index.files.items():
-            self.files[day] = max(write, self.files.get(day, 0))
-
-
 class Archive:
-    """Opening one only reads. With an empty catalogue, it is read from the store alone."""
+    """Reads and writes one region's archived hours, and keeps `catalogue` up to date in place.
+
+    Opening an archive writes nothing. With an empty catalogue, it is read from the store alone.
+    """
 
     def __init__(self, store: Store, region: str, catalogue: Catalogue) -> None:
         self._store, self._folder, self._catalogue = store, region_key(region, "past"), catalogue
-        self._read: tuple[str, dict[int, PastHour]] = ("", {})
-        self.missing: set[str] = set()  # files that were wanted, and have been removed
-        self._untidy = True  # a forerunner may have been killed before it tidied
+        self._cached: tuple[str, dict[int, PastHour]] = ("", {})  # the last file that was read
+        self.missing: set[str] = set()  # the keys of files that were needed, but were not there
+        self._may_have_garbage = True  # an earlier process may have been killed before cleaning up
         self._index = IndexFile(store, f"{self._folder}/index")
-        index = self._index.read() or (Index() if catalogue.files else self._listed())
+        if not (index := self._index.read()):
+            # With neither a catalogue nor an index, each day's last file is the current one.
+            files = {} if catalogue.files else dict(sorted(self._stored_files()))
+            index = Index(writes=max(files.values(), default=0), files=files)
         self.indexed_stations = index.stations
         catalogue.catch_up(index)
 
     def days(self) -> list[int]:
-        """Those that hold anything, in order."""
+        """Returns the days that hold anything, in order. A day is an hour's number over 24."""
         return sorted({*self._catalogue.files, *(hour // DAY for hour in self._catalogue.unfiled)})
 
     def get(self, hour: int, strict: bool = True) -> PastHour:
-        """Unless `strict`, a damaged file counts as empty: it must not stop the region's clock."""
-        found = self._catalogue.unfiled.get(hour) or self._filed(hour // DAY, strict).get(hour)
+        """Returns an archived hour, which is empty if nothing was archived for it.
+
+        A damaged file raises `Damaged` if `strict`, and otherwise counts as empty.
+        """
+        found = self._catalogue.unfiled.get(hour) or self._read_day(hour // DAY, strict).get(hour)
         return found or PastHour()
 
-    def put(self, hour: int, kept: PastHour) -> None:
+    def put(self, hour: int, archived: PastHour) -> None:
+        """Adds or replaces an hour. Once 24 are waiting, those of other days go to files."""
         unfiled = self._catalogue.unfiled
         if len(unfiled) == DAY and hour not in unfiled:
             days: dict[int, dict[int, PastHour]] = defaultdict(dict)
             for each in [each for each in unfiled if each // DAY != hour // DAY]:
                 days[each // DAY][each] = unfiled.pop(each)
             for day, hours in sorted(days.items()):
-                self._file(day, self._filed_or_set_aside(day) | hours)
-        unfiled[hour] = kept
+                self._write_day(day, hours)
+        unfiled[hour] = archived
 
     def tidy(self, stations: Stations) -> None:
-        """Only once the catalogue is checkpointed."""
-        own = self._catalogue
-        index = Index(writes=own.writes, files=own.files, unfiled=own.unfiled, stations=stations)
-        self._index.write(index)
-        for day, write in self._outgrown() if self._untidy else ():
-            self._store.delete(f"{self._folder}/{day}.{write}")
-        self._untidy = False
+        """Writes the index, and deletes superseded files. Call it only just after a checkpoint."""
+        catalogue = self._catalogue
+        self._index.write(Index(**dict(catalogue), stations=stations))
+        for day, write in (stored := self._stored_files() if self._may_have_garbage else set()):
+            current = catalogue.files.get(day)
+            # A higher write number may belong to the region's next owner.
+            if current != write <= catalogue.writes and (day, current) in stored:
+                self._store.delete(f"{self._folder}/{day}.{write}")
+        self._may_have_garbage = False
 
-    def _outgrown(self) -> Iterator[tuple[int, int]]:
-        """A file goes only if another one of its day stands, and is in the store."""
-        found = self._files()
-        for day, write in found:
-            standing = self._catalogue.files.get(day)
-            # Later writes may be those of the region's next owner.
-            if standing != write <= self._catalogue.writes and (day, standing) in found:
-                yield day, write
-
-    def _files(self) -> set[tuple[int, int]]:
+    def _stored_files(self) -> set[tuple[int, int]]:
+        """Lists the day and the write number of each file in the store."""
         names = filter(None, map(FILE_NAME.fullmatch, self._store.names(self._folder)))
         return {(int(name[1]), int(name[2])) for name in names}
 
-    def _listed(self) -> Index:
-        """With neither a catalogue nor an index, each day's last file stands."""
-        files = dict(sorted(self._files()))
-        return Index(writes=max(files.values(), default=0), files=files)
-
-    def _filed(self, day: int, strict: bool) -> dict[int, PastHour]:
+    def _read_day(self, day: int, strict: bool) -> dict[int, PastHour]:
         if day not in self._catalogue.files:
             return {}
-        if (key := self._key(day)) != self._read[0]:
+        if (key := self._key(day)) != self._cached[0]:
             try:
                 hours = find(self._store, key, DAY_FILE.unseal)
             except Damaged as error:
                 if strict:
-                    error.stops_region = False  # only a change to the past needs it
+                    error.stops_region = False  # only a change to the past needs the file
                     raise
                 return {}
             if hours is None:
@@ -119,25 +100,19 @@ class Archive:
                     logger.warning("%s is missing, so its day counts as empty", key)
                 self.missing.add(key)
                 return {}
-            self._read = key, hours
-        return self._read[1]
+            self._cached = key, hours
+        return self._cached[1]
 
-    def _filed_or_set_aside(self, day: int) -> dict[int, PastHour]:
-        """A file that cannot be read is about to be replaced, so its bytes are kept."""
-        hours = self._filed(day, strict=False)
-        if not hours and day in self._catalogue.files:
-            key = self._key(day)
-            if unread := self._store.get(key):
-                self._store.put(f"{key}.unreadable", unread)
-        return hours
-
-    def _file(self, day: int, hours: dict[int, PastHour]) -> None:
-        catalogue = self._catalogue
+    def _write_day(self, day: int, changed: dict[int, PastHour]) -> None:
+        """Writes a new file for a day. If the old one cannot be read, it is copied aside."""
+        catalogue, hours = self._catalogue, self._read_day(day, strict=False)
+        if not hours and day in catalogue.files and (unread := self._store.get(self._key(day))):
+            self._store.put(f"{self._key(day)}.unreadable", unread)
         if not catalogue.files:
-            self._index.start()  # or after a crash, this file would pass for a checkpointed one
-        self._untidy |= day in catalogue.files
+            self._index.create()  # or after a crash, this file would pass for a checkpointed one
+        self._may_have_garbage |= day in catalogue.files
         catalogue.files[day] = catalogue.writes = catalogue.writes + 1
-        self._store.put(self._key(day), DAY_FILE.seal(hours))
+        self._store.put(self._key(day), DAY_FILE.seal(hours | changed))
 
     def _key(self, day: int) -> str:
         return f"{self._folder}/{day}.{self._catalogue.files[day]}"

@@ -1,9 +1,8 @@
-"""One hour as the archive keeps it: enough to estimate it again, and nothing from a phone."""
+"""One hour as the archive keeps it: enough to compute its map again, but nothing from a phone."""
 
 import math
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from statistics import fmean
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,99 +11,104 @@ from pydantic import BaseModel, model_validator
 from hazegrid.domain.arrays import Packed, to_log
 from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.domain.status import FLAGS
-from hazegrid.pipeline.grid.records.ledger import Entry, Values, mean_values
+from hazegrid.pipeline.grid.records.measurements import Values, mean_values
 from hazegrid.pipeline.grid.records.readings import HourMeans
 from hazegrid.pipeline.grid.state import GridState
 
-ALIKE = 0.05  # on the log scale; a smaller change to a corrected value is not worth a revision
+MIN_CHANGE = 0.05  # on the log scale; a smaller change to a calibrated value gets no new revision
 
-InUse = dict[int, float]  # by station: PM2.5 as the map takes it, corrected and not flagged
+InUse = dict[int, float]  # by station number: the calibrated PM2.5 of each reading that is used
 
 
 class Origin(IntEnum):
+    """Whether an archived mean came live, came from a backfill or a repair, or was withdrawn."""
+
     LIVE = 0
     LOADED = 1
     WITHDRAWN = 2
 
 
 class Mean(NamedTuple):
+    """One station's means for one hour. All but `origin` are as in `HourMeans`."""
+
     values: Values
     complete: bool
     flag: int
     origin: Origin
 
 
-class Means(BaseModel):
-    """Stations' means, in columns."""
+class MeansTable(BaseModel):
+    """An hour's means, packed into arrays that have a row for each station."""
 
-    stations: Packed = np.zeros(0)
-    values: Packed = np.zeros(0)
-    marks: Packed = np.zeros(0)  # [station, the rest of a `Mean`]
+    stations: Packed = np.zeros(0)  # their numbers
+    values: Packed = np.zeros(0)  # [station, one of `READING_COLUMNS`]
+    attributes: Packed = np.zeros(0)  # [station, 3]: complete, flag and origin
 
     @model_validator(mode="after")
-    def _columns_line_up(self) -> Self:
-        count, stations, values, marks = self.stations.size, self.stations, self.values, self.marks
+    def _check_columns(self) -> Self:
+        count, arrays = self.stations.size, (self.stations, self.values, self.attributes)
         shapes = [(count,), (count, len(READING_COLUMNS)), (count, len(Mean._fields) - 1)]
-        if [each.shape for each in (stations, values, marks)] != (shapes if count else [(0,)] * 3):
+        if [each.shape for each in arrays] != (shapes if count else [(0,)] * 3):
             raise ValueError("its columns differ in length")
-        if count and [each.dtype.kind for each in (stations, values, marks)] != ["u", "f", "u"]:
+        if count and [each.dtype.kind for each in arrays] != ["u", "f", "u"]:
             raise ValueError("a column has the wrong type")
-        if count and (marks.max(axis=0) > (True, len(FLAGS), max(Origin))).any():
+        if count and (self.attributes.max(axis=0) > (True, len(FLAGS), max(Origin))).any():
             raise ValueError("a flag or an origin is unknown")
         return self
 
-    @classmethod
-    def of(cls, rows: Mapping[int, Mean]) -> Self:
-        stations = sorted(rows)
-        return cls(
-            stations=np.array(stations, np.uint16),
-            values=np.array([rows[number].values for number in stations], float),
-            marks=np.array([rows[number][1:] for number in stations], np.uint8),
-        )
-
     def rows(self) -> dict[int, Mean]:
-        columns = zip(
-            self.stations.tolist(), self.values.tolist(), self.marks.tolist(), strict=True
-        )
+        """Returns the means by station number."""
+        columns = (each.tolist() for each in (self.stations, self.values, self.attributes))
         return {
-            number: Mean(_known(values), bool(complete), flag, Origin(origin))
-            for number, values, (complete, flag, origin) in columns
+            number: Mean(_nan_to_none(values), bool(complete), flag, Origin(origin))
+            for number, values, (complete, flag, origin) in zip(*columns, strict=True)
         }
 
 
 class PastHour(BaseModel):
-    """Replace it with a changed copy: the archive shares those that it hands out."""
+    """The readings, weather and traffic of one archived hour.
 
-    revision: int = 0  # the last that was issued
-    means: Means = Means()
+    The archive caches the objects that it returns, so change a copy and never the object itself.
+    """
+
+    revision: int = 0  # the last one that was published of the hour's map, or 0
+    means: MeansTable = MeansTable()
     in_use: InUse = {}
     weather: dict[str, Values] = {}  # by site
-    roads: Packed = np.zeros(0)  # their cells
-    congestion: Packed = np.zeros(0)
+    roads: Packed = np.zeros(0)  # the cells that have traffic data
+    congestion: Packed = np.zeros(0)  # in each of those cells, from 0 to 1
 
     @model_validator(mode="after")
-    def _roads_line_up(self) -> Self:
+    def _check_roads(self) -> Self:
         if self.roads.ndim != 1 or self.roads.shape != self.congestion.shape:
             raise ValueError("its roads and their congestion differ in length")
         return self
 
     @property
     def has_readings(self) -> bool:
+        """Whether the hour has any reading that has not been withdrawn."""
         return any(mean.origin != Origin.WITHDRAWN for mean in self.means.rows().values())
 
     @property
     def traffic(self) -> dict[int, float]:
+        """The congestion by cell."""
         return dict(zip(self.roads.tolist(), self.congestion.tolist(), strict=True))
 
-    def with_means(self, rows: Mapping[int, Mean]) -> Self:
-        return self.model_copy(update={"means": Means.of({**self.means.rows(), **rows})})
+    def with_means(self, changed: Mapping[int, Mean]) -> Self:
+        """Returns a copy in which these stations' means are added or replaced."""
+        stations = sorted(rows := {**self.means.rows(), **changed})
+        table = MeansTable(
+            stations=np.array(stations, np.uint16),
+            values=np.array([rows[number].values for number in stations], float),
+            attributes=np.array([rows[number][1:] for number in stations], np.uint8),
+        )
+        return self.model_copy(update={"means": table})
 
-    def with_surroundings(self, state: GridState, hour: int) -> Self:
-        """The state's weather and traffic, over its own."""
-        sites = state.weather.ledger.hours.get(hour, {})
-        weather = {site: _known(mean_values(entries)) for site, entries in sites.items()}
-        cells = state.traffic.hours.get(hour, {})
-        traffic = self.traffic | {cell: fmean(each.values()) for cell, each in cells.items()}
+    def with_weather_and_traffic(self, state: GridState, hour: int) -> Self:
+        """Returns a copy that also has the weather and traffic which `state` holds for `hour`."""
+        sites = state.weather.log.hours.get(hour, {})
+        weather = {site: _nan_to_none(mean_values(entries)) for site, entries in sites.items()}
+        traffic = self.traffic | state.traffic.means(hour)
         update = {
             "weather": self.weather | weather,
             "roads": np.array([*traffic], np.int32),
@@ -112,47 +116,46 @@ class PastHour(BaseModel):
         }
         return self.model_copy(update=update)
 
-    def with_screening(self, means: HourMeans | None) -> Self:
-        rows, screened = self.means.rows(), rows_of(means, Origin.LIVE)
-        flagged = self.with_means({n: rows[n]._replace(flag=m.flag) for n, m in screened.items()})
-        return flagged.model_copy(update={"in_use": in_use_of(means)})
+    def with_qc(self, means: HourMeans | None) -> Self:
+        """Returns a copy with the flags and calibrated values that quality control gave `means`."""
+        rows, checked = self.means.rows(), mean_rows(means, Origin.LIVE)
+        flagged = self.with_means({n: rows[n]._replace(flag=m.flag) for n, m in checked.items()})
+        return flagged.model_copy(update={"in_use": values_in_use(means)})
 
-    def play_into(self, state: GridState, hour: int) -> None:
+    def restore_into(self, state: GridState, hour: int) -> None:
+        """Puts this hour's records into `state` as `hour`, without the withdrawn readings."""
         rows = {n: m for n, m in self.means.rows().items() if m.origin != Origin.WITHDRAWN}
-        state.readings.ledger.hours[hour] = {str(n): _alone(m.values) for n, m in rows.items()}
+        state.readings.log.restore(hour, {str(n): mean.values for n, mean in rows.items()})
         state.readings.average(hour)
         if means := state.readings.means.get(hour):
             means.complete = np.array([rows[n].complete for n in means.stations.tolist()])
-        state.weather.ledger.hours[hour] = {s: _alone(v) for s, v in self.weather.items()}
+        state.weather.log.restore(hour, self.weather)
         state.traffic.hours[hour] = {cell: {0: value} for cell, value in self.traffic.items()}
         state.traffic.counts[hour] = len(self.roads)
 
 
-def rows_of(means: HourMeans | None, origin: Origin) -> dict[int, Mean]:
-    if not means:
-        return {}
-    columns = (each.tolist() for each in (means.values, means.complete, means.flags))
+def mean_rows(means: HourMeans | None, origin: Origin) -> dict[int, Mean]:
+    """Converts the live state's means to the archive's form, by station number."""
+    arrays = (means.stations, means.values, means.complete, means.flags) if means else ()
     return {
-        number: Mean(_known(values), complete, flag, origin)
-        for number, values, complete, flag in zip(means.stations.tolist(), *columns, strict=True)
+        number: Mean(_nan_to_none(values), complete, flag, origin)
+        for number, values, complete, flag in zip(*(each.tolist() for each in arrays), strict=True)
     }
 
 
-def in_use_of(means: HourMeans | None) -> InUse:
+def values_in_use(means: HourMeans | None) -> InUse:
+    """Returns the calibrated PM2.5 of each reading that the map uses, to 0.1 µg/m³."""
     pairs = zip(means.stations.tolist(), means.used.tolist(), strict=True) if means else ()
     return {number: round(pm25, 1) for number, pm25 in pairs if not math.isnan(pm25)}
 
 
 def are_alike(before: InUse, after: InUse) -> bool:
+    """Returns whether the same stations are in use, and none has moved by `MIN_CHANGE`."""
     if before.keys() != after.keys():
         return False
     gaps = to_log([*before.values()]) - to_log([after[number] for number in before])
-    return bool((abs(gaps) < ALIKE).all())
+    return bool((abs(gaps) < MIN_CHANGE).all())
 
 
-def _known(values: Sequence[float]) -> Values:
+def _nan_to_none(values: Sequence[float]) -> Values:
     return tuple(None if math.isnan(value) else value for value in values)
-
-
-def _alone(values: Values) -> dict[int, Entry]:
-    return {0: Entry(values=values, issued=0, seen=[])}

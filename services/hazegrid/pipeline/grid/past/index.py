@@ -1,4 +1,4 @@
-"""The archive's index: all that it takes to read the archive without `grid`'s checkpoint."""
+"""The list of the archive's current files, as the checkpoint has it and as the store has it."""
 
 from contextlib import suppress
 
@@ -12,32 +12,54 @@ from hazegrid.storage.damage import Damaged, reading
 from hazegrid.storage.store import Conflict, Store
 
 
-class Index(BaseModel):
-    writes: int = 0
-    files: dict[int, int] = {}  # by day, the write that stands
-    unfiled: dict[int, PastHour] = {}
-    stations: Stations = Stations()  # the hours know them only by number
+class Catalogue(BaseModel):
+    """The archive's part of the checkpoint, which says which file is current for each day."""
+
+    writes: int = 0  # how many files have been written; each file is named after its number
+    files: dict[int, int] = {}  # by day, the number of its current file
+    unfiled: dict[int, PastHour] = {}  # at most 24 hours not yet in a file; they override the files
+
+    def catch_up(self, index: "Catalogue") -> None:
+        """Takes over whatever is newer in the stored index.
+
+        The index is ahead only if the checkpoint was lost, reset or restored from a backup.
+        """
+        if index.writes > self.writes or not self.unfiled:
+            self.unfiled = index.unfiled
+        self.writes = max(self.writes, index.writes)
+        for day, write in index.files.items():
+            self.files[day] = max(write, self.files.get(day, 0))
+
+
+class Index(Catalogue):
+    """A stored copy of the catalogue, with which the archive can be read without the checkpoint."""
+
+    stations: Stations = Stations()  # needed because archived hours know stations only by number
 
 
 INDEX = Format("index", Index, INDEX_UPGRADES)
 
 
 class IndexFile:
+    """Reads and writes the archive's index in the store. Every method blocks on the store."""
+
     def __init__(self, store: Store, key: str) -> None:
-        self._store, self._key = store, key
-        self._written = b""
+        self._store, self._key, self._written = store, key, b""
 
     def read(self) -> Index | None:
-        """None if it is missing or damaged. The next checkpoint then writes it again."""
+        """Returns None if the index is missing or damaged. The next checkpoint writes it again."""
         return self._decoded(self._store.get(self._key))
 
-    def start(self) -> None:
-        """Write an empty one, unless there is one."""
+    def create(self) -> None:
+        """Writes an empty index, unless there is an index already."""
         with suppress(Conflict):
             self._store.swap(self._key, INDEX.seal(Index()), None)
 
     def write(self, index: Index) -> None:
-        """A former owner's late write never takes it back to files that have been deleted."""
+        """Stores the index, unless the stored one is newer. An unreadable one is copied aside.
+
+        A late write by the region's former owner would otherwise name files that have been deleted.
+        """
         if (sealed := INDEX.seal(index)) != self._written:
             stored, tag = self._store.get_tagged(self._key) or (None, None)
             if not (found := self._decoded(stored)) and stored:
@@ -47,8 +69,6 @@ class IndexFile:
             self._written = sealed
 
     def _decoded(self, stored: bytes | None) -> Index | None:
-        try:
-            with reading(self._key):
-                return None if stored is None else INDEX.unseal(stored)
-        except Damaged:
-            return None
+        with suppress(Damaged), reading(self._key):
+            return None if stored is None else INDEX.unseal(stored)
+        return None

@@ -1,47 +1,45 @@
-"""Lists stations, and lists or withdraws a period's readings, a stretch at a time."""
+"""Answers an operator's requests to list stations or readings, withdraw readings, or mute."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.past import HeldReading, Listing, StationPage, Withdrawn
+from hazegrid.domain.past import HeldReading, Listing, StationPage
 from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.domain.status import FLAGS
-from hazegrid.messages.grid import ListReadings, ListStations, OperatorRequest, WithdrawReadings
+from hazegrid.messages.grid import ListReadings, ListStations, SetStatus, WithdrawReadings
 from hazegrid.messages.progress import OperatorReply
 from hazegrid.messages.public import Message
-from hazegrid.pipeline.grid.past.hours import InUse, Mean, Origin, in_use_of
+from hazegrid.pipeline.grid.muting import apply_status_command
+from hazegrid.pipeline.grid.past.hours import Mean, Origin, values_in_use
 from hazegrid.pipeline.grid.past.timeline import Timeline
-from hazegrid.pipeline.grid.past.withdrawing import withdraw
+from hazegrid.pipeline.grid.past.withdrawal import withdraw
+from hazegrid.pipeline.grid.publishing import publish_dirty
 from hazegrid.pipeline.grid.status import station_statuses
 
-STRETCH_READINGS = 1000  # and the rest of their last hour
-PAGE_STATIONS = 250  # which fit in a message, whatever their names
+PAGE_READINGS = 1000  # a page ends with the hour in which it reaches so many
+PAGE_STATIONS = 250  # so many fit in a message, however long their names are
 
 
-@contextmanager
-def answering(request: OperatorRequest) -> Iterator[OperatorReply]:
-    """A refusal that is raised in the block becomes the answer."""
-    answer = OperatorReply(region=request.region, request=request.id)
-    try:
-        yield answer
-    except Refused as refused:
-        answer.refusal = refused.reason.removesuffix("; send its position first")
-
-
-def answer_to(
-    timeline: Timeline, request: ListReadings | ListStations | WithdrawReadings
+def handle_request(
+    timeline: Timeline, request: ListReadings | ListStations | WithdrawReadings | SetStatus
 ) -> Iterator[Message]:
-    with answering(request) as answer:
+    """Yields any maps that a request changes, and then the reply, which may be a refusal."""
+    reply = OperatorReply(region=request.region, request=request.id)
+    try:
         if isinstance(request, ListReadings):
-            answer.listing = listing_of(timeline, request)
+            reply.listing = listing_of(timeline, request)
         elif isinstance(request, ListStations):
-            answer.stations = _station_page(timeline, request.after)
+            reply.stations = _station_page(timeline, request.after)
+        elif isinstance(request, SetStatus):
+            reply.status_set = apply_status_command(timeline.live, request)
         else:
             stations = {timeline.live.stations.find(name) for name in request.stations}
-            answer.withdrawn = Withdrawn()
-            yield from withdraw(timeline, stations, request.start, request.stop, answer.withdrawn)
-    yield answer
+            reply.withdrawn = yield from withdraw(timeline, stations, request.start, request.stop)
+    except Refused as refused:
+        reply.refusal = refused.reason.removesuffix("; send its position first")
+    if isinstance(request, SetStatus):
+        yield from publish_dirty(timeline.live, may_retract=True)
+    yield reply
 
 
 def _station_page(timeline: Timeline, after: str) -> StationPage:
@@ -52,33 +50,34 @@ def _station_page(timeline: Timeline, after: str) -> StationPage:
 
 
 def listing_of(timeline: Timeline, request: ListReadings) -> Listing:
-    """Changes nothing. Raises `Refused`."""
-    stations = {timeline.live.stations.find(name) for name in request.stations}
-    hours, rest = timeline.stretch(request.start, request.stop)
-    names = {number: name for name, number in timeline.live.stations.numbers.items()}
-    readings: list[HeldReading] = []
+    """Returns the first page of the hourly means that a request asks for, and changes nothing.
+
+    Raises `Refused` if the request names an unknown station.
+    """
+    live, readings = timeline.live, list[HeldReading]()
+    stations = {live.stations.find(name) for name in request.stations}
+    names = {number: name for name, number in live.stations.numbers.items()}
+    hours, rest = timeline.first_page(request.start, request.stop)
     for hour in hours:
-        time = timeline.live.region.start_of(hour)
-        if len(readings) >= STRETCH_READINGS:
+        time = live.region.start_of(hour)
+        if len(readings) >= PAGE_READINGS:
             return Listing(readings=readings, next=time)
-        in_use = _in_use(timeline, hour)
+        archived, means = timeline.archive.get(hour), live.readings.means.get(hour)
+        in_use = values_in_use(means) if timeline.is_live(hour) else archived.in_use
         for number, mean in sorted(timeline.means(hour).items()):
-            if (not stations or number in stations) and (_flag(mean) or not request.flagged):
+            if (not stations or number in stations) and (
+                (flag := _flag(mean)) or not request.flagged
+            ):
                 values = dict(zip(READING_COLUMNS, mean.values, strict=True))
-                values["corrected"] = None if _flag(mean) == "withdrawn" else in_use.get(number)
+                values["corrected"] = None if flag == "withdrawn" else in_use.get(number)
                 readings.append(
-                    HeldReading(station_id=names[number], time=time, flag=_flag(mean), **values)
+                    HeldReading(station_id=names[number], time=time, flag=flag, **values)
                 )
     return Listing(readings=readings, next=rest)
 
 
-def _in_use(timeline: Timeline, hour: int) -> InUse:
-    if hour < timeline.oldest:
-        return timeline.archive.get(hour).in_use
-    return in_use_of(timeline.live.readings.means.get(hour))
-
-
 def _flag(mean: Mean) -> str | None:
+    """Returns the reason why a mean is left out of the map, if it is."""
     if mean.origin == Origin.WITHDRAWN:
         return "withdrawn"
     return FLAGS[mean.flag - 1] if mean.flag else None if mean.complete else "incomplete"

@@ -1,53 +1,60 @@
-"""When changes to the past are mended. All times are by the region's clock.
+"""Decides when changes to the past are repaired. All times are by the region's clock.
 
-A round of mending replays four weeks and rebuilds the forest, however little has changed. So
-changes are gathered, and the trickle from a lagging feed gets one round a day.
+A round of repair replays four weeks and rebuilds the forest, however little has changed. So changes
+are batched, and the trickle from a lagging feed gets one round a day.
 """
 
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
 
-from hazegrid.pipeline.grid.past.spans import Spans
+from hazegrid.pipeline.grid.past.hour_set import HourSet
 
-QUIET = timedelta(minutes=2)  # with no change for so long, its sender has finished
-MOST_WAIT_FOR_QUIET = timedelta(hours=1)
-BETWEEN_SMALL_ROUNDS = timedelta(days=1)
-MOST_SMALL_HOURS = 72
+QUIET = timedelta(minutes=2)  # after so long with no change, the sender is taken to have finished
+MAX_WAIT_FOR_QUIET = timedelta(hours=1)
+BETWEEN_SMALL_ROUNDS, MAX_SMALL_HOURS = timedelta(days=1), 72
 
 
-class Waiting(BaseModel):
-    """The changes that the next round will take."""
+class PendingChanges(BaseModel):
+    """The changes to the past that the next round of repair will deal with."""
 
-    first: datetime
+    first: datetime  # when the first of them was made
     last: datetime
-    hours: Spans = Spans()
-    urgent: bool = False  # readings that are known to be wrong are on the map
+    hours: HourSet = HourSet()  # the hours that they changed
+    urgent: bool = False  # the map shows readings that are known to be wrong
 
     def is_quiet(self, now: datetime) -> bool:
-        return abs(now - self.last) >= QUIET  # a clock may be put back
+        return abs(now - self.last) >= QUIET  # the clock may have been set back
 
 
-class Failure(BaseModel):
+class RepairFailure(BaseModel):
+    """Why a round of repair was halted, and in which hour. It is tried again in the next hour."""
+
     cause: str
-    hour: int  # the next one tries again
+    hour: int
 
 
-class Schedule(BaseModel):
-    waiting: Waiting | None = None
+class RepairSchedule(BaseModel):
+    """What is needed to decide when a region's next round of repair starts."""
+
+    pending: PendingChanges | None = None
     last_round: datetime | None = None
-    failure: Failure | None = None
+    failure: RepairFailure | None = None
 
-    def note_change(self, now: datetime) -> Waiting:
-        self.waiting = self.waiting or Waiting(first=now, last=now)
-        self.waiting.last = now
-        return self.waiting
+    def note_change(self, now: datetime) -> PendingChanges:
+        """Records that the past changed just now. Returns the pending changes, to be added to."""
+        self.pending = self.pending or PendingChanges(first=now, last=now)
+        self.pending.last = now
+        return self.pending
 
     def is_due(self, now: datetime, busy: bool) -> bool:
-        """A round that is under way finishes first, or a stream of backfills would starve it."""
-        if not (waiting := self.waiting) or (busy and not waiting.urgent):
+        """Returns whether a new round should start. `busy` says that one is under way.
+
+        Only urgent changes join such a round, or a stream of backfills would never let it finish.
+        """
+        if not (pending := self.pending) or (busy and not pending.urgent):
             return False
-        if not waiting.is_quiet(now) and abs(now - waiting.first) < MOST_WAIT_FOR_QUIET:
+        if not pending.is_quiet(now) and abs(now - pending.first) < MAX_WAIT_FOR_QUIET:
             return False
-        rested = not self.last_round or abs(now - self.last_round) >= BETWEEN_SMALL_ROUNDS
-        return rested or waiting.urgent or len(waiting.hours) > MOST_SMALL_HOURS
+        long_ago = not self.last_round or abs(now - self.last_round) >= BETWEEN_SMALL_ROUNDS
+        return long_ago or pending.urgent or len(pending.hours) > MAX_SMALL_HOURS

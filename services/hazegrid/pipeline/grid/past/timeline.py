@@ -1,4 +1,4 @@
-"""A region's hours, live and archived, and what is owed to those that an operator has changed."""
+"""Joins a region's live and archived hours, and tracks which of them have to be recomputed."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -10,43 +10,44 @@ from pydantic import BaseModel
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Reading
 from hazegrid.domain.region import STALE_AFTER_HOURS
-from hazegrid.geostat.records import RECORD_HOURS
-from hazegrid.messages.learner import HourWithoutEvidence
+from hazegrid.geostat.history import HISTORY_HOURS
+from hazegrid.geostat.prior.fit import RECENT_HOURS
 from hazegrid.messages.public import MOST_PAST_DAYS, Message
-from hazegrid.pipeline.grid.issuing import reissue
-from hazegrid.pipeline.grid.past.archive import DAY, Archive, Catalogue
-from hazegrid.pipeline.grid.past.hours import Mean, Origin, are_alike, in_use_of, rows_of
-from hazegrid.pipeline.grid.past.schedule import Schedule
-from hazegrid.pipeline.grid.past.spans import Spans
-from hazegrid.pipeline.grid.prior.lessons import RECENT_HOURS
+from hazegrid.pipeline.grid.past.archive import DAY, Archive
+from hazegrid.pipeline.grid.past.hour_set import HourSet
+from hazegrid.pipeline.grid.past.hours import Mean, Origin, are_alike, mean_rows, values_in_use
+from hazegrid.pipeline.grid.past.index import Catalogue
+from hazegrid.pipeline.grid.past.schedule import RepairSchedule
+from hazegrid.pipeline.grid.publishing import publish_or_retract
+from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.storage.store import Store
 
-STRETCH_HOURS = MOST_PAST_DAYS * DAY
-LEANING_HOURS = RECENT_HOURS  # after a changed hour, so many have a prior that it helped to tune
-REVIEWED_HOURS = RECORD_HOURS  # and so many may get other flags or corrections
+PAGE_HOURS = MOST_PAST_DAYS * DAY  # one message deals with at most so many hours
 
 
 class PastState(BaseModel):
-    """Checkpointed beside the live state."""
+    """What `grid` checkpoints about a region's past: its archive, and the work left to do."""
 
     catalogue: Catalogue = Catalogue()
-    withdrawn: dict[int, Spans] = {}  # by station
-    former_stations: list[int] = []  # known only from a backfill
-    schedule: Schedule = Schedule()
-    to_withdraw: dict[int, Spans] = {}  # by station: withdrawn, but still in their hours
-    # The rest is of the round of mending that is under way.
-    changes: int = 0
-    retrained: int = 0  # the forest has taken in so many of them
-    issuing: bool = False  # the last step's map may not be in the history yet
-    to_sample: Spans = Spans()  # all are reviewed, and those that are to be issued are sampled
-    to_issue: Spans = Spans()
-    unlearned: bool = False  # the live state's settled means have changed
-    loading: GridState | None = None  # a backfill's last hours, which its next batch may continue
-    scratch: GridState | None = None  # has been played every archived hour before its open one
+    withdrawn: dict[int, HourSet] = {}  # by station number
+    former_stations: list[int] = []  # the numbers of those that are known only from a backfill
+    schedule: RepairSchedule = RepairSchedule()
+    to_withdraw: dict[int, HourSet] = {}  # the part of `withdrawn` that is yet to be carried out
+    # The next six fields belong to the round of repair that is under way.
+    changes: int = 0  # counts the changed periods, in all rounds so far
+    retrained: int = 0  # the value of `changes` that the forest was last rebuilt for
+    map_in_flight: bool = False  # the last step's map may not be in the history yet
+    to_sample: HourSet = HourSet()  # all get new QC, and those in `to_issue` get new training rows
+    to_issue: HourSet = HourSet()  # these get a new map
+    needs_refit: bool = False  # the live state's means of archived hours have changed
+    backfill: GridState | None = None  # a backfill's last hours, which its next batch may continue
+    scratch: GridState | None = None  # a repair's replay of the archive, up to its own open hour
 
 
 class Timeline:
+    """One region's live state and archive, seen as a single run of hours."""
+
     def __init__(self, store: Store, live: GridState, past: PastState) -> None:
         self.live, self.past = live, past
         self.archive = Archive(store, live.region.name, past.catalogue)
@@ -54,47 +55,48 @@ class Timeline:
         if len(live.stations.entries) < len(self.archive.indexed_stations.entries):
             live.stations = self.archive.indexed_stations
 
-    @property
-    def oldest(self) -> int:
-        """The first live hour. The archive has those before it."""
-        return self.live.oldest_hour
+    def is_live(self, hour: int) -> bool:
+        """Returns whether an hour belongs to the live state. Earlier ones are in the archive."""
+        return hour >= self.live.oldest_hour
 
-    def retire(self, since: int) -> None:
-        """Archive the hours that were live, before the live state forgets them."""
+    def archive_hours(self, hours: range) -> None:
+        """Copies what the live state holds of these hours to the archive, as closed hours."""
         live = self.live
-        held = {*live.issues, *live.readings.ledger.hours, *live.weather.ledger.hours}
-        for hour in sorted(h for h in held | {*live.traffic.hours} if since <= h < self.oldest):
-            if hour in live.touched:  # by a batch whose last part is still to come
+        held = set(live.published).union(*(log.hours for log in live.hourly_logs))
+        for hour in sorted(hour for hour in held if hour in hours):
+            if hour in live.dirty_hours:
                 live.readings.average(hour)
-                live.touched.remove(hour)
-            if (means := live.readings.means.get(hour)) and not means.review:
-                live.evidence(hour)  # which screens it
-            kept = self.archive.get(hour, strict=False).with_surroundings(live, hour)
-            kept = kept.with_means(rows_of(means, Origin.LIVE))
-            kept.in_use = in_use_of(means)
-            kept.revision = live.issues[hour].revision if hour in live.issues else 0
-            self.archive.put(hour, kept)
+                live.dirty_hours.remove(hour)
+            if (means := live.readings.means.get(hour)) and not means.qc:
+                run_quality_control(live, hour, closed_before=max(live.open_hour, hours.stop))
+            # A damaged file must not stop the region's clock.
+            archived = self.archive.get(hour, strict=False).with_weather_and_traffic(live, hour)
+            archived = archived.with_means(mean_rows(means, Origin.LIVE))
+            archived.in_use = values_in_use(means)
+            archived.revision = live.published[hour].revision if hour in live.published else 0
+            self.archive.put(hour, archived)
 
     def means(self, hour: int) -> dict[int, Mean]:
-        """With the withdrawn ones, which the archive keeps for live hours too."""
-        live = self.live.readings.means.get(hour) if hour >= self.oldest else None
-        return self.archive.get(hour).means.rows() | rows_of(live, Origin.LIVE)
+        """Returns the means of any hour by station number, including the withdrawn ones."""
+        live = self.live.readings.means.get(hour) if self.is_live(hour) else None
+        return self.archive.get(hour).means.rows() | mean_rows(live, Origin.LIVE)
 
-    def held(self, start: int, stop: int) -> Iterator[int]:
-        """The hours of a period, without the days that hold nothing."""
+    def hours(self, start: int, stop: int) -> Iterator[int]:
+        """Yields the hours of a period up to the open one, skipping the archive's empty days."""
+        oldest = self.live.oldest_hour
         days = (range(d * DAY, (d + 1) * DAY) for d in self.archive.days() if d >= start // DAY)
-        archived = (hour for hour in chain(*days) if start <= hour < min(stop, self.oldest))
-        return chain(archived, range(max(start, self.oldest), min(stop, self.live.open_hour + 1)))
+        archived = (hour for hour in chain(*days) if start <= hour < min(stop, oldest))
+        return chain(archived, range(max(start, oldest), min(stop, self.live.open_hour + 1)))
 
-    def stretch(self, start: int, stop: int) -> tuple[list[int], datetime | None]:
-        """The first of those, and where the rest begin."""
-        hours = [*islice(self.held(start, stop), STRETCH_HOURS + 1)]
-        return hours, self.live.region.start_of(hours.pop()) if hours[STRETCH_HOURS:] else None
+    def first_page(self, start: int, stop: int) -> tuple[list[int], datetime | None]:
+        """Returns the first `PAGE_HOURS` of a period's `hours`, and when the rest begin, if any."""
+        hours = [*islice(self.hours(start, stop), PAGE_HOURS + 1)]
+        return hours, self.live.region.start_of(hours.pop()) if hours[PAGE_HOURS:] else None
 
-    def check_wanted(self, reading: Reading) -> None:
-        """Raises `Refused`."""
-        spans = self.past.withdrawn.get(self.live.stations.find(reading.station_id))
-        if spans and self.live.region.hour_of(reading.time) in spans:
+    def check_not_withdrawn(self, reading: Reading) -> None:
+        """Raises `Refused` if a reading's station is unknown, or was withdrawn for its hour."""
+        withdrawn = self.past.withdrawn.get(self.live.stations.find(reading.station_id))
+        if withdrawn and self.live.region.hour_of(reading.time) in withdrawn:
             raise Refused(
                 "withdrawn",
                 f"the readings of {reading.station_id} for {reading.time:%FT%H:%MZ} were "
@@ -102,82 +104,66 @@ class Timeline:
             )
 
     def note_change(self, hour: int) -> None:
-        """Its evidence has changed. A round that is under way is not disturbed."""
+        """Leaves an hour whose records have changed for the next round of repair."""
         self.past.schedule.note_change(self.live.tick.time).hours.add(hour, hour + 1)
 
     def start_round(self) -> None:
-        """Of mending. The changes that have been waiting join any that are left of the last."""
+        """Starts a round of repair. The pending changes join any work that the last round left."""
         past, schedule = self.past, self.past.schedule
-        if not (waiting := schedule.waiting):
+        if not (pending := schedule.pending):
             return
-        schedule.waiting, schedule.last_round = None, self.live.tick.time
-        for start, stop in waiting.hours.spans:
+        schedule.pending, schedule.last_round = None, self.live.tick.time
+        for start, stop in pending.hours.spans:
             for hour in range(start, stop):
-                self.owe_maps(hour)
-            past.to_sample.add(start, min(stop + REVIEWED_HOURS, self.live.newest_hour + 1))
+                self.queue_maps(hour)
+            # Screening remembers for this long, so later readings may get other flags.
+            past.to_sample.add(start, min(stop + HISTORY_HOURS, self.live.newest_hour + 1))
             past.changes += 1
             if past.scratch and start < past.scratch.open_hour:
                 past.scratch = None
 
-    def owe_maps(self, hour: int) -> None:
-        """Other values are in use for it."""
-        for owed in (self.past.to_sample, self.past.to_issue):
-            owed.add(hour, min(hour + LEANING_HOURS, self.live.newest_hour) + 1)
+    def queue_maps(self, hour: int) -> None:
+        """Adds an hour to the present round, with the later hours whose prior it helped to fit."""
+        for queue in (self.past.to_sample, self.past.to_issue):
+            queue.add(hour, min(hour + RECENT_HOURS, self.live.newest_hour) + 1)
 
-    def settle(self, changed: Collection[int]) -> Iterator[Message]:
-        """Take in live hours whose ledgers have changed. Only the last few are issued at once."""
+    def apply_live_changes(self, changed: Collection[int]) -> Iterator[Message]:
+        """Recomputes the live hours whose readings a backfill or a withdrawal has changed.
+
+        Only the last few hours' maps are published at once. The others wait for a round of repair.
+        """
         if not changed:
             return
         live = self.live
-        with self._reviewing_from(min(changed), self.note_change):
+        with self._rechecking(min(changed), self.note_change):
             for hour in sorted(changed):
                 live.readings.average(hour)
                 self.note_change(hour)
-            self.hear_again(changed)
-        recent = max(min(changed), live.open_hour - STALE_AFTER_HOURS)
-        for hour in range(recent, live.newest_hour + 1):
-            yield from estimates_of(live, hour)
+            live.readings.recompute_last_hours({*changed})
+        for hour in range(
+            max(min(changed), live.open_hour - STALE_AFTER_HOURS), live.newest_hour + 1
+        ):
+            yield from publish_or_retract(live, hour)
 
-    def relearn(self) -> None:
-        """Once the live state has taken in archived hours, which its own were judged by."""
-        if self.past.unlearned:
-            with self._reviewing_from(self.oldest, self.owe_maps):
-                self.past.unlearned = False
+    def refit_live(self) -> None:
+        """Redoes the live hours' quality control and fits, if a repair changed earlier means."""
+        if self.past.needs_refit:
+            with self._rechecking(self.live.oldest_hour, self.queue_maps):
+                self.past.needs_refit = False
 
     @contextmanager
-    def _reviewing_from(self, first: int, on_change: Callable[[int], None]) -> Iterator[None]:
-        """After the block, live hours are reviewed afresh, and some may come out otherwise."""
+    def _rechecking(self, first: int, on_change: Callable[[int], None]) -> Iterator[None]:
+        """After the block, discards the fits and redoes quality control from the hour `first` on.
+
+        `on_change` is called for each hour whose values in use then differ from those before.
+        """
         live, means = self.live, self.live.readings.means
-        before = {hour: in_use_of(means.get(hour)) for hour in range(first, live.newest_hour + 1)}
+        before = {h: values_in_use(means.get(h)) for h in range(first, live.newest_hour + 1)}
         yield
-        live.relearn()
+        live.discard_fits()
         for hour in before.keys() & means.keys():
-            means[hour].review = None
-        live.evidence(live.newest_hour)
+            means[hour].qc = None
+        run_quality_control(live, live.newest_hour)
         for hour, was in before.items():
-            if not are_alike(was, in_use_of(means.get(hour))):
+            if not are_alike(was, values_in_use(means.get(hour))):
                 on_change(hour)
-
-    def hear_again(self, changed: Collection[int]) -> None:
-        """A station's last reading may have been taken away."""
-        readings = self.live.readings
-        heard = {n: hour for n, hour in readings.last_heard.items() if hour not in changed}
-        for hour in sorted(readings.means):
-            heard |= dict.fromkeys(readings.means[hour].stations.tolist(), hour)
-        readings.last_heard = heard
-
-
-def estimates_of(state: GridState, hour: int) -> Iterator[Message]:
-    """As `reissue`; but a map that has lost all its evidence is replaced by one that says so."""
-    if state.evidence(hour):
-        yield from reissue(state, hour, hour)
-    elif issue := state.issues.get(hour):
-        issue.revision, issue.evidence = issue.revision + 1, ""
-        yield HourWithoutEvidence(
-            region=state.region.name,
-            settings=state.region,
-            hour=hour,
-            revision=issue.revision,
-            provisional=hour == state.open_hour,
-            cells=state.tick.cells,
-        )

@@ -1,1 +1,1 @@
-"""The spatial prior, and what a region learns for it from its own stations."""
+"""Delete this package once `cli.stored_schemas` imports `TERMS` from `geostat`."""

@@ -1,1 +1,1 @@
-"""What operators have sent, as the grid keeps it."""
+"""The logs in which `grid` keeps a region's stations, readings, weather, traffic and places."""

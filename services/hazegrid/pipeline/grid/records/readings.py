@@ -1,4 +1,4 @@
-"""Stations' hourly means."""
+"""The stations' readings: the raw measurements of recent hours, and four weeks of hourly means."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -7,44 +7,49 @@ from statistics import fmean, median
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.arrays import Array, Packed, to_log
-from hazegrid.domain.status import FLAGS, Flag
-from hazegrid.geostat.surroundings import CODES
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.domain.records import READING_COLUMNS
+from hazegrid.geostat.readings import SENTINELS
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.pipeline.grid.records.ledger import Entry, Ledger, mean_values
-from hazegrid.pipeline.grid.records.reviews import Learned, Review
-from hazegrid.pipeline.grid.records.stations import Stations
+from hazegrid.pipeline.grid.records.measurements import Measurement, MeasurementLog, mean_values
+from hazegrid.pipeline.grid.records.qc_result import QcResult, QcState
 
-COMPLETE_SECONDS = 45 * 60  # of an hour, for finer readings to stand for it
+PM25 = READING_COLUMNS.index("pm25")
+COMPLETE_SECONDS = 45 * 60  # measurements must cover this much of an hour to stand for all of it
+INTERVAL_HOURS = 3  # a station's reporting interval is judged from so many hours
 HOURS_KEPT = 28 * 24
 
 
 class HourMeans(BaseModel):
-    stations: Packed
-    values: Packed  # [station, column]: the pollutants, then the sensor's own fields
-    complete: Packed
-    flags: Packed  # set with the review
-    humidity: float | None = None  # the region's, as of the review
-    review: Review | None = None
+    """One hour's means. Each array has a row for each station that reported PM2.5."""
+
+    stations: Packed  # their numbers, in rising order
+    values: Packed  # [station, one of `READING_COLUMNS`]; NaN if not measured
+    complete: Packed  # the measurements cover enough of the hour
+    flags: Packed  # set by quality control: 0, or 1 plus an index into `FLAGS`
+    humidity: float | None = None  # the region's in %, kept as the weather is forgotten sooner
+    qc: QcResult | None = None  # None while quality control is due
 
     @property
     def used(self) -> Array:
-        """PM2.5, or NaN if it is left out."""
-        return np.where(self.flags, np.nan, self.review.pm25 if self.review else np.nan)
+        """The calibrated PM2.5 of each station, or NaN if its reading is left out of the map."""
+        return np.where(self.flags, np.nan, self.qc.pm25 if self.qc else np.nan)
 
 
 class Readings(BaseModel):
-    ledger: Ledger = Ledger()  # its sources are station numbers
-    means: dict[int, HourMeans] = {}
-    last_heard: dict[int, int] = {}  # by station
+    """All that the live state holds of the stations' readings."""
+
+    log: MeasurementLog = MeasurementLog()  # its sources are station numbers, as text
+    means: dict[int, HourMeans] = {}  # by hour
+    last_hour: dict[int, int] = {}  # by station number: the last hour in which it reported
 
     def average(self, hour: int) -> None:
-        """Bring an hour's means up to date with the ledger. Later hours need a new review."""
-        sources = self.ledger.hours.get(hour, {})
+        """Computes an hour's means from the log. That hour and later ones then need new QC."""
+        sources = self.log.hours.get(hour, {})
         rows = {int(source): _mean_reading(entries) for source, entries in sources.items()}
-        stations = sorted(number for number, row in rows.items() if np.isfinite(row[0]))
+        stations = sorted(number for number, row in rows.items() if np.isfinite(row[PM25]))
         for number in stations:
-            self.last_heard[number] = max(hour, self.last_heard.get(number, hour))
+            self.last_hour[number] = max(hour, self.last_hour.get(number, hour))
         self.means.pop(hour, None)
         if stations:
             self.means[hour] = HourMeans(
@@ -53,98 +58,86 @@ class Readings(BaseModel):
                 complete=np.array([self._is_complete(hour, str(number)) for number in stations]),
                 flags=np.zeros(len(stations), np.uint8),
             )
-        for later in self.ledger.hours.keys() & self.means.keys():
+        for later in self.log.hours.keys() & self.means.keys():
             if later > hour:
-                self.means[later].review = None
+                self.means[later].qc = None
 
     def _is_complete(self, hour: int, source: str) -> bool:
-        """A station's pace is the usual gap between its recent readings."""
+        """Returns whether a station's measurements, at its usual interval, cover the hour."""
         stamps = sorted(
             (recent - hour) * 3600 + second
-            for recent in range(hour - 2, hour + 1)
-            for second, entry in self.ledger.hours.get(recent, {}).get(source, {}).items()
-            if entry.values[0] is not None
+            for recent in range(hour + 1 - INTERVAL_HOURS, hour + 1)
+            for second, entry in self.log.hours.get(recent, {}).get(source, {}).items()
+            if entry.values[PM25] is not None
         )
         if len(stamps) == 1:
             return stamps[0] <= COMPLETE_SECONDS  # taken for an hourly mean, unless it starts late
-        pace = median(later - earlier for earlier, later in pairwise(stamps))
-        return sum(stamp >= 0 for stamp in stamps) * pace >= COMPLETE_SECONDS
+        interval = median(later - earlier for earlier, later in pairwise(stamps))
+        return sum(stamp >= 0 for stamp in stamps) * interval >= COMPLETE_SECONDS
 
-    def last_mean(self, station: int) -> float | None:
-        """None if it has never reported, or not for `HOURS_KEPT`."""
-        means = self.means.get(self.last_heard.get(station, -1))
-        return round(float(means.values[means.stations == station][0, 0]), 1) if means else None
-
-    def last_flag(self, station: int) -> Flag | None:
-        """In a replay, the newest hour has no review yet."""
-        heard = self.last_heard.get(station, -1)
-        for means in filter(None, map(self.means.get, (heard, heard - 1))):
-            if means.review:
-                return (None, *FLAGS)[int(means.flags[means.stations == station].sum())]
-        return None
+    def recompute_last_hours(self, changed: set[int]) -> None:
+        """Brings `last_hour` up to date, after readings may have been removed from these hours."""
+        self.last_hour = {n: hour for n, hour in self.last_hour.items() if hour not in changed}
+        for hour in sorted(self.means):
+            self.last_hour |= dict.fromkeys(self.means[hour].stations.tolist(), hour)
 
     def forget_old(self, oldest: int) -> None:
-        """Counts hours with data, so that the last known field outlives any silence."""
+        """Drops old means, and the QC states that no hour from `oldest` on could start from.
+
+        Only hours with data count towards `HOURS_KEPT`, so the last readings outlive any silence.
+        """
         for hour in sorted(self.means)[:-HOURS_KEPT]:
             del self.means[hour]
-        needed, _ = self.learned_by(oldest - 1)
+        needed, _ = self.qc_state(oldest - 1)
         for hour, means in self.means.items():
-            if hour < needed and means.review:
-                means.review.learned = None
+            if hour < needed and means.qc:
+                means.qc.state = None
 
-    def learned_by(self, last: int) -> tuple[int, Learned]:
-        """The latest hour up to this one that holds what had been learned, and that."""
+    def qc_state(self, last: int) -> tuple[int, QcState]:
+        """Returns the latest hour up to `last` that has a QC state, with that state.
+
+        If there is none, it returns the hour before the first means, with a blank state.
+        """
         for hour in sorted(self.means, reverse=True):
-            if hour <= last and (review := self.means[hour].review) and review.learned:
-                return hour, review.learned
-        return min(self.means, default=last) - 1, Learned()
+            if hour <= last and (qc := self.means[hour].qc) and qc.state:
+                return hour, qc.state
+        return min(self.means, default=last) - 1, QcState()
 
     def table(
-        self, hours: range, shape: tuple[int, ...], of: Callable[[HourMeans, Review], Array]
+        self, hours: range, shape: tuple[int, ...], of: Callable[[HourMeans, QcResult], Array]
     ) -> Array:
-        """By hour and station, with NaN for gaps. `shape` is that of one hour."""
+        """Returns an [hour, station number, ...] table of what `of` picks from each checked hour.
+
+        `shape` is that of one hour's part of the table. Gaps are NaN.
+        """
         table = np.full((len(hours), *shape), np.nan)
         for row, hour in zip(table, hours, strict=True):
-            if (means := self.means.get(hour)) and means.review:
-                row[means.stations] = of(means, means.review)
+            if (means := self.means.get(hour)) and means.qc:
+                row[means.stations] = of(means, means.qc)
         return table
 
-    def used(self, hours: range, stations: int) -> Array:
-        return self.table(hours, (stations,), lambda means, _: means.used)
-
-    def change(self, earlier: int, later: int, stations: Stations) -> float:
-        """Of the log concentration, as the stations share it, between their latest readings."""
-        hours = (self.newest(hour) or hour for hour in (earlier, later))
-        before, after = (self.used(range(h, h + 1), len(stations.entries))[0] for h in hours)
-        return shared_change(to_log(after) - to_log(before))
+    def used(self, hours: range, station_count: int) -> Array:
+        """Returns the PM2.5 that the map uses, as [hour, station number], with NaN for the rest."""
+        return self.table(hours, (station_count,), lambda means, _: means.used)
 
     def newest(self, hour: int) -> int | None:
-        """The last hour up to this one with a reading that is used."""
+        """Returns the last hour, up to the given one, in which any reading is used."""
         earlier = sorted((each for each in self.means if each <= hour), reverse=True)
         return next((h for h in earlier if np.isfinite(self.means[h].used).any()), None)
 
     def is_working(self, station: int, hour: int) -> bool:
-        """In a region's first days, it may have yet to report."""
-        heard = self.last_heard.get(station)
-        return len(self.means) < LATE_HOURS if heard is None else hour - heard < HOURS_KEPT
+        """Returns whether a station has reported within four weeks, or may just not have begun."""
+        last = self.last_hour.get(station)
+        return len(self.means) < LATE_HOURS if last is None else hour - last < HOURS_KEPT
 
 
-def _mean_reading(entries: dict[int, Entry]) -> list[float]:
-    pm25 = [entry.values[0] for entry in entries.values() if entry.values[0] is not None]
-    return [fmean(_without_error_codes(pm25) or [np.nan]), *mean_values(entries)[1:]]
+def _mean_reading(entries: dict[int, Measurement]) -> list[float]:
+    """Averages one station's hour. A few sentinels among low PM2.5 values are left out.
 
-
-def _without_error_codes(values: list[float]) -> list[float]:
-    """Of readings within one hour. A code among ordinary ones would pass unseen in their mean."""
-    others = [value for value in values if value not in CODES]
-    are_ordinary = len(others) > len(values) / 2 and max(others) < min(CODES) / 4
-    return others if are_ordinary else values
-
-
-def shared_change(changes: Array, waiting: int | None = None) -> float:
-    """The median. If it is to move stations that are `waiting`, a few cannot move many far."""
-    known = changes[np.isfinite(changes)].tolist()
-    if not known:
-        return 0.0
-    doubt = 0 if waiting is None else 1 + waiting / len(known) ** 2
-    return float(median(known)) * len(known) / (len(known) + doubt)
+    They would otherwise be hidden in the mean, where screening could not recognise them.
+    """
+    pm25 = [value for each in entries.values() if (value := each.values[PM25]) is not None]
+    others, means = [value for value in pm25 if value not in SENTINELS], mean_values(entries)
+    if len(others) > len(pm25) / 2 and max(others) < min(SENTINELS) / 4:
+        means[PM25] = fmean(others)
+    return means

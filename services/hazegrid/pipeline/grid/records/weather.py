@@ -1,4 +1,4 @@
-"""Weather by hour and site."""
+"""The weather of recent hours, at each site that reports it."""
 
 import math
 
@@ -7,39 +7,41 @@ from pydantic import BaseModel
 
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.records import CONDITIONS, Weather
-from hazegrid.pipeline.grid.evidence import Sky
-from hazegrid.pipeline.grid.records.ledger import Ledger, Values, mean_values
+from hazegrid.geostat.evidence import CONDITION, HUMIDITY, WEATHER_COLUMNS, WeatherSites
+from hazegrid.geostat.humidity import SATURATED
+from hazegrid.pipeline.grid.records.measurements import MeasurementLog, mean_values
 
 CARRIED_HOURS = 3  # many sites report only this often
-COLUMNS = 7
 
 
 class WeatherLog(BaseModel):
-    ledger: Ledger = Ledger()  # its sources are positions
+    """A log of weather records, with "lat,lon" as the source and `WEATHER_COLUMNS` as values."""
+
+    log: MeasurementLog = MeasurementLog()
 
     def add(self, hour: int, second: int, weather: Weather, now: float) -> bool:
-        site = f"{weather.lat:.4f},{weather.lon:.4f}"
-        return self.ledger.add(hour, site, second, _values(weather), None, now)
+        """Logs a record, and returns whether it was news. Raises `Refused` if the hour is full."""
+        # Wind is logged as a vector, because the mean of 350° and 10° is not 180°.
+        east = north = None
+        if (speed := weather.wind_speed) is not None and weather.wind_direction is not None:
+            angle = math.radians(weather.wind_direction)
+            east, north = -speed * math.sin(angle), -speed * math.cos(angle)
+        code = CONDITIONS.index(weather.condition) if weather.condition else None
+        values = (weather.temperature, weather.humidity, weather.pressure, speed, east, north, code)
+        return self.log.add(hour, f"{weather.lat:.4f},{weather.lon:.4f}", second, values, None, now)
 
-    def sky(self, hour: int, cells: Cells) -> Sky:
-        """Each site's latest hour, up to this one."""
+    def sites(self, hour: int, cells: Cells) -> WeatherSites:
+        """Returns each site's latest hourly means, from this hour or the `CARRIED_HOURS` before."""
         sites = {}
         for recent in range(hour - CARRIED_HOURS, hour + 1):
-            sites.update(self.ledger.hours.get(recent, {}))
+            sites.update(self.log.hours.get(recent, {}))
         names = sorted(sites)
         lat, lon = np.array([name.split(",") for name in names], float).reshape(-1, 2).T
-        values = np.array([mean_values(sites[name]) for name in names]).reshape(-1, COLUMNS)
-        return Sky(cells.km(lat, lon), values)
-
-
-def _values(weather: Weather) -> Values:
-    """Wind becomes a vector, because the mean of 350° and 10° is not 180°."""
-    east = north = None
-    if weather.wind_speed is not None and weather.wind_direction is not None:
-        whence = math.radians(weather.wind_direction)
-        east, north = (-weather.wind_speed * part(whence) for part in (math.sin, math.cos))
-    condition = CONDITIONS.index(weather.condition) if weather.condition else None
-    return (
-        *(weather.temperature, weather.humidity, weather.pressure),
-        *(weather.wind_speed, east, north, condition),
-    )
+        values = np.reshape(
+            [mean_values(sites[name]) for name in names], (-1, len(WEATHER_COLUMNS))
+        )
+        known = [each for each in values[:, HUMIDITY].tolist() if not math.isnan(each)]
+        by_fog = SATURATED if CONDITIONS.index("foggy") in values[:, CONDITION] else None
+        return WeatherSites(
+            cells.km(lat, lon), values, sum(known) / len(known) if known else by_fog
+        )

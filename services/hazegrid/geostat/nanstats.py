@@ -1,0 +1,41 @@
+"""Statistics that skip NaN. NumPy's own versions give warnings, and are slow on small arrays."""
+
+from statistics import median
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+
+
+def nan_mean(values: Array, weights: Array | float = 1.0, shrinkage: float = 0.0) -> Array:
+    """Returns the weighted mean down the first axis, which is 0 where every value is NaN.
+
+    The mean is shrunk towards 0, as if there were one more value of 0 with the weight `shrinkage`.
+    """
+    present = np.isfinite(values)
+    total = (np.where(present, values, 0) * weights).sum(axis=0)
+    return np.asarray(total / ((present * weights).sum(axis=0) + shrinkage + 1e-12))
+
+
+def last_known(values: Array) -> Array:
+    """Returns the last value that is not NaN in each column, or NaN if the column has none."""
+    rows = len(values) - 1 - np.isfinite(values[::-1]).argmax(axis=0)
+    return np.asarray(values[rows, np.arange(values.shape[1])])
+
+
+def decay_weights(hours: int, memory: float) -> Array:
+    """Returns [hour, 1] weights that are 1 in the last row, and fall by e every `memory` rows."""
+    return np.exp(np.arange(1 - hours, 1) / memory)[:, None]
+
+
+def median_change(changes: Array, lagging: int | None = None) -> float:
+    """Returns the median of the stations' changes, or 0 if all are NaN.
+
+    Give `lagging` when the result will be applied to that many stations that have not reported.
+    The median is then shrunk towards 0, so that a few stations cannot move many others far.
+    """
+    known = changes[np.isfinite(changes)].tolist()
+    if not known:
+        return 0.0
+    shrinkage = 0 if lagging is None else 1 + lagging / len(known) ** 2
+    return float(median(known)) * len(known) / (len(known) + shrinkage)

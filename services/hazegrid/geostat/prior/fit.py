@@ -1,0 +1,178 @@
+"""Fits the prior's parameters to a region, by leave-one-out cross-validation at its stations.
+
+1. Every hour, `PriorParameters.errors` measures how well the other stations predict each one.
+2. Every few hours, `PriorFit.fit` fits the nugget and the terms' weights to weeks of those errors.
+3. For each map, `PriorParameters` adjusts that fit to the errors of the last few hours.
+
+The weights come from ridge regression. Iterative reweighting brings it close to least absolute
+deviations (Schlossmacher, 1973, Journal of the American Statistical Association 68).
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.geostat.evidence import UsedStations
+from hazegrid.geostat.kriging import Kriging, Observations
+from hazegrid.geostat.nanstats import decay_weights, nan_mean
+from hazegrid.geostat.prior.land_use import LandUseRegression
+from hazegrid.geostat.prior.terms import TERMS, CorrectionTerms
+
+NUGGETS = np.array([0.005, 0.02, 0.06, 0.2, 0.6])  # the candidates, as shares of the sill
+DEFAULT_NUGGET, DEFAULT_NUGGET_ROWS = 0.025, 30  # it counts as so many station-hours of data
+NUGGET_HOURS, NUGGET_SHARPNESS = 14 * 24, 30  # candidates are weighted by error to minus this power
+LOW_COST_NUGGET, NUGGET_PER_HOUR_BEHIND = 0.05, 0.05  # added for a sensor, and for an old reading
+MIN_STATIONS, MIN_WEIGHT = 3, 0.15  # a reading with less weight, such as a plume's, is not fitted
+SHRINKAGE_HOURS = 3  # a station's mean is shrunk as if it had so many more unremarkable hours
+RECENT_HOURS, ROUGHNESS_HOURS, MAX_ROUGHNESS = 36, 12, 3
+# A front has its own axis and speed for a few hours. The short-term fit has this window and memory.
+SHORT_TERM_HOURS, SHORT_TERM_MEMORY = 9, 2.5
+RIDGE, SHORT_TERM_RIDGE = 0.005, 0.5
+# A station that is left out is farther from the rest than most cells, so it overstates "majority".
+MAX_TERM_WEIGHTS = np.where(np.equal(TERMS, "majority"), 0.3, 1.5)
+MIN_RESIDUAL = 0.4  # reweighting treats smaller residuals as this size
+MIN_LAND_USE_HOURS = 48  # of residuals, before a station enters the land-use regression
+
+ERROR_COLUMNS = 3 + len(NUGGETS) + len(TERMS)  # of `LeaveOneOutErrors`, packed into one table
+
+
+class LeaveOneOutErrors(NamedTuple):
+    """How well the other stations predicted each station, as [hour, station] arrays.
+
+    Values are in square roots of µg/m³, and are NaN for a gap. For a reading with too little weight
+    to be fitted, only `roughness` is given.
+    """
+
+    roughness: Array  # the size of the standardised residual, over the mean of that hour's
+    kriged: Array  # the leave-one-out estimate
+    residual: Array  # the reading, less that estimate
+    by_nugget: Array  # [hour, station, nugget]: the absolute residual under each of `NUGGETS`
+    terms: Array  # [hour, station, term]: the correction terms, computed without the station
+
+    @classmethod
+    def unpack(cls, table: Array) -> Self:
+        """Names the columns of an [hour, station, column] table from `PriorParameters.errors`."""
+        single, by_nugget, terms = np.split(table, [3, -len(TERMS)], axis=-1)
+        return cls._make([*np.moveaxis(single, -1, 0), by_nugget, terms])
+
+
+class PriorFit(BaseModel):
+    """The prior's long-term parameters, which are fitted to weeks of leave-one-out errors."""
+
+    nugget: float  # a reference's, as a share of the sill
+    weights: Packed  # [term]
+    mean_terms: Packed  # [station, term]
+    mean_residuals: Packed  # [station]
+    land_use: LandUseRegression = LandUseRegression()
+
+    @classmethod
+    def fit(cls, errors: LeaveOneOutErrors) -> Self:
+        """Fits the nugget and the terms' weights. With no data, the result is plain kriging.
+
+        Each station's own means are removed first, or a few unusual sites would decide the fit.
+        """
+        scores = nan_mean(errors.by_nugget[-NUGGET_HOURS:].reshape(-1, len(NUGGETS))) + 1e-9
+        logged = np.average(np.log(NUGGETS), weights=(scores.min() / scores) ** NUGGET_SHARPNESS)
+        terms = nan_mean(errors.terms, shrinkage=SHRINKAGE_HOURS)
+        residuals = nan_mean(errors.residual, shrinkage=SHRINKAGE_HOURS)
+        known = np.isfinite(errors.residual)
+        x, y = (errors.terms - terms)[known], (errors.residual - residuals)[known]
+        rows = DEFAULT_NUGGET_ROWS + len(y)
+        nugget = np.exp(logged + (np.log(DEFAULT_NUGGET) - logged) * DEFAULT_NUGGET_ROWS / rows)
+        weights = np.zeros(len(TERMS))
+        for _ in range(2):
+            w = _row_weights(errors.kriged[known], y - x @ weights)
+            ridge = (RIDGE + 10 / (len(y) + 1)) * (w @ y**2) + 1e-9  # stronger while rows are few
+            weights = np.linalg.solve(x.T * w @ x + ridge * np.eye(len(TERMS)), y * w @ x)
+        return cls(nugget=nugget, weights=weights, mean_terms=terms, mean_residuals=residuals)
+
+    def fit_land_use(
+        self, errors: LeaveOneOutErrors, layers: Array, km: Array, cells: Array
+    ) -> None:
+        """Fits `land_use` to the part of each station's mean residual that the terms leave.
+
+        `layers` is [cell, layer]. `km` and `cells` give every station's position and cell.
+        """
+        known = np.isfinite(errors.residual).sum(axis=0) >= MIN_LAND_USE_HOURS
+        if (count := known.sum()) >= 2:
+            weights = np.zeros((len(km), len(km)))
+            kriging = Kriging(Observations(km[known], np.zeros(count), np.full(count, self.nugget)))
+            weights[np.ix_(known, known)] = kriging.left_out().weights
+            residuals = np.where(
+                known, self.mean_residuals - self.mean_terms @ self.weights, np.nan
+            )
+            self.land_use = LandUseRegression.fit(layers, cells, residuals, weights)
+
+
+class PriorParameters:
+    """The prior's parameters for one hour: a long-term fit, with a short-term adjustment.
+
+    `recent` holds the errors of the `RECENT_HOURS` before that hour.
+    """
+
+    def __init__(self, fit: PriorFit, recent: LeaveOneOutErrors) -> None:
+        self.fit = fit
+        decay = decay_weights(len(recent.roughness), ROUGHNESS_HOURS)
+        self._roughness = 1 + nan_mean(recent.roughness - 1, decay, SHRINKAGE_HOURS)
+
+        stations = len(fit.mean_residuals)  # any that were added since the fit are skipped
+        last = np.s_[-SHORT_TERM_HOURS:, :stations]
+        x = np.nan_to_num(recent.terms[last] - fit.mean_terms)
+        y = recent.residual[last] - fit.mean_residuals - x @ fit.weights
+        decay = decay_weights(len(y), SHORT_TERM_MEMORY)
+        w = np.nan_to_num(_row_weights(recent.kriged[last], y)) * decay
+        rows = np.dstack([x, np.nan_to_num(y)]).transpose(1, 2, 0)
+        # Each station's cross-products are kept apart, so that it can be left out.
+        self._sums = np.zeros((len(self._roughness), len(TERMS) + 1, len(TERMS) + 1))
+        self._sums[:stations] = rows * w.T[:, None] @ rows.transpose(0, 2, 1)
+
+    def kriging(self, stations: UsedStations) -> Kriging:
+        """Returns the kriging system for these stations, each with its own nugget.
+
+        The nugget is larger for a low-cost sensor, for a reading that is old or has little weight,
+        and for a station that its neighbours have lately predicted badly.
+        """
+        roughness = self._roughness[stations.numbers] ** np.where(stations.reference, 1.2, 2)
+        noise = _nuggets(stations, self.fit.nugget) * roughness
+        noise = noise + NUGGET_PER_HOUR_BEHIND * (stations.age - stations.age.min())
+        return Kriging(Observations(stations.km, stations.pm25, noise))
+
+    def weights(self, without: Array | None = None) -> Array:
+        """Returns the weight of each term.
+
+        If `without` holds station numbers, the result is [station, term], and each row's short-term
+        adjustment is fitted without that station.
+        """
+        sums = self._sums.sum(axis=0) - (0 if without is None else self._sums[without])
+        xx, xy, yy = sums[..., :-1, :-1], sums[..., :-1, -1:], sums[..., -1:, -1:]
+        ridge = (SHORT_TERM_RIDGE * yy.clip(0) + 1e-6) * np.eye(len(TERMS))
+        adjustment = np.linalg.solve(xx + ridge, xy)[..., 0]
+        return np.asarray((self.fit.weights + adjustment).clip(-MAX_TERM_WEIGHTS, MAX_TERM_WEIGHTS))
+
+    def errors(self, stations: UsedStations, wind: Array) -> Array:
+        """Returns one hour's leave-one-out errors, as a [station, `ERROR_COLUMNS`] table."""
+        if len(stations) < MIN_STATIONS:
+            return np.full((len(stations), ERROR_COLUMNS), np.nan)
+        # The trials ignore roughness, because a station's own past errors have set that.
+        km, pm25 = stations.km, stations.pm25
+        trials = [Kriging(Observations(km, pm25, _nuggets(stations, each))) for each in NUGGETS]
+        by_nugget, middle = [abs(each.left_out_residuals()) for each in trials], len(NUGGETS) // 2
+        roughness = by_nugget[middle] * np.sqrt(trials[middle].precisions) + 1e-6
+
+        solution = (kriging := self.kriging(stations)).left_out()
+        terms = CorrectionTerms(kriging, stations.previous, wind).at(solution)
+        fitted = np.column_stack([solution.roots, kriging.left_out_residuals(), *by_nugget, terms])
+        fitted[~(stations.weight >= MIN_WEIGHT)] = np.nan
+        return np.column_stack([np.minimum(roughness / roughness.mean(), MAX_ROUGHNESS), fitted])
+
+
+def _nuggets(stations: UsedStations, nugget: float) -> Array:
+    """Returns each station's nugget, given that of a reference with full weight."""
+    return np.asarray((nugget + LOW_COST_NUGGET * ~stations.reference) / stations.weight)
+
+
+def _row_weights(kriged: Array, residuals: Array) -> Array:
+    """Returns weights that turn squared errors of square roots into absolute errors in µg/m³."""
+    return np.asarray((kriged.clip(0) + 1) / np.maximum(abs(residuals), MIN_RESIDUAL))

@@ -1,0 +1,56 @@
+"""Puts back the local peaks that kriging smooths away as noise.
+
+A peak is a station's excess over the kriged surface. Large peaks are spread over the places around
+them by inverse distance weighting (Shepard, 1968), as far as the other stations allow.
+"""
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array
+from hazegrid.geostat.evidence import UsedStations
+from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_roots
+from hazegrid.geostat.screening import LIKELY
+
+# A peak starts to count at so many µg/m³ plus this share of the surface. That threshold is
+# multiplied by `SUPPORTED_SHARE` for a peak that the neighbours fully share.
+MIN_PEAK, MIN_PEAK_SHARE, SUPPORTED_SHARE = 50, 0.5, 0.2
+# Where all stations scatter, as in a dust storm, a peak must also stand out. It must be so many
+# times the lower quartile of all peaks, unless the reading is far above the readings' quartile.
+QUARTILE, SCATTER_FACTOR, BACKGROUND_FACTOR, BACKGROUND_MARGIN = 0.25, 7, 3, 15
+# A sensor's peak comes to count across this range of support, or of km to the nearest station.
+SUPPORT_RANGE, ISOLATION_KM = (0.15, 0.35), (4, 8)
+MIN_WIDTH_KM, MAX_WIDTH_KM = 2.0, 10.0  # how far a peak spreads, if no other station is nearer
+NO_PEAK_WEIGHT = 0.15  # a station with no peak gets less weight, as hiding smoke is the worse error
+SMOOTHING_KM = 1.0
+
+
+def plumes(stations: UsedStations, kriging: Kriging, solution: KrigingSolution) -> Array:
+    """Returns the µg/m³ to add at the places of a solution of `kriging`, as [2, place].
+
+    The first row is the whole amount. The second is the part from peaks that neighbours confirm.
+    """
+    pm25, between, distance = stations.pm25, kriging.lags.distance, solution.distance
+    surface = from_roots(kriging.roots - solution.duals * kriging.observed.noise)
+    # Kriging already follows references closely, so their peaks are treated as single sites'.
+    peaks, support = pm25 - surface, stations.support * ~stations.reference
+    threshold = (MIN_PEAK + MIN_PEAK_SHARE * surface) * (1 - (1 - SUPPORTED_SHARE) * support)
+    scatter = np.quantile(abs(peaks), QUARTILE, axis=1, keepdims=True)
+    is_background = pm25 < BACKGROUND_FACTOR * np.quantile(pm25, QUARTILE) + BACKGROUND_MARGIN
+    threshold = np.maximum(threshold, SCATTER_FACTOR * scatter * is_background)
+    shares = ((peaks / threshold - 1) * (0.25 + 1.25 * support)).clip(0, 1)
+    if shares.any():
+        # A lone sensor's peak is usually a chimney beside it. It counts if no other could see it.
+        isolated = np.interp(np.partition(between, 1, axis=1)[:, 1], ISOLATION_KM, (0, 1))
+        supported = np.maximum(np.interp(support, SUPPORT_RANGE, (0, 1)), stations.reference)
+        shares *= np.maximum(supported, stations.reliability * isolated)
+    if not (peaked := (shares > 0).any(axis=0)).any():
+        return np.zeros((2, len(distance)))
+    # Peaks that confirm each other are one plume, which fills the space to the nearest two.
+    others = np.sort(between[np.ix_(peaked, peaked)], axis=1)[:, 1:3]
+    apart = np.where(others < 2 * MAX_WIDTH_KM, others, 0).max(axis=1, initial=0)
+    widths = (2 * support[peaked]).clip(0, 1) * (apart + MIN_WIDTH_KM).clip(0, MAX_WIDTH_KM)
+    falloff = np.exp(-((distance[:, peaked] / np.maximum(MIN_WIDTH_KM, widths)) ** 3))
+    weights = (NO_PEAK_WEIGHT + (1 - NO_PEAK_WEIGHT) * shares) / (distance + SMOOTHING_KM) ** 3
+    added = (weights * shares * peaks)[:, peaked] * falloff
+    confirmed = added @ (support[peaked] > LIKELY)
+    return np.asarray(np.array([added.sum(axis=1), confirmed]) / weights.sum(axis=1))

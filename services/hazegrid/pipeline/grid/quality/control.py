@@ -1,0 +1,56 @@
+"""Runs quality control on each hour in order, since each starts from the last one's state."""
+
+import numpy as np
+
+from hazegrid.geostat.evidence import Evidence
+from hazegrid.pipeline.grid.prior_fits import prior_parameters
+from hazegrid.pipeline.grid.quality.evidence import doubted_stations, silent_stations, used_stations
+from hazegrid.pipeline.grid.quality.hindsight import with_hindsight
+from hazegrid.pipeline.grid.quality.sensors import check_hour
+from hazegrid.pipeline.grid.state import GridState
+
+
+def run_quality_control(state: GridState, last: int, closed_before: int | None = None) -> None:
+    """Brings quality control, and the prior's leave-one-out errors, up to date through hour `last`.
+
+    An hour is due if its means are new, or if it has closed since it was checked. The hours before
+    `closed_before` count as closed. By default, those are the hours before the open one.
+    """
+    readings, open_hour = state.readings, closed_before or state.open_hour
+    due = [
+        hour
+        for hour, means in readings.means.items()
+        if hour <= last and (not means.qc or (means.qc.provisional and hour < open_hour))
+    ]
+    if not due:
+        return
+    # A later fit used errors that are about to change.
+    state.prior_fits = {hour: fit for hour, fit in state.prior_fits.items() if hour <= min(due)}
+    since, qc_state = readings.qc_state(min(due) - 1)
+    for hour in sorted(hour for hour in readings.means if since < hour <= max(due)):
+        means, weather = readings.means[hour], state.weather.sites(hour, state.region.cells)
+        if weather.humidity is not None:  # otherwise the hour's weather may have been forgotten
+            means.humidity = weather.humidity
+        means.qc, means.flags, qc_state = check_hour(state, hour, qc_state, hour >= open_hour)
+        if (used := np.isfinite(means.used)).any():
+            stations = used_stations(state, hour)
+            assert stations
+            current = stations.only(stations.age == 0)
+            means.qc.errors[used] = prior_parameters(state, hour).errors(current, weather.wind)
+
+
+def evidence_for(state: GridState, hour: int, hindsight: bool = False) -> Evidence | None:
+    """Runs any quality control that is due, and returns the evidence for an hour's map.
+
+    With `hindsight`, later readings may settle the hour's doubts. The result is None if no reading
+    up to that hour can be used, because silence is no evidence of clean air.
+    """
+    run_quality_control(state, state.open_hour if hindsight else hour)
+    if hindsight:
+        state = state.model_copy(update={"readings": with_hindsight(state.readings, hour)})
+    if (stations := used_stations(state, hour)) is None:
+        return None
+    weather, region = state.weather.sites(hour, state.region.cells), state.region
+    local_hour = region.start_of(hour).astimezone(region.zone).hour
+    silent = silent_stations(state, hour, stations)
+    return Evidence(stations, weather, local_hour, silent, doubted_stations(state, hour))

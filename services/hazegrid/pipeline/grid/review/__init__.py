@@ -1,1 +1,0 @@
-"""Each hour's readings are corrected and screened before the map uses them."""

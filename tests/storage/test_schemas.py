@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel, create_model
 
 from hazegrid.cli.stored_schemas import stored_kinds
-from hazegrid.formats import Versions
+from hazegrid.formats import Renamed, Versions
 from hazegrid.formats.schema import codes, columns, named_columns, schema_of
 from hazegrid.formats.schema_history import Kind, Record
 
@@ -78,6 +78,22 @@ def test_a_compatible_change_needs_only_a_version_and_a_public_message_not_even_
 def test_a_version_cannot_be_skipped_nor_a_kind_dropped(tmp_path):
     assert "no upgrade to version 2" in faults(tmp_path, schema(), {3: [dict.clear]})[0]
     assert [*Record(tmp_path, {}).faults()] == ["kind was released, and nothing reads it now"]
+
+
+def test_a_renamed_kind_keeps_its_history_and_frees_its_name(tmp_path):
+    faults(tmp_path, schema(), {})
+    released = (tmp_path / "released" / "kind.1.txt").read_text()
+    rename = Renamed("kind", "sort")
+    skipping = Record(tmp_path, {"sort": Kind(Versions("sort", {2: [rename], 3: []}), schema())})
+    assert [*skipping.faults()] == ["sort: version 1 was released last, so the next is 2"]
+
+    renamed = Kind(Versions("sort", {2: [rename]}), schema())
+    newcomer = Kind(Versions("kind", {}), schema_of(Entry))
+    record = Record(tmp_path, {"sort": renamed, "kind": newcomer})
+    assert [*record.faults()] == []
+    record.release()
+    assert ([*record.faults()], record.is_current()) == ([], True)
+    assert (tmp_path / "released" / "kind.1.txt").read_text() == released
 
 
 def test_several_changes_share_an_unreleased_version_and_leave_the_released_one_alone(tmp_path):

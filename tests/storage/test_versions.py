@@ -10,9 +10,11 @@ from pydantic import BaseModel
 from hazegrid.cli.wiring import service_named
 from hazegrid.formats import Format
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
-from hazegrid.messages.crowd import CrowdReports
-from hazegrid.messages.learner import TickProcessed
-from hazegrid.messages.progress import Receipt
+from hazegrid.messages.crowd import CrowdReports, decode_crowd_input
+from hazegrid.messages.fuser import decode_fuser_input
+from hazegrid.messages.grid import decode_grid_input
+from hazegrid.messages.learner import TickProcessed, decode_learner_input
+from hazegrid.messages.progress import Receipt, decode_progress
 from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.pipeline.learner.state import STATE as LEARNER_STATE
 from hazegrid.pipeline.learner.state import LearnerState
@@ -71,6 +73,42 @@ def test_a_message_inside_a_state_is_upgraded_by_its_own_chain(monkeypatch):
     assert (upgraded.tick, upgraded.version) == ("new", clock.version + 1)
 
 
+TIME, RECEIPT = NOON.isoformat(), {"version": 1, "type": "receipt", "region": "r", "batch": "b"}
+OF_THE_RELEASE = {
+    "claims": (decode_crowd_input, {"claims": [], "receipt": RECEIPT}),
+    "observations": (decode_grid_input, {"receipt": RECEIPT}),
+    "tallied": (decode_grid_input, {"signs": []}),
+    "withdrawal": (decode_grid_input, {"device": "d", "hours": [1], "erase": True}),
+    "mend": (decode_grid_input, {"action": "step"}),
+    "clock": (decode_learner_input, {"tick": "", "hour": 1, "time": TIME}),
+    "mending": (
+        decode_learner_input,
+        {"request": "", "changes": 1, "to_sample": 0, "to_issue": 0, "emptied": []},
+    ),
+    "standings": (decode_progress, {"request": "", "standings": []}),
+    "answer": (decode_progress, {"request": ""}),
+}
+
+
+@pytest.mark.parametrize("tag", OF_THE_RELEASE)
+def test_a_former_tag_is_read_on_its_own_topic_and_is_free_on_the_others(tag):
+    decode, fields = OF_THE_RELEASE[tag]
+    raw = json.dumps({"version": 1, "type": tag, "region": "r", **fields}).encode()
+    message = decode(raw)
+    assert message.type.replace("-", "") == type(message).__name__.lower()
+    assert decode(message.encode()) == message
+    with pytest.raises(FromNewerRelease):
+        decode_fuser_input(raw)
+
+
+def test_a_former_tag_is_read_inside_a_state():
+    clock = TickProcessed(region="r", tick="", hour=1, time=NOON)
+    old = clock.model_copy(update={"version": 1, "type": "clock"})
+    saved = LEARNER_STATE.dump(LearnerState(clock=old))
+    assert b'"type":"clock"' in saved
+    assert LEARNER_STATE.load(saved).clock == clock
+
+
 def test_an_unknown_field_is_an_error_inside_a_message_inside_a_state():
     saved = LEARNER_STATE.dump(
         LearnerState(clock=TickProcessed(region="r", tick="", hour=1, time=NOON))
@@ -109,5 +147,5 @@ def test_a_message_with_anything_newer_waits_and_is_handled_later(folder, change
     host.checkpoint()
     successor = Host(host.kind, store)
     [outputs] = successor.deliver(waiting._replace(envelope=Envelope.of(message)))
-    assert [json.loads(each.value)["type"] for each in outputs] == ["tallied"]
+    assert [json.loads(each.value)["type"] for each in outputs] == ["event-update"]
     assert parking.all_parked(store) == parked

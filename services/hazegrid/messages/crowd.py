@@ -10,6 +10,7 @@ from hazegrid.domain.arrays import Packed
 from hazegrid.domain.columns import PHOTO_FEATURES, aligned
 from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import Region
+from hazegrid.formats import Renamed
 from hazegrid.messages.base import Arrival, Sequenced, decoder
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import Message
@@ -28,9 +29,9 @@ class ToCrowd(Message):
 class PhotoFeatures(ToCrowd, Arrival):
     """What was measured in a photo. This is all that is kept of it: the file is deleted."""
 
-    upgrades = {2: [name_photo_features]}
+    upgrades = {2: [name_photo_features, Renamed("sighting", "photo-features")]}
 
-    type: Literal["sighting"] = "sighting"
+    type: Literal["photo-features"] = "photo-features"
     photo: str  # its key in the store, from `photo_key`
     id: str  # as its sender knows it
     device: str  # the device's code, which is a hash of its id
@@ -67,7 +68,9 @@ class CrowdReport(BaseModel):
 class CrowdReports(ToCrowd, Arrival):
     """The valid reports of a batch, with the batch's receipt so far."""
 
-    type: Literal["claims"] = "claims"
+    upgrades = {2: [Renamed("claims", "crowd-reports")]}
+
+    type: Literal["crowd-reports"] = "crowd-reports"
     claims: list[CrowdReport] = []
     receipt: Receipt
     last_part: bool = True  # a large batch travels in several parts

@@ -10,6 +10,7 @@ from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
+from hazegrid.formats import Renamed
 from hazegrid.messages.base import Sequenced, decoder
 from hazegrid.messages.public import MapMetadata, Message
 from hazegrid.messages.topics import Topic
@@ -28,9 +29,9 @@ class Prediction(ToFuser, Sequenced):
     Each array has a row for each cell. Concentrations are on the log scale.
     """
 
-    upgrades = {2: [add_disputes, drop_low_cost_switch]}
+    upgrades = {2: [add_disputes, drop_low_cost_switch, Renamed("forecast", "prediction")]}
 
-    type: Literal["forecast"] = "forecast"
+    type: Literal["prediction"] = "prediction"
     settings: Region
     edition: MapMetadata
     tile: int

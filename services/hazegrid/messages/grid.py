@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.past import ReadingsQuery
 from hazegrid.domain.records import Poi, Reading, ReportType, Station, Status, Traffic, Weather
 from hazegrid.domain.region import Region
+from hazegrid.formats import Renamed
 from hazegrid.messages.base import Arrival, Sequenced, decoder
 from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import Receipt
@@ -26,9 +27,9 @@ class ToGrid(Message):
 class ValidRecords(ToGrid, Arrival):
     """The valid records of a batch, with the batch's receipt so far."""
 
-    upgrades = {2: []}
+    upgrades = {2: [Renamed("observations", "valid-records")]}
 
-    type: Literal["observations"] = "observations"
+    type: Literal["valid-records"] = "valid-records"
     mode: Mode = "live"
     stations: list[Station] = []
     readings: list[Reading] = []
@@ -97,7 +98,9 @@ class EventUpdate(ToGrid, Sequenced):
     The receipt goes through `grid` so that its sender gets it only after any change to the map.
     """
 
-    type: Literal["tallied"] = "tallied"
+    upgrades = {2: [Renamed("tallied", "event-update")]}
+
+    type: Literal["event-update"] = "event-update"
     signs: list[EventState] = []
     receipt: Receipt | None = None
     last_part: bool = True
@@ -106,7 +109,9 @@ class EventUpdate(ToGrid, Sequenced):
 class WithdrawPhotos(ToGrid, Sequenced):
     """Tells `grid` to take a blocked or erased device's photos off the map."""
 
-    type: Literal["withdrawal"] = "withdrawal"
+    upgrades = {2: [Renamed("withdrawal", "withdraw-photos")]}
+
+    type: Literal["withdraw-photos"] = "withdraw-photos"
     device: str
     hours: list[int]  # in which its photos were used
     erase: bool  # the device asked to be erased, and was not just blocked
@@ -168,9 +173,9 @@ class RepairRequest(OperatorRequest):
     remains, and "halt" stops it after a failure.
     """
 
-    upgrades = {2: []}
+    upgrades = {2: [Renamed("mend", "repair-request")]}
 
-    type: Literal["mend"] = "mend"
+    type: Literal["repair-request"] = "repair-request"
     action: Literal["start", "step", "watch", "halt"] = "start"
     failure: str | None = None  # the reason for a "halt"
     retrained: int | None = None  # copied from the last `OperatorReply`

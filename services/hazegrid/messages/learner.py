@@ -9,6 +9,7 @@ from pydantic import BaseModel, model_validator
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.columns import FEATURES, aligned
 from hazegrid.domain.region import Region
+from hazegrid.formats import Renamed
 from hazegrid.messages.base import Sequenced, decoder
 from hazegrid.messages.progress import Issued
 from hazegrid.messages.public import Message
@@ -114,9 +115,9 @@ class CellFeatures(FeatureRows):
 class HourWithoutEvidence(ToLearner, Sequenced):
     """Says that an hour which once had a map has no evidence left, so the map must be replaced."""
 
-    upgrades = {2: []}
+    upgrades = {2: [Renamed("unknown", "hour-without-evidence")]}
 
-    type: Literal["unknown"] = "unknown"
+    type: Literal["hour-without-evidence"] = "hour-without-evidence"
     settings: Region
     hour: int
     revision: int
@@ -128,7 +129,9 @@ class HourWithoutEvidence(ToLearner, Sequenced):
 class RepairStepDone(ToLearner, Sequenced):
     """Follows the outputs of one step of a repair, so that the learner can send the reply."""
 
-    type: Literal["mending"] = "mending"
+    upgrades = {2: [Renamed("mending", "repair-step-done")]}
+
+    type: Literal["repair-step-done"] = "repair-step-done"
     request: str
     changes: int  # how many times the region's past has been changed
     to_sample: int  # hours whose training rows are still to be rebuilt
@@ -147,7 +150,9 @@ class ForgetPhotos(ToLearner, Sequenced):
 class TickProcessed(ToLearner, Sequenced):
     """A tick that `grid` passes on to the learner, after everything that the tick caused."""
 
-    type: Literal["clock"] = "clock"
+    upgrades = {2: [Renamed("clock", "tick-processed")]}
+
+    type: Literal["tick-processed"] = "tick-processed"
     tick: str  # the tick's id
     hour: int
     time: datetime  # at which that hour starts

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.devices import Standing
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import Listing, Remaining, StationPage, StatusSet, Withdrawn
+from hazegrid.formats import Renamed
 from hazegrid.messages.base import decoder
 from hazegrid.messages.photos import Verdict
 from hazegrid.messages.public import Message, Refusal, Rejected
@@ -60,7 +61,9 @@ class Receipt(ToProgress, Outcome):
 class DeviceReply(ToProgress):
     """`crowd`'s reply to a `DeviceRequest`, with what it knows of the devices asked about."""
 
-    type: Literal["standings"] = "standings"
+    upgrades = {2: [Renamed("standings", "device-reply")]}
+
+    type: Literal["device-reply"] = "device-reply"
     request: str  # the id of the request
     standings: list[Standing] = []
 
@@ -85,9 +88,9 @@ class Issued(BaseModel):
 class OperatorReply(ToProgress):
     """The reply to an `OperatorRequest`: a refusal, or else what was asked for."""
 
-    upgrades = {2: []}
+    upgrades = {2: [Renamed("answer", "operator-reply")]}
 
-    type: Literal["answer"] = "answer"
+    type: Literal["operator-reply"] = "operator-reply"
     request: str  # the id of the request
     refusal: str | None = None
     listing: Listing | None = None
@@ -108,7 +111,7 @@ class Stored(ToProgress, Issued):
 class RepairDue(ToProgress):
     """Says that changes to a region's past await repair. `grid` does each step when asked."""
 
-    type: Literal["mending-due"] = "mending-due"
+    type: Literal["repair-due"] = "repair-due"
 
 
 class RegionStopped(ToProgress):

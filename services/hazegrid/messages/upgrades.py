@@ -3,6 +3,8 @@
 An upgrade describes an old release, so it must not use today's models or constants.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hazegrid.domain.arrays import Array
@@ -11,6 +13,17 @@ from hazegrid.formats.arrays import pack, unpack
 
 OFFSET = 10  # µg/m³ that release 0.1.0 added to a concentration before taking its log
 BROKEN_RESIDUAL, BROKEN_SHARE = np.log(12), 0.01
+
+
+def rename_field(old: str, new: str) -> Callable[[Document], None]:
+    """Returns an upgrade that renames a field, if the message has it."""
+    return lambda message: message.update({new: message.pop(old)} if old in message else {})
+
+
+def rename_gaps(rows: Document) -> None:
+    """Renames `gap` to `residual` in the local estimates from photos and from events."""
+    for local in (rows["photos"], rows["events"]):
+        local["residual"] = local.pop("gap")
 
 
 def name_features(document: Document) -> None:

@@ -117,10 +117,10 @@ def _walk(kind: Any, path: str) -> Iterator[tuple[str, str]]:
     elif origin or not isinstance(kind, type):
         yield path, "array" if "array" in str(kind).lower() else str(kind)
     else:
-        yield from _of_class(kind, path)
+        yield from _walk_class(kind, path)
 
 
-def _of_class(kind: type, path: str) -> Iterator[tuple[str, str]]:
+def _walk_class(kind: type, path: str) -> Iterator[tuple[str, str]]:
     if issubclass(kind, BaseModel):
         if hasattr(kind, "versions"):
             # A message has a schema of its own. Its first tag names it here, so that renaming it

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 
@@ -13,7 +13,8 @@ Document = Any  # decoded JSON
 Upgrades = Mapping[int, Sequence[Callable[[Document], None]]]
 
 
-class Renamed(NamedTuple):
+@dataclass(frozen=True)
+class Renamed:
     """An upgrade that changes a message's `type` tag.
 
     Decoders and the schema history look for it among the upgrades, to learn the former tag.

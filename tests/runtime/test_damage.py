@@ -18,7 +18,7 @@ from hazegrid.runtime.holding import stopped_regions
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.service import StatefulService
 from hazegrid.storage import damage
-from hazegrid.storage.regions import all_regions, find_region, require_none_damaged, save_region
+from hazegrid.storage.regions import all_regions, find_region, list_regions, save_region
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import NOON, STATIONS, all_read, at, town
 from tests.support.pipeline import Pipeline
@@ -197,7 +197,7 @@ def test_truncated_settings_hold_that_regions_batches_until_they_are_back(tmp_pa
     store.put(key, store.get(key)[:length])
     store.put("regions/notes", b"a stray file")
     with pytest.raises(damage.Damaged, match=key):
-        require_none_damaged(store)
+        list_regions(store).require_none_damaged()
     save_region(store, town("b"))
     assert [each.name for each in all_regions(store)] == ["b"]
     assert find_region(store, "notes") is None

@@ -60,10 +60,6 @@ def all_regions(store: Store) -> list[Region]:
     return list_regions(store).readable
 
 
-def require_none_damaged(store: Store) -> None:
-    list_regions(store).require_none_damaged()
-
-
 def replay_key(region: str) -> str:
     """Returns the key of the marker which says that a replay made the region's map."""
     return region_key(region, "replay")

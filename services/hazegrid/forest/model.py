@@ -15,12 +15,13 @@ from hazegrid.forest.kernels import Candidates, Trees
 from hazegrid.formats import Document, Versions
 from hazegrid.formats.arrays import Array, read_npy
 from hazegrid.formats.envelope import Unreadable, decoding, seal, version_and_payload
-from hazegrid.formats.renaming import rename_at
 
 
 def rename_settings(snapshot: Document) -> None:
     """Upgrades a snapshot to version 3, in which two settings have new names."""
-    rename_at(snapshot["facts"][0], "", least_rows="min_leaf_rows", most_leaves="max_leaves")
+    settings = snapshot["facts"][0]
+    for old, new in (("least_rows", "min_leaf_rows"), ("most_leaves", "max_leaves")):
+        settings[new] = settings.pop(old)
 
 
 # An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.

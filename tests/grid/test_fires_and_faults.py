@@ -249,9 +249,9 @@ def test_readings_that_come_one_by_one_teach_what_one_batch_does(tmp_path):
             piecemeal.send(readings=[each])
     ours, theirs = (each.learner() for each in (whole, piecemeal))
     assert ours.state.scorecard.week.readings > 20
-    assert max(ours.state.book.pages) == first + 33
+    assert max(ours.state.buffer.hours) == first + 33
     assert ours.forest.snapshot() == theirs.forest.snapshot()
-    assert ours.state.book.model_dump_json() == theirs.state.book.model_dump_json()
+    assert ours.state.buffer.model_dump_json() == theirs.state.buffer.model_dump_json()
     records = [find_track_record(each.store, REGION.name) for each in (whole, piecemeal)]
     assert records[0] == records[1]
 

@@ -56,7 +56,7 @@ def test_a_backfill_is_mapped_as_a_replay_would_and_leaves_the_present_alone(reg
     assert len(region.store.names("regions/demo/history/hours")) < 48  # they were packed
 
     after = region.learner().state
-    assert set(WINTER) <= set(after.book.pages)
+    assert set(WINTER) <= set(after.buffer.hours)
     for part in ("clock", "scorecard", "calibration", "cases"):
         assert getattr(after, part).model_dump_json() == getattr(before, part).model_dump_json()
     assert History(region.store, REGION.name).latest() == now.edition.time
@@ -106,11 +106,11 @@ def test_a_withdrawal_leaves_things_as_if_the_readings_had_never_come(region, tm
     assert live[0].last_hour == live[1].last_hour
     assert np.array_equal(*(each.used(range(FIRST, NOW), 8) for each in live), equal_nan=True)
     for hour in BAD:
-        pages = [each.state.book.pages[hour] for each in (ours, theirs)]
+        pages = [each.state.buffer.hours[hour] for each in (ours, theirs)]
         assert pages[0].labelled.stations.tolist() == pages[1].labelled.stations.tolist()
     assert ours.forest.rows_learned == 0  # nothing trained twice
-    bias, true_bias = (each.state.book.biases[0][0] for each in (ours, theirs))
-    assert abs(bias - true_bias) < abs(tainted.book.biases[0][0] - true_bias) / 5
+    bias, true_bias = (each.state.buffer.biases[0][0] for each in (ours, theirs))
+    assert abs(bias - true_bias) < abs(tainted.buffer.biases[0][0] - true_bias) / 5
 
     assert [each.flag for each in listed(region, BAD)] == ["withdrawn"] * len(bad)
     for receipt in (region.send(readings=bad), region.send(mode="backfill", readings=bad)):
@@ -177,7 +177,7 @@ def test_maps_with_no_evidence_left_are_stale_and_the_forest_is_dropped(region):
         assert columns["stale"].all()
         assert columns["high"].min() > 500
     learner = region.learner()
-    assert (learner.forest, learner.state.book.pages) == (None, {})
+    assert (learner.forest, learner.state.buffer.hours) == (None, {})
     assert {each.pm25 for each in find_stations(region.store, REGION.name)} == {None}
     region.play(CITY, range(NOW + 1, NOW + 3))
     assert stored(region, NOW + 2).edition.method == "prior"

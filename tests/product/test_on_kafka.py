@@ -22,10 +22,11 @@ SCHEMAS = Path(__file__).parents[2] / "schemas"
 
 
 @pytest.mark.s3
-def test_a_week_of_beijing_is_the_same_as_embedded_through_kills_and_rebalances(
-    brokers, s3, beijing, tmp_path, monkeypatch
+def test_days_of_beijing_are_the_same_as_embedded_through_kills_and_rebalances(
+    brokers, s3, beijing, tmp_path, monkeypatch, request
 ):
-    city = write_excerpt(beijing, tmp_path / "city", "2015-01-10", "2015-01-17")
+    days = 7 if request.config.getoption("--long") else 3
+    city = write_excerpt(beijing, tmp_path / "city", "2015-01-10", f"2015-01-{10 + days}")
     hazegrid("replay", city, "--data", tmp_path / "embedded")
 
     for name, value in s3.items():
@@ -35,12 +36,12 @@ def test_a_week_of_beijing_is_the_same_as_embedded_through_kills_and_rebalances(
     with fleet(brokers, "week.", tmp_path, HAZEGRID_STORE="s3://hazegrid/week") as services:
         command = [*HAZEGRID, "replay", city, "--kafka"]
         with running(command, tmp_path / "replay.log", services.env) as replay:
-            eventually(lambda: on_kafka.read(start + timedelta(hours=60)), 300)
+            eventually(lambda: on_kafka.read(start + timedelta(hours=9 * days)), 300)
             for service in ("grid", "learner", "api"):
                 services.processes[service].kill()
             services.start("grid", "learner", "api")
             # A second worker of each joins, and the first then hands its partitions over.
-            eventually(lambda: on_kafka.read(start + timedelta(hours=90)), 300)
+            eventually(lambda: on_kafka.read(start + timedelta(hours=13 * days)), 300)
             first = [services.processes[service] for service in ("grid", "learner", "api")]
             services.start("grid", "learner", "api")
             for process in first:
@@ -49,11 +50,11 @@ def test_a_week_of_beijing_is_the_same_as_embedded_through_kills_and_rebalances(
             assert [process.wait(60) for process in first] == [0, 0, 0]
 
     embedded = History(open_store(str(tmp_path / "embedded")), "beijing")
-    for hour in range(7 * 24):
+    for hour in range(days * 24):
         ours, theirs = (each.read(start + timedelta(hours=hour)) for each in (embedded, on_kafka))
         assert ours.edition == theirs.edition
         assert all((ours.columns[name] == theirs.columns[name]).all() for name in ours.columns)
-    assert (ours.edition.model_version, len(ours.columns["cells"])) == (6, 15_360)
+    assert (ours.edition.model_version, len(ours.columns["cells"])) == (days - 1, 15_360)
 
 
 async def exchange(brokers, batch):

@@ -66,7 +66,7 @@ def megabytes(folder):
 
 
 def time_queries(region, maps, client, plain):
-    first = maps[0].edition.time
+    first = maps[0].metadata.time
 
     def ask(path, cell, **more):
         lat, lon = region.cells.centre(cell)

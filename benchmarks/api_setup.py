@@ -10,7 +10,7 @@ from benchmarks.targets import real_city
 from hazegrid.cli.website import website
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.scales import SCALES
-from hazegrid.pipeline.api.archive import Archive
+from hazegrid.pipeline.api.service import HistoryWriter
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History, HourMap
@@ -35,14 +35,14 @@ def varied(maps, number):
     real, factor = maps[number % len(maps)], np.random.default_rng(number).lognormal(0, 0.25)
     scaled = ("pm25", "low", "high", "mean", "sources")
     columns = real.columns | {name: (real.columns[name] * factor).round(1) for name in scaled}
-    columns["level"] = SCALES[real.edition.scale].level(columns["pm25"])
-    time = maps[0].edition.time + number * HOUR
-    return HourMap(real.edition.model_copy(update={"time": time}), columns)
+    columns["level"] = SCALES[real.metadata.scale].level(columns["pm25"])
+    time = maps[0].metadata.time + number * HOUR
+    return HourMap(real.metadata.model_copy(update={"time": time}), columns)
 
 
 def _serve(data, pipe):
     with (
-        EmbeddedRunner(data, [Archive]) as bus,
+        EmbeddedRunner(data, [HistoryWriter]) as bus,
         website(Settings(host="127.0.0.1", port=0), bus, bus.store, live=False) as url,
     ):
         pipe.send(url)

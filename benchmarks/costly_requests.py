@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.largest_city import DAY, NOW, REGION, STATIONS, readings
-from hazegrid.domain.photos import MOST_PHOTO_BYTES
-from hazegrid.domain.region import HOUR, MOST_CELLS
-from hazegrid.messages.public import MOST_BATCH_BYTES
+from hazegrid.domain.photos import MAX_PHOTO_BYTES
+from hazegrid.domain.region import HOUR, MAX_CELLS
+from hazegrid.messages.public import MAX_BATCH_BYTES
 from hazegrid.pipeline.api.export.choices import Format
-from hazegrid.pipeline.api.export.districts import MOST_CROSSINGS, MOST_DISTRICTS, MOST_MEMBERS
+from hazegrid.pipeline.api.export.districts import MAX_CROSSINGS, MAX_DISTRICTS, MAX_MEMBERS
 from hazegrid.pipeline.api.export.routes import (
-    MOST_BRACKETS,
-    MOST_BYTES,
-    MOST_CELL_HOURS,
-    MOST_DISTRICT_BYTES,
+    MAX_BRACKETS,
+    MAX_BYTES,
+    MAX_CELL_HOURS,
+    MAX_DISTRICT_BYTES,
     ROW_BYTES,
 )
-from hazegrid.pipeline.api.stream.position import Position, Stamp
+from hazegrid.pipeline.api.stream.position import StreamPosition, TileVersion
 
 HERE = {"lat": 2.2, "lon": 12.2}
 NOWHERE = "10,0,10.001,0.001"  # a box that leaves every item out, so all are looked through
@@ -44,8 +44,8 @@ def last(hours):
 
 def largest_file(format):
     """As many hours of the whole map as the limit on size allows."""
-    rows = MOST_BYTES // ROW_BYTES[format]
-    return {"format": format.value, **last(rows // MOST_CELLS)}
+    rows = MAX_BYTES // ROW_BYTES[format]
+    return {"format": format.value, **last(rows // MAX_CELLS)}
 
 
 def districts(rings):
@@ -59,17 +59,17 @@ def districts(rings):
 
 def combs():
     """Each covers the map; together they have the most cells, crossings and positions."""
-    count = MOST_MEMBERS // MOST_CELLS
-    edges = MOST_CROSSINGS // count // REGION.cells.rows - 2
+    count = MAX_MEMBERS // MAX_CELLS
+    edges = MAX_CROSSINGS // count // REGION.cells.rows - 2
     lons = np.linspace(10, 14.49, edges).round(4).tolist()
     teeth = [[lon, 5 if number % 2 else -1] for number, lon in enumerate(lons)]
-    back = [[15, -2]] * (MOST_BRACKETS // count - edges - 20)
+    back = [[15, -2]] * (MAX_BRACKETS // count - edges - 20)
     return districts([[*teeth, *back, [9, -2]]] * count)
 
 
 def scattered():
     """The most districts, of a cell each, so that every stored block must be read."""
-    lats, lons = REGION.cells.centres(np.arange(MOST_DISTRICTS) * (MOST_CELLS // MOST_DISTRICTS))
+    lats, lons = REGION.cells.centres(np.arange(MAX_DISTRICTS) * (MAX_CELLS // MAX_DISTRICTS))
     corners = [(-1e-4, -1e-4), (1e-4, -1e-4), (1e-4, 1e-4), (-1e-4, 1e-4)]
     return districts(
         [[lon + x, lat + y] for x, y in corners] for lat, lon in zip(lats, lons, strict=True)
@@ -77,7 +77,7 @@ def scattered():
 
 
 def malformed():
-    return districts([[["a"] * 2] * (MOST_BRACKETS - 20)]).ljust(MOST_DISTRICT_BYTES)
+    return districts([[["a"] * 2] * (MAX_BRACKETS - 20)]).ljust(MAX_DISTRICT_BYTES)
 
 
 def batch(readings):
@@ -86,18 +86,18 @@ def batch(readings):
 
 def full_batch():
     hour = readings(NOW - HOUR)
-    return batch(hour * (MOST_BATCH_BYTES // len(batch(hour))))
+    return batch(hour * (MAX_BATCH_BYTES // len(batch(hour))))
 
 
 def unknown_fields():
-    fields = (f'"{number:x}":0' for number in range(MOST_BATCH_BYTES // 10))
+    fields = (f'"{number:x}":0' for number in range(MAX_BATCH_BYTES // 10))
     return f"{{{','.join(fields)}}}".encode()
 
 
 def photo(filler):
     def form():
         head = b'--boundary\r\nContent-Disposition: form-data; name="photo"; filename="a"\r\n\r\n'
-        return head + filler * (MOST_PHOTO_BYTES // len(filler)) + b"\r\n--boundary--\r\n"
+        return head + filler * (MAX_PHOTO_BYTES // len(filler)) + b"\r\n--boundary--\r\n"
 
     return form
 
@@ -106,12 +106,12 @@ def report():
     return json.dumps({"type": "smoke", **HERE}).encode().ljust(2000)
 
 
-A_DAY_BEHIND = str(Position({0: Stamp.of(NOW - DAY, 1)}))
+A_DAY_BEHIND = str(StreamPosition({0: TileVersion.of(NOW - DAY, 1)}))
 PLAIN = {"Accept-Encoding": "identity"}
 GRID = Case("GET /v1/grid", "the whole map", {"time": (NOW - 2 * DAY).isoformat()})
 HISTORY = Case("GET /v1/history", "a year", HERE | {"start": (NOW - 366 * DAY).isoformat()})
 PARQUET = Case("GET /v1/export", "the largest Parquet", largest_file(Format.PARQUET))
-COMBS = Case("POST /v1/export", "combs", last(MOST_CELL_HOURS // MOST_MEMBERS), combs)
+COMBS = Case("POST /v1/export", "combs", last(MAX_CELL_HOURS // MAX_MEMBERS), combs)
 RESUMING = Case("GET /v1/stream", "a day behind", {"after": A_DAY_BEHIND})
 UNREAD = GRID._replace(what="the whole map, never read", headers=PLAIN, reads=False)
 QUERIES = [
@@ -140,7 +140,7 @@ QUERIES = [
     Case(
         "GET /v1/export",
         "the most cell-hours",
-        {"per": "period", "above": 75, **last(MOST_CELL_HOURS // MOST_CELLS)},
+        {"per": "period", "above": 75, **last(MAX_CELL_HOURS // MAX_CELLS)},
     ),
     Case("POST /v1/export", "malformed", body=malformed, status=422),
     Case("POST /v1/export", "the most districts", {"format": "geojson", **last(48)}, scattered),

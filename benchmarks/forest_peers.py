@@ -19,9 +19,9 @@ EXTRA_TREES = {
 
 def onnx_sessions(forest):
     """The same trees in two forms. Their leaves hold the class shares, or point to them."""
-    trees, (count, most_leaves, classes) = forest.trees, forest.trees.counts.shape
+    trees, (count, max_leaves, classes) = forest.trees, forest.trees.counts.shape
     shares = trees.counts / np.maximum(trees.counts.sum(axis=2, keepdims=True), 1e-9) / count
-    tree, node = np.nonzero(np.arange(2 * most_leaves) < 2 * trees.leaves[:, None] - 1)
+    tree, node = np.nonzero(np.arange(2 * max_leaves) < 2 * trees.leaves[:, None] - 1)
     child = trees.child[tree, node].astype(int)
     is_leaf = child == node
     tests = {
@@ -45,7 +45,7 @@ def onnx_sessions(forest):
     at, label = np.nonzero(shares[tree, leaf])
     weights = shares[tree[at], leaf[at], label]
     holding = ensemble("y", classes, treeids=tree[at], nodeids=node[at], ids=label, weights=weights)
-    rows = (tree * most_leaves + leaf).astype(float)
+    rows = (tree * max_leaves + leaf).astype(float)
     pointing = [
         ensemble("leaves", count, treeids=tree, nodeids=node, ids=tree, weights=rows),
         helper.make_node("Cast", ["leaves"], ["rows"], to=TensorProto.INT32),

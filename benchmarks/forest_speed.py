@@ -18,13 +18,14 @@ from benchmarks.clock import in_turns, timed
 from benchmarks.forest_peers import EXTRA_TREES, cheapest_extra_trees, onnx_sessions
 from benchmarks.targets import at_least, report
 from benchmarks.trained import LAST_HOURS, beijing, play, trained
-from hazegrid.forest import Rows, Settings, fit, ranked_probability_score, training
+from hazegrid.forest import ForestSettings, Rows, fit, training
+from hazegrid.forest.model import ranked_probability_score
 from hazegrid.messages.learner import CellFeatures, decode_learner_input
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.learner.predictor import without_photos
+from hazegrid.photo.shift import without_photos
 from hazegrid.pipeline.learner.residuals import CLASSES
 
-SETTINGS = Settings(CLASSES)
+SETTINGS = ForestSettings(CLASSES)
 ROUNDS, UPDATES_A_ROUND, FOLDS = 7, 100, 4
 PATIENCE = 4  # times our own fit, for each of the peer's settings to match our error
 
@@ -34,14 +35,14 @@ def real_rows():
     city = beijing()
     with tempfile.TemporaryDirectory() as folder:
         pipeline = trained(Path(folder), city, city.region)
-        book = pipeline.learner().state.book
+        buffer = pipeline.learner().state.buffer
         play(pipeline, city, city.hours[-LAST_HOURS:-1])
         pipeline.cells, pipeline.log[Topic.LEARNER] = None, []
         play(pipeline, city, city.hours[-1:])
-        later = pipeline.learner().state.book.latest(LAST_HOURS)
+        later = pipeline.learner().state.buffer.latest(LAST_HOURS)
     heard = (decode_learner_input(envelope.value) for envelope in pipeline.log[Topic.LEARNER])
     cells = np.vstack([each.features for each in heard if isinstance(each, CellFeatures)])
-    both = book.latest(len(book.pages)).rows, later.rows
+    both = buffer.latest(len(buffer.hours)).rows, later.rows
     return *(r._replace(x=r.x.astype("f4")) for r in both), without_photos(cells).astype("f4")
 
 

@@ -31,7 +31,7 @@ def one_more(services, name):
     return [old, (services.processes[name], services.urls[name])]
 
 
-def photo_round(services, courier, workers, pictures, label):
+def photo_round(services, pipeline_client, workers, pictures, label):
     """Each worker's share of the photos, and the CPU seconds for each."""
 
     def totals():
@@ -40,7 +40,9 @@ def photo_round(services, courier, workers, pictures, label):
     before, noon = totals(), START + timedelta(hours=14)
     for number in range(PHOTOS):
         facts = {"device_id": f"{label}{number}", "id": "1", "time": noon, "lat": 30, "lon": -30}
-        courier.post_photo(Photo(type="photo", data=b"", **facts), pictures[number % len(pictures)])
+        pipeline_client.post_photo(
+            Photo(type="photo", data=b"", **facts), pictures[number % len(pictures)]
+        )
     drain(services.bus)
     counts, cpu = zip(
         *((n - m, b - a) for (m, a), (n, b) in zip(before, totals(), strict=True)), strict=True
@@ -48,25 +50,25 @@ def photo_round(services, courier, workers, pictures, label):
     return [count / sum(counts) for count in counts], sum(cpu) / sum(counts)
 
 
-def photos(services, courier):
+def photos(services, pipeline_client):
     pictures = []
     for number, camera in enumerate(CAMERAS):
         small = Image.open(io.BytesIO(camera.photo(40, 50, number)))
         small.resize((1600, 1200)).save(file := io.BytesIO(), "JPEG", quality=90)
         pictures.append(file.getvalue())
-    courier.open(REGION, START + timedelta(hours=14))
+    pipeline_client.open(REGION, START + timedelta(hours=14))
     workers = [(services.processes["features"], services.urls["features"])]
     for _ in range(2):  # the first round is spent warming up
-        _, alone = photo_round(services, courier, workers, pictures, f"one{_}")
+        _, alone = photo_round(services, pipeline_client, workers, pictures, f"one{_}")
     workers = one_more(services, "features")
     for _ in range(2):
-        shares, together = photo_round(services, courier, workers, pictures, f"two{_}")
+        shares, together = photo_round(services, pipeline_client, workers, pictures, f"two{_}")
     yield between("The first of two workers' share of the photos", 100 * shares[0], 40, 60, "%")
     note = f"{together * 1000:.0f} ms"
     yield at_most("Their CPU a photo, over one's", together / alone, 1.2, note=note)
 
 
-def regions(services, courier):
+def regions(services, pipeline_client):
     learners = one_more(services, "learner")
     cities = [
         SimulatedCity(REGION.model_copy(update={"name": f"city-{n}"}), seed=n)
@@ -78,17 +80,19 @@ def regions(services, courier):
         for hour in hours:
             for city in cities:
                 batch = {"region": city.region.name, "id": "b", "readings": city.readings(hour)}
-                courier.send(city.region.name, "b", json.dumps(batch).encode(), patience=None)
-                courier.advance(city.region, city.region.start_of(hour + 1), cells=[0])
+                pipeline_client.send(
+                    city.region.name, "b", json.dumps(batch).encode(), timeout=None
+                )
+                pipeline_client.advance(city.region, city.region.start_of(hour + 1), cells=[0])
 
     def labels():
         records = (find_track_record(services.store, city.region.name) for city in cities)
         return [sum(day.readings for day in record.days.values()) for record in records]
 
     for city in cities:
-        courier.open(city.region, START, cells=[0])
+        pipeline_client.open(city.region, START, cells=[0])
         batch = {"region": city.region.name, "id": "b", "stations": city.stations()}
-        courier.send(city.region.name, "b", json.dumps(batch).encode(), patience=None)
+        pipeline_client.send(city.region.name, "b", json.dumps(batch).encode(), timeout=None)
     play(range(first, first + 26))
     drain(services.bus)
     held = [len(samples(url, "hazegrid_model_age_seconds")) for _, url in learners]
@@ -109,8 +113,8 @@ def regions(services, courier):
 
 def main():
     with rig(partitions=12) as services:
-        courier = PipelineClient(services.bus, services.store)
-        return [*photos(services, courier), *regions(services, courier)]
+        pipeline_client = PipelineClient(services.bus, services.store)
+        return [*photos(services, pipeline_client), *regions(services, pipeline_client)]
 
 
 if __name__ == "__main__":

@@ -5,25 +5,25 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from hazegrid.domain.places import MOST_PLACES
-from hazegrid.domain.records import MOST_STATIONS
-from hazegrid.domain.region import BIN_HOURS, HOUR, MOST_CELLS
+from hazegrid.domain.places import MAX_PLACES
+from hazegrid.domain.records import MAX_STATIONS
+from hazegrid.domain.region import BIN_HOURS, HOUR, MAX_CELLS
 from hazegrid.messages.photos import HeldOutRecord, PhotoModelReport
 from hazegrid.messages.public import Alert, Event
-from hazegrid.pipeline.api.costs import MOST_ALERTS_A_MONTH
-from hazegrid.pipeline.crowd.events import LEAST_DEVICES, MOST_IN_A_BIN
-from hazegrid.storage.alerts import AlertLog, Standing
+from hazegrid.pipeline.api.costs import MAX_ALERTS_A_MONTH
+from hazegrid.pipeline.crowd.events import MAX_IN_A_BIN, MIN_DEVICES
+from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from hazegrid.storage.events import EVENTS
-from hazegrid.storage.history import HourMap, Hours
-from hazegrid.storage.history.files import Part, file_of
-from hazegrid.storage.history.history import LOOSE_BLOCK_CELLS, PACKED_BLOCK_CELLS, SETTLED
+from hazegrid.storage.history import HourMap, HourStack
+from hazegrid.storage.history.files import DayPart, encode_file
+from hazegrid.storage.history.history import LOOSE_BLOCK_CELLS, PACKED_BLOCK_CELLS, PACKING_DELAY
 from hazegrid.storage.photos import save_photo_report
 from hazegrid.storage.regions import region_key
 from tests.api.maps import hour_map
 from tests.support.cities import town, write_city
 
 REGION = town("largest", timezone="UTC", bbox=(10, 0, 14.49, 4.52))
-assert REGION.cells.count == MOST_CELLS
+assert REGION.cells.count == MAX_CELLS
 NOW = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 DAY = timedelta(days=1)
 NOISY_DAYS = 27  # as many as one export may read. Earlier maps are flat, to spare the disk
@@ -32,7 +32,7 @@ STATIONS = [
     {"station_id": f"{number:0128}", "name": "n" * 200, "lat": lat, "lon": lon}
     for number, (lat, lon) in enumerate(
         np.random.default_rng(0)
-        .uniform((0.1, 10.1), (4.4, 14.4), (MOST_STATIONS, 2))
+        .uniform((0.1, 10.1), (4.4, 14.4), (MAX_STATIONS, 2))
         .round(4)
         .tolist()
     )
@@ -50,7 +50,7 @@ def readings(time):
 def write_folder(folder):
     write_city(folder, REGION, STATIONS, readings(NOW - HOUR))
     with (folder / "city.toml").open("a") as file:
-        for number, each in enumerate(STATIONS[:MOST_PLACES]):
+        for number, each in enumerate(STATIONS[:MAX_PLACES]):
             place = f'name = "{number}"\nlat = {each["lat"]}\nlon = {each["lon"]}\nabove = 500'
             file.write(f"[[alerts]]\n{place}\n")
     return folder
@@ -60,22 +60,22 @@ def store_history(store):
     """Straight into its files, as to archive a year of such maps would take an hour."""
     noisy = hour_map(REGION, 0)
     flat = HourMap(
-        noisy.edition, {n: v[:1].repeat(MOST_CELLS, 0) for n, v in noisy.columns.items()}
+        noisy.metadata, {n: v[:1].repeat(MAX_CELLS, 0) for n, v in noisy.columns.items()}
     )
     flat.columns["cells"] = noisy.columns["cells"]
-    flat, noisy = Hours.of(flat), Hours.of(noisy)
+    flat, noisy = HourStack.of(flat), HourStack.of(noisy)
 
     def a_day_of(hour):
         """Its cells are shifted every few hours, or it would compress as no real day does."""
-        firsts = range(0, MOST_CELLS, LOOSE_BLOCK_CELLS)
+        firsts = range(0, MAX_CELLS, LOOSE_BLOCK_CELLS)
         stripes = (slice(first, first + LOOSE_BLOCK_CELLS) for first in firsts)
         days = (
-            Hours(
+            HourStack(
                 hour.labels * 24, hour.cells[each], np.hstack([*shifted(hour.numbers[..., each])])
             )
             for each in stripes
         )
-        return Part.of(days, PACKED_BLOCK_CELLS)
+        return DayPart.of(days, PACKED_BLOCK_CELLS)
 
     def shifted(numbers):
         return (np.roll(numbers, PACKED_BLOCK_CELLS * (n // HOURS_ALIKE), 2) for n in range(24))
@@ -87,18 +87,18 @@ def store_history(store):
         ]
         return replace(part, entry=part.entry.model_copy(update={"labels": labels}))
 
-    unsettled, weeks = (NOW - SETTLED).replace(hour=0), {}
+    unsettled, weeks = (NOW - PACKING_DELAY).replace(hour=0), {}
     flat_day, noisy_day = a_day_of(flat), a_day_of(noisy)
     for age in range(366, 0, -1):
         day = unsettled - age * DAY
         part = starting(day, noisy_day if age <= NOISY_DAYS else flat_day)
         weeks.setdefault((day - day.weekday() * DAY).date(), []).append(part)
     for monday, parts in weeks.items():
-        store.put(region_key(REGION.name, "history", "weeks", str(monday)), file_of(parts))
-    loose = Part.of([noisy], LOOSE_BLOCK_CELLS)
+        store.put(region_key(REGION.name, "history", "weeks", str(monday)), encode_file(parts))
+    loose = DayPart.of([noisy], LOOSE_BLOCK_CELLS)
     for age in range(2, (NOW - unsettled) // HOUR + 1):
         key = region_key(REGION.name, "history", "hours", f"{NOW - age * HOUR:%FT%H%MZ}.1")
-        store.put(key, file_of([starting(NOW - age * HOUR, loose)]))
+        store.put(key, encode_file([starting(NOW - age * HOUR, loose)]))
 
 
 def store_events_and_alerts(store):
@@ -106,21 +106,21 @@ def store_events_and_alerts(store):
     where = {"region": REGION.name, "cell": 0, "lat": 1.0, "lon": 11.0, "simulated": False}
     first = REGION.time_bin(REGION.hour_of(NOW - 30 * DAY)).start
     for start in map(REGION.start_of, range(first, first + 48, BIN_HOURS)):
-        crowd = {"reported": "smoke", "devices": LEAST_DEVICES, "confidence": 1}
+        crowd = {"reported": "smoke", "devices": MIN_DEVICES, "confidence": 1}
         event = Event(id="", start=start, end=start + BIN_HOURS * HOUR, **where, **crowd)
-        numbers = range(MOST_IN_A_BIN // LEAST_DEVICES)
+        numbers = range(MAX_IN_A_BIN // MIN_DEVICES)
         events = [event.model_copy(update={"id": f"{number:016}"}) for number in numbers]
         store.put(region_key(REGION.name, "events", f"{start:%F/%H%M}.json"), EVENTS.dump(events))
     air = {"place": "p" * 100, "above": 500, "pm25": 600, "low": 500, "high": 700, "live": True}
     alert = Alert(id="", state="raised", time=NOW, **where, **air)
-    ages = range(2 * MOST_ALERTS_A_MONTH, 0, -1)
+    ages = range(2 * MAX_ALERTS_A_MONTH, 0, -1)
     alerts = [
         alert.model_copy(update={"id": f"{time:%Y%m%dT%H%MZ}-000001-{place:016}", "time": time})
         for time in (NOW - age * 3 * HOUR for age in ages)
-        for place in range(MOST_PLACES)
+        for place in range(MAX_PLACES)
     ]
     (log := AlertLog(store, REGION.name)).add(alerts)
-    log.stand(Standing(through=alerts[-1].id, alerts=alerts[-MOST_PLACES:]))
+    log.save_standing(StandingAlerts(through=alerts[-1].id, alerts=alerts[-MAX_PLACES:]))
 
 
 def store_photo_model(store):

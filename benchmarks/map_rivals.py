@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 
 from benchmarks.targets import at_least, at_most, cannot_run, real_city, report
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID
-from hazegrid.tools.evaluation.map.report.answer import INSTALL
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID
+from hazegrid.tools.evaluation.map.report.conclusions import INSTALL
 from hazegrid.tools.evaluation.map.report.markup import span_of
 from hazegrid.tools.evaluation.map.results import Evaluation
-from hazegrid.tools.evaluation.map.rivals.contest import installed_rivals
+from hazegrid.tools.evaluation.map.rivals.runner import installed_rivals
 
 REPORTS = Path(__file__).parents[1] / "build" / "evaluations"
 

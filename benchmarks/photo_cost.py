@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.clock import in_turns
 from benchmarks.targets import at_most, report
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 
 LIMIT = 2.0
 

@@ -9,7 +9,7 @@ from benchmarks.targets import at_most
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.sun import sun_degrees
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 
 MOST_RANK_CORRELATION = 0.8
 LEAST_OF_A_VIEW = 3

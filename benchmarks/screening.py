@@ -15,11 +15,12 @@ from benchmarks.held_out import last_days, scored
 from benchmarks.targets import at_most, real_city, report
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.records import POLLUTANTS, Reading, Station
-from hazegrid.geostat.calibration import Calibration, RawReadings, Regressions
-from hazegrid.geostat.records import Records
+from hazegrid.geostat.calibration import Regressions, SensorCalibration
+from hazegrid.geostat.history import StationHistory
+from hazegrid.geostat.readings import HourReadings
 from hazegrid.geostat.screening import screen
-from hazegrid.geostat.surroundings import HourReadings
 from hazegrid.messages.grid import Tick
+from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.state import GridState
 
 DAYS, FAILS = 28, 4
@@ -39,24 +40,29 @@ def flagged_share(city):
         for row in rows.to_dict("records"):
             state.add(Reading.model_construct(**row), None)
         state.readings.average(hour)
-        state.evidence(hour)
+        run_quality_control(state, hour)
         flagged += np.count_nonzero(state.readings.means[hour].flags)
-        state.touched = []
+        state.dirty_hours = []
         state.forget_old()
     return flagged / len(readings)
 
 
 def seconds_an_hour(count):
     """Of CPU time, to correct and screen so many simulated sensors, one to a square kilometre."""
-    random, none = np.random.default_rng(0), np.zeros(count, int)
+    random = np.random.default_rng(0)
     km, reference = random.uniform(0, count**0.5, (count, 2)), np.arange(count) % 100 == 0
-    records, regressions, humidity, times = Records(), Regressions(), np.full(count, 70.0), []
+    history, regressions, humidity, times = (
+        StationHistory(),
+        Regressions(),
+        np.full(count, 70.0),
+        [],
+    )
     for hour in range(24):
         raw, started = random.lognormal(3, 0.2, count), time.process_time()
-        calibration = Calibration(regressions, RawReadings(km, reference, raw, humidity, humidity))
-        readings = HourReadings(hour, km, reference, raw, calibration.corrected(), none, none > 0)
-        verdicts, records = screen(records, readings)
-        regressions = calibration.learn(verdicts.ordinary)
+        readings = HourReadings(hour, km, reference, raw, humidity, humidity)
+        calibration = SensorCalibration(regressions, readings)
+        result, history = screen(history, readings, calibration.corrected())
+        regressions = calibration.update(result.ordinary)
         times.append(time.process_time() - started)
     return min(times)
 

@@ -28,8 +28,8 @@ from hazegrid.tools.simulator.batches import batch
 from hazegrid.tools.simulator.city import REGION, SimulatedCity
 from hazegrid.tools.simulator.live import Timer
 from hazegrid.tools.simulator.phones import Phones
-from hazegrid.tools.simulator.to_server import ToServer
-from hazegrid.tools.simulator.to_topic import ToTopic
+from hazegrid.tools.simulator.to_server import ServerDestination
+from hazegrid.tools.simulator.to_topic import TopicDestination
 from tests.support.cities import write_city
 from tests.support.processes import get
 
@@ -41,7 +41,7 @@ LIMIT = 1.1
 
 def send(services, city, seconds):
     phones, sent, begun = Phones(city, seed=0), Counter(), time.monotonic()
-    to = ToServer(services.urls["ingest"], TOKEN, Timer(seconds), print)
+    to = ServerDestination(services.urls["ingest"], TOKEN, Timer(seconds), print)
     for hour in count(REGION.hour_of(datetime.now(UTC))):
         time.sleep(max(begun + sent["hours"] * SECONDS_AN_HOUR - time.monotonic(), 0))
         if time.monotonic() > begun + seconds:
@@ -53,7 +53,7 @@ def send(services, city, seconds):
         records = {"weather": city.weather(hour), "traffic": city.traffic(hour)}
         to.send_batch(batch(REGION, str(hour), readings=city.readings(hour - 1), **records))
         sent["hours"] += 1
-        crowd = ToTopic(services.bus, REGION) if hour % HTTP_EVERY else to
+        crowd = TopicDestination(services.bus, REGION) if hour % HTTP_EVERY else to
         sent["reports"] += len([*map(crowd.send_report, phones.reports(hour))])
         sent["photos"] += len([*map(crowd.send_photo, phones.photos(hour))])
     return sent

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from benchmarks.clock import timed
 from benchmarks.targets import at_most, report
-from hazegrid.tools.simulator.reports.parameters import Crowd
+from hazegrid.tools.simulator.reports.parameters import CrowdParameters
 from hazegrid.tools.simulator.reports.trace import Trace
 from hazegrid.tools.simulator.reports.trace_file import write_trace
 
 
 def write(participants, file):
-    crowd = Crowd()
+    crowd = CrowdParameters()
     list(write_trace(crowd, Trace(crowd, participants, date(2025, 1, 6), 100, 0.1, 0).days(), file))
 
 

@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from hazegrid.cli.website import website
-from hazegrid.pipeline.api.archive import Archive
+from hazegrid.pipeline.api.service import HistoryWriter
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.settings import Settings
@@ -33,8 +33,8 @@ class Site:
         history = History(self.store, self.region.name)
         for hour in maps:
             self.bus.publish([*map(Envelope.of, tiles_of(self.region, hour))])
-        time, revision = hour.edition.time, hour.edition.revision
-        eventually(lambda: (found := history.read(time)) and found.edition.revision >= revision)
+        time, revision = hour.metadata.time, hour.metadata.revision
+        eventually(lambda: (found := history.read(time)) and found.metadata.revision >= revision)
 
     @staticmethod
     @contextmanager
@@ -56,7 +56,10 @@ class Site:
 
 
 def sites(tmp_path_factory):
-    with EmbeddedRunner(tmp_path_factory.mktemp("site"), [Archive]) as bus, ExitStack() as stack:
+    with (
+        EmbeddedRunner(tmp_path_factory.mktemp("site"), [HistoryWriter]) as bus,
+        ExitStack() as stack,
+    ):
         yield lambda region: Site(stack, bus, region)
         bus.check()
 

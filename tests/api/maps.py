@@ -59,7 +59,7 @@ def hour_map(
     count, random = len(cells), np.random.default_rng([hours + 10**6, revision])
     pm25 = (random.uniform(0, 900, count) if pm25 is None else np.zeros(count) + pm25).round(1)
     age, dispute = np.zeros(count) + age, np.zeros(count, int) + dispute
-    edition = MapMetadata(
+    metadata = MapMetadata(
         time=region.start_of(region.hour_of(at(hours))),
         revision=revision,
         provisional=provisional,
@@ -84,14 +84,14 @@ def hour_map(
         "disputed": dispute > 0,
         "dispute": dispute,
     }
-    return HourMap(edition, columns)
+    return HourMap(metadata, columns)
 
 
 def tiles_of(region, hour):
     tiles = dict(region.cells.tiles(cells := hour.columns["cells"]))
     return [
         Estimates(
-            **dict(hour.edition),
+            **dict(hour.metadata),
             **hour.only(cells.searchsorted(members)).columns,
             region=region.name,
             tile=tile,
@@ -110,6 +110,6 @@ def stored(store, region, maps):
 
 
 def same(one, other):
-    return one.edition == other.edition and all(
+    return one.metadata == other.metadata and all(
         np.array_equal(column, other.columns[name]) for name, column in one.columns.items()
     )

@@ -11,7 +11,7 @@ from hazegrid.domain.region import HOUR
 from hazegrid.messages.grid import Tick
 from hazegrid.messages.public import Alert
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.archive import Archive
+from hazegrid.pipeline.api.service import HistoryWriter
 from hazegrid.runtime.host import Host
 from hazegrid.storage.alerts import AlertLog
 from hazegrid.storage.regions import find_region, save_region
@@ -33,7 +33,7 @@ def air(hours, pm25, revision=1, **more):
 
 def archive():
     save_region(store := Memory(), TOWN)
-    return Archive(store)
+    return HistoryWriter(store)
 
 
 def alerts_of(maps, service=None):
@@ -127,7 +127,7 @@ def test_an_alert_and_a_calm_hour_from_before_there_were_disputes_still_count():
         return {then.get(name, name): value for name, value in fields.items() if name not in added}
 
     released = json.loads(service.save(), object_hook=as_released)["content"]
-    (service := Archive(service.store)).load(json.dumps(released).encode())
+    (service := HistoryWriter(service.store)).load(json.dumps(released).encode())
     assert [each.state for each in alerts_of([observed(2, 10)], service)] == ["cleared"]
 
 
@@ -151,7 +151,7 @@ def test_a_late_revision_fires_unless_it_is_old_or_overtaken():
 )
 def test_readings_raise_and_clear_but_a_fading_forecast_does_not(tmp_path, readings, expected):
     pipeline = Pipeline(tmp_path, TOWN, at(-30))
-    pipeline.hosts[Topic.INFERENCE] = Host(Archive, pipeline.store)
+    pipeline.hosts[Topic.INFERENCE] = Host(HistoryWriter, pipeline.store)
     pipeline.send(stations=STATIONS)
     for hour, pm25 in enumerate([20, 30] * 15 + readings, -30):
         pipeline.tick(at(hour + 1))
@@ -199,7 +199,7 @@ def test_alerts_alternate_slowly_and_a_crash_gives_the_same_ones_again(steps, da
     cut, service = data.draw(st.integers(0, len(maps))), archive()
     before, saved = alerts_of(maps[:cut], service), service.save()
     alerts_of(maps[cut:], service)
-    (service := Archive(service.store)).load(saved)
+    (service := HistoryWriter(service.store)).load(saved)
     assert before + alerts_of(maps, service) == alerts  # with the fuser's repeats too
     assert [*AlertLog(service.store, "town").between(at(-9), at(99))] == alerts
 

@@ -21,7 +21,7 @@ from hazegrid.pipeline.api.export import districts, routes, tables, values
 from hazegrid.pipeline.api.paging import cursor, page_of_files
 from hazegrid.pipeline.api.stream import stream
 from hazegrid.pipeline.api.wanted import best_cells
-from hazegrid.storage.alerts import AlertLog, Standing
+from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from hazegrid.storage.history import History, HourMap
 from tests.api.maps import hour_map, stored
 from tests.support.cities import MIDDLE, at, town
@@ -112,7 +112,7 @@ def test_a_stalled_body_makes_way_for_another_and_is_told_why(served, send, monk
 
 
 def test_an_unread_answer_makes_way_for_another(served, send, monkeypatch):
-    monkeypatch.setattr(middleware, "MOST_UNREAD_BYTES", 4_000_000)
+    monkeypatch.setattr(middleware, "MAX_UNREAD_BYTES", 4_000_000)
     monkeypatch.setattr(budgets, "STALLED_SECONDS", 0)
     stalled = send(client := served(FINE), get("/v1/grid"))
     assert stalled.recv(12) == b"HTTP/1.1 200"
@@ -139,11 +139,11 @@ def test_an_export_stops_when_its_client_goes_or_its_time_is_up(served, send, mo
         started.set()
         try:
             while True:
-                [*values.sheets(history, plan, check)]
+                [*values.span_values(history, plan, check)]
         finally:
             stopped.set()
 
-    monkeypatch.setattr(routes, "sheets", endless_sheets)
+    monkeypatch.setattr(routes, "span_values", endless_sheets)
     with send(client, get("/v1/export")):
         assert started.wait(60)
     assert stopped.wait(60)
@@ -270,7 +270,7 @@ def test_alerts_of_many_months_come_whole_in_pages_and_on_the_stream(site_of, mo
         for hours in range(-13 - 24 * 70, 24 * 20, 24 * 5)  # one is sent in the month after its own
     ]
     (log := AlertLog((site := site_of(TOWN)).store, "town")).add(alerts)
-    log.stand(Standing(through=alerts[-1].id))
+    log.save_standing(StandingAlerts(through=alerts[-1].id))
     client, query, paged = site.replica(), {"start": "2020-01-01", "end": "2030-01-01"}, []
     while query.get("after", True):
         page = client.get("/v1/alerts", params=query).json()

@@ -14,8 +14,8 @@ from shapely.geometry import Point, box, mapping, shape
 from hazegrid.domain.region import HOUR
 from hazegrid.pipeline.api.export import routes
 from hazegrid.pipeline.api.export.choices import Format, Per
-from hazegrid.pipeline.api.export.plan import Plan
-from hazegrid.pipeline.api.export.values import sheets
+from hazegrid.pipeline.api.export.plan import ExportPlan
+from hazegrid.pipeline.api.export.values import span_values
 from hazegrid.storage.history.series import stored_hours
 from hazegrid.storage.store import FolderStore
 from tests.api.maps import Memory, hour_map, stored
@@ -182,7 +182,7 @@ def test_the_command_writes_what_the_server_does(client, tmp_path):
 
 
 def plan_for(history, region, per):
-    return Plan(region, stored_hours(history, region), Format.CSV, per, above=400)
+    return ExportPlan(region, stored_hours(history, region), Format.CSV, per, above=400)
 
 
 @settings(max_examples=25)
@@ -205,12 +205,12 @@ def test_a_days_mean_is_that_of_the_fresh_hours_which_start_in_it(place, ages):
     maps = [hour_map(region, first + hours, age=age) for hours, age in sorted(ages.items())]
     plan = plan_for(history := stored(Memory(), region, maps), region, Per.DAY)
     counted = 0
-    for sheet in sheets(history, plan):
+    for sheet in span_values(history, plan):
         day = plan.day_of(sheet.span.start)
         assert [
             h for h in range(sheet.span.start - 2, sheet.span.stop + 2) if plan.day_of(h) == day
         ] == [*sheet.span]
-        own = [m.columns for m in maps if m.edition.time.astimezone(region.zone).date() == day]
+        own = [m.columns for m in maps if m.metadata.time.astimezone(region.zone).date() == day]
         means = [each["mean"][0] for each in own if not each["stale"][0]]
         expected = sum(means) / len(means) if means else np.nan
         assert sheet.columns["mean_ug_m3"][0] == pytest.approx(expected, abs=0.051, nan_ok=True)

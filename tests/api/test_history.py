@@ -12,9 +12,9 @@ from hypothesis.extra.numpy import arrays
 from hazegrid.domain.sources import SOURCES
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.storage.history import History, chunks, files
-from hazegrid.storage.history.hours import ALL_FIELDS, FIELDS, Hours
+from hazegrid.storage.history.hours import ALL_FIELDS, FIELDS, HourStack
 from hazegrid.storage.history.series import series
-from hazegrid.storage.store import MOST_FETCHED_BYTES, _grouped, open_store
+from hazegrid.storage.store import MAX_FETCHED_BYTES, _grouped, open_store
 from tests.api.maps import Memory, hour_map, same, stored
 from tests.support.cities import at, town
 
@@ -50,7 +50,7 @@ def test_maps_come_back_exactly_whether_loose_or_packed(kind, request, tmp_path,
     maps = [hour_map(TOWN, hours, dispute=CAUSES) for hours in range(0, 70, 3)]
     history = stored(store, TOWN, maps)
     assert store.names("regions/town/history/weeks") == ["2025-02-24", "2025-03-03"]
-    assert all(same(each, history.read(each.edition.time)) for each in maps)
+    assert all(same(each, history.read(each.metadata.time)) for each in maps)
     assert (history.earliest(), history.latest(), history.read(at(1))) == (at(0), at(69), None)
     one = series(history, TOWN, 601, range(TOWN.hour_of(at(-500)), TOWN.hour_of(at(500))))
     assert one["mean"].tolist() == [each.columns["mean"][601] for each in maps]
@@ -59,8 +59,8 @@ def test_maps_come_back_exactly_whether_loose_or_packed(kind, request, tmp_path,
 
     store.put("digits", b"0123456789")
     assert store.get_ranges("digits", [(1, 3), (8, 20)]) == [b"12", b"89"]
-    store.put("large", large := np.random.default_rng(0).bytes(2 * MOST_FETCHED_BYTES))
-    apart = [(len(large) - 5, len(large)), (3, 9), (MOST_FETCHED_BYTES, MOST_FETCHED_BYTES + 9)]
+    store.put("large", large := np.random.default_rng(0).bytes(2 * MAX_FETCHED_BYTES))
+    apart = [(len(large) - 5, len(large)), (3, 9), (MAX_FETCHED_BYTES, MAX_FETCHED_BYTES + 9)]
     assert store.get_ranges("large", apart) == [large[start:stop] for start, stop in apart]
     assert store.get_ranges("digits", [(15, 20)]) == [b""]
     assert store.get_ranges("none", [(0, 1)]) is None
@@ -73,7 +73,7 @@ def test_no_request_for_several_ranges_fetches_more_than_the_limit(starts_and_si
     assert [each for group in groups for each in group] == sorted(ranges)
     for group in groups:
         own = group[0][1] - group[0][0]
-        assert max(stop for _, stop in group) - group[0][0] <= max(MOST_FETCHED_BYTES, own)
+        assert max(stop for _, stop in group) - group[0][0] <= max(MAX_FETCHED_BYTES, own)
 
 
 @given(
@@ -90,7 +90,7 @@ def test_in_any_order_the_highest_revision_stands_over_the_cells_before_it(write
     history, expected = written([]), {}
     for hours, revision, cells in writes:
         history.write(new := hour_map(TOWN, hours, revision=revision, cells=sorted(cells)))
-        if not (old := expected.get(hours)) or old.edition.revision < revision:
+        if not (old := expected.get(hours)) or old.metadata.revision < revision:
             expected[hours] = new.over(old) if old else new
     assert all(same(each, history.read(at(hours))) for hours, each in expected.items())
     assert history.latest() == (at(max(expected)) if expected else None)
@@ -100,7 +100,7 @@ STORY = [
     hour_map(TOWN, hours, revision=revision, cells=FEW)
     for hours, revision in [(0, 1), (0, 2), (1, 1), (20, 1), (0, 3), (21, 1), (20, 2), (45, 1)]
 ]
-ENDING = {each.edition.time: each for each in STORY}
+ENDING = {each.metadata.time: each for each in STORY}
 
 
 def interrupted(step, action):
@@ -131,7 +131,7 @@ def test_a_former_owner_that_wakes_at_any_step_takes_nothing_backwards():
     later = [hour_map(TOWN, hours, revision=9, cells=FEW) for hours in (0, 20, 70)]
     for step in requests_made(lambda store: written(STORY, store)):
         history = written(STORY, interrupted(step, lambda store: written(STORY + later, store)))
-        ending = ENDING | {each.edition.time: each for each in later}
+        ending = ENDING | {each.metadata.time: each for each in later}
         assert all(same(each, history.read(time)) for time, each in ending.items())
         assert history.latest() == at(70)
 
@@ -231,11 +231,11 @@ def test_released_history_opens_whole_and_can_be_revised_repacked_and_trimmed(tm
 
 def file_with(fields, hour):
     """As a release with those fields would write it."""
-    ours = Hours.of(hour)
+    ours = HourStack.of(hour)
     numbers = np.array([ours.numbers[FIELDS.index(n) if n in FIELDS else 0] for n in fields])
-    part = files.Part.of([Hours(ours.labels, ours.cells, numbers)], 2)
+    part = files.DayPart.of([HourStack(ours.labels, ours.cells, numbers)], 2)
     part.entry.fields = tuple(fields)
-    return Memory({"regions/town/history/hours/2025-03-01T1200Z.1": files.file_of([part])})
+    return Memory({"regions/town/history/hours/2025-03-01T1200Z.1": files.encode_file([part])})
 
 
 @given(st.permutations(FIELDS), st.sets(st.sampled_from(SOURCES[1:])))

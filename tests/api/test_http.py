@@ -19,7 +19,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import BETWEEN, STATIONS, town, write_city
 from tests.support.photos import CAMERAS
@@ -154,7 +154,7 @@ def test_a_bad_query(server, path, status, cause):
 
 
 def test_the_last_map_goes_stale_if_the_services_stop(server):
-    maps = Maps(FolderStore(server.data), clock=lambda: THIS_HOUR + timedelta(hours=6))
+    maps = MapReader(FolderStore(server.data), clock=lambda: THIS_HOUR + timedelta(hours=6))
     assert maps.hour(town(), None).columns["stale"].all()
     assert not maps.hour(town(), ago(0)).columns["stale"].any()
 

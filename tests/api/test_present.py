@@ -48,7 +48,7 @@ def test_a_retired_region_is_only_history_and_says_so(site_of, now):
     gate = wiring.ingest_gate(
         settings := Settings(token="the-operators-token"), site.bus, site.store
     )
-    gate.courier.live.set()
+    gate.pipeline_client.live.set()
     client = site.replica(wiring.ingest_router(settings, gate), live=True)
 
     for path in ("/v1/estimate", "/v1/grid"):

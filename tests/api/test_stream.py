@@ -7,15 +7,15 @@ from itertools import islice
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.http.budgets import Budget
+from hazegrid.http.budgets import ByteBudget
 from hazegrid.http.usage import Usage
 from hazegrid.messages.public import Alert
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.costs import Queries
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.costs import QueryQueues
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.stream import Stream
-from hazegrid.pipeline.api.stream.feed import MAX_ALERTS_WAITING, Subscriber
-from hazegrid.pipeline.api.stream.position import MAX_TILES, Position, Stamp
+from hazegrid.pipeline.api.stream.broadcast import MAX_ALERTS_WAITING, Subscriber
+from hazegrid.pipeline.api.stream.position import MAX_TILES, StreamPosition, TileVersion
 from hazegrid.pipeline.api.stream.tiles import Tile
 from hazegrid.runtime.bus import Envelope
 from tests.api.maps import Memory, hour_map, stored, tiles_of
@@ -103,12 +103,12 @@ class Bus:
 
 
 def on_a_bus(store):
-    return (bus := Bus()), Stream(bus, Maps(store, None), Queries())
+    return (bus := Bus()), Stream(bus, MapReader(store, None), QueryQueues())
 
 
 async def events_of(stream):
     event = b""
-    async with aclosing(stream.events(WIDE, Usage("", Budget(10**6)))) as pieces:
+    async with aclosing(stream.events(WIDE, Usage("", ByteBudget(10**6)))) as pieces:
         async for piece in pieces:
             if (event := event + piece).endswith(b"\n\n"):
                 yield event
@@ -184,12 +184,12 @@ def test_what_waits_for_a_listener_is_bounded():
 @given(
     st.dictionaries(
         st.integers(0, MAX_TILES - 1),
-        st.builds(Stamp, st.integers(1, 10**8 - 1), st.integers(0, 3)),
+        st.builds(TileVersion, st.integers(1, 10**8 - 1), st.integers(0, 3)),
     ),
     st.sampled_from([None, "", "20250301T1200Z-000001-~"]),
 )
 def test_a_position_survives_being_an_id(tiles, alert):
-    assert Position.parse(str(Position(tiles, alert))) == Position(tiles, alert)
+    assert StreamPosition.parse(str(StreamPosition(tiles, alert))) == StreamPosition(tiles, alert)
 
 
 def test_a_backfills_maps_are_not_streamed_even_if_they_are_the_newest(site_of):

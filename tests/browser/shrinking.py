@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from hazegrid.pipeline.api.pages import WEB
 from tests.support.browser import chromium
 

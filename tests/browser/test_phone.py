@@ -10,7 +10,7 @@ import pytest
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from tests.browser.shrinking import shrunk
 from tests.browser.village import BETWEEN
 from tests.photos.pictures import encoded, pixels, skyline

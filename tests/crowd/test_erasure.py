@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from hazegrid.cli import wiring
-from hazegrid.cli.logs import WithoutDevices
+from hazegrid.cli.logs import DeviceRedactingHandler
 from hazegrid.domain.devices import device_code
 from hazegrid.http.server import serving, web_app
 from hazegrid.messages.photos import INBOX, photo_key
@@ -22,13 +22,13 @@ from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.crowd.service import Crowd
 from hazegrid.pipeline.ingest import eraser
 from hazegrid.pipeline.ingest.http import devices
-from hazegrid.pipeline.ingest.http.gate import ComeBack, Lane
-from hazegrid.pipeline.ingest.http.rates import Limit
+from hazegrid.pipeline.ingest.http.gate import BlockingPool, RetryLater
+from hazegrid.pipeline.ingest.http.rates import HourlyLimit
 from hazegrid.pipeline.ingest.live.retiring import expire_retired
 from hazegrid.runtime import host, parking
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
-from hazegrid.runtime.offsets import Span
+from hazegrid.runtime.offsets import PartitionOffsets
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage import blocks, erasures
 from hazegrid.storage import store as stores
@@ -57,16 +57,16 @@ def ingest(folder, services=tuple(wiring.SERVICES)):
             serving(app, "127.0.0.1", 0, "") as url,
             httpx.Client(base_url=url, headers=OPERATOR, timeout=60, trust_env=False) as http,
         ):
-            yield http, gate.courier
+            yield http, gate.pipeline_client
 
 
 def report(device, time=NOON, place=BETWEEN):
     return {"device_id": device, "type": "smoke", "time": time.isoformat(), **place}
 
 
-def contribute(courier, device):
+def contribute(pipeline_client, device):
     batch = json.dumps({"region": "town", "id": "b", "reports": [report(device)]}).encode()
-    assert courier.send("town", "b", batch, None).used == 1
+    assert pipeline_client.send("town", "b", batch, None).used == 1
     return device_code(device)
 
 
@@ -108,37 +108,40 @@ def test_a_code_that_the_release_kept_is_hashed_and_still_refused(tmp_path):
 def test_it_is_not_called_done_while_a_service_is_down_and_needs_no_second_request(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(devices, "ERASURE_PATIENCE_SECONDS", 0.5)
-    with ingest(tmp_path) as (_, courier):
-        courier.open(town(), NOON)
-        needles = {"code": (code := contribute(courier, "phone")).encode()}
+    monkeypatch.setattr(devices, "ERASURE_TIMEOUT_SECONDS", 0.5)
+    with ingest(tmp_path) as (_, pipeline_client):
+        pipeline_client.open(town(), NOON)
+        needles = {"code": (code := contribute(pipeline_client, "phone")).encode()}
     with ingest(tmp_path, ["features", "crowd"]) as (http, _):
         answer = http.delete(f"/v1/devices/{code}")
         assert (answer.status_code, "stored" in answer.text) == (503, True)
         assert traces(files_in(tmp_path), needles)
-    with ingest(tmp_path) as (_, courier):
-        eventually(lambda: not erasures.all_pending(courier.store))
+    with ingest(tmp_path) as (_, pipeline_client):
+        eventually(lambda: not erasures.all_pending(pipeline_client.store))
         assert traces(files_in(tmp_path), needles) == {}
 
 
 @pytest.mark.parametrize("damaged", ["checkpoints/crowd", "checkpoints/grid", "region.json"])
 def test_it_is_not_called_done_until_a_damaged_region_is_restored(tmp_path, monkeypatch, damaged):
-    monkeypatch.setattr(devices, "ERASURE_PATIENCE_SECONDS", 0.7)
+    monkeypatch.setattr(devices, "ERASURE_TIMEOUT_SECONDS", 0.7)
     monkeypatch.setattr(eraser, "HELD_SECONDS", 0.1)
-    monkeypatch.setattr(host, "LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(host, "RECHECK_SECONDS", 0.1)
     monkeypatch.setattr(host, "CHECKPOINT_SECONDS", 0.1)
-    with ingest(tmp_path) as (_, courier):
-        courier.open(town(), NOON)
-        needles = {"code": (code := contribute(courier, "phone")).encode(), "id": b'"phone"'}
+    with ingest(tmp_path) as (_, pipeline_client):
+        pipeline_client.open(town(), NOON)
+        needles = {
+            "code": (code := contribute(pipeline_client, "phone")).encode(),
+            "id": b'"phone"',
+        }
     sound = (path := tmp_path / "regions/town" / damaged).read_bytes()
     path.write_bytes(sound[:-5])
-    with ingest(tmp_path) as (http, courier):
+    with ingest(tmp_path) as (http, pipeline_client):
         batch = {"region": "town", "reports": [report("phone") | {"type": "dust"}]}
-        courier.bus.publish([Envelope(Topic.INGEST, "town", json.dumps(batch).encode())])
-        eventually(lambda: courier.store.names("regions/town/held"))
+        pipeline_client.bus.publish([Envelope(Topic.INGEST, "town", json.dumps(batch).encode())])
+        eventually(lambda: pipeline_client.store.names("regions/town/held"))
         assert http.delete(f"/v1/devices/{code}").status_code == 503
         path.write_bytes(sound)
-        eventually(lambda: not erasures.all_pending(courier.store))
+        eventually(lambda: not erasures.all_pending(pipeline_client.store))
         assert traces(files_in(tmp_path), needles) == {}
 
 
@@ -169,7 +172,7 @@ def test_a_clock_a_year_ahead_locks_no_device_out(tmp_path):
     erasures.request(pipeline.store, erasures.Erasure(device=code, time=NOON + timedelta(days=365)))
     pipeline.ask("erase", code, NOON + timedelta(days=365))
     pipeline.tick(NOON + timedelta(hours=1))
-    erasures.forget_times(pipeline.store, NOON, ahead=NOON + timedelta(hours=1))
+    erasures.delete_old_times(pipeline.store, NOON, ahead=NOON + timedelta(hours=1))
     assert erasures.erased_at(pipeline.store, code) is None
     receipt = pipeline.send(reports=[report("phone"), report("phone", NOON + timedelta(hours=2))])
     assert (receipt.used, [each.code for each in receipt.refusals]) == (1, ["erased"])
@@ -230,15 +233,15 @@ def test_a_failure_of_any_step_is_made_good(tmp_path, monkeypatch):
                     raise OSError("the disk is away")
             return super().__getattribute__(name)
 
-    monkeypatch.setattr(eraser, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(eraser, "SCAN_SECONDS", 0)
     monkeypatch.setattr(eraser, "STEP_SECONDS", 0.005)
-    monkeypatch.setattr(host, "REST_RATIO", 0)
+    monkeypatch.setattr(host, "ERASURE_PAUSE_RATIO", 0)
     with wiring.embedded(tmp_path) as (bus, store):
-        courier = wiring.ingest_gate(Settings(), bus, store).courier
-        courier.open(town(), NOON)
+        pipeline_client = wiring.ingest_gate(Settings(), bus, store).pipeline_client
+        pipeline_client.open(town(), NOON)
         with (worker := eraser.Eraser(bus, failing := Failing(tmp_path))).running():
             for change in count(1):
-                blocks.block(store, code := contribute(courier, f"phone {change}"))
+                blocks.block(store, code := contribute(pipeline_client, f"phone {change}"))
                 store.put(f"{INBOX}/{code}", b"")
                 failing.left = change
                 erasures.request(store, erasures.Erasure(device=code, time=NOON))
@@ -251,11 +254,11 @@ def test_a_failure_of_any_step_is_made_good(tmp_path, monkeypatch):
 
 
 def test_it_is_not_called_done_if_a_service_fails_on_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(devices, "ERASURE_PATIENCE_SECONDS", 1.5)
+    monkeypatch.setattr(devices, "ERASURE_TIMEOUT_SECONDS", 1.5)
     monkeypatch.setattr(host, "CHECKPOINT_SECONDS", 0.1)
-    with ingest(tmp_path) as (http, courier):
-        courier.open(town(), NOON)
-        code = contribute(courier, "phone")
+    with ingest(tmp_path) as (http, pipeline_client):
+        pipeline_client.open(town(), NOON)
+        code = contribute(pipeline_client, "phone")
         with monkeypatch.context() as broken:
             broken.setattr(Crowd, "_withdraw", None)
             assert http.delete(f"/v1/devices/{code}").status_code == 503
@@ -324,15 +327,15 @@ def test_a_failure_of_the_store_names_no_device_in_the_log():
     error = OSError(f"failed on {INBOX}/{key}: GET /?start-after=photos%2Fverdicts%2F{key[:15]}")
     record = logging.makeLogRecord({"msg": "%s", "args": (error,)})
     assert key[:15] in record.getMessage()
-    assert WithoutDevices().format(record) == (
+    assert DeviceRedactingHandler().format(record) == (
         "failed on photos/inbox/...: GET /?start-after=photos%2Fverdicts%2F..."
     )
 
 
 def test_erasures_share_a_rewrite_of_the_queue_and_the_next_one_waits(tmp_path, monkeypatch):
     """Anyone can ask for one, and every service waits while the queue is rewritten."""
-    monkeypatch.setattr(eraser, "REST_RATIO", math.inf)
-    behind, purges, store = [Span(0, 0, 1)], [], FolderStore(tmp_path)
+    monkeypatch.setattr(eraser, "ERASURE_PAUSE_RATIO", math.inf)
+    behind, purges, store = [PartitionOffsets(0, 0, 1)], [], FolderStore(tmp_path)
     bus = SimpleNamespace(
         spans=lambda service: behind,
         publish=lambda envelopes: None,
@@ -357,16 +360,16 @@ def test_erasures_share_a_rewrite_of_the_queue_and_the_next_one_waits(tmp_path, 
 def test_a_stored_request_counts_against_its_address_though_the_server_is_busy(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(devices, "ERASURES_AN_ADDRESS", Limit(2, "erasures"))
-    is_stored, request, run = [], eraser.Eraser.request, Lane.run
+    monkeypatch.setattr(devices, "ERASURES_PER_ADDRESS", HourlyLimit(2, "erasures"))
+    is_stored, request, run = [], eraser.Eraser.request, BlockingPool.run
 
     async def busy_once_it_is_stored(lane, work, *arguments):
         if is_stored and is_stored.pop():
-            raise ComeBack("busy", "too many requests are under way", 2)
+            raise RetryLater("busy", "too many requests are under way", 2)
         return await run(lane, work, *arguments)
 
     monkeypatch.setattr(eraser.Eraser, "request", lambda *a: is_stored.append(not request(*a)))
-    monkeypatch.setattr(Lane, "run", busy_once_it_is_stored)
+    monkeypatch.setattr(BlockingPool, "run", busy_once_it_is_stored)
     with ingest(tmp_path) as (http, _):
         tokens = [{"Authorization": f"Bearer {n:032}.{n:032}"} for n in range(3)]
         answers = [http.delete("/v1/devices/me", headers=each) for each in tokens]

@@ -95,7 +95,7 @@ def test_an_event_is_evidence_from_the_hour_that_completes_it(live, kind, sign):
         tile, cell = described(live, hours)
         precisions.append(tile.events.precision[cell])
     assert precisions[0] == 0 < precisions[2] < precisions[1]
-    assert tile.events.gap[cell] * sign > 0
+    assert tile.events.residual[cell] * sign > 0
     assert tile.events.precision[town().cells.at(39.94, 116.31)] < precisions[2] / 10
 
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hazegrid.geostat.space_time import RANGE_KM
 from hazegrid.photo.model import PhotoModel
 from hazegrid.photo.table import PhotoTable
-from hazegrid.pipeline.grid.street.photos import Photos
-from hazegrid.pipeline.grid.street.voices import RANGE_KM
+from hazegrid.pipeline.grid.local.photos import PhotoObservations
 
 
 class World:
@@ -70,17 +70,19 @@ def test_two_days_are_too_few_however_many_photos():
 
 def photos(km, age=0, doubt=0.0, lasting=0.0):
     ones = np.ones(len(km))
-    return Photos(np.array(km, float), age * ones, 0.09 * ones, doubt * ones, lasting * ones, ones)
+    return PhotoObservations(
+        np.array(km, float), age * ones, 0.09 * ones, doubt * ones, lasting * ones, ones
+    )
 
 
 def estimate_here(photos):
-    estimate = photos.say(np.zeros((1, 2)), np.zeros(len(photos)))
-    return estimate.gap[0], estimate.precision[0] * 0.09
+    estimate = photos.local_estimate(np.zeros((1, 2)), np.zeros(len(photos)))
+    return estimate.residual[0], estimate.precision[0] * 0.09
 
 
 def test_a_photo_fades_with_distance_and_age():
     km = np.array([[0, 0], [2, 0], [5, 0], [20, 0], [RANGE_KM, 0]])
-    fresh, old = (photos([[0, 0]], age).say(km, np.zeros(1)).precision for age in (0, 2))
+    fresh, old = (photos([[0, 0]], age).local_estimate(km, np.zeros(1)).precision for age in (0, 2))
     assert fresh[0] == pytest.approx(1 / 0.09)
     assert (np.diff(fresh) < 0).all()
     assert (fresh[-1], old[0] < fresh[0] / 4) == (0, True)

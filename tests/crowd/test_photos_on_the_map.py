@@ -184,7 +184,7 @@ def test_an_earlier_photo_moves_with_the_stations(tmp_path):
         )
         if photo:
             evidence = PhotoEvidence(
-                region="town", id="", device="d", verdict=verdict, glimpse=says
+                region="town", id="", device="d", verdict=verdict, estimate=says
             )
             pipeline.publish(Envelope.of(evidence))
         return pipeline.estimate(at(0), BETWEEN).pm25

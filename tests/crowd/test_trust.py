@@ -41,7 +41,7 @@ def send_photo(pipeline, device, hours, air, place=BETWEEN, picture=None):
         sun_degrees=30,
         features=(scene.normal(0, 0.3, 4) + air + frame.normal(0, 0.6, 4)).astype(np.float32),
         fingerprint=picture or key,
-        likeness=frame.integers(256, size=256, dtype=np.uint8),
+        thumbnail=frame.integers(256, size=256, dtype=np.uint8),
         view=scene.integers(-20, 20, 120, dtype=np.int8),
     )
     pipeline.publish(Envelope.of(features))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hazegrid.cli.main import ServiceName
+from hazegrid.cli.serve import ServiceName
 from hazegrid.http.settings import WebsiteSettings
 
 ROOT = Path(__file__).parents[2]

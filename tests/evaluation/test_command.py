@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 from benchmarks.map_rivals import figures
 from hazegrid.cli.main import app
 from hazegrid.domain.errors import UserError
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from hazegrid.pipeline.fuser.service import Fuser
 from hazegrid.tools.evaluation.map.ablation import ANNEALED
-from hazegrid.tools.evaluation.map.report.answer import earning
+from hazegrid.tools.evaluation.map.report.conclusions import verdict_on
 from hazegrid.tools.evaluation.map.results import Evaluation, PartScore, RebuildCounts, Statistic
 from hazegrid.tools.evaluation.map.rivals import neighbours
 from tests.evaluation.towns import town_tables, write_town
@@ -215,7 +215,7 @@ def test_faulty_stations_are_scored_as_published(tmp_path):
 )
 def test_annealing_is_judged_at_hidden_stations_only_if_it_was_used(tried, kept, verdict):
     part = PartScore(name=ANNEALED, overall={}, change={"mae": Statistic(value=0, low=0, high=0)})
-    assert earning(part, RebuildCounts(count=9, tried=tried, annealed=kept)) == verdict
+    assert verdict_on(part, RebuildCounts(count=9, tried=tried, annealed=kept)) == verdict
 
 
 @pytest.mark.parametrize(

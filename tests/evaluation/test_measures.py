@@ -5,14 +5,14 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from hazegrid.domain.arrays import to_log
-from hazegrid.domain.quantiles import NORMAL
+from hazegrid.domain.quantiles import NORMAL_QUANTILES
 from hazegrid.domain.scales import SCALES
-from hazegrid.tools.evaluation.map.guesses import Levels, Predictions, Trial
+from hazegrid.tools.evaluation.map.predictions import Levels, Predictions, Trial
 from hazegrid.tools.evaluation.map.scoring import compare, reliability
 
 
 def guessed(pm25, scale="cn-2012", spread=0.3):
-    return Predictions.from_quantiles(to_log(pm25)[:, None] + spread * NORMAL, scale)
+    return Predictions.from_quantiles(to_log(pm25)[:, None] + spread * NORMAL_QUANTILES, scale)
 
 
 @settings(max_examples=12)

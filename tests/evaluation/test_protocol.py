@@ -8,11 +8,11 @@ import pytest
 from hazegrid.cli.replay import replay
 from hazegrid.forest import Annealing
 from hazegrid.messages.learner import Samples
-from hazegrid.pipeline.learner.service import Learner
+from hazegrid.pipeline.learner.service import LearnerService
 from hazegrid.storage.store import FolderStore
 from hazegrid.tools.evaluation.map import ablation, photos, tenfold
 from hazegrid.tools.evaluation.map.experiment import Experiment
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID
 from hazegrid.tools.evaluation.map.replay import replay as replay_fold
 from hazegrid.tools.evaluation.map.results import RebuildCounts
 from hazegrid.tools.evaluation.map.rivals.neighbours import neighbourhood
@@ -99,7 +99,7 @@ def test_each_step_differs_from_the_last_by_its_own_part(honest, tmp_path, monke
     assert (annealed != online).any()
     assert (supervised == annealed).all() == (outcome.rebuilds.annealed == 0)
 
-    always = Annealing(least_gain=-9, significance=1)
+    always = Annealing(min_gain=-9, significance=1)
     monkeypatch.setattr("hazegrid.pipeline.rebuild.service.Annealing", lambda: always)
     _, forced = first_fold(tmp_path, READINGS, with_rivals=False)
     assert outcome.rebuilds == RebuildCounts(count=2, tried=1, annealed=0)
@@ -136,7 +136,7 @@ def test_a_try_at_annealing_counts_even_in_the_warm_up(honest, tmp_path):
 
 def test_ten_folds_never_learn_the_reading_that_they_test(honest, tmp_path, monkeypatch):
     experiment, _ = honest
-    records, learned, handle = experiment.records, {}, Learner.handle
+    records, learned, handle = experiment.records, {}, LearnerService.handle
 
     def watched(learner, message):
         if isinstance(message, Samples):
@@ -145,7 +145,7 @@ def test_ten_folds_never_learn_the_reading_that_they_test(honest, tmp_path, monk
             learned.setdefault(learner, set()).update((row, n) for n in message.stations.tolist())
         return handle(learner, message)
 
-    monkeypatch.setattr(Learner, "handle", watched)
+    monkeypatch.setattr(LearnerService, "handle", watched)
     trial = tenfold.ten_folds(experiment.recording, records, 36, (), FolderStore(tmp_path))
     every = set.union(*learned.values())
     assert len(trial.truth) == len(every) == 240

@@ -8,7 +8,7 @@ from hazegrid.pipeline.crowd.service import STATE as CROWD
 from hazegrid.pipeline.fuser.network import learner_from
 from hazegrid.pipeline.fuser.service import STATE as FUSER
 from hazegrid.pipeline.grid.service import STATE as GRID
-from hazegrid.pipeline.learner.sample_book import BIAS_MEMORY_ROWS
+from hazegrid.pipeline.learner.buffer import BIAS_MEMORY_ROWS
 from hazegrid.pipeline.learner.state import STATE as LEARNER
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.storage.history import History
@@ -47,19 +47,19 @@ class Audit:
         for hour, means in grid.readings.means.items():
             for number, values in zip(means.stations, means.values, strict=True):
                 self.used[names[number], hour] = values[0]
-        for hour, page in learner.book.pages.items():
-            self.learned |= {(names[number], hour) for number in page.heard}
+        for hour, page in learner.buffer.hours.items():
+            self.learned |= {(names[number], hour) for number in page.seen_stations}
         for reading, pm25 in self.town.readings.items():
             if not math.isclose(self.used.get(reading, 0), pm25, rel_tol=1e-12):
                 yield f"lost: reading {reading}"
-            elif reading not in self.learned and reading[1] not in grid.unsampled:
+            elif reading not in self.learned and reading[1] not in grid.pending_samples:
                 yield f"never learned: reading {reading}"
         yield from (f"lost: {ref}" for ref in self.town.faulty - refused)
 
         # Each step of learning fades a station's count and adds one, so the steps can be told.
         labels, fade = Counter(name for name, _ in self.learned), 1 - 1 / BIAS_MEMORY_ROWS
         for number, name in names.items():
-            _, faded = learner.book.biases.get(2 * number, (0, 0))
+            _, faded = learner.buffer.biases.get(2 * number, (0, 0))
             if (steps := round(math.log(1 - faded / BIAS_MEMORY_ROWS, fade))) != labels[name]:
                 yield f"learned twice: {name} has {steps} steps for {labels[name]} labels"
 
@@ -99,9 +99,9 @@ class Audit:
 
     def _history(self, grid):
         history = History(self.store, self.town.region.name)
-        for hour, issue in grid.issues.items():
+        for hour, issue in grid.published.items():
             stored = history.read(self.town.region.start_of(hour))
-            if not stored or stored.edition.revision != issue.revision:
+            if not stored or stored.metadata.revision != issue.revision:
                 yield f"history lacks revision {issue.revision} of hour {hour}"
 
 

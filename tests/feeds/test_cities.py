@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY
 from hazegrid.cli import wiring
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import EPOCH
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.messages.grid import ListReadings
 from hazegrid.pipeline.api.credits import BY_FEED, credits_of
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
@@ -44,10 +44,10 @@ def ingest(tmp_path):
         @contextmanager
         def started(*places):
             gate = wiring.ingest_gate(settings := Settings.load(), runner, runner.store)
-            loader = loading.CityLoader(settings, gate.courier, Leases(runner.store, "one"))
+            loader = loading.CityLoader(settings, gate.pipeline_client, Leases(runner.store, "one"))
             with closing(LiveCities(places, gate, loader)) as cities:
                 cities.start()
-                yield SimpleNamespace(scan=cities.scan, gate=gate, client=gate.courier)
+                yield SimpleNamespace(scan=cities.scan, gate=gate, client=gate.pipeline_client)
 
         started.store = runner.store
         yield started
@@ -144,7 +144,7 @@ def test_a_feed_that_is_turned_on_later_brings_its_older_hours_too(services, ing
 
 
 def test_the_docs_example_is_live_even_while_openaq_lags(services, ingest, tmp_path):
-    docs = (Path(__file__).parents[2] / "docs/feeds.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs/going-live.md").read_text()
     (folder := tmp_path / "my-city").mkdir()
     (folder / "city.toml").write_text(re.search(r"```toml\n(.*?)```", docs, re.DOTALL)[1])
     services.locations, now = [location(1, 52.36, 4.87)], this_hour()
@@ -225,7 +225,7 @@ def test_cities_come_change_and_go_while_another_runs(ingest, tmp_path, capsys):
         (new / "city.toml").write_text(whole)
         with Leases(ingest.store, "another").holding("new", "loading"):
             assert settle() == ["town"]
-            with pytest.raises(ComeBack):
+            with pytest.raises(RetryLater):
                 one.gate.require_capacity("new", operator=True)
         assert (settle(), failing("new")) == (["new", "town"], 0)
         one.gate.require_capacity("new", operator=True)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from hazegrid.domain.records import MOST_STATIONS, Station
+from hazegrid.domain.records import MAX_STATIONS, Station
 from hazegrid.domain.status import StationStatus
 from hazegrid.pipeline.ingest.feeds import selector
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ, SensorHour, truly_hourly
@@ -274,7 +274,7 @@ def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store):
     assert "a-far" in taken
     assert stations.admit("a", offered[::-1], NOON + HOUR) == taken
     more = stations.admit("b", sites("b", 300, "low-cost", 39.92), NOON)
-    assert len(taken) + len(more) == selector.MAX_TOTAL < MOST_STATIONS
+    assert len(taken) + len(more) == selector.MAX_TOTAL < MAX_STATIONS
     assert stations.admit("a", sites("a", 1, "reference", 39.94), NOON)
 
 

@@ -9,8 +9,8 @@ import hazegrid.forest.model
 from hazegrid.forest import (
     Annealing,
     Forest,
+    ForestSettings,
     Rows,
-    Settings,
     fit,
     fit_semi_supervised,
 )
@@ -18,7 +18,7 @@ from hazegrid.forest.model import ranked_probability_score
 from hazegrid.forest.training import label_chances
 from hazegrid.formats.envelope import Unreadable
 
-SETTINGS = Settings(classes=4, trees=24)
+SETTINGS = ForestSettings(classes=4, trees=24)
 
 
 def draw(count, seed, concept=lambda x: x[:, 0]):
@@ -64,13 +64,13 @@ def test_it_recovers_from_a_drift():
 
 @pytest.mark.parametrize("strict", [{"alpha": 10_000}, {"beta": 0.9}])
 def test_a_leaf_splits_only_past_alpha_and_beta(strict):
-    forest = Forest(Settings(classes=4, trees=4, **strict), features=4, seed=0)
+    forest = Forest(ForestSettings(classes=4, trees=4, **strict), features=4, seed=0)
     forest.learn(draw(3000, 1))
     assert (forest.trees.leaves == 1).all()
 
 
 def test_memory_is_bounded():
-    forest = fit(draw(2000, 1), Settings(classes=4, trees=4, most_leaves=40, beta=0), seed=0)
+    forest = fit(draw(2000, 1), ForestSettings(classes=4, trees=4, max_leaves=40, beta=0), seed=0)
     forest.learn(draw(50_000, 2, lambda x: x.mean(axis=1)))
     assert (forest.trees.leaves == 40).all()
     assert forest.trees.counts.sum(axis=2).max() <= forest.settings.leaf_memory + 1
@@ -105,7 +105,7 @@ def clusters(count, random, features=12):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_annealing_helps_where_unlabelled_rows_show_the_clusters(seed):
-    random, settings = np.random.default_rng(seed), Settings(classes=2, least_rows=3)
+    random, settings = np.random.default_rng(seed), ForestSettings(classes=2, min_leaf_rows=3)
     labelled, unlabelled, test = (clusters(count, random) for count in (48, 1500, 3000))
     training = fit_semi_supervised(labelled, unlabelled.x, settings, Annealing(), seed)
     assert training.annealed
@@ -132,7 +132,10 @@ def test_annealing_resets_where_unlabelled_rows_mislead(seed):
 @pytest.mark.parametrize("groups", [2, 3, 8])
 def test_annealing_is_not_kept_for_echoing_a_few_groups_own_labels(groups):
     # Each group lies apart and has a class of its own, so none says anything of another.
-    random, settings = np.random.default_rng(0), Settings(classes=2, trees=16, least_rows=5)
+    random, settings = (
+        np.random.default_rng(0),
+        ForestSettings(classes=2, trees=16, min_leaf_rows=5),
+    )
     group = np.arange(120 * groups) % groups
     x, unlabelled = random.normal(0, 5, (groups, 4))[group] + random.normal(size=(2, len(group), 4))
     rows = Rows(x, group % 2, group)
@@ -150,7 +153,7 @@ def test_cooling_turns_even_odds_into_the_forests_own_choice():
 
 @given(st.integers(0, 2**32), st.integers(0, 400))
 def test_a_snapshot_at_any_point_changes_nothing(seed, cut):
-    rows, settings = draw(400, seed), Settings(classes=4, trees=3, most_leaves=16, alpha=20)
+    rows, settings = draw(400, seed), ForestSettings(classes=4, trees=3, max_leaves=16, alpha=20)
     forest = fit(draw(200, seed + 1), settings, seed)
     forest.learn(Rows(*(part[:cut] for part in rows)))
     restored = Forest.restore(forest.snapshot())
@@ -192,7 +195,7 @@ def walked(trees, tree, row):
 
 @given(st.integers(0, 2**32))
 def test_rows_that_descend_together_reach_the_leaves_that_each_would_alone(seed):
-    rows, settings = draw(400, seed), Settings(classes=4, trees=3, least_rows=5, alpha=20)
+    rows, settings = draw(400, seed), ForestSettings(classes=4, trees=3, min_leaf_rows=5, alpha=20)
     rows.x[::7, 0] = np.nan
     forest = fit(rows, settings, seed)
     forest.learn(draw(300, seed + 1))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.arrays import from_log, to_log
-from hazegrid.domain.quantiles import NORMAL
+from hazegrid.domain.quantiles import NORMAL_QUANTILES
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import SOURCES
 from hazegrid.messages.fuser import Prediction, decode_fuser_input
@@ -18,30 +18,34 @@ from tests.api.maps import hour_map
 from tests.support.cities import town
 
 TOWN = town()
-EDITION = hour_map(TOWN, 0, cells=[0]).edition
+EDITION = hour_map(TOWN, 0, cells=[0]).metadata
 NONE = np.nan
 
 AIR = st.floats(0, 2000)
 OTHER = st.just(NONE) | AIR
 # Skewed either way, and from no spread at all to that of a long silence.
 AROUND = st.builds(
-    lambda down, up: NORMAL * np.where(NORMAL < 0, down, up), st.floats(0, 1.2), st.floats(0, 1.2)
+    lambda down, up: NORMAL_QUANTILES * np.where(NORMAL_QUANTILES < 0, down, up),
+    st.floats(0, 1.2),
+    st.floats(0, 1.2),
 )
 
 
-def forecast_of(pm25, low=NONE, high=NONE, around=0.15 * NORMAL, dispute=0, measured=False):
+def forecast_of(
+    pm25, low=NONE, high=NONE, around=0.15 * NORMAL_QUANTILES, dispute=0, measured=False
+):
     pm25, low, high, dispute = np.broadcast_arrays(np.atleast_1d(pm25), low, high, dispute)
     count = len(pm25)
     return Prediction(
         region=TOWN.name,
         settings=TOWN,
-        edition=EDITION,
+        metadata=EDITION,
         tile=0,
         last_tile=True,
         cells=np.arange(count, dtype=np.int32) + 100_000,
         start=to_log(pm25),
         suggestions=np.full((count, len(SOURCES)), np.nan, np.float32),
-        around=np.tile(around, (count, 1)).astype(np.float32),
+        quantile_offsets=np.tile(around, (count, 1)).astype(np.float32),
         measured=np.full(count, measured),
         age=np.zeros(count, np.float32),
         dispute=dispute.astype(np.uint8),
@@ -83,7 +87,7 @@ def test_possible_smoke_gets_a_quarter_of_the_probability():
 
 
 def test_both_sides_at_once():
-    tile = estimates(100, low=15, high=400, around=0.05 * NORMAL, dispute=1)
+    tile = estimates(100, low=15, high=400, around=0.05 * NORMAL_QUANTILES, dispute=1)
     assert (tile.low[0] < 12, tile.pm25[0], tile.high[0] > 480) == (True, 100, True)
     assert tile.level_probabilities[0] == pytest.approx([0.25, 0, 0.5, 0, 0, 0.25], abs=0.021)
 
@@ -139,7 +143,9 @@ def test_a_cell_is_the_same_whatever_shares_its_tile(cells):
 @pytest.mark.parametrize("pm25", [80, 1500])
 def test_a_whole_tile_in_dispute_with_every_source_stays_under_256_kb(pm25):
     moves = np.random.default_rng(0).normal(0, 0.2, (44 * 44, len(SOURCES)))
-    tile = estimates(np.full(44 * 44, pm25), 20, 2000, 0.5 * NORMAL, dispute=3, moves=moves)
+    tile = estimates(
+        np.full(44 * 44, pm25), 20, 2000, 0.5 * NORMAL_QUANTILES, dispute=3, moves=moves
+    )
     assert len(tile.encode()) < 256_000
     sent = json.loads(tile.encode())
     assert (sent["version"], {*sent["disputed"]}, {*sent["dispute"]}) == (1, {True}, {3})

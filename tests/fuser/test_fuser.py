@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cityfiles.expert import read_experts_network
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.quantiles import NORMAL
+from hazegrid.domain.quantiles import NORMAL_QUANTILES
 from hazegrid.domain.region import HOUR
 from hazegrid.domain.sources import SOURCES
 from hazegrid.fusion import DiscreteNetwork, DiscreteNode
@@ -167,7 +167,7 @@ def test_an_event_moves_its_cell_but_no_measured_one(tmp_path, fuser):
 def test_phones_keep_to_their_limit_and_their_direction(suggestions, spread):
     learner, suggestions = network.learner_from([]), np.array([suggestions])
     moves, without = (
-        network.moves_of(learner, each, spread * NORMAL[None])[0]
+        network.moves_of(learner, each, spread * NORMAL_QUANTILES[None])[0]
         for each in (suggestions, np.where(network.PHONES, np.nan, suggestions))
     )
     assert abs(moves.sum() - without.sum()) <= min(1.5 * spread, np.log(2)) + 1e-9

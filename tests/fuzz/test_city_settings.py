@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hazegrid.cityfiles.city_file import read_region, read_section
-from hazegrid.cityfiles.importing.run import Request, import_files
+from hazegrid.cityfiles.importing.run import ImportRequest, import_files
 from hazegrid.domain.errors import UserError
-from hazegrid.pipeline.ingest.live.feeds import Chosen
+from hazegrid.pipeline.ingest.live.feeds import FeedSwitches
 from hazegrid.storage.regions import find_region, save_region
 from tests.api.maps import Memory
 from tests.fuzz.mutating import DEEP, VALUES, as_json, mutated_bytes, mutated_document, mutated_json
@@ -63,7 +63,7 @@ def mutated_settings(random):
 
 def read_all(folder):
     region = read_region(folder)
-    read_section(folder, "feeds", Chosen)
+    read_section(folder, "feeds", FeedSwitches)
     save_region(store := Memory(), region)
     assert find_region(store, region.name) == region
     return sent(folder, "readings")
@@ -94,7 +94,7 @@ def test_settings(random):
 def test_settings_that_an_import_rewrites(random):
     with city_folder() as folder:
         write(folder, mutated_settings(random))
-        import_files(Request(folder, settings=random.choice([{}, {"scale": "us-2024"}])))
+        import_files(ImportRequest(folder, settings=random.choice([{}, {"scale": "us-2024"}])))
 
 
 @given(st.randoms())
@@ -106,7 +106,7 @@ def test_a_boundary(random):
 
 
 @pytest.mark.parametrize("nested", NESTED, ids=["lists", "tables", "keys", "long keys"])
-@pytest.mark.parametrize("read", [read_region, lambda folder: import_files(Request(folder))])
+@pytest.mark.parametrize("read", [read_region, lambda folder: import_files(ImportRequest(folder))])
 def test_deep_nesting_is_refused(tmp_path, read, nested):
     write(tmp_path, SETTINGS.replace("fuser = true", f"fuser = {nested}").encode())
     with pytest.raises(UserError, match=r"city\.toml"):

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from hazegrid.domain.status import StationStatus
 from hazegrid.messages.public import Alert, Event
 from hazegrid.pipeline.api.stream import stream
-from hazegrid.pipeline.api.stream.position import Position
-from hazegrid.storage.alerts import AlertLog, Standing
+from hazegrid.pipeline.api.stream.position import StreamPosition
+from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from hazegrid.storage.events import save_events
 from hazegrid.storage.status import save_stations
 from tests.api.conftest import shared_site_of  # noqa: F401
@@ -92,7 +92,7 @@ def ask(shared_site_of):  # noqa: F811
     air = {"place": "a", "above": 1, "pm25": 2, "low": 1, "high": 3, "live": True}
     alert = Alert(id="20250301T1200Z-000001-b", state="raised", time=at(0), **where, **air)
     (log := AlertLog(site.store, "town")).add([alert])
-    log.stand(Standing(through="20250301T1400Z-000001-~", alerts=[alert]))
+    log.save_standing(StandingAlerts(through="20250301T1400Z-000001-~", alerts=[alert]))
     crowd = {"reported": "smoke", "devices": 3, "confidence": 1}
     event = Event(id="a", start=at(-2), end=at(1), **where, **crowd)
     save_events(site.store, TOWN, TOWN.hour_of(at(0)), [event])
@@ -157,8 +157,8 @@ def test_any_cursor_gives_a_page_or_is_refused(ask, after):
 
 @given(POSITIONS)
 def test_any_position_is_read_as_one_that_survives_being_written(written):
-    position = Position.parse(written)
-    assert Position.parse(str(position)) == position
+    position = StreamPosition.parse(written)
+    assert StreamPosition.parse(str(position)) == position
 
 
 @given(POSITIONS, st.booleans(), st.just("") | BOXES)

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from hazegrid.cli.wiring import service_named
 from hazegrid.domain.training_set import SAMPLES
-from hazegrid.forest import Forest, Rows, Settings
+from hazegrid.forest import Forest, ForestSettings, Rows
 from hazegrid.formats.envelope import Unreadable, seal, version_and_payload
 from hazegrid.messages.learner import RebuildRequest
 from hazegrid.pipeline.grid.past.archive import DAY_FILE
-from hazegrid.pipeline.grid.past.index import INDEX, Index
+from hazegrid.pipeline.grid.past.index import INDEX, ArchiveIndex
 from hazegrid.pipeline.ingest.feeds.cursor import CURSOR
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
@@ -83,7 +83,7 @@ def test_a_document(random):
 @cache
 def sealed_samples():
     day = released("past/20052.9")
-    index = Index(writes=9, files={20052: 9}, unfiled=DAY_FILE.unseal(day))
+    index = ArchiveIndex(writes=9, files={20052: 9}, unfiled=DAY_FILE.unseal(day))
     index.stations = loaded(OLD, "grid")._state.stations
     current = DAY_FILE.seal(DAY_FILE.unseal(day))
     return [(DAY_FILE, day), (DAY_FILE, current), (INDEX, INDEX.seal(index))]
@@ -137,7 +137,7 @@ ROWS = Rows(np.arange(1200.0).reshape(400, 3) % 17, np.arange(400) % 17 // 5, np
 
 @cache
 def snapshot():
-    forest = Forest(Settings(classes=4, trees=3, most_leaves=8, alpha=10), features=3, seed=1)
+    forest = Forest(ForestSettings(classes=4, trees=3, max_leaves=8, alpha=10), features=3, seed=1)
     forest.learn(ROWS)
     assert forest.trees.leaves.min() > 1
     return forest.snapshot()

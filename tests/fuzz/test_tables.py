@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hazegrid.cityfiles.importing.run import Request, import_files
+from hazegrid.cityfiles.importing.run import ImportRequest, import_files
 from hazegrid.cityfiles.points import read_points
 from hazegrid.cityfiles.sources.kinds import KINDS
 from hazegrid.cityfiles.tables.headings import ALIASES, Heading, match_headings
@@ -156,7 +156,7 @@ def test_the_samples_are_valid(tmp_path):
         (folder / f"{name}.csv").write_text(text, "utf-8")
     assert OWN.keys() == KINDS.keys()
     assert all(sent(folder, kind) for kind in ("stations", "readings", "pois"))
-    assert not import_files(Request(folder)).refusals.counts
+    assert not import_files(ImportRequest(folder)).refusals.counts
 
 
 def test_a_photos_name_that_no_file_can_have_is_refused(tmp_path):
@@ -188,7 +188,7 @@ def test_an_imported_file(public, random):
     with city_folder() as folder:
         (path := folder.with_name("new.csv")).write_bytes(data)
         city = random.choice([folder, folder.with_name("fresh")])
-        report = import_files(Request(city, [path], {"timezone": "Asia/Shanghai"}))
+        report = import_files(ImportRequest(city, [path], {"timezone": "Asia/Shanghai"}))
         assert [*report.lines("refusals.csv")]
         sent(city, "readings")
 

@@ -6,7 +6,7 @@ from hazegrid.cli.wiring import service_named
 from hazegrid.messages.grid import ListReadings
 from hazegrid.messages.public import Estimates
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.runtime.host import Host
 from hazegrid.storage.alerts import AlertLog
 from tests.support.cities import MIDDLE, STATIONS, all_read, at, reading, town
@@ -42,8 +42,8 @@ def run(pipeline, hours, level=50, wall_clock_ahead=0):
 def shown_now(pipeline, hour):
     """The hour that the API gives for "now", and whether it is stale."""
     pipeline.restart()
-    found = Maps(pipeline.store, lambda: at(hour)).hour(REGION, None)
-    return found.edition.time, bool(found.columns["stale"][0])
+    found = MapReader(pipeline.store, lambda: at(hour)).hour(REGION, None)
+    return found.metadata.time, bool(found.columns["stale"][0])
 
 
 def held_readings(pipeline, start, stop):
@@ -107,7 +107,7 @@ def test_a_region_recovers_when_its_clock_is_put_right(live, ahead, stations_too
     alerts = AlertLog(live.store, "town").between(at(-6), at(2 * YEAR))
     in_order = [each.state for each in sorted(alerts, key=lambda each: each.id)]
     assert in_order == ["raised", "cleared"] * (1 + stations_too)
-    assert Maps(live.store, None).history(REGION).read(at(7)).columns["measured"].all()
+    assert MapReader(live.store, None).history(REGION).read(at(7)).columns["measured"].all()
     assert live.learner().state.next_rebuild <= REGION.hour_of(at(8 + 24))
     check_revisions_rise(live)
 
@@ -135,8 +135,8 @@ def test_a_city_sets_how_old_is_stale_but_old_evidence_clears_no_alert(live, set
         live.tick(at(hour))
         live.send(readings=all_read(hour - 8, 20 + hour, 22 + hour, 24 + hour) * (hour >= 10))
     live.tick(at(15.1))
-    now = Maps(live.store, lambda: at(15)).hour(region, None).columns
+    now = MapReader(live.store, lambda: at(15)).hour(region, None).columns
     assert (now["evidence_age_hours"][0], now["stale"][0]) == (8, is_stale)
     assert now["pm25"][0] < 75
     assert len(AlertLog(live.store, "town").standing().alerts) == 1
-    assert Maps(live.store, lambda: at(20)).hour(region, None).columns["stale"][0]
+    assert MapReader(live.store, lambda: at(20)).hour(region, None).columns["stale"][0]

@@ -22,7 +22,7 @@ def errors(air, hours, network=None, **weather):
         if hour >= hours - 24:
             estimate = network.prior.at(PLACES)
             found.append(
-                abs([estimate.kriged.roots**2, estimate.pm25] - air(hour, PLACES)).mean(axis=1)
+                abs([estimate.kriged.sqrt_pm25**2, estimate.pm25] - air(hour, PLACES)).mean(axis=1)
             )
     return np.mean(found, axis=0)
 
@@ -30,7 +30,7 @@ def errors(air, hours, network=None, **weather):
 def test_stations_at_one_spot_do_not_break_the_kriging():
     kriging = Kriging(Observations(np.zeros((3, 2)), np.array([16.0, 25, 36]), np.full(3, 0.005)))
     solution = kriging.at(np.zeros((1, 2)))
-    assert solution.roots == pytest.approx([5])
+    assert solution.sqrt_pm25 == pytest.approx([5])
     assert np.isfinite(CorrectionTerms(kriging, np.ones(3), np.ones(2)).at(solution)).all()
 
 

@@ -9,7 +9,7 @@ from hazegrid.domain.columns import FEATURES
 from hazegrid.geostat.evidence import Evidence, WeatherSites
 from hazegrid.geostat.persistence import PersistenceModel
 from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
-from hazegrid.pipeline.grid.records.traffic import Roads
+from hazegrid.pipeline.grid.records.traffic import CongestionMap
 from tests.grid.networks import WIDE, random_parameters, random_stations
 from tests.support.cities import MIDDLE, all_read, at
 
@@ -23,7 +23,10 @@ def with_and_without_the_first(seed, count):
     model = PersistenceModel.fit(np.full((1, 1), 4.0))
     return [
         FeatureBuilder(
-            Evidence(each, weather, 9, None, None), parameters, Roads(WIDE.cells, None), model
+            Evidence(each, weather, 9, None, None),
+            parameters,
+            CongestionMap(WIDE.cells, None),
+            model,
         )
         for each in (stations, stations.only(np.arange(1, count)))
     ]
@@ -74,5 +77,5 @@ def test_a_low_cost_sensor_makes_no_label_beside_reference_stations(live):
 def test_a_photo_is_set_against_the_prior_without_the_labelled_station(seed, count):
     whole, without = with_and_without_the_first(seed, count)
     km = whole.stations.km + 0.5
-    wanted = without.prior.kriging.at(km).roots.clip(0) ** 2
+    wanted = without.prior.kriging.at(km).sqrt_pm25.clip(0) ** 2
     assert whole.prior.left_out_at(km)[0] == pytest.approx(wanted, rel=1e-5)

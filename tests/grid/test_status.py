@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hazegrid.domain.records import Reading, Station
-from hazegrid.domain.status import CAUSES, FLAGS, SensorSummary
+from hazegrid.domain.status import FLAG_CAUSES, FLAGS, SensorSummary
 from hazegrid.messages.grid import Tick
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
@@ -111,15 +111,15 @@ def test_the_worst_come_first_each_with_its_reason(monkeypatch):
     for name, (_, words) in faults.items():
         assert words in stations[name].visit if words else stations[name].visit is None
     assert [(each.flag, each.hours, each.cause) for each in stations["spiky"].flagged_hours] == [
-        ("spike", 3, CAUSES["spike"]),
-        ("channels", 1, CAUSES["channels"]),
+        ("spike", 3, FLAG_CAUSES["spike"]),
+        ("channels", 1, FLAG_CAUSES["channels"]),
     ]
     assert stations["sound"].model_dump(include={*SOUND}) == SOUND
     assert [stations[name].flag for name in ("muted", "retired")] == ["muted", "retired"]
 
 
 def test_every_flag_has_a_cause():
-    assert [*CAUSES] == [*FLAGS]
+    assert [*FLAG_CAUSES] == [*FLAGS]
 
 
 def test_a_checkpoint_writes_only_the_days_that_changed(tmp_path, monkeypatch):

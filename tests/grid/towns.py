@@ -4,7 +4,7 @@ import numpy as np
 
 from hazegrid.messages.public import Estimates
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.archive import Archive
+from hazegrid.pipeline.api.service import HistoryWriter
 from hazegrid.storage.regions import save_region
 from tests.api.maps import Memory
 from tests.grid.networks import WIDE, degrees
@@ -66,6 +66,6 @@ class Town:
 
     def alerts(self):
         save_region(store := Memory(), self.region)
-        archive, tiles = Archive(store), self.pipeline.log[Topic.INFERENCE]
+        archive, tiles = HistoryWriter(store), self.pipeline.log[Topic.INFERENCE]
         outputs = (archive.handle(Estimates.model_validate_json(each.value)) for each in tiles)
         return [each.state for batch in outputs for each in batch if each.type == "alert"]

@@ -12,7 +12,7 @@ import pytest
 from hazegrid.cityfiles.city import City
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.cityfiles.points import read_points
-from hazegrid.cityfiles.tables import Table, workbooks
+from hazegrid.cityfiles.tables import SimpleTable, workbooks
 from hazegrid.domain.errors import UserError
 from tests.support.cities import STATIONS, town, write_city
 
@@ -333,8 +333,8 @@ def test_only_a_city_with_feeds_can_do_without_tables(tmp_path):
 )
 def test_a_plain_table_heeds_its_headings(tmp_path, header, cause):
     (path := tmp_path / "a.csv").write_text("Time (UTC+1);PM2.5 (ug/m3)\n1.3.2025 8:00;1,5\n")
-    (row,) = Table(path, ("time", "pm25"))
+    (row,) = SimpleTable(path, ("time", "pm25"))
     assert row.cells == {"time": "2025-03-01T08:00:00+01:00", "pm25": "1.5"}
     path.write_text(f"{header}\n2025-03-01 08:00,1\n")
     with pytest.raises(UserError, match=cause):
-        [*Table(path, ("time", "pm25"))]
+        [*SimpleTable(path, ("time", "pm25"))]

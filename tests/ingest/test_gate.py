@@ -14,8 +14,8 @@ from hazegrid.cli import wiring
 from hazegrid.http.server import serving, web_app
 from hazegrid.pipeline.ingest.http import batches, phones
 from hazegrid.pipeline.ingest.http import gate as gates
-from hazegrid.pipeline.ingest.http.phones import REPORTS_A_DEVICE
-from hazegrid.pipeline.ingest.http.rates import Limit
+from hazegrid.pipeline.ingest.http.phones import REPORTS_PER_DEVICE
+from hazegrid.pipeline.ingest.http.rates import HourlyLimit
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.settings import Settings
 from tests.support.cities import BETWEEN, STATIONS, town
@@ -41,8 +41,8 @@ def server(tmp_path, request):
     with EmbeddedRunner(tmp_path, services) as bus:
         gate = wiring.ingest_gate(settings, bus, bus.store)
         for region in (town(), town("other", bbox=(10, 10, 10.1, 10.1))):
-            gate.courier.open(region, datetime.now(UTC))
-        gate.courier.live.set()
+            gate.pipeline_client.open(region, datetime.now(UTC))
+        gate.pipeline_client.live.set()
         app = web_app([wiring.ingest_router(settings, gate)], bus.check, lambda: True)
         with (
             serving(app, "127.0.0.1", 0, settings.proxies) as url,
@@ -77,7 +77,7 @@ def test_a_backlog_turns_phones_away_then_operators_and_lifts_by_itself(server, 
     assert post(server).status_code == 202
     eventually(lambda: after_measuring(lambda: post(server)).status_code == 503)
     photo = server.client.post("/photos", files={"photo": b"with no position"}, headers=phone)
-    for answer in (post(server), photo, *(report() for _ in range(REPORTS_A_DEVICE.allowed + 1))):
+    for answer in (post(server), photo, *(report() for _ in range(REPORTS_PER_DEVICE.allowed + 1))):
         assert (answer.status_code, answer.headers["Retry-After"]) == (503, "30")
     assert REGISTRY.get_sample_value("hazegrid_lag_messages", {"service": "grid"}) > 0
     server.working.set()
@@ -103,7 +103,7 @@ def test_requests_past_those_under_way_are_turned_away_at_once(server, monkeypat
     indirect=["server"],
 )
 def test_only_a_known_proxy_may_name_the_client(server, statuses, monkeypatch):
-    monkeypatch.setattr(phones, "REGISTRATIONS_PER_ADDRESS", Limit(1, "registrations"))
+    monkeypatch.setattr(phones, "REGISTRATIONS_PER_ADDRESS", HourlyLimit(1, "registrations"))
     # What stands before the proxy's own entry is the client's to make up.
     chains = ("198.51.100.1", "203.0.113.9, 198.51.100.1", "198.51.100.2")
     answers = [server.client.post("/devices", headers={"X-Forwarded-For": c}) for c in chains]

@@ -5,12 +5,12 @@ import json
 import pytest
 
 from hazegrid.cityfiles.city import City
-from hazegrid.cityfiles.importing.run import Request, import_files
+from hazegrid.cityfiles.importing.run import ImportRequest, import_files
 from hazegrid.cityfiles.past_batches import records_of, replacements_in
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import SENSOR_FIELDS, Reading
 from hazegrid.pipeline.features.service import validate
-from hazegrid.pipeline.ingest.replay import claim
+from hazegrid.pipeline.ingest.replay import reserve_region
 from hazegrid.storage.regions import region_key, save_region
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import STATIONS, at, read_table, town, write_city, write_table
@@ -56,7 +56,7 @@ def test_every_way_in_gives_the_same_reading(tmp_path, given, taken, dropped):
     city = City(folder, TOWN)
     assert values([*records_of(city, city.hours)][-1][2]) == taken
     imported = write_city(tmp_path / "imported", TOWN, STATIONS, [])
-    import_files(Request(imported, [folder / "readings.csv"]))
+    import_files(ImportRequest(imported, [folder / "readings.csv"]))
     assert in_folder(imported) == ([taken], [])
     if not dropped:
         ((*_, replacement),) = replacements_in(folder / "readings.csv", TOWN, ["west"], city.hours)
@@ -79,7 +79,7 @@ def test_an_import_adds_a_rare_column_only_once_it_holds_something(tmp_path):
     def imported(name, rows):
         settings = {"name": "town", "timezone": TOWN.timezone, "bbox": [*TOWN.bbox]}
         files = [write_table(tmp_path / name, rows)]
-        import_files(Request(tmp_path / "city", files, settings | {"scale": TOWN.scale}))
+        import_files(ImportRequest(tmp_path / "city", files, settings | {"scale": TOWN.scale}))
         return read_table(tmp_path / "city" / name)[0]
 
     assert "status" not in imported("stations.csv", STATIONS)
@@ -97,7 +97,9 @@ def test_a_replay_that_was_stored_without_them_resumes(tmp_path):
 
     save_region(store := FolderStore(tmp_path / "data"), TOWN)
     store.put(key := region_key("town", "replay"), fingerprint().split()[0].encode())
-    claim(store, TOWN, fingerprint([each | {"status": "active"} for each in STATIONS], humidity=70))
+    reserve_region(
+        store, TOWN, fingerprint([each | {"status": "active"} for each in STATIONS], humidity=70)
+    )
     store.put(key, fingerprint(humidity=70).encode())
     with pytest.raises(UserError, match="other records"):
-        claim(store, TOWN, fingerprint(humidity=80))
+        reserve_region(store, TOWN, fingerprint(humidity=80))

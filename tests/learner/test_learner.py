@@ -37,7 +37,7 @@ def column(pipeline, hour, name):
     return np.concatenate([getattr(tile, name) for tile in tiles])
 
 
-def edition(pipeline, hour):
+def metadata(pipeline, hour):
     return next(pipeline.tiles(REGION.start_of(FIRST + hour)))
 
 
@@ -53,7 +53,7 @@ def answer_rebuild(pipeline, tamper=lambda key: None):
 
 def test_the_prior_stands_in_until_the_first_forest(tmp_path):
     pipeline = started(tmp_path, 49)
-    editions = [edition(pipeline, hour) for hour in (23, 24, 48)]
+    editions = [metadata(pipeline, hour) for hour in (23, 24, 48)]
     assert [(e.method, e.model_version, e.validated) for e in editions] == [
         ("prior", 0, False),
         ("forest", 1, False),
@@ -80,7 +80,7 @@ def test_a_swap_pauses_nothing_and_loses_no_label(tmp_path):
     pipeline.play(CITY, range(FIRST + 47, FIRST + 51))
     pipeline.restart()
     pipeline.play(CITY, range(FIRST + 51, FIRST + 54))
-    assert edition(pipeline, 53).model_version == 1
+    assert metadata(pipeline, 53).model_version == 1
     answer_rebuild(pipeline)
 
     learner = pipeline.learner()
@@ -121,7 +121,7 @@ def test_a_bad_snapshot_is_refused(tmp_path, fault, caplog):
     answer_rebuild(pipeline, tamper)
     pipeline.play(CITY, range(FIRST + 48, FIRST + 73))
     assert "forest 2 refused" in caplog.text
-    assert [edition(pipeline, hour).model_version for hour in (48, 72)] == [1, 3]
+    assert [metadata(pipeline, hour).model_version for hour in (48, 72)] == [1, 3]
     pipeline.restart()
     assert pipeline.store.names("regions/demo/rebuilds") == ["000003.forest", "000003.samples"]
 

@@ -6,7 +6,7 @@ from hazegrid.domain.places import Place
 from hazegrid.messages.grid import ListReadings, WithdrawReadings
 from hazegrid.messages.learner import CellFeatures, decode_learner_input
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.archive import Archive
+from hazegrid.pipeline.api.service import HistoryWriter
 from hazegrid.runtime.host import Host
 from hazegrid.storage.history import History
 from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
@@ -27,7 +27,7 @@ WINTER = range(FIRST - 2000, FIRST - 1970)
 
 def started(folder, first, stations=None):
     pipeline = Pipeline(folder, WATCHED, REGION.start_of(first), live=False, cells=CELLS)
-    pipeline.hosts[Topic.INFERENCE] = Host(Archive, pipeline.store)
+    pipeline.hosts[Topic.INFERENCE] = Host(HistoryWriter, pipeline.store)
     pipeline.send(stations=stations or CITY.stations())
     return pipeline
 

@@ -16,7 +16,7 @@ from hazegrid.cli.main import app
 from hazegrid.domain.errors import UserError
 from hazegrid.http.operators import new_token
 from hazegrid.http.server import serving, web_app
-from hazegrid.pipeline.ingest.mender import mending
+from hazegrid.pipeline.ingest.repairs import running_repairs
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
@@ -49,11 +49,11 @@ def own_logging(monkeypatch):
 def server(tmp_path):
     with wiring.embedded(tmp_path / "store") as (bus, store):
         gate = wiring.ingest_gate(settings := Settings(), bus, store)
-        gate.courier.open(TOWN, datetime.now(UTC))
-        gate.courier.live.set()
+        gate.pipeline_client.open(TOWN, datetime.now(UTC))
+        gate.pipeline_client.live.set()
         web = web_app([wiring.ingest_router(settings, gate)], bus.check, lambda: True)
         with (
-            mending(gate.courier, Leases(store, "test")),
+            running_repairs(gate.pipeline_client, Leases(store, "test")),
             serving(web, "127.0.0.1", 0, settings.proxies) as url,
         ):
             yield Operator(url, tmp_path)
@@ -76,7 +76,7 @@ class Operator:
         found = History(self.store, TOWN.name).read(at(hour))
         index = found.index_of(TOWN.cells.at(MIDDLE["lat"], MIDDLE["lon"]))
         measured = found.columns["measured"][index]
-        return found.edition.revision, found.columns["pm25"][index] if measured else None
+        return found.metadata.revision, found.columns["pm25"][index] if measured else None
 
 
 def load_and_repair(operator):
@@ -84,7 +84,7 @@ def load_and_repair(operator):
     city = operator.city(HOURS)
     assert "120 records used, 3 repeated, 0 refused" in operator.run("backfill", city)
     assert [operator.shown(hour) for hour in (0, 2, 39)] == [(1, 50), (1, 52), (1, 54)]
-    assert History(operator.store, TOWN.name).read(at(0)).edition.method == "forest"
+    assert History(operator.store, TOWN.name).read(at(0)).metadata.method == "forest"
 
     assert "2 hourly readings withdrawn" in operator.run("repair", *PERIOD, "--withdraw")
     assert [operator.shown(hour) for hour in (1, 2, 3, 4)] == [

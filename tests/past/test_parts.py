@@ -3,10 +3,10 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.cityfiles.past_batches import HOURS_A_BATCH, batches_of
-from hazegrid.pipeline.grid.past.archive import DAY, Archive
+from hazegrid.cityfiles.past_batches import MAX_BATCH_HOURS, batches_of
+from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
 from hazegrid.pipeline.grid.past.hour_set import HourSet
-from hazegrid.pipeline.grid.past.hours import PastHour
+from hazegrid.pipeline.grid.past.hours import ArchivedHour
 from hazegrid.pipeline.grid.past.index import Catalogue
 from hazegrid.pipeline.grid.records.stations import Stations
 from tests.api.maps import Memory
@@ -30,15 +30,15 @@ def test_spans_are_a_set(periods):
 @given(st.lists(HOURS, min_size=30), st.integers(0, 29))
 def test_the_archive_reads_as_its_checkpoint_left_it_whatever_was_written_since(hours, crash):
     store, catalogue = Memory(), Catalogue()
-    archive = Archive(store, "town", catalogue)
+    archive = ReadingsArchive(store, "town", catalogue)
     for revision, hour in enumerate(hours, 1):
-        archive.put(hour, PastHour(revision=revision))
+        archive.put(hour, ArchivedHour(revision=revision))
         assert len(catalogue.unfiled) <= DAY
         if revision == crash + 1:
-            archive.tidy(Stations())
+            archive.clean_up(Stations())
             saved = catalogue.model_dump_json()
-    restored = Archive(store, "town", Catalogue.model_validate_json(saved))
-    restored.tidy(Stations())  # as a former owner might, late
+    restored = ReadingsArchive(store, "town", Catalogue.model_validate_json(saved))
+    restored.clean_up(Stations())  # as a former owner might, late
     for reader, written in ((restored, hours[: crash + 1]), (archive, hours)):
         last = {hour: revision for revision, hour in enumerate(written, 1)}
         assert {h: r for h in range(101) if (r := reader.get(h).revision)} == last
@@ -51,4 +51,4 @@ def test_batches_hold_every_record_once_and_a_day_at_most(hours):
         json.loads(batch)["readings"] for _, batch in batches_of("town", "backfill", records)
     ]
     assert [each["hour"] for batch in batches for each in batch] == hours
-    assert all(batch[-1]["hour"] - batch[0]["hour"] < HOURS_A_BATCH for batch in batches)
+    assert all(batch[-1]["hour"] - batch[0]["hour"] < MAX_BATCH_HOURS for batch in batches)

@@ -50,7 +50,7 @@ def test_a_withdrawn_reference_no_longer_shapes_the_corrections(tmp_path, monkey
     clean = played(tmp_path / "clean", HOURS, readings(bad, 0), STATIONS)
     moved = np.nanmax(abs(to_log(used(region)) - to_log(used(clean))), axis=1) > 0.06
     revisions = {
-        hour: stored(region, hour).edition.revision for hour in np.array(HOURS)[moved].tolist()
+        hour: stored(region, hour).metadata.revision for hour in np.array(HOURS)[moved].tolist()
     }
     assert max(revisions) > bad.stop + 12
 
@@ -59,7 +59,7 @@ def test_a_withdrawn_reference_no_longer_shapes_the_corrections(tmp_path, monkey
     np.testing.assert_allclose(used(region), used(clean), rtol=1e-3)
     ours, theirs = (each.grid().prior_fits[NOW - 1 - (NOW - 1) % 6] for each in (region, clean))
     assert ours.nugget == pytest.approx(theirs.nugget, rel=1e-3)
-    assert all(stored(region, hour).edition.revision > was for hour, was in revisions.items())
+    assert all(stored(region, hour).metadata.revision > was for hour, was in revisions.items())
 
 
 def test_a_backfill_changes_the_flags_and_maps_of_the_hours_after_it(tmp_path):

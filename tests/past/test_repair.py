@@ -49,7 +49,7 @@ def test_a_backfill_is_mapped_as_a_replay_would_and_leaves_the_present_alone(reg
     steps = region.mend()
 
     assert (features(region, WINTER) == features(played(tmp_path, WINTER), WINTER)).all()
-    editions = [stored(region, hour).edition for hour in WINTER]
+    editions = [stored(region, hour).metadata for hour in WINTER]
     assert {(e.revision, e.model_version) for e in editions} == {(1, before.model_version + 1)}
     assert sum(bool(step.issued) for step in steps) == len(region.log[Topic.INFERENCE])
     assert all(b'"past":true' in each.value for each in region.log[Topic.INFERENCE])
@@ -59,8 +59,8 @@ def test_a_backfill_is_mapped_as_a_replay_would_and_leaves_the_present_alone(reg
     assert set(WINTER) <= set(after.buffer.hours)
     for part in ("clock", "scorecard", "calibration", "cases"):
         assert getattr(after, part).model_dump_json() == getattr(before, part).model_dump_json()
-    assert History(region.store, REGION.name).latest() == now.edition.time
-    assert stored(region, NOW - 1).edition == now.edition
+    assert History(region.store, REGION.name).latest() == now.metadata.time
+    assert stored(region, NOW - 1).metadata == now.metadata
     assert not region.log[Topic.CROWD]
 
     assert backfill(region, WINTER).used == 0
@@ -86,7 +86,7 @@ def test_a_withdrawal_leaves_things_as_if_the_readings_had_never_come(region, tm
         return [r for r in CITY.readings(hour) if r["station_id"] != NAME or hour not in BAD]
 
     clean, bad = played(tmp_path, range(FIRST, NOW), without), of_the_faulty(with_fault, BAD)
-    editions = {hour: stored(region, hour).edition for hour in range(FIRST, NOW)}
+    editions = {hour: stored(region, hour).metadata for hour in range(FIRST, NOW)}
     tainted = region.learner().state
     assert withdraw(region, BAD).withdrawn.withdrawn == len(bad)
     region.mend()
@@ -96,10 +96,10 @@ def test_a_withdrawal_leaves_things_as_if_the_readings_had_never_come(region, tm
     for hour, was in editions.items():
         now = stored(region, hour)
         if hour in BAD:
-            assert now.edition.revision > was.revision
-            assert (now.edition.model_version, now.columns["measured"].any()) == (4, False)
+            assert now.metadata.revision > was.revision
+            assert (now.metadata.model_version, now.columns["measured"].any()) == (4, False)
         elif not BAD.stop <= hour < BAD.stop + RECENT_HOURS:
-            assert now.edition == was
+            assert now.metadata == was
 
     ours, theirs = (each.learner() for each in (region, clean))
     live = [each.grid().readings for each in (region, clean)]
@@ -157,14 +157,14 @@ def test_hours_are_not_reissued_until_the_forest_is_retrained(region):
         answer = region.inquire(RepairRequest, action="step", retrained=answer.retrained)
     assert (answer.remaining.retraining, region.log[Topic.INFERENCE]) == (True, [])
     region.play(CITY, [NOW])
-    assert stored(region, NOW).edition.model_version == 3
+    assert stored(region, NOW).metadata.model_version == 3
 
     (request,), region.paused = region.log[Topic.REBUILD], set()
     region.store.put("regions/demo/rebuilds/000004.samples", b"damaged")
     region.publish(request)
     assert "not a Hazegrid" in region.inquire(RepairRequest, action="step").remaining.failure
     region.mend()
-    assert stored(region, BAD.start).edition.model_version == 5
+    assert stored(region, BAD.start).metadata.model_version == 5
 
 
 def test_maps_with_no_evidence_left_are_stale_and_the_forest_is_dropped(region):
@@ -180,7 +180,7 @@ def test_maps_with_no_evidence_left_are_stale_and_the_forest_is_dropped(region):
     assert (learner.forest, learner.state.buffer.hours) == (None, {})
     assert {each.pm25 for each in find_stations(region.store, REGION.name)} == {None}
     region.play(CITY, range(NOW + 1, NOW + 3))
-    assert stored(region, NOW + 2).edition.method == "prior"
+    assert stored(region, NOW + 2).metadata.method == "prior"
 
 
 def test_silent_hours_follow_the_reading_that_they_rest_on(tmp_path):
@@ -188,11 +188,11 @@ def test_silent_hours_follow_the_reading_that_they_rest_on(tmp_path):
         tmp_path, range(FIRST, FIRST + 14), lambda h: CITY.readings(h) * (h < FIRST + 2)
     )
     pipeline.tick(REGION.start_of(FIRST + 58))
-    revisions = [stored(pipeline, hour).edition.revision for hour in range(FIRST + 1, FIRST + 58)]
+    revisions = [stored(pipeline, hour).metadata.revision for hour in range(FIRST + 1, FIRST + 58)]
     withdraw(pipeline, range(FIRST + 1, FIRST + 2))
     pipeline.mend()
     for hour, revision in enumerate(revisions, FIRST + 1):
-        assert stored(pipeline, hour).edition.revision == revision + 1
+        assert stored(pipeline, hour).metadata.revision == revision + 1
 
 
 def test_flags_are_kept_for_live_archived_and_backfilled_hours(region):

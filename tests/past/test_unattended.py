@@ -12,7 +12,7 @@ from hazegrid.messages.progress import RepairDue, decode_progress
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.past.schedule import QUIET
 from hazegrid.pipeline.ingest.client import PipelineClient
-from hazegrid.pipeline.ingest.mender import mending
+from hazegrid.pipeline.ingest.repairs import running_repairs
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
@@ -159,7 +159,10 @@ def test_a_gateways_backfill_is_mapped_through_a_restart(running):
         assert not is_mapped(hours[0])
         assert client.ask(RepairRequest(region=region.name, action="step"), 90).remaining.to_sample
 
-    with running() as (bus, store), mending(PipelineClient(bus, store), Leases(store, "test")):
+    with (
+        running() as (bus, store),
+        running_repairs(PipelineClient(bus, store), Leases(store, "test")),
+    ):
         eventually(lambda: is_mapped(hours[-1]), 120)
         maps = [History(store, region.name).read(at(hour)) for hour in hours]
-    assert {(m.edition.revision, m.columns["measured"].sum()) for m in maps} == {(1, 3)}
+    assert {(m.metadata.revision, m.columns["measured"].sum()) for m in maps} == {(1, 3)}

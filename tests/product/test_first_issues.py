@@ -4,12 +4,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from hazegrid.cli.replay import _rows
-from hazegrid.pipeline.api.archive import Archive
-from hazegrid.pipeline.ingest.replay import claim
+from hazegrid.pipeline.api.service import HistoryWriter
+from hazegrid.pipeline.ingest.replay import reserve_region
 from hazegrid.storage.history import History
 from hazegrid.storage.history.first_issues import FirstIssues
 from hazegrid.storage.store import open_store
+from hazegrid.tools.point_table import point_rows
 from tests.api.maps import Memory, hour_map, same, tiles_of
 from tests.support.cities import (
     BETWEEN,
@@ -71,7 +71,7 @@ def test_later_reports_revise_history_but_not_the_file(
 
 
 def archived(store, maps):
-    service = Archive(store)
+    service = HistoryWriter(store)
     for tile in (tile for each in maps for tile in tiles_of(TOWN, each)):
         service.handle(tile)
 
@@ -79,7 +79,7 @@ def archived(store, maps):
 def test_the_first_issue_outlasts_revisions_repeats_and_packing():
     firsts = [hour_map(TOWN, hours, cells=CELLS, dispute=1) for hours in (0, 1, 40, 80)]
     revisions = [hour_map(TOWN, h, cells=CELLS, revision=n) for h in (0, 40, 80) for n in (2, 3)]
-    claim(store := Memory(), TOWN, "records")
+    reserve_region(store := Memory(), TOWN, "records")
     archived(store, [*firsts, *revisions] * 2)
     found = FirstIssues(store, "town").between(at(0), at(99), firsts[0].columns["cells"])
     assert all(same(*pair) for pair in zip(firsts, found, strict=True))
@@ -90,7 +90,7 @@ def test_the_first_issue_outlasts_revisions_repeats_and_packing():
 def test_a_live_map_keeps_no_first_issues(replay):
     store = Memory()
     if replay:  # its folder is served afterwards
-        claim(store, TOWN, "records")
+        reserve_region(store, TOWN, "records")
     archived(store, [hour_map(TOWN, 0, provisional=replay), hour_map(TOWN, 0, revision=2)])
     assert [key for key in store.objects if "first-issues" in key] == []
 
@@ -98,7 +98,7 @@ def test_a_live_map_keeps_no_first_issues(replay):
 def test_the_file_ends_with_the_dispute():
     archived(store := Memory(), [hour_map(TOWN, 1, cells=CELLS, dispute=[0, 3])])
     hours = range(TOWN.hour_of(at(0)), TOWN.hour_of(at(2)))
-    header, blank, _, plain, foggy = _rows(
+    header, blank, _, plain, foggy = point_rows(
         FirstIssues(store, "town"), TOWN, hours, {"a": 3, "b": 4}
     )
     assert header[-3:] == ["from_events", "disputed", "dispute_cause"]

@@ -52,9 +52,9 @@ def test_days_of_beijing_are_the_same_as_embedded_through_kills_and_rebalances(
     embedded = History(open_store(str(tmp_path / "embedded")), "beijing")
     for hour in range(days * 24):
         ours, theirs = (each.read(start + timedelta(hours=hour)) for each in (embedded, on_kafka))
-        assert ours.edition == theirs.edition
+        assert ours.metadata == theirs.metadata
         assert all((ours.columns[name] == theirs.columns[name]).all() for name in ours.columns)
-    assert (ours.edition.model_version, len(ours.columns["cells"])) == (days - 1, 15_360)
+    assert (ours.metadata.model_version, len(ours.columns["cells"])) == (days - 1, 15_360)
 
 
 async def exchange(brokers, batch):

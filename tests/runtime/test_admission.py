@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.http import budgets, queues
-from hazegrid.http.budgets import IN_MEMORY_BYTES, MAX_FILES, Budget
+from hazegrid.http.budgets import IN_MEMORY_BYTES, MAX_FILES, ByteBudget
 from hazegrid.http.queues import WorkQueue
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.http.usage import Usage
 
 MB = IN_MEMORY_BYTES
@@ -21,13 +21,13 @@ def serve(queue, requests, cancelled=()):
     running, seen, refused = {}, [], []
 
     async def work(number, address, cost):
-        usage = Usage(address, Budget(0))
+        usage = Usage(address, ByteBudget(0))
         try:
-            await usage.take_turn(queue, cost)
+            await usage.acquire_slot(queue, cost)
             running[number] = cost
             seen.append(dict(running))
             await asyncio.sleep(0)
-        except ComeBack:
+        except RetryLater:
             refused.append(number)
         finally:
             running.pop(number, None)
@@ -69,7 +69,7 @@ def test_a_long_wait_ends_in_a_refusal(monkeypatch):
         await (queue := WorkQueue("exports", 1, 4)).enter("a", 1)
         await queue.enter("b", 1)
 
-    with pytest.raises(ComeBack, match="503: too many exports are waiting"):
+    with pytest.raises(RetryLater, match="503: too many exports are waiting"):
         asyncio.run(wait())
 
 
@@ -90,13 +90,13 @@ def cut_off(budget, holds, stalled=(), finished=()):
 def test_a_full_budget_costs_the_stalled_first_and_then_the_greediest(monkeypatch):
     monkeypatch.setattr(budgets, "MAX_WAIT_SECONDS", 0)
     holds = [("a", 2 * MB), ("b", 3 * MB), ("b", 3 * MB), ("c", 2 * MB), ("d", 2 * MB)]
-    assert cut_off(Budget(12 * MB), holds, stalled=[3]) == []
-    assert cut_off(Budget(10 * MB), holds, stalled=[3]) == [3]
-    assert cut_off(Budget(10 * MB), holds) == [1]
-    assert cut_off(Budget(10 * MB), holds, finished=range(4)) == [4]
-    assert cut_off(Budget(10 * MB), [*holds[:4], ("d", MB)]) == []  # a small one still fits
+    assert cut_off(ByteBudget(12 * MB), holds, stalled=[3]) == []
+    assert cut_off(ByteBudget(10 * MB), holds, stalled=[3]) == [3]
+    assert cut_off(ByteBudget(10 * MB), holds) == [1]
+    assert cut_off(ByteBudget(10 * MB), holds, finished=range(4)) == [4]
+    assert cut_off(ByteBudget(10 * MB), [*holds[:4], ("d", MB)]) == []  # a small one still fits
 
 
 def test_only_so_many_may_be_large_enough_to_need_a_file():
     holds = [("small", 1), *[("a", MB + 1)] * (MAX_FILES + 1)]
-    assert cut_off(Budget(10**12), holds, stalled=[0, 5]) == [5]
+    assert cut_off(ByteBudget(10**12), holds, stalled=[0, 5]) == [5]

@@ -23,7 +23,7 @@ class Deployment:
         self.heard = {topic: [] for topic in (Topic.INFERENCE, Topic.REJECTED, Topic.PARKED)}
 
     def connect(self, bus, store):
-        self.bus, self.store, self.courier = bus, store, PipelineClient(bus, store)
+        self.bus, self.store, self.pipeline_client = bus, store, PipelineClient(bus, store)
         for topic, heard in self.heard.items():
             bus.follow(
                 topic, lambda envelope, heard=heard: heard.append(json.loads(envelope.value))
@@ -64,7 +64,7 @@ class Town:
 
     def __init__(self, deployment, name):
         self.deployment, self.region = deployment, town(name)
-        deployment.courier.open(self.region, at(0))
+        deployment.pipeline_client.open(self.region, at(0))
         self.tick(0)
         self.send(stations=STATIONS)
 
@@ -74,14 +74,14 @@ class Town:
 
     def send(self, **records):
         batch = json.dumps({"region": self.region.name, "id": "b", **records}).encode()
-        return self.deployment.courier.send(self.region.name, "b", batch, patience=90)
+        return self.deployment.pipeline_client.send(self.region.name, "b", batch, timeout=90)
 
     def middle(self, hours, revision):
         """The middle station's cell, once history holds that revision."""
         history = History(self.deployment.store, self.region.name)
-        eventually(lambda: (h := history.read(at(hours))) and h.edition.revision >= revision)
+        eventually(lambda: (h := history.read(at(hours))) and h.metadata.revision >= revision)
         hour = history.read(at(hours))
-        assert hour.edition.revision == revision
+        assert hour.metadata.revision == revision
         return hour.columns["pm25"][self.region.cells.at(MIDDLE["lat"], MIDDLE["lon"])]
 
     def heard(self, topic):

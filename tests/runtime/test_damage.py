@@ -10,7 +10,7 @@ from hazegrid.formats.envelope import FromNewerRelease, seal
 from hazegrid.messages.learner import TickProcessed
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.archive import MOST_UNFINISHED, STATE, Archive
+from hazegrid.pipeline.api.service import MAX_UNFINISHED, STATE, HistoryWriter
 from hazegrid.pipeline.features.service import Features
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Delivery, Envelope
@@ -163,12 +163,12 @@ def test_a_message_that_meets_damage_is_undone_and_held_however_often_it_restart
     store, monkeypatch
 ):
     store.put(EXTRA, b"rot")
-    host = Host(Digits, store, wary=True)
+    host = Host(Digits, store, count_crashes=True)
     assert [give(host, 1, 3), give(host, 2, NEEDS_EXTRA)] == [[123], ["held"]]
     for process in range(5):
         assert resume(host) == []
         monkeypatch.setattr(parking, "THIS_PROCESS", b"%d" % process)
-        host = Host(Digits, store, wary=True)
+        host = Host(Digits, store, count_crashes=True)
     store.delete(EXTRA)
     assert (resume(host), parking.all_parked(store)) == ([1239], [])
 
@@ -183,7 +183,7 @@ def test_a_checkpoint_from_a_newer_release_still_holds_up_its_partition(store):
 
 
 def test_a_fault_in_tidying_stops_nothing(store, monkeypatch, caplog):
-    monkeypatch.setattr(Digits, Digits.tidy.__name__, lambda self: int("Thumbs"))
+    monkeypatch.setattr(Digits, Digits.clean_up.__name__, lambda self: int("Thumbs"))
     give(host := Host(Digits, store), 1, 3)
     host.checkpoint()
     assert give(Host(Digits, store), 2, 4) == [1234]
@@ -217,7 +217,7 @@ def test_truncated_settings_hold_that_regions_batches_until_they_are_back(tmp_pa
 def test_tiles_whose_last_one_never_comes_do_not_stay_in_the_checkpoint(tmp_path):
     pipeline = Pipeline(tmp_path, town(), at(0))
     pipeline.send(stations=STATIONS, readings=all_read(0))
-    archive, tile = Archive(pipeline.store), next(pipeline.tiles(at(0)))
+    archive, tile = HistoryWriter(pipeline.store), next(pipeline.tiles(at(0)))
 
     def waiting_after(hour, revision, last_tile):
         update = {"time": at(hour), "revision": revision, "last_tile": last_tile}
@@ -228,4 +228,4 @@ def test_tiles_whose_last_one_never_comes_do_not_stay_in_the_checkpoint(tmp_path
     assert [waiting_after(0, 3, False), waiting_after(1, 1, True)] == [1, 1]  # it may be resent
     assert waiting_after(-LATE_HOURS - 1, 1, True) == 1  # an old tile that is resent drops none
     assert waiting_after(LATE_HOURS + 1, 1, True) == 0
-    assert max(waiting_after(hour, 9, False) for hour in range(20)) == MOST_UNFINISHED + 1
+    assert max(waiting_after(hour, 9, False) for hour in range(20)) == MAX_UNFINISHED + 1

@@ -86,7 +86,7 @@ def test_an_erasure_is_checkpointed_at_once_but_many_share_a_checkpoint(store, m
         def handle(self, message):
             yield ForgetPhotos(region="r", hours=[])
 
-    for name in ("REST_RATIO", "CHECKPOINT_SECONDS"):
+    for name in ("ERASURE_PAUSE_RATIO", "CHECKPOINT_SECONDS"):
         monkeypatch.setattr(f"hazegrid.runtime.host.{name}", math.inf)
     host, due = Host(Erasing, store), []
     for offset in range(3):
@@ -199,9 +199,9 @@ def test_a_message_that_keeps_killing_the_process_is_parked(store, monkeypatch):
         monkeypatch.setattr(parking, "THIS_PROCESS", process)
         for _ in range(2):
             with pytest.raises(MemoryError):
-                give(Host(Adder, store, wary=True), 0, KILLER)
+                give(Host(Adder, store, count_crashes=True), 0, KILLER)
     monkeypatch.setattr(parking, "THIS_PROCESS", b"fourth")
-    host = Host(Adder, store, wary=True)
+    host = Host(Adder, store, count_crashes=True)
     assert [give(host, 0, KILLER), give(host, 1, 1)] == ["parked", (1, 1)]
     assert store.names(parking.ATTEMPTS) == []
 
@@ -210,7 +210,7 @@ def test_outages_do_not_count_against_a_message(store, monkeypatch):
     for process in range(5):
         monkeypatch.setattr(parking, "THIS_PROCESS", b"%d" % process)
         with pytest.raises(OSError, match="down"):
-            give(Host(Adder, store, wary=True), 0, STORE_DOWN)
+            give(Host(Adder, store, count_crashes=True), 0, STORE_DOWN)
 
 
 def test_a_parked_message_that_is_sent_again_is_no_repeat(store):

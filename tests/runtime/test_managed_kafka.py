@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.serialization import (
 
 from hazegrid.cli.cluster import cluster_of
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.ingest.http.phones import REPORTS_A_DEVICE
+from hazegrid.pipeline.ingest.http.phones import REPORTS_PER_DEVICE
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.host import MAX_MESSAGE_BYTES
 from hazegrid.runtime.kafka.bus import KafkaBus
@@ -217,7 +217,7 @@ def test_replicas_share_a_limit_with_one_that_starts_later(services):
         urls.append(services.urls["ingest"])
         with ThreadPoolExecutor(8) as pool:
             statuses += pool.map(report, urls * 20)
-    assert (statuses.count(200), statuses.count(429)) == (REPORTS_A_DEVICE.most, 20)
+    assert (statuses.count(200), statuses.count(429)) == (REPORTS_PER_DEVICE.allowed, 20)
 
 
 def test_a_refused_message_does_not_spoil_the_producer(cluster):

@@ -9,7 +9,7 @@ from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.kafka import reader
-from hazegrid.runtime.offsets import Span
+from hazegrid.runtime.offsets import PartitionOffsets
 from hazegrid.runtime.service import StatefulService
 from hazegrid.runtime.watchdog import Watchdog
 from hazegrid.storage.store import FolderStore
@@ -35,7 +35,7 @@ def test_a_state_whose_loading_looks_like_a_pause_is_loaded_once(tmp_path, monke
 
     messages = [Delivery(Envelope(Topic.GRID, "town", b"%d" % n), "log", n) for n in range(3)]
     bus = SimpleNamespace(
-        spans=lambda _: [Span(0, None, 3)],
+        spans=lambda _: [PartitionOffsets(0, None, 3)],
         read=lambda _, __, some: messages[some.start : some.stop],
     )
     monkeypatch.setattr(reader, "RETRY_SECONDS", 0)

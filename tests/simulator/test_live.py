@@ -12,7 +12,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.tools.simulator.city import REGION, START, SimulatedCity
 from hazegrid.tools.simulator.live import TimeIsUp, Timer, send_live, since_morning
 from hazegrid.tools.simulator.phones import Phones
-from hazegrid.tools.simulator.to_server import ToServer
+from hazegrid.tools.simulator.to_server import ServerDestination
 from tests.support.kafka import fleet
 from tests.support.processes import (
     HAZEGRID,
@@ -96,21 +96,21 @@ def test_it_waits_as_a_server_asks_and_names_what_it_cannot_wait_out():
     with HTTPServer(("127.0.0.1", 0), Busy) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url, waits = f"http://127.0.0.1:{server.server_port}", Waits()
-        sender = ToServer(url, "token", waits, print)
+        sender = ServerDestination(url, "token", waits, print)
         sender.send_batch(b"{}")
         assert waits.asked == [7, 5]
         for cause in ("--until-now", "answered 500"):
             with pytest.raises(UserError, match=cause):
                 sender.send_batch(b"{}")
         with pytest.raises(TimeIsUp):
-            ToServer(url, "token", Timer(0), print).send_batch(b"{}")
+            ServerDestination(url, "token", Timer(0), print).send_batch(b"{}")
         server.shutdown()
 
 
 @pytest.mark.parametrize("url", ["", "127.0.0.1:8000", "http://", "http://127.0.0.1:port"])
 def test_a_mistyped_address_is_named(url):
     with pytest.raises(UserError, match="is not an address"):
-        ToServer(url, "token", Timer(0), print)
+        ServerDestination(url, "token", Timer(0), print)
 
 
 @pytest.mark.parametrize("hour", range(0, 24, 5))

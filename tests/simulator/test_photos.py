@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmarks.photo_realism import MOST_RANK_CORRELATION, measure
-from hazegrid.photo import examine
-from hazegrid.pipeline.crowd.album import SAME_VIEW_SIMILARITY
-from hazegrid.pipeline.crowd.copies import SAME_PICTURE_GAP
+from hazegrid.photo.examination import examine
+from hazegrid.pipeline.crowd.duplicates import SAME_PICTURE_GAP
+from hazegrid.pipeline.crowd.history import SAME_VIEW_SIMILARITY
 from hazegrid.tools.simulator.phones import EXPOSURE_NOISE
 from hazegrid.tools.simulator.photos import Camera, Lighting
 from tests.support.processes import hazegrid

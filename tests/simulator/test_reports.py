@@ -9,8 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.errors import UserError
-from hazegrid.tools.simulator.reports.fitting import Log, fit
-from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd, Hotspot, shares
+from hazegrid.tools.simulator.reports.fitting import ReportLog, fit
+from hazegrid.tools.simulator.reports.parameters import (
+    DAYS,
+    TIME_BINS,
+    CrowdParameters,
+    Hotspot,
+    shares,
+)
 from hazegrid.tools.simulator.reports.trace import Trace
 from hazegrid.tools.simulator.reports.validation import autocorrelations, validate
 from tests.support.cities import read_table, write_table
@@ -30,7 +36,7 @@ def run(crowd, participants, days, lying=0.0, seed=0):
 
 def as_log(crowd, rows):
     places, types = np.array([place.name for place in crowd.places]), np.array(crowd.types)
-    return Log(
+    return ReportLog(
         rows["source"],
         rows["day"],
         rows["time_bin"],
@@ -41,7 +47,7 @@ def as_log(crowd, rows):
 
 @given(st.integers(1, 300), st.integers(1, 20), st.integers(0, 2**32))
 def test_quotas_are_met_exactly_and_an_event_has_one_description(participants, days, seed):
-    trace, rows = run(Crowd(), participants, days, 0.3, seed)
+    trace, rows = run(CrowdParameters(), participants, days, 0.3, seed)
     assert (np.bincount(rows["source"], minlength=participants + 1)[1:] == trace.quotas).all()
     assert (np.diff(rows["event"]) >= 0).all()
     assert (np.diff(rows["day"] * 8 + rows["time_bin"]) >= 0).all()
@@ -53,11 +59,13 @@ def test_quotas_are_met_exactly_and_an_event_has_one_description(participants, d
 
 @pytest.mark.parametrize("days", [1, 7, 70])
 def test_rescaling_keeps_three_reports_a_week(days):
-    assert run(Crowd(), 20_000, days)[0].quotas.mean() * 7 / days == pytest.approx(3, rel=0.03)
+    assert run(CrowdParameters(), 20_000, days)[0].quotas.mean() * 7 / days == pytest.approx(
+        3, rel=0.03
+    )
 
 
 def test_reports_follow_the_given_distributions():
-    crowd = Crowd(places=BUSY)
+    crowd = CrowdParameters(places=BUSY)
     _, rows = run(crowd, 10_000, 70, lying=0.2)
 
     def share(values):
@@ -73,12 +81,14 @@ def test_reports_follow_the_given_distributions():
 
 @pytest.mark.parametrize(("km", "places_each"), [(2.4, 2), (2.6, 1)])
 def test_a_participant_reports_only_what_its_boundary_meets(km, places_each):
-    _, rows = run(Crowd(places=[BUSY[0], Hotspot(name="far", rate=30, km=(km, 0))], mlog=5), 50, 7)
+    _, rows = run(
+        CrowdParameters(places=[BUSY[0], Hotspot(name="far", rate=30, km=(km, 0))], mlog=5), 50, 7
+    )
     assert {len(set(rows["place"][rows["source"] == n])) for n in range(1, 51)} == {places_each}
 
 
 def test_fitting_recovers_the_crowd_and_leaves_out_a_flood():
-    crowd = Crowd(places=[Hotspot(name="a", rate=0.03), *BUSY[1:]], mlog=0.3, sdlog=1.0)
+    crowd = CrowdParameters(places=[Hotspot(name="a", rate=0.03), *BUSY[1:]], mlog=0.3, sdlog=1.0)
     log = as_log(crowd, run(crowd, 20_000, 7)[1])
     flood = log.only(np.append(np.arange(len(log)), np.zeros(900, int)))
     assert log.users[0] not in flood.without_outliers().users
@@ -88,7 +98,7 @@ def test_fitting_recovers_the_crowd_and_leaves_out_a_flood():
 
 
 def test_validation_agrees_with_a_log_that_the_model_made():
-    crowd = Crowd(places=BUSY)
+    crowd = CrowdParameters(places=BUSY)
     log = as_log(crowd, run(crowd, 30_000, 7)[1])
     assert all(each.correlation > 0.93 for each in validate(log, by_user=True, seed=0))
     assert autocorrelations(log, "a", 8).argmax() == 7  # the same bin on the next day
@@ -96,7 +106,7 @@ def test_validation_agrees_with_a_log_that_the_model_made():
 
 def test_a_run_with_no_event_is_refused():
     with pytest.raises(UserError, match="no event"):
-        run(Crowd(places=[Hotspot(name="a", rate=0)]), 10, 7)
+        run(CrowdParameters(places=[Hotspot(name="a", rate=0)]), 10, 7)
 
 
 def test_the_command_is_seeded_and_its_dates_fall_on_their_weekdays(tmp_path):

@@ -31,17 +31,17 @@ def loaded(store, name):
     return service
 
 
-def send(courier, **records):
+def send(pipeline_client, **records):
     """Once it has its receipt, `grid` has handled every batch and tick before it."""
     name = str(hash(json.dumps(records)))
     batch = json.dumps({"region": "demo", "id": name, **records}).encode()
-    return courier.send("demo", name, batch, 120)
+    return pipeline_client.send("demo", name, batch, 120)
 
 
-def carry_on(courier, hours):
-    region = find_region(courier.store, "demo")
+def carry_on(pipeline_client, hours):
+    region = find_region(pipeline_client.store, "demo")
     city = SimulatedCity(region, stations=8)
     for hour in hours:
-        receipt = send(courier, readings=city.readings(hour), weather=city.weather(hour))
+        receipt = send(pipeline_client, readings=city.readings(hour), weather=city.weather(hour))
         assert receipt.refused == 0
-        courier.advance(region, region.start_of(hour + 1))
+        pipeline_client.advance(region, region.start_of(hour + 1))

@@ -9,8 +9,9 @@ from hazegrid.domain.records import Station
 from hazegrid.formats.envelope import Unreadable, seal
 from hazegrid.messages.grid import Tick, ValidRecords
 from hazegrid.messages.progress import Receipt
-from hazegrid.pipeline.grid.past.archive import DAY, Archive, Catalogue
-from hazegrid.pipeline.grid.past.hours import PastHour
+from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
+from hazegrid.pipeline.grid.past.hours import ArchivedHour
+from hazegrid.pipeline.grid.past.index import Catalogue
 from hazegrid.pipeline.grid.service import STATE, Grid, read_state
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
@@ -56,7 +57,7 @@ def readings(archive, stations):
 
 def by_the_checkpoint(store):
     state = saved(store)
-    return readings(Archive(store, "demo", state.past.catalogue), state.live.stations)
+    return readings(ReadingsArchive(store, "demo", state.past.catalogue), state.live.stations)
 
 
 def reset(store, **fields):
@@ -74,7 +75,7 @@ def test_it_is_read_from_the_store_alone(store):
     run_grid(store, OPEN_HOUR)
     expected = by_the_checkpoint(store)
     store.delete("regions/demo/checkpoints/grid")
-    archive = Archive(store, "demo", Catalogue())
+    archive = ReadingsArchive(store, "demo", Catalogue())
     assert readings(archive, archive.indexed_stations) == expected
     assert len(expected) > 1500
 
@@ -138,8 +139,8 @@ def test_a_day_that_cannot_be_read_is_kept_when_it_is_written_again(store):
     day, write = max(saved(store).past.catalogue.files.items())
     key, unread = f"regions/demo/past/{day}.{write}", seal("day", 1, b'{"1":{"renamed":1}}')
     store.put(key, unread)
-    archive = Archive(store, "demo", saved(store).past.catalogue)
+    archive = ReadingsArchive(store, "demo", saved(store).past.catalogue)
     for hour in (day * DAY, *range(2 * DAY)):
-        archive.put(hour, PastHour(revision=9))
-    archive.tidy(archive.indexed_stations)
+        archive.put(hour, ArchivedHour(revision=9))
+    archive.clean_up(archive.indexed_stations)
     assert (archive.get(day * DAY).revision, store.get(f"{key}.unreadable")) == (9, unread)

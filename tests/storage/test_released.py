@@ -11,15 +11,15 @@ from numpy.testing import assert_array_equal
 from hazegrid.cli import wiring
 from hazegrid.cli.website import website
 from hazegrid.domain import columns
-from hazegrid.domain.arrays import pack, unpack
+from hazegrid.formats.arrays import pack, unpack
 from hazegrid.messages.learner import decode_learner_input
 from hazegrid.messages.photos import INBOX
 from hazegrid.messages.topics import READ_BY
 from hazegrid.pipeline.grid.service import read_state
 from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
-from hazegrid.pipeline.ingest.mender import mending
-from hazegrid.pipeline.learner.service import Learner
+from hazegrid.pipeline.ingest.repairs import running_repairs
+from hazegrid.pipeline.learner.service import LearnerService
 from hazegrid.runtime import parking
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.lease import Leases
@@ -40,8 +40,8 @@ JUDGED = ("flag", "trust", "points", "confidence")
 def serving(bus, store):
     """Yields a courier, and a function that gets a route as the operator."""
     gate = wiring.ingest_gate(settings := Settings(port=0), bus, store)
-    gate.courier.admit(find_region(store, "demo"))
-    gate.courier.live.set()
+    gate.pipeline_client.admit(find_region(store, "demo"))
+    gate.pipeline_client.live.set()
     with (
         website(settings, bus, store, wiring.ingest_router(settings, gate), live=False) as url,
         httpx.Client(base_url=url, timeout=60, trust_env=False) as client,
@@ -51,7 +51,7 @@ def serving(bus, store):
             answer = client.request(method, route, headers={"Authorization": f"Bearer {token}"})
             return answer.raise_for_status().json()
 
-        yield gate.courier, ask
+        yield gate.pipeline_client, ask
 
 
 def differences(released, today, but=(), path=""):
@@ -115,39 +115,42 @@ def running(request, folder, tmp_path):
 
 
 def test_it_handles_what_was_queued_and_carries_on(running):
-    courier, ask = running
-    store, history = courier.store, History(courier.store, "demo")
+    pipeline_client, ask = running
+    store, history = pipeline_client.store, History(pipeline_client.store, "demo")
     region, [parked] = find_region(store, "demo"), parking.all_parked(store)
 
     def map_of(hour):
         return eventually(lambda: history.read(region.start_of(hour)))
 
-    send(courier)
+    send(pipeline_client)
     assert_queued_photos_are_read(store)
     assert store.names(INBOX) == []
     assert changed_answers(ask, RECORDED["after_the_queue"], but=JUDGED) == []
 
-    carry_on(courier, range(OPEN_HOUR, OPEN_HOUR + 3))
+    carry_on(pipeline_client, range(OPEN_HOUR, OPEN_HOUR + 3))
     for hour in range(OPEN_HOUR - 6, OPEN_HOUR + 3):
         made = map_of(hour)
-        assert made.edition.method == "forest"
+        assert made.metadata.method == "forest"
         assert (made.columns["pm25"] > 0).all()
         assert not made.columns["stale"].any()
     assert "School" in [alert["place"] for alert in ask("/v1/alerts")["standing"]]
 
     assert parking.all_parked(store) == [parked]
-    parking.send_again(courier.bus.publish, store, [parked])
+    parking.send_again(pipeline_client.bus.publish, store, [parked])
     harbour = {"station_id": "harbour", "time": region.start_of(OPEN_HOUR).isoformat(), "pm25": 30}
-    assert send(courier, readings=[harbour]).used == 1
+    assert send(pipeline_client, readings=[harbour]).used == 1
     assert parking.all_parked(store) == []
 
 
 def test_withdrawn_hours_stay_so_and_the_repair_that_was_under_way_finishes(folder):
-    with wiring.embedded(folder) as (bus, store), serving(bus, store) as (courier, ask):
+    with wiring.embedded(folder) as (bus, store), serving(bus, store) as (pipeline_client, ask):
         withdrawn = {"station_id": "S5", "time": "2025-01-07T05:00Z", "pm25": 30}
-        assert send(courier, mode="backfill", readings=[withdrawn]).refusals[0].code == "withdrawn"
+        assert (
+            send(pipeline_client, mode="backfill", readings=[withdrawn]).refusals[0].code
+            == "withdrawn"
+        )
         owed = ("to_sample", "to_issue", "retraining")
-        with mending(courier, Leases(store, "test")):
+        with running_repairs(pipeline_client, Leases(store, "test")):
             eventually(lambda: not any(map(ask("/v1/past/demo/mending", "POST").get, owed)), 120)
         backfilled = ask("/v1/estimate?lat=30&lon=-30&time=2024-11-30T00:00Z")
         assert backfilled["method"] == "forest"
@@ -158,20 +161,20 @@ def test_a_release_with_other_features_keeps_the_rows_and_photos_and_trains_agai
     folder, monkeypatch
 ):
     store = FolderStore(folder)
-    hour, page = max(loaded(store, "learner").state.book.pages.items())
-    photos, parked = loaded(store, "crowd").state.album.snaps.features, parking.all_parked(store)
+    hour, page = max(loaded(store, "learner").state.buffer.hours.items())
+    photos, parked = loaded(store, "crowd").state.history.photos.features, parking.all_parked(store)
     for name, modules in {
-        "FEATURES": ("messages.learner", "pipeline.learner.alignment"),
+        "FEATURES": ("messages.learner", "pipeline.learner.state", "pipeline.learner.service"),
         "PHOTO_FEATURES": ("messages.crowd", "pipeline.crowd.service"),
     }.items():
         first, _, *rest = getattr(columns, name)
         for module in modules:
             monkeypatch.setattr(f"hazegrid.{module}.{name}", ("new", "newer", *rest, first))
 
-    rows = loaded(store, "learner").state.book.pages[hour].labelled.features
+    rows = loaded(store, "learner").state.buffer.hours[hour].labelled.features
     for old, new in (
         (page.labelled.features[:, :-2], rows[:, :-2]),
-        (photos, loaded(store, "crowd").state.album.snaps.features),
+        (photos, loaded(store, "crowd").state.history.photos.features),
     ):
         assert_array_equal(new[:, :2], np.nan)
         assert_array_equal(new[:, 2:], np.column_stack([old[:, 2:], old[:, 0]]))
@@ -180,7 +183,7 @@ def test_a_release_with_other_features_keeps_the_rows_and_photos_and_trains_agai
         carry_on(PipelineClient(bus, store), range(OPEN_HOUR, OPEN_HOUR + 2))
         assert_queued_photos_are_read(store)
         time = find_region(store, "demo").start_of(OPEN_HOUR + 1)
-        assert eventually(lambda: History(store, "demo").read(time)).edition.method == "forest"
+        assert eventually(lambda: History(store, "demo").read(time)).metadata.method == "forest"
     assert loaded(store, "learner").forest.features == page.labelled.features.shape[1] + 1
     assert find_photo_report(store, "demo").ready
     assert parking.all_parked(store) == parked
@@ -195,11 +198,11 @@ def test_a_learner_that_broken_sensors_taught_starts_afresh(folder):
         residuals = unpack(page["residuals"]).copy()
         residuals[0] = 5  # as if one sensor read 3,000
         page["residuals"] = pack(residuals)
-    (learner := Learner(store)).load(json.dumps(saved).encode() + b"\n" + forest)
-    assert (learner.state.book.biases, learner.state.experience.stations) == ({}, 0)
+    (learner := LearnerService(store)).load(json.dumps(saved).encode() + b"\n" + forest)
+    assert (learner.state.buffer.biases, learner.state.training_range.stations) == ({}, 0)
     forgotten = next(learner.handle(learner.state.clock))
     assert (forgotten.type, len(forgotten.hours)) == ("forget-cases", len(saved["book"]["pages"]))
-    assert loaded(store, "learner").state.book.row_count > 1000  # a sound one keeps its rows
+    assert loaded(store, "learner").state.buffer.row_count > 1000  # a sound one keeps its rows
 
 
 def test_the_present_map_is_judged_and_issued_again_at_the_first_tick(folder):

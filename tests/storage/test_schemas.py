@@ -9,14 +9,14 @@ from pydantic import BaseModel, create_model
 from hazegrid.cli.stored_schemas import stored_kinds
 from hazegrid.formats import Renamed, Versions
 from hazegrid.formats.schema import codes, columns, named_columns, schema_of
-from hazegrid.formats.schema_history import Kind, Record
+from hazegrid.formats.schema_history import SchemaHistory, StoredKind
 
 FOLDER = Path(__file__).parents[2] / "schemas" / "stored"
 
 
 def test_every_stored_schema_is_recorded_and_has_its_upgrades():
-    record = Record(FOLDER, stored_kinds())
-    assert [*record.faults()] == []
+    record = SchemaHistory(FOLDER, stored_kinds())
+    assert [*record.problems()] == []
     assert record.is_current(), "run: python -m hazegrid.cli.stored_schemas schemas/stored"
 
 
@@ -33,8 +33,12 @@ def schema(sources="ab", flags="ab", features="ab", **changes):
 
 
 def faults(folder, changed, upgrades, public=False):
-    Record(folder, {"kind": Kind(Versions("kind", {}), schema())}).release()
-    return [*Record(folder, {"kind": Kind(Versions("kind", upgrades), changed, public)}).faults()]
+    SchemaHistory(folder, {"kind": StoredKind(Versions("kind", {}), schema())}).release()
+    return [
+        *SchemaHistory(
+            folder, {"kind": StoredKind(Versions("kind", upgrades), changed, public)}
+        ).problems()
+    ]
 
 
 BREAKING = {
@@ -77,22 +81,26 @@ def test_a_compatible_change_needs_only_a_version_and_a_public_message_not_even_
 
 def test_a_version_cannot_be_skipped_nor_a_kind_dropped(tmp_path):
     assert "no upgrade to version 2" in faults(tmp_path, schema(), {3: [dict.clear]})[0]
-    assert [*Record(tmp_path, {}).faults()] == ["kind was released, and nothing reads it now"]
+    assert [*SchemaHistory(tmp_path, {}).problems()] == [
+        "kind was released, and nothing reads it now"
+    ]
 
 
 def test_a_renamed_kind_keeps_its_history_and_frees_its_name(tmp_path):
     faults(tmp_path, schema(), {})
     released = (tmp_path / "released" / "kind.1.txt").read_text()
     rename = Renamed("kind", "sort")
-    skipping = Record(tmp_path, {"sort": Kind(Versions("sort", {2: [rename], 3: []}), schema())})
-    assert [*skipping.faults()] == ["sort: version 1 was released last, so the next is 2"]
+    skipping = SchemaHistory(
+        tmp_path, {"sort": StoredKind(Versions("sort", {2: [rename], 3: []}), schema())}
+    )
+    assert [*skipping.problems()] == ["sort: version 1 was released last, so the next is 2"]
 
-    renamed = Kind(Versions("sort", {2: [rename]}), schema())
-    newcomer = Kind(Versions("kind", {}), schema_of(Entry))
-    record = Record(tmp_path, {"sort": renamed, "kind": newcomer})
-    assert [*record.faults()] == []
+    renamed = StoredKind(Versions("sort", {2: [rename]}), schema())
+    newcomer = StoredKind(Versions("kind", {}), schema_of(Entry))
+    record = SchemaHistory(tmp_path, {"sort": renamed, "kind": newcomer})
+    assert [*record.problems()] == []
     record.release()
-    assert ([*record.faults()], record.is_current()) == ([], True)
+    assert ([*record.problems()], record.is_current()) == ([], True)
     assert (tmp_path / "released" / "kind.1.txt").read_text() == released
 
 
@@ -100,7 +108,7 @@ def test_several_changes_share_an_unreleased_version_and_leave_the_released_one_
     faults(tmp_path, schema(), {})
     released = (tmp_path / "released" / "kind.1.txt").read_text()
     for changed in COMPATIBLE.values():
-        record = Record(tmp_path, {"kind": Kind(Versions("kind", {2: []}), changed)})
+        record = SchemaHistory(tmp_path, {"kind": StoredKind(Versions("kind", {2: []}), changed)})
         assert not record.is_current()
         record.update()
         assert record.is_current()

@@ -52,8 +52,8 @@ def needles_of(store, device_id):
     for key in (name for name in store.names(EXAMINED) if name.startswith(code)):
         seen = json.loads(store.get(f"{EXAMINED}/{key}"))
         needles[f"key {key}"] = key.removeprefix(code).encode()
-        if seen["type"] == "sighting":
+        if seen["type"] == "photo-features":
             needles[f"fingerprint {key}"] = seen["fingerprint"].encode()
-            for array in ("features", "likeness", "view"):
+            for array in ("features", "thumbnail", "view"):
                 needles[f"{array} {key}"] = base64.b64decode(seen[array][2])
     return needles

@@ -15,7 +15,7 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.polygons import MultiPolygon, Polygon
-from hazegrid.domain.region import MOST_RUNS
+from hazegrid.domain.region import MAX_RUNS
 
 MAX_BYTES = 50_000_000
 GEOMETRIES: dict[str, type[BaseModel]] = {"Polygon": Polygon, "MultiPolygon": MultiPolygon}
@@ -66,7 +66,7 @@ class Boundary:
                 f"{self._path} lies outside the bbox; its positions are longitude and then latitude"
             )
         changes = np.flatnonzero(np.diff(inside, prepend=False))
-        if len(changes) >= MOST_RUNS:
+        if len(changes) >= MAX_RUNS:
             raise UserError(f"{self._path} is too ragged for cells so small; simplify it")
         return tuple(np.diff([0, *changes, cells.count]).tolist())
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hazegrid.cityfiles.city import City
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.sources.files import sources_in, table_files
 from hazegrid.cityfiles.sources.frames import Frame
 from hazegrid.cityfiles.sources.headers import HeaderNotFound
@@ -25,12 +25,14 @@ from hazegrid.messages.public import Mode, Refusal
 
 PAST_KINDS = ("stations", "readings", "weather", "traffic")
 # A batch is kept small, so that a live batch in the queue behind it hardly waits.
-HOURS_A_BATCH, MAX_BATCH_RECORDS = 24, 2000
+MAX_BATCH_HOURS, MAX_BATCH_RECORDS = 24, 2000
 
-Dated = tuple[int, str, dict[str, Any]]  # a record's hour, its list in a batch, and the record
+DatedRecord = tuple[
+    int, str, dict[str, Any]
+]  # a record's hour, its list in a batch, and the record
 
 
-def records_of(city: City, hours: range) -> Iterator[Dated]:
+def records_of(city: City, hours: range) -> Iterator[DatedRecord]:
     """Yields a city's stations, then its readings, weather and traffic in `hours`, hour by hour."""
     stations = ((hours.start, batch) for batch in city.station_batches())
     for hour, batch in chain(stations, ((h, batch) for h in hours for batch in city.batches(h))):
@@ -40,7 +42,7 @@ def records_of(city: City, hours: range) -> Iterator[Dated]:
 
 def replacements_in(
     path: Path, region: Region, stations: Sequence[str], hours: range
-) -> list[Dated]:
+) -> list[DatedRecord]:
     """Returns a table's PM2.5 readings for the given stations and hours, in order of hour.
 
     Raises `UserError` if any row is invalid, or if one of the stations has no reading.
@@ -61,11 +63,11 @@ def replacements_in(
             raise
         # Assume the one station only as a fallback, so as not to overrule a column of stations.
         frame = _readings(path, declared.model_copy(update={"station": stations[0]}), context)
-    found: list[Dated] = [
+    found: list[DatedRecord] = [
         (hour, "readings", record | {"ref": f"{path.name} line {line}"})
         for record, line in zip(frame.records(), frame.lines.tolist(), strict=True)
         if record["station_id"] in stations and {"pm25", *CHANNELS} & {*record}
-        if (hour := region.hour_written(record["time"])) in hours
+        if (hour := region.parse_hour(record["time"])) in hours
     ]
     if missing := set(stations) - {record["station_id"] for *_, record in found}:
         raise UserError(
@@ -75,23 +77,27 @@ def replacements_in(
     return sorted(found, key=lambda each: each[0])
 
 
-def _declared(path: Path) -> Declared:
+def _declared(path: Path) -> SourceOptions:
     """Returns the options that `city.toml` declares for a file, if it is a city's own readings."""
     is_in_a_city = (path.parent / "city.toml").exists()
-    return dict(table_files(path.parent, READINGS) if is_in_a_city else ()).get(path, Declared())
+    return dict(table_files(path.parent, READINGS) if is_in_a_city else ()).get(
+        path, SourceOptions()
+    )
 
 
-def _readings(path: Path, declared: Declared, context: ReadContext) -> Frame:
+def _readings(path: Path, declared: SourceOptions, context: ReadContext) -> Frame:
     sources = sources_in(path, [READINGS], declared, context, notes=[])
     return Frame.joined([f for each in sources if each.kind is READINGS for f in each.frames()])
 
 
-def batches_of(region: str, mode: Mode, records: Iterable[Dated]) -> Iterator[tuple[int, bytes]]:
+def batches_of(
+    region: str, mode: Mode, records: Iterable[DatedRecord]
+) -> Iterator[tuple[int, bytes]]:
     """Yields batches, each after the last hour in it. `records` must be in order of hour."""
     builder, first, last = BatchBuilder(MAX_BATCH_RECORDS), 0, 0
     for hour, kind, record in records:
         encoded = encode_record(record)
-        if builder.count and (hour >= first + HOURS_A_BATCH or not builder.has_room_for(encoded)):
+        if builder.count and (hour >= first + MAX_BATCH_HOURS or not builder.has_room_for(encoded)):
             yield last, builder.flush(region=region, mode=mode)
         first, last = first if builder.count else hour, hour
         builder.add(kind, encoded)

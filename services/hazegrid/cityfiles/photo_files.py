@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from hazegrid.domain.errors import Refused, explain
-from hazegrid.domain.photos import MOST_PHOTO_BYTES
+from hazegrid.domain.photos import MAX_PHOTO_BYTES
 from hazegrid.domain.region import Region
 from hazegrid.messages.photos import INBOX, Photo, photo_key
 
@@ -24,7 +24,7 @@ class PhotoFile(NamedTuple):
     def read(self) -> bytes:
         with self.path.open("rb") as file:
             # One byte over the limit lets `features` refuse it.
-            return file.read(MOST_PHOTO_BYTES + 1)
+            return file.read(MAX_PHOTO_BYTES + 1)
 
 
 def photo_file(row: dict[str, Any], folder: Path, region: Region) -> tuple[int, PhotoFile]:

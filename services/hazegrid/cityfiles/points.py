@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hazegrid.cityfiles.tables import Table
+from hazegrid.cityfiles.tables import SimpleTable
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 
@@ -12,11 +12,11 @@ MAX_POINTS = 50_000  # every tick message lists the points' cells
 def read_points(path: Path, region: Region) -> dict[str, int]:
     """Maps each point's id to its grid cell. Raises `UserError` at the first unusable row."""
     points: dict[str, int] = {}
-    for row in Table(path, ("id", "lat", "lon")):
+    for row in SimpleTable(path, ("id", "lat", "lon")):
         try:
             name, lat, lon = row.cells["id"], float(row.cells["lat"]), float(row.cells["lon"])
         except (KeyError, ValueError):
-            cause = row.fault or "it needs an id, and numbers for lat and lon"
+            cause = row.error or "it needs an id, and numbers for lat and lon"
             raise UserError(f"{row.ref}: {cause}") from None
         if (cell := region.cells.at(lat, lon)) is None:
             hint = "" if region.cells.at(lon, lat) is None else "; lat and lon look swapped"

@@ -83,18 +83,23 @@ def _record(folder: Path, days: int | None, scratch: Path) -> "Recording":
 
 
 def _print_results(found: "Evaluation") -> None:
-    from hazegrid.tools.evaluation.map.report import answer
+    from hazegrid.tools.evaluation.map.report import conclusions
 
-    print(*answer.cautions(found), answer.headline(found), *answer.findings(found), sep="\n")
+    print(
+        *conclusions.cautions(found),
+        conclusions.headline(found),
+        *conclusions.findings(found),
+        sep="\n",
+    )
     print(f"\n{'Method':28}{'MAE':>7}{'RMSE':>8}{'F1':>7}")
-    for name in answer.ranked(found.held_out):
+    for name in conclusions.ranked(found.held_out):
         scores = found.held_out.methods[name].overall
         mae, rmse, f1 = (scores[metric].value for metric in ("mae", "rmse", "f1"))
         print(f"{name:28}{mae:7.2f}{rmse:8.2f}{f1:7.3f}")
     if parts := [*found.parts, *found.crowd]:
         print(f"\n{'Part':28}{'MAE':>7}")
     for part in parts:
-        verdict = answer.earning(part, found.rebuilds)
+        verdict = conclusions.verdict_on(part, found.rebuilds)
         print(f"{part.name:28}{part.overall['mae'].value:7.2f}  {verdict}")
 
 

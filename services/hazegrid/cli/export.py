@@ -42,8 +42,8 @@ def export(
     from hazegrid.domain.boxes import Box
     from hazegrid.pipeline.api.credits import credits_of
     from hazegrid.pipeline.api.export.districts import read_districts
-    from hazegrid.pipeline.api.export.plan import Plan
-    from hazegrid.pipeline.api.export.values import sheets
+    from hazegrid.pipeline.api.export.plan import ExportPlan
+    from hazegrid.pipeline.api.export.values import span_values
     from hazegrid.pipeline.api.export.writing import write
     from hazegrid.storage.history import History
     from hazegrid.storage.history.series import stored_hours
@@ -67,10 +67,10 @@ def export(
     if districts:
         areas = read_districts(districts.read_bytes(), found.cells, name_property)
     stored, credits = stored_hours(history, found), credits_of(store, found.name)
-    plan = Plan(found, stored, format, per, start, end, box, areas, above, credits)
+    plan = ExportPlan(found, stored, format, per, start, end, box, areas, above, credits)
     with console.status("Exporting"), replacing(out) as draft, draft.open("wb") as file:
         if format == Format.GEOTIFF and not file.seekable():
             raise UserError("a GeoTIFF cannot be written to a pipe; name a file")
-        write(plan, sheets(history, plan), file)
+        write(plan, span_values(history, plan), file)
     first, last = map(found.start_of, (plan.spans[0].start, plan.spans[-1].stop))
     echo(f"{out} has {found.name} per {per}, from {first:%FT%H:%MZ} until {last:%FT%H:%MZ}.")

@@ -76,9 +76,9 @@ def import_(
     ] = None,
 ) -> None:
     """Make a city folder, add files to it, and report what was read."""
-    from hazegrid.cityfiles.importing.report import REFUSALS
-    from hazegrid.cityfiles.importing.run import Request, import_files
-    from hazegrid.cityfiles.sources.declared import Declared
+    from hazegrid.cityfiles.importing.report import REFUSALS_FILE
+    from hazegrid.cityfiles.importing.run import ImportRequest, import_files
+    from hazegrid.cityfiles.sources.declared import SourceOptions
     from hazegrid.domain.boxes import Box
 
     if city.is_file():
@@ -107,15 +107,15 @@ def import_(
             "write them under [sources] in city.toml"
         )
     try:
-        declared = Declared.model_validate(file_options)
+        declared = SourceOptions.model_validate(file_options)
         if bbox is not None:
             settings["bbox"] = [*Box.parse(bbox)]
     except ValueError as error:
         raise UserError(explain(error) if isinstance(error, ValidationError) else error) from None
     with console.status("Importing"):
-        report = import_files(Request(city, files or [], settings, boundary, declared, table))
+        report = import_files(ImportRequest(city, files or [], settings, boundary, declared, table))
     charset = sys.stdout.encoding
-    for line in report.lines(str(city / REFUSALS)):
+    for line in report.lines(str(city / REFUSALS_FILE)):
         print(printable(line).encode(charset, "backslashreplace").decode(charset))
 
 

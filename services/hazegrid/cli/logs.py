@@ -14,7 +14,7 @@ QUIET_SECONDS = 10
 DEVICE_KEY = re.compile(r"((?:inbox|examined|verdicts|blocked)(?:/|%2F)|known\.)[0-9a-f]{15,}")
 
 
-class WithoutDevices(logging.StreamHandler[TextIO]):
+class DeviceRedactingHandler(logging.StreamHandler[TextIO]):
     """A log handler that removes devices' codes, because a log cannot be erased on request."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -43,7 +43,7 @@ class RepeatFilter(logging.Filter):
 
 def start_logging(settings: Settings, service: str | None) -> None:
     """Configures the root logger. The default format is JSON for a `service` that runs on Kafka."""
-    handler = WithoutDevices()
+    handler = DeviceRedactingHandler()
     handler.addFilter(RepeatFilter())
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     if (settings.log_format or ("json" if service else "text")) == "json":

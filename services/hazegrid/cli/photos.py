@@ -9,20 +9,20 @@ from typer import Argument
 from hazegrid.domain.errors import Refused
 
 if TYPE_CHECKING:
-    from hazegrid.photo import Examination
+    from hazegrid.photo.examination import Examination
 
 
 def photos(
     files: Annotated[list[str], Argument(metavar="FILE...", help="JPEG, HEIC, PNG or WebP.")],
 ) -> None:
     """Print a JSON line for each photo: its features, and whether it would be used."""
-    from hazegrid.domain.photos import MOST_PHOTO_BYTES
-    from hazegrid.photo import examine
+    from hazegrid.domain.photos import MAX_PHOTO_BYTES
+    from hazegrid.photo.examination import examine
 
     for file in files:
         features: dict[str, float] = {}
         try:
-            photo = examine(_read(file, MOST_PHOTO_BYTES + 1))  # enough to find it too large
+            photo = examine(_read(file, MAX_PHOTO_BYTES + 1))  # enough to find it too large
             features, refusal = photo.features, _after_dark(photo) or photo.refusal
         except Refused as refused:
             refusal = refused
@@ -49,10 +49,10 @@ def _after_dark(photo: "Examination") -> Refused | None:
 
     A time with no UTC offset is not judged, as there is no city here to give it a zone.
     """
-    from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
+    from hazegrid.domain.sun import MIN_SUN_DEGREES, sun_degrees
 
     if photo.taken is None or photo.taken.tzinfo is None or photo.position is None:
         return None
-    if sun_degrees(photo.taken, *photo.position) >= LOWEST_SUN_DEGREES:
+    if sun_degrees(photo.taken, *photo.position) >= MIN_SUN_DEGREES:
         return None
     return Refused("night", "the sun was down when this was taken: take the photo in daylight")

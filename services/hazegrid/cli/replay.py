@@ -48,11 +48,11 @@ def replay(
     from hazegrid.cli.website import website
     from hazegrid.pipeline.ingest.client import PipelineClient
     from hazegrid.pipeline.ingest.live.loop import idle
-    from hazegrid.pipeline.ingest.replay import Replay, claim
+    from hazegrid.pipeline.ingest.replay import Replay, reserve_region
     from hazegrid.pipeline.ingest.reporting import read_city, report
     from hazegrid.storage.history import History
     from hazegrid.storage.history.first_issues import FirstIssues
-    from hazegrid.storage.photos import find_photo_report, forget_photos
+    from hazegrid.storage.photos import delete_old_photos, find_photo_report
     from hazegrid.tools.point_table import point_rows
 
     settings = load_settings(port)
@@ -70,7 +70,7 @@ def replay(
         if not hours:
             report(city, player)
             raise UserError(f"{folder} has no readings to replay")
-        claim(store, region, city.fingerprint(cells))
+        reserve_region(store, region, city.fingerprint(cells))
         client.start_fuser(region.name, city.network)
         if serve:
             url = stack.enter_context(website(settings, bus, store, live=False))
@@ -85,7 +85,7 @@ def replay(
             model = find_photo_report(store, region.name)
             echo(f"Photo model: {model.model_dump_json(exclude_none=True)}")
         if not kafka:  # on Kafka, the store may hold live regions' photos too
-            forget_photos(store, before=datetime.now(UTC))
+            delete_old_photos(store, before=datetime.now(UTC))
         if not player.estimated:
             raise UserError(f"{folder} has no usable PM2.5 reading, so there is no map")
         while not history.read(region.start_of(hours[-1])):

@@ -12,10 +12,10 @@ from hazegrid.cli.asyncapi import MESSAGES, asyncapi
 from hazegrid.cli.website import website_app
 from hazegrid.domain.region import Region
 from hazegrid.runtime.settings import Settings
-from hazegrid.tools.simulator.reports.parameters import Crowd
+from hazegrid.tools.simulator.reports.parameters import CrowdParameters
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-MODELS: dict[str, Any] = MESSAGES | {"city": Region, "crowd": Crowd}
+MODELS: dict[str, Any] = MESSAGES | {"city": Region, "crowd": CrowdParameters}
 INPUTS = ("batch", "photo", "city", "crowd")  # Hazegrid reads these, and writes the others
 
 

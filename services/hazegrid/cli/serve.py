@@ -30,7 +30,7 @@ def demo(port: Port = None, data: OptionalData = None) -> None:
     from hazegrid.cli.website import website
     from hazegrid.pipeline.ingest.client import PipelineClient
     from hazegrid.pipeline.ingest.replay import Replay
-    from hazegrid.tools.simulator.batches import Recording
+    from hazegrid.tools.simulator.batches import SimulatedReplay
     from hazegrid.tools.simulator.city import START, SimulatedCity
     from hazegrid.tools.simulator.phones import Phones
 
@@ -40,7 +40,9 @@ def demo(port: Port = None, data: OptionalData = None) -> None:
     first = city.region.hour_of(START)
     with wiring.embedded(data) as (bus, store), website(settings, bus, store, live=False) as url:
         echo(f"A simulated city is at {url}. Ctrl-C stops it.")
-        player = Replay(PipelineClient(bus, store), Recording(city, phones), None, phones.photos)
+        player = Replay(
+            PipelineClient(bus, store), SimulatedReplay(city, phones), None, phones.photos
+        )
         warm_up = range(first, first + DEMO_WARM_UP_HOURS)
         run_with_progress("Training on its first days", warm_up, player.play(warm_up))
         shown = time.monotonic()
@@ -98,7 +100,7 @@ def _run_worker(name: str, port: int | None) -> None:
 
     settings = load_settings(port, name)
     with wiring.on_kafka(settings) as (bus, store):
-        host = Host(wiring.service_named(name), store, wary=True)
+        host = Host(wiring.service_named(name), store, count_crashes=True)
         worker = Worker(host, bus, settings.session_seconds, settings.stall_seconds)
         if name == "api":
             server = website(settings, bus, store, live=True, ready=lambda: worker.ready)

@@ -19,7 +19,7 @@ from hazegrid.runtime.console import console, echo, run_with_progress
 if TYPE_CHECKING:
     from hazegrid.tools.simulator.city import SimulatedCity
     from hazegrid.tools.simulator.phones import Dishonesty, Phones
-    from hazegrid.tools.simulator.setting import Setting
+    from hazegrid.tools.simulator.scenario import Scenario
 
 commands = Typer(no_args_is_help=True)
 
@@ -71,13 +71,13 @@ def simulate(
     if fit:
         _fit_log(fit, timezone, seed, out, plots)
         return
-    from hazegrid.tools.simulator.reports.parameters import Crowd
+    from hazegrid.tools.simulator.reports.parameters import CrowdParameters
     from hazegrid.tools.simulator.reports.trace import Trace
     from hazegrid.tools.simulator.reports.trace_file import write_trace
 
     try:
         text = parameters.read_text(encoding="utf-8-sig") if parameters else "{}"
-        crowd = Crowd.model_validate_json(text)
+        crowd = CrowdParameters.model_validate_json(text)
     except ValidationError as error:
         raise UserError(f"{parameters}: {explain(error)}") from None
     except UnicodeError:
@@ -192,7 +192,9 @@ def city(
         _send_city(simulated, phones, past.start, to, rate, seconds)
 
 
-def _write_city(folder: Path, city: "Setting", hours: range, seed: int, lies: "Dishonesty") -> None:
+def _write_city(
+    folder: Path, city: "Scenario", hours: range, seed: int, lies: "Dishonesty"
+) -> None:
     from hazegrid.tools.simulator.folder import write_folder
     from hazegrid.tools.simulator.phones import Phones
 
@@ -212,8 +214,8 @@ def _send_city(
     from hazegrid.cli import wiring
     from hazegrid.storage.regions import find_region
     from hazegrid.tools.simulator.live import Destination, TimeIsUp, Timer, send_live
-    from hazegrid.tools.simulator.to_server import START_A_SERVER, ToServer
-    from hazegrid.tools.simulator.to_topic import ToTopic
+    from hazegrid.tools.simulator.to_server import START_A_SERVER, ServerDestination
+    from hazegrid.tools.simulator.to_topic import TopicDestination
 
     settings, timer = load_settings(), Timer(seconds)
     to: Destination
@@ -221,12 +223,12 @@ def _send_city(
         if url is not None:
             if not settings.token:
                 raise UserError("set HAZEGRID_TOKEN to the server's operator token")
-            to = ToServer(url, settings.token.get_secret_value().strip(), timer, echo)
+            to = ServerDestination(url, settings.token.get_secret_value().strip(), timer, echo)
         else:
             bus, store = stack.enter_context(wiring.on_kafka(settings))
             if not find_region(store, city.region.name):
                 raise UserError(f"these services do not know the simulated city: {START_A_SERVER}")
-            to = ToTopic(bus, city.region)
+            to = TopicDestination(bus, city.region)
         echo(f"Sending from {city.region.start_of(first):%F %H:%MZ} on. Ctrl-C stops it.")
         sent = Counter(batches=0, reports=0, photos=0)
         with suppress(TimeIsUp, KeyboardInterrupt), console.status("Sending") as status:
@@ -234,7 +236,7 @@ def _send_city(
                 sent[kind] += 1
                 status.update(f"Sent {_listed(sent)}")
         echo(f"Sent {_listed(sent)}")
-    if isinstance(to, ToServer) and to.refused:
+    if isinstance(to, ServerDestination) and to.refused:
         echo(f"Refused: {_listed(to.refused)}")
 
 

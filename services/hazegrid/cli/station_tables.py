@@ -16,7 +16,7 @@ from hazegrid.cli.files import replacing_text
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import HeldReading, ReadingsQuery
 from hazegrid.domain.region import Region
-from hazegrid.domain.spreadsheets import as_text
+from hazegrid.domain.spreadsheets import escape_formula
 from hazegrid.domain.status import FLAGS, SensorSummary, StationStatus
 from hazegrid.runtime.console import printable
 from hazegrid.tools.operator.folder import DataFolder
@@ -141,4 +141,6 @@ def _write_csv(out: Path | None, columns: list[str], rows: Iterable[dict[str, An
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
         for row in rows:
-            writer.writerow({n: as_text(v) if isinstance(v, str) else v for n, v in row.items()})
+            writer.writerow(
+                {n: escape_formula(v) if isinstance(v, str) else v for n, v in row.items()}
+            )

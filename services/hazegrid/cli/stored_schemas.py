@@ -12,16 +12,16 @@ import hazegrid
 from hazegrid.domain.columns import FEATURES, PHOTO_FEATURES
 from hazegrid.domain.quantiles import LEVELS
 from hazegrid.domain.records import CONDITIONS, READING_COLUMNS
-from hazegrid.domain.sources import HINTS, SOURCES
+from hazegrid.domain.sources import GRID_SOURCES, SOURCES
 from hazegrid.domain.status import FLAGS
 from hazegrid.forest import kernels, model
 from hazegrid.formats import Format, Versions
 from hazegrid.formats.schema import Schema, codes, columns, named_columns, schema_of
-from hazegrid.formats.schema_history import Kind, Record
+from hazegrid.formats.schema_history import SchemaHistory, StoredKind
+from hazegrid.geostat.prior.terms import TERMS
 from hazegrid.messages.photos import Photo
 from hazegrid.messages.public import Message, PublicMessage
-from hazegrid.pipeline.grid.past.hours import Mean, Origin
-from hazegrid.pipeline.grid.prior.terms import TERMS
+from hazegrid.pipeline.grid.past.hours import ArchivedMean, MeanOrigin
 from hazegrid.pipeline.learner.residuals import EDGES
 from hazegrid.runtime.embedded import queue
 from hazegrid.storage.history.hours import FIELDS as HISTORY_FIELDS
@@ -37,17 +37,17 @@ def array_meanings() -> dict[str, Schema]:
     """
     features = named_columns("features", FEATURES)
     photo_features = named_columns("photo features", PHOTO_FEATURES)
-    sources, hints = columns("sources", SOURCES), columns("hints", HINTS)
+    sources, hints = columns("sources", SOURCES), columns("hints", GRID_SOURCES)
     classes = columns("residual classes", EDGES)
     readings = columns("pollutants", READING_COLUMNS) | codes("flags", FLAGS)
-    readings |= codes("conditions", CONDITIONS) | columns("means", Mean._fields)
-    readings |= codes("origins", (origin.name for origin in Origin))
+    readings |= codes("conditions", CONDITIONS) | columns("means", ArchivedMean._fields)
+    readings |= codes("origins", (origin.name for origin in MeanOrigin))
     return {
         "cases-message": sources,
         "cell-features-message": features | hints,
         "crowd-state": photo_features,
         "day": readings,
-        "forecast-message": sources | columns("quantiles", LEVELS.round(4)),
+        "prediction-message": sources | columns("quantiles", LEVELS.round(4)),
         "forest": classes,
         "fuser-state": sources,
         "grid-state": readings | columns("terms", TERMS),
@@ -56,11 +56,11 @@ def array_meanings() -> dict[str, Schema]:
         "learner-state": features | classes,
         "samples": classes,
         "samples-message": features | hints,
-        "sighting-message": photo_features,
+        "photo-features-message": photo_features,
     }
 
 
-def stored_kinds() -> dict[str, Kind]:
+def stored_kinds() -> dict[str, StoredKind]:
     """Returns the versions and the schema of every kind of stored document and message."""
     kinds = dict([*_documents(), *_messages(Message), *_others()])
     for name, meanings in array_meanings().items():
@@ -68,17 +68,17 @@ def stored_kinds() -> dict[str, Kind]:
     return kinds
 
 
-def _documents() -> Iterator[tuple[str, Kind]]:
+def _documents() -> Iterator[tuple[str, StoredKind]]:
     """Yields every `Format`, found by importing every module so that none can be forgotten."""
     for module in pkgutil.walk_packages(hazegrid.__path__, "hazegrid."):
         if not module.name.startswith(STORING_NOTHING):
             for each in vars(import_module(module.name)).values():
                 if isinstance(each, Format):
                     schema = schema_of(each.content, excluded=each is REGION)
-                    yield each.versions.kind.replace(" ", "-"), Kind(each.versions, schema)
+                    yield each.versions.kind.replace(" ", "-"), StoredKind(each.versions, schema)
 
 
-def _messages(base: type[Message]) -> Iterator[tuple[str, Kind]]:
+def _messages(base: type[Message]) -> Iterator[tuple[str, StoredKind]]:
     """Yields the kind of every concrete subclass of a message class."""
     for message in base.__subclasses__():
         yield from _messages(message)
@@ -88,17 +88,17 @@ def _messages(base: type[Message]) -> Iterator[tuple[str, Kind]]:
             name = tag.default if tag else message.__name__.lower()
             schema = schema_of(message) | {"(topic)": [message.topic.value]}
             public = issubclass(message, PublicMessage)
-            yield f"{name}-message", Kind(message.versions(), schema, public)
+            yield f"{name}-message", StoredKind(message.versions(), schema, public)
 
 
-def _others() -> Iterator[tuple[str, Kind]]:
+def _others() -> Iterator[tuple[str, StoredKind]]:
     """Yields the stored kinds that are neither a `Format` nor a `Message`."""
-    yield "photo-message", Kind(Versions("photo", {}), schema_of(Photo), public=True)
-    forest = columns("settings", sorted(field.name for field in fields(model.Settings)))
+    yield "photo-message", StoredKind(Versions("photo", {}), schema_of(Photo), public=True)
+    forest = columns("settings", sorted(field.name for field in fields(model.ForestSettings)))
     forest |= columns("arrays", [*kernels.Trees._fields, *kernels.Candidates._fields])
-    yield "forest", Kind(model.VERSIONS, forest)
+    yield "forest", StoredKind(model.VERSIONS, forest)
     tables = {"(SQL)": [" ".join(queue.SCHEMA[queue.SCHEMA.index("BEGIN") :].split())]}
-    yield "queue", Kind(Versions("queue", {}, first=queue.FORMAT), tables)
+    yield "queue", StoredKind(Versions("queue", {}, first=queue.FORMAT), tables)
 
 
 def main() -> None:
@@ -106,8 +106,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--release", action="store_true", help="mark today's versions as released")
     arguments = parser.parse_args()
-    record = Record(arguments.folder, stored_kinds())
-    if faults := [*record.faults()]:
+    record = SchemaHistory(arguments.folder, stored_kinds())
+    if faults := [*record.problems()]:
         sys.exit("\n".join(faults))
     if arguments.release:
         record.release()

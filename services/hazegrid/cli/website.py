@@ -33,10 +33,10 @@ def website_app(
     Returns the app, and a function that ends its open event streams. A site that is not `live`
     ignores the wall clock, as a replay needs.
     """
-    from hazegrid.pipeline.api.costs import Queries
+    from hazegrid.pipeline.api.costs import QueryQueues
     from hazegrid.pipeline.api.credits import base_map_credit
     from hazegrid.pipeline.api.export.routes import export_routes
-    from hazegrid.pipeline.api.maps import Maps, unreadable
+    from hazegrid.pipeline.api.maps import MapReader, unreadable
     from hazegrid.pipeline.api.pages import page_routes
     from hazegrid.pipeline.api.routes.air import map_routes
     from hazegrid.pipeline.api.routes.crowd import crowd_routes
@@ -46,9 +46,9 @@ def website_app(
     from hazegrid.pipeline.api.stream import Stream
 
     public = WebsiteSettings.load()
-    maps = Maps(store, (lambda: datetime.now(UTC)) if live else None)
+    maps = MapReader(store, (lambda: datetime.now(UTC)) if live else None)
     credit = base_map_credit(settings.tiles_credit, str(public.tiles_credit_url or ""))
-    queries = Queries()
+    queries = QueryQueues()
     stream, queued = Stream(bus, maps, queries), APIRouter(dependencies=[Depends(queries.admit)])
     for router in (
         map_routes(maps, queries, settings.tiles, credit, public.read_only),

@@ -37,7 +37,7 @@ SERVICES = {
     "learner": ("hazegrid.pipeline.learner.service", "Learner"),
     "rebuild": ("hazegrid.pipeline.rebuild.service", "Rebuild"),
     "fuser": ("hazegrid.pipeline.fuser.service", "Fuser"),
-    "api": ("hazegrid.pipeline.api.archive", "Archive"),
+    "api": ("hazegrid.pipeline.api.service", "HistoryWriter"),
 }
 
 
@@ -82,7 +82,7 @@ def ingest_gate(settings: Settings, bus: Bus, store: Store) -> Gate:
 
 def ingest_router(settings: Settings, gate: Gate) -> APIRouter:
     """Builds all of `ingest`'s routes. With no HAZEGRID_TOKEN, it uses a token from the store."""
-    router, store = APIRouter(), gate.courier.store
+    router, store = APIRouter(), gate.pipeline_client.store
     given = settings.token.get_secret_value() if settings.token else None
     operators = OperatorAuth(store, given or stored_secret(store, OPERATOR_TOKEN))
     router.include_router(batch_routes(gate, operators))

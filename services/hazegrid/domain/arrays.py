@@ -10,17 +10,17 @@ from hazegrid.formats.arrays import Array as Array
 from hazegrid.formats.arrays import pack, unpack
 
 # In µg/m³. Errors are proportional to the concentration only above about this value.
-OFFSET = 10.0
+LOG_OFFSET = 10.0
 
 
 def to_log(concentration: ArrayLike) -> Array:
     """Converts µg/m³ to the log scale, `log(concentration + 10)`. Negative values count as 0."""
-    return np.asarray(np.log(np.maximum(concentration, 0) + OFFSET))
+    return np.asarray(np.log(np.maximum(concentration, 0) + LOG_OFFSET))
 
 
 def from_log(value: ArrayLike) -> Array:
     """Converts values on the log scale back to µg/m³. The result is never negative."""
-    return np.asarray(np.maximum(np.exp(value) - OFFSET, 0))
+    return np.asarray(np.maximum(np.exp(value) - LOG_OFFSET, 0))
 
 
 # An array stored exactly, in base64, for private topics and checkpoints. It is read-only once

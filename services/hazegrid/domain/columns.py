@@ -24,7 +24,7 @@ PHOTO_FEATURES: tuple[str, ...] = (
 )
 
 
-def aligned(rows: Array, names: Sequence[str], wanted: Sequence[str]) -> Array:
+def align_columns(rows: Array, names: Sequence[str], wanted: Sequence[str]) -> Array:
     """Reorders the last axis of `rows` from the columns `names` to the columns `wanted`.
 
     A wanted column that the rows lack is filled with NaN, so rows that an older release stored stay

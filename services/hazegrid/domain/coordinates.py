@@ -9,14 +9,14 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 
-System = Literal["wgs84", "gcj-02", "bd-09"]
+CoordinateSystem = Literal["wgs84", "gcj-02", "bd-09"]
 LatLon = tuple[Array, Array]  # latitudes and longitudes
 
 KRASOVSKY_METRES, KRASOVSKY_SQUARED_ECCENTRICITY = 6_378_245.0, 0.00669342162296594
 ITERATIONS = 4  # each iteration divides the error by at least 30
 
 
-def to_wgs84(lat: Array, lon: Array, system: System) -> LatLon:
+def to_wgs84(lat: Array, lon: Array, system: CoordinateSystem) -> LatLon:
     """Converts positions from the given coordinate system to WGS84.
 
     Neither shift has a closed-form inverse. Both vary slowly with position, so fixed-point
@@ -31,7 +31,7 @@ def to_wgs84(lat: Array, lon: Array, system: System) -> LatLon:
     return north.round(7), east.round(7)
 
 
-def from_wgs84(lat: Array, lon: Array, system: System) -> LatLon:
+def from_wgs84(lat: Array, lon: Array, system: CoordinateSystem) -> LatLon:
     if system == "wgs84":
         return lat, lon
     return _gcj02(lat, lon) if system == "gcj-02" else gcj02_to_bd09(*_gcj02(lat, lon))

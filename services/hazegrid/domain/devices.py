@@ -10,7 +10,7 @@ from hazegrid.domain.errors import Refused
 CODE_PATTERN = r"^[0-9a-f]{16}$"
 HASH_DIGITS = 32  # the length of the keyed hash that replaces an erased device's code
 CODE_OR_HASH_PATTERN = r"^([0-9a-f]{16}|[0-9a-f]{32})$"
-MOST_LISTED = 1000
+MAX_LISTED_DEVICES = 1000
 
 
 def device_code(device_id: str) -> str:

@@ -21,7 +21,7 @@ RefusalCode = Literal[
 MAX_FIELD_LENGTH, MAX_CAUSE_LENGTH, MAX_ERRORS_SHOWN = 64, 300, 5
 
 
-def describe(detail: Mapping[str, Any], quote: bool = True) -> str:
+def describe_error(detail: Mapping[str, Any], quote: bool = True) -> str:
     """Describes one entry of `ValidationError.errors()`: the field, and what is wrong with it.
 
     The field's value is included only if `quote` is true.
@@ -38,7 +38,7 @@ def describe(detail: Mapping[str, Any], quote: bool = True) -> str:
 
 def explain(error: ValidationError, quote: bool = True) -> str:
     """Describes the first few problems of a validation error in one line, for the data's sender."""
-    return "; ".join(describe(detail, quote) for detail in error.errors()[:MAX_ERRORS_SHOWN])
+    return "; ".join(describe_error(detail, quote) for detail in error.errors()[:MAX_ERRORS_SHOWN])
 
 
 class UserError(Exception):

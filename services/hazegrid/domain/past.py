@@ -5,19 +5,19 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hazegrid.domain.records import MOST_STATIONS, Id
+from hazegrid.domain.records import MAX_STATIONS, Id
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import Flag, StationStatus
 
 END_OF_TIME = 2**31  # an hour number later than any real hour
 
 
-class Period(BaseModel):
+class PeriodQuery(BaseModel):
     """Selects stations and a period. A time without an offset is in the region's time zone."""
 
     model_config = ConfigDict(extra="forbid")
 
-    station: list[Id] = Field([], max_length=MOST_STATIONS, description="The default is all.")
+    station: list[Id] = Field([], max_length=MAX_STATIONS, description="The default is all.")
     start: str | None = Field(None, description="The first hour to include, in ISO 8601.")
     end: str | None = Field(None, description="The first hour to exclude, in ISO 8601.")
 
@@ -25,21 +25,24 @@ class Period(BaseModel):
         """Returns the first hour and the hour after the last. Raises `ValueError` for a bad
         period.
         """
-        start, stop = hour_named(region, "start", self.start), hour_named(region, "end", self.end)
+        start, stop = (
+            parse_optional_hour(region, "start", self.start),
+            parse_optional_hour(region, "end", self.end),
+        )
         start, stop = start or 0, END_OF_TIME if stop is None else stop
         if start >= stop:
             raise ValueError("end should be in a later hour than start")
         return start, stop
 
 
-class ReadingsQuery(Period):
+class ReadingsQuery(PeriodQuery):
     flagged: bool = Field(False, description="List only readings that the map leaves out.")
 
 
-def hour_named(region: Region, name: str, text: str | None) -> int | None:
+def parse_optional_hour(region: Region, name: str, text: str | None) -> int | None:
     """Returns the hour number of an optional parameter. A `ValueError` names the parameter."""
     try:
-        return None if text is None else region.hour_written(text)
+        return None if text is None else region.parse_hour(text)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
 
@@ -65,13 +68,13 @@ class HeldReading(BaseModel):
     pm25_b: float | None = None
 
 
-class Stretch(BaseModel):
+class PartialResult(BaseModel):
     """A response that may cover only the first part of a long period."""
 
     next: datetime | None = Field(None, description="If set, send it as `start` to continue.")
 
 
-class Listing(Stretch):
+class Listing(PartialResult):
     """The stored hourly readings of a period, or of its first part."""
 
     readings: list[HeldReading] = []
@@ -84,7 +87,7 @@ class StationPage(BaseModel):
     next: str | None = Field(None, description="If set, send it as `after` for the next page.")
 
 
-class Withdrawn(Stretch):
+class Withdrawn(PartialResult):
     """The result of withdrawing the readings of a period, or of its first part."""
 
     withdrawn: int = Field(0, description="How many hourly means were taken out of use.")

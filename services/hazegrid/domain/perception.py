@@ -7,19 +7,19 @@ from hazegrid.domain.arrays import Array
 
 # For each type of report: its direction, and the log concentration above the region's usual one at
 # which half of all people would agree with it.
-MEANINGS = {"smoke": (1, 0.7), "dust": (1, 0.7), "haze": (1, 0.0), "clear": (-1, 0.0)}
-SLOPE = 2.0  # log odds for each unit of log concentration
+REPORT_CURVES = {"smoke": (1, 0.7), "dust": (1, 0.7), "haze": (1, 0.0), "clear": (-1, 0.0)}
+LOG_ODDS_SLOPE = 2.0  # log odds for each unit of log concentration
 
 
 def direction(report_type: str) -> int:
     """Returns 1 for a report of dirty air, -1 for clean air, and 0 for one not about the air."""
-    return MEANINGS[report_type][0] if report_type in MEANINGS else 0
+    return REPORT_CURVES[report_type][0] if report_type in REPORT_CURVES else 0
 
 
-def aptness(report_type: str, above_norm: ArrayLike) -> Array:
+def agreement_probability(report_type: str, above_norm: ArrayLike) -> Array:
     """Returns the probability that an honest person would agree with a report of this type.
 
     `above_norm` is the log concentration minus the region's usual log concentration.
     """
-    sign, threshold = MEANINGS[report_type]
-    return np.asarray(1 / (1 + np.exp(-sign * SLOPE * np.subtract(above_norm, threshold))))
+    sign, threshold = REPORT_CURVES[report_type]
+    return np.asarray(1 / (1 + np.exp(-sign * LOG_ODDS_SLOPE * np.subtract(above_norm, threshold))))

@@ -1,3 +1,3 @@
 """The size limit of a photo, which both the upload route and the decoder apply."""
 
-MOST_PHOTO_BYTES = 64_000_000
+MAX_PHOTO_BYTES = 64_000_000

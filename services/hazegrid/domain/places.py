@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-MOST_PLACES = 200
+MAX_PLACES = 200
 CLEAR_SHARE = 0.8
 
 

@@ -12,8 +12,10 @@ from hazegrid.domain.arrays import Array
 _LOWER_HALF = np.array([0.002, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4])
 LEVELS = np.concatenate([_LOWER_HALF, [0.5], 1 - _LOWER_HALF[::-1]])
 LOW, MEDIAN, HIGH = 2, 7, 12  # the columns of the 5%, 50% and 95% quantiles
-NORMAL = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
-INTERVAL_STDS = NORMAL[HIGH] - NORMAL[LOW]  # the width of a normal's 90% interval
+NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
+INTERVAL_STDS = (
+    NORMAL_QUANTILES[HIGH] - NORMAL_QUANTILES[LOW]
+)  # the width of a normal's 90% interval
 
 # Whatever phones send, they move a median by at most a factor of 2, and by at most this many
 # standard deviations.
@@ -21,17 +23,17 @@ MAX_SHIFT = np.log(2)
 MOST_SPREADS = 1.5
 
 
-def spread_of(quantiles: Array) -> Array:
+def equivalent_std(quantiles: Array) -> Array:
     """Returns the standard deviation of the normal that has each row's 90% interval."""
     return np.asarray((quantiles[:, HIGH] - quantiles[:, LOW]) / INTERVAL_STDS)
 
 
-def most_shift(quantiles: Array) -> Array:
+def max_shift(quantiles: Array) -> Array:
     """Returns how far photos and reports may move each row's median, on the log scale."""
-    return np.asarray(np.minimum(MOST_SPREADS * spread_of(quantiles), MAX_SHIFT))
+    return np.asarray(np.minimum(MOST_SPREADS * equivalent_std(quantiles), MAX_SHIFT))
 
 
-def shift_by(gap: Array, precision: Array, around: Array) -> Array:
+def median_shift(gap: Array, precision: Array, around: Array) -> Array:
     """Returns how far a measurement with normal error moves each median, by Bayes' rule.
 
     `gap` [place] is the measurement minus the median, and `precision` [place] is 1 over its
@@ -45,7 +47,7 @@ def shift_by(gap: Array, precision: Array, around: Array) -> Array:
     misfit = precision[:, None] * (middles - gap[:, None]) ** 2 / 2
     masses = np.diff(LEVELS) * np.exp(misfit.min(axis=1, keepdims=True) - misfit) + 1e-12
     below = np.pad(masses.cumsum(axis=1), ((0, 0), (1, 0))) / masses.sum(axis=1, keepdims=True)
-    limit = most_shift(around) * (precision > 0)
+    limit = max_shift(around) * (precision > 0)
     return np.asarray(interpolate_rows(np.array([0.5]), below, around)[:, 0].clip(-limit, limit))
 
 

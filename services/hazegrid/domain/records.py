@@ -22,9 +22,9 @@ from pydantic import (
 
 from hazegrid.domain.region import YEARS, Region
 
-REACH_KM = 150  # stations and weather sites may lie this far outside the box
-MOST_STATIONS = 500  # in one region, not counting retired stations
-MOST_STATIONS_EVER = 2000  # counting retired ones, which keep their 16-bit station numbers
+MAX_KM_OUTSIDE = 150  # stations and weather sites may lie this far outside the box
+MAX_STATIONS = 500  # in one region, not counting retired stations
+MAX_STATIONS_EVER = 2000  # counting retired ones, which keep their 16-bit station numbers
 NO_DATA_CODES = (-99, -99.9, -999, -999.9, -9999)
 POLLUTANTS = ("pm25", "pm10", "no2", "so2", "o3", "co")
 SENSOR_FIELDS = ("humidity", "temperature", "pm25_a", "pm25_b")
@@ -85,7 +85,7 @@ def _measured(low: float, high: float, unit: str) -> Any:
 
 AnyCase = BeforeValidator(_any_case)
 Time = Annotated[datetime, BeforeValidator(_parse_time), AfterValidator(_to_utc)]
-Moment = Annotated[Time, BeforeValidator(_has_an_hour)]  # a date alone is refused
+TimeWithHour = Annotated[Time, BeforeValidator(_has_an_hour)]  # a date alone is refused
 Measure = Annotated[float | None, BeforeValidator(_number_or_none)]
 _ReportName = Literal["smoke", "dust", "haze", "clear", "jam"]
 ReportType = Annotated[_ReportName, BeforeValidator(_report_type)]
@@ -95,7 +95,7 @@ Status = Literal["active", "muted", "retired"]
 Pace = Literal["hourly", "daily"]
 
 
-class Record(BaseModel):
+class BatchRecord(BaseModel):
     """The base class of everything that a batch can hold. Unknown fields are errors."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
@@ -117,7 +117,7 @@ class Record(BaseModel):
         return self
 
 
-class Placed(Record):
+class NearbyRecord(BatchRecord):
     """A record whose position is inside the region's box, or near enough to inform the map."""
 
     lat: float = Field(allow_inf_nan=False, description="WGS84 degrees")
@@ -129,16 +129,16 @@ class Placed(Record):
             return self
         if max(abs(self.lat), abs(self.lon)) > 180:
             raise ValueError("lat and lon should be WGS84 degrees")
-        if region.cells.km_outside(self.lat, self.lon) > REACH_KM:
-            swapped = region.cells.km_outside(self.lon, self.lat) <= REACH_KM
+        if region.cells.km_outside(self.lat, self.lon) > MAX_KM_OUTSIDE:
+            swapped = region.cells.km_outside(self.lon, self.lat) <= MAX_KM_OUTSIDE
             raise ValueError(
-                f"lat {self.lat}, lon {self.lon} is over {REACH_KM} km outside {region.name}"
+                f"lat {self.lat}, lon {self.lon} is over {MAX_KM_OUTSIDE} km outside {region.name}"
                 + ("; they look swapped" if swapped else "")
             )
         return self
 
 
-class Station(Placed):
+class Station(NearbyRecord):
     """A monitoring station or sensor. Send it before its first reading, and whenever it moves."""
 
     extras = ("status",)
@@ -167,7 +167,7 @@ class Station(Placed):
     )
 
 
-class Reading(Record):
+class Reading(BatchRecord):
     """The concentrations that a station measured.
 
     Slightly negative values are instrument noise, and are kept. If a reading is sent more than
@@ -220,7 +220,7 @@ def _scaled(value: Any, factor: int) -> Any:
         return value  # the field's own validation will report it
 
 
-class Weather(Placed):
+class Weather(NearbyRecord):
     """The weather that was observed at one place and time."""
 
     measures = ("temperature", "humidity", "pressure", "wind_speed", "wind_direction", "condition")
@@ -234,7 +234,7 @@ class Weather(Placed):
     condition: Annotated[Condition | None, AnyCase] = None
 
 
-class Spot(Record):
+class InBoxRecord(BatchRecord):
     """A record whose position must be inside the region's box."""
 
     lat: float = Field(ge=-180, le=180, description="WGS84 degrees")
@@ -252,14 +252,14 @@ class Spot(Record):
         return self
 
 
-class Traffic(Spot):
+class Traffic(InBoxRecord):
     """The congestion on one stretch of road, from green (flowing) to red (jammed)."""
 
-    time: Moment
+    time: TimeWithHour
     status: Annotated[Literal["green", "yellow", "red"], AnyCase]
 
 
-class Poi(Spot):
+class Poi(InBoxRecord):
     """A count of points of interest. It replaces any earlier count for its position and
     category.
     """
@@ -268,9 +268,9 @@ class Poi(Spot):
     count: int = Field(1, ge=0, le=100_000, description="Send 0 to remove them.")
 
 
-class Report(Spot):
+class Report(InBoxRecord):
     """One person's report of smoke, dust, haze, clear air or a traffic jam."""
 
-    time: Moment
+    time: TimeWithHour
     device_id: Id = Field(description="Only a hash of this id is stored.")
     type: ReportType

@@ -26,13 +26,13 @@ from pydantic.json_schema import SkipJsonSchema
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.places import MOST_PLACES, Place
+from hazegrid.domain.places import MAX_PLACES, Place
 from hazegrid.domain.scales import ScaleName
 
-MOST_CELLS = 250_000
+MAX_CELLS = 250_000
 MAX_KM_A_SIDE = 600  # in a larger box, cells are visibly not square
 MAX_LATITUDE = 80
-MOST_RUNS = 10_000  # limits a boundary's size, as every private message carries it
+MAX_RUNS = 10_000  # limits a boundary's size, as every private message carries it
 STALE_AFTER_HOURS = 3  # hourly means arrive up to two hours after their hour ends
 MAX_STALE_AFTER_HOURS = 12
 BLUR_PARTS = 5  # contributors' positions are rounded to this fraction (1/5) of the label radius
@@ -72,14 +72,14 @@ def are_whole_days(hours: Array) -> Array:
     return np.asarray((hours > 1) & ((hours + 1) % 24 <= 2))
 
 
-def zone_named(name: str) -> ZoneInfo:
+def parse_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{name!r} is not an IANA time zone, such as Asia/Shanghai") from None
 
 
-ZoneName = Annotated[str, AfterValidator(lambda name: zone_named(name).key)]
+ZoneName = Annotated[str, AfterValidator(lambda name: parse_zone(name).key)]
 
 
 class Region(BaseModel):
@@ -111,10 +111,10 @@ class Region(BaseModel):
     )
     simulated: bool = False
     mapped_runs: tuple[NonNegativeInt, ...] | None = Field(
-        None, max_length=MOST_RUNS, description=MAPPED_RUNS
+        None, max_length=MAX_RUNS, description=MAPPED_RUNS
     )
     # Left out when serialised, because a region travels in every private message.
-    alerts: tuple[Place, ...] = Field((), max_length=MOST_PLACES, exclude=True)
+    alerts: tuple[Place, ...] = Field((), max_length=MAX_PLACES, exclude=True)
     # When the region's city folder was removed. Only the region's stored copy has this field.
     retired: SkipJsonSchema[datetime | None] = Field(None, exclude=True)
 
@@ -135,10 +135,10 @@ class Region(BaseModel):
                 f"bbox is too large: {width:.0f} by {height:.0f} km, and the limit is "
                 f"{MAX_KM_A_SIDE} km a side; split it into several regions"
             )
-        if self.cells.count > MOST_CELLS:
+        if self.cells.count > MAX_CELLS:
             raise ValueError(
                 f"bbox is too large: {self.cells.count:,} cells, and the limit is "
-                f"{MOST_CELLS:,}; shrink it or raise cell_km"
+                f"{MAX_CELLS:,}; shrink it or raise cell_km"
             )
         if (runs := self.mapped_runs) and (sum(runs) != self.cells.count or not any(runs[1::2])):
             raise ValueError("mapped_runs should add up to the box's cells, and map some")
@@ -170,7 +170,7 @@ class Region(BaseModel):
         return np.flatnonzero(np.repeat(np.arange(len(runs)) % 2 == 1, runs))
 
     @property
-    def why_retired(self) -> str:
+    def retired_reason(self) -> str:
         """The message that refuses a request to a retired region. It is empty for a live region."""
         if not self.retired:
             return ""
@@ -212,7 +212,7 @@ class Region(BaseModel):
         """Returns the number of the hour that contains a time."""
         return (time - self.first_hour) // HOUR
 
-    def hour_written(self, text: str) -> int:
+    def parse_hour(self, text: str) -> int:
         """Returns the number of the hour that contains an ISO 8601 time. Raises `ValueError`."""
         try:
             time = datetime.fromisoformat(text)
@@ -236,10 +236,10 @@ class Region(BaseModel):
 
     def instant(self, time: datetime) -> datetime:
         """Converts a time to UTC. A time without an offset is read in the region's zone."""
-        return instant_in(self.zone, time)
+        return zoned_to_utc(self.zone, time)
 
 
-def instant_in(zone: tzinfo, time: datetime) -> datetime:
+def zoned_to_utc(zone: tzinfo, time: datetime) -> datetime:
     """Converts a time to UTC, reading a time without an offset in `zone`.
 
     Raises `ValueError` if a change of the clocks makes such a time ambiguous or impossible.

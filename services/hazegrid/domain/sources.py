@@ -8,8 +8,13 @@ from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, WithJson
 
 from hazegrid.domain.arrays import NUMBERS_SCHEMA, Array
 
-HINTS = ("prior", "low_cost", "weather", "traffic")  # the sources that `grid` computes itself
-SOURCES = (*HINTS, "forest", "photos", "events")
+GRID_SOURCES = (
+    "prior",
+    "low_cost",
+    "weather",
+    "traffic",
+)  # the sources that `grid` computes itself
+SOURCES = (*GRID_SOURCES, "forest", "photos", "events")
 PRIOR, LOW_COST, WEATHER, TRAFFIC, FOREST, PHOTOS, EVENTS = range(len(SOURCES))
 TARGET = "residual"  # the node of the fuser's network that the sources predict
 
@@ -40,7 +45,7 @@ _SCHEMA = {
 
 # Each source's contribution to each estimate, in µg/m³, as [cell, source]. In JSON, it is an
 # object with a list for each source that was used.
-Shares = Annotated[
+SourceContributions = Annotated[
     Array,
     PlainValidator(_as_columns),
     PlainSerializer(_by_name, when_used="json"),

@@ -5,6 +5,6 @@ import re
 FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+$)")
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Prefixes a quote to text such as =1+1, which a spreadsheet would run as a formula."""
     return "'" + cell if FORMULA.match(cell) else cell

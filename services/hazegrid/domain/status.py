@@ -46,7 +46,7 @@ class TrackRecord(BaseModel):
 # flag. These codes are stored, so add a new flag at the end.
 Flag = Literal["sentinel", "stuck", "spike", "disagrees", "channels", "not-hourly", "muted"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
-CAUSES: dict[Flag, str] = {
+FLAG_CAUSES: dict[Flag, str] = {
     "sentinel": "an error code, or a value near zero, that does not match the air nearby",
     "stuck": "the same value hour after hour",
     "spike": "a sudden leap that nothing nearby shares",

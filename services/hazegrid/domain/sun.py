@@ -4,7 +4,7 @@ from datetime import datetime
 
 from astral import Observer, sun
 
-LOWEST_SUN_DEGREES = 0.0  # below the horizon, a photo shows lamps and noise rather than haze
+MIN_SUN_DEGREES = 0.0  # below the horizon, a photo shows lamps and noise rather than haze
 
 
 def sun_degrees(time: datetime, lat: float, lon: float) -> float:

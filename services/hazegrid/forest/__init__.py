@@ -4,7 +4,7 @@ It implements Algorithms 2 (`training`) and 3 (`Forest.learn`) of the MCS-RF pap
 PM2.5 from mobile crowdsensing. `docs/method.md` lists where it departs from them.
 """
 
-from hazegrid.forest.model import Forest, Rows, Settings
+from hazegrid.forest.model import Forest, ForestSettings, Rows
 from hazegrid.forest.training import Annealing, fit, fit_semi_supervised
 
-__all__ = ["Annealing", "Forest", "Rows", "Settings", "fit", "fit_semi_supervised"]
+__all__ = ["Annealing", "Forest", "ForestSettings", "Rows", "fit", "fit_semi_supervised"]

@@ -57,8 +57,8 @@ class TreeLimits(NamedTuple):
 
     classes: int
     tests: int
-    least_rows: int
-    most_leaves: int
+    min_leaf_rows: int
+    max_leaves: int
 
 
 def compiled(function: Function) -> Function:
@@ -139,7 +139,7 @@ def _best_test(data: TreeData, rows: Array, state: Array, limits: TreeLimits) ->
         for i in range(sample):  # a loop of its own, as counting would stall these scattered reads
             side[i] = column[rows[i]] > threshold
             above += side[i]
-        if min(above, sample - above) * len(rows) < limits.least_rows * sample:
+        if min(above, sample - above) * len(rows) < limits.min_leaf_rows * sample:
             continue
         sides.fill(0)
         for i in range(sample):
@@ -171,8 +171,8 @@ def grow(
 ) -> None:
     """Grows one tree in place, breadth first, on the rows in `shuffled` that have any weight."""
     columns, varied, classes, weights = data
-    start = np.zeros(2 * limits.most_leaves, np.int64)
-    end = np.zeros(2 * limits.most_leaves, np.int64)
+    start = np.zeros(2 * limits.max_leaves, np.int64)
+    end = np.zeros(2 * limits.max_leaves, np.int64)
     rows, count = np.empty_like(shuffled), np.uint64(0)
     for row in shuffled:
         rows[count] = row
@@ -182,8 +182,8 @@ def grow(
     while node < 2 * trees.leaves[tree] - 1:
         own = rows[start[node] : end[node]]
         feature, threshold = -1, 0.0
-        has_room = trees.leaves[tree] < limits.most_leaves
-        if has_room and len(varied) and len(own) >= 2 * limits.least_rows:
+        has_room = trees.leaves[tree] < limits.max_leaves
+        if has_room and len(varied) and len(own) >= 2 * limits.min_leaf_rows:
             feature, threshold = _best_test(data, own, state, limits)
         if feature >= 0:
             middle = _partition(rows, start[node], end[node], columns, feature, threshold)
@@ -286,7 +286,7 @@ def learn(
     Each tree counts each row `bags[tree, row]` times. A leaf splits once it has seen over `alpha`
     rows and one of its candidate tests gains over `beta`.
     """
-    most_leaves, tests = trial.feature.shape[1:]
+    max_leaves, tests = trial.feature.shape[1:]
     for tree in range(len(bags)):
         for row in range(len(x)):
             weight = bags[tree, row]
@@ -298,7 +298,7 @@ def learn(
                 node = trees.child[tree, node] + above
             leaf = trees.leaf[tree, node]
             _count_in_leaf(trees.counts[tree, leaf], classes[row], weight, memory)
-            if trees.leaves[tree] == most_leaves:
+            if trees.leaves[tree] == max_leaves:
                 continue
 
             # Each of a leaf's first rows proposes a test, so thresholds fall where its rows are.

@@ -25,30 +25,30 @@ def rename_settings(snapshot: Document) -> None:
 
 
 # An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.
-VERSIONS = Versions("forest", {}, first=2)
+VERSIONS = Versions("forest", {3: [rename_settings]}, first=2)
 ROWS_AT_ONCE = 16_384  # in prediction, so that they stay in the processor's cache
 ERROR_MEMORY = 2000  # rows that the running out-of-bag error mostly reflects
 MAX_COUNTERS = 10**8  # of a stored forest's candidate tests; the usual one has far fewer
 
 
 @dataclass(frozen=True)
-class Settings:
+class ForestSettings:
     """A forest's hyperparameters. `alpha` and `beta` have the MCS-RF paper's names."""
 
     classes: int
     trees: int = 48
     tests: int = 6  # random tests compared at a node, in batch training
     tree_rows: int = 20_000  # drawn for a tree in batch training, before its bag thins them
-    least_rows: int = 40  # in a leaf, in batch training
+    min_leaf_rows: int = 40  # in a leaf, in batch training
     batch_leaves: int = 384  # the most that batch training gives a tree
-    most_leaves: int = 512  # bounds memory: a full tree keeps counting, and stops splitting
+    max_leaves: int = 512  # bounds memory: a full tree keeps counting, and stops splitting
     online_tests: int = 6
     alpha: int = 80  # a leaf splits online once it has seen more rows than this...
     beta: float = 0.02  # ...and a test gains more than this
     leaf_memory: float = 400.0  # rows that a leaf's counts stand for, at most
 
 
-HEADER = TypeAdapter(tuple[Settings, int, int, int, float | None])  # a snapshot's first line
+HEADER = TypeAdapter(tuple[ForestSettings, int, int, int, float | None])  # a snapshot's first line
 
 
 class Rows(NamedTuple):
@@ -78,7 +78,7 @@ class Forest:
     >>> from hazegrid.forest import fit
     >>> x = np.random.default_rng(0).random((500, 2), dtype=np.float32)
     >>> rows = Rows(x, classes=(x[:, 0] > 0.5).astype(int), groups=np.arange(500))
-    >>> forest = fit(rows, Settings(classes=2), seed=1)
+    >>> forest = fit(rows, ForestSettings(classes=2), seed=1)
     >>> forest.learn(rows).shape
     (500, 2)
     >>> restored = Forest.restore(forest.snapshot())
@@ -86,14 +86,14 @@ class Forest:
     [0, 1]
     """
 
-    def __init__(self, settings: Settings, features: int, seed: int) -> None:
+    def __init__(self, settings: ForestSettings, features: int, seed: int) -> None:
         self.settings, self.features, self.seed = settings, features, seed
         self.rows_learned = 0  # by `learn`, since batch training
         self.error: float | None = None  # the running out-of-bag ranked probability score
         self._state = np.array([seed], np.uint64)
         self._salts = np.random.default_rng(seed).integers(2**63, size=settings.trees)
-        nodes = (settings.trees, 2 * settings.most_leaves)
-        leaves = (settings.trees, settings.most_leaves)
+        nodes = (settings.trees, 2 * settings.max_leaves)
+        leaves = (settings.trees, settings.max_leaves)
         tests = (*leaves, settings.online_tests)
         self.trees = Trees(
             feature=np.zeros(nodes, np.uint16),
@@ -213,9 +213,9 @@ class Forest:
         yield from ((array, drawn > 0) for array in tests)
 
 
-def _check_size(settings: Settings, features: int) -> None:
+def _check_size(settings: ForestSettings, features: int) -> None:
     """Raises `Unreadable` if a snapshot's settings are invalid, or would take too much memory."""
-    sizes = (settings.trees, settings.most_leaves, settings.online_tests, settings.classes)
+    sizes = (settings.trees, settings.max_leaves, settings.online_tests, settings.classes)
     counts = (*sizes, features, settings.alpha)
     if not all(0 < each < 2**15 for each in counts) or math.prod(sizes) > MAX_COUNTERS:
         raise Unreadable("the forest is damaged: its settings are out of range")
@@ -223,10 +223,10 @@ def _check_size(settings: Settings, features: int) -> None:
 
 def _are_trees(trees: Trees, candidates: Candidates, features: int) -> bool:
     """Returns whether every index that the kernels follow is in bounds, and every path ends."""
-    most_leaves, tests = candidates.feature.shape[1:]
-    if not ((trees.leaves > 0) & (trees.leaves <= most_leaves)).all():
+    max_leaves, tests = candidates.feature.shape[1:]
+    if not ((trees.leaves > 0) & (trees.leaves <= max_leaves)).all():
         return False
-    nodes = np.arange(2 * most_leaves)
+    nodes = np.arange(2 * max_leaves)
     for child, threshold, leaves in zip(trees.child, trees.threshold, trees.leaves, strict=True):
         used = 2 * leaves - 1
         is_test = (child != nodes)[:used]
@@ -239,6 +239,6 @@ def _are_trees(trees: Trees, candidates: Candidates, features: int) -> bool:
             return False
     return bool(
         max(trees.feature.max(), candidates.feature.max()) < features
-        and trees.leaf.max() < most_leaves
+        and trees.leaf.max() < max_leaves
         and 0 <= candidates.drawn.min() <= candidates.drawn.max() <= tests
     )

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hazegrid.forest import kernels
-from hazegrid.forest.model import Forest, Rows, Settings, ranked_probability_score
+from hazegrid.forest.model import Forest, ForestSettings, Rows, ranked_probability_score
 from hazegrid.formats.arrays import Array
 
 THREADS = min(os.cpu_count() or 1, 4)
@@ -24,7 +24,7 @@ class Annealing:
 
     temperatures: Sequence[float] = (0.02, 0.005)  # one epoch each
     alpha: float = 0.3  # an unlabelled row's weight, where a labelled one's is 1
-    least_gain: float = 0.02  # to keep the result, as a share of the supervised forest's error
+    min_gain: float = 0.02  # to keep the result, as a share of the supervised forest's error
     significance: float = 0.01  # of a sign test over groups; it takes at least seven groups
     min_epoch_gain: float = 0.002  # below this, no more epochs are run, as each costs a fit
 
@@ -39,13 +39,13 @@ class TrainingResult:
     annealed_error: float | None
 
 
-def fit(rows: Rows, settings: Settings, seed: int) -> Forest:
+def fit(rows: Rows, settings: ForestSettings, seed: int) -> Forest:
     """Trains a supervised forest. The result depends on the seed, not on the number of threads."""
     return _grow(rows, settings, seed, rows.x[:0], np.zeros((0, settings.classes)), 0.0)
 
 
 def fit_semi_supervised(
-    rows: Rows, unlabelled: Array, settings: Settings, annealing: Annealing, seed: int
+    rows: Rows, unlabelled: Array, settings: ForestSettings, annealing: Annealing, seed: int
 ) -> TrainingResult:
     """Trains a forest with annealing, and returns the supervised one unless annealing helped.
 
@@ -66,7 +66,7 @@ def fit_semi_supervised(
         epochs.append(temperature)
         if not forest.error or forest.error > supervised.error * (1 - annealing.min_epoch_gain):
             break
-    goal = supervised.error * (1 - annealing.least_gain)
+    goal = supervised.error * (1 - annealing.min_gain)
     as_run = replace(annealing, temperatures=epochs)
     gained = forest.error is not None and forest.error < goal
     helped = gained and _helps_held_out_groups(rows, unlabelled, settings, as_run, seed)
@@ -74,7 +74,7 @@ def fit_semi_supervised(
 
 
 def _helps_held_out_groups(
-    rows: Rows, unlabelled: Array, settings: Settings, annealing: Annealing, seed: int
+    rows: Rows, unlabelled: Array, settings: ForestSettings, annealing: Annealing, seed: int
 ) -> bool:
     """Returns whether annealing significantly lowers the error in a cross-validation over groups.
 
@@ -96,7 +96,7 @@ def _helps_held_out_groups(
         ]
     before, after = (np.bincount(group, each) for each in errors)
     p_value = bdtrc((after < before).sum() - 1, len(names), 0.5)  # of so many wins by chance
-    gained = after.sum() < before.sum() * (1 - annealing.least_gain)
+    gained = after.sum() < before.sum() * (1 - annealing.min_gain)
     return bool(gained and p_value <= annealing.significance)
 
 
@@ -119,7 +119,12 @@ def label_chances(shares: Array, alpha: float, temperature: float) -> Array:
 
 
 def _grow(
-    rows: Rows, settings: Settings, seed: int, unlabelled: Array, chances: Array, weight: float
+    rows: Rows,
+    settings: ForestSettings,
+    seed: int,
+    unlabelled: Array,
+    chances: Array,
+    weight: float,
 ) -> Forest:
     """Grows a forest, with several trees at once in threads.
 
@@ -133,8 +138,10 @@ def _grow(
     varied = np.flatnonzero(_varies(columns))
     cumulative = np.ascontiguousarray(chances.cumsum(axis=1)[:, :-1].T, np.float32)
     shuffled = np.random.default_rng(seed).permutation(len(x)).astype(np.uint32)
-    most_leaves = min(settings.batch_leaves, settings.most_leaves)
-    limits = kernels.TreeLimits(settings.classes, settings.tests, settings.least_rows, most_leaves)
+    max_leaves = min(settings.batch_leaves, settings.max_leaves)
+    limits = kernels.TreeLimits(
+        settings.classes, settings.tests, settings.min_leaf_rows, max_leaves
+    )
 
     def grow_tree(tree: int) -> None:
         random = np.random.default_rng([seed, tree])

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import zstandard
 
-MOST_BYTES = 2**31  # of a payload, after decompression
+MAX_PAYLOAD_BYTES = 2**31  # of a payload, after decompression
 
 
 class Unreadable(Exception):
@@ -52,6 +52,6 @@ def version_and_payload(kind: str, sealed: bytes) -> tuple[int, bytes]:
         raise Unreadable(f"the {kind} is damaged: its checksum does not match")
     with decoding(kind):
         # zstd allocates the size that the frame declares before it decompresses anything.
-        if not 0 <= zstandard.frame_content_size(body) <= MOST_BYTES:
+        if not 0 <= zstandard.frame_content_size(body) <= MAX_PAYLOAD_BYTES:
             raise Unreadable(f"the {kind} is damaged: it does not give a possible size")
         return int(fields[2]), zstandard.decompress(body)

@@ -8,7 +8,7 @@ from hazegrid.formats.schema import Schema, from_text, incompatibilities, to_tex
 from hazegrid.formats.versions import Versions
 
 
-class Kind(NamedTuple):
+class StoredKind(NamedTuple):
     """One kind of stored document or message, as today's code defines it."""
 
     versions: Versions
@@ -16,7 +16,7 @@ class Kind(NamedTuple):
     public: bool = False  # a public kind may gain optional fields and keep its version
 
 
-class Record:
+class SchemaHistory:
     """Compares today's kinds with the schemas that are recorded in a folder.
 
     `released/KIND.VERSION.txt` is never edited, and `unreleased/` holds what has changed since.
@@ -24,12 +24,12 @@ class Record:
     its own files are called `KIND-reused.VERSION.txt`.
     """
 
-    def __init__(self, folder: Path, kinds: Mapping[str, Kind]) -> None:
+    def __init__(self, folder: Path, kinds: Mapping[str, StoredKind]) -> None:
         self._released, self._unreleased = folder / "released", folder / "unreleased"
         self._former = {old for name in kinds for old in _former_names(name, kinds[name])}
         self._kinds = {f"{n}-reused" if n in self._former else n: k for n, k in kinds.items()}
 
-    def faults(self) -> Iterator[str]:
+    def problems(self) -> Iterator[str]:
         """Describes each change that would leave released data unreadable."""
         released = {path.name.split(".")[0] for path in self._released.glob("*.txt")}
         for name in sorted(released - self._kinds.keys() - self._former):
@@ -71,7 +71,7 @@ class Record:
         paths = {int(path.suffixes[0][1:]): path for path in files}
         return (max(paths), from_text(paths[max(paths)].read_text("utf-8"))) if paths else None
 
-    def _problems_of(self, name: str, kind: Kind) -> Iterator[str]:
+    def _problems_of(self, name: str, kind: StoredKind) -> Iterator[str]:
         versions, current = kind.versions, kind.versions.current
         for version in range(versions.first + 1, current):
             if version not in versions.upgrades:
@@ -93,7 +93,7 @@ class Record:
             yield f"version {version} is released, but {cause}; add version {version + 1}"
 
 
-def _former_names(name: str, kind: Kind) -> list[str]:
+def _former_names(name: str, kind: StoredKind) -> list[str]:
     """Returns the names that a kind had under its former tags. A name starts with its tag."""
     renames = kind.versions.renames
     return [name.replace(renames[-1].new, rename.old, 1) for rename in renames]

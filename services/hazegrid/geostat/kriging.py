@@ -50,7 +50,7 @@ class KrigingSolution(NamedTuple):
     duals: Array  # the dual kriging coefficients, which multiply the correlations
     included: Array  # False for a station that is left out of the place's estimate
     variance: Array  # [place]: the kriging variance, as a share of the sill
-    roots: Array  # [place]: the estimate of the square root of PM2.5
+    sqrt_pm25: Array  # [place]: the estimate of the square root of PM2.5
 
     @property
     def distance(self) -> Array:
@@ -66,21 +66,21 @@ class Kriging:
 
     >>> km = np.array([[0.0, 0.0], [10.0, 0.0]])
     >>> kriging = Kriging(Observations(km, np.array([16.0, 36.0]), noise=np.full(2, 0.02)))
-    >>> from_roots(kriging.at(np.array([[5.0, 0.0]])).roots).round(1)
+    >>> from_sqrt(kriging.at(np.array([[5.0, 0.0]])).sqrt_pm25).round(1)
     array([25.])
     >>> kriging.left_out_residuals().round(1)
     array([-2.,  2.])
     """
 
     def __init__(self, observed: Observations, range_km: float = RANGE_KM) -> None:
-        self.observed, self.roots, self._range_km = observed, np.sqrt(observed.pm25), range_km
+        self.observed, self.sqrt_pm25, self._range_km = observed, np.sqrt(observed.pm25), range_km
         self.lags = Lags.between(observed.km, observed.km, range_km)
         # The last row and column are the Lagrange multiplier's, which makes the weights sum to 1.
-        system = np.ones((len(self.roots) + 1,) * 2)
+        system = np.ones((len(self.sqrt_pm25) + 1,) * 2)
         system[:-1, :-1] = self.lags.correlation + np.diag(observed.noise)
         system[-1, -1] = 0
         self._inverse = np.linalg.inv(system)
-        self._duals = self._inverse[:-1, :-1] @ self.roots
+        self._duals = self._inverse[:-1, :-1] @ self.sqrt_pm25
         self.precisions = np.diag(self._inverse)[:-1]  # of each reading, given all the others
 
     def at(self, km: Array) -> KrigingSolution:
@@ -89,16 +89,18 @@ class Kriging:
         solved = lags.correlation @ self._inverse[:-1] + self._inverse[-1]
         weights, multiplier = solved[:, :-1], solved[:, -1]
         variance = 1 - np.einsum("ps,ps->p", weights, lags.correlation) - multiplier
-        included, duals = np.ones((1, len(self.roots)), bool), self._duals[None]
-        return KrigingSolution(lags, weights, duals, included, variance, weights @ self.roots)
+        included, duals = np.ones((1, len(self.sqrt_pm25)), bool), self._duals[None]
+        return KrigingSolution(lags, weights, duals, included, variance, weights @ self.sqrt_pm25)
 
     def left_out(self) -> KrigingSolution:
         """Estimates each station's own position from the other stations. It needs two or more."""
-        included = ~np.eye(len(self.roots), dtype=bool)
+        included = ~np.eye(len(self.sqrt_pm25), dtype=bool)
         weights = -self._inverse[:-1, :-1] / self.precisions[:, None] * included
         duals = (self._duals + weights * self._duals[:, None]) * included
         variance = 1 / self.precisions - self.observed.noise
-        return KrigingSolution(self.lags, weights, duals, included, variance, weights @ self.roots)
+        return KrigingSolution(
+            self.lags, weights, duals, included, variance, weights @ self.sqrt_pm25
+        )
 
     def left_out_residuals(self) -> Array:
         """Returns the square root of each station's reading, less its leave-one-out estimate."""
@@ -107,7 +109,9 @@ class Kriging:
     def left_out_at(self, km: Array) -> Array:
         """Returns [station, place]: square-root estimates at `km`, made without that station."""
         solution = self.at(km)
-        return np.asarray(solution.roots - solution.weights.T * self.left_out_residuals()[:, None])
+        return np.asarray(
+            solution.sqrt_pm25 - solution.weights.T * self.left_out_residuals()[:, None]
+        )
 
 
 def baseline_left_out(km: Array, pm25: Array, reference: Array) -> Array:
@@ -120,6 +124,6 @@ def baseline_left_out(km: Array, pm25: Array, reference: Array) -> Array:
     return np.asarray((weights @ pm25).clip(0))
 
 
-def from_roots(roots: Array) -> Array:
+def from_sqrt(sqrt_pm25: Array) -> Array:
     """Turns square-root estimates back into µg/m³. A negative estimate gives 0."""
-    return np.asarray(np.maximum(roots, 0) ** 2)
+    return np.asarray(np.maximum(sqrt_pm25, 0) ** 2)

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.types import Message
 
 from hazegrid.domain.errors import explain
-from hazegrid.http.budgets import Budget
+from hazegrid.http.budgets import ByteBudget
 from hazegrid.http.connections import BODY_SECONDS
 from hazegrid.http.queues import RETRY_SECONDS
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.http.usage import Usage
 
 SILENT_SECONDS = 60  # the longest pause allowed in the middle of a body
@@ -28,7 +28,7 @@ class LimitedBody:
     """
 
     def __init__(
-        self, request: Request, max_bytes: int, too_large: str, budget: Budget | None
+        self, request: Request, max_bytes: int, too_large: str, budget: ByteBudget | None
     ) -> None:
         self._request, self._max_bytes, self._budget = request, max_bytes, budget
         self._too_large = too_large.format(max_bytes)
@@ -75,11 +75,11 @@ class LimitedBody:
 
     def _check_not_cut_off(self) -> None:
         if self._usage.is_cut_off:
-            raise ComeBack("busy", "too many uploads are arriving", RETRY_SECONDS)
+            raise RetryLater("busy", "too many uploads are arriving", RETRY_SECONDS)
 
 
 def limit_body(
-    request: Request, max_bytes: int, too_large: str, budget: Budget | None = None
+    request: Request, max_bytes: int, too_large: str, budget: ByteBudget | None = None
 ) -> Request:
     """Returns the same request, with its body read through `LimitedBody`.
 
@@ -91,7 +91,7 @@ def limit_body(
 
 
 async def read_body(
-    request: Request, max_bytes: int, too_large: str, budget: Budget | None = None
+    request: Request, max_bytes: int, too_large: str, budget: ByteBudget | None = None
 ) -> bytes:
     """Reads a request's whole body. The limits and parameters are those of `limit_body`."""
     body = bytearray()  # a list of chunks would be far larger, if they came a byte at a time

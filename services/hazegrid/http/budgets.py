@@ -26,7 +26,7 @@ class Holder(Protocol):
         """Ends the request. It must release all of the request's bytes before it returns."""
 
 
-class Budget:
+class ByteBudget:
     """A number of bytes that requests share while they wait on their clients.
 
     When the budget is full, it evicts a stalled client, or else a client of the address that holds

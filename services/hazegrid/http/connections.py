@@ -20,7 +20,7 @@ BODY_SECONDS = 300
 UNREAD_SECONDS = 300  # for a client to take the next chunk of a response
 IDLE_SECONDS = 1
 MAX_HEADERS = 100
-PIECE_BYTES = 65_536
+CHUNK_BYTES = 65_536
 # Headers and small chunks are slow to parse, and nothing else is answered meanwhile.
 SLOW_CHUNK_BYTES = 4096
 CLOSED_AT_ONCE = 16
@@ -39,12 +39,12 @@ class LimitedListener(socket.socket):
         self._max_connections = max_connections
         self._accepted: dict[int, socket.socket] = {}  # by file number, until each is a Connection
         self._connections: dict[Connection, None] = {}  # oldest first
-        self.buffer = memoryview(bytearray(PIECE_BYTES))  # shared by all connections
+        self.buffer = memoryview(bytearray(CHUNK_BYTES))  # shared by all connections
         # Otherwise each response on a kept-alive connection would wait 40 ms for an ACK.
         self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Otherwise the kernel buffers megabytes per slow reader, charged to the container's memory.
         if option := getattr(socket, "TCP_NOTSENT_LOWAT", None):
-            self.setsockopt(socket.IPPROTO_TCP, option, PIECE_BYTES)
+            self.setsockopt(socket.IPPROTO_TCP, option, CHUNK_BYTES)
 
     def accept(self) -> tuple[socket.socket, Any]:
         if len(self._accepted) + len(self._connections) >= self._max_connections:

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hazegrid.http.addresses import client_key
 from hazegrid.http.file_limits import socket_limits
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.http.settings import WebsiteSettings
 
 STREAM, EXPORT = "/v1/stream", "/v1/export"
@@ -44,7 +44,7 @@ class Guard:
                 if scope["method"] in READ_METHODS or path == EXPORT:
                     try:
                         self._admit(path, _address(scope), held)
-                    except ComeBack as refusal:
+                    except RetryLater as refusal:
                         body = {"detail": refusal.detail}
                         respond = JSONResponse(body, refusal.status_code, refusal.headers)
                 elif self._limits.read_only and not path.startswith(OPEN_WHEN_READ_ONLY):
@@ -57,7 +57,7 @@ class Guard:
         if address and not self._limiter.hit(self._rate, address):
             wait = self._limiter.get_window_stats(self._rate, address).reset_time - time.time()
             detail = f"an address may make {limits.queries_a_minute:,} queries a minute"
-            raise ComeBack("queries", detail, wait, status=429)
+            raise RetryLater("queries", detail, wait, status=429)
         if path == STREAM:
             if address:
                 held.enter_context(self._slot("streams", address, limits.streams_an_address))
@@ -75,7 +75,7 @@ class Guard:
         if self._open[key := (kind, address)] >= limit:
             status, whose = (429, "an address") if address else (503, "this server")
             detail = f"too many open {kind}: {whose} may have {limit:,}"
-            raise ComeBack(kind, detail, SLOT_RETRY_SECONDS, status)
+            raise RetryLater(kind, detail, SLOT_RETRY_SECONDS, status)
         self._open[key] += 1
         try:
             yield

@@ -7,11 +7,11 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hazegrid.http.addresses import client_key
-from hazegrid.http.budgets import Budget
-from hazegrid.http.connections import MAX_HEADERS, PIECE_BYTES
+from hazegrid.http.budgets import ByteBudget
+from hazegrid.http.connections import CHUNK_BYTES, MAX_HEADERS
 from hazegrid.http.usage import Usage
 
-MOST_UNREAD_BYTES = 70_000_000
+MAX_UNREAD_BYTES = 70_000_000
 # Up to this many small chunks are sent in a row, before other requests get to run.
 SMALL_CHUNKS, SMALL_CHUNK_BYTES = 16, 4096
 MAX_HEAD_BYTES, MAX_PARAMETERS = 24_000, 100
@@ -26,7 +26,7 @@ class UsageMiddleware:
     """
 
     def __init__(self, app: ASGIApp) -> None:
-        self._app, self._unread = app, Budget(MOST_UNREAD_BYTES)
+        self._app, self._unread = app, ByteBudget(MAX_UNREAD_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -63,7 +63,7 @@ class PacedResponse:
     async def finish(self) -> None:
         """Sends a response that came in one message, once the route has freed its data."""
         if self._whole is not None:
-            if len(self._whole) > PIECE_BYTES:
+            if len(self._whole) > CHUNK_BYTES:
                 await self._usage.hold(self._usage.unread, len(self._whole))
             await self._write(self._whole, False)
 
@@ -72,12 +72,12 @@ class PacedResponse:
             self._usage.release_slot()
             start, self._start = self._start, None
             await self._send(start)
-        for first in range(0, len(body) or 1, PIECE_BYTES):
+        for first in range(0, len(body) or 1, CHUNK_BYTES):
             if self._usage.abandoned:
                 await asyncio.sleep(0)  # lets uvicorn notice the closed connection
                 return
-            follows = more or first + PIECE_BYTES < len(body)
-            chunk = memoryview(body)[first : first + PIECE_BYTES]  # a view, to avoid a copy
+            follows = more or first + CHUNK_BYTES < len(body)
+            chunk = memoryview(body)[first : first + CHUNK_BYTES]  # a view, to avoid a copy
             await self._send({"type": "http.response.body", "body": chunk, "more_body": follows})
             self._usage.active_at = time.monotonic()
             self._in_a_row += 1

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from typing import NamedTuple
 
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 
 WAIT_SECONDS = 20  # the web pages time out after 30 s
 RETRY_SECONDS = 10
@@ -53,7 +53,7 @@ class WorkQueue:
             if not waiter.admitted.done():
                 self._refuse(address, waiter)
         if not waiter.admitted.result():
-            raise ComeBack(self._name, f"too many {self._name} are waiting", RETRY_SECONDS)
+            raise RetryLater(self._name, f"too many {self._name} are waiting", RETRY_SECONDS)
 
     def leave(self, cost: float) -> None:
         self._running.remove(cost)

@@ -7,7 +7,7 @@ from fastapi import HTTPException
 from hazegrid import metrics
 
 
-class ComeBack(HTTPException):
+class RetryLater(HTTPException):
     """Refuses a request, with a `Retry-After` header that says when to send it again.
 
     The status is 503 if the server is the cause, and 429 if the client is over a limit. Each

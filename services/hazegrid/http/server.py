@@ -17,7 +17,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
-from hazegrid.domain.errors import UserError, describe
+from hazegrid.domain.errors import UserError, describe_error
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.connections import Connection, LimitedListener
 from hazegrid.http.file_limits import socket_limits
@@ -75,7 +75,7 @@ def web_app(
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
         quoted = error.errors()[:MAX_ERRORS_QUOTED]
-        causes = (describe(each | {"loc": each["loc"][1:]}) for each in quoted)
+        causes = (describe_error(each | {"loc": each["loc"][1:]}) for each in quoted)
         return JSONResponse({"detail": "; ".join(causes)}, 422)
 
     @app.exception_handler(OSError)

@@ -8,7 +8,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from hazegrid import metrics
-from hazegrid.http.budgets import Budget
+from hazegrid.http.budgets import ByteBudget
 from hazegrid.http.connections import Connection
 from hazegrid.http.queues import WorkQueue
 
@@ -20,7 +20,9 @@ class Usage:
     work. `unread` is the server's budget for responses that clients have yet to read.
     """
 
-    def __init__(self, address: str, unread: Budget, connection: Connection | None = None) -> None:
+    def __init__(
+        self, address: str, unread: ByteBudget, connection: Connection | None = None
+    ) -> None:
         self.address, self.unread = address, unread
         self.active_at, self.waits_on_client = time.monotonic(), False
         self.closing = ExitStack()  # closes the files that the response is read from
@@ -29,7 +31,7 @@ class Usage:
         self.interrupt: Callable[[], None] | None = None
         self._connection = connection
         self._slot: tuple[WorkQueue, float] | None = None
-        self._budgets: set[Budget] = set()
+        self._budgets: set[ByteBudget] = set()
 
     @property
     def abandoned(self) -> bool:
@@ -40,7 +42,7 @@ class Usage:
         if self.abandoned:
             raise HTTPException(400, "the client has gone")
 
-    async def take_turn(self, queue: WorkQueue, cost: float = 1) -> None:
+    async def acquire_slot(self, queue: WorkQueue, cost: float = 1) -> None:
         """Waits for a slot in a work queue, after releasing any slot that the request has.
 
         The slot is held until `release_slot` is called or the response starts.
@@ -55,7 +57,7 @@ class Usage:
             (queue, cost), self._slot = self._slot, None
             queue.leave(cost)
 
-    async def hold(self, budget: Budget, size: int) -> None:
+    async def hold(self, budget: ByteBudget, size: int) -> None:
         """Counts `size` bytes against a budget. If no room can be made, the request is cut off."""
         self.active_at, self.waits_on_client = time.monotonic(), True
         if not await budget.make_room(self, size):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from hazegrid.messages.public import MOST_BATCH_BYTES, MOST_RECORDS
+from hazegrid.messages.public import MAX_BATCH_BYTES, MAX_RECORDS
 
 HEADER_BYTES = 1000  # room for everything in a batch but its records
 
@@ -25,14 +25,14 @@ def encode_record(record: dict[str, Any]) -> bytes:
 class BatchBuilder:
     """Collects records, each already encoded as JSON, for one batch at a time."""
 
-    def __init__(self, max_records: int = MOST_RECORDS) -> None:
+    def __init__(self, max_records: int = MAX_RECORDS) -> None:
         self._max_records = max_records
         self._lists: dict[str, list[bytes]] = defaultdict(list)
         self._size = self.count = 0
 
     def has_room_for(self, record: bytes) -> bool:
         """Tells whether one more record fits. An empty batch takes a record of any size."""
-        fits = self._size + len(record) <= MOST_BATCH_BYTES - HEADER_BYTES
+        fits = self._size + len(record) <= MAX_BATCH_BYTES - HEADER_BYTES
         return not self.count or (fits and self.count < self._max_records)
 
     def add(self, kind: str, record: bytes) -> None:
@@ -55,7 +55,7 @@ def build_batches(
     label: str,
     records: Iterable[TaggedRecord],
     *,
-    max_records: int = MOST_RECORDS,
+    max_records: int = MAX_RECORDS,
     encode: Encoder = encode_record,
     **header: str,
 ) -> Iterator[tuple[str, bytes]]:

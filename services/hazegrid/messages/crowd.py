@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Packed
-from hazegrid.domain.columns import PHOTO_FEATURES, aligned
+from hazegrid.domain.columns import PHOTO_FEATURES, align_columns
 from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import Region
 from hazegrid.formats import Renamed
@@ -15,7 +15,7 @@ from hazegrid.messages.base import Arrival, Sequenced, decoder
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
-from hazegrid.messages.upgrades import name_photo_features
+from hazegrid.messages.upgrades import name_photo_features, rename_field
 
 DeviceAction = Literal["show", "block", "erase"]
 
@@ -29,7 +29,13 @@ class ToCrowd(Message):
 class PhotoFeatures(ToCrowd, Arrival):
     """What was measured in a photo. This is all that is kept of it: the file is deleted."""
 
-    upgrades = {2: [name_photo_features, Renamed("sighting", "photo-features")]}
+    upgrades = {
+        2: [
+            name_photo_features,
+            Renamed("sighting", "photo-features"),
+            rename_field("likeness", "thumbnail"),
+        ]
+    }
 
     type: Literal["photo-features"] = "photo-features"
     photo: str  # its key in the store, from `photo_key`
@@ -43,14 +49,14 @@ class PhotoFeatures(ToCrowd, Arrival):
     feature_names: tuple[str, ...] = PHOTO_FEATURES
     features: Packed  # one value for each of `feature_names`
     fingerprint: str  # a hash of the pixels, which finds exact copies
-    likeness: Packed  # a 16 × 16 grey thumbnail, which finds resized copies
+    thumbnail: Packed  # a 16 × 16 grey thumbnail, which finds resized copies
     view: Packed  # a descriptor of the edges, which finds other photos of the same view
 
     @model_validator(mode="after")
     def _align_features(self) -> Self:
         """Matches the features by name, as another release may have measured other ones."""
         if self.feature_names != PHOTO_FEATURES:
-            self.features = aligned(self.features, self.feature_names, PHOTO_FEATURES)
+            self.features = align_columns(self.features, self.feature_names, PHOTO_FEATURES)
             self.feature_names = PHOTO_FEATURES
         return self
 
@@ -68,10 +74,10 @@ class CrowdReport(BaseModel):
 class CrowdReports(ToCrowd, Arrival):
     """The valid reports of a batch, with the batch's receipt so far."""
 
-    upgrades = {2: [Renamed("claims", "crowd-reports")]}
+    upgrades = {2: [Renamed("claims", "crowd-reports"), rename_field("claims", "reports")]}
 
     type: Literal["crowd-reports"] = "crowd-reports"
-    claims: list[CrowdReport] = []
+    reports: list[CrowdReport] = []
     receipt: Receipt
     last_part: bool = True  # a large batch travels in several parts
 

@@ -14,7 +14,7 @@ from hazegrid.formats import Renamed
 from hazegrid.messages.base import Sequenced, decoder
 from hazegrid.messages.public import MapMetadata, Message
 from hazegrid.messages.topics import Topic
-from hazegrid.messages.upgrades import add_disputes, drop_low_cost_switch
+from hazegrid.messages.upgrades import add_disputes, drop_low_cost_switch, rename_field
 
 
 class ToFuser(Message):
@@ -29,17 +29,25 @@ class Prediction(ToFuser, Sequenced):
     Each array has a row for each cell. Concentrations are on the log scale.
     """
 
-    upgrades = {2: [add_disputes, drop_low_cost_switch, Renamed("forecast", "prediction")]}
+    upgrades = {
+        2: [
+            add_disputes,
+            drop_low_cost_switch,
+            Renamed("forecast", "prediction"),
+            rename_field("edition", "metadata"),
+            rename_field("around", "quantile_offsets"),
+        ]
+    }
 
     type: Literal["prediction"] = "prediction"
     settings: Region
-    edition: MapMetadata
+    metadata: MapMetadata
     tile: int
     last_tile: bool  # this tile completes its revision
     cells: Packed  # the number of each row's cell
     start: Packed  # the estimate from trusted stations alone
     suggestions: Packed  # [cell, source]: how far each of `SOURCES` would move `start`, or NaN
-    around: Packed  # [cell, level]: the predictive quantiles, as offsets from the estimate
+    quantile_offsets: Packed  # [cell, level]: the predictive quantiles, minus the estimate
     measured: Packed  # true where a station in the cell has a reading for this very hour
     age: Packed  # of the evidence, in hours
     dispute: Packed  # uint8: a code of `domain.disputes`, or 0
@@ -50,7 +58,7 @@ class Prediction(ToFuser, Sequenced):
     clock_set_at: datetime | None = None  # as in `Estimates`
 
 
-def nothing_disputed(cells: Array) -> dict[str, Any]:
+def undisputed_columns(cells: Array) -> dict[str, Any]:
     """Returns a `Prediction`'s three dispute fields, for cells of which none is disputed."""
     none = np.full(len(cells), np.nan, np.float32)
     dispute = np.full(len(cells), UNDISPUTED, np.uint8)

@@ -16,6 +16,7 @@ from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import Message, Mode
 from hazegrid.messages.topics import Topic
+from hazegrid.messages.upgrades import rename_field
 
 
 class ToGrid(Message):
@@ -75,11 +76,13 @@ class PhotoEvidence(ToGrid, Sequenced):
     Every photo gets one, so that its sender hears the verdict only after any change to the map.
     """
 
+    upgrades = {2: [rename_field("glimpse", "estimate")]}
+
     type: Literal["photo-evidence"] = "photo-evidence"
     id: str  # as its sender knows it
     verdict: Verdict
     device: str
-    glimpse: PhotoEstimate | None = None
+    estimate: PhotoEstimate | None = None
     repeat: bool = False  # the same photo was delivered before, and must not count again
 
 
@@ -98,10 +101,10 @@ class EventUpdate(ToGrid, Sequenced):
     The receipt goes through `grid` so that its sender gets it only after any change to the map.
     """
 
-    upgrades = {2: [Renamed("tallied", "event-update")]}
+    upgrades = {2: [Renamed("tallied", "event-update"), rename_field("signs", "events")]}
 
     type: Literal["event-update"] = "event-update"
-    signs: list[EventState] = []
+    events: list[EventState] = []
     receipt: Receipt | None = None
     last_part: bool = True
 

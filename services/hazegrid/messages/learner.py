@@ -7,11 +7,11 @@ from typing import ClassVar, Literal, Self
 from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Array, Packed
-from hazegrid.domain.columns import FEATURES, aligned
+from hazegrid.domain.columns import FEATURES, align_columns
 from hazegrid.domain.region import Region
 from hazegrid.formats import Renamed
 from hazegrid.messages.base import Sequenced, decoder
-from hazegrid.messages.progress import Issued
+from hazegrid.messages.progress import MapRevision
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import (
@@ -20,13 +20,14 @@ from hazegrid.messages.upgrades import (
     drop_broken_labels,
     drop_low_cost_switch,
     name_features,
+    rename_gaps,
 )
 
 
 class LocalEstimate(BaseModel):
     """What photos, or events, say of the air at each row's place, relative to the prior."""
 
-    gap: Packed  # the log concentration, minus the prior's
+    residual: Packed  # the log concentration, minus the prior's
     precision: Packed  # the inverse of its variance; 0 where the source has no evidence
 
 
@@ -57,7 +58,9 @@ class FeatureRows(ToLearner, Sequenced):
         """Matches the columns by name, as another release may have computed other features."""
         if self.feature_names != FEATURES:
             for table in self.feature_tables:
-                setattr(self, table, aligned(getattr(self, table), self.feature_names, FEATURES))
+                setattr(
+                    self, table, align_columns(getattr(self, table), self.feature_names, FEATURES)
+                )
             self.feature_names = FEATURES
         return self
 
@@ -65,7 +68,9 @@ class FeatureRows(ToLearner, Sequenced):
 class Samples(FeatureRows):
     """An hour's training rows, each at a hidden station. They replace any sent before for it."""
 
-    upgrades = {2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged]}
+    upgrades = {
+        2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged, rename_gaps]
+    }
     feature_tables = ("features", "unlabelled")
 
     type: Literal["samples"] = "samples"
@@ -82,14 +87,16 @@ class Samples(FeatureRows):
         labelled += ["stations", "thinned"]
         kept: dict[str, object] = {name: getattr(self, name)[rows] for name in labelled}
         for name, local in (("photos", self.photos), ("events", self.events)):
-            kept[name] = LocalEstimate(gap=local.gap[rows], precision=local.precision[rows])
+            kept[name] = LocalEstimate(
+                residual=local.residual[rows], precision=local.precision[rows]
+            )
         return self.model_copy(update=kept)
 
 
 class CellFeatures(FeatureRows):
     """The features of every cell in one tile of one hour, for the learner to predict from."""
 
-    upgrades = {2: [name_features, drop_low_cost_switch, add_disputes]}
+    upgrades = {2: [name_features, drop_low_cost_switch, add_disputes, rename_gaps]}
 
     type: Literal["cell-features"] = "cell-features"
     revision: int
@@ -137,7 +144,7 @@ class RepairStepDone(ToLearner, Sequenced):
     to_sample: int  # hours whose training rows are still to be rebuilt
     to_issue: int  # hours whose maps are still to be issued again
     emptied: list[int]  # hours that have no training rows now
-    issued: Issued | None = None  # the map that this step issued
+    issued: MapRevision | None = None  # the map that this step issued
 
 
 class ForgetPhotos(ToLearner, Sequenced):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.errors import RefusalCode
-from hazegrid.domain.records import Moment
+from hazegrid.domain.records import TimeWithHour
 from hazegrid.domain.region import RegionName
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
@@ -30,7 +30,7 @@ class Photo(BaseModel):
         description="The sender's id for the photo, which counts once. Needed with `stored_at`.",
     )
     region: RegionName | None = Field(None, description="By default, found by position.")
-    time: Moment | None = Field(None, description="When it was taken; by default, from EXIF.")
+    time: TimeWithHour | None = Field(None, description="When it was taken; by default, from EXIF.")
     lat: float | None = Field(None, ge=-180, le=180, description="WGS84; by default, from EXIF.")
     lon: float | None = Field(None, ge=-180, le=180)
     data: bytes | None = Field(None, description="The file, in base64.")

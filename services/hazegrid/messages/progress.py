@@ -14,8 +14,9 @@ from hazegrid.messages.base import decoder
 from hazegrid.messages.photos import Verdict
 from hazegrid.messages.public import Message, Refusal, Rejected
 from hazegrid.messages.topics import Topic
+from hazegrid.messages.upgrades import rename_field
 
-MOST_REFUSALS_QUOTED = 100
+MAX_REFUSALS_QUOTED = 100
 
 
 class Outcome(BaseModel):
@@ -32,7 +33,7 @@ class Outcome(BaseModel):
         self.used += other.used
         self.duplicate += other.duplicate
         self.refused += other.refused
-        self.refusals = [*self.refusals, *other.refusals][:MOST_REFUSALS_QUOTED]
+        self.refusals = [*self.refusals, *other.refusals][:MAX_REFUSALS_QUOTED]
 
 
 class ToProgress(Message):
@@ -61,11 +62,11 @@ class Receipt(ToProgress, Outcome):
 class DeviceReply(ToProgress):
     """`crowd`'s reply to a `DeviceRequest`, with what it knows of the devices asked about."""
 
-    upgrades = {2: [Renamed("standings", "device-reply")]}
+    upgrades = {2: [Renamed("standings", "device-reply"), rename_field("standings", "devices")]}
 
     type: Literal["device-reply"] = "device-reply"
     request: str  # the id of the request
-    standings: list[Standing] = []
+    devices: list[Standing] = []
 
 
 class CaughtUp(ToProgress):
@@ -78,7 +79,7 @@ class CaughtUp(ToProgress):
     estimated: bool  # the learner has made an estimate for this region at some time
 
 
-class Issued(BaseModel):
+class MapRevision(BaseModel):
     """Names one revision of the map of the hour that starts at `time`."""
 
     time: datetime
@@ -99,10 +100,10 @@ class OperatorReply(ToProgress):
     status_set: StatusSet | None = None
     remaining: Remaining | None = None
     retrained: int | None = None  # how many changes to the past the forest has been retrained on
-    issued: Issued | None = None  # a map that is on its way to the history
+    issued: MapRevision | None = None  # a map that is on its way to the history
 
 
-class Stored(ToProgress, Issued):
+class Stored(ToProgress, MapRevision):
     """Says that `api` has written this revision of a map to the history."""
 
     type: Literal["stored"] = "stored"

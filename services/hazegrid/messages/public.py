@@ -15,13 +15,13 @@ from hazegrid.domain.errors import RefusalCode
 from hazegrid.domain.records import Poi, Reading, Report, ReportType, Station, Traffic, Weather
 from hazegrid.domain.region import STALE_AFTER_HOURS, RegionName
 from hazegrid.domain.scales import ScaleName
-from hazegrid.domain.sources import Shares, by_source
+from hazegrid.domain.sources import SourceContributions, by_source
 from hazegrid.formats import Upgrades, Versions
 from hazegrid.messages.topics import Topic
 
-MOST_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
-MOST_RECORDS = 10_000  # of each kind, in a batch
-MOST_PAST_DAYS = 10  # UTC days that the records of one backfill batch may lie in
+MAX_BATCH_BYTES = 900_000  # under Kafka's default cap of 1 MB
+MAX_RECORDS = 10_000  # of each kind, in a batch
+MAX_PAST_DAYS = 10  # UTC days that the records of one backfill batch may lie in
 LATE_HOURS = 48  # a record up to this far behind the open hour still revises its own hour's map
 
 Mode = Literal["live", "backfill", "replacement"]
@@ -85,12 +85,12 @@ class Batch(PublicMessage):
         description="In a backfill or a replacement, records may be of any age. A replacement also "
         "overwrites readings that are already stored, or that were withdrawn.",
     )
-    stations: list[SkipValidation[Station]] = Field([], max_length=MOST_RECORDS)
-    readings: list[SkipValidation[Reading]] = Field([], max_length=MOST_RECORDS)
-    weather: list[SkipValidation[Weather]] = Field([], max_length=MOST_RECORDS)
-    traffic: list[SkipValidation[Traffic]] = Field([], max_length=MOST_RECORDS)
-    pois: list[SkipValidation[Poi]] = Field([], max_length=MOST_RECORDS)
-    reports: list[SkipValidation[Report]] = Field([], max_length=MOST_RECORDS)
+    stations: list[SkipValidation[Station]] = Field([], max_length=MAX_RECORDS)
+    readings: list[SkipValidation[Reading]] = Field([], max_length=MAX_RECORDS)
+    weather: list[SkipValidation[Weather]] = Field([], max_length=MAX_RECORDS)
+    traffic: list[SkipValidation[Traffic]] = Field([], max_length=MAX_RECORDS)
+    pois: list[SkipValidation[Poi]] = Field([], max_length=MAX_RECORDS)
+    reports: list[SkipValidation[Report]] = Field([], max_length=MAX_RECORDS)
 
     @model_validator(mode="before")
     @classmethod
@@ -199,7 +199,7 @@ class CellColumns(BaseModel):
     mean: Numbers = Field(description="The expected value. Average this, not the median.")
     level: Integers = Field(description="The level of `pm25` on the scale, from 1.")
     level_probabilities: NumberLists = Field(description="For each cell, each level's probability.")
-    sources: Shares = Field(
+    sources: SourceContributions = Field(
         description="Each source's part of `pm25`. `prior` is the start, and the others adjust it."
     )
     measured: Flags = Field(description="`pm25` is this hour's reading at a station in the cell.")

@@ -12,7 +12,7 @@ from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, WebPImag
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.photos import MOST_PHOTO_BYTES
+from hazegrid.domain.photos import MAX_PHOTO_BYTES
 from hazegrid.photo.exif import Exif, read_exif
 from hazegrid.photo.headers import check_heic, png_size, split_jpeg, webp_size
 
@@ -40,8 +40,8 @@ def decode(data: bytes) -> tuple[Array, Exif]:
 
     Raises `Refused` if the file is too large, damaged or in an unsupported format.
     """
-    if len(data) > MOST_PHOTO_BYTES:
-        raise Refused("too-large", f"the file is over {MOST_PHOTO_BYTES // 10**6} MB")
+    if len(data) > MAX_PHOTO_BYTES:
+        raise Refused("too-large", f"the file is over {MAX_PHOTO_BYTES // 10**6} MB")
     try:
         return _heic(data) if data[4:8] == b"ftyp" else _with_pillow(data)
     except Refused:

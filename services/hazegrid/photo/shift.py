@@ -7,7 +7,7 @@ estimate's variance that they explain, from 0 to 1. Both are 0 where no photo is
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.quantiles import shift_by, spread_of
+from hazegrid.domain.quantiles import equivalent_std, median_shift
 
 SHIFT, GAIN = -2, -1  # they index a whole row, or the two columns alone
 
@@ -18,8 +18,8 @@ def photo_columns(gap: Array, precision: Array, around: Array) -> Array:
     Photos put each place's log concentration `gap` above its median, with `precision` (one over
     the variance). `around` [place, level] has the quantiles without photos, less their median.
     """
-    gain = 1 - 1 / (1 + precision * spread_of(around) ** 2)
-    return np.column_stack([shift_by(gap, precision, around), gain])
+    gain = 1 - 1 / (1 + precision * equivalent_std(around) ** 2)
+    return np.column_stack([median_shift(gap, precision, around), gain])
 
 
 def without_photos(features: Array) -> Array:

@@ -7,7 +7,7 @@ from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
 
 if TYPE_CHECKING:
-    from hazegrid.runtime.offsets import Span
+    from hazegrid.runtime.offsets import PartitionOffsets
 
 
 class Envelope(NamedTuple):
@@ -86,7 +86,7 @@ class Bus(Protocol):
     def lags(self) -> list[Lag]:
         """Returns each service's lag in each partition. Waits are timed from earlier calls."""
 
-    def spans(self, service: str) -> list["Span"]:
+    def spans(self, service: str) -> list["PartitionOffsets"]:
         """Returns the first, committed and end offsets of each partition that a service reads.
 
         The embedded runner returns an empty list if no message is waiting.

@@ -43,7 +43,7 @@ class HeldHeader(BaseModel):
 HELD = Format("held", HeldHeader)
 
 
-class Held(NamedTuple):
+class HeldMessageId(NamedTuple):
     """Identifies one held message: its object's name, and the position that it came from."""
 
     name: str
@@ -73,7 +73,7 @@ class HeldMessages:
         self._folder = region_key(region, "held", service)
         self.marker = f"{STOPPED}/{region}.{service}"
         self.cause = ""  # why the region is stopped
-        self.handled: list[Held] = []  # to delete after the next checkpoint
+        self.handled: list[HeldMessageId] = []  # to delete after the next checkpoint
 
     def mark(self, cause: str) -> None:
         self._store.put(self.marker, f"{cause}\n".encode(errors="replace"))
@@ -90,12 +90,12 @@ class HeldMessages:
         name = f"{_short_hash(log.encode())}-{offset:020}-{_short_hash(envelope.value)}"
         self._store.put(f"{self._folder}/{name}", HELD.seal_with(header, envelope.value))
 
-    def listed(self) -> list[Held]:
+    def listed(self) -> list[HeldMessageId]:
         """Lists the held messages. Those from the same log are in the order of their offsets."""
         names = filter(None, map(HELD_NAME.fullmatch, self._store.names(self._folder)))
-        return [Held(name[0], name[1], int(name[2])) for name in names]
+        return [HeldMessageId(name[0], name[1], int(name[2])) for name in names]
 
-    def read(self, held: Held) -> Delivery | None:
+    def read(self, held: HeldMessageId) -> Delivery | None:
         """Returns a held delivery, or None if it has since been deleted. Raises `Damaged`."""
         if (stored := self._store.get(key := f"{self._folder}/{held.name}")) is None:
             return None
@@ -104,7 +104,7 @@ class HeldMessages:
         envelope = Envelope(self._topic, header.key, value, header.since)
         return Delivery(envelope, header.log, header.offset, header.written)
 
-    def delete(self, held: Held) -> None:
+    def delete(self, held: HeldMessageId) -> None:
         self._store.delete(f"{self._folder}/{held.name}")
 
 
@@ -143,7 +143,7 @@ class StoppedRegions:
             messages.mark(cause)
         messages.cause, self._stops[region] = cause, messages
         notice = f"{self._service} has stopped {region}, and holds its messages: {cause}"
-        damage.note(region, self._service, f"{messages.marker} {cause}", notice)
+        damage.report_damage(region, self._service, f"{messages.marker} {cause}", notice)
 
     def hold(self, region: str, delivery: Delivery) -> Envelope:
         """Stores a delivery, and returns a notice for any sender who is waiting on it."""
@@ -155,7 +155,7 @@ class StoppedRegions:
         notice = RegionStopped(region=region, service=self._service, cause=messages.cause)
         return Envelope.of(notice, delivery.since)
 
-    def waiting(self, region: str, before: float) -> Iterator[tuple[Held, Delivery]]:
+    def waiting(self, region: str, before: float) -> Iterator[tuple[HeldMessageId, Delivery]]:
         """Yields the held messages that are still to be handled, in order.
 
         It stops at the reader's offset, `before`, because after a rewind the topic still has
@@ -171,7 +171,7 @@ class StoppedRegions:
     def any_held(self, region: str) -> bool:
         return bool(self._stops[region].listed())
 
-    def mark_handled(self, region: str, held: Held) -> None:
+    def mark_handled(self, region: str, held: HeldMessageId) -> None:
         self._stops[region].handled.append(held)
 
     def delete_handled(self) -> None:

@@ -33,8 +33,8 @@ CHECKPOINT_SECONDS = 5.0
 EARLY_SECONDS = 2.0  # by which an idle runner may bring a checkpoint forward
 # An erasure is checkpointed early. Anyone can ask for one, so it first waits this many times as
 # long as the last checkpoint took.
-REST_RATIO = 4
-LOOK_SECONDS = 5.0  # between checks on damaged objects
+ERASURE_PAUSE_RATIO = 4
+RECHECK_SECONDS = 5.0  # between checks on damaged objects
 RESUME_SECONDS = 1.0  # spent on held messages at a time, so that other regions do not wait long
 MAX_UNSAVED_BYTES = 48_000_000  # of input between checkpoints
 MAX_MESSAGE_BYTES = 990_000  # with its key and headers, under a managed Kafka's 1 MB
@@ -65,9 +65,13 @@ class Host:
     """
 
     def __init__(
-        self, kind: type[Service[Any]], store: Store, wary: bool = False, holds: bool = True
+        self,
+        kind: type[Service[Any]],
+        store: Store,
+        count_crashes: bool = False,
+        holds: bool = True,
     ) -> None:
-        self.kind, self._store, self._count_crashes, self._holds = kind, store, wary, holds
+        self.kind, self._store, self._count_crashes, self._holds = kind, store, count_crashes, holds
         self._known_stops: StoppedRegions | None = None
         self._checked: set[str] = set()  # regions whose stored state has been checked
         self._resume_at = self._erasure_due = 0.0
@@ -128,7 +132,7 @@ class Host:
         It yields outputs as `deliver` does. `next_offset` gives the offset that the runner will
         next deliver in a region's partition, or None if another process reads that partition.
         """
-        self._resume_at, stops = time.monotonic() + LOOK_SECONDS, self._stops
+        self._resume_at, stops = time.monotonic() + RECHECK_SECONDS, self._stops
         self.check(lambda region: next_offset(region) is not None)
         marked = stops.refresh()
         for region in stops:
@@ -142,7 +146,7 @@ class Host:
 
     def check(self, is_ours: Callable[[str], bool] = lambda region: True) -> None:
         """Finds and stops damaged regions now, as a quiet region's next message may come late."""
-        damage.reader.set(self.kind.name)
+        damage.current_service.set(self.kind.name)
         names = filter(is_region_name, self._store.names("regions"))
         for region in filter(is_ours, sorted({*names} - self._checked - self._instances.keys())):
             try:
@@ -185,7 +189,7 @@ class Host:
         stops.end_if_empty(region)
 
     def _handle(self, delivery: Delivery) -> Batches:
-        damage.reader.set(self.kind.name)
+        damage.current_service.set(self.kind.name)
         instance = self._instance(delivery.envelope.region)
         name, now = self.kind.name, time.monotonic()
         self._unsaved_bytes += len(delivery.envelope.value)
@@ -228,7 +232,7 @@ class Host:
         if self._known_stops:
             self._known_stops.delete_handled()
         self._unsaved_bytes, self._due_at = 0, math.inf
-        self._erasure_due = (now := time.monotonic()) + REST_RATIO * (now - began)
+        self._erasure_due = (now := time.monotonic()) + ERASURE_PAUSE_RATIO * (now - began)
         # 4. Commit the offsets, after which the messages are not delivered again.
         commit_offsets()
 

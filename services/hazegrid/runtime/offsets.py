@@ -9,7 +9,7 @@ from hazegrid.runtime.bus import Lag
 MAX_SAMPLES = 1000  # of a partition's end offset; beyond this, later messages look older
 
 
-class Span(NamedTuple):
+class PartitionOffsets(NamedTuple):
     """The offsets of one partition, as one consumer group sees it."""
 
     first: int  # of the oldest message that is still kept
@@ -31,7 +31,7 @@ class LagTracker:
     def __init__(self) -> None:
         self._ends: dict[tuple[str, int], deque[tuple[int, float]]] = defaultdict(deque)
 
-    def lag(self, service: str, partition: int, span: Span | None) -> Lag:
+    def lag(self, service: str, partition: int, span: PartitionOffsets | None) -> Lag:
         """Records a partition's offsets, and returns its lag. None means that nothing waits."""
         if not span:
             self._ends.pop((service, partition), None)

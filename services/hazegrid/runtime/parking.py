@@ -92,7 +92,7 @@ def drop(store: Store, parked: Parked) -> None:
     store.delete(f"{NOTES}/{parked.id}")
 
 
-def forget_personal(store: Store, before: datetime) -> None:
+def delete_old_personal(store: Store, before: datetime) -> None:
     """Deletes the old parked messages that hold contributors' data, and old records of attempts."""
     store.delete_older(ATTEMPTS, before)
     for parked in all_parked(store):

@@ -95,7 +95,7 @@ class RegionInstance:
             self._checkpoint.write(self._service.save())
             self._unsaved, self._changed = [], False
             with self._logging_errors("tidy"):
-                self._service.tidy()
+                self._service.clean_up()
             self._report()
 
     def remove_gauges(self) -> None:

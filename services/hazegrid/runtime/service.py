@@ -12,7 +12,7 @@ from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.storage.store import Store
 
 Input = TypeVar("Input")
-Measured = tuple[Gauge, tuple[str, ...], float]  # a gauge, its labels after the region, a value
+GaugeValue = tuple[Gauge, tuple[str, ...], float]  # a gauge, its labels after the region, a value
 
 
 class Service(ABC, Generic[Input]):
@@ -85,7 +85,7 @@ class StatefulService(Service[Input]):
         """
         return True
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """Deletes the stored objects that the state no longer refers to.
 
         It is called after each checkpoint is durable, which is the first moment at which deleting
@@ -93,7 +93,7 @@ class StatefulService(Service[Input]):
         checkpoint; an ordinary exception is only logged.
         """
 
-    def report(self) -> Iterable[Measured]:
+    def report(self) -> Iterable[GaugeValue]:
         """Stores the service's status documents, and yields the values of its gauges.
 
         It is called after loading and after each checkpoint. It may block, and must not change the

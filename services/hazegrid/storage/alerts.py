@@ -19,14 +19,14 @@ MIN_MONTH = timedelta(days=28)
 FILE_NAME = re.compile(r"\d{4}-(0[1-9]|1[0-2])\.json")
 
 
-class Standing(BaseModel):
+class StandingAlerts(BaseModel):
     """The alerts that have been raised and have not yet cleared."""
 
     through: str = ""  # the list reflects every alert with an id up to this one
     alerts: list[Alert] = []
 
 
-STANDING = Format("standing alerts", Standing)
+STANDING = Format("standing alerts", StandingAlerts)
 
 
 class AlertLog:
@@ -40,8 +40,8 @@ class AlertLog:
         self._store, self._folder = store, region_key(region, "alerts")
         self._standing = region_key(region, "standing-alerts.json")
 
-    def standing(self) -> Standing:
-        return find(self._store, self._standing, STANDING.load) or Standing()
+    def standing(self) -> StandingAlerts:
+        return find(self._store, self._standing, STANDING.load) or StandingAlerts()
 
     def between(self, start: datetime, end: datetime) -> Iterator[Alert]:
         """Yields the alerts whose hour starts at or after `start`, and before `end`."""
@@ -84,7 +84,7 @@ class AlertLog:
             if fresh := [a for a in alerts if _file_name(a.time) == month and a.id not in known]:
                 self._store.swap(key, ALERTS.dump([*known.values(), *fresh]), tag)
 
-    def stand(self, standing: Standing) -> None:
+    def save_standing(self, standing: StandingAlerts) -> None:
         """Replaces the stored standing alerts, unless the stored list is at least as new."""
         stored, tag = self._store.get_tagged(self._standing) or (b"{}", None)
         with reading(self._standing):

@@ -22,7 +22,7 @@ def unblock(store: Store, device: str) -> None:
         store.delete(f"{BLOCKED}/{name}")
 
 
-def hash_code(store: Store, device: str) -> None:
+def pseudonymise(store: Store, device: str) -> None:
     """Replaces a blocked device's code with its keyed hash, so the block outlasts an erasure."""
     if store.size(f"{BLOCKED}/{device}") is not None:
         block(store, keyed_hash(store, device))
@@ -39,7 +39,7 @@ def is_blocked(store: Store, device: str) -> bool:
     return any(store.size(f"{BLOCKED}/{name}") is not None for name in names)
 
 
-def blocked_test(store: Store) -> Callable[[str], bool]:
+def block_checker(store: Store) -> Callable[[str], bool]:
     """Returns a function like `is_blocked`, which checks many devices with one store request."""
     names = set(all_blocked(store))
     return lambda device: bool(names) and (device in names or keyed_hash(store, device) in names)

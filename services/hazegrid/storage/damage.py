@@ -17,7 +17,9 @@ REMEMBERED_SECONDS = 3600  # an object that is not read again may have been remo
 
 Content = TypeVar("Content")
 
-reader: ContextVar[str] = ContextVar("reader", default="server")  # the service that is reading
+current_service: ContextVar[str] = ContextVar(
+    "reader", default="server"
+)  # the service that is reading
 logger = logging.getLogger(__name__)
 
 _lock = threading.Lock()
@@ -59,7 +61,7 @@ def reading(key: str) -> Iterator[None]:
         raise  # it already names another object
     except Unreadable as error:
         damaged = Damaged(key, error)
-        note(damaged.region, reader.get(), key, damaged)
+        report_damage(damaged.region, current_service.get(), key, damaged)
         raise damaged from error
     with _lock:
         for keys in _seen.values():
@@ -73,7 +75,7 @@ def find(store: Store, key: str, decode: Callable[[bytes], Content]) -> Content 
         return None if stored is None else decode(stored)
 
 
-def note(region: str, service: str, key: str, cause: object) -> None:
+def report_damage(region: str, service: str, key: str, cause: object) -> None:
     """Raises the region's damage gauge, and logs the cause unless the key was reported lately."""
     with _lock:
         keys = _seen.setdefault((region, service), {})

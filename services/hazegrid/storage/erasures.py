@@ -79,7 +79,7 @@ def is_erased(store: Store, device: str, *times: datetime | None) -> bool:
     return any(erased and time and time.tzinfo and time <= erased for time in times)
 
 
-def forget_times(store: Store, before: datetime, ahead: datetime) -> None:
+def delete_old_times(store: Store, before: datetime, ahead: datetime) -> None:
     """Deletes the times of erasure that were stored before `before`, or that lie after `ahead`.
 
     The latter come from a wrong clock, and would lock their devices out.

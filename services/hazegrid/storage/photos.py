@@ -16,7 +16,7 @@ EXAMINED = "photos/examined"
 VERDICTS = "photos/verdicts"
 FOLDERS = (INBOX, EXAMINED, VERDICTS)
 PHOTO_REPORT = Format("photo report", PhotoModelReport)
-KEPT = timedelta(days=3)  # longer than a photo can be late, or wait on the ingest topic
+PHOTO_RETENTION = timedelta(days=3)  # longer than a photo can be late, or wait on the ingest topic
 
 
 def find_verdict(store: Store, photo: str) -> Verdict | None:
@@ -34,7 +34,7 @@ def is_waiting(store: Store, photo: str) -> bool:
     return any(store.size(f"{folder}/{photo}") is not None for folder in (INBOX, EXAMINED))
 
 
-def forget_photos(store: Store, before: datetime) -> None:
+def delete_old_photos(store: Store, before: datetime) -> None:
     """Deletes the photos' files, features and verdicts that were stored before a time."""
     for folder in FOLDERS:
         store.delete_older(folder, before)

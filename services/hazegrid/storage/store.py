@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Ranges = Sequence[tuple[int, int]]  # each a start and a stop, in bytes
 DRAFT_SECONDS = 5  # a write that takes longer may lose its temporary file, and then fails
-MOST_FETCHED_BYTES = 4_000_000  # in one request for several ranges
+MAX_FETCHED_BYTES = 4_000_000  # in one request for several ranges
 
 PLACEHOLDER = ".keep"
 WRITE_CHECK = "checks/conditional-writes"
@@ -330,7 +330,7 @@ def _grouped(ranges: Ranges) -> list[list[tuple[int, int]]]:
     """Sorts ranges into groups that span at most `MAX_FETCHED_BYTES`, or hold a single range."""
     groups: list[list[tuple[int, int]]] = []
     for start, stop in sorted(ranges):
-        if not groups or stop - groups[-1][0][0] > MOST_FETCHED_BYTES:
+        if not groups or stop - groups[-1][0][0] > MAX_FETCHED_BYTES:
             groups.append([])
         groups[-1].append((start, stop))
     return groups

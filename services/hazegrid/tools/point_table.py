@@ -8,7 +8,7 @@ import numpy as np
 from hazegrid.domain.disputes import CAUSE_BY_CODE
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import SOURCES
-from hazegrid.domain.spreadsheets import as_text
+from hazegrid.domain.spreadsheets import escape_formula
 from hazegrid.runtime.console import with_progress
 from hazegrid.storage.history.first_issues import FirstIssues
 
@@ -33,16 +33,16 @@ def point_rows(
     next_map = next(maps, None)
     for hour in with_progress("Writing", hours, hours):
         start, found = region.start_of(hour), None
-        if next_map and next_map.edition.time == start:
+        if next_map and next_map.metadata.time == start:
             found, next_map = next_map, next(maps, None)
         for name, cell in points.items():
             # Before the first usable reading there is no estimate, and the row stays blank.
             row: list[Any] = [""] * len(COLUMNS)
             if found and (index := found.index_of(cell)) is not None:
                 row = [found.columns[field][index].item() for field in CELL_FIELDS]
-                row += [getattr(found.edition, field) for field in HOUR_FIELDS]
+                row += [getattr(found.metadata, field) for field in HOUR_FIELDS]
                 row += found.columns["sources"][index].tolist()
                 cause = CAUSE_BY_CODE[found.columns["dispute"][index]]
                 row += [cause is not None, cause or ""]
             values = (str(value).lower() if isinstance(value, bool) else value for value in row)
-            yield [as_text(name), f"{start:%FT%TZ}", *values]
+            yield [escape_formula(name), f"{start:%FT%TZ}", *values]

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from hazegrid.cityfiles.importing.staging import StagedFiles
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.sources.kinds import READINGS, STATIONS
 from hazegrid.cityfiles.sources.reader import TableReader
 from hazegrid.cityfiles.tables.row_sources import file_name
@@ -21,7 +21,7 @@ class ImportedFile(BaseModel):
     file: str
     sha256: str
     timezone: str = ""
-    declared: Declared = Declared()
+    declared: SourceOptions = SourceOptions()
 
     def conflicting_options(self, earlier: "ImportedFile", source: TableReader) -> list[str]:
         """Returns the options that differ from an earlier import in a way that changes the rows'
@@ -56,7 +56,7 @@ class ImportLog:
         self._by_content = {each.sha256: each for each in entries}
 
     def entries_for(
-        self, path: Path, declared: Declared, timezone: str
+        self, path: Path, declared: SourceOptions, timezone: str
     ) -> tuple[ImportedFile, ImportedFile | None]:
         """Returns a new entry for a file, and the earlier entry if the same content was imported
         before.

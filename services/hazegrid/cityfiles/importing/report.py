@@ -8,10 +8,10 @@ from typing import Any
 from hazegrid.cityfiles.importing.coverage import Coverage, CoveredHours
 from hazegrid.cityfiles.sources.reader import TableReader
 from hazegrid.domain.region import Region
-from hazegrid.domain.spreadsheets import as_text
+from hazegrid.domain.spreadsheets import escape_formula
 from hazegrid.messages.public import Refusal
 
-REFUSALS = "import-refusals.csv"
+REFUSALS_FILE = "import-refusals.csv"
 MAX_SHOWN = 20
 
 
@@ -32,7 +32,7 @@ class RefusalLog:
         self._first += [refusal] * (len(self._first) < MAX_SHOWN)
         file, _, line = (refusal.record or "").rpartition(" line ")
         lost = "one value" if refusal.code == "value-dropped" else "the row"
-        self._writer.writerow((as_text(file), line, lost, as_text(refusal.reason)))
+        self._writer.writerow((escape_formula(file), line, lost, escape_formula(refusal.reason)))
 
 
 @dataclass

@@ -9,18 +9,18 @@ import numpy as np
 
 from hazegrid.cityfiles.importing.coverage import Coverage
 from hazegrid.cityfiles.importing.import_log import IMPORT_LOG, ImportLog
-from hazegrid.cityfiles.importing.report import REFUSALS, ImportReport, RefusalLog
+from hazegrid.cityfiles.importing.report import REFUSALS_FILE, ImportReport, RefusalLog
 from hazegrid.cityfiles.importing.settings import CityFile, box_around
 from hazegrid.cityfiles.importing.staging import StagedFiles, staging
 from hazegrid.cityfiles.importing.updates import StationsUpdate, TableUpdate
 from hazegrid.cityfiles.importing.writing import csv_writer
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.sources.files import sources_in, table_files
 from hazegrid.cityfiles.sources.headers import HeaderNotFound
 from hazegrid.cityfiles.sources.kinds import KINDS, PHOTOS, READINGS, STATIONS, TableKind
 from hazegrid.cityfiles.sources.reader import ReadContext, TableReader
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.records import REACH_KM
+from hazegrid.domain.records import MAX_KM_OUTSIDE
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import Refusal
 
@@ -28,14 +28,14 @@ MAX_CAUSES = 3  # refusals, and notes, that explain why no row can be used
 
 
 @dataclass(frozen=True)
-class Request:
+class ImportRequest:
     """The arguments of one `hazegrid import`."""
 
     folder: Path
     files: Sequence[Path] = ()  # with none, the folder's own tables are only checked
     settings: dict[str, Any] = field(default_factory=dict)  # to write into city.toml
     boundary: Path | None = None
-    declared: Declared = field(default_factory=Declared)
+    declared: SourceOptions = field(default_factory=SourceOptions)
     table: str | None = None  # the kind of table, if the headers do not show it
 
 
@@ -44,10 +44,10 @@ class InputFile(NamedTuple):
 
     path: Path
     kinds: Collection[TableKind]
-    declared: Declared
+    declared: SourceOptions
 
 
-def import_files(request: Request) -> ImportReport:
+def import_files(request: ImportRequest) -> ImportReport:
     """Imports files into a city folder, which is created if it does not exist.
 
     If `UserError` is raised, the folder has not been changed.
@@ -66,19 +66,19 @@ def import_files(request: Request) -> ImportReport:
             region = city_file.region()
             assert region
         with csv_writer(
-            path := staged.path_for(REFUSALS), ("file", "line", "lost", "reason")
+            path := staged.path_for(REFUSALS_FILE), ("file", "line", "lost", "reason")
         ) as writer:
             report = _Import(staged, region, RefusalLog(writer), bool(request.files)).run(inputs)
         if not report.refusals.counts:
             path.unlink()
             if not request.files:
-                staged.unstage(REFUSALS)  # a mere check keeps the last import's refusals
+                staged.unstage(REFUSALS_FILE)  # a mere check keeps the last import's refusals
         report.notes += city_file.notes(region)
         city_file.save(staged)
     return report
 
 
-def _inputs(request: Request) -> list[InputFile]:
+def _inputs(request: ImportRequest) -> list[InputFile]:
     """Returns the files to import, or the folder's own tables if the request names no files."""
     own = [
         InputFile(path, [kind], declared)
@@ -171,7 +171,7 @@ class _Import:
         for station, places in self._context.registry.places.items():
             lat, lon = places[max(places)][:2]
             # Possible for a site that a public format supplies.
-            if (km := region.cells.km_outside(lat, lon)) > REACH_KM:
+            if (km := region.cells.km_outside(lat, lon)) > MAX_KM_OUTSIDE:
                 raise UserError(f"{station} lies {km:,.0f} km outside {region.name}")
             if (cell := region.cells.at(lat, lon)) is None or not region.maps(cell):
                 outside.append(station)

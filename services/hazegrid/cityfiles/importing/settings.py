@@ -17,7 +17,7 @@ from hazegrid.cityfiles.sources.timestamps import standard_offset
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.region import HOUR, Region, zone_named
+from hazegrid.domain.region import HOUR, Region, parse_zone
 
 BOUNDARY = "boundary.geojson"
 SCALE_OF_ZONE = {
@@ -49,7 +49,7 @@ class CityFile:
         if not (zone := given.get("timezone") or self._document.get("timezone")):
             raise UserError("give the city's --timezone, such as Asia/Shanghai")
         try:
-            self.zone = zone_named(str(zone))
+            self.zone = parse_zone(str(zone))
         except ValueError as error:
             raise UserError(str(error)) from None
         scale = next(scale for start, scale in SCALE_OF_ZONE.items() if zone.startswith(start))

@@ -12,7 +12,7 @@ from hazegrid.cityfiles.importing.merging import EXISTING, merge
 from hazegrid.cityfiles.importing.spool import Spool
 from hazegrid.cityfiles.importing.staging import StagedFiles
 from hazegrid.cityfiles.importing.writing import as_cell, as_cells, csv_writer, header_of, is_plain
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.sources.files import IMPORTED, declared_for, sources_in, table_files
 from hazegrid.cityfiles.sources.frames import is_present
 from hazegrid.cityfiles.sources.kinds import STATIONS, TableKind
@@ -37,7 +37,7 @@ def _file_to_write(folder: Path, kind: TableKind) -> Path:
     files = table_files(folder, kind)
     is_ours = not files or (len(files) == 1 and is_plain(files[0][0], kind))
     # Declared options would convert the imported rows a second time.
-    if is_ours and declared_for(folder, kind) == Declared():
+    if is_ours and declared_for(folder, kind) == SourceOptions():
         return folder / f"{kind.name}.csv"
     return folder / f"{kind.name}{IMPORTED}"
 
@@ -59,7 +59,7 @@ class TableUpdate:
         self._name, self.spool = path.name, Spool(self._kind, self._staged.scratch)
         if path.exists():
             notes: list[str] = []
-            for source in sources_in(path, [self._kind], Declared(), self._context, notes):
+            for source in sources_in(path, [self._kind], SourceOptions(), self._context, notes):
                 for frame in source.frames():
                     self.spool.add(frame, EXISTING)
             if notes:

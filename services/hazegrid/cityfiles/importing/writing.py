@@ -11,7 +11,7 @@ import numpy as np
 from hazegrid.cityfiles.sources.frames import iso_time
 from hazegrid.cityfiles.sources.kinds import INSTANTS, TEXT_COLUMNS, TableKind
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.spreadsheets import as_text
+from hazegrid.domain.spreadsheets import escape_formula
 
 
 @contextmanager
@@ -55,5 +55,5 @@ def as_cell(column: str, value: Any) -> str:
     if value is None or value != value:
         return ""
     if column in TEXT_COLUMNS:
-        return as_text(value)
+        return escape_formula(value)
     return (iso_time(value) or "") if column in INSTANTS else repr(value + 0).removesuffix(".0")

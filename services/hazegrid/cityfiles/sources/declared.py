@@ -12,7 +12,7 @@ from hazegrid.cityfiles.tables.headings import normalised
 from hazegrid.cityfiles.tables.numbers import DecimalMark
 from hazegrid.cityfiles.tables.times import DateOrder, read_offset
 from hazegrid.cityfiles.tables.units import UNITS, conversion
-from hazegrid.domain.coordinates import System
+from hazegrid.domain.coordinates import CoordinateSystem
 from hazegrid.domain.records import CONCENTRATIONS, POLLUTANTS, Id
 
 KEYWORDS = ("wgs84", "gcj-02", "bd-09", "day-first", "month-first", "low-cost", *POLLUTANTS)
@@ -57,7 +57,7 @@ AnySpelling = BeforeValidator(_any_spelling)
 ColumnName = Annotated[str, AnySpelling]
 
 
-class Declared(BaseModel):
+class SourceOptions(BaseModel):
     """The options for reading one source, from `hazegrid import` or from `[sources]` in
     `city.toml`.
 
@@ -71,7 +71,7 @@ class Declared(BaseModel):
     units: Annotated[dict[ColumnName, str], _checked_by(_check_units)] = {}
     hour_ending: bool | None = None
     utc_offset: Annotated[str, _checked_by(read_offset)] | None = None
-    coordinates: Annotated[System, AnySpelling] = "wgs84"
+    coordinates: Annotated[CoordinateSystem, AnySpelling] = "wgs84"
     dates: Annotated[DateOrder | None, AnySpelling] = None
     decimal: DecimalMark | None = None
     encoding: Annotated[str, _checked_by(_check_encoding)] | None = None

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import RootModel
 
 from hazegrid.cityfiles.city_file import read_section
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.sources.headers import HeaderNotFound, find_header, weather_in
 from hazegrid.cityfiles.sources.hints import with_quantity
 from hazegrid.cityfiles.sources.kinds import KINDS, READINGS, TableKind
@@ -22,7 +22,7 @@ IMPORTED = ".imported.csv"
 def sources_in(
     path: Path,
     kinds: Collection[TableKind],
-    declared: Declared,
+    declared: SourceOptions,
     context: ReadContext,
     notes: list[str],
 ) -> Iterator[TableReader]:
@@ -54,7 +54,7 @@ def sources_in(
     notes += [f"A sheet is not used: {failure}" for failure in failures]
 
 
-def table_files(folder: Path, kind: TableKind) -> list[tuple[Path, Declared]]:
+def table_files(folder: Path, kind: TableKind) -> list[tuple[Path, SourceOptions]]:
     """Returns a folder's files of one kind, each with its options. The imported file comes last."""
     names = [kind.name + suffix for suffix in SUFFIXES]
     paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
@@ -62,17 +62,17 @@ def table_files(folder: Path, kind: TableKind) -> list[tuple[Path, Declared]]:
         raise UserError(f"{folder} has both {paths[0].name} and {paths[1].name}")
     files = [(path, declared_for(folder, kind)) for path in paths]
     imported = folder / f"{kind.name}{IMPORTED}"
-    return [*files, (imported, Declared())] if imported.exists() else files
+    return [*files, (imported, SourceOptions())] if imported.exists() else files
 
 
-def declared_for(folder: Path, kind: TableKind) -> Declared:
+def declared_for(folder: Path, kind: TableKind) -> SourceOptions:
     """Returns the options that `city.toml` declares for the folder's own table of one kind."""
     if not (folder / "city.toml").exists():
-        return Declared()
-    sections = read_section(folder, "sources", RootModel[dict[str, Declared]]).root
+        return SourceOptions()
+    sections = read_section(folder, "sources", RootModel[dict[str, SourceOptions]]).root
     if unknown := sorted({*sections} - {*KINDS}):
         raise UserError(
             f"{folder / 'city.toml'}: sources.{unknown[0]} names no table; "
             f"they are {', '.join(KINDS)}"
         )
-    return sections.get(kind.name, Declared())
+    return sections.get(kind.name, SourceOptions())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.tables.headings import normalised
 from hazegrid.domain.records import Station
 
@@ -26,21 +26,21 @@ class PublicFormat(NamedTuple):
 
     name: str = ""
     signature: str = ""  # normalised headings, all of which the header must have
-    declared: Declared = Declared()
+    declared: SourceOptions = SourceOptions()
     prefix: str = ""  # added to station ids, so that they match those of the live feed
     sites: Sequence[Station] = ()  # the stations, if the files give no positions
     has_weather: bool = False  # each row also gives the weather at its station
 
 
 # OpenAQ's times end their period. Only a location marked as a monitor counts as a reference.
-OPENAQ = Declared(hour_ending=True, columns={"isMonitor": "kind"})
+OPENAQ = SourceOptions(hour_ending=True, columns={"isMonitor": "kind"})
 FORMATS = (
     PublicFormat("OpenAQ", "locationid parameter value datetimeutc", OPENAQ, "openaq-"),
     PublicFormat("OpenAQ", "locationid sensorsid parameter value datetime", OPENAQ, "openaq-"),
     PublicFormat(
         "Sensor.Community",
         "sensorid sensortype timestamp p1 p2",
-        Declared(
+        SourceOptions(
             utc_offset="UTC",
             decimal=".",
             columns={"P1": "pm10", "P2": "pm25", "location": "ignore"},
@@ -50,19 +50,19 @@ FORMATS = (
     PublicFormat(
         "StateAir",
         "site parameter datelst value qcname",
-        Declared(columns={"QC Name": "quality", "Date (LST)": "ignore"}),
+        SourceOptions(columns={"QC Name": "quality", "Date (LST)": "ignore"}),
         sites=[EMBASSY],
     ),
     PublicFormat(
         "Beijing's daily file",
         "date hour type 东四 天坛",
-        Declared(utc_offset=CHINA, units={"co": "mg/m3"}, columns={"type": "parameter"}),
+        SourceOptions(utc_offset=CHINA, units={"co": "mg/m3"}, columns={"type": "parameter"}),
         sites=MUNICIPAL,
     ),
     PublicFormat(
         "UCI Beijing",
         "year month day hour pm25 dewp wspm station",
-        Declared(utc_offset=CHINA),
+        SourceOptions(utc_offset=CHINA),
         sites=MUNICIPAL,
         has_weather=True,
     ),

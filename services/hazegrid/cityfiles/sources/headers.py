@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.sources.formats import PublicFormat, format_of
 from hazegrid.cityfiles.sources.kinds import READINGS, STATIONS, WEATHER, TableKind
 from hazegrid.cityfiles.sources.registry import StationRegistry
@@ -26,7 +26,7 @@ class Header:
     row: HeaderRow
     kind: TableKind
     format: PublicFormat
-    declared: Declared
+    declared: SourceOptions
     headings: dict[str, list[Heading]]
     # By id, if each station has a column.
     stations: dict[str, Heading] = field(default_factory=dict)
@@ -68,7 +68,7 @@ class Header:
 def find_header(
     table: RowSource,
     kinds: Collection[TableKind],
-    declared: Declared,
+    declared: SourceOptions,
     registry: StationRegistry,
 ) -> Header:
     """Returns the first row that is a complete header for one of `kinds`.
@@ -103,7 +103,9 @@ def weather_in(header: Header) -> Header:
     return replace(header, kind=WEATHER, headings=headings)
 
 
-def _header(row: HeaderRow, kind: TableKind, format: PublicFormat, declared: Declared) -> Header:
+def _header(
+    row: HeaderRow, kind: TableKind, format: PublicFormat, declared: SourceOptions
+) -> Header:
     marked = ["quality"] * ("quality" in declared.columns.values() and kind is READINGS)
     headings = match_headings(row.cells, [*kind.wanted, *marked], declared.columns)
     if kind is READINGS and {*CONCENTRATIONS} & {*headings}:

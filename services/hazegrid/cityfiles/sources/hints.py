@@ -16,10 +16,10 @@ from hazegrid.cityfiles.tables.headings import Heading, match_headings, normalis
 from hazegrid.cityfiles.tables.row_sources import RowSource
 from hazegrid.cityfiles.tables.sheet import DEGREES, Sheet
 from hazegrid.cityfiles.tables.times import read_offset
-from hazegrid.domain.coordinates import System
+from hazegrid.domain.coordinates import CoordinateSystem
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import CHANNELS, POLLUTANTS
-from hazegrid.domain.region import zone_named
+from hazegrid.domain.region import parse_zone
 
 # Matches a mention of UTC, but not one after a time, as in "Exported at 10:00 UTC".
 UTC_MENTION = re.compile(r"(?<!:\d\d )\b(UTC|GMT)( ?[+-] ?\d\d?(:?\d\d)?)?\b")
@@ -27,7 +27,10 @@ ZONE_HEADINGS = ("timezone", "tz", "utcoffset", "时区")
 ENDING = re.compile(r"(?i)(hour|period|time)\W{1,2}ending|end of (the |each )?(hour|period)")
 OTHER_UNIT = re.compile(r"(?i)\b(mg ?/? ?m\W?3|aqi)\b")
 MICROGRAMS = re.compile(r"(?i)\b[uμ]g")
-SYSTEMS: dict[System, str] = {"gcj-02": "gcj|amap|高德|腾讯|火星", "bd-09": "bd09|baidu|百度"}
+SYSTEMS: dict[CoordinateSystem, str] = {
+    "gcj-02": "gcj|amap|高德|腾讯|火星",
+    "bd-09": "bd09|baidu|百度",
+}
 QUANTITY = re.compile(
     r"(?i)(?<![a-z])(pm[ _]?(?:2[.,_]?5|10|1)|no[2x]|so2|o3|ozone|co2?|aqi"
     r"|temp(?:erature)?|humidity|rh|pressure|wind|rain)(?![a-z\d])|温度|湿度"
@@ -43,7 +46,7 @@ def hinted_zone(sheet: Sheet, header: Header) -> tuple[str, tzinfo] | None:
     ]:
         named = {*sheet.distinct_cells(positions)} - {""}
     if len(named) == 1:
-        for read in (read_offset, zone_named):
+        for read in (read_offset, parse_zone):
             with suppress(ValueError):
                 return min(named), read(min(named))
     return None
@@ -71,7 +74,7 @@ def check_unit(sheet: Sheet, header: Header) -> None:
         raise UserError(f"{sheet.name} speaks of {phrase[0]}: declare its unit")
 
 
-def coordinates_in(sheet: Sheet) -> System | None:
+def coordinates_in(sheet: Sheet) -> CoordinateSystem | None:
     """Returns the coordinate system that a heading names, as in `Lat (GCJ-02)`, or None.
 
     Raises `UserError` for degrees that count towards the west or the south.

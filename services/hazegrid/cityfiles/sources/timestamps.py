@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hazegrid.cityfiles.sources.declared import Declared
+from hazegrid.cityfiles.sources.declared import SourceOptions
 from hazegrid.cityfiles.sources.frames import RowErrors, read_cells
 from hazegrid.cityfiles.sources.headers import Header
 from hazegrid.cityfiles.sources.hints import check_hour_ending, hinted_zone
@@ -20,7 +20,7 @@ from hazegrid.cityfiles.tables.sheet import Block, Sheet, clean_cell
 from hazegrid.cityfiles.tables.times import Timestamp, ends_its_period, offset_in, read_offset
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.region import HOUR, instant_in
+from hazegrid.domain.region import HOUR, zoned_to_utc
 
 CACHED_TIMES = 15 * 8766  # a file may list years of hours for one station after another
 SEPARATOR = "\x1f"  # joins a row's time cells; no cell holds it, and it counts as white space
@@ -82,7 +82,7 @@ class TimeReader:
         Returns None for a blank, and raises `ValueError`.
         """
         if text := clean_cell(column, cell):
-            return instant_in(self._zone, self._parse(column, text).time).timestamp()
+            return zoned_to_utc(self._zone, self._parse(column, text).time).timestamp()
         return None
 
     def check_hourly(self) -> None:
@@ -96,7 +96,7 @@ class TimeReader:
                 "or in an hour column. Daily means cannot be used"
             )
 
-    def _apply_heading(self, heading: Heading, declared: Declared) -> None:
+    def _apply_heading(self, heading: Heading, declared: SourceOptions) -> None:
         """Applies what a time column's heading says about its UTC offset, and about hour-ending
         times.
         """
@@ -147,7 +147,7 @@ class TimeReader:
                 f"{self._sheet.name}: {clean_cell('time', cells)[:40]} suggests that each time is "
                 "the end of its hour; declare that the source is hour-ending, or that it is not"
             )
-        if (time := instant_in(self._zone, parsed.time)) > self._latest:
+        if (time := zoned_to_utc(self._zone, parsed.time)) > self._latest:
             raise ValueError(f"{time:%FT%H:%MZ} is in the future")
         if parsed.time.tzinfo is None and (hinted := self._hinted_zone):
             phrase, zone = hinted

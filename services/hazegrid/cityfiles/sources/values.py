@@ -13,8 +13,8 @@ from hazegrid.cityfiles.sources.kinds import TEXT_COLUMNS, TableKind
 from hazegrid.cityfiles.tables.sheet import Sheet, clean_cell
 from hazegrid.cityfiles.tables.units import IDENTITY, Conversion
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.errors import describe, explain
-from hazegrid.domain.records import NO_DATA_CODES, Placed, Spot
+from hazegrid.domain.errors import describe_error, explain
+from hazegrid.domain.records import NO_DATA_CODES, InBoxRecord, NearbyRecord
 from hazegrid.domain.region import Region
 
 CACHED = 1 << 15  # distinct cells for each column
@@ -82,7 +82,7 @@ def _checker(record: type[BaseModel], column: str) -> Callable[[Any], Any]:
         try:
             return adapter.validate_python(value)
         except ValidationError as error:
-            raise ValueError(describe({**error.errors()[0], "loc": (column,)})) from None
+            raise ValueError(describe_error({**error.errors()[0], "loc": (column,)})) from None
 
     return check
 
@@ -94,7 +94,7 @@ def position_errors(kind: TableKind, lat: Array, lon: Array, region: Region | No
     """
     west, south, east, north = region.bbox if region else (-180, -90, 180, 90)
     rows = np.flatnonzero((lat < south) | (lat > north) | (lon < west) | (lon > east))
-    record = Spot if issubclass(kind.record, Spot) else Placed
+    record = InBoxRecord if issubclass(kind.record, InBoxRecord) else NearbyRecord
 
     def check(place: tuple[float, float]) -> None:
         if not region:

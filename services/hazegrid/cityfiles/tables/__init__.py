@@ -4,6 +4,6 @@ This package deals with text: it finds rows and columns, and parses numbers, tim
 `cityfiles.sources` turns the result into records.
 """
 
-from hazegrid.cityfiles.tables.table import Row, Table
+from hazegrid.cityfiles.tables.table import Row, SimpleTable
 
-__all__ = ["Row", "Table"]
+__all__ = ["Row", "SimpleTable"]

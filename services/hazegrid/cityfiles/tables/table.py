@@ -13,14 +13,14 @@ from hazegrid.domain.errors import UserError
 
 
 class Row(NamedTuple):
-    """One row of a table. If the row is malformed, `cells` is empty and the last field says why."""
+    """One row of a table. If the row is malformed, `cells` is empty and `error` says why."""
 
     ref: str  # the file and line
     cells: dict[str, str]  # by column, without blanks; a readable time is in ISO 8601
-    fault: str | None = None
+    error: str | None = None
 
 
-class Table:
+class SimpleTable:
     """Iterates over the `required` columns of a CSV file or a workbook, as `Row`s of text.
 
     In a workbook, the first sheet that has all those columns is read. Iterating raises `UserError`
@@ -34,7 +34,7 @@ class Table:
         with open_row_sources(self._path) as tables:
             sheet = self._sheet(tables)
             for block in sheet.blocks():
-                yield from (Row(sheet.ref(line), {}, fault) for line, fault in block.malformed)
+                yield from (Row(sheet.ref(line), {}, error) for line, error in block.malformed)
                 for index, line in enumerate(block.lines):
                     cells = {
                         column: _standard_form(sheet, column, text)
@@ -60,7 +60,7 @@ class Table:
 
 
 def _check_no_conversion(sheet: Sheet) -> None:
-    """Refuses a heading that needs a conversion, such as another unit. `Table` makes none."""
+    """Refuses a heading that needs a conversion, such as another unit. `SimpleTable` makes none."""
     for column, heading in sheet.headings.items():
         try:
             if column in UNITS and heading.note and conversion(column, heading.note) != IDENTITY:

@@ -163,7 +163,9 @@ class PriorParameters:
 
         solution = (kriging := self.kriging(stations)).left_out()
         terms = CorrectionTerms(kriging, stations.previous, wind).at(solution)
-        fitted = np.column_stack([solution.roots, kriging.left_out_residuals(), *by_nugget, terms])
+        fitted = np.column_stack(
+            [solution.sqrt_pm25, kriging.left_out_residuals(), *by_nugget, terms]
+        )
         fitted[~(stations.weight >= MIN_WEIGHT)] = np.nan
         return np.column_stack([np.minimum(roughness / roughness.mean(), MAX_ROUGHNESS), fitted])
 

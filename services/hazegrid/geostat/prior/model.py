@@ -7,7 +7,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import KrigingSolution, from_roots
+from hazegrid.geostat.kriging import KrigingSolution, from_sqrt
 from hazegrid.geostat.prior.fit import PriorParameters
 from hazegrid.geostat.prior.land_use import cells_at
 from hazegrid.geostat.prior.plumes import plumes
@@ -71,7 +71,7 @@ class Prior:
 
     def left_out_at(self, km: Array) -> Array:
         """Returns [station, place]: PM2.5 at `km`, kriged without that station, plus land use."""
-        return from_roots(self.kriging.left_out_at(km) + self._land_use_at(km, self.kriging.at(km)))
+        return from_sqrt(self.kriging.left_out_at(km) + self._land_use_at(km, self.kriging.at(km)))
 
     def _land_use_at(self, km: Array, kriged: KrigingSolution) -> Array:
         """Returns the land-use effect at `km`, less what kriging brought from the stations."""
@@ -80,11 +80,11 @@ class Prior:
 
     def _combine(self, kriged: KrigingSolution, terms: Array, land_use: Array) -> PriorEstimate:
         """Adds the corrections and the plumes to the kriging estimates, within limits."""
-        lowest = np.where(kriged.included, self.kriging.roots, np.inf).min(axis=1)
+        lowest = np.where(kriged.included, self.kriging.sqrt_pm25, np.inf).min(axis=1)
         highest = MAX_SHARE * np.where(kriged.included, self._stations.pm25, 0).max(axis=1)
-        base = np.maximum(kriged.roots, MIN_SHARE * lowest)
+        base = np.maximum(kriged.sqrt_pm25, MIN_SHARE * lowest)
         limit = MAX_CORRECTION * (base + 1)
         terms, land_use = terms.clip(-limit, limit), land_use.clip(-limit, limit)
         plume, confirmed = plumes(self._stations, self.kriging, kriged)
-        pm25 = np.minimum(from_roots(base + terms) + plume, highest)
-        return PriorEstimate(from_roots(np.sqrt(pm25) + land_use), kriged, land_use, confirmed)
+        pm25 = np.minimum(from_sqrt(base + terms) + plume, highest)
+        return PriorEstimate(from_sqrt(np.sqrt(pm25) + land_use), kriged, land_use, confirmed)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_roots
+from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_sqrt
 from hazegrid.geostat.screening import LIKELY
 
 # A peak starts to count at so many µg/m³ plus this share of the surface. That threshold is
@@ -30,7 +30,7 @@ def plumes(stations: UsedStations, kriging: Kriging, solution: KrigingSolution) 
     The first row is the whole amount. The second is the part from peaks that neighbours confirm.
     """
     pm25, between, distance = stations.pm25, kriging.lags.distance, solution.distance
-    surface = from_roots(kriging.roots - solution.duals * kriging.observed.noise)
+    surface = from_sqrt(kriging.sqrt_pm25 - solution.duals * kriging.observed.noise)
     # Kriging already follows references closely, so their peaks are treated as single sites'.
     peaks, support = pm25 - surface, stations.support * ~stations.reference
     threshold = (MIN_PEAK + MIN_PEAK_SHARE * surface) * (1 - (1 - SUPPORTED_SHARE) * support)

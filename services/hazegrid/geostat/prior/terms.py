@@ -39,7 +39,7 @@ class CorrectionTerms:
     def __init__(self, kriging: Kriging, previous: Array, wind: Array) -> None:
         self._kriging, self._known = kriging, (known := np.isfinite(previous))
         self._wind = wind / (np.linalg.norm(wind) + CALM_WIND)
-        changes = kriging.roots - np.sqrt(previous)
+        changes = kriging.sqrt_pm25 - np.sqrt(previous)
         # A jump that all stations share, as when smoke arrives, does not show which of them lag.
         changes *= np.exp(-((nan_mean(changes) / MAX_COMMON_CHANGE) ** 4))
         self._changes = np.nan_to_num(changes).clip(-MAX_CHANGE, MAX_CHANGE)
@@ -70,7 +70,10 @@ class CorrectionTerms:
 
     def _majority(self, solution: KrigingSolution) -> Array:
         """Returns a step towards the weighted median, as a place lies on one side of a front."""
-        weights, gaps = solution.weights.clip(0), self._kriging.roots - solution.roots[:, None]
+        weights, gaps = (
+            solution.weights.clip(0),
+            self._kriging.sqrt_pm25 - solution.sqrt_pm25[:, None],
+        )
         total = weights.sum(axis=1)
         spread = _dot(weights, abs(gaps)) / total + 0.05
         return np.asarray(spread * _dot(weights, np.tanh(gaps * (2 / spread[:, None]))) / total)

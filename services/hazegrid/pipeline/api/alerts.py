@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from hazegrid.domain.places import Place
 from hazegrid.domain.region import EPOCH, HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.messages.public import Alert
-from hazegrid.storage.alerts import Standing
+from hazegrid.storage.alerts import StandingAlerts
 from hazegrid.storage.history import HourMap
 
 RECENT = STALE_AFTER_HOURS * HOUR  # how far back a revision may still raise an alert
@@ -62,9 +62,11 @@ class AlertWatcher(BaseModel):
     estimates: dict[str, dict[datetime, PlaceEstimate]] = {}  # by the place's code
     raised: dict[str, Alert] = {}  # the standing alerts, by the place's code
 
-    def standing(self) -> Standing:
+    def standing(self) -> StandingAlerts:
         alerts = sorted(self.raised.values(), key=lambda each: each.id)
-        return Standing(through=self._id("~"), alerts=alerts)  # "~" sorts after every place's code
+        return StandingAlerts(
+            through=self._id("~"), alerts=alerts
+        )  # "~" sorts after every place's code
 
     def update(
         self, region: Region, hour: HourMap, clock_set_at: datetime | None
@@ -73,8 +75,8 @@ class AlertWatcher(BaseModel):
 
         The state is updated as the iterator is consumed, so consume all of it.
         """
-        edition, time = hour.edition, hour.edition.time
-        if edition.revision <= self.revisions.get(time, 0):
+        metadata, time = hour.metadata, hour.metadata.time
+        if metadata.revision <= self.revisions.get(time, 0):
             return
         # Go back only if the clock was corrected. An earlier provisional hour may just be a parked
         # message that was sent again.
@@ -87,9 +89,9 @@ class AlertWatcher(BaseModel):
         self._advance_id(time)
         if time > self.newest:
             self.newest, self.live = time, False
-        self.live |= edition.provisional
+        self.live |= metadata.provisional
         self.revisions.pop(time, None)
-        revisions = [*self.revisions.items(), (time, edition.revision)]
+        revisions = [*self.revisions.items(), (time, metadata.revision)]
         self.revisions = dict(revisions[-REMEMBERED_HOURS:])
         oldest = self.newest - RECENT - HOUR
 
@@ -168,7 +170,7 @@ def _estimate_at(hour: HourMap, index: int) -> PlaceEstimate:
     names = ("pm25", "low", "high", "evidence_age_hours", "stale", "disputed")
     values = {name: hour.columns[name][index].item() for name in names}
     fresh = values["evidence_age_hours"] < MAX_OBSERVED_AGE_HOURS
-    return PlaceEstimate(**values, observed=fresh and not hour.edition.provisional)
+    return PlaceEstimate(**values, observed=fresh and not hour.metadata.provisional)
 
 
 def _code(region: Region, place: Place) -> str:

@@ -52,7 +52,7 @@ def event_bytes(bins: int) -> float:
     return min(bins * EVENT_BYTES_A_BIN, MAX_EVENT_BYTES)
 
 
-class Queries:
+class QueryQueues:
     """The two queues that limit how many queries run at once.
 
     Every query first waits in a queue that limits their number. A query that turns out to be large
@@ -65,12 +65,12 @@ class Queries:
 
     async def admit(self, usage: RequestUsage) -> None:
         """Waits for a turn in the first queue. Routes use this method as a FastAPI dependency."""
-        await usage.take_turn(self._small)
+        await usage.acquire_slot(self._small)
 
     async def admit_for(self, usage: Usage, memory: float) -> None:
         """Waits for a turn in the queue of large queries, if `memory` bytes is large."""
         if memory > LARGE_BYTES:
-            await usage.take_turn(self._large, memory)
+            await usage.acquire_slot(self._large, memory)
             await run_in_threadpool(release_freed)  # return the memory of earlier queries first
 
     async def run(self, usage: Usage, memory: float, work: Callable[[], Result]) -> Result:

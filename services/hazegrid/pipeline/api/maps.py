@@ -31,7 +31,7 @@ async def unreadable(_: Request, error: Exception) -> Response:
 
 
 @dataclass(frozen=True)
-class Maps:
+class MapReader:
     """Looks up regions and maps in the store. A failed look-up raises an `HTTPException`."""
 
     store: Store
@@ -78,7 +78,7 @@ class Maps:
 
     def require_live(self, region: Region) -> Region:
         if region.retired:
-            raise HTTPException(410, region.why_retired)
+            raise HTTPException(410, region.retired_reason)
         return region
 
     def now(self, region: Region) -> int:
@@ -109,7 +109,7 @@ class Maps:
         If the pipeline has stopped, this keeps its last map from looking current.
         """
         if self.clock:
-            behind = max(region.hour_of(self.clock()) - region.hour_of(hour.edition.time), 0)
+            behind = max(region.hour_of(self.clock()) - region.hour_of(hour.metadata.time), 0)
             age = (hour.columns["evidence_age_hours"] + behind).round(1)
             # A stopped region may have unprocessed readings that would change the map.
             stale = (age > region.stale_after_hours) | (region.name in stopped_regions(self.store))

@@ -63,7 +63,7 @@ def restore_plus(text: str) -> str:
 def parse_hour(region: Region, text: str, parameter: str = "time") -> int:
     """Returns the number of the hour that contains a time. A bad time gives status 422."""
     try:
-        return region.hour_written(restore_plus(text))
+        return region.parse_hour(restore_plus(text))
     except ValueError as error:
         raise HTTPException(422, f"{parameter}: {error}") from None
 

@@ -225,8 +225,8 @@ class PointEstimate(OneCell, MapMetadata):
     ) -> Self:
         """Describes row `index` of a map, on the scale `on` or else on the map's own scale."""
         values = {name: column[index].tolist() for name, column in hour.columns.items()}
-        values |= dict(hour.edition) | cls.where(region, values.pop("cells"))
-        if on not in (None, hour.edition.scale):
+        values |= dict(hour.metadata) | cls.where(region, values.pop("cells"))
+        if on not in (None, hour.metadata.scale):
             values.update(scale=on, level_probabilities=None)
         scale = SCALES[values["scale"]]
         shares = zip(SOURCES, values["sources"], strict=True)
@@ -237,7 +237,7 @@ class PointEstimate(OneCell, MapMetadata):
             advice = disputed_advice(values["scale"], level, int(scale.level(values["high"])))
         basis = None
         if scale.indices and not values["stale"] and not cause:
-            earlier = _earlier(region, history, values["cell"], hour.edition.time, scale.basis)
+            earlier = _earlier(region, history, values["cell"], hour.metadata.time, scale.basis)
             basis = scale.concentration([values[INDEXED[scale.basis]], *earlier])
         return cls(
             **values,

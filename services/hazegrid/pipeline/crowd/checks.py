@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.perception import aptness, direction
+from hazegrid.domain.perception import agreement_probability, direction
 from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.messages.crowd import StationHour
@@ -157,7 +157,7 @@ def _check_report(kind: ReportType, above_norm: float, near: Sequence[Contributi
     if not direction(kind):
         return CheckResult(0.0, 0)
     # A liar's report happens to fit the air half the time.
-    chance = OUTLIER_SHARE + (1 - OUTLIER_SHARE) * float(aptness(kind, above_norm))
+    chance = OUTLIER_SHARE + (1 - OUTLIER_SHARE) * float(agreement_probability(kind, above_norm))
     return CheckResult(math.log(2 * chance) * REPORT_GAIN / math.log(2), int(2 * chance > 1))
 
 

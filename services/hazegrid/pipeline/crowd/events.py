@@ -17,11 +17,11 @@ from hazegrid.messages.grid import EventState
 from hazegrid.messages.public import Event
 from hazegrid.pipeline.crowd.devices import Device, Devices
 
-LEAST_DEVICES = 3  # that must agree to make an event
+MIN_DEVICES = 3  # that must agree to make an event
 PLACE_KM = 1.0  # the side of the squares in which reports are counted together
 # The limits on reports in a bin, of one type at one place and in all. They are doubled for proven
 # devices, so that a flood of new devices cannot shut those out.
-MAX_OF_A_TYPE, MOST_IN_A_BIN = 50, 20_000
+MAX_OF_A_TYPE, MAX_IN_A_BIN = 50, 20_000
 OVERRULING_ODDS, MIN_CONFIDENCE = 2, 0.01  # contrary reports with twice its odds cancel an event
 
 Votes = dict[str, int]  # the hour of each device's report, by the device's code
@@ -62,7 +62,7 @@ class ReportCounts(BaseModel):
         """Counts a report. Raises `Refused` if its place or its time bin is full."""
         bin, factor = self.bins.setdefault(key.bin, TimeBin()), 1 + device.proven
         votes = bin.places.get(key.place, {}).get(report.type, {})
-        if len(votes) >= factor * MAX_OF_A_TYPE or bin.votes >= factor * MOST_IN_A_BIN:
+        if len(votes) >= factor * MAX_OF_A_TYPE or bin.votes >= factor * MAX_IN_A_BIN:
             raise Refused("limit", "This place has enough reports for now.")
         bin.places.setdefault(key.place, {})[report.type] = votes | {report.device: hour}
         bin.votes += 1
@@ -145,8 +145,8 @@ def _support(
 
     agree, differ = voters([kind]), voters(k for k in kinds if direction(k) * direction(kind) < 0)
     odds, against = _odds(agree), _odds(differ)
-    may_overrule = len(differ) >= LEAST_DEVICES or any(each.proven for each in differ)
-    if len(agree) < LEAST_DEVICES or (may_overrule and against > OVERRULING_ODDS * odds):
+    may_overrule = len(differ) >= MIN_DEVICES or any(each.proven for each in differ)
+    if len(agree) < MIN_DEVICES or (may_overrule and against > OVERRULING_ODDS * odds):
         return 0, 0.0
     return len(agree), max(round(odds / (1 + odds + against), 2), MIN_CONFIDENCE)
 

@@ -6,8 +6,8 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.columns import PHOTO_FEATURES, aligned
-from hazegrid.domain.devices import MOST_LISTED, erased_refusal, is_keyed_hash
+from hazegrid.domain.columns import PHOTO_FEATURES, align_columns
+from hazegrid.domain.devices import MAX_LISTED_DEVICES, erased_refusal, is_keyed_hash
 from hazegrid.domain.errors import RefusalCode, Refused
 from hazegrid.domain.region import BIN_HOURS, Region
 from hazegrid.formats import Format
@@ -31,11 +31,11 @@ from hazegrid.messages.grid import (
 from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import DeviceReply
 from hazegrid.messages.public import LATE_HOURS, Message
-from hazegrid.pipeline.crowd.album import PhotoHistory
 from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
-from hazegrid.pipeline.crowd.copies import DuplicateIndex
 from hazegrid.pipeline.crowd.devices import LIE_SIZE, RETENTION_HOURS, WORST, Devices
+from hazegrid.pipeline.crowd.duplicates import DuplicateIndex
 from hazegrid.pipeline.crowd.events import CountKey, ReportCounts
+from hazegrid.pipeline.crowd.history import PhotoHistory
 from hazegrid.pipeline.crowd.trainer import PhotoTrainer
 from hazegrid.pipeline.crowd.upgrades import UPGRADES
 from hazegrid.runtime.service import StatefulService
@@ -85,7 +85,7 @@ class Crowd(StatefulService[CrowdInput]):
         state = self.state = STATE.load(saved)
         if state.feature_names != PHOTO_FEATURES:
             photos = state.history.photos
-            photos.features = aligned(photos.features, state.feature_names, PHOTO_FEATURES)
+            photos.features = align_columns(photos.features, state.feature_names, PHOTO_FEATURES)
             state.feature_names, state.trainer = PHOTO_FEATURES, PhotoTrainer(labels_changed=True)
             state.trainer.refit_if_due(photos, state.devices, state.open_hour, at_once=True)
         erased = state.devices.erased
@@ -139,7 +139,7 @@ class Crowd(StatefulService[CrowdInput]):
             self._check_not_erased(photo.device, photo.time)
             evidence.repeat = self.state.duplicates.delivered_before(photo, self.state.open_hour)
             if not evidence.repeat:
-                evidence.glimpse = self._estimate(photo)
+                evidence.estimate = self._estimate(photo)
                 verdict.cell, verdict.hour = photo.cell, self._region.hour_of(photo.time)
         except Refused as refused:
             verdict.code, verdict.reason = refused.code, refused.reason
@@ -175,7 +175,7 @@ class Crowd(StatefulService[CrowdInput]):
     def _on_reports(self, part: CrowdReports) -> Iterator[Message]:
         """Counts some reports. Yields their refusals, the changes to events, and the receipt."""
         receipt, affected = part.receipt, []
-        for report in part.claims:
+        for report in part.reports:
             if self.state.reports.has(key := CountKey.of(report, self._region), report):
                 receipt.duplicate += 1
                 continue
@@ -215,7 +215,7 @@ class Crowd(StatefulService[CrowdInput]):
         for first in changed_bins:
             save_events(self.store, region, first, [*reports.bins[first].events.values()])
         for start in range(0, len(states), MAX_EVENT_STATES):
-            yield EventUpdate(region=region.name, signs=states[start : start + MAX_EVENT_STATES])
+            yield EventUpdate(region=region.name, events=states[start : start + MAX_EVENT_STATES])
 
     def _on_request(self, request: DeviceRequest) -> Iterator[Message]:
         """Shows, blocks or erases a device. With no device named, shows the least trusted ones."""
@@ -235,9 +235,9 @@ class Crowd(StatefulService[CrowdInput]):
             devices.erase(code, keyed_hash(self.store, code), request.time, self.state.settings)
             self.state.duplicates.forget(lambda upload: upload.device == code)
         asked = [code] if code else sorted(devices.known, key=lambda c: devices[c].reputation)
-        known = [each for each in asked[:MOST_LISTED] if each in devices.known]
+        known = [each for each in asked[:MAX_LISTED_DEVICES] if each in devices.known]
         standings = [devices.standing(each, self._region) for each in known]
-        yield DeviceReply(region=request.region, request=request.id, standings=standings)
+        yield DeviceReply(region=request.region, request=request.id, devices=standings)
 
     def _code_since_erasure(self, hashed: str) -> str | None:
         """Finds the code of a recently erased device by its keyed hash, if it has come back."""

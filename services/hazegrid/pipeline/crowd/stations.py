@@ -3,7 +3,7 @@
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.geostat.kriging import Kriging, Observations, from_roots
+from hazegrid.geostat.kriging import Kriging, Observations, from_sqrt
 from hazegrid.messages.crowd import StationHour
 
 
@@ -17,5 +17,5 @@ def estimate_at(stations: StationHour, km: Array) -> tuple[Array, Array, Array]:
     solution = Kriging(Observations(stations.km, stations.pm25, stations.noise)).at(km)
     nearest, nearest_km = solution.distance.argmin(axis=1), solution.distance.min(axis=1)
     labelled = nearest_km <= stations.settings.label_radius_km
-    pm25 = np.where(labelled, stations.pm25[nearest], from_roots(solution.roots))
+    pm25 = np.where(labelled, stations.pm25[nearest], from_sqrt(solution.sqrt_pm25))
     return to_log(pm25), nearest_km, labelled

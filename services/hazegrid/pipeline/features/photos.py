@@ -8,9 +8,9 @@ import numpy as np
 
 from hazegrid.domain.devices import device_code, erased_refusal
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.photos import MOST_PHOTO_BYTES
+from hazegrid.domain.photos import MAX_PHOTO_BYTES
 from hazegrid.domain.region import Region, locate
-from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
+from hazegrid.domain.sun import MIN_SUN_DEGREES, sun_degrees
 from hazegrid.messages.base import decoder
 from hazegrid.messages.crowd import PhotoFeatures
 from hazegrid.messages.photos import Photo, Verdict, photo_key
@@ -80,7 +80,7 @@ def _features_of(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFe
         raise
     time = _time(photo, examined, region)
     lat, lon = region.blurred(*position)
-    if (sun := sun_degrees(time, lat, lon)) < LOWEST_SUN_DEGREES:
+    if (sun := sun_degrees(time, lat, lon)) < MIN_SUN_DEGREES:
         raise Refused("night", "The sun was down when it was taken. Take one in daylight.")
     if examined.refusal:
         raise examined.refusal
@@ -97,7 +97,7 @@ def _features_of(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFe
         feature_names=tuple(examined.features),
         features=np.array(list(examined.features.values()), np.float32),
         fingerprint=examined.fingerprint,
-        likeness=np.frombuffer(examined.likeness, np.uint8),
+        thumbnail=np.frombuffer(examined.likeness, np.uint8),
         view=np.frombuffer(examined.view, np.int8),
     )
 
@@ -106,8 +106,8 @@ def _examine(store: Store, photo: Photo) -> Examination:
     """Examines a photo's file, whether it is inline or stored. Any failure raises `Refused`."""
     data = photo.data
     if photo.stored_at:
-        if (store.size(photo.stored_at) or 0) > MOST_PHOTO_BYTES:
-            raise Refused("too-large", f"The file is over {MOST_PHOTO_BYTES // 10**6} MB.")
+        if (store.size(photo.stored_at) or 0) > MAX_PHOTO_BYTES:
+            raise Refused("too-large", f"The file is over {MAX_PHOTO_BYTES // 10**6} MB.")
         data = store.get(photo.stored_at)
     if data is None:
         raise Refused("unreadable", "The file is not in the store. Send it again.")

@@ -8,15 +8,15 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from hazegrid.domain.devices import device_code
-from hazegrid.domain.errors import describe, explain
-from hazegrid.domain.records import Poi, Reading, Record, Report, Station, Traffic, Weather
+from hazegrid.domain.errors import describe_error, explain
+from hazegrid.domain.records import BatchRecord, Poi, Reading, Report, Station, Traffic, Weather
 from hazegrid.domain.region import Region
 from hazegrid.messages.crowd import CrowdReport, CrowdReports
 from hazegrid.messages.grid import ValidRecords
 from hazegrid.messages.photos import INBOX_KEY, Photo
 from hazegrid.messages.progress import Outcome, Receipt
 from hazegrid.messages.public import (
-    MOST_BATCH_BYTES,
+    MAX_BATCH_BYTES,
     Batch,
     Message,
     Refusal,
@@ -31,7 +31,7 @@ from hazegrid.storage.store import Store
 
 PART_BYTES = 600_000  # once a message's records exceed this, the rest go in a further message
 MAX_ID_LENGTH, MAX_REF_LENGTH = 128, 200  # of a batch's id and a record's ref, in a refusal
-KINDS: dict[str, type[Record]] = {
+KINDS: dict[str, type[BatchRecord]] = {
     "stations": Station,
     "readings": Reading,
     "weather": Weather,
@@ -64,8 +64,8 @@ class Features(Service[bytes]):
     def handle(self, message: bytes) -> Iterator[Message]:
         """Yields the messages for `grid` and `crowd`, and a `Rejected` for each refusal."""
         batch_id = default_batch_id(message)
-        if len(message) > MOST_BATCH_BYTES:
-            reason = f"the batch is over {MOST_BATCH_BYTES:,} bytes; split it"
+        if len(message) > MAX_BATCH_BYTES:
+            reason = f"the batch is over {MAX_BATCH_BYTES:,} bytes; split it"
             yield Rejected(region="", batch=batch_id, code="limit", reason=reason)
             return
         header = _LenientHeader()
@@ -87,7 +87,7 @@ class Features(Service[bytes]):
         elif not (region := find_region(self.store, batch.region)):
             reason = f"there is no region named {batch.region}"
             yield Rejected(region="", batch=batch_id, code="unknown", reason=reason)
-        elif reason := region.why_retired:
+        elif reason := region.retired_reason:
             yield Rejected(region=region.name, batch=batch_id, code="retired", reason=reason)
         else:
             yield from _route(batch, batch_id, region, self.store)
@@ -116,17 +116,17 @@ def _records(batch: Batch, region: Region) -> Iterator[Validated]:
 
 def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
     """Validates a batch's reports, and keeps only each one's device code, cell, time and type."""
-    is_blocked = blocks.blocked_test(store)
+    is_blocked = blocks.block_checker(store)
     for index, data in enumerate(batch.reports):
         report, refusals = validate(Report, data, f"reports[{index}]", region)
         if not isinstance(report, Report):
-            yield "claims", None, refusals
+            yield "reports", None, refusals
         elif is_blocked(device := device_code(report.device_id)):
             why = blocks.refusal()
-            yield "claims", None, [Refusal(record=report.ref, code=why.code, reason=why.reason)]
+            yield "reports", None, [Refusal(record=report.ref, code=why.code, reason=why.reason)]
         else:
             cell = region.cells.at(report.lat, report.lon)
-            yield "claims", CrowdReport(**dict(report), device=device, cell=cell), []
+            yield "reports", CrowdReport(**dict(report), device=device, cell=cell), []
 
 
 def _in_parts(
@@ -153,8 +153,8 @@ def _in_parts(
 
 
 def validate(
-    kind: type[Record], data: Any, place: str, region: Region
-) -> tuple[Record | None, list[Refusal]]:
+    kind: type[BatchRecord], data: Any, place: str, region: Region
+) -> tuple[BatchRecord | None, list[Refusal]]:
     """Validates one record, and returns it (or None) together with any refusals.
 
     An invalid measurement is dropped alone, so a broken ozone sensor costs no PM2.5 reading.
@@ -170,7 +170,9 @@ def validate(
         errors, reason = error.errors(), explain(error, quote=kind is not Report)
     invalid = {each["loc"][0] if each["loc"] else None for each in errors}
     if invalid <= {*kind.measures, *kind.extras}:
-        dropped = [Refusal(record=ref, code="value-dropped", reason=describe(e)) for e in errors]
+        dropped = [
+            Refusal(record=ref, code="value-dropped", reason=describe_error(e)) for e in errors
+        ]
         with suppress(ValidationError):
             return kind.model_validate(data | dict.fromkeys(invalid), context=region), dropped
     return None, [Refusal(record=ref, code="invalid", reason=reason)]

@@ -21,9 +21,9 @@ def estimates_of(prediction: Prediction, moves: Array) -> Estimates:
     All of a cell's fields come from one distribution, so they agree with each other.
     """
     start, moves = prediction.start.astype(float), moves.astype(float)
-    logs = (start + moves.sum(axis=1))[:, None] + prediction.around
+    logs = (start + moves.sum(axis=1))[:, None] + prediction.quantile_offsets
     values, age = from_log(logs), prediction.age.astype(float).round(1)
-    scale, pm25 = SCALES[prediction.edition.scale], values[:, MEDIAN].round(1)
+    scale, pm25 = SCALES[prediction.metadata.scale], values[:, MEDIAN].round(1)
     interval, mean, tops = values[:, [LOW, HIGH]], values @ WEIGHTS, to_log(scale.level_tops)
     below_tops = interpolate_rows(tops, logs + TIE_BREAK, LEVELS)
     lower, higher = prediction.could_be_low, prediction.could_be_high
@@ -33,7 +33,7 @@ def estimates_of(prediction: Prediction, moves: Array) -> Estimates:
         mean[mixed] = (mean[mixed] + mixture.mean_shift).clip(min=0)
         below_tops[mixed] = mixture.probability_below(tops)
     return Estimates(
-        **dict(prediction.edition),
+        **dict(prediction.metadata),
         region=prediction.region,
         tile=prediction.tile,
         last_tile=prediction.last_tile,

@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array, from_log
-from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL, interpolate_rows
+from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL_QUANTILES, interpolate_rows
 
 OTHER_SHARE = 0.25  # of the probability, for the other explanation on each side
 # Another explanation has the estimate's spread, or this floor if it is more. The floor shrinks
 # with the gap, so that an explanation which agrees with the median changes nothing.
 MIN_SPREAD, MIN_SPREAD_PER_GAP = 0.25, 0.5
-TIE_BREAK = 1e-6 * NORMAL  # added to quantiles, as interpolation needs them to differ
+TIE_BREAK = 1e-6 * NORMAL_QUANTILES  # added to quantiles, as interpolation needs them to differ
 
 
 class Mixture(NamedTuple):
@@ -59,6 +59,8 @@ class Mixture(NamedTuple):
 def _shifted(quantiles: Array, gaps: Array) -> Array:
     """Returns the quantiles of an explanation whose median is `gaps` above the given ones'."""
     median = quantiles[:, [MEDIAN]]
-    floor = np.minimum(MIN_SPREAD, MIN_SPREAD_PER_GAP * np.abs(gaps))[:, None] * np.abs(NORMAL)
-    offsets = np.sign(NORMAL) * np.maximum(np.abs(quantiles - median), floor)
+    floor = np.minimum(MIN_SPREAD, MIN_SPREAD_PER_GAP * np.abs(gaps))[:, None] * np.abs(
+        NORMAL_QUANTILES
+    )
+    offsets = np.sign(NORMAL_QUANTILES) * np.maximum(np.abs(quantiles - median), floor)
     return np.asarray(median + gaps[:, None] + offsets)

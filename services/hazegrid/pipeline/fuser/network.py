@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.quantiles import most_shift
+from hazegrid.domain.quantiles import max_shift
 from hazegrid.domain.sources import EVENTS, FOREST, LOW_COST, PHOTOS, SOURCES, TARGET, Node
 from hazegrid.fusion import GaussianNetwork, GaussianNode, Learner, Settings
 from hazegrid.messages.fuser import Cases
@@ -79,7 +79,7 @@ def moves_of(learner: Learner[GaussianNetwork], suggestions: Array, around: Arra
 
     `around` has each cell's quantiles less their median. Their spread sets the limits.
     """
-    moves, limit = _weighted(learner, suggestions), most_shift(around)[:, None]
+    moves, limit = _weighted(learner, suggestions), max_shift(around)[:, None]
     # Photos and events share one limit, and each source without a scale has the same limit.
     moves[:, PHONES] *= limit / np.maximum(np.abs(moves[:, PHONES].sum(axis=1))[:, None], limit)
     moves[:, UNSCALED] = moves[:, UNSCALED].clip(-limit, limit)

@@ -22,7 +22,7 @@ from hazegrid.messages.public import Estimates
 from hazegrid.pipeline.fuser import network
 from hazegrid.pipeline.fuser.estimates import estimates_of
 from hazegrid.pipeline.fuser.upgrades import UPGRADES
-from hazegrid.runtime.service import Measured, StatefulService
+from hazegrid.runtime.service import GaugeValue, StatefulService
 from hazegrid.storage.status import save_fuser_report
 from hazegrid.storage.store import Store
 
@@ -65,7 +65,7 @@ class Fuser(StatefulService[FuserInput]):
         if self.state.learner:
             self._learner = Learner.restore(self.state.learner)
 
-    def report(self) -> Iterator[Measured]:
+    def report(self) -> Iterator[GaugeValue]:
         """Yields a gauge for each source, which is 1 if it is in the residual's Markov blanket."""
         for source in SOURCES:
             yield metrics.IN_BLANKET, (source,), source in self._learner.blanket
@@ -90,7 +90,7 @@ class Fuser(StatefulService[FuserInput]):
     def _fuse(self, prediction: Prediction) -> Estimates:
         if not prediction.settings.fuser:
             return estimates_of(prediction, network.unweighted(prediction.suggestions))
-        moves = network.moves_of(self._learner, prediction.suggestions, prediction.around)
+        moves = network.moves_of(self._learner, prediction.suggestions, prediction.quantile_offsets)
         return estimates_of(prediction, moves)
 
     def _learn(self, cases: Cases) -> None:

@@ -6,22 +6,22 @@ import numpy as np
 
 from hazegrid.domain.arrays import to_log
 from hazegrid.geostat.nanstats import median_change
+from hazegrid.geostat.space_time import RANGE_HOURS
+from hazegrid.pipeline.grid.local.evidence import LocalEvidence
+from hazegrid.pipeline.grid.local.photos import PhotoObservations
 from hazegrid.pipeline.grid.state import GridState
-from hazegrid.pipeline.grid.street.photos import Photos
-from hazegrid.pipeline.grid.street.street import Street
-from hazegrid.pipeline.grid.street.voices import REACH_HOURS
 
 
-def local_evidence(state: GridState, hour: int) -> Street:
+def local_evidence(state: GridState, hour: int) -> LocalEvidence:
     """Returns an hour's local evidence. Each photo is moved as the stations have moved since."""
     cells, by_hour = state.region.cells, state.photos.hours
-    ages = [age for age in range(REACH_HOURS + 1) if hour - age in by_hour]
+    ages = [age for age in range(RANGE_HOURS + 1) if hour - age in by_hour]
     logged = [(age, photo) for age in ages for photo in by_hour[hour - age]]
     changes = {age: _regional_change(state, hour - age, hour) for age in ages}
     # A device's photos of one hour together weigh as much as one, however many cells they show.
     counts = Counter((age, photo.device) for age, photo in logged)
     split = np.array([counts[age, photo.device] for age, photo in logged])
-    photos = Photos(
+    photos = PhotoObservations(
         km=cells.centres_km(np.array([photo.cell for _, photo in logged], int)),
         ages=np.array([age for age, _ in logged]),
         # The more the air has changed since a photo was taken, the less certain the photo is.
@@ -31,7 +31,7 @@ def local_evidence(state: GridState, hour: int) -> Street:
         air=np.array([photo.air + changes[age] for age, photo in logged]),
     )
     roads = state.traffic.roads(hour, cells, state.events.jams(hour))
-    return Street(photos, state.events.of_the_air(hour, cells), roads)
+    return LocalEvidence(photos, state.events.air_observations(hour, cells), roads)
 
 
 def _regional_change(state: GridState, earlier: int, later: int) -> float:

@@ -13,11 +13,11 @@ from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.sources import LOW_COST
 from hazegrid.geostat.distances import offsets
 from hazegrid.geostat.evidence import WIND_EAST, WIND_NORTH, WIND_SPEED, Evidence, UsedStations
-from hazegrid.geostat.kriging import from_roots
+from hazegrid.geostat.kriging import from_sqrt
 from hazegrid.geostat.persistence import PersistenceModel
 from hazegrid.geostat.prior.fit import PriorParameters
 from hazegrid.geostat.prior.model import Prior, PriorEstimate
-from hazegrid.pipeline.grid.records.traffic import Roads
+from hazegrid.pipeline.grid.records.traffic import CongestionMap
 
 FULL_WIND = 3.0  # from this many m/s, the air upwind counts in full
 WIDE_KM, WEATHER_KM = 20, 5  # inverse distance weights level off within these distances
@@ -40,7 +40,7 @@ class FeatureBuilder:
 
     evidence: Evidence
     parameters: PriorParameters
-    roads: Roads
+    roads: CongestionMap
     persistence: PersistenceModel
 
     @cached_property
@@ -109,7 +109,7 @@ class FeatureBuilder:
             *(centre, kriged.variance, nearest_km, logs[distance.argmin(axis=1)] - centre),
             *(mean - centre, _spread(mean, square)),
             *(wide_mean - centre, _spread(wide_mean, wide_square)),
-            *(to_log(from_roots(kriged.roots)) - centre, upwind_gap, *others, weather),
+            *(to_log(from_sqrt(kriged.sqrt_pm25)) - centre, upwind_gap, *others, weather),
             *(
                 np.full(len(km), self.evidence.local_hour),
                 np.nan_to_num(traffic),

@@ -13,13 +13,13 @@ from hazegrid.messages.learner import HourWithoutEvidence, Samples
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.crowd_evidence import local_evidence
 from hazegrid.pipeline.grid.features import FeatureBuilder
+from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 from hazegrid.pipeline.grid.prior_fits import REFIT_HOURS, prior_parameters
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.quality.hindsight import HINDSIGHT_HOURS
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.samples import build_samples
 from hazegrid.pipeline.grid.state import GridState, Publication
-from hazegrid.pipeline.grid.street.street import Street
 from hazegrid.pipeline.grid.tiles import build_tiles
 
 FEW_CELLS = 500  # so many chosen cells are sent as one tile, as a tile costs far more than a cell
@@ -134,7 +134,9 @@ def _publish_hour(state: GridState, hour: int, evidence: Evidence) -> Iterator[M
     yield from build_tiles(state, hour, tiles, builder)
 
 
-def _builder(state: GridState, hour: int, evidence: Evidence, local: Street) -> FeatureBuilder:
+def _builder(
+    state: GridState, hour: int, evidence: Evidence, local: LocalEvidence
+) -> FeatureBuilder:
     """Returns an hour's feature builder, with the models as of its newest reading."""
     newest = hour - int(evidence.stations.age.min())
     key = (newest // REFIT_HOURS, min(len(state.readings.means), YOUNG_HOURS))

@@ -5,16 +5,16 @@ import numpy as np
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.region import Region
 from hazegrid.geostat.kriging import baseline_left_out
+from hazegrid.geostat.space_time import PointObservations
 from hazegrid.messages.learner import Samples
 from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
-from hazegrid.pipeline.grid.street.street import Street
-from hazegrid.pipeline.grid.street.voices import Voices
+from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 
 UNLABELLED_PER_HOUR = 6
 
 
 def build_samples(
-    region: Region, hour: int, builder: FeatureBuilder, local: Street
+    region: Region, hour: int, builder: FeatureBuilder, local: LocalEvidence
 ) -> Samples | None:
     """Returns an hour's training rows, or None if fewer than two stations reported in that hour.
 
@@ -35,7 +35,7 @@ def build_samples(
     )
     cells = random.choice(region.mapped, UNLABELLED_PER_HOUR)
 
-    def priors(points: Voices) -> Array:
+    def priors(points: PointObservations) -> Array:
         """Returns [row, point]: the log of the prior at each point, without the row's station."""
         if not points:
             return np.zeros(0)
@@ -51,8 +51,8 @@ def build_samples(
         prior=rows.prior,
         nearest_km=rows.nearest_km,
         hints=rows.hints.astype(np.float32),
-        photos=local.photos.say(km, priors(local.photos)),
-        events=local.events.say(km, priors(local.events), builder.persistence.norm),
+        photos=local.photos.local_estimate(km, priors(local.photos)),
+        events=local.events.local_estimate(km, priors(local.events), builder.persistence.norm),
         truth=np.concatenate([each.pm25 for each in labelled]),
         kriged=np.pad(kriged.astype(np.float32), (0, len(km) - len(kriged))),
         stations=np.concatenate([each.numbers for each in labelled]),

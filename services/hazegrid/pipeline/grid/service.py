@@ -9,6 +9,7 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.status import FLAGS, StationStatus
 from hazegrid.formats import Format
+from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.messages.crowd import HourOpened
 from hazegrid.messages.grid import (
     EventUpdate,
@@ -24,6 +25,7 @@ from hazegrid.messages.grid import (
 from hazegrid.messages.learner import ForgetPhotos
 from hazegrid.messages.public import LATE_HOURS, Message, Rejected
 from hazegrid.pipeline.grid.clock import set_clock, time_after_batch, time_after_tick
+from hazegrid.pipeline.grid.local.photos import LoggedPhoto
 from hazegrid.pipeline.grid.muting import apply_record_status, retirements_first
 from hazegrid.pipeline.grid.past.backfill import PastLoader
 from hazegrid.pipeline.grid.past.repair import handle_repair, repair_when_due
@@ -34,10 +36,8 @@ from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.series import SeriesWriter
 from hazegrid.pipeline.grid.state import GridRecord, GridState, Publication
 from hazegrid.pipeline.grid.status import station_statuses
-from hazegrid.pipeline.grid.street.photos import Shot
-from hazegrid.pipeline.grid.street.voices import REACH_HOURS
 from hazegrid.pipeline.grid.upgrades import UPGRADES
-from hazegrid.runtime.service import Measured, StatefulService
+from hazegrid.runtime.service import GaugeValue, StatefulService
 from hazegrid.storage.photos import erase_photos, save_verdict
 from hazegrid.storage.status import save_stations
 
@@ -89,11 +89,11 @@ class Grid(StatefulService[GridInput]):
     def can_start_from(self, message: GridInput) -> bool:
         return isinstance(message, Tick)
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         if hasattr(self, "_state"):
-            self._timeline.archive.tidy(self._state.stations)
+            self._timeline.archive.clean_up(self._state.stations)
 
-    def report(self) -> Iterator[Measured]:
+    def report(self) -> Iterator[GaugeValue]:
         if hasattr(self, "_state"):
             stations = station_statuses(self._state, self._timeline.past.former_stations)
             if stations != self._reported:
@@ -173,14 +173,14 @@ class Grid(StatefulService[GridInput]):
     def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:
         """Adds a photo's estimate, if any, to the map. Then it stores and sends the verdict."""
         state, verdict = self._state, photo.verdict
-        if photo.glimpse and verdict.cell is not None and verdict.hour is not None:
-            logged = Shot(cell=verdict.cell, device=photo.device, **dict(photo.glimpse))
+        if photo.estimate and verdict.cell is not None and verdict.hour is not None:
+            logged = LoggedPhoto(cell=verdict.cell, device=photo.device, **dict(photo.estimate))
             if verdict.hour < state.oldest_hour:  # the hour changed while it was on its way here
                 verdict.code, verdict.reason = "too-old", "The photo is too old. Take a new one."
             elif not state.photos.add(verdict.hour, logged):
                 verdict.code, verdict.reason = "limit", "This place has enough photos this hour."
             else:
-                yield from publish(state, verdict.hour, verdict.hour + REACH_HOURS)
+                yield from publish(state, verdict.hour, verdict.hour + RANGE_HOURS)
                 verdict.revision = state.published.get(
                     verdict.hour, Publication(revision=1)
                 ).revision
@@ -194,8 +194,8 @@ class Grid(StatefulService[GridInput]):
 
     def _on_events(self, update: EventUpdate) -> Iterator[Message]:
         state, oldest = self._state, self._state.oldest_hour
-        if hours := [e.hour for e in update.signs if e.hour >= oldest and state.events.add(e)]:
-            yield from publish(state, min(hours), max(hours) + REACH_HOURS)
+        if hours := [e.hour for e in update.events if e.hour >= oldest and state.events.add(e)]:
+            yield from publish(state, min(hours), max(hours) + RANGE_HOURS)
         if update.receipt and (receipt := state.merge_receipt(update.receipt, update.last_part)):
             yield receipt
 
@@ -204,7 +204,7 @@ class Grid(StatefulService[GridInput]):
             request.erase
         ):  # this includes the verdicts of photos that were on their way from `crowd`
             erase_photos(self.store, request.device)
-        affected = {hour + age for hour in request.hours for age in range(REACH_HOURS + 1)}
+        affected = {hour + age for hour in request.hours for age in range(RANGE_HOURS + 1)}
         yield ForgetPhotos(region=request.region, hours=sorted(affected))
         if (first := self._state.photos.withdraw(request.device)) is not None:
             yield from publish(self._state, max(first, self._state.oldest_hour))

@@ -9,18 +9,18 @@ from hazegrid.domain.records import READING_COLUMNS, Poi, Reading, Station, Traf
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.geostat.persistence import PersistenceModel
 from hazegrid.geostat.prior.fit import PriorFit
+from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.messages.grid import Tick
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import LATE_HOURS
+from hazegrid.pipeline.grid.local.events import EventLog
+from hazegrid.pipeline.grid.local.photos import PhotoLog
 from hazegrid.pipeline.grid.records.measurements import MeasurementLog
 from hazegrid.pipeline.grid.records.pois import PoiLog
 from hazegrid.pipeline.grid.records.readings import Readings
 from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.records.traffic import TrafficLog
 from hazegrid.pipeline.grid.records.weather import WeatherLog
-from hazegrid.pipeline.grid.street.events import EventLog
-from hazegrid.pipeline.grid.street.photos import PhotoLog
-from hazegrid.pipeline.grid.street.voices import REACH_HOURS
 
 TimedRecord = Reading | Weather | Traffic
 GridRecord = Station | TimedRecord | Poi
@@ -132,7 +132,7 @@ class GridState(BaseModel):
         """Drops what no map from `oldest_hour` on can need. Archive the older hours first."""
         oldest = self.oldest_hour
         for log in (*self.hourly_logs, self.photos, self.events):
-            log.forget_before(oldest - REACH_HOURS)  # a map draws on so many earlier hours
+            log.forget_before(oldest - RANGE_HOURS)  # a map draws on so many earlier hours
         self.readings.forget_old(oldest)
         self.published = {hour: each for hour, each in self.published.items() if hour >= oldest}
 

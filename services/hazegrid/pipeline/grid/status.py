@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.status import CAUSES, FLAGS, Flag, FlaggedHours, StationStatus
+from hazegrid.domain.status import FLAG_CAUSES, FLAGS, Flag, FlaggedHours, StationStatus
 from hazegrid.pipeline.grid.quality.summaries import sensor_summaries
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT, PM25
 from hazegrid.pipeline.grid.records.stations import StationEntry
@@ -42,7 +42,9 @@ def station_statuses(state: GridState, former: Collection[int] = ()) -> list[Sta
             status=entry.status_at(state.open_hour),
             hours=hours,
             uptime=_uptime(state, entry, first_due[number], hours),
-            flagged_hours=[FlaggedHours(flag=f, hours=n, cause=CAUSES[f]) for n, f in flagged if n],
+            flagged_hours=[
+                FlaggedHours(flag=f, hours=n, cause=FLAG_CAUSES[f]) for n, f in flagged if n
+            ],
             **{n: round(v, 3) if isinstance(v, float) else v for n, v in summaries.get(number, ())},
         )
         urgency, station.visit = visit_need(

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hazegrid.domain.arrays import OFFSET, Array, to_log
+from hazegrid.domain.arrays import LOG_OFFSET, Array, to_log
 from hazegrid.geostat.disputes import disputes_at
 from hazegrid.geostat.evidence import UsedStations
+from hazegrid.geostat.space_time import PointObservations
 from hazegrid.messages.learner import CellFeatures
 from hazegrid.pipeline.grid.features import FeatureBuilder
+from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 from hazegrid.pipeline.grid.state import GridState
-from hazegrid.pipeline.grid.street.street import Street
-from hazegrid.pipeline.grid.street.voices import Voices
 
 UNCHECKED_BIAS = 0.35  # on the log scale, of low-cost sensors that no reference has calibrated
 FRESHER_KM = 2  # a reference that lags gives way to a station with a newer reading this near
@@ -21,7 +21,10 @@ PLUME_SHARE, PLUME_FACTOR = 0.3, 2
 
 
 def build_tiles(
-    state: GridState, hour: int, tiles: dict[int, tuple[Array, Street]], builder: FeatureBuilder
+    state: GridState,
+    hour: int,
+    tiles: dict[int, tuple[Array, LocalEvidence]],
+    builder: FeatureBuilder,
 ) -> Iterator[CellFeatures]:
     """Yields a message for each of `tiles`, with the hour's revision in `state.published`.
 
@@ -29,7 +32,7 @@ def build_tiles(
     """
     region, publication, model = state.region, state.published[hour], builder.persistence
 
-    def priors(points: Voices) -> Array:
+    def priors(points: PointObservations) -> Array:
         """Returns the log of the prior at each point, damped towards the norm by its age."""
         if not points:
             return np.zeros(0)
@@ -48,7 +51,7 @@ def build_tiles(
         disputes = disputes_at(builder.evidence, km, shown, np.column_stack([lowest, highest]), age)
         persistence, drift = model.after(age)
         # A bias is a share of the value, which counts for less on the log scale in clean air.
-        drift = np.hypot(drift, UNCHECKED_BIAS * unchecked * shown / (shown + OFFSET))
+        drift = np.hypot(drift, UNCHECKED_BIAS * unchecked * shown / (shown + LOG_OFFSET))
         yield CellFeatures(
             region=region.name,
             settings=region,
@@ -62,8 +65,8 @@ def build_tiles(
             prior=rows.prior,
             nearest_km=rows.nearest_km,
             hints=rows.hints.astype(np.float32),
-            photos=local.photos.say(km, priors(local.photos)),
-            events=local.events.say(km, priors(local.events), model.norm),
+            photos=local.photos.local_estimate(km, priors(local.photos)),
+            events=local.events.local_estimate(km, priors(local.events), model.norm),
             reading=reading,
             measured=np.isfinite(reading) & (age == 0),
             **disputes._asdict(),

@@ -86,7 +86,7 @@ class PipelineClient:
                     "give the city another name, which retires the old map and keeps its history"
                 )
 
-    def send(self, region: str, batch_id: str, batch: bytes, patience: float | None) -> Receipt:
+    def send(self, region: str, batch_id: str, batch: bytes, timeout: float | None) -> Receipt:
         """Publishes a JSON batch, and returns the receipt that says what became of its records.
 
         `timeout` is in seconds, and None waits for ever. On `TimeoutError` the batch is durable,
@@ -94,7 +94,7 @@ class PipelineClient:
         """
         with self.replies.awaiting((Receipt, region, batch_id)) as reply:
             self.bus.publish([Envelope(Topic.INGEST, region, batch)])
-            receipt: Receipt = reply.result(patience) if patience else self._wait(reply)
+            receipt: Receipt = reply.result(timeout) if timeout else self._wait(reply)
             return receipt
 
     def post_photo(self, photo: Photo, data: bytes) -> None:
@@ -139,7 +139,7 @@ class PipelineClient:
             awaited = ((DeviceReply, each.region, request_id) for each in requests)
             futures = [stack.enter_context(self.replies.awaiting(each)) for each in awaited]
             self.bus.publish([*map(Envelope.of, requests)])
-            return [each for a in futures for each in a.result(REPLY_TIMEOUT_SECONDS).standings]
+            return [each for a in futures for each in a.result(REPLY_TIMEOUT_SECONDS).devices]
 
     def ask(
         self, request: OperatorRequest, timeout: float = REPLY_TIMEOUT_SECONDS

@@ -23,9 +23,9 @@ from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.runtime.clock import ClockCheck
-from hazegrid.runtime.holding import Held, HeldMessages, stopped_regions
-from hazegrid.runtime.host import REST_RATIO
-from hazegrid.runtime.offsets import Span
+from hazegrid.runtime.holding import HeldMessageId, HeldMessages, stopped_regions
+from hazegrid.runtime.host import ERASURE_PAUSE_RATIO
+from hazegrid.runtime.offsets import PartitionOffsets
 from hazegrid.runtime.periodic import every
 from hazegrid.storage import blocks, erasures, photos
 from hazegrid.storage.erasures import Erasure
@@ -33,7 +33,7 @@ from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 STEP_SECONDS = 0.1
-LOOK_SECONDS = 30  # between scans for erasures that failed or were left unfinished
+SCAN_SECONDS = 30  # between scans for erasures that failed or were left unfinished
 HELD_SECONDS = 2  # between checks of a stopped region, which may stay stopped for days
 SWEEP_SECONDS = 3600
 REGION_FOLDERS = ("checkpoints", "held/features", "held/crowd", "held/grid")
@@ -74,7 +74,7 @@ class Eraser:
         self._under_way: dict[Steps, list[Erasure]] = {}
         self._forgotten: list[Erasure] = []  # gone from the services' state, but still in files
         self._next_scan = self._next_purge = -math.inf
-        self._spans: Callable[[str], list[Span]] = bus.spans
+        self._spans: Callable[[str], list[PartitionOffsets]] = bus.spans
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -97,7 +97,7 @@ class Eraser:
     def _step(self) -> None:
         """Starts any new erasures, and advances each running one until it has to wait."""
         if time.monotonic() >= self._next_scan:
-            self._next_scan = time.monotonic() + LOOK_SECONDS
+            self._next_scan = time.monotonic() + SCAN_SECONDS
             started = {*chain(self._forgotten, *self._under_way.values())}
             if new := [each for each in erasures.all_pending(self._store) if each not in started]:
                 self._under_way[self._forget(new)] = new
@@ -166,7 +166,7 @@ class Eraser:
         while any(s.resume_at < end for s, end in zip(self._spans(service), ends, strict=False)):
             yield
 
-    def _held(self, service: str) -> list[tuple[HeldMessages, Held]]:
+    def _held(self, service: str) -> list[tuple[HeldMessages, HeldMessageId]]:
         """Lists the messages that a service has set aside because their regions are stopped."""
         stopped = [name for name, by in stopped_regions(self._store).items() if service in by]
         if stopped:
@@ -174,7 +174,7 @@ class Eraser:
         folders = (HeldMessages(self._store, name, service, READ_BY[service]) for name in stopped)
         return [(folder, held) for folder in folders for held in folder.listed()]
 
-    def _until_gone(self, held: list[tuple[HeldMessages, Held]]) -> Steps:
+    def _until_gone(self, held: list[tuple[HeldMessages, HeldMessageId]]) -> Steps:
         """Waits until the given held messages have been handled."""
         for folder, message in held:
             while folder.read(message):
@@ -188,7 +188,7 @@ class Eraser:
         Returns False if a service failed on the erasure itself, and so may still hold the device.
         """
         photos.erase_photos(self._store, device)
-        blocks.hash_code(self._store, device)
+        blocks.pseudonymise(self._store, device)
         dropped = parking.erase_device(self._store, device)
         failed = any(each.get("action") == "erase" or each.get("erase") for each in dropped)
         if failed:
@@ -199,8 +199,8 @@ class Eraser:
         """Deletes the erasure times and personal messages that are past the retention period."""
         if not ClockCheck(self._store).is_right():
             return  # by a wrong clock, every erasure would seem expired or in the future
-        before = (now := datetime.now(UTC)) - photos.KEPT
-        erasures.forget_times(self._store, before, ahead=now + HOUR)
+        before = (now := datetime.now(UTC)) - photos.PHOTO_RETENTION
+        erasures.delete_old_times(self._store, before, ahead=now + HOUR)
         self._purge(before.timestamp())
 
     def _purge(self, before: float) -> None:
@@ -214,7 +214,7 @@ class Eraser:
             self._bus.purge(topics, lambda e: (e.since or 0) < before and _may_be_personal(e))
         finally:
             # Every service waits during a purge, so they get time to catch up before the next.
-            self._next_purge = (now := time.monotonic()) + REST_RATIO * (now - began)
+            self._next_purge = (now := time.monotonic()) + ERASURE_PAUSE_RATIO * (now - began)
 
 
 def _request(erasure: Erasure, region: str) -> Envelope:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
-from hazegrid.messages.progress import MOST_REFUSALS_QUOTED, CaughtUp
+from hazegrid.messages.progress import MAX_REFUSALS_QUOTED, CaughtUp
 from hazegrid.messages.public import Refusal
 from hazegrid.pipeline.ingest.client import PhotoSource, PipelineClient
 from hazegrid.storage.regions import find_region, replay_key
@@ -91,10 +91,10 @@ class Replay:
                 used=receipt.used, repeated=receipt.duplicate, refused=receipt.refused
             )
             self.counts["dropped"] += sum(r.code == "value-dropped" for r in receipt.refusals)
-            self.refusals = [*self.refusals, *receipt.refusals][:MOST_REFUSALS_QUOTED]
+            self.refusals = [*self.refusals, *receipt.refusals][:MAX_REFUSALS_QUOTED]
 
 
-def claim(store: Store, region: Region, fingerprint: str) -> None:
+def reserve_region(store: Store, region: Region, fingerprint: str) -> None:
     """Reserves a region in the store for the replay whose inputs have this fingerprint.
 
     A replay may resume itself, but must not mix its hours with another run's. Raises `UserError` if

@@ -12,7 +12,7 @@ from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import (
     CaughtUp,
     DeviceReply,
-    Issued,
+    MapRevision,
     OperatorReply,
     Progress,
     Receipt,
@@ -71,7 +71,7 @@ class ReplyListener:
                 self._waiting.pop(future, None)
                 self._halves.pop(future, None)
 
-    def wait_until_stored(self, region: str, issued: Issued, seconds: float) -> None:
+    def wait_until_stored(self, region: str, issued: MapRevision, seconds: float) -> None:
         """Waits until an issued map is in the history. Raises `TimeoutError` after `seconds`."""
         with self.awaiting(key := (Stored, region, _issue_id(issued))) as stored:
             with self._lock:
@@ -139,5 +139,5 @@ class ReplyListener:
                     future.set_exception(failure())
 
 
-def _issue_id(issued: Issued) -> str:
+def _issue_id(issued: MapRevision) -> str:
     return f"{issued.time.timestamp()}/{issued.revision}"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.quantiles import MEDIAN, NORMAL, shift_by, spread_of
-from hazegrid.domain.sources import HINTS, LOW_COST, SOURCES
-from hazegrid.messages.fuser import Cases, Prediction, nothing_disputed
+from hazegrid.domain.quantiles import MEDIAN, NORMAL_QUANTILES, equivalent_std, median_shift
+from hazegrid.domain.sources import GRID_SOURCES, LOW_COST, SOURCES
+from hazegrid.messages.fuser import Cases, Prediction, undisputed_columns
 from hazegrid.messages.learner import CellFeatures, FeatureRows, HourWithoutEvidence, Samples
 from hazegrid.messages.public import MapMetadata
 from hazegrid.pipeline.learner.predictor import FULL_GAIN, ForestOutput, aged, median_offsets
@@ -22,7 +22,7 @@ def prediction_of(
     """Builds a tile's `Prediction` from the forest's output. Version 0 means there is no forest."""
     quantiles, photos, familiarity = output
     # Like the forest, the hints' learned weights apply only within the training range.
-    hints = tile.hints * np.where(np.arange(len(HINTS)) == LOW_COST, 1, familiarity[:, None])
+    hints = tile.hints * np.where(np.arange(len(GRID_SOURCES)) == LOW_COST, 1, familiarity[:, None])
     forest = quantiles[:, MEDIAN] if model_version else np.full(len(photos), np.nan)
     # A station in the cell overrides the hints and the forest.
     no_station = np.isnan(tile.reading)
@@ -36,14 +36,14 @@ def prediction_of(
     return Prediction(
         region=tile.region,
         settings=tile.settings,
-        edition=_metadata(tile, model_version, validated and not tile.unchecked),
+        metadata=_metadata(tile, model_version, validated and not tile.unchecked),
         tile=tile.tile,
         last_tile=tile.last_tile,
         cells=tile.cells,
         # Old evidence fades towards the region's norm.
         start=tile.norm + tile.persistence * (start - tile.norm),
         suggestions=np.hstack([tile.persistence[:, None] * by_stations, by_phones], dtype="f4"),
-        around=around.astype(np.float32),
+        quantile_offsets=around.astype(np.float32),
         measured=tile.measured,
         age=tile.age,
         past=tile.past,
@@ -62,17 +62,19 @@ def blank_predictions(hour: HourWithoutEvidence) -> Iterator[Prediction]:
         yield Prediction(
             region=hour.region,
             settings=region,
-            edition=_metadata(hour, version=0, validated=False),
+            metadata=_metadata(hour, version=0, validated=False),
             tile=tile,
             last_tile=tile == max(tiles),
             cells=cells.astype(np.int32),
             start=np.full(len(cells), to_log(BLANK_PM25)),
             suggestions=np.full((len(cells), len(SOURCES)), np.nan, np.float32),
-            around=np.tile(BLANK_SPREAD * NORMAL, (len(cells), 1)).astype(np.float32),
+            quantile_offsets=np.tile(BLANK_SPREAD * NORMAL_QUANTILES, (len(cells), 1)).astype(
+                np.float32
+            ),
             measured=np.zeros(len(cells), bool),
             age=np.full(len(cells), BLANK_AGE_HOURS, np.float32),
             past=hour.past,
-            **nothing_disputed(cells),
+            **undisputed_columns(cells),
         )
 
 
@@ -101,7 +103,7 @@ def cases_of(rows: Samples, quantiles: Array, photo_columns: Array, biases: Arra
         stations=rows.stations,
         residuals=residuals_of(rows, biases),
         suggestions=np.column_stack([rows.hints, forest, by_photos, by_events]),
-        spreads=spread_of(quantiles),
+        spreads=equivalent_std(quantiles),
     )
 
 
@@ -118,5 +120,7 @@ def _phone_shifts(rows: FeatureRows, photos: Array, moved: Array, around: Array)
     """
     shifts, events = np.full(len(photos), np.nan), rows.events
     if (near := events.precision > 0).any():
-        shifts[near] = shift_by((events.gap - moved)[near], events.precision[near], around[near])
+        shifts[near] = median_shift(
+            (events.residual - moved)[near], events.precision[near], around[near]
+        )
     return np.stack([np.where(rows.photos.precision > 0, photos, np.nan), shifts])

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL
+from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL_QUANTILES
 from hazegrid.forest import Forest, Rows
 from hazegrid.messages.learner import CellFeatures, Samples
 from hazegrid.photo.shift import GAIN, SHIFT, photo_columns, without_photos
@@ -67,7 +67,10 @@ class Predictor:
         familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells))
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
         if (near := (tile.photos.precision > 0) & ~tile.measured).any():
-            gap, around = tile.photos.gap - median_offsets(tile, quantiles), aged(tile, quantiles)
+            gap, around = (
+                tile.photos.residual - median_offsets(tile, quantiles),
+                aged(tile, quantiles),
+            )
             photo = photo_columns(gap[near], tile.photos.precision[near], around[near])
             features = np.hstack([tile.features[near], photo.astype(np.float16)])
             refined = self._quantiles(features, familiarity[near], tile.nearest_km[near])
@@ -91,7 +94,10 @@ class Predictor:
             shares = self.forest.predict_out_of_bag(rows)
             if (known := np.isfinite(shares[:, 0])).any():
                 quantiles[known] = self.calibrated(shares[known], samples.nearest_km[known])
-        gap, around = samples.photos.gap - quantiles[:, MEDIAN], quantiles - quantiles[:, [MEDIAN]]
+        gap, around = (
+            samples.photos.residual - quantiles[:, MEDIAN],
+            quantiles - quantiles[:, [MEDIAN]],
+        )
         features[:, SHIFT:] = photo = photo_columns(gap, samples.photos.precision, around)
         return features, residual - photo[:, SHIFT]
 
@@ -146,7 +152,9 @@ def median_offsets(tile: CellFeatures, quantiles: Array) -> Array:
 def aged(tile: CellFeatures, quantiles: Array) -> Array:
     """Returns quantiles less their median, widened for the time since the last readings."""
     around = tile.persistence[:, None] * (quantiles - quantiles[:, [MEDIAN]])
-    return np.asarray(np.sign(LEVELS - 0.5) * np.hypot(around, tile.drift[:, None] * NORMAL))
+    return np.asarray(
+        np.sign(LEVELS - 0.5) * np.hypot(around, tile.drift[:, None] * NORMAL_QUANTILES)
+    )
 
 
 def _default_quantiles(nearest_km: Array) -> Array:

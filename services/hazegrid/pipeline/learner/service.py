@@ -31,12 +31,12 @@ from hazegrid.pipeline.learner.predictions import blank_predictions, cases_of, p
 from hazegrid.pipeline.learner.predictor import Predictor
 from hazegrid.pipeline.learner.rebuilds import MIN_ROWS, REBUILD_HOURS
 from hazegrid.pipeline.learner.state import STATE, LearnerState, RepairState
-from hazegrid.runtime.service import Measured, StatefulService
+from hazegrid.runtime.service import GaugeValue, StatefulService
 from hazegrid.storage.status import save_track_record
 from hazegrid.storage.store import Store
 
 
-class Learner(StatefulService[LearnerInput]):
+class LearnerService(StatefulService[LearnerInput]):
     """Trains one region's forest on the stations' labels, and predicts each cell with it."""
 
     name = "learner"
@@ -64,11 +64,11 @@ class Learner(StatefulService[LearnerInput]):
             self.state.align_features()
             self._drop_forest()
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         if clock := self.state.clock:
             rebuilds.delete_old_files(self.store, clock.region, self.state.requests)
 
-    def report(self) -> Iterator[Measured]:
+    def report(self) -> Iterator[GaugeValue]:
         """Stores the model's track record if it has changed, and yields the gauges of its error."""
         state = self.state
         if not (clock := state.clock):

@@ -5,14 +5,14 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel
 
-from hazegrid.domain.columns import FEATURES, aligned
+from hazegrid.domain.columns import FEATURES, align_columns
 from hazegrid.domain.status import LastRebuild
 from hazegrid.formats import Format
 from hazegrid.messages.learner import RebuildRequest, TickProcessed
+from hazegrid.pipeline.learner.buffer import LabelledRows, TrainingBuffer
 from hazegrid.pipeline.learner.calibration import ForestCalibration
 from hazegrid.pipeline.learner.cases import PendingCases
 from hazegrid.pipeline.learner.predictor import TrainingRange
-from hazegrid.pipeline.learner.sample_book import LabelledRows, TrainingBuffer
 from hazegrid.pipeline.learner.scorecard import Scorecard
 from hazegrid.pipeline.learner.upgrades import UPGRADES
 
@@ -66,7 +66,7 @@ class LearnerState(BaseModel):
         names = self.feature_names
         for rows in self.buffer.hours.values():
             rows.labelled.features, rows.unlabelled = (
-                np.hstack([aligned(each, names, FEATURES), each[:, len(names) :]])
+                np.hstack([align_columns(each, names, FEATURES), each[:, len(names) :]])
                 for each in (rows.labelled.features, rows.unlabelled)
             )
         self.repairs.untrained |= self.repair_waits

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 
 from hazegrid.domain.training_set import SAMPLES
-from hazegrid.forest import Annealing, Rows, Settings, fit_semi_supervised
+from hazegrid.forest import Annealing, ForestSettings, Rows, fit_semi_supervised
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.messages.learner import RebuildRequest, Rebuilt
 from hazegrid.runtime.service import Service
@@ -33,7 +33,7 @@ class Rebuild(Service[RebuildRequest]):
             training = fit_semi_supervised(
                 Rows(samples.features, samples.classes, groups=samples.stations),
                 samples.unlabelled if message.anneal else samples.unlabelled[:0],
-                Settings(samples.class_count),
+                ForestSettings(samples.class_count),
                 Annealing(),
                 seed=message.model_version,
             )

@@ -11,7 +11,7 @@ from typing import Any
 from hazegrid.domain.errors import UserError
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
-from hazegrid.runtime.offsets import Span
+from hazegrid.runtime.offsets import PartitionOffsets
 
 QUEUE_FILE = "queue.sqlite"
 FORMAT = 2
@@ -62,11 +62,11 @@ class Queue:
         row = self._execute(f"{query} ORDER BY offset LIMIT 1", topic, after)
         return Delivery(Envelope(topic, *row[1:]), self._id, row[0]) if row else None
 
-    def waiting(self, topic: Topic) -> tuple[int, Span | None]:
+    def waiting(self, topic: Topic) -> tuple[int, PartitionOffsets | None]:
         """Returns how many messages a topic has, and their offsets. Topics share one series."""
         query = "SELECT count(*), min(offset), max(offset) + 1 FROM messages WHERE topic = ?"
         count, first, end = self._execute(query, topic)
-        return count, Span(first, first, end) if count else None
+        return count, PartitionOffsets(first, first, end) if count else None
 
     def commit(self, topic: Topic, offset: int) -> None:
         """Deletes a topic's messages up to and including an offset."""

@@ -18,7 +18,7 @@ from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.runtime.bus import Envelope, Follower, Lag
 from hazegrid.runtime.embedded.queue import QUEUE_FILE, Queue
 from hazegrid.runtime.host import Host
-from hazegrid.runtime.offsets import LagTracker, Span
+from hazegrid.runtime.offsets import LagTracker, PartitionOffsets
 from hazegrid.runtime.service import Service
 from hazegrid.runtime.watchdog import Watchdog
 from hazegrid.storage.store import FolderStore
@@ -106,7 +106,7 @@ class EmbeddedRunner:
             lags.append(self._lag_tracker.lag(service.name, 0, span)._replace(messages=count))
         return lags
 
-    def spans(self, service: str) -> list[Span]:
+    def spans(self, service: str) -> list[PartitionOffsets]:
         _, span = self._queue.waiting(READ_BY[service])
         return [span] if span else []
 

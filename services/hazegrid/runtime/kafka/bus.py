@@ -20,7 +20,7 @@ from hazegrid.runtime.kafka import internals
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.producer import Producer
 from hazegrid.runtime.kafka.topics import prepare_topics
-from hazegrid.runtime.offsets import LagTracker, Span
+from hazegrid.runtime.offsets import LagTracker, PartitionOffsets
 from hazegrid.runtime.watchdog import Watchdog
 
 ISOLATION = "read_committed"
@@ -83,7 +83,7 @@ class KafkaBus:
         records = self._call(self._read(self._parts(topic)[partition], offsets))
         return [self.delivery_of(topic, record, record.timestamp / 1000) for record in records]
 
-    def spans(self, service: str) -> list[Span]:
+    def spans(self, service: str) -> list[PartitionOffsets]:
         return self._call(self._spans(service))
 
     def readable_ends(self, topic: Topic) -> list[int]:
@@ -174,7 +174,7 @@ class KafkaBus:
             "headers": [(SINCE_HEADER, b"%d" % round((envelope.since or 0) * 1000))],
         }
 
-    async def _spans(self, service: str) -> list[Span]:
+    async def _spans(self, service: str) -> list[PartitionOffsets]:
         parts, group = self._parts(READ_BY[service]), self.cluster.group_of(service)
         while True:
             with suppress(*NO_COORDINATOR_YET):
@@ -185,7 +185,7 @@ class KafkaBus:
         firsts = await self._offsets.beginning_offsets(parts)
         ends = await self._offsets.end_offsets(parts)
         done = {part: each.offset for part, each in committed.items() if each.offset >= 0}
-        return [Span(firsts[part], done.get(part), ends[part]) for part in parts]
+        return [PartitionOffsets(firsts[part], done.get(part), ends[part]) for part in parts]
 
     async def _read(self, part: TopicPartition, offsets: range) -> list[Any]:
         async with self._consumer() as consumer:

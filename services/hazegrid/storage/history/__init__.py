@@ -4,6 +4,6 @@ The layout makes two reads quick: one hour of the whole map, and a year of one c
 """
 
 from hazegrid.storage.history.history import History
-from hazegrid.storage.history.hours import HourMap, Hours
+from hazegrid.storage.history.hours import HourMap, HourStack
 
-__all__ = ["History", "HourMap", "Hours"]
+__all__ = ["History", "HourMap", "HourStack"]

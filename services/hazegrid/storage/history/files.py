@@ -21,12 +21,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.region import MOST_CELLS
+from hazegrid.domain.region import MAX_CELLS
 from hazegrid.formats import Document, Format
-from hazegrid.formats.envelope import MOST_BYTES, FromNewerRelease, Unreadable, decoding
+from hazegrid.formats.envelope import MAX_PAYLOAD_BYTES, FromNewerRelease, Unreadable, decoding
 from hazegrid.storage.damage import reading
 from hazegrid.storage.history import chunks
-from hazegrid.storage.history.hours import FIELDS, HourLabel, Hours
+from hazegrid.storage.history.hours import FIELDS, HourLabel, HourStack
 from hazegrid.storage.store import Store
 
 LENGTH_BYTES = 4  # the header's length comes first
@@ -67,11 +67,11 @@ class PartHeader(BaseModel):
             _rise_within(seconds, SECONDS)
             and seconds[0] // DAY_SECONDS == seconds[-1] // DAY_SECONDS
             and all(map(_is_metadata, {each.rest for each in self.labels}))
-            and _rise_within(edges, range(MOST_CELLS + 1))
-            and 0 < self.block_cells <= MOST_CELLS
+            and _rise_within(edges, range(MAX_CELLS + 1))
+            and 0 < self.block_cells <= MAX_CELLS
             and "flags" in self.fields
             and len(self.chunks) == math.ceil(count / self.block_cells)
-            and all(at >= 0 and 0 < size <= MOST_BYTES - at for at, size, _ in self.chunks)
+            and all(at >= 0 and 0 < size <= MAX_PAYLOAD_BYTES - at for at, size, _ in self.chunks)
         )
 
 
@@ -83,7 +83,7 @@ def _rise_within(numbers: list[int], bounds: range) -> bool:
 @lru_cache(maxsize=1024)
 def _is_metadata(rest: str) -> bool:
     try:
-        return bool(HourLabel(0, 0, False, rest).edition)
+        return bool(HourLabel(0, 0, False, rest).metadata)
     except (ValueError, TypeError, RecursionError):
         return False
 
@@ -103,7 +103,7 @@ HEADER = Format("history", list[PartHeader], {3: [name_fields]}, first=2)
 
 
 @dataclass(frozen=True)
-class Part:
+class DayPart:
     """The maps of up to one UTC day, still compressed."""
 
     entry: PartHeader
@@ -111,7 +111,7 @@ class Part:
     key: str = ""  # the store key of the file that the part was read from
 
     @classmethod
-    def of(cls, stripes: Iterable[Hours], block_cells: int) -> Self:
+    def of(cls, stripes: Iterable[HourStack], block_cells: int) -> Self:
         """Compresses hours, given as stripes of consecutive cells, into a part.
 
         All stripes cover the same hours. Each stripe but the last must hold whole blocks.
@@ -156,7 +156,7 @@ class Part:
         edges = [0, *(np.flatnonzero(blocks[1:] != blocks[:-1]) + 1).tolist(), len(indices)]
         return {int(blocks[a]): slice(a, b) for a, b in pairwise(edges) if a < b}
 
-    def decompress(self, period: TimeRange, cells: Array | None, fields: int) -> Hours:
+    def decompress(self, period: TimeRange, cells: Array | None, fields: int) -> HourStack:
         """Decompresses the first `fields` fields for a period's hours and the given cells."""
         labels, rows, indices = self.entry.labels, self.rows(period), self.indices(cells)
         numbers = np.zeros((fields, len(labels[rows]), len(indices)), np.int32)
@@ -167,10 +167,10 @@ class Part:
             with reading(self.key), decoding("history"):
                 found = chunks.decompress(self.chunks[block], shape, max(theirs) + 1, rows, columns)
                 numbers[ours, :, span] = found[theirs]
-        return Hours(labels[rows], self.cells[indices], numbers)
+        return HourStack(labels[rows], self.cells[indices], numbers)
 
 
-def file_of(parts: Sequence[Part]) -> bytes:
+def encode_file(parts: Sequence[DayPart]) -> bytes:
     """Returns the bytes of a history file that holds the parts."""
     entries = [part.entry.model_copy(update={"chunks": []}) for part in parts]
     body, offset = [], 0
@@ -209,11 +209,11 @@ class HistoryFile:
         found = store.get_ranges(key, [(0, FIRST_READ_BYTES)])
         return cls(store, key, found[0]) if found else None
 
-    def parts(self, period: TimeRange, cells: Array | None) -> list[Part]:
+    def parts(self, period: TimeRange, cells: Array | None) -> list[DayPart]:
         """Returns the parts that overlap the period, with the chunks for `cells` fetched and
         checked.
         """
-        parts = [Part(entry, {}, self._key) for entry in self.entries]
+        parts = [DayPart(entry, {}, self._key) for entry in self.entries]
         parts = [part for part in parts if part.entry.labels[part.rows(period)]]
         wanted = [(part, block) for part in parts for block in part.blocks(part.indices(cells))]
         listed = [part.entry.chunks[block] for part, block in wanted]

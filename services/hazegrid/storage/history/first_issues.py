@@ -35,7 +35,11 @@ class FirstIssues:
             return
         stored = self._history.read(coming.time)
         # A live hour's first revision is provisional, so it is not kept.
-        if stored and stored.edition.revision == FIRST_REVISION and not stored.edition.provisional:
+        if (
+            stored
+            and stored.metadata.revision == FIRST_REVISION
+            and not stored.metadata.provisional
+        ):
             self._replaced.write(stored)
 
     def between(self, start: datetime, end: datetime, cells: Array) -> Iterator[HourMap]:

@@ -22,14 +22,14 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.storage import damage
-from hazegrid.storage.history.files import FileChanged, HistoryFile, Part, TimeRange, file_of
-from hazegrid.storage.history.hours import ALL_FIELDS, SUMMARY_FIELDS, HourMap, Hours
+from hazegrid.storage.history.files import DayPart, FileChanged, HistoryFile, TimeRange, encode_file
+from hazegrid.storage.history.hours import ALL_FIELDS, SUMMARY_FIELDS, HourMap, HourStack
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Conflict, S3Store, Store
 
 LOOSE_BLOCK_CELLS = 4096
 PACKED_BLOCK_CELLS = 256  # smaller blocks compress worse; larger ones slow reading a cell's year
-SETTLED = timedelta(hours=4)  # nearly all of an hour's readings have arrived after this long
+PACKING_DELAY = timedelta(hours=4)  # nearly all of an hour's readings have arrived after this long
 WEEK = timedelta(weeks=1)
 INSTANT = timedelta(microseconds=1)
 ALWAYS = TimeRange(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
@@ -116,7 +116,7 @@ class History:
         end: datetime,
         cells: Array | None = None,
         fields: int = SUMMARY_FIELDS,
-    ) -> Iterator[Hours]:
+    ) -> Iterator[HourStack]:
         """Yields the stored hours from `start` up to `end`, one UTC day at a time.
 
         Only the first `fields` of `FIELDS` are read. Raises `Unreadable` for a damaged file.
@@ -133,18 +133,20 @@ class History:
 
         Cells that the map omits keep their stored values. Writing a new hour also packs older days.
         """
-        own = HourRevision(hour.edition.time.astimezone(UTC), hour.edition.revision)
+        own = HourRevision(hour.metadata.time.astimezone(UTC), hour.metadata.revision)
         loose = self._loose()
         newest = not loose or loose[-1].time < own.time
         stored = None if newest else self.read(own.time)
-        if not stored or stored.edition.revision < own.revision:
-            part = Part.of([Hours.of(hour.over(stored) if stored else hour)], LOOSE_BLOCK_CELLS)
-            self._store.put(self._key(own), file_of([part]))
+        if not stored or stored.metadata.revision < own.revision:
+            part = DayPart.of(
+                [HourStack.of(hour.over(stored) if stored else hour)], LOOSE_BLOCK_CELLS
+            )
+            self._store.put(self._key(own), encode_file([part]))
         self._delete([each for each in loose if each.time == own.time and each < own])
         # A new provisional hour also triggers packing, as a wrong clock may have stored later
         # hours.
-        if newest or (hour.edition.provisional and not stored):
-            self._pack(loose, before=own.time - SETTLED)
+        if newest or (hour.metadata.provisional and not stored):
+            self._pack(loose, before=own.time - PACKING_DELAY)
 
     def pack_days_before(self, time: datetime) -> None:
         """Packs the loose files of all UTC days before that of `time`, which must be a stored
@@ -166,8 +168,8 @@ class History:
                 with suppress(Conflict):  # the writer changed the file; the next call will retry
                     self._trim(self._week_key(monday), kept)
 
-    def _fetch(self, period: TimeRange, cells: Array | None) -> list[Part]:
-        def parts_of(key: str) -> list[Part]:
+    def _fetch(self, period: TimeRange, cells: Array | None) -> list[DayPart]:
+        def parts_of(key: str) -> list[DayPart]:
             if file := HistoryFile.open(self._store, key):
                 return file.parts(period, cells)
             if key.startswith(self._hours):
@@ -188,7 +190,9 @@ class History:
                 return [part for parts in found for part in parts]
             except FileChanged as error:
                 if not (attempts := attempts - 1):
-                    damage.note(self._region, damage.reader.get(), str(error), error)
+                    damage.report_damage(
+                        self._region, damage.current_service.get(), str(error), error
+                    )
                     raise
 
     def _pack(self, loose: Sequence[HourRevision], before: datetime) -> None:
@@ -211,7 +215,7 @@ class History:
             for each in _by_day(parts)
         ]
         if days:
-            self._store.swap(key, file_of(days), tag)
+            self._store.swap(key, encode_file(days), tag)
         self._delete(loose)
 
     def _trim(self, key: str, kept: TimeRange) -> None:
@@ -220,9 +224,9 @@ class History:
             parts = [part for part in parts if part.entry.labels[-1].time >= kept.start]
             first = [_packed(parts[:1], kept)] if parts else []
             # Write the file even if it is empty: a delete could lose a day that was just added.
-            self._store.swap(key, file_of([*first, *parts[1:]]), tag)
+            self._store.swap(key, encode_file([*first, *parts[1:]]), tag)
 
-    def _read_whole(self, key: str) -> tuple[list[Part], str | None]:
+    def _read_whole(self, key: str) -> tuple[list[DayPart], str | None]:
         """Returns all the parts of a file, and the tag that is needed to swap the file."""
         if not (found := self._store.get_tagged(key)):
             return [], None
@@ -260,18 +264,20 @@ def _monday(time: datetime) -> datetime:
     return day - timedelta(days=day.weekday())
 
 
-def _by_day(parts: Sequence[Part]) -> list[list[Part]]:
+def _by_day(parts: Sequence[DayPart]) -> list[list[DayPart]]:
     parts = sorted(parts, key=lambda part: part.time.date())
     return [[*same_day] for _, same_day in groupby(parts, lambda part: part.time.date())]
 
 
-def _joined(parts: Sequence[Part], period: TimeRange, cells: Array | None, fields: int) -> Hours:
-    return Hours.joined([part.decompress(period, cells, fields) for part in parts])
+def _joined(
+    parts: Sequence[DayPart], period: TimeRange, cells: Array | None, fields: int
+) -> HourStack:
+    return HourStack.joined([part.decompress(period, cells, fields) for part in parts])
 
 
-def _packed(parts: Sequence[Part], period: TimeRange) -> Part:
+def _packed(parts: Sequence[DayPart], period: TimeRange) -> DayPart:
     """Merges one day's parts into one. It works on a stripe of cells at a time, to limit memory."""
     cells = np.unique(np.concatenate([*{p.entry.cells: p.cells for p in parts}.values()]))
     stripes = np.split(cells, range(LOOSE_BLOCK_CELLS, len(cells), LOOSE_BLOCK_CELLS))
     joined = (_joined(parts, period, stripe, ALL_FIELDS) for stripe in stripes)
-    return Part.of(joined, PACKED_BLOCK_CELLS)
+    return DayPart.of(joined, PACKED_BLOCK_CELLS)

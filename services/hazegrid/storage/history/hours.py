@@ -39,7 +39,7 @@ class HourMap:
     `columns` has the same columns as an `Estimates` message, sorted by cell.
     """
 
-    edition: MapMetadata
+    metadata: MapMetadata
     columns: dict[str, Array]
 
     def index_of(self, cell: int) -> int | None:
@@ -49,12 +49,12 @@ class HourMap:
 
     def only(self, rows: Array) -> "HourMap":
         """Returns a map of the selected rows, which are given as indices or as a mask."""
-        return HourMap(self.edition, {name: each[rows] for name, each in self.columns.items()})
+        return HourMap(self.metadata, {name: each[rows] for name, each in self.columns.items()})
 
     def over(self, older: "HourMap") -> "HourMap":
         """Returns this map, with the cells that it lacks filled in from an older revision."""
         both = {n: np.concatenate([own, older.columns[n]]) for n, own in self.columns.items()}
-        return HourMap(self.edition, both).only(np.unique(both["cells"], return_index=True)[1])
+        return HourMap(self.metadata, both).only(np.unique(both["cells"], return_index=True)[1])
 
 
 class HourLabel(NamedTuple):
@@ -66,22 +66,22 @@ class HourLabel(NamedTuple):
     rest: str  # the other fields of the metadata, as JSON
 
     @classmethod
-    def of(cls, edition: MapMetadata) -> Self:
-        rest = edition.model_dump_json(exclude={"time", "revision", "provisional"})
-        return cls(int(edition.time.timestamp()), edition.revision, edition.provisional, rest)
+    def of(cls, metadata: MapMetadata) -> Self:
+        rest = metadata.model_dump_json(exclude={"time", "revision", "provisional"})
+        return cls(int(metadata.time.timestamp()), metadata.revision, metadata.provisional, rest)
 
     @property
     def time(self) -> datetime:
         return EPOCH + timedelta(seconds=self.second)
 
     @property
-    def edition(self) -> MapMetadata:
+    def metadata(self) -> MapMetadata:
         own = {"time": self.time, "revision": self.revision, "provisional": self.provisional}
         return MapMetadata(**own, **json.loads(self.rest))
 
 
 @dataclass(frozen=True)
-class Hours:
+class HourStack:
     """The maps of several hours, as one array of integers.
 
     The conversion is lossless, because published values are already rounded to tenths or to whole
@@ -104,7 +104,7 @@ class Hours:
         numbers[CONTRIBUTIONS] = np.rint(columns["sources"].T * 10)
         numbers[CONTRIBUTIONS.start] = numbers[CONTRIBUTIONS].sum(axis=0) - numbers[PM25]
         numbers[MEAN] -= numbers[PM25]
-        return cls([HourLabel.of(hour.edition)], columns["cells"], numbers[:, None])
+        return cls([HourLabel.of(hour.metadata)], columns["cells"], numbers[:, None])
 
     @classmethod
     def joined(cls, all_hours: Sequence[Self]) -> Self:
@@ -137,7 +137,7 @@ class Hours:
 
     def hour(self, row: int) -> HourMap:
         """Returns one hour's map, with only its estimated cells. All fields must have been read."""
-        one = Hours([self.labels[row]], self.cells, self.numbers[:, row : row + 1])
+        one = HourStack([self.labels[row]], self.cells, self.numbers[:, row : row + 1])
         numbers = one.numbers[:, 0]
         shares = numbers[CONTRIBUTIONS].copy()
         shares[0] += numbers[PM25] - shares[1:].sum(axis=0)
@@ -147,5 +147,5 @@ class Hours:
             "level_probabilities": np.diff(numbers[PERCENTS], axis=0, prepend=0).T / 100,
             "sources": shares.T / 10,
         }
-        estimated, whole = columns.pop("estimated"), HourMap(self.labels[row].edition, columns)
+        estimated, whole = columns.pop("estimated"), HourMap(self.labels[row].metadata, columns)
         return whole if estimated.all() else whole.only(estimated)

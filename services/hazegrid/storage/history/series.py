@@ -5,7 +5,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.storage.history.history import History
-from hazegrid.storage.history.hours import SUMMARY_COLUMNS, SUMMARY_FIELDS, Hours
+from hazegrid.storage.history.hours import SUMMARY_COLUMNS, SUMMARY_FIELDS, HourStack
 
 
 def stored_hours(history: History, region: Region) -> range:
@@ -28,7 +28,7 @@ def series(history: History, region: Region, cell: int, hours: range) -> dict[st
     with_cell = [day for day in days if len(day.cells)]
     labels = [label for day in with_cell for label in day.labels]
     empty = np.zeros((SUMMARY_FIELDS, 0, 1), np.int32)
-    whole = Hours(labels, cells, np.hstack([empty, *(day.numbers for day in with_cell)]))
+    whole = HourStack(labels, cells, np.hstack([empty, *(day.numbers for day in with_cell)]))
     columns = {name: whole.column(name)[:, 0] for name in SUMMARY_COLUMNS} | {
         "hour": (np.array([each.second for each in labels], int) - int(first.timestamp())) // 3600,
         "revision": np.array([each.revision for each in labels], int),

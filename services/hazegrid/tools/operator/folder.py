@@ -8,7 +8,7 @@ from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
 from hazegrid.formats.envelope import decoding
 from hazegrid.messages.grid import ListReadings
-from hazegrid.pipeline.grid.past.requests import listing_of
+from hazegrid.pipeline.grid.past.requests import readings_page
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.service import Grid, read_state
 from hazegrid.pipeline.grid.status import station_statuses
@@ -52,7 +52,7 @@ class DataFolder:
     def _listing(self, region: Region, request: ListReadings, attempt: int = 1) -> Listing:
         timeline = self._timeline(region)
         try:
-            listing = listing_of(timeline, request)
+            listing = readings_page(timeline, request)
         except Refused as refused:
             raise UserError(refused.reason.partition(";")[0]) from None
         # A running server deletes a day's file once a newer checkpoint names another.

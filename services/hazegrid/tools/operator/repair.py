@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.progress import MofNCompleteColumn, Progress
 
 from hazegrid.cityfiles.city_file import read_region
-from hazegrid.cityfiles.past_batches import Dated, batches_of, records_of, replacements_in
+from hazegrid.cityfiles.past_batches import DatedRecord, batches_of, records_of, replacements_in
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.past import Remaining, StatusSet, Withdrawn
 from hazegrid.domain.records import Status
@@ -80,7 +80,7 @@ def _period(region: Region, start: str | None, end: str | None) -> range:
     hours = [0, region.hour_of(datetime.now(UTC)) + 1]
     for index, (option, written) in enumerate((("--start", start), ("--end", end))):
         try:
-            hours[index] = hours[index] if written is None else region.hour_written(written)
+            hours[index] = hours[index] if written is None else region.parse_hour(written)
         except ValueError as error:
             raise UserError(f"{option} is {written!r}: {error}") from None
     if not (period := range(*hours)):
@@ -89,7 +89,7 @@ def _period(region: Region, start: str | None, end: str | None) -> range:
 
 
 def _load(
-    server: ServerClient, region: Region, mode: Mode, hours: range, records: Iterable[Dated]
+    server: ServerClient, region: Region, mode: Mode, hours: range, records: Iterable[DatedRecord]
 ) -> Outcome:
     outcome = Outcome(batch="")
 

@@ -8,7 +8,7 @@ import httpx
 from pydantic import TypeAdapter
 
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.past import Listing, ReadingsQuery, StationPage, Stretch
+from hazegrid.domain.past import Listing, PartialResult, ReadingsQuery, StationPage
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
 from hazegrid.http.client import request_with_retries, retry_after
@@ -19,7 +19,7 @@ MAX_ATTEMPTS = 5  # of one batch that is stored, but gets no receipt in time
 AGAIN = "run the command again, and it will carry on"
 
 Reply = TypeVar("Reply")
-Part = TypeVar("Part", bound=Stretch)
+Part = TypeVar("Part", bound=PartialResult)
 
 
 class NoServer(UserError):

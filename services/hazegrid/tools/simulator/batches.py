@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from hazegrid.domain.region import Region
 from hazegrid.messages.batching import single_batch
 from hazegrid.tools.simulator.phones import Phones
-from hazegrid.tools.simulator.setting import Rows, Setting
+from hazegrid.tools.simulator.scenario import Rows, Scenario
 
 
 def batch(region: Region, label: str, **records: Rows) -> bytes:
     return single_batch(region.name, f"simulated/{label}", **records)
 
 
-class Recording:
+class SimulatedReplay:
     """Serves a simulated city and its crowd's reports to a replay, without the photos.
 
     Each hour is a single batch, so the crowd must be small enough to fit in one.
     """
 
-    def __init__(self, city: Setting, phones: Phones) -> None:
+    def __init__(self, city: Scenario, phones: Phones) -> None:
         self.region, self._city, self._phones = city.region, city, phones
 
     def station_batches(self) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ from hazegrid.tools.simulator.batches import batch
 from hazegrid.tools.simulator.land import LandUse
 from hazegrid.tools.simulator.people import Activity, People
 from hazegrid.tools.simulator.randomness import rng_for, seed_of
-from hazegrid.tools.simulator.setting import CROWD, THICK_ABOVE, CrowdVisit, Rows
+from hazegrid.tools.simulator.scenario import CROWD, THICK_ABOVE, CrowdVisit, Rows
 from hazegrid.tools.simulator.traffic import RED, Roads
 from hazegrid.tools.simulator.weather import WeatherModel
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hazegrid.domain.records import POLLUTANTS, Weather
 from hazegrid.tools.simulator.phones import Phones
-from hazegrid.tools.simulator.setting import Rows, Setting
+from hazegrid.tools.simulator.scenario import Rows, Scenario
 
 COLUMNS = {
     "stations": ("station_id", "name", "lat", "lon"),
@@ -24,7 +24,7 @@ COLUMNS = {
 }
 
 
-def write_folder(folder: Path, city: Setting, phones: Phones, hours: range) -> Iterator[int]:
+def write_folder(folder: Path, city: Scenario, phones: Phones, hours: range) -> Iterator[int]:
     """Writes the folder one hour at a time, and yields each hour once it is written."""
     settings = city.region.model_dump(exclude_defaults=True)
     lines = (

@@ -12,7 +12,7 @@ from hazegrid.domain.region import Region
 from hazegrid.domain.sun import sun_degrees
 from hazegrid.tools.simulator.batches import batch
 from hazegrid.tools.simulator.phones import LazyPhoto, Phones
-from hazegrid.tools.simulator.setting import DAYLIGHT_DEGREES, Setting
+from hazegrid.tools.simulator.scenario import DAYLIGHT_DEGREES, Scenario
 
 MIN_DAYLIGHT_HOURS = 3
 
@@ -70,7 +70,7 @@ def since_morning(region: Region, now: datetime) -> range:
 
 
 def send_live(
-    city: Setting, phones: Phones, first: int, to: Destination, rate: float, timer: Timer
+    city: Scenario, phones: Phones, first: int, to: Destination, rate: float, timer: Timer
 ) -> Iterator[str]:
     """Sends every message from hour `first` on, each no earlier than its own time.
 
@@ -86,7 +86,7 @@ def send_live(
         yield kind
 
 
-def _schedule(city: Setting, phones: Phones, first: int, to: Destination) -> Iterator[Due]:
+def _schedule(city: Scenario, phones: Phones, first: int, to: Destination) -> Iterator[Due]:
     region = city.region
 
     def operator(hour: int, label: str, **records: Any) -> Due:

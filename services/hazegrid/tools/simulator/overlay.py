@@ -13,15 +13,15 @@ from pydantic import ValidationError
 from hazegrid.cityfiles.city import City
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.records import Reading, Record, Station, Weather
+from hazegrid.domain.records import BatchRecord, Reading, Station, Weather
 from hazegrid.tools.simulator.people import Activity
 from hazegrid.tools.simulator.randomness import rng_for
-from hazegrid.tools.simulator.setting import CROWD, CrowdVisit, Rows
+from hazegrid.tools.simulator.scenario import CROWD, CrowdVisit, Rows
 
 PEOPLE_A_STATION = 3
 DEFAULT_HUMIDITY = 50.0  # in percent, where the city has no record of it
 
-RecordType = TypeVar("RecordType", bound=Record)
+RecordType = TypeVar("RecordType", bound=BatchRecord)
 
 
 class Overlay:
@@ -135,7 +135,7 @@ def _hourly_means(readings: list[Reading]) -> dict[str, float]:
     return {name: sum(each.values()) / len(each) for name, each in by_station.items()}
 
 
-def _rows(records: Iterable[Record]) -> Rows:
+def _rows(records: Iterable[BatchRecord]) -> Rows:
     return [
         each.model_dump(mode="json", exclude_defaults=True, exclude={"ref"}) for each in records
     ]

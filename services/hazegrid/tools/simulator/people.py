@@ -9,7 +9,13 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.tools.simulator.land import LandUse
 from hazegrid.tools.simulator.randomness import rng_for
-from hazegrid.tools.simulator.reports.parameters import BIN_HOURS, DAYS, TIME_BINS, Crowd, shares
+from hazegrid.tools.simulator.reports.parameters import (
+    BIN_HOURS,
+    DAYS,
+    TIME_BINS,
+    CrowdParameters,
+    shares,
+)
 from hazegrid.tools.simulator.traffic import RUSH_HOURS, Roads
 
 # How many people share a home cell and a work cell. An event needs several reports that agree.
@@ -82,7 +88,7 @@ class Activity:
     """How often each participant sends something, following PS-Sim's model of participation."""
 
     def __init__(self, participants: int, seed: int) -> None:
-        crowd, random = Crowd(), rng_for(seed, "keenness")
+        crowd, random = CrowdParameters(), rng_for(seed, "keenness")
         # Each person's rate relative to the average: log-normal, with a mean of 1.
         self.factors = random.lognormal(-(crowd.sdlog**2) / 2, crowd.sdlog, participants)
         days, bins = shares(crowd.days, DAYS), shares(crowd.time_bins, TIME_BINS)

@@ -13,7 +13,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.messages.photos import INBOX, Photo, photo_key
 from hazegrid.tools.simulator.photos import Camera, Lighting
 from hazegrid.tools.simulator.randomness import rng_for, seed_of
-from hazegrid.tools.simulator.setting import CLEAR_BELOW, THICK_ABOVE, CrowdVisit, Rows, Setting
+from hazegrid.tools.simulator.scenario import CLEAR_BELOW, THICK_ABOVE, CrowdVisit, Rows, Scenario
 
 # How far the apparent haze differs from the truth, in standard deviations of the city's log PM2.5.
 # The errors scale with the city, because real photos rank the hours of clean Milan about as well
@@ -65,7 +65,7 @@ class Phones:
     """
 
     def __init__(
-        self, city: Setting, seed: int, dishonesty: Dishonesty = HONEST, burst_in: range = range(0)
+        self, city: Scenario, seed: int, dishonesty: Dishonesty = HONEST, burst_in: range = range(0)
     ) -> None:
         self._city, self._seed, self._dishonesty = city, seed, dishonesty
         self._typical = city.typical_pm25()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from hazegrid.domain.arrays import OFFSET, Array
+from hazegrid.domain.arrays import LOG_OFFSET, Array
 
 WIDTH, HEIGHT = 240, 180
 SHAKE = 3  # the greatest shift of the frame between photos, in pixels either way
@@ -66,7 +66,7 @@ class Camera:
         """
         random = np.random.default_rng([self._seed, frame])
         swelling = (1 - min(humidity, MAX_HUMIDITY) / 100) ** -0.3
-        extinction = EXTINCTION_PER_MICROGRAM * (max(pm25, 0) + OFFSET) * swelling
+        extinction = EXTINCTION_PER_MICROGRAM * (max(pm25, 0) + LOG_OFFSET) * swelling
         extinction *= np.exp(light.haze_error)
         exposure = self._tint * random.lognormal(0, light.exposure_noise)
         exposure *= random.lognormal(0, light.exposure_noise / 8, 3)  # white balance

@@ -20,7 +20,7 @@ MAX_DETAIL_LENGTH = 300
 START_A_SERVER = "write it with `hazegrid simulate city --out DIR --until-now`, and serve DIR"
 
 
-class ToServer:
+class ServerDestination:
     """A `Destination` that posts to a server, and retries for as long as the server is busy.
 
     `token` is the operator's, and `log` is told of each wait. `refused` counts the refused records

@@ -9,7 +9,7 @@ from hazegrid.tools.simulator.batches import batch
 from hazegrid.tools.simulator.phones import LazyPhoto
 
 
-class ToTopic:
+class TopicDestination:
     """A `Destination` that publishes on a message bus, with each photo inside its message."""
 
     def __init__(self, bus: Bus, region: Region) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 
 from hazegrid.domain.arrays import Array
-from hazegrid.pipeline.api.export.plan import MEAN, Plan
+from hazegrid.pipeline.api.export.plan import MEAN, ExportPlan
 from hazegrid.pipeline.api.export.values import SpanValues
 
 BLANK_IF_DISPUTED = ("pm25_ug_m3", MEAN)  # the interval covers both explanations, so it stays
@@ -26,7 +26,7 @@ WGS84 = (
 )
 
 
-def write_geotiff(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write_geotiff(plan: ExportPlan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     grid = plan.region.cells
     rows, across = np.divmod(plan.cells, grid.columns)
     south, north, west, east = rows.min(), rows.max(), across.min(), across.max()
@@ -68,7 +68,7 @@ def write_geotiff(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> N
     )
 
 
-def _bands(plan: Plan, spans: Iterable[SpanValues]) -> Iterator[Array]:
+def _bands(plan: ExportPlan, spans: Iterable[SpanValues]) -> Iterator[Array]:
     """Yields the bands in the file's order: every span's measures, and then every span's
     disputes.
     """
@@ -81,7 +81,7 @@ def _bands(plan: Plan, spans: Iterable[SpanValues]) -> Iterator[Array]:
         yield np.frombuffer(zlib.decompress(each), np.float32)
 
 
-def _shown(plan: Plan, values: SpanValues, name: str) -> Array:
+def _shown(plan: ExportPlan, values: SpanValues, name: str) -> Array:
     """Returns one band's values, with NaN in place of stale or disputed hourly estimates.
 
     A band is often viewed alone, without the flags that would warn of those values.
@@ -93,7 +93,7 @@ def _shown(plan: Plan, values: SpanValues, name: str) -> Array:
     return np.where(shown, columns[name], np.nan).astype(np.float32)
 
 
-def _metadata(plan: Plan) -> bytes:
+def _metadata(plan: ExportPlan) -> bytes:
     root = ElementTree.Element("GDALMetadata")
 
     def add(name: str, text: object, **where: str) -> None:

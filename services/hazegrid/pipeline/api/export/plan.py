@@ -25,7 +25,7 @@ MEAN = "mean_ug_m3"
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExportPlan:
     """The region, period, places and format of one export.
 
     Creating a plan raises `UserError` if the options conflict, or select no stored data. `above` is
@@ -156,7 +156,7 @@ class Plan:
             if (day := date.fromisoformat(text)).year in YEARS:
                 return self._first_hour(day)
         try:
-            return self.region.hour_written(text)
+            return self.region.parse_hour(text)
         except ValueError as error:
             raise UserError(f"{name}: {error}") from None
 

@@ -15,8 +15,8 @@ from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.errors import UserError
 from hazegrid.http.bodies import read_body
-from hazegrid.http.budgets import IN_MEMORY_BYTES, Budget
-from hazegrid.http.connections import PIECE_BYTES
+from hazegrid.http.budgets import IN_MEMORY_BYTES, ByteBudget
+from hazegrid.http.connections import CHUNK_BYTES
 from hazegrid.http.queues import WorkQueue
 from hazegrid.http.server import Fault
 from hazegrid.http.usage import RequestUsage, Usage
@@ -24,9 +24,9 @@ from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.credits import credits_of
 from hazegrid.pipeline.api.export.choices import SUFFIXES, Format, Per
 from hazegrid.pipeline.api.export.districts import read_districts
-from hazegrid.pipeline.api.export.plan import Plan
-from hazegrid.pipeline.api.export.values import sheets
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.export.plan import ExportPlan
+from hazegrid.pipeline.api.export.values import span_values
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.storage.history.series import stored_hours
 
 MB = 10**6
@@ -58,14 +58,14 @@ DISTRICTS: dict[str, Any] = {
     "content": {"application/json": {"schema": {"type": "object"}}},
 }
 
-Planner = Callable[[], Plan]
+Planner = Callable[[], ExportPlan]
 Above = Annotated[float | None, Query(description="Count the hours and days above this, in µg/m³.")]
 
 
-def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
+def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=ANSWERS, default_response_class=Response)
     queue = WorkQueue("exports", max_at_once, MAX_WAITING)
-    arriving, unread = Budget(MAX_BYTES_ARRIVING), Budget(MAX_BYTES_UNREAD)
+    arriving, unread = ByteBudget(MAX_BYTES_ARRIVING), ByteBudget(MAX_BYTES_UNREAD)
     parsing = threading.Lock()
 
     async def posted(request: Request) -> bytes:
@@ -77,7 +77,7 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
         return body
 
     async def admitted(usage: RequestUsage) -> Usage:
-        await usage.take_turn(queue)
+        await usage.acquire_slot(queue)
         return usage
 
     async def planner(
@@ -94,12 +94,12 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
         FastAPI would keep a plan that was itself a dependency in memory until the download ended.
         """
 
-        def plan() -> Plan:
+        def plan() -> ExportPlan:
             found = maps.region(region, box)
             first, last = (each and params.restore_plus(each) for each in (start, end))
             credits = credits_of(maps.store, found.name)
             stored = stored_hours(maps.history(found), found)
-            return Plan(found, stored, format, per, first, last, box, None, above, credits)
+            return ExportPlan(found, stored, format, per, first, last, box, None, above, credits)
 
         return plan
 
@@ -147,7 +147,7 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
     ) -> Response:
         """Downloads averages over the districts that you post as GeoJSON. Nothing is stored."""
 
-        def with_districts() -> Plan:
+        def with_districts() -> ExportPlan:
             plan = planned()
             with parsing:  # parsing takes twenty times the body's size in memory
                 districts = read_districts(geojson, plan.region.cells, name_property)
@@ -158,7 +158,7 @@ def export_routes(maps: Maps, max_at_once: int) -> APIRouter:
     return router
 
 
-def _write(maps: Maps, plan: Plan, file: IO[bytes], usage: Usage) -> None:
+def _write(maps: MapReader, plan: ExportPlan, file: IO[bytes], usage: Usage) -> None:
     from hazegrid.pipeline.api.export.writing import write
 
     deadline = time.monotonic() + MAX_SECONDS
@@ -169,10 +169,10 @@ def _write(maps: Maps, plan: Plan, file: IO[bytes], usage: Usage) -> None:
             raise HTTPException(422, f"it took over {MAX_SECONDS // 60} minutes; {ADVICE}")
 
     _check_size(plan)
-    write(plan, sheets(maps.history(plan.region), plan, check), file)
+    write(plan, span_values(maps.history(plan.region), plan, check), file)
 
 
-def _check_size(plan: Plan) -> None:
+def _check_size(plan: ExportPlan) -> None:
     districts = plan.districts or []
     cells = sum(len(each.cells) for each in districts) or len(plan.cells)
     span_bytes = len(districts or plan.cells) * ROW_BYTES[plan.format]
@@ -190,5 +190,5 @@ def _check_size(plan: Plan) -> None:
 async def _pieces(file: IO[bytes]) -> AsyncIterator[bytes]:
     # Read in the event loop, or many downloads would use up the threads. The file has just been
     # written, so it is in the page cache.
-    while piece := file.read(PIECE_BYTES):
+    while piece := file.read(CHUNK_BYTES):
         yield piece

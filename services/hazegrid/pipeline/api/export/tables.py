@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.disputes import CAUSE_BY_CODE
-from hazegrid.domain.spreadsheets import as_text
+from hazegrid.domain.spreadsheets import escape_formula
 from hazegrid.pipeline.api.export.choices import Per
-from hazegrid.pipeline.api.export.plan import Plan
+from hazegrid.pipeline.api.export.plan import ExportPlan
 from hazegrid.pipeline.api.export.values import SpanValues
 
 BATCH_ROWS = 50_000
@@ -23,13 +23,13 @@ COUNTS = ("hours", "hours_above", "complete_days", "days_above", "hours_disputed
 PLACE = "place"  # a working column: the row's index among the plan's cells or districts
 
 
-def write_csv(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write_csv(plan: ExportPlan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     # The credits go on the first row only. CSV has no standard comments, and repeating them on
     # every row would double the file's size.
-    credits = [as_text(plan.attribution)] if plan.credits else []
+    credits = [escape_formula(plan.attribution)] if plan.credits else []
     for number, table in enumerate(_tables(plan, spans)):
         if plan.districts:
-            names = [as_text(each.name) for each in plan.districts]
+            names = [escape_formula(each.name) for each in plan.districts]
             table = _replaced(table, "district", pa.array(names).take(table[PLACE]))
         if plan.credits:
             first, credits = credits[: len(table)], credits[len(table) :]
@@ -39,7 +39,7 @@ def write_csv(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
         pyarrow.csv.write_csv(_with_iso_times(table).drop_columns(PLACE), file, options)
 
 
-def write_parquet(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write_parquet(plan: ExportPlan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     tables = (table.drop_columns(PLACE) for table in _tables(plan, spans))
     first = next(tables)
     schema = first.schema.with_metadata({"hazegrid": json.dumps(plan.about)})
@@ -48,7 +48,7 @@ def write_parquet(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> N
             writer.write_table(table)
 
 
-def write_geojson(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write_geojson(plan: ExportPlan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     about, comma = json.dumps(plan.about), ""
     file.write(f'{{"type":"FeatureCollection","hazegrid":{about},"features":['.encode())
     for table in _tables(plan, spans):
@@ -62,7 +62,7 @@ def write_geojson(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> N
     file.write(b"\n]}\n")
 
 
-def _geometry(plan: Plan, place: int) -> str:
+def _geometry(plan: ExportPlan, place: int) -> str:
     if plan.districts:
         return plan.districts[place].geometry
     grid = plan.region.cells
@@ -73,7 +73,7 @@ def _geometry(plan: Plan, place: int) -> str:
     return f'{{"type":"Polygon","coordinates":[{ring}]}}'
 
 
-def _tables(plan: Plan, spans: Iterable[SpanValues]) -> Iterator[pa.Table]:
+def _tables(plan: ExportPlan, spans: Iterable[SpanValues]) -> Iterator[pa.Table]:
     """Yields the rows in tables of about `BATCH_ROWS`. There is always a table, even if it is
     empty.
     """
@@ -86,7 +86,7 @@ def _tables(plan: Plan, spans: Iterable[SpanValues]) -> Iterator[pa.Table]:
             held, rows = [], 0
 
 
-def _places(plan: Plan) -> pa.Table:
+def _places(plan: ExportPlan) -> pa.Table:
     """Returns the columns that identify each cell or district."""
     columns: dict[str, Any]
     if districts := plan.districts:
@@ -98,7 +98,7 @@ def _places(plan: Plan) -> pa.Table:
     return pa.table(columns | {PLACE: np.arange(len(districts or plan.cells))})
 
 
-def _table(plan: Plan, places: pa.Table, spans: list[SpanValues], part: slice) -> pa.Table:
+def _table(plan: ExportPlan, places: pa.Table, spans: list[SpanValues], part: slice) -> pa.Table:
     """Returns the rows of the places in `part`, for each of the spans."""
     region, places = plan.region, places[part]
     values = {n: np.concatenate([s.columns[n][part] for s in spans]) for n in spans[0].columns}

@@ -8,8 +8,8 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.scales import SCALES
 from hazegrid.pipeline.api.export.choices import Per
-from hazegrid.pipeline.api.export.plan import ESTIMATES, MEAN, Plan
-from hazegrid.storage.history import History, Hours
+from hazegrid.pipeline.api.export.plan import ESTIMATES, MEAN, ExportPlan
+from hazegrid.storage.history import History, HourStack
 from hazegrid.storage.history.history import PACKED_BLOCK_CELLS
 from hazegrid.storage.history.hours import BITS, SUMMARY_FIELDS, HourLabel
 from hazegrid.storage.history.series import overlap
@@ -25,8 +25,8 @@ class SpanValues(NamedTuple):
     columns: dict[str, Array]  # NaN where there is no value
 
 
-def sheets(
-    history: History, plan: Plan, check: Callable[[], None] = lambda: None
+def span_values(
+    history: History, plan: ExportPlan, check: Callable[[], None] = lambda: None
 ) -> Iterator[SpanValues]:
     """Yields the values for each of the plan's time spans, in order.
 
@@ -36,7 +36,7 @@ def sheets(
     return _summaries(hours, plan) if plan.summarises else _estimates(hours, plan)
 
 
-def _batches(plan: Plan) -> Iterator[range]:
+def _batches(plan: ExportPlan) -> Iterator[range]:
     """Splits the plan's hours into batches that each fit in `CELL_HOURS_AT_ONCE`.
 
     A packed day is decompressed once for each batch that overlaps it, so batches are aligned to UTC
@@ -49,16 +49,18 @@ def _batches(plan: Plan) -> Iterator[range]:
         yield overlap(range(first, first + length), plan.hours)
 
 
-def _each_hour(history: History, plan: Plan, check: Callable[[], None]) -> Iterator[Hours]:
+def _each_hour(
+    history: History, plan: ExportPlan, check: Callable[[], None]
+) -> Iterator[HourStack]:
     """Yields each of the plan's hours, with all the plan's cells.
 
     A cell or hour that is not stored has its `estimated` flag off.
     """
     region, cells = plan.region, plan.cells
 
-    def blank(labels: list[HourLabel]) -> Hours:
+    def blank(labels: list[HourLabel]) -> HourStack:
         check()
-        return Hours(labels, cells, np.zeros((SUMMARY_FIELDS, 1, len(cells)), np.int32))
+        return HourStack(labels, cells, np.zeros((SUMMARY_FIELDS, 1, len(cells)), np.int32))
 
     for hours in _batches(plan):
         due = hours.start
@@ -73,12 +75,12 @@ def _each_hour(history: History, plan: Plan, check: Callable[[], None]) -> Itera
         yield from (blank([]) for _ in range(due, hours.stop))
 
 
-def _estimates(hours: Iterator[Hours], plan: Plan) -> Iterator[SpanValues]:
+def _estimates(hours: Iterator[HourStack], plan: ExportPlan) -> Iterator[SpanValues]:
     for span, hour in zip(plan.spans, hours, strict=True):
         columns = {label: hour.column(name)[0] for label, name in ESTIMATES.items()}
         columns["level"] = SCALES[plan.region.scale].level(hour.column("pm25")[0])
         columns |= {name: hour.column(name)[0] for name in (*BITS, "disputed", "dispute")}
-        editions = [label.edition for label in hour.labels]
+        editions = [label.metadata for label in hour.labels]
         for name in ("provisional", "validated"):
             columns[name] = np.full(len(plan.cells), any(getattr(e, name) for e in editions))
         yield SpanValues(span, columns)
@@ -93,7 +95,7 @@ class HourValues(NamedTuple):
     disputed: Array  # true for a district if any of its cells is disputed, even if it is known
 
 
-def _usable_values(hours: Iterator[Hours], plan: Plan) -> Iterator[HourValues]:
+def _usable_values(hours: Iterator[HourStack], plan: ExportPlan) -> Iterator[HourValues]:
     """Yields each hour's usable values, averaged over districts if the plan has them."""
     districts = plan.districts or []
     sizes = np.array([len(each.cells) for each in districts], int)
@@ -142,7 +144,7 @@ class Totals:
         """
         return np.where(self.hours, self.total / self.hours.clip(min=1), np.nan).round(1)
 
-    def values(self, span: range, plan: Plan) -> SpanValues:
+    def values(self, span: range, plan: ExportPlan) -> SpanValues:
         # Where nothing is known, a count of 0 would look like clean air.
         columns = {
             MEAN: self.mean,
@@ -157,7 +159,7 @@ class Totals:
         return SpanValues(span, {name: columns[name] for name in names})
 
 
-def _summaries(stored: Iterator[Hours], plan: Plan) -> Iterator[SpanValues]:
+def _summaries(stored: Iterator[HourStack], plan: ExportPlan) -> Iterator[SpanValues]:
     places, above = len(plan.districts or plan.cells), np.inf if plan.above is None else plan.above
     hours, totals = _usable_values(stored, plan), Totals(places)
     for step in plan.spans if plan.per == Per.HOUR else plan.days:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hazegrid.pipeline.api.export.choices import Format
 from hazegrid.pipeline.api.export.geotiff import write_geotiff
-from hazegrid.pipeline.api.export.plan import Plan
+from hazegrid.pipeline.api.export.plan import ExportPlan
 from hazegrid.pipeline.api.export.tables import write_csv, write_geojson, write_parquet
 from hazegrid.pipeline.api.export.values import SpanValues
 
@@ -22,5 +22,5 @@ WRITERS = {
 }
 
 
-def write(plan: Plan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
+def write(plan: ExportPlan, spans: Iterable[SpanValues], file: IO[bytes]) -> None:
     WRITERS[plan.format](plan, spans, file)

@@ -7,15 +7,15 @@ import orjson
 from fastapi import APIRouter, HTTPException, Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from hazegrid.domain.region import MOST_CELLS, Region
+from hazegrid.domain.region import MAX_CELLS, Region
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import by_source
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import CellColumns
 from hazegrid.pipeline.api import params, responses
-from hazegrid.pipeline.api.costs import Queries, history_bytes, map_bytes
+from hazegrid.pipeline.api.costs import QueryQueues, history_bytes, map_bytes
 from hazegrid.pipeline.api.credits import Credit, credits_of
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import cursor, decode_cursor, whole_number
 from hazegrid.storage.history.series import overlap, stored_hours
 from hazegrid.storage.regions import all_regions
@@ -24,11 +24,11 @@ USUAL_HOURS = 48
 MAX_HOURS = 366 * 24
 
 HourLimit = Annotated[int, Query(ge=1, le=MAX_HOURS, description="The most hours on a page.")]
-CellLimit = Annotated[int, Query(ge=1, le=MOST_CELLS, description="The most cells on a page.")]
+CellLimit = Annotated[int, Query(ge=1, le=MAX_CELLS, description="The most cells on a page.")]
 
 
 def map_routes(
-    maps: Maps, queries: Queries, tiles: str, tiles_credit: Credit, read_only: bool
+    maps: MapReader, queries: QueryQueues, tiles: str, tiles_credit: Credit, read_only: bool
 ) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
@@ -106,7 +106,7 @@ def map_routes(
         box: params.Bbox,
         time: params.Time = None,
         region: params.RegionName = None,
-        limit: CellLimit = MOST_CELLS,
+        limit: CellLimit = MAX_CELLS,
         after: params.After = None,
     ) -> Response:
         """Returns one hour's estimates for the whole map, or for the cells that `bbox` overlaps."""
@@ -120,9 +120,9 @@ def map_routes(
                 hour = maps.as_of_now(found, hour)
             first = (cells := hour.columns["cells"]).searchsorted(passed, "right")
             columns = {name: each[first : first + limit] for name, each in hour.columns.items()}
-            page = responses.GridEstimates(**dict(hour.edition), **columns, region=found.name)
+            page = responses.GridEstimates(**dict(hour.metadata), **columns, region=found.name)
             if len(cells) > first + limit:
-                page.next = cursor(f"{hour.edition.time.isoformat()}/{page.cells[-1]}")
+                page.next = cursor(f"{hour.metadata.time.isoformat()}/{page.cells[-1]}")
             return Response(_encode(page), media_type="application/json")
 
         return await queries.run(usage, map_bytes(found, box), answer)

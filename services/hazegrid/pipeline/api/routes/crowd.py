@@ -13,12 +13,12 @@ from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import BIN_HOURS, HOUR, STALE_AFTER_HOURS, Region
-from hazegrid.domain.sun import LOWEST_SUN_DEGREES, sun_degrees
+from hazegrid.domain.sun import MIN_SUN_DEGREES, sun_degrees
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import Event
 from hazegrid.pipeline.api import params
-from hazegrid.pipeline.api.costs import Queries, event_bytes, map_bytes
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.costs import QueryQueues, event_bytes, map_bytes
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import Paged, in_time_order, page_of_files
 from hazegrid.pipeline.api.responses import OneCell
 from hazegrid.pipeline.api.wanted import best_cells
@@ -59,7 +59,7 @@ class Wanted(BaseModel):
     cells: list[WantedCell]
 
 
-def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
+def crowd_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/events")
@@ -138,11 +138,11 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
         else:
             cells = filter(found.maps, (c for c in _station_cells(maps, found) if allowed[c]))
             ranked = [(cell, 1.0) for cell in islice(cells, limit)]
-        now = maps.clock() if maps.clock else hour.edition.time
+        now = maps.clock() if maps.clock else hour.metadata.time
         centre = found.cells.centre(ranked[0][0] if ranked else 0)
         return Wanted(
-            time=hour.edition.time,
-            daylight=sun_degrees(now, *centre) >= LOWEST_SUN_DEGREES,
+            time=hour.metadata.time,
+            daylight=sun_degrees(now, *centre) >= MIN_SUN_DEGREES,
             purpose="measure" if error else "teach",
             cells=[_wanted(found, cell, gain / ranked[0][1]) for cell, gain in ranked if gain > 0],
         )
@@ -150,7 +150,7 @@ def crowd_routes(maps: Maps, queries: Queries) -> APIRouter:
     return router
 
 
-def _photo_error(maps: Maps, region: Region) -> float | None:
+def _photo_error(maps: MapReader, region: Region) -> float | None:
     """Returns the lowest standard error of a photo taken away from stations, on the log scale.
 
     Returns None until the photo model has been validated for such photos.
@@ -160,7 +160,7 @@ def _photo_error(maps: Maps, region: Region) -> float | None:
     return min((math.log(factor) for factor in factors if factor), default=None)
 
 
-def _station_cells(maps: Maps, region: Region) -> list[int]:
+def _station_cells(maps: MapReader, region: Region) -> list[int]:
     """Returns the cells that a station measured in any of the last few hours.
 
     The current hour alone would not do, as few of its readings have arrived.

@@ -11,8 +11,8 @@ from hazegrid.domain.places import Place
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import Alert
 from hazegrid.pipeline.api import params
-from hazegrid.pipeline.api.costs import Queries, alert_bytes
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.costs import QueryQueues, alert_bytes
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import Paged, page_of_files
 from hazegrid.pipeline.api.stream import Stream
 from hazegrid.pipeline.api.stream.compression import gzipped
@@ -34,7 +34,7 @@ class AlertList(Paged):
     alerts: list[Alert] = Field(description="Alerts raised or cleared in the period, oldest first.")
 
 
-def alert_routes(maps: Maps, queries: Queries) -> APIRouter:
+def alert_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/alerts")
@@ -71,7 +71,7 @@ def alert_routes(maps: Maps, queries: Queries) -> APIRouter:
     return router
 
 
-def stream_routes(maps: Maps, stream: Stream) -> APIRouter:
+def stream_routes(maps: MapReader, stream: Stream) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/stream", response_class=EventStream)

@@ -10,9 +10,9 @@ from hazegrid.domain.errors import RefusalCode
 from hazegrid.http.tokens import DeviceTokens
 from hazegrid.messages.photos import PhotoModelReport, photo_key
 from hazegrid.pipeline.api import params
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.responses import PointEstimate
-from hazegrid.storage.photos import KEPT, find_photo_report, find_verdict, is_waiting
+from hazegrid.storage.photos import PHOTO_RETENTION, find_photo_report, find_verdict, is_waiting
 
 
 class PhotoOutcome(BaseModel):
@@ -26,7 +26,7 @@ class PhotoOutcome(BaseModel):
 PENDING = PhotoOutcome(code="pending", reason="The photo is being looked at. Ask again shortly.")
 
 
-def photo_routes(maps: Maps) -> APIRouter:
+def photo_routes(maps: MapReader) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=params.ERRORS)
     store, devices = maps.store, DeviceTokens(maps.store)
 
@@ -40,14 +40,16 @@ def photo_routes(maps: Maps) -> APIRouter:
         if not (verdict := find_verdict(store, key)):
             if is_waiting(store, key):
                 return PENDING
-            raise HTTPException(404, f"this device sent no such photo in {KEPT.days} days")
+            raise HTTPException(
+                404, f"this device sent no such photo in {PHOTO_RETENTION.days} days"
+            )
         if verdict.code or verdict.cell is None or verdict.hour is None:
             return PhotoOutcome.model_validate(dict(verdict))
         region = maps.region(verdict.region)
         history = maps.history(region)
         hour = history.read(region.start_of(verdict.hour), np.array([verdict.cell]))
         index = hour.index_of(verdict.cell) if hour else None
-        if not hour or index is None or hour.edition.revision < verdict.revision:
+        if not hour or index is None or hour.metadata.revision < verdict.revision:
             return PENDING
         estimate = PointEstimate.of(region, history, hour, index, None)
         return PhotoOutcome(code="used", reason="The photo is on the map.", estimate=estimate)

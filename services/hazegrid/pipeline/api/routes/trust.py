@@ -13,7 +13,7 @@ from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.messages.photos import PhotoModelReport
 from hazegrid.pipeline.api import params
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import Paged, page_of
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.photos import find_photo_report
@@ -57,7 +57,7 @@ class Trust(BaseModel):
     feeds: list[FeedStatus] = Field(description="The live feeds that the region polls.")
 
 
-def trust_routes(maps: Maps) -> APIRouter:
+def trust_routes(maps: MapReader) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=params.ERRORS)
 
     @router.get("/stations")
@@ -118,7 +118,7 @@ def trust_routes(maps: Maps) -> APIRouter:
     return router
 
 
-def _stations(maps: Maps, region: Region) -> list[StationStatus]:
+def _stations(maps: MapReader, region: Region) -> list[StationStatus]:
     stations = find_stations(maps.store, region.name)
     if maps.clock:
         # If the pipeline has stopped, its last list of stations must not look current.

@@ -12,7 +12,7 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.region import Region
 from hazegrid.http.usage import Usage
 from hazegrid.messages.public import Alert
-from hazegrid.pipeline.api.stream.position import Position
+from hazegrid.pipeline.api.stream.position import StreamPosition
 from hazegrid.pipeline.api.stream.tiles import Tile
 
 END = b"\n\n"  # ends a server-sent event
@@ -29,7 +29,7 @@ class StreamClient:
 
     region: Region
     box: Box | None
-    position: Position
+    position: StreamPosition
     usage: Usage
     filter_slots: asyncio.Semaphore  # shared by all clients, to limit the threads that cut tiles
 

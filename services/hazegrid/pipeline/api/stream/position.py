@@ -17,7 +17,7 @@ RUN = r"(\d{1,8})\.(\d{1,9})x(\d{1,3})"
 EVENT_ID = re.compile(rf"(?P<tiles>(?:{RUN},)*)(?:@(?P<alert>[\w~-]{{0,64}}))?", re.ASCII)
 
 
-class Stamp(NamedTuple):
+class TileVersion(NamedTuple):
     """The hour and the revision of a tile. A later hour, and then a higher revision, sorts last."""
 
     minute: int  # the start of the hour, in minutes since the Unix epoch
@@ -32,11 +32,11 @@ class Stamp(NamedTuple):
         return EPOCH + self.minute * MINUTE
 
 
-NOTHING = Stamp(0, 0)
+NOTHING = TileVersion(0, 0)
 
 
 @dataclass
-class Position:
+class StreamPosition:
     """The newest version of each tile, and the last alert, that a client has been sent.
 
     As text, each run of tiles with the same version is `MINUTE.REVISIONxCOUNT,`. The alert's id
@@ -46,7 +46,7 @@ class Position:
     alert `a1`.
     """
 
-    tiles: dict[int, Stamp] = field(default_factory=dict)  # by tile number
+    tiles: dict[int, TileVersion] = field(default_factory=dict)  # by tile number
     alert: str | None = None  # None until the standing alerts have been sent
 
     @classmethod
@@ -58,10 +58,12 @@ class Position:
         runs = [[*map(int, run)] for run in re.findall(RUN, found["tiles"])] if found else []
         if not found or sum(count for *_, count in runs) > MAX_TILES:
             return cls()
-        stamps = (Stamp(minute, revision) for minute, revision, count in runs for _ in range(count))
+        stamps = (
+            TileVersion(minute, revision) for minute, revision, count in runs for _ in range(count)
+        )
         return cls({tile: s for tile, s in enumerate(stamps) if s != NOTHING}, found["alert"])
 
-    def of(self, tile: int) -> Stamp:
+    def of(self, tile: int) -> TileVersion:
         return self.tiles.get(tile, NOTHING)
 
     def __str__(self) -> str:

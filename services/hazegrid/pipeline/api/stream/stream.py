@@ -18,11 +18,11 @@ from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.usage import Usage
 from hazegrid.messages.public import Alert
 from hazegrid.messages.topics import Topic
-from hazegrid.pipeline.api.costs import ALERT_BYTES, Queries, alert_bytes, map_bytes
-from hazegrid.pipeline.api.maps import Maps
+from hazegrid.pipeline.api.costs import ALERT_BYTES, QueryQueues, alert_bytes, map_bytes
+from hazegrid.pipeline.api.maps import MapReader
+from hazegrid.pipeline.api.stream.broadcast import Broadcaster, Subscriber
 from hazegrid.pipeline.api.stream.client import END, StreamClient
-from hazegrid.pipeline.api.stream.feed import Broadcaster, Subscriber
-from hazegrid.pipeline.api.stream.position import Position, Stamp
+from hazegrid.pipeline.api.stream.position import StreamPosition, TileVersion
 from hazegrid.pipeline.api.stream.tiles import Tile
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.storage.alerts import AlertLog
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 class Stream:
     """Follows the inference and alerts topics, and serves them to any number of clients."""
 
-    def __init__(self, bus: Bus, maps: Maps, queries: Queries) -> None:
+    def __init__(self, bus: Bus, maps: MapReader, queries: QueryQueues) -> None:
         self._maps, self._queries, self._closed = maps, queries, False
         self._threads = asyncio.Semaphore(THREADS)
         self._filter_slots = asyncio.Semaphore(FILTER_THREADS)
@@ -116,7 +116,7 @@ class Stream:
         position.alert = max(position.alert or "", standing.through)
 
     async def _missed_hours(
-        self, client: StreamClient, stamp: Stamp | None
+        self, client: StreamClient, stamp: TileVersion | None
     ) -> AsyncIterator[bytes]:
         if not stamp:
             return
@@ -196,14 +196,14 @@ class Stream:
             logger.warning("the stream skips %r, of a newer release or faulty", envelope.key[:100])
 
 
-def _position(last_id: str, newest: Stamp | None) -> Position:
+def _position(last_id: str, newest: TileVersion | None) -> StreamPosition:
     """Returns the position to resume from.
 
     A position far ahead of the newest map is discarded. It belongs to another run, such as a demo
     that has since restarted.
     """
-    position = Position.parse(last_id)
+    position = StreamPosition.parse(last_id)
     if not (newest and position.tiles):
         return position
     ahead = max(position.tiles.values()).time - newest.time
-    return position if ahead <= MAX_REPLICA_LAG else Position()
+    return position if ahead <= MAX_REPLICA_LAG else StreamPosition()

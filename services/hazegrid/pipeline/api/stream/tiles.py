@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import CellColumns, Estimates
-from hazegrid.pipeline.api.stream.position import MAX_TILES, Stamp
+from hazegrid.pipeline.api.stream.position import MAX_TILES, TileVersion
 from hazegrid.storage.history import HourMap
 
 
@@ -34,7 +34,7 @@ class Tile:
     def __init__(self, encoded: bytes) -> None:
         header = TileHeader.model_validate_json(encoded)
         self.encoded = encoded.replace(b"\n", b"").replace(b"\r", b"")  # they would end an event
-        self.stamp, self.past = Stamp.of(header.time, header.revision), header.past
+        self.stamp, self.past = TileVersion.of(header.time, header.revision), header.past
         self.number, self.last = header.tile, header.last_tile
         self.cells = np.array(header.cells, int)
 
@@ -45,7 +45,7 @@ class Tile:
         tiles = {number: own for number, own in region.cells.tiles(cells) if number not in skip}
         messages = (
             Estimates(
-                **dict(hour.edition),
+                **dict(hour.metadata),
                 **hour.only(cells.searchsorted(own)).columns,
                 region=region.name,
                 tile=number,

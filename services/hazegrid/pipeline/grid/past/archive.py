@@ -11,8 +11,8 @@ import re
 from collections import defaultdict
 
 from hazegrid.formats import Format
-from hazegrid.pipeline.grid.past.hours import PastHour
-from hazegrid.pipeline.grid.past.index import Catalogue, Index, IndexFile
+from hazegrid.pipeline.grid.past.hours import ArchivedHour
+from hazegrid.pipeline.grid.past.index import ArchiveIndex, Catalogue, IndexFile
 from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.upgrades import DAY_UPGRADES
 from hazegrid.storage.damage import Damaged, find
@@ -21,12 +21,12 @@ from hazegrid.storage.store import Store
 
 DAY = 24
 FILE_NAME = re.compile(r"(-?\d+)\.(\d+)")  # the day, and the number of the write
-DAY_FILE = Format("day", dict[int, PastHour], DAY_UPGRADES)
+DAY_FILE = Format("day", dict[int, ArchivedHour], DAY_UPGRADES)
 
 logger = logging.getLogger(__name__)
 
 
-class Archive:
+class ReadingsArchive:
     """Reads and writes one region's archived hours, and keeps `catalogue` up to date in place.
 
     Opening an archive writes nothing. With an empty catalogue, it is read from the store alone.
@@ -34,14 +34,14 @@ class Archive:
 
     def __init__(self, store: Store, region: str, catalogue: Catalogue) -> None:
         self._store, self._folder, self._catalogue = store, region_key(region, "past"), catalogue
-        self._cached: tuple[str, dict[int, PastHour]] = ("", {})  # the last file that was read
+        self._cached: tuple[str, dict[int, ArchivedHour]] = ("", {})  # the last file that was read
         self.missing: set[str] = set()  # the keys of files that were needed, but were not there
         self._may_have_garbage = True  # an earlier process may have been killed before cleaning up
         self._index = IndexFile(store, f"{self._folder}/index")
         if not (index := self._index.read()):
             # With neither a catalogue nor an index, each day's last file is the current one.
             files = {} if catalogue.files else dict(sorted(self._stored_files()))
-            index = Index(writes=max(files.values(), default=0), files=files)
+            index = ArchiveIndex(writes=max(files.values(), default=0), files=files)
         self.indexed_stations = index.stations
         catalogue.catch_up(index)
 
@@ -49,29 +49,29 @@ class Archive:
         """Returns the days that hold anything, in order. A day is an hour's number over 24."""
         return sorted({*self._catalogue.files, *(hour // DAY for hour in self._catalogue.unfiled)})
 
-    def get(self, hour: int, strict: bool = True) -> PastHour:
+    def get(self, hour: int, strict: bool = True) -> ArchivedHour:
         """Returns an archived hour, which is empty if nothing was archived for it.
 
         A damaged file raises `Damaged` if `strict`, and otherwise counts as empty.
         """
         found = self._catalogue.unfiled.get(hour) or self._read_day(hour // DAY, strict).get(hour)
-        return found or PastHour()
+        return found or ArchivedHour()
 
-    def put(self, hour: int, archived: PastHour) -> None:
+    def put(self, hour: int, archived: ArchivedHour) -> None:
         """Adds or replaces an hour. Once 24 are waiting, those of other days go to files."""
         unfiled = self._catalogue.unfiled
         if len(unfiled) == DAY and hour not in unfiled:
-            days: dict[int, dict[int, PastHour]] = defaultdict(dict)
+            days: dict[int, dict[int, ArchivedHour]] = defaultdict(dict)
             for each in [each for each in unfiled if each // DAY != hour // DAY]:
                 days[each // DAY][each] = unfiled.pop(each)
             for day, hours in sorted(days.items()):
                 self._write_day(day, hours)
         unfiled[hour] = archived
 
-    def tidy(self, stations: Stations) -> None:
+    def clean_up(self, stations: Stations) -> None:
         """Writes the index, and deletes superseded files. Call it only just after a checkpoint."""
         catalogue = self._catalogue
-        self._index.write(Index(**dict(catalogue), stations=stations))
+        self._index.write(ArchiveIndex(**dict(catalogue), stations=stations))
         for day, write in (stored := self._stored_files() if self._may_have_garbage else set()):
             current = catalogue.files.get(day)
             # A higher write number may belong to the region's next owner.
@@ -84,7 +84,7 @@ class Archive:
         names = filter(None, map(FILE_NAME.fullmatch, self._store.names(self._folder)))
         return {(int(name[1]), int(name[2])) for name in names}
 
-    def _read_day(self, day: int, strict: bool) -> dict[int, PastHour]:
+    def _read_day(self, day: int, strict: bool) -> dict[int, ArchivedHour]:
         if day not in self._catalogue.files:
             return {}
         if (key := self._key(day)) != self._cached[0]:
@@ -103,7 +103,7 @@ class Archive:
             self._cached = key, hours
         return self._cached[1]
 
-    def _write_day(self, day: int, changed: dict[int, PastHour]) -> None:
+    def _write_day(self, day: int, changed: dict[int, ArchivedHour]) -> None:
         """Writes a new file for a day. If the old one cannot be read, it is copied aside."""
         catalogue, hours = self._catalogue, self._read_day(day, strict=False)
         if not hours and day in catalogue.files and (unread := self._store.get(self._key(day))):

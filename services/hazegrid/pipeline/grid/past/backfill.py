@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Reading, Station
 from hazegrid.messages.grid import ValidRecords
-from hazegrid.messages.public import MOST_PAST_DAYS, Message
+from hazegrid.messages.public import MAX_PAST_DAYS, Message
 from hazegrid.pipeline.grid.muting import apply_record_status, retirements_first
 from hazegrid.pipeline.grid.past.archive import DAY
-from hazegrid.pipeline.grid.past.hours import Mean, Origin, mean_rows
+from hazegrid.pipeline.grid.past.hours import ArchivedMean, MeanOrigin, mean_rows
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.past.withdrawal import finish_withdrawal_of
 from hazegrid.pipeline.grid.records.readings import INTERVAL_HOURS, PM25
@@ -100,11 +100,11 @@ class PastLoader:
         records: list[TimedRecord] = [*part.readings, *part.weather, *part.traffic]
         for record in records:
             hour = self._live.region.hour_of(record.time)
-            if hour // DAY in days or len(days) < MOST_PAST_DAYS:
+            if hour // DAY in days or len(days) < MAX_PAST_DAYS:
                 days.add(hour // DAY)
                 hours[hour].append(record)
             else:
-                reason = f"a batch may reach into {MOST_PAST_DAYS} days; split it"
+                reason = f"a batch may reach into {MAX_PAST_DAYS} days; split it"
                 self._refuse(Refused("limit", reason), record)
         return hours
 
@@ -127,7 +127,7 @@ class PastLoader:
         taken = [record for record, _ in self._add(state, records)]
         state.stations, state.dirty_hours = Stations(), []
         state.readings.average(hour)
-        loaded = mean_rows(state.readings.means.pop(hour, None), Origin.LOADED)
+        loaded = mean_rows(state.readings.means.pop(hour, None), MeanOrigin.LOADED)
 
         before = self._timeline.archive.get(hour)
         after, held = before.with_weather_and_traffic(state, hour), before.means.rows()
@@ -156,13 +156,15 @@ class PastLoader:
             log.forget_before(hour + 1 - INTERVAL_HOURS)
         return state
 
-    def _accept(self, readings: list[Reading], mean: Mean | None, held: Mean | None) -> bool:
+    def _accept(
+        self, readings: list[Reading], mean: ArchivedMean | None, held: ArchivedMean | None
+    ) -> bool:
         """Returns whether a station's new `mean` should replace the `held` one, and counts it.
 
         A backfill never replaces a complete mean that came live, which may since have been
         corrected. If the two differ, the `readings` behind the new mean are refused.
         """
-        came_live = held and held.origin == Origin.LIVE and held.complete
+        came_live = held and held.origin == MeanOrigin.LIVE and held.complete
         if mean and held and came_live and self._part.mode != "replacement":
             if abs((value := held.values[PM25] or 0) - (mean.values[PM25] or 0)) > ROUNDING:
                 reason = f"{readings[0].station_id} already has {value:g} for that hour; "

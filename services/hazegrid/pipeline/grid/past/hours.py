@@ -20,7 +20,7 @@ MIN_CHANGE = 0.05  # on the log scale; a smaller change to a calibrated value ge
 InUse = dict[int, float]  # by station number: the calibrated PM2.5 of each reading that is used
 
 
-class Origin(IntEnum):
+class MeanOrigin(IntEnum):
     """Whether an archived mean came live, came from a backfill or a repair, or was withdrawn."""
 
     LIVE = 0
@@ -28,13 +28,13 @@ class Origin(IntEnum):
     WITHDRAWN = 2
 
 
-class Mean(NamedTuple):
+class ArchivedMean(NamedTuple):
     """One station's means for one hour. All but `origin` are as in `HourMeans`."""
 
     values: Values
     complete: bool
     flag: int
-    origin: Origin
+    origin: MeanOrigin
 
 
 class MeansTable(BaseModel):
@@ -47,25 +47,25 @@ class MeansTable(BaseModel):
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
         count, arrays = self.stations.size, (self.stations, self.values, self.attributes)
-        shapes = [(count,), (count, len(READING_COLUMNS)), (count, len(Mean._fields) - 1)]
+        shapes = [(count,), (count, len(READING_COLUMNS)), (count, len(ArchivedMean._fields) - 1)]
         if [each.shape for each in arrays] != (shapes if count else [(0,)] * 3):
             raise ValueError("its columns differ in length")
         if count and [each.dtype.kind for each in arrays] != ["u", "f", "u"]:
             raise ValueError("a column has the wrong type")
-        if count and (self.attributes.max(axis=0) > (True, len(FLAGS), max(Origin))).any():
+        if count and (self.attributes.max(axis=0) > (True, len(FLAGS), max(MeanOrigin))).any():
             raise ValueError("a flag or an origin is unknown")
         return self
 
-    def rows(self) -> dict[int, Mean]:
+    def rows(self) -> dict[int, ArchivedMean]:
         """Returns the means by station number."""
         columns = (each.tolist() for each in (self.stations, self.values, self.attributes))
         return {
-            number: Mean(_nan_to_none(values), bool(complete), flag, Origin(origin))
+            number: ArchivedMean(_nan_to_none(values), bool(complete), flag, MeanOrigin(origin))
             for number, values, (complete, flag, origin) in zip(*columns, strict=True)
         }
 
 
-class PastHour(BaseModel):
+class ArchivedHour(BaseModel):
     """The readings, weather and traffic of one archived hour.
 
     The archive caches the objects that it returns, so change a copy and never the object itself.
@@ -87,14 +87,14 @@ class PastHour(BaseModel):
     @property
     def has_readings(self) -> bool:
         """Whether the hour has any reading that has not been withdrawn."""
-        return any(mean.origin != Origin.WITHDRAWN for mean in self.means.rows().values())
+        return any(mean.origin != MeanOrigin.WITHDRAWN for mean in self.means.rows().values())
 
     @property
     def traffic(self) -> dict[int, float]:
         """The congestion by cell."""
         return dict(zip(self.roads.tolist(), self.congestion.tolist(), strict=True))
 
-    def with_means(self, changed: Mapping[int, Mean]) -> Self:
+    def with_means(self, changed: Mapping[int, ArchivedMean]) -> Self:
         """Returns a copy in which these stations' means are added or replaced."""
         stations = sorted(rows := {**self.means.rows(), **changed})
         table = MeansTable(
@@ -118,13 +118,13 @@ class PastHour(BaseModel):
 
     def with_qc(self, means: HourMeans | None) -> Self:
         """Returns a copy with the flags and calibrated values that quality control gave `means`."""
-        rows, checked = self.means.rows(), mean_rows(means, Origin.LIVE)
+        rows, checked = self.means.rows(), mean_rows(means, MeanOrigin.LIVE)
         flagged = self.with_means({n: rows[n]._replace(flag=m.flag) for n, m in checked.items()})
         return flagged.model_copy(update={"in_use": values_in_use(means)})
 
     def restore_into(self, state: GridState, hour: int) -> None:
         """Puts this hour's records into `state` as `hour`, without the withdrawn readings."""
-        rows = {n: m for n, m in self.means.rows().items() if m.origin != Origin.WITHDRAWN}
+        rows = {n: m for n, m in self.means.rows().items() if m.origin != MeanOrigin.WITHDRAWN}
         state.readings.log.restore(hour, {str(n): mean.values for n, mean in rows.items()})
         state.readings.average(hour)
         if means := state.readings.means.get(hour):
@@ -134,11 +134,11 @@ class PastHour(BaseModel):
         state.traffic.counts[hour] = len(self.roads)
 
 
-def mean_rows(means: HourMeans | None, origin: Origin) -> dict[int, Mean]:
+def mean_rows(means: HourMeans | None, origin: MeanOrigin) -> dict[int, ArchivedMean]:
     """Converts the live state's means to the archive's form, by station number."""
     arrays = (means.stations, means.values, means.complete, means.flags) if means else ()
     return {
-        number: Mean(_nan_to_none(values), complete, flag, origin)
+        number: ArchivedMean(_nan_to_none(values), complete, flag, origin)
         for number, values, complete, flag in zip(*(each.tolist() for each in arrays), strict=True)
     }
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from hazegrid.formats import Format
-from hazegrid.pipeline.grid.past.hours import PastHour
+from hazegrid.pipeline.grid.past.hours import ArchivedHour
 from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.upgrades import INDEX_UPGRADES
 from hazegrid.storage.damage import Damaged, reading
@@ -17,7 +17,9 @@ class Catalogue(BaseModel):
 
     writes: int = 0  # how many files have been written; each file is named after its number
     files: dict[int, int] = {}  # by day, the number of its current file
-    unfiled: dict[int, PastHour] = {}  # at most 24 hours not yet in a file; they override the files
+    unfiled: dict[
+        int, ArchivedHour
+    ] = {}  # at most 24 hours not yet in a file; they override the files
 
     def catch_up(self, index: "Catalogue") -> None:
         """Takes over whatever is newer in the stored index.
@@ -31,13 +33,13 @@ class Catalogue(BaseModel):
             self.files[day] = max(write, self.files.get(day, 0))
 
 
-class Index(Catalogue):
+class ArchiveIndex(Catalogue):
     """A stored copy of the catalogue, with which the archive can be read without the checkpoint."""
 
     stations: Stations = Stations()  # needed because archived hours know stations only by number
 
 
-INDEX = Format("index", Index, INDEX_UPGRADES)
+INDEX = Format("index", ArchiveIndex, INDEX_UPGRADES)
 
 
 class IndexFile:
@@ -46,16 +48,16 @@ class IndexFile:
     def __init__(self, store: Store, key: str) -> None:
         self._store, self._key, self._written = store, key, b""
 
-    def read(self) -> Index | None:
+    def read(self) -> ArchiveIndex | None:
         """Returns None if the index is missing or damaged. The next checkpoint writes it again."""
         return self._decoded(self._store.get(self._key))
 
     def create(self) -> None:
         """Writes an empty index, unless there is an index already."""
         with suppress(Conflict):
-            self._store.swap(self._key, INDEX.seal(Index()), None)
+            self._store.swap(self._key, INDEX.seal(ArchiveIndex()), None)
 
-    def write(self, index: Index) -> None:
+    def write(self, index: ArchiveIndex) -> None:
         """Stores the index, unless the stored one is newer. An unreadable one is copied aside.
 
         A late write by the region's former owner would otherwise name files that have been deleted.
@@ -68,7 +70,7 @@ class IndexFile:
                 self._store.swap(self._key, sealed, tag)
             self._written = sealed
 
-    def _decoded(self, stored: bytes | None) -> Index | None:
+    def _decoded(self, stored: bytes | None) -> ArchiveIndex | None:
         with suppress(Damaged), reading(self._key):
             return None if stored is None else INDEX.unseal(stored)
         return None

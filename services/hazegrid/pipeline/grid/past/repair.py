@@ -17,7 +17,7 @@ from hazegrid.domain.past import Remaining
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.messages.grid import RepairRequest
 from hazegrid.messages.learner import CellFeatures, HourWithoutEvidence, RepairStepDone
-from hazegrid.messages.progress import Issued, OperatorReply, RepairDue
+from hazegrid.messages.progress import MapRevision, OperatorReply, RepairDue
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.past.archive import DAY
 from hazegrid.pipeline.grid.past.hours import are_alike, values_in_use
@@ -125,7 +125,9 @@ def _step(timeline: Timeline, request: RepairRequest) -> Iterator[Message]:
         to_sample=to_sample,
         to_issue=to_issue,
         emptied=emptied,
-        issued=Issued(time=start_of(maps[-1].hour), revision=maps[-1].revision) if maps else None,
+        issued=MapRevision(time=start_of(maps[-1].hour), revision=maps[-1].revision)
+        if maps
+        else None,
     )
 
 

@@ -10,7 +10,7 @@ from hazegrid.messages.grid import ListReadings, ListStations, SetStatus, Withdr
 from hazegrid.messages.progress import OperatorReply
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.muting import apply_status_command
-from hazegrid.pipeline.grid.past.hours import Mean, Origin, values_in_use
+from hazegrid.pipeline.grid.past.hours import ArchivedMean, MeanOrigin, values_in_use
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.past.withdrawal import withdraw
 from hazegrid.pipeline.grid.publishing import publish_dirty
@@ -27,7 +27,7 @@ def handle_request(
     reply = OperatorReply(region=request.region, request=request.id)
     try:
         if isinstance(request, ListReadings):
-            reply.listing = listing_of(timeline, request)
+            reply.listing = readings_page(timeline, request)
         elif isinstance(request, ListStations):
             reply.stations = _station_page(timeline, request.after)
         elif isinstance(request, SetStatus):
@@ -49,7 +49,7 @@ def _station_page(timeline: Timeline, after: str) -> StationPage:
     return StationPage(stations=page, next=page[-1].station_id if len(rest) > len(page) else None)
 
 
-def listing_of(timeline: Timeline, request: ListReadings) -> Listing:
+def readings_page(timeline: Timeline, request: ListReadings) -> Listing:
     """Returns the first page of the hourly means that a request asks for, and changes nothing.
 
     Raises `Refused` if the request names an unknown station.
@@ -76,8 +76,8 @@ def listing_of(timeline: Timeline, request: ListReadings) -> Listing:
     return Listing(readings=readings, next=rest)
 
 
-def _flag(mean: Mean) -> str | None:
+def _flag(mean: ArchivedMean) -> str | None:
     """Returns the reason why a mean is left out of the map, if it is."""
-    if mean.origin == Origin.WITHDRAWN:
+    if mean.origin == MeanOrigin.WITHDRAWN:
         return "withdrawn"
     return FLAGS[mean.flag - 1] if mean.flag else None if mean.complete else "incomplete"

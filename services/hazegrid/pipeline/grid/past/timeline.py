@@ -12,10 +12,16 @@ from hazegrid.domain.records import Reading
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.geostat.history import HISTORY_HOURS
 from hazegrid.geostat.prior.fit import RECENT_HOURS
-from hazegrid.messages.public import MOST_PAST_DAYS, Message
-from hazegrid.pipeline.grid.past.archive import DAY, Archive
+from hazegrid.messages.public import MAX_PAST_DAYS, Message
+from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
 from hazegrid.pipeline.grid.past.hour_set import HourSet
-from hazegrid.pipeline.grid.past.hours import Mean, Origin, are_alike, mean_rows, values_in_use
+from hazegrid.pipeline.grid.past.hours import (
+    ArchivedMean,
+    MeanOrigin,
+    are_alike,
+    mean_rows,
+    values_in_use,
+)
 from hazegrid.pipeline.grid.past.index import Catalogue
 from hazegrid.pipeline.grid.past.schedule import RepairSchedule
 from hazegrid.pipeline.grid.publishing import publish_or_retract
@@ -23,7 +29,7 @@ from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.storage.store import Store
 
-PAGE_HOURS = MOST_PAST_DAYS * DAY  # one message deals with at most so many hours
+PAGE_HOURS = MAX_PAST_DAYS * DAY  # one message deals with at most so many hours
 
 
 class PastState(BaseModel):
@@ -50,7 +56,7 @@ class Timeline:
 
     def __init__(self, store: Store, live: GridState, past: PastState) -> None:
         self.live, self.past = live, past
-        self.archive = Archive(store, live.region.name, past.catalogue)
+        self.archive = ReadingsArchive(store, live.region.name, past.catalogue)
         # A lost or restored checkpoint must not give archived stations' numbers to others.
         if len(live.stations.entries) < len(self.archive.indexed_stations.entries):
             live.stations = self.archive.indexed_stations
@@ -71,15 +77,15 @@ class Timeline:
                 run_quality_control(live, hour, closed_before=max(live.open_hour, hours.stop))
             # A damaged file must not stop the region's clock.
             archived = self.archive.get(hour, strict=False).with_weather_and_traffic(live, hour)
-            archived = archived.with_means(mean_rows(means, Origin.LIVE))
+            archived = archived.with_means(mean_rows(means, MeanOrigin.LIVE))
             archived.in_use = values_in_use(means)
             archived.revision = live.published[hour].revision if hour in live.published else 0
             self.archive.put(hour, archived)
 
-    def means(self, hour: int) -> dict[int, Mean]:
+    def means(self, hour: int) -> dict[int, ArchivedMean]:
         """Returns the means of any hour by station number, including the withdrawn ones."""
         live = self.live.readings.means.get(hour) if self.is_live(hour) else None
-        return self.archive.get(hour).means.rows() | mean_rows(live, Origin.LIVE)
+        return self.archive.get(hour).means.rows() | mean_rows(live, MeanOrigin.LIVE)
 
     def hours(self, start: int, stop: int) -> Iterator[int]:
         """Yields the hours of a period up to the open one, skipping the archive's empty days."""

@@ -6,7 +6,7 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import Withdrawn
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.past.hour_set import HourSet
-from hazegrid.pipeline.grid.past.hours import Origin
+from hazegrid.pipeline.grid.past.hours import MeanOrigin
 from hazegrid.pipeline.grid.past.timeline import Timeline
 
 MAX_PERIODS = 1000  # withdrawn from one station
@@ -65,9 +65,9 @@ def _withdraw_hour(timeline: Timeline, stations: Collection[int], hour: int) -> 
     """Withdraws an hour's means for the stations that are due, and returns how many it took."""
     stations = {number for number in stations if hour in timeline.past.to_withdraw[number]}
     gone = {
-        number: mean._replace(origin=Origin.WITHDRAWN)
+        number: mean._replace(origin=MeanOrigin.WITHDRAWN)
         for number, mean in timeline.means(hour).items()
-        if number in stations and mean.origin != Origin.WITHDRAWN
+        if number in stations and mean.origin != MeanOrigin.WITHDRAWN
     }
     for number in stations:
         timeline.live.readings.log.hours.get(hour, {}).pop(str(number), None)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.records import MOST_STATIONS, MOST_STATIONS_EVER, Pace, Station, Status
+from hazegrid.domain.records import MAX_STATIONS, MAX_STATIONS_EVER, Pace, Station, Status
 
 MAX_MOVES, MAX_PERIODS = 100, 1000  # the places, and the statuses, that are kept for one station
 UNDATED = -1  # stands for the hour of a status that was sent without one
@@ -95,8 +95,8 @@ class Stations(BaseModel):
         """
         start = now if since is None else since
         if is_new := station.station_id not in self.numbers:
-            if len(self.entries) >= MOST_STATIONS_EVER:
-                limit = f"{MOST_STATIONS_EVER:,} stations, with the retired ones"
+            if len(self.entries) >= MAX_STATIONS_EVER:
+                limit = f"{MAX_STATIONS_EVER:,} stations, with the retired ones"
                 raise Refused("limit", f"a region holds at most {limit}")
             if station.status != "retired" or start > now:
                 self._check_room(now)
@@ -149,8 +149,8 @@ class Stations(BaseModel):
         return changed
 
     def _check_room(self, now: int) -> None:
-        if len(self.entries) < MOST_STATIONS:
+        if len(self.entries) < MAX_STATIONS:
             return
-        if sum(entry.counts_for_limit(now) for entry in self.entries) >= MOST_STATIONS:
-            reason = f"a region holds at most {MOST_STATIONS} stations; retire one to make room"
+        if sum(entry.counts_for_limit(now) for entry in self.entries) >= MAX_STATIONS:
+            reason = f"a region holds at most {MAX_STATIONS} stations; retire one to make room"
             raise Refused("limit", reason)

@@ -20,7 +20,7 @@ AROUND = np.array([(east, north) for east in (-1, 0, 1) for north in (-1, 0, 1)]
 AROUND_WEIGHTS = 0.5 ** np.abs(AROUND).sum(axis=1)
 
 
-class Roads(NamedTuple):
+class CongestionMap(NamedTuple):
     """One hour's congestion in every cell, from 0 to 1. A cell with no road has 0."""
 
     cells: Cells
@@ -61,7 +61,7 @@ class TrafficLog(BaseModel):
         """Returns the mean congestion of each cell that has records in an hour."""
         return {cell: fmean(each.values()) for cell, each in self.hours.get(hour, {}).items()}
 
-    def roads(self, hour: int, cells: Cells, jams: list[tuple[int, float]]) -> Roads:
+    def roads(self, hour: int, cells: Cells, jams: list[tuple[int, float]]) -> CongestionMap:
         """Returns an hour's congestion. Each of `jams` is a cell and the confidence of a jam in it.
 
         That confidence becomes the cell's congestion, unless the records give a higher one.
@@ -72,11 +72,11 @@ class TrafficLog(BaseModel):
         for cell, confidence in jams:
             known[cell] = max(known.get(cell, 0.0), confidence)
         if not known:
-            return Roads(cells, None)
+            return CongestionMap(cells, None)
         congestion = np.zeros((cells.rows + 2, cells.columns + 2), np.float32)
         rows, columns = np.divmod(list(known), cells.columns)
         congestion[rows + 1, columns + 1] = list(known.values())
-        return Roads(cells, congestion)
+        return CongestionMap(cells, congestion)
 
     def amounts(self, hours: range, cells: Cells) -> list[Array]:
         """Returns a land-use layer of each cell's mean traffic load, or none without data."""

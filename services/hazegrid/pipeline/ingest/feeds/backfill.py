@@ -96,7 +96,7 @@ class FeedRecording:
         self._rows: dict[int | None, list[Row]] = defaultdict(list)
         for field, record in rows:
             written = record.get("time")
-            hour = region.hour_written(written) if written else None
+            hour = region.parse_hour(written) if written else None
             self._rows[hour].append((field, record))
         self.hours = [hour for hour in self._rows if hour is not None]
 

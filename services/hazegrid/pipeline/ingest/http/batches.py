@@ -10,12 +10,12 @@ from pydantic_core import from_json
 
 from hazegrid.domain.errors import explain
 from hazegrid.http.bodies import json_body, read_body
-from hazegrid.http.budgets import Budget
+from hazegrid.http.budgets import ByteBudget
 from hazegrid.http.operators import OperatorAuth, require_region
 from hazegrid.messages.progress import Outcome
-from hazegrid.messages.public import MOST_BATCH_BYTES, Batch, default_batch_id
+from hazegrid.messages.public import MAX_BATCH_BYTES, Batch, default_batch_id
 from hazegrid.pipeline.ingest.client import REPLY_TIMEOUT_SECONDS
-from hazegrid.pipeline.ingest.http.gate import Gate, Lane
+from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate
 from hazegrid.pipeline.ingest.http.past import past_routes
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 from hazegrid.storage.regions import find_region
@@ -32,8 +32,8 @@ class Queued(BaseModel):
 
 def batch_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     """Builds the operators' routes: `/v1/batches`, and those under `/v1/past`."""
-    router, client, pool = APIRouter(prefix="/v1"), gate.courier, Lane()
-    arriving, parsing = Budget(MAX_BYTES_ARRIVING), threading.Lock()
+    router, client, pool = APIRouter(prefix="/v1"), gate.pipeline_client, BlockingPool()
+    arriving, parsing = ByteBudget(MAX_BYTES_ARRIVING), threading.Lock()
 
     @router.post(
         "/batches",
@@ -48,7 +48,7 @@ def batch_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     ) -> Outcome | Queued:
         """Send a batch of records. The response says how many were used, repeated or refused."""
         too_large = "the batch is over {:,} bytes; split it"
-        body = await read_body(request, MOST_BATCH_BYTES, too_large, arriving)
+        body = await read_body(request, MAX_BATCH_BYTES, too_large, arriving)
         outcome = await pool.run(deliver, body, allowed)
         response.status_code = 202 if isinstance(outcome, Queued) else 200
         return outcome
@@ -61,7 +61,7 @@ def batch_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         if not (found := client.regions.get(region) or find_region(client.store, region)):
             raise HTTPException(404, f"there is no region named {region}")
         if found.retired:
-            raise HTTPException(410, found.why_retired)
+            raise HTTPException(410, found.retired_reason)
         try:
             return Outcome(**dict(client.send(region, batch_id, body, REPLY_TIMEOUT_SECONDS)))
         except (TimeoutError, ServiceFailed):

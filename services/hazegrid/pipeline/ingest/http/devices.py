@@ -12,20 +12,20 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.devices import CODE_OR_HASH_PATTERN, CODE_PATTERN, Standing, device_code
 from hazegrid.domain.region import RegionName
 from hazegrid.http.operators import OperatorAuth
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.http.tokens import DeviceTokens
 from hazegrid.pipeline.ingest.eraser import Eraser
-from hazegrid.pipeline.ingest.http.gate import Gate, Lane, address_of
-from hazegrid.pipeline.ingest.http.rates import Limit
+from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate, address_of
+from hazegrid.pipeline.ingest.http.rates import HourlyLimit
 from hazegrid.pipeline.ingest.http.token_cookie import cookie_routes
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 from hazegrid.storage import blocks, erasures
 
-QUERIES_PER_DEVICE = Limit(120, "questions from one device")
-QUERIES_PER_ADDRESS = Limit(10_000, "questions from one address")
+QUERIES_PER_DEVICE = HourlyLimit(120, "questions from one device")
+QUERIES_PER_ADDRESS = HourlyLimit(10_000, "questions from one address")
 # Each erasure refits a model, and revises two days of maps.
-ERASURES_AN_ADDRESS = Limit(30, "erasures from one address")
-ERASURE_PATIENCE_SECONDS = 20
+ERASURES_PER_ADDRESS = HourlyLimit(30, "erasures from one address")
+ERASURE_TIMEOUT_SECONDS = 20
 POLL_SECONDS = 0.1
 POLL_BACK_OFF = 1 / 8  # each poll reads the store, so the pause grows by this share of the wait
 NOT_YET = "the request is stored, but not yet carried out; ask again"
@@ -52,14 +52,18 @@ class DeviceList(BaseModel):
 
 def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     """Builds the routes under `/v1/devices`. The eraser runs for as long as their app does."""
-    eraser = Eraser(gate.courier.bus, gate.courier.store)
+    eraser = Eraser(gate.pipeline_client.bus, gate.pipeline_client.store)
 
     @asynccontextmanager
     async def erasing(_: FastAPI) -> AsyncIterator[None]:
         with eraser.running():
             yield
 
-    router, client, pool = APIRouter(prefix="/v1/devices", lifespan=erasing), gate.courier, Lane()
+    router, client, pool = (
+        APIRouter(prefix="/v1/devices", lifespan=erasing),
+        gate.pipeline_client,
+        BlockingPool(),
+    )
     store, by_operator = client.store, [Depends(operators.require_all_regions)]
     devices = DeviceTokens(store)
     router.include_router(cookie_routes())
@@ -87,8 +91,8 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         """Requests an erasure, and waits for it. Raises 503 if it is not finished in time."""
         await pool.run(eraser.request, device)
         began = time.monotonic()
-        with suppress(ComeBack):  # a refusal would wrongly say that the request was not stored
-            while (waited := time.monotonic() - began) < ERASURE_PATIENCE_SECONDS:
+        with suppress(RetryLater):  # a refusal would wrongly say that the request was not stored
+            while (waited := time.monotonic() - began) < ERASURE_TIMEOUT_SECONDS:
                 await asyncio.sleep(POLL_SECONDS + waited * POLL_BACK_OFF)
                 if not await pool.run(eraser.is_pending, device):
                     return
@@ -114,7 +118,7 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     ) -> None:
         """Erase all that is held about this device. A revoked token can still do this."""
         is_repeat = await pool.run(eraser.is_pending, code := device_code(device))
-        limit = QUERIES_PER_ADDRESS if is_repeat else ERASURES_AN_ADDRESS
+        limit = QUERIES_PER_ADDRESS if is_repeat else ERASURES_PER_ADDRESS
         async with gate.rate_limited(pool, {limit: address_of(request)}):
             await until_erased(code)
 

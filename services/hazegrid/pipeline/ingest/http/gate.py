@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 from fastapi import Request
 
 from hazegrid.http.addresses import client_key
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.http.backlog import Backlog
-from hazegrid.pipeline.ingest.http.rates import Limit, RateLimiter
+from hazegrid.pipeline.ingest.http.rates import HourlyLimit, RateLimiter
 from hazegrid.runtime.holding import stopped_regions
 
 # The Retry-After of each kind of refusal.
@@ -24,7 +24,7 @@ MAX_THREADS = 64
 Result = TypeVar("Result")
 
 
-class Lane:
+class BlockingPool:
     """A thread pool for requests' blocking work, which refuses work when all its threads are busy.
 
     It has no queue, because each waiting request would hold its body in memory.
@@ -36,7 +36,7 @@ class Lane:
     async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Returns `work(*arguments)`, run on a thread. Raises `RetryLater` if none is free."""
         if self._running >= MAX_THREADS:
-            raise ComeBack("busy", "too many requests are under way", BUSY_SECONDS)
+            raise RetryLater("busy", "too many requests are under way", BUSY_SECONDS)
         self._running += 1
         try:
             return await asyncio.wrap_future(self._threads.submit(work, *arguments))
@@ -48,7 +48,7 @@ class Lane:
 class Gate:
     """The state that decides whether `ingest` takes a request: rate limits, lag and readiness."""
 
-    courier: PipelineClient
+    pipeline_client: PipelineClient
     rates: RateLimiter
     backlog: Backlog
     warming_up: set[str] = field(default_factory=set)  # regions that are still being loaded
@@ -56,17 +56,19 @@ class Gate:
 
     def refresh_stopped(self) -> None:
         """Reads from the store which regions are stopped, and updates `stopped` in place."""
-        found = stopped_regions(self.courier.store).keys()
+        found = stopped_regions(self.pipeline_client.store).keys()
         self.stopped.update(found)
         self.stopped.intersection_update(found)
 
     def is_ready(self) -> bool:
         """Answers the readiness probe: `ingest` is live, and not every region is stopped."""
-        any_running = not self.stopped or bool(self.courier.regions.keys() - self.stopped)
-        return self.courier.live.is_set() and any_running
+        any_running = not self.stopped or bool(self.pipeline_client.regions.keys() - self.stopped)
+        return self.pipeline_client.live.is_set() and any_running
 
     @asynccontextmanager
-    async def rate_limited(self, pool: Lane, senders: dict[Limit, str]) -> AsyncIterator[None]:
+    async def rate_limited(
+        self, pool: BlockingPool, senders: dict[HourlyLimit, str]
+    ) -> AsyncIterator[None]:
         """Counts a request against each limit, for the device or address that `senders` gives.
 
         Raises `RetryLater` if a limit is reached. If the block itself raises `RetryLater`, the
@@ -75,7 +77,7 @@ class Gate:
         await pool.run(self.rates.hit, senders)
         try:
             yield
-        except ComeBack:
+        except RetryLater:
             await pool.run(self.rates.refund, senders)
             raise
 
@@ -86,12 +88,12 @@ class Gate:
         """
         if regions and self.stopped.issuperset(regions):
             detail = f"{regions[0]} is stopped until its operator restores a damaged file"
-            raise ComeBack("damaged", detail, DAMAGED_SECONDS)
+            raise RetryLater("damaged", detail, DAMAGED_SECONDS)
         # While a region's clock is still in the past, today's data would be refused.
-        if not self.courier.live.is_set() or self.warming_up.intersection(regions):
-            raise ComeBack("warming-up", "the map is still warming up", WARMING_UP_SECONDS)
+        if not self.pipeline_client.live.is_set() or self.warming_up.intersection(regions):
+            raise RetryLater("warming-up", "the map is still warming up", WARMING_UP_SECONDS)
         if service := self.backlog.lagging_service(regions, operator):
-            raise ComeBack("behind", f"the {service} service is behind", BEHIND_SECONDS)
+            raise RetryLater("behind", f"the {service} service is behind", BEHIND_SECONDS)
 
 
 def address_of(request: Request) -> str:

@@ -10,18 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hazegrid.domain.past import (
     Listing,
-    Period,
+    PeriodQuery,
     ReadingsQuery,
     Remaining,
     StationPage,
     StatusSet,
     Withdrawn,
-    hour_named,
+    parse_optional_hour,
 )
-from hazegrid.domain.records import MOST_STATIONS, Id, Status
+from hazegrid.domain.records import MAX_STATIONS, Id, Status
 from hazegrid.domain.region import Region
 from hazegrid.http.operators import OperatorAuth, require_region
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.messages.grid import (
     ListReadings,
     ListStations,
@@ -31,7 +31,7 @@ from hazegrid.messages.grid import (
     WithdrawReadings,
 )
 from hazegrid.messages.progress import OperatorReply
-from hazegrid.pipeline.ingest.http.gate import Gate, Lane
+from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate
 from hazegrid.pipeline.ingest.replies import RegionStoppedError, ServiceFailed
 from hazegrid.storage.regions import all_regions, find_region
 
@@ -40,10 +40,10 @@ POLL_SECONDS = 0.5
 RETRY_SECONDS = 5
 
 
-class WithdrawalQuery(Period):
+class WithdrawalQuery(PeriodQuery):
     """The stations and the period whose readings are to be withdrawn."""
 
-    station: list[Id] = Field(min_length=1, max_length=MOST_STATIONS)
+    station: list[Id] = Field(min_length=1, max_length=MAX_STATIONS)
     start: str = Field(description="ISO 8601. A time with no offset is in the region's zone.")
 
 
@@ -52,7 +52,7 @@ class StatusChange(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    station: list[Id] = Field(min_length=1, max_length=MOST_STATIONS)
+    station: list[Id] = Field(min_length=1, max_length=MAX_STATIONS)
     status: Status
     start: str | None = Field(
         None, description="ISO 8601. By default, the oldest hour that is still current."
@@ -69,7 +69,7 @@ def _bad_period_as_422() -> Iterator[None]:
 
 def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     """Builds the routes under `/past`. Each sends a request to `grid`, and waits for the reply."""
-    router, client, pool = APIRouter(prefix="/past"), gate.courier, Lane()
+    router, client, pool = APIRouter(prefix="/past"), gate.pipeline_client, BlockingPool()
     Allowed = Annotated[str | None, Depends(operators.allowed_region)]
 
     def permitted(region: str, allowed: Allowed) -> Region:
@@ -120,7 +120,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     async def post_status(found: Permitted, change: Annotated[StatusChange, Query()]) -> StatusSet:
         """Mute, retire or restore stations until further notice. All change, or none does."""
         with _bad_period_as_422():
-            start = hour_named(found, "start", change.start)
+            start = parse_optional_hour(found, "start", change.start)
         request = SetStatus(
             region=found.name, stations=change.station, status=change.status, start=start
         )
@@ -156,7 +156,9 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         try:
             reply = client.ask(request)
         except TimeoutError:
-            raise ComeBack("behind", "the services have not answered yet", RETRY_SECONDS) from None
+            raise RetryLater(
+                "behind", "the services have not answered yet", RETRY_SECONDS
+            ) from None
         except RegionStoppedError as stopped:
             raise HTTPException(503, f"the request is held, as {stopped}") from None
         except ServiceFailed as failed:

@@ -13,31 +13,31 @@ from starlette.datastructures import UploadFile
 
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.errors import RefusalCode, Refused
-from hazegrid.domain.photos import MOST_PHOTO_BYTES
-from hazegrid.domain.records import Moment, ReportType
+from hazegrid.domain.photos import MAX_PHOTO_BYTES
+from hazegrid.domain.records import ReportType, TimeWithHour
 from hazegrid.domain.region import locate
 from hazegrid.http.bodies import invalid_as_422, json_body, limit_body, read_body
-from hazegrid.http.budgets import Budget
+from hazegrid.http.budgets import ByteBudget
 from hazegrid.http.tokens import DeviceTokens
 from hazegrid.messages.photos import INBOX, Photo, Verdict, photo_key
 from hazegrid.pipeline.ingest.client import REPLY_TIMEOUT_SECONDS
 from hazegrid.pipeline.ingest.eraser import unless_erased
-from hazegrid.pipeline.ingest.http.gate import Gate, Lane, address_of
-from hazegrid.pipeline.ingest.http.rates import Limit
+from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate, address_of
+from hazegrid.pipeline.ingest.http.rates import HourlyLimit
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 from hazegrid.storage import blocks
 from hazegrid.storage.photos import find_verdict, save_verdict
 
 # A carrier may put thousands of phones behind one address.
-REGISTRATIONS_PER_ADDRESS = Limit(1000, "registrations from one address")
-PHOTOS_PER_ADDRESS = Limit(10_000, "photos from one address")
-PHOTOS_PER_DEVICE = Limit(120, "photos from one device")
-REPORTS_PER_ADDRESS = Limit(10_000, "reports from one address")
-REPORTS_A_DEVICE = Limit(30, "reports from one device")
+REGISTRATIONS_PER_ADDRESS = HourlyLimit(1000, "registrations from one address")
+PHOTOS_PER_ADDRESS = HourlyLimit(10_000, "photos from one address")
+PHOTOS_PER_DEVICE = HourlyLimit(120, "photos from one device")
+REPORTS_PER_ADDRESS = HourlyLimit(10_000, "reports from one address")
+REPORTS_PER_DEVICE = HourlyLimit(30, "reports from one device")
 MAX_REPORT_BYTES = 2000
-MAX_FORM_BYTES = MOST_PHOTO_BYTES + 10_000  # a photo, with the form's other fields
-MAX_BYTES_ARRIVING = 8 * MOST_PHOTO_BYTES  # over all uploads at once
-PHOTO_TOO_LARGE = f"the photo is over {MOST_PHOTO_BYTES // 10**6} MB"
+MAX_FORM_BYTES = MAX_PHOTO_BYTES + 10_000  # a photo, with the form's other fields
+MAX_BYTES_ARRIVING = 8 * MAX_PHOTO_BYTES  # over all uploads at once
+PHOTO_TOO_LARGE = f"the photo is over {MAX_PHOTO_BYTES // 10**6} MB"
 
 PRIVACY = (
     "Your photo is deleted as soon as it has been measured, and no EXIF is kept. For up to six "
@@ -90,7 +90,7 @@ class PhoneReport(BaseModel):
     type: ReportType
     lat: float = Field(ge=-180, le=180, description="WGS84 degrees")
     lon: float = Field(ge=-180, le=180)
-    time: Moment | None = Field(None, description="ISO 8601; by default, now.")
+    time: TimeWithHour | None = Field(None, description="ISO 8601; by default, now.")
 
 
 class ReportOutcome(BaseModel):
@@ -107,8 +107,8 @@ PENDING = ReportOutcome(code="pending", reason="Thank you. It will be counted sh
 
 def phone_routes(gate: Gate) -> APIRouter:
     """Builds the routes for registering a device, and for sending photos and reports."""
-    router, client, pool = APIRouter(prefix="/v1"), gate.courier, Lane()
-    devices, arriving = DeviceTokens(client.store), Budget(MAX_BYTES_ARRIVING)
+    router, client, pool = APIRouter(prefix="/v1"), gate.pipeline_client, BlockingPool()
+    devices, arriving = DeviceTokens(client.store), ByteBudget(MAX_BYTES_ARRIVING)
     days = math.ceil(client.bus.retention_hours / 24)
     terms = Privacy(privacy=PRIVACY + (COPIES.format(days) if days else ""), copies_days=days)
 
@@ -192,7 +192,7 @@ def phone_routes(gate: Gate) -> APIRouter:
     async def post_report(request: Request, device: Contributor) -> ReportOutcome:
         """Report smoke, dust, haze, clear air or a traffic jam."""
         began = datetime.now(UTC)
-        senders = {REPORTS_A_DEVICE: device, REPORTS_PER_ADDRESS: address_of(request)}
+        senders = {REPORTS_PER_DEVICE: device, REPORTS_PER_ADDRESS: address_of(request)}
         try:
             async with gate.rate_limited(pool, senders):
                 body = await read_body(request, MAX_REPORT_BYTES, "the report is over {:,} bytes")

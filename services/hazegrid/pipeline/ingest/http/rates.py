@@ -12,7 +12,7 @@ from collections import OrderedDict
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from hazegrid.http.refusals import ComeBack
+from hazegrid.http.refusals import RetryLater
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
@@ -21,7 +21,7 @@ WINDOW_SECONDS = 3600  # from a sender's first request
 REPLY_TIMEOUT_SECONDS = 10  # for a replica to read back its own announcement
 
 
-class Limit(NamedTuple):
+class HourlyLimit(NamedTuple):
     """The number of requests of one kind that one sender may make in an hour."""
 
     allowed: int
@@ -51,7 +51,7 @@ class RateLimiter:
         self._waiting: dict[str, Future[dict[str, float]]] = {}
         bus.follow(Topic.REQUESTS, self._count, back_seconds=WINDOW_SECONDS)
 
-    def hit(self, senders: dict[Limit, str]) -> None:
+    def hit(self, senders: dict[HourlyLimit, str]) -> None:
         """Counts a request against all these limits, or raises `RetryLater` if one is reached.
 
         It blocks until the request's announcement has been read back from the topic.
@@ -62,14 +62,14 @@ class RateLimiter:
             full = self._full(allowed, time.time())
         for key, end in (full or self._announce(allowed)).items():
             detail = f"at most {allowed[key]:,} {limits[key].what} an hour"
-            raise ComeBack("rate", detail, end - time.time(), status=429)
+            raise RetryLater("rate", detail, end - time.time(), status=429)
 
-    def refund(self, senders: dict[Limit, str]) -> None:
+    def refund(self, senders: dict[HourlyLimit, str]) -> None:
         """Takes one request off the count of each of these limits."""
         limits = dict.fromkeys(self._by_key(senders), 0)
         self._bus.publish([Envelope.of(Announcement(region="", id="", limits=limits, refund=True))])
 
-    def _by_key(self, senders: dict[Limit, str]) -> dict[str, Limit]:
+    def _by_key(self, senders: dict[HourlyLimit, str]) -> dict[str, HourlyLimit]:
         texts = {f"{limit.what} {sender}".encode(): limit for limit, sender in senders.items()}
         return {hmac.digest(self._secret, t, "sha256").hex()[:20]: texts[t] for t in texts}
 

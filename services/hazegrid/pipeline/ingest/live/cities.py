@@ -64,7 +64,7 @@ class LiveCities:
 
     def __init__(self, paths: Sequence[Path], gate: Gate, loader: CityLoader) -> None:
         check_city_paths(paths)
-        self._gate, self._client, self._loader = gate, gate.courier, loader
+        self._gate, self._client, self._loader = gate, gate.pipeline_client, loader
         self._watched = [parent for parent in paths if _cities_in(parent)]
         self._folders = {p: CityFolder(p, named=True) for p in paths if p not in self._watched}
         self._marked: tuple[set[str] | None, float] = None, 0  # the live regions, and when

@@ -33,7 +33,7 @@ def _feed_name(field: str) -> str:
     return field.replace("_", "-")
 
 
-class Chosen(BaseModel):
+class FeedSwitches(BaseModel):
     """The `[feeds]` section of city.toml, which turns each feed on or off."""
 
     model_config = ConfigDict(extra="forbid", alias_generator=_feed_name, validate_by_name=True)
@@ -48,7 +48,7 @@ class CityFeeds:
     """The feeds that one city has turned on."""
 
     def __init__(self, settings: Settings, store: Store, folder: Path, region: Region) -> None:
-        switches = read_section(folder, "feeds", Chosen).model_dump(by_alias=True)
+        switches = read_section(folder, "feeds", FeedSwitches).model_dump(by_alias=True)
         self.selector, self._stopping = StationSelector(store, region), threading.Event()
         self._store, self._region = store, region
         self._off = [name for name, is_on in switches.items() if not is_on]

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from hazegrid.domain.region import Region
 from hazegrid.runtime import parking
-from hazegrid.storage.photos import KEPT, forget_photos
+from hazegrid.storage.photos import PHOTO_RETENTION, delete_old_photos
 from hazegrid.storage.status import newest_reading
 from hazegrid.storage.store import Store
 
@@ -20,8 +20,8 @@ def sweep(store: Store, regions: Sequence[Region], history_days: int | None) -> 
     read from the station statuses that `grid` writes to the store.
     """
     now = datetime.now(UTC)
-    forget_photos(store, before=now - KEPT)
-    parking.forget_personal(store, before=now - KEPT)
+    delete_old_photos(store, before=now - PHOTO_RETENTION)
+    parking.delete_old_personal(store, before=now - PHOTO_RETENTION)
     if history_days:
         from hazegrid.storage.history import History
 

@@ -15,7 +15,7 @@ from hazegrid.pipeline.ingest.live.city import TICK_SECONDS
 from hazegrid.pipeline.ingest.live.housekeeping import SWEEP_SECONDS, sweep
 from hazegrid.pipeline.ingest.live.loading import CityLoader
 from hazegrid.pipeline.ingest.live.retiring import expire_retired
-from hazegrid.pipeline.ingest.mender import mending
+from hazegrid.pipeline.ingest.repairs import running_repairs
 from hazegrid.runtime import parking
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.clock import ClockCheck
@@ -35,7 +35,7 @@ def run_live(
     clock disagrees with the store's leaves the work to the others. A process that runs `alone`
     trusts its own clock.
     """
-    client = gate.courier
+    client = gate.pipeline_client
     check = ClockCheck(client.store)
 
     def clock_is_right() -> bool:
@@ -60,7 +60,7 @@ def run_live(
         every(TICK_SECONDS, "ticking", tick),
         every(MEASURE_SECONDS, "measuring lag", gate.backlog.measure),
         every(MEASURE_SECONDS, "looking for stopped regions", gate.refresh_stopped),
-        mending(client, leases),
+        running_repairs(client, leases),
         every(TICK_SECONDS, "counting parked messages", count_parked),
     ):
         while not clock_is_right():

@@ -7,7 +7,7 @@ from hazegrid.messages.fuser import Prediction
 from hazegrid.messages.learner import CellFeatures, RebuildRequest, Rebuilt
 from hazegrid.messages.public import Estimates, Message
 from hazegrid.pipeline.fuser.service import Fuser
-from hazegrid.pipeline.learner.service import Learner
+from hazegrid.pipeline.learner.service import LearnerService
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.storage.store import Store
 from hazegrid.tools.evaluation.map.results import RebuildCounts
@@ -24,9 +24,9 @@ STEPS = PRIOR, SUPERVISED, ANNEALED, ONLINE = (
 class Ablation:
     """Follows a replay with extra learners, one for each reduced map, which see the same cells."""
 
-    def __init__(self, learner: Learner, store: Store) -> None:
+    def __init__(self, learner: LearnerService, store: Store) -> None:
         self._whole, self._store, self._fuser = learner, store, Fuser(store)
-        self._steps = {name: Learner(store) for name in (PRIOR, SUPERVISED, ANNEALED)}
+        self._steps = {name: LearnerService(store) for name in (PRIOR, SUPERVISED, ANNEALED)}
         # These two share the real learner's state, and differ from it only in their forests.
         self._steps[SUPERVISED].state = self._steps[ANNEALED].state = learner.state
         self._request: RebuildRequest | None = None

@@ -13,8 +13,8 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.storage.store import FolderStore, Store
 from hazegrid.tools.evaluation.map.folds import Fold, folds_of, has_lone_station, unscored_sensors
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Trial
 from hazegrid.tools.evaluation.map.photos import COMBINED, GENERIC, feature_sets, photographed
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID, Trial
 from hazegrid.tools.evaluation.map.recording import Recording
 from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.replay import replay

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.forest import Rows, Settings, fit
+from hazegrid.forest import ForestSettings, Rows, fit
 from hazegrid.tools.evaluation.map.folds import Fold
-from hazegrid.tools.evaluation.map.guesses import Predictions
+from hazegrid.tools.evaluation.map.predictions import Predictions
 from hazegrid.tools.evaluation.map.records import HourlyData
 from hazegrid.tools.evaluation.map.results import Correlations
 from hazegrid.tools.evaluation.map.rivals.models import Classifier, Rival, walk_forward
@@ -26,7 +26,7 @@ class _Forest:
     def fit(self, x: Array, classes: Array) -> Self:
         self.classes_ = np.arange(classes.max() + 1)
         rows = Rows(x, classes, groups=np.arange(len(x)))
-        self._forest = fit(rows, Settings(len(self.classes_), least_rows=3), seed=0)
+        self._forest = fit(rows, ForestSettings(len(self.classes_), min_leaf_rows=3), seed=0)
         return self
 
     def predict_proba(self, x: Array) -> Array:

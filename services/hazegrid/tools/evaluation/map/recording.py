@@ -12,7 +12,7 @@ from hazegrid.messages.crowd import PhotoFeatures, decode_crowd_input
 from hazegrid.messages.grid import ValidRecords, decode_grid_input
 from hazegrid.messages.public import Message, Rejected
 from hazegrid.messages.topics import Topic
-from hazegrid.photo import examine
+from hazegrid.photo.examination import examine
 from hazegrid.pipeline.features.service import Features
 from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.regions import save_region

@@ -11,14 +11,14 @@ from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.crowd.service import Crowd
 from hazegrid.pipeline.fuser.service import Fuser
 from hazegrid.pipeline.grid.service import Grid
-from hazegrid.pipeline.learner.service import Learner
+from hazegrid.pipeline.learner.service import LearnerService
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.storage.regions import save_region
 from hazegrid.storage.store import Store
 from hazegrid.tools.evaluation.inline import InlinePipeline
 from hazegrid.tools.evaluation.map.ablation import STEPS, Ablation
 from hazegrid.tools.evaluation.map.folds import Fold
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Predictions, empty_table, tile_rows
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID, Predictions, empty_table, tile_rows
 from hazegrid.tools.evaluation.map.recording import Recording, decoded
 from hazegrid.tools.evaluation.map.records import Sites
 from hazegrid.tools.evaluation.map.results import RebuildCounts
@@ -35,7 +35,7 @@ def replay(recording: Recording, fold: Fold, store: Store, crowd: bool = True) -
     """
     region, cells = recording.region, Sites.of(recording).cells
     rows, sites = np.nonzero(fold.scored)
-    learner = Learner(store)
+    learner = LearnerService(store)
     services = InlinePipeline([Crowd(store), Grid(store), learner, Rebuild(store), Fuser(store)])
     parts, with_parts = Ablation(learner, store), crowd and bool(fold.hours.all())
     tables = {n: empty_table(rows.shape, region.scale) for n in (HAZEGRID, *STEPS * with_parts)}
@@ -57,7 +57,7 @@ def replay(recording: Recording, fold: Fold, store: Store, crowd: bool = True) -
                 for name, tile in parts.follow(message, scored=row >= fold.first_scored):
                     keep(name, tile, row)
         if row % 24 == 0:
-            learner.tidy()
+            learner.clean_up()
     return {name: Predictions.from_table(table) for name, table in tables.items()}, parts.rebuilds
 
 

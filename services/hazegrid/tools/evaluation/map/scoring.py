@@ -7,7 +7,7 @@ the daily totals.
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.tools.evaluation.map.guesses import Levels, Predictions, Trial
+from hazegrid.tools.evaluation.map.predictions import Levels, Predictions, Trial
 from hazegrid.tools.evaluation.map.results import Comparison, MethodScore, ReliabilityBin, Statistic
 
 RESAMPLES = 1000

@@ -10,7 +10,7 @@ from hazegrid.domain.scales import SCALES
 from hazegrid.tools.evaluation.map import photos, results
 from hazegrid.tools.evaluation.map.ablation import STEPS
 from hazegrid.tools.evaluation.map.experiment import NO_CROWD, Experiment, FoldResult
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID, Levels, Trial
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID, Levels, Trial
 from hazegrid.tools.evaluation.map.results import Comparison, DayScore, Evaluation, PartScore, Setup
 from hazegrid.tools.evaluation.map.scoring import compare, reliability
 

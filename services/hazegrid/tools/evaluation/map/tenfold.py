@@ -9,18 +9,18 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.quantiles import LEVELS
-from hazegrid.messages.fuser import nothing_disputed
+from hazegrid.messages.fuser import undisputed_columns
 from hazegrid.messages.learner import CellFeatures, Samples, TickProcessed
 from hazegrid.pipeline.crowd.service import Crowd
 from hazegrid.pipeline.fuser.service import Fuser
 from hazegrid.pipeline.grid.service import Grid
 from hazegrid.pipeline.learner.rebuilds import REBUILD_HOURS
-from hazegrid.pipeline.learner.service import Learner
+from hazegrid.pipeline.learner.service import LearnerService
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.storage.store import Store
 from hazegrid.tools.evaluation.inline import InlinePipeline
 from hazegrid.tools.evaluation.map.ablation import unfused
-from hazegrid.tools.evaluation.map.guesses import (
+from hazegrid.tools.evaluation.map.predictions import (
     HAZEGRID,
     Predictions,
     Trial,
@@ -108,7 +108,7 @@ def _estimates(hours: list[Hour], held: Array, store: Store) -> Iterator[tuple[i
 
     Each item is an hour's index, its held-out sites, and their `tile_rows`.
     """
-    learner, fuser = Learner(store), Fuser(store)
+    learner, fuser = LearnerService(store), Fuser(store)
     region, first, last = hours[0][1].settings, hours[0][1].hour, hours[-1][1].hour
     start, end = (
         TickProcessed(region=region.name, tick="", hour=hour, time=region.start_of(hour))
@@ -135,5 +135,5 @@ def _as_cells(samples: Samples) -> CellFeatures:
     tile = {"tile": 0, "last_tile": True, "cells": np.arange(len(zeros))}
     unmeasured = {"reading": zeros + np.nan, "measured": zeros > 0, "unchecked": False}
     fresh = {"age": zeros, "norm": 0.0, "persistence": zeros + 1, "drift": zeros}
-    fresh |= nothing_disputed(zeros)
+    fresh |= undisputed_columns(zeros)
     return CellFeatures.model_validate(shared | metadata | tile | unmeasured | fresh)

@@ -13,7 +13,7 @@ from hazegrid.tools.simulator.reports.parameters import (
     MAX_PLACES,
     MAX_TYPES,
     TIME_BINS,
-    Crowd,
+    CrowdParameters,
     Hotspot,
 )
 
@@ -23,7 +23,7 @@ NORMAL_POINTS = np.array([NormalDist().inv_cdf((n + 0.5) / 4000) for n in range(
 
 
 @dataclass(frozen=True)
-class Log:
+class ReportLog:
     """A log of reports, as arrays with one entry for each report.
 
     `days` count from a Monday, and `bins` index `TIME_BINS`. Users, places and types are names.
@@ -38,8 +38,8 @@ class Log:
     def __len__(self) -> int:
         return len(self.users)
 
-    def only(self, kept: Array) -> "Log":
-        return Log(*(array[kept] for array in vars(self).values()))
+    def only(self, kept: Array) -> "ReportLog":
+        return ReportLog(*(array[kept] for array in vars(self).values()))
 
     def weekly(self) -> tuple[Array, Array]:
         """Returns the number of reports in each active user-week, and each report's index into
@@ -50,7 +50,7 @@ class Log:
         _, index, counts = np.unique(keys, return_inverse=True, return_counts=True)
         return counts, index
 
-    def without_outliers(self) -> "Log":
+    def without_outliers(self) -> "ReportLog":
         """Drops the user-weeks whose log count of reports lies beyond Tukey's upper fence."""
         counts, index = self.weekly()
         low, high = np.quantile(np.log(counts), [0.25, 0.75])
@@ -60,7 +60,7 @@ class Log:
         return self.only(np.log(counts)[index] <= fence)
 
 
-def fit(log: Log) -> Crowd:
+def fit(log: ReportLog) -> CrowdParameters:
     """Returns the parameters that best describe a log.
 
     A log has no positions, so in the result every participant can sense every place.
@@ -75,7 +75,7 @@ def fit(log: Log) -> Crowd:
         kinds[place][kind] += 1
     bins = len(TIME_BINS) * (np.ptp(log.days) + 1)
     mlog, sdlog = _participation(log.weekly()[0])
-    return Crowd(
+    return CrowdParameters(
         mlog=mlog,
         sdlog=sdlog,
         days=_counts_by_name(log.days % len(DAYS), DAYS),

@@ -52,7 +52,7 @@ def _made_up_places() -> list[Hotspot]:
     ]
 
 
-class Crowd(BaseModel):
+class CrowdParameters(BaseModel):
     """A crowd's parameters. The defaults are made up, except for PS-Sim's three reports a week."""
 
     model_config = ConfigDict(extra="forbid", title="Crowd")

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from hazegrid.tools.simulator.reports.fitting import Log, weekly_count_pmf
-from hazegrid.tools.simulator.reports.parameters import BIN_HOURS, DAYS, Crowd
+from hazegrid.tools.simulator.reports.fitting import ReportLog, weekly_count_pmf
+from hazegrid.tools.simulator.reports.parameters import BIN_HOURS, DAYS, CrowdParameters
 from hazegrid.tools.simulator.reports.validation import MEASURES, FitQuality, autocorrelations
 
 LAGS, PLACES_SHOWN = 16, 4
 
 
-def save_plots(path: Path, log: Log, crowd: Crowd, fits: list[FitQuality]) -> None:
+def save_plots(path: Path, log: ReportLog, crowd: CrowdParameters, fits: list[FitQuality]) -> None:
     figure = Figure(figsize=(13, 7.5), layout="constrained")
     axes = figure.subplot_mosaic("abc;dee")
     labels = (None, [day[:3] for day in DAYS], [f"{n} h" for n in range(0, 24, BIN_HOURS)])

@@ -9,7 +9,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.geostat.distances import distance_matrix
-from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd, shares
+from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, CrowdParameters, shares
 
 DRAW_BITS = 40  # the precision of a weighted draw
 MAX_PER_DAY = 20_000_000  # reports or events, since a whole day is held in memory
@@ -38,7 +38,13 @@ class Trace:
     """
 
     def __init__(
-        self, crowd: Crowd, participants: int, start: date, days: int, lying: float, seed: int
+        self,
+        crowd: CrowdParameters,
+        participants: int,
+        start: date,
+        days: int,
+        lying: float,
+        seed: int,
     ) -> None:
         self._crowd, self._lying, self._random = crowd, lying, np.random.default_rng(seed)
         self._dates = [start + timedelta(day) for day in range(days)]

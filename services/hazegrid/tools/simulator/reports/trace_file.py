@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hazegrid.domain.spreadsheets import as_text
-from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd
+from hazegrid.domain.spreadsheets import escape_formula
+from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, CrowdParameters
 from hazegrid.tools.simulator.reports.trace import TraceDay
 
 HEADER = (
@@ -18,10 +18,10 @@ HEADER = (
 )
 
 
-def write_trace(crowd: Crowd, days: Iterable[TraceDay], file: BinaryIO) -> Iterator[int]:
+def write_trace(crowd: CrowdParameters, days: Iterable[TraceDay], file: BinaryIO) -> Iterator[int]:
     """Writes the days in order, and yields the number of reports so far after each day."""
-    kinds = [as_text(kind) for kind in crowd.types]
-    names = [as_text(place.name) for place in crowd.places]
+    kinds = [escape_formula(kind) for kind in crowd.types]
+    names = [escape_formula(place.name) for place in crowd.places]
     plain = not any(mark in name for name in kinds + names for mark in ',"\r\n')
     options = pyarrow.csv.WriteOptions(
         include_header=False, quoting_style="none" if plain else "needed"

@@ -10,8 +10,8 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
-from hazegrid.tools.simulator.reports.fitting import Log, fit
-from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, Crowd
+from hazegrid.tools.simulator.reports.fitting import ReportLog, fit
+from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, CrowdParameters
 from hazegrid.tools.simulator.reports.trace import Trace
 
 FOLDS = 10
@@ -34,7 +34,7 @@ class FitQuality(NamedTuple):
     simulated: Array
 
 
-def validate(log: Log, by_user: bool, seed: int) -> list[FitQuality]:
+def validate(log: ReportLog, by_user: bool, seed: int) -> list[FitQuality]:
     """Returns the quality of the fit for each of `MEASURES`.
 
     With `by_user`, whole users are held out. Otherwise single reports are, which is optimistic
@@ -61,7 +61,7 @@ def validate(log: Log, by_user: bool, seed: int) -> list[FitQuality]:
     return found
 
 
-def autocorrelations(log: Log, place: str, lags: int) -> Array:
+def autocorrelations(log: ReportLog, place: str, lags: int) -> Array:
     """Returns the autocorrelation of a place's reports per time bin, at lags from 1 to `lags`."""
     steps = (log.days - log.days.min()) * len(TIME_BINS) + log.bins
     series = np.bincount(steps[log.places == place], minlength=max(steps.max(), lags) + 1)
@@ -70,7 +70,7 @@ def autocorrelations(log: Log, place: str, lags: int) -> Array:
     return np.asarray(np.array(products) / max(centred @ centred, 1e-12))
 
 
-def _simulated(crowd: Crowd, max_count: int, seed: int) -> list[Array]:
+def _simulated(crowd: CrowdParameters, max_count: int, seed: int) -> list[Array]:
     """Simulates a week, with enough reports to make noise small, and returns its distributions."""
     scale = EVENTS_PER_BIN / sum(place.rate for place in crowd.places)
     places = [place.model_copy(update={"rate": place.rate * scale}) for place in crowd.places]

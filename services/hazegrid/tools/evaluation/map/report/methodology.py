@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hazegrid.tools.evaluation.map.report.answer import inputs
+from hazegrid.tools.evaluation.map.report.conclusions import inputs
 from hazegrid.tools.evaluation.map.report.markup import TEXT, Html, collapsed, paragraph, tag, text
 from hazegrid.tools.evaluation.map.results import Evaluation
 from hazegrid.tools.evaluation.map.rivals import cleaning, models, neighbours

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from importlib.resources import files
 
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID
-from hazegrid.tools.evaluation.map.report import answer, sections
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID
+from hazegrid.tools.evaluation.map.report import conclusions, sections
 from hazegrid.tools.evaluation.map.report.markup import Html, number, span_of, tag
 from hazegrid.tools.evaluation.map.report.methodology import method
 from hazegrid.tools.evaluation.map.results import Evaluation
@@ -54,12 +54,14 @@ def _opening(found: Evaluation) -> Iterator[Html]:
     where = f"at {stations} station{'s' * (stations > 1)}, from {first} to {last}"
     scope = f"Hazegrid, scored on {scored.rows:,} hourly PM2.5 readings {where}"
     yield tag("p", scope, class_="quiet")
-    yield from (tag("p", each, class_="notice") for each in answer.cautions(found))
-    yield tag("p", answer.headline(found).replace(" µg", "\N{NO-BREAK SPACE}µg"), class_="lead")
+    yield from (tag("p", each, class_="notice") for each in conclusions.cautions(found))
+    yield tag(
+        "p", conclusions.headline(found).replace(" µg", "\N{NO-BREAK SPACE}µg"), class_="lead"
+    )
     ours = scored.methods[HAZEGRID].overall
     cards = []
     for name, style, meaning in HEADLINES:
         value, span = number(ours[name].value, style), span_of(ours[name], style)
         cards.append(tag("p", tag("strong", value), meaning, tag("small", span)))
     yield tag("div", *cards, class_="cards")
-    yield tag("ul", *(tag("li", each) for each in answer.findings(found)))
+    yield tag("ul", *(tag("li", each) for each in conclusions.findings(found)))

@@ -9,8 +9,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID
-from hazegrid.tools.evaluation.map.report.answer import ranked
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID
+from hazegrid.tools.evaluation.map.report.conclusions import ranked
 from hazegrid.tools.evaluation.map.report.markup import Html, tag
 from hazegrid.tools.evaluation.map.results import Evaluation, Statistic
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 
 from hazegrid.tools.evaluation.map import results
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID
 from hazegrid.tools.evaluation.map.photos import PAPER_FEATURES
-from hazegrid.tools.evaluation.map.report.answer import earning, ranked
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID
+from hazegrid.tools.evaluation.map.report.conclusions import ranked, verdict_on
 from hazegrid.tools.evaluation.map.report.markup import Html, cell, number, shaded, table
 from hazegrid.tools.evaluation.map.results import (
     Comparison,
@@ -94,7 +94,7 @@ def parts(caption: str, listed: Iterable[PartScore], rebuilds: results.RebuildCo
     def row(part: PartScore) -> list[str]:
         mae, f1 = _cells(part.overall, ("mae", "f1"))
         changes = _changes(part.change)
-        return [part.name, earning(part, rebuilds), mae, changes[0], f1, changes[1]]
+        return [part.name, verdict_on(part, rebuilds), mae, changes[0], f1, changes[1]]
 
     head = ["PartScore", "Verdict", "MAE with it", "Change", "F1 with it", "Change"]
     return table(caption, head, map(row, listed))

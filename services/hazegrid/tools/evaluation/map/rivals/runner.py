@@ -6,9 +6,9 @@ from importlib import import_module
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.quantiles import LEVELS, NORMAL
+from hazegrid.domain.quantiles import LEVELS, NORMAL_QUANTILES
 from hazegrid.tools.evaluation.map.folds import Fold
-from hazegrid.tools.evaluation.map.guesses import Predictions
+from hazegrid.tools.evaluation.map.predictions import Predictions
 from hazegrid.tools.evaluation.map.records import HourlyData, weighted_means
 from hazegrid.tools.evaluation.map.rivals import models
 from hazegrid.tools.evaluation.map.rivals.models import Examples, Rival, error_quantiles
@@ -65,7 +65,10 @@ def with_last_reading(
     shown = np.where(fold.visible, records.pm25, np.nan)
     means = weighted_means(records.sites.trusted * 1.0, shown.T)
     latest = np.maximum.accumulate(np.where(np.isfinite(means), np.arange(len(means)), 0))
-    logs = to_log(means[latest[np.nonzero(fold.scored)[0]]])[:, None] + LAST_READING_SPREAD * NORMAL
+    logs = (
+        to_log(means[latest[np.nonzero(fold.scored)[0]]])[:, None]
+        + LAST_READING_SPREAD * NORMAL_QUANTILES
+    )
     last = Predictions.from_quantiles(logs, records.region.scale)
     filled = {n: each.filled_from(last) for n, each in others.items() if n != REFERENCES_ALONE}
     return {LAST_READING: last} | filled

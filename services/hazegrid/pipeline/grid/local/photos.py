@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
+from hazegrid.geostat.space_time import PointObservations
 from hazegrid.messages.grid import PhotoEstimate
 from hazegrid.messages.learner import LocalEstimate
-from hazegrid.pipeline.grid.street.voices import Voices
 
 MAX_PER_CELL, MAX_PER_HOUR = 8, 1000  # photos in one hour: of one cell, and in all
 
 
-class Shot(PhotoEstimate):
+class LoggedPhoto(PhotoEstimate):
     """One photo's estimate, with its cell and its device's code."""
 
     cell: int
@@ -27,9 +27,9 @@ class Shot(PhotoEstimate):
 class PhotoLog(BaseModel):
     """The photos that are on the map, by the hour in which they were taken."""
 
-    hours: dict[int, list[Shot]] = {}
+    hours: dict[int, list[LoggedPhoto]] = {}
 
-    def add(self, hour: int, photo: Shot) -> bool:
+    def add(self, hour: int, photo: LoggedPhoto) -> bool:
         """Adds a photo, in place of its device's earlier one of the same cell and hour.
 
         If the cell or the hour is full, the least certain photo is dropped, so that new devices
@@ -57,15 +57,15 @@ class PhotoLog(BaseModel):
 
 
 @dataclass(frozen=True)
-class Photos(Voices):
+class PhotoObservations(PointObservations):
     """The photos that affect one hour, as point observations."""
 
     air: Array  # log concentrations, adjusted by the stations' change since each was taken
 
-    def say(self, km: Array, priors: Array) -> LocalEstimate:
+    def local_estimate(self, km: Array, priors: Array) -> LocalEstimate:
         """Estimates how far the photos put the log concentration at each place above the prior.
 
         `priors` are the log priors at the photos, as [photo] or [place, photo].
         """
         gap, precision = self.krige(km, self.air - priors)
-        return LocalEstimate(gap=gap, precision=precision)
+        return LocalEstimate(residual=gap, precision=precision)

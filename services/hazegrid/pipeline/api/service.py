@@ -19,7 +19,7 @@ from hazegrid.storage.history.first_issues import FirstIssues
 from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import Store
 
-MOST_UNFINISHED = 4  # incomplete revisions kept; each may add a whole map to every checkpoint
+MAX_UNFINISHED = 4  # incomplete revisions kept; each may add a whole map to every checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class ApiState(BaseModel):
 STATE = Format("api state", ApiState, UPGRADES)
 
 
-class Archive(StatefulService[Estimates]):
+class HistoryWriter(StatefulService[Estimates]):
     """Consumes one region's tiles from the inference topic, and writes each complete map to
     history.
 
@@ -68,7 +68,7 @@ class Archive(StatefulService[Estimates]):
         columns = {name: np.concatenate([getattr(tile, name) for tile in tiles]) for name in names}
         hour = HourMap(MapMetadata(**dict(message)), columns).only(columns["cells"].argsort())
         history = History(self.store, message.region)
-        FirstIssues(self.store, message.region).keep_before(hour.edition)
+        FirstIssues(self.store, message.region).keep_before(hour.metadata)
         history.write(hour)
         stored = Stored(region=message.region, time=message.time, revision=message.revision)
         if message.past:
@@ -88,7 +88,7 @@ class Archive(StatefulService[Estimates]):
                 continue
             superseded = other.time == tile.time and other.revision < tile.revision
             too_old = not tile.past and tile.time - other.time > timedelta(hours=LATE_HOURS)
-            if superseded or too_old or age >= MOST_UNFINISHED:
+            if superseded or too_old or age >= MAX_UNFINISHED:
                 logger.warning("%s: the map %s was never finished", tile.region, revision)
                 del waiting[revision]
 
@@ -105,5 +105,5 @@ class Archive(StatefulService[Estimates]):
         if alerts:
             log.add(alerts)
         if alerts or before != {*watch.raised}:
-            log.stand(watch.standing())
+            log.save_standing(watch.standing())
         return alerts

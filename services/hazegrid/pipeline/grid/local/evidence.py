@@ -4,25 +4,25 @@ import hashlib
 from dataclasses import dataclass
 
 from hazegrid.domain.arrays import Array
-from hazegrid.pipeline.grid.records.traffic import Roads
-from hazegrid.pipeline.grid.street.events import Events
-from hazegrid.pipeline.grid.street.photos import Photos
+from hazegrid.pipeline.grid.local.events import EventObservations
+from hazegrid.pipeline.grid.local.photos import PhotoObservations
+from hazegrid.pipeline.grid.records.traffic import CongestionMap
 
 
 @dataclass(frozen=True)
-class Street:
+class LocalEvidence:
     """The photos, events and traffic that affect one hour. It is false if there are none."""
 
-    photos: Photos
-    events: Events
-    roads: Roads
+    photos: PhotoObservations
+    events: EventObservations
+    roads: CongestionMap
 
     def __bool__(self) -> bool:
         return bool(self.photos or self.events or self.roads.congestion is not None)
 
-    def near(self, km: Array) -> "Street":
+    def near(self, km: Array) -> "LocalEvidence":
         """Returns the evidence less the photos and events that are out of these places' range."""
-        return Street(self.photos.near(km), self.events.near(km), self.roads)
+        return LocalEvidence(self.photos.near(km), self.events.near(km), self.roads)
 
     def fingerprint(self, km: Array) -> str:
         """Returns a hash of the evidence for these places, or an empty string if there is none.

@@ -8,7 +8,7 @@ from collections import deque
 
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import LATE_HOURS, Alert
-from hazegrid.pipeline.api.stream.position import MAX_TILES, NOTHING, Stamp
+from hazegrid.pipeline.api.stream.position import MAX_TILES, NOTHING, TileVersion
 from hazegrid.pipeline.api.stream.tiles import Tile
 from hazegrid.storage.history import History
 
@@ -74,7 +74,7 @@ class Broadcaster:
         self._loading = threading.Lock()
         self._loaded, self._checked_at = NOTHING, -math.inf
 
-    def join(self, subscriber: Subscriber) -> Stamp | None:
+    def join(self, subscriber: Subscriber) -> TileVersion | None:
         """Gives a subscriber the current map, and registers it for all later updates.
 
         Returns the version of the newest tile, or None if there is no map yet.
@@ -113,7 +113,7 @@ class Broadcaster:
                 return
             started, newest = time.monotonic(), history.newest()
             self._forget_future(history)
-            if newest and (stamp := Stamp.of(*newest)) > self._loaded:
+            if newest and (stamp := TileVersion.of(*newest)) > self._loaded:
                 with self._lock:
                     seen = {n for n, minute in self._on_topic.items() if minute >= stamp.minute}
                 hour = history.read(newest.time)

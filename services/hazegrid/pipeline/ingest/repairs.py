@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def mending(client: PipelineClient, leases: Leases) -> Iterator[None]:
+def running_repairs(client: PipelineClient, leases: Leases) -> Iterator[None]:
     """Runs repairs until the block ends, on one thread for each region that needs them."""
     lock, stopping = threading.Lock(), threading.Event()
     slots, threads = threading.Semaphore(REGIONS_AT_ONCE), dict[str, threading.Thread]()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hazegrid.tools.evaluation.map.ablation import ANNEALED, ONLINE, SUPERVISED
-from hazegrid.tools.evaluation.map.guesses import HAZEGRID
+from hazegrid.tools.evaluation.map.predictions import HAZEGRID
 from hazegrid.tools.evaluation.map.report.markup import text
 from hazegrid.tools.evaluation.map.results import (
     Comparison,
@@ -26,7 +26,7 @@ def ranked(comparison: Comparison) -> list[str]:
     return sorted(methods, key=lambda name: methods[name].overall["mae"].value)
 
 
-def earning(part: PartScore, rebuilds: RebuildCounts) -> str:
+def verdict_on(part: PartScore, rebuilds: RebuildCounts) -> str:
     """Says in a few words whether a part of the map lowers the error, or why that is unknown."""
     if part.name in (SUPERVISED, ANNEALED, ONLINE) and not rebuilds.count:
         return text("part.no_forest")

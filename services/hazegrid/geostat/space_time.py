@@ -15,17 +15,17 @@ from hazegrid.geostat.distances import offsets
 MAP_ERROR = 0.3  # the standard deviation of the map's error, on the log scale
 # That error's covariance in space is the sum of a short-range and a long-range spherical model.
 LOCAL_SHARE, LOCAL_KM, RANGE_KM = 0.6, 4.0, 40.0
-DECAY_HOURS, REACH_HOURS = 3.0, 6  # in time it decays exponentially, and older data are not used
+DECAY_HOURS, RANGE_HOURS = 3.0, 6  # in time it decays exponentially, and older data are not used
 MAX_GROUPS = 400  # above this, observations are merged over larger squares and longer times
 
 
 @dataclass(frozen=True)
-class Voices:
+class PointObservations:
     """The point observations that affect one hour's map. Each array has a row for each of them.
 
     One observation, as noisy as the map, has 3% as much precision 10 km away as in its own cell:
 
-    >>> one = Voices(np.zeros((1, 2)), *np.array([[0], [MAP_ERROR**2], [0], [0]]))
+    >>> one = PointObservations(np.zeros((1, 2)), *np.array([[0], [MAP_ERROR**2], [0], [0]]))
     >>> gap, precision = one.krige(np.array([[0.0, 0.0], [10.0, 0.0]]), gaps=np.array([0.5]))
     >>> float(gap[0]), [round(each * MAP_ERROR**2, 2) for each in precision.tolist()]
     (0.5, [1.0, 0.03])
@@ -73,7 +73,7 @@ class Voices:
         precision = explained / (1 - explained) / MAP_ERROR**2
         return gap.astype(np.float32), precision.astype(np.float32)
 
-    def _grouped(self, gaps: Array) -> tuple["Voices", Array]:
+    def _grouped(self, gaps: Array) -> tuple["PointObservations", Array]:
         """Merges the observations of each cell and hour, and their gaps, by inverse variance.
 
         A group's `variances` include its `doubts`, which are the part that all groups share.
@@ -92,7 +92,7 @@ class Voices:
         # A group has half its error in common, so it is never worth more than two of its best.
         # Liars may collude, so half of the doubt is shared with every other group too.
         doubts = np.minimum.reduceat(self.doubts[order], starts) / 2
-        return Voices(km.T, ages, (1 / best + 1 / total) / 2, doubts, lasting), gaps
+        return PointObservations(km.T, ages, (1 / best + 1 / total) / 2, doubts, lasting), gaps
 
 
 def _correlation(a: Array, b: Array) -> Array:

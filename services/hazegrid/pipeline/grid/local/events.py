@@ -7,24 +7,31 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
-from hazegrid.domain.perception import MEANINGS, SLOPE, aptness, direction
+from hazegrid.domain.perception import (
+    LOG_ODDS_SLOPE,
+    REPORT_CURVES,
+    agreement_probability,
+    direction,
+)
 from hazegrid.domain.records import ReportType
+from hazegrid.geostat.space_time import RANGE_HOURS, PointObservations
 from hazegrid.messages.grid import EventState
 from hazegrid.messages.learner import LocalEstimate
-from hazegrid.pipeline.grid.street.voices import REACH_HOURS, Voices
 
-VARIANCE = 4 / SLOPE**2  # of a certain event, at the prior for which it is most informative
+VARIANCE = (
+    4 / LOG_ODDS_SLOPE**2
+)  # of a certain event, at the prior for which it is most informative
 LASTING = 0.5  # the share of that variance that the next hour's event repeats
 JAM_HOURS = 1  # for which a traffic jam outlasts its last report
 
 
 @dataclass(frozen=True)
-class Events(Voices):
+class EventObservations(PointObservations):
     """The events about the air that affect one hour, as point observations."""
 
     types: Array  # each event's type of report
 
-    def say(self, km: Array, priors: Array, norm: float) -> LocalEstimate:
+    def local_estimate(self, km: Array, priors: Array, norm: float) -> LocalEstimate:
         """Estimates how far the events put the log concentration at each place above the prior.
 
         `priors` are the log priors at the events, as [event] or [place, event], and `norm` is the
@@ -34,9 +41,13 @@ class Events(Voices):
         """
         pulls = np.zeros(np.shape(priors))
         for kind in set(self.types.tolist()):
-            pulls += (self.types == kind) * direction(kind) * (1 - aptness(kind, priors - norm))
-        gap, precision = self.krige(km, VARIANCE * SLOPE * pulls)
-        return LocalEstimate(gap=gap, precision=precision)
+            pulls += (
+                (self.types == kind)
+                * direction(kind)
+                * (1 - agreement_probability(kind, priors - norm))
+            )
+        gap, precision = self.krige(km, VARIANCE * LOG_ODDS_SLOPE * pulls)
+        return LocalEstimate(residual=gap, precision=precision)
 
 
 class EventLog(BaseModel):
@@ -52,11 +63,11 @@ class EventLog(BaseModel):
             cells.setdefault(state.cell, {})[state.type] = state.confidence
         return state.confidence != before
 
-    def of_the_air(self, hour: int, cells: Cells) -> Events:
+    def air_observations(self, hour: int, cells: Cells) -> EventObservations:
         """Returns the recent events that affect an hour's air, which excludes traffic jams."""
-        found = sorted(each for each in self._recent(hour, REACH_HOURS) if each[1] in MEANINGS)
+        found = sorted(each for each in self._recent(hour, RANGE_HOURS) if each[1] in REPORT_CURVES)
         places, types, ages, confidences = (np.array([e[i] for e in found]) for i in range(4))
-        return Events(
+        return EventObservations(
             km=cells.centres_km(places.astype(int)),
             ages=ages,
             variances=np.full(len(found), VARIANCE),

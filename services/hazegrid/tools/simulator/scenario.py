@@ -33,7 +33,7 @@ class CrowdVisit(NamedTuple):
         return sun_degrees(self.time, self.lat, self.lon) > DAYLIGHT_DEGREES
 
 
-class Setting(Protocol):
+class Scenario(Protocol):
     """A city with a crowd. Each method that returns `Rows` gives records as a batch holds them."""
 
     @property

@@ -37,7 +37,7 @@ class DuplicateIndex(BaseModel):
         upload = Upload(now, photo.device)
         if first := _record(self.fingerprints, photo.fingerprint, upload):
             return first
-        earlier, new = self.thumbnails.reshape(-1, len(photo.likeness)), photo.likeness
+        earlier, new = self.thumbnails.reshape(-1, len(photo.thumbnail)), photo.thumbnail
         gaps = (np.maximum(earlier, new) - np.minimum(earlier, new)).sum(1, np.uint16)
         if len(gaps) and gaps.min() <= SAME_PICTURE_GAP * len(new):
             return self.thumbnail_uploads[int(gaps.argmin())]

@@ -1,1 +1,0 @@
-"""Delete this package once `cli.stored_schemas` imports `TERMS` from `geostat`."""

@@ -1,3 +1,0 @@
-from hazegrid.geostat.prior.terms import TERMS
-
-__all__ = ["TERMS"]

@@ -1,4 +1,4 @@
-"""The figures of docs/photo-features.md on the filter, orientations, copies and views.
+"""The figures of docs/accuracy.md on the filter, orientations, copies and views.
 
 python -m tests.photos.figures
 """

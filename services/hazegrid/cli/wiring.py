@@ -34,7 +34,7 @@ SERVICES = {
     "features": ("hazegrid.pipeline.features.service", "Features"),
     "crowd": ("hazegrid.pipeline.crowd.service", "Crowd"),
     "grid": ("hazegrid.pipeline.grid.service", "Grid"),
-    "learner": ("hazegrid.pipeline.learner.service", "Learner"),
+    "learner": ("hazegrid.pipeline.learner.service", "LearnerService"),
     "rebuild": ("hazegrid.pipeline.rebuild.service", "Rebuild"),
     "fuser": ("hazegrid.pipeline.fuser.service", "Fuser"),
     "api": ("hazegrid.pipeline.api.service", "HistoryWriter"),

@@ -20,7 +20,7 @@ INTERVAL_STDS = (
 # Whatever phones send, they move a median by at most a factor of 2, and by at most this many
 # standard deviations.
 MAX_SHIFT = np.log(2)
-MOST_SPREADS = 1.5
+MAX_SPREADS = 1.5
 
 
 def equivalent_std(quantiles: Array) -> Array:
@@ -30,7 +30,7 @@ def equivalent_std(quantiles: Array) -> Array:
 
 def max_shift(quantiles: Array) -> Array:
     """Returns how far photos and reports may move each row's median, on the log scale."""
-    return np.asarray(np.minimum(MOST_SPREADS * equivalent_std(quantiles), MAX_SHIFT))
+    return np.asarray(np.minimum(MAX_SPREADS * equivalent_std(quantiles), MAX_SHIFT))
 
 
 def median_shift(gap: Array, precision: Array, around: Array) -> Array:

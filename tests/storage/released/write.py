@@ -15,27 +15,27 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import httpx
+
+from hazegrid.cli import wiring
 from hazegrid.cli.settings import Settings
+from hazegrid.cli.website import website
+from hazegrid.domain.devices import device_code
 from hazegrid.domain.internal.crowd import DeviceRequest
 from hazegrid.domain.internal.grid import Mend, Tick, WithdrawReadings
 from hazegrid.domain.messages import Topic
+from hazegrid.domain.photos import Photo, photo_key
+from hazegrid.domain.places import Place
 from hazegrid.ingest.courier import Courier
 from hazegrid.ingest.feeds.cursor import Cursor
 from hazegrid.ingest.news import ServiceFailed
+from hazegrid.runtime import blocks
+from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.operators import new_token
 from hazegrid.runtime.photos import forget_photos
 from hazegrid.runtime.regions import save_region
 from hazegrid.simulator.city import REGION, START, SimulatedCity
 from hazegrid.simulator.photos import Camera
-
-from hazegrid.cli import wiring
-from hazegrid.cli.website import website
-from hazegrid.domain.devices import device_code
-from hazegrid.domain.photos import Photo, photo_key
-from hazegrid.domain.places import Place
-from hazegrid.runtime import blocks
-from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.embedded.runner import EmbeddedRunner
 
 HERE = Path(__file__).parent
 DATA = HERE / "data"

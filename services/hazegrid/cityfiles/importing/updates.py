@@ -26,7 +26,7 @@ class WouldLoseData(UserError):
 
 
 def _raise_refusal(refusal: Refusal) -> None:
-    raise WouldLoseData(f"{refusal.record}: {refusal.reason}. Mend or remove that row first")
+    raise WouldLoseData(f"{refusal.record}: {refusal.reason}. Correct or remove that row first")
 
 
 def _file_to_write(folder: Path, kind: TableKind) -> Path:

@@ -37,14 +37,14 @@ def array_meanings() -> dict[str, Schema]:
     """
     features = named_columns("features", FEATURES)
     photo_features = named_columns("photo features", PHOTO_FEATURES)
-    sources, hints = columns("sources", SOURCES), columns("hints", GRID_SOURCES)
+    sources, suggestions = columns("sources", SOURCES), columns("suggestions", GRID_SOURCES)
     classes = columns("residual classes", EDGES)
     readings = columns("pollutants", READING_COLUMNS) | codes("flags", FLAGS)
     readings |= codes("conditions", CONDITIONS) | columns("means", ArchivedMean._fields)
     readings |= codes("origins", (origin.name for origin in MeanOrigin))
     return {
         "cases-message": sources,
-        "cell-features-message": features | hints,
+        "cell-features-message": features | suggestions,
         "crowd-state": photo_features,
         "day": readings,
         "prediction-message": sources | columns("quantiles", LEVELS.round(4)),
@@ -55,7 +55,7 @@ def array_meanings() -> dict[str, Schema]:
         "index": readings,
         "learner-state": features | classes,
         "samples": classes,
-        "samples-message": features | hints,
+        "samples-message": features | suggestions,
         "photo-features-message": photo_features,
     }
 

@@ -8,21 +8,14 @@ from pydantic import BaseModel, Field, PlainSerializer, PlainValidator, WithJson
 
 from hazegrid.domain.arrays import NUMBERS_SCHEMA, Array
 
-GRID_SOURCES = (
-    "prior",
-    "low_cost",
-    "weather",
-    "traffic",
-)  # the sources that `grid` computes itself
+GRID_SOURCES = ("prior", "low_cost", "weather", "traffic")  # those that `grid` computes itself
 SOURCES = (*GRID_SOURCES, "forest", "photos", "events")
 PRIOR, LOW_COST, WEATHER, TRAFFIC, FOREST, PHOTOS, EVENTS = range(len(SOURCES))
 TARGET = "residual"  # the node of the fuser's network that the sources predict
 
 
 def by_source(shares: Array) -> dict[str, Array]:
-    """Splits a [cell, source] array into named columns. All-zero ones are dropped, but for
-    `prior`.
-    """
+    """Splits a [cell, source] array into named columns: `prior`, and any that are not all 0."""
     columns = zip(SOURCES, np.ascontiguousarray(shares.T), strict=True)
     return {name: each for name, each in columns if name == "prior" or each.any()}
 

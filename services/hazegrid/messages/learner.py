@@ -20,7 +20,7 @@ from hazegrid.messages.upgrades import (
     drop_broken_labels,
     drop_low_cost_switch,
     name_features,
-    rename_gaps,
+    rename_row_fields,
 )
 
 
@@ -49,7 +49,9 @@ class FeatureRows(ToLearner, Sequenced):
     features: Packed  # [row, feature]
     prior: Packed  # in µg/m³
     nearest_km: Packed  # the distance to the nearest station
-    hints: Packed  # [row, source]: how far each of `HINTS` would move the log prior, or NaN
+    suggestions: (
+        Packed  # [row, source]: how far each of `GRID_SOURCES` would move the log prior, or NaN
+    )
     photos: LocalEstimate
     events: LocalEstimate
 
@@ -69,7 +71,7 @@ class Samples(FeatureRows):
     """An hour's training rows, each at a hidden station. They replace any sent before for it."""
 
     upgrades = {
-        2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged, rename_gaps]
+        2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged, rename_row_fields]
     }
     feature_tables = ("features", "unlabelled")
 
@@ -83,7 +85,7 @@ class Samples(FeatureRows):
 
     def only(self, rows: Array) -> "Samples":
         """Returns a copy with only these labelled rows. The unlabelled rows all stay."""
-        labelled = ["features", "prior", "nearest_km", "hints", "truth", "kriged"]
+        labelled = ["features", "prior", "nearest_km", "suggestions", "truth", "kriged"]
         labelled += ["stations", "thinned"]
         kept: dict[str, object] = {name: getattr(self, name)[rows] for name in labelled}
         for name, local in (("photos", self.photos), ("events", self.events)):
@@ -96,7 +98,7 @@ class Samples(FeatureRows):
 class CellFeatures(FeatureRows):
     """The features of every cell in one tile of one hour, for the learner to predict from."""
 
-    upgrades = {2: [name_features, drop_low_cost_switch, add_disputes, rename_gaps]}
+    upgrades = {2: [name_features, drop_low_cost_switch, add_disputes, rename_row_fields]}
 
     type: Literal["cell-features"] = "cell-features"
     revision: int

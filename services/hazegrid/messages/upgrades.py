@@ -20,8 +20,9 @@ def rename_field(old: str, new: str) -> Callable[[Document], None]:
     return lambda message: message.update({new: message.pop(old)} if old in message else {})
 
 
-def rename_gaps(rows: Document) -> None:
-    """Renames `gap` to `residual` in the local estimates from photos and from events."""
+def rename_row_fields(rows: Document) -> None:
+    """Renames `hints` to `suggestions`, and `gap` to `residual` in the two local estimates."""
+    rows["suggestions"] = rows.pop("hints")
     for local in (rows["photos"], rows["events"]):
         local["residual"] = local.pop("gap")
 

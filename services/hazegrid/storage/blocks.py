@@ -35,7 +35,7 @@ def all_blocked(store: Store) -> list[str]:
 
 
 def is_blocked(store: Store, device: str) -> bool:
-    names = (device, keyed_hash(store, device))  # in this order, as `hash_code` may be at work
+    names = (device, keyed_hash(store, device))  # in this order, as `pseudonymise` may be at work
     return any(store.size(f"{BLOCKED}/{name}") is not None for name in names)
 
 

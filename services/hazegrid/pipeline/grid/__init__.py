@@ -2,7 +2,7 @@
 
 A station's reading takes these steps:
 
-1. `service` receives it from `ingest`, in a `ValidRecords` message.
+1. `service` receives it from `features`, in a `ValidRecords` message.
 2. `state` finds its hour, and refuses it if it is too early or too late for the region's `clock`.
 3. `records.measurements` logs it, dropping duplicates and applying corrections.
 4. `records.readings` averages the station's measurements into an hourly mean.

@@ -30,7 +30,7 @@ class PlaceFeatures(NamedTuple):
     features: Array  # [place, one of `FEATURES`]
     nearest_km: Array  # to a station that is used
     age: Array  # the mean age in hours of the readings, weighted by their nearness
-    hints: Array  # [place, one of `HINTS`]: the corrections on the log scale that the fuser weighs
+    suggestions: Array  # [place, one of `GRID_SOURCES`]: the corrections on the log scale that the fuser weighs
     plume: Array  # the share of the prior that comes from a confirmed plume
 
 
@@ -60,9 +60,13 @@ class FeatureBuilder:
         """Returns the features at the places `km`, from all the stations."""
         rows = self._build(km, estimate := self.prior.at(km))
         if trusted := self._trusted_only:
-            rows.hints[:, LOW_COST] = to_log(estimate.pm25) - to_log(trusted.prior.at(km).pm25)
+            rows.suggestions[:, LOW_COST] = to_log(estimate.pm25) - to_log(
+                trusted.prior.at(km).pm25
+            )
         elif not self.stations.reference.all():
-            rows.hints[:, LOW_COST] = 0  # the sensors alone make the prior, so they do not move it
+            rows.suggestions[:, LOW_COST] = (
+                0  # the sensors alone make the prior, so they do not move it
+            )
         return rows
 
     def left_out(self) -> list[Array]:
@@ -116,7 +120,7 @@ class FeatureBuilder:
                 estimate.land_use,
             ),
         ]
-        hints = [  # in the order of `HINTS`
+        suggestions = [  # in the order of `GRID_SOURCES`
             centre - self.persistence.norm,
             np.full(len(km), np.nan),
             upwind_gap * np.minimum(weather[:, WIND_SPEED] / FULL_WIND, 1),
@@ -124,7 +128,7 @@ class FeatureBuilder:
         ]
         table = np.column_stack(features).astype(np.float16)
         plume = estimate.plume / (estimate.pm25 + 1e-9)
-        return PlaceFeatures(prior, table, nearest_km, age, np.column_stack(hints), plume)
+        return PlaceFeatures(prior, table, nearest_km, age, np.column_stack(suggestions), plume)
 
 
 def _means(weights: Array, values: Array) -> Array:

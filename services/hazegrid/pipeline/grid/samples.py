@@ -50,7 +50,7 @@ def build_samples(
         features=rows.features,
         prior=rows.prior,
         nearest_km=rows.nearest_km,
-        hints=rows.hints.astype(np.float32),
+        suggestions=rows.suggestions.astype(np.float32),
         photos=local.photos.local_estimate(km, priors(local.photos)),
         events=local.events.local_estimate(km, priors(local.events), builder.persistence.norm),
         truth=np.concatenate([each.pm25 for each in labelled]),

@@ -64,7 +64,7 @@ def build_tiles(
             features=rows.features,
             prior=rows.prior,
             nearest_km=rows.nearest_km,
-            hints=rows.hints.astype(np.float32),
+            suggestions=rows.suggestions.astype(np.float32),
             photos=local.photos.local_estimate(km, priors(local.photos)),
             events=local.events.local_estimate(km, priors(local.events), model.norm),
             reading=reading,

@@ -22,8 +22,10 @@ To add a feed:
 1. Subclass `feeds.feed.Feed` in a new module in `feeds/`. Set its `name`, `policy`, `period` and
    `backfill_seconds`, and write `fetch`. `feeds/open_meteo.py` is the shortest example. A feed of
    stations passes its sites through `Feed.admit`.
-2. Add its URL, and its API key if it needs one, to `hazegrid.runtime.settings.Settings`.
+2. Add its URL, and its API key if it needs one, to `hazegrid.runtime.settings.Settings`, and
+   pass those variables on in `docker-compose.yml`.
 3. In `live/feeds.py`, add its switch to `FeedSwitches`, and its class to `_endpoints`.
 4. Add the credit that its licence asks for to `hazegrid.pipeline.api.credits`.
-5. Give it a stand-in server and tests in `tests/feeds/`, and describe it in the docs.
+5. If it is polled less than hourly, allow for that in the alerts in `monitoring/prometheus/`.
+6. Give it a stand-in server and tests in `tests/feeds/`, and describe it in the docs.
 """

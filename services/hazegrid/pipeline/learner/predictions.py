@@ -21,14 +21,16 @@ def prediction_of(
 ) -> Prediction:
     """Builds a tile's `Prediction` from the forest's output. Version 0 means there is no forest."""
     quantiles, photos, familiarity = output
-    # Like the forest, the hints' learned weights apply only within the training range.
-    hints = tile.hints * np.where(np.arange(len(GRID_SOURCES)) == LOW_COST, 1, familiarity[:, None])
+    # Like the forest, the suggestions' learned weights apply only within the training range.
+    suggestions = tile.suggestions * np.where(
+        np.arange(len(GRID_SOURCES)) == LOW_COST, 1, familiarity[:, None]
+    )
     forest = quantiles[:, MEDIAN] if model_version else np.full(len(photos), np.nan)
-    # A station in the cell overrides the hints and the forest.
+    # A station in the cell overrides the suggestions and the forest.
     no_station = np.isnan(tile.reading)
-    by_stations = np.where(no_station[:, None], np.column_stack([hints, forest]), np.nan)
+    by_stations = np.where(no_station[:, None], np.column_stack([suggestions, forest]), np.nan)
     # Low-cost sensors' effect is taken out of the prior, so that it is shown as their own move.
-    prior = to_log(tile.prior) - np.nan_to_num(tile.hints[:, LOW_COST])
+    prior = to_log(tile.prior) - np.nan_to_num(tile.suggestions[:, LOW_COST])
     start = np.where(no_station, prior, to_log(tile.reading))
 
     around, moved = aged(tile, quantiles), median_offsets(tile, quantiles) + photos
@@ -102,7 +104,7 @@ def cases_of(rows: Samples, quantiles: Array, photo_columns: Array, biases: Arra
         hour=rows.hour,
         stations=rows.stations,
         residuals=residuals_of(rows, biases),
-        suggestions=np.column_stack([rows.hints, forest, by_photos, by_events]),
+        suggestions=np.column_stack([rows.suggestions, forest, by_photos, by_events]),
         spreads=equivalent_std(quantiles),
     )
 

@@ -4,11 +4,11 @@ A city folder holds `city.toml` and tables such as `stations.csv` and `readings.
 becomes records in five steps:
 
 1. `tables.row_sources` opens the file as rows of text: a CSV file, or each sheet of a workbook.
-2. `sources.headers` finds the header row, and which of `sources.kinds` the table is. It recognises
+2. `sources.headers` finds the header row and the table's kind (see `sources.kinds`). It recognises
    a publisher's layout from `sources.formats`, and adds the options that the operator declared.
 3. `tables.sheet` reads the rows below the header in blocks. It works out the file's date order
    and decimal mark.
-4. `sources.reader` converts each block to a `RecordFrame` of valid records, in UTC, WGS84 and the
+4. `sources.reader` converts each block to a `Frame` of valid records, in UTC, WGS84 and the
    records' own units. It reports each row or value that it refuses.
 5. `city.City` sorts the frames by hour, and packs them into batches for the ingest topic. For
    `hazegrid import`, `importing` merges the frames into the folder's own tables instead.

@@ -50,9 +50,10 @@ class Boundary:
         return Box(*(edge / 1000 for edge in edges))
 
     def runs(self, cells: Cells) -> tuple[int, ...]:
-        """Returns which cells are mapped, as the lengths of alternate unmapped and mapped runs.
+        """Returns a run-length encoding of which grid cells the boundary touches.
 
-        Every cell that the boundary touches is mapped, so every place inside it has an estimate.
+        The lengths alternate between unmapped and mapped cells, starting with unmapped ones. Every
+        cell that the boundary touches is mapped, so every place inside it has an estimate.
         """
         row, column = np.divmod(np.arange(cells.count), cells.columns)
         width, height = cells.step_degrees

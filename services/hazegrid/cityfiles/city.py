@@ -29,7 +29,7 @@ HOURLY = ("readings", "weather", "traffic", "reports")
 # date. Keeping them would make a replay run through years of empty hours.
 STRAY_GAP_HOURS = 90 * 24
 STRAY_HOURS = 24
-MIN_SHARE_ON_MINUTE = 0.9  # of all readings, for their minute to be taken as the start of the hour
+MIN_SHARE_ON_MINUTE = 0.9  # hours are taken to start at a minute that this share of readings has
 
 
 class City:
@@ -82,10 +82,9 @@ class City:
         return self._photos.get(hour, [])
 
     def rows_outside(self, hours: range) -> dict[str, int]:
-        """Counts, for each table, the rows that lie outside `hours`.
+        """Counts the traffic records, reports and photos that lie outside `hours`, by table.
 
-        Weather is not counted, because a weather file often covers a longer period than it needs
-        to.
+        Weather is not counted, because a weather file often covers a longer period than is needed.
         """
         tables: dict[str, dict[int, Any]] = {**self._hours, "photos": self._photos}
         counts: Counter[str] = Counter()
@@ -94,8 +93,7 @@ class City:
         return dict(+counts)
 
     def fingerprint(self, cells: list[int] | None) -> str:
-        """Returns two hashes of the folder's content, by which a stopped replay knows its city
-        again.
+        """Returns two hashes of the city's records, so that a resumed replay can detect a change.
 
         The first hash covers only the fields that release 0.1.0 had, so that a replay begun by that
         release can resume. The second follows a space, and covers the newer fields.
@@ -160,7 +158,7 @@ class City:
                 self.region = self.region.model_copy(update={"hour_starts_at": minute})
 
     def _by_hour(self, name: str, frame: Frame) -> dict[int, Frame]:
-        """Splits a frame by hour.
+        """Splits a table's records into one frame for each hour.
 
         Crowd reports are sorted by time, and other rows keep their order.
         """
@@ -172,7 +170,7 @@ class City:
         return dict(zip(found.tolist(), map(frame.only, spans), strict=True))
 
     def _drop_strays(self) -> None:
-        """Refuses short runs of readings that lie months away from the rest."""
+        """Refuses short runs of readings that are dated months away from all other readings."""
         runs: list[list[int]] = []
         for hour in self._readings:
             if not runs or hour - runs[-1][-1] > STRAY_GAP_HOURS:

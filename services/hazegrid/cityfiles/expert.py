@@ -13,10 +13,11 @@ MIN_SPREAD = 0.05
 
 
 def read_experts_network(folder: Path) -> list[Node]:
-    """Returns the folder's discrete network as a linear Gaussian one, or no nodes if it has none.
+    """Reads the fuser's starting Bayesian network from a city folder, if the folder has one.
 
-    The arcs are kept. Each node's weights come from a regression on its parents, over standardised
-    cases drawn from the discrete network. The file must list each node's states from low to high.
+    The file holds a discrete network, which is converted to a linear Gaussian one with the same
+    arcs. Each node's weights come from a regression on its parents, over standardised cases drawn
+    from the discrete network. The file must list each node's states from low to high.
     """
     paths = sorted(path for path in folder.iterdir() if path.name.lower() in FILE_NAMES)
     if not paths:

@@ -1,6 +1,4 @@
-"""Builds the batches that change the past: backfills from a city folder, and replacements from a
-table.
-"""
+"""Builds batches of past records: backfills from a city folder, and replacement readings."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,9 +25,8 @@ PAST_KINDS = ("stations", "readings", "weather", "traffic")
 # A batch is kept small, so that a live batch in the queue behind it hardly waits.
 MAX_BATCH_HOURS, MAX_BATCH_RECORDS = 24, 2000
 
-DatedRecord = tuple[
-    int, str, dict[str, Any]
-]  # a record's hour, its list in a batch, and the record
+# A record's hour, its kind (one of `PAST_KINDS`), and the record itself.
+DatedRecord = tuple[int, str, dict[str, Any]]
 
 
 def records_of(city: City, hours: range) -> Iterator[DatedRecord]:
@@ -93,7 +90,10 @@ def _readings(path: Path, declared: SourceOptions, context: ReadContext) -> Fram
 def batches_of(
     region: str, mode: Mode, records: Iterable[DatedRecord]
 ) -> Iterator[tuple[int, bytes]]:
-    """Yields batches, each after the last hour in it. `records` must be in order of hour."""
+    """Packs records into batches, and yields each as (its last hour, the encoded batch).
+
+    `records` must be in order of hour.
+    """
     builder, first, last = BatchBuilder(MAX_BATCH_RECORDS), 0, 0
     for hour, kind, record in records:
         encoded = encode_record(record)

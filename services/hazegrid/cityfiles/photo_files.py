@@ -23,12 +23,16 @@ class PhotoFile(NamedTuple):
 
     def read(self) -> bytes:
         with self.path.open("rb") as file:
-            # One byte over the limit lets `features` refuse it.
+            # Read one byte past the limit, so that `features` can refuse an oversized photo.
             return file.read(MAX_PHOTO_BYTES + 1)
 
 
 def photo_file(row: dict[str, Any], folder: Path, region: Region) -> tuple[int, PhotoFile]:
-    """Returns the hour in which a row's photo was taken, and the photo. Raises `Refused`."""
+    """Validates a row of `photos.csv`, and returns the hour of its photo and a `PhotoFile`.
+
+    Raises `Refused` if the row is invalid, the file is unreadable, or the photo was taken outside
+    the region's box.
+    """
     cells = {name: str(value) for name, value in row.items() if name != "ref"}
     # With no device named, each place is taken for a fixed camera.
     place = " ".join(cells.get(name, "") for name in ("lat", "lon"))

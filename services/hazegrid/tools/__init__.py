@@ -1,1 +1,1 @@
-"""Holds the programs that run beside the pipeline: the simulator, and the evaluations."""
+"""Holds the programs outside the pipeline: the simulator, evaluations and operator's tools."""

@@ -24,9 +24,7 @@ class CoveredHours(NamedTuple):
 
 
 class Coverage:
-    """Records which hours have a PM2.5 reading, as one integer for each station with a bit per
-    hour.
-    """
+    """Records the hours in which each station has a PM2.5 reading, with one bit for each hour."""
 
     def __init__(self, region: Region) -> None:
         self._origin = region.first_hour.timestamp()

@@ -24,11 +24,10 @@ class ImportedFile(BaseModel):
     declared: SourceOptions = SourceOptions()
 
     def conflicting_options(self, earlier: "ImportedFile", source: TableReader) -> list[str]:
-        """Returns the options that differ from an earlier import in a way that changes the rows'
-        keys.
+        """Returns the options that differ from an earlier import and would change the rows' keys.
 
-        With such an option, the new rows would be added beside the earlier ones and not replace
-        them.
+        A row's key is its time, station or position. If such an option has changed, the new rows
+        would be added beside the earlier ones instead of replacing them.
         """
         names = ["coordinates"] * ("lat" in source.header.headings and source.kind is not STATIONS)
         names += ["hour_ending", "utc_offset", "dates"] * ("time" in source.kind.columns)
@@ -58,9 +57,7 @@ class ImportLog:
     def entries_for(
         self, path: Path, declared: SourceOptions, timezone: str
     ) -> tuple[ImportedFile, ImportedFile | None]:
-        """Returns a new entry for a file, and the earlier entry if the same content was imported
-        before.
-        """
+        """Returns a new log entry for a file, and any earlier entry for the same content."""
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         earlier = self._by_content.get(digest)

@@ -1,4 +1,4 @@
-"""Merges rows that have the same key.
+"""Merges the rows of a table that have the same key, such as the same station and time.
 
 As in the grid service, the latest value of each column wins.
 """
@@ -26,9 +26,10 @@ class Merged(NamedTuple):
 
 
 def merge(kind: TableKind, rows: Array) -> Merged:
-    """Merges a batch of rows from a `Spool`.
+    """Merges the rows that share a key, in one batch of rows from a `Spool`.
 
-    The latest `issued_at` wins, then the highest priority.
+    Each column takes its value from the row with the latest `issued_at`, and then the highest
+    priority, among the rows that have a value in that column.
     """
     key = [kind.columns.index(name) for name in kind.key]
     issued = [kind.columns.index(name) for name in kind.columns if name == "issued_at"]
@@ -64,16 +65,17 @@ def _starts(rows: Array, key: list[int]) -> Array:
 
 
 def _without_repeats(rows: Array) -> Array:
-    """Drops exact repeats within a source, so that the values 70, 74 and 70 again resolve to 74."""
+    """Drops each row that exactly repeats an earlier row of the same source.
+
+    If a file gives 70, then 74, then 70 again for one reading, the correction to 74 therefore wins.
+    """
     cells = np.ascontiguousarray(np.nan_to_num(rows[:, :LINE], nan=np.inf))
     _, firsts = np.unique(cells.view(f"V{cells.strides[0]}"), return_index=True)
     return np.asarray(rows[np.sort(firsts)])
 
 
 def _sum_counts(rows: Array, key: list[int]) -> Array:
-    """Adds up the points of interest that one source lists at the same position and in one
-    category.
-    """
+    """Adds up the counts of points of interest that share a source, a position and a category."""
     starts, count = np.flatnonzero(_starts(rows, [*key, PRIORITY])), POIS.columns.index("count")
     totals = np.add.reduceat(np.nan_to_num(rows[:, count], nan=1), starts)
     rows = rows[starts]

@@ -37,9 +37,9 @@ class RefusalLog:
 
 @dataclass
 class ImportReport:
-    """What one import did.
+    """The results of one import, from which the operator's report is written.
 
-    `sources`, `notes` and `tables` hold lines of text for those sections.
+    `sources`, `notes` and `tables` hold the lines of the sections Read, Notes and Tables.
     """
 
     region: Region
@@ -51,7 +51,7 @@ class ImportReport:
     stations: list[str] = field(default_factory=list)
 
     def add_source(self, source: TableReader) -> None:
-        """Adds a line about a source that has been read to its end."""
+        """Adds a line that gives a source's row count and format, once the source has been read."""
         header, declared = source.header, source.header.declared
         terms = [header.format.name, "hour-ending" * bool(source.hour_ending)]
         terms += ["a column a station"] * bool(header.stations)
@@ -105,7 +105,7 @@ class ImportReport:
 def _grouped(notes: list[str]) -> list[str]:
     """Merges a note that many files share into one line.
 
-    A year of daily files would repeat it 365 times.
+    Otherwise a year of daily files would repeat the note 365 times.
     """
     files: dict[str, list[str]] = {}
     for file, _, note in (each.partition(": ") for each in dict.fromkeys(notes)):

@@ -24,7 +24,7 @@ from hazegrid.domain.records import MAX_KM_OUTSIDE
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import Refusal
 
-MAX_CAUSES = 3  # refusals, and notes, that explain why no row can be used
+MAX_CAUSES = 3  # how many refusals, and how many notes, are quoted when no row can be used
 
 
 @dataclass(frozen=True)
@@ -95,10 +95,10 @@ def _inputs(request: ImportRequest) -> list[InputFile]:
 
 
 def _register_stations(inputs: list[InputFile], context: ReadContext) -> list[HeaderNotFound]:
-    """Registers the stations in a first pass, and returns the errors of files with no known header.
+    """Registers the files' stations in a first pass, and returns the `HeaderNotFound` errors.
 
-    Readings may be named before their stations. If the city has no bounding box yet, positions
-    beside readings are registered too.
+    The pass is needed because a file of readings may come before the file that lists its stations.
+    If the city has no bounding box yet, the positions in tables of readings are registered too.
     """
     unknown = []
     for each in inputs:
@@ -122,7 +122,7 @@ class _Import:
         self._report = ImportReport(region, Coverage(region), refusals)
         self._context = ReadContext(region.zone, region, refusals.add, knows_all_stations=True)
         self._updates: dict[str, TableUpdate] = {}
-        self._names: list[str] = [""]  # of the sources, which are numbered from 1
+        self._names: list[str] = [""]  # the sources' names, numbered from 1
         self._used = 0
 
     def run(self, inputs: list[InputFile]) -> ImportReport:
@@ -166,11 +166,11 @@ class _Import:
                 log.add(entry)
 
     def _check_positions(self) -> None:
-        """Refuses a station that is too far away to use, and notes those just outside the map."""
+        """Raises `UserError` for a station far outside the region, and notes others off the map."""
         region, outside = self._report.region, []
         for station, places in self._context.registry.places.items():
             lat, lon = places[max(places)][:2]
-            # Possible for a site that a public format supplies.
+            # This can happen to a station whose position comes from a `PublicFormat`.
             if (km := region.cells.km_outside(lat, lon)) > MAX_KM_OUTSIDE:
                 raise UserError(f"{station} lies {km:,.0f} km outside {region.name}")
             if (cell := region.cells.at(lat, lon)) is None or not region.maps(cell):

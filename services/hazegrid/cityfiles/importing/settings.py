@@ -68,9 +68,7 @@ class CityFile:
             self._document[key] = value
 
     def region(self) -> Region | None:
-        """Returns the region that the settings describe, or None while they give no box or
-        boundary.
-        """
+        """Returns the region that the settings describe, or None without a box or a boundary."""
         if not {"bbox", "boundary"} & {*self._document}:
             return None
         elsewhere = {"boundary": str(self._boundary.resolve())} if self._boundary else {}

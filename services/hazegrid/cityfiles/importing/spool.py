@@ -15,10 +15,10 @@ DAY_SECONDS = 86_400
 
 
 class Spool:
-    """The rows that wait to be merged into one table.
+    """Holds on disk the rows that are waiting to be merged into one table.
 
-    Each row is stored as floats: the columns of its kind, then its priority and its line. Text is
-    stored as a number that stands for the string.
+    Each row is stored as floats: the table's columns, then the row's merge priority and its line
+    number. Text is stored as a number that stands for the string.
     """
 
     def __init__(self, kind: TableKind, scratch: Path) -> None:
@@ -43,7 +43,7 @@ class Spool:
 
     @property
     def strings(self) -> list[str]:
-        """The distinct strings in alphabetical order.
+        """The distinct strings in the rows' text columns, in sorted order.
 
         `batches` gives text as indices into this list.
         """

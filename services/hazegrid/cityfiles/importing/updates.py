@@ -30,9 +30,10 @@ def _raise_refusal(refusal: Refusal) -> None:
 
 
 def _file_to_write(folder: Path, kind: TableKind) -> Path:
-    """Returns the file that an import writes.
+    """Returns the file to which an import writes the rows of one kind of table.
 
-    It is the table itself, unless the operator wrote that table in a format of their own.
+    It is the table's own CSV file, unless the operator keeps that table in another format or has
+    declared options for it. In that case it is a separate `.imported.csv` file.
     """
     files = table_files(folder, kind)
     is_ours = not files or (len(files) == 1 and is_plain(files[0][0], kind))
@@ -85,7 +86,7 @@ class TableUpdate:
 
 
 class StationsUpdate:
-    """The pending update of the table of stations, which it loads into the context's registry."""
+    """The pending update of the table of stations, which it loads into `context.registry`."""
 
     def __init__(self, staged: StagedFiles, context: ReadContext) -> None:
         self._staged, self._registry = staged, context.registry
@@ -106,7 +107,7 @@ class StationsUpdate:
         context.registry.start_table()
 
     def write(self) -> str | None:
-        """Stages the registry as a table, and returns a summary, or None if nothing changed."""
+        """Stages the new table of stations, and returns a summary, or None if nothing changed."""
         rows = [row for row in self._rows() if row not in self._elsewhere]
         if self._rows() == self._before and table_files(self._staged.folder, STATIONS):
             return None

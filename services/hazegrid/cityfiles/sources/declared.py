@@ -1,4 +1,4 @@
-"""Defines the options with which an operator describes a source, where its files do not."""
+"""Defines the options by which an operator says how to read a table, such as its units."""
 
 import codecs
 from collections.abc import Callable
@@ -58,8 +58,7 @@ ColumnName = Annotated[str, AnySpelling]
 
 
 class SourceOptions(BaseModel):
-    """The options for reading one source, from `hazegrid import` or from `[sources]` in
-    `city.toml`.
+    """The options for reading one table, given to `hazegrid import` or set in `city.toml`.
 
     `unit` applies to every concentration, and `units` to single columns. `columns` maps a heading
     to the column that it holds. `station` and `pollutant` are for a table that does not name them.
@@ -86,7 +85,7 @@ class SourceOptions(BaseModel):
         return self.units.get(column, self.unit if column in CONCENTRATIONS else None)
 
     def over(self, defaults: Self) -> Self:
-        """Returns these options laid over `defaults`, which come from the file's public format."""
+        """Returns these options, with the unset ones taken from a public format's `defaults`."""
         explicit = self.model_dump(exclude_defaults=True)
         units = ({} if self.unit else defaults.units) | self.units
         columns = defaults.columns | self.columns

@@ -1,4 +1,4 @@
-"""Finds the table files in a city folder, and opens the sources in a file."""
+"""Finds the table files in a city folder, and opens a reader for each table in a file."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -55,7 +55,10 @@ def sources_in(
 
 
 def table_files(folder: Path, kind: TableKind) -> list[tuple[Path, SourceOptions]]:
-    """Returns a folder's files of one kind, each with its options. The imported file comes last."""
+    """Returns a folder's files for one kind of table, each with the options for reading it.
+
+    The table's own file comes first, and then any `.imported.csv` file that an import wrote.
+    """
     names = [kind.name + suffix for suffix in SUFFIXES]
     paths = sorted(path for path in folder.iterdir() if path.name.lower() in names)
     if paths[1:]:

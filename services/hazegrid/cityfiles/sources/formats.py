@@ -21,7 +21,7 @@ EMBASSY = Station(station_id="Beijing", name="US Embassy", lat=39.955, lon=116.4
 class PublicFormat(NamedTuple):
     """A publisher's layout for files of readings.
 
-    The default instance stands for any other file.
+    `PublicFormat()`, with no arguments, stands for a file that is in no known publisher's layout.
     """
 
     name: str = ""
@@ -32,7 +32,8 @@ class PublicFormat(NamedTuple):
     has_weather: bool = False  # each row also gives the weather at its station
 
 
-# OpenAQ's times end their period. Only a location marked as a monitor counts as a reference.
+# OpenAQ's times mark the end of each averaging period. Only a location that is marked as a monitor
+# counts as a reference station.
 OPENAQ = SourceOptions(hour_ending=True, columns={"isMonitor": "kind"})
 FORMATS = (
     PublicFormat("OpenAQ", "locationid parameter value datetimeutc", OPENAQ, "openaq-"),

@@ -73,9 +73,10 @@ def iso_time(second: float) -> str | None:
 def read_cells(
     cells: Sequence[Cell], read: Callable[[Cell], Any], as_text: bool = False
 ) -> tuple[Array, RowErrors]:
-    """Applies `read` once to each distinct cell, and returns the values and the errors by row.
+    """Converts each cell with `read`, and returns the values and the errors by row.
 
-    `read` returns None for a blank, and raises `ValueError` for an invalid cell.
+    `read` is called once for each distinct cell. It returns None for a blank, and raises
+    `ValueError` for an invalid cell.
     """
     values: dict[Cell, Any] = dict.fromkeys(cells)
     reasons = {}

@@ -28,15 +28,13 @@ class Header:
     format: PublicFormat
     declared: SourceOptions
     headings: dict[str, list[Heading]]
-    # By id, if each station has a column.
+    # The heading of each station's column, by station id, if the table has such columns.
     stations: dict[str, Heading] = field(default_factory=dict)
     title: str = ""  # the text above the header
 
     @property
     def has_unnamed_values(self) -> bool:
-        """Whether the table has values, but neither a heading nor a column that names their
-        pollutant.
-        """
+        """Whether the table has values whose pollutant is named by no heading or column."""
         return bool(self.stations or "value" in self.headings) and "parameter" not in self.headings
 
     @property
@@ -97,7 +95,11 @@ def has_time(columns: Collection[str]) -> bool:
 
 
 def weather_in(header: Header) -> Header:
-    """Matches a header again as weather, for a format that gives weather beside its readings."""
+    """Returns a `Header` for reading the weather columns in a table of readings.
+
+    Some public formats give a station's weather in the same row as its readings. Such a table is
+    read twice: once with its own header, and once with the header returned here.
+    """
     wanted = (*WEATHER.wanted, "station_id")
     headings = match_headings(header.row.cells, wanted, header.declared.columns)
     return replace(header, kind=WEATHER, headings=headings)
@@ -111,7 +113,8 @@ def _header(
     if kind is READINGS and {*CONCENTRATIONS} & {*headings}:
         headings = {name: h for name, h in headings.items() if name not in ("parameter", "value")}
     for extra in kind.extras:
-        # Drop an ambiguous column. Also drop a format's weather, which the sensor did not measure.
+        # Ignore a secondary column that two headings match. Also ignore a public format's weather
+        # columns here, because they are not the sensor's own measurements.
         if headings.get(extra, [])[1:] or (format.has_weather and kind is READINGS):
             headings.pop(extra, None)
     return Header(row, kind, format, declared, headings)
@@ -123,7 +126,7 @@ def _with_title(header: Header, header_rows: list[HeaderRow]) -> Header:
 
 
 def _wide(header: Header, registry: StationRegistry) -> Header | None:
-    """Matches a header as a wide table, which has a column of readings for each station.
+    """Matches a header as that of a wide table, which has a column of readings for each station.
 
     Returns None unless the header names a known station, since any title row could pass for such a
     header.
@@ -159,7 +162,7 @@ def _likeliest(table: RowSource, headers: list[Header]) -> Header:
     headers = [h for h in headers if h.kind.name.removesuffix("s") in name_parts] or headers
     headers = [h for h in headers if h.kind is READINGS] or headers
     headers = [h for h in headers if "time" in h.kind.columns] or headers
-    # A list of places has names too, but only one of stations has ids.
+    # A table of points of interest may have names too, but only a table of stations has ids.
     likelier = [h for h in headers if h.kind is not STATIONS or "station_id" in h.headings]
     headers = likelier or headers
     if headers[1:]:

@@ -1,7 +1,8 @@
-"""Reads the hints that a table gives outside its column names: in a title, a tab or a spare column.
+"""Reads a table's hints about its time zone, units, pollutant and coordinate system.
 
-A title is free text, so it never sets an option. If it contradicts a default, the file is refused
-until the operator declares the option.
+A hint may be in a title, a sheet's tab, a note in a heading, or an unmatched column. A title is
+free text, so it never sets an option. If it contradicts a default, the file is refused until the
+operator declares the option.
 """
 
 import re
@@ -39,7 +40,10 @@ SAMPLED_ROWS = 50
 
 
 def hinted_zone(sheet: Sheet, header: Header) -> tuple[str, tzinfo] | None:
-    """Returns the phrase and time zone in the title or a zone column, if there is just one."""
+    """Returns the time zone that a table's title or time zone column names, as (text, zone).
+
+    Returns None unless exactly one zone is named.
+    """
     named = {match[0] for match in UTC_MENTION.finditer(header.title)}
     if positions := [
         h.position for h in header.unused_headings if normalised(h.written) in ZONE_HEADINGS
@@ -62,7 +66,7 @@ def check_hour_ending(sheet: Sheet, header: Header) -> None:
 
 
 def check_unit(sheet: Sheet, header: Header) -> None:
-    """Raises `UserError` if the title mentions mg/m³ or AQI, and PM2.5 has no other unit."""
+    """Raises `UserError` if the title mentions mg/m³ or AQI, and nothing gives the values' unit."""
     columns = ("pm25", *CHANNELS, "value")
     named = (sheet.headings[name] for name in columns if name in sheet.headings)
     headings = [*named, *map(sheet.with_unit, header.stations.values())]
@@ -91,10 +95,12 @@ def coordinates_in(sheet: Sheet) -> CoordinateSystem | None:
 
 
 def with_quantity(table: RowSource, header: Header) -> Header:
-    """Works out the pollutant of a table whose values are headed by stations, or by `value`.
+    """Returns the header with its pollutant worked out, if the headings do not name one.
 
-    A column of pollutants decides, or else the sheet's tab. Otherwise the values are PM2.5, but
-    `UserError` is raised if the file's name or title mentions another quantity.
+    This applies to a table with a `value` column, or a column for each station. A column of
+    pollutant names decides, or else the sheet's tab. Otherwise the values are of the declared
+    pollutant, or PM2.5 by default. Raises `UserError` if none is declared and the file's name or
+    title mentions another quantity.
     """
     if not header.has_unnamed_values:
         return header

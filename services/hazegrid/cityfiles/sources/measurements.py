@@ -25,8 +25,8 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import CHANNELS, POLLUTANTS
 
-MAX_COUNTED = 1000  # unused parameters that are counted by name
-MAX_NAMED = 10  # unused parameters that a note names
+MAX_COUNTED = 1000  # the most names of unused parameters for which rows are counted separately
+MAX_NAMED = 10  # the most unused parameters that a note lists
 LONGER_MEAN = re.compile(r"(?i)\b(24|8|12)\W?h|da(y|ily)|annual|nowcast|rolling|running")
 
 # Values by column, and each error with its row.
@@ -81,9 +81,10 @@ class MeasurementReader:
         return columns, errors
 
     def _add_column(self, column: str, heading: Heading) -> None:
-        """Registers a column.
+        """Registers a measured column for reading, if its unit can be converted.
 
-        One in an unusable unit is left out, unless the PM2.5 depends on it.
+        Otherwise the column is left out with a note, or `UserError` is raised if the column is
+        needed for PM2.5.
         """
         try:
             self._conversion(column, heading.note)
@@ -122,8 +123,9 @@ class MeasurementReader:
         return self._values.column(cells, self._header.kind.record, column, unit)
 
     def _read_long(self, block: Block, pollutants: list[Any], heading: Heading) -> Measurements:
-        """Reads one column of values, in which each row is of the pollutant that `pollutants`
-        gives.
+        """Reads a single column of values, and splits it into a column for each pollutant.
+
+        `pollutants` gives each row's pollutant and unit.
         """
         values, errors = self._read_rows(block, pollutants, heading)
         names = np.array([name for name, _ in pollutants], str)
@@ -132,15 +134,19 @@ class MeasurementReader:
         return columns, [*errors.items()]
 
     def _read_rows(self, block: Block, of: Iterable[Any], head: Heading) -> tuple[Array, RowErrors]:
-        """Reads a column with each row's `unit` and `quality`. `of` gives each row's quantity."""
+        """Reads a column of values, applying each row's own `unit` and `quality` cells.
+
+        `of` gives each row's quantity, and any unit that is written with the quantity's name.
+        """
         units, qualities = (self._sheet.cells(block, name) for name in ("unit", "quality"))
         rows = zip(of, block.columns[head.position], units, qualities, strict=False)
         return read_cells([*rows], partial(self._value, head))
 
     def _pollutants(self, block: Block) -> list[tuple[str, str]]:
-        """Returns each row's pollutant and any unit written with it.
+        """Returns each row's pollutant, and any unit that is written with the pollutant's name.
 
-        The name is "" for a row to skip.
+        The pollutant is "" for a row to skip: one of an unknown quantity, or a mean over many
+        hours.
         """
         if not (heading := self._sheet.headings.get("parameter")):
             return [(self._declared.pollutant or "pm25", "")] * len(block.lines)

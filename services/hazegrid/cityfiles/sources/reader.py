@@ -63,10 +63,7 @@ class TableReader:
 
     @property
     def notes(self) -> list[str]:
-        """Remarks on the columns and rows that were not used.
-
-        They are complete after `frames` ends.
-        """
+        """Remarks on the columns and rows that were not used, complete once `frames` has ended."""
         return [f"{self.name}: {note}" for note in self._measures.notes]
 
     @property
@@ -132,7 +129,7 @@ class TableReader:
             frames.append(Frame(metadata.lines, metadata.columns | columns).only(given & valid))
             measured |= given
             dropped += bad
-        # A format with weather is read twice, but each bad row should be reported only once.
+        # A table of both readings and weather is read twice. Report each bad row only once.
         repeats = self.kind is WEATHER and self.header.format.has_weather
         refused_rows = {row: errors[row] for row in errors if measured[row] and not repeats}
         for row, reason in [*dropped, *(each for each in lost if measured[each[0]])]:
@@ -144,7 +141,10 @@ class TableReader:
         return Frame.joined(frames)
 
     def _read_metadata(self, block: Block) -> tuple[Frame, RowErrors]:
-        """Reads every column except the measurements, and returns each row's first error too."""
+        """Reads the columns that are not measurements, such as the time, station and position.
+
+        Returns them as a frame, together with the first error in each invalid row.
+        """
         frame = Frame(np.array(block.lines, int), {})
         errors: RowErrors = {}
         read_elsewhere = (*self.kind.measures, *self.kind.extras)
@@ -180,7 +180,11 @@ class TableReader:
         return values, {} if self.kind is READINGS and column in ("name", "kind") else errors
 
     def _resolve_stations(self, block: Block, frame: Frame) -> RowErrors:
-        """Sets each row's `station_id`, then a weather row's position or a station's kind."""
+        """Fills in the frame's `station_id` column, and returns the errors by row.
+
+        A weather row also gets its station's position. Other rows get a station kind, if the
+        operator or the file's public format implies one.
+        """
         if self.header.stations:
             return {}
         if "station_id" in self._sheet.headings:
@@ -212,9 +216,10 @@ class TableReader:
         return (self.kind is READINGS and self._context.registry.find(name)) or name
 
     def _id_without_position(self, written: str | None) -> str | None:
-        """Returns the station id for a row with no position.
+        """Returns the station id for a row that gives no position.
 
-        Raises `ValueError` if one is needed.
+        Raises `ValueError` if the station is unknown, and either the row holds weather or all the
+        stations have been listed already.
         """
         format, context = self.header.format, self._context
         if written is None:

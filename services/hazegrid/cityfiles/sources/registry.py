@@ -1,4 +1,4 @@
-"""Collects a city's stations from its tables of stations, and from positions beside readings."""
+"""Collects a city's stations from its tables of stations, and from positions in its readings."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from hazegrid.cityfiles.tables.sheet import clean_cell
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import Station
 
-MAX_POSITIONS = 100  # positions of one station, which is as many as the grid keeps
+MAX_POSITIONS = 100  # the most positions that the grid service keeps for one station
 SAME_PLACE_DEGREES = 0.0005  # about 50 m
 ALWAYS = -math.inf  # the `since` of a position that has no date
 
@@ -66,8 +66,7 @@ class StationRegistry:
     def add_listed(
         self, frame: Frame, refs: Iterable[str], keep_existing: bool
     ) -> Iterator[tuple[str, str]]:
-        """Registers the rows of a table of stations, and yields the ref and reason of each refused
-        row.
+        """Registers the rows of a table of stations, and yields (ref, reason) for each refused row.
 
         With `keep_existing`, no position from an earlier table is changed. Nothing is registered
         until the iterator is consumed.
@@ -122,7 +121,7 @@ class StationRegistry:
             places.update({since: each._replace(kind=kind) for since, each in places.items()})
 
     def frame(self) -> Frame:
-        """Returns the registry as a table of stations. Its `lines` hold each row's ref."""
+        """Returns the stations as a frame, whose `lines` hold the `ref` of each row's origin."""
         rows: list[dict[str, Any]] = [
             place._asdict() | {"station_id": station, "since": None if since == ALWAYS else since}
             for station, places in self.places.items()

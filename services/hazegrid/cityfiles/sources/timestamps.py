@@ -48,11 +48,11 @@ def _has_time_of_day(parsed: Timestamp) -> bool:
 
 
 class TimeReader:
-    """Reads the times of one source.
+    """Reads the times of one table, and converts them to UTC.
 
     A time is in the city's `zone`, unless its cell, its heading or the declared options give
-    another. `hour_ending` is True if each time marks the end of its period, and None if nothing
-    says.
+    another. `hour_ending` is True if each time marks the end of its period. It is None if neither a
+    heading nor an option says whether that is so.
     """
 
     def __init__(self, sheet: Sheet, header: Header, zone: tzinfo) -> None:
@@ -77,9 +77,9 @@ class TimeReader:
         return seconds, errors
 
     def instant(self, column: str, cell: str) -> float | None:
-        """Reads a cell of `since` or `issued_at`.
+        """Converts a `since` or `issued_at` cell to seconds since 1970, or to None if it is blank.
 
-        Returns None for a blank, and raises `ValueError`.
+        Raises `ValueError` if the cell is not a valid time.
         """
         if text := clean_cell(column, cell):
             return zoned_to_utc(self._zone, self._parse(column, text).time).timestamp()
@@ -97,8 +97,9 @@ class TimeReader:
             )
 
     def _apply_heading(self, heading: Heading, declared: SourceOptions) -> None:
-        """Applies what a time column's heading says about its UTC offset, and about hour-ending
-        times.
+        """Sets the time zone and `hour_ending` from a time column's heading.
+
+        The declared options override the heading.
         """
         if ends_its_period(heading):
             self.hour_ending = self.hour_ending is not False
@@ -122,7 +123,10 @@ class TimeReader:
         return [*zip(*columns, strict=True)] or [()] * len(block.lines)
 
     def _written_instants(self, block: Block) -> tuple[Array, RowErrors]:
-        """Returns each row's time as written, resolving the hour that clocks repeat in autumn."""
+        """Returns each row's time in seconds, with no shift for hour-ending times, and the errors.
+
+        A time in the hour that repeats when clocks go back is resolved from the order of the rows.
+        """
         seconds, errors = read_cells(self._cells(block), self._instant)
         for row in [row for row, reason in errors.items() if "happens twice" in reason]:
             if second := self._repeated_hours.get(block.lines[row]):
@@ -131,9 +135,9 @@ class TimeReader:
         return seconds, errors
 
     def _row_instant(self, cells: str) -> float:
-        """Converts a row's joined time cells.
+        """Converts a row's time cells, joined by `SEPARATOR`, to seconds since 1970.
 
-        `ValueError` refuses the row, and `UserError` the file.
+        Raises `ValueError` if the row must be refused, and `UserError` if the whole file must be.
         """
         parsed = self._row_timestamp(cells)
         self._saw_an_hour |= _has_time_of_day(parsed)
@@ -200,9 +204,9 @@ class TimeReader:
 
     @cached_property
     def _columns_with_times(self) -> set[str]:
-        """The columns that hold times of day.
+        """The columns, of `time` and `date`, whose first block of rows includes a time of day.
 
-        In these, 00:00 means midnight and not a bare date.
+        In these columns, 00:00 means midnight and not a bare date.
         """
         block, headings = next(self._sheet.blocks()), self._sheet.headings
         return {
@@ -217,8 +221,8 @@ class TimeReader:
     def _repeated_hours(self) -> dict[int, float]:
         """The instant, by line, of each row in the hour that repeats when clocks go back.
 
-        A series that lists that hour exactly twice is taken to give both, in the order in which the
-        file runs.
+        If a series lists such a time exactly twice, its two rows are taken to be the two
+        occurrences. The first row is the earlier one, unless the file runs backwards in time.
         """
         lines: dict[tuple[Any, str], list[int]] = defaultdict(list)
         trend = 0.0
@@ -239,7 +243,7 @@ class TimeReader:
 
     @cached_property
     def _periods(self) -> dict[tuple[str, ...], int]:
-        """The averaging period of each series, in seconds.
+        """The averaging period of each time series (such as one station's readings), in seconds.
 
         It is the longest divisor of an hour that divides every gap between the times of the series.
         """

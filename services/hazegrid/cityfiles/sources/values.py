@@ -17,7 +17,7 @@ from hazegrid.domain.errors import describe_error, explain
 from hazegrid.domain.records import NO_DATA_CODES, InBoxRecord, NearbyRecord
 from hazegrid.domain.region import Region
 
-CACHED = 1 << 15  # distinct cells for each column
+CACHED = 1 << 15  # how many distinct cells are cached for each column
 COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
 KINDS_OF_STATION = {"lowcost": "low-cost", "false": "low-cost", "true": "reference"}
 DEGREES_PER_POINT = 360 / len(COMPASS)
@@ -25,7 +25,7 @@ MAGNUS_SLOPE, MAGNUS_DEGREES = 17.625, 243.04
 
 
 class CellReader:
-    """Makes the functions that convert a source's cells. They cache, since most cells repeat."""
+    """Converts a table's cells to validated values, and caches them because most cells repeat."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._sheet = sheet
@@ -70,8 +70,9 @@ class CellReader:
 
 @cache
 def _checker(record: type[BaseModel], column: str) -> Callable[[Any], Any]:
-    """Returns the validator of one field of a record, so that files and batches obey the same
-    rules.
+    """Returns a function that validates a value by the rules of one field of a record's model.
+
+    Values from files therefore obey the same rules as values in batches.
     """
     if not (field := record.model_fields.get("temperature" if column == "dew_point" else column)):
         return lambda value: value

@@ -80,7 +80,7 @@ def name_and_note(written: str) -> tuple[str, str]:
 def match_headings(
     cells: list[str], wanted: Collection[str], declared: Mapping[str, str]
 ) -> dict[str, list[Heading]]:
-    """Returns the headings that best match each `wanted` column. Several mean a tie.
+    """Returns the headings that best match each `wanted` column, with several if there is a tie.
 
     `declared` maps a heading to a column, and overrides the built-in aliases. No heading is given
     to two columns.
@@ -97,7 +97,8 @@ def match_headings(
         if ranks.get(normalised(cell)) and ranks[normalised(cell)][0][0] == DECLARED_RANK:
             note = name_and_note(cell)[1]
         for rank, column in ranks.get(normalised(name), ()):
-            # `PM2.5 (AQI)` gives way to `PM2.5`, and `name` takes what `station_id` leaves.
+            # Prefer `PM2.5` to `PM2.5 (AQI)`. Match the aliases of `name` last, so that a heading
+            # such as `Station` goes to `station_id` first.
             order = (column == "name" and rank > 0, "aqi" in note.lower(), rank)
             candidates.append((order, column, Heading(position, cell.strip(), note)))
     found: dict[str, list[Heading]] = {}

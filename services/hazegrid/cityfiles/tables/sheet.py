@@ -27,7 +27,7 @@ TIMES = ("time", "date", "issued_at", "since")
 # Invisible characters in pasted text.
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\u200e\u200f\ufeff]")
 DEGREES = ("lat", "lon")
-MAX_LINES_TO_UNITS = 3  # below the header
+MAX_LINES_TO_UNITS = 3  # how many lines below the header a row of units may be
 
 
 class Block(NamedTuple):
@@ -67,9 +67,7 @@ class Sheet:
         self.timestamp = lru_cache(CACHED_DATES)(self._timestamp)
 
     def with_unit(self, heading: Heading) -> Heading:
-        """Returns a heading with its note taken from the row of units, if it has no note of its
-        own.
-        """
+        """Returns the heading, with any missing note filled in from the table's row of units."""
         return heading._replace(note=heading.note or self._units.get(heading.position, ""))
 
     def cells(self, block: Block, column: str) -> Sequence[str]:
@@ -81,13 +79,11 @@ class Sheet:
         return f"{self.name} line {line}"
 
     def blocks(self) -> Iterator[Block]:
-        """Yields the data rows in blocks, without blank rows, repeated headers and the row of
-        units.
-        """
+        """Yields the data rows in blocks, without blank rows, repeated headers or a units row."""
         header, rows = self._header_row.cells, self._table.rows_under(self._header_row)
         width = len(header)
-        # Files that were joined repeat their header. Look closer at any row that holds this
-        # heading.
+        # Concatenated files repeat their header. For speed, only a row that contains one chosen
+        # heading is compared with the whole header.
         columns = [*(c for c in ("time", "date", "hour") if c in self.headings), *self.headings]
         mark = header[self.headings[columns[0]].position]
         bom_first = f"\ufeff{mark}"
@@ -110,14 +106,14 @@ class Sheet:
             yield Block(lines, [kept[n::width] for n in range(width)], malformed)
 
     def number(self, column: str, cell: str) -> str:
-        """Rewrites a numeric cell with a decimal point and no grouping.
+        """Rewrites a number with a decimal point and no thousands separators.
 
-        Other text stays as it is.
+        Text that is not a number is not converted.
         """
         return plain_number(cell, (lambda *_: True) if column in DEGREES else self._is_decimal)
 
     def distinct_cells(self, positions: Collection[int]) -> Iterator[str]:
-        """Reads the whole table, and yields the cells of the given columns with few repeats."""
+        """Reads the whole table, and yields each block's distinct cells in the given columns."""
         for block in self.blocks():
             for position in positions:
                 yield from map(str.strip, dict.fromkeys(block.columns[position]))
@@ -140,8 +136,9 @@ class Sheet:
         return times.read_timestamp(cell, lambda: self._date_order)
 
     def _row_of_units(self) -> tuple[int, dict[int, str]]:
-        """Finds a row of units below the header, and returns its line (or 0) and its units by
-        position.
+        """Returns the line number of a row of units below the header, and its units by position.
+
+        If the table has no such row, the line number is 0 and there are no units.
         """
         for line, cells in islice(self._table.rows_under(self._header_row), MAX_LINES_TO_UNITS):
             if "".join(cells).strip():
@@ -191,8 +188,10 @@ class Sheet:
 
 
 def clean_cell(column: str, cell: str) -> str:
-    """Returns a cell without stray spaces and invisible characters, or "" if it is a blank like
-    N/A.
+    """Returns a cell's text without stray spaces and invisible characters.
+
+    A placeholder such as N/A becomes "", except in a column of names. A name loses any apostrophe
+    that was added to stop a spreadsheet from reading it as a formula.
     """
     text = cell.strip()
     if column != "file":  # a path must match to the byte

@@ -60,7 +60,10 @@ class SimpleTable:
 
 
 def _check_no_conversion(sheet: Sheet) -> None:
-    """Refuses a heading that needs a conversion, such as another unit. `SimpleTable` makes none."""
+    """Raises `UserError` if a heading calls for a conversion that `SimpleTable` does not make.
+
+    Examples are a unit other than the standard one, and times that mark the end of their period.
+    """
     for column, heading in sheet.headings.items():
         try:
             if column in UNITS and heading.note and conversion(column, heading.note) != IDENTITY:

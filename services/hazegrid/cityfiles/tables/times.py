@@ -77,8 +77,10 @@ def are_spans(cells: Iterable[str]) -> bool:
 
 
 def read_timestamp(cell: str, order: Callable[[], DateOrder]) -> Timestamp | None:
-    """Parses one cell as a time, or returns None. `order` is called only for a date like
-    01/02/2025.
+    """Parses one cell as a date and time, or returns None if the cell cannot be read.
+
+    `order` says whether the day or the month comes first. It is called only for a date that ends
+    with its year, such as 01/02/2025.
 
     >>> read_timestamp("2025-03-01 24:00", lambda: "day-first").time
     datetime.datetime(2025, 3, 2, 0, 0)
@@ -151,8 +153,9 @@ def ends_its_period(heading: Heading) -> bool:
 
 
 def offset_in(heading: Heading) -> timezone | None:
-    """Returns the UTC offset that a heading states, as in `Time (UTC+1)` or `utc_time`, or None.
+    """Returns the UTC offset that a column's heading states, or None if it states none.
 
+    For example, the heading "Time (UTC+1)" gives +01:00, and the heading "utc_time" gives UTC.
     Raises `ValueError` if the heading has a note that may name some other time zone.
     """
     if HARMLESS_NOTE.fullmatch(heading.note) and not heading.note.startswith(("+", "-")):

@@ -58,8 +58,9 @@ def is_unit(written: str) -> bool:
 
 
 def conversion(column: str, unit: str) -> Conversion:
-    """Returns how to convert a column's values from `unit`. Raises `ValueError` if it cannot be
-    done.
+    """Returns the factor and offset that convert a column from `unit` to its standard unit.
+
+    Raises `ValueError` if the column cannot be converted from that unit.
 
     >>> conversion("pressure", "kPa")
     (10, 0)

@@ -62,7 +62,7 @@ class Worksheet:
         return islice(self._rows(), header.line, None)
 
     def _rows(self) -> NumberedRows:
-        self.sheet.reset_dimensions()  # some programs state them wrongly
+        self.sheet.reset_dimensions()  # some programs save a sheet's size wrongly
         with _reporting_damage(self.path):
             for line, row in enumerate(self.sheet.iter_rows(), 1):
                 if line > MAX_ROWS or len(row) > MAX_COLUMNS:
@@ -82,7 +82,7 @@ def _as_text(cell: Any) -> str:
         value = value.replace(second=0, microsecond=0) + timedelta(minutes=1)
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
-        # 1.2340 cannot be misread as 1234.
+        # Write 1.234 as 1.2340, so that its point cannot be taken for a thousands separator.
         return text + "0" if GROUPED["."].fullmatch(text) else text
     if isinstance(value, timedelta):  # such as 24:00
         return "{}:{:02}".format(*divmod(round(value.total_seconds() / 60), 60))

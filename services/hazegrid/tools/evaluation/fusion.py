@@ -21,7 +21,7 @@ TRUE, OURS, *RIVALS = METHODS
 ALLOWED_GAP = 2.0  # the aim, in percentage points of accuracy below the true network
 
 SIZES = (8, 10, 12, 14, 18, 36, 72, 144, 288)
-MAX_SEARCHED = 14  # sensors, for the exact search
+MAX_SEARCHED = 14  # the most sensors for which the exact search is timed
 
 
 class Timings(NamedTuple):
@@ -32,13 +32,13 @@ class Timings(NamedTuple):
 
     @property
     def exponent(self) -> float:
-        """The power of the sensor count with which the incremental method's time grows."""
+        """The fitted exponent k, if the incremental method's time grows as (sensor count) ** k."""
         sizes, seconds = np.log(list(self.incremental.items())).T
         return float(np.polyfit(sizes, seconds, 1)[0])
 
 
 def accuracies(seed: int, updates: int) -> Array:
-    """Returns the percentage of right answers as [update, method], in one drifting world."""
+    """Returns each method's accuracy in percent, as [update, method], on one drifting network."""
     random = np.random.default_rng(seed)
     first = random_network(SENSORS, random)
     table = first.sample(FIRST_CASES, random)
@@ -62,7 +62,11 @@ def accuracies(seed: int, updates: int) -> Array:
 
 
 def timings(seed: int, sizes: Iterable[int]) -> Timings:
-    """Times an update plus a fusion, and the exact search for the best sensors, at each size."""
+    """Times the incremental method and the exact search, for each number of sensors in `sizes`.
+
+    The incremental method is timed on one update plus one fusion. The exact search for the best
+    subset of sensors is run only up to `MAX_SEARCHED` sensors.
+    """
     found = Timings({}, {})
     for sensors in sizes:
         random, seconds = np.random.default_rng([seed, sensors]), []

@@ -1,4 +1,4 @@
-"""Draws Figures 4 and 5 of the fusion paper."""
+"""Plots the fusion experiments' accuracy and running time, as in the paper's Figures 4 and 5."""
 
 from pathlib import Path
 
@@ -12,7 +12,10 @@ COLOURS = ("black", "firebrick", "steelblue", "darkorange", "grey")
 
 
 def save_plots(path: Path, accuracies: Array, timings: Timings) -> None:
-    """Saves both plots in one file. `accuracies` is [world, update, method], in percent."""
+    """Saves the plots of accuracy and of running time in one image file.
+
+    `accuracies` is [simulated network, update, method], in percent.
+    """
     figure = Figure(figsize=(13, 5), layout="constrained")
     left, right = figure.subplots(1, 2)
     cases = NEW_CASES * np.arange(1, accuracies.shape[1] + 1)

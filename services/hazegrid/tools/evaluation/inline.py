@@ -15,7 +15,7 @@ class InlinePipeline:
         self._by_topic = {service.topic: service for service in services}
 
     def send(self, *messages: Message) -> Iterator[Message]:
-        """Handles the messages and all that they cause, and yields each one after it is handled."""
+        """Delivers messages, and every message that results, and yields each once it is handled."""
         waiting = deque(messages)
         while waiting:
             message = waiting.popleft()

@@ -1,5 +1,6 @@
-"""Simulates a drifting network of discrete sensors, since the fusion paper does not publish its
-own.
+"""Simulates a drifting Bayesian network of discrete sensors, for the fusion experiments.
+
+The fusion paper does not publish the network that it used.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from hazegrid.fusion import DiscreteNetwork, DiscreteNode
 
 TARGET = "F"
 STATES = (0, 1, 2)
-DRIFT = 0.02  # each step moves every table this share of the way to a random one
+DRIFT = 0.02  # each step moves every probability table this share of the way to a random one
 SWAP_EVERY = 5  # steps between swaps of a sensor in the target's Markov blanket with one outside it
 
 

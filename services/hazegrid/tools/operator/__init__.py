@@ -1,1 +1,1 @@
-"""What an operator's commands do: read a server or its data folder, and change past readings."""
+"""Implements the operator's commands that read a server's data or change its past readings."""

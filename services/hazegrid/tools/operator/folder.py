@@ -22,7 +22,10 @@ MAX_ATTEMPTS = 3
 
 
 class DataFolder:
-    """Answers `ServerClient`'s queries from `grid`'s last checkpoint and archive, read-only."""
+    """Answers the same read queries as `ServerClient`, but from a data folder or a bucket.
+
+    It reads the grid service's last checkpoint and its archive, and writes nothing.
+    """
 
     def __init__(self, address: str) -> None:
         self._address, self._store = address, open_store(address)
@@ -34,7 +37,7 @@ class DataFolder:
         return choose_region(regions, name, f"{self._address} has")
 
     def stations(self, region: Region) -> list[StationStatus]:
-        """Returns all of a region's stations, in order of rank."""
+        """Returns the status of each of a region's stations, in order of priority for a visit."""
         timeline = self._timeline(region)
         return station_statuses(timeline.live, timeline.past.former_stations)
 
@@ -55,7 +58,7 @@ class DataFolder:
             listing = readings_page(timeline, request)
         except Refused as refused:
             raise UserError(refused.reason.partition(";")[0]) from None
-        # A running server deletes a day's file once a newer checkpoint names another.
+        # A running server may have replaced an archive file since the checkpoint was read.
         if timeline.archive.missing and attempt < MAX_ATTEMPTS:
             self._timelines.clear()
             return self._listing(region, request, attempt + 1)

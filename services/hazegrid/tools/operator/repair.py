@@ -50,7 +50,10 @@ def repair(
     end: str | None,
     replacement: Path | None,
 ) -> None:
-    """Withdraws stations' readings for a period, sends any replacements, and starts the repair."""
+    """Withdraws stations' readings for a period, and sends any replacement readings.
+
+    It then asks the server to repair the forest and the past maps.
+    """
     hours, stations = _period(region, start, end), sorted({each.strip() for each in stations})
     records = replacements_in(replacement, region, stations, hours) if replacement else []
     path, period = path_of(region, "withdrawals"), {"station": stations, "start": start, "end": end}

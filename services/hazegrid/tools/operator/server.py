@@ -15,7 +15,7 @@ from hazegrid.http.client import request_with_retries, retry_after
 from hazegrid.messages.progress import Outcome
 
 MAX_RETRY_SECONDS = 600  # in all, for one request that a busy server keeps refusing
-MAX_ATTEMPTS = 5  # of one batch that is stored, but gets no receipt in time
+MAX_ATTEMPTS = 5  # the most posts of a batch that the server stores but does not process in time
 AGAIN = "run the command again, and it will carry on"
 
 Reply = TypeVar("Reply")
@@ -32,9 +32,10 @@ def path_of(region: Region, what: str) -> str:
 
 
 def choose_region(found: list[Region], name: str | None, holder_has: str) -> Region:
-    """Returns the region that `--region` names, or the only one if it names none.
+    """Returns the region that `--region` names, or the only region if no name is given.
 
-    Otherwise it raises `UserError`, whose message starts with `holder_has` if the name is unknown.
+    Otherwise it raises `UserError`. For an unknown name, the message starts with `holder_has`,
+    which is a phrase such as "this server has".
     """
     regions = {each.name: each for each in found}
     if not name and len(regions) == 1:
@@ -46,7 +47,7 @@ def choose_region(found: list[Region], name: str | None, holder_has: str) -> Reg
 
 
 class ServerClient:
-    """Calls a server's operator routes, waiting whenever the server asks for that.
+    """Calls a server's operator routes, and waits and retries when the server says it is busy.
 
     Every method raises `UserError` if the server refuses the request or cannot be reached.
     """
@@ -65,7 +66,7 @@ class ServerClient:
         return self.pages("GET", path_of(region, "readings"), Listing, query.model_dump())
 
     def stations(self, region: Region) -> list[StationStatus]:
-        """Returns all of a region's stations, in order of rank."""
+        """Returns the status of each of a region's stations, in order of priority for a visit."""
         fetched = [self.ask("GET", path := path_of(region, "stations"), StationPage)]
         while after := fetched[-1].next:
             fetched.append(self.ask("GET", path, StationPage, after=after))
@@ -79,7 +80,7 @@ class ServerClient:
     def pages(
         self, method: str, path: str, kind: type[Part], period: Mapping[str, Any]
     ) -> Iterator[Part]:
-        """Yields each page of a reply that covers `period` a part at a time."""
+        """Yields every page of a reply to the query `period`, advancing its `start` each time."""
         yield (part := self.ask(method, path, kind, **period))
         while part.next:
             later = {**period, "start": part.next.isoformat()}

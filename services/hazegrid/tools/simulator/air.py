@@ -20,9 +20,9 @@ STREET_HOURS = 0.25  # how long that pollution drifts with the wind
 
 
 class AirModel:
-    """Adds up a background, the plumes of factories and street-level sources.
+    """Computes PM2.5 as the sum of a background, factory plumes and street-level sources.
 
-    Parks remove a little.
+    The total is slightly reduced near parks.
     """
 
     def __init__(self, climate: WeatherModel, land: LandUse, roads: Roads, seed: int) -> None:
@@ -43,9 +43,7 @@ class AirModel:
         return np.asarray((background + self._plumes(hour, km) + streets) * left)
 
     def _plumes(self, hour: int, km: Array) -> Array:
-        """Returns the PM2.5 from chimneys, as Gaussian puffs that widen while the wind carries
-        them.
-        """
+        """Returns the PM2.5 from chimneys, modelled as Gaussian puffs that drift and widen."""
         travelled = np.cumsum(0.5 * self._climate.wind(hour - PUFF_AGES), axis=0)
         width = PUFF_KM + 0.7 * PUFF_AGES
         total = np.zeros(len(km))

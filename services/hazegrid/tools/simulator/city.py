@@ -26,7 +26,7 @@ REGION = Region(
     simulated=True,
 )
 START = datetime(2025, 1, 6, tzinfo=UTC)
-SILENT_SHARE = 0.03  # of a station's hours have no reading
+SILENT_SHARE = 0.03  # the share of a station's hours that have no reading
 READING_NOISE = 0.06  # the standard deviation of a reading's logarithm
 PHOTOS_AN_HOUR = 0.5  # in daylight, from a person of average activity
 REPORT_BOOST = 4  # smoke or a traffic jam multiplies the rate of reports by this

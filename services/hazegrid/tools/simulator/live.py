@@ -38,7 +38,7 @@ class TimeIsUp(Exception):
 
 
 class Timer:
-    """Sleeps on request, until a deadline that is `seconds` from now, or without end for None."""
+    """Sleeps on request, up to a deadline `seconds` from now. With None there is no deadline."""
 
     def __init__(self, seconds: float | None) -> None:
         self._end = time.monotonic() + (math.inf if seconds is None else seconds)

@@ -96,8 +96,9 @@ class Overlay:
         return [{"id": name, "time": time, "pm25": air[name]} for name in names if name in air]
 
     def _usable(self, stations: list[Station]) -> list[Station]:
-        """Returns the fixed reference stations on the map that have readings, at most one in a
-        cell.
+        """Returns the reference stations that are on the map, have readings and never moved.
+
+        Only the first such station in each grid cell is kept.
         """
         places = Counter(name for name, *_ in {(s.station_id, s.lat, s.lon) for s in stations})
         reporting = {name for air in self._air.values() for name in air}

@@ -29,9 +29,9 @@ REPORTS_A_DAY = 5
 
 
 class People:
-    """The homes, workplaces and commutes of a crowd.
+    """The homes, workplaces and commutes of a simulated crowd.
 
-    `gathering_km` lists the cells that they share.
+    `gathering_km` holds the centres of the cells in which groups of people live or work.
     """
 
     def __init__(
@@ -40,7 +40,10 @@ class People:
         self._land, self._seed, random = land, seed, rng_for(seed, "people")
 
         def blocks(km: Array, people: int) -> Array:
-            """Picks the centres of enough cells for everyone, at `people` to a cell, among `km`."""
+            """Picks enough positions from `km` to hold the crowd, and returns their cells' centres.
+
+            Each position holds `people` people.
+            """
             chosen = np.resize(random.permutation(km), (-(-count // people), 2))
             return np.asarray((land.inside(chosen) // cells.cell_km + 0.5) * cells.cell_km)
 
@@ -59,9 +62,9 @@ class People:
         self._commutes = random.random(count) < COMMUTER_SHARE
 
     def positions(self, hour: int, local: datetime) -> tuple[Array, Array, Array]:
-        """Returns each person's position in km, what they are doing, and the second of the hour.
+        """Returns each person's position in km, activity, and a random second within the hour.
 
-        A person is at "home", at "work", "commuting" or "strolling".
+        The activity is "home", "work", "commuting" or "strolling".
         """
         random, count = rng_for(self._seed, "whereabouts", hour), len(self._home)
         working = self._commutes & (local.weekday() < SATURDAY)

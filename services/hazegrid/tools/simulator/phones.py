@@ -60,8 +60,8 @@ class LazyPhoto(NamedTuple):
 class Phones:
     """Turns a scenario's visits into photos and crowd reports.
 
-    What an honest phone sends does not depend on who else lies. A burst of new devices, if there is
-    one, happens in one of the hours `burst_in`.
+    What an honest phone sends does not depend on who else lies. If `dishonesty` asks for a burst of
+    new devices that falsely claim smoke, it happens in one of the hours in `burst_in`.
     """
 
     def __init__(
@@ -146,7 +146,10 @@ class Phones:
         return "clear" if apparent < self._clear else "haze"
 
     def _light(self, visit: CrowdVisit, hour: int, sense: str) -> Lighting:
-        """Draws the cloud and the error in apparent haze, for the "eye" or the "lens"."""
+        """Draws random cloud cover and an error in apparent haze, for one report or photo.
+
+        `sense` is "eye" for a report, and "lens" for a photo.
+        """
         # Eyes and lenses share the sky's error, so that combining them does not average it away.
         sky = rng_for(
             self._seed, "sky", str(self._city.region.cells.at(visit.lat, visit.lon)), hour
@@ -158,9 +161,7 @@ class Phones:
         )
 
     def _conveyed(self, visit: CrowdVisit, hour: int, sense: str) -> float:
-        """Returns the PM2.5 that a photo or report conveys, which is the truth unless the person
-        lies.
-        """
+        """Returns the PM2.5 that a photo or report conveys: the truth, unless its sender lies."""
         if visit.person not in self._liars:
             return visit.pm25
         if not self._dishonesty.together:
@@ -171,7 +172,10 @@ class Phones:
         return visit.pm25 * float(rng_for(self._seed, "story", day).choice(LIE_FACTORS))
 
     def _burst_target(self, hours: range) -> CrowdVisit:
-        """Picks the place and hour for a burst: the cleanest daylight hour at any scoring point."""
+        """Picks the place and hour at which a burst of new devices will falsely claim smoke.
+
+        It is the daylight visit with the cleanest air, among those in the cell of a scoring point.
+        """
         region = self._city.region
         cells = {region.cells.at(point["lat"], point["lon"]) for point in self._city.points()}
         targets = [

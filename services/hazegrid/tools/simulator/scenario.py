@@ -11,7 +11,8 @@ Rows = list[dict[str, Any]]
 
 DAYLIGHT_DEGREES = 10  # people take photos only while the sun is higher than this
 CROWD = "phone"
-# People judge the air by what they are used to, so these are quantiles of their city's PM2.5.
+# The levels below which people call the air clear, and above which they report smoke or dust.
+# People judge by what they are used to, so these are quantiles of their own city's PM2.5.
 CLEAR_BELOW, THICK_ABOVE = 0.35, 0.9
 
 

@@ -22,7 +22,7 @@ STEPS = PRIOR, SUPERVISED, ANNEALED, ONLINE = (
 
 
 class Ablation:
-    """Follows a replay with extra learners, one for each reduced map, which see the same cells."""
+    """Runs reduced versions of the map alongside a replay, on the same cell features."""
 
     def __init__(self, learner: LearnerService, store: Store) -> None:
         self._whole, self._store, self._fuser = learner, store, Fuser(store)
@@ -55,9 +55,10 @@ class Ablation:
         return self._whole.state.model_version == rebuilt.model_version
 
     def _swap(self, request: RebuildRequest, annealed: bool) -> None:
-        """Gives the reduced maps a newly rebuilt forest.
+        """Gives the newly rebuilt forest to the supervised and annealed versions of the map.
 
-        If it was annealed, also builds one that is not.
+        If that forest was annealed, the supervised version gets a second forest, which is trained
+        here without annealing.
         """
         self._steps[SUPERVISED].forest = self._steps[ANNEALED].forest = self._forest(request)
         self.rebuilds.count += 1

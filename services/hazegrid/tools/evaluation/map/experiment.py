@@ -29,7 +29,7 @@ MAX_PROCESSES = 4  # each holds the services, and a copy of the records
 
 
 class FoldResult(NamedTuple):
-    """What one fold found. The arrays have one entry for each scored reading.
+    """The results of one cross-validation fold. The arrays have an entry for each scored reading.
 
     `methods` compares the map with its rivals, and `parts` with reduced versions of itself.
     `nearest_km` is the distance to the nearest visible station that reported.
@@ -44,9 +44,10 @@ class FoldResult(NamedTuple):
 
 
 class Experiment:
-    """The evaluation of one recording. `run` fills in `outcomes` and `ten_fold`.
+    """A cross-validation of the map on one city's records.
 
-    Raises `UserError` if the city has no reading that can be scored.
+    `run` fills in `outcomes` and `ten_fold`. Raises `UserError` if the city has no reading that can
+    be scored.
     """
 
     def __init__(self, recording: Recording, with_rivals: bool) -> None:
@@ -77,7 +78,7 @@ class Experiment:
         return len(self.folds) + (not self.lone)
 
     def run(self, scratch: Path) -> Iterator[None]:
-        """Runs the folds and the paper's ten-fold test, and yields once as each of `steps` ends."""
+        """Runs the folds and the paper's ten-fold test, and yields after each to show progress."""
         jobs: list[Callable[[Path], Any]] = [partial(self.outcome, fold) for fold in self.folds]
         jobs += [self._ten_folds] * (not self.lone)
         processes = min(cpu_count(), MAX_PROCESSES, len(jobs))

@@ -11,14 +11,14 @@ from hazegrid.tools.evaluation.map.rivals.cleaning import faulty_sensors
 
 FOLDS = 4
 WARM_UP_HOURS = 14 * 24
-MAX_WARM_UP_SHARE = 0.25  # of a short period
+MAX_WARM_UP_SHARE = 0.25  # the warm-up takes at most this share of the period
 
 
 class Fold(NamedTuple):
-    """One split into visible and hidden readings. `visible` and `scored` are masks, as [hour,
-    site].
+    """One split of a city's readings into those that the methods see and those that are hidden.
 
-    Every method gives its predictions in the order of `np.nonzero(scored)`.
+    `visible` and `scored` are masks, as [hour, site]. Every method gives its predictions in the
+    order of `np.nonzero(scored)`.
     """
 
     stations: frozenset[str]  # the ids of the hidden stations

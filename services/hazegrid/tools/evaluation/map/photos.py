@@ -21,7 +21,7 @@ MIN_ROWS = 10
 
 
 class _Forest:
-    """Hazegrid's forest as a scikit-learn classifier. The real map cannot run on photos alone."""
+    """Wraps Hazegrid's forest as a scikit-learn classifier, so that it can run on photos alone."""
 
     def fit(self, x: Array, classes: Array) -> Self:
         self.classes_ = np.arange(classes.max() + 1)
@@ -47,9 +47,9 @@ def photographed(records: HourlyData) -> Array:
 def feature_sets(
     records: HourlyData, fold: Fold, nearby: Neighbourhood | None, rivals: Sequence[Rival]
 ) -> dict[str, dict[str, Predictions]]:
-    """Returns predictions of the fold's scored readings that have a photo, by feature set and
-    method.
+    """Predicts the fold's scored readings that have a photo nearby, by feature set and method.
 
+    The three sets are photo features alone, the generic (non-photo) features, and both combined.
     `nearby` is None for a lone station, which has no neighbours to interpolate from.
     """
     seen, blank = photographed(records), np.zeros(records.pm25.shape)
@@ -79,10 +79,10 @@ def feature_sets(
 
 
 def correlations(records: HourlyData, names: list[str]) -> Correlations | None:
-    """Returns Spearman's correlations among PM2.5 and the photo features, or None with too few
-    rows.
+    """Returns Spearman's correlations among PM2.5 and the photo features.
 
-    Every reading with a photo counts, including those of the warm-up.
+    Every reading with a photo nearby counts, including those of the warm-up. Returns None if there
+    are too few such readings.
     """
     from scipy.stats import rankdata
 

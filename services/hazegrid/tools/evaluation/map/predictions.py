@@ -1,6 +1,4 @@
-"""Holds the predictions of the methods under test, and the air-quality levels that they are scored
-on.
-"""
+"""Holds each tested method's predictions, and the air-quality levels used to score them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
@@ -61,9 +59,7 @@ class Predictions(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """The true PM2.5 and local date of some readings, and each method's predictions of them by
-    name.
-    """
+    """A set of scored readings: their true PM2.5, local dates, and each method's predictions."""
 
     truth: Array
     days: Array
@@ -111,7 +107,7 @@ class Levels:
         return np.minimum(self._scale.level(pm25), len(self.names)) - 1
 
     def percents(self, probabilities: Array) -> Array:
-        """Converts probabilities of the scale's own levels to whole percentages of these levels."""
+        """Converts level probabilities to whole percentages, adding up any merged levels."""
         merged = np.add.reduceat(probabilities, np.arange(len(self.names)), axis=1)
         return np.asarray((100 * merged).round().astype(int))
 

@@ -1,4 +1,4 @@
-"""Records the `features` service's output for a city, so that every fold replays one copy."""
+"""Validates a city's records once with the `features` service, for every fold to replay."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

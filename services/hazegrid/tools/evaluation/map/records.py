@@ -1,4 +1,4 @@
-"""Lays out a recording as arrays by hour and site. They hold the truths and the rivals' inputs."""
+"""Arranges a city's records as arrays by hour and site, for scoring and for the rival methods."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from hazegrid.geostat.distances import distance_matrix
 from hazegrid.tools.evaluation.map.recording import Recording, photo_messages, valid_records
 
 WEATHER_CARRIED_HOURS = 3  # how long a weather record stands in for missing ones
-STREET_KM = 2  # traffic and points of interest count within this of a site
+STREET_KM = 2  # traffic and points of interest count within this distance of a site
 POI_CATEGORIES = 8  # only the commonest categories become features
 PM25 = POLLUTANTS.index("pm25")
 CONGESTION = {"green": 0.0, "yellow": 0.5, "red": 1.0}
@@ -50,15 +50,13 @@ class Sites(NamedTuple):
 
     @property
     def trusted(self) -> Array:
-        """A mask of the sites that give labels: the references, or all sensors if there is no
-        reference.
-        """
+        """A mask of the sites that give labels: reference stations, or all if there are none."""
         return self.reference if self.reference.any() else ~self.reference
 
     def at(self, hour: int) -> dict[str, int]:
-        """Maps each station to its site in an hour.
+        """Maps each station's id to the index of the site where it stood in the given hour.
 
-        Before its first date, that is its first site.
+        For an hour before a station's earliest position, that earliest position is used.
         """
         found: dict[str, int] = {}
         for site in np.argsort(self.since, kind="stable").tolist():
@@ -128,7 +126,10 @@ class HourlyData:
 
 
 def weighted_means(weights: Array, values: Array) -> Array:
-    """Returns `weights @ values` as means that skip NaN values. A mean of no values is NaN."""
+    """Returns the weighted mean of `values` for each row of `weights`, skipping NaN values.
+
+    A mean of no values is NaN.
+    """
     present = np.isfinite(values)
     with np.errstate(invalid="ignore"):
         return np.asarray(weights @ np.where(present, values, 0) / (weights @ present))
@@ -153,9 +154,9 @@ def _in_use(recording: Recording, sites: Sites) -> Array:
 
 
 def _means(readings: list[Reading], sites: Sites, hour: int) -> Array:
-    """Returns an hour's means as [site, pollutant].
+    """Returns the mean of an hour's readings as [site, pollutant].
 
-    Of a value given twice, the later issue counts.
+    If a station gives two values for the same time, the one with the later `issued_at` is used.
     """
     latest: dict[tuple[str, datetime], dict[str, float]] = defaultdict(dict)
     for each in sorted(readings, key=lambda each: each.issued_at or EPOCH):

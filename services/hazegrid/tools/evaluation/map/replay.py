@@ -27,11 +27,11 @@ Replayed = tuple[dict[str, Predictions], RebuildCounts]
 
 
 def replay(recording: Recording, fold: Fold, store: Store, crowd: bool = True) -> Replayed:
-    """Returns the predictions of the map and of its reduced versions by name, and the rebuild
-    counts.
+    """Replays one fold, and returns the predictions by name and the counts of forest rebuilds.
 
-    Only the first estimate of each hour is kept, because a later revision has seen the future. The
-    reduced versions are not run without the `crowd`, or for a lone station.
+    The predictions are those of the whole map and of its reduced versions. Only the first estimate
+    of each hour is kept, because a later revision has seen the future. With `crowd` false, photos
+    and reports are left out. The reduced versions are not run in that case, or for a lone station.
     """
     region, cells = recording.region, Sites.of(recording).cells
     rows, sites = np.nonzero(fold.scored)

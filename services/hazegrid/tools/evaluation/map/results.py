@@ -1,7 +1,4 @@
-"""Defines the results of an evaluation.
-
-They are saved as JSON, and the report is drawn from them.
-"""
+"""Defines the results of an evaluation, which are saved as JSON and shown in the report."""
 
 from datetime import date, datetime
 from typing import Literal
@@ -12,9 +9,7 @@ Verdict = Literal["lower", "higher", "level", "unknown"]
 
 
 class Statistic(BaseModel):
-    """A measured value with its 95% confidence interval, which is absent if there were too few
-    days.
-    """
+    """A measured value with its 95% confidence interval, which is absent with too few days."""
 
     value: float
     low: float | None = None
@@ -22,9 +17,9 @@ class Statistic(BaseModel):
 
     @property
     def sign(self) -> Verdict:
-        """Whether a difference is significantly above or below 0.
+        """Whether the confidence interval lies above 0 ("higher"), below ("lower") or across it.
 
-        `level` means that it is neither.
+        An interval that includes 0 gives "level", and a missing interval gives "unknown".
         """
         if self.low is None or self.high is None:
             return "unknown"
@@ -67,7 +62,7 @@ class DayScore(BaseModel):
     mean_pm25: float
     error: float
     inside: float
-    disputed: float  # the share of the estimates
+    disputed: float  # the share of the estimates that are disputed
 
 
 class ReliabilityBin(BaseModel):
@@ -105,10 +100,10 @@ class Setup(BaseModel):
     low_cost_truths: bool  # there is no reference station
     low_cost_beside: bool  # low-cost sensors report as well as references, and stay visible
     references: int  # the number of reference stations that report in the period
-    sensors: int  # the number of low-cost sensors that do
+    sensors: int  # the number of low-cost sensors that report in the period
     unsound: list[str]  # sensors that are hidden in their fold, but too faulty to be truths
     unanswered: int  # readings that the map gave no estimate for; no method is scored on them
-    refused: int  # records, values and photos
+    refused: int  # the number of refused records, values and photos
     photographed: int  # readings with a photo nearby
     earlier_photos: int  # photos from before the period
     rivals: Literal["run", "not asked for", "not installed"]

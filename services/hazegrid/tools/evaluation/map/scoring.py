@@ -62,9 +62,10 @@ def reliability(truth: Array, predictions: Predictions, levels: Levels) -> list[
 def _draws(
     truth: Array, predictions: Predictions, levels: Levels, days: Array, weights: Array
 ) -> tuple[Draws, Draws, Array]:
-    """Returns the overall measures, those of each level, and the observed confusion matrix.
+    """Computes one method's measures on the observed data and on each bootstrap resample.
 
-    `days` gives each row's day. `weights` is [resample, day], and its first row is all ones.
+    Returns the overall measures, those of each level, and the observed confusion matrix. `days`
+    gives each row's day. `weights` is [resample, day], and its first row is all ones.
     """
 
     def counts(shape: tuple[int, ...], *indices: Array) -> Array:
@@ -108,10 +109,10 @@ def _draws(
 
 
 def _roc_area(counts: Array) -> Array:
-    """Returns the area under the ROC curve, from counts as [resample, is of the level, percentage].
+    """Returns the area under one air-quality level's ROC curve, for each bootstrap resample.
 
-    It is the probability that a row of the level outscores a row of another level. A tie counts as
-    half.
+    `counts` is [resample, whether the level is the true one, its predicted percentage]. The area is
+    the probability that a row of the level outscores a row of another level. A tie counts as half.
     """
     others, own = counts[:, 0], counts[:, 1]
     beaten = others.cumsum(axis=1) - others / 2

@@ -119,9 +119,10 @@ def _crowd(trial: Trial, photographed: Array, levels: Levels) -> list[PartScore]
 
 
 def _part(name: str, trial: Trial, levels: Levels) -> PartScore:
-    """Scores one part.
+    """Scores what one part of the map, such as annealing, adds to the map's accuracy.
 
-    `trial` holds the map without the part, if there is one, and then with it.
+    `trial` holds the predictions without the part and then those with it. For the first part, it
+    holds only those with it.
     """
     *before, after = compare(trial, levels).methods.values()
     return PartScore(name=name, overall=after.overall, change=after.difference if before else {})

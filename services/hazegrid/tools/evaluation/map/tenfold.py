@@ -49,9 +49,9 @@ def ten_folds(
     store: Store,
     unscored: Sequence[str] = (),
 ) -> Trial | None:
-    """Cross-validates every method on the hours from index `first`.
+    """Cross-validates every method on single readings, from hour index `first` onwards.
 
-    Returns None with too few rows.
+    Returns None if there are too few readings.
     """
     random, read = np.random.default_rng(0), np.isfinite(records.pm25)
     order = random.permutation(np.arange(first, len(read)))
@@ -90,8 +90,9 @@ def ten_folds(
 def _samples(
     recording: Recording, records: HourlyData, rows: set[int], store: Store
 ) -> Iterator[Hour]:
-    """Yields the training samples that the grid service makes for the hours in `rows`, with none
-    hidden.
+    """Replays the city with no station hidden, and yields the grid service's training samples.
+
+    Only the samples of the hour indices in `rows` are yielded.
     """
     services = InlinePipeline([Crowd(store), Grid(store)])
     numbered = [*dict.fromkeys(records.sites.stations.tolist())]  # in the grid's order
@@ -104,7 +105,7 @@ def _samples(
 
 
 def _estimates(hours: list[Hour], held: Array, store: Store) -> Iterator[tuple[int, Array, Array]]:
-    """Trains a real learner on all rows but the `held` ones, and yields its estimates of those.
+    """Trains the learner service without the `held` readings, and yields its estimates of them.
 
     Each item is an hour's index, its held-out sites, and their `tile_rows`.
     """
@@ -127,7 +128,10 @@ def _estimates(hours: list[Hour], held: Array, store: Store) -> Iterator[tuple[i
 
 
 def _as_cells(samples: Samples) -> CellFeatures:
-    """Presents samples as map cells that have fresh evidence, but no station of their own."""
+    """Converts training samples to `CellFeatures`, so that the learner can predict them.
+
+    Each sample becomes a cell that has up-to-date evidence, but no station of its own.
+    """
     zeros = np.zeros(len(samples.truth))
     shared = {name: value for name, value in samples if name in CellFeatures.model_fields}
     del shared["version"]  # each type has its own

@@ -18,7 +18,7 @@ from hazegrid.tools.simulator.reports.parameters import (
 )
 
 TUKEY_FENCE = 3  # in interquartile ranges; the usual 1.5 would cut off the log-normal's own tail
-PSEUDO_COUNT = 0.01  # keeps a count possible even if no point falls on it
+PSEUDO_COUNT = 0.01  # gives every weekly count a probability above 0
 NORMAL_POINTS = np.array([NormalDist().inv_cdf((n + 0.5) / 4000) for n in range(4000)])
 
 
@@ -42,8 +42,9 @@ class ReportLog:
         return ReportLog(*(array[kept] for array in vars(self).values()))
 
     def weekly(self) -> tuple[Array, Array]:
-        """Returns the number of reports in each active user-week, and each report's index into
-        those.
+        """Counts the reports of each user in each week in which that user reported.
+
+        Returns those counts, and for each report the index of the count that includes it.
         """
         users, weeks = np.unique(self.users, return_inverse=True)[1], self.days // 7
         keys = weeks * len(users) + users
@@ -51,7 +52,10 @@ class ReportLog:
         return counts, index
 
     def without_outliers(self) -> "ReportLog":
-        """Drops the user-weeks whose log count of reports lies beyond Tukey's upper fence."""
+        """Drops a user's reports for any week in which their number is an extreme outlier.
+
+        The limit is Tukey's upper fence on the logarithms of all users' weekly counts.
+        """
         counts, index = self.weekly()
         low, high = np.quantile(np.log(counts), [0.25, 0.75])
         # If most weeks hold one report, the quartiles are equal, and two reports would be an
@@ -101,10 +105,10 @@ def weekly_count_pmf(mlog: float, sdlog: float, max_count: int) -> Array:
 
 
 def _participation(counts: Array) -> tuple[float, float]:
-    """Returns the maximum-likelihood `mlog` and `sdlog`, by a grid search that narrows in steps.
+    """Fits a log-normal distribution to users' weekly report counts, and returns (mlog, sdlog).
 
-    A log does not show weeks without reports, so the plain mean of the log counts would be too
-    high.
+    It maximises the likelihood by a grid search that narrows in steps. A log does not show weeks
+    without reports, so the plain mean of the counts' logarithms would be too high.
     """
     seen = np.bincount(counts)[1:]
     mlog, sdlog = float(np.log(counts).mean()), 1.0

@@ -1,4 +1,4 @@
-"""Draws Figures 4 to 6 of the PS-Sim paper for a fitted log."""
+"""Plots how well simulated reports match a real log, as in the PS-Sim paper's Figures 4 to 6."""
 
 from collections import Counter
 from pathlib import Path

@@ -12,7 +12,7 @@ from hazegrid.geostat.distances import distance_matrix
 from hazegrid.tools.simulator.reports.parameters import DAYS, TIME_BINS, CrowdParameters, shares
 
 DRAW_BITS = 40  # the precision of a weighted draw
-MAX_PER_DAY = 20_000_000  # reports or events, since a whole day is held in memory
+MAX_PER_DAY = 20_000_000  # the most reports or events in a day, which is held in memory whole
 
 
 class TraceDay(NamedTuple):

@@ -60,7 +60,7 @@ def findings(found: Evaluation) -> Iterator[str]:
 
 
 def inputs(setup: Setup) -> str:
-    """Says which readings the methods are given, and how the sensors are cleaned for the rivals."""
+    """Returns the report's text on which readings the methods get, and how they are cleaned."""
     kinds = {"reference station": setup.references, "low-cost sensor": setup.sensors}
     network = " and ".join(f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in kinds.items() if n)
     given = text("inputs.readings", network=network)

@@ -19,7 +19,7 @@ def joined(children: Iterable[str]) -> Html:
 
 
 def tag(name: str, /, *children: str, **attributes: str) -> Html:
-    """Returns an element.
+    """Returns an HTML element, with its attributes and any plain-text children escaped.
 
     Write `class_` for `class`. An attribute with an empty value is left out.
     """
@@ -45,9 +45,9 @@ def collapsed(summary: str, *content: Html) -> Html:
 def table(
     caption: str, head: Sequence[str], rows: Iterable[Sequence[str]], marked: str = ""
 ) -> Html:
-    """Returns a captioned table.
+    """Returns an HTML table with a caption.
 
-    Each row starts with its name, and the row named `marked` stands out.
+    The first cell of each row is its name, and the row named `marked` is highlighted.
     """
     heads = tag("tr", *(tag("th", each, scope="col") for each in head))
     body = (

@@ -36,8 +36,9 @@ PAPER_NAMES = ("Contrast", "Transmission", "Hue", "Saturation", "Intensity")
 
 
 def measures(caption: str, what: str, rows: Mapping[str, Statistics], shown: Sequence[str]) -> Html:
-    """Returns a table with one named row for each set of results, and the `shown` measures as
-    columns.
+    """Returns a table with a row for each entry of `rows`, and a column for each `shown` measure.
+
+    `what` is the heading of the first column, which holds the rows' names.
     """
     head = [what, *(MEASURES[name][0] for name in shown)]
     return table(caption, head, ([n, *_cells(each, shown)] for n, each in rows.items()), HAZEGRID)
@@ -49,9 +50,9 @@ def methods(caption: str, comparison: Comparison, shown: Sequence[str]) -> Html:
 
 
 def ranking(caption: str, comparison: Comparison, of_levels: str = "f1") -> Html:
-    """Ranks the methods by error, with each one's difference from the map.
+    """Returns a table of the methods in order of error, with their differences from the map.
 
-    `of_levels` scores the level.
+    `of_levels` names the measure, such as F1, that shows how well air-quality levels are predicted.
     """
 
     def row(name: str, score: MethodScore) -> list[str]:

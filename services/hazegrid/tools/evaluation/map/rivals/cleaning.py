@@ -9,8 +9,8 @@ from hazegrid.domain.arrays import Array, to_log
 from hazegrid.geostat.distances import distance_matrix
 from hazegrid.tools.evaluation.map.records import HourlyData
 
-NEIGHBOURS, MIN_NEIGHBOURS = 12, 3  # a reading is compared with the median of these neighbours
-MAX_RATIO = 3  # an outlier differs from that median by more, after adding 10 µg/m³ to both
+NEIGHBOURS, MIN_NEIGHBOURS = 12, 3  # how many sensors a reading is compared with: most and fewest
+MAX_RATIO = 3  # an outlier is over this factor from its neighbours' median, with 10 µg/m³ added
 GAIN_HALF_LIFE_HOURS = 72
 MIN_INLIER_SHARE = 0.99  # a sensor with a smaller share of inliers counts as faulty
 
@@ -62,9 +62,10 @@ def _against_neighbours(records: HourlyData, pm25: Array) -> tuple[Array, Array]
 
 
 def _fleet_gains(references: Array, sensors: Array) -> Array:
-    """Returns one gain for each hour: the references' earlier readings over the nearby sensors'.
+    """Returns, for each hour, the factor that scales all low-cost sensors to the references.
 
-    Both sums decay exponentially with age.
+    It is the sum of the reference stations' earlier readings, divided by the sum of the nearby
+    sensors' medians in the same hours. Both sums decay exponentially with age.
     """
     paired = np.isfinite(references) & np.isfinite(sensors)
     totals = np.where(paired, np.maximum([references, sensors], 0), 0).sum(axis=2).T

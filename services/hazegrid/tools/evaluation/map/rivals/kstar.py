@@ -43,8 +43,10 @@ class KStar:
         return np.concatenate(shares)
 
     def _log_probabilities(self, known: Array, asked: Array) -> Array:
-        """Returns one attribute's log probabilities as [asked, known], up to a constant in each
-        row.
+        """Returns the log probability of transforming each training value into each test value.
+
+        `known` and `asked` are the training and test values of one attribute. The result is [asked,
+        known], and each row is correct up to an added constant.
         """
         values, index, counts = np.unique(known, return_inverse=True, return_counts=True)
         gaps = np.abs(asked[:, None] - values) / (np.ptp(values) or 1)

@@ -27,9 +27,7 @@ BOOSTING = {
 
 
 class Boosted:
-    """LightGBM with small trees and large leaves, since deeper trees memorise the training
-    stations.
-    """
+    """A LightGBM model with small trees, since deep trees memorise the training stations."""
 
     def fit(self, examples: Examples) -> None:
         settings = BOOSTING | {"min_data_in_leaf": int(np.clip(len(examples.y) // 100, 5, 200))}
@@ -42,9 +40,10 @@ class Boosted:
 
 
 class SVM:
-    """Support vector regression.
+    """A support vector regression model.
 
-    Its cost `C` falls with the number of rows, to smooth all sizes alike.
+    Its cost `C` is inversely proportional to the number of rows, so that training sets of all sizes
+    are regularised equally.
     """
 
     def fit(self, examples: Examples) -> None:
@@ -57,7 +56,7 @@ class SVM:
 
 
 class AdaptiveForest:
-    """river's adaptive random forest, which learns online, over classes of the target."""
+    """The river library's adaptive random forest, an online classifier of the binned target."""
 
     def fit(self, examples: Examples) -> None:
         self._scaler, self._bins = Scaler(examples.x), Bins(examples.y)

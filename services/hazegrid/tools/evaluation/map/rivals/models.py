@@ -19,9 +19,7 @@ MAX_ROWS_AN_HOUR = 40  # for an online learner, which takes milliseconds for eac
 
 
 class Examples(NamedTuple):
-    """Training rows in time order: features `x` as [row, feature], the target, and each row's hour
-    index.
-    """
+    """Training rows in time order: features as [row, feature], targets, and hour indices."""
 
     x: Array
     y: Array  # the log of the truth minus the log of the interpolation
@@ -71,7 +69,7 @@ class Bins:
     def __init__(self, y: Array) -> None:
         self.count = int(np.clip(len(y) // MIN_ROWS_A_CLASS, 2, MAX_CLASSES))
         self._edges = np.quantile(y, np.linspace(0, 1, self.count + 1))
-        # Within a class, the target is taken to lie as it did in training.
+        # Within a class, the target is assumed to be distributed as it was in training.
         self._ranks = np.linspace(LEVELS[0], LEVELS[-1], 200)
         self._values = np.quantile(y, self._ranks)
 
@@ -86,9 +84,7 @@ class Bins:
 
 
 class Classifier:
-    """Makes a `QuantileModel` of any classifier with scikit-learn's interface, by binning the
-    target.
-    """
+    """Adapts a scikit-learn classifier to be a `QuantileModel`, by binning the target."""
 
     def __init__(self, estimator: Any, decimals: int = 6) -> None:
         self._estimator, self._decimals = estimator, decimals
@@ -143,7 +139,10 @@ class Rival(NamedTuple):
 
 
 def refit_periods(first: int, hours: Array) -> Iterator[tuple[slice, Array]]:
-    """Yields, for each refit, the hours to train on and a mask of the `hours` to predict."""
+    """Yields, for each refit of a model, the hours to train on and a mask of `hours` to predict.
+
+    The first refit is at hour index `first`. Each trains only on hours before those it predicts.
+    """
     start = first
     while start <= hours.max(initial=-1):
         stop = start + min(max(start, 24), REFIT_HOURS)  # refit sooner if the data has doubled

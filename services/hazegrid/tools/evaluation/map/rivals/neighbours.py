@@ -22,15 +22,15 @@ PLAIN = NEAREST, MEDIAN, INVERSE_DISTANCE, VORONOI, KRIGING = (
     "Kriging, fixed variogram",
 )
 REFERENCES_ALONE = "Kriging, references alone"
-RANGE_KM, NUGGET, SENSOR_NUGGET = 60, 0.03, 0.1  # of the fixed, exponential variogram
+RANGE_KM, NUGGET, SENSOR_NUGGET = 60, 0.03, 0.1  # the fixed exponential variogram's parameters
 MIN_KM = 0.1  # caps an inverse-distance weight
 NEIGHBOURS, MEDIAN_NEIGHBOURS = 4, 6
 
 
 class Neighbourhood(NamedTuple):
-    """What the other stations show about each site, as [hour, site, ...].
+    """The interpolations and features at each site, computed from the other stations' readings.
 
-    NaN where none reported.
+    Each array is [hour, site, ...], with NaN where no other station reported.
     """
 
     interpolated: dict[str, Array]  # PM2.5 by each plain method

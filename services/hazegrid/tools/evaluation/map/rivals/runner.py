@@ -34,8 +34,8 @@ def run_rivals(
 ) -> dict[str, Predictions]:
     """Returns the predictions of each interpolation and each learner, by name.
 
-    The learners predict the error of the fixed kriging. Until one has enough training rows, it
-    gives that kriging uncorrected.
+    The learners predict the error of kriging with the fixed variogram. Until a learner has enough
+    training rows, it gives that kriging's estimate uncorrected.
     """
     base = to_log(nearby.interpolated[KRIGING])
     examples = examples_of(records, np.isfinite(nearby.given), nearby.features, base)
@@ -57,10 +57,10 @@ def run_rivals(
 def with_last_reading(
     records: HourlyData, fold: Fold, others: dict[str, Predictions]
 ) -> dict[str, Predictions]:
-    """Adds the rival for a lone station that is hidden: its last visible reading.
+    """Adds a baseline for a city with one station, which predicts its last visible reading.
 
-    The `others` come from low-cost sensors. Each falls back on the last reading in an hour when no
-    sensor reports.
+    `others` holds the predictions of the methods that use low-cost sensors. Each falls back on the
+    last reading in an hour when no sensor reports.
     """
     shown = np.where(fold.visible, records.pm25, np.nan)
     means = weighted_means(records.sites.trusted * 1.0, shown.T)
@@ -75,8 +75,9 @@ def with_last_reading(
 
 
 def examples_of(records: HourlyData, rows: Array, features: Array, base: Array) -> Examples:
-    """Builds training examples from the masked `rows` of trusted sites, with `base` as the log
-    baseline.
+    """Builds training examples from the readings in the mask `rows`, at sites that give labels.
+
+    Each target is the log of the reading minus `base`, which is a baseline on the same log scale.
     """
     rows = rows & records.sites.trusted & np.isfinite(base)
     hours, _ = np.nonzero(rows)

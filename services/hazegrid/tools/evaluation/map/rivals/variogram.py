@@ -1,6 +1,6 @@
 """Runs PyKrige's ordinary kriging with a fitted variogram.
 
-Importing it needs the `rivals` extra.
+Importing this module needs the `rivals` extra.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ MIN_PAIRS = 3
 
 
 def kriged(records: HourlyData, fold: Fold, shown: Array) -> Array:
-    """Predicts the fold's scored readings from those that are `shown`, as [hour, site]."""
+    """Predicts the fold's scored readings by kriging `shown`, the PM2.5 as [hour, site]."""
     km, (hours, sites) = records.sites.km, np.nonzero(fold.scored)
     values = np.zeros(len(hours))
     for past, due in refit_periods(fold.first_scored, hours):

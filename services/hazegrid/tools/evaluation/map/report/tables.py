@@ -97,7 +97,7 @@ def parts(caption: str, listed: Iterable[PartScore], rebuilds: results.RebuildCo
         changes = _changes(part.change)
         return [part.name, verdict_on(part, rebuilds), mae, changes[0], f1, changes[1]]
 
-    head = ["PartScore", "Verdict", "MAE with it", "Change", "F1 with it", "Change"]
+    head = ["Part", "Verdict", "MAE with it", "Change", "F1 with it", "Change"]
     return table(caption, head, map(row, listed))
 
 

@@ -20,17 +20,19 @@ from hazegrid.geostat.neighbours import NearestStations, weighted_mean, weighted
 from hazegrid.geostat.readings import HourReadings
 from hazegrid.geostat.station_table import StationTable
 
-NEIGHBOURS, MIN_NEIGHBOUR_ORDINARY = 8, 0.3  # each is at least this likely to be in ordinary air
+# A station is compared with this many sensors, each at least this likely to be in ordinary air.
+NEIGHBOURS, MIN_NEIGHBOUR_ORDINARY = 8, 0.3
 OFFSET = 5.0  # µg/m³, added to both sides of a ratio before its log is taken
 TYPICAL_LOG = float(np.log(30))  # the log, with that offset, at which a gain is stated
-HUMID = np.array(90.0)  # the % at which a humidity response is stated
+HUMID = np.array(90.0)  # the relative humidity in % at which a humidity response is stated
 TERMS = CONSTANT, LEVEL, HUMIDITY, WEEKS = range(4)  # the predictors; the target follows them
 MEMORY_HOURS = 10 * 24
 # The ridge penalty of each term, as a number of hours that show the term to be 0.
 SENSOR_RIDGE, FLEET_RIDGE = np.array([6, 100, 1, 15]), np.array([1, 10, 1, 30])
 # A working fleet differs from a reference by less than these. A wider gap is smoke or a fault.
 MAX_GAP, WIDE_GAP = float(np.log(3.5)), float(np.log(2.5))
-# An hour with this residual gets no weight. The limit is wider in about the first so many hours.
+# An hour whose residual exceeds `MAX_RESIDUAL` gets no weight. The limit is wider until the station
+# has about `WARM_UP_HOURS` of data.
 MAX_RESIDUAL, WARM_UP_HOURS = 0.8, 6
 # The hours of data before a reference is used to correct the fleet, and a response is stated.
 MIN_ANCHOR_HOURS, MIN_RESPONSE_HOURS = 0.01, 12
@@ -246,7 +248,7 @@ def _bias_share(gap: Array, air_variance: Array, typical: float, tail: float) ->
 
 
 def _solve(sums: Array, ridge: Array) -> Array:
-    """Returns ridge coefficients, from cross-products that end with the target's."""
+    """Solves a ridge regression from cross-products whose last column is the target's."""
     system = sums[..., :-1, :-1] + ridge[..., None] * np.eye(len(TERMS))
     return np.asarray(np.linalg.solve(system, sums[..., :-1, -1:])[..., 0])
 

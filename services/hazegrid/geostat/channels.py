@@ -8,9 +8,9 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 
-# Twin channels disagree if their gap exceeds both so many µg/m³ and this share of their mean.
+# Twin channels disagree if their gap exceeds both `MAX_GAP` µg/m³ and this share of their mean.
 MAX_GAP, MAX_GAP_SHARE = 5, 0.7
-# PM2.5 is part of PM10, so it cannot exceed so many times the PM10 plus so many µg/m³.
+# PM2.5 is part of PM10, so it is suspect above `PM10_FACTOR` × PM10 + `PM10_MARGIN` µg/m³.
 PM10_FACTOR, PM10_MARGIN = 2, 50
 
 

@@ -1,4 +1,4 @@
-"""Finds the cells whose estimate would be very different under another reading of the evidence.
+"""Finds the cells whose estimate would be very different if the evidence were misjudged.
 
 A doubted reading may be air or a fault, the humidity correction may be wrong in fog, and smog may
 still lie where stations have gone silent. Each such explanation gives a cell an alternative value.
@@ -13,7 +13,8 @@ from hazegrid.domain.disputes import CAUSE_BY_CODE, UNDISPUTED, Dispute
 from hazegrid.geostat.distances import distance_matrix
 from hazegrid.geostat.evidence import Evidence, UsedStations
 
-# On the log scale, an alternative this far from the estimate disputes it, or widens its interval.
+# An alternative value that is `DISPUTED_GAP` from the estimate, on the log scale, makes the cell
+# disputed. One that is `MIN_GAP` from it widens the cell's interval.
 DISPUTED_GAP, MIN_GAP = float(np.log(2)), 0.1
 DOUBT_KM = 1.5  # a doubted station affects cells this near, however many others stand around
 # A cell this far from any reporting station takes the age of a much nearer silent one. The second
@@ -65,7 +66,11 @@ def disputes_at(evidence: Evidence, km: Array, pm25: Array, own: Array, age: Arr
 
 
 def _fog_alternatives(stations: UsedStations, distance: Array, pm25: Array, own: Array) -> Array:
-    """Returns each cell's PM2.5 if its sensors counted the most water that any do, and none."""
+    """Returns [cell, 2]: the lowest and highest PM2.5 that the humidity correction allows.
+
+    The lowest assumes that the sensors counted as much water as any sensor does, and the highest
+    that they counted none. The result has no columns if no station's correction is uncertain.
+    """
     if not stations.fog.any():
         return np.zeros((len(pm25), 0))
     weights = stations.weight / (distance**2 + 1)
@@ -78,8 +83,9 @@ def _silent_alternative(
 ) -> tuple[Array, Array]:
     """Returns each cell's highest PM2.5 if silent stations still read as before, and its new age.
 
-    A distant station must not keep a cell current, least of all by reading cleaner air. So a cell
-    takes a silent station's age if that station last saw smog, or is much the nearest.
+    A cell should not look up to date only because a distant station still reports. So the age of
+    its evidence is raised to that of a silent station, if that station last saw much worse air than
+    the cell's estimate, or is much nearer than any station that reports.
     """
     silent = evidence.silent
     if not len(silent.age) or nearest_km.max() <= SILENT_MARGIN_KM:

@@ -25,10 +25,12 @@ class UsedStations:
     km: Array
     cells: Array  # the grid cell that holds the station, or -1 outside the region's box
     reference: Array  # True for a reference, and False for a low-cost sensor
-    trusted: Array  # it may label training rows: a reference, or any station if none is working
+    # True if the station may label training rows: a reference, or any station when no reference is
+    # working.
+    trusted: Array
     calibrated: Array  # a reference, or a sensor that has been corrected against one
     pollutants: Array  # [station, pollutant] in µg/m³, as sent and PM2.5 first; NaN if unmeasured
-    pm25: Array  # µg/m³, at least 0; an older reading is moved as the other stations have moved
+    pm25: Array  # µg/m³, at least 0; an older reading is adjusted by the others' change since
     previous: Array  # `pm25` an hour earlier, or NaN if that is unknown
     age: Array  # hours from the reading to the map's hour
     weight: Array  # as in `ScreeningResult`
@@ -49,8 +51,9 @@ class UsedStations:
         """Returns leave-one-out results for the trusted stations, with no leak through calibration.
 
         `left_out` must return new arrays that each have a row for every station, computed without
-        that station. But a reference has also helped to calibrate the sensors. So `left_out` is
-        called again for each group, with the sensors calibrated without it, for that group's rows.
+        that station. A reference has also helped to calibrate the sensors, which would leak its
+        reading into its own row. So the rows of each group of references come from another call of
+        `left_out`, in which the sensors are calibrated without that group.
         """
         columns = left_out(self)
         for group in range(self.held_out.shape[1]):
@@ -77,7 +80,7 @@ class WeatherSites(NamedTuple):
 
 
 class SilentStations(NamedTuple):
-    """The stations that are missing from the map, as they have no recent accepted reading."""
+    """The stations that are missing from the map because they have no recent accepted reading."""
 
     km: Array
     age: Array  # hours since the last accepted reading

@@ -6,11 +6,13 @@ from hazegrid.domain.arrays import Array, Packed
 from hazegrid.geostat.station_table import StationTable
 
 HISTORY_HOURS = 14 * 24  # the memory of the counts of ordinary and faulty hours
-# The prior of the fault rate: a new station counts as faulty for this much of so many hours.
+# The prior of the fault rate: a new reference, or a new sensor, counts as having been faulty for
+# this many hours out of `PRIOR_HOURS`.
 PRIOR_REFERENCE_FAULTS, PRIOR_LOW_COST_FAULTS, PRIOR_HOURS = 0.002, 0.4, 2
-MAX_ONSET = 0.3  # the probability that a fault starts in an hour, however bad the history
-RECOVERY, MIN_RECOVERY = 0.05, 0.002  # and that a fault ends, with the best and the worst history
-HALF_RELIABLE_HOURS = 2  # so many hours of ordinary readings give a sensor a reliability of half
+MAX_ONSET = 0.3  # the highest probability that a fault starts in any one hour
+# The hourly probability that a fault ends, for a station with the best and the worst history.
+RECOVERY, MIN_RECOVERY = 0.05, 0.002
+HALF_RELIABLE_HOURS = 2  # this many hours of ordinary readings give a sensor a reliability of half
 HALF_STEADY_NOISE = 0.11  # a sensor with this noise, and no agreement, has a steadiness of half
 INITIAL_SPREAD = 0.25
 
@@ -29,7 +31,8 @@ class StationHistory(StationTable):
     faulty_hours: Packed = np.zeros(1)
     offset: Packed = np.zeros(1)  # how far its level usually lies above its neighbours'
     spread: Packed = np.full(1, INITIAL_SPREAD)  # the standard deviation about that offset
-    # Sums over hourly changes of level: of 1, its own squared, its neighbours' squared, and both.
+    # Decaying sums over hourly changes of level: the count, the station's change squared, its
+    # neighbours' change squared, and the product of the two changes.
     changes: Packed = np.zeros((1, 4))
 
     hour: Packed = np.full(1, -np.inf)  # of the last reading
@@ -43,7 +46,10 @@ class StationHistory(StationTable):
 
     @property
     def agreement(self) -> Array:
-        """The correlation of each station's hourly changes with its neighbours', shrunk to 0."""
+        """The correlation of each station's hourly changes with its neighbours'.
+
+        It is shrunk towards 0 while the changes are few or small.
+        """
         _, own, theirs, shared = self.changes.T
         return np.asarray(shared / (np.sqrt(own * theirs) + 0.02))
 
@@ -60,9 +66,10 @@ class StationHistory(StationTable):
         return np.asarray(1 / (1 + unshared**4))
 
     def reliability(self, reference: Array) -> Array:
-        """Returns a score from 0 to 1, which a sensor earns by following its neighbours.
+        """Returns each station's reliability, from 0 to 1.
 
-        A station in the mask `reference` always has 1.
+        A sensor's reliability grows with its `steadiness` and its hours of ordinary readings. A
+        station in the mask `reference` always has 1.
         """
         hours = self.ordinary_hours
         return np.where(reference, 1, self.steadiness * hours / (hours + HALF_RELIABLE_HOURS))

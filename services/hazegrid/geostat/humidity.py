@@ -10,9 +10,11 @@ from hazegrid.domain.arrays import Array
 from hazegrid.geostat.neighbours import NearestStations, weighted_median
 
 DRY, SATURATED = 50, 97  # the correction is zero below the first, and constant above the second
-UNCERTAIN_HUMIDITY = (84, 92)  # across this range, the correction's uncertainty comes to count
+# Across this range of humidity, the correction's uncertainty goes from ignored to fully counted.
+UNCERTAIN_HUMIDITY = (84, 92)
 TYPICAL_KAPPA, MAX_KAPPA = 0.05, 0.4  # how strongly particles take up water
-PROBES, PROBE_KM = 5, 5.0  # ambient humidity is the median of so many probes, within this distance
+# Ambient humidity is the median of up to `PROBES` probes that are within `PROBE_KM`.
+PROBES, PROBE_KM = 5, 5.0
 
 
 def ambient_humidity(km: Array, probes: Array, regional: float | None) -> Array:

@@ -24,7 +24,10 @@ def last_known(values: Array) -> Array:
 
 
 def decay_weights(hours: int, memory: float) -> Array:
-    """Returns [hour, 1] weights that are 1 in the last row, and fall by e every `memory` rows."""
+    """Returns [hour, 1] weights that decay exponentially into the past.
+
+    The last row is 1, and the weights fall by a factor of e for every `memory` rows before it.
+    """
     return np.exp(np.arange(1 - hours, 1) / memory)[:, None]
 
 

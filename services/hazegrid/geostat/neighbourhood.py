@@ -98,9 +98,11 @@ def plausibility(level: Array) -> Array:
 def _independent_neighbours(
     history: StationHistory, readings: HourReadings, level: Array, usable: Array
 ) -> NearestStations:
-    """Finds each station's usable neighbours, but for any that jumped to the same sentinel as it.
+    """Finds each station's usable neighbours, except those that share its error code.
 
-    Such a jump at several stations is one fault of their feed, so they do not confirm each other.
+    A neighbour is excluded if it has just jumped to a sentinel (a value often sent as an error
+    code) and the station reads the same. That is one fault of their feed, so they do not confirm
+    each other.
     """
     near = NearestStations.of_stations(readings.km, usable, NEIGHBOURS)
     jumped = np.nan_to_num(abs(history.accepted - level), nan=np.inf) > 2 * HOURLY_SPREAD
@@ -113,7 +115,10 @@ def _independent_neighbours(
 
 
 def _predicted_from_past(history: StationHistory, hour: int) -> tuple[Array, Array]:
-    """Returns the mean and spread of each level, as a random walk from the last accepted one."""
+    """Predicts each station's level and its spread, as a random walk from its last accepted one.
+
+    A station with no recent accepted level gets `TYPICAL_LEVEL` and `TYPICAL_SPREAD`.
+    """
     spread = (HOURLY_SPREAD * np.sqrt(hour - history.accepted_hour)).clip(None, TYPICAL_SPREAD)
     return np.where(spread < TYPICAL_SPREAD, history.accepted, TYPICAL_LEVEL), spread
 

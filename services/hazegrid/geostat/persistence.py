@@ -15,7 +15,7 @@ from hazegrid.domain.arrays import Array, Packed
 LAGS = np.array([0, 1, 2, 3, 6, 12, 24, 48, 96])  # hours
 # The fit is shrunk towards a cautious AR(1) process, which counts as `PRIOR_HOURS` hours of data.
 PRIOR_HOURS, PRIOR_MEMORY_HOURS, PRIOR_SPREAD = 48, 24, 0.85
-COVERAGE, Z_95 = 0.9, 1.645  # this share of normal errors is within so many standard deviations
+COVERAGE, Z_95 = 0.9, 1.645  # 90% of normal errors are within 1.645 standard deviations
 
 
 class PersistenceModel(BaseModel):
@@ -56,5 +56,5 @@ class PersistenceModel(BaseModel):
         return cls(norm=norm, persistence=persistence, drift=drift)
 
     def after(self, hours: Array) -> tuple[Array, Array]:
-        """Returns the persistence and the drift for readings that are so many hours old."""
+        """Returns the persistence and the drift for readings whose ages are `hours`."""
         return np.interp(hours, LAGS, self.persistence), np.interp(hours, LAGS, self.drift)

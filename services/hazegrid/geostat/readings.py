@@ -6,7 +6,8 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 
-# Instruments and feeds send these µg/m³ in place of a measurement, or else a value near zero.
+# A sentinel is a value that instruments and feeds send in place of a measurement. It is one of
+# `SENTINELS`, or any value up to `MAX_ZERO_SENTINEL` µg/m³.
 SENTINELS, MAX_ZERO_SENTINEL = (985, 999, 999.9, 999.99, 1999.9), 1
 
 
@@ -24,9 +25,9 @@ class HourReadings(NamedTuple):
     humidity: Array = np.array(np.nan)  # % in the air there, from `humidity.ambient_humidity`
     own_humidity: Array = np.array(np.nan)  # % by the station's own probe, or else as above
     second_channel: Array = np.array(0)  # as `channels.second_channel` gives it
-    muted: Array = np.array(False)  # the station is screened, but is no other's neighbour
+    muted: Array = np.array(False)  # the station is screened, but is not used as a neighbour
 
     @property
     def is_sentinel(self) -> Array:
-        """A mask of the readings whose value is often an error code. Each may yet be true."""
+        """A mask of the readings whose value is often an error code, although it may be real."""
         return np.asarray(np.isin(self.raw.round(2), SENTINELS) | (self.raw <= MAX_ZERO_SENTINEL))

@@ -38,23 +38,30 @@ LARGE_GAP, CLOSE_KM = float(np.log(2)), 15  # from the neighbours' level, and to
 # Signs of a fault. Each "odds" says how many times likelier the sign is if there is a fault.
 SENTINEL_DENSITY = 0.3  # of a sentinel that is sent in error
 SENTINEL_JUMP = 1.6  # a sentinel value that is reached by a smaller step of level may be true
-RISE_HOURS, FALL_HOURS = 3, 48  # for so long, a jump is measured from the last accepted level
+RISE_HOURS, FALL_HOURS = 3, 48  # for this long, a jump is measured from the last accepted level
 STILL_FAULTY = 0.2  # the probability that a fault goes on after a sentinel or a stuck value ends
 FLOOR_ODDS, FLOOR, DIRTY = 8, 3, 25  # at most `FLOOR` µg/m³, with neighbours above `DIRTY`
 CONFLICT_ODDS, MATCH_ODDS = 3000, 0.3  # the second channel disagrees, or agrees
-REPEAT_ODDS, MAX_REPEAT_ODDS, REPEAT_MOVE = 1.25, 30, 0.25  # one value, while the neighbours move
+# The odds for a repeated value grow from `REPEAT_ODDS` to `MAX_REPEAT_ODDS` as the neighbours'
+# level moves away, on a scale of `REPEAT_MOVE`.
+REPEAT_ODDS, MAX_REPEAT_ODDS, REPEAT_MOVE = 1.25, 30, 0.25
 MIN_STUCK = 0.00019  # the fault probability at a first repeat; 40 hours of one value then suffice
-# A repeated value of so many µg/m³ may be the top of the instrument's range. The odds are for a
+# A repeated value of this many µg/m³ may be the top of the instrument's range. The odds are for a
 # station that is alone in that, and for one whose neighbours see smoke too.
 CEILING, CEILING_ODDS = 400, (1.5, 1.05)
 
-# A reading stays in doubt if the less likely explanation has at least this probability. Missing
-# smoke is much the worst mistake.
+# A reading stays in doubt if its less likely explanation has at least this probability: real air
+# above the neighbours', real air below theirs, or a fault. Missing smoke is the worst mistake.
 MIN_SMOKE, MIN_CLEAN, MIN_FAULT = 0.0005, 0.05, 0.1
-FEW_FAULTY_HOURS = 8  # a station with more gets the benefit of the doubt only if it is reliable
-SENTINEL_DOUBT_HOURS, LONE_DOUBT_HOURS = 24, 72  # how long after its last accepted reading
+# After this many faulty hours, a station gets the benefit of the doubt only if it is reliable.
+FEW_FAULTY_HOURS = 8
+# For this long after a station's last accepted reading, a sentinel, or a peak with no close
+# neighbour to contradict it, may still be real air.
+SENTINEL_DOUBT_HOURS, LONE_DOUBT_HOURS = 24, 72
 MAX_LONE_SMOKE = 1000  # µg/m³
-CONTRADICTED, ISOLATED = 0.5, 0.8  # below and above these values of `missed_nearby`
+# A reading is contradicted if its `Neighbourhood.missed_nearby` is below the first of these, and
+# isolated if it is above the second.
+CONTRADICTED, ISOLATED = 0.5, 0.8
 
 MIN_WEIGHT, HALF_WEIGHT_OFFSET = 0.01, 0.5  # a lasting offset of this much halves the weight
 OFFSET_HOURS, CHANGE_HOURS = 24, 24  # the memories of the offset, and of the hourly changes
@@ -62,7 +69,10 @@ MAX_OFFSET, MAX_STEP = float(np.log(4)), 0.6  # larger ones are clipped before t
 
 
 class ScreeningResult(NamedTuple):
-    """What screening made of one hour, by station number. It means nothing without a reading."""
+    """The result of screening one hour. Each array is indexed by station number.
+
+    The entries of a station that has no reading in that hour are meaningless.
+    """
 
     ordinary: Array  # these three probabilities add up to 1
     local: Array
@@ -104,7 +114,7 @@ def screen(
 
     ordinary, local = _as_air(history, readings, near)
     fault = _as_fault(history, readings, near, at_floor)
-    # A repeat is no new measurement, so it cannot show a station to work. It can show it stuck.
+    # A repeated value is not a new measurement, so it can only be evidence that a station is stuck.
     stuck = _stuck_odds(history, readings.raw, near, at_floor) * (ordinary + local)
     fault = np.where(repeated, stuck, fault)
     ordinary, local, fault = np.divide([ordinary, local, fault], ordinary + local + fault + 1e-300)
@@ -137,7 +147,7 @@ def _local_air(reference: Array) -> LocalAir:
 
 
 def _as_air(history: StationHistory, readings: HourReadings, near: Neighbourhood) -> list[Array]:
-    """Returns the prior times the likelihood of each reading, as ordinary air and as local air."""
+    """Returns each reading's unnormalised posterior for ordinary air, and for local air."""
     # Any level is plausible at a reference, and so is smoke that reliable sensors share.
     plausible = np.where(readings.reference, 1, np.maximum(plausibility(near.level), near.support))
     working = (1 - np.add(*history.next_fault(readings.reference))) * plausible
@@ -156,12 +166,15 @@ def _as_air(history: StationHistory, readings: HourReadings, near: Neighbourhood
 def _as_fault(
     history: StationHistory, readings: HourReadings, near: Neighbourhood, at_floor: Array
 ) -> Array:
-    """Returns the prior times the likelihood of each reading as a fault, if it is no repeat."""
+    """Returns each reading's unnormalised posterior for a fault.
+
+    The result does not apply to a reading that repeats the station's last. See `_stuck_odds`.
+    """
     continues, starts = history.next_fault(readings.reference)
     starts *= np.where(readings.second_channel > 0, MATCH_ODDS, 1)
     fault = (continues + starts) * UNIFORM_DENSITY * np.where(at_floor, FLOOR_ODDS, 1)
 
-    # A sentinel counts as far as the station jumped to it, and was not brought there by the air.
+    # A sentinel is evidence of a fault if the station jumped to it, but not if it came gradually.
     hours = readings.hour - history.accepted_hour
     rise = np.where(hours <= RISE_HOURS, near.level - history.accepted, SENTINEL_JUMP)
     fall = np.where(hours <= FALL_HOURS, history.accepted, near.expected) - near.level

@@ -89,8 +89,9 @@ class PointObservations:
             np.add.reduceat(each[..., order] * (weights / total[labels[order]]), starts, axis=-1)
             for each in (self.km.T, self.ages, self.lasting, gaps)
         )
-        # A group has half its error in common, so it is never worth more than two of its best.
-        # Liars may collude, so half of the doubt is shared with every other group too.
+        # A group's observations share half their error, so the group is never worth more than twice
+        # its best one. Liars may collude, so half of the doubt is shared with every other group
+        # too.
         doubts = np.minimum.reduceat(self.doubts[order], starts) / 2
         return PointObservations(km.T, ages, (1 / best + 1 / total) / 2, doubts, lasting), gaps
 

@@ -33,5 +33,8 @@ class StationTable(BaseModel):
             getattr(self, name)[stations] = type(self).model_fields[name].default
 
     def has_moved(self, km: Array) -> Array:
-        """Returns a mask of the stations whose position in `km` is not the site that they had."""
+        """Returns a mask of the stations whose position in `km` differs from the stored one.
+
+        A move of up to `SAME_SITE_KM` does not count.
+        """
         return np.asarray(np.linalg.norm(km - self.km, axis=1) > SAME_SITE_KM)

@@ -14,8 +14,9 @@ from hazegrid.photo.table import PhotoTable
 CONDITIONS = slice(-3, None)  # an anomaly's columns for the sun's height (two) and the humidity
 LOW_SUN_RADIANS = 0.15  # the light changes fastest while the sun is about this low
 SWELLING_LIMIT = 1.1  # droplets swell ever faster as the humidity, as a share, nears this
-DEVICE_PRIOR_PHOTOS = 3  # what all devices' mean counts for in one device's baseline
-# The last column of the values is the log concentration, and so that of the totals is its count.
+DEVICE_PRIOR_PHOTOS = 3  # in a device's baseline, all devices' mean counts as this many photos
+# The last column of a photo's values is its log concentration. The last column of a row of totals
+# is the number of photos whose log concentration is known.
 LOG_PM25 = -1
 
 
@@ -43,14 +44,17 @@ class Baselines:
         self._photos, self._last_only = photos, last_only
 
     def by_view(self, own_device: bool = True) -> Anomalies:
-        """Compares each photo with its view's photos, by default only those of the same device."""
+        """Compares each photo with the photos of the same view from other days.
+
+        With `own_device`, only the photos from the same device are used.
+        """
         photos = self._photos
         keys = [photos.view, photos.device] if own_device else [photos.view]
         totals = self._other_days(keys, np.isfinite(photos.log_pm25))
         return self._anomalies(totals, totals[:, LOG_PM25])
 
     def by_device(self) -> Anomalies:
-        """Compares each photo with its device's labelled photos of other views.
+        """Compares each photo with its device's labelled photos of other views and other days.
 
         The baseline of a device with few such photos is shrunk towards that of all devices.
         """

@@ -1,4 +1,4 @@
-"""Decodes a photo's file to an upright picture of a standard area.
+"""Decodes a photo's file to an upright picture with a standard number of pixels.
 
 Every limit on size is checked before any pixel is decoded.
 """
@@ -155,8 +155,8 @@ def _open_jpeg(data: bytes) -> Image.Image:
         _check_size(image.size, MAX_BUFFERED_PIXELS, "progressive JPEG")
         if jpeg.scans() > MAX_SCANS:
             raise ValueError("too many scans")
-    # A block of 64 pixels takes a bit at least, and libjpeg would make up the rest in grey.
-    # Half that is allowed, which lets in small files whose picture was stripped.
+    # A block of 64 pixels takes at least one bit, and libjpeg would fill missing blocks with grey.
+    # Half a bit is allowed here, which lets in small files whose picture was stripped.
     if image.width * image.height > JPEG_PIXELS_PER_BYTE * len(data):
         raise ValueError("too few bytes for its size")
     return image

@@ -1,4 +1,7 @@
-"""Photo features that the MCS-RF paper lacks: colour, contrast and darkness in five regions."""
+"""Measures the colour, contrast and darkness of five regions of a photo.
+
+These features are additions to those of the MCS-RF paper, which are in `mcs_rf`.
+"""
 
 import math
 
@@ -14,7 +17,7 @@ FAR_DEPTH, MIN_FAR_AREA = 1 / 4, 0.005  # of the far region, as shares of the pi
 
 
 def haze_features(picture: Picture, sky: Array) -> dict[str, float]:
-    """Returns five measures for each of five regions, with names such as `far_log_dark`.
+    """Returns five haze measures for each of five regions, named like `far_log_dark`.
 
     `sky` is the mask that `find_sky` returns.
     """

@@ -1,6 +1,6 @@
 """Reads image files' headers, so that limits can be checked before a decoder sees the file.
 
-Every function raises `ValueError` or `IndexError` for a damaged file.
+The functions raise `ValueError` or `IndexError` when they find that a file is damaged.
 """
 
 from typing import NamedTuple
@@ -63,7 +63,10 @@ def png_size(data: bytes) -> tuple[int, int]:
 
 
 def check_heic(data: bytes) -> None:
-    """Checks that a HEIC file has its whole index and pixels. libheif would leave gaps blank."""
+    """Raises `ValueError` if a HEIC file's metadata or pixel data are cut short.
+
+    libheif would decode such a file, and leave the missing parts blank.
+    """
     at, wanted = 0, {b"meta", b"mdat"}
     for _ in range(MAX_SEGMENTS):
         size, kind = int.from_bytes(data[at : at + 4]), data[at + 4 : at + 8]

@@ -1,7 +1,8 @@
 """A sequential likelihood ratio test of whether a device's photos are honest.
 
-Each photo's estimate is compared with a reference value. One photo is too noisy to expose a lie.
-But a liar's errors usually keep one sign for hours, and an honest device's do so less.
+Each photo's estimate is compared with a reference value, which comes from the stations and from
+trusted photos nearby. One photo is too noisy to expose a lie. But a liar's errors usually keep the
+same sign for hours, and an honest device's errors do so less often.
 """
 
 import math
@@ -40,7 +41,10 @@ class BiasFilter(NamedTuple):
 
 
 class HonestyTest(NamedTuple):
-    """The test's state for one device: a bias filter under each of the two hypotheses."""
+    """The honesty test's state for one device.
+
+    It has one bias filter that assumes the device is honest, and one that assumes it lies.
+    """
 
     hour: int = 0  # of the device's last photo
     if_honest: BiasFilter = BiasFilter()
@@ -72,7 +76,7 @@ def combined_reference(
     """Combines the stations' estimate with trusted neighbours' photos, by inverse variance."""
     if not photos:
         return stations
-    # Photos have half their error in common, so many are little better than one.
+    # Photos share half of their error, so a large number of them are little better than one.
     variance = fmean(each.error**2 for each in photos) * (1 + 1 / len(photos)) / 2
     share = stations.error**2 / (stations.error**2 + variance)
     gap = median(each.log_pm25 for each in photos) - stations.log_pm25

@@ -10,7 +10,10 @@ from hazegrid.photo.picture import Picture, length
 
 
 def fingerprint(picture: Picture) -> str:
-    """Returns a hash of the resized pixels, which the file's metadata does not affect."""
+    """Returns a hash of the photo's pixels, after they are resized and turned upright.
+
+    The EXIF orientation is the only EXIF tag that affects the hash.
+    """
     return hashlib.sha256(picture.rgb.tobytes()).hexdigest()[:24]
 
 

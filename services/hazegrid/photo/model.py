@@ -91,7 +91,8 @@ class PhotoModel(BaseModel):
         by_device = self._by_device(photo, history, known & history.labelled)
         if not by_view:
             return by_device
-        # One has the map's bias at this place and the other the scene's, so weigh them together.
+        # The estimate by view has the map's bias at this place, and the estimate by device has the
+        # bias of comparing different scenes. They are weighted by the inverse of those variances.
         value, bias = by_view.log_pm25, NO_STATION_BIAS**2
         if by_device:
             share = bias / (bias + max(by_device.error**2 - by_view.error**2, MIN_SCENE_BIAS**2))
@@ -99,7 +100,11 @@ class PhotoModel(BaseModel):
         return by_view._replace(log_pm25=value).with_bias(bias)
 
     def _by_view(self, kind: str, photo: PhotoTable, view: PhotoTable) -> PhotoMeasurement | None:
-        """Compares a photo with earlier ones of its view: its own device's, if there are enough."""
+        """Estimates a photo's log concentration by comparing it with other photos of its view.
+
+        The same device's photos are used if there are enough, and otherwise those of all devices.
+        Returns None if there are still too few, or if the model has no regression of this `kind`.
+        """
         if kind not in self.regressions or not view:
             return None
         baselines = Baselines(view + photo, last_only=True)

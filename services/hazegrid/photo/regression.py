@@ -1,4 +1,6 @@
-"""A ridge regression from a photo's anomaly to that of the log concentration, and its validation.
+"""Fits and validates a ridge regression that predicts PM2.5 from a photo's features.
+
+Both sides are anomalies: differences from the mean of comparable photos (see `anomalies`).
 
 A regression is only returned for use if cross-validation shows that it follows the stations.
 """
@@ -152,7 +154,10 @@ def _lasting_share(errors: Array, photos: PhotoTable) -> float:
 
 
 def _cross_predict(anomalies: Array, target: Array, days: Array, groups: Array | None) -> Array:
-    """Predicts each photo from the other folds. The result is NaN where they hold too few."""
+    """Predicts each photo's target from a fit that excludes its fold of days and of groups.
+
+    The prediction is NaN where too few photos remain to fit.
+    """
     predictions = np.full(len(target), np.nan)
     for held in product(*(_folds(keys) for keys in (days, groups) if keys is not None)):
         test, train = np.all(held, axis=0), ~np.any(held, axis=0)

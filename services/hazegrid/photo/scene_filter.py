@@ -23,7 +23,8 @@ REASONS: dict[RefusalCode, str] = {
 }
 
 # Levels and steps are 8-bit. Areas are shares of the pixels that a rule looks at.
-MIN_SKY_AREA, HAZY_VEIL, BRIGHTER_STEP = 0.04, 0.3, 5  # the last: of ground that outshines the sky
+# Ground outshines the sky if it is `BRIGHTER_STEP` levels brighter.
+MIN_SKY_AREA, HAZY_VEIL, BRIGHTER_STEP = 0.04, 0.3, 5
 VIVID_SATURATION, VIVID_LEVEL, CLOSE_UP_VIVID_AREA, ROOM_VIVID_AREA = 140, 110, 0.3, 0.1
 FLAT_AREA, HARD_STEP, HARD_EDGE_AREA = 0.6, 50, 0.003  # in a drawing
 DARK_SKY, DARK_HIGHLIGHTS, DARK_MEDIAN, DAYLIGHT_SKY = 80, 60, 70, 150

@@ -1,4 +1,4 @@
-"""The two photo columns that end each of the forest's rows of features.
+"""Computes the forest's last two features, the shift and the gain, which come from photos.
 
 The shift is how far photos move a place's log concentration. The gain is the share of the
 estimate's variance that they explain, from 0 to 1. Both are 0 where no photo is in range.
@@ -13,7 +13,7 @@ SHIFT, GAIN = -2, -1  # they index a whole row, or the two columns alone
 
 
 def photo_columns(gap: Array, precision: Array, around: Array) -> Array:
-    """Returns [place, shift and gain], by Bayes' rule.
+    """Returns the photos' shift and gain at each place, as [place, 2], by Bayes' rule.
 
     Photos put each place's log concentration `gap` above its median, with `precision` (one over
     the variance). `around` [place, level] has the quantiles without photos, less their median.

@@ -21,16 +21,20 @@ from hazegrid.geostat.prior.land_use import LandUseRegression
 from hazegrid.geostat.prior.terms import TERMS, CorrectionTerms
 
 NUGGETS = np.array([0.005, 0.02, 0.06, 0.2, 0.6])  # the candidates, as shares of the sill
-DEFAULT_NUGGET, DEFAULT_NUGGET_ROWS = 0.025, 30  # it counts as so many station-hours of data
-NUGGET_HOURS, NUGGET_SHARPNESS = 14 * 24, 30  # candidates are weighted by error to minus this power
+# The fit is shrunk towards the default nugget, which counts as this many station-hours of data.
+DEFAULT_NUGGET, DEFAULT_NUGGET_ROWS = 0.025, 30
+# The candidate nuggets are averaged with weights of error ** -`NUGGET_SHARPNESS`, where the error
+# is the mean of the last `NUGGET_HOURS`.
+NUGGET_HOURS, NUGGET_SHARPNESS = 14 * 24, 30
 LOW_COST_NUGGET, NUGGET_PER_HOUR_BEHIND = 0.05, 0.05  # added for a sensor, and for an old reading
 MIN_STATIONS, MIN_WEIGHT = 3, 0.15  # a reading with less weight, such as a plume's, is not fitted
-SHRINKAGE_HOURS = 3  # a station's mean is shrunk as if it had so many more unremarkable hours
+SHRINKAGE_HOURS = 3  # a station's mean is shrunk as if it had this many more unremarkable hours
 RECENT_HOURS, ROUGHNESS_HOURS, MAX_ROUGHNESS = 36, 12, 3
 # A front has its own axis and speed for a few hours. The short-term fit has this window and memory.
 SHORT_TERM_HOURS, SHORT_TERM_MEMORY = 9, 2.5
 RIDGE, SHORT_TERM_RIDGE = 0.005, 0.5
-# A station that is left out is farther from the rest than most cells, so it overstates "majority".
+# A station that is left out is farther from the other stations than most cells are. The fit
+# therefore overstates the weight of the "majority" term, which gets a lower cap.
 MAX_TERM_WEIGHTS = np.where(np.equal(TERMS, "majority"), 0.3, 1.5)
 MIN_RESIDUAL = 0.4  # reweighting treats smaller residuals as this size
 MIN_LAND_USE_HOURS = 48  # of residuals, before a station enters the land-use regression
@@ -69,7 +73,7 @@ class PriorFit(BaseModel):
 
     @classmethod
     def fit(cls, errors: LeaveOneOutErrors) -> Self:
-        """Fits the nugget and the terms' weights. With no data, the result is plain kriging.
+        """Fits the nugget and the correction terms' weights. No data gives plain kriging.
 
         Each station's own means are removed first, or a few unusual sites would decide the fit.
         """
@@ -91,7 +95,7 @@ class PriorFit(BaseModel):
     def fit_land_use(
         self, errors: LeaveOneOutErrors, layers: Array, km: Array, cells: Array
     ) -> None:
-        """Fits `land_use` to the part of each station's mean residual that the terms leave.
+        """Fits `land_use` to the stations' mean residuals, after the correction terms.
 
         `layers` is [cell, layer]. `km` and `cells` give every station's position and cell.
         """
@@ -140,7 +144,7 @@ class PriorParameters:
         return Kriging(Observations(stations.km, stations.pm25, noise))
 
     def weights(self, without: Array | None = None) -> Array:
-        """Returns the weight of each term.
+        """Returns the weight of each correction term: its long-term fit plus a short-term change.
 
         If `without` holds station numbers, the result is [station, term], and each row's short-term
         adjustment is fitted without that station.

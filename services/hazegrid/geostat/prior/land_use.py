@@ -19,7 +19,10 @@ MIN_IMPROVEMENT = 0.02  # as a share of the squared leave-one-out error
 
 
 class LandUseRegression(BaseModel):
-    """The fitted effects, in square roots of µg/m³. The empty default has no effect."""
+    """The fitted effect of land use on each cell, in square roots of µg/m³.
+
+    The default instance is empty, and has an effect of 0 everywhere.
+    """
 
     effects: Packed = np.zeros(0)  # [cell]
     predictors: Packed = np.zeros((0, 0))  # [station, layer], standardised
@@ -57,7 +60,11 @@ class LandUseRegression(BaseModel):
         return np.where(cells >= 0, self.effects[cells], 0).astype(float)
 
     def left_out(self, numbers: Array, cells: Array) -> Array:
-        """Returns a matrix whose row i has these stations' effects, fitted without the ith."""
+        """Returns the land-use effects at the stations `numbers`, for leave-one-out estimates.
+
+        Entry [i, j] is the effect at station j, from the regression fitted without station i.
+        `cells` gives each station's cell.
+        """
         effects, old = np.tile(self.at(cells), (len(numbers), 1)), numbers < len(self.predictors)
         known = numbers[old]  # the others were added after the fit
         effects[np.ix_(old, old)] = self.left_out_coefficients[known] @ self.predictors[known].T

@@ -13,9 +13,12 @@ from hazegrid.geostat.prior.land_use import cells_at
 from hazegrid.geostat.prior.plumes import plumes
 from hazegrid.geostat.prior.terms import CorrectionTerms
 
-MAX_CORRECTION = 0.25  # the terms, and then land use, each change the square root by this share
-MIN_SHARE = 0.85  # of the lowest station's square root, since kriging undershoots beside a peak
-MAX_SHARE = 1.1  # of the highest station's PM2.5
+# The correction terms, and land use, may each change the square root by about this share at most.
+MAX_CORRECTION = 0.25
+# Kriging undershoots beside a peak, so its estimate is kept above this share of the lowest
+# station's square root.
+MIN_SHARE = 0.85
+MAX_SHARE = 1.1  # before land use, the prior is at most this times the highest reading
 
 
 class PriorEstimate(NamedTuple):
@@ -74,7 +77,10 @@ class Prior:
         return from_sqrt(self.kriging.left_out_at(km) + self._land_use_at(km, self.kriging.at(km)))
 
     def _land_use_at(self, km: Array, kriged: KrigingSolution) -> Array:
-        """Returns the land-use effect at `km`, less what kriging brought from the stations."""
+        """Returns the land-use effect at `km`, less the kriged effect at the stations.
+
+        The stations' readings already include their own land use, which must not count twice.
+        """
         theirs = kriged.weights @ self._land_use.at(self._stations.cells)
         return np.asarray(self._land_use.at(cells_at(km, self._cells)) - theirs)
 

@@ -11,11 +11,11 @@ from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_sqrt
 from hazegrid.geostat.screening import LIKELY
 
-# A peak starts to count at so many µg/m³ plus this share of the surface. That threshold is
+# A peak starts to count at this many µg/m³ plus this share of the surface. That threshold is
 # multiplied by `SUPPORTED_SHARE` for a peak that the neighbours fully share.
 MIN_PEAK, MIN_PEAK_SHARE, SUPPORTED_SHARE = 50, 0.5, 0.2
-# Where all stations scatter, as in a dust storm, a peak must also stand out. It must be so many
-# times the lower quartile of all peaks, unless the reading is far above the readings' quartile.
+# Where all stations scatter, as in a dust storm, a peak must also be `SCATTER_FACTOR` times the
+# lower quartile of all peaks, unless its reading is far above the readings' lower quartile.
 QUARTILE, SCATTER_FACTOR, BACKGROUND_FACTOR, BACKGROUND_MARGIN = 0.25, 7, 3, 15
 # A sensor's peak comes to count across this range of support, or of km to the nearest station.
 SUPPORT_RANGE, ISOLATION_KM = (0.15, 0.35), (4, 8)
@@ -25,13 +25,13 @@ SMOOTHING_KM = 1.0
 
 
 def plumes(stations: UsedStations, kriging: Kriging, solution: KrigingSolution) -> Array:
-    """Returns the µg/m³ to add at the places of a solution of `kriging`, as [2, place].
+    """Returns the µg/m³ that local peaks add at each place of `solution`, as [2, place].
 
     The first row is the whole amount. The second is the part from peaks that neighbours confirm.
     """
     pm25, between, distance = stations.pm25, kriging.lags.distance, solution.distance
     surface = from_sqrt(kriging.sqrt_pm25 - solution.duals * kriging.observed.noise)
-    # Kriging already follows references closely, so their peaks are treated as single sites'.
+    # Kriging already follows references closely, so their peaks count as having no support.
     peaks, support = pm25 - surface, stations.support * ~stations.reference
     threshold = (MIN_PEAK + MIN_PEAK_SHARE * surface) * (1 - (1 - SUPPORTED_SHARE) * support)
     scatter = np.quantile(abs(peaks), QUARTILE, axis=1, keepdims=True)
@@ -39,13 +39,14 @@ def plumes(stations: UsedStations, kriging: Kriging, solution: KrigingSolution) 
     threshold = np.maximum(threshold, SCATTER_FACTOR * scatter * is_background)
     shares = ((peaks / threshold - 1) * (0.25 + 1.25 * support)).clip(0, 1)
     if shares.any():
-        # A lone sensor's peak is usually a chimney beside it. It counts if no other could see it.
+        # A peak at one sensor alone usually comes from a chimney beside it. It counts only if the
+        # sensor is so isolated that no other station could have seen it.
         isolated = np.interp(np.partition(between, 1, axis=1)[:, 1], ISOLATION_KM, (0, 1))
         supported = np.maximum(np.interp(support, SUPPORT_RANGE, (0, 1)), stations.reference)
         shares *= np.maximum(supported, stations.reliability * isolated)
     if not (peaked := (shares > 0).any(axis=0)).any():
         return np.zeros((2, len(distance)))
-    # Peaks that confirm each other are one plume, which fills the space to the nearest two.
+    # Peaks that confirm each other are one plume, so each spreads as far as its two nearest peaks.
     others = np.sort(between[np.ix_(peaked, peaked)], axis=1)[:, 1:3]
     apart = np.where(others < 2 * MAX_WIDTH_KM, others, 0).max(axis=1, initial=0)
     widths = (2 * support[peaked]).clip(0, 1) * (apart + MIN_WIDTH_KM).clip(0, MAX_WIDTH_KM)

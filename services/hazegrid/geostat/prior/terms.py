@@ -24,7 +24,8 @@ TERMS = (
 CALM_WIND = 0.7  # the m/s at which the wind's direction counts by half
 LAG_KM = 10  # the distance at which a station's lead or lag counts by half
 FLOW_KM = 20  # the distance over which the apparent motion is averaged
-# Hourly changes of the square root. The fit has seen few above these: of the mean, and of one site.
+# Limits on the hourly change of the square root, for the stations' mean and for one station. The
+# fit has seen few larger changes, so they are damped or clipped.
 MAX_COMMON_CHANGE, MAX_CHANGE = 6, 8
 GRADIENT_NUGGET = 0.2  # smooths the surface whose gradients are taken
 
@@ -69,7 +70,10 @@ class CorrectionTerms:
         return np.column_stack([*spatial, *carried, far, np.broadcast_to(common, len(far))])
 
     def _majority(self, solution: KrigingSolution) -> Array:
-        """Returns a step towards the weighted median, as a place lies on one side of a front."""
+        """Returns the term that moves each estimate towards the stations' weighted median.
+
+        Kriging averages across a pollution front, whereas a real place lies on one side of it.
+        """
         weights, gaps = (
             solution.weights.clip(0),
             self._kriging.sqrt_pm25 - solution.sqrt_pm25[:, None],

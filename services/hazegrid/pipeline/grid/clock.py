@@ -1,4 +1,4 @@
-"""Moves a region's clock by ticks, in such a way that a wrong wall clock does no lasting harm.
+"""Keeps a region's clock, so that a tick from a wrong wall clock does no lasting harm.
 
 Stations keep their own time, so their records are the evidence for or against a tick that jumps.
 A jump that they do not confirm is held back, and one that proves to have been wrong is undone.
@@ -19,7 +19,7 @@ from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.state import ClockJump, GridState, Publication, TimedRecord
 
 LATE = LATE_HOURS * HOUR
-MAX_HOLD = 3 * HOUR  # a jump forward is accepted after so long, if no record comes at all
+MAX_HOLD = 3 * HOUR  # a jump forward is accepted after this long, if no record comes at all
 
 
 def time_after_tick(state: GridState, tick: Tick) -> datetime:
@@ -49,8 +49,9 @@ def time_after_tick(state: GridState, tick: Tick) -> datetime:
 def time_after_batch(state: GridState, batch: ValidRecords) -> datetime:
     """Returns the time that the region's clock should show when a batch arrives.
 
-    A batch moves the clock only while a jump is held back. Records near the jump's time confirm it.
-    Other records keep the clock going by their own times.
+    A batch moves the clock only while a tick that jumped far from it awaits confirmation, in
+    `state.jump`. Records near that tick's time confirm the jump. Other records advance the clock to
+    their own times.
     """
     now, jump = state.tick.time, state.jump
     records: list[TimedRecord] = [*batch.readings, *batch.weather, *batch.traffic]
@@ -98,7 +99,10 @@ def set_clock(timeline: Timeline, tick: Tick, new_hour: bool = False) -> Iterato
 
 
 def _set_back(timeline: Timeline, tick: Tick) -> None:
-    """Sets the clock back. Hours now in the future are archived, and live ones are restored.
+    """Sets the region's clock back to a tick's time.
+
+    Hours that now lie in the future move to the archive, and archived hours that are recent again
+    return to the live state.
 
     Nothing is lost, because it may be the earlier time that is wrong.
     """

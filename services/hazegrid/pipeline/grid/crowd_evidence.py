@@ -13,7 +13,10 @@ from hazegrid.pipeline.grid.state import GridState
 
 
 def local_evidence(state: GridState, hour: int) -> LocalEvidence:
-    """Returns an hour's local evidence. Each photo is moved as the stations have moved since."""
+    """Returns the photos, crowd events and traffic that affect an hour's map.
+
+    An older photo's estimate is adjusted by the stations' median change since it was taken.
+    """
     cells, by_hour = state.region.cells, state.photos.hours
     ages = [age for age in range(RANGE_HOURS + 1) if hour - age in by_hour]
     logged = [(age, photo) for age in ages for photo in by_hour[hour - age]]
@@ -35,7 +38,10 @@ def local_evidence(state: GridState, hour: int) -> LocalEvidence:
 
 
 def _regional_change(state: GridState, earlier: int, later: int) -> float:
-    """Returns the stations' median change of level, between the newest readings as of two hours."""
+    """Returns the stations' median change in log concentration from one hour to a later one.
+
+    If either hour has no usable reading, the last hour before it that has one is used instead.
+    """
     hours, count = (
         (state.readings.newest(h) or h for h in (earlier, later)),
         len(state.stations.entries),

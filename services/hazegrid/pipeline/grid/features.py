@@ -30,7 +30,7 @@ class PlaceFeatures(NamedTuple):
     features: Array  # [place, one of `FEATURES`]
     nearest_km: Array  # to a station that is used
     age: Array  # the mean age in hours of the readings, weighted by their nearness
-    suggestions: Array  # [place, one of `GRID_SOURCES`]: the corrections on the log scale that the fuser weighs
+    suggestions: Array  # [place, one of `GRID_SOURCES`]: log corrections for the fuser to weigh
     plume: Array  # the share of the prior that comes from a confirmed plume
 
 
@@ -64,9 +64,8 @@ class FeatureBuilder:
                 trusted.prior.at(km).pm25
             )
         elif not self.stations.reference.all():
-            rows.suggestions[:, LOW_COST] = (
-                0  # the sensors alone make the prior, so they do not move it
-            )
+            # The sensors alone make the prior, so there is no other prior for them to move.
+            rows.suggestions[:, LOW_COST] = 0
         return rows
 
     def left_out(self) -> list[Array]:

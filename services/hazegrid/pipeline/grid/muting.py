@@ -31,7 +31,7 @@ def apply_status_command(state: GridState, request: SetStatus) -> StatusSet:
 
 
 def apply_record_status(state: GridState, station: Station, first_new: int) -> bool:
-    """Applies the status in a station's record, and returns whether that status was news.
+    """Applies the status in a station's record, and returns whether the status was new.
 
     A status that was sent before is ignored, so that sending a list again undoes no operator's
     command. The stations numbered from `first_new` came with this batch, and only their statuses
@@ -69,5 +69,5 @@ def _oldest_current_hour(state: GridState) -> int:
 
 
 def _mark_dirty(state: GridState, first: int) -> None:
-    """Marks every hour from `first` on as dirty, so that its quality control runs again."""
+    """Marks the hours from `first` on as changed, so that their quality control runs again."""
     state.dirty_hours = sorted({*state.dirty_hours, *range(first, state.open_hour + 2)})

@@ -11,8 +11,8 @@ from hazegrid.geostat.prior.land_use import cells_at, land_use_layers
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.state import GridState
 
-REFIT_HOURS, FITS_KEPT = 6, 10  # so many fits cover every hour that can still be revised
-TRAFFIC_HOURS = 24  # the land-use regression takes the mean traffic of so many
+REFIT_HOURS, FITS_KEPT = 6, 10  # this many fits cover every hour that can still be revised
+TRAFFIC_HOURS = 24  # the land-use regression uses the mean traffic of this many hours
 
 
 def prior_parameters(state: GridState, hour: int) -> PriorParameters:

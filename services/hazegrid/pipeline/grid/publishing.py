@@ -22,8 +22,10 @@ from hazegrid.pipeline.grid.samples import build_samples
 from hazegrid.pipeline.grid.state import GridState, Publication
 from hazegrid.pipeline.grid.tiles import build_tiles
 
-FEW_CELLS = 500  # so many chosen cells are sent as one tile, as a tile costs far more than a cell
-YOUNG_HOURS = 24  # until a region has so many hours of data, its persistence is fitted every hour
+# If a tick asks for at most this many cells, they are sent as one tile, because a tile costs far
+# more than a cell.
+FEW_CELLS = 500
+YOUNG_HOURS = 24  # until a region has this many hours of data, its persistence is fitted every hour
 
 
 def publish(state: GridState, first: int, last: int | None = None) -> Iterator[Message]:
@@ -38,7 +40,7 @@ def publish(state: GridState, first: int, last: int | None = None) -> Iterator[M
 
 
 def publish_or_retract(state: GridState, hour: int) -> Iterator[Message]:
-    """Publishes an hour's changes. If its map has lost all its evidence, a message says so."""
+    """Publishes an hour's changes, or retracts its map if no usable reading remains for it."""
     if evidence_for(state, hour):
         yield from publish(state, hour, hour)
     elif last := state.published.get(hour):
@@ -54,10 +56,11 @@ def publish_or_retract(state: GridState, hour: int) -> Iterator[Message]:
 
 
 def publish_dirty(state: GridState, may_retract: bool) -> Iterator[Message]:
-    """Averages the dirty hours again, and publishes them and the last few hours.
+    """Averages the hours whose records have changed, and publishes their maps.
 
-    Other hours that may be affected wait for the next tick, or a backlog would take quadratic time.
-    Pass `may_retract` after a change of status, which can take away all of a map's evidence.
+    The maps of the last few hours are revised too. Other hours that may be affected wait for the
+    next tick, or a backlog would take quadratic time. Pass `may_retract` after a station's status
+    changes, which can take away all of a map's evidence.
     """
     dirty, state.dirty_hours = sorted(state.dirty_hours), []
     if not dirty:
@@ -84,7 +87,8 @@ def publish_dirty(state: GridState, may_retract: bool) -> Iterator[Message]:
 def due_samples(state: GridState) -> Iterator[Samples]:
     """Yields the training rows of each pending hour whose readings have stopped changing.
 
-    A live hour waits for that, so that the order in which its readings came makes no difference.
+    In a live region, this wait keeps the rows from depending on the order in which readings came.
+    In a replay, or once an hour is too old for late data, the rows are sent without waiting.
     """
     for hour, changed in sorted(state.pending_samples.items()):
         is_quiet = changed < state.open_hour - 1 and hour <= state.open_hour - STALE_AFTER_HOURS
@@ -97,7 +101,8 @@ def due_samples(state: GridState) -> Iterator[Samples]:
 def samples_for(state: GridState, hour: int) -> Samples | None:
     """Returns a closed hour's training rows, or None if it has too few readings.
 
-    They use no hindsight, because they also score the map as it was first published.
+    Later readings are not used to settle the hour's doubted ones, because the rows also score the
+    map as it was first published.
     """
     if hour >= state.open_hour or not (evidence := evidence_for(state, hour)):
         return None
@@ -106,7 +111,11 @@ def samples_for(state: GridState, hour: int) -> Samples | None:
 
 
 def _publish_hour(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]:
-    """Publishes every tile if `evidence` has changed, or else those whose local evidence has."""
+    """Publishes a new revision of the tiles that have changed in an hour's map.
+
+    All tiles are published if the stations' or the weather's `evidence` has changed, or if the hour
+    has just closed. Otherwise only those whose photos, events or traffic have changed are.
+    """
     region, local, chosen = state.region, local_evidence(state, hour), state.tick.cells
     wanted = region.mapped if chosen is None else np.array(chosen)
     split = [(0, wanted)] if chosen and len(chosen) <= FEW_CELLS else region.cells.tiles(wanted)
@@ -137,7 +146,10 @@ def _publish_hour(state: GridState, hour: int, evidence: Evidence) -> Iterator[M
 def _builder(
     state: GridState, hour: int, evidence: Evidence, local: LocalEvidence
 ) -> FeatureBuilder:
-    """Returns an hour's feature builder, with the models as of its newest reading."""
+    """Returns an hour's feature builder, and refits the persistence model if that is due.
+
+    The prior's parameters are those for the hour of the newest reading in `evidence`.
+    """
     newest = hour - int(evidence.stations.age.min())
     key = (newest // REFIT_HOURS, min(len(state.readings.means), YOUNG_HOURS))
     if state.persistence_model is None or key != state.persistence_key:

@@ -171,7 +171,10 @@ class Grid(StatefulService[GridInput]):
             yield receipt
 
     def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:
-        """Adds a photo's estimate, if any, to the map. Then it stores and sends the verdict."""
+        """Adds a photo's estimate, if it has one, to the map, and sends on the photo's verdict.
+
+        The verdict is also stored, unless the photo is a repeat or has been erased.
+        """
         state, verdict = self._state, photo.verdict
         if photo.estimate and verdict.cell is not None and verdict.hour is not None:
             logged = LoggedPhoto(cell=verdict.cell, device=photo.device, **dict(photo.estimate))
@@ -200,9 +203,8 @@ class Grid(StatefulService[GridInput]):
             yield receipt
 
     def _on_withdraw_photos(self, request: WithdrawPhotos) -> Iterator[Message]:
-        if (
-            request.erase
-        ):  # this includes the verdicts of photos that were on their way from `crowd`
+        if request.erase:
+            # This also erases the verdicts of photos that were on their way from `crowd`.
             erase_photos(self.store, request.device)
         affected = {hour + age for hour in request.hours for age in range(RANGE_HOURS + 1)}
         yield ForgetPhotos(region=request.region, hours=sorted(affected))

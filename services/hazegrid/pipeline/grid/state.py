@@ -90,9 +90,10 @@ class GridState(BaseModel):
         return self.readings.log, self.weather.log, self.traffic
 
     def add(self, record: GridRecord, arrived: datetime | None) -> bool:
-        """Logs a record, and returns whether it changed anything. If so, its hour becomes dirty.
+        """Logs a record, and returns whether it changed anything.
 
-        `arrived` is when ingest received the record, if it came live. Raises `Refused`.
+        If it did, its hour is added to `dirty_hours`. `arrived` is when ingest received the record,
+        if it came live. Raises `Refused` if the record cannot be accepted.
         """
         now = self.tick.time.timestamp()
         if isinstance(record, Station):
@@ -129,15 +130,21 @@ class GridState(BaseModel):
         return (receipt or part) if is_last else None
 
     def forget_old(self) -> None:
-        """Drops what no map from `oldest_hour` on can need. Archive the older hours first."""
+        """Drops the records and map revisions that no hour from `oldest_hour` on can need.
+
+        Call it only after the hours before `oldest_hour` have been archived.
+        """
         oldest = self.oldest_hour
         for log in (*self.hourly_logs, self.photos, self.events):
-            log.forget_before(oldest - RANGE_HOURS)  # a map draws on so many earlier hours
+            log.forget_before(oldest - RANGE_HOURS)  # a map draws on this many earlier hours
         self.readings.forget_old(oldest)
         self.published = {hour: each for hour, each in self.published.items() if hour >= oldest}
 
     def _hour_and_second(self, time: datetime, arrived: datetime | None) -> tuple[int, int]:
-        """Splits a record's time. Raises `Refused` if it is too far from the region's clock."""
+        """Returns the hour of a record's time, and the second within that hour.
+
+        Raises `Refused` if the time is too far ahead of the region's clock, or too far behind it.
+        """
         hour, now = self.region.hour_of(time), self.tick.time
         if time > max(now, arrived or now) + HOUR:
             raise Refused("ahead", self._compared(time, "over an hour ahead of"))

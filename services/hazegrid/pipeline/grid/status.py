@@ -15,7 +15,7 @@ from hazegrid.pipeline.grid.visits import visit_need
 
 
 def station_statuses(state: GridState, former: Collection[int] = ()) -> list[StationStatus]:
-    """Returns every station's status, in order of rank.
+    """Returns every station's status, with those that most need a maintenance visit first.
 
     The stations numbered in `former` are known only from a backfill, and are left out if silent.
     """
@@ -77,7 +77,7 @@ def _flag(
 
 
 def _count_hours(state: GridState) -> tuple[Array, list[int]]:
-    """Counts the readings of the last `HOURS_KEPT`, as [station number, flag code].
+    """Counts each station's hourly means in the last four weeks, as [station, flag code].
 
     Also returns the first of those hours in which each station was due to report.
     """

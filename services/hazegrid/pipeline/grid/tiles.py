@@ -14,8 +14,9 @@ from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 from hazegrid.pipeline.grid.state import GridState
 
 UNCHECKED_BIAS = 0.35  # on the log scale, of low-cost sensors that no reference has calibrated
-FRESHER_KM = 2  # a reference that lags gives way to a station with a newer reading this near
-# A plume overrides a reference if it makes up this share of the prior, and the prior is so many
+# A reference's reading is not shown in its cell if a station this near has a newer one.
+FRESHER_KM = 2
+# A plume overrides a reference if it makes up this share of the prior, and the prior is this many
 # times the reference's reading.
 PLUME_SHARE, PLUME_FACTOR = 0.3, 2
 
@@ -79,9 +80,10 @@ def build_tiles(
 
 
 def _reference_readings(stations: UsedStations, cells: Array, age: Array) -> tuple[Array, ...]:
-    """Returns the mean, lowest and highest of the newest reference readings in each cell, and ages.
+    """Returns four arrays by cell: its references' mean, lowest and highest PM2.5, and their age.
 
-    A cell with no reference gets NaN for the first three, and keeps the `age` that is given.
+    Only the newest readings in a cell are used. A cell gets NaN for the first three, and keeps the
+    given `age`, if it has no reference or if a station within `FRESHER_KM` has a newer reading.
     """
     readings, age = np.full((len(cells), 3), np.nan, np.float32), age.copy()
     for cell in np.intersect1d(stations.cells[stations.reference], cells):

@@ -39,7 +39,10 @@ def add_sensor_fields(saved: Document) -> None:
 
 
 def upgrade_archived_hours(hours: Document) -> None:
-    """Adds the same four columns to archived means, and renames their `marks`."""
+    """Adds columns for humidity, temperature and twin channels to archived hours' means.
+
+    It also renames the means' field `marks` to `attributes`.
+    """
     for hour in hours.values():
         _rename(hour["means"], marks="attributes")
         _widen(hour["means"])

@@ -18,16 +18,15 @@ from hazegrid.geostat.space_time import RANGE_HOURS, PointObservations
 from hazegrid.messages.grid import EventState
 from hazegrid.messages.learner import LocalEstimate
 
-VARIANCE = (
-    4 / LOG_ODDS_SLOPE**2
-)  # of a certain event, at the prior for which it is most informative
+# The error variance of an event with a confidence of 1, at the prior where it says the most.
+VARIANCE = 4 / LOG_ODDS_SLOPE**2
 LASTING = 0.5  # the share of that variance that the next hour's event repeats
-JAM_HOURS = 1  # for which a traffic jam outlasts its last report
+JAM_HOURS = 1  # a traffic jam still counts for this many hours after its last report
 
 
 @dataclass(frozen=True)
 class EventObservations(PointObservations):
-    """The events about the air that affect one hour, as point observations."""
+    """The reported events, other than traffic jams, that affect one hour's map."""
 
     types: Array  # each event's type of report
 

@@ -1,4 +1,7 @@
-"""Gathers an hour's local evidence, so that a change to it revises only the tiles in range."""
+"""Holds an hour's photos, events and traffic, and fingerprints those near each tile.
+
+A change to them then revises only the tiles that are in range.
+"""
 
 import hashlib
 from dataclasses import dataclass
@@ -21,7 +24,7 @@ class LocalEvidence:
         return bool(self.photos or self.events or self.roads.congestion is not None)
 
     def near(self, km: Array) -> "LocalEvidence":
-        """Returns the evidence less the photos and events that are out of these places' range."""
+        """Returns a copy without the photos and events that are out of range of the places `km`."""
         return LocalEvidence(self.photos.near(km), self.events.near(km), self.roads)
 
     def fingerprint(self, km: Array) -> str:

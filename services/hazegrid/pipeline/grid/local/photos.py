@@ -33,7 +33,7 @@ class PhotoLog(BaseModel):
         """Adds a photo, in place of its device's earlier one of the same cell and hour.
 
         If the cell or the hour is full, the least certain photo is dropped, so that new devices
-        cannot shut out trusted ones. Returns False if that is the new photo.
+        cannot shut out trusted ones. Returns False if the new photo is the one that is dropped.
         """
         key = photo.cell, photo.device
         photos = [each for each in self.hours.get(hour, []) if (each.cell, each.device) != key]

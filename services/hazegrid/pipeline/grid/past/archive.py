@@ -46,7 +46,10 @@ class ReadingsArchive:
         catalogue.catch_up(index)
 
     def days(self) -> list[int]:
-        """Returns the days that hold anything, in order. A day is an hour's number over 24."""
+        """Returns the numbers of the days that have archived hours, in order.
+
+        A day's number is the number of any of its hours, divided by 24 and rounded down.
+        """
         return sorted({*self._catalogue.files, *(hour // DAY for hour in self._catalogue.unfiled)})
 
     def get(self, hour: int, strict: bool = True) -> ArchivedHour:
@@ -58,7 +61,11 @@ class ReadingsArchive:
         return found or ArchivedHour()
 
     def put(self, hour: int, archived: ArchivedHour) -> None:
-        """Adds or replaces an hour. Once 24 are waiting, those of other days go to files."""
+        """Adds or replaces an archived hour.
+
+        The hour waits in the catalogue at first. When 24 hours are already waiting there, those
+        that are not of this hour's day are written to their days' files.
+        """
         unfiled = self._catalogue.unfiled
         if len(unfiled) == DAY and hour not in unfiled:
             days: dict[int, dict[int, ArchivedHour]] = defaultdict(dict)
@@ -104,12 +111,16 @@ class ReadingsArchive:
         return self._cached[1]
 
     def _write_day(self, day: int, changed: dict[int, ArchivedHour]) -> None:
-        """Writes a new file for a day. If the old one cannot be read, it is copied aside."""
+        """Writes a new file for a day, with the `changed` hours added to its existing ones.
+
+        If the day's old file cannot be read, it is copied to a key that ends in `.unreadable`.
+        """
         catalogue, hours = self._catalogue, self._read_day(day, strict=False)
         if not hours and day in catalogue.files and (unread := self._store.get(self._key(day))):
             self._store.put(f"{self._key(day)}.unreadable", unread)
         if not catalogue.files:
-            self._index.create()  # or after a crash, this file would pass for a checkpointed one
+            # Without an index, a restart after a crash would take this file to be checkpointed.
+            self._index.create()
         self._may_have_garbage |= day in catalogue.files
         catalogue.files[day] = catalogue.writes = catalogue.writes + 1
         self._store.put(self._key(day), DAY_FILE.seal(hours | changed))

@@ -67,8 +67,8 @@ class PastLoader:
     def _add_station(self, station_id: str, records: list[Station]) -> int:
         """Adds one station's records, and returns how many of them changed anything.
 
-        They may give a live station former places. Raises `Refused` if they would change its
-        present place or kind.
+        The records may add former positions to a station that is on the live map. Raises `Refused`
+        if they would change its present position or kind.
         """
         stations, region, now = self._live.stations, self._live.region, self._live.open_hour
         number, first_new, used = stations.numbers.get(station_id), len(stations.entries), 0
@@ -109,7 +109,7 @@ class PastLoader:
         return hours
 
     def _add(self, state: GridState, records: list[TimedRecord]) -> list[tuple[TimedRecord, bool]]:
-        """Adds records to `state`. Returns those that it took, each with whether it was news."""
+        """Adds records to `state`. Returns each accepted one, with whether it changed anything."""
         taken = []
         for record in records:
             try:
@@ -147,7 +147,11 @@ class PastLoader:
             self._timeline.note_change(hour)
 
     def _state_for(self, hour: int) -> GridState:
-        """Returns a state whose clock is just past `hour`, with the backfill's last few hours."""
+        """Returns the temporary state in which a backfill's records for `hour` are averaged.
+
+        Its clock is set to the end of `hour`. It keeps the records of the last few backfilled
+        hours, from which each station's reporting interval is judged.
+        """
         tick = self._live.tick.model_copy(update={"time": self._live.region.start_of(hour + 1)})
         if not (state := self._past.backfill) or state.open_hour > hour + 1:
             state = self._past.backfill = GridState(tick=tick)
@@ -159,10 +163,11 @@ class PastLoader:
     def _accept(
         self, readings: list[Reading], mean: ArchivedMean | None, held: ArchivedMean | None
     ) -> bool:
-        """Returns whether a station's new `mean` should replace the `held` one, and counts it.
+        """Returns whether a station's new hourly `mean` should replace the archived one, `held`.
 
-        A backfill never replaces a complete mean that came live, which may since have been
-        corrected. If the two differ, the `readings` behind the new mean are refused.
+        The `readings` behind the new mean are counted in the batch's receipt. A backfill never
+        replaces a complete mean that came live, which may since have been corrected. If the two
+        differ, the readings are refused.
         """
         came_live = held and held.origin == MeanOrigin.LIVE and held.complete
         if mean and held and came_live and self._part.mode != "replacement":

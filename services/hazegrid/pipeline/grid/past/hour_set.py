@@ -1,4 +1,4 @@
-"""A set of hours that stays small however long its periods are."""
+"""A set of hours that is stored as intervals, so that long periods take little space."""
 
 from pydantic import BaseModel
 

@@ -1,4 +1,7 @@
-"""One hour as the archive keeps it: enough to compute its map again, but nothing from a phone."""
+"""The archive's form of one hour: its stations' means, weather and traffic.
+
+That is enough to compute the hour's map again. Contributors' photos and reports are not kept.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -150,7 +153,7 @@ def values_in_use(means: HourMeans | None) -> InUse:
 
 
 def are_alike(before: InUse, after: InUse) -> bool:
-    """Returns whether the same stations are in use, and none has moved by `MIN_CHANGE`."""
+    """Returns whether both use the same stations, with values that differ by under `MIN_CHANGE`."""
     if before.keys() != after.keys():
         return False
     gaps = to_log([*before.values()]) - to_log([after[number] for number in before])

@@ -17,12 +17,11 @@ class Catalogue(BaseModel):
 
     writes: int = 0  # how many files have been written; each file is named after its number
     files: dict[int, int] = {}  # by day, the number of its current file
-    unfiled: dict[
-        int, ArchivedHour
-    ] = {}  # at most 24 hours not yet in a file; they override the files
+    # At most 24 hours that are not yet in a file. They override the same hours in the files.
+    unfiled: dict[int, ArchivedHour] = {}
 
     def catch_up(self, index: "Catalogue") -> None:
-        """Takes over whatever is newer in the stored index.
+        """Updates this catalogue with any entries that are newer in the stored `index`.
 
         The index is ahead only if the checkpoint was lost, reset or restored from a backup.
         """
@@ -49,7 +48,7 @@ class IndexFile:
         self._store, self._key, self._written = store, key, b""
 
     def read(self) -> ArchiveIndex | None:
-        """Returns None if the index is missing or damaged. The next checkpoint writes it again."""
+        """Returns the stored index, or None if it is missing or damaged."""
         return self._decoded(self._store.get(self._key))
 
     def create(self) -> None:
@@ -58,9 +57,11 @@ class IndexFile:
             self._store.swap(self._key, INDEX.seal(ArchiveIndex()), None)
 
     def write(self, index: ArchiveIndex) -> None:
-        """Stores the index, unless the stored one is newer. An unreadable one is copied aside.
+        """Stores the index, unless the stored one is newer.
 
-        A late write by the region's former owner would otherwise name files that have been deleted.
+        Without that check, a late write by the process that formerly owned the region would name
+        files that have been deleted. An unreadable index is first copied to a key that ends in
+        `.unreadable`.
         """
         if (sealed := INDEX.seal(index)) != self._written:
             stored, tag = self._store.get_tagged(self._key) or (None, None)

@@ -52,7 +52,11 @@ def repair_when_due(timeline: Timeline) -> Iterator[RepairDue]:
 
 
 def handle_repair(timeline: Timeline, request: RepairRequest) -> Iterator[Message]:
-    """Takes a step of a repair; or starts, halts or watches it, and replies with what remains."""
+    """Handles a request to start, halt, watch or advance a repair.
+
+    A request for a step is answered with `RepairStepDone`. Any other request gets an
+    `OperatorReply` that says how much work remains.
+    """
     past, schedule = timeline.past, timeline.past.schedule
     if request.action == "step":
         yield from _step(timeline, request)
@@ -87,14 +91,18 @@ def _hours_left(past: PastState) -> tuple[int, int]:
 def _is_withdrawing(past: PastState) -> bool:
     """Returns whether the repair has a withdrawal to finish.
 
-    Until its round starts, a long withdrawal is left to its caller, who is counting the readings.
+    A withdrawal does not count until its round of repair starts. Until then, the operator's command
+    carries it out page by page, and counts the readings that it removes.
     """
     pending = past.schedule.pending
     return bool(past.to_withdraw) and not (pending and pending.urgent)
 
 
 def _step(timeline: Timeline, request: RepairRequest) -> Iterator[Message]:
-    """Does one step of the present phase, and then tells the learner how much work remains."""
+    """Does one step of a repair, and then tells the learner how much work remains.
+
+    A step withdraws a page of readings, remakes some hours' training rows, or remakes one map.
+    """
     past, messages, emptied = timeline.past, list[Message](), list[int]()
     past.retrained = request.retrained or past.retrained
     size = min(DAY, math.ceil(STATION_HOURS_PER_STEP / (len(timeline.live.stations.entries) or 1)))
@@ -132,7 +140,10 @@ def _step(timeline: Timeline, request: RepairRequest) -> Iterator[Message]:
 
 
 def _resample(timeline: Timeline, size: int) -> tuple[list[Message], list[int]]:
-    """Works on up to `size` hours. Returns their training rows, and the hours left with none."""
+    """Redoes the quality control and training rows of up to `size` hours that await repair.
+
+    Returns the new training rows, and the hours that no longer have any.
+    """
     past, messages, emptied = timeline.past, list[Message](), list[int]()
     for _ in range(size):
         if not past.to_sample or not (state := _state_for(timeline, hour := past.to_sample.first)):
@@ -151,7 +162,10 @@ def _resample(timeline: Timeline, size: int) -> tuple[list[Message], list[int]]:
 
 
 def _next_map(timeline: Timeline, size: int) -> list[Message]:
-    """Works on up to `size` hours, and returns the map of the first one that gives a map."""
+    """Returns the messages of the next repaired map, or none if `size` attempts give no map.
+
+    Each attempt takes one hour from the queue of maps, or replays one archived hour before it.
+    """
     queue = timeline.past.to_issue
     for _ in range(size):
         if queue and (state := _state_for(timeline, hour := queue.first)):
@@ -162,9 +176,10 @@ def _next_map(timeline: Timeline, size: int) -> list[Message]:
 
 
 def _state_for(timeline: Timeline, hour: int) -> GridState | None:
-    """Returns the state in which an hour can be recomputed, or None if it is not ready yet.
+    """Returns the state in which an hour can be recomputed, or None if that state is not ready.
 
-    For an archived hour, each call replays one more hour into the scratch state on the way to it.
+    A live hour uses the live state. An archived hour uses the scratch state, into which the weeks
+    before it must first be replayed. Each call replays one more hour.
     """
     live, past, region = timeline.live, timeline.past, timeline.live.region
     if timeline.is_live(hour):

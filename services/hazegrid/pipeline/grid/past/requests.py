@@ -16,8 +16,8 @@ from hazegrid.pipeline.grid.past.withdrawal import withdraw
 from hazegrid.pipeline.grid.publishing import publish_dirty
 from hazegrid.pipeline.grid.status import station_statuses
 
-PAGE_READINGS = 1000  # a page ends with the hour in which it reaches so many
-PAGE_STATIONS = 250  # so many fit in a message, however long their names are
+PAGE_READINGS = 1000  # a page ends with the hour in which it reaches this many
+PAGE_STATIONS = 250  # this many fit in a message, however long their names are
 
 
 def handle_request(

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 
 from hazegrid.pipeline.grid.past.hour_set import HourSet
 
-QUIET = timedelta(minutes=2)  # after so long with no change, the sender is taken to have finished
+QUIET = timedelta(minutes=2)  # after this long with no change, the sender is taken to have finished
 MAX_WAIT_FOR_QUIET = timedelta(hours=1)
+# Changes to at most 72 hours wait until a day after the last round, unless they are urgent.
 BETWEEN_SMALL_ROUNDS, MAX_SMALL_HOURS = timedelta(days=1), 72
 
 
@@ -48,9 +49,10 @@ class RepairSchedule(BaseModel):
         return self.pending
 
     def is_due(self, now: datetime, busy: bool) -> bool:
-        """Returns whether a new round should start. `busy` says that one is under way.
+        """Returns whether a round of repair should start. `busy` says that one is under way.
 
-        Only urgent changes join such a round, or a stream of backfills would never let it finish.
+        While a round is under way, only urgent changes start another. Otherwise a stream of
+        backfills would never let the repair finish.
         """
         if not (pending := self.pending) or (busy and not pending.urgent):
             return False

@@ -29,7 +29,7 @@ from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.storage.store import Store
 
-PAGE_HOURS = MAX_PAST_DAYS * DAY  # one message deals with at most so many hours
+PAGE_HOURS = MAX_PAST_DAYS * DAY  # one message deals with at most this many hours
 
 
 class PastState(BaseModel):
@@ -44,7 +44,8 @@ class PastState(BaseModel):
     changes: int = 0  # counts the changed periods, in all rounds so far
     retrained: int = 0  # the value of `changes` that the forest was last rebuilt for
     map_in_flight: bool = False  # the last step's map may not be in the history yet
-    to_sample: HourSet = HourSet()  # all get new QC, and those in `to_issue` get new training rows
+    # These hours get new quality control, and new training rows if they are in `to_issue` too.
+    to_sample: HourSet = HourSet()
     to_issue: HourSet = HourSet()  # these get a new map
     needs_refit: bool = False  # the live state's means of archived hours have changed
     backfill: GridState | None = None  # a backfill's last hours, which its next batch may continue
@@ -95,7 +96,10 @@ class Timeline:
         return chain(archived, range(max(start, oldest), min(stop, self.live.open_hour + 1)))
 
     def first_page(self, start: int, stop: int) -> tuple[list[int], datetime | None]:
-        """Returns the first `PAGE_HOURS` of a period's `hours`, and when the rest begin, if any."""
+        """Returns the first `PAGE_HOURS` hours that `hours` yields for a period.
+
+        It also returns the time at which the next page starts, or None if this page is the last.
+        """
         hours = [*islice(self.hours(start, stop), PAGE_HOURS + 1)]
         return hours, self.live.region.start_of(hours.pop()) if hours[PAGE_HOURS:] else None
 
@@ -110,7 +114,7 @@ class Timeline:
             )
 
     def note_change(self, hour: int) -> None:
-        """Leaves an hour whose records have changed for the next round of repair."""
+        """Notes that an hour's records have changed, so that the next round of repair redoes it."""
         self.past.schedule.note_change(self.live.tick.time).hours.add(hour, hour + 1)
 
     def start_round(self) -> None:
@@ -129,7 +133,11 @@ class Timeline:
                 past.scratch = None
 
     def queue_maps(self, hour: int) -> None:
-        """Adds an hour to the present round, with the later hours whose prior it helped to fit."""
+        """Queues an hour for new training rows and a new map, in the present round of repair.
+
+        The next `RECENT_HOURS` are queued too, because their priors are fitted to this hour's
+        errors.
+        """
         for queue in (self.past.to_sample, self.past.to_issue):
             queue.add(hour, min(hour + RECENT_HOURS, self.live.newest_hour) + 1)
 

@@ -62,7 +62,10 @@ def _withdraw_page(timeline: Timeline, stations: set[int], start: int, stop: int
 
 
 def _withdraw_hour(timeline: Timeline, stations: Collection[int], hour: int) -> int:
-    """Withdraws an hour's means for the stations that are due, and returns how many it took."""
+    """Withdraws one hour's means, and returns how many were withdrawn.
+
+    Only those of `stations` that have an unfinished withdrawal for that hour are affected.
+    """
     stations = {number for number in stations if hour in timeline.past.to_withdraw[number]}
     gone = {
         number: mean._replace(origin=MeanOrigin.WITHDRAWN)

@@ -1,4 +1,4 @@
-"""Runs quality control on each hour in order, since each starts from the last one's state."""
+"""Runs quality control hour by hour, as each hour starts from the state that the last left."""
 
 import numpy as np
 

@@ -18,9 +18,10 @@ CARRIED_HOURS = STALE_AFTER_HOURS  # a reading this far behind the newest one is
 
 
 def used_stations(state: GridState, hour: int) -> UsedStations | None:
-    """Returns the stations for an hour's map, each with its latest usable reading, or else None.
+    """Returns the stations for an hour's map, each with its latest usable reading.
 
-    They are those that reported in the newest hour with a usable reading, or shortly before it.
+    A station is included if it has a usable reading in the newest hour that has any, or up to
+    `CARRIED_HOURS` before that. Returns None if no hour up to `hour` has a usable reading.
     """
     readings, stations, cells = state.readings, state.stations, state.region.cells
     if (newest := readings.newest(hour)) is None:
@@ -34,7 +35,7 @@ def used_stations(state: GridState, hour: int) -> UsedStations | None:
     numbers = np.flatnonzero(reported.any(axis=0))
     behind = reported.argmax(axis=0)[numbers]
 
-    # A station that lags is moved as the others have moved since its last reading.
+    # An older reading is adjusted by the other stations' median change since its hour.
     shifts = np.array([median_change(logs[0] - row, int(np.count_nonzero(behind))) for row in logs])
     moved = logs + shifts[:, None]
     pm25 = np.where(behind, from_log(moved)[behind, numbers], np.maximum(used[0, numbers], 0))

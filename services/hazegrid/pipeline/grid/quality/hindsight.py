@@ -10,10 +10,12 @@ SURELY_AIR, SURELY_FAULT = 0.1, 0.9  # probabilities of a fault
 
 
 def with_hindsight(readings: Readings, hour: int) -> Readings:
-    """Returns the readings, with each doubted one of `hour` given its station's next sure result.
+    """Returns the readings, with the doubted ones of `hour` settled by later screening results.
 
-    A later result counts only while the station still departs from its neighbours, or they share
-    its level. Once the episode is over, nothing more can be learned of it. `readings` is unchanged.
+    A doubted reading takes the flag, weight and support of its station's next reading that is
+    clearly air or clearly a fault, within `HINDSIGHT_HOURS`. That applies only while the station
+    still departs from its neighbours, or they share its departure, because a reading after the
+    episode says nothing about it. `readings` itself is not changed.
     """
     means = readings.means.get(hour)
     if not (means and (first := means.qc) and first.doubted.any()):

@@ -15,7 +15,7 @@ from hazegrid.pipeline.grid.quality.daily_means import daily_mean_stations
 from hazegrid.pipeline.grid.records.qc_result import QcResult, QcState
 from hazegrid.pipeline.grid.state import GridState
 
-HELD_OUT_GROUPS = 4  # the references are left out of the calibration in so many groups
+HELD_OUT_GROUPS = 4  # the references are left out of the calibration in this many groups
 UNCORRECTED_GAP = 0.5  # on the log scale; sensors this far above the references may be in fog
 
 
@@ -86,12 +86,15 @@ def check_hour(
 
 
 def held_out_groups(reference: Array) -> Array:
-    """Deals the references into groups. Returns each station's group, or -1 for a sensor."""
+    """Returns each reference's cross-validation group, and -1 for each sensor."""
     return np.where(reference, (reference.cumsum() - 1) % HELD_OUT_GROUPS, -1)
 
 
 def _sensors_read_high(readings: HourReadings, pm25: Array) -> bool:
-    """Returns whether calibrated sensors are still far above the references, as in a first fog."""
+    """Returns whether the calibrated sensors' median is still far above the references'.
+
+    That happens in fog, until calibration has learned how the sensors respond to humidity.
+    """
     logs, used = to_log(pm25), np.isfinite(pm25) & ~readings.muted
     sensors, references = logs[used & ~readings.reference], logs[used & readings.reference]
     if not (len(sensors) and len(references)):

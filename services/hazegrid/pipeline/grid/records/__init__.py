@@ -1,1 +1,1 @@
-"""The logs in which `grid` keeps a region's stations, readings, weather, traffic and places."""
+"""The logs of a region's stations, readings, weather, traffic and points of interest."""

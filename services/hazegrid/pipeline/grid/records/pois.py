@@ -20,7 +20,10 @@ class PoiLog(BaseModel):
     counts: dict[str, dict[int, int]] = {}
 
     def add(self, poi: Poi, cells: Cells) -> bool:
-        """Sets a count, and returns whether it changed. Raises `Refused` if the log is full."""
+        """Sets the count for a category at one position, and returns whether it changed.
+
+        Raises `Refused` if the log is full.
+        """
         cell = cells.at(poi.lat, poi.lon)
         assert cell is not None
         key = cell << 32 | zlib.crc32(f"{poi.lat:.6f} {poi.lon:.6f}".encode())

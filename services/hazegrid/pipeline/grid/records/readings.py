@@ -16,7 +16,7 @@ from hazegrid.pipeline.grid.records.qc_result import QcResult, QcState
 
 PM25 = READING_COLUMNS.index("pm25")
 COMPLETE_SECONDS = 45 * 60  # measurements must cover this much of an hour to stand for all of it
-INTERVAL_HOURS = 3  # a station's reporting interval is judged from so many hours
+INTERVAL_HOURS = 3  # a station's reporting interval is judged from this many hours
 HOURS_KEPT = 28 * 24
 
 
@@ -82,9 +82,11 @@ class Readings(BaseModel):
             self.last_hour |= dict.fromkeys(self.means[hour].stations.tolist(), hour)
 
     def forget_old(self, oldest: int) -> None:
-        """Drops old means, and the QC states that no hour from `oldest` on could start from.
+        """Drops the hourly means beyond the newest `HOURS_KEPT`, and unneeded QC states.
 
-        Only hours with data count towards `HOURS_KEPT`, so the last readings outlive any silence.
+        Only hours with data are counted, so the last readings outlive any silence. `oldest` is the
+        earliest hour whose quality control (QC) may run again. That would start from the last QC
+        state before `oldest`, so all earlier states are dropped.
         """
         for hour in sorted(self.means)[:-HOURS_KEPT]:
             del self.means[hour]
@@ -117,7 +119,10 @@ class Readings(BaseModel):
         return table
 
     def used(self, hours: range, station_count: int) -> Array:
-        """Returns the PM2.5 that the map uses, as [hour, station number], with NaN for the rest."""
+        """Returns the calibrated PM2.5 that the map uses, as [hour, station number].
+
+        A reading that is missing or left out of the map is NaN.
+        """
         return self.table(hours, (station_count,), lambda means, _: means.used)
 
     def newest(self, hour: int) -> int | None:
@@ -126,15 +131,20 @@ class Readings(BaseModel):
         return next((h for h in earlier if np.isfinite(self.means[h].used).any()), None)
 
     def is_working(self, station: int, hour: int) -> bool:
-        """Returns whether a station has reported within four weeks, or may just not have begun."""
+        """Returns whether a station has reported in the four weeks before `hour`.
+
+        A station that has never reported counts as working until the region has `LATE_HOURS` hours
+        of data.
+        """
         last = self.last_hour.get(station)
         return len(self.means) < LATE_HOURS if last is None else hour - last < HOURS_KEPT
 
 
 def _mean_reading(entries: dict[int, Measurement]) -> list[float]:
-    """Averages one station's hour. A few sentinels among low PM2.5 values are left out.
+    """Returns the means of one station's measurements in one hour.
 
-    They would otherwise be hidden in the mean, where screening could not recognise them.
+    If a minority of the PM2.5 values are sentinels (error codes, such as 999) and the others are
+    far lower, the sentinels are left out. Screening could not recognise them inside a mean.
     """
     pm25 = [value for each in entries.values() if (value := each.values[PM25]) is not None]
     others, means = [value for value in pm25 if value not in SENTINELS], mean_values(entries)

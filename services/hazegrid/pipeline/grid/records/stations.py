@@ -49,7 +49,10 @@ class StationEntry(BaseModel):
         return next((p.status for p in reversed(self.periods) if p.since <= hour), "active")
 
     def counts_for_limit(self, now: int) -> bool:
-        """Returns False only if the station is retired, and is not due to come back."""
+        """Returns whether the station counts towards the region's limit of `MAX_STATIONS`.
+
+        Every station counts, unless it is retired and is not due to come back.
+        """
         coming = [period.status for period in self.periods if period.since > now]
         return any(status != "retired" for status in (self.status_at(now), *coming))
 
@@ -87,7 +90,7 @@ class Stations(BaseModel):
     def add(
         self, station: Station, since: int | None, now: int, backfill: bool = False
     ) -> int | None:
-        """Registers or updates a station. Returns the first hour that changes, or else None.
+        """Registers or updates a station. Returns the first hour affected, or None if none is.
 
         The record's position holds from the hour `since`, or else from `now`. A record with a new
         `listing` replaces all the station's known places, unless it comes in a `backfill`. Raises
@@ -121,7 +124,8 @@ class Stations(BaseModel):
 
         if not backfill and station.listing and station.listing != before.places_version:
             entry.places_version = station.listing
-            # Release 0.1.0 stored no version, so there only a new position shows a changed list.
+            # Release 0.1.0 stored no version. For its stations, only a new position shows that the
+            # list has changed.
             if before.places_version is not None or (is_new_position and not is_new):
                 entry.places = [first_place]
                 return 0

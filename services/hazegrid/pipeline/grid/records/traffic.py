@@ -14,7 +14,7 @@ from hazegrid.domain.records import Traffic
 
 CONGESTION = {"green": 0.0, "yellow": 0.5, "red": 1.0}
 BASE_LOAD = 0.25  # what any road emits, on the scale of congestion
-CARRIED_HOURS = 1  # a cell with no record in an hour keeps its congestion for so long
+CARRIED_HOURS = 1  # a cell with no record in an hour keeps its congestion for this long
 MAX_PER_HOUR = 20_000
 AROUND = np.array([(east, north) for east in (-1, 0, 1) for north in (-1, 0, 1)])
 AROUND_WEIGHTS = 0.5 ** np.abs(AROUND).sum(axis=1)
@@ -46,7 +46,10 @@ class TrafficLog(BaseModel):
     counts: dict[int, int] = {}  # of records, by hour
 
     def add(self, hour: int, traffic: Traffic, cells: Cells) -> bool:
-        """Logs a record, and returns whether it was news. Raises `Refused` if the hour is full."""
+        """Logs a traffic record, and returns whether it changed anything.
+
+        Raises `Refused` if the hour is full.
+        """
         cell = cells.at(traffic.lat, traffic.lon)
         assert cell is not None
         key = zlib.crc32(f"{traffic.time.timestamp()} {traffic.lat} {traffic.lon}".encode())
@@ -79,7 +82,10 @@ class TrafficLog(BaseModel):
         return CongestionMap(cells, congestion)
 
     def amounts(self, hours: range, cells: Cells) -> list[Array]:
-        """Returns a land-use layer of each cell's mean traffic load, or none without data."""
+        """Returns a list of one land-use layer: each cell's mean traffic load over `hours`.
+
+        The list is empty if those hours have no traffic records.
+        """
         loads = np.zeros(cells.count)
         for hour in hours:
             for cell, congestion in self.means(hour).items():

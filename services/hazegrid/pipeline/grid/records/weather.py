@@ -20,7 +20,10 @@ class WeatherLog(BaseModel):
     log: MeasurementLog = MeasurementLog()
 
     def add(self, hour: int, second: int, weather: Weather, now: float) -> bool:
-        """Logs a record, and returns whether it was news. Raises `Refused` if the hour is full."""
+        """Logs a weather record, and returns whether it changed anything.
+
+        Raises `Refused` if the hour is full.
+        """
         # Wind is logged as a vector, because the mean of 350° and 10° is not 180°.
         east = north = None
         if (speed := weather.wind_speed) is not None and weather.wind_direction is not None:

@@ -33,9 +33,7 @@ class Cells:
 
     @cached_property
     def km_per_degree(self) -> tuple[float, float]:
-        """The km in a degree of longitude and in a degree of latitude, at the box's middle
-        latitude.
-        """
+        """The km per degree of longitude and of latitude, at the box's middle latitude."""
         lat = math.radians((self.south + self.north) / 2)
         east = 111.41284 * math.cos(lat) - 0.0935 * math.cos(3 * lat)
         north = 111.13292 - 0.55982 * math.cos(2 * lat) + 0.001175 * math.cos(4 * lat)
@@ -83,9 +81,7 @@ class Cells:
         return float(np.linalg.norm(position - position.clip(0, self.size_km)))
 
     def centres_km(self, cells: Array) -> Array:
-        """Returns the cells' centres in km east and north of the south-west corner, as [cell,
-        2].
-        """
+        """Returns cell centres as [cell, 2], in km east and north of the south-west corner."""
         row, column = np.divmod(cells, self.columns)
         return np.asarray((np.stack([column, row], axis=-1) + 0.5) * self.cell_km)
 
@@ -99,16 +95,18 @@ class Cells:
         return float(lat), float(lon)
 
     def block(self, cell: int, km: float) -> int:
-        """Divides the grid into squares about `km` wide, and returns the middle cell of the square
-        that contains `cell`.
+        """Returns the middle cell of the block that contains `cell`.
+
+        The grid is divided into square blocks of whole cells, each about `km` wide.
         """
         side = max(round(km / self.cell_km), 1)
         row, column = (index - index % side + side // 2 for index in divmod(cell, self.columns))
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
     def tiles(self, cells: Array) -> Iterator[tuple[int, Array]]:
-        """Groups cells into tiles, which are squares of `TILE_SIDE` cells. Yields each tile's
-        number and its cells.
+        """Groups cells into tiles, and yields each tile's number and its cells.
+
+        A tile is a square of the grid with `TILE_SIDE` cells on each side.
         """
         row, column = np.divmod(cells, self.columns)
         tile = row // TILE_SIDE * math.ceil(self.columns / TILE_SIDE) + column // TILE_SIDE

@@ -62,8 +62,9 @@ def _gcj02(lat: Array, lon: Array) -> LatLon:
 
 
 def _waves(degrees: Array, amplitudes: dict[float, int]) -> Array:
-    """Returns the sum of GCJ-02's sine terms, in metres. `amplitudes` is keyed by half-wavelength
-    in degrees.
+    """Returns the sum of GCJ-02's sine terms, in metres.
+
+    `amplitudes` is keyed by each term's half-wavelength in degrees.
     """
     waves = [size * np.sin(np.pi * degrees / half) for half, size in amplitudes.items()]
     return np.asarray(2 / 3 * np.sum(waves, axis=0))

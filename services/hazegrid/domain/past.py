@@ -22,8 +22,9 @@ class PeriodQuery(BaseModel):
     end: str | None = Field(None, description="The first hour to exclude, in ISO 8601.")
 
     def hours(self, region: Region) -> tuple[int, int]:
-        """Returns the first hour and the hour after the last. Raises `ValueError` for a bad
-        period.
+        """Returns the numbers of the period's first hour and of the hour after its last.
+
+        Raises `ValueError` if a time is invalid, or if the period is empty.
         """
         start, stop = (
             parse_optional_hour(region, "start", self.start),

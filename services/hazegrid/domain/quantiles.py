@@ -13,18 +13,17 @@ _LOWER_HALF = np.array([0.002, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4])
 LEVELS = np.concatenate([_LOWER_HALF, [0.5], 1 - _LOWER_HALF[::-1]])
 LOW, MEDIAN, HIGH = 2, 7, 12  # the columns of the 5%, 50% and 95% quantiles
 NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
-INTERVAL_STDS = (
-    NORMAL_QUANTILES[HIGH] - NORMAL_QUANTILES[LOW]
-)  # the width of a normal's 90% interval
+# The width of a normal distribution's 90% interval, in standard deviations.
+INTERVAL_STDS = NORMAL_QUANTILES[HIGH] - NORMAL_QUANTILES[LOW]
 
-# Whatever phones send, they move a median by at most a factor of 2, and by at most this many
-# standard deviations.
+# Photos and reports move a median by at most `MAX_SHIFT` on the log scale, and by at most
+# `MAX_SPREADS` standard deviations.
 MAX_SHIFT = np.log(2)
 MAX_SPREADS = 1.5
 
 
 def equivalent_std(quantiles: Array) -> Array:
-    """Returns the standard deviation of the normal that has each row's 90% interval."""
+    """Returns the standard deviation of a normal whose 90% interval is as wide as each row's."""
     return np.asarray((quantiles[:, HIGH] - quantiles[:, LOW]) / INTERVAL_STDS)
 
 

@@ -57,8 +57,9 @@ def _to_utc(time: datetime, info: ValidationInfo) -> datetime:
 
 
 def _number_or_none(value: Any) -> Any:
-    """Turns a no-data code, such as -999, into None. Other values are left for pydantic to
-    check.
+    """Turns a no-data code, such as -999, into None, and raises `ValueError` for a boolean.
+
+    Other values are left for pydantic to check.
     """
     if isinstance(value, bool):
         raise ValueError("it should be a number")

@@ -66,8 +66,9 @@ def is_region_name(text: str) -> bool:
 
 
 def are_whole_days(hours: Array) -> Array:
-    """Whether each number of hours is a whole number of days, give or take an hour for daylight
-    saving.
+    """Returns whether each duration in hours is one or more whole days.
+
+    An hour more or less is allowed, for daylight saving.
     """
     return np.asarray((hours > 1) & ((hours + 1) % 24 <= 2))
 
@@ -163,9 +164,7 @@ class Region(BaseModel):
 
     @property
     def mapped(self) -> Array:
-        """The numbers of the cells inside the boundary, in ascending order. Only these get
-        estimates.
-        """
+        """The sorted numbers of the cells inside the boundary, which alone get estimates."""
         runs = self.mapped_runs or (0, self.cells.count)
         return np.flatnonzero(np.repeat(np.arange(len(runs)) % 2 == 1, runs))
 
@@ -227,8 +226,9 @@ class Region(BaseModel):
         return self.first_hour + hour * HOUR
 
     def time_bin(self, hour: int) -> range:
-        """Returns the hours of the three-hour bin that contains `hour`. Bins start at local
-        midnight.
+        """Returns the hours of the three-hour bin that contains `hour`.
+
+        People's reports are counted in these bins. Each day's first bin starts at local midnight.
         """
         local = self.start_of(hour).astimezone(self.zone)
         start = local.replace(hour=local.hour - local.hour % BIN_HOURS, fold=0)

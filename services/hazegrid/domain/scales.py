@@ -51,8 +51,7 @@ class Scale:
         return np.asarray(np.searchsorted(self.level_tops.round(1), pm25, side) + 1)
 
     def concentration(self, hours: Sequence[float | None]) -> float | None:
-        """Averages hourly values as the scale's index requires, or returns None if too few are
-        known.
+        """Averages hourly values as the scale's index requires, or returns None if too few exist.
 
         `hours` is in µg/m³, newest first, with None for a missing hour.
         """

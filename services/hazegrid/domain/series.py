@@ -25,8 +25,9 @@ class SeriesHour(BaseModel):
 
 
 class SeriesDay(BaseModel):
-    """One day of all stations' readings. Arrays are [station, hour of the day], with NaN for
-    gaps.
+    """One day of all stations' readings, in arrays of [station, hour of the day].
+
+    A missing concentration is NaN.
     """
 
     day: int  # the number of the day's first hour, divided by 24

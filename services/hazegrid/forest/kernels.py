@@ -78,7 +78,10 @@ def _random_below(state: Array, bound: int) -> int:
 
 @compiled
 def _threshold_at(value: float) -> float:
-    """Returns a threshold at a row's value. For NaN, the test is whether a value is present."""
+    """Returns the split threshold for a feature value: the value itself, or -inf for NaN.
+
+    A threshold of -inf separates the rows that have the feature from those that lack it.
+    """
     return -np.inf if np.isnan(value) else float(value)
 
 
@@ -86,8 +89,8 @@ def _threshold_at(value: float) -> float:
 def _gain(sides: Array, min_weight: float) -> float:
     """Returns a split's decrease in Gini impurity, from its counts as [side, class].
 
-    The classes are ordered, so it is averaged over every way to cut them into a low and a high
-    part. The gain is 0 if either side has less than `min_weight`.
+    The classes are ordered, so the decrease is averaged over every way to cut them into a low and a
+    high part. It is 0 if either side's total count is less than `min_weight`.
     """
     classes = sides.shape[1]
     left = right = 0.0
@@ -105,7 +108,7 @@ def _gain(sides: Array, min_weight: float) -> float:
 
 @compiled
 def _split(trees: Trees, tree: int, node: int, feature: int, threshold: float) -> int:
-    """Turns a leaf into a test, and returns the node number of the first of its two new leaves."""
+    """Splits a leaf on a feature and a threshold, and returns its first child's node number."""
     first: int = 2 * trees.leaves[tree] - 1
     for side in range(2):
         trees.child[tree, first + side] = first + side
@@ -243,7 +246,7 @@ def vote(trees: Trees, columns: Array, bags: Array, votes: Array) -> None:
 
 @compiled
 def _count_in_leaf(counts: Array, label: int, weight: int, memory: float) -> None:
-    """Counts a row in a leaf. A full leaf first scales its counts down, so that it can adapt."""
+    """Adds a row to a leaf's class counts, first scaling them down so the total fits `memory`."""
     total = 0.0
     for k in range(len(counts)):
         total += counts[k]

@@ -27,8 +27,8 @@ def rename_settings(snapshot: Document) -> None:
 # An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.
 VERSIONS = Versions("forest", {3: [rename_settings]}, first=2)
 ROWS_AT_ONCE = 16_384  # in prediction, so that they stay in the processor's cache
-ERROR_MEMORY = 2000  # rows that the running out-of-bag error mostly reflects
-MAX_COUNTERS = 10**8  # of a stored forest's candidate tests; the usual one has far fewer
+ERROR_MEMORY = 2000  # the running out-of-bag error mostly reflects this many recent rows
+MAX_COUNTERS = 10**8  # limits a restored forest's memory; the default settings need far fewer
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ HEADER = TypeAdapter(tuple[ForestSettings, int, int, int, float | None])  # a sn
 
 
 class Rows(NamedTuple):
-    """Labelled rows. Rows of one group are alike, so a tree's bag has all of them or none."""
+    """Labelled rows in groups. A tree is trained on all the rows of a group or on none of them."""
 
     x: Array  # [row, feature], with NaN where a value is missing
     classes: Array  # [row]: integers from 0
@@ -134,7 +134,7 @@ class Forest:
         return total / count if count else None
 
     def learn(self, rows: Rows) -> Array:
-        """Learns from rows online. Returns their out-of-bag probabilities from before it did so."""
+        """Learns from rows online, and returns their out-of-bag probabilities from beforehand."""
         x, classes, settings = self.checked(rows.x), self.checked_classes(rows), self.settings
         shares = self._vote(x, bags := self.bags(rows.groups))
         total, count = rowwise.total_error(shares, classes)
@@ -231,7 +231,7 @@ def _are_trees(trees: Trees, candidates: Candidates, features: int) -> bool:
         used = 2 * leaves - 1
         is_test = (child != nodes)[:used]
         firsts = child[:used][is_test]
-        # Each node but the root has one parent, which comes before it. Nodes to come are leaves.
+        # Each node but the root has one parent, which comes before it. Unused nodes are leaves.
         has_one_parent = np.array_equal(np.sort(firsts), nodes[1:used:2])
         if not (has_one_parent and (firsts > nodes[:used][is_test]).all()):
             return False

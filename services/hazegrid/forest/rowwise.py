@@ -12,7 +12,10 @@ POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(9)])
 
 @compiled
 def bags(salts: Array, groups: Array) -> Array:
-    """Returns Poisson(1) draws as [tree, row], by hashing each tree's salt with each group."""
+    """Returns each tree's bagging count for each row, as [tree, row].
+
+    The counts are Poisson(1) draws, made by hashing the tree's salt with the row's group.
+    """
     draws = np.zeros((len(salts), len(groups)), np.uint8)
     for tree in range(len(salts)):
         for row in range(len(groups)):
@@ -46,7 +49,10 @@ def errors(shares: Array, classes: Array) -> Array:
 
 @compiled
 def total_error(shares: Array, classes: Array) -> tuple[float, int]:
-    """Returns the summed score of the rows whose shares are not NaN, and how many they are."""
+    """Returns the sum of the rows' ranked probability scores, and the number of rows summed.
+
+    Rows whose class probabilities are NaN are skipped.
+    """
     total, count = 0.0, 0
     for error in errors(shares, classes):
         if np.isfinite(error):

@@ -56,7 +56,7 @@ def fit_semi_supervised(
     supervised = fit(rows, settings, seed)
     supervised.error = supervised.out_of_bag_error(rows)
     groups = len(np.unique(rows.groups))
-    testable = 0.5**groups <= annealing.significance  # at least if it wins in every group
+    testable = 0.5**groups <= annealing.significance  # enough groups for the sign test to pass
     if supervised.error is None or not len(unlabelled) or not testable:
         return TrainingResult(supervised, False, supervised.error, None)
     forest, epochs = supervised, []
@@ -101,7 +101,11 @@ def _helps_held_out_groups(
 
 
 def _anneal(forest: Forest, rows: Rows, unlabelled: Array, alpha: float, temp: float) -> Forest:
-    """Runs an epoch at temperature `temp`: grows a new forest on labels that `forest` guesses."""
+    """Runs one annealing epoch, which grows a new forest with labels that `forest` guesses.
+
+    The new forest is trained on the labelled `rows` and on the `unlabelled` ones, whose labels are
+    drawn at temperature `temp`.
+    """
     chances = label_chances(forest.predict(unlabelled), alpha, temp)
     return _grow(rows, forest.settings, forest.seed, unlabelled, chances, alpha)
 

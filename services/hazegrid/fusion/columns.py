@@ -22,7 +22,10 @@ class Columns(Protocol):
 
 
 def count_rows(table: Columns, names: Sequence[str]) -> int:
-    """Returns the length of the named columns. The table must have some, all of one length."""
+    """Returns the number of rows in a table, judged by those of the named columns that it has.
+
+    Raises `ValueError` if it has none of them, or if they differ in length.
+    """
     try:
         lengths = {name: len(table[name]) for name in names if name in table}
     except TypeError:
@@ -59,7 +62,7 @@ def read_states(table: Columns, name: str, states: Sequence[State], rows: int) -
 
 
 def states_in(column: Iterable[Any]) -> list[State]:
-    """Returns the distinct values in a column, in order, with numbers before text."""
+    """Returns a column's distinct values, sorted with numbers before text. Gaps are skipped."""
     seen = {_plain(value) for value in _list(column) if not _is_missing(value)}
     return sorted(seen, key=lambda state: (isinstance(state, str), state))
 

@@ -30,7 +30,10 @@ class Counts:
         return float(gain), added * (self.sizes[child] - 1)
 
     def misfit(self, child: int, parents: Sequence[int], weights: Array, starts: Array) -> Array:
-        """Compares the child's conditional distribution before and after each cut, by a G-test."""
+        """Returns a z-score for a change in the child's distribution at each block boundary.
+
+        A G-test compares the child's distribution given its parents before and after it.
+        """
         contexts = self._cells(parents)
         if self._size(parents) > len(weights):  # most combinations never occur
             contexts = np.unique(contexts, return_inverse=True)[1]

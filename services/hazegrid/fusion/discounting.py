@@ -1,4 +1,7 @@
-"""Discounts old cases once new ones disagree with them. This is the paper's learning factor η."""
+"""Lowers the weights of old cases once new ones disagree with them.
+
+This plays the part of the learning factor η in the paper that `hazegrid.fusion` follows.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from hazegrid.fusion.graph import Graph
 from hazegrid.fusion.memory import MIN_CASES, CaseMemory
 from hazegrid.fusion.statistics import Statistics
 
-AGES = (25 * 1.2 ** np.arange(48)).astype(int)[::-1]  # cases ago that a change may have begun
+AGES = (25 * 1.2 ** np.arange(48)).astype(int)[::-1]  # candidate change points, in cases ago
 MIN_MISFIT, FULL_MISFIT = 3.0, 4.2  # z-scores, between which old weights go from 1 to 0
 MIN_OVERLAP = 0.7  # a parent joins a column's test if it is present in this share of its cases
 
@@ -21,7 +24,7 @@ def discount(memory: CaseMemory, statistics: Statistics, graph: Graph) -> None:
     starts = np.array([0, memory.prior_rows, *(rows - AGES[rows - AGES > memory.prior_rows])])
     for child in np.flatnonzero(memory.real_weights()).tolist():
         parents, weights = [], memory.weights[child]
-        # Every source is tested against the target, or none would be seen to recover.
+        # Test against the target even with no arc to it, to notice a failed source's recovery.
         for parent in dict.fromkeys([memory.target, *sorted(graph[child])]):
             shared = weights * present[parent]
             if parent != child and shared.sum() > MIN_OVERLAP * memory.weights[child].sum():

@@ -91,7 +91,7 @@ class DiscreteNetwork(BayesianNetwork[Chances]):
         return np.where(numbers == MISSING, np.nan, numbers)
 
     def loss(self, cases: Array, target: int) -> Array:
-        """Returns one less the posterior probability of each case's true state."""
+        """Returns, for each case, 1 minus the posterior probability of the target's true state."""
         numbers, rows = np.nan_to_num(cases, nan=MISSING).astype(int), cases.shape[1]
         chances = posterior(self.graph, self.tables, target, lambda node: numbers[node], rows)
         return np.asarray(1 - np.nan_to_num(chances[np.arange(rows), numbers[target]]))

@@ -48,7 +48,7 @@ def posterior(
         except _TooLarge:
             if len(chosen) == 1:
                 raise
-            for half in np.array_split(chosen, 2):  # fewer rows also lack fewer sources
+            for half in np.array_split(chosen, 2):  # each half may also have fewer missing sources
                 solve(half, owners)
 
     if whole.any():
@@ -65,9 +65,9 @@ def _factors(
     read: Callable[[int], Array],
     owners: list[int] | None,
 ) -> list[Factor]:
-    """Returns the factors of the `owners`' tables, with the observed states filled in.
+    """Returns the probability tables of the nodes in `owners`, as factors given the observations.
 
-    If `owners` is None, they are all the nodes whose tables can affect the target.
+    If `owners` is None, every node whose table can affect the target is used.
     """
     known = cache(lambda node: node != target and bool((read(node) != MISSING).all()))
     if owners is None:
@@ -134,7 +134,7 @@ def _multiply(factors: list[Factor], first: int) -> Factor:
 
 
 def _rescaled(values: Array) -> Array:
-    """Scales each row's values to a maximum of 1, or a product of many factors would underflow."""
+    """Scales each case's values to a maximum of 1, so that long products do not underflow."""
     return np.asarray(values / values.reshape(-1, values.shape[-1]).max(axis=0))
 
 

@@ -10,7 +10,7 @@ from hazegrid.fusion.columns import LARGEST, Array, Columns, count_rows, read_nu
 from hazegrid.fusion.graph import relatives
 from hazegrid.fusion.network import BayesianNetwork
 
-FEW_SOURCES = 8  # up to here, every pattern of gaps is solved in advance
+FEW_SOURCES = 8  # with this many or fewer, every pattern of missing sources is solved in advance
 BATCH_CELLS = 2**22  # bounds the memory of solving many patterns together
 MAX_SQUARED_ERROR = 9  # three spreads; the loss is capped so heavy tails are not seen as drift
 
@@ -89,7 +89,7 @@ class GaussianNetwork(BayesianNetwork[Estimates]):
         return read_numbers(table, self.names, count_rows(table, self.names))
 
     def loss(self, cases: Array, target: int) -> Array:
-        """Returns each case's log loss, capped and scaled."""
+        """Returns the log loss of each case's target, with outliers capped, scaled to about 1."""
         conditional = self._conditional(target)
         mean, spread, _ = conditional.fuse(cases[conditional.sources])
         squares = np.minimum(((cases[target] - mean) / spread) ** 2, MAX_SQUARED_ERROR)
@@ -109,7 +109,10 @@ class GaussianNetwork(BayesianNetwork[Estimates]):
 
 
 class _Conditional:
-    """One target's distribution given its sources: a linear formula for each pattern of gaps."""
+    """One target's distribution given its sources, for any combination of missing sources.
+
+    Each combination has its own linear formula for the mean, and its own spread.
+    """
 
     def __init__(self, network: GaussianNetwork, precision: Array, target: int) -> None:
         self.sources = sorted(relatives(network.graph, target))

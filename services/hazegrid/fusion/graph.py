@@ -24,7 +24,7 @@ def ancestry(graph: Graph, nodes: Iterable[int]) -> set[int]:
 
 
 def relatives(graph: Graph, node: int) -> set[int]:
-    """Returns the other nodes that any path joins to this one, whichever way its arcs point."""
+    """Returns the other nodes that are connected to this one, ignoring the arcs' directions."""
     both_ways = [set(parents) for parents in graph]
     for child, parents in enumerate(graph):
         for parent in parents:

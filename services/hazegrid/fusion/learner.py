@@ -108,7 +108,7 @@ class Learner(Generic[Kind]):
         self._fresh = self._fresh.copy()
         memory.cases[at], memory.weights[at], self._fresh[number, new] = np.nan, 0, np.nan
         before = self.blanket
-        if not memory.real_weights()[number]:  # or the node would keep its learned parameters
+        if not memory.real_weights()[number]:  # no values left, so discard what they taught
             self.network = self.start
         return self._update("forgetting", before)
 

@@ -10,7 +10,11 @@ MIN_CASES = 10.0  # the least weight behind any estimate; the prior cases make u
 
 
 class CaseMemory:
-    """Weighted cases: `prior_rows` that stand for the starting network, then real ones in order."""
+    """The weighted cases that a learner remembers.
+
+    The first `prior_rows` cases are synthetic, and stand for the starting network. The real cases
+    follow them, oldest first.
+    """
 
     def __init__(self, cases: Array, weights: Array, prior_rows: int, target: int) -> None:
         self.cases, self.weights = cases, weights  # [column, row]; a missing value weighs 0
@@ -27,10 +31,12 @@ class CaseMemory:
         self.weights = joined(self.weights, np.where(np.isnan(cases), 0.0, worth))
 
     def family_weights(self, child: int, parents: Sequence[int]) -> Array:
-        """Returns each case's weight for a node and its parents: the least among their values.
+        """Returns each case's weight for fitting a node to its parents.
 
-        The target's weight is ignored when it is a parent, because a change in the target's own
-        distribution says nothing about how the sources respond to it.
+        It is the smallest of the weights of the case's values for those nodes. The target's weight
+        is ignored when it is a parent, because a change in the target's own distribution says
+        nothing about how the sources respond to it. If the total is below `MIN_CASES`, the starting
+        network's synthetic cases make up the difference.
         """
         weights: Array = self.weights[child].copy()
         for parent in parents:

@@ -39,7 +39,10 @@ class Moments:
         return float(weights.sum()) / 2 * math.log1p((factor[-1, -2] / factor[-1, -1]) ** 2), 1
 
     def misfit(self, child: int, parents: Sequence[int], weights: Array, starts: Array) -> Array:
-        """Tests for a change in the intercept, weights or spread at each cut, by a score test."""
+        """Returns a z-score for a change in the child's regression at each block boundary.
+
+        A score test covers the intercept, the parents' weights and the spread.
+        """
         values = self.values[[ONES, *parents, child]]
         # Whiten the rows. The last one then is the standardised residual.
         scores = np.clip(np.linalg.inv(_cholesky(values, weights)) @ values, -CLIP, CLIP)

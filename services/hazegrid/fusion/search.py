@@ -14,7 +14,8 @@ Move = dict[int, Parents]  # the new parents of one node or two
 # An arc's first parameter has BIC's price. The others cost less, or large tables would never form.
 EXTRA_PARAMETER_PRICE = 1.3
 KEPT_ARC_DISCOUNT = 0.5  # off the first parameter's price, so that weak sources do not come and go
-MIN_GAIN, MIN_BIC_CASES = 0.1, 100  # for a move, in log-likelihood; and to compute BIC's price
+# The least gain in score that a move needs, and a floor on the number of cases in BIC's price.
+MIN_GAIN, MIN_BIC_CASES = 0.1, 100
 TIE_BREAK = 0.01  # against an arc from a rarer source to a commoner, or to the target
 
 
@@ -50,7 +51,7 @@ class StructureScore:
         return self._cache.get((child, parents), 0.0)
 
     def _last_arc(self, child: int, parents: list[int]) -> float:
-        """Returns the log-likelihood that the last of the parents adds, less that arc's price."""
+        """Returns the log-likelihood that the last parent adds, minus the penalty for its arc."""
         weights, parent = self.memory.family_weights(child, parents), parents[-1]
         gain, parameters = self.statistics.gain(child, parents, weights)
         price: float = self.first_price + self.extra_price * (parameters - 1)
@@ -68,7 +69,8 @@ def improve(
 ) -> Graph:
     """Returns the graph that hill climbing from `graph` reaches, by the best move at each step.
 
-    `start` is the starting network's graph. Arcs that it lacks pay the surcharge.
+    `start` is the starting network's graph. The penalty for an arc that it lacks is multiplied by
+    `settings.surcharge`.
     """
     score = StructureScore(memory, statistics, graph, start, settings)
     observed = [node for node, cases in enumerate(memory.real_weights()) if cases]

@@ -11,15 +11,16 @@ from hazegrid.fusion.network import BayesianNetwork
 
 
 class Statistics(Protocol):
-    """Statistics of the cases in a learner's memory. `weights` always has one for each case."""
+    """Statistics of the cases in a learner's memory. `weights` holds one weight for each case."""
 
     def gain(self, child: int, parents: Sequence[int], weights: Array) -> tuple[float, int]:
-        """Returns the log-likelihood that the last parent adds, and its number of parameters."""
+        """Returns the log-likelihood, and the number of parameters, that the last parent adds."""
 
     def misfit(self, child: int, parents: Sequence[int], weights: Array, starts: Array) -> Array:
-        """Returns a z-score for each cut, of how much the child's relation to its parents changes.
+        """Returns a z-score for a change in the child's relation to its parents, at each boundary.
 
-        The cases are in blocks that begin at `starts`. A cut lies before each block but the first.
+        The cases are in time order, in blocks that begin at the indices `starts`. Each boundary
+        between two blocks is a candidate change point.
         """
 
     def fit(self, graph: Graph) -> BayesianNetwork[Any]:

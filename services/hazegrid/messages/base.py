@@ -1,4 +1,4 @@
-"""The base classes of the private messages, their decoder, and the note on a parked message."""
+"""The base classes and the decoder of private messages, and the notice of a failed message."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -14,10 +14,11 @@ MAX_QUOTED_TAG = 64  # characters
 
 
 def decoder(messages: Any) -> Callable[[bytes], Any]:
-    """Returns a function that reads any of a union of messages, by its present or former tag.
+    """Returns a function that parses JSON as any of a union of message classes.
 
-    That function raises `FromNewerRelease` for a versioned message with a tag that it does not
-    know, and `ValidationError` for a malformed one.
+    The class is chosen by the message's `type` tag, which may be one that an earlier release used.
+    The function raises `FromNewerRelease` for a versioned message with an unknown tag, and
+    `ValidationError` for a malformed one.
     """
     adapter: TypeAdapter[Any] = TypeAdapter(Annotated[messages, Field(discriminator="type")])
     renamed = {each.old: kind for kind in get_args(messages) for each in kind.versions().renames}
@@ -39,26 +40,26 @@ def decoder(messages: Any) -> Callable[[bytes], Any]:
 class InputPosition(BaseModel, frozen=True):
     """A position in a service's input. Comparing two shows whether a message is a redelivery."""
 
-    log: str = ""  # offsets mean nothing in another queue, cluster or partition
+    log: str = ""  # names the queue, or the cluster and partition, that the offset belongs to
     offset: int = -1
     part: int = 0  # which of the outputs of that input
     since: float = 0.0  # Unix time; a topic that is created again reuses offsets, but later
 
     def repeats(self, last: Self) -> bool:
-        """Says whether this position was already passed when `last` was reached."""
+        """Returns whether this position is at or before `last`, and so marks a redelivery."""
         behind = (self.offset, self.part) <= (last.offset, last.part)
         return behind and self.log == last.log and self.since <= last.since
 
     def after(self, last: Self) -> Self:
-        """Returns this position, with a time that is no earlier than `last`'s."""
+        """Returns a copy of this position whose `since` time is no earlier than that of `last`."""
         return self.model_copy(update={"since": max(self.since, last.since)})
 
 
 class Sequenced(Message):
     """A message that must take effect only once, though its sender repeats it after a restart.
 
-    The sender's host sets `origin` to the input that caused it. The receiver's host drops repeats
-    by that position.
+    The runtime sets `origin` to the position of the input that caused the message. On the receiving
+    side, it drops any message whose origin it has already passed.
     """
 
     origin: InputPosition | None = None

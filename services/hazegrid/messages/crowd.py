@@ -54,7 +54,7 @@ class PhotoFeatures(ToCrowd, Arrival):
 
     @model_validator(mode="after")
     def _align_features(self) -> Self:
-        """Matches the features by name, as another release may have measured other ones."""
+        """Reorders the features to `PHOTO_FEATURES`, as other releases may measure others."""
         if self.feature_names != PHOTO_FEATURES:
             self.features = align_columns(self.features, self.feature_names, PHOTO_FEATURES)
             self.feature_names = PHOTO_FEATURES

@@ -80,7 +80,7 @@ class Cases(ToFuser, Sequenced):
 
 
 class ForgetCases(ToFuser, Sequenced):
-    """Tells the fuser to drop what these sources suggested in these hours from its cases."""
+    """Tells the fuser to erase these sources' suggestions from these hours' training cases."""
 
     type: Literal["forget-cases"] = "forget-cases"
     hours: list[int]
@@ -88,9 +88,10 @@ class ForgetCases(ToFuser, Sequenced):
 
 
 class StartingNetwork(ToFuser):
-    """The Bayesian network that the fuser starts from: an expert's, or no nodes for the default.
+    """The Bayesian network that the fuser starts from. With no nodes, the default is used.
 
-    The fuser starts afresh if it differs from the last one that it was sent.
+    The fuser discards what it has learned if this network differs from the last one that it was
+    sent.
     """
 
     type: Literal["starting-network"] = "starting-network"

@@ -55,7 +55,7 @@ class Tick(ToGrid):
 
 
 class Expiry(ToGrid):
-    """Tells `grid` the time in a retired region, so that personal data expires without ticks."""
+    """Gives `grid` the time for a retired region, which gets no ticks, so personal data expires."""
 
     type: Literal["expiry"] = "expiry"
     time: datetime
@@ -87,7 +87,7 @@ class PhotoEvidence(ToGrid, Sequenced):
 
 
 class EventState(BaseModel):
-    """An event as it stood at the end of one hour. A confidence of 0 withdraws it."""
+    """A reported event, such as smoke, as of one hour's end. A confidence of 0 withdraws it."""
 
     hour: int
     cell: int
@@ -166,14 +166,15 @@ class SetStatus(OperatorRequest):
     type: Literal["set-status"] = "set-status"
     stations: list[str]
     status: Status
-    start: int | None = None  # by default, the oldest hour that is still current
+    start: int | None = None  # by default, the oldest hour whose readings are not yet stale
 
 
 class RepairRequest(OperatorRequest):
     """Controls the repair of past hours whose readings have changed.
 
-    The action "start" begins a round now, "step" does one step of it, "watch" only asks what
-    remains, and "halt" stops it after a failure.
+    A repair rebuilds those hours' training rows, retrains the forest, and recomputes their maps.
+    The action "start" begins a round of this work now, "step" does one step of it, "watch" only
+    asks what remains, and "halt" stops it after a failure.
     """
 
     upgrades = {2: [Renamed("mend", "repair-request")]}

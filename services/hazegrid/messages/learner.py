@@ -49,15 +49,14 @@ class FeatureRows(ToLearner, Sequenced):
     features: Packed  # [row, feature]
     prior: Packed  # in µg/m³
     nearest_km: Packed  # the distance to the nearest station
-    suggestions: (
-        Packed  # [row, source]: how far each of `GRID_SOURCES` would move the log prior, or NaN
-    )
+    # [row, source]: how far each of `GRID_SOURCES` would move the log prior, or NaN.
+    suggestions: Packed
     photos: LocalEstimate
     events: LocalEstimate
 
     @model_validator(mode="after")
     def _align_features(self) -> Self:
-        """Matches the columns by name, as another release may have computed other features."""
+        """Reorders the columns to `FEATURES`, as another release may have computed others."""
         if self.feature_names != FEATURES:
             for table in self.feature_tables:
                 setattr(
@@ -68,7 +67,10 @@ class FeatureRows(ToLearner, Sequenced):
 
 
 class Samples(FeatureRows):
-    """An hour's training rows, each at a hidden station. They replace any sent before for it."""
+    """An hour's training rows, which replace any sent before for that hour.
+
+    Each row describes a station's place, and is computed without that station's own reading.
+    """
 
     upgrades = {
         2: [name_features, drop_low_cost_switch, drop_broken_labels, add_kriged, rename_row_fields]
@@ -106,7 +108,7 @@ class CellFeatures(FeatureRows):
     tile: int
     last_tile: bool
     cells: Packed
-    reading: Packed  # of the references in the cell; NaN for most
+    reading: Packed  # the mean of the cell's reference stations, in µg/m³, or NaN
     measured: Packed  # true where that reading is for this very hour
     unchecked: bool  # all stations are low-cost, and no reference has checked them
     age: Packed  # of the evidence, in hours
@@ -136,7 +138,10 @@ class HourWithoutEvidence(ToLearner, Sequenced):
 
 
 class RepairStepDone(ToLearner, Sequenced):
-    """Follows the outputs of one step of a repair, so that the learner can send the reply."""
+    """Tells the learner that `grid` has finished one step of repairing past hours.
+
+    It comes after that step's other messages. The learner then replies to the operator.
+    """
 
     upgrades = {2: [Renamed("mending", "repair-step-done")]}
 

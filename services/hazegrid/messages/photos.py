@@ -59,7 +59,10 @@ class Photo(BaseModel):
 
 
 def photo_key(device_id: str, photo_id: str) -> str:
-    """Returns a photo's name in the store. It starts with the device's code, for erasure."""
+    """Returns a photo's name in the store.
+
+    The name starts with the device's code, so that erasing a device can find all its photos.
+    """
     return device_code(device_id) + hashlib.sha256(photo_id.encode()).hexdigest()[:24]
 
 

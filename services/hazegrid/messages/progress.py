@@ -70,7 +70,7 @@ class DeviceReply(ToProgress):
 
 
 class CaughtUp(ToProgress):
-    """Says that the learner has predicted all up to a tick. It is repeated after a rebuild."""
+    """Says that the learner has handled everything up to a tick. It is resent after a rebuild."""
 
     type: Literal["caught-up"] = "caught-up"
     tick: str
@@ -110,7 +110,10 @@ class Stored(ToProgress, MapRevision):
 
 
 class RepairDue(ToProgress):
-    """Says that changes to a region's past await repair. `grid` does each step when asked."""
+    """Says that a region's past readings have changed, so its maps and model need a repair.
+
+    `grid` does each step of the repair only when it gets a `RepairRequest`.
+    """
 
     type: Literal["repair-due"] = "repair-due"
 

@@ -43,7 +43,10 @@ class Message(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _upgraded(cls, fields: Any) -> Any:
-        """Upgrades an older message wherever it is read: on a topic, or in a state or a message."""
+        """Upgrades an older message's fields to the current version, before they are validated.
+
+        This also covers a message that is nested in a checkpoint or in another message.
+        """
         if not isinstance(fields, dict):
             return fields
         versions = cls.versions()

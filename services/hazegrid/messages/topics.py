@@ -50,7 +50,7 @@ class TopicSpec(NamedTuple):
     consumer: str | None
     follower: str | None
     retention_hours: int
-    personal: bool  # it holds what contributors sent, so its retention is a promise to them
+    personal: bool  # it holds contributors' data, which must not be kept beyond its retention
     holds: str
 
 

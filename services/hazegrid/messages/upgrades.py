@@ -1,6 +1,7 @@
-"""The upgrades of private messages. Some also serve the states that hold the same tables.
+"""Functions that upgrade private messages from older releases.
 
-An upgrade describes an old release, so it must not use today's models or constants.
+Some also upgrade the checkpoints that hold the same data. An upgrade describes an old release, so
+it must not use today's models or constants.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,7 @@ def rename_field(old: str, new: str) -> Callable[[Document], None]:
 
 
 def rename_row_fields(rows: Document) -> None:
-    """Renames `hints` to `suggestions`, and `gap` to `residual` in the two local estimates."""
+    """Renames `hints` to `suggestions`, and `gap` to `residual` under `photos` and `events`."""
     rows["suggestions"] = rows.pop("hints")
     for local in (rows["photos"], rows["events"]):
         local["residual"] = local.pop("gap")
@@ -59,7 +60,10 @@ def add_kriged(samples: Document) -> None:
 
 
 def drop_low_cost_switch(message: Document) -> None:
-    """Removes the flag that set low-cost sensors aside, and blanks their column if it was set."""
+    """Removes release 0.1.0's flag for whether low-cost sensors were to be ignored.
+
+    If they were, their column of suggestions is set to NaN, which has the same effect.
+    """
     if "hints" in message:
         table, set_aside = "hints", not message.pop("with_low_cost")
     else:
@@ -71,10 +75,10 @@ def drop_low_cost_switch(message: Document) -> None:
 
 
 def is_from_broken_sensors(residuals: Array) -> bool:
-    """Says whether broken sensors made these labels, given their log residuals from the prior.
+    """Returns whether some labels came from broken sensors, given their log residuals.
 
-    Real air is hardly ever a factor of twelve from its neighbours' estimate, so it is enough that
-    over 1% of the labels are.
+    That is assumed if over 1% of the labels differ from the prior by more than a factor of twelve,
+    which real air hardly ever does.
     """
     return bool(np.count_nonzero(abs(residuals) > BROKEN_RESIDUAL) > BROKEN_SHARE * len(residuals))
 

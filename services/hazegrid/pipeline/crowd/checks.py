@@ -22,11 +22,11 @@ from hazegrid.photo.model import PhotoMeasurement
 from hazegrid.pipeline.crowd.devices import NEWCOMER, Device, Devices
 from hazegrid.pipeline.crowd.stations import estimate_at
 
-LABEL_ERROR, KRIGING_ERROR = 0.1, 0.25  # of the stations' estimate, on the log scale
+LABEL_ERROR, KRIGING_ERROR = 0.1, 0.25  # log-scale errors, near a station and elsewhere
 MIN_WITNESSES = 2  # proven neighbours whose agreement confirms a report
 MAX_WITNESSES = 8  # photos, and as many reports, that are used from one square kilometre
-# A photo model overstates its error, the more so if liars' photos trained it. So its errors are
-# scaled, by small steps and within bounds, until their median size is a normal distribution's.
+# A photo model overstates its error, the more so if liars' photos trained it. So the stated errors
+# are rescaled in small steps, until the photos' median absolute z-score is a standard normal's.
 NORMAL_MEDIAN, SCALE_STEP, MIN_SCALE, MAX_SCALE = 0.674, 0.004, 0.5, 1.5
 MAX_LOSS, MAX_GAIN = 3.0, 0.6  # of reputation in an hour, so it is lost faster than it is gained
 # A plausible report can be copied from the map, so reports raise a device only to even odds.
@@ -42,7 +42,7 @@ class Contribution(BaseModel):
 
     device: str
     km: tuple[float, float]
-    late: bool = False  # it arrived once its hour's readings were public, and so may be copied
+    late: bool = False  # it arrived after its hour's readings were public, so could copy them
     report: ReportType | None = None  # None for a photo
     photo: PhotoMeasurement | None = None  # None for a report, or if the model had no estimate
 
@@ -75,7 +75,8 @@ class NeighbourIndex:
     def witnesses(self, of: Contribution) -> list[Contribution]:
         """Returns the photos near a photo, or the reports near a report, that can confirm it.
 
-        They are those from proven devices that are independent of the contribution's own.
+        They come from proven (high-reputation) devices, other than the contribution's own device
+        and those that registered in the same burst as it.
         """
         near = (w for square in _around(of.square) for w in self._proven[square, bool(of.report)])
         return [w for w in near if self._devices[w.device].vouches_for(self._devices[of.device])]
@@ -92,7 +93,7 @@ class PendingChecks(BaseModel):
     error_scale: float = 1.0  # multiplies the errors that the photo model states
 
     def add(self, hour: int, cell: int, new: Contribution, now: int) -> None:
-        """Queues a contribution, unless its hour is full.
+        """Queues a photo or a report for checking, unless its hour's queue is full.
 
         As on the map, a device's newer photo of a cell replaces its older one of the same hour.
         """
@@ -101,7 +102,10 @@ class PendingChecks(BaseModel):
             pending[f"{new.device}/{cell}/{new.report}/{new.late}"] = new
 
     def run(self, stations: dict[int, StationHour], devices: Devices, now: int) -> None:
-        """Checks each hour whose readings are due and present. Drops hours that never got any."""
+        """Checks the contributions of each hour that is old enough and has station readings.
+
+        An hour that still has no readings after `LATE_HOURS` is dropped unchecked.
+        """
         for hour in sorted(self.hours):
             if hour <= now - STALE_AFTER_HOURS and hour in stations and len(stations[hour].pm25):
                 self._check(list(self.hours.pop(hour).values()), stations[hour], devices)
@@ -138,7 +142,10 @@ class PendingChecks(BaseModel):
     def _test(
         self, photo: PhotoMeasurement, reference: PhotoMeasurement, device: Device, hour: int
     ) -> float:
-        """Returns a photo's log odds in favour of its device, and adjusts `error_scale` a step."""
+        """Compares a photo with a reference estimate, and returns log odds of the device's honesty.
+
+        It also updates the device's honesty test, and moves `error_scale` by one step.
+        """
         photo = photo._replace(error=self.error_scale * photo.error)
         device.honesty, log_odds, z = device.honesty.update(photo, reference, hour)
         self.error_scale *= math.exp(math.copysign(SCALE_STEP, abs(z) - NORMAL_MEDIAN))
@@ -147,9 +154,10 @@ class PendingChecks(BaseModel):
 
 
 def _check_report(kind: ReportType, above_norm: float, near: Sequence[Contribution]) -> CheckResult:
-    """Checks a report against the stations' log concentration, given as its excess over the usual.
+    """Scores a report against nearby reports, and against the stations' estimate at its place.
 
-    Stations may miss a fire and cannot see a traffic jam, so agreeing witnesses also confirm it.
+    `above_norm` is that estimate's log concentration minus the region's usual one. Stations may
+    miss a fire and cannot see a traffic jam, so enough agreeing reports in `near` also confirm it.
     """
     agree = {w.device for w in near if w.report and direction(w.report) == direction(kind)}
     if len(agree) >= MIN_WITNESSES:
@@ -162,7 +170,10 @@ def _check_report(kind: ReportType, above_norm: float, near: Sequence[Contributi
 
 
 def _update_device(device: Device, results: list[tuple[bool, CheckResult]], late: bool) -> None:
-    """Applies one hour's results to a device. Each is paired with whether it is for a report."""
+    """Updates a device's reputation and points with one hour's check results.
+
+    Each result is paired with a flag that is true for a report, and false for a photo.
+    """
     by_photos = sum(each.log_odds for is_report, each in results if not is_report)
     by_reports = sum(each.log_odds for is_report, each in results if is_report)
     by_reports = min(by_reports, REPORT_GAIN, max(REPORT_CEILING - device.reputation, 0))

@@ -15,18 +15,19 @@ from hazegrid.messages.public import LATE_HOURS
 from hazegrid.photo.honesty import HonestyTest
 
 WORST, SUSPECT, NEWCOMER, PROVEN, BEST = -5.0, -2.5, -1.4, 1.0, 4.0  # reputations
-CAUGHT = -2.4  # the most reputation left after impossible travel, or sending another's photo
+CAUGHT = -2.4  # a device drops to this after impossible travel, or sending another's photo
 RECOVERY_HOURS = 7 * 24  # the time constant with which a bad reputation returns to a newcomer's
 LIE_SIZE = 1.0  # how far a typical lie is from the truth, on the log scale
 
 # Once a square of this side has had so many new devices in a day, further ones are a burst. They
 # may all be one person's, so they start with a lower reputation, down to the floor.
 BURST_KM, BURST_DEVICES, BURST_FLOOR = 3.0, 10, -4.0
-MAX_KM_PER_HOUR, POSITION_SLACK_KM, POSITION_SLACK_CELLS = 200, 5.0, 1.5  # for possible travel
+MAX_KM_PER_HOUR, POSITION_SLACK_KM, POSITION_SLACK_CELLS = 200, 5.0, 1.5  # limits on travel
 MAX_POSITIONS = 200  # stored for one device
 RETENTION_HOURS = 180 * 24  # for stored photos, and for devices that send nothing more
-ON_THE_MAP_HOURS = LATE_HOURS + 8  # for which a contribution affects hours that can be revised
-DEVICES_KEPT, MAX_DEVICES = 40_000, 100_000  # for the full retention time, and at any one time
+ON_THE_MAP_HOURS = LATE_HOURS + 8  # how long a contribution can affect a map that may be revised
+# The most devices that are kept for all of `RETENTION_HOURS`, and the most known at any one time.
+DEVICES_KEPT, MAX_DEVICES = 40_000, 100_000
 
 
 class DevicePosition(NamedTuple):
@@ -42,7 +43,7 @@ class Device(BaseModel):
     reputation: float
     burst: str | None = None  # names the burst of new devices that it was part of, if any
     first_hour: int
-    square: int | None = None  # where `Devices.arrivals` counts it, until its first day is over
+    square: int | None = None  # its key in `Devices.arrivals`, until its first day is over
     positions: list[DevicePosition] = []  # in time order: the recent ones, or else just the last
     honesty: HonestyTest = HonestyTest()
     lost_late: float = 0.0  # the reputation that its late contributions have cost it
@@ -65,11 +66,19 @@ class Device(BaseModel):
 
     @property
     def discredited(self) -> bool:
-        """Whether the device is suspect for what it sent, and not just for being in a burst."""
+        """Whether the reputation is so low that the device's reports are ignored.
+
+        A device that registered in a burst starts low through no fault of its own, so it has a
+        lower threshold.
+        """
         return self.reputation < (SUSPECT if self.burst is None else BURST_FLOOR)
 
     def vouches_for(self, other: "Device") -> bool:
-        """Returns whether this device is proven, and is neither `other` nor from its burst."""
+        """Returns whether this device's contributions can confirm those of `other`.
+
+        This device must be proven, and must be neither `other` nor from the same burst of new
+        devices.
+        """
         together = self is other or (self.burst is not None and self.burst == other.burst)
         return self.proven and not together
 
@@ -78,7 +87,10 @@ class Device(BaseModel):
         self.reputation = min(max(self.reputation + log_odds, WORST), BEST)
 
     def penalise(self) -> None:
-        """Lowers the reputation to at most `CAUGHT`, so a redelivered offence costs no more."""
+        """Lowers the reputation to at most `CAUGHT`, after impossible travel or a copied photo.
+
+        This is a cap and not a deduction, so a message that is delivered twice costs nothing more.
+        """
         self.reputation = min(self.reputation, CAUGHT)
 
 
@@ -95,9 +107,13 @@ class Devices(BaseModel):
         return self.known[code]
 
     def erase(self, code: str, hashed: str, time: datetime, region: Region | None) -> None:
-        """Removes a device, and notes under `hashed` that its data up to `time` are refused."""
+        """Removes a device, and records that its contributions dated up to `time` must be refused.
+
+        The record is stored under `hashed`, the keyed hash of the device's code.
+        """
         if region and (device := self.known.pop(code, None)):
-            # A fast clock puts contributions after the erasure. Cover them, but hide their time.
+            # A phone's fast clock may date contributions after the erasure. Refuse those too, and
+            # round the time up so that their exact time is not stored.
             if (last := device.positions[-1].time) > time:
                 time = last.replace(second=0, microsecond=0) + timedelta(minutes=1)
             counts, square = self.arrivals.get(device.first_hour // 24, {}), device.square
@@ -141,11 +157,12 @@ class Devices(BaseModel):
         )
 
     def age(self, hours: int, region: Region, now: int) -> list[str]:
-        """Lets `hours` pass: bad reputations recover, and old positions and erasures expire.
+        """Ages all devices by `hours`, and returns the codes of those that the caller must remove.
 
-        Returns the codes of the devices that the caller must now remove: those that have long been
-        inactive, and those beyond `DEVICES_KEPT`, the unproven first. A device is never listed
-        while its contributions are on the map, since an erasure would have to find them.
+        Bad reputations recover, and old positions and erasure records expire. The devices to remove
+        are those that have long been inactive, and those beyond `DEVICES_KEPT`, the unproven first.
+        A device is never listed while its contributions are on the map, since an erasure would have
+        to find them.
         """
         oldest = region.start_of(now - LATE_HOURS - 1)
         # An erasure time far ahead comes from a wrong clock, and would lock its device out.
@@ -177,12 +194,12 @@ class Devices(BaseModel):
 
 
 def _too_far(one: DevicePosition, other: DevicePosition, region: Region) -> bool:
-    """Returns whether a device could not have travelled between two positions in the time."""
+    """Returns whether two positions are too far apart for the time that separates them."""
     if one.cell == other.cell:
         return False
     cells, hours = region.cells, abs(one.time - other.time) / HOUR
     km = cells.cell_km * math.dist(*(divmod(each.cell, cells.columns) for each in (one, other)))
-    # Times on the same quarter of the hour suggest a log that is kept by the hour. Allow one more.
+    # Two times on the same quarter-hour mark were probably rounded, so allow an extra hour.
     rounded = not (one.time.second or one.time.microsecond or one.time.minute % 15)
     hours += rounded and one.time.minute == other.time.minute
     slack_km = max(POSITION_SLACK_KM, POSITION_SLACK_CELLS * cells.cell_km)

@@ -19,8 +19,8 @@ from hazegrid.pipeline.crowd.devices import Device, Devices
 
 MIN_DEVICES = 3  # that must agree to make an event
 PLACE_KM = 1.0  # the side of the squares in which reports are counted together
-# The limits on reports in a bin, of one type at one place and in all. They are doubled for proven
-# devices, so that a flood of new devices cannot shut those out.
+# The most reports that a time bin takes: of one type at one place, and in total. The limits are
+# doubled for proven devices, so that a flood of new devices cannot shut them out.
 MAX_OF_A_TYPE, MAX_IN_A_BIN = 50, 20_000
 OVERRULING_ODDS, MIN_CONFIDENCE = 2, 0.01  # contrary reports with twice its odds cancel an event
 
@@ -54,7 +54,7 @@ class ReportCounts(BaseModel):
     bins: dict[int, TimeBin] = {}  # by first hour
 
     def has(self, key: CountKey, report: CrowdReport) -> bool:
-        """Returns whether the report's device has already cast this vote."""
+        """Returns whether the device has already made this type of report in this bin and place."""
         places = self.bins[key.bin].places if key.bin in self.bins else {}
         return report.device in places.get(key.place, {}).get(report.type, {})
 
@@ -68,7 +68,7 @@ class ReportCounts(BaseModel):
         bin.votes += 1
 
     def forget(self, codes: set[str]) -> list[CountKey]:
-        """Removes these devices' votes, and returns the keys that must be recounted."""
+        """Removes these devices' reports, and returns the time bins and places to recount."""
         affected = []
         for first, bin in self.bins.items():
             for place, kinds in bin.places.items():
@@ -95,10 +95,10 @@ class ReportCounts(BaseModel):
     def recount(
         self, key: CountKey, devices: Devices, region: Region
     ) -> Iterator[Event | EventState]:
-        """Brings the events of one place and time bin up to date with the votes.
+        """Brings the events of one place and time bin up to date with the reports.
 
-        Yields an `Event` for each that has changed. For each that has ever had enough votes, it
-        also yields an `EventState` for every hour of the bin.
+        Yields an `Event` for each event that has changed. For each event that has ever had enough
+        reports, it also yields an `EventState` for every hour of the bin.
         """
         bin, hours = self.bins[key.bin], region.time_bin(key.bin)
         kinds, start = bin.places[key.place], region.start_of(key.bin)
@@ -152,7 +152,7 @@ def _support(
 
 
 def _odds(voters: list[Device]) -> float:
-    """Sums the voters' odds of being honest.
+    """Sums the odds of being honest over the devices that made a report.
 
     One person can register many devices, so of the unproven ones only the best is counted.
     """

@@ -15,7 +15,8 @@ from hazegrid.pipeline.crowd.stations import estimate_at
 
 SAME_VIEW_SIMILARITY, SAME_VIEW_KM = 0.45, 0.5  # the least cosine, and the greatest distance
 MAX_REPEATS = 3  # of one view by one device in an hour; more would only outweigh other devices
-MAX_LABELLED, MAX_UNLABELLED = 4000, 8000  # of proven devices; the others get half as many again
+# The most photos kept from proven devices. Unproven devices have separate quotas of half the size.
+MAX_LABELLED, MAX_UNLABELLED = 4000, 8000
 MAX_UNPROVEN, NEARBY_KM = 8, 1.0  # unproven devices that may send photos nearby in one hour
 HUMIDITY_HOURS = 3  # for which a humidity reading is used
 
@@ -36,7 +37,7 @@ class PhotoHistory(BaseModel):
     hours: dict[int, StationHour] = {}  # recent readings, for photos that arrive after them
 
     def add(self, new: PhotoFeatures, region: Region, devices: Devices) -> PhotoTable:
-        """Stores a photo, unless its device has sent enough of its view this hour.
+        """Stores a photo, unless its device has sent `MAX_REPEATS` of that view this hour.
 
         Either way, returns the photo as a table of one row. Raises `Refused` if the device is
         unproven, and too many other unproven devices have sent photos nearby this hour.
@@ -74,14 +75,15 @@ class PhotoHistory(BaseModel):
         return _label(self.photos, stations)
 
     def is_near_a_station(self, photo: PhotoTable, radius_km: float) -> bool:
-        """Returns whether a station within `radius_km` of one photo has reported recently."""
+        """Returns whether any station within `radius_km` of the photo has a recent reading."""
         distances = (distance_matrix(each.km, photo.km) for each in self.hours.values())
         return any((each <= radius_km).any() for each in distances)
 
     def forget_old(self, now: int, devices: Devices) -> bool:
-        """Drops photos that are too old or too many. Returns whether a labelled one was dropped.
+        """Drops expired photos and readings, and the oldest photos beyond the quotas.
 
-        Proven and unproven devices have separate quotas, so new devices cannot displace the rest.
+        Returns whether a labelled photo was dropped. Proven and unproven devices have separate
+        quotas, so new devices cannot displace the photos of proven ones.
         """
         oldest = now - LATE_HOURS - HUMIDITY_HOURS
         self.hours = {hour: each for hour, each in self.hours.items() if hour >= oldest}
@@ -107,7 +109,10 @@ class PhotoHistory(BaseModel):
         return lost_labels
 
     def _keep(self, kept: Array) -> bool:
-        """Keeps the masked photos and their views. Returns whether a labelled photo was dropped."""
+        """Keeps only the photos that `kept` selects, and the views that still have a photo.
+
+        Returns whether a labelled photo was dropped.
+        """
         lost_labels, self.photos = self.photos.labelled[~kept].any(), self.photos.only(kept)
         numbers, oldest = np.unique(self.photos.view, return_index=True)
         self.views = {
@@ -140,9 +145,10 @@ def _unit(descriptor: Array) -> Array:
 
 
 def _label(photos: PhotoTable, stations: StationHour) -> bool:
-    """Gives the photos of the stations' hour their concentration, and any humidity that they lack.
+    """Gives the photos taken in the readings' hour the concentration that the stations imply.
 
-    Returns whether any of those photos is now labelled.
+    A photo counts as labelled only if it was taken near a station. Photos with no humidity also get
+    the hour's humidity. Returns whether any of the hour's photos is now labelled.
     """
     if not (rows := photos.hour == stations.hour).any():
         return False

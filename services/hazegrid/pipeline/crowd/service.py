@@ -95,7 +95,8 @@ class Crowd(StatefulService[CrowdInput]):
     def handle(self, message: CrowdInput) -> Iterator[Message]:
         """Handles one message, and then refits the photo model if that is due.
 
-        Messages from `grid` get no reply, because in a replay it would race with the next hour.
+        Messages from `grid` produce no output. In a replay, such output could reach `grid` either
+        before or after the next hour's input.
         """
         match message:
             case PhotoFeatures():
@@ -117,7 +118,7 @@ class Crowd(StatefulService[CrowdInput]):
         return self.state.settings
 
     def _on_hour(self, opened: HourOpened) -> None:
-        """Runs the checks that have become due, and drops whatever has expired."""
+        """Starts a new hour: checks the contributions that are due, and drops expired data."""
         state, now = self.state, opened.hour
         passed = max(now - state.open_hour, 0)  # a clock that was ahead may have been set back
         state.settings, state.open_hour = opened.settings, now
@@ -202,7 +203,10 @@ class Crowd(StatefulService[CrowdInput]):
         device.reports += 1
 
     def _recount(self, keys: Iterable[CountKey]) -> Iterator[Message]:
-        """Stores and yields the events that changed under these keys, and updates `grid`."""
+        """Recounts the reports in these time bins and places, and stores the changed events.
+
+        Yields each changed `Event`, followed by the `EventUpdate` messages for `grid`.
+        """
         reports, region = self.state.reports, self._region
         states, changed_bins = [], set()
         for key in dict.fromkeys(keys):
@@ -228,7 +232,7 @@ class Crowd(StatefulService[CrowdInput]):
                 self.state.reports.drop_empty()
                 self._refit(at_once=True)
                 device.reputation = WORST  # for anything from it that is still on its way
-            # This is the last message to `grid`, which takes a checkpoint after it.
+            # Send this after the event updates, because `grid` takes a checkpoint on receiving it.
             hours = device.photo_hours if device else []
             yield WithdrawPhotos(region=request.region, device=code, hours=hours, erase=erase)
         if code and erase:
@@ -252,7 +256,7 @@ class Crowd(StatefulService[CrowdInput]):
             raise erased_refusal()
 
     def _withdraw(self, codes: set[str]) -> list[CountKey]:
-        """Removes these devices' contributions, and returns the keys that must be recounted."""
+        """Removes these devices' contributions, and returns the time bins and places to recount."""
         self.state.checks.forget(codes)
         self.state.trainer.labels_changed |= self.state.history.forget(codes)
         return self.state.reports.forget(codes)

@@ -6,7 +6,7 @@ from hazegrid.messages.upgrades import name_photo_features
 
 
 def rename_fields(saved: Document) -> None:
-    """Gives the fields their plain names, and drops two that were stored but never read."""
+    """Renames the fields of release 0.1.0's crowd state, and drops two that were never read."""
     for photo in objects_at(saved, "docket.hours.*.*.photo"):
         photo.pop("doubt", None)
     for model in objects_at(saved, "teacher.model"):

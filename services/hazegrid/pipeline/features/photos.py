@@ -116,13 +116,16 @@ def _examine(store: Store, photo: Photo) -> Examination:
     except Refused:
         raise
     except Exception:
-        # An error would get the message parked, and that would keep the picture.
+        # An uncaught error would park the message, and so keep the picture in the store.
         logger.exception("a photo could not be examined")
         raise Refused("unreadable", "The photo could not be read. Try another.") from None
 
 
 def _time(photo: Photo, examined: Examination, region: Region) -> datetime:
-    """Returns when a photo was taken, by its message or else by its EXIF. Raises `Refused`."""
+    """Returns when a photo was taken, from its message or else from its EXIF data.
+
+    Raises `Refused` if neither gives a time, or if the time cannot be converted to UTC.
+    """
     if not (time := photo.time or examined.taken):
         raise Refused("no-time", "The photo does not say when it was taken. Send its time with it.")
     try:

@@ -44,7 +44,7 @@ Validated = tuple[str, BaseModel | None, list[Refusal]]
 
 
 class _LenientHeader(BaseModel):
-    """The fields needed to route or reject a message. Any JSON object parses as this."""
+    """The fields needed to route or reject a message. Any JSON object is valid for this model."""
 
     type: Any = "batch"
     id: Any = None
@@ -115,7 +115,10 @@ def _records(batch: Batch, region: Region) -> Iterator[Validated]:
 
 
 def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
-    """Validates a batch's reports, and keeps only each one's device code, cell, time and type."""
+    """Validates a batch's reports, and refuses those from blocked devices.
+
+    In a valid report, the device's id is replaced by its code, and the position by its cell.
+    """
     is_blocked = blocks.block_checker(store)
     for index, data in enumerate(batch.reports):
         report, refusals = validate(Report, data, f"reports[{index}]", region)
@@ -132,7 +135,7 @@ def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
 def _in_parts(
     empty: ValidRecords | CrowdReports, results: Iterator[Validated]
 ) -> Iterator[Message]:
-    """Packs valid records into copies of `empty`, each about `PART_BYTES` at most.
+    """Packs valid records into copies of `empty`, starting a new one after `PART_BYTES`.
 
     Yields those messages, and a `Rejected` for each refusal.
     """

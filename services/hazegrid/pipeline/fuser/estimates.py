@@ -16,9 +16,10 @@ WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]]))
 
 
 def estimates_of(prediction: Prediction, moves: Array) -> Estimates:
-    """Builds a tile's public message from its prediction and its moves, [cell, source].
+    """Builds a tile's public `Estimates` message from the learner's prediction.
 
-    All of a cell's fields come from one distribution, so they agree with each other.
+    `moves` [cell, source] is how far each source shifts each cell's log concentration. All of a
+    cell's fields come from one distribution, so they agree with each other.
     """
     start, moves = prediction.start.astype(float), moves.astype(float)
     logs = (start + moves.sum(axis=1))[:, None] + prediction.quantile_offsets
@@ -64,9 +65,10 @@ def _level_probabilities(below_tops: Array) -> Array:
 
 
 def _shares(pm25: Array, start: Array, moves: Array) -> Array:
-    """Splits each cell's value among the sources, as [cell, source] in µg/m³.
+    """Splits each cell's PM2.5 among the sources, as [cell, source] in µg/m³.
 
-    Each source gets its part of the total move on the log scale, and the prior gets the rest.
+    The change from `start` is divided in proportion to the sources' moves on the log scale. The
+    prior's share is whatever the other sources leave of the total.
     """
     total = moves.sum(axis=1)
     rate = np.exp(start) * np.divide(np.expm1(total), total, np.ones(len(total)), where=total != 0)

@@ -12,8 +12,8 @@ from hazegrid.domain.arrays import Array, from_log
 from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL_QUANTILES, interpolate_rows
 
 OTHER_SHARE = 0.25  # of the probability, for the other explanation on each side
-# Another explanation has the estimate's spread, or this floor if it is more. The floor shrinks
-# with the gap, so that an explanation which agrees with the median changes nothing.
+# Another explanation has the estimate's spread, but at least `MIN_SPREAD`. That floor shrinks as
+# the two medians approach, so that an explanation which agrees with the estimate changes nothing.
 MIN_SPREAD, MIN_SPREAD_PER_GAP = 0.25, 0.5
 TIE_BREAK = 1e-6 * NORMAL_QUANTILES  # added to quantiles, as interpolation needs them to differ
 
@@ -57,7 +57,7 @@ class Mixture(NamedTuple):
 
 
 def _shifted(quantiles: Array, gaps: Array) -> Array:
-    """Returns the quantiles of an explanation whose median is `gaps` above the given ones'."""
+    """Returns each row's quantiles shifted by its gap, and widened to a minimum spread."""
     median = quantiles[:, [MEDIAN]]
     floor = np.minimum(MIN_SPREAD, MIN_SPREAD_PER_GAP * np.abs(gaps))[:, None] * np.abs(
         NORMAL_QUANTILES

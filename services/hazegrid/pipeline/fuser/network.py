@@ -33,12 +33,12 @@ UNFUSED = np.isin(SOURCES, ["forest", "photos", "low_cost"])  # applied in full 
 # that they see, because distant reference stations do not see it.
 LOCALLY_WEIGHTED = np.isin(SOURCES, ["low_cost"])
 PHONES = np.isin(SOURCES, ["photos", "events"])
-UNSCALED = np.isin(SOURCES, ["prior", "weather", "traffic"])  # they suggest a direction only
+UNSCALED = np.isin(SOURCES, ["prior", "weather", "traffic"])  # their size must be learned
 LEARNED = UNSCALED | np.isin(SOURCES, ["forest"])
 
 
 def learner_from(experts: Sequence[Node]) -> Learner[GaussianNetwork]:
-    """Returns a new learner that starts from an expert's nodes, or with none from the default."""
+    """Returns a new learner that starts from an expert's nodes, or the default network if none."""
     return Learner(_starting_network(experts), TARGET, SETTINGS)
 
 
@@ -68,19 +68,21 @@ def table_of(cases: Cases, learner: Learner[GaussianNetwork]) -> dict[str, Array
     """
     fused, limit = _weighted(learner, cases.suggestions).sum(axis=1), CLIP_SPREADS * cases.spreads
     labels = cases.residuals.clip(fused - limit, fused + limit) - cases.suggestions[:, FOREST]
-    # Negating a random half of the cases hides any constant offset, which is the sites' own.
+    # Negating a random half of the cases hides any constant offset, which would reflect only where
+    # the stations are sited.
     signs = np.random.default_rng(cases.hour).choice([-1, 1], len(labels))
     columns = np.vstack([labels, cases.suggestions.T]) * signs / cases.spreads
     return dict(zip((TARGET, *SOURCES), columns, strict=True))
 
 
 def moves_of(learner: Learner[GaussianNetwork], suggestions: Array, around: Array) -> Array:
-    """Returns how far each source moves each cell, after weighting and within the limits.
+    """Returns how far each source shifts each cell's log concentration, as [cell, source].
 
-    `around` has each cell's quantiles less their median. Their spread sets the limits.
+    The suggestions are weighted by the learner's network, and then capped. `around` has each cell's
+    quantiles less their median, and their spread sets the caps.
     """
     moves, limit = _weighted(learner, suggestions), max_shift(around)[:, None]
-    # Photos and events share one limit, and each source without a scale has the same limit.
+    # The limit applies to photos and events together, and to each `UNSCALED` source separately.
     moves[:, PHONES] *= limit / np.maximum(np.abs(moves[:, PHONES].sum(axis=1))[:, None], limit)
     moves[:, UNSCALED] = moves[:, UNSCALED].clip(-limit, limit)
     return _limit_fall(moves, suggestions)
@@ -93,7 +95,10 @@ def unweighted(suggestions: Array) -> Array:
 
 
 def _limit_fall(moves: Array, suggestions: Array) -> Array:
-    """Scales down learned moves that would lower a cell too far where low-cost sensors report."""
+    """Scales the `LEARNED` sources' moves, so they lower a cell by at most `MAX_FALL` in total.
+
+    This applies only to cells that low-cost sensors affect. `moves` is changed in place.
+    """
     fall = -moves[:, LEARNED].sum(axis=1) * np.isfinite(suggestions[:, LOW_COST])
     moves[:, LEARNED] *= MAX_FALL / np.maximum(fall, MAX_FALL)[:, None]
     return moves
@@ -107,10 +112,11 @@ def weights_of(learner: Learner[GaussianNetwork]) -> dict[str, float]:
 
 
 def _weighted(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
-    """Weights the suggestions in stages: the stations' sources, then photos, and then events.
+    """Applies the network's weights to the sources' suggestions, and returns the moves.
 
-    A phone's presence also changes the other sources' weights. Staging counts that change as part
-    of the phone's own move, so that it falls under the limit on phones.
+    Sources are added in stages: first those that do not come from phones, then photos, and then
+    events. Evidence from phones also changes the other sources' weights. Staging counts that change
+    as part of the move by photos or events, so that it falls under their limit.
     """
     suggested = np.where(np.isnan(suggestions), 0, suggestions)
     suggestions = np.where(LOCALLY_WEIGHTED, np.nan, suggestions)
@@ -127,7 +133,7 @@ def _weighted(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
 
 
 def _contributions(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
-    """Returns each source's contribution, less what it would be if all suggested a move of 0."""
+    """Returns how far each source moves the fused mean, compared with suggestions of 0."""
     rows = np.concatenate([suggestions, 0 * suggestions]).reshape(-1, len(SOURCES))
     parts = learner.fuse(dict(zip(SOURCES, rows.T, strict=True))).contributions
     moved, still = np.column_stack([parts[name] for name in SOURCES]).reshape(2, *suggestions.shape)

@@ -101,7 +101,10 @@ class Fuser(StatefulService[FuserInput]):
         self._learner.learn(network.table_of(cases, self._learner))
 
     def _note_changes(self, region: str, before: list[str]) -> None:
-        """Records and counts the sources that have entered or left the blanket since `before`."""
+        """Logs in the state and the metrics each source that entered or left the Markov blanket.
+
+        `before` lists the sources that were in the blanket before the latest message.
+        """
         state, after = self.state, self._learner.blanket
         for source in sorted({*before} ^ {*after}) if state.time else ():
             state.changes.append(Change(time=state.time, source=source, entered=source in after))

@@ -92,9 +92,10 @@ class TrainingBuffer(BaseModel):
         return self._biases(_bias_keys(samples))
 
     def relabel(self) -> None:
-        """Recomputes the biases, and every row's class, from the rows that the buffer holds now.
+        """Recomputes the stations' biases, and every row's class, from the rows now in the buffer.
 
-        Call this after replacing rows: through the biases, they affected all later hours' classes.
+        Call this after replacing rows. The old rows affected the biases, and so the classes of all
+        later hours.
         """
         self.biases = {}
         for hour, each in sorted(self.hours.items()):
@@ -142,10 +143,11 @@ class TrainingBuffer(BaseModel):
 def _label(
     features: Array, stations: Array, residuals: Array, biases: Array, random: np.random.Generator
 ) -> LabelledRows:
-    """Bins residuals into classes, after reversing the station's bias in a random half of the rows.
+    """Bins residuals into classes, after reversing the station's bias in a random half of rows.
 
-    A forest can recognise a station by its distances, and would give a roadside station's bias to
-    every cell at such distances. Reversing hides the bias's sign, but keeps it in the interval.
+    A station's bias is its mean residual. A forest can recognise a station by its distances to the
+    others, and would give a roadside station's bias to every cell at such distances. Reversing
+    hides the bias's sign, but its size still widens the predicted interval.
     """
     target = residuals - 2 * biases * random.integers(2, size=len(biases))
     classes, plain = class_of(target), class_of(target + features[:, SHIFT])
@@ -155,5 +157,9 @@ def _label(
 
 
 def _bias_keys(samples: Samples) -> Array:
-    """Gives each station two keys, as its bias differs in rows built from a thinned network."""
+    """Returns each row's key in `TrainingBuffer.biases`.
+
+    A station has two keys, because its bias differs in thinned rows, which are built with other
+    stations hidden too.
+    """
     return np.asarray(2 * samples.stations + samples.thinned)

@@ -28,7 +28,10 @@ class ForestCalibration(BaseModel):
 
     @property
     def median_weight(self) -> float:
-        """The largest weight for the forest's median that does no worse than the prior alone."""
+        """The factor, from 0 to 1, by which the forest's median correction is scaled.
+
+        It is the largest factor whose recent error is within `TOLERANCE` of the prior's own error.
+        """
         return float(WEIGHTS[self.errors <= (1 + TOLERANCE) * self.errors[0]].max())
 
     @property
@@ -44,12 +47,15 @@ class ForestCalibration(BaseModel):
         self.stations = sorted({*self.stations, *stations.tolist()})
 
     def add_errors(self, medians: Array, residuals: Array) -> None:
-        """Adds the absolute errors that these predicted medians have under each weight."""
+        """Updates the running absolute error of the forest's median, for each of `WEIGHTS`."""
         new = abs(residuals - WEIGHTS[:, None] * medians).sum(axis=1)
         self.errors = self.errors * np.exp(-len(medians) / MEMORY_ROWS) + new
 
     def levels_for(self, wanted: Array) -> Array:
-        """Returns the forest's quantile levels that have really had the `wanted` coverage."""
+        """Returns the forest's quantile levels that have in practice matched the `wanted` ones.
+
+        For example, if 95% of labels fell below the forest's 98% quantile, 0.95 maps to about 0.98.
+        """
         # Making the histogram symmetric corrects the width and leaves the median alone.
         folded = (self.counts + self.counts[::-1]) / 2 + PRIOR_ROWS / BINS
         reached = np.concatenate([[0], folded.cumsum() / folded.sum()])

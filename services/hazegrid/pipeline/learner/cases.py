@@ -19,7 +19,7 @@ class PendingCases(BaseModel):
     waiting: list[Cases] = []
 
     def revise(self, samples: Samples, biases: Array) -> None:
-        """Replaces the residuals of an hour's waiting cases with those of its latest labels."""
+        """Updates the residuals in an hour's unsent cases, using that hour's latest readings."""
         stations = enumerate(samples.stations.tolist())
         row_of = {station: row for row, station in stations if not samples.thinned[row]}
         for cases in (each for each in self.waiting if each.hour == samples.hour):

@@ -97,7 +97,7 @@ def cases_of(rows: Samples, quantiles: Array, photo_columns: Array, biases: Arra
     """Builds the fuser's training cases from labelled rows and their out-of-bag quantiles."""
     forest, (photos, gain) = quantiles[:, MEDIAN], photo_columns.T
     by_photos, by_events = _phone_shifts(rows, photos, forest + photos, quantiles - forest[:, None])
-    by_photos[gain < FULL_GAIN] = np.nan  # or the fuser would take each dusk for a change
+    by_photos[gain < FULL_GAIN] = np.nan  # or photos fading at dusk would look like drift
     return Cases(
         region=rows.region,
         settings=rows.settings,
@@ -110,15 +110,19 @@ def cases_of(rows: Samples, quantiles: Array, photo_columns: Array, biases: Arra
 
 
 def residuals_of(rows: Samples, biases: Array) -> Array:
-    """Returns labels' residuals less their stations' biases, which apply to those sites only."""
+    """Returns each reading's log residual from the prior, minus its station's lasting bias.
+
+    The bias is removed because it belongs to the station's site, and not to the cells around it.
+    """
     return np.asarray(to_log(rows.truth) - to_log(rows.prior) - biases)
 
 
 def _phone_shifts(rows: FeatureRows, photos: Array, moved: Array, around: Array) -> Array:
     """Returns two rows: each place's shift by photos, and its further shift by reported events.
 
-    `moved` is how far the median already lies above the prior, and `around` has the quantiles less
-    their median. A shift is NaN where its source is out of range.
+    Shifts are on the log scale. `moved` is how far the median already lies above the prior, and
+    `around` has the quantiles less their median. A shift is NaN where no photo, or no event, is
+    near enough.
     """
     shifts, events = np.full(len(photos), np.nan), rows.events
     if (near := events.precision > 0).any():

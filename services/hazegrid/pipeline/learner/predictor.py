@@ -17,7 +17,9 @@ from hazegrid.photo.shift import GAIN, SHIFT, photo_columns, without_photos
 from hazegrid.pipeline.learner import residuals
 from hazegrid.pipeline.learner.calibration import ForestCalibration
 
-FULL_GAIN = 0.1  # below this gain, the prediction with photos blends into the one without
+# Where photos explain less than this share of the variance, the prediction with photos is blended
+# with the one without.
+FULL_GAIN = 0.1
 LOGISTIC = np.log(LEVELS / (1 - LEVELS)) / np.log(19)  # quantiles whose 90% interval is ±1
 # The default 90% interval's half-width: that between two stations side by side, widened by a
 # power of the distance to the nearest station.
@@ -45,7 +47,7 @@ class TrainingRange(BaseModel):
 
     @property
     def generalises(self) -> bool:
-        """Whether there were enough stations for what they taught to be applied elsewhere."""
+        """Whether the forest was trained on enough stations to correct places without one."""
         return self.stations >= MIN_STATIONS
 
 
@@ -121,11 +123,15 @@ class Predictor:
 
     @property
     def _shrinkage(self) -> float:
-        """The share of the forest's median that is dropped, as its errors do not justify it."""
+        """The share, from 0 to 1, of the forest's median correction that is not applied."""
         return 1 - self.calibration.median_weight * self.training_range.generalises
 
     def _quantiles(self, features: Array, familiarity: Array, nearest_km: Array) -> Array:
-        """Blends the forest's quantiles with the default ones, by each row's familiarity."""
+        """Returns the residual's quantiles from the forest, or the default ones without a forest.
+
+        As a row's `familiarity` falls from 1 to 0, the forest's quantiles give way to widened
+        default ones.
+        """
         quantiles = _default_quantiles(nearest_km)
         if self.forest:
             quantiles *= UNFAMILIAR
@@ -134,7 +140,11 @@ class Predictor:
         return quantiles
 
     def _familiarity(self, tile: CellFeatures) -> Array:
-        """Returns 1 within the training range, falling to 0 at twice its top prior or distance."""
+        """Returns how well the forest's training rows cover each cell, from 0 to 1.
+
+        It is 1 within the training range. It falls to 0 at about twice the highest prior, or twice
+        the greatest distance to a station, that the forest was trained on.
+        """
         dirtier = to_log(tile.prior) - to_log(self.training_range.prior)
         farther = np.log((tile.nearest_km + 1) / (self.training_range.km + 1))
         return np.asarray(np.clip(1 - np.maximum(dirtier, farther) / np.log(2), 0, 1))

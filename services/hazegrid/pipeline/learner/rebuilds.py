@@ -18,7 +18,9 @@ from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 REBUILD_HOURS = 24
-ANNEAL_EVERY = 7  # rebuilds, unless it helped last time; annealing more than doubles the cost
+# Annealing more than doubles a rebuild's cost. It is tried once in this many rebuilds, and also
+# whenever it improved the current forest.
+ANNEAL_EVERY = 7
 MIN_ROWS = 150  # to train a forest
 CLEARLY_WORSE = 1.25  # times the current forest's error on the last day
 FILE_NAME = re.compile(r"(\d{6,12})\.(samples|forest)")
@@ -27,9 +29,9 @@ logger = logging.getLogger(__name__)
 
 
 def daily_request(state: LearnerState, store: Store, tick: TickProcessed) -> list[RebuildRequest]:
-    """Returns a request if a rebuild is due and there are enough rows, or else an empty list.
+    """Returns a list of one rebuild request if one is due and there are enough training rows.
 
-    The new request replaces any earlier one that has had no reply.
+    Otherwise the list is empty. A new request replaces any earlier one that has had no reply.
     """
     if state.next_rebuild is None:
         state.next_rebuild = tick.hour + REBUILD_HOURS
@@ -67,7 +69,7 @@ def request_rebuild(state: LearnerState, store: Store, tick: TickProcessed) -> R
 
 
 def delete_old_files(store: Store, region: str, requests: int) -> None:
-    """Deletes the rows and the snapshot of every request before the latest, and no other file."""
+    """Deletes the stored training rows and forest of every rebuild request before the latest."""
     folder = region_key(region, "rebuilds")
     for name in filter(None, map(FILE_NAME.fullmatch, store.names(folder))):
         if int(name[1]) < requests:
@@ -77,7 +79,7 @@ def delete_old_files(store: Store, region: str, requests: int) -> None:
 def swap(
     state: LearnerState, store: Store, current: Forest | None, reply: Rebuilt
 ) -> Forest | None:
-    """Handles the reply to a request, and returns the forest to use from now on.
+    """Handles the `rebuild` service's reply, and returns the forest to use from now on.
 
     That is the rebuilt forest, once it has learned the labels that arrived meanwhile. It is
     `current` if the reply is to an older request, or if the rebuilt forest is refused.

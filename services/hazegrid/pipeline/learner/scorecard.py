@@ -35,7 +35,10 @@ class Scorecard(BaseModel):
         self.totals = dict(sorted(self.totals.items())[-DAYS_KEPT:])
 
     def until(self, time: datetime) -> "Scorecard":
-        """Returns a copy without the days after `time`, which a clock that ran ahead has left."""
+        """Returns a copy without the days dated more than one day after `time`.
+
+        Such days exist only if the region's clock ran ahead and was then set back.
+        """
         last = time.date() + timedelta(days=1)  # the local date may be a day ahead of UTC's
         return Scorecard(totals={day: each for day, each in self.totals.items() if day <= last})
 

@@ -56,7 +56,7 @@ class LearnerService(StatefulService[LearnerInput]):
         return STATE.dump(self.state) + b"\n" + snapshot
 
     def load(self, saved: bytes) -> None:
-        """Restores the state and the forest. A forest that has other features is dropped."""
+        """Restores the state and the forest, but drops the forest if the features have changed."""
         state, _, snapshot = saved.partition(b"\n")
         self.state = STATE.load(state)
         self.forest = Forest.restore(snapshot) if snapshot else None

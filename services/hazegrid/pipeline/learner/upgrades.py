@@ -18,13 +18,16 @@ def count_stations(saved: Document) -> None:
 
 
 def forget_kriging_errors(saved: Document) -> None:
-    """Clears the scorecard's errors of plain kriging, which really held the prior's errors."""
+    """Clears the scorecard's kriging errors, as release 0.1.0 stored the prior's errors there."""
     for totals in saved["scorecard"]["totals"].values():
         totals[2] = None
 
 
 def forget_broken_labels(saved: Document) -> None:
-    """Discards everything that was learned from labels, if broken sensors made some of them."""
+    """Discards the training rows and the calibration if broken sensors made some of the labels.
+
+    The forest is then not used until a rebuild replaces it.
+    """
     pages = saved["book"]["pages"]
     residuals = np.concatenate([[0], *(unpack(page["residuals"]) for page in pages.values())])
     if not is_from_broken_sensors(residuals):
@@ -35,7 +38,7 @@ def forget_broken_labels(saved: Document) -> None:
 
 
 def rename_fields(saved: Document) -> None:
-    """Gives the fields their plain names."""
+    """Renames the fields of release 0.1.0's learner state to their current names."""
     for path in ("book.pages.*.labelled", "pending.labels_since.*"):
         rename_at(saved, path, plain_classes="classes_without_photos")
     rename_at(saved, "book.pages.*", heard="seen_stations", keys="bias_keys")

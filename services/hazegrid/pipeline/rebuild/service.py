@@ -21,7 +21,10 @@ class Rebuild(Service[RebuildRequest]):
         return RebuildRequest.model_validate_json(raw)
 
     def handle(self, message: RebuildRequest) -> Iterator[Rebuilt]:
-        """Blocks while it trains and stores a forest. If the rows are damaged, it replies so."""
+        """Trains and stores a forest, and then yields the reply. This blocks until it is done.
+
+        If the stored training rows are missing or damaged, the reply reports the failure.
+        """
         reply = Rebuilt(region=message.region, model_version=message.model_version)
         try:
             samples = SAMPLES.unseal(self.store.get(message.samples) or b"")

@@ -1,4 +1,4 @@
-"""`hazegrid evaluate map` and `hazegrid evaluate fusion`."""
+"""The `hazegrid evaluate` commands, which measure the accuracy of a map and of sensor fusion."""
 
 import tempfile
 from pathlib import Path
@@ -61,7 +61,10 @@ def map_(
 
 
 def _record(folder: Path, days: int | None, scratch: Path) -> "Recording":
-    """Validates the records of a city's last days once, for all the folds to replay."""
+    """Validates a city's last `days` of records, and returns them as a recording.
+
+    Every cross-validation fold replays this recording, so the records are validated only once.
+    """
     from hazegrid.cityfiles.city_file import read_region
     from hazegrid.pipeline.ingest.reporting import read_city
     from hazegrid.storage.store import FolderStore

@@ -28,7 +28,7 @@ def replacing(out: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing_text(out: Path) -> Iterator[TextIO]:
-    """Opens the temporary file of `replacing` for a CSV writer, in UTF-8."""
+    """Yields a UTF-8 text file for a CSV writer, which replaces `out` if the block succeeds."""
     with replacing(out) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         yield file
 

@@ -10,7 +10,7 @@ from hazegrid.runtime.console import console, logger
 from hazegrid.runtime.settings import Settings
 
 QUIET_SECONDS = 10
-# An error may name a file or a field, and these ones have a device's code in their names.
+# Matches the file and field names that contain a device's code, which an error may quote.
 DEVICE_KEY = re.compile(r"((?:inbox|examined|verdicts|blocked)(?:/|%2F)|known\.)[0-9a-f]{15,}")
 
 
@@ -42,7 +42,11 @@ class RepeatFilter(logging.Filter):
 
 
 def start_logging(settings: Settings, service: str | None) -> None:
-    """Configures the root logger. The default format is JSON for a `service` that runs on Kafka."""
+    """Configures the root logger.
+
+    Unless the settings choose a format, it writes JSON if `service` names a service that runs on
+    Kafka, and plain text otherwise.
+    """
     handler = DeviceRedactingHandler()
     handler.addFilter(RepeatFilter())
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))

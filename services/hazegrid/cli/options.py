@@ -28,7 +28,7 @@ def server_data_option(help: str) -> Any:
 
 
 def check_writable(*paths: Path | None) -> None:
-    """Refuses output files that cannot be written, so that a command fails before its work."""
+    """Raises `BadParameter` if an output file cannot be written, so that a command fails early."""
     for path in filter(None, paths):
         if not path.parent.is_dir():
             raise BadParameter(f"cannot write in {path.parent}: no folder is there")

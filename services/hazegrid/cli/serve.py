@@ -47,7 +47,7 @@ def demo(port: Port = None, data: OptionalData = None) -> None:
         run_with_progress("Training on its first days", warm_up, player.play(warm_up))
         shown = time.monotonic()
         for _ in player.play(range(first, first + DEMO_HOURS)):
-            # Only the rest of the hour is slept, so that hours with photos take no longer.
+            # Sleep only for what is left of the hour's time, so hours with photos take no longer.
             time.sleep(max(shown + DEMO_SECONDS_PER_HOUR - time.monotonic(), 0))
             shown = time.monotonic()
 

@@ -1,4 +1,4 @@
-"""`hazegrid simulate`, for a crowd's reports, and `hazegrid simulate city`, for a whole city."""
+"""The commands `hazegrid simulate` (a crowd's reports) and `hazegrid simulate city` (a city)."""
 
 from collections import Counter
 from contextlib import ExitStack, suppress
@@ -184,7 +184,7 @@ def city(
         command = "serve" if until_now else "replay"
         echo(f"A simulated city is in {out}. `hazegrid {command}` plays it.")
     else:
-        # The crowd is new, as that of a folder or an earlier run would send the same photos again.
+        # Each run gets new devices, or it would repeat the photos of a folder or an earlier run.
         crowd = f"live-{now:%Y%m%d%H%M%S}"
         simulated = SimulatedCity(REGION, stations, seed, participants, crowd=crowd)
         past = since_morning(REGION, now)
@@ -210,7 +210,11 @@ def _send_city(
     rate: float,
     seconds: float | None,
 ) -> None:
-    """Sends a city live, from its `first` hour on, to `url` or else to the ingest topic."""
+    """Sends a simulated city's records to the server at `url`, or else to the ingest topic.
+
+    It starts at the hour `first`, and sends at most `rate` messages a second. It stops after
+    `seconds`, or on Ctrl-C.
+    """
     from hazegrid.cli import wiring
     from hazegrid.storage.regions import find_region
     from hazegrid.tools.simulator.live import Destination, TimeIsUp, Timer, send_live
@@ -245,7 +249,10 @@ def _listed(counts: Counter[str]) -> str:
 
 
 def _refuse_given(context: Context, cause: str, *names: str) -> None:
-    """Refuses any of the named options that the user gave, rather than ignore it."""
+    """Raises `BadParameter` if the user gave any of the named options, which would be ignored.
+
+    The message is the option's name, followed by `cause`.
+    """
     for name in names:
         if (source := context.get_parameter_source(name)) and source.name != "DEFAULT":
             raise BadParameter(f"--{name.replace('_', '-')} {cause}")

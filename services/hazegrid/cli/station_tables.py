@@ -83,7 +83,10 @@ def show_sensor(source: Source, region: Region, query: ReadingsQuery, out: Path 
 
 
 def _readings(source: Source, region: Region, query: ReadingsQuery) -> Iterator[HeldReading]:
-    """Returns all pages' readings, fetching the first at once so that a refusal precedes output."""
+    """Returns an iterator over the readings that match a query, from all pages of the result.
+
+    The first page is fetched at once, so that a refused query fails before anything is printed.
+    """
     parts = source.readings(region, query)
     return chain(next(parts).readings, chain.from_iterable(part.readings for part in parts))
 
@@ -119,7 +122,10 @@ def _number(value: float | None, form: str) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[str]], left: Sequence[int]) -> Iterator[str]:
-    """Yields rows as lines of aligned columns. Those numbered in `left` are aligned left."""
+    """Yields rows as lines of aligned columns.
+
+    The columns whose indices are in `left` are aligned left, and the others are aligned right.
+    """
     rows = [[*map(printable, row)] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:

@@ -1,4 +1,7 @@
-"""Records every stored kind's schema: `python -m hazegrid.cli.stored_schemas FOLDER`."""
+"""Records the schema of each kind of stored document and message, so that changes are noticed.
+
+Run it as `python -m hazegrid.cli.stored_schemas FOLDER`.
+"""
 
 import argparse
 import pkgutil
@@ -31,9 +34,10 @@ STORING_NOTHING = ("hazegrid.__main__", "hazegrid.cli", "hazegrid.tools")
 
 
 def array_meanings() -> dict[str, Schema]:
-    """Returns, for each stored kind, the lists that name its arrays' columns and codes.
+    """Returns the names of the array columns and integer codes in each kind of stored data.
 
-    No type shows these lists, so they are added to the schemas to make a change in one visible.
+    The Python types do not show these names, so they are added to the recorded schemas. A change to
+    a column or a code then shows up as a change of schema.
     """
     features = named_columns("features", FEATURES)
     photo_features = named_columns("photo features", PHOTO_FEATURES)
@@ -69,7 +73,10 @@ def stored_kinds() -> dict[str, StoredKind]:
 
 
 def _documents() -> Iterator[tuple[str, StoredKind]]:
-    """Yields every `Format`, found by importing every module so that none can be forgotten."""
+    """Yields the name, versions and schema of every `Format` in the package.
+
+    It imports the package's modules to find them, so that none can be forgotten.
+    """
     for module in pkgutil.walk_packages(hazegrid.__path__, "hazegrid."):
         if not module.name.startswith(STORING_NOTHING):
             for each in vars(import_module(module.name)).values():
@@ -79,7 +86,7 @@ def _documents() -> Iterator[tuple[str, StoredKind]]:
 
 
 def _messages(base: type[Message]) -> Iterator[tuple[str, StoredKind]]:
-    """Yields the kind of every concrete subclass of a message class."""
+    """Yields the name, versions and schema of each concrete message class derived from `base`."""
     for message in base.__subclasses__():
         yield from _messages(message)
         tag = message.model_fields.get("type")
@@ -92,7 +99,10 @@ def _messages(base: type[Message]) -> Iterator[tuple[str, StoredKind]]:
 
 
 def _others() -> Iterator[tuple[str, StoredKind]]:
-    """Yields the stored kinds that are neither a `Format` nor a `Message`."""
+    """Yields the name, versions and schema of stored data that is not a `Format` or a `Message`.
+
+    These are the photo message, the forest's file and the embedded queue's database.
+    """
     yield "photo-message", StoredKind(Versions("photo", {}), schema_of(Photo), public=True)
     forest = columns("settings", sorted(field.name for field in fields(model.ForestSettings)))
     forest |= columns("arrays", [*kernels.Trees._fields, *kernels.Candidates._fields])

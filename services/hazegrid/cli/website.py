@@ -58,7 +58,7 @@ def website_app(
         crowd_routes(maps, queries),
     ):
         queued.include_router(router)
-    # Streams and exports last too long for that queue, and have limits of their own.
+    # Streams and exports last too long for the query queue, and have limits of their own.
     lasting = stream_routes(maps, stream), export_routes(maps, public.most_exports)
     routers = [*routers, queued, *lasting, page_routes()]
     app = guarded(web_app(routers, bus.check_progress, ready))
@@ -67,7 +67,10 @@ def website_app(
 
 
 def guarded(app: FastAPI) -> FastAPI:
-    """Adds the operator's limits and CORS to an app. Any app that browsers reach needs them."""
+    """Adds the operator's request limits and CORS settings to an app, and returns the app.
+
+    Every app that browsers can reach needs them.
+    """
     public = WebsiteSettings.load()
     app.add_middleware(Guard, public)
     if public.origins:

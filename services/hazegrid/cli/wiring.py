@@ -54,7 +54,8 @@ def embedded(
 ) -> Iterator[tuple[Bus, Store]]:
     """Runs all the services in this process, and yields their bus and store.
 
-    With no `data` folder, it uses a temporary one, which is deleted at the end.
+    With no `data` folder, it uses a temporary one, which is deleted at the end. `stall_seconds` and
+    `retry` are described in `EmbeddedRunner`.
     """
     with ExitStack() as stack:
         folder = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hazegrid-")))

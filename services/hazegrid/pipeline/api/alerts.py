@@ -35,9 +35,7 @@ class PlaceEstimate(BaseModel):
     observed: bool
 
     def can_clear(self, place: Place) -> bool:
-        """Whether the estimate is low enough, recent enough and certain enough to clear an
-        alert.
-        """
+        """Returns whether the estimate is low, recent and certain enough to clear an alert."""
         # A region may allow older evidence on its map, but that must not clear an alert.
         is_recent = self.evidence_age_hours <= STALE_AFTER_HOURS and not self.stale
         return self.pm25 < place.clears_at and is_recent and not self.disputed
@@ -64,9 +62,8 @@ class AlertWatcher(BaseModel):
 
     def standing(self) -> StandingAlerts:
         alerts = sorted(self.raised.values(), key=lambda each: each.id)
-        return StandingAlerts(
-            through=self._id("~"), alerts=alerts
-        )  # "~" sorts after every place's code
+        # "~" sorts after every place's code, so `through` covers every alert so far.
+        return StandingAlerts(through=self._id("~"), alerts=alerts)
 
     def update(
         self, region: Region, hour: HourMap, clock_set_at: datetime | None
@@ -124,8 +121,9 @@ class AlertWatcher(BaseModel):
         self.id_sequence += 1
 
     def _crossing(self, code: str, place: Place, time: datetime) -> tuple[State, datetime] | None:
-        """Returns the change in a place's alert and the hour to report for it, or None for no
-        change.
+        """Returns the new state of a place's alert, and the hour to report for the change.
+
+        The state is "raised" or "cleared". If the alert does not change, this returns None.
         """
         hours, raised = self.estimates[code], self.raised.get(code)
         observed = [t for t, each in hours.items() if each.observed]

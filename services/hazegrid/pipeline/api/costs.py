@@ -64,18 +64,23 @@ class QueryQueues:
         self._large = WorkQueue("large queries", LARGE_BYTES_AT_ONCE, MAX_LARGE_WAITING)
 
     async def admit(self, usage: RequestUsage) -> None:
-        """Waits for a turn in the first queue. Routes use this method as a FastAPI dependency."""
+        """Waits until fewer than `QUERIES_AT_ONCE` queries are running, and takes a turn.
+
+        Routes use this method as a FastAPI dependency.
+        """
         await usage.acquire_slot(self._small)
 
     async def admit_for(self, usage: Usage, memory: float) -> None:
-        """Waits for a turn in the queue of large queries, if `memory` bytes is large."""
+        """Waits for a turn among the large queries, if `memory` bytes is over `LARGE_BYTES`."""
         if memory > LARGE_BYTES:
             await usage.acquire_slot(self._large, memory)
             await run_in_threadpool(release_freed)  # return the memory of earlier queries first
 
     async def run(self, usage: Usage, memory: float, work: Callable[[], Result]) -> Result:
-        """Runs `work` in a thread once `memory` bytes are free. The request must have been
-        admitted.
+        """Runs a query's `work` in a thread, and returns its result.
+
+        `memory` is the bytes that the work needs, and a large query first waits until they are
+        free. The request must already have passed `admit`.
         """
         await self.admit_for(usage, memory)
         return await run_in_threadpool(work)

@@ -24,8 +24,10 @@ BY_FEED = {
 
 
 def base_map_credit(text: str, url: str) -> Credit:
-    """Returns the base map's credit. One that names OpenStreetMap links to its licence by
-    default.
+    """Returns the base map's credit.
+
+    If no `url` is given and the text names OpenStreetMap, the credit links to OpenStreetMap's
+    licence.
     """
     return Credit(text=text, url=url or (OPENSTREETMAP if "openstreetmap" in text.lower() else ""))
 

@@ -38,9 +38,10 @@ class MapReader:
     clock: Callable[[], datetime] | None  # None in a replay, where "now" is the newest stored hour
 
     def region(self, name: str | None, box: Box | None = None) -> Region:
-        """Returns the named region. Without a name, returns the only region that fits.
+        """Returns the named region, or if no name is given, the only candidate region.
 
-        Regions that overlap `box` are preferred, and then regions that are not retired.
+        The candidates are narrowed to those that overlap `box`, if any do, and then to those that
+        are not retired, if there are any. Raises an `HTTPException` unless exactly one is left.
         """
         if name and (region := find_region(self.store, name.lower())):
             return region
@@ -103,10 +104,10 @@ class MapReader:
         return self.as_of_now(region, found)
 
     def as_of_now(self, region: Region, hour: HourMap) -> HourMap:
-        """Adds the time since a map's hour to the age of its evidence, and updates `stale` in
-        place.
+        """Ages a stored map to the present, by updating `evidence_age_hours` and `stale` in place.
 
-        If the pipeline has stopped, this keeps its last map from looking current.
+        If the pipeline has stopped, this keeps its last map from looking current. In a replay, the
+        map is left unchanged.
         """
         if self.clock:
             behind = max(region.hour_of(self.clock()) - region.hour_of(hour.metadata.time), 0)

@@ -54,9 +54,7 @@ def inside(box: Box | None) -> Callable[[Any], bool]:
 
 
 def restore_plus(text: str) -> str:
-    """Restores the plus sign of a UTC offset, which arrives as a space if it was not URL-
-    encoded.
-    """
+    """Restores the plus sign of a time's UTC offset, which becomes a space unless URL-encoded."""
     return text.replace(" ", "+") if "T" in text else text
 
 
@@ -69,9 +67,10 @@ def parse_hour(region: Region, text: str, parameter: str = "time") -> int:
 
 
 def parse_period(region: Region, start: str | None, end: str | None, now: int, usual: int) -> range:
-    """Returns the hours from `start` up to `end`.
+    """Returns the numbers of the hours from `start` up to, but not including, `end`.
 
-    By default, the period ends with the hour `now`, and is `usual` hours long.
+    Without `end`, the period's last hour is `now`. Without `start`, the period is `usual` hours
+    long.
     """
     stop = parse_hour(region, end, "end") if end else now + 1
     first = parse_hour(region, start, "start") if start else stop - usual

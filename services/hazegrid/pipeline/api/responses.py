@@ -254,9 +254,9 @@ class PointEstimate(OneCell, MapMetadata):
 def _earlier(
     region: Region, history: History, cell: int, time: datetime, basis: Basis
 ) -> list[float | None]:
-    """Returns a cell's values for the hours before `time` that an index averages, newest first.
+    """Returns a cell's PM2.5 in the earlier hours that an air-quality index at `time` averages.
 
-    An hour that is missing, stale or disputed gives None.
+    The newest hour comes first. An hour that is missing, stale or disputed gives None.
     """
     now = region.hour_of(time)
     hours = range(now - BASIS_HOURS[basis] + 1, now)

@@ -35,8 +35,7 @@ STATE = Format("api state", ApiState, UPGRADES)
 
 
 class HistoryWriter(StatefulService[Estimates]):
-    """Consumes one region's tiles from the inference topic, and writes each complete map to
-    history.
+    """Joins one region's tiles from the inference topic into maps, and writes them to history.
 
     For each map it publishes any alerts, and then a `Stored` message. Maps of recomputed past hours
     raise no alerts.
@@ -77,9 +76,9 @@ class HistoryWriter(StatefulService[Estimates]):
         return [*self._alerts(message, hour), stored]
 
     def _drop_unfinished(self, tile: Estimates) -> None:
-        """Discards incomplete revisions that are superseded, too old or too many.
+        """Discards the tiles of incomplete maps that are superseded, too old or too many.
 
-        A revision stays incomplete when its last tile was parked.
+        A revision of a map stays incomplete if its last tile was parked.
         """
         waiting = self._state.waiting
         for age, (revision, tiles) in enumerate(reversed([*waiting.items()])):

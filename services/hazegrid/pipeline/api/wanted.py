@@ -55,7 +55,7 @@ class _SquaredKernel:
         self._band = self._at(np.subtract.outer(np.arange(BLOCK), offsets))
 
     def around(self, index: int) -> Array:
-        """Returns the squared kernel between one row or column and each of the others."""
+        """Returns the squared kernel from position `index` to every position along the axis."""
         return self._at(np.arange(self._count) - index)
 
     def convolve(self, values: Array) -> Array:

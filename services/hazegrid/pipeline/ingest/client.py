@@ -25,8 +25,8 @@ from hazegrid.storage.photos import find_verdict
 from hazegrid.storage.regions import find_region, save_region
 from hazegrid.storage.store import Store
 
-REPLY_TIMEOUT_SECONDS = 10.0  # for which an HTTP request waits on the pipeline
-HEALTH_CHECK_SECONDS = 0.2  # between checks of the bus, in a wait that has no timeout
+REPLY_TIMEOUT_SECONDS = 10.0  # the longest that an HTTP request waits for the pipeline
+HEALTH_CHECK_SECONDS = 0.2  # how often a wait with no timeout checks that the bus is working
 PHOTOS_AT_ONCE = 32
 
 
@@ -74,7 +74,10 @@ class PipelineClient:
         return caught_up
 
     def admit(self, region: Region) -> None:
-        """Adds a region to `regions`. The dict is replaced, as other threads may be reading it."""
+        """Adds a region to `regions`, so that it gets live ticks and accepts phones' contributions.
+
+        The dict is replaced and not changed in place, because other threads may be reading it.
+        """
         self.regions = self.regions | {region.name: region}
 
     def _check_unchanged(self, region: Region) -> None:
@@ -89,8 +92,8 @@ class PipelineClient:
     def send(self, region: str, batch_id: str, batch: bytes, timeout: float | None) -> Receipt:
         """Publishes a JSON batch, and returns the receipt that says what became of its records.
 
-        `timeout` is in seconds, and None waits for ever. On `TimeoutError` the batch is durable,
-        and will still be handled.
+        `timeout` is in seconds, and None waits for ever. If this raises `TimeoutError`, the batch
+        has still been stored, and will be handled.
         """
         with self.replies.awaiting((Receipt, region, batch_id)) as reply:
             self.bus.publish([Envelope(Topic.INGEST, region, batch)])
@@ -111,7 +114,7 @@ class PipelineClient:
                 futures = [stack.enter_context(self.replies.awaiting(each)) for each in awaited]
                 self.bus.publish([self._store_photo(f.photo, f.read(), region) for f in group])
                 verdicts = [self._wait(reply) for reply in futures]
-            # The verdict on a repeated photo is blank, so the stored one is preferred.
+            # A repeated photo gets a blank verdict, so its stored first verdict is preferred.
             yield from (find_verdict(self.store, each.photo) or each for each in verdicts)
 
     def _store_photo(self, photo: Photo, data: bytes, key: str | None = None) -> Envelope:
@@ -127,8 +130,8 @@ class PipelineClient:
     ) -> list[Standing]:
         """Asks `crowd` to show or block a device in each region, and returns the devices' records.
 
-        With no `device`, it lists the regions' devices. On `TimeoutError` the request is durable,
-        and will still be carried out.
+        With no `device`, it lists the regions' devices. If it raises `TimeoutError`, the request
+        has still been stored, and will be carried out.
         """
         request_id, now = secrets.token_hex(8), datetime.now(UTC)
         requests = [
@@ -165,8 +168,8 @@ class PipelineClient:
     ) -> CaughtUp:
         """Moves a region's clock forward to `time`, and waits for the estimates that this causes.
 
-        `cells` limits the estimates to those cells. If `rebuilt`, it also waits for any
-        rebuild of the forest to end, which makes a replay repeatable.
+        `cells` limits the estimates to those cells. If `rebuilt` is true, the call also waits for
+        any rebuild of the forest to end, which makes a replay repeatable.
         """
         tick = self._tick(region, time, live=False, cells=cells)
         kind = CaughtUpAndRebuilt if rebuilt else CaughtUp

@@ -50,8 +50,9 @@ _arriving: list[str] = []  # the devices whose contributions this process is abo
 def unless_erased(store: Store, device: str, *times: datetime | None) -> Iterator[None]:
     """Guards the publishing of a contribution against a concurrent erasure of its device.
 
-    Raises `Refused` if an erasure is pending, or if one covers any of `times`. Otherwise, an
-    erasure that starts meanwhile waits until the block has ended.
+    Raises `Refused` if an erasure of the device is pending, or if any of `times` is at or before
+    its last erasure. Otherwise, an erasure that this process starts meanwhile waits until the block
+    has ended.
     """
     _arriving.append(device)
     try:
@@ -72,7 +73,7 @@ class Eraser:
     def __init__(self, bus: Bus, store: Store) -> None:
         self._bus, self._store = bus, store
         self._under_way: dict[Steps, list[Erasure]] = {}
-        self._forgotten: list[Erasure] = []  # gone from the services' state, but still in files
+        self._forgotten: list[Erasure] = []  # done in the services' state, but not yet in files
         self._next_scan = self._next_purge = -math.inf
         self._spans: Callable[[str], list[PartitionOffsets]] = bus.spans
 
@@ -114,13 +115,17 @@ class Eraser:
             self._finish(forgotten)
 
     def _forget(self, pending: list[Erasure]) -> Steps:
-        """Steps 1 and 2 of an erasure: removes the devices from the services' checkpoints."""
-        # 1. Let all that the devices sent reach `crowd`, so that the request comes after it.
+        """Makes `crowd` and `grid` remove the erased devices from their checkpoints.
+
+        These are steps 1 and 2 of an erasure. The generator yields whenever it has to wait.
+        """
+        # 1. Wait for the devices' contributions to reach `crowd`, so that the erasure follows them.
         while any(each.device in _arriving for each in pending):
             yield
         yield from self._until_committed("features")
-        # 2. `crowd` forgets them, and tells `grid` to. What `features` holds for a damaged region
-        #    must not keep the other regions waiting, so the requests are then sent twice.
+        # 2. `crowd` forgets the devices, and tells `grid` to do the same. If `features` is holding
+        #    messages for a stopped region, the requests are sent now, so that other regions need
+        #    not wait, and again once those messages have been handled.
         if held := self._held("features"):
             self._send_requests(pending)
             yield from self._until_gone(held)
@@ -130,14 +135,17 @@ class Eraser:
             yield from self._until_gone(self._held(service))
 
     def _finish(self, pending: list[Erasure]) -> None:
-        """Steps 3 and 4 of an erasure: deletes the devices' files, and then the requests."""
-        # 3. Both checkpoints are without them, and nothing more is coming. The files can go.
+        """Deletes the erased devices' files, and then the stored erasure requests.
+
+        These are steps 3 and 4 of an erasure, and follow `_forget`.
+        """
+        # 3. The devices are out of both checkpoints and nothing is in flight, so delete the files.
         erased = [each for each in self._unfinished(pending) if self._erase_files(each.device)]
         own = [region_key(name, part) for name in self._regions() for part in REGION_FOLDERS]
         for folder in (*photos.FOLDERS, *parking.FOLDERS, erasures.PENDING, *own):
             self._store.delete_drafts(folder)
         self._purge(before=math.inf)
-        # 4. The request itself is the last thing to name them.
+        # 4. Delete the requests, which are the last records that hold the devices' codes.
         for each in erased:
             erasures.finish(self._store, each)
 
@@ -146,7 +154,7 @@ class Eraser:
         self._bus.publish([_request(each, name) for each in unfinished for name in regions])
 
     def _regions(self) -> list[str]:
-        """Lists every region that may hold a device, even if it is retired or damaged."""
+        """Lists every region that may hold a device's data, even if it is retired or damaged."""
         names = filter(is_region_name, self._store.names("regions"))
         return [
             n
@@ -175,7 +183,7 @@ class Eraser:
         return [(folder, held) for folder in folders for held in folder.listed()]
 
     def _until_gone(self, held: list[tuple[HeldMessages, HeldMessageId]]) -> Steps:
-        """Waits until the given held messages have been handled."""
+        """Waits until the given messages, set aside for stopped regions, have been handled."""
         for folder, message in held:
             while folder.read(message):
                 check_at = time.monotonic() + HELD_SECONDS
@@ -183,9 +191,10 @@ class Eraser:
                     yield
 
     def _erase_files(self, device: str) -> bool:
-        """Deletes a device's photos and parked messages, and replaces its code in any block.
+        """Deletes a device's photos and parked messages, and pseudonymises it if it is blocked.
 
-        Returns False if a service failed on the erasure itself, and so may still hold the device.
+        Returns False if a parked message was the erasure request itself, because the service that
+        failed on it may still hold the device's data.
         """
         photos.erase_photos(self._store, device)
         blocks.pseudonymise(self._store, device)
@@ -196,7 +205,11 @@ class Eraser:
         return not failed
 
     def _sweep(self) -> None:
-        """Deletes the erasure times and personal messages that are past the retention period."""
+        """Deletes expired records of when devices were erased, and contributors' expired messages.
+
+        Both expire after `PHOTO_RETENTION`. The messages are those on the rejected and parked
+        topics.
+        """
         if not ClockCheck(self._store).is_right():
             return  # by a wrong clock, every erasure would seem expired or in the future
         before = (now := datetime.now(UTC)) - photos.PHOTO_RETENTION

@@ -16,9 +16,9 @@ from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 from hazegrid.runtime.lease import Leases
 
-REGIONS_AT_ONCE = 2  # may have a step running, as regions can share a worker
+REGIONS_AT_ONCE = 2  # the most regions with a step running, as regions can share a worker
 STEP_TIMEOUT_SECONDS = 120.0  # after which a step is taken to be lost
-FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 0.2, 30.0  # while the forest is rebuilt
+FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS = 0.2, 30.0  # between steps, while the forest is rebuilt
 PAUSE_GROWTH = 1.25
 
 logger = logging.getLogger(__name__)
@@ -31,9 +31,10 @@ def running_repairs(client: PipelineClient, leases: Leases) -> Iterator[None]:
     slots, threads = threading.Semaphore(REGIONS_AT_ONCE), dict[str, threading.Thread]()
 
     def start(region: str) -> None:
-        """Starts a region's repair thread, unless it is running.
+        """Starts a region's repair thread, unless it is already running.
 
-        A call that comes just as the thread ends is lost, but `grid` repeats its notice.
+        A call that comes just as the thread ends has no effect. That is safe, because `grid` sends
+        `RepairDue` again while work remains.
         """
         with lock:
             if not (stopping.is_set() or (region in threads and threads[region].is_alive())):

@@ -32,7 +32,7 @@ class Replay:
     """Sends a recording to the pipeline hour by hour, and counts what became of its records.
 
     `cells` limits the estimates to those cells, and `photos` gives each hour's photos. A
-    `repeatable` replay waits for each rebuild of the forest before it goes on.
+    `repeatable` replay waits for each rebuild of the forest to end before it plays the next hour.
     """
 
     def __init__(
@@ -64,7 +64,8 @@ class Replay:
     def play(self, hours: range, revise: int = 0) -> Iterator[int]:
         """Opens the region and plays `hours`, yielding each hour once it is estimated.
 
-        Hours that an earlier run finished are skipped, but the last `revise` are sent again.
+        Hours that an earlier run finished are not yielded. The records of the last `revise` such
+        hours are sent again, and the earlier ones are skipped.
         """
         region, status = self._recording.region, self.open(hours.start)
         for hour in range(max(hours.start, status.hour - revise), min(status.hour, hours.stop)):

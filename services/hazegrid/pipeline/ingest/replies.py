@@ -30,7 +30,10 @@ Awaited = tuple[type, str, str]  # the class of a reply, its region, and the id 
 
 
 class CaughtUpAndRebuilt:
-    """Awaited in place of `CaughtUp`, to match only one that is sent with no rebuild running."""
+    """A marker to await in place of `CaughtUp`, in order to wait for the forest's rebuild too.
+
+    It matches only a `CaughtUp` message that was sent while no rebuild was running.
+    """
 
 
 class ServiceFailed(Exception):
@@ -112,8 +115,8 @@ class ReplyListener:
     def _settle(self, future: Future[Any], message: Progress) -> None:
         """Completes a future with its reply.
 
-        A batch with both reports and other records gets a receipt for each half, and these are
-        merged first.
+        A batch with both reports and other records gets two receipts, one for each kind. Its future
+        is completed only when both have arrived, with the two merged.
         """
         if isinstance(message, Receipt) and message.half:
             halves = self._halves.setdefault(future, {})

@@ -67,7 +67,8 @@ class Outline:
     def cells(self) -> Array:
         """Returns the cells whose centres lie inside the district.
 
-        A district that contains no centre gets the one cell in which it lies.
+        A district that contains no centre gets the one cell in which it lies, or no cell if it is
+        off the grid.
         """
         row, column = np.nonzero(self._filled())
         if len(row):
@@ -139,5 +140,5 @@ def _features(geojson: bytes) -> list[Feature]:
 
 
 def _owners(ends: Array) -> Array:
-    """Given the offsets at which groups end, returns the group number of each item."""
+    """Returns each item's group number, given the groups' boundaries as offsets starting at 0."""
     return np.repeat(np.arange(len(ends) - 1), np.diff(ends))

@@ -13,7 +13,7 @@ from hazegrid.domain.arrays import Array
 from hazegrid.pipeline.api.export.plan import MEAN, ExportPlan
 from hazegrid.pipeline.api.export.values import SpanValues
 
-BLANK_IF_DISPUTED = ("pm25_ug_m3", MEAN)  # the interval covers both explanations, so it stays
+BLANK_IF_DISPUTED = ("pm25_ug_m3", MEAN)  # `low` and `high` stay, as they allow for the dispute
 MAX_SIDE = 128  # the side of a TIFF tile, which must be a multiple of 16
 PIXEL_SCALE, TIE_POINT, GEO_KEYS, GDAL_METADATA, GDAL_NO_DATA = 33550, 33922, 34735, 42112, 42113
 COPYRIGHT = 33432
@@ -69,10 +69,11 @@ def write_geotiff(plan: ExportPlan, spans: Iterable[SpanValues], file: IO[bytes]
 
 
 def _bands(plan: ExportPlan, spans: Iterable[SpanValues]) -> Iterator[Array]:
-    """Yields the bands in the file's order: every span's measures, and then every span's
-    disputes.
+    """Yields the values of each GeoTIFF band, in the file's order.
+
+    The measures of every time span come first, and then one band of disputes for each span.
     """
-    disputes = []  # compressed while they wait: they are nearly all 0
+    disputes = []  # held compressed until the end, as nearly all their values are 0
     for values in spans:
         for name in plan.measures:
             yield _shown(plan, values, name)

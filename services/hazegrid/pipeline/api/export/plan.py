@@ -89,9 +89,7 @@ class ExportPlan:
 
     @cached_property
     def spans(self) -> list[range]:
-        """The time spans of the export. Each is the range of hours that one exported value
-        covers.
-        """
+        """The export's time spans, each of which is the range of hours that one value covers."""
         if self.per == Per.HOUR:
             return [range(hour, hour + 1) for hour in overlap(self._asked, self.stored)]
         return self.days if self.per == Per.DAY else [self._asked]
@@ -103,9 +101,7 @@ class ExportPlan:
 
     @property
     def summarises(self) -> bool:
-        """Whether values are averaged over time or over districts, rather than exported as
-        stored.
-        """
+        """Whether values are averaged over time or districts, and not exported as stored."""
         return self.per != Per.HOUR or bool(self.districts)
 
     @property
@@ -118,8 +114,9 @@ class ExportPlan:
 
     @property
     def dispute_measure(self) -> str:
-        """The name of the column about disputes. It comes last, as readers may rely on column
-        order.
+        """The name of the column that flags a disputed estimate, or counts the disputed hours.
+
+        It comes after the other measures, as programs that read exports may rely on their order.
         """
         return "hours_disputed" if self.summarises else "disputed"
 
@@ -149,8 +146,9 @@ class ExportPlan:
         return -((self.region.first_hour - datetime.combine(day, time(), self.region.zone)) // HOUR)
 
     def _parse_bound(self, name: str, text: str) -> int:
-        """Returns the hour number of `start` or `end`. A date alone means the start of that local
-        day.
+        """Parses the text of the `start` or `end` option, and returns its hour's number.
+
+        A date with no time means the start of that local day.
         """
         with suppress(ValueError):
             if (day := date.fromisoformat(text)).year in YEARS:

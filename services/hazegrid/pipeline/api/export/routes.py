@@ -34,7 +34,7 @@ MAX_CELL_HOURS = 150_000_000  # read by one export; this is a year of 17,000 cel
 MAX_BYTES = 250 * MB
 MAX_SECONDS = 600  # to write one export
 MAX_DISTRICT_BYTES = 5 * MB
-MAX_BRACKETS = 400_000  # in posted districts; more than real positions of three decimals need
+MAX_BRACKETS = 400_000  # in posted districts; real GeoJSON within the size limit has fewer
 MAX_WAITING = 32
 MAX_BYTES_ARRIVING = 8 * MAX_DISTRICT_BYTES
 MAX_BYTES_UNREAD = 2 * MAX_BYTES  # of finished files that wait on disk to be downloaded
@@ -89,9 +89,10 @@ def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
         per: Annotated[Per, Query(description="The time that each value covers.")] = Per.HOUR,
         above: Above = None,
     ) -> Planner:
-        """Returns a function that makes the plan.
+        """Returns a function that builds the `ExportPlan` for a request's query parameters.
 
-        FastAPI would keep a plan that was itself a dependency in memory until the download ended.
+        If this dependency returned the plan itself, FastAPI would keep the plan in memory until the
+        download ended.
         """
 
         def plan() -> ExportPlan:
@@ -140,7 +141,7 @@ def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
         responses={413: {"model": Fault, "description": "The districts are too large."}},
     )
     async def export_districts(
-        geojson: Annotated[bytes, Depends(posted)],  # first, so a slow upload holds no turn
+        geojson: Annotated[bytes, Depends(posted)],  # first, so uploads hold no queue slot
         usage: Annotated[Usage, Depends(admitted)],
         planned: Annotated[Planner, Depends(planner)],
         name_property: Annotated[str, Query(description="The property with the name.")] = "name",

@@ -74,8 +74,9 @@ def _geometry(plan: ExportPlan, place: int) -> str:
 
 
 def _tables(plan: ExportPlan, spans: Iterable[SpanValues]) -> Iterator[pa.Table]:
-    """Yields the rows in tables of about `BATCH_ROWS`. There is always a table, even if it is
-    empty.
+    """Yields the export's rows, in tables of about `BATCH_ROWS` rows.
+
+    It always yields at least one table, which may be empty.
     """
     places, held, rows = _places(plan), [], 0
     for values in spans:
@@ -99,7 +100,7 @@ def _places(plan: ExportPlan) -> pa.Table:
 
 
 def _table(plan: ExportPlan, places: pa.Table, spans: list[SpanValues], part: slice) -> pa.Table:
-    """Returns the rows of the places in `part`, for each of the spans."""
+    """Builds the export's rows for the cells or districts in the slice `part`, in each span."""
     region, places = plan.region, places[part]
     values = {n: np.concatenate([s.columns[n][part] for s in spans]) for n in spans[0].columns}
     rows = np.flatnonzero(values.pop("estimated", np.ones(len(spans) * len(places))))

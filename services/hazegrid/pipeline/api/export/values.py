@@ -37,10 +37,10 @@ def span_values(
 
 
 def _batches(plan: ExportPlan) -> Iterator[range]:
-    """Splits the plan's hours into batches that each fit in `CELL_HOURS_AT_ONCE`.
+    """Splits the export's hours into batches that each read at most `CELL_HOURS_AT_ONCE` values.
 
-    A packed day is decompressed once for each batch that overlaps it, so batches are aligned to UTC
-    days.
+    The history packs each finished day into one file, which is decompressed once for each batch
+    that overlaps it. Batches are therefore aligned to UTC days.
     """
     fetched = len(np.unique(plan.cells // PACKED_BLOCK_CELLS)) * PACKED_BLOCK_CELLS
     most = max(CELL_HOURS_AT_ONCE // fetched, 1)
@@ -52,7 +52,7 @@ def _batches(plan: ExportPlan) -> Iterator[range]:
 def _each_hour(
     history: History, plan: ExportPlan, check: Callable[[], None]
 ) -> Iterator[HourStack]:
-    """Yields each of the plan's hours, with all the plan's cells.
+    """Yields the stored estimates for each hour of the export, with an entry for each of its cells.
 
     A cell or hour that is not stored has its `estimated` flag off.
     """
@@ -96,7 +96,10 @@ class HourValues(NamedTuple):
 
 
 def _usable_values(hours: Iterator[HourStack], plan: ExportPlan) -> Iterator[HourValues]:
-    """Yields each hour's usable values, averaged over districts if the plan has them."""
+    """Yields each hour's final estimates, leaving out those that are stale or disputed.
+
+    If the plan has districts, the estimates are averaged over each district's cells.
+    """
     districts = plan.districts or []
     sizes = np.array([len(each.cells) for each in districts], int)
     owners = np.repeat(np.arange(len(districts)), sizes)
@@ -139,8 +142,9 @@ class Totals:
 
     @property
     def mean(self) -> Array:
-        """The mean in µg/m³. It is rounded, so that `days_above` agrees with the exported daily
-        means.
+        """Each place's mean PM2.5 in µg/m³, or NaN where no hour is known.
+
+        It is rounded, so that `days_above` agrees with the exported daily means.
         """
         return np.where(self.hours, self.total / self.hours.clip(min=1), np.nan).round(1)
 

@@ -123,8 +123,9 @@ class Broadcaster:
             self._checked_at = started
 
     def _forget_future(self, history: History) -> None:
-        """Resets the state if a wrong clock issued tiles too early, as they would hide current
-        ones.
+        """Forgets all tiles and ends every stream, if the newest tile is dated in the future.
+
+        Such a tile was issued by a wrong clock, and would hide the tiles of the current hour.
         """
         last = max((tile.stamp.time for tile in [*self._newest.values()]), default=None)
         if last and history.clamp_to_now(last) < last:

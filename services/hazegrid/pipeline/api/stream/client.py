@@ -31,7 +31,7 @@ class StreamClient:
     box: Box | None
     position: StreamPosition
     usage: Usage
-    filter_slots: asyncio.Semaphore  # shared by all clients, to limit the threads that cut tiles
+    filter_slots: asyncio.Semaphore  # shared by all clients; limits the threads that filter tiles
 
     def __post_init__(self) -> None:
         self._extent = self.box.extent(self.region.cells) if self.box else None
@@ -41,17 +41,17 @@ class StreamClient:
         self._unfinished = False
 
     async def past(self, tile: Tile, hours_behind: int = 0) -> AsyncIterator[bytes]:
-        """Yields the event for a tile that was published before the client connected, if it is
-        new.
-        """
+        """Yields the event for a tile from before the client connected, if the client lacks it."""
         if tile.stamp > self.position.of(tile.number):
             async for piece in self.tile(tile, hours_behind):
                 yield piece
             self._received[tile.stamp.minute, tile.number] = tile.stamp.revision
 
     async def tile(self, tile: Tile, hours_behind: int = 0) -> AsyncIterator[bytes]:
-        """Yields the pieces of a tile's event. `hours_behind` is how far the tile lags the
-        clock.
+        """Yields a tile's server-sent event in pieces, or nothing if the client does not need it.
+
+        `hours_behind` is the number of hours since the tile's hour. It is used to mark cells as
+        stale.
         """
         if tile.stamp.revision <= self._received.get((tile.stamp.minute, tile.number), -1):
             return

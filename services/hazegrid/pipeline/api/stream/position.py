@@ -51,8 +51,9 @@ class StreamPosition:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Reads an event's id. An invalid id gives an empty position, so the client starts
-        afresh.
+        """Parses a server-sent event's id into the position that it encodes.
+
+        An invalid id gives an empty position, so that the client starts afresh.
         """
         found = EVENT_ID.fullmatch(text)
         runs = [[*map(int, run)] for run in re.findall(RUN, found["tiles"])] if found else []

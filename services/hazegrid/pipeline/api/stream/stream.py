@@ -57,9 +57,7 @@ class Stream:
             broadcaster.broadcast(None)
 
     async def in_thread(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """Runs blocking work in one of a few threads, so that streams cannot starve other
-        routes.
-        """
+        """Runs blocking work in one of a few threads, so streams cannot starve other routes."""
         async with self._threads:
             return await run_in_threadpool(work, *arguments)
 

@@ -27,9 +27,7 @@ class TileHeader(BaseModel):
 
 
 class Tile:
-    """One `Estimates` message as a line of JSON. It is fully decoded only if it must be
-    filtered.
-    """
+    """One `Estimates` message, held as a line of JSON and fully decoded only to be filtered."""
 
     def __init__(self, encoded: bytes) -> None:
         header = TileHeader.model_validate_json(encoded)

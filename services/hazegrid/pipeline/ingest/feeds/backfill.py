@@ -1,4 +1,4 @@
-"""Fetches what feeds published while nothing polled them, for a city's warm-up to play."""
+"""Fetches the data that feeds published while nothing was polling them, for a city's warm-up."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -35,8 +35,8 @@ class FetchedRows(NamedTuple):
 class Backfill:
     """Collects the feeds' past rows, back to `max_age` ago.
 
-    The feeds' cursors are saved only by `commit`, so a warm-up that is interrupted fetches them
-    again.
+    The feeds' cursors are saved only by `commit`. So if a warm-up is interrupted, the next one
+    fetches the same rows again.
     """
 
     def __init__(self, max_age: timedelta) -> None:
@@ -77,7 +77,10 @@ class Backfill:
 
     @property
     def hour_starts_at(self) -> int | None:
-        """The UTC minute at which the reference monitors' hours start, or None if they disagree."""
+        """The minute past the UTC hour at which the reference monitors' hourly means start.
+
+        It is None unless over `MIN_AGREEMENT` of their readings start at the same minute.
+        """
         references = {r["station_id"] for _, r in self.rows if r.get("kind") == "reference"}
         minutes = Counter(
             datetime.fromisoformat(record["time"]).minute
@@ -101,7 +104,7 @@ class FeedRecording:
         self.hours = [hour for hour in self._rows if hour is not None]
 
     def batches(self, hour: int | None) -> Iterator[bytes]:
-        """Yields one hour's batches, or for None those of the stations and points of interest."""
+        """Yields one hour's batches, or if `hour` is None, the stations and points of interest."""
         label, rows = f"feeds/{'places' if hour is None else hour}", self._rows[hour]
         for _, batch in build_batches(self.region.name, label, rows, max_records=ROWS_PER_BATCH):
             yield batch

@@ -1,7 +1,8 @@
-"""The HTTP client that feeds call public services with.
+"""The HTTP client through which the feeds call public services.
 
-Unlike `hazegrid.http.client`, which waits as long as one Hazegrid server asks, it retries failures
-with exponential back-off, and shares each pause with all replicas through the quota.
+It retries failures with exponential back-off. When a service asks for a pause, the client records
+that in the stored quota, so that every replica obeys it. Calls to a Hazegrid server use
+`hazegrid.http.client` instead.
 """
 
 import logging
@@ -21,8 +22,8 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_expo
 
 from hazegrid.pipeline.ingest.feeds.quota import Banned, Quota
 
-BACK_OFF_SECONDS = 1.0  # doubled each time
-PAUSE_SECONDS = 60  # after a refusal that names no time
+BACK_OFF_SECONDS = 1.0  # before the first retry; doubled for each further one
+PAUSE_SECONDS = 60  # used when a service asks for a pause but does not say how long
 MAX_PAUSE_SECONDS = 24 * 3600
 MAX_DETAIL_READ, MAX_DETAIL_SHOWN = 2000, 300  # characters of a service's error message
 
@@ -134,7 +135,7 @@ class FeedClient:
 
     def _check(self, reply: httpx.Response, body: bytearray) -> None:
         status = reply.status_code
-        if reply.is_redirect:  # never followed: the key would go along
+        if reply.is_redirect:  # never followed, as that would send the API key elsewhere
             raise self.failure("refused", f"{status}: moved to {reply.headers.get('location')}")
         if status != 200:
             reasons: dict[int, Reason] = {404: "missing", 408: "server"}
@@ -151,7 +152,10 @@ class FeedClient:
         return FeedFailed(reason, " ".join(words)[:MAX_DETAIL_SHOWN])
 
     def _seconds_left(self) -> float:
-        """Returns the seconds until the deadline. Raises `FeedFailed` if late or stopping."""
+        """Returns the seconds until the deadline.
+
+        Raises `FeedFailed` if the deadline has passed, or if the `stopping` event is set.
+        """
         if (left := self.deadline - time.monotonic()) <= 0 or self._stopping.is_set():
             raise FeedFailed("slow", "it ran out of time")
         return left

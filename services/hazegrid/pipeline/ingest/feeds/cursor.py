@@ -9,7 +9,7 @@ from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
-CLOCK_SKEW = timedelta(minutes=5)  # between replicas whose clocks count as right
+CLOCK_SKEW = timedelta(minutes=5)  # the difference allowed between two replicas' clocks
 
 Values = dict[str, float]
 
@@ -47,7 +47,10 @@ class Cursor(BaseModel):
         self._tag = store.swap(self._key, CURSOR.dump(self), self._tag)
 
     def drop_times_after(self, now: datetime) -> None:
-        """Forgets future times, which a wrong clock wrote and which would stall the feed."""
+        """Removes the cursor's times that are more than `CLOCK_SKEW` after `now`.
+
+        Such times were written by a wrong clock, and would stop the feed from being polled.
+        """
         latest = now + CLOCK_SKEW
         self.tried, self.succeeded, self.newest = (
             time if time and time <= latest else None

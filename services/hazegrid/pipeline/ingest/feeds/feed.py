@@ -56,9 +56,9 @@ class Feed(ABC):
 
     name: ClassVar[str]  # as in city.toml, the metrics and the store's keys
     policy: ClassVar[RatePolicy]
-    is_timed: ClassVar[bool] = True  # its rows are readings or weather
+    is_timed: ClassVar[bool] = True  # whether its rows have times, as readings and weather do
     period: ClassVar[timedelta]  # between polls
-    backfill_seconds: ClassVar[float]  # the longest that it may hold up a start
+    backfill_seconds: ClassVar[float]  # the longest that its backfill may delay a city's start
 
     def __init__(
         self,
@@ -83,7 +83,10 @@ class Feed(ABC):
         """
 
     def backfill(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        """Like `fetch`, but for a city's warm-up. Override it if the service has an archive."""
+        """Yields past rows for a city's warm-up, under the same rules as `fetch`.
+
+        By default it calls `fetch`. Override it if the service has an archive.
+        """
         return self.fetch(cursor, since, now)
 
     def cursor(self, now: datetime) -> Cursor:
@@ -98,7 +101,10 @@ class Feed(ABC):
         self.left_out.clear()
 
     def finish(self, cursor: Cursor, failure: FeedFailed | None) -> None:
-        """Ends a poll by saving the feed's status and cursor. Its rows must be durable first."""
+        """Ends a poll by saving the feed's status and cursor.
+
+        Call it only after the poll's rows have been published, as the cursor marks them as sent.
+        """
         status = FeedStatus(
             name=self.name,
             newest=cursor.newest,

@@ -25,7 +25,7 @@ CONDITIONS = {
     **dict.fromkeys((*range(51, 68), 80, 81, 82, 95, 96, 99), "rainy"),
     **dict.fromkeys((*range(71, 78), 85, 86), "snowy"),
 }
-# Each variable's field in a record, and how to get there from each unit that a reply may name.
+# For each variable: its field in a weather record, and a converter from each possible unit.
 VARIABLES: dict[str, tuple[str, dict[str, Callable[[float], Any]]]] = {
     "temperature_2m": ("temperature", {"°C": float, "°F": lambda f: round((f - 32) / 1.8, 2)}),
     "relative_humidity_2m": ("humidity", {"%": float}),

@@ -22,11 +22,11 @@ MAX_PAGES = 20
 MARGIN_KM = 25  # monitors this far outside the box are taken too
 LOW_COST_PERIOD = timedelta(minutes=25)  # every other poll
 SITES_PER_YIELD = 50
-MAX_FAILURES = 3  # in a row, before the rest are left for the next poll
+MAX_FAILURES = 3  # after this many stations fail in a row, the others wait for the next poll
 FATAL_REASONS = ("key", "banned", "rate", "slow")
 MIN_COMPLETENESS = 0.75  # the share of a sensor's usual samples that an hour needs
 MAX_COVERAGE_PER_SAMPLE = 200  # %; above this, a sample is labelled as longer than an hour
-LOOK_BACK = 96 * HOUR  # from a station's own newest hour; users report gaps filled after 80
+LOOK_BACK = 96 * HOUR  # from a station's newest hour; OpenAQ may fill a gap 80 hours late
 # Over four days of real records, hourly PM2.5 moves by about 15% of its level from one hour to the
 # next, and its running 24-hour mean by 2%.
 MIN_HOURLY_STEP, MIN_STEPS = 0.06, 24
@@ -82,7 +82,7 @@ class Location(BaseModel):
 class SensorHour(BaseModel):
     """One sensor's hourly mean, from OpenAQ's `/v3/sensors/{id}/hours`."""
 
-    start: AwareDatetime = _at("period", "datetimeFrom", "utc")  # its own stamps are hour-ending
+    start: AwareDatetime = _at("period", "datetimeFrom", "utc")  # OpenAQ's usual time is the end
     value: FiniteFloat | None
     unit: str = _at("parameter", "units")
     samples: int = _at("coverage", "observedCount", default=1)
@@ -136,7 +136,11 @@ class OpenAQ(Feed):
     backfill_seconds = 360
 
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        """Asks for each station's hours from its own newest one, as stations lag differently."""
+        """Fetches each due station's recent hourly means, and yields those that are new or changed.
+
+        Stations report with different delays, so each request starts `LOOK_BACK` before the newest
+        hour that has been sent for that station.
+        """
         if not self.endpoint.key:
             raise FeedFailed("key", "there is no key")
         rows: list[Row] = []
@@ -248,8 +252,9 @@ class OpenAQ(Feed):
         return means
 
     def _usable(self, hours: list[SensorHour], since: datetime, now: datetime) -> Values:
-        """Returns those of one sensor's hourly means that can be used, and counts the rest."""
-        # Judged by the sensor's median, as OpenAQ's expected count relies on unreliable metadata.
+        """Returns one sensor's usable hourly means by start time, and counts why others are not."""
+        # Completeness is judged against the sensor's median number of samples an hour, because
+        # OpenAQ's own expected count comes from unreliable metadata.
         enough = MIN_COMPLETENESS * median([each.samples for each in hours] or [0])
         hourly = truly_hourly([each for each in hours if not each.flagged])
         means = {}
@@ -288,7 +293,11 @@ class OpenAQ(Feed):
 
 
 def _start(sent: Values, since: datetime, now: datetime) -> datetime:
-    """Returns the time from which to ask for a station's hours: `since`, if it has sent none."""
+    """Returns the time from which to request a station's hourly means, rounded down to the hour.
+
+    It is `LOOK_BACK` before the newest hour in `sent`, but no earlier than `since`. If nothing has
+    been sent, it is `since`.
+    """
     if sent:
         since = max(since, min(datetime.fromisoformat(max(sent)), now) - LOOK_BACK)
     return since.replace(minute=0, second=0, microsecond=0)

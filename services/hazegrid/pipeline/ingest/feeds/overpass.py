@@ -14,7 +14,7 @@ from hazegrid.pipeline.ingest.feeds.cursor import Cursor, Values
 from hazegrid.pipeline.ingest.feeds.feed import Feed, Row
 from hazegrid.pipeline.ingest.feeds.quota import DAY, RatePolicy
 
-PART_KM = 20  # the side of what one query covers
+PART_KM = 20  # the side of a part, which is the square that one query covers
 REFRESH = timedelta(days=30)
 PARTS_PER_POLL = 3  # so that one large box leaves other regions some of the day's queries
 PARTS_PER_BACKFILL = 16
@@ -80,9 +80,10 @@ class Overpass(Feed):
         return self._refresh(cursor, now, PARTS_PER_BACKFILL)
 
     def _refresh(self, cursor: Cursor, now: datetime, max_parts: int) -> Iterator[list[Row]]:
-        """Queries up to `max_parts` parts that are due, and yields each one's changed counts.
+        """Queries up to `max_parts` squares of the region, and yields each one's changed counts.
 
-        A part that fails keeps its old counts, and goes last in the next poll.
+        Only squares ("parts") that have not been answered within `REFRESH` are queried. A part
+        whose query fails keeps its old counts, and the failure ends the poll.
         """
         parts = self._parts()
         due = [part for part in parts if now - cursor.answered.get(part, EPOCH) >= REFRESH]
@@ -91,11 +92,8 @@ class Overpass(Feed):
             try:
                 counts = self._counts(*parts[part])
             except FeedFailed as failure:
-                if failure.reason not in (
-                    "slow",
-                    "rate",
-                    "banned",
-                ):  # these are not the part's doing
+                # These three failures say nothing about the part, so it keeps its turn.
+                if failure.reason not in ("slow", "rate", "banned"):
                     cursor.asked[part] = now
                 if failure.reason == "too-large":  # a retry would spend the day's bytes again
                     cursor.answered[part] = now
@@ -110,7 +108,10 @@ class Overpass(Feed):
             raise self.empty_failure("it has no place in the box")
 
     def _parts(self) -> dict[str, tuple[int, int]]:
-        """Returns each part's row and column by its key, from the middle of the box outwards."""
+        """Divides the region into squares ("parts"), and returns each one's row and column.
+
+        The keys are "row,column", and are ordered from the middle of the region outwards.
+        """
         cells = self.region.cells
         rows, columns = (math.ceil(count / self._side) for count in (cells.rows, cells.columns))
         parts = [(row, column) for row in range(rows) for column in range(columns)]
@@ -119,11 +120,14 @@ class Overpass(Feed):
 
     @property
     def _side(self) -> int:
-        """The length of a part's side, in cells."""
+        """The side, in grid cells, of the square that one query covers."""
         return max(int(PART_KM / self.region.cell_km), 1)
 
     def _counts(self, row: int, column: int) -> Values:
-        """Queries one part, and returns its counts, keyed by "category lat lon" for each cell."""
+        """Queries one square of the region, and counts its points of interest by cell and category.
+
+        The counts are keyed by "category lat lon".
+        """
         cells, side = self.region.cells, self._side
         across, up = (side * step for step in cells.step_degrees)
         south, west = cells.south + row * up, cells.west + column * across
@@ -134,7 +138,7 @@ class Overpass(Feed):
         for category, rows in found.items():
             places = [(each.lat, each.lon) for each in self.parse_rows(PoiPosition, rows)]
             for lat, lon in (place for place in places if place not in seen):
-                # What reaches into several parts counts in the one that holds its centre.
+                # A place that spans several parts is counted in the one that holds its centre.
                 if (cell := cells.at(lat, lon)) is None:
                     self.leave_out("outside")
                 elif [n // side for n in divmod(cell, cells.columns)] == [row, column]:

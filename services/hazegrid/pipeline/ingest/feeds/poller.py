@@ -17,7 +17,10 @@ MAX_POLL_SECONDS = 1800
 
 
 class Poller:
-    """Schedules one feed's polls, and sends their rows. A lease keeps other replicas out."""
+    """Schedules one feed's polls, and sends their rows.
+
+    A lease ensures that only one replica polls the feed at a time.
+    """
 
     def __init__(self, feed: Feed, client: PipelineClient, leases: Leases) -> None:
         self._feed, self._store, self._leases = feed, client.store, leases
@@ -27,13 +30,13 @@ class Poller:
     def poll_if_due(self, now: datetime | None = None) -> None:
         """Polls the feed if its period has passed, and any back-off after a failure is over."""
         feed, now = self._feed, now or datetime.now(UTC)
-        # A longer wait than a period was set by a clock that has since stepped back.
+        # A wait of more than one period is ignored: the clock has stepped back since it was set.
         is_waiting = now < self._due <= now + feed.period + CLOCK_SKEW
         if is_waiting or not self._is_due(feed.cursor(now), now):
             return
         with self._leases.holding(feed.region.name, feed.name) as held:
             if held and self._is_due(cursor := feed.cursor(now), now):
-                # First, so that any kind of failure backs off.
+                # The back-off is set before the poll, so that it applies after any kind of failure.
                 self._due, self._retry = now + self._retry, min(2 * self._retry, feed.period)
                 self._poll(cursor, now)
                 self._is_due(cursor, now)

@@ -49,13 +49,13 @@ class QuotaUsage(BaseModel):
     calls: dict[int, Slices] = {}  # by the length of the window in seconds
     received: Slices = {}  # bytes, over a day
     paused_until: float = 0
-    pause_seconds: float = 3600  # the pause's full length, which caps it if a clock was ahead
+    pause_seconds: float = 3600  # the pause's length; caps `paused_until` if a clock was ahead
     banned: bool = False  # whether the pause is for a ban
 
     def take(self, policy: RatePolicy, calls: int, now: float) -> float:
-        """Reserves calls and returns 0, or returns the seconds to wait if they do not fit.
+        """Reserves `calls` calls and returns 0, or returns the seconds to wait before trying again.
 
-        If bytes are limited too, it reserves those of the largest reply allowed.
+        If the policy also limits bytes, this reserves the size of the largest reply allowed.
         """
         self.paused_until = min(self.paused_until, now + self.pause_seconds)
         wanted = [(self.calls.setdefault(s, {}), s, calls, n) for s, n in policy.calls.items()]
@@ -97,10 +97,11 @@ def _slice_of(now: float, seconds: int) -> int:
 
 
 def _keep_window(used: Slices, current: int) -> None:
-    """Drops the slices that have left the sliding window.
+    """Removes from `used` the time slices that have left a rate limit's sliding window.
 
-    One extra slice is kept, so that no true window can exceed the limit. Slices in the future,
-    which a clock that was ahead has counted, are moved to the current one.
+    One extra slice is kept, so that the limit holds wherever within a slice the window starts.
+    Usage in future slices, which was recorded by a clock that ran ahead, is moved to the `current`
+    slice.
     """
     kept: Counter[int] = Counter()
     for part, amount in used.items():
@@ -120,7 +121,10 @@ class Quota:
         self._store, self._key, self.policy = store, f"feeds/{service}.json", policy
 
     def take(self, calls: int, now: float) -> float:
-        """Reserves calls and returns 0, or returns the seconds to wait. Raises `Banned`."""
+        """Reserves `calls` calls and returns 0, or returns the seconds to wait before trying again.
+
+        Raises `Banned` while the service's ban is in force.
+        """
         wait, banned = self._change(
             lambda usage: (
                 usage.take(self.policy, calls, now),
@@ -132,7 +136,7 @@ class Quota:
         return wait
 
     def settle(self, received: int) -> None:
-        """Corrects the reservation of a finished call to the bytes that it really received."""
+        """Refunds the bytes that were reserved for a finished call, less the `received` bytes."""
         if self.policy.bytes_per_day:
             self._change(lambda usage: usage.refund(self.policy.bytes_per_reply - received))
 

@@ -1,8 +1,8 @@
-"""Chooses which of the feeds' sites become stations, since a region's stations are limited.
+"""Chooses which of the feeds' sites become stations, as a region can hold only so many.
 
-To learn which stations a region has, it reads the station statuses that `grid` writes to the store.
-That file also lists the stations that operators posted or retired, which no feed knows of, and it
-can be read while `grid` is down.
+To learn which stations a region has, it reads the file of station statuses that `grid` writes to
+the store. That file also lists the stations that operators posted or retired, which no feed knows
+of, and it can be read while `grid` is down.
 """
 
 import threading
@@ -19,9 +19,8 @@ from hazegrid.storage.status import find_stations
 from hazegrid.storage.store import Store
 
 MAX_LOW_COST = 200  # from one feed
-MAX_TOTAL = (
-    450  # stations at which low-cost sensors stop being admitted, to leave room for monitors
-)
+# A region with this many stations admits no more low-cost sensors, to leave room for monitors.
+MAX_TOTAL = 450
 SAME_SITE_KM = 0.05
 CLOSED_AFTER = timedelta(days=14)
 
@@ -76,7 +75,7 @@ class StationSelector:
         """
         if site.station_id in self._known:
             return site
-        # One feed's low-cost sensors do stand side by side.
+        # Low-cost sensors from the same feed are never duplicates, as they may stand side by side.
         others = [
             each
             for each in self._known.values()

@@ -15,7 +15,7 @@ from hazegrid.pipeline.ingest.client import REPLY_TIMEOUT_SECONDS, PipelineClien
 from hazegrid.pipeline.ingest.feeds.feed import ROWS_PER_BATCH, Feed, Row, time_of
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 
-LIVE_FOR = (LATE_HOURS - 1) * HOUR  # the hour may turn on the way to `grid`
+LIVE_FOR = (LATE_HOURS - 1) * HOUR  # less one, as a new hour may begin before `grid` gets the rows
 REFUSALS_LOGGED = 3  # of each batch
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class RowSender:
         """Sends the recent rows as live data, and then the older ones as a backfill."""
         live = [row for row in rows if (time_of(row) or now) >= now - LIVE_FOR]
         late = [row for row in rows if (time_of(row) or now) < now - LIVE_FOR]
-        receipts = list(self._send(live, "live"))  # first, as it brings the stations
+        receipts = list(self._send(live, "live"))  # sent first, as they include the stations
         if any(refusal.code == "too-late" for each in receipts for refusal in each.refusals):
             late = rows  # this clock is behind the region's; a repeat does no harm
         else:
@@ -51,7 +51,7 @@ class RowSender:
         region, label = self._feed.region.name, f"{self._feed.name}/{secrets.token_hex(8)}"
         batches = build_batches(region, label, rows, max_records=ROWS_PER_BATCH, mode=mode)
         for batch_id, batch in batches:
-            with suppress(TimeoutError, ServiceFailed):  # queued, or parked
+            with suppress(TimeoutError, ServiceFailed):  # the batch is still queued, or parked
                 yield self._client.send(region, batch_id, batch, REPLY_TIMEOUT_SECONDS)
 
     def _log_refusals(self, receipts: list[Receipt]) -> None:

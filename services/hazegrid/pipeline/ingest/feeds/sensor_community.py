@@ -21,9 +21,9 @@ from hazegrid.pipeline.ingest.feeds.quota import RatePolicy
 
 QUARTER = timedelta(minutes=15)
 ARCHIVE_DAYS = 7
-ARCHIVE_OVERLAP = timedelta(days=1)  # before the last good poll
+ARCHIVE_OVERLAP = timedelta(days=1)  # a backfill starts this long before the last successful poll
 UNCALIBRATED = "ppd42ns"  # its P2 is a count of particles
-SATURATED = 99.9  # %: the usual DHT22 sticks there out of doors
+SATURATED = 99.9  # % humidity; outdoors, the common DHT22 probe gets stuck at this value
 
 Stamp = Annotated[datetime, AfterValidator(lambda t: t.replace(tzinfo=t.tzinfo or UTC))]
 _rows = TypeAdapter(list[Any]).validate_json
@@ -88,8 +88,8 @@ class SensorCommunity(Feed):
     """Collects the sensors' raw samples over several polls, and sends their quarter-hour means."""
 
     name = "sensor-community"
-    policy = RatePolicy({60: 300})  # it states none
-    period = timedelta(minutes=4)  # a reply covers five
+    policy = RatePolicy({60: 300})  # the service publishes no limit
+    period = timedelta(minutes=4)  # a reply covers five minutes
     backfill_seconds = 180
 
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
@@ -145,7 +145,7 @@ class SensorCommunity(Feed):
     def _latest(
         self, cursor: Cursor, sensors: Sensors, since: datetime, now: datetime
     ) -> list[Row]:
-        """Adds the new samples to the cursor, and returns the rows to send.
+        """Adds new samples to the cursor, and returns rows for the stations and their new means.
 
         A quarter-hour's mean is sent once the quarter is over, and again if a late sample changes
         it.
@@ -166,7 +166,7 @@ class SensorCommunity(Feed):
                 row[1].update({field: mean for field, mean in probed.items() if mean is not None})
                 rows.append(row)
             cursor.sent[source] = means[source]
-        # By the service's clock, so that a wrong one here neither loses samples nor hoards them.
+        # Samples expire by the service's clock, so a wrong local clock cannot lose or hoard them.
         present = datetime.fromisoformat(median_low(times)) if times else now
         oldest = (_quarter_of(present) - 2 * QUARTER).isoformat()
         for source, samples in list(cursor.samples.items()):

@@ -13,7 +13,10 @@ OPERATOR_LAG_FACTOR = 5
 
 
 class Backlog:
-    """The partitions on which a service lags by over `max_seconds`, or by too many messages."""
+    """Tracks which services have fallen too far behind in reading their topics.
+
+    A service is behind on a partition if its lag there exceeds `max_seconds` or `MAX_LAG_MESSAGES`.
+    """
 
     def __init__(self, bus: Bus, max_seconds: float) -> None:
         self._bus, self._max_seconds = bus, max_seconds
@@ -27,11 +30,14 @@ class Backlog:
             metrics.LAG_MESSAGES.labels(service).set(sum(lag.messages for lag in own))
             metrics.LAG_SECONDS.labels(service).set(max(lag.seconds for lag in own))
             metrics.EXPIRED.labels(service).set(sum(lag.expired for lag in own))
-        # Nothing waits for a rebuild.
+        # The lag of `rebuild` is ignored, because no live data waits for that service.
         self._behind = [lag for lag in lags if lag.service != "rebuild" and self._exceeds(lag, 1)]
 
     def lagging_service(self, regions: Sequence[str], operator: bool = False) -> str | None:
-        """Returns a service that is too far behind to take more for these regions, or None."""
+        """Returns the name of a service that lags too far to accept more data for these regions.
+
+        Returns None if there is no such service. An `operator` is allowed more lag than a phone.
+        """
         for lag in self._behind:
             topic = READ_BY[lag.service]
             if topic == Topic.INGEST and not operator:  # photos go to any partition

@@ -72,9 +72,9 @@ def batch_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
 
 
 def _region_and_id(body: bytes) -> tuple[str, str]:
-    """Checks a batch's outer fields, and returns its region and its id. Raises 422."""
+    """Returns a batch's region and id, or raises a 422 error if a top-level field is invalid."""
     with suppress(ValueError):  # the validation below reports invalid JSON
-        # Validation would make an error for each unknown field, and hold up all else meanwhile.
+        # Validation would build an error for each unknown field, and block other threads meanwhile.
         if isinstance(fields := from_json(body), dict) and len(fields) > MAX_FIELDS:
             unknown = next(name for name in fields if name not in Batch.model_fields)
             raise HTTPException(422, f"{unknown[:64]} is not a known field, nor are many others")

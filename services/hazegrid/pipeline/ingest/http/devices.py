@@ -27,7 +27,7 @@ QUERIES_PER_ADDRESS = HourlyLimit(10_000, "questions from one address")
 ERASURES_PER_ADDRESS = HourlyLimit(30, "erasures from one address")
 ERASURE_TIMEOUT_SECONDS = 20
 POLL_SECONDS = 0.1
-POLL_BACK_OFF = 1 / 8  # each poll reads the store, so the pause grows by this share of the wait
+POLL_BACK_OFF = 1 / 8  # the pause between polls grows by this share of the time waited so far
 NOT_YET = "the request is stored, but not yet carried out; ask again"
 
 Code = Annotated[str, Path(pattern=CODE_PATTERN, description="From `GET /v1/devices`.")]
@@ -72,7 +72,7 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         action: Literal["show", "block"], device: str | None, region: str | None = None
     ) -> list[Standing]:
         regions = [name for name in client.regions if region in (None, name)]
-        if action == "show":  # a stopped region would keep the others' answers back
+        if action == "show":  # skip stopped regions, which would fail the whole request
             regions = [name for name in regions if name not in gate.stopped] or regions
         # A block is accepted however far behind the services are.
         gate.require_capacity(*(regions if action == "show" else ()), operator=True)
@@ -84,7 +84,10 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
             raise HTTPException(503, NOT_YET, {"Retry-After": "10"}) from None
 
     def lookup_key(device: str) -> str:
-        """Returns an erased device's keyed hash, so that its code never re-enters a topic."""
+        """Returns the key to look a device up by: its code, or its keyed hash if it was erased.
+
+        The hash keeps an erased device's code from being written to a topic again.
+        """
         return erasures.keyed_hash(store, device) if erasures.erased_at(store, device) else device
 
     async def until_erased(device: str) -> None:

@@ -18,7 +18,7 @@ from hazegrid.runtime.holding import stopped_regions
 
 # The Retry-After of each kind of refusal.
 BUSY_SECONDS, WARMING_UP_SECONDS, BEHIND_SECONDS = 2, 5, 30
-DAMAGED_SECONDS = 900  # longer than the commands wait, so that they show the cause at once
+DAMAGED_SECONDS = 900  # too long for a CLI command to wait, so it shows the error at once
 MAX_THREADS = 64
 
 Result = TypeVar("Result")
@@ -61,7 +61,7 @@ class Gate:
         self.stopped.intersection_update(found)
 
     def is_ready(self) -> bool:
-        """Answers the readiness probe: `ingest` is live, and not every region is stopped."""
+        """Answers the readiness probe: true if `ingest` is live and not every region is stopped."""
         any_running = not self.stopped or bool(self.pipeline_client.regions.keys() - self.stopped)
         return self.pipeline_client.live.is_set() and any_running
 
@@ -82,9 +82,10 @@ class Gate:
             raise
 
     def require_capacity(self, *regions: str, operator: bool = False) -> None:
-        """Raises `RetryLater` if the regions are stopped or warming up, or a service lags too far.
+        """Raises `RetryLater` if `ingest` cannot take data for these regions now.
 
-        An `operator` is allowed more lag than a phone.
+        That is so if all the regions are stopped, if any of them or `ingest` itself is warming up,
+        or if a service lags too far. An `operator` is allowed more lag than a phone.
         """
         if regions and self.stopped.issuperset(regions):
             detail = f"{regions[0]} is stopped until its operator restores a damaged file"

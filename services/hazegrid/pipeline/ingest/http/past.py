@@ -35,7 +35,7 @@ from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate
 from hazegrid.pipeline.ingest.replies import RegionStoppedError, ServiceFailed
 from hazegrid.storage.regions import all_regions, find_region
 
-WATCH_SECONDS = 2  # for which a POST waits for the repair to end
+WATCH_SECONDS = 2  # the longest that a POST waits for a repair to end
 POLL_SECONDS = 0.5
 RETRY_SECONDS = 5
 
@@ -139,7 +139,10 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         return await pool.run(remaining_after, RepairRequest(region=found.name, action="watch"))
 
     def start_repair(region: str) -> Remaining:
-        """Starts a repair and waits a moment, as a client may call this in a loop with no pause."""
+        """Starts a repair, waits briefly for it to end, and returns the work that remains.
+
+        The wait slows down a client that calls this in a loop with no pause.
+        """
         deadline = time.monotonic() + WATCH_SECONDS
         left = remaining_after(RepairRequest(region=region))
         while not (left.done or left.failure) and time.monotonic() < deadline:

@@ -162,7 +162,8 @@ def phone_routes(gate: Gate) -> APIRouter:
 
         Raises `Refused` if the device has been erased since the upload began.
         """
-        # The id covers the fields, so a photo refused for having no position can be sent with one.
+        # The id hashes the form's fields too, so that a photo that was refused for having no
+        # position can be sent again with one.
         digest = hashlib.sha256(f"{device}{fields}".encode())
         digest.update(data)
         key = photo_key(device, photo_id := digest.hexdigest()[:32])

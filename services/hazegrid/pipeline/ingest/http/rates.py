@@ -17,8 +17,8 @@ from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Bus, Envelope
 
-WINDOW_SECONDS = 3600  # from a sender's first request
-REPLY_TIMEOUT_SECONDS = 10  # for a replica to read back its own announcement
+WINDOW_SECONDS = 3600  # a sender's window starts at its first request
+REPLY_TIMEOUT_SECONDS = 10  # the longest that a replica waits to read back its own announcement
 
 
 class HourlyLimit(NamedTuple):
@@ -52,9 +52,10 @@ class RateLimiter:
         bus.follow(Topic.REQUESTS, self._count, back_seconds=WINDOW_SECONDS)
 
     def hit(self, senders: dict[HourlyLimit, str]) -> None:
-        """Counts a request against all these limits, or raises `RetryLater` if one is reached.
+        """Counts a request against each limit, or raises `RetryLater` if one is already reached.
 
-        It blocks until the request's announcement has been read back from the topic.
+        `senders` maps each limit to the device or address that is counted. An allowed request
+        blocks until its announcement has been read back from the topic.
         """
         limits = self._by_key(senders)
         allowed = {key: limit.allowed for key, limit in limits.items()}
@@ -65,7 +66,7 @@ class RateLimiter:
             raise RetryLater("rate", detail, end - time.time(), status=429)
 
     def refund(self, senders: dict[HourlyLimit, str]) -> None:
-        """Takes one request off the count of each of these limits."""
+        """Undoes `hit`, by subtracting one request from each sender's count for its limit."""
         limits = dict.fromkeys(self._by_key(senders), 0)
         self._bus.publish([Envelope.of(Announcement(region="", id="", limits=limits, refund=True))])
 

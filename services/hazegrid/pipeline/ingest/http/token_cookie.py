@@ -14,7 +14,7 @@ from hazegrid.http.bodies import invalid_as_422, read_body
 from hazegrid.http.tokens import TOKEN_PATTERN
 
 COOKIE = "hazegrid-tokens"
-KEPT_SECONDS = 200 * 24 * 3600  # longer than a silent device is remembered
+KEPT_SECONDS = 200 * 24 * 3600  # longer than the server remembers an inactive device
 MAX_TOKENS = 50  # a cookie holds 4,096 bytes
 MAX_BODY_BYTES = 5000
 
@@ -40,13 +40,13 @@ def cookie_routes() -> APIRouter:
         body = await read_body(request, MAX_BODY_BYTES, "the tokens are over {:,} bytes")
         with invalid_as_422(quote=False):
             tokens = Tokens.model_validate_json(body).tokens
-        # A proxy that ends TLS may not say so, but the page's origin does.
+        # A proxy that terminates TLS may hide that HTTPS was used, but `Origin` still shows it.
         origin = request.headers.get("Origin", str(request.url))
         response.set_cookie(
             COOKIE,
             "-".join(tokens),
             max_age=KEPT_SECONDS if tokens else 0,
-            path=None,  # so it comes only to this route, under whatever prefix a proxy adds
+            path=None,  # limits the cookie to this route, whatever prefix a proxy adds
             secure=origin.startswith("https:"),
             httponly=True,
             samesite="strict",

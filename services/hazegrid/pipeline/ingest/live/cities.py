@@ -31,11 +31,11 @@ class CityFolder:
     """One city folder, and how far its loading has got."""
 
     path: Path
-    named: bool  # by the operator, rather than found in a folder of cities
+    named: bool  # whether the operator gave this path, rather than a folder of cities that holds it
     seen: Files | None = None  # its files at the last scan
     loaded: Files | None = None  # its files at the last successful load
     retry_at: float = 0  # on the monotonic clock
-    failed: Exception | None = None  # at its last load
+    failed: Exception | None = None  # the error of its last load, if that failed
     region: str = ""  # the region that it supplies; empty until that is known
     polling: ExitStack = field(default_factory=ExitStack)
 
@@ -46,9 +46,10 @@ class CityFolder:
 
 
 def check_city_paths(paths: Sequence[Path]) -> None:
-    """Raises `UserError` if a city that is named directly is invalid, or shares its name.
+    """Raises `UserError` if a city folder in `paths` is invalid, or two have the same name.
 
-    Each path is a city folder, or a folder of city folders.
+    A path may also be a folder of city folders. The cities inside such a folder are not checked
+    here.
     """
     named = [parent for parent in paths if not _cities_in(parent)]
     if len({read_region(parent).name for parent in named}) < len(named):
@@ -58,8 +59,8 @@ def check_city_paths(paths: Sequence[Path]) -> None:
 class LiveCities:
     """Loads city folders, and keeps the set of live regions in step with them.
 
-    A folder of cities is watched for changes. A city that is named directly is loaded once. Use
-    this class on one thread only.
+    Each path is a city folder, which is loaded once, or a folder of city folders, which is watched
+    for changes. Use this class on one thread only.
     """
 
     def __init__(self, paths: Sequence[Path], gate: Gate, loader: CityLoader) -> None:
@@ -67,13 +68,14 @@ class LiveCities:
         self._gate, self._client, self._loader = gate, gate.pipeline_client, loader
         self._watched = [parent for parent in paths if _cities_in(parent)]
         self._folders = {p: CityFolder(p, named=True) for p in paths if p not in self._watched}
-        self._marked: tuple[set[str] | None, float] = None, 0  # the live regions, and when
+        self._marked: tuple[set[str] | None, float] = None, 0  # `_mark_retired`'s last run
 
     def start(self) -> None:
         """Loads the cities that are needed to start, and then marks `ingest` as live.
 
-        Those are the cities that have run before or are named directly; or all, if there are none
-        such. The others are left to `scan`, so that a new city does not delay a restart.
+        A city is needed if it has been live before, or if the operator gave its own path. If there
+        is no such city, all are loaded. The others are left to `scan`, so that a new city does not
+        delay a restart.
         """
         self._find()
         folders = [*self._folders.values()]
@@ -120,7 +122,8 @@ class LiveCities:
     def _mark_retired(self) -> None:
         """Retires the regions that no folder supplies any more.
 
-        It does nothing while any folder's region is unknown, as that could be any of them.
+        It does nothing while any folder's region is unknown, because that folder might supply the
+        very region that would be retired.
         """
         live, (marked, since) = {each.region for each in self._folders.values()}, self._marked
         if "" not in live and (live != marked or time.monotonic() > since + RETRY_SECONDS):
@@ -145,8 +148,9 @@ class LiveCities:
     def _load(self, folder: CityFolder, starting: bool = False) -> bool:
         """Loads one folder. Returns False if another replica is loading it, and otherwise True.
 
-        A failure is logged and leaves the city as it was. It is raised only at the start, for a
-        city that is named directly.
+        A failure is logged, and the folder is tried again later. The error is raised instead if
+        `ingest` is `starting`, the operator gave this folder's own path, and the cause is not
+        damaged state.
         """
         try:
             region = read_region(folder.path)
@@ -176,7 +180,10 @@ class LiveCities:
         return True
 
     def _assign(self, folder: CityFolder, name: str) -> None:
-        """Makes a folder the source of a region. Raises `UserError` if another one is."""
+        """Records that a folder supplies the region `name`.
+
+        Raises `UserError` if another folder already supplies that region.
+        """
         for other in self._folders.values():
             if other is not folder and other.region == name:
                 raise UserError(f"two of the cities have the same name: {other.path} is {name}")

@@ -1,4 +1,4 @@
-"""Plays a city's recent hours up to the present, after which the wall clock moves its time."""
+"""Replays a city's recent hours up to the present, and then hands it over to the wall clock."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -42,8 +42,9 @@ class LiveCity:
     def catch_up(self, resumed: bool = False) -> Iterator[int]:
         """Plays the recent hours, so that the forest starts trained, and yields each hour.
 
-        A `resumed` region has been live before. If it has no hour to play, its clock is left for
-        live ticks to move, because `grid` can hold those back if the wall clock is wrong.
+        `resumed` means that the region has been live before. If such a region has no hour to play,
+        only live ticks move its clock, because `grid` can hold back a live tick whose time looks
+        wrong.
         """
         self._client.start_fuser(self.region.name, self._city.network)
         first_played = self._now

@@ -59,12 +59,12 @@ class CityFeeds:
         ]
 
     def unpolled(self) -> list[Feed]:
-        """Returns the feeds that no replica has polled lately, and that so need a backfill."""
+        """Returns the feeds that need a backfill, because no replica has polled them recently."""
         return [feed for feed in self._feeds if needs_backfill(feed, datetime.now(UTC))]
 
     @contextmanager
     def polling(self, client: PipelineClient, leases: Leases) -> Iterator[None]:
-        """Polls the feeds until the block ends, each on its own thread so that none waits."""
+        """Polls the feeds until the block ends, on one thread each so that none delays another."""
         for name in self._off:
             drop_feed(self._store, self._region.name, name)
         with ExitStack() as stack:

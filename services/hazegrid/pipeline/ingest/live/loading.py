@@ -64,7 +64,7 @@ class CityLoader:
         for feed in feeds.unpolled():
             with console.status(f"Asking {feed.name} about {region.name}"):
                 failure = backfill.fetch(feed, datetime.now(UTC))
-            # A first start with a mistyped key would spend the one chance of a warm-up.
+            # A new region is warmed up only once, so a mistyped key must stop its first start.
             if failure and failure.reason == "key" and not stored:
                 variable = f"HAZEGRID_{feed.name.upper().replace('-', '_')}_KEY"
                 raise UserError(f"set {variable} to a key that {feed.name} accepts: {failure}")

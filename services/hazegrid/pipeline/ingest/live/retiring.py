@@ -37,9 +37,9 @@ def retire_all_but(store: Store, live: Collection[str]) -> None:
 
 
 def expire_retired(bus: Bus, store: Store) -> None:
-    """Sends the time to each retired region, so that its personal data still expires.
+    """Sends the current time to each retired region, so that its personal data still expires.
 
-    A retired region gets no ticks. Like a tick, this message goes straight to a private topic.
+    A retired region gets no ticks, so it gets an `Expiry` message on a private topic instead.
     """
     now, names = datetime.now(UTC), [each.name for each in all_regions(store) if each.retired]
     bus.publish([Envelope.of(Expiry(region=name, time=now)) for name in names])

@@ -18,8 +18,8 @@ WRAPPER = re.compile(rb'\{"version":(\d{1,9}),"content":')
 class Format(Generic[Content]):
     """One kind of stored JSON document: its name, its Python type and its upgrades.
 
-    Reading raises `Unreadable` for damage, for a newer version, or for an unknown field at any
-    depth.
+    Reading raises `Unreadable` for damage or for an unknown field at any depth. For a newer
+    version it raises the subclass `FromNewerRelease`.
 
     >>> old = Format("counts", list[int])
     >>> new = Format("counts", list[int], {2: [list.sort]})
@@ -39,7 +39,10 @@ class Format(Generic[Content]):
         return self.wrap(self._adapter.dump_json(content))
 
     def wrap(self, text: bytes) -> bytes:
-        """Wraps JSON as `{"version":2,"content":...}`. A kind's first version is left bare."""
+        """Adds the current version number to a document's JSON, as `{"version":2,"content":...}`.
+
+        While a format is still at its first version, the JSON is returned unchanged.
+        """
         if self.versions.current == self.versions.first:
             return text
         return b'{"version":%d,"content":%b}' % (self.versions.current, text)
@@ -60,7 +63,7 @@ class Format(Generic[Content]):
         return self._read(text, version)
 
     def seal_with(self, header: Content, body: bytes) -> bytes:
-        """Seals the document as a line of JSON, followed by any bytes."""
+        """Compresses a JSON `header` and a raw `body` together, and adds a version and checksum."""
         return seal(self.versions.kind, self.versions.current, self.dump(header) + b"\n" + body)
 
     def unseal_with(self, sealed: bytes) -> tuple[Content, bytes]:
@@ -87,7 +90,10 @@ class Format(Generic[Content]):
 
 
 def _describe(error: ValueError) -> str:
-    """Says which field is wrong. It never quotes the value, which may be a contributor's."""
+    """Describes why a document failed to parse, naming the first invalid field if there is one.
+
+    It never quotes the field's value, which may be a contributor's data.
+    """
     if not isinstance(error, ValidationError):
         return "it is not JSON"
     first = error.errors()[0]

@@ -25,7 +25,7 @@ class FromNewerRelease(Unreadable):
 def decoding(kind: str) -> Iterator[None]:
     """Turns any error in code that decodes stored bytes into `Unreadable`.
 
-    A checksum does not prove that the bytes fit the code. `OSError` and `MemoryError` pass through.
+    Bytes with a valid checksum may still fail to decode. `OSError` and `MemoryError` pass through.
     """
     try:
         yield
@@ -37,13 +37,16 @@ def decoding(kind: str) -> Iterator[None]:
 
 
 def seal(kind: str, version: int, payload: bytes) -> bytes:
-    """Compresses a payload, and puts it in an envelope."""
+    """Compresses a payload, and puts a line with its kind, version and checksum before it."""
     body = zstandard.compress(payload, level=1)
     return f"hazegrid {kind} {version} {hashlib.sha256(body).hexdigest()}\n".encode() + body
 
 
 def version_and_payload(kind: str, sealed: bytes) -> tuple[int, bytes]:
-    """Opens an envelope. Raises `Unreadable` if it is damaged or of another kind."""
+    """Checks and decompresses what `seal` wrote, and returns its version and payload.
+
+    Raises `Unreadable` if the bytes are damaged or of another kind.
+    """
     header, _, body = sealed.partition(b"\n")
     fields = header.decode(errors="replace").split(" ")
     if len(fields) != 4 or fields[:2] != ["hazegrid", kind] or not fields[2].isdecimal():

@@ -20,7 +20,11 @@ BY_NAME = " by name"
 
 
 def schema_of(content: Any, excluded: bool = False) -> Schema:
-    """Returns a type's schema. `excluded` adds the outermost model's unserialised fields."""
+    """Returns a type's schema, which maps the path of each value to the types that it may have.
+
+    With `excluded`, the schema also has the outermost model's fields that Pydantic excludes from
+    serialisation.
+    """
     schema: Schema = {}
     for path, kind in _fields(content, "", excluded) if _is_model(content) else _walk(content, ""):
         schema[path] = sorted({*schema.get(path, ()), kind})
@@ -28,7 +32,10 @@ def schema_of(content: Any, excluded: bool = False) -> Schema:
 
 
 def columns(title: str, names: Any) -> Schema:
-    """Returns the schema of an array's columns that go by position. Any change needs an upgrade."""
+    """Returns the schema of an array whose columns are stored by position, without their names.
+
+    Any change to the columns then needs an upgrade.
+    """
     return {f"({title} by position)": [", ".join(map(str, names))]}
 
 
@@ -38,7 +45,10 @@ def codes(title: str, names: Any) -> Schema:
 
 
 def named_columns(title: str, names: Any) -> Schema:
-    """Returns the schema of columns that are stored with their names, so may change freely."""
+    """Returns the schema of columns that are stored with their names.
+
+    Such columns may be added, removed or reordered without an upgrade function.
+    """
     return {f"({title}{BY_NAME})": sorted(names)}
 
 
@@ -71,7 +81,10 @@ def _unmarked(path: str) -> str:
 
 
 def _required_fields(schema: Schema) -> dict[str, bool]:
-    """Says of every field on every path whether it is required. `a?[].b` gives `a` and `a[].b`."""
+    """Maps every field in a schema, including enclosing fields, to whether it is required.
+
+    For example, the path `a?[].b` gives `{"a": False, "a[].b": True}`.
+    """
     found = {}
     for path in (path for path in schema if not path.startswith("(")):
         for field in re.finditer(r"(?:^|\.)\w+(\??)", path):
@@ -123,8 +136,8 @@ def _walk(kind: Any, path: str) -> Iterator[tuple[str, str]]:
 def _walk_class(kind: type, path: str) -> Iterator[tuple[str, str]]:
     if issubclass(kind, BaseModel):
         if hasattr(kind, "versions"):
-            # A message has a schema of its own. Its first tag names it here, so that renaming it
-            # does not change the schema of what holds it.
+            # A nested message has a schema of its own. It is named here by its original `type` tag,
+            # so that renaming it does not change the schema of the document that contains it.
             tags = [rename.old for rename in kind.versions().renames]
             yield path, f"{tags[0] if tags else kind.model_fields['type'].default} message"
         else:

@@ -1,4 +1,4 @@
-"""The recorded schema of each stored kind and version, and the rules for changing one."""
+"""The recorded schema of each version of each stored format, and the rules for changing one."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,7 +9,7 @@ from hazegrid.formats.versions import Versions
 
 
 class StoredKind(NamedTuple):
-    """One kind of stored document or message, as today's code defines it."""
+    """One kind of stored document or message, as the current code defines it."""
 
     versions: Versions
     schema: Schema
@@ -17,11 +17,12 @@ class StoredKind(NamedTuple):
 
 
 class SchemaHistory:
-    """Compares today's kinds with the schemas that are recorded in a folder.
+    """Compares the current schemas of stored documents and messages with the recorded ones.
 
-    `released/KIND.VERSION.txt` is never edited, and `unreleased/` holds what has changed since.
-    A renamed kind keeps the released files of its former name. If another kind takes that name,
-    its own files are called `KIND-reused.VERSION.txt`.
+    In the folder of records, `released/KIND.VERSION.txt` is never edited, and `unreleased/` holds
+    what has changed since the last release. A renamed kind keeps the released files of its former
+    name. If another kind takes that name, the newcomer's files are called
+    `KIND-reused.VERSION.txt`.
     """
 
     def __init__(self, folder: Path, kinds: Mapping[str, StoredKind]) -> None:
@@ -30,7 +31,7 @@ class SchemaHistory:
         self._kinds = {f"{n}-reused" if n in self._former else n: k for n, k in kinds.items()}
 
     def problems(self) -> Iterator[str]:
-        """Describes each change that would leave released data unreadable."""
+        """Describes each schema change that breaks released data or the rules for versions."""
         released = {path.name.split(".")[0] for path in self._released.glob("*.txt")}
         for name in sorted(released - self._kinds.keys() - self._former):
             yield f"{name} was released, and nothing reads it now"
@@ -43,7 +44,7 @@ class SchemaHistory:
         return found == self._changed()
 
     def update(self) -> None:
-        """Rewrites `unreleased/` from today's kinds."""
+        """Rewrites `unreleased/` with the schemas that have changed since the last release."""
         self._unreleased.mkdir(parents=True, exist_ok=True)
         for path in self._unreleased.glob("*.txt"):
             path.unlink()
@@ -51,7 +52,7 @@ class SchemaHistory:
             (self._unreleased / name).write_text(text, "utf-8")
 
     def release(self) -> None:
-        """Records today's schemas as released."""
+        """Records the current schemas as released."""
         self.update()
         self._released.mkdir(exist_ok=True)
         for path in self._unreleased.glob("*.txt"):
@@ -94,6 +95,9 @@ class SchemaHistory:
 
 
 def _former_names(name: str, kind: StoredKind) -> list[str]:
-    """Returns the names that a kind had under its former tags. A name starts with its tag."""
+    """Returns the names that a kind of message had before its `type` tag was renamed.
+
+    A kind's name starts with its tag, so each former name has a former tag in that place.
+    """
     renames = kind.versions.renames
     return [name.replace(renames[-1].new, rename.old, 1) for rename in renames]

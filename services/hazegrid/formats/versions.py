@@ -1,4 +1,4 @@
-"""The chain of upgrades from a stored kind's first version to the one that this release writes."""
+"""The chain of upgrades from a stored format's first version to the one this release writes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,10 @@ class Renamed:
 
 @dataclass(frozen=True)
 class Versions:
-    """The versions of one stored kind. The highest key of `upgrades` is the one that is written."""
+    """The versions of one kind of stored document or message, and the upgrades between them.
+
+    This release writes the highest version in `upgrades`, or `first` if there are no upgrades.
+    """
 
     kind: str  # its name in errors and in the envelope
     upgrades: Upgrades

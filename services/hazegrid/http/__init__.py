@@ -1,1 +1,1 @@
-"""Bounds what requests cost a server: its connections, its work, and the bytes that it holds."""
+"""The HTTP server, with its authentication and its limits on connections, work and memory."""

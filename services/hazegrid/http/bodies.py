@@ -24,7 +24,7 @@ class LimitedBody:
     """An ASGI `receive` callable that refuses a request as soon as its body breaks a limit.
 
     The refusal is 413 for a body that is too large, 408 for one that is too slow, and 503 if the
-    budget evicted the upload to make room for others.
+    upload was cut off to make room for others in the byte budget.
     """
 
     def __init__(
@@ -81,11 +81,11 @@ class LimitedBody:
 def limit_body(
     request: Request, max_bytes: int, too_large: str, budget: ByteBudget | None = None
 ) -> Request:
-    """Returns the same request, with its body read through `LimitedBody`.
+    """Returns a copy of a request, whose body is limited in size and in its time to arrive.
 
     `too_large` is the message of the 413, and may have a `{}` field for `max_bytes`. The body's
-    bytes count against `budget` until the request ends. Only a body of a few kilobytes may go
-    without one.
+    bytes count against `budget` until the request ends. Omit the budget only for a body of a few
+    kilobytes.
     """
     return Request(request.scope, LimitedBody(request, max_bytes, too_large, budget))
 
@@ -102,7 +102,7 @@ async def read_body(
 
 @contextmanager
 def invalid_as_422(quote: bool = True) -> Iterator[None]:
-    """Turns a validation error into a 422 response, which may `quote` the invalid value."""
+    """Turns a validation error into a 422 response, which shows the invalid value if `quote`."""
     try:
         yield
     except ValidationError as error:

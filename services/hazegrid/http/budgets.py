@@ -7,7 +7,7 @@ from typing import Protocol
 
 STALLED_SECONDS = 3  # a client that sends or reads nothing for this long has stalled
 POLL_SECONDS = 0.05
-# A request waits for room, in proportion to its size, before an active client is evicted for it.
+# A request waits for a time in proportion to its size before an active client is evicted for it.
 WAIT_SECONDS_PER_BYTE, MAX_WAIT_SECONDS = 1e-6, 15
 # Small requests may overfill the budget by this factor, so that they need not evict large ones.
 SMALL_HOLDERS_SHARE = 1.25
@@ -27,7 +27,7 @@ class Holder(Protocol):
 
 
 class ByteBudget:
-    """A number of bytes that requests share while they wait on their clients.
+    """A limit on the total bytes that requests may hold while they wait on their clients.
 
     When the budget is full, it evicts a stalled client, or else a client of the address that holds
     the most. So slow clients are served while there is room, but can never shut others out. Use it
@@ -40,9 +40,9 @@ class ByteBudget:
         self._large: set[Holder] = set()
 
     async def make_room(self, holder: Holder, size: int) -> bool:
-        """Waits, or evicts other holders, until `size` more bytes fit.
+        """Waits, or cuts off other requests, until `holder` can add `size` bytes to the budget.
 
-        Returns False if `holder` is itself the one to evict.
+        Returns False if `holder` is itself the request that should be cut off.
         """
         deadline = time.monotonic() + min(size * WAIT_SECONDS_PER_BYTE, MAX_WAIT_SECONDS)
         while self._would_overflow(holder, size):
@@ -84,7 +84,11 @@ class ByteBudget:
         return grows_large and len(self._large) >= MAX_FILES
 
     def _victim(self, holder: Holder, size: int, now: float) -> Holder:
-        """Chooses the holder to evict, among those that are waiting on their clients."""
+        """Chooses the request to cut off, among those that are waiting on their clients.
+
+        A stalled client goes first, then one from the address that holds the most bytes, then the
+        longest idle. If there is no candidate, `holder` itself is returned.
+        """
         by_address = Counter({holder.address: size})
         for each, held in self._held.items():
             by_address[each.address] += held

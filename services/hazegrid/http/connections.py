@@ -21,7 +21,7 @@ UNREAD_SECONDS = 300  # for a client to take the next chunk of a response
 IDLE_SECONDS = 1
 MAX_HEADERS = 100
 CHUNK_BYTES = 65_536
-# Headers and small chunks are slow to parse, and nothing else is answered meanwhile.
+# Headers and chunked bodies are read in small pieces, as parsing them blocks the event loop.
 SLOW_CHUNK_BYTES = 4096
 CLOSED_AT_ONCE = 16
 NEWEST_SPARED = 32  # the newest connections are kept, as their requests may still be unread
@@ -30,14 +30,14 @@ NEWEST_SPARED = 32  # the newest connections are kept, as their requests may sti
 class LimitedListener(socket.socket):
     """A listening socket with a limit on its open connections.
 
-    At the limit it closes the connections of the lowest priority, so that a new client is always
-    answered.
+    At the limit it closes some existing connections, idle ones first, so that a new client is
+    always answered.
     """
 
     def __init__(self, bound: socket.socket, max_connections: int) -> None:
         super().__init__(fileno=bound.detach())
         self._max_connections = max_connections
-        self._accepted: dict[int, socket.socket] = {}  # by file number, until each is a Connection
+        self._accepted: dict[int, socket.socket] = {}  # by descriptor, until each is a Connection
         self._connections: dict[Connection, None] = {}  # oldest first
         self.buffer = memoryview(bytearray(CHUNK_BYTES))  # shared by all connections
         # Otherwise each response on a kept-alive connection would wait 40 ms for an ACK.
@@ -49,7 +49,7 @@ class LimitedListener(socket.socket):
     def accept(self) -> tuple[socket.socket, Any]:
         if len(self._accepted) + len(self._connections) >= self._max_connections:
             self._make_room()
-            raise BlockingIOError  # the event loop closes them, and then calls accept again
+            raise BlockingIOError  # the event loop closes the evicted ones, and then retries
         accepted, address = super().accept()
         self._accepted[accepted.fileno()] = accepted
         return accepted, address
@@ -90,7 +90,7 @@ class Connection(H11Protocol, asyncio.BufferedProtocol):
         self.transport.abort()
 
     def priority(self) -> tuple[int, float]:
-        """Returns a sort key that puts the connections to close first.
+        """Returns a sort key that is lowest for the connections that should be closed first.
 
         Idle connections come first, then those that keep the server waiting, and last those that
         the server is working for. Within each group, the longest inactive comes first.

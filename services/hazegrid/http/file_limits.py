@@ -1,10 +1,10 @@
-"""Divides the process's limit on open files among streams, other connections and its own work."""
+"""Divides the limit on open files among event streams, other connections and the process."""
 
 import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-OTHER_CONNECTIONS = 1000  # beside streams; each may hold about 100 KB
+OTHER_CONNECTIONS = 1000  # in addition to event streams; each may hold about 100 KB
 
 
 class SocketLimits(NamedTuple):

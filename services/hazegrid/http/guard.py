@@ -63,7 +63,8 @@ class Guard:
                 held.enter_context(self._slot("streams", address, limits.streams_an_address))
             held.enter_context(self._slot("streams", "", self._max_streams))
         elif path == EXPORT:
-            # The route itself limits exports being written, so a slow download holds no slot.
+            # The route limits how many exports are being written, so that a slow download takes
+            # none of the server's slots. This check only applies when exports are turned off.
             if not limits.most_exports:
                 held.enter_context(self._slot("exports", "", 0))
             if address:
@@ -71,7 +72,11 @@ class Guard:
 
     @contextmanager
     def _slot(self, kind: str, address: str, limit: int) -> Iterator[None]:
-        """Holds one of an address's stream or export slots, or with no address the server's."""
+        """Counts one open stream or export against `limit` until the block ends.
+
+        The limit is for one address, or for the whole server if `address` is empty. Raises
+        `RetryLater` if the limit has been reached.
+        """
         if self._open[key := (kind, address)] >= limit:
             status, whose = (429, "an address") if address else (503, "this server")
             detail = f"too many open {kind}: {whose} may have {limit:,}"

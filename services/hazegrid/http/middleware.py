@@ -1,4 +1,4 @@
-"""Gives each request its `Usage`, and sends its response at the pace that the client reads."""
+"""Tracks each request's resources, and sends its response at the pace that the client reads."""
 
 import asyncio
 import time
@@ -20,9 +20,10 @@ PAST, MAX_PAST_HEAD_BYTES, MAX_PAST_PARAMETERS = "/v1/past/", 80_000, 1000
 
 
 class UsageMiddleware:
-    """ASGI middleware that puts a `Usage` in `scope["usage"]`, and releases it at the end.
+    """ASGI middleware that tracks each request's resources, and releases them when it ends.
 
-    It also refuses a request whose query or headers are too large.
+    The tracker is a `Usage`, in `scope["usage"]`. The middleware also refuses a request whose query
+    or headers are too large.
     """
 
     def __init__(self, app: ASGIApp) -> None:
@@ -61,7 +62,11 @@ class PacedResponse:
             await self._write(message.get("body", b""), message.get("more_body", False))
 
     async def finish(self) -> None:
-        """Sends a response that came in one message, once the route has freed its data."""
+        """Sends a response that was not streamed, which `send` has kept back until now.
+
+        Call it after the route has returned, so that the route's data is freed while the client
+        reads.
+        """
         if self._whole is not None:
             if len(self._whole) > CHUNK_BYTES:
                 await self._usage.hold(self._usage.unread, len(self._whole))

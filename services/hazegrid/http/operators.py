@@ -32,7 +32,7 @@ GRANT = Format("token", Grant)
 
 
 def new_token(store: Store, region: str, note: str) -> str:
-    """Makes a token for one region, stores its grant, and returns it as `ID.SECRET`."""
+    """Makes an operator's token for one region, stores its hash, and returns it as `ID.SECRET`."""
     token = f"{(name := secrets.token_hex(6))}.{secrets.token_urlsafe(32)}"
     made = datetime.now(UTC).replace(microsecond=0)
     grant = Grant(id=name, region=region, note=note, made=made, sha256=_hash(token))
@@ -55,14 +55,17 @@ def revoke(store: Store, grant: Grant) -> None:
 class OperatorAuth:
     """FastAPI dependencies that check an operator's bearer token.
 
-    Grants are read from the store for each request, so a revocation takes effect at once.
+    A region's token is looked up in the store on each request, so revoking it works at once.
     """
 
     def __init__(self, store: Store, token: str) -> None:
         self._store, self._token = store, token
 
     def allowed_region(self, given: Bearer) -> str | None:
-        """Returns the one region that the token is for, or None if it is for all. Raises 401."""
+        """Returns the one region that the caller's token is for, or None if it is for all regions.
+
+        Raises 401 if the token is missing or not valid.
+        """
         token = given.credentials if given else ""
         grant = find_grant(self._store, token.partition(".")[0])
         if grant and secrets.compare_digest(grant.sha256, _hash(token)):
@@ -77,7 +80,10 @@ class OperatorAuth:
 
 
 def require_region(allowed: str | None, region: str) -> None:
-    """Raises 403 unless a token that is `allowed` one region, or all (None), covers `region`."""
+    """Raises 403 unless an operator's token covers `region`.
+
+    `allowed` is the one region that the token is for, or None if it is for all regions.
+    """
     if allowed not in (None, region):
         raise HTTPException(403, f"the token is for {allowed}, and not for {region}")
 

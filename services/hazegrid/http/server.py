@@ -1,4 +1,4 @@
-"""The HTTP server that every process runs, on a thread beside its main work."""
+"""The HTTP server that each long-running process runs, on a thread beside its main work."""
 
 import logging
 import socket

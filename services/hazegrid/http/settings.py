@@ -11,7 +11,7 @@ ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^/\s*]+")
 
 
 class WebsiteSettings(Settings):
-    """The general settings, with those that only a process that serves the public needs."""
+    """The general settings, plus those that only a process serving the public needs."""
 
     model_config = SettingsConfigDict(env_ignore_empty=True)
 

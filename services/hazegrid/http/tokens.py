@@ -1,4 +1,4 @@
-"""Checks bearer tokens, and issues the tokens that contributors' devices register for."""
+"""Checks bearer tokens, and issues a token to each contributor's device that registers."""
 
 import hashlib
 import hmac
@@ -20,7 +20,7 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 
 
 def require_token(given: Bearer, token: str, whose: str) -> None:
-    """Raises 401 unless the request bears `token`. `whose` names the token in the message."""
+    """Raises 401 unless the request bears `token`. `whose` describes that token in the error."""
     if not given or not secrets.compare_digest(given.credentials.encode(), token.encode()):
         detail = f"send {whose}, as `Authorization: Bearer TOKEN`"
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
@@ -39,7 +39,7 @@ class DeviceTokens:
         return self._token_of(secrets.token_hex(16))
 
     def identify(self, given: Bearer) -> str:
-        """A FastAPI dependency that returns the calling device's id. Raises 401."""
+        """A FastAPI dependency that returns the calling device's id. A bad token raises 401."""
         device = given.credentials.partition(".")[0] if given else ""
         require_token(given, self._token_of(device), "a device token from POST /v1/devices")
         return _id_of(device)

@@ -27,7 +27,7 @@ class Usage:
         self.active_at, self.waits_on_client = time.monotonic(), False
         self.closing = ExitStack()  # closes the files that the response is read from
         self.is_cut_off = False
-        # Set while a body arrives. An eviction then calls it, so that the client gets a 503.
+        # Set while a body arrives. `cut_off` then calls it, so that the client gets a 503.
         self.interrupt: Callable[[], None] | None = None
         self._connection = connection
         self._slot: tuple[WorkQueue, float] | None = None
@@ -58,7 +58,10 @@ class Usage:
             queue.leave(cost)
 
     async def hold(self, budget: ByteBudget, size: int) -> None:
-        """Counts `size` bytes against a budget. If no room can be made, the request is cut off."""
+        """Counts `size` more bytes of this request against a byte budget, waiting for room.
+
+        If no room can be made, the request is cut off.
+        """
         self.active_at, self.waits_on_client = time.monotonic(), True
         if not await budget.make_room(self, size):
             self.cut_off()
@@ -68,9 +71,9 @@ class Usage:
 
     @asynccontextmanager
     async def holding(self, size: int) -> AsyncIterator[None]:
-        """Counts a part of a streamed response as unread while the block sends it.
+        """Counts `size` bytes of a streamed response as unread while the block sends them.
 
-        It also releases the slot in which that part was made.
+        Before the block runs, it releases the request's work slot, so that a slow client has none.
         """
         await self.hold(self.unread, size)
         self.release_slot()
@@ -90,7 +93,7 @@ class Usage:
             self._connection.abort()
 
     def release(self) -> None:
-        """Releases everything. The middleware calls this when the request ends."""
+        """Releases the request's slot, bytes and files. The middleware calls it at the end."""
         self.release_slot()
         self._release_bytes()
         self.closing.close()

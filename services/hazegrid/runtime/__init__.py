@@ -1,4 +1,5 @@
-"""What a service is, and the two runners that host one: `embedded` and `kafka`.
+"""The interface of a service, and the two runners that host services: `embedded` and `kafka`.
 
-Start with `service` for the interface, then `host`, whose `Host.checkpoint` is the commit order.
+Read `service` first for the interface. Then read `host`, where `Host.checkpoint` sets the order in
+which outputs, state and offsets are made durable.
 """

@@ -16,7 +16,7 @@ class Envelope(NamedTuple):
     topic: Topic
     key: str
     value: bytes
-    since: float | None = None  # Unix time of the input behind it; the bus fills it in
+    since: float | None = None  # Unix time at which the input that caused it reached Hazegrid
 
     @classmethod
     def of(cls, message: Message, since: float | None = None) -> Self:
@@ -37,7 +37,7 @@ class Delivery(NamedTuple):
 
     @property
     def since(self) -> float:
-        """The Unix time at which the input behind the message arrived."""
+        """The Unix time at which the input that caused this message reached Hazegrid."""
         return self.envelope.since or self.written
 
     @property
@@ -47,12 +47,12 @@ class Delivery(NamedTuple):
 
 
 class Lag(NamedTuple):
-    """The messages that a service has yet to commit, in one partition."""
+    """How far behind a service is in one partition, measured by its uncommitted messages."""
 
     service: str
     partition: int
     messages: int
-    seconds: float  # for which the oldest of those messages has waited
+    seconds: float  # how long the oldest uncommitted message has waited
     expired: int = 0  # messages that Kafka deleted before they were read
 
 
@@ -60,10 +60,10 @@ Follower = Callable[[Envelope], None]
 
 
 class Bus(Protocol):
-    """Publishes to the topics, follows them, and reports on their consumers.
+    """Publishes and subscribes to the topics, and reports how far their consumers have read.
 
-    Any thread may call any method, except from inside a follower. A method that reaches the broker
-    or the disk blocks, and raises `OSError` if that fails.
+    Any thread may call any method, except from inside a callback that was given to `follow`. A
+    method that reaches the broker or the disk blocks, and raises `OSError` if that fails.
     """
 
     retention_hours: int  # the longest that a message may remain after a `purge`
@@ -84,7 +84,10 @@ class Bus(Protocol):
         """
 
     def lags(self) -> list[Lag]:
-        """Returns each service's lag in each partition. Waits are timed from earlier calls."""
+        """Returns each service's lag in each partition.
+
+        A message's wait is timed from the first call that saw it, so call this method regularly.
+        """
 
     def spans(self, service: str) -> list["PartitionOffsets"]:
         """Returns the first, committed and end offsets of each partition that a service reads.
@@ -93,10 +96,10 @@ class Bus(Protocol):
         """
 
     def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
-        """Deletes the `unwanted` messages of these topics, and every trace of committed messages.
+        """Deletes the `unwanted` messages of these topics, and wipes committed ones from the disk.
 
-        It may block for a long time. Kafka cannot delete single messages, so there it does nothing,
-        and they expire within `retention_hours`.
+        It may block for a long time. Kafka cannot delete single messages, so on Kafka this method
+        does nothing, and the messages expire within `retention_hours`.
         """
 
     def partition_of(self, topic: Topic, region: str) -> int:
@@ -109,4 +112,4 @@ class Bus(Protocol):
         """Raises the error that has stopped the bus or its services, if any. It does not block."""
 
     def check_progress(self) -> None:
-        """Does as `check`, and also raises `Stalled` if a service in this process is stuck."""
+        """Raises what `check` would raise, or `Stalled` if a service in this process is stuck."""

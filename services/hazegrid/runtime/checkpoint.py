@@ -15,7 +15,7 @@ class CheckpointHeader(BaseModel):
     """How far through its input a checkpointed state had got, and which process owns it."""
 
     read: InputPosition = InputPosition()  # of the last message that the state includes
-    received: InputPosition = InputPosition()  # the origin of the last sequenced message
+    received: InputPosition = InputPosition()  # the `origin` of the last `Sequenced` message
     owner: str = ""  # random, so that each claim changes the stored bytes
 
 
@@ -30,8 +30,8 @@ def checkpoint_key(service: str, region: str) -> str:
 class Checkpoint:
     """The stored checkpoint of one service and region. `state` is empty if there is none yet.
 
-    Making one only reads the store. It raises `Damaged` or `FromNewerRelease` if the checkpoint
-    cannot be read.
+    The constructor reads the store and writes nothing. It raises `Damaged` or `FromNewerRelease` if
+    the checkpoint cannot be read.
     """
 
     def __init__(self, store: Store, service: str, region: str) -> None:
@@ -44,11 +44,14 @@ class Checkpoint:
                 (self.position, self.state), self._tag = CHECKPOINT.unseal_with(found[0]), found[1]
 
     def claim(self) -> None:
-        """Fences off any former owner, whose next write then fails with `Conflict`."""
+        """Takes ownership of the checkpoint, so a former owner's next write raises `Conflict`."""
         self.position.owner = secrets.token_hex(8)
         self.write(self.state)
 
     def write(self, state: bytes) -> None:
-        """Stores the state with the position. Raises `Conflict` if another process owns it."""
+        """Stores the state together with the input position that it has reached.
+
+        Raises `Conflict` if another process has written the checkpoint since this one last did.
+        """
         sealed = CHECKPOINT.seal_with(self.position, state)
         self._tag, self.state = self._store.swap(self._key, sealed, self._tag), state

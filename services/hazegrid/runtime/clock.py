@@ -25,10 +25,10 @@ class ClockCheck:
         self._is_right = True
 
     def is_right(self) -> bool:
-        """Says whether the two clocks agree closely enough. It may block on the store.
+        """Says whether this machine's clock is within `MAX_OFFSET_SECONDS` of the store's.
 
-        While the store cannot be reached, the last result stands, unless this machine's clock has
-        jumped.
+        It may block on the store. While the store cannot be reached, the last result stands, unless
+        this machine's clock has jumped, in which case the result is False.
         """
         with self._lock:
             now = time.monotonic()

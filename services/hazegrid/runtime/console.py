@@ -30,7 +30,7 @@ def printable(text: str) -> str:
 
 
 def with_progress(label: str, hours: range, done: Iterable[int]) -> Iterator[int]:
-    """Yields each hour from `done`, and moves a progress bar that spans `hours`."""
+    """Yields each hour number from `done`, and advances a progress bar that spans `hours`."""
     columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TextColumn("hours"))
     with Progress(*columns, console=console, disable=not hours, refresh_per_second=4) as progress:
         task = progress.add_task(label, total=len(hours))

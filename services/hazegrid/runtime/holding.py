@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 class HeldHeader(BaseModel):
-    """The stored fields of a held delivery. The message's own bytes follow them."""
+    """The header that is stored before the bytes of a message held for a stopped region."""
 
     key: str
     since: float | None
@@ -47,12 +47,12 @@ class HeldMessageId(NamedTuple):
     """Identifies one held message: its object's name, and the position that it came from."""
 
     name: str
-    log: str  # as `_short_hash` gives it
+    log: str  # the short hash of `Delivery.log`
     offset: int
 
 
 def stopped_regions(store: Store) -> dict[str, list[str]]:
-    """Returns each stopped region, with the services that have stopped it."""
+    """Returns each region that damaged data has stopped, with the services that stopped it."""
     found: dict[str, list[str]] = {}
     for region, _, service in (name.partition(".") for name in store.names(STOPPED)):
         # The region must exist, or a stray file could pass for a marker.
@@ -66,7 +66,10 @@ def _short_hash(data: bytes) -> str:
 
 
 class HeldMessages:
-    """The messages that one service holds for one region, and the marker that it has stopped."""
+    """The messages that one service has stored for later, because it has stopped a region.
+
+    This class also writes and deletes the marker object which says that the region is stopped.
+    """
 
     def __init__(self, store: Store, region: str, service: str, topic: Topic) -> None:
         self._store, self._topic = store, topic
@@ -91,12 +94,12 @@ class HeldMessages:
         self._store.put(f"{self._folder}/{name}", HELD.seal_with(header, envelope.value))
 
     def listed(self) -> list[HeldMessageId]:
-        """Lists the held messages. Those from the same log are in the order of their offsets."""
+        """Lists the held messages. Those from the same partition are in order of offset."""
         names = filter(None, map(HELD_NAME.fullmatch, self._store.names(self._folder)))
         return [HeldMessageId(name[0], name[1], int(name[2])) for name in names]
 
     def read(self, held: HeldMessageId) -> Delivery | None:
-        """Returns a held delivery, or None if it has since been deleted. Raises `Damaged`."""
+        """Returns a held message, or None if it is gone. Raises `Damaged` if it is unreadable."""
         if (stored := self._store.get(key := f"{self._folder}/{held.name}")) is None:
             return None
         with damage.reading(key):
@@ -109,12 +112,15 @@ class HeldMessages:
 
 
 class StoppedRegions:
-    """The regions that one service has stopped, as of the last `refresh`."""
+    """The regions that one service has stopped for damage, and the messages held for them.
+
+    A stop that another process made is seen only after the next `refresh`.
+    """
 
     def __init__(self, store: Store, service: str, topic: Topic) -> None:
         self._store, self._service, self._topic = store, service, topic
         self._stops: dict[str, HeldMessages] = {}
-        self._logs: set[str] = set()  # from which this process has held messages
+        self._logs: set[str] = set()  # short hashes of the logs whose messages this process held
         self.refresh()
 
     def __contains__(self, region: str) -> bool:
@@ -128,7 +134,10 @@ class StoppedRegions:
         return any(messages.handled for messages in self._stops.values())
 
     def refresh(self) -> set[str]:
-        """Reads the markers, which other processes may have written, and returns their regions."""
+        """Reads the store's stop markers for this service, and returns the regions that have one.
+
+        A region that another process has stopped then counts as stopped in this one too.
+        """
         found = stopped_regions(self._store)
         marked = {region for region, services in found.items() if self._service in services}
         for region in marked - self._stops.keys():
@@ -137,7 +146,7 @@ class StoppedRegions:
         return marked
 
     def stop(self, region: str, error: Exception) -> None:
-        """Marks a region as stopped by this error, and logs that once."""
+        """Marks a region as stopped by this error, and logs the error unless it did so lately."""
         messages = self._stops.get(region) or self._messages(region)
         if messages.cause != (cause := str(error)[:MAX_CAUSE_CHARS]):
             messages.mark(cause)
@@ -146,20 +155,24 @@ class StoppedRegions:
         damage.report_damage(region, self._service, f"{messages.marker} {cause}", notice)
 
     def hold(self, region: str, delivery: Delivery) -> Envelope:
-        """Stores a delivery, and returns a notice for any sender who is waiting on it."""
+        """Stores a stopped region's message for later, and returns a `RegionStopped` notice.
+
+        The notice is for any sender who is waiting for the message to be handled.
+        """
         messages = self._stops[region]
         self._logs.add(_short_hash(delivery.log.encode()))
         messages.add(delivery)
-        if self._topic == Topic.INGEST:  # any replica may get it, and another may have resumed it
+        # Any replica may get a region's ingest messages, and another may have removed the marker.
+        if self._topic == Topic.INGEST:
             messages.mark(messages.cause)
         notice = RegionStopped(region=region, service=self._service, cause=messages.cause)
         return Envelope.of(notice, delivery.since)
 
     def waiting(self, region: str, before: float) -> Iterator[tuple[HeldMessageId, Delivery]]:
-        """Yields the held messages that are still to be handled, in order.
+        """Yields a stopped region's held messages that are still to be handled, in order.
 
-        It stops at the reader's offset, `before`, because after a rewind the topic still has
-        earlier messages to deliver.
+        It stops at the offset `before`, which is the next one that the runner will deliver. After a
+        rewind, the topic may still have to deliver messages that come before the later held ones.
         """
         messages = self._stops[region]
         for held in messages.listed():
@@ -175,13 +188,16 @@ class StoppedRegions:
         self._stops[region].handled.append(held)
 
     def delete_handled(self) -> None:
-        """Deletes the handled messages. Their outputs and checkpoint must be durable first."""
+        """Deletes the held messages that have been handled.
+
+        Their outputs and the checkpoint that includes them must be durable first.
+        """
         for messages in self._stops.values():
             while messages.handled:
                 messages.delete(messages.handled.pop())
 
     def end_if_empty(self, region: str) -> None:
-        """Removes a region's marker if none of its messages is held any more."""
+        """Ends a region's stop, and deletes its marker, if no held message is left."""
         messages = self._stops[region]
         if messages.listed():
             return
@@ -193,7 +209,10 @@ class StoppedRegions:
         logger.info("%s has resumed %s", self._service, region)
 
     def leave(self, region: str, is_over: bool = True) -> None:
-        """Stops reporting a region's damage here. Unless `is_over`, it still counts as stopped."""
+        """Clears this process's damage report for a region, but leaves its stop marker stored.
+
+        With `is_over`, this process also ceases to treat the region as stopped.
+        """
         if is_over:
             del self._stops[region]
         damage.forget(region, self._service)

@@ -1,4 +1,4 @@
-"""Hosts one service for either runner: its regions, repeats, failures and checkpoints."""
+"""Runs one service for either runner, and looks after its state, checkpoints and failures."""
 
 import logging
 import math
@@ -31,8 +31,8 @@ from hazegrid.storage.store import Store
 
 CHECKPOINT_SECONDS = 5.0
 EARLY_SECONDS = 2.0  # by which an idle runner may bring a checkpoint forward
-# An erasure is checkpointed early. Anyone can ask for one, so it first waits this many times as
-# long as the last checkpoint took.
+# Erasing a contributor's data brings the next checkpoint forward. Anyone can ask for an erasure, so
+# the pause between such checkpoints is this many times as long as the last checkpoint took.
 ERASURE_PAUSE_RATIO = 4
 RECHECK_SECONDS = 5.0  # between checks on damaged objects
 RESUME_SECONDS = 1.0  # spent on held messages at a time, so that other regions do not wait long
@@ -41,7 +41,7 @@ MAX_MESSAGE_BYTES = 990_000  # with its key and headers, under a managed Kafka's
 MAX_BUFFERED_BYTES = 32_000_000  # of one message's outputs
 MAX_CRASHES = 3  # on one message, before it is parked
 INGEST_VERSION = Batch.versions().current
-ENVIRONMENT_ERRORS = (OSError, MemoryError)  # a message is never parked for these
+ENVIRONMENT_ERRORS = (OSError, MemoryError)  # passed on to the runner, not blamed on the message
 
 Batches = Iterator[list[Envelope]]
 Step = Callable[[], None]
@@ -52,16 +52,17 @@ logger = logging.getLogger(__name__)
 class Host:
     """Passes messages to one service, so that none is lost and none takes effect twice.
 
-    A runner calls `deliver` for each message, and publishes what it yields. It calls `checkpoint`
-    when that is due, and publishes what `resume` yields when that is due. After an `OSError` from
-    any of them, it calls `release` and goes back to the offsets of the last checkpoint. It must
-    make only one such call at a time.
+    A runner calls `deliver` for each message, and publishes what that yields. It calls `checkpoint`
+    when `checkpoint_due` is true, and publishes what `resume` yields when `resume_due` is true.
+    After an `OSError` from any of these methods, it calls `release` and goes back to the offsets of
+    the last checkpoint. It must make only one such call at a time.
 
     With `holds`, a damaged stored object stops only its own region, whose messages are held in the
-    store. Without it, the damage is raised.
+    store. Without `holds`, the damage is raised as `Unreadable`.
 
-    With `count_crashes`, the messages of the first few seconds are recorded in the store while they
-    are handled. A message that killed earlier processes is among those, and is in the end parked.
+    With `count_crashes`, each message of the first few seconds is recorded in the store while it is
+    being handled, so that a crash leaves a record. A message on which `MAX_CRASHES` processes have
+    died is parked in the dead-letter store.
     """
 
     def __init__(
@@ -90,24 +91,32 @@ class Host:
 
     @property
     def checkpoint_soon(self) -> bool:
-        """Whether a checkpoint is nearly due. An idle runner takes it now, not during a map."""
+        """Whether a checkpoint is due, or will be within `EARLY_SECONDS`.
+
+        An idle runner takes the checkpoint early, so that it does not delay the next map.
+        """
         return time.monotonic() >= self._due_at - EARLY_SECONDS
 
     @property
     def resume_due(self) -> bool:
-        """Whether it is time to call `resume`."""
+        """Whether it is time to call `resume`, which retries the regions stopped by damage."""
         return self._holds and time.monotonic() >= self._resume_at
 
     @property
     def needs_durable_outputs(self) -> bool:
-        """Whether the next checkpoint writes to the store, and so needs durable outputs."""
+        """Whether published outputs must be made durable before the next checkpoint.
+
+        They must if the checkpoint will save state or delete held messages, because the outputs
+        could not be produced again after that.
+        """
         return self.stateful or bool(self._known_stops and self._known_stops.any_handled)
 
     def deliver(self, delivery: Delivery) -> Batches:
         """Handles one message, and yields its outputs in batches, to be published in order.
 
-        If the service fails on it, the message is parked. `Unreadable` means that nothing has
-        changed, and that the message must be delivered again later.
+        If the service fails on the message, it is parked in the dead-letter store. If its region is
+        stopped, it is held in the store for later. If this method raises `Unreadable`, nothing has
+        changed, and the message must be delivered again later.
         """
         _check_ingest_version(delivery)
         if (region := delivery.envelope.region) not in self._stops:
@@ -127,10 +136,12 @@ class Host:
         yield [self._stops.hold(region, delivery)]
 
     def resume(self, next_offset: Callable[[str], float | None]) -> Batches:
-        """Handles some held messages of each region whose damaged objects are restored or removed.
+        """Handles held messages of stopped regions whose damage has been repaired or removed.
 
-        It yields outputs as `deliver` does. `next_offset` gives the offset that the runner will
-        next deliver in a region's partition, or None if another process reads that partition.
+        A message is held when it arrives while a stored object of its region cannot be read. This
+        method spends a limited time on each region, and yields outputs as `deliver` does.
+        `next_offset` gives the offset that the runner will next deliver in a region's partition, or
+        None if another process reads that partition.
         """
         self._resume_at, stops = time.monotonic() + RECHECK_SECONDS, self._stops
         self.check(lambda region: next_offset(region) is not None)
@@ -141,11 +152,15 @@ class Host:
                 continue
             try:
                 yield from self._resume(region, offset if self.stateful else math.inf)
-            except Unreadable as error:  # or from a newer release, which waits here as well
+            except Unreadable as error:  # data from a newer release also keeps the region stopped
                 stops.stop(region, error)
 
     def check(self, is_ours: Callable[[str], bool] = lambda region: True) -> None:
-        """Finds and stops damaged regions now, as a quiet region's next message may come late."""
+        """Stops each region whose checkpoint or settings this service finds to be damaged.
+
+        Otherwise the damage would show only at the region's next message, which may be a long way
+        off. Each region for which `is_ours` is true is checked once.
+        """
         damage.current_service.set(self.kind.name)
         names = filter(is_region_name, self._store.names("regions"))
         for region in filter(is_ours, sorted({*names} - self._checked - self._instances.keys())):
@@ -155,7 +170,7 @@ class Host:
                 elif self.kind.topic == Topic.INGEST:
                     find_region(self._store, region)
             except (FromNewerRelease, NotADirectoryError):
-                pass  # its first message will wait; or it is a stray file
+                pass  # neither data from a newer release nor a stray file is damage
             except Unreadable as error:
                 self._stops.stop(region, error)
             self._checked.add(region)
@@ -207,7 +222,7 @@ class Host:
             try:
                 yield from _in_batches(self._outputs(delivery, instance, crashes))
             except Unreadable as error:
-                waiting = error  # raised here, it would count as a crash
+                waiting = error  # raising it inside `parking.attempt` would count as a crash
         if waiting:
             raise waiting
         metrics.LATENCY.labels(name).observe(max(time.time() - delivery.since, 0))
@@ -215,11 +230,11 @@ class Host:
     def checkpoint(
         self, flush_outputs: Step = lambda: None, commit_offsets: Step = lambda: None
     ) -> None:
-        """Commits everything that has been delivered so far. The order is what prevents loss.
+        """Commits everything that has been delivered so far, in an order that prevents loss.
 
-        The runner has already published the outputs, and supplies steps 1 and 4. After a crash at
-        any point, the messages are delivered again: before step 2 they give the same outputs, and
-        after it they are skipped by their offsets.
+        The steps are to flush the outputs, save the state, delete the handled held messages, and
+        commit the offsets. After a crash at any point, the messages are delivered again. If the
+        state was not yet saved they give the same outputs, and if it was they are skipped.
         """
         # 1. Make the outputs durable, because after step 2 they will never be produced again.
         if self.needs_durable_outputs:
@@ -237,7 +252,7 @@ class Host:
         commit_offsets()
 
     def release(self) -> None:
-        """Drops all that is not checkpointed, so that any process can go on from checkpoints."""
+        """Drops all state from memory, so that any process can go on from the last checkpoints."""
         while self._instances:
             self._instances.popitem()[1].remove_gauges()
         for region in self._known_stops or ():
@@ -246,7 +261,10 @@ class Host:
         self._unsaved_bytes, self._due_at, self._first_at = 0, math.inf, math.inf
 
     def _instance(self, region: str) -> RegionInstance | None:
-        """Finds or loads a region's instance. It is None for a stateless service or a bad name."""
+        """Returns the service's instance for a region, and loads it at first use.
+
+        Returns None if the service is stateless, or if `region` is not a valid region name.
+        """
         kind = self.kind
         if issubclass(kind, StatefulService) and region not in self._instances:
             if not is_region_name(region):
@@ -257,7 +275,11 @@ class Host:
     def _outputs(
         self, delivery: Delivery, instance: RegionInstance | None, crashes: int
     ) -> Iterator[Envelope]:
-        """Runs the service on a message and yields its outputs, or a note that it is parked."""
+        """Runs the service on a message, and yields its encoded outputs.
+
+        If the service fails on the message, this method parks it in the dead-letter store, and
+        yields a `Parked` note.
+        """
         name, raw = self.kind.name, delivery.envelope.value
         try:
             if crashes >= MAX_CRASHES:
@@ -284,7 +306,7 @@ class Host:
 
     def _packed(self, output: Message, cause: Delivery) -> Envelope:
         if isinstance(output, WithdrawPhotos | ForgetPhotos):
-            # An erasure is answered only once the checkpoint is without the erased data.
+            # An erasure is confirmed only after a checkpoint that no longer holds the erased data.
             self._due_at = min(self._due_at, self._erasure_due)
         if isinstance(output, Rejected):
             metrics.REFUSALS.labels(output.code).inc()
@@ -314,9 +336,10 @@ class _Versioned(BaseModel):
 
 
 def _check_ingest_version(delivery: Delivery) -> None:
-    """Raises `FromNewerRelease` for a message that a newer `ingest` has accepted.
+    """Raises `FromNewerRelease` for an ingest message that a newer release of `ingest` wrote.
 
-    `features` would refuse it as malformed, but its sender was told that it was taken.
+    The `features` service would refuse the message as malformed, although its sender has been told
+    that it was accepted.
     """
     raw = delivery.envelope.value
     ours = delivery.envelope.topic == Topic.INGEST and not delivery.from_outside

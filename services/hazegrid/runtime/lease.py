@@ -16,7 +16,7 @@ from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Conflict, Store
 
-LEASE_SECONDS = 30  # for which a killed replica keeps its jobs
+LEASE_SECONDS = 30  # so a killed replica blocks its jobs for at most this long
 
 
 class Lease(BaseModel):
@@ -43,7 +43,11 @@ class Leases:
 
     @contextmanager
     def holding(self, region: str, job: str) -> Iterator[bool]:
-        """Holds a lease for the block, and yields True; or yields False if it cannot be had now."""
+        """Takes the lease on a region's job, and keeps renewing it until the block ends.
+
+        Yields True if the lease was taken. Yields False, without waiting, if another replica holds
+        the lease or this replica is not eligible.
+        """
         key = region_key(region, "leases", job)
         claim, interval = partial(self._claim, key, LEASE_SECONDS), LEASE_SECONDS / 3
         if not (self.is_eligible() and claim()):
@@ -57,7 +61,7 @@ class Leases:
                 self._claim(key, 0)
 
     def _claim(self, key: str, seconds: float) -> bool:
-        """Takes or renews the lease for so many seconds, unless another replica holds it."""
+        """Takes or renews a lease for `seconds`. Returns False if another replica holds it."""
         stored, tag = self.store.get_tagged(key) or (b"{}", None)
         with reading(key):
             lease, now = LEASE.load(stored), time.time()

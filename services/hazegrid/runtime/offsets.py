@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from hazegrid.runtime.bus import Lag
 
-MAX_SAMPLES = 1000  # of a partition's end offset; beyond this, later messages look older
+# The most end offsets that are remembered for a partition. Later messages share the last one's
+# time, so their wait is overstated.
+MAX_SAMPLES = 1000
 
 
 class PartitionOffsets(NamedTuple):
@@ -32,7 +34,7 @@ class LagTracker:
         self._ends: dict[tuple[str, int], deque[tuple[int, float]]] = defaultdict(deque)
 
     def lag(self, service: str, partition: int, span: PartitionOffsets | None) -> Lag:
-        """Records a partition's offsets, and returns its lag. None means that nothing waits."""
+        """Records a partition's offsets, and returns its lag. `span` is None if nothing waits."""
         if not span:
             self._ends.pop((service, partition), None)
             return Lag(service, partition, messages=0, seconds=0)

@@ -34,7 +34,10 @@ THIS_PROCESS = secrets.token_hex(8).encode()
 
 
 def park(store: Store, service: str, delivery: Delivery, error: str, personal: bool) -> Parked:
-    """Stores a failed message and its note, and returns the note. It is safe to repeat."""
+    """Stores a failed message with a note of why it failed, and returns the note.
+
+    `personal` says that the message holds a contributor's data. The call is safe to repeat.
+    """
     region = delivery.envelope.region[:MAX_REGION_CHARS]
     if personal and not (is_region_name(region) and store.names(region_key(region))):
         region = ""  # on the ingest topic, a key may name a photo or a device
@@ -65,7 +68,7 @@ def all_parked(store: Store) -> list[Parked]:
 
 
 def _ids(store: Store) -> list[str]:
-    """Returns the ids of the notes, and ignores any stray file among them."""
+    """Returns the ids of the parked messages, from their notes. Stray files are ignored."""
     return [name for name in store.names(NOTES) if re.fullmatch("[0-9a-f]{16}", name)]
 
 
@@ -93,7 +96,10 @@ def drop(store: Store, parked: Parked) -> None:
 
 
 def delete_old_personal(store: Store, before: datetime) -> None:
-    """Deletes the old parked messages that hold contributors' data, and old records of attempts."""
+    """Deletes the parked messages from before a time that hold contributors' data.
+
+    It also deletes the records from before that time that `attempt` wrote to count crashes.
+    """
     store.delete_older(ATTEMPTS, before)
     for parked in all_parked(store):
         if parked.personal and parked.time < before:
@@ -101,9 +107,11 @@ def delete_old_personal(store: Store, before: datetime) -> None:
 
 
 def erase_device(store: Store, device: str) -> list[dict[str, Any]]:
-    """Removes a device's data from all parked messages, and returns those that were deleted whole.
+    """Removes a device's data from all parked messages.
 
-    Other senders' records in the same message stay parked.
+    Other senders' records in the same message stay parked. A message with no other records is
+    deleted, along with any photo file that it refers to. Returns the JSON fields of each deleted
+    message.
     """
     dropped = []
     for name in store.names("parked"):  # not through the notes, which a crash may leave unwritten
@@ -128,7 +136,10 @@ def erase_device(store: Store, device: str) -> list[dict[str, Any]]:
 
 
 def _mentions(raw: bytes, device: str) -> bool:
-    """Says whether bytes hold a device's code, or the id behind it. They need not be valid JSON."""
+    """Says whether a message holds the hashed device code `device`, or an id with that hash.
+
+    The message need not be valid JSON.
+    """
     for quoted in DEVICE_ID.findall(raw):
         with suppress(ValueError):
             given = str(json.loads(quoted))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from hazegrid.formats.envelope import Unreadable
 
-JOIN_SECONDS = 2  # a task that takes longer is left behind, so it must be safe to cut off
+JOIN_SECONDS = 2  # the wait for a running task at the end; a task must be safe to abandon
 
 logger = logging.getLogger(__name__)
 

@@ -21,7 +21,11 @@ logger = logging.getLogger(__name__)
 
 
 class RegionInstance:
-    """Loads and claims a region's state, drops repeated messages, and undoes failed ones."""
+    """Runs a stateful service for one region, and keeps its state in step with its input.
+
+    Creating an instance loads the region's checkpoint, and takes ownership of it from any other
+    process. The instance drops repeated messages, and can undo a message that failed.
+    """
 
     def __init__(self, kind: type[StatefulService[Any]], store: Store, region: str) -> None:
         self._kind, self._store, self._region = kind, store, region
@@ -31,7 +35,7 @@ class RegionInstance:
         self._checkpoint = Checkpoint(store, kind.name, region)
         self._load()
         self._checkpoint.claim()  # after loading, so that an unreadable state stays untouched
-        self._previous = self._checkpoint.position.model_copy()  # as before the current delivery
+        self._previous = self._checkpoint.position.model_copy()  # what `postpone` goes back to
         self._report()
 
     @property
@@ -54,7 +58,12 @@ class RegionInstance:
         return is_new
 
     def handle(self, delivery: Delivery) -> Iterator[Message]:
-        """Yields a message's outputs, stamped with their origin. A sender's repeat yields none."""
+        """Passes a message to the service, and yields the outputs.
+
+        Each `Sequenced` output is stamped with the input's position, so that its receiver can
+        detect a repeat. An input that the upstream service has repeated is dropped, and yields
+        nothing.
+        """
         position = self._checkpoint.position
         message = decoded(self._service, delivery.envelope.value)
         if isinstance(message, Sequenced) and message.origin:
@@ -85,7 +94,7 @@ class RegionInstance:
                 self._service.load(self._checkpoint.state)
 
     def postpone(self) -> None:
-        """Undoes the current delivery and its position, so that it is new when it comes again."""
+        """Undoes the current delivery, so that it is not taken for a repeat when it comes again."""
         self._checkpoint.position = self._previous
         self.roll_back()
 
@@ -111,7 +120,10 @@ class RegionInstance:
 
     @contextmanager
     def _logging_errors(self, verb: str) -> Iterator[None]:
-        """Only logs an ordinary error, because the next checkpoint tries the same step again."""
+        """Logs and swallows an error in the block, because the next checkpoint repeats the step.
+
+        `OSError`, `MemoryError` and `FromNewerRelease` pass through.
+        """
         try:
             yield
         except (OSError, MemoryError, FromNewerRelease):

@@ -23,7 +23,7 @@ class Service(ABC, Generic[Input]):
     """
 
     name: ClassVar[str]  # names its consumer group and checkpoints, so it must never change
-    topic: ClassVar[Topic]  # its input, which the table of topics gives for its name
+    topic: ClassVar[Topic]  # its input topic, which is looked up in `READ_BY` by its name
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -38,19 +38,20 @@ class Service(ABC, Generic[Input]):
         """Parses one message of the input topic, without blocking or changing any state.
 
         It must read what every earlier release wrote. Raise `FromNewerRelease` to leave the message
-        waiting for an upgrade, or `ValueError` to have it parked.
+        waiting for an upgrade, or `ValueError` to have it parked in the dead-letter store.
         """
 
     @abstractmethod
     def handle(self, message: Input) -> Iterable[Message]:
         """Handles one message, and returns or yields the messages that follow from it.
 
-        After a crash the message is handled again, so the same state and message must give the
-        same outputs in the same order. The method may block on the store.
+        After a crash the message is handled again, so the same state and message must give the same
+        outputs in the same order. The method may block on the store.
 
-        Let three kinds of error through. After an `OSError`, the runner retries from the last
-        checkpoint. After `Damaged` or `FromNewerRelease`, the message waits. After any other
-        error, the state is rolled back, the outputs are dropped and the message is parked.
+        Do not catch `OSError`, `Damaged` or `FromNewerRelease`. After an `OSError`, the runner
+        retries from the last checkpoint. After the other two, the message waits for a restore or an
+        upgrade. After any other error except `MemoryError`, the state is rolled back, the outputs
+        are dropped and the message is parked in the dead-letter store.
         """
 
 
@@ -65,7 +66,7 @@ class StatefulService(Service[Input]):
     def save(self) -> bytes:
         """Returns the whole state for a checkpoint. It is called only between messages.
 
-        Any stored object that the state refers to must be durable by the time that it returns.
+        Any stored object that the state refers to must be durable before this method returns.
         Write the state through a `Format`, because later releases must be able to load it.
         """
 
@@ -80,8 +81,9 @@ class StatefulService(Service[Input]):
     def can_start_from(self, message: Input) -> bool:
         """Says whether an instance with no state could handle this message. It changes nothing.
 
-        After an operator has removed a damaged checkpoint, the first held message for which this
-        is true is handled ahead of the others.
+        While a region's checkpoint is damaged, its messages are held in the store. If an operator
+        removes that checkpoint, the first held message for which this method returns True is
+        handled ahead of the others.
         """
         return True
 
@@ -103,9 +105,10 @@ class StatefulService(Service[Input]):
 
 
 def decoded(service: Service[Input], raw: bytes) -> Input:
-    """Decodes a message, and raises `ValueError` if it is damaged, so that it is parked.
+    """Decodes a message for a service, and turns an error for damaged data into `ValueError`.
 
-    Waiting would not help: unlike a stored object, a message cannot be restored from a backup.
+    That error has the message parked in the dead-letter store. Waiting would not help: unlike a
+    stored object, a message cannot be restored from a backup. `FromNewerRelease` passes through.
     """
     try:
         return service.decode(raw)

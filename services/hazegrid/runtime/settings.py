@@ -49,7 +49,7 @@ class Settings(BaseSettings):
     stall_seconds: float = Field(STALL_SECONDS, gt=0)
     history_days: int | None = Field(None, ge=3, le=100_000)  # late data revises 2 days
 
-    # These are not in city.toml, where someone else's city folder could send a key elsewhere.
+    # These are not in city.toml, or someone else's city folder could send an API key to any host.
     openaq_key: SecretStr = SecretStr("")
     open_meteo_key: SecretStr = SecretStr("")
     openaq_url: Address = "https://api.openaq.org"
@@ -77,15 +77,19 @@ class Settings(BaseSettings):
     @field_validator("proxies")
     @classmethod
     def _check_proxies(cls, proxies: str) -> str:
-        """Checks each proxy's network, as uvicorn would take a mistyped one for a socket's name."""
+        """Checks that each trusted proxy is an IP address or network, and normalises the list.
+
+        uvicorn would silently take a mistyped address for the name of a socket.
+        """
         return ",".join(str(ip_network(p.strip(), strict=False)) for p in proxies.split(",") if p)
 
     @field_validator("openaq_key", "open_meteo_key")
     @classmethod
     def _check_key(cls, key: SecretStr) -> SecretStr:
-        """Strips the line break that a key from a file ends in, and refuses odd characters.
+        """Strips white space from around an API key, and refuses a key with unusual characters.
 
-        httpx would otherwise quote such a key in an error message.
+        A key that was read from a file often ends in a line break. httpx would reject such a key,
+        and quote it in the error message.
         """
         if not re.fullmatch(r"[\w.~-]*", text := key.get_secret_value().strip(), re.ASCII):
             raise ValueError("a key has only letters, digits, and - _ . ~")
@@ -105,7 +109,7 @@ class Settings(BaseSettings):
         try:
             return cls()
         except ValidationError as error:
-            # Without the value, which may be the token.
+            # The message leaves out the value, which may be a secret.
             causes = (f"HAZEGRID_{str(f['loc'][0]).upper()}: {f['msg']}" for f in error.errors())
             raise UserError("; ".join(causes)) from None
 

@@ -1,4 +1,4 @@
-"""The liveness check: a consumer that has work must finish some of it."""
+"""The liveness check, which fails when a service has work and finishes none of it."""
 
 import math
 import time

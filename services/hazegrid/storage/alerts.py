@@ -1,4 +1,4 @@
-"""Stores a region's alerts: one file for each month, and one that lists the standing alerts."""
+"""Stores a region's alerts: one file for each month, and one of those that have not cleared."""
 
 import heapq
 import re
@@ -72,7 +72,7 @@ class AlertLog:
             oldest = oldest or max(each.time for each in later) - span
             found += (each for each in later if each.time >= oldest)
             found = heapq.nsmallest(limit, found, lambda each: each.id)
-            del later  # before the next month is read
+            del later  # frees this month's alerts before the next month is read
         return found
 
     def add(self, alerts: list[Alert]) -> None:
@@ -85,7 +85,7 @@ class AlertLog:
                 self._store.swap(key, ALERTS.dump([*known.values(), *fresh]), tag)
 
     def save_standing(self, standing: StandingAlerts) -> None:
-        """Replaces the stored standing alerts, unless the stored list is at least as new."""
+        """Replaces the stored list of uncleared alerts, unless that list is at least as new."""
         stored, tag = self._store.get_tagged(self._standing) or (b"{}", None)
         with reading(self._standing):
             before = STANDING.load(stored)

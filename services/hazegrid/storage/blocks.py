@@ -17,7 +17,7 @@ def block(store: Store, device: str) -> None:
 
 
 def unblock(store: Store, device: str) -> None:
-    """Lifts a block. `device` is the code, or the keyed hash that an erasure left."""
+    """Unblocks a device, given its code or the keyed hash that replaced the code at an erasure."""
     for name in (device, keyed_hash(store, device)):
         store.delete(f"{BLOCKED}/{name}")
 

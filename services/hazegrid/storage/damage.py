@@ -13,13 +13,12 @@ from hazegrid import metrics
 from hazegrid.formats.envelope import FromNewerRelease, Unreadable
 from hazegrid.storage.store import Store
 
-REMEMBERED_SECONDS = 3600  # an object that is not read again may have been removed
+REMEMBERED_SECONDS = 3600  # a report then lapses, as the damaged object may have been removed
 
 Content = TypeVar("Content")
 
-current_service: ContextVar[str] = ContextVar(
-    "reader", default="server"
-)  # the service that is reading
+# The service that is reading from the store, which labels any damage that it finds.
+current_service: ContextVar[str] = ContextVar("reader", default="server")
 logger = logging.getLogger(__name__)
 
 _lock = threading.Lock()
@@ -29,8 +28,9 @@ _seen: dict[tuple[str, str], dict[str, float]] = {}  # by region and service: wh
 class Damaged(Unreadable):
     """A stored object cannot be read. `key` names it.
 
-    A service that needs the object stops its region until the object is restored or removed. If
-    `stops_region` is cleared, the message is not held for it.
+    A service that needs the object stops its region, and holds the region's messages, until the
+    object is restored or removed. If `stops_region` is set to False, the region goes on, and the
+    message that needed the object is parked in the dead-letter store.
     """
 
     stops_region = True
@@ -50,8 +50,8 @@ class Damaged(Unreadable):
 def reading(key: str) -> Iterator[None]:
     """Wraps the decoding of a stored object, so that an error names its key.
 
-    It raises `Damaged` or `FromNewerRelease`. Success clears any earlier report of damage to that
-    key.
+    `Unreadable` is reported as damage and raised as `Damaged`, but `FromNewerRelease` keeps its
+    type. Success clears any earlier report of damage to that key.
     """
     try:
         yield
@@ -69,14 +69,18 @@ def reading(key: str) -> Iterator[None]:
 
 
 def find(store: Store, key: str, decode: Callable[[bytes], Content]) -> Content | None:
-    """Reads and decodes an object, or returns None if it is absent. An empty one is `Damaged`."""
+    """Reads and decodes an object, or returns None if it is absent.
+
+    Raises `Damaged` if `decode` finds the object unreadable. An empty object does not count as
+    absent.
+    """
     stored = store.get(key)
     with reading(key):
         return None if stored is None else decode(stored)
 
 
 def report_damage(region: str, service: str, key: str, cause: object) -> None:
-    """Raises the region's damage gauge, and logs the cause unless the key was reported lately."""
+    """Sets the region's damage gauge to 1, and logs the cause unless the key failed lately."""
     with _lock:
         keys = _seen.setdefault((region, service), {})
         is_new, keys[key] = not _is_recent(keys.get(key, -math.inf)), time.monotonic()

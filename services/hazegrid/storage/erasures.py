@@ -1,4 +1,4 @@
-"""Devices' requests to be erased, as kept in the object store.
+"""Contributors' requests to erase their devices' data, as kept in the object store.
 
 A request is pending until every service has carried it out. After that only its time is kept, for a
 few days, under a keyed hash of the device's code.
@@ -45,7 +45,7 @@ def keyed_hash(store: Store, device: str) -> str:
 
 
 def request(store: Store, erasure: Erasure) -> None:
-    """Stores a request for erasure, and its time."""
+    """Stores a pending request for erasure, and a separate record of its time that outlasts it."""
     name = keyed_hash(store, erasure.device)
     store.put(f"{TIMES}/{name}", ERASURE_TIME.dump(erasure.time))
     store.put(f"{PENDING}/{name}", ERASURE.dump(erasure))
@@ -61,7 +61,7 @@ def all_pending(store: Store) -> list[Erasure]:
 
 
 def finish(store: Store, erasure: Erasure) -> None:
-    """Deletes a request that has been carried out. Its time is kept."""
+    """Deletes an erasure request that has been carried out. The record of its time is kept."""
     store.delete(f"{PENDING}/{keyed_hash(store, erasure.device)}")
 
 
@@ -71,18 +71,20 @@ def erased_at(store: Store, device: str) -> datetime | None:
 
 
 def is_erased(store: Store, device: str, *times: datetime | None) -> bool:
-    """Says whether any of these times is at or before the device's erasure.
+    """Says whether a device's record that has these times falls under its request for erasure.
 
-    A time with no UTC offset is ignored here, and left for `crowd` to check.
+    It does if any of the times is at or before that of the request. A time with no UTC offset is
+    ignored here, and left for the `crowd` service to check.
     """
     erased = erased_at(store, device)
     return any(erased and time and time.tzinfo and time <= erased for time in times)
 
 
 def delete_old_times(store: Store, before: datetime, ahead: datetime) -> None:
-    """Deletes the times of erasure that were stored before `before`, or that lie after `ahead`.
+    """Deletes the records of when devices were erased, if they are old or dated in the future.
 
-    The latter come from a wrong clock, and would lock their devices out.
+    A record is old if it was stored before `before`. One whose time is later than `ahead` comes
+    from a wrong clock, and would have its device's new data refused.
     """
     store.delete_older(TIMES, before)
     for key in (f"{TIMES}/{name}" for name in store.names(TIMES)):
@@ -91,7 +93,10 @@ def delete_old_times(store: Store, before: datetime, ahead: datetime) -> None:
 
 
 def _read(store: Store, kind: Format[Content], key: str) -> Content | None:
-    """Reads a record. A damaged one is logged and taken as absent, so it stops no other erasure."""
+    """Reads an erasure record, or returns None if it is absent or damaged.
+
+    Damage is only logged, so that it does not stop other erasures.
+    """
     try:
         return kind.load(stored) if (stored := store.get(key)) else None
     except FromNewerRelease:

@@ -1,4 +1,4 @@
-"""The crowd's events in the object store, in one document for each region and time bin."""
+"""Stores the events that contributors report, in one document per region and three-hour bin."""
 
 from hazegrid.domain.region import Region
 from hazegrid.formats import Format
@@ -11,12 +11,12 @@ EVENTS = Format("events", list[Event])
 
 
 def find_events(store: Store, region: Region, hour: int) -> list[Event]:
-    """Returns the events of the time bin that holds this hour."""
+    """Returns a region's stored events for the three-hour bin that contains this hour."""
     return find(store, _key(region, hour), EVENTS.load) or []
 
 
 def save_events(store: Store, region: Region, hour: int, events: list[Event]) -> None:
-    """Replaces the events of the time bin that holds this hour."""
+    """Replaces a region's stored events for the three-hour bin that contains this hour."""
     store.put(_key(region, hour), EVENTS.dump(events))
 
 

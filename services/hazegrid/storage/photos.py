@@ -1,7 +1,8 @@
 """What the object store holds about photos, and for how long.
 
-A photo's file lies in `INBOX` until it is measured. Its features then lie in `EXAMINED`, in case
-its message is delivered again. Its verdict lies in `VERDICTS`, for its sender to fetch.
+A photo's file is kept in `INBOX` until it is measured. Its features are then kept in `EXAMINED`, in
+case its message is delivered again. Its verdict, which says what became of the photo, is kept in
+`VERDICTS` for its sender to fetch.
 """
 
 from datetime import datetime, timedelta
@@ -41,7 +42,10 @@ def delete_old_photos(store: Store, before: datetime) -> None:
 
 
 def erase_photos(store: Store, prefix: str) -> None:
-    """Deletes the files, features and verdicts of a device's code, or of one photo's key."""
+    """Deletes the files, features and verdicts of the photos whose keys start with `prefix`.
+
+    The prefix is a device's code, to erase all of that device's photos, or one photo's whole key.
+    """
     for folder in FOLDERS:
         store.delete_named(folder, prefix)
 

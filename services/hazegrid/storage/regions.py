@@ -20,7 +20,11 @@ class RegionListing(NamedTuple):
     damaged: list[Damaged]
 
     def require_none_damaged(self) -> None:
-        """Raises `Damaged` if any region is. Call it before answering that no region fits."""
+        """Raises `Damaged` if any region's settings could not be read.
+
+        Call it before telling a client that no region matches, as the damaged one might have
+        matched.
+        """
         if self.damaged:
             raise self.damaged[0]
 
@@ -30,7 +34,10 @@ def region_key(name: str, *parts: str) -> str:
 
 
 def find_region(store: Store, name: str) -> Region | None:
-    """Returns a region's settings, or None if there is no such region. Raises `Damaged`."""
+    """Returns a region's settings, or None if there is no such region.
+
+    Raises `Damaged` if the settings cannot be read.
+    """
     if not is_region_name(name):
         return None
     try:
@@ -45,7 +52,7 @@ def find_region(store: Store, name: str) -> Region | None:
 
 
 def list_regions(store: Store) -> RegionListing:
-    """Reads every region's settings once."""
+    """Reads every region's settings, and returns the readable ones and the errors of the others."""
     listing = RegionListing([], [])
     for name in store.names("regions"):
         try:
@@ -61,7 +68,7 @@ def all_regions(store: Store) -> list[Region]:
 
 
 def replay_key(region: str) -> str:
-    """Returns the key of the marker which says that a replay made the region's map."""
+    """Returns the store key of the marker which says that a region's past data was replayed."""
     return region_key(region, "replay")
 
 

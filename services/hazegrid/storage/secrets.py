@@ -7,7 +7,10 @@ from hazegrid.storage.store import Conflict, Store
 
 
 def stored_secret(store: Store, key: str) -> str:
-    """Returns the secret at a key, and makes it at first use. Racing replicas get the same one."""
+    """Returns the secret at a store key, and generates it at first use.
+
+    Replicas that race to generate it all get the same secret.
+    """
     if not store.get(key):
         with suppress(Conflict):
             store.swap(key, secrets.token_urlsafe(32).encode(), None)

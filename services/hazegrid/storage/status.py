@@ -19,7 +19,10 @@ SERIES_DAY = Format("series", SeriesDay)
 
 
 def _forget_interpolation_errors(record: Document) -> None:
-    """Drops the errors that release 0.1.0 called plain kriging's: they were the prior's."""
+    """Upgrades an accuracy record from release 0.1.0 by clearing its `interpolation_error` values.
+
+    That release stored the prior's error in the field, which is meant for plain kriging's error.
+    """
     for held_out in filter(None, (record["week"], *record["days"].values())):
         held_out["interpolation_error"] = None
 
@@ -64,7 +67,11 @@ def drop_series_day(store: Store, region: str, day: int) -> None:
 
 
 def _series_key(region: str, day: int) -> str:
-    """Returns the key of a day. A new day overwrites the oldest, so nothing piles up."""
+    """Returns the store key for one day of the stations' hourly series.
+
+    A region has `DAYS_KEPT` such keys, which are used in rotation. Saving a new day therefore
+    overwrites the oldest, and old days need no separate clean-up.
+    """
     return region_key(region, "series", str(day % DAYS_KEPT))
 
 

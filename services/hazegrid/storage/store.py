@@ -42,7 +42,7 @@ class Store(Protocol):
         """Returns a whole object, or None if it is absent. It never returns a half-written one."""
 
     def put(self, key: str, data: bytes) -> None:
-        """Writes an object, whatever was there. Of writers that race, the last one wins."""
+        """Writes an object, replacing any that has this key. Of racing writers, the last wins."""
 
     def get_ranges(self, key: str, ranges: Ranges) -> list[bytes] | None:
         """Returns some byte ranges of an object, in the order asked, or None if it is absent.
@@ -52,17 +52,18 @@ class Store(Protocol):
         """
 
     def get_tagged(self, key: str) -> tuple[bytes, str] | None:
-        """Returns an object and the tag that `swap` needs for it, or None if it is absent."""
+        """Returns an object and its version tag (ETag) for `swap`, or None if it is absent."""
 
     def swap(self, key: str, data: bytes, tag: str | None) -> str:
-        """Writes an object only if it still has this tag, and returns its new tag.
+        """Writes an object only if it still has this version tag, and returns its new tag.
 
-        A tag of None means that the object must be absent. Otherwise it raises `Conflict`. The tag
-        may depend on the bytes alone, so only a write of different bytes is sure to change it.
+        A tag of None means that the object must be absent. If the condition fails, this method
+        raises `Conflict`. The tag may depend on the bytes alone, so only a write of different bytes
+        is sure to change it.
         """
 
     def names(self, folder: str) -> list[str]:
-        """Returns the sorted names of what lies directly in a folder. A missing one is empty."""
+        """Returns the sorted names of a folder's objects and subfolders, or [] if it is missing."""
 
     def size(self, key: str) -> int | None:
         """Returns an object's size in bytes, or None if it is absent."""
@@ -76,13 +77,13 @@ class Store(Protocol):
     def delete_older(self, folder: str, before: datetime) -> None:
         """Deletes the objects in a folder that were written before a time, by the store's clock.
 
-        The folder must hold no other folders. They go one by one, so call it again after an error.
+        The folder must have no subfolders. The deletion is not atomic, so repeat it after an error.
         """
 
     def delete_named(self, folder: str, prefix: str) -> None:
         """Deletes the objects in a folder whose names start with a prefix.
 
-        They go one by one, so call it again after an error.
+        The deletion is not atomic, so repeat it after an error.
         """
 
     def delete_drafts(self, folder: str) -> None:
@@ -188,7 +189,7 @@ class FolderStore:
         (self._root / key).unlink(missing_ok=True)
 
     def delete_older(self, folder: str, before: datetime) -> None:
-        for path in (self._root / folder).glob("*"):  # with any temporary files of a crash
+        for path in (self._root / folder).glob("*"):  # includes temporary files left by a crash
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime < before.timestamp():
                     path.unlink()
@@ -255,7 +256,7 @@ class S3Store:
             except FileNotFoundError:
                 return None
             except OSError as error:
-                if "Range Not Satisfiable" not in str(error):  # they start past its end
+                if "Range Not Satisfiable" not in str(error):  # the ranges start past the end
                     raise
                 span = memoryview(b"")
             found |= {(a, b): bytes(span[a - first : b - first]) for a, b in group}
@@ -327,7 +328,10 @@ class S3Store:
 
 
 def _grouped(ranges: Ranges) -> list[list[tuple[int, int]]]:
-    """Sorts ranges into groups that span at most `MAX_FETCHED_BYTES`, or hold a single range."""
+    """Sorts byte ranges into groups that are each fetched in one request.
+
+    A group spans at most `MAX_FETCHED_BYTES`, unless its first range alone is longer.
+    """
     groups: list[list[tuple[int, int]]] = []
     for start, stop in sorted(ranges):
         if not groups or stop - groups[-1][0][0] > MAX_FETCHED_BYTES:

@@ -63,7 +63,11 @@ class Queue:
         return Delivery(Envelope(topic, *row[1:]), self._id, row[0]) if row else None
 
     def waiting(self, topic: Topic) -> tuple[int, PartitionOffsets | None]:
-        """Returns how many messages a topic has, and their offsets. Topics share one series."""
+        """Returns the number of queued messages on a topic, and their offsets, or None if none.
+
+        All topics share one sequence of offsets, so the count cannot be worked out from the
+        offsets.
+        """
         query = "SELECT count(*), min(offset), max(offset) + 1 FROM messages WHERE topic = ?"
         count, first, end = self._execute(query, topic)
         return count, PartitionOffsets(first, first, end) if count else None

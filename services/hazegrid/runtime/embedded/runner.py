@@ -24,7 +24,7 @@ from hazegrid.runtime.watchdog import Watchdog
 from hazegrid.storage.store import FolderStore
 
 UNREAD_KEPT = 10_000  # messages of each topic that no service reads
-NOT_QUEUED = (Topic.PROGRESS, Topic.REQUESTS)  # these matter only to present followers
+NOT_QUEUED = (Topic.PROGRESS, Topic.REQUESTS)  # passed to current followers, and never stored
 RETRY_SECONDS, IDLE_SECONDS = 2, 1
 
 IN_USE_FILE = ".in-use"  # it exists while the services run, and so also after a crash
@@ -36,8 +36,9 @@ class EmbeddedRunner:
     """A `Bus` that also runs the services, in one data folder, for the length of a `with` block.
 
     With `retry`, a service tries again after an `OSError` such as a full disk, and a damaged object
-    stops only its own region. Without it, either stops the runner, and `check` raises the error. A
-    service that finishes no work for `stall_seconds` fails `check_progress`.
+    stops only its own region. Without `retry`, either failure stops the runner, and `check` raises
+    the error. `check_progress` also raises if a service has work and finishes none of it for
+    `stall_seconds`.
     """
 
     retention_hours = 0
@@ -126,7 +127,7 @@ class EmbeddedRunner:
             watchdog.check()
 
     def _append(self, envelopes: Sequence[Envelope], durable: bool) -> None:
-        """Queues messages, wakes the services that read them, and then calls their followers."""
+        """Queues messages, wakes the services that read them, and calls the `follow` callbacks."""
         kept = [envelope for envelope in envelopes if envelope.topic not in NOT_QUEUED]
         if kept:
             self._queue.append(kept, durable)

@@ -1,1 +1,1 @@
-"""The Kafka runner: a Faust worker for each service, and aiokafka for all else."""
+"""The Kafka runner, which consumes through Faust workers and otherwise uses aiokafka directly."""

@@ -26,8 +26,10 @@ from hazegrid.runtime.watchdog import Watchdog
 ISOLATION = "read_committed"
 LOG_APPEND_TIME = 1  # Kafka's code for a time stamp by the broker's clock
 SINCE_HEADER = "hazegrid-since"  # `Envelope.since` in ms; 0 if the message is itself the input
-TIMEOUT_SECONDS = 20  # well before aiokafka would expire one batch, and go on to the next
-REQUEST_MS = 15_000  # shorter, as only its own time-out makes aiokafka drop a connection
+# A call gives up well before aiokafka would expire a batch and send the next one out of order.
+TIMEOUT_SECONDS = 20
+# This is below `TIMEOUT_SECONDS`, as aiokafka drops a dead connection only on its own time-out.
+REQUEST_MS = 15_000
 CONNECT_SECONDS, DISCONNECT_SECONDS = 3 * TIMEOUT_SECONDS, 5
 
 NO_COORDINATOR_YET = (
@@ -99,7 +101,7 @@ class KafkaBus:
         ]
 
     def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
-        """Does nothing, as Kafka cannot delete one message. Each goes when its retention ends."""
+        """Does nothing, as Kafka cannot delete single messages. They expire by retention."""
 
     def partition_of(self, topic: Topic, region: str) -> int:
         return zlib.crc32(region.encode()) % self._partitions[topic]
@@ -115,7 +117,7 @@ class KafkaBus:
             watchdog.check()
 
     def delivery_of(self, topic: Topic, record: Any, written: float) -> Delivery:
-        """Converts a Kafka record, whose time stamp in Unix seconds is `written`.
+        """Converts a Kafka record to a `Delivery`. `written` is its time stamp in Unix seconds.
 
         An outside producer may have sent any key, headers or time stamp, and no value.
         """

@@ -21,12 +21,12 @@ class Login:
 
 @dataclass(frozen=True)
 class Cluster:
-    """A Kafka cluster's addresses and credentials, and this deployment's names on it."""
+    """A Kafka cluster's addresses and credentials, and how Hazegrid names and creates topics."""
 
     brokers: str  # `host:port`, separated by commas
     prefix: str = ""  # of topics and consumer groups
     partitions: int = 4  # for topics that have to be created
-    replication: int | None = None  # for those too; by default, as many as the brokers allow
+    replication: int | None = None  # for new topics; by default one replica per broker, up to 3
     tls: ssl.SSLContext | None = None
     login: Login | None = None
 

@@ -1,4 +1,4 @@
-"""Every use of the private parts of Faust, mode and aiokafka.
+"""Every use of the private parts of the libraries Faust, `mode` and aiokafka.
 
 Their versions are pinned for this reason. `tests/runtime/test_internals.py` needs no broker, and
 fails when any part that is used here changes.
@@ -99,10 +99,10 @@ def on_consumer_thread(app: Any, request: ConsumerRequest) -> asyncio.Future[Non
 
 
 def replace_consumer(app: Any, isolation: str) -> None:
-    """Has a Faust app consume at this isolation level, on a daemon thread.
+    """Makes a Faust app consume at this Kafka isolation level, on a daemon thread.
 
-    Faust itself skips aborted messages only under `exactly_once`, which has other effects. Its
-    consumer's thread is never stopped, so it must not keep the process alive.
+    Faust itself skips aborted messages only under `exactly_once`, which has other effects. Hazegrid
+    never stops the consumer's thread, so that thread must not keep the process alive.
     """
     # Imported here, because processes that run no worker have no need of Faust.
     from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread, Consumer

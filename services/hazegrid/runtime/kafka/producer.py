@@ -1,4 +1,4 @@
-"""An idempotent Kafka producer that starts afresh after any failure."""
+"""An idempotent Kafka producer that replaces its client after any failure."""
 
 import asyncio
 from collections.abc import Iterable
@@ -14,7 +14,8 @@ class Producer:
     """Sends records with `acks=all`, and replaces its aiokafka client whenever a send fails.
 
     A failed batch leaves a gap in the client's sequence numbers, and the broker then refuses that
-    client for good. What was queued behind the batch is dropped, as it must not overtake it.
+    client for good. Records that were queued behind the failed batch are dropped, so that they
+    cannot arrive ahead of it.
     """
 
     def __init__(self, cluster: Cluster) -> None:
@@ -31,7 +32,10 @@ class Producer:
             await self._client.stop()
 
     async def send_all(self, records: Iterable[dict[str, Any]]) -> None:
-        """Sends records, each the arguments of aiokafka's `send`, and waits for the brokers."""
+        """Sends records, and waits until the brokers have acknowledged all of them.
+
+        Each record is a dictionary of keyword arguments for aiokafka's `send`.
+        """
         client = await self._started()
         try:
             # `send` only queues a record. The future that it returns gives the acknowledgement.

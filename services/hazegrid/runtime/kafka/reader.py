@@ -1,4 +1,4 @@
-"""Feeds a service every offset of its Kafka partitions in turn, and commits them."""
+"""Feeds a service the messages of its Kafka partitions in order, and commits their offsets."""
 
 import asyncio
 import logging
@@ -72,14 +72,19 @@ class PartitionReader:
         await self._read_to(partition, delivery.offset + 1, delivery)
 
     async def poll(self) -> None:
-        """Handles the messages that were there at the last poll, and that Faust never offered."""
+        """Fetches and handles the messages that Faust has failed to deliver since the last poll.
+
+        Only messages that were already in Kafka at the last poll count as overdue. This method also
+        refreshes the committed offsets, and the gauge that says whether a message awaits an
+        upgrade.
+        """
         try:
             spans = await asyncio.to_thread(self._bus.spans, self._name)
             ends = await asyncio.to_thread(self._bus.readable_ends, self._host.kind.topic)
         except OSError as error:
             logger.error("%s", error)
             return
-        for number, progress in self._progress.items():  # in case two commits crossed
+        for number, progress in self._progress.items():  # commits may have landed out of order
             progress.committed = spans[number].committed
         overdue, self._ends = self._ends, {number: ends[number] for number in self._assigned}
         for partition, end in overdue.items() if not self._busy.locked() else ():
@@ -89,7 +94,7 @@ class PartitionReader:
         metrics.AWAITING_UPGRADE.labels(self._name).set(newer)
 
     async def resume_held(self) -> None:
-        """Handles held messages of the regions that are no longer damaged. Call it often."""
+        """Handles messages that were held while their region was damaged. Call it often."""
         async with self._busy:
             if not (self._host.resume_due and self._progress and self._assigned):
                 return
@@ -106,10 +111,11 @@ class PartitionReader:
             self._bus.publish(envelopes)
 
     async def _waited_after_a_pause(self) -> bool:
-        """Waits if the process was paused, to learn of any rebalance before publishing anything.
+        """Sleeps briefly if the process was recently suspended, and says whether it slept.
 
-        The state is kept, because loading a large one can itself look like a pause, again and
-        again.
+        The partitions may have been reassigned during the suspension, and the sleep lets the worker
+        learn of that before it publishes anything. The service's state stays in memory, because
+        reloading a large state could itself look like a suspension, and so repeat without end.
         """
         await self.detect_pause()
         was_paused, self._was_paused = self._was_paused, False
@@ -119,7 +125,7 @@ class PartitionReader:
         return was_paused
 
     async def detect_pause(self) -> None:
-        """Notices from a long gap between calls that the process was paused. Call it often."""
+        """Detects that the process was suspended, from a long gap between calls. Call it often."""
         self._was_paused |= time.monotonic() - self._running_at > self._session / 2
         self._running_at = time.monotonic()
 
@@ -136,7 +142,12 @@ class PartitionReader:
                 partitions[number].committed = offset
 
     async def _read_to(self, partition: int, stop: int, offered: Delivery | None = None) -> None:
-        """Handles a partition up to the offset `stop`, unless it is revoked or has to wait."""
+        """Handles a partition's messages below the offset `stop`.
+
+        It returns early if the partition is revoked, or if a message has to wait for an upgrade or
+        a restore. `offered` is a message that Faust has already fetched. The others are read from
+        Kafka.
+        """
         while partition in self._assigned:
             try:
                 if not (progress := self._progress.get(partition)):
@@ -173,7 +184,10 @@ class PartitionReader:
                 partitions.setdefault(number, PartitionProgress(start, start, span.committed))
 
     async def _step(self, progress: PartitionProgress, delivery: Delivery | None, end: int) -> bool:
-        """Handles one message, or none, and moves on to the offset `end`. Returns False to stop."""
+        """Handles a message, if one is given, and advances the partition to the offset `end`.
+
+        Returns False if the caller must not go on to the next message, as after an error.
+        """
         if await self._waited_after_a_pause():
             return False
         try:
@@ -196,7 +210,7 @@ class PartitionReader:
             self._bus.publish(envelopes)
 
     async def _checkpoint(self) -> bool:
-        """Runs the host's commit order, and says whether it succeeded.
+        """Has the host take a checkpoint, and says whether that succeeded.
 
         There are no outputs to flush, as `publish` has already waited for the brokers.
         """

@@ -1,4 +1,4 @@
-"""Creates the topics on a Kafka cluster, and holds their settings to the table of topics."""
+"""Creates the topics on a Kafka cluster, and enforces their retention and time stamp settings."""
 
 import asyncio
 import logging
@@ -60,9 +60,10 @@ async def prepare_topics(
 
 
 async def _enforce_settings(admin: AIOKafkaAdminClient, cluster: Cluster) -> None:
-    """Has every topic use the brokers' clock, and keep personal data no longer than promised.
+    """Makes all topics use the brokers' time stamps, and caps the retention of personal data.
 
-    This also applies to topics that someone else created. A retention is never lengthened.
+    This also applies to topics that someone else created. A retention is never lengthened. If Kafka
+    refuses, a warning is logged.
     """
     wanted = {t: config_of(t) if TOPICS[t].personal else BROKER_TIMESTAMPS for t in Topic}
     try:
@@ -77,7 +78,7 @@ async def _enforce_settings(admin: AIOKafkaAdminClient, cluster: Cluster) -> Non
 
 
 async def _tighten(admin: AIOKafkaAdminClient, wanted: dict[str, dict[str, str]]) -> None:
-    """Changes each named topic's settings where they are looser than the wanted ones."""
+    """Sets each named topic's settings to the wanted values, but never lengthens a duration."""
     (described,) = await admin.describe_configs([*map(_resource, wanted)])
     changes = []
     for *_, name, entries in described.resources:

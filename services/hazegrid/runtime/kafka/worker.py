@@ -38,9 +38,9 @@ logger = logging.getLogger(__name__)
 
 
 class Worker:
-    """One member of a service's consumer group.
+    """Runs one service in this process, as a member of the service's Kafka consumer group.
 
-    If it dies, the group takes `session` seconds to notice and give its partitions to another.
+    If the process dies, the group takes `session` seconds to notice and reassign its partitions.
     """
 
     def __init__(self, host: Host, bus: KafkaBus, session: float, stall_seconds: float) -> None:

@@ -38,8 +38,9 @@ Runs = tuple[tuple[int, int], ...]
 
 
 class FileChanged(Unreadable):
-    """A file is missing, or does not match its header. It was replaced during a read, or is
-    damaged.
+    """A history file is missing, or does not match its header.
+
+    Either the file was replaced or deleted during the read, or it is damaged.
     """
 
 
@@ -49,7 +50,7 @@ class TimeRange(NamedTuple):
 
 
 class PartHeader(BaseModel):
-    """The entry in a file's header that describes one part."""
+    """The entry in a history file's header that describes one part: up to a UTC day of maps."""
 
     labels: list[HourLabel]
     fields: tuple[str, ...]  # in the order that its chunks hold them
@@ -58,9 +59,7 @@ class PartHeader(BaseModel):
     chunks: list[tuple[int, int, int]] = []  # offset after the header, size, and CRC-32
 
     def is_valid(self) -> bool:
-        """Whether the entry is consistent and within limits, which a checksum alone does not
-        prove.
-        """
+        """Says whether the entry is consistent and within limits, which no checksum can prove."""
         seconds, edges = [each.second for each in self.labels], [*chain(*self.cells)]
         count = sum(stop - start for start, stop in self.cells)
         return (
@@ -89,7 +88,7 @@ def _is_metadata(rest: str) -> bool:
 
 
 def name_fields(entries: Document) -> None:
-    """Upgrades a version 2 header by listing the fields that every part then had."""
+    """Upgrades a version 2 history header, by adding the list of fields that version 2 implied."""
     sources = ("prior", "low_cost", "weather", "traffic", "forest", "photos", "events")
     for entry in entries:
         entry["fields"] = [
@@ -112,9 +111,10 @@ class DayPart:
 
     @classmethod
     def of(cls, stripes: Iterable[HourStack], block_cells: int) -> Self:
-        """Compresses hours, given as stripes of consecutive cells, into a part.
+        """Compresses the maps of up to one day into a part, with `block_cells` cells to a chunk.
 
-        All stripes cover the same hours. Each stripe but the last must hold whole blocks.
+        The maps come as `stripes`, which cover the same hours and successive groups of cells. Each
+        stripe but the last must have a multiple of `block_cells` cells.
         """
         packed, cells = [], []
         for stripe in stripes:
@@ -149,7 +149,10 @@ class DayPart:
         return np.asarray(indices[own[indices] == cells])
 
     def blocks(self, indices: Array) -> dict[int, slice]:
-        """Groups ascending cell indices by block. Returns each block's slice of `indices`."""
+        """Groups ascending cell indices by the block of cells, and so the chunk, that holds them.
+
+        Returns a slice of `indices` for each block number.
+        """
         blocks = indices // self.entry.block_cells
         if len(blocks) and blocks[0] == blocks[-1]:
             return {int(blocks[0]): slice(None)}
@@ -210,8 +213,9 @@ class HistoryFile:
         return cls(store, key, found[0]) if found else None
 
     def parts(self, period: TimeRange, cells: Array | None) -> list[DayPart]:
-        """Returns the parts that overlap the period, with the chunks for `cells` fetched and
-        checked.
+        """Returns the file's days that overlap the period, with the data for `cells` fetched.
+
+        None selects all cells. Raises `FileChanged` if a chunk fails its checksum.
         """
         parts = [DayPart(entry, {}, self._key) for entry in self.entries]
         parts = [part for part in parts if part.entry.labels[part.rows(period)]]

@@ -1,8 +1,8 @@
 """Keeps the first estimate of each replayed hour, so that it can be scored without hindsight.
 
-Even a replay can revise a closed hour, because a new report causes the earlier reports of its time
-bin to be weighed again. Only hours that were revised are copied here. For all other hours, the
-history still holds the first revision.
+Even a replay can revise a finished hour, because a contributor's new report causes the earlier
+reports of the same three-hour bin to be weighed again. Only hours that were revised are copied
+here. For all other hours, the history still holds the first revision.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class FirstIssues:
         self._replaced = History(store, region, folder="first-issues")
 
     def keep_before(self, coming: MapMetadata) -> None:
-        """Copies an hour's first revision aside if `coming` is about to replace it.
+        """Saves a copy of a replayed hour's first revision, if the map `coming` will replace it.
 
         Call this before writing `coming` to the history. Repeating the call is harmless.
         """

@@ -44,7 +44,7 @@ fetchers = ThreadPoolExecutor(16, "history")  # S3 has high latency, but serves 
 
 
 class HourRevision(NamedTuple):
-    """The start of an hour and a revision of its map. Together they name a loose file."""
+    """Identifies one version of an hourly map, by the hour's start and the revision number."""
 
     time: datetime
     revision: int
@@ -131,7 +131,8 @@ class History:
     def write(self, hour: HourMap) -> None:
         """Stores an hour's map, unless the same or a higher revision is already stored.
 
-        Cells that the map omits keep their stored values. Writing a new hour also packs older days.
+        Cells that the map omits keep their stored values. Writing a new hour also packs the hourly
+        files of finished days into their weekly files.
         """
         own = HourRevision(hour.metadata.time.astimezone(UTC), hour.metadata.revision)
         loose = self._loose()
@@ -143,14 +144,14 @@ class History:
             )
             self._store.put(self._key(own), encode_file([part]))
         self._delete([each for each in loose if each.time == own.time and each < own])
-        # A new provisional hour also triggers packing, as a wrong clock may have stored later
-        # hours.
+        # A new provisional hour also starts packing, as a wrong clock may have stored later hours.
         if newest or (hour.metadata.provisional and not stored):
             self._pack(loose, before=own.time - PACKING_DELAY)
 
     def pack_days_before(self, time: datetime) -> None:
-        """Packs the loose files of all UTC days before that of `time`, which must be a stored
-        hour.
+        """Packs the hourly files of all UTC days before the day of `time` into weekly files.
+
+        `time` must be an hour that has a stored map, so that the newest hour is never packed.
         """
         self._pack(self._loose(), before=time.astimezone(UTC))
 
@@ -227,7 +228,7 @@ class History:
             self._store.swap(key, encode_file([*first, *parts[1:]]), tag)
 
     def _read_whole(self, key: str) -> tuple[list[DayPart], str | None]:
-        """Returns all the parts of a file, and the tag that is needed to swap the file."""
+        """Reads all the days in a history file, and returns them with its tag for `Store.swap`."""
         if not (found := self._store.get_tagged(key)):
             return [], None
         return HistoryFile(self._store, key, found[0]).parts(ALWAYS, None), found[1]
@@ -276,7 +277,10 @@ def _joined(
 
 
 def _packed(parts: Sequence[DayPart], period: TimeRange) -> DayPart:
-    """Merges one day's parts into one. It works on a stripe of cells at a time, to limit memory."""
+    """Merges one day's stored parts into one part, which keeps only the hours in `period`.
+
+    It works on `LOOSE_BLOCK_CELLS` cells at a time, to limit the memory that it uses.
+    """
     cells = np.unique(np.concatenate([*{p.entry.cells: p.cells for p in parts}.values()]))
     stripes = np.split(cells, range(LOOSE_BLOCK_CELLS, len(cells), LOOSE_BLOCK_CELLS))
     joined = (_joined(parts, period, stripe, ALL_FIELDS) for stripe in stripes)

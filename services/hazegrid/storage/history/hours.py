@@ -20,7 +20,7 @@ TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")  # stored multipl
 BITS = {"estimated": 1, "measured": 2, "stale": 4}
 SUMMARY_COLUMNS = (*TENTHS, *BITS, "disputed", "dispute")
 # A file lists its fields, and a field that it lacks reads as 0. The fields before `level` are the
-# summary, which is all that most queries need.
+# summary fields, which are all that most queries need.
 FIELDS = (
     *("flags", *TENTHS, "dispute", "level"),
     *(f"percent_to_level_{level + 1}" for level in range(LEVELS)),
@@ -108,9 +108,7 @@ class HourStack:
 
     @classmethod
     def joined(cls, all_hours: Sequence[Self]) -> Self:
-        """Merges stacks of hours into one. Where an hour appears twice, the higher revision is
-        kept.
-        """
+        """Merges several stacks into one, keeping the highest revision of each hour."""
         if len(all_hours) == 1:
             return all_hours[0]
         rows = [(label, each, row) for each in all_hours for row, label in enumerate(each.labels)]

@@ -1,4 +1,4 @@
-"""Reads the history by a region's hour numbers."""
+"""Reads a region's stored maps by hour number, counted from the region's first hour."""
 
 import numpy as np
 

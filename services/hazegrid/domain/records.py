@@ -261,9 +261,7 @@ class Traffic(InBoxRecord):
 
 
 class Poi(InBoxRecord):
-    """A count of points of interest. It replaces any earlier count for its position and
-    category.
-    """
+    """A count of points of interest. It replaces any earlier one of that place and category."""
 
     category: Category = Field(description="Any word, such as factory or park.")
     count: int = Field(1, ge=0, le=100_000, description="Send 0 to remove them.")

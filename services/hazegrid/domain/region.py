@@ -102,7 +102,9 @@ class Region(BaseModel):
         lt=60,
         description="The UTC minute at which hours start. The default follows the time zone.",
     )
-    fuser: bool = Field(True, description="If false, the map uses only the forest model.")
+    fuser: bool = Field(
+        True, description="If false, the sources keep fixed weights, and events are ignored."
+    )
     stale_after_hours: int = Field(
         STALE_AFTER_HOURS,
         ge=STALE_AFTER_HOURS,

@@ -56,9 +56,7 @@ def photo_routes(maps: MapReader) -> APIRouter:
 
     @router.get("/photo-model")
     def get_photo_model(region: params.RegionName = None) -> PhotoModelReport:
-        """Returns how many training photos a region has, and the photo model's held-out
-        accuracy.
-        """
+        """Returns the number of training photos, and the photo model's held-out accuracy."""
         return find_photo_report(store, maps.region(region).name)
 
     return router

@@ -78,9 +78,7 @@ def trust_routes(maps: MapReader) -> APIRouter:
         station: Annotated[str, Query(max_length=128, description="The station's `station_id`.")],
         region: params.RegionName = None,
     ) -> StationSeries:
-        """Returns a station's last week of readings, both as measured and as corrected for the
-        map.
-        """
+        """Returns a station's last week of readings, both as measured and as corrected."""
         found = maps.region(region)
         if all(each.station_id != station for each in find_stations(maps.store, found.name)):
             raise HTTPException(404, f"{found.name} has no such station")

@@ -10,9 +10,9 @@ from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import parse_zone
 from hazegrid.runtime.console import REFUSALS_SHOWN, echo
 from hazegrid.tools.simulator.reports.fitting import ReportLog
+from hazegrid.tools.simulator.reports.parameters import BIN_HOURS
 
 LOG_COLUMNS = ("user", "time", "place", "type")
-HOURS_PER_BIN = 3
 MAX_NAME_LENGTH = 200  # NumPy pads every string in an array to the longest
 
 
@@ -38,7 +38,7 @@ def read_log(path: Path, timezone: str | None) -> ReportLog:
             errors.append(f"{row.ref}: time is {written[:40]!r}: write it as 2025-03-01 08:00")
         else:
             user, place, kind = (text[:MAX_NAME_LENGTH] for text in (user, place, kind))
-            rows.append((user, time.toordinal() - 1, time.hour // HOURS_PER_BIN, place, kind))
+            rows.append((user, time.toordinal() - 1, time.hour // BIN_HOURS, place, kind))
     if errors:
         echo(f"{len(errors):,} rows left out:")
     for fault in errors[:REFUSALS_SHOWN]:

@@ -11,7 +11,7 @@ HANDLING = Histogram(
 )
 LATENCY = Histogram(
     "hazegrid_latency_seconds",
-    "Time from a record's arrival until this service's outputs are durable; end to end for fuser",
+    "Time from a record's arrival until a service has published its outputs; end to end for fuser",
     ["service"],
     buckets=BUCKETS,
 )

@@ -18,6 +18,8 @@ from hazegrid.runtime.holding import stopped_regions
 from hazegrid.runtime.host import Host
 from hazegrid.runtime.service import StatefulService
 from hazegrid.storage import damage
+from hazegrid.storage.damage import Damaged
+from hazegrid.storage.photos import VERDICTS, find_verdict
 from hazegrid.storage.regions import all_regions, find_region, list_regions, save_region
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import NOON, STATIONS, all_read, at, town
@@ -229,3 +231,10 @@ def test_tiles_whose_last_one_never_comes_do_not_stay_in_the_checkpoint(tmp_path
     assert waiting_after(-LATE_HOURS - 1, 1, True) == 1  # an old tile that is resent drops none
     assert waiting_after(LATE_HOURS + 1, 1, True) == 0
     assert max(waiting_after(hour, 9, False) for hour in range(20)) == MAX_UNFINISHED + 1
+
+
+@pytest.mark.parametrize("stored", [b"", b'{"region": "town", "pho', b"[]"])
+def test_a_damaged_verdict_is_named(tmp_path, stored):
+    (store := FolderStore(tmp_path)).put(f"{VERDICTS}/key", stored)
+    with pytest.raises(Damaged, match=f"{VERDICTS}/key: the verdict is damaged"):
+        find_verdict(store, "key")

@@ -8,6 +8,7 @@ case its message is delivered again. Its verdict, which says what became of the 
 from datetime import datetime, timedelta
 
 from hazegrid.formats import Format
+from hazegrid.formats.envelope import decoding
 from hazegrid.messages.photos import INBOX, PhotoModelReport, Verdict
 from hazegrid.storage.damage import find
 from hazegrid.storage.regions import region_key
@@ -21,8 +22,12 @@ PHOTO_RETENTION = timedelta(days=3)  # longer than a photo can be late, or wait 
 
 
 def find_verdict(store: Store, photo: str) -> Verdict | None:
-    stored = store.get(f"{VERDICTS}/{photo}")
-    return Verdict.model_validate_json(stored, extra="forbid") if stored else None
+    return find(store, f"{VERDICTS}/{photo}", _decode_verdict)
+
+
+def _decode_verdict(stored: bytes) -> Verdict:
+    with decoding("verdict"):
+        return Verdict.model_validate_json(stored, extra="forbid")
 
 
 def save_verdict(store: Store, verdict: Verdict) -> None:

@@ -236,5 +236,5 @@ def test_tiles_whose_last_one_never_comes_do_not_stay_in_the_checkpoint(tmp_path
 @pytest.mark.parametrize("stored", [b"", b'{"region": "town", "pho', b"[]"])
 def test_a_damaged_verdict_is_named(tmp_path, stored):
     (store := FolderStore(tmp_path)).put(f"{VERDICTS}/key", stored)
-    with pytest.raises(Damaged, match=f"{VERDICTS}/key: the verdict is damaged"):
+    with pytest.raises(Damaged, match=f"{VERDICTS}/key: the verdict cannot be read"):
         find_verdict(store, "key")

@@ -34,8 +34,9 @@ class CellDisputes(NamedTuple):
 
 
 def disputes_at(evidence: Evidence, km: Array, pm25: Array, own: Array, age: Array) -> CellDisputes:
-    """Returns the disputes of the cells with centres `km`, estimates `pm25` and ages `age`.
+    """Finds how high or low each cell's PM2.5 could be if its evidence were misjudged, and why.
 
+    `km` has the cells' centres, `pm25` their estimates, and `age` their evidence's age in hours.
     `own` is [cell, 2]: the lowest and highest reading of the references inside each cell, or NaN.
     """
     stations, doubted, logs = evidence.stations, evidence.doubted, to_log(pm25)

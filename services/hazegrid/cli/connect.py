@@ -42,7 +42,8 @@ def connected(settings: Settings, url: str | None, data: Path | None) -> Iterato
 def server_or_folder(url: str | None, data: Path | None) -> Iterator[ServerClient | DataFolder]:
     """Yields the running server if there is one, and otherwise a reader of its data.
 
-    The server is preferred because its folder may be a few seconds behind it.
+    The server is preferred because its folder may be a few seconds behind it. It raises `NoServer`
+    instead of falling back if `url` was given, or if the data holds no region.
     """
     address = _store_address(settings := load_settings(), data)
     with ExitStack() as stack:

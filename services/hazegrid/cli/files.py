@@ -1,4 +1,4 @@
-"""Writes output files and folders so that a failure never leaves half of one."""
+"""Writes output files and folders under temporary names, and renames them once complete."""
 
 import tempfile
 from collections.abc import Iterator

@@ -10,12 +10,12 @@ from hazegrid.runtime.console import console, logger
 from hazegrid.runtime.settings import Settings
 
 QUIET_SECONDS = 10
-# Matches the file and field names that contain a device's code, which an error may quote.
+# Matches file and field names that hold a device's code (a hash of its id), as errors quote them.
 DEVICE_KEY = re.compile(r"((?:inbox|examined|verdicts|blocked)(?:/|%2F)|known\.)[0-9a-f]{15,}")
 
 
 class DeviceRedactingHandler(logging.StreamHandler[TextIO]):
-    """A log handler that removes devices' codes, because a log cannot be erased on request."""
+    """Redacts the hashed device ids that `DEVICE_KEY` finds, as logs are not erased on request."""
 
     def format(self, record: logging.LogRecord) -> str:
         return DEVICE_KEY.sub(r"\1...", super().format(record))

@@ -141,7 +141,7 @@ def _choose_parked(
 
 
 def _folder(data: Path | None) -> Path | None:
-    """Returns the data folder of `hazegrid serve`, or None if the services run on Kafka."""
+    """Returns the server's data folder, or None (meaning Kafka) if only HAZEGRID_STORE is set."""
     settings = load_settings()
     return data or (None if settings.store else USUAL_DATA)
 

@@ -37,7 +37,7 @@ def check_writable(*paths: Path | None) -> None:
 
 
 def load_settings(port: int | None = None, service: str | None = None) -> "Settings":
-    """Reads the settings from the environment, applies `--port`, and starts logging."""
+    """Returns the settings from the environment, with `--port` applied, and starts logging."""
     from hazegrid.cli.logs import start_logging
     from hazegrid.runtime.settings import Settings
 

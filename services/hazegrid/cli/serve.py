@@ -109,10 +109,10 @@ def _run_worker(name: str, port: int | None) -> None:
             server = serving(app, settings.host, settings.port, settings.proxies)
         with server as url:
             echo(f"{name} is at {url}")
-            gc.freeze()  # otherwise each full collection walks the libraries, and delays a map
+            gc.freeze()  # or full garbage collections scan the libraries, and delay maps
             worker.run()
     logging.shutdown()
-    os._exit(0)  # see `Worker.run`
+    os._exit(0)  # a normal exit would log Faust's pending tasks as errors
 
 
 def _run_ingest(port: int | None) -> None:

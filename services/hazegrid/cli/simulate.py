@@ -26,7 +26,7 @@ commands = Typer(no_args_is_help=True)
 MONDAY = datetime(2025, 1, 6, tzinfo=UTC)
 MAX_START_YEAR = 9000
 MAX_PARTICIPANT_DAYS = 250_000  # about a million photos
-# A burst of false reports comes once the map has learned from photos, and hours before the end.
+# The hours in which a burst of false reports may come: late, so that the map can learn first.
 BURST_HOURS = slice(-48, -6)
 Lying = StrEnum("Lying", "RANDOM TOGETHER")
 

@@ -57,7 +57,10 @@ def list_sensors(source: Source, region: Region, out: Path | None) -> None:
 
 
 def show_sensor(source: Source, region: Region, query: ReadingsQuery, out: Path | None) -> None:
-    """Prints one station's health and readings, by default for the week up to its last reading."""
+    """Prints one station's health and readings, by default for the week up to its last reading.
+
+    With `out`, it prints nothing, and writes the readings there as CSV.
+    """
     stations = source.stations(region)
     if not (found := [each for each in stations if [each.station_id] == query.station]):
         advice = "one that only a backfill brought is in `hazegrid readings`"

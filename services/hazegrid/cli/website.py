@@ -30,8 +30,8 @@ def website_app(
 ) -> tuple[FastAPI, Callable[[], None]]:
     """Builds the website's app, with any extra `routers`.
 
-    Returns the app, and a function that ends its open event streams. A site that is not `live`
-    ignores the wall clock, as a replay needs.
+    Returns the app, and a function that ends its open event streams. If `live` is false, the maps
+    are served without regard to the wall clock, as a replay needs.
     """
     from hazegrid.pipeline.api.costs import QueryQueues
     from hazegrid.pipeline.api.credits import base_map_credit
@@ -74,7 +74,7 @@ def guarded(app: FastAPI) -> FastAPI:
     public = WebsiteSettings.load()
     app.add_middleware(Guard, public)
     if public.origins:
-        # Outside the guard, so that a page can read why it was turned away.
+        # Added last, so that the guard's refusals get CORS headers and a page can read them.
         app.add_middleware(
             CORSMiddleware,
             allow_origins=public.origins,

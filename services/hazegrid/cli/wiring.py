@@ -54,8 +54,9 @@ def embedded(
 ) -> Iterator[tuple[Bus, Store]]:
     """Runs all the services in this process, and yields their bus and store.
 
-    With no `data` folder, it uses a temporary one, which is deleted at the end. `stall_seconds` and
-    `retry` are described in `EmbeddedRunner`.
+    With no `data` folder, it uses a temporary one, which is deleted at the end. With `retry`, a
+    service tries again after an `OSError`. The bus's `check_progress` raises if a service has work
+    and finishes none of it for `stall_seconds`.
     """
     with ExitStack() as stack:
         folder = data or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hazegrid-")))

@@ -38,7 +38,7 @@ class Timings(NamedTuple):
 
 
 def accuracies(seed: int, updates: int) -> Array:
-    """Returns each method's accuracy in percent, as [update, method], on one drifting network."""
+    """Returns accuracies in percent, as [update, method], on one drifting Bayesian network."""
     random = np.random.default_rng(seed)
     first = random_network(SENSORS, random)
     table = first.sample(FIRST_CASES, random)
@@ -53,7 +53,7 @@ def accuracies(seed: int, updates: int) -> Array:
             world.fuse(test, TARGET).best,
             learner.fuse(test).best,
             TreeNetwork(recent).fuse(first.read(test).astype(int)),
-            # These two rivals are given true networks, so they have no error from learning.
+            # These two rivals learn nothing: they get the first and the current true model.
             first.fuse(test, TARGET).best,
             world.fuse({name: test[name] for name in picked}, TARGET).best,
         )

@@ -14,7 +14,7 @@ COLOURS = ("black", "firebrick", "steelblue", "darkorange", "grey")
 def save_plots(path: Path, accuracies: Array, timings: Timings) -> None:
     """Saves the plots of accuracy and of running time in one image file.
 
-    `accuracies` is [simulated network, update, method], in percent.
+    `accuracies` is [simulated Bayesian network, update, method], in percent.
     """
     figure = Figure(figsize=(13, 5), layout="constrained")
     left, right = figure.subplots(1, 2)

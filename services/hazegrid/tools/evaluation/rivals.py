@@ -1,4 +1,4 @@
-"""Implements the methods that the fusion paper compares itself with.
+"""Implements two of the methods that the fusion paper compares itself with.
 
 Cases are arrays of states, as [variable, case], and variable 0 is the target.
 """
@@ -17,7 +17,7 @@ class TreeNetwork:
     """A tree-like dynamic Bayesian network, trained on `cases` in time order.
 
     The target depends on its previous state, and each sensor only on the target. Sensors are added
-    greedily, for as long as one improves the log-likelihood by more than its number of parameters.
+    greedily, for as long as one improves the log-likelihood by at least the parameters it adds.
     """
 
     def __init__(self, cases: Array) -> None:

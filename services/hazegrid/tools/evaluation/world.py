@@ -17,7 +17,7 @@ SWAP_EVERY = 5  # steps between swaps of a sensor in the target's Markov blanket
 
 
 def random_network(sensors: int, random: np.random.Generator) -> DiscreteNetwork:
-    """Returns a random network in which the target has two parents and four children.
+    """Returns a random Bayesian network in which the target has two parents and four children.
 
     Each sensor has up to two other sensors as parents.
     """

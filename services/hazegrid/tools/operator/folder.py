@@ -22,7 +22,7 @@ MAX_ATTEMPTS = 3
 
 
 class DataFolder:
-    """Answers the same read queries as `ServerClient`, but from a data folder or a bucket.
+    """Offers `region`, `stations` and `readings` like `ServerClient`, from a folder or a bucket.
 
     It reads the grid service's last checkpoint and its archive, and writes nothing.
     """

@@ -52,7 +52,7 @@ def repair(
 ) -> None:
     """Withdraws stations' readings for a period, and sends any replacement readings.
 
-    It then asks the server to repair the forest and the past maps.
+    It then asks the server to retrain the forest and reissue the past maps.
     """
     hours, stations = _period(region, start, end), sorted({each.strip() for each in stations})
     records = replacements_in(replacement, region, stations, hours) if replacement else []

@@ -87,7 +87,7 @@ class ServerClient:
             yield (part := self.ask(method, path, kind, **later))
 
     def send(self, batch: bytes) -> Outcome:
-        """Posts a batch and returns its outcome, posting it again while the outcome is unknown."""
+        """Posts a batch, up to `MAX_ATTEMPTS` times if it is pending, and returns the outcome."""
         for _ in range(MAX_ATTEMPTS):
             response = self._request("POST", "/v1/batches", content=batch)
             if response.status_code != httpx.codes.ACCEPTED:

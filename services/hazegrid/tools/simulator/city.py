@@ -28,8 +28,8 @@ REGION = Region(
 START = datetime(2025, 1, 6, tzinfo=UTC)
 SILENT_SHARE = 0.03  # the share of a station's hours that have no reading
 READING_NOISE = 0.06  # the standard deviation of a reading's logarithm
-PHOTOS_AN_HOUR = 0.5  # in daylight, from a person of average activity
-REPORT_BOOST = 4  # smoke or a traffic jam multiplies the rate of reports by this
+PHOTOS_AN_HOUR = 0.5  # an average person's Poisson rate by day; at most one is taken an hour
+REPORT_BOOST = 4  # high PM2.5 or a traffic jam multiplies the rate of reports by this
 
 
 class SimulatedCity:

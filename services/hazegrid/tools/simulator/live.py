@@ -21,7 +21,7 @@ Due = tuple[datetime, str, Callable[[], None]]
 
 
 class Destination(Protocol):
-    """Takes the simulator's messages. Each method blocks until its message has been accepted."""
+    """Takes the simulator's messages. Each method blocks until its message is delivered."""
 
     def send_batch(self, body: bytes) -> None:
         """Sends an encoded batch, as the city's operator would."""
@@ -57,7 +57,8 @@ class Timer:
 def since_morning(region: Region, now: datetime) -> range:
     """Returns the past hours to send first, so that a run that starts at night has photos too.
 
-    They start at the latest sunrise that is at least `MIN_DAYLIGHT_HOURS` ago.
+    They start in the latest hour, at least `MIN_DAYLIGHT_HOURS` ago, by which the sun had just
+    risen above `DAYLIGHT_DEGREES`.
     """
     west, south, east, north = region.bbox
     middle, this_hour = ((south + north) / 2, (west + east) / 2), region.hour_of(now)
@@ -74,8 +75,8 @@ def send_live(
 ) -> Iterator[str]:
     """Sends every message from hour `first` on, each no earlier than its own time.
 
-    `rate` is in messages a second. Yields the kind of each message once it is sent, and ends only
-    by raising `TimeIsUp`.
+    `rate` is in messages a second. Yields the kind of each message once it is sent. It runs until
+    the timer raises `TimeIsUp`, or a send fails.
     """
     next_slot = time.monotonic()
     for due, kind, send in _schedule(city, phones, first, to):

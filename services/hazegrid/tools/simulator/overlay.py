@@ -1,4 +1,4 @@
-"""Puts a simulated crowd into a real city's records, and hides most of the city's stations."""
+"""Puts a simulated crowd into a real city's records, and hides some of the city's stations."""
 
 import json
 from collections import Counter, defaultdict
@@ -25,7 +25,7 @@ RecordType = TypeVar("RecordType", bound=BatchRecord)
 
 
 class Overlay:
-    """A `Scenario` made of a real city's readings, with simulated people at every station.
+    """A `Scenario` made of a real city's readings, with simulated people at reference stations.
 
     The people see what their station measured. Only `keep` stations, chosen at random, stay in the
     city. The others become the points at which a map is scored.

@@ -18,7 +18,7 @@ from hazegrid.tools.simulator.reports.parameters import (
 )
 from hazegrid.tools.simulator.traffic import RUSH_HOURS, Roads
 
-# How many people share a home cell and a work cell. An event needs several reports that agree.
+# People per neighbourhood, and on average per workplace. An event needs several reports that agree.
 NEIGHBOURS, COLLEAGUES = 8, 12
 BY_A_STATION = 3  # one neighbourhood in this many is at a station, so that its photos get labels
 COMMUTER_SHARE = 0.6  # the share of people

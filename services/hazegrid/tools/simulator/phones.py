@@ -35,7 +35,7 @@ class Dishonesty:
     """How much of a simulated crowd sends false photos and reports, and in what way."""
 
     liars: float = 0.0  # the share of participants
-    together: bool = False  # the liars collude on one lie a day, instead of lying at random
+    together: bool = False  # all liars scale the truth by one factor a day, not at random
     burst: int = 0  # the number of new devices that all claim smoke in one clean hour
 
 
@@ -150,7 +150,7 @@ class Phones:
 
         `sense` is "eye" for a report, and "lens" for a photo.
         """
-        # Eyes and lenses share the sky's error, so that combining them does not average it away.
+        # A cell's reports and photos share this error for an hour, so it does not average out.
         sky = rng_for(
             self._seed, "sky", str(self._city.region.cells.at(visit.lat, visit.lon)), hour
         )

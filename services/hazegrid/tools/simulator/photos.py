@@ -10,7 +10,7 @@ from hazegrid.domain.arrays import LOG_OFFSET, Array
 
 WIDTH, HEIGHT = 240, 180
 SHAKE = 3  # the greatest shift of the frame between photos, in pixels either way
-# The distances of the rows of buildings. In any haze, at least one row is partly faded.
+# The distances of the rows of buildings. They vary widely, so that some row is partly faded.
 DEPTHS_KM = np.array([10.0, 4.0, 1.5, 0.5, 0.15])
 EXTINCTION_PER_MICROGRAM = 0.004  # per km
 CLEAR_SKY = np.array([0.16, 0.33, 0.72])

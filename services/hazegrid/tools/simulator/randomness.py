@@ -19,7 +19,7 @@ def rng_for(*keys: int | str) -> np.random.Generator:
 class SmoothNoise:
     """A smooth random function of time in hours, with a standard deviation of about 1.
 
-    It is a sum of three sine waves, whose periods are chosen so that the pattern does not repeat.
+    It is a sum of three sine waves, whose periods are chosen so that it takes years to repeat.
     """
 
     def __init__(self, random: np.random.Generator, period_hours: float) -> None:

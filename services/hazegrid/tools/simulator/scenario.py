@@ -71,7 +71,7 @@ class Scenario(Protocol):
         """Returns the traffic records for one hour."""
 
     def points(self) -> Rows:
-        """Returns the places at which to score a map. Each has a crowd, but no station."""
+        """Returns the places at which to score a map. Each has a crowd, but none of `stations`."""
 
     def truth_at_points(self, hour: int) -> Rows:
         """Returns the true PM2.5 at each of `points` in one hour."""

@@ -24,7 +24,7 @@ class ServerDestination:
     """A `Destination` that posts to a server, and retries for as long as the server is busy.
 
     `token` is the operator's, and `log` is told of each wait. `refused` counts the refused records
-    by their code. Any other failure raises `UserError`.
+    by refusal code. Any other failed request raises `UserError`.
     """
 
     def __init__(self, url: str, token: str, timer: Timer, log: Callable[[str], None]) -> None:

@@ -36,8 +36,9 @@ def unscored_sensors(records: HourlyData) -> list[str]:
 def folds_of(records: HourlyData, unscored: Sequence[str] = ()) -> list[Fold]:
     """Deals the stations into folds in order of id, and drops any fold with nothing to score.
 
-    A lone station is hidden on alternate days instead. The `unscored` stations are hidden with
-    their fold, but never scored.
+    It deals only reference stations (or all, if there are none) that are on the map and report. A
+    lone station is hidden on alternate days instead. The `unscored` stations are hidden with their
+    fold, but never scored.
     """
     sites, read = records.sites, np.isfinite(records.pm25)
     usable = sites.trusted & (sites.cells >= 0) & read.any(axis=0)
@@ -54,7 +55,7 @@ def folds_of(records: HourlyData, unscored: Sequence[str] = ()) -> list[Fold]:
 
 
 def has_lone_station(records: HourlyData) -> bool:
-    """Tells whether no two trusted stations ever report in the same hour."""
+    """Tells whether no two reference stations (or sensors, if none) report in the same hour."""
     return bool(np.isfinite(records.pm25[:, records.sites.trusted]).sum(axis=1).max() < 2)
 
 

@@ -21,7 +21,7 @@ MIN_ROWS = 10
 
 
 class _Forest:
-    """Wraps Hazegrid's forest as a scikit-learn classifier, so that it can run on photos alone."""
+    """Gives Hazegrid's forest `fit`, `predict_proba` and `classes_`, to run it as a rival."""
 
     def fit(self, x: Array, classes: Array) -> Self:
         self.classes_ = np.arange(classes.max() + 1)
@@ -37,7 +37,10 @@ FOREST = Rival("Hazegrid's forest alone", "", 50_000, lambda: Classifier(_Forest
 
 
 def photographed(records: HourlyData) -> Array:
-    """Returns a mask, as [hour, site], of the readings with a photo within the label radius."""
+    """Returns a mask, as [hour, site], of the readings with a photo within the label radius.
+
+    Low-cost sensors count only in a city that has no reference station.
+    """
     seen = np.zeros(records.pm25.shape, bool)
     for place in records.photos:
         seen[place] = True
@@ -50,7 +53,7 @@ def feature_sets(
     """Predicts the fold's scored readings that have a photo nearby, by feature set and method.
 
     The three sets are photo features alone, the generic (non-photo) features, and both combined.
-    `nearby` is None for a lone station, which has no neighbours to interpolate from.
+    `nearby` is None for a lone station that has no low-cost sensors to interpolate from.
     """
     seen, blank = photographed(records), np.zeros(records.pm25.shape)
     if not (asked := seen & fold.scored).any():
@@ -71,7 +74,7 @@ def feature_sets(
     for name, (x, start) in sets.items():
         examples = examples_of(records, seen & labelled, x, start)
         for rival in (FOREST, *rivals):
-            # Refit even an online learner, or it would keep the classes of its first few photos.
+            # Refit even an online learner, or its first few photos would fix the target's bins.
             learned = walk_forward(rival, examples, x[asked], hours, first, online=False)
             logs = start[asked][:, None] + learned
             found[name][rival.name] = Predictions.from_quantiles(logs, records.region.scale)
@@ -81,8 +84,8 @@ def feature_sets(
 def correlations(records: HourlyData, names: list[str]) -> Correlations | None:
     """Returns Spearman's correlations among PM2.5 and the photo features.
 
-    Every reading with a photo nearby counts, including those of the warm-up. Returns None if there
-    are too few such readings.
+    It uses the readings that `photographed` marks, including those of the warm-up. Returns None if
+    there are too few.
     """
     from scipy.stats import rankdata
 

@@ -56,12 +56,12 @@ class PartScore(BaseModel):
 
 
 class DayScore(BaseModel):
-    """The map's scores on one local day. `readings`, `error` and `inside` are as in `/v1/trust`."""
+    """The map's scores on one local day."""
 
     readings: int
     mean_pm25: float
-    error: float
-    inside: float
+    error: float  # the mean absolute error in µg/m³, named as in `/v1/trust`
+    inside: float  # the share of the readings that lie inside the 90% interval
     disputed: float  # the share of the estimates that are disputed
 
 
@@ -102,7 +102,7 @@ class Setup(BaseModel):
     references: int  # the number of reference stations that report in the period
     sensors: int  # the number of low-cost sensors that report in the period
     unsound: list[str]  # sensors that are hidden in their fold, but too faulty to be truths
-    unanswered: int  # readings that the map gave no estimate for; no method is scored on them
+    unanswered: int  # readings that some method gave no estimate for; none is scored on them
     refused: int  # the number of refused records, values and photos
     photographed: int  # readings with a photo nearby
     earlier_photos: int  # photos from before the period

@@ -49,9 +49,9 @@ def ten_folds(
     store: Store,
     unscored: Sequence[str] = (),
 ) -> Trial | None:
-    """Cross-validates every method on single readings, from hour index `first` onwards.
+    """Cross-validates the map and its rivals on single readings, from hour index `first` onwards.
 
-    Returns None if there are too few readings.
+    Kriging with a fitted variogram is not run. Returns None if there are too few readings.
     """
     random, read = np.random.default_rng(0), np.isfinite(records.pm25)
     order = random.permutation(np.arange(first, len(read)))
@@ -95,7 +95,7 @@ def _samples(
     Only the samples of the hour indices in `rows` are yielded.
     """
     services = InlinePipeline([Crowd(store), Grid(store)])
-    numbered = [*dict.fromkeys(records.sites.stations.tolist())]  # in the grid's order
+    numbered = [*dict.fromkeys(records.sites.stations.tolist())]  # the grid service's order
     inputs = inputs_of(recording, None, cells=[int(records.sites.cells.max())])
     for row, messages in enumerate(inputs, start=-1):
         for each in (output for message in messages for output in services.send(message)):

@@ -16,7 +16,7 @@ from hazegrid.tools.evaluation.map.rivals.cleaning import MIN_INLIER_SHARE
 from hazegrid.tools.evaluation.map.scoring import MIN_DAYS
 from hazegrid.tools.evaluation.map.summary import EPISODE_PM25
 
-MIN_COVERAGE, MAX_COVERAGE = 0.85, 0.95  # a 90% interval is calibrated if it holds this share
+MIN_COVERAGE, MAX_COVERAGE = 0.85, 0.95  # the coverage at which a 90% interval counts as calibrated
 INSTALL = 'pip install ".[rivals]"'
 
 

@@ -9,7 +9,7 @@ from hazegrid.tools.evaluation.map.rivals import cleaning, models, neighbours
 from hazegrid.tools.evaluation.map.scoring import RESAMPLES
 
 REFITS = text("method.refits", every=models.REFIT_HOURS // 24, memory=models.MEMORY_HOURS // 24)
-# The text quotes the constants of these modules, so that it cannot disagree with the code.
+# The text quotes the constants of these modules, so that its numbers follow any change to them.
 SETTINGS = {"cleaning": cleaning, "models": models, "neighbours": neighbours, "refits": REFITS}
 
 

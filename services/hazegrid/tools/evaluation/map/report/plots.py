@@ -87,7 +87,7 @@ def _legend(axes: Axes) -> None:
 def _drawn(axes: Axes, caption: str) -> Html:
     """Returns a plot as a captioned image, embedded in a data URL."""
     figure = cast(Figure, axes.figure)
-    with rc_context({"svg.hashsalt": "hazegrid"}):  # the same city gives the same file
+    with rc_context({"svg.hashsalt": "hazegrid"}):  # keeps the SVG's ids the same in every run
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
     return tag("figure", tag("figcaption", caption), tag("img", src=source, alt=caption))

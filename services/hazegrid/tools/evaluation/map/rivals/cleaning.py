@@ -1,6 +1,6 @@
 """Cleans low-cost sensors' readings for the rivals, in the simple way that an analyst would.
 
-It shares no code with the map's own screening, so that the comparison is independent.
+It does not use the map's own screening, so that the comparison is independent.
 """
 
 import numpy as np

@@ -18,7 +18,10 @@ ROWS_AT_ONCE = 500
 
 
 class KStar:
-    """K* with scikit-learn's interface. It is fast if the attributes have few distinct values."""
+    """A K* classifier, which is fast if the attributes have few distinct values.
+
+    Of scikit-learn's interface, it has only `fit`, `predict_proba` and `classes_`.
+    """
 
     def __init__(self, blend: float = 0.2) -> None:
         self.blend = blend

@@ -1,4 +1,4 @@
-"""Defines what a rival learner is, and trains one in time order on past readings only."""
+"""Defines what a rival learner is, and trains and tests one in time order."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ class Examples(NamedTuple):
     """Training rows in time order: features as [row, feature], targets, and hour indices."""
 
     x: Array
-    y: Array  # the log of the truth minus the log of the interpolation
+    y: Array  # the reading minus a baseline (usually kriging), both on the log scale
     hours: Array
 
     def only(self, rows: Array | slice) -> "Examples":
@@ -47,7 +47,7 @@ class QuantileModel(Protocol):
 
 
 class Scaler:
-    """Standardises features.
+    """Standardises features, and clips them at `MAX_Z_SCORE` standard deviations.
 
     A missing value becomes the mean, and a constant feature is dropped.
     """
@@ -64,7 +64,7 @@ class Scaler:
 
 
 class Bins:
-    """Divides a real target into ordered classes, each with an equal share of the training rows."""
+    """Divides a continuous target into ordered classes, at its evenly spaced quantiles."""
 
     def __init__(self, y: Array) -> None:
         self.count = int(np.clip(len(y) // MIN_ROWS_A_CLASS, 2, MAX_CLASSES))
@@ -84,7 +84,7 @@ class Bins:
 
 
 class Classifier:
-    """Adapts a scikit-learn classifier to be a `QuantileModel`, by binning the target."""
+    """Adapts a classifier with `predict_proba` to be a `QuantileModel`, by binning the target."""
 
     def __init__(self, estimator: Any, decimals: int = 6) -> None:
         self._estimator, self._decimals = estimator, decimals
@@ -108,7 +108,7 @@ class Classifier:
 
 
 def error_quantiles(errors: Array) -> Array:
-    """Returns the quantiles of past errors about their median.
+    """Returns the quantiles of `errors` at `LEVELS`, minus their median.
 
     Adding them to a method's single value gives a distribution, and so a probability for each
     level.
@@ -154,9 +154,12 @@ def refit_periods(first: int, hours: Array) -> Iterator[tuple[slice, Array]]:
 def walk_forward(
     rival: Rival, examples: Examples, x: Array, hours: Array, first: int, online: bool = True
 ) -> Array:
-    """Predicts each row of `x` from earlier examples, and returns [row, quantile].
+    """Predicts the rows of `x` in time order, and returns [row, quantile].
 
-    `hours` gives each row's hour index. A row is NaN while there are too few examples.
+    `hours` gives each row's hour index. A row is NaN while there are too few examples. From hour
+    index `first` on, the model is refitted periodically on earlier hours. If `online` is true, an
+    `OnlineModel` is instead fitted once, and then learns from examples up to and including the hour
+    that it is about to predict.
     """
     quantiles = np.full((len(x), len(LEVELS)), np.nan)
     for past, due in refit_periods(first, hours):

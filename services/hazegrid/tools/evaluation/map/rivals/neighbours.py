@@ -1,7 +1,7 @@
 """Computes the plain interpolations, and the features that the rival learners are given.
 
-All come from the visible readings of reference stations and cleaned low-cost sensors. A site's own
-reading is never used for that site.
+They come from the visible readings of reference stations and cleaned low-cost sensors, leaving out
+each site's own reading. The features also include the time of day, weather, traffic and land use.
 """
 
 from typing import NamedTuple
@@ -30,7 +30,7 @@ NEIGHBOURS, MEDIAN_NEIGHBOURS = 4, 6
 class Neighbourhood(NamedTuple):
     """The interpolations and features at each site, computed from the other stations' readings.
 
-    Each array is [hour, site, ...], with NaN where no other station reported.
+    Each array is [hour, site, ...]. An interpolation is NaN where no other station reported.
     """
 
     interpolated: dict[str, Array]  # PM2.5 by each plain method

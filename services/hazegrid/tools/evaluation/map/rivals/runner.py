@@ -34,7 +34,7 @@ def run_rivals(
 ) -> dict[str, Predictions]:
     """Returns the predictions of each interpolation and each learner, by name.
 
-    The learners predict the error of kriging with the fixed variogram. Until a learner has enough
+    The learners predict the log-scale error of fixed-variogram kriging. Until a learner has enough
     training rows, it gives that kriging's estimate uncorrected.
     """
     base = to_log(nearby.interpolated[KRIGING])
@@ -57,10 +57,10 @@ def run_rivals(
 def with_last_reading(
     records: HourlyData, fold: Fold, others: dict[str, Predictions]
 ) -> dict[str, Predictions]:
-    """Adds a baseline for a city with one station, which predicts its last visible reading.
+    """Returns `others` with a baseline for a lone station: its last visible reading.
 
     `others` holds the predictions of the methods that use low-cost sensors. Each falls back on the
-    last reading in an hour when no sensor reports.
+    last reading in an hour when no sensor reports. Kriging from references alone is dropped.
     """
     shown = np.where(fold.visible, records.pm25, np.nan)
     means = weighted_means(records.sites.trusted * 1.0, shown.T)

@@ -33,7 +33,7 @@ def kriged(records: HourlyData, fold: Fold, shown: Array) -> Array:
 def fitted(readings: Array, km: Array) -> dict[str, float]:
     """Fits an exponential variogram to readings as [hour, site], given the distances between sites.
 
-    One hour has too few stations for a fit, so the hours are standardised and then pooled.
+    One hour has too few stations for a fit, so each hour's readings are standardised, then pooled.
     """
     known = np.ma.masked_invalid(readings)
     scaled = (known - known.mean(axis=1, keepdims=True)) / known.std(axis=1, keepdims=True)

@@ -29,9 +29,9 @@ class Holder(Protocol):
 class ByteBudget:
     """A limit on the total bytes that requests may hold while they wait on their clients.
 
-    When the budget is full, it evicts a stalled client, or else a client of the address that holds
-    the most. So slow clients are served while there is room, but can never shut others out. Use it
-    only on the event loop's thread.
+    When the budget is full, it evicts a stalled client, or else, after a short wait, a client of
+    the address that holds the most. So slow clients are served while there is room, and are cut off
+    when others need it. Use it only on the event loop's thread.
     """
 
     def __init__(self, max_bytes: int) -> None:

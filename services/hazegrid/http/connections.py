@@ -30,8 +30,8 @@ NEWEST_SPARED = 32  # the newest connections are kept, as their requests may sti
 class LimitedListener(socket.socket):
     """A listening socket with a limit on its open connections.
 
-    At the limit it closes some existing connections, idle ones first, so that a new client is
-    always answered.
+    At the limit it closes some existing connections, idle ones first, so that a new client can
+    still connect.
     """
 
     def __init__(self, bound: socket.socket, max_connections: int) -> None:

@@ -17,7 +17,7 @@ from hazegrid.http.refusals import RetryLater
 from hazegrid.http.settings import WebsiteSettings
 
 STREAM, EXPORT = "/v1/stream", "/v1/export"
-# These routes need an operator's token, erase a contributor's own data, or only read.
+# These routes need an operator's token, erase a device's own data, set a cookie, or only read.
 OPEN_WHEN_READ_ONLY = ("/v1/batches", "/v1/devices/", "/v1/past/", EXPORT)
 READ_METHODS = ("GET", "HEAD", "OPTIONS")
 SLOT_RETRY_SECONDS = 30
@@ -64,7 +64,7 @@ class Guard:
             held.enter_context(self._slot("streams", "", self._max_streams))
         elif path == EXPORT:
             # The route limits how many exports are being written, so that a slow download takes
-            # none of the server's slots. This check only applies when exports are turned off.
+            # none of the server's slots. A limit of 0 here refuses exports that are turned off.
             if not limits.most_exports:
                 held.enter_context(self._slot("exports", "", 0))
             if address:
@@ -91,7 +91,7 @@ class Guard:
 
 
 def _address(scope: Scope) -> str | None:
-    """Returns a client's rate-limit key, or None for a local client, which has no limits.
+    """Returns a client's rate-limit key, or None for localhost, which has no per-address limits.
 
     If the request came through a trusted proxy, uvicorn has already put the real client in `scope`.
     """

@@ -20,9 +20,9 @@ class Waiter(NamedTuple):
 class WorkQueue:
     """A weighted semaphore that serves client addresses in round-robin order.
 
-    An address that asks for much therefore delays only itself. If more than `max_waiting` requests
-    wait, the newest request of the address with the longest queue is refused. Use it only on the
-    event loop's thread.
+    An address that asks for much therefore mostly delays itself. If more than `max_waiting`
+    requests wait, the newest request of the address with the longest queue is refused. Use it only
+    on the event loop's thread.
     """
 
     def __init__(self, name: str, capacity: float, max_waiting: int) -> None:

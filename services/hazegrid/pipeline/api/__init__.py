@@ -1,7 +1,7 @@
 """The `api` service, which stores finished maps and serves them over HTTP.
 
-`fuser` publishes each revision of an hour's map on the inference topic, as a series of tiles. From
-there, a tile takes these steps:
+`fuser` publishes each revision of an hour's map on the inference topic, as a series of tiles, which
+are blocks of grid cells. From there, a tile takes these steps:
 
 1. Assembly. `service` holds a revision's tiles until the last one arrives, and then joins them into
    one map.
@@ -9,8 +9,8 @@ there, a tile takes these steps:
 3. Alerts. `alerts` compares the map with the threshold of each watched place. New alerts are
    stored, and then published on the alerts topic.
 4. Stream. Independently of steps 1 to 3, every replica follows the inference and alerts topics, and
-   `stream` forwards each tile and alert to its clients as a server-sent event. A client that
-   reconnects is first sent what it missed, from the store.
+   `stream` forwards live tiles and alerts to its clients as server-sent events. A client that
+   reconnects is first sent the recent maps and alerts that it missed, from the store.
 5. Query. A request to `routes` or `export` waits for its turn in a queue, and then reads the stored
    maps through `maps`. Queries read only the object store, so any replica can answer for any
    region.

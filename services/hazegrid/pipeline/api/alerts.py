@@ -30,8 +30,8 @@ class PlaceEstimate(BaseModel):
     evidence_age_hours: float = 0
     stale: bool
     disputed: bool
-    # True if the estimate rests on the hour's own readings. Otherwise it is a forecast, which
-    # drifts towards the usual level and so is no proof that the air has cleared.
+    # True if the hour has closed and the estimate rests on its own readings. An estimate from older
+    # readings drifts towards the usual level, and so is no proof that the air has cleared.
     observed: bool
 
     def can_clear(self, place: Place) -> bool:
@@ -44,9 +44,10 @@ class PlaceEstimate(BaseModel):
 class AlertWatcher(BaseModel):
     """The alert state of one region's watched places.
 
-    An alert is raised when an estimate that is not stale exceeds the place's threshold. It clears
-    after two consecutive observed hours are below the clearing threshold, if all later estimates
-    are too. Repeated maps, and revisions of old hours, have no effect.
+    An alert is raised when an estimate that is not stale exceeds the place's threshold, unless a
+    later hour is already observed and undisputed. It clears when the last two observed hours are
+    consecutive, and they and all later estimates are undisputed, recent and below the clearing
+    threshold. Repeated maps, and revisions of old hours, have no effect.
 
     An alert's id is `TIME-SEQUENCE-PLACE`. Ids only ever increase, so a client can resume from one.
     """
@@ -57,7 +58,7 @@ class AlertWatcher(BaseModel):
     live: bool = False  # whether the newest hour has had a provisional map, as only live hours do
     clock_set_at: datetime | None = None  # when the region's clock was last corrected
     revisions: dict[datetime, int] = {}
-    estimates: dict[str, dict[datetime, PlaceEstimate]] = {}  # by the place's code
+    estimates: dict[str, dict[datetime, PlaceEstimate]] = {}  # by `_code`, a hash of the place
     raised: dict[str, Alert] = {}  # the standing alerts, by the place's code
 
     def standing(self) -> StandingAlerts:

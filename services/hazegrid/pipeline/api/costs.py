@@ -56,7 +56,7 @@ class QueryQueues:
     """The two queues that limit how many queries run at once.
 
     Every query first waits in a queue that limits their number. A query that turns out to be large
-    then waits in a second queue, which limits their total memory.
+    gives up that turn, and waits in a second queue, which limits large queries' total memory.
     """
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class QueryQueues:
         self._large = WorkQueue("large queries", LARGE_BYTES_AT_ONCE, MAX_LARGE_WAITING)
 
     async def admit(self, usage: RequestUsage) -> None:
-        """Waits until fewer than `QUERIES_AT_ONCE` queries are running, and takes a turn.
+        """Waits until fewer than `QUERIES_AT_ONCE` small queries are running, and takes a turn.
 
         Routes use this method as a FastAPI dependency.
         """

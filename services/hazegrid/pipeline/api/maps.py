@@ -67,7 +67,7 @@ class MapReader:
         return History(self.store, region.name, clamp_to_now=partial(self.clamp_to_now, region))
 
     def clamp_to_now(self, region: Region, time: datetime) -> datetime:
-        """Returns `time`, or the present if `time` is in the future.
+        """Returns `time`, capped at the present plus a small tolerance. A replay has no cap.
 
         A map is dated in the future when a wrong clock issued it. But this process's own clock may
         be the one that is behind, so the time of the newest reading also counts as the present.

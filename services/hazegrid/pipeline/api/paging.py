@@ -1,6 +1,6 @@
 """Keyset pagination: a page starts after the key of the previous page's last item.
 
-Unlike an offset, a key stays valid when items are added, so no item is repeated or skipped.
+Unlike an offset, a key stays valid when items are added, so the later pages do not shift.
 """
 
 import base64

@@ -20,9 +20,10 @@ def best_cells(
 ) -> Iterator[tuple[int, float]]:
     """Greedily chooses cells for photos, and yields each cell with its gain, best first.
 
-    The gain is the reduction in the variance of log PM2.5, integrated over the map in km². Each
-    choice assumes that the earlier photos were taken, which spreads the cells out. `photo_error` is
-    a photo's standard error on the log scale, and `allowed` is a mask over all cells.
+    The gain approximates the reduction in the variance of log PM2.5, integrated over the map in
+    km². It uses a fixed Gaussian correlation, and not the map's own covariance. Each choice assumes
+    that the earlier photos were taken, which spreads the cells out. `photo_error` is a photo's
+    standard error on the log scale, and `allowed` is a mask over all cells.
     """
     columns = hour.columns
     std = (to_log(columns["high"]) - to_log(columns["low"])) / INTERVAL_STDS

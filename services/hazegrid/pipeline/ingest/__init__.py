@@ -1,30 +1,35 @@
-"""The `ingest` service: where all data enters Hazegrid, and where its time comes from.
+"""The `ingest` service, which takes data in and keeps each region's clock moving.
 
-A reading enters in one of three ways. Each puts it in a JSON batch, and ends in
-`client.PipelineClient.send`, which publishes the batch to the ingest topic:
+Readings enter Hazegrid as JSON batches on the ingest topic. An outside producer, such as a gateway,
+may write to that topic itself. `ingest` writes to it with `client.PipelineClient.send`, when:
 
-- An operator posts it to `/v1/batches` (`http/batches.py`). Phones send their photos and reports
-  through `http/phones.py`.
-- A feed fetches it from a public service, such as OpenAQ (`feeds/`).
-- It is a row in a city folder, which `replay.py` plays hour by hour.
+- An operator posts a batch to `/v1/batches` (`http/batches.py`). Phones send their photos and
+  reports through `http/phones.py`.
+- A feed fetches rows from a public service, such as OpenAQ (`feeds/`).
+- `replay.py` plays a city folder's rows, hour by hour.
 
-`ingest` checks the sender, the batch's own fields and whether there is capacity, but not the
-records. The next service, `features`, validates each record and passes it on towards `grid`. A
-receipt comes back on the progress topic, and `replies.py` hands it to the thread that waits for it.
+For a posted batch, `ingest` checks the sender, the top-level fields and whether there is capacity.
+The next service, `features`, validates each record and passes it on towards `grid`. `grid` puts a
+receipt on the progress topic, and `replies.py` hands it to the waiting thread. So status 200 means
+that `grid` has every reading that was not refused, and 202 means only that the batch is queued.
 
-The other services have no clock. `live/` loads each city, and then sends it a tick every half
-minute. Ticks and operators' requests go straight to the services' private topics, because outside
-producers may write to the ingest topic and must not be able to send them. `eraser.py` carries out
-contributors' erasures, and `repairs.py` paces the recomputing of past hours.
+`grid` takes its time from ticks, and not from the wall clock. `live/` loads each city, and then
+sends it a tick every half minute. Ticks and operators' requests go straight to the services'
+private topics, so that outside producers cannot send them. `eraser.py` carries out contributors'
+erasures, and `repairs.py` paces the recomputing of past hours.
 
 To add a feed:
 
 1. Subclass `feeds.feed.Feed` in a new module in `feeds/`. Set its `name`, `policy`, `period` and
-   `backfill_seconds`, and write `fetch`. `feeds/open_meteo.py` is the shortest example. A feed of
-   stations passes its sites through `Feed.admit`.
-2. Add its URL, and its API key if it needs one, to `hazegrid.runtime.settings.Settings`, and
-   pass those variables on in `docker-compose.yml` and `k8s/base/ingest/deployment.yaml`.
-3. In `live/feeds.py`, add its switch to `FeedSwitches`, and its class to `_endpoints`.
+   `backfill_seconds`, and write `fetch`. Set `is_timed = False` if its rows have no times, and
+   override `backfill` if its past rows are fetched differently. A feed of stations passes its sites
+   through `Feed.admit`. `feeds/open_meteo.py` is the shortest example.
+2. In `live/feeds.py`, add its switch to `FeedSwitches`. The feed's `name` must be that field's
+   name, with hyphens for underscores. Add its class to `_endpoints`, whose order is the order of
+   backfill: a feed of reference monitors belongs before those of low-cost sensors.
+3. Add its URL to `hazegrid.runtime.settings.Settings`. If it needs an API key, add the setting
+   `<switch>_key`, such as `open_meteo_key`, and list it in the `_check_key` validator. Pass the
+   variables on in `docker-compose.yml` and `k8s/base/ingest/deployment.yaml`.
 4. Add the credit that its licence asks for to `hazegrid.pipeline.api.credits`.
 5. If it is polled less than hourly, allow for that in the alerts in `monitoring/prometheus/`.
 6. Give it a stand-in server and tests in `tests/feeds/`, and describe it in the docs.

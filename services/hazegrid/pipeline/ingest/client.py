@@ -25,7 +25,7 @@ from hazegrid.storage.photos import find_verdict
 from hazegrid.storage.regions import find_region, save_region
 from hazegrid.storage.store import Store
 
-REPLY_TIMEOUT_SECONDS = 10.0  # the longest that an HTTP request waits for the pipeline
+REPLY_TIMEOUT_SECONDS = 10.0  # how long an HTTP request waits for each reply from a service
 HEALTH_CHECK_SECONDS = 0.2  # how often a wait with no timeout checks that the bus is working
 PHOTOS_AT_ONCE = 32
 
@@ -45,8 +45,8 @@ class PipelineClient:
     """Sends messages into the pipeline, and blocks until the services reply.
 
     Batches and photos go to the public ingest topic. Ticks, operators' requests, device requests
-    and the fuser's starting network go straight to the private topic of the service that handles
-    each. They cannot go by the ingest topic, because outside producers may write there.
+    and the fuser's starting Bayesian network go straight to the private topic of the service that
+    handles each. They cannot go by the ingest topic, because outside producers may write there.
 
     A method that waits raises `ServiceFailed` if a service parks a message of the region, or has
     stopped the region. The client is safe to share between threads.
@@ -61,10 +61,10 @@ class PipelineClient:
     def open(
         self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
     ) -> CaughtUp:
-        """Creates or resumes a region, and moves its clock forward to `time` if it is earlier.
+        """Creates or resumes a region, and moves its clock to `time` unless it is already later.
 
-        Raises `UserError` if the region's grid differs from the stored one. The other parameters
-        are those of `advance`.
+        Raises `UserError` if the region's grid, first hour or `simulated` flag differs from the
+        stored one. The other parameters are those of `advance`.
         """
         self._check_unchanged(region)
         caught_up = self.advance(region, time, cells, rebuilt)
@@ -166,7 +166,7 @@ class PipelineClient:
     def advance(
         self, region: Region, time: datetime, cells: list[int] | None = None, rebuilt: bool = True
     ) -> CaughtUp:
-        """Moves a region's clock forward to `time`, and waits for the estimates that this causes.
+        """Moves a region's clock forward to `time`, and waits until `learner` has caught up.
 
         `cells` limits the estimates to those cells. If `rebuilt` is true, the call also waits for
         any rebuild of the forest to end, which makes a replay repeatable.

@@ -1,7 +1,9 @@
-"""Erases a device's data from every service and file, even across restarts.
+"""Erases a device's data from `crowd`, `grid` and the store's files, even across restarts.
 
-An erasure is a request in the store, which is deleted only after the last step. The eraser writes
-to `crowd`'s private topic, so that its request is ordered after the device's last contribution.
+An erasure is a request in the store, which is deleted only after the last step. The eraser waits
+for `features` to pass on the device's contributions, writes its request to `crowd`'s private topic,
+and then waits for `crowd` and `grid`. On Kafka, copies in the topics stay until they expire. Here
+`device` is the device's code, which is a hash of its id.
 """
 
 import logging
@@ -145,7 +147,7 @@ class Eraser:
         for folder in (*photos.FOLDERS, *parking.FOLDERS, erasures.PENDING, *own):
             self._store.delete_drafts(folder)
         self._purge(before=math.inf)
-        # 4. Delete the requests, which are the last records that hold the devices' codes.
+        # 4. Delete the requests, which are the last files that hold the devices' codes.
         for each in erased:
             erasures.finish(self._store, each)
 
@@ -191,7 +193,7 @@ class Eraser:
                     yield
 
     def _erase_files(self, device: str) -> bool:
-        """Deletes a device's photos and parked messages, and pseudonymises it if it is blocked.
+        """Deletes a device's photos and parked messages, and hashes its code in the block list.
 
         Returns False if a parked message was the erasure request itself, because the service that
         failed on it may still hold the device's data.
@@ -219,7 +221,8 @@ class Eraser:
     def _purge(self, before: float) -> None:
         """Deletes contributors' rejected and parked messages from before the Unix time `before`.
 
-        These messages do not name their device, so those of every contributor are deleted.
+        These messages do not name their device, so those of every contributor are deleted. On Kafka
+        this does nothing, as single messages cannot be deleted.
         """
         topics = (Topic.REJECTED, Topic.PARKED)
         began = time.monotonic()

@@ -1,8 +1,8 @@
 """Paces the repair of a region's past, after backfills and withdrawals have changed it.
 
 `grid` does the work, one step for each request. The next step is requested only once the last one's
-map is in the history, so live data never waits behind more than one step in any service. What
-remains to be done is in `grid`'s checkpoint, so any replica can carry on.
+map is in the history, so a region normally has only one step in the pipeline to delay live data.
+What remains to be done is in `grid`'s checkpoint, so any replica can carry on.
 """
 
 import logging

@@ -53,7 +53,7 @@ class Replay:
     def open(self, hour: int = 0) -> CaughtUp:
         """Opens the region, and sends its stations.
 
-        The region's clock moves forward to `hour` if it is earlier. By default it stays as it is.
+        The region's clock moves to `hour`, unless it is already later. By default it is unchanged.
         """
         region = self._recording.region
         status = self._client.open(region, region.start_of(hour), self._cells, self._repeatable)

@@ -83,7 +83,7 @@ def _bands(plan: ExportPlan, spans: Iterable[SpanValues]) -> Iterator[Array]:
 
 
 def _shown(plan: ExportPlan, values: SpanValues, name: str) -> Array:
-    """Returns one band's values, with NaN in place of stale or disputed hourly estimates.
+    """Returns one band's values. A stale hourly estimate is NaN, as is a disputed median or mean.
 
     A band is often viewed alone, without the flags that would warn of those values.
     """

@@ -85,7 +85,7 @@ def stream_routes(maps: MapReader, stream: Stream) -> APIRouter:
     ) -> Response:
         """Streams `alert` and `estimates` events, as server-sent events.
 
-        The stream begins with the standing alerts and the current map, and then sends each change.
+        A new stream begins with the standing alerts and the current map, and then sends changes.
         """
         found = maps.require_live(await stream.in_thread(maps.region, region, box))
         events = stream.events(found, usage, box, last_event_id or after)

@@ -23,8 +23,8 @@ class StreamClient:
     """Encodes events for one connected client, and tracks what the client has been sent.
 
     The methods produce no bytes for an update that is outside the client's box, or that the client
-    already has. A tile's event is yielded in pieces, so that all clients share one copy of its
-    data.
+    already has. A tile's event is yielded in pieces, so that the clients that get the whole tile
+    share one copy of its data.
     """
 
     region: Region

@@ -1,7 +1,7 @@
 """Gzip for the event stream.
 
-Each piece is flushed at once, so that no event is delayed. A tile is compressed only once, however
-many clients receive it.
+Each piece is flushed at once, so that no event is delayed. Large pieces are cached, so a tile that
+many clients receive unfiltered is usually compressed only once.
 """
 
 import struct

@@ -13,7 +13,7 @@ from hazegrid.pipeline.ingest.feeds.cursor import Cursor
 from hazegrid.pipeline.ingest.feeds.feed import ROWS_PER_BATCH, Feed, Row, time_of, update_newest
 from hazegrid.pipeline.ingest.feeds.sender import RowSender
 
-MAX_POLL_GAP = 6 * HOUR  # the next ordinary poll fills a shorter gap
+MAX_POLL_GAP = 6 * HOUR  # a shorter gap is left to the ordinary polls
 MIN_AGREEMENT = 0.9  # the share of reference readings that must start at the same minute
 
 

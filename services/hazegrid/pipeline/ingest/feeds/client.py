@@ -1,7 +1,7 @@
 """The HTTP client through which the feeds call public services.
 
-It retries failures with exponential back-off. When a service asks for a pause, the client records
-that in the stored quota, so that every replica obeys it. Calls to a Hazegrid server use
+It retries transient failures with exponential back-off. When a service asks for a pause, the client
+records that in the stored quota, so that every replica obeys it. Calls to a Hazegrid server use
 `hazegrid.http.client` instead.
 """
 
@@ -69,8 +69,9 @@ class FeedClient:
         """Sends a GET request, and returns the reply's body as parsed by `read`.
 
         `read` must raise `ValueError` if the body is not what was asked for. `calls` is how many
-        calls the service charges for the request, and `seconds` is the network timeout. This blocks
-        while the quota is used up, and raises `FeedFailed` after the last attempt.
+        calls the service charges for the request, and `seconds` is the network timeout. This waits
+        while the quota is used up. It raises `FeedFailed` if a failure is not transient, or if the
+        attempts or the time run out.
         """
 
         def attempt() -> Result:

@@ -75,7 +75,7 @@ class Feed(ABC):
 
     @abstractmethod
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
-        """Yields lists of the rows that are new since the last poll, and no older than `since`.
+        """Yields lists of new or changed rows, back to about `since`. Repeats do no harm.
 
         It must call the service only through `self.client`, and may block. It updates `cursor` in
         place. At each yield the cursor must cover exactly the rows yielded so far, because the

@@ -63,7 +63,7 @@ _sites = TypeAdapter[WeatherReply](WeatherReply).validate_json
 
 
 class OpenMeteo(Feed):
-    """Fetches the weather of past hours, at up to 3 × 3 points, in one request a poll."""
+    """Fetches hourly weather up to now, at up to 3 × 3 points, in one request a poll."""
 
     name = "open-meteo"
     policy = RatePolicy({60: 600, 3600: 5000, 86_400: 10_000})

@@ -224,7 +224,8 @@ class OpenAQ(Feed):
     def _means(self, location: Location, sent: Values, since: datetime, now: datetime) -> Values:
         """Returns a location's usable hourly means, by start time.
 
-        If the location has several PM2.5 sensors, the newest sensor's value for an hour is used.
+        If the location has several PM2.5 sensors, an hour's usable value from the highest sensor id
+        wins.
         """
         means: Values = {}
         flagged = set()

@@ -70,8 +70,8 @@ class StationSelector:
     def _duplicate_of(self, site: Station, feed: str) -> Station | None:
         """Returns the known station that is the same instrument as a site, or None.
 
-        An instrument that was listed twice would confirm its own readings, and narrow the
-        intervals.
+        That is one with the same id, or of the same kind within `SAME_SITE_KM`. An instrument that
+        was listed twice would confirm its own readings, and narrow the intervals.
         """
         if site.station_id in self._known:
             return site

@@ -25,7 +25,7 @@ MAX_FIELDS = 100  # at the top level of a batch
 
 
 class Queued(BaseModel):
-    """The batch is stored and will be processed, but its outcome is not known yet."""
+    """The batch is safely queued, but its outcome is not known yet."""
 
     batch: str = Field(description="The batch's id.")
 
@@ -46,7 +46,7 @@ def batch_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         response: Response,
         allowed: Annotated[str | None, Depends(operators.allowed_region)],
     ) -> Outcome | Queued:
-        """Send a batch of records. The response says how many were used, repeated or refused."""
+        """Send a batch of records. A 200 response says how many were used, repeated or refused."""
         too_large = "the batch is over {:,} bytes; split it"
         body = await read_body(request, MAX_BATCH_BYTES, too_large, arriving)
         outcome = await pool.run(deliver, body, allowed)

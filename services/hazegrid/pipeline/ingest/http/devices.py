@@ -23,7 +23,7 @@ from hazegrid.storage import blocks, erasures
 
 QUERIES_PER_DEVICE = HourlyLimit(120, "questions from one device")
 QUERIES_PER_ADDRESS = HourlyLimit(10_000, "questions from one address")
-# Each erasure refits a model, and revises two days of maps.
+# An erasure may refit the photo model, and revise two days of maps.
 ERASURES_PER_ADDRESS = HourlyLimit(30, "erasures from one address")
 ERASURE_TIMEOUT_SECONDS = 20
 POLL_SECONDS = 0.1
@@ -37,7 +37,7 @@ Blocked = Annotated[str, Path(pattern=CODE_OR_HASH_PATTERN, description="From `G
 class Score(BaseModel):
     """What one device has contributed, and the points that it has earned."""
 
-    device: str = Field(description="The code by which the operator knows the device.")
+    device: str = Field(description="The device's code: the hash of its id that operators see.")
     points: int = Field(description="Awarded about three hours after a useful contribution.")
     photos: int
     reports: int
@@ -84,9 +84,9 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
             raise HTTPException(503, NOT_YET, {"Retry-After": "10"}) from None
 
     def lookup_key(device: str) -> str:
-        """Returns the key to look a device up by: its code, or its keyed hash if it was erased.
+        """Returns a device's code unchanged, or an HMAC of the code if it was recently erased.
 
-        The hash keeps an erased device's code from being written to a topic again.
+        The code is itself a hash of the device's id. The HMAC keeps it off the topics once erased.
         """
         return erasures.keyed_hash(store, device) if erasures.erased_at(store, device) else device
 
@@ -107,7 +107,7 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         device: Annotated[str, Depends(devices.identify)],
         region: Annotated[RegionName | None, Query(description="Count only this region.")] = None,
     ) -> Score:
-        """Get this device's points and contributions, summed over all regions."""
+        """Get this device's points and contributions, by default summed over all regions."""
         senders = {QUERIES_PER_DEVICE: device, QUERIES_PER_ADDRESS: address_of(request)}
         async with gate.rate_limited(pool, senders):
             found = await ask("show", code := device_code(device), region)
@@ -119,7 +119,10 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     async def erase_own(
         request: Request, device: Annotated[str, Depends(devices.identify_even_if_revoked)]
     ) -> None:
-        """Erase all that is held about this device. A revoked token can still do this."""
+        """Erase this device's data. A revoked token can still do this.
+
+        On Kafka, copies stay in the topics until they expire.
+        """
         is_repeat = await pool.run(eraser.is_pending, code := device_code(device))
         limit = QUERIES_PER_ADDRESS if is_repeat else ERASURES_PER_ADDRESS
         async with gate.rate_limited(pool, {limit: address_of(request)}):
@@ -148,7 +151,7 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
 
     @router.delete("/{device}", status_code=204, dependencies=by_operator)
     async def erase(device: Code) -> None:
-        """Erase all that is held about a device. If the device is blocked, it stays blocked."""
+        """Erase a device's data, except for copies in Kafka. A blocked device stays blocked."""
         await until_erased(device)
 
     return router

@@ -55,7 +55,7 @@ class StatusChange(BaseModel):
     station: list[Id] = Field(min_length=1, max_length=MAX_STATIONS)
     status: Status
     start: str | None = Field(
-        None, description="ISO 8601. By default, the oldest hour that is still current."
+        None, description="ISO 8601. By default, the oldest hour whose readings are not yet stale."
     )
 
 
@@ -68,7 +68,7 @@ def _bad_period_as_422() -> Iterator[None]:
 
 
 def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
-    """Builds the routes under `/past`. Each sends a request to `grid`, and waits for the reply."""
+    """Builds the routes under `/past`. A region's routes ask `grid`, and wait for its reply."""
     router, client, pool = APIRouter(prefix="/past"), gate.pipeline_client, BlockingPool()
     Allowed = Annotated[str | None, Depends(operators.allowed_region)]
 

@@ -75,7 +75,7 @@ class Registration(Privacy):
 
 
 class PhotoReceipt(BaseModel):
-    """The photo is stored, and will be examined shortly."""
+    """The photo was received. Ask at `outcome` whether it was used."""
 
     photo: str = Field(description="The photo's id. The same upload always gets the same id.")
     outcome: str = Field(description="The path at which to ask what became of the photo.")
@@ -160,7 +160,8 @@ def phone_routes(gate: Gate) -> APIRouter:
     def submit(device: str, fields: dict[str, Any], data: bytes, began: datetime) -> str:
         """Publishes a photo, unless it already has a verdict, and returns the photo's id.
 
-        Raises `Refused` if the device has been erased since the upload began.
+        Raises `Refused` if the device is being erased, or was erased after the upload began or
+        after the form's `time`.
         """
         # The id hashes the form's fields too, so that a photo that was refused for having no
         # position can be sent again with one.

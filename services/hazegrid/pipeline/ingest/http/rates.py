@@ -1,7 +1,8 @@
 """Hourly rate limits that all replicas of `ingest` share.
 
-Each request is announced on a topic with one partition. Every replica counts the announcements in
-that order, so all agree on which request was the last one allowed.
+A rate-limited request is announced on a topic with one partition, unless its sender is already
+known to be at the limit. Every replica counts the announcements in the topic's order, so all
+agree on which request was the last one allowed.
 """
 
 import hmac
@@ -29,7 +30,7 @@ class HourlyLimit(NamedTuple):
 
 
 class Announcement(Message):
-    """Tells every replica to count one request, or to refund one."""
+    """Tells every replica to count or refund one request. Its `region` is always empty."""
 
     topic = Topic.REQUESTS
 

@@ -89,7 +89,8 @@ class DeviceRequest(ToCrowd):
     id: str
     time: datetime
     action: DeviceAction
-    # A code, or for "show" also a keyed hash. None shows the least trusted devices.
+    # The hash of the device's id. "show" also takes that hash's keyed hash, as stored for an erased
+    # device. None shows the least trusted devices.
     device: str | None = None
 
 

@@ -48,7 +48,7 @@ class Prediction(ToFuser, Sequenced):
     start: Packed  # the estimate from trusted stations alone
     suggestions: Packed  # [cell, source]: how far each of `SOURCES` would move `start`, or NaN
     quantile_offsets: Packed  # [cell, level]: the predictive quantiles, minus the estimate
-    measured: Packed  # true where a station in the cell has a reading for this very hour
+    measured: Packed  # true where a reference station in the cell has a reading for this very hour
     age: Packed  # of the evidence, in hours
     dispute: Packed  # uint8: a code of `domain.disputes`, or 0
     # The median under another explanation of the readings, or NaN. An undisputed cell may have one.

@@ -42,7 +42,10 @@ class ValidRecords(ToGrid, Arrival):
 
 
 class Tick(ToGrid):
-    """Sets a region's clock, and carries its settings. A record alone never moves the clock."""
+    """Sets a region's clock, and carries its settings.
+
+    Records move the clock only while a tick that jumped far from it awaits confirmation.
+    """
 
     upgrades = {2: []}
 
@@ -50,7 +53,7 @@ class Tick(ToGrid):
     id: str
     time: datetime
     settings: Region
-    live: bool  # false in a replay, which estimates each hour only once, as it closes
+    live: bool  # false in a replay, which does not estimate an hour until it closes
     cells: list[int] | None = None  # estimate only these cells; by default, all
 
 
@@ -73,7 +76,7 @@ class PhotoEstimate(BaseModel):
 class PhotoEvidence(ToGrid, Sequenced):
     """`crowd`'s verdict on a photo, with its estimate if the photo can be used.
 
-    Every photo gets one, so that its sender hears the verdict only after any change to the map.
+    Verdicts go through `grid`, so that a sender hears one only after any change to the map.
     """
 
     upgrades = {2: [rename_field("glimpse", "estimate")]}
@@ -133,7 +136,7 @@ class ListReadings(OperatorRequest):
     stations: list[str]  # an empty list means all
     start: int
     stop: int
-    flagged: bool = False  # list only the readings that screening flagged
+    flagged: bool = False  # list only the flagged, withdrawn and incomplete readings
 
     @classmethod
     def of(cls, region: Region, query: ReadingsQuery) -> Self:

@@ -162,7 +162,10 @@ class ForgetPhotos(ToLearner, Sequenced):
 
 
 class TickProcessed(ToLearner, Sequenced):
-    """A tick that `grid` passes on to the learner, after everything that the tick caused."""
+    """A tick that `grid` passes on to the learner, after the maps and rows that the tick caused.
+
+    In a live region, a tick that leaves the clock in the same hour is usually not passed on.
+    """
 
     upgrades = {2: [Renamed("clock", "tick-processed")]}
 

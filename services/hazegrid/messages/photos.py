@@ -61,7 +61,7 @@ class Photo(BaseModel):
 def photo_key(device_id: str, photo_id: str) -> str:
     """Returns a photo's name in the store.
 
-    The name starts with the device's code, so that erasing a device can find all its photos.
+    The name starts with the hash of the device's id, so that an erasure can find all its photos.
     """
     return device_code(device_id) + hashlib.sha256(photo_id.encode()).hexdigest()[:24]
 

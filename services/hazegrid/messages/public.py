@@ -1,4 +1,4 @@
-"""The base of all messages, and the public ones: JSON that any Kafka client can write and read."""
+"""The base class `Message`, and public messages: JSON that any Kafka client can write or read."""
 
 import copy
 import hashlib
@@ -28,7 +28,10 @@ Mode = Literal["live", "backfill", "replacement"]
 
 
 class Message(BaseModel):
-    """A versioned JSON message about one region. Each subclass names its topic and `type` tag."""
+    """A versioned JSON message. A subclass names its topic, and usually has a `type` tag.
+
+    `region` is empty if the message is about no particular region, or if the region is unknown.
+    """
 
     topic: ClassVar[Topic]
     upgrades: ClassVar[Upgrades] = {}  # the highest key is the version that is written

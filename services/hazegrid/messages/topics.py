@@ -1,7 +1,7 @@
 """The topics, in one table: who writes, consumes and follows each, and how long it is kept.
 
-A topic's consumer handles every message and commits its offsets. A follower only watches new
-messages as they pass, in every replica, and commits nothing. A reading flows one way:
+A topic's consumer handles every message and commits its offsets. A follower only watches new or
+recent messages, in every replica, and commits nothing. A reading flows one way:
 
     ingest -> features -> grid -> learner -> fuser -> api
                   |        ^
@@ -16,7 +16,7 @@ These paths go against that flow, or skip part of it:
 - `ingest` writes straight to three services' private topics, because these are commands and not
   records for `features` to validate: ticks, expiry and operators' requests to `grid`; requests to
   show, block or erase a device to `crowd`; and a region's starting network to `fuser`.
-- Every service writes to the progress and parked topics, which `ingest` follows in order to answer
+- Every consumer writes to the progress and parked topics, which `ingest` follows in order to answer
   the HTTP requests that are waiting.
 """
 

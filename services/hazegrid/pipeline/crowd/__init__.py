@@ -3,7 +3,7 @@
 A photo arrives from `features` as `PhotoFeatures`:
 
 1. `devices` checks that its device could have been there, and `duplicates` that it is no copy.
-2. `history` matches it to a view and stores it. A nearby station's reading becomes its label.
+2. `history` stores it with others of the same view. A nearby station's reading becomes its label.
 3. The photo model, which `trainer` fits to the labelled photos, estimates PM2.5 from it.
 4. `grid` is sent the estimate, with extra variance for a device of low reputation.
 
@@ -16,5 +16,5 @@ Reports, such as "smoke", arrive as `CrowdReports`:
 
 `grid` sends each closed hour's readings, and the start of each new hour. Then `checks` compares
 what the devices sent with the readings, and updates their reputations. A `DeviceRequest` shows,
-blocks or erases a device.
+blocks or erases a device. A device is known by its code, which is a hash of its id.
 """

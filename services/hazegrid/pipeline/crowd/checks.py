@@ -42,7 +42,7 @@ class Contribution(BaseModel):
 
     device: str
     km: tuple[float, float]
-    late: bool = False  # it arrived after its hour's readings were public, so could copy them
+    late: bool = False  # it came `STALE_AFTER_HOURS` or more after its hour, so may copy the map
     report: ReportType | None = None  # None for a photo
     photo: PhotoMeasurement | None = None  # None for a report, or if the model had no estimate
 

@@ -95,7 +95,7 @@ class Device(BaseModel):
 
 
 class Devices(BaseModel):
-    """All the devices that a region knows, by their codes, and those that it recently erased."""
+    """A region's devices, by their codes (hashes of their ids), and its recent erasures."""
 
     known: dict[str, Device] = {}
     arrivals: dict[int, dict[int, int]] = {}  # counts of new devices, by day and then by square

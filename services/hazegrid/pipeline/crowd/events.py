@@ -22,7 +22,7 @@ PLACE_KM = 1.0  # the side of the squares in which reports are counted together
 # The most reports that a time bin takes: of one type at one place, and in total. The limits are
 # doubled for proven devices, so that a flood of new devices cannot shut them out.
 MAX_OF_A_TYPE, MAX_IN_A_BIN = 50, 20_000
-OVERRULING_ODDS, MIN_CONFIDENCE = 2, 0.01  # contrary reports with twice its odds cancel an event
+OVERRULING_ODDS, MIN_CONFIDENCE = 2, 0.01  # contrary reports with twice the odds can end an event
 
 Votes = dict[str, int]  # the hour of each device's report, by the device's code
 

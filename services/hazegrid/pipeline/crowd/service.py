@@ -95,8 +95,8 @@ class Crowd(StatefulService[CrowdInput]):
     def handle(self, message: CrowdInput) -> Iterator[Message]:
         """Handles one message, and then refits the photo model if that is due.
 
-        Messages from `grid` produce no output. In a replay, such output could reach `grid` either
-        before or after the next hour's input.
+        Messages from `grid` produce no output, to keep replays repeatable: such output could reach
+        `grid` either before or after the next hour's input.
         """
         match message:
             case PhotoFeatures():

@@ -13,9 +13,8 @@ def estimate_at(stations: StationHour, km: Array) -> tuple[Array, Array, Array]:
     Also returns each place's distance in km to the nearest station, and whether that is within the
     label radius. `km` is [place, east and north], and the hour must have a reading.
 
-    Within the label radius, the value is the nearest station's own. Elsewhere it is kriged, as the
-    map is, because another interpolation's difference from the map would become a bias in every
-    photo.
+    Within the label radius, the value is the nearest station's own. Elsewhere it is kriged, because
+    the map is based on kriging, and another method's difference from it would bias the photos.
     """
     solution = Kriging(Observations(stations.km, stations.pm25, stations.noise)).at(km)
     nearest, nearest_km = solution.distance.argmin(axis=1), solution.distance.min(axis=1)

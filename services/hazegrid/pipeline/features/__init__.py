@@ -1,4 +1,4 @@
-"""The features service validates everything on the ingest topic. It keeps no state.
+"""The features service validates everything on the ingest topic. It has no checkpoint.
 
 For a batch of records (`service`):
 

@@ -31,7 +31,7 @@ def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]
     """Yields a photo's features, or else a verdict that says why it was refused.
 
     The uploaded file is deleted only once the result is stored, so a redelivery gets the same
-    result. Nothing at all is stored for a device that has been erased.
+    result. Nothing is stored for a photo that is refused because its device was erased.
     """
     key = photo_key(photo.device_id, photo_id)
     erased = is_erased(store, device_code(photo.device_id), photo.time)
@@ -103,7 +103,7 @@ def _features_of(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFe
 
 
 def _examine(store: Store, photo: Photo) -> Examination:
-    """Examines a photo's file, whether it is inline or stored. Any failure raises `Refused`."""
+    """Examines a photo's inline or stored file. Raises `Refused` if it is missing or unreadable."""
     data = photo.data
     if photo.stored_at:
         if (store.size(photo.stored_at) or 0) > MAX_PHOTO_BYTES:

@@ -75,7 +75,7 @@ class Features(Service[bytes]):
         except ValidationError as error:
             if isinstance(key := header.stored_at, str) and re.fullmatch(INBOX_KEY, key):
                 self.store.delete(key)
-            # The topic is public, so a contributor's id or position is never quoted.
+            # Refusals go on a public topic, so they must not quote a contributor's id or position.
             personal = header.type != "batch" or header.device_id or header.reports
             reason = explain(error, quote=not personal)
             batch_id = header.id[:MAX_ID_LENGTH] if isinstance(header.id, str) else batch_id

@@ -5,10 +5,10 @@ source, such as the forest or the photos, suggests a move of a cell's log concen
 
 1. `Cases` from `learner` pair stations' residuals with what each source had suggested there. The
    network learns from them which sources to use, and with what weights.
-2. A `Prediction` from `learner` has the suggestions for one tile. `network` weighs and limits them.
+2. A `Prediction` from `learner` has the suggestions for one tile. `network` weighs and caps them.
 3. `mixture` widens the distribution of any cell whose readings have a second explanation.
 4. `estimates` turns each distribution into the published value, interval, level and sources.
 
-`ForgetCases` removes erased photos or repaired hours from the network's memory, and
+`ForgetCases` removes erased photos or repaired hours from the stored training cases, and
 `StartingNetwork` restarts the learning from an expert's network.
 """

@@ -1,9 +1,9 @@
-"""The Gaussian network that relates a cell's residual to the sources' suggested moves.
+"""The Gaussian Bayesian network that relates a cell's residual to the sources' suggested moves.
 
 The residual is the error left by the forest's estimate, so the forest is always used, and an arc to
 it only corrects its weight. Cases are divided by the forest's spread, so that calm and turbulent
 hours count equally. Suggestions and moves are [cell, source] on the log scale, and a missing
-suggestion is NaN.
+suggestion is NaN. Here, a learner is the `Learner` that fits the network, and not the service.
 """
 
 from collections.abc import Sequence
@@ -127,7 +127,7 @@ def _weighted(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
         totals = np.vstack([moves[near].sum(axis=1), _contributions(learner, stages).sum(axis=2)])
         moves[near, PHOTOS], moves[near, EVENTS] = np.diff(totals, axis=0)
     moves[:, [FOREST, LOW_COST]] += suggested[:, [FOREST, LOW_COST]]
-    # A suggestion may be ignored, but never reversed: smoke does not lower an estimate.
+    # Only an `UNSCALED` source's suggestion may be reversed, so smoke does not lower an estimate.
     cap = MAX_WEIGHT * suggested
     return np.asarray(np.where(UNSCALED, moves, moves.clip(cap.clip(max=0), cap.clip(min=0))))
 

@@ -34,7 +34,7 @@ class FuserState(BaseModel):
 
     learner: Snapshot | None = None
     experts: list[Node] = []  # the starting network that an expert gave, if any
-    hours: list[int] = []  # the hour of each case that the learner may still hold
+    hours: list[int] = []  # the hour of each case that the field `learner` may still hold
     time: datetime | None = None  # of the latest case
     changes: list[Change] = []  # sources that entered or left the Markov blanket, oldest first
 

@@ -51,7 +51,7 @@ def time_after_batch(state: GridState, batch: ValidRecords) -> datetime:
 
     A batch moves the clock only while a tick that jumped far from it awaits confirmation, in
     `state.jump`. Records near that tick's time confirm the jump. Other records advance the clock to
-    their own times.
+    their own times, unless they are far ahead of both the clock and that tick.
     """
     now, jump = state.tick.time, state.jump
     records: list[TimedRecord] = [*batch.readings, *batch.weather, *batch.traffic]
@@ -104,7 +104,7 @@ def _set_back(timeline: Timeline, tick: Tick) -> None:
     Hours that now lie in the future move to the archive, and archived hours that are recent again
     return to the live state.
 
-    Nothing is lost, because it may be the earlier time that is wrong.
+    The future hours' means are kept, because it may be the earlier time that is wrong.
     """
     live, hour_of = timeline.live, tick.settings.hour_of
     # Records may be an hour ahead of the clock, so the future starts two hours after it.
@@ -133,7 +133,7 @@ def _set_back(timeline: Timeline, tick: Tick) -> None:
 def _restore_from_archive(timeline: Timeline, first: int) -> None:
     """Restores the hours from `first` on that the archive has and the live state lacks.
 
-    There are such hours only if the clock was once set back. If the clock has just ticked into the
+    Such hours usually mean that the clock was once set back. If the clock has just ticked into the
     next hour, only that hour's revision is restored: its readings were stamped by a wrong clock.
     If the clock has moved by more than an hour, the readings are restored too.
     """

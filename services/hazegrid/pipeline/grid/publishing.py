@@ -115,6 +115,7 @@ def _publish_hour(state: GridState, hour: int, evidence: Evidence) -> Iterator[M
 
     All tiles are published if the stations' or the weather's `evidence` has changed, or if the hour
     has just closed. Otherwise only those whose photos, events or traffic have changed are.
+    A closed hour may also yield its readings for `crowd` and, in a replay, its training rows.
     """
     region, local, chosen = state.region, local_evidence(state, hour), state.tick.cells
     wanted = region.mapped if chosen is None else np.array(chosen)

@@ -16,7 +16,7 @@ UNLABELLED_PER_HOUR = 6
 def build_samples(
     region: Region, hour: int, builder: FeatureBuilder, local: LocalEvidence
 ) -> Samples | None:
-    """Returns an hour's training rows, or None if fewer than two stations reported in that hour.
+    """Returns an hour's training rows, or None if the hour has under two usable readings.
 
     Each trusted station's reading labels a row whose features are computed without that station.
     """
@@ -24,7 +24,7 @@ def build_samples(
     if (count := int(reported.sum())) < 2:
         return None
     random, builders = np.random.default_rng(hour), [whole := builder.only(reported)]
-    # A second, thinned network shows the forest the distances of remote cells and of outages.
+    # Rows from a random subset of the stations teach the forest about remote cells and outages.
     if (kept := max(2, round(count ** random.random()))) < count:
         builders.append(whole.only(random.permutation(count)[:kept]))
     rows = PlaceFeatures(*map(np.concatenate, zip(*(b.left_out() for b in builders), strict=True)))

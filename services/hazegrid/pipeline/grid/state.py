@@ -92,8 +92,8 @@ class GridState(BaseModel):
     def add(self, record: GridRecord, arrived: datetime | None) -> bool:
         """Logs a record, and returns whether it changed anything.
 
-        If it did, its hour is added to `dirty_hours`. `arrived` is when ingest received the record,
-        if it came live. Raises `Refused` if the record cannot be accepted.
+        If it did, its hour is added to `dirty_hours`. `arrived` is when the broker got the record,
+        if an outside producer wrote it. Raises `Refused` if the record cannot be accepted.
         """
         now = self.tick.time.timestamp()
         if isinstance(record, Station):

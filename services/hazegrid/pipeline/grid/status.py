@@ -60,7 +60,7 @@ def station_statuses(state: GridState, former: Collection[int] = ()) -> list[Sta
 def _flag(
     state: GridState, entry: StationEntry, is_silent: bool
 ) -> Flag | Literal["silent", "retired"] | None:
-    """Returns the reason why a station is missing from the present map, if it is."""
+    """Returns why a station is out of use or silent, or else its latest checked reading's flag."""
     if (status := entry.status_at(state.open_hour)) == "retired":
         return status
     if is_silent:

@@ -8,7 +8,7 @@ from hazegrid.domain.status import StationStatus
 MIN_HOURS = 24  # of data, before uptime or the probability of working is judged
 MAX_REASONS = 2
 LONG_SILENCE_HOURS = 48  # a station that sends daily means may be silent for this long
-# A station is reported if it passes one of these limits.
+# The thresholds beyond which a station may need a visit.
 MIN_UPTIME, MIN_WORKS, MAX_FLAGGED_SHARE, MAX_FLAGGED_HOURS = 0.75, 0.5, 0.05, 3
 MIN_AGREEMENT, MAX_GAIN, MAX_DRIFT, MAX_NOISE, MAX_HUMIDITY_RESPONSE = 0.3, 2.5, 0.1, 0.5, 3
 SMALL_NOISE = 0.1  # where all changes are smaller than this, a low agreement means little

@@ -14,7 +14,7 @@ from hazegrid.messages.learner import Samples
 from hazegrid.photo.shift import SHIFT, without_photos
 from hazegrid.pipeline.learner.residuals import CLASSES, class_of
 
-MAX_ROWS, MAX_ROWS_PER_HOUR = 50_000, 160  # so even a dense network's rows span a fortnight
+MAX_ROWS, MAX_ROWS_PER_HOUR = 50_000, 160  # so a full buffer spans at least 13 days
 BIAS_MEMORY_ROWS = 1000  # a station's bias mostly reflects this many of its latest labels
 BIAS_PRIOR_ROWS = 24  # imaginary labels with no residual, which shrink a new station's bias
 

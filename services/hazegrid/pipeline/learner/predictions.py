@@ -19,14 +19,14 @@ BLANK_PM25, BLANK_SPREAD, BLANK_AGE_HOURS = 35, 1.5, 9999
 def prediction_of(
     tile: CellFeatures, output: ForestOutput, model_version: int, validated: bool
 ) -> Prediction:
-    """Builds a tile's `Prediction` from the forest's output. Version 0 means there is no forest."""
+    """Builds a tile's `Prediction` from `output`. `model_version` is 0 if there is no forest."""
     quantiles, photos, familiarity = output
     # Like the forest, the suggestions' learned weights apply only within the training range.
     suggestions = tile.suggestions * np.where(
         np.arange(len(GRID_SOURCES)) == LOW_COST, 1, familiarity[:, None]
     )
     forest = quantiles[:, MEDIAN] if model_version else np.full(len(photos), np.nan)
-    # A station in the cell overrides the suggestions and the forest.
+    # A reference station's reading in the cell overrides the suggestions and the forest.
     no_station = np.isnan(tile.reading)
     by_stations = np.where(no_station[:, None], np.column_stack([suggestions, forest]), np.nan)
     # Low-cost sensors' effect is taken out of the prior, so that it is shown as their own move.

@@ -39,7 +39,7 @@ class ForestOutput(NamedTuple):
 
 
 class TrainingRange(BaseModel):
-    """The range of the rows that a forest was trained on. Outside it, the forest is not trusted."""
+    """The range of the rows that a forest was trained on. Beyond it, the forest's weight fades."""
 
     prior: float = 0.0  # the highest, in µg/m³
     km: float = 0.0  # the greatest distance to the nearest station
@@ -65,7 +65,7 @@ class Predictor:
     training_range: TrainingRange
 
     def cells(self, tile: CellFeatures) -> ForestOutput:
-        """Predicts each cell of a tile. Photos do not move a cell that a station has measured."""
+        """Predicts each cell of a tile. Photos do not move the tile's `measured` cells."""
         familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells))
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
         if (near := (tile.photos.precision > 0) & ~tile.measured).any():
@@ -153,7 +153,7 @@ class Predictor:
 def median_offsets(tile: CellFeatures, quantiles: Array) -> Array:
     """Returns how far each cell's median lies above its prior, before photos and events.
 
-    The offset is set by a station in the cell, or else by the forest. It fades as readings age.
+    The offset is set by a reference in the cell, or else by the forest. It fades as readings age.
     """
     own = to_log(tile.reading) - to_log(tile.prior)
     return np.asarray(tile.persistence * np.where(np.isnan(own), quantiles[:, MEDIAN], own))

@@ -1,4 +1,4 @@
-"""Daily totals of the map's error at stations that were held out from the prior and the forest."""
+"""Daily totals of the error, before fusion, at stations held out from the prior and the forest."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
@@ -13,8 +13,8 @@ from hazegrid.messages.learner import Samples
 
 DAYS_KEPT, WEEK_DAYS = 30, 7
 
-# The number of readings, the summed absolute errors in µg/m³ of the map and of plain kriging (None
-# if unknown), and the number of readings that fell inside the 90% interval.
+# The number of readings, the summed absolute errors in µg/m³ of the forest and of plain kriging
+# (None if unknown), and the number of readings that fell inside the 90% interval.
 Totals = tuple[float, float, float | None, float]
 
 

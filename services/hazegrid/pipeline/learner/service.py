@@ -133,7 +133,7 @@ class LearnerService(StatefulService[LearnerInput]):
             )
 
     def _learn(self, samples: Samples) -> None:
-        """Stores an hour's labels. Those that are new are also scored, and train the forest.
+        """Stores an hour's labels. If there is a forest, the new ones also score and train it.
 
         A station's hour trains the forest only once, so a correction waits for the next rebuild.
         """

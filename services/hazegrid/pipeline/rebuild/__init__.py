@@ -1,4 +1,4 @@
-"""The rebuild service trains new forests, so that the learner never pauses. It keeps no state.
+"""The rebuild service trains new forests, so that `learner` need not pause. It keeps no state.
 
 1. A `RebuildRequest` from `learner` names a stored file of training rows.
 2. A forest is trained on those rows. If the request asks for annealing, unlabelled rows are tried

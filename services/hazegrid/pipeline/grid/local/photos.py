@@ -13,7 +13,7 @@ MAX_PER_CELL, MAX_PER_HOUR = 8, 1000  # photos in one hour: of one cell, and in 
 
 
 class LoggedPhoto(PhotoEstimate):
-    """One photo's estimate, with its cell and its device's code."""
+    """One photo's estimate, with its cell and the hash of its device's id."""
 
     cell: int
     device: str

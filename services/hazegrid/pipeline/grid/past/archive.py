@@ -1,6 +1,6 @@
 """The readings archive: a region's past hours in the store, with a file for each day.
 
-A file is never changed. A changed day is written under a new name, and the checkpoint says which
+Files are not edited. A changed day is written under a new name, and the checkpoint says which
 name is current. So a message that is handled again, after a crash or a roll-back, reads exactly
 what it read the first time. After each checkpoint, the same list is stored as an index, so that
 the archive can be read even if the checkpoint is lost.

@@ -1,6 +1,6 @@
 """The archive's form of one hour: its stations' means, weather and traffic.
 
-That is enough to compute the hour's map again. Contributors' photos and reports are not kept.
+A repair computes the hour's map again from these, without contributors' photos and reports.
 """
 
 import math
@@ -18,7 +18,7 @@ from hazegrid.pipeline.grid.records.measurements import Values, mean_values
 from hazegrid.pipeline.grid.records.readings import HourMeans
 from hazegrid.pipeline.grid.state import GridState
 
-MIN_CHANGE = 0.05  # on the log scale; a smaller change to a calibrated value gets no new revision
+MIN_CHANGE = 0.05  # on the log scale; calibrated values that differ by less count as unchanged
 
 InUse = dict[int, float]  # by station number: the calibrated PM2.5 of each reading that is used
 

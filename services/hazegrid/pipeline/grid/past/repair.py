@@ -1,10 +1,10 @@
-"""Recomputes the hours whose readings changed, in steps so small that live data never waits long.
+"""Recomputes the hours whose readings changed, in small steps that let live data through.
 
 A round of repair has three phases:
 
 1. Any unfinished withdrawals are carried out.
-2. The changed hours, and the days after them, go through quality control again. Those whose
-   values change get new training rows.
+2. The changed hours, and the days after them, go through quality control again. Each hour whose
+   records or calibrated values changed gets new training rows, as do the next `RECENT_HOURS`.
 3. Once the learner has been retrained on those rows, the same hours get new maps.
 
 An archived hour is recomputed in a scratch state, after the weeks before it are replayed there.
@@ -37,7 +37,8 @@ MapMessage = CellFeatures | HourWithoutEvidence
 def repair_when_due(timeline: Timeline) -> Iterator[RepairDue]:
     """Starts a round of repair in a live region if one is due. Call it at every tick.
 
-    It yields `RepairDue` at each tick while work remains, so an interrupted repair resumes.
+    It yields `RepairDue` at each tick while work remains, so an interrupted repair resumes. A
+    repair that was halted by a failure waits for the next hour.
     """
     live, schedule = timeline.live, timeline.past.schedule
     if not live.tick.live:

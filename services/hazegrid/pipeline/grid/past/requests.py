@@ -77,7 +77,10 @@ def readings_page(timeline: Timeline, request: ListReadings) -> Listing:
 
 
 def _flag(mean: ArchivedMean) -> str | None:
-    """Returns the reason why a mean is left out of the map, if it is."""
+    """Returns "withdrawn", or else a mean's quality control flag, or else "incomplete", or None.
+
+    The map leaves out any mean that has one of these, except an incomplete one of the open hour.
+    """
     if mean.origin == MeanOrigin.WITHDRAWN:
         return "withdrawn"
     return FLAGS[mean.flag - 1] if mean.flag else None if mean.complete else "incomplete"

@@ -15,7 +15,7 @@ Withdrawing = Generator[Message, None, Withdrawn]  # yields any new maps, and re
 
 
 def withdraw(timeline: Timeline, stations: set[int], start: int, stop: int) -> Withdrawing:
-    """Withdraws these stations' readings for a period, and refuses any more for it from now on.
+    """Withdraws these stations' readings for a period, which then accepts only replacements.
 
     The first page of hours is done at once. A repair does the rest, unless the caller asks for the
     next page first. Raises `Refused` if a station has too many withdrawn periods.

@@ -32,8 +32,8 @@ class MeasurementLog(BaseModel):
     ) -> bool:
         """Logs a version of a measurement, and returns whether any value changed.
 
-        For each value, the version that was issued last wins. `issued` and `now` are Unix times.
-        Raises `Refused` if the hour is full.
+        The newest version overwrites the values that it has, and an older one only fills gaps.
+        `issued` and `now` are Unix times. Raises `Refused` if the hour is full.
         """
         sources = self.hours.setdefault(hour, {})
         if source not in sources and len(sources) == MAX_SOURCES:

@@ -19,7 +19,7 @@ class QcResult(BaseModel):
 
     provisional: bool  # the hour was still open, so incomplete means were used
     calibrated: bool  # the low-cost sensors have been compared with a reference
-    pm25: Packed  # µg/m³ after calibration; NaN for an incomplete mean
+    pm25: Packed  # µg/m³ after calibration; NaN for a daily mean, or a closed hour's incomplete one
     held_out: Packed  # [station, group, 2]: `pm25` and `weight` without one group of references
     weight: Packed  # from 0 to 1: how well the reading represents the air around
     fault: Packed  # the probability of a fault

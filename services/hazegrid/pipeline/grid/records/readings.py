@@ -63,7 +63,7 @@ class Readings(BaseModel):
                 self.means[later].qc = None
 
     def _is_complete(self, hour: int, source: str) -> bool:
-        """Returns whether a station's measurements, at its usual interval, cover the hour."""
+        """Returns whether a station's measurements, at its usual interval, span most of an hour."""
         stamps = sorted(
             (recent - hour) * 3600 + second
             for recent in range(hour + 1 - INTERVAL_HOURS, hour + 1)

@@ -92,9 +92,9 @@ class Stations(BaseModel):
     ) -> int | None:
         """Registers or updates a station. Returns the first hour affected, or None if none is.
 
-        The record's position holds from the hour `since`, or else from `now`. A record with a new
-        `listing` replaces all the station's known places, unless it comes in a `backfill`. Raises
-        `Refused` if the region has no room for another station.
+        A move holds from the hour `since`, or else from `now`. A record whose `listing` has changed
+        replaces all the station's known places, unless it comes in a `backfill`. Raises `Refused`
+        if the region has no room for another station.
         """
         start = now if since is None else since
         if is_new := station.station_id not in self.numbers:

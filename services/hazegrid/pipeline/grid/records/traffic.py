@@ -21,7 +21,7 @@ AROUND_WEIGHTS = 0.5 ** np.abs(AROUND).sum(axis=1)
 
 
 class CongestionMap(NamedTuple):
-    """One hour's congestion in every cell, from 0 to 1. A cell with no road has 0."""
+    """One hour's congestion in every cell, from 0 to 1. A cell with no data has 0."""
 
     cells: Cells
     congestion: Array | None  # [row, column], inside a border one cell wide; None with no data

@@ -14,7 +14,7 @@ MAX_LISTED_DEVICES = 1000
 
 
 def device_code(device_id: str) -> str:
-    """Returns the 16-digit hash that is stored and shown in place of a device's id."""
+    """Returns the hash, of 16 hexadecimal digits, that stands in for a device's id."""
     return hashlib.sha256(device_id.encode()).hexdigest()[:16]
 
 

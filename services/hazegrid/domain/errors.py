@@ -11,7 +11,7 @@ RefusalCode = Literal[
     "withdrawn", "retired",
     # These apply to photos and reports from phones.
     "blocked", "erased", "impossible-travel",
-    # These apply only to photos.
+    # These apply to photos. A report from a phone can also get `outside-region`.
     "unreadable", "too-large", "night", "indoors", "close-up", "screenshot", "blurred", "no-sky",
     "no-time", "no-position", "outside-region", "too-old", "seen-before", "new-view",
     "no-photo-model",

@@ -51,7 +51,10 @@ def median_shift(gap: Array, precision: Array, around: Array) -> Array:
 
 
 def interpolate_rows(x: Array, known_x: Array, known_y: Array) -> Array:
-    """Applies `np.interp` to each row. Any argument may be a single row that all rows share."""
+    """Applies `np.interp` to each row.
+
+    `x`, and one of `known_x` and `known_y`, may each be a single row that all rows share.
+    """
     known_x, known_y = np.broadcast_arrays(known_x, known_y)
     x = np.clip(x, known_x[:, :1], known_x[:, -1:])
     # Offsetting each row joins them into one rising curve, as all values lie well within ±32.

@@ -147,9 +147,11 @@ class Station(NearbyRecord):
     station_id: Id
     name: str = Field("", max_length=200)
     kind: Annotated[Literal["reference", "low-cost"] | None, AnyCase] = Field(
-        None, description="If omitted, the kind is unchanged. A new station is a reference."
+        None, description="If omitted, the kind is unchanged, or `reference` for a new station."
     )
-    since: Time | None = Field(None, description="When it moved here. The default is now.")
+    since: Time | None = Field(
+        None, description="When it moved here. By default, now; a new station was always here."
+    )
     status: Annotated[Literal[Status, ""] | None, AnyCase] = Field(
         None,
         description="The status from `since`, or from now. If omitted, the status is unchanged. "
@@ -271,5 +273,5 @@ class Report(InBoxRecord):
     """One person's report of smoke, dust, haze, clear air or a traffic jam."""
 
     time: TimeWithHour
-    device_id: Id = Field(description="Only a hash of this id is stored.")
+    device_id: Id = Field(description="After validation, only a hash of this id is kept.")
     type: ReportType

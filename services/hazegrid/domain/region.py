@@ -35,7 +35,7 @@ MAX_LATITUDE = 80
 MAX_RUNS = 10_000  # limits a boundary's size, as every private message carries it
 STALE_AFTER_HOURS = 3  # hourly means arrive up to two hours after their hour ends
 MAX_STALE_AFTER_HOURS = 12
-BLUR_PARTS = 5  # contributors' positions are rounded to this fraction (1/5) of the label radius
+BLUR_PARTS = 5  # contributors' positions are rounded to at most 1/5 of the label radius
 BIN_HOURS = 3  # people's reports are grouped into time bins of this length
 HOUR = timedelta(hours=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -103,7 +103,9 @@ class Region(BaseModel):
         description="The UTC minute at which hours start. The default follows the time zone.",
     )
     fuser: bool = Field(
-        True, description="If false, the sources keep fixed weights, and events are ignored."
+        True,
+        description="If false, no weights are learned. The corrections from the forest, photos and "
+        "low-cost sensors apply in full, and the others are ignored.",
     )
     stale_after_hours: int = Field(
         STALE_AFTER_HOURS,

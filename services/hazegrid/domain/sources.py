@@ -63,7 +63,7 @@ class Change(BaseModel):
 
     time: datetime
     source: str
-    entered: bool = Field(description="True if the source entered the blanket; false if it left.")
+    entered: bool = Field(description="True if it entered the Markov blanket; false if it left.")
 
 
 class FuserReport(BaseModel):

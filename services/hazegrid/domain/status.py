@@ -96,8 +96,8 @@ class StationStatus(SensorSummary):
     pm25: float | None = Field(None, description="Its mean for that hour, in µg/m³.")
     flag: Flag | Literal["silent", "retired"] | None = Field(
         None,
-        description="`silent` means that its latest reading is stale. Any other flag says why the "
-        "station is left out of the map.",
+        description="`silent` means that it has no reading, or only stale ones. Any other flag "
+        "says why the station is left out of the map.",
     )
     status: Status = Field("active", description="The status that an operator has set.")
     hours: int = Field(0, description="How many hours it reported in the last 28 days.")

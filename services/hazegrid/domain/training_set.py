@@ -14,7 +14,7 @@ class TrainingSet(BaseModel):
     """The rows for one rebuild of the forest.
 
     `features` is [row, feature]. `classes` and `stations` give each row's label and the station
-    that it came from. `unlabelled` is [row, feature], for cells that have no station.
+    that it came from. `unlabelled` is [row, feature], for randomly chosen cells.
     """
 
     features: Packed

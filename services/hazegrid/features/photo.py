@@ -1,4 +1,4 @@
-"""Exports `hazegrid.photo.examine` under the name that the user documentation gives."""
+"""Re-exports `hazegrid.photo.examination` under the name that the user documentation gives."""
 
 from hazegrid.photo.examination import Examination, examine
 

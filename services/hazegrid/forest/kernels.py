@@ -287,7 +287,7 @@ def learn(
     """Updates the trees online with the rows `x`, by Algorithm 3 of the MCS-RF paper.
 
     Each tree counts each row `bags[tree, row]` times. A leaf splits once it has seen over `alpha`
-    rows and one of its candidate tests gains over `beta`.
+    rows and one of its candidate tests gains over `beta`, unless its tree is full.
     """
     max_leaves, tests = trial.feature.shape[1:]
     for tree in range(len(bags)):

@@ -38,21 +38,21 @@ class ForestSettings:
     classes: int
     trees: int = 48
     tests: int = 6  # random tests compared at a node, in batch training
-    tree_rows: int = 20_000  # drawn for a tree in batch training, before its bag thins them
-    min_leaf_rows: int = 40  # in a leaf, in batch training
+    tree_rows: int = 20_000  # the most drawn per tree in batch training, before bagging
+    min_leaf_rows: int = 40  # in a leaf in batch training, as estimated from a sample of rows
     batch_leaves: int = 384  # the most that batch training gives a tree
     max_leaves: int = 512  # bounds memory: a full tree keeps counting, and stops splitting
     online_tests: int = 6
     alpha: int = 80  # a leaf splits online once it has seen more rows than this...
     beta: float = 0.02  # ...and a test gains more than this
-    leaf_memory: float = 400.0  # rows that a leaf's counts stand for, at most
+    leaf_memory: float = 400.0  # online learning scales a leaf's counts down to this total
 
 
 HEADER = TypeAdapter(tuple[ForestSettings, int, int, int, float | None])  # a snapshot's first line
 
 
 class Rows(NamedTuple):
-    """Labelled rows in groups. A tree is trained on all the rows of a group or on none of them."""
+    """Labelled rows in groups. Bagging gives a tree whole groups, and not single rows."""
 
     x: Array  # [row, feature], with NaN where a value is missing
     classes: Array  # [row]: integers from 0

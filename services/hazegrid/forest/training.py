@@ -113,7 +113,7 @@ def _anneal(forest: Forest, rows: Rows, unlabelled: Array, alpha: float, temp: f
 def label_chances(shares: Array, alpha: float, temperature: float) -> Array:
     """Returns the probability of drawing each class as an unlabelled row's label, as [row, class].
 
-    It is proportional to exp(-α · loss(margin) / temperature). A class's margin is its predicted
+    It is proportional to exp(-α · exp(-margin) / temperature). A class's margin is its predicted
     share less the largest share of any other class.
     """
     runner_up, top = np.sort(shares, axis=1)[:, -2:].T[:, :, None]

@@ -92,7 +92,7 @@ class Format(Generic[Content]):
 def _describe(error: ValueError) -> str:
     """Describes why a document failed to parse, naming the first invalid field if there is one.
 
-    It never quotes the field's value, which may be a contributor's data.
+    It omits the input value that pydantic reports, which may be a contributor's data.
     """
     if not isinstance(error, ValidationError):
         return "it is not JSON"

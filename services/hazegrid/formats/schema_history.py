@@ -19,10 +19,10 @@ class StoredKind(NamedTuple):
 class SchemaHistory:
     """Compares the current schemas of stored documents and messages with the recorded ones.
 
-    In the folder of records, `released/KIND.VERSION.txt` is never edited, and `unreleased/` holds
-    what has changed since the last release. A renamed kind keeps the released files of its former
-    name. If another kind takes that name, the newcomer's files are called
-    `KIND-reused.VERSION.txt`.
+    In the folder of records, `unreleased/` holds what has changed since the last release. Only
+    `release` writes `released/KIND.VERSION.txt`, and it replaces the file if a public kind has
+    changed but kept its version. A renamed kind keeps the released files of its former name. If
+    another kind takes that name, the newcomer's files are called `KIND-reused.VERSION.txt`.
     """
 
     def __init__(self, folder: Path, kinds: Mapping[str, StoredKind]) -> None:

@@ -1,7 +1,8 @@
 """Bayesian networks that estimate one column of a table from the others, as the data change.
 
-The method follows a paper on selective and incremental fusion of sensor data. Only the sources in
-the target's Markov blanket are used, and a `Learner` updates the arcs as labelled cases arrive.
+The method follows a paper on selective and incremental fusion of sensor data. The sources are the
+other columns. Those outside the target's Markov blanket affect an estimate only when one inside it
+is missing. A `Learner` updates the arcs as labelled cases arrive.
 
 `docs/fusion.md` is the manual. Import and export are in `hazegrid.fusion.interchange`, which is
 not imported here because it loads pgmpy.

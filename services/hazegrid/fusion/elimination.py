@@ -31,8 +31,8 @@ def posterior(
     """Returns the target's posterior as [row, state], with NaN for a row that is impossible.
 
     `tables` are the nodes' conditional probabilities. `column(node)` returns a node's state in each
-    row, or `MISSING`. It is called only as needed: if the target's Markov blanket is complete, no
-    other source is read.
+    row, or `MISSING`. It is called only as needed: if every row has the target's whole Markov
+    blanket, no other source is read.
     """
     column = cache(column)
     whole = np.ones(rows, bool)

@@ -10,7 +10,8 @@ from hazegrid.fusion.columns import Array, Columns, count_rows, read_numbers
 def memberships(table: Columns, name: str, peaks: Mapping[str, float]) -> dict[str, Array]:
     """Returns a column `<name>_<set>` for each fuzzy set, with triangular membership.
 
-    A degree is 1 at the set's peak, and falls to 0 at the neighbouring peaks.
+    A degree is 1 at the set's peak, and falls to 0 at the neighbouring peaks. The first and the
+    last set stay at 1 beyond their peaks.
 
     >>> memberships({"air": [10, 13]}, "air", {"cold": 10, "mild": 22})
     {'air_cold': array([1.  , 0.75]), 'air_mild': array([0.  , 0.25])}

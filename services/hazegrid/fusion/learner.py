@@ -31,7 +31,7 @@ class Update(NamedTuple):
     trigger: Trigger  # enough new cases, a worsening fit, or a call of `forget`
     entered: list[str]  # the sources that joined the target's Markov blanket
     left: list[str]  # the sources that left it
-    eta: dict[str, float]  # by column: the share of its evidence that the new cases make up
+    eta: dict[str, float]  # by column: the share of its total weight that the new cases make up
 
 
 class Learner(Generic[Kind]):

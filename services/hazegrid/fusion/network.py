@@ -50,7 +50,7 @@ class BayesianNetwork(ABC, Generic[Fused]):
         return [(self.names[p], child) for child, parents in families for p in sorted(parents)]
 
     def blanket(self, target: str) -> list[str]:
-        """Returns the target's Markov blanket: the sources that make all others uninformative."""
+        """Returns the target's Markov blanket. Given these sources, the others add nothing."""
         return [self.names[n] for n in sorted(graph.blanket(self.graph, self.number(target)))]
 
     @abstractmethod

@@ -11,7 +11,8 @@ from hazegrid.fusion.statistics import Statistics
 Parents = frozenset[int]
 Move = dict[int, Parents]  # the new parents of one node or two
 
-# An arc's first parameter has BIC's price. The others cost less, or large tables would never form.
+# A price is a penalty on the log-likelihood. An arc's first parameter has BIC's, log(cases) / 2.
+# The others have this smaller one, or large tables would never form.
 EXTRA_PARAMETER_PRICE = 1.3
 KEPT_ARC_DISCOUNT = 0.5  # off the first parameter's price, so that weak sources do not come and go
 # The least gain in score that a move needs, and a floor on the number of cases in BIC's price.

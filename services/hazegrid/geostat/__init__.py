@@ -10,8 +10,9 @@ An hour's `readings` pass through these modules:
 5. `disputes` marks the places whose estimate depends on a reading that is in doubt.
 6. `persistence` says how fast an estimate loses its value when no newer reading comes.
 
-Concentrations are in µg/m³. Positions, named `km`, are [point, 2] arrays of km east and north of
-the region's south-west corner. Hours are consecutive integers. A "level", or a value "on the log
-scale", is `domain.arrays.to_log` of a concentration. A "reference" is a regulatory-grade monitor,
-and a "sensor" is a low-cost one. Both are "stations", and are numbered from 0.
+Concentrations are in µg/m³. Positions, usually named `km`, are [point, 2] arrays of km east and
+north of the region's south-west corner. Hours are consecutive integers. A "level", or a value "on
+the log scale", is `domain.arrays.to_log` of a concentration (`calibration` uses its own offset).
+A "reference" is a regulatory-grade monitor, and a "sensor" is a low-cost one. Both are "stations",
+and are numbered from 0.
 """

@@ -5,9 +5,9 @@ the log of the ratio between the station's reading and those of the low-cost sen
 Outlying hours are weighted down by Tukey's biweight.
 
 A sensor's regression gives its own gain, drift and humidity response. A reference's regression
-gives those of the fleet, which is all the sensors together, with the sign reversed. No reference
-enters a sensor's regression. A reference can therefore be left out of the correction completely,
-which lets the map be scored fairly at that reference.
+gives those of the fleet, which is all the sensors together, with the sign reversed. References
+affect a sensor's regression only through screening, which weights its hours. So a reference can be
+left out of the correction almost completely, which lets the map be scored fairly at its site.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,8 @@ from hazegrid.geostat.neighbours import NearestStations, weighted_mean, weighted
 from hazegrid.geostat.readings import HourReadings
 from hazegrid.geostat.station_table import StationTable
 
-# A station is compared with this many sensors, each at least this likely to be in ordinary air.
+# A station is compared with up to `NEIGHBOURS` sensors. Each one's probability of ordinary air must
+# exceed `MIN_NEIGHBOUR_ORDINARY`.
 NEIGHBOURS, MIN_NEIGHBOUR_ORDINARY = 8, 0.3
 OFFSET = 5.0  # µg/m³, added to both sides of a ratio before its log is taken
 TYPICAL_LOG = float(np.log(30))  # the log, with that offset, at which a gain is stated
@@ -34,7 +35,7 @@ MAX_GAP, WIDE_GAP = float(np.log(3.5)), float(np.log(2.5))
 # An hour whose residual exceeds `MAX_RESIDUAL` gets no weight. The limit is wider until the station
 # has about `WARM_UP_HOURS` of data.
 MAX_RESIDUAL, WARM_UP_HOURS = 0.8, 6
-# The hours of data before a reference is used to correct the fleet, and a response is stated.
+# The hours of data needed before a reference corrects the fleet, and before `responses` reports.
 MIN_ANCHOR_HOURS, MIN_RESPONSE_HOURS = 0.01, 12
 EPISODE_HOURS = 48  # a gap that has lasted no longer than this may be a pollution episode
 MIN_SMOKE_GROWTH = 0.4  # smoke's hygroscopic growth, as a share of the usual

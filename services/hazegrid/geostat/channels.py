@@ -17,7 +17,7 @@ PM10_FACTOR, PM10_MARGIN = 2, 50
 def second_channel(reference: Array, pm25: Array, pm10: Array, a: Array, b: Array) -> Array:
     """Returns 1 for each station whose second measurement agrees, -1 if it disagrees, else 0.
 
-    A reference is checked against its PM10, which another instrument measures. Otherwise the twin
+    A reference that reports a positive PM10 is checked against it. At any other station, the twin
     channels `a` and `b` are compared. All values are in µg/m³, and are NaN if not measured.
     """
     gap = abs(a - b)

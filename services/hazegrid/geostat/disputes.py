@@ -13,8 +13,8 @@ from hazegrid.domain.disputes import CAUSE_BY_CODE, UNDISPUTED, Dispute
 from hazegrid.geostat.distances import distance_matrix
 from hazegrid.geostat.evidence import Evidence, UsedStations
 
-# An alternative value that is `DISPUTED_GAP` from the estimate, on the log scale, makes the cell
-# disputed. One that is `MIN_GAP` from it widens the cell's interval.
+# An alternative value over `MIN_GAP` from the estimate, on the log scale, widens the interval. One
+# over `DISPUTED_GAP` makes the cell disputed or, if a silent station gave it, raises its age.
 DISPUTED_GAP, MIN_GAP = float(np.log(2)), 0.1
 DOUBT_KM = 1.5  # a doubted station affects cells this near, however many others stand around
 # A cell this far from any reporting station takes the age of a much nearer silent one. The second

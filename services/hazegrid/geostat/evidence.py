@@ -84,7 +84,7 @@ class SilentStations(NamedTuple):
 
     km: Array
     age: Array  # hours since the last accepted reading
-    pm25: Array  # that reading
+    pm25: Array  # that reading, after calibration
 
 
 class DoubtedStations(NamedTuple):

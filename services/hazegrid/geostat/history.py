@@ -12,7 +12,7 @@ PRIOR_REFERENCE_FAULTS, PRIOR_LOW_COST_FAULTS, PRIOR_HOURS = 0.002, 0.4, 2
 MAX_ONSET = 0.3  # the highest probability that a fault starts in any one hour
 # The hourly probability that a fault ends, for a station with the best and the worst history.
 RECOVERY, MIN_RECOVERY = 0.05, 0.002
-HALF_RELIABLE_HOURS = 2  # this many hours of ordinary readings give a sensor a reliability of half
+HALF_RELIABLE_HOURS = 2  # the ordinary hours at which reliability reaches half of steadiness
 HALF_STEADY_NOISE = 0.11  # a sensor with this noise, and no agreement, has a steadiness of half
 INITIAL_SPREAD = 0.25
 
@@ -20,7 +20,7 @@ INITIAL_SPREAD = 0.25
 class StationHistory(StationTable):
     """The screening filter's state for every station, as of that station's last reading.
 
-    Sums decay with each new reading and not with time, so a silence changes nothing.
+    Sums decay with each new reading and not with time, so they do not shrink during a silence.
     """
 
     fault: Packed = np.zeros(1)  # the probability that the last reading was a fault

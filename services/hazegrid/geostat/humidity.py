@@ -20,7 +20,7 @@ PROBES, PROBE_KM = 5, 5.0
 def ambient_humidity(km: Array, probes: Array, regional: float | None) -> Array:
     """Estimates the air's humidity at each station, as the median of the probes near it.
 
-    Cheap probes saturate and fail, so a station's own is not used alone. `probes` is NaN for a
+    Cheap probes saturate and fail, so a station's own gets no extra weight. `probes` is NaN for a
     station without one. A station with no probe nearby gets the `regional` humidity. If that is
     None too, it uses the nearest probes however far they are, and gets NaN if there are none.
     """
@@ -34,7 +34,7 @@ def ambient_humidity(km: Array, probes: Array, regional: float | None) -> Array:
 
 
 def log_growth(humidity: Array, kappa: float = TYPICAL_KAPPA) -> Array:
-    """Returns the log of the factor by which humidity inflates a reading, or 0 if it is NaN."""
+    """Returns the log of the factor by which humidity inflates a reading. NaN counts as dry."""
     humidity = np.nan_to_num(humidity, nan=DRY).clip(DRY, SATURATED)
     return np.asarray(np.log((1 + kappa * humidity / (100 - humidity)) / (1 + kappa)))
 

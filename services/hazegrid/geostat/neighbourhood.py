@@ -56,7 +56,7 @@ class Neighbourhood:
         near, km = _independent_neighbours(history, readings, level, usable)
         present, theirs = np.isfinite(km), np.where(reported, level, history.accepted)[near]
 
-        # Nearness is relative to the spacing of the network around the station.
+        # Nearness is relative to the mean distance of the station's neighbours.
         nearness = 1 / (1 + km / (weighted_mean(km, present * 1.0)[:, None] + 0.5)) ** 2
         trust = working * np.maximum(reliability, MIN_RELIABILITY) / (1 + age)
         median = weighted_median(theirs, weights := nearness * trust[near])
@@ -98,7 +98,7 @@ def plausibility(level: Array) -> Array:
 def _independent_neighbours(
     history: StationHistory, readings: HourReadings, level: Array, usable: Array
 ) -> NearestStations:
-    """Finds each station's usable neighbours, except those that share its error code.
+    """Finds each station's usable neighbours, except those that sent the same sentinel.
 
     A neighbour is excluded if it has just jumped to a sentinel (a value often sent as an error
     code) and the station reads the same. That is one fault of their feed, so they do not confirm

@@ -43,7 +43,7 @@ class NearestStations(NamedTuple):
 def weighted_median(values: Array, weights: Array) -> Array:
     """Returns a smoothed weighted median of each row, or 0 for a row with no weight.
 
-    The result is the mean of the middle fifth of the weight, so it does not jump as weights change.
+    It is the mean of the 40th to 60th weighted percentiles, so it does not jump as weights change.
     """
     order = np.where(weights > 0, values, np.inf).argsort(axis=1)
     values, weights = (np.take_along_axis(each, order, 1) for each in (values, weights))

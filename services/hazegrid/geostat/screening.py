@@ -1,8 +1,9 @@
 """Gives each reading a probability of being ordinary air, local air, or a fault.
 
 Ordinary air matches the neighbouring stations. Local air, such as a plume, is real but differs from
-them. Each station has a hidden Markov model with these three states, and `screen` is one step of
-its forward algorithm (Rabiner, 1989, Proceedings of the IEEE 77), so no later hour is used.
+them. `screen` is based on one step of the forward algorithm for a hidden Markov model with these
+three states (Rabiner, 1989, Proceedings of the IEEE 77), so no later hour is used. Its transition
+weights and likelihoods are heuristic, and depend on the station's history and its neighbours.
 
 The size of a value decides little. What counts is the station's history, and whether reliable
 neighbours see the same thing.
@@ -31,9 +32,9 @@ AT_REFERENCE = LocalAir(rises=0.01, falls=0.003, lasts=0.95, weight=0.3)
 AT_LOW_COST = LocalAir(rises=0.004, falls=0.002, lasts=0.85, weight=0.01)
 LIKELY = 0.5  # a probability, or a degree of support, above this counts as true
 UNIFORM_DENSITY = 0.16  # of a level that could be anything from 0 to 5,000 µg/m³
-SHARED_ODDS = 5  # local air is this much likelier if the neighbours share it
+SHARED_ODDS = 5  # scales how strongly the neighbours' support favours local air
 LOCAL_GAP = 0.5  # air whose level is much nearer than this to the neighbours' is not local
-LARGE_GAP, CLOSE_KM = float(np.log(2)), 15  # from the neighbours' level, and to the nearest of them
+LARGE_GAP, CLOSE_KM = float(np.log(2)), 15  # a large difference in level; a close neighbour's km
 
 # Signs of a fault. Each "odds" says how many times likelier the sign is if there is a fault.
 SENTINEL_DENSITY = 0.3  # of a sentinel that is sent in error
@@ -43,9 +44,9 @@ STILL_FAULTY = 0.2  # the probability that a fault goes on after a sentinel or a
 FLOOR_ODDS, FLOOR, DIRTY = 8, 3, 25  # at most `FLOOR` µg/m³, with neighbours above `DIRTY`
 CONFLICT_ODDS, MATCH_ODDS = 3000, 0.3  # the second channel disagrees, or agrees
 # The odds for a repeated value grow from `REPEAT_ODDS` to `MAX_REPEAT_ODDS` as the neighbours'
-# level moves away, on a scale of `REPEAT_MOVE`.
+# level moves away, on a scale of `REPEAT_MOVE`. At `REPEAT_ODDS`, a fault is likely in 40 hours.
 REPEAT_ODDS, MAX_REPEAT_ODDS, REPEAT_MOVE = 1.25, 30, 0.25
-MIN_STUCK = 0.00019  # the fault probability at a first repeat; 40 hours of one value then suffice
+MIN_STUCK = 0.00019  # the least prior probability of a fault at a repeated value
 # A repeated value of this many µg/m³ may be the top of the instrument's range. The odds are for a
 # station that is alone in that, and for one whose neighbours see smoke too.
 CEILING, CEILING_ODDS = 400, (1.5, 1.05)
@@ -81,7 +82,7 @@ class ScreeningResult(NamedTuple):
     support: Array  # how far reliable neighbours share the station's departure, from 0 to 1
     weight: Array  # how well the reading represents the air around, if it is no fault; 0 to 1
     doubted: Array  # neither real air nor a fault can be ruled out
-    jumped: Array  # the reading is above the neighbours', and one was accepted a few hours ago
+    jumped: Array  # above the neighbours', within `RISE_HOURS` of its last accepted reading
     repeated: Array  # the reading is exactly the same as the station's last
     sentinel: Array  # the reading is a sentinel, or is near zero while the neighbours' are high
 

@@ -23,7 +23,8 @@ MAX_SIDE = 65_535
 MAX_SCANS = 64  # each is a pass over the whole picture; encoders write about ten
 WORKING_PIXELS = 360 * 270  # gradients change with resolution, so every photo gets this many
 MAX_ASPECT = 8  # a longer or taller picture is squeezed to this ratio of sides
-# A file that claims more pixels than this for each of its bytes cannot be whole.
+# A file that claims more pixels than this per byte is taken to be cut short. A HEIC file is only
+# tested above `MAX_BUFFERED_PIXELS`.
 JPEG_PIXELS_PER_BYTE, HEIC_PIXELS_PER_BYTE = 1024, 2048
 
 _FILTER = Image.Resampling.HAMMING

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 MAX_SEGMENTS = 4096  # before a JPEG's or HEIC's pixels; 64 MB of metadata fits in a thousand
 MAX_CHUNKS = 50_000  # of a PNG; encoders write chunks of 8 KB or more
-MAX_TABLE_BYTES = 1 << 18  # a JPEG's tables take a few kilobytes, and a JFIF thumbnail 64
+MAX_TABLE_BYTES = 1 << 18  # a JPEG's tables take a few KB, and a JFIF thumbnail up to 64 KB
 
 _SCAN, _END, _EXIF = b"\xff\xda", b"\xff\xd9", 0xE1
 _METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # not JFIF or Adobe, which name the colour space

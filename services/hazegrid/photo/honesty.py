@@ -76,7 +76,7 @@ def combined_reference(
     """Combines the stations' estimate with trusted neighbours' photos, by inverse variance."""
     if not photos:
         return stations
-    # Photos share half of their error, so a large number of them are little better than one.
+    # Photos share half of their error variance, so any number of them is worth at most two.
     variance = fmean(each.error**2 for each in photos) * (1 + 1 / len(photos)) / 2
     share = stations.error**2 / (stations.error**2 + variance)
     gap = median(each.log_pm25 for each in photos) - stations.log_pm25

@@ -15,7 +15,7 @@ Tile = tuple[slice, slice]
 
 
 def mcs_rf_features(picture: Picture) -> dict[str, float]:
-    """Returns the paper's five features by name. All of them fall as haze thickens."""
+    """Returns the paper's five features by name. They tend to fall as haze thickens."""
     sky, scenery = split(picture.light)
     hue, saturation, brightness = hsi_differences(picture.linear[sky])
     return {

@@ -10,7 +10,7 @@ from hazegrid.domain.arrays import Array
 
 PATCH = 7  # the side of the dark channel's block, in pixels
 
-# The linear light of each 8-bit code, by the sRGB standard's formula.
+# The linear light of each 8-bit value, by the sRGB standard's formula.
 _CODES = np.arange(256) / 255
 _LIGHT = np.where(_CODES <= 0.04045, _CODES / 12.92, ((_CODES + 0.055) / 1.055) ** 2.4).astype("f4")
 

@@ -90,7 +90,8 @@ def fit_validated(
     """Cross-validates a regression of `target` on `anomalies`, and fits it if it passes.
 
     All arguments have a row for each photo. Each photo is predicted by a fit that saw neither its
-    day nor, if `groups` is given, its group (such as its view or its device).
+    day nor, if `groups` is given, its group (such as its view or its device). Returns the
+    regression, or None if it failed, and its validation scores.
     """
     predictions = _cross_predict(anomalies, target, photos.day, groups)
     photos = photos.only(scored := np.isfinite(predictions))

@@ -1,7 +1,8 @@
 """Decides whether a photo shows the open air by day.
 
-Smog is flat, soft and oddly coloured, so no rule refuses a photo for being so. Each rule looks for
-something that haze cannot produce: hard edges, lamps, deep shadow, or ground brighter than the sky.
+Smog makes a photo flat, soft and oddly coloured, so most rules look for things that haze does not
+produce: hard edges, lamps, deep shadow, or ground brighter than the sky. A very dark or blank frame
+is refused too.
 """
 
 from typing import NamedTuple
@@ -116,7 +117,7 @@ def _has_backdrop(sky: Array) -> bool:
 def _is_ceiling(sky: Array, light: _SkyLight, vivid: float) -> bool:
     """Returns whether the supposed sky is more likely a ceiling or a wall.
 
-    A real sky that is not blue is wide, and is brighter than the ground. A ceiling is neither.
+    A real sky is usually blue or wide, and brighter than the ground. A ceiling usually is not.
     """
     top = sky[: len(sky) // 4].mean()
     _, _, stats, _ = cv2.connectedComponentsWithStats(sky.view(np.uint8), connectivity=4)

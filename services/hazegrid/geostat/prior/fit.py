@@ -4,7 +4,7 @@
 2. Every few hours, `PriorFit.fit` fits the nugget and the terms' weights to weeks of those errors.
 3. For each map, `PriorParameters` adjusts that fit to the errors of the last few hours.
 
-The weights come from ridge regression. Iterative reweighting brings it close to least absolute
+The weights come from ridge regression. Two rounds of reweighting move it towards least absolute
 deviations (Schlossmacher, 1973, Journal of the American Statistical Association 68).
 """
 
@@ -26,7 +26,7 @@ DEFAULT_NUGGET, DEFAULT_NUGGET_ROWS = 0.025, 30
 # The candidate nuggets are averaged with weights of error ** -`NUGGET_SHARPNESS`, where the error
 # is the mean of the last `NUGGET_HOURS`.
 NUGGET_HOURS, NUGGET_SHARPNESS = 14 * 24, 30
-LOW_COST_NUGGET, NUGGET_PER_HOUR_BEHIND = 0.05, 0.05  # added for a sensor, and for an old reading
+LOW_COST_NUGGET, NUGGET_PER_HOUR_BEHIND = 0.05, 0.05  # added for a sensor, and per hour of delay
 MIN_STATIONS, MIN_WEIGHT = 3, 0.15  # a reading with less weight, such as a plume's, is not fitted
 SHRINKAGE_HOURS = 3  # a station's mean is shrunk as if it had this many more unremarkable hours
 RECENT_HOURS, ROUGHNESS_HOURS, MAX_ROUGHNESS = 36, 12, 3
@@ -45,8 +45,8 @@ ERROR_COLUMNS = 3 + len(NUGGETS) + len(TERMS)  # of `LeaveOneOutErrors`, packed 
 class LeaveOneOutErrors(NamedTuple):
     """How well the other stations predicted each station, as [hour, station] arrays.
 
-    Values are in square roots of µg/m³, and are NaN for a gap. For a reading with too little weight
-    to be fitted, only `roughness` is given.
+    Values are NaN for a gap. All but `roughness` are in square roots of µg/m³, and are also NaN
+    for a reading with too little weight to be fitted.
     """
 
     roughness: Array  # the size of the standardised residual, over the mean of that hour's
@@ -180,5 +180,5 @@ def _nuggets(stations: UsedStations, nugget: float) -> Array:
 
 
 def _row_weights(kriged: Array, residuals: Array) -> Array:
-    """Returns weights that turn squared errors of square roots into absolute errors in µg/m³."""
+    """Returns weights that make squared errors of square roots act like absolute ones in µg/m³."""
     return np.asarray((kriged.clip(0) + 1) / np.maximum(abs(residuals), MIN_RESIDUAL))

@@ -5,7 +5,7 @@ becomes records in five steps:
 
 1. `tables.row_sources` opens the file as rows of text: a CSV file, or each sheet of a workbook.
 2. `sources.headers` finds the header row and the table's kind (see `sources.kinds`). It recognises
-   a publisher's layout from `sources.formats`, and adds the options that the operator declared.
+   a publisher's format from `sources.formats`, and adds the options that the operator declared.
 3. `tables.sheet` reads the rows below the header in blocks. It works out the file's date order
    and decimal mark.
 4. `sources.reader` converts each block to a `Frame` of valid records, in UTC, WGS84 and the
@@ -15,7 +15,7 @@ becomes records in five steps:
 
 `sources.files.sources_in` is the entry point to steps 1 to 4. To read something new, add:
 
-- for a publisher's CSV layout, a `PublicFormat` to `sources.formats.FORMATS`;
+- for a publisher's CSV format, a `PublicFormat` to `sources.formats.FORMATS`;
 - for a type of file, such as Parquet, a `RowSource` to `tables.row_sources.open_row_sources`, and
   its suffix to `sources.files.SUFFIXES`;
 - for another name of a column or a unit, an entry to `tables.headings` or `tables.units`.

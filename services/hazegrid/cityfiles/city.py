@@ -25,19 +25,19 @@ from hazegrid.messages.batching import build_batches
 from hazegrid.messages.public import Refusal
 
 HOURLY = ("readings", "weather", "traffic", "reports")
-# Readings that lie this far from all others, and cover fewer than STRAY_HOURS, have a mistyped
-# date. Keeping them would make a replay run through years of empty hours.
+# Readings that lie this far from all others, and cover fewer than STRAY_HOURS, are taken to have a
+# mistyped date. Keeping them would make a replay run through years of empty hours.
 STRAY_GAP_HOURS = 90 * 24
 STRAY_HOURS = 24
-MIN_SHARE_ON_MINUTE = 0.9  # hours are taken to start at a minute that this share of readings has
+MIN_SHARE_ON_MINUTE = 0.9  # hours start at :00, :15, :30 or :45 if over this share of readings do
 
 
 class City:
     """All the records of a city folder, held in columns at about 100 bytes a row.
 
     Hours are numbered as by `Region.hour_of`. `refusals` lists the rows and values that could not
-    be used, and `notes` tells of ignored columns and sheets. Raises `UserError` if a whole table is
-    unusable.
+    be used, and `notes` tells of ignored columns and sheets. `network` is the fuser's starting
+    Bayesian network, if the folder has one. Raises `UserError` if a whole table is unusable.
     """
 
     def __init__(self, folder: Path, region: Region) -> None:
@@ -148,8 +148,8 @@ class City:
     def _infer_hour_start(self, readings: Frame) -> None:
         """Sets the minute at which the region's hours start, if the settings do not give it.
 
-        In a time zone with a half-hour offset, some networks average local hours and others UTC
-        hours.
+        In a time zone with a half-hour offset, some monitoring agencies average over local hours,
+        and others over UTC hours.
         """
         if len(readings) and self.region.hour_starts_at is None:
             counts = np.bincount((readings["time"] // 60 % 60).astype(int))

@@ -13,7 +13,7 @@ MIN_SPREAD = 0.05
 
 
 def read_experts_network(folder: Path) -> list[Node]:
-    """Reads the fuser's starting Bayesian network from a city folder, if the folder has one.
+    """Reads the fuser's starting Bayesian network from a city folder, or returns [] if none.
 
     The file holds a discrete network, which is converted to a linear Gaussian one with the same
     arcs. Each node's weights come from a regression on its parents, over standardised cases drawn

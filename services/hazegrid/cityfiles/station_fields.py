@@ -16,7 +16,8 @@ def derived_fields(stations: Frame, readings: Frame) -> dict[str, dict[str, str]
     """Returns `listing` and `pace` for each station id.
 
     `listing` is a hash of the station's dated positions, so it changes when they are edited. `pace`
-    is daily or hourly, and is left out for a station with fewer than two readings.
+    is daily if the median gap between readings is a whole number of days, and otherwise hourly. It
+    is left out for a station with fewer than two readings.
     """
     places: dict[str, list[Any]] = defaultdict(list)
     for row in stations.records():

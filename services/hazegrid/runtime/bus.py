@@ -72,7 +72,8 @@ class Bus(Protocol):
         """Writes messages, and blocks until all of them are durable.
 
         A region's messages on a topic keep their order. After an `OSError`, any of them may or may
-        not have been written, so they must be safe to send again.
+        not have been written, so they must be safe to send again. The embedded runner does not
+        store the progress and requests topics, and only passes their messages to followers.
         """
 
     def follow(self, topic: Topic, follower: Follower, back_seconds: float = 0) -> None:
@@ -80,7 +81,8 @@ class Bus(Protocol):
 
         On Kafka it first gets the messages of the last `back_seconds`, so that a new replica
         catches up. A region's messages come in order. Nothing is committed, and a message may come
-        twice. The follower runs on one of the bus's threads, and must not block.
+        twice. The follower must not block. It runs on the bus's thread on Kafka, and on the
+        publisher's thread in the embedded runner.
         """
 
     def lags(self) -> list[Lag]:

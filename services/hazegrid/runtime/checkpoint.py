@@ -19,7 +19,7 @@ class CheckpointHeader(BaseModel):
     owner: str = ""  # random, so that each claim changes the stored bytes
 
 
-# From version 3 the state has a version of its own, which release 0.1.0 would not notice.
+# Version 3 changes no field. It keeps out release 0.1.0, which ignores the state's own version.
 CHECKPOINT = Format("checkpoint", CheckpointHeader, {3: []}, first=2)
 
 

@@ -27,8 +27,9 @@ class ClockCheck:
     def is_right(self) -> bool:
         """Says whether this machine's clock is within `MAX_OFFSET_SECONDS` of the store's.
 
-        It may block on the store. While the store cannot be reached, the last result stands, unless
-        this machine's clock has jumped, in which case the result is False.
+        It blocks on the store once in `CHECK_SECONDS`, or when the clock has jumped. If the store
+        cannot be reached, the last result stands, but the result is False if the clock has jumped
+        or has never been checked.
         """
         with self._lock:
             now = time.monotonic()

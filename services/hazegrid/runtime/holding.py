@@ -120,7 +120,7 @@ class StoppedRegions:
     def __init__(self, store: Store, service: str, topic: Topic) -> None:
         self._store, self._service, self._topic = store, service, topic
         self._stops: dict[str, HeldMessages] = {}
-        self._logs: set[str] = set()  # short hashes of the logs whose messages this process held
+        self._logs: set[str] = set()  # hashed `Delivery.log` of the messages this process held
         self.refresh()
 
     def __contains__(self, region: str) -> bool:

@@ -37,7 +37,7 @@ ERASURE_PAUSE_RATIO = 4
 RECHECK_SECONDS = 5.0  # between checks on damaged objects
 RESUME_SECONDS = 1.0  # spent on held messages at a time, so that other regions do not wait long
 MAX_UNSAVED_BYTES = 48_000_000  # of input between checkpoints
-MAX_MESSAGE_BYTES = 990_000  # with its key and headers, under a managed Kafka's 1 MB
+MAX_MESSAGE_BYTES = 990_000  # leaves room for a key and headers in a managed Kafka's 1 MB
 MAX_BUFFERED_BYTES = 32_000_000  # of one message's outputs
 MAX_CRASHES = 3  # on one message, before it is parked
 INGEST_VERSION = Batch.versions().current
@@ -50,7 +50,7 @@ logger = logging.getLogger(__name__)
 
 
 class Host:
-    """Passes messages to one service, so that none is lost and none takes effect twice.
+    """Passes each message to one service at least once, and lets it change the state only once.
 
     A runner calls `deliver` for each message, and publishes what that yields. It calls `checkpoint`
     when `checkpoint_due` is true, and publishes what `resume` yields when `resume_due` is true.
@@ -60,9 +60,10 @@ class Host:
     With `holds`, a damaged stored object stops only its own region, whose messages are held in the
     store. Without `holds`, the damage is raised as `Unreadable`.
 
-    With `count_crashes`, each message of the first few seconds is recorded in the store while it is
-    being handled, so that a crash leaves a record. A message on which `MAX_CRASHES` processes have
-    died is parked in the dead-letter store.
+    With `count_crashes`, a message is recorded in the store while it is being handled, so that a
+    crash leaves a record. This lasts for `CHECKPOINT_SECONDS` from the first message after a start
+    or a `release`. A message on which `MAX_CRASHES` processes have died is parked in the
+    dead-letter store.
     """
 
     def __init__(
@@ -93,7 +94,7 @@ class Host:
     def checkpoint_soon(self) -> bool:
         """Whether a checkpoint is due, or will be within `EARLY_SECONDS`.
 
-        An idle runner takes the checkpoint early, so that it does not delay the next map.
+        An idle Kafka worker takes the checkpoint early, so that it does not delay the next map.
         """
         return time.monotonic() >= self._due_at - EARLY_SECONDS
 
@@ -115,8 +116,8 @@ class Host:
         """Handles one message, and yields its outputs in batches, to be published in order.
 
         If the service fails on the message, it is parked in the dead-letter store. If its region is
-        stopped, it is held in the store for later. If this method raises `Unreadable`, nothing has
-        changed, and the message must be delivered again later.
+        stopped, it is held in the store for later. If this method raises `Unreadable`, the
+        service's state is unchanged, and the message must be delivered again later.
         """
         _check_ingest_version(delivery)
         if (region := delivery.envelope.region) not in self._stops:
@@ -233,8 +234,8 @@ class Host:
         """Commits everything that has been delivered so far, in an order that prevents loss.
 
         The steps are to flush the outputs, save the state, delete the handled held messages, and
-        commit the offsets. After a crash at any point, the messages are delivered again. If the
-        state was not yet saved they give the same outputs, and if it was they are skipped.
+        commit the offsets. After a crash before the last step, the messages are delivered again. If
+        the state was not yet saved they give the same outputs, and if it was they are skipped.
         """
         # 1. Make the outputs durable, because after step 2 they will never be produced again.
         if self.needs_durable_outputs:

@@ -16,7 +16,7 @@ from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Conflict, Store
 
-LEASE_SECONDS = 30  # so a killed replica blocks its jobs for at most this long
+LEASE_SECONDS = 30  # if clocks agree, a killed replica blocks its jobs for at most this long
 
 
 class Lease(BaseModel):

@@ -13,7 +13,7 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def use_one_heap() -> None:
-    """Limits glibc to its main heap, the only one it can trim. Call it before any thread starts."""
+    """Limits glibc to its main heap, which it trims best. Call it before any thread starts."""
     if _GLIBC:
         _GLIBC.mallopt(M_ARENA_MAX, 1)
 

@@ -107,7 +107,7 @@ def delete_old_personal(store: Store, before: datetime) -> None:
 
 
 def erase_device(store: Store, device: str) -> list[dict[str, Any]]:
-    """Removes a device's data from all parked messages.
+    """Removes a device's data from all parked messages. `device` is its code (its id's hash).
 
     Other senders' records in the same message stay parked. A message with no other records is
     deleted, along with any photo file that it refers to. Returns the JSON fields of each deleted
@@ -136,7 +136,7 @@ def erase_device(store: Store, device: str) -> list[dict[str, Any]]:
 
 
 def _mentions(raw: bytes, device: str) -> bool:
-    """Says whether a message holds the hashed device code `device`, or an id with that hash.
+    """Says whether a message holds the device code `device`, or a device id that hashes to it.
 
     The message need not be valid JSON.
     """
@@ -163,8 +163,8 @@ def _encoded(fields: Any) -> bytes:
 def attempt(store: Store, delivery: Delivery) -> Iterator[int]:
     """Records in the store that this process is handling a message, for the length of the block.
 
-    A crash leaves the record behind. The value yielded is how many other processes have crashed on
-    this message.
+    A crash, or an error such as `MemoryError`, leaves the record behind. The value yielded is how
+    many other processes have crashed on this message.
     """
     key = f"{ATTEMPTS}/{_id_of(delivery)}"
     others = set((store.get(key) or b"").split()) - {THIS_PROCESS}

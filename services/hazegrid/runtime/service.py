@@ -50,8 +50,9 @@ class Service(ABC, Generic[Input]):
 
         Do not catch `OSError`, `Damaged` or `FromNewerRelease`. After an `OSError`, the runner
         retries from the last checkpoint. After the other two, the message waits for a restore or an
-        upgrade. After any other error except `MemoryError`, the state is rolled back, the outputs
-        are dropped and the message is parked in the dead-letter store.
+        upgrade, except as `Damaged` describes. After any other error except `MemoryError`, the
+        state is rolled back, the outputs are dropped and the message is parked in the dead-letter
+        store.
         """
 
 
@@ -90,16 +91,19 @@ class StatefulService(Service[Input]):
     def clean_up(self) -> None:
         """Deletes the stored objects that the state no longer refers to.
 
-        It is called after each checkpoint is durable, which is the first moment at which deleting
-        is safe. It may block, and must be safe to repeat. `OSError` restarts the service from its
-        checkpoint; an ordinary exception is only logged.
+        It is called each time a checkpoint of the region has been written, which is the first
+        moment at which deleting is safe. It may block, and must be safe to repeat. After an
+        `OSError`, the runner retries from the last checkpoint. `MemoryError` and `FromNewerRelease`
+        also reach the runner, and any other exception is only logged.
         """
 
     def report(self) -> Iterable[GaugeValue]:
         """Stores the service's status documents, and yields the values of its gauges.
 
-        It is called after loading and after each checkpoint. It may block, and must not change the
-        state. Errors are treated as in `clean_up`.
+        It is called after loading, and each time a checkpoint of the region has been written. It
+        may block, and must not change the state. After an `OSError`, the runner retries from the
+        last checkpoint. `MemoryError` and `FromNewerRelease` also reach the runner, and any other
+        exception is only logged.
         """
         return ()
 

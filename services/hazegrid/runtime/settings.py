@@ -47,7 +47,7 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] | None = None
     most_lag_seconds: float = Field(60, ge=10)
     stall_seconds: float = Field(STALL_SECONDS, gt=0)
-    history_days: int | None = Field(None, ge=3, le=100_000)  # late data revises 2 days
+    history_days: int | None = Field(None, ge=3, le=100_000)  # late data can revise 2 past days
 
     # These are not in city.toml, or someone else's city folder could send an API key to any host.
     openaq_key: SecretStr = SecretStr("")

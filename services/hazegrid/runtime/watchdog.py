@@ -3,7 +3,7 @@
 import math
 import time
 
-STALL_SECONDS = 300.0  # longer than the largest rebuild
+STALL_SECONDS = 300.0  # meant to be longer than the slowest training of a forest
 
 
 class Stalled(OSError):

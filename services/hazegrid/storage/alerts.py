@@ -1,4 +1,4 @@
-"""Stores a region's alerts: one file for each month, and one of those that have not cleared."""
+"""Stores a region's alerts: a file for each month, and a list of the alerts not yet cleared."""
 
 import heapq
 import re
@@ -32,8 +32,8 @@ STANDING = Format("standing alerts", StandingAlerts)
 class AlertLog:
     """Reads and writes one region's alerts in the object store.
 
-    Writes are idempotent. A repeated write, or a late one from a process that no longer owns the
-    region, changes nothing.
+    Writes are idempotent. A late write, from a process that no longer owns the region, does not
+    change a stored alert or bring back an older list of uncleared alerts.
     """
 
     def __init__(self, store: Store, region: str) -> None:

@@ -1,6 +1,7 @@
 """The devices that the operator has blocked. A block holds in every region.
 
-Each block is an empty object, named by the device's code or, after an erasure, by its keyed hash.
+Each block is an empty object, named by the device's code, which is a hash of its id. After an
+erasure, the name is an HMAC of that code (`erasures.keyed_hash`).
 """
 
 from collections.abc import Callable

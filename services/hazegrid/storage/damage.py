@@ -29,8 +29,9 @@ class Damaged(Unreadable):
     """A stored object cannot be read. `key` names it.
 
     A service that needs the object stops its region, and holds the region's messages, until the
-    object is restored or removed. If `stops_region` is set to False, the region goes on, and the
-    message that needed the object is parked in the dead-letter store.
+    object is restored or removed. If the object belongs to no region, or `stops_region` is set to
+    False, the region goes on, and the message that needed the object is parked in the dead-letter
+    store.
     """
 
     stops_region = True

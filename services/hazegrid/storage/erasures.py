@@ -1,7 +1,11 @@
 """Contributors' requests to erase their devices' data, as kept in the object store.
 
-A request is pending until every service has carried it out. After that only its time is kept, for a
-few days, under a keyed hash of the device's code.
+Here `device` is always a device's code, which is a plain hash of its id. Records are named by a
+second hash: an HMAC of that code under a secret key (`keyed_hash`).
+
+A request, which holds the code, is pending until the services `features`, `crowd` and `grid` have
+caught up with it and the device's files are deleted. Only the record of its time outlasts it, and
+that expires three days after the request.
 """
 
 import hmac
@@ -40,7 +44,7 @@ ERASURE_TIME = Format("erasure time", datetime)
 
 
 def keyed_hash(store: Store, device: str) -> str:
-    """Returns an HMAC of a device's code, which recognises the code without revealing it."""
+    """Returns an HMAC of a device's code, from which the code cannot be read back."""
     return hmac.digest(_key(store), device.encode(), "sha256").hex()[:HASH_DIGITS]
 
 

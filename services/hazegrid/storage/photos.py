@@ -1,8 +1,8 @@
 """What the object store holds about photos, and for how long.
 
-A photo's file is kept in `INBOX` until it is measured. Its features are then kept in `EXAMINED`, in
-case its message is delivered again. Its verdict, which says what became of the photo, is kept in
-`VERDICTS` for its sender to fetch.
+A photo's file is kept in `INBOX` until the `features` service has examined it. The result, such as
+the picture's haze features, is then kept in `EXAMINED`, in case its message is delivered again. Its
+verdict, which says what became of the photo, is kept in `VERDICTS` for its sender to fetch.
 """
 
 from datetime import datetime, timedelta
@@ -36,7 +36,7 @@ def save_verdict(store: Store, verdict: Verdict) -> None:
 
 def is_waiting(store: Store, photo: str) -> bool:
     """Says whether the store still has a photo's file or its features."""
-    # In this order: `features` writes to EXAMINED before it deletes from INBOX.
+    # In this order: the `features` service writes to EXAMINED before it deletes from INBOX.
     return any(store.size(f"{folder}/{photo}") is not None for folder in (INBOX, EXAMINED))
 
 

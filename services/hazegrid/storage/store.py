@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from obstore import PutMode
 
 Ranges = Sequence[tuple[int, int]]  # each a start and a stop, in bytes
-DRAFT_SECONDS = 5  # a write that takes longer may lose its temporary file, and then fails
+DRAFT_SECONDS = 5  # a slower write fails if `delete_drafts` removes its temporary file
 MAX_FETCHED_BYTES = 4_000_000  # in one request for several ranges
 
 PLACEHOLDER = ".keep"
@@ -115,7 +115,7 @@ def check_conditional_writes(store: Store) -> None:
 
 
 class FolderStore:
-    """A `Store` in a local folder. Its files are readable by their owner alone.
+    """A `Store` in a local folder. Each object is a file that only its owner can read.
 
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     store = FolderStore(Path(folder))

@@ -10,8 +10,8 @@ import numpy as np
 from hazegrid.cityfiles.sources.kinds import POIS, TableKind
 from hazegrid.domain.arrays import Array
 
-# A row's priority is its source's number, so that later sources win. The number is negated for a
-# file that was imported before, which can then fill a gap but cannot undo a later correction.
+# An import numbers its tables from 1 as it reads them, and that number is a row's priority. It is
+# negated for a file that was imported before with the same options, so that existing rows win.
 EXISTING = 0  # the priority of the rows that the folder's table already holds
 PRIORITY, LINE = -2, -1  # the last two columns of a spooled row
 
@@ -29,7 +29,8 @@ def merge(kind: TableKind, rows: Array) -> Merged:
     """Merges the rows that share a key, in one batch of rows from a `Spool`.
 
     Each column takes its value from the row with the latest `issued_at`, and then the highest
-    priority, among the rows that have a value in that column.
+    priority, among the rows that have a value in that column. A missing `issued_at` counts as the
+    latest.
     """
     key = [kind.columns.index(name) for name in kind.key]
     issued = [kind.columns.index(name) for name in kind.columns if name == "issued_at"]

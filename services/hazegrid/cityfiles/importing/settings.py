@@ -93,8 +93,8 @@ class CityFile:
 def box_around(registry: StationRegistry, zone: ZoneInfo) -> Box:
     """Returns a bounding box around all the stations, with a margin.
 
-    Raises `UserError` if a station looks misplaced, because the box of a stored map cannot be
-    changed later.
+    Raises `UserError` if there is no station. It also does so if a station looks misplaced, because
+    the box of a stored map cannot be changed later.
     """
     places = [place for places in registry.places.values() for place in places.values()]
     if not places:

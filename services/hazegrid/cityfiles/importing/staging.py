@@ -47,7 +47,8 @@ class StagedFiles:
 def staging(folder: Path) -> Iterator[StagedFiles]:
     """Locks a folder, creating it if need be, and commits the staged files if the block succeeds.
 
-    After a failure the folder is as it was, and a folder that was created here is removed.
+    If the block fails, nothing is committed, and a folder that was created here is removed. The
+    commit replaces one file at a time, so it is not atomic.
     """
     is_new, staged = not folder.exists(), StagedFiles(folder)
     folder.mkdir(parents=True, exist_ok=True)

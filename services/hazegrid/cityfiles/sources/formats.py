@@ -19,9 +19,9 @@ EMBASSY = Station(station_id="Beijing", name="US Embassy", lat=39.955, lon=116.4
 
 
 class PublicFormat(NamedTuple):
-    """A publisher's layout for files of readings.
+    """The headings and conventions of one publisher's files of readings.
 
-    `PublicFormat()`, with no arguments, stands for a file that is in no known publisher's layout.
+    `PublicFormat()`, with no arguments, stands for a file that is in no known publisher's format.
     """
 
     name: str = ""

@@ -153,8 +153,9 @@ def _wide(header: Header, registry: StationRegistry) -> Header | None:
 def _likeliest(table: RowSource, headers: list[Header]) -> Header:
     """Chooses among several kinds of table that fit one header.
 
-    It prefers the kind that the file is named after, then readings, then a kind with times. Raises
-    `UserError` if more than one remains.
+    A header that fits readings or weather is not taken for stations. Of the rest, it prefers the
+    kind that the file is named after, then readings, then a kind with times. Stations come last if
+    the header has no ids. Raises `UserError` if more than one remains.
     """
     if any(h.kind in (READINGS, WEATHER) for h in headers):  # such as station_data.csv
         headers = [h for h in headers if h.kind is not STATIONS]

@@ -42,7 +42,8 @@ SAMPLED_ROWS = 50
 def hinted_zone(sheet: Sheet, header: Header) -> tuple[str, tzinfo] | None:
     """Returns the time zone that a table's title or time zone column names, as (text, zone).
 
-    Returns None unless exactly one zone is named.
+    The column takes priority, and a title can name only UTC or an offset from it. Returns None
+    unless exactly one zone is named.
     """
     named = {match[0] for match in UTC_MENTION.finditer(header.title)}
     if positions := [
@@ -100,7 +101,7 @@ def with_quantity(table: RowSource, header: Header) -> Header:
     This applies to a table with a `value` column, or a column for each station. A column of
     pollutant names decides, or else the sheet's tab. Otherwise the values are of the declared
     pollutant, or PM2.5 by default. Raises `UserError` if none is declared and the file's name or
-    title mentions another quantity.
+    title mentions another quantity, and `HeaderNotFound` if the tab names one such as humidity.
     """
     if not header.has_unnamed_values:
         return header

@@ -25,7 +25,7 @@ class TableKind:
     required: tuple[str, ...]
     key: tuple[str, ...]  # a row corrects an earlier row with the same key
     measures: tuple[str, ...] = ()  # measured values; a row with none is skipped without an error
-    auxiliary: tuple[str, ...] = ()  # columns that are read but never written
+    auxiliary: tuple[str, ...] = ()  # columns that are read, but not written to this table
     extras: tuple[str, ...] = ()  # an invalid value in these is dropped, and its row is kept
     optional: tuple[str, ...] = ()  # an import writes these columns only if they have values
 

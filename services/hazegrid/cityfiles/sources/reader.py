@@ -35,7 +35,7 @@ class ReadContext:
     region: Region | None  # None until the city's bounding box is known
     refuse: Callable[[Refusal], None]
     registry: StationRegistry = field(default_factory=StationRegistry)
-    knows_all_stations: bool = False  # if True, a reading from an unlisted station is refused
+    knows_all_stations: bool = False  # if True, a reading needs a known station or a position
     keep_existing: bool = False  # if True, no station that is already listed is changed
 
 
@@ -105,14 +105,15 @@ class TableReader:
     def _valid_records(self, block: Block, refusals: LineRefusals) -> Frame:
         """Returns a block's valid records, and appends what it refuses to `refusals`.
 
-        An invalid measurement is dropped on its own. Any other error refuses the whole row.
+        An invalid measurement, or an invalid value in one of the kind's `extras`, is dropped on its
+        own. The whole row is refused if that leaves no measurement, or for any other error.
         """
         metadata, errors = self._read_metadata(block)
         valid = np.ones(len(metadata), bool)
         valid[[*errors]] = False
         extras, unusable = self._measures.extras(block)
         metadata.columns |= extras
-        # An empty cell clears a station's status, but an invalid cell leaves it unchanged.
+        # An empty cell gives "", which clears the status in `grid`; an invalid one gives None.
         if "status" in extras:
             is_empty = ~is_present(extras["status"])
             is_empty[[row for row, _ in unusable]] = False

@@ -49,7 +49,8 @@ class StationRegistry:
     def find(self, text: str, sites: Sequence[Station] = ()) -> str | None:
         """Returns the id of the station with this id or name, in upper or lower case, or None.
 
-        If the text names one of `sites` instead, that site is registered and its id is returned.
+        A name that several stations share matches none of them. If the text names one of `sites`
+        instead, that site is registered and its id is returned.
         """
         if text in self.places:
             return text
@@ -90,8 +91,8 @@ class StationRegistry:
     def add_from_readings(self, frame: Frame, source: str) -> None:
         """Registers the positions that readings carry, and treats a change of position as a move.
 
-        A position from a table of stations takes priority. Raises `UserError` for a station that
-        keeps moving.
+        A station that is already registered with an undated position is left as it is. Raises
+        `UserError` if a station gets more than `MAX_POSITIONS` positions.
         """
         frame = frame.only(~np.isnan(frame["lat"] + frame["lon"]))
         _, codes = np.unique(frame["station_id"].astype(str), return_inverse=True)

@@ -23,7 +23,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR, zoned_to_utc
 
 CACHED_TIMES = 15 * 8766  # a file may list years of hours for one station after another
-SEPARATOR = "\x1f"  # joins a row's time cells; no cell holds it, and it counts as white space
+SEPARATOR = "\x1f"  # joins a row's time cells; it is rare in text, and counts as white space
 # The columns that identify a time series.
 SERIES = ("station_id", "device_id", "lat", "lon", "parameter")
 # A spreadsheet's day number, whose epoch may be 1900 or 1904.

@@ -72,7 +72,8 @@ class CellReader:
 def _checker(record: type[BaseModel], column: str) -> Callable[[Any], Any]:
     """Returns a function that validates a value by the rules of one field of a record's model.
 
-    Values from files therefore obey the same rules as values in batches.
+    That field's rules are thus the same for files as for batches. The model's own validators, which
+    see a whole record, are not run.
     """
     if not (field := record.model_fields.get("temperature" if column == "dew_point" else column)):
         return lambda value: value

@@ -48,7 +48,10 @@ def file_name(path: Path) -> str:
 
 @contextmanager
 def open_row_sources(path: Path, encoding: str | None = None) -> Iterator[Sequence[RowSource]]:
-    """Opens the tables in a file, by its suffix. An unknown suffix is read as CSV."""
+    """Opens the tables in a file, by its suffix. An unknown suffix is read as CSV.
+
+    Raises `UserError` for a zip archive, and for .xls, .ods and .numbers files.
+    """
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
         from hazegrid.cityfiles.tables.workbooks import sheets_of

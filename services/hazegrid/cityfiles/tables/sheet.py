@@ -39,11 +39,12 @@ class Block(NamedTuple):
 
 
 class Sheet:
-    """A table whose header is known. It streams the rows, and holds none of them in memory.
+    """A table whose header is known. It streams the rows, one block at a time.
 
-    The first time that a date or a number is ambiguous, the whole table is read again to find its
-    date order or decimal mark, unless `dates` or `decimal` gives them. `numbers` lists the
-    positions of further numeric columns that are not in `headings`, such as one for each station.
+    At the first date that ends with its year, or the first ambiguous number, the whole table is
+    read again to find its date order or decimal mark, unless `dates` or `decimal` gives them.
+    `numbers` lists the positions of further numeric columns that are not in `headings`, such as one
+    for each station.
     """
 
     def __init__(
@@ -108,7 +109,7 @@ class Sheet:
     def number(self, column: str, cell: str) -> str:
         """Rewrites a number with a decimal point and no thousands separators.
 
-        Text that is not a number is not converted.
+        Text that is not a number is not converted. In `lat` and `lon`, a single mark is decimal.
         """
         return plain_number(cell, (lambda *_: True) if column in DEGREES else self._is_decimal)
 

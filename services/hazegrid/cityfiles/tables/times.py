@@ -44,7 +44,8 @@ class Timestamp(NamedTuple):
 def date_order(cells: Iterable[str]) -> DateOrder:
     """Infers from all of a table's dates whether the day or the month comes first.
 
-    Raises `ValueError` if the dates are ambiguous, or contradict each other.
+    A date with dots, such as 01.02.2025, counts as day-first. Raises `ValueError` if the dates are
+    ambiguous, or contradict each other.
     """
     day = month = ambiguous = short = None
     firsts: set[int] = set()

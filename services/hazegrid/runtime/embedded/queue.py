@@ -30,7 +30,7 @@ COMMIT;
 
 
 class Queue:
-    """A queue of messages by topic. Each topic has one reader, so committing a message deletes it.
+    """A queue of messages by topic. No topic has two consumers, so a commit deletes messages.
 
     It is safe to share between threads. A failure of SQLite is raised as an `OSError`.
     """

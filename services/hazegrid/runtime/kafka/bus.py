@@ -157,7 +157,7 @@ class KafkaBus:
         self._clients.push_async_callback(self._admin.close)
         await self._admin.start()
         self._cluster_id, self._partitions = await prepare_topics(self._admin, self.cluster)
-        # These two fetch no messages. The first also counts those behind an open transaction.
+        # These two only look up offsets. The second one's end offsets stop at an open transaction.
         self._offsets = await self._clients.enter_async_context(self._consumer("read_uncommitted"))
         self._stable_offsets = await self._clients.enter_async_context(self._consumer())
         self._producer = await self._clients.enter_async_context(Producer(self.cluster))

@@ -1,7 +1,7 @@
 """Every use of the private parts of the libraries Faust, `mode` and aiokafka.
 
-Their versions are pinned for this reason. `tests/runtime/test_internals.py` needs no broker, and
-fails when any part that is used here changes.
+Their versions are pinned for this reason (that of `mode` in `constraints.txt` only).
+`tests/runtime/test_internals.py` checks the parts that are used here, and needs no broker.
 """
 
 import asyncio

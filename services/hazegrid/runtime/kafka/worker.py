@@ -1,9 +1,9 @@
 """Runs one service as a Faust worker.
 
-Faust only keeps the consumer group and fetches messages. Its acknowledgements are off, because it
-also acknowledges a message that failed, or that it skipped in a rebalance. A `PartitionReader`
-decides what is committed. Faust's shutdown is not used either, because it waits for ever during a
-rebalance or with no broker.
+Faust only manages membership of the consumer group, and fetches messages. Its acknowledgements are
+off, because it also acknowledges a message that failed, or that it skipped in a rebalance. A
+`PartitionReader` decides what is committed. Faust's shutdown is not used either, because it waits
+for ever during a rebalance or with no broker.
 """
 
 import asyncio

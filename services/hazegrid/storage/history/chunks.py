@@ -2,7 +2,7 @@
 
 Neighbouring cells are alike, so values are delta-encoded along the cells. Each delta is split into
 four signed bytes. A byte plane is one field's bytes of one significance. A chunk is a bit mask of
-the planes that are not all zero, followed by one zstd block for each of those planes.
+the planes that are not all zero, followed by one zstd frame that holds those planes in order.
 """
 
 import numpy as np

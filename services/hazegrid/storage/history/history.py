@@ -131,8 +131,8 @@ class History:
     def write(self, hour: HourMap) -> None:
         """Stores an hour's map, unless the same or a higher revision is already stored.
 
-        Cells that the map omits keep their stored values. Writing a new hour also packs the hourly
-        files of finished days into their weekly files.
+        Cells that the map omits keep their stored values. Writing a new latest hour also packs the
+        hourly files of finished days into their weekly files.
         """
         own = HourRevision(hour.metadata.time.astimezone(UTC), hour.metadata.revision)
         loose = self._loose()

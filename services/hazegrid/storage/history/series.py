@@ -1,4 +1,4 @@
-"""Reads a region's stored maps by hour number, counted from the region's first hour."""
+"""Reads a region's stored maps by hour number, which `Region.hour_of` counts from 1970."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def overlap(one: range, other: range) -> range:
 def series(history: History, region: Region, cell: int, hours: range) -> dict[str, Array]:
     """Returns one cell's time series, with an entry for each of `hours` that has an estimate.
 
-    The columns are the summary fields, and `hour`, `revision` and `provisional`.
+    The columns are `SUMMARY_COLUMNS` without `estimated`, and `hour`, `revision` and `provisional`.
     """
     cells, first = np.array([cell]), region.first_hour
     days = history.days(first + hours.start * HOUR, first + hours.stop * HOUR, cells)

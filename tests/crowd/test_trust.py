@@ -8,14 +8,18 @@ import pytest
 
 from hazegrid.domain.arrays import from_log, to_log
 from hazegrid.domain.devices import device_code
+from hazegrid.domain.retention import TRAINING_RETENTION_HOURS
 from hazegrid.messages.crowd import PhotoFeatures, StationHour
+from hazegrid.messages.fuser import ForgetCases
 from hazegrid.messages.photos import photo_key
 from hazegrid.photo.model import PhotoMeasurement
 from hazegrid.photo.shift import SHIFT
 from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
 from hazegrid.pipeline.crowd.devices import Device, Devices
+from hazegrid.pipeline.learner.service import LearnerService
 from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.photos import find_photo_report, find_verdict
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import BETWEEN, STATIONS, all_read, at, town
 from tests.support.pipeline import Pipeline
 
@@ -102,6 +106,25 @@ def trains_on_old_photos(pipeline):
     """The last two days' rows are simply built again, from the photos that remain."""
     hours, recent = pipeline.learner().state.buffer.hours, town().hour_of(at(4 - 48))
     return any(rows.labelled.features[:, SHIFT:].any() for h, rows in hours.items() if h < recent)
+
+
+def test_rows_lose_their_photos_once_an_erasure_could_not_find_them(week, tmp_path):
+    """After a long gap in the readings, the newest 60 days of rows are older than 60 days."""
+    learner = LearnerService(FolderStore(tmp_path))
+    learner.load(week.pipeline.learner().save())
+    buffer, clock = learner.state.buffer, learner.state.clock
+    with_photos, rows = sorted(buffer.hours_with_photos(clock.hour + 1)), buffer.row_count
+
+    def forgotten_at(hour):
+        sent = learner.handle(clock.model_copy(update={"hour": hour + TRAINING_RETENTION_HOURS}))
+        return [sorted(each.hours) for each in sent if isinstance(each, ForgetCases)]
+
+    assert forgotten_at(with_photos[0]) == []
+    assert forgotten_at(with_photos[2]) == [with_photos[:2]]
+    assert forgotten_at(clock.hour + 1) == [with_photos[2:]]
+    assert forgotten_at(clock.hour + 2) == []
+    assert buffer.row_count == rows
+    assert not buffer.training_set().features[:, SHIFT:].any()
 
 
 def test_erasure_leaves_nothing_of_a_device_and_the_models_forget(week):

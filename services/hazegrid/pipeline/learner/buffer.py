@@ -122,6 +122,11 @@ class TrainingBuffer(BaseModel):
             rows.features = without_photos(rows.features[:, :SHIFT])
             rows.classes = rows.classes_without_photos
 
+    def hours_with_photos(self, before: int) -> list[int]:
+        """Returns the hours earlier than `before` in which a photo affected any labelled row."""
+        old = (hour for hour in self.hours if hour < before)
+        return [hour for hour in old if self.hours[hour].labelled.features[:, SHIFT:].any()]
+
     def forget_old(self) -> None:
         """Drops the oldest hours, until the buffer is within its limits on hours and on rows."""
         newest = sorted(self.hours, reverse=True)[:TRAINING_RETENTION_HOURS]

@@ -7,6 +7,7 @@ import numpy as np
 from hazegrid import metrics
 from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.past import Remaining
+from hazegrid.domain.retention import TRAINING_RETENTION_HOURS
 from hazegrid.domain.sources import SOURCES
 from hazegrid.domain.status import TrackRecord
 from hazegrid.forest import Forest
@@ -111,10 +112,10 @@ class LearnerService(StatefulService[LearnerInput]):
             case RepairStepDone():
                 yield from self._on_repair_step(message)
             case ForgetPhotos():
-                state.buffer.forget_photos(message.hours)
-                state.cases.forget_photos(message.hours)
-                yield ForgetCases(region=message.region, hours=message.hours)
+                yield self._forget_photos(message.region, message.hours)
             case TickProcessed():
+                if old := state.buffer.hours_with_photos(message.hour - TRAINING_RETENTION_HOURS):
+                    yield self._forget_photos(message.region, old)
                 state.clock = message
                 if state.next_rebuild:  # the clock may have been set back
                     state.next_rebuild = min(state.next_rebuild, message.hour + REBUILD_HOURS)
@@ -170,6 +171,12 @@ class LearnerService(StatefulService[LearnerInput]):
             state.buffer.add(samples, features, targets, state.buffer.biases_of(samples))
         else:
             state.buffer.hours.pop(hour, None)
+
+    def _forget_photos(self, region: str, hours: list[int]) -> ForgetCases:
+        """Removes photos from these hours' rows and cases, and returns that request for `fuser`."""
+        self.state.buffer.forget_photos(hours)
+        self.state.cases.forget_photos(hours)
+        return ForgetCases(region=region, hours=hours)
 
     def _forget_replaced(self, region: str) -> Iterator[ForgetCases]:
         """Tells `fuser` to forget its cases from the hours whose rows have been replaced."""

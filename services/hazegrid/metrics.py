@@ -27,7 +27,7 @@ REPEATS = Counter("hazegrid_repeats", "Redelivered messages that were dropped", 
 PARKED = Counter("hazegrid_parked", "Messages set aside because a service failed", ["service"])
 PARKED_NOW = Gauge("hazegrid_parked_messages", "Parked messages not yet sent again or dropped")
 REFUSALS = Counter("hazegrid_refusals", "Refused batches, records and values", ["code"])
-TURNED_AWAY = Counter("hazegrid_turned_away", "Requests answered with 429 or 503", ["reason"])
+TURNED_AWAY = Counter("hazegrid_turned_away", "Requests and connections refused", ["reason"])
 CLOCK_OFFSET = Gauge(
     "hazegrid_clock_offset_seconds", "How far this process's clock is ahead of the store's"
 )
@@ -59,7 +59,7 @@ REGION_DAMAGED = Gauge(
     "1 while a region's stored state cannot be read",
     ["region", "service"],
 )
-STATIONS = Gauge("hazegrid_stations", "Stations known", ["region"])
+STATIONS = Gauge("hazegrid_stations", "Stations that are not retired", ["region"])
 SILENT_STATIONS = Gauge("hazegrid_silent_stations", "Stations with no fresh reading", ["region"])
 FLAGGED_STATIONS = Gauge("hazegrid_flagged_stations", "Stations left out as faulty", ["region"])
 

@@ -87,6 +87,7 @@ def web_app(
     @app.exception_handler(Unreadable)
     async def unreadable(_: Request, error: Unreadable) -> Response:
         logger.error("%s", error)
+        TURNED_AWAY.labels("damaged").inc()
         return JSONResponse({"detail": "a stored file is damaged, or from a newer release"}, 503)
 
     for router in routers:

@@ -23,7 +23,9 @@ class Photo(BaseModel):
 
     version: Literal[1] = Field(1, description="The version of the message's format.")
     type: Literal["photo"]
-    device_id: str = Field(min_length=1, max_length=128, description="It is kept only as a hash.")
+    device_id: str = Field(
+        min_length=1, max_length=128, description="The services store only a hash of it."
+    )
     id: str | None = Field(
         None,
         max_length=128,

@@ -49,7 +49,7 @@ NOON = datetime(2025, 3, 1, 4, 10, tzinfo=UTC)
 
 @contextmanager
 def ingest(folder, services=tuple(wiring.SERVICES)):
-    """Yields the operator's client, and a courier. No region is being served."""
+    """Yields the operator's client, and a pipeline client. No region is being served."""
     with EmbeddedRunner(folder, [*map(wiring.service_named, services)], retry=True) as bus:
         gate = wiring.ingest_gate(settings := Settings(token=TOKEN), bus, bus.store)
         app = web_app([wiring.ingest_router(settings, gate)], bus.check, lambda: True)

@@ -44,7 +44,7 @@ def with_exif(taken, lat=None, lon=None):
     return file.getvalue()
 
 
-def last_sighting(pipeline):
+def last_features(pipeline):
     found = next(m for e in pipeline.log[Topic.CROWD][::-1] if "cell" in (m := json.loads(e.value)))
     return found | {"hour": town().hour_of(datetime.fromisoformat(found["time"]))}
 
@@ -66,14 +66,14 @@ def test_a_station_labels_a_photo_whichever_arrives_first(live, photo_first):
 
 def test_exif_fills_in_and_the_request_wins(live):
     post(live, with_exif("2025:03:01 10:51:00", 39.93, 116.4))
-    sighting = last_sighting(live)
-    assert (sighting["hour"], sighting["cell"]) == (
+    features = last_features(live)
+    assert (features["hour"], features["cell"]) == (
         town().hour_of(at(-10)),
         town().cells.at(MIDDLE["lat"], MIDDLE["lon"]),
     )
     post(live, with_exif("2025:03:01 10:52:00", 39.93, 116.4), time=MORNING, **BETWEEN)
-    sighting = last_sighting(live)
-    assert (sighting["hour"], sighting["cell"]) == (
+    features = last_features(live)
+    assert (features["hour"], features["cell"]) == (
         town().hour_of(MORNING),
         town().cells.at(**BETWEEN),
     )
@@ -135,11 +135,11 @@ def test_nothing_past_the_ingest_topic_holds_the_device_or_its_exact_place(live,
     sent = [e.value for topic in Topic if topic != Topic.INGEST for e in live.log[topic]]
     stored = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(secret in each for each in sent + stored for secret in (b"my-phone", b"12345"))
-    sighting = last_sighting(live)
+    features = last_features(live)
     assert (
         0
         < np.linalg.norm(
-            town().cells.km(sighting["lat"], sighting["lon"]) - town().cells.km(**place)
+            town().cells.km(features["lat"], features["lon"]) - town().cells.km(**place)
         )
         < 0.15
     )

@@ -1,4 +1,5 @@
 import doctest
+import re
 
 import numpy as np
 import pytest
@@ -168,7 +169,7 @@ def test_a_snapshot_at_any_point_changes_nothing(seed, cut):
     [
         (lambda good: good[:-1], "damaged"),
         (lambda good: good[:200] + bytes([good[200] ^ 1]) + good[201:], "damaged"),
-        (lambda good: good.replace(b"forest 2", b"forest 9", 1), "version 9, from a newer"),
+        (lambda good: re.sub(rb"forest \d+", b"forest 99", good, count=1), "99, from a newer"),
         (lambda good: b"", "not a Hazegrid forest"),
     ],
 )

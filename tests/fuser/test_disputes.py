@@ -18,7 +18,7 @@ from tests.api.maps import hour_map
 from tests.support.cities import town
 
 TOWN = town()
-EDITION = hour_map(TOWN, 0, cells=[0]).metadata
+METADATA = hour_map(TOWN, 0, cells=[0]).metadata
 NONE = np.nan
 
 AIR = st.floats(0, 2000)
@@ -39,7 +39,7 @@ def forecast_of(
     return Prediction(
         region=TOWN.name,
         settings=TOWN,
-        metadata=EDITION,
+        metadata=METADATA,
         tile=0,
         last_tile=True,
         cells=np.arange(count, dtype=np.int32) + 100_000,

@@ -124,12 +124,12 @@ def test_a_checkpoint(service, random):
     key, sound = checkpoint_key(service, "demo"), random.choice(checkpoints(service))
     store = Memory({key: (damaged := mutated_sealed(random, sound, mutated_line))})
     try:
-        tenant = RegionInstance(service_named(service), store, "demo")
+        instance = RegionInstance(service_named(service), store, "demo")
     except Unreadable:
         assert store.objects == {key: damaged}
     else:
-        tenant._service.save()
-        tenant.leave()
+        instance._service.save()
+        instance.remove_gauges()
 
 
 ROWS = Rows(np.arange(1200.0).reshape(400, 3) % 17, np.arange(400) % 17 // 5, np.arange(400))

@@ -53,8 +53,8 @@ def answer_rebuild(pipeline, tamper=lambda key: None):
 
 def test_the_prior_stands_in_until_the_first_forest(tmp_path):
     pipeline = started(tmp_path, 49)
-    editions = [metadata(pipeline, hour) for hour in (23, 24, 48)]
-    assert [(e.method, e.model_version, e.validated) for e in editions] == [
+    issued = [metadata(pipeline, hour) for hour in (23, 24, 48)]
+    assert [(e.method, e.model_version, e.validated) for e in issued] == [
         ("prior", 0, False),
         ("forest", 1, False),
         ("forest", 2, True),

@@ -49,8 +49,8 @@ def test_a_backfill_is_mapped_as_a_replay_would_and_leaves_the_present_alone(reg
     steps = region.mend()
 
     assert (features(region, WINTER) == features(played(tmp_path, WINTER), WINTER)).all()
-    editions = [stored(region, hour).metadata for hour in WINTER]
-    assert {(e.revision, e.model_version) for e in editions} == {(1, before.model_version + 1)}
+    issued = [stored(region, hour).metadata for hour in WINTER]
+    assert {(e.revision, e.model_version) for e in issued} == {(1, before.model_version + 1)}
     assert sum(bool(step.issued) for step in steps) == len(region.log[Topic.INFERENCE])
     assert all(b'"past":true' in each.value for each in region.log[Topic.INFERENCE])
     assert len(region.store.names("regions/demo/history/hours")) < 48  # they were packed
@@ -86,14 +86,14 @@ def test_a_withdrawal_leaves_things_as_if_the_readings_had_never_come(region, tm
         return [r for r in CITY.readings(hour) if r["station_id"] != NAME or hour not in BAD]
 
     clean, bad = played(tmp_path, range(FIRST, NOW), without), of_the_faulty(with_fault, BAD)
-    editions = {hour: stored(region, hour).metadata for hour in range(FIRST, NOW)}
+    issued = {hour: stored(region, hour).metadata for hour in range(FIRST, NOW)}
     tainted = region.learner().state
     assert withdraw(region, BAD).withdrawn.withdrawn == len(bad)
     region.mend()
 
     archived = range(BAD.start, NOW - 48)
     assert (features(region, archived) == features(clean, archived)).all()
-    for hour, was in editions.items():
+    for hour, was in issued.items():
         now = stored(region, hour)
         if hour in BAD:
             assert now.metadata.revision > was.revision

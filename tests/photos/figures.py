@@ -66,20 +66,20 @@ def main():
     verdicts("India and Nepal, Mumbai", [photo for site, photo in sited if site == "Mumbai"])
     verdicts("India and Nepal, elsewhere", [photo for site, photo in sited if site != "Mumbai"])
     frames = [p.pixels(row["path"]) for row in milan_rows[::10]]
-    snaps = [p.pixels(row["path"]) for row in india_rows[::6] if row["site"] != "Mumbai"]
-    filter_figures(frames + snaps)
+    casual = [p.pixels(row["path"]) for row in india_rows[::6] if row["site"] != "Mumbai"]
+    filter_figures(frames + casual)
     for name, options in (
         ("PNG", {"compress_level": 0}),
         ("JPEG", {"quality": 95}),
         ("JPEG", {"quality": 90}),
     ):
-        ranges = [p.orientation_spread(rgb, name, **options) for rgb in frames[::6] + snaps[::7]]
+        ranges = [p.orientation_spread(rgb, name, **options) for rgb in frames[::6] + casual[::7]]
         middle, most = np.median(ranges), max(ranges)
         print(f"orientations, {name} {options}, {len(ranges)} photos: {middle=:.1%}, {most=:.1%}")
 
     for name, originals, copies in (
         ("Milan", frames, [(1, 60), (0.5, 75), (0.33, 50)]),
-        ("India and Nepal", snaps, [(1, 60), (0.8, 75)]),
+        ("India and Nepal", casual, [(1, 60), (0.8, 75)]),
     ):
         firsts = [(rgb, examine(p.encoded(rgb, "BMP"))) for rgb in originals]
         gaps = [p.difference(a, examine(p.copied(rgb, *c))) for rgb, a in firsts for c in copies]
@@ -94,7 +94,7 @@ def main():
     spread("view, Milan, moved", [p.cosine(a, b) for a in moved for b in milan[5::10]], SAME_VIEW)
     again = [
         p.cosine(seen(rgb), seen(p.held_by_hand(p.hazed(rgb, 0.3, receding=True), rng)))
-        for rgb in snaps
+        for rgb in casual
     ]
     spread("view, India and Nepal, hazed and moved", again, SAME_VIEW)
     others = [p.cosine(a, b) for (x, a), (y, b) in combinations(sited[::2], 2) if x != y]

@@ -38,7 +38,7 @@ JUDGED = ("flag", "trust", "points", "confidence")
 
 @contextmanager
 def serving(bus, store):
-    """Yields a courier, and a function that gets a route as the operator."""
+    """Yields a pipeline client, and a function that gets a route as the operator."""
     gate = wiring.ingest_gate(settings := Settings(port=0), bus, store)
     gate.pipeline_client.admit(find_region(store, "demo"))
     gate.pipeline_client.live.set()

@@ -80,9 +80,9 @@ def _estimates(hours: Iterator[HourStack], plan: ExportPlan) -> Iterator[SpanVal
         columns = {label: hour.column(name)[0] for label, name in ESTIMATES.items()}
         columns["level"] = SCALES[plan.region.scale].level(hour.column("pm25")[0])
         columns |= {name: hour.column(name)[0] for name in (*BITS, "disputed", "dispute")}
-        editions = [label.metadata for label in hour.labels]
+        metadata = [label.metadata for label in hour.labels]
         for name in ("provisional", "validated"):
-            columns[name] = np.full(len(plan.cells), any(getattr(e, name) for e in editions))
+            columns[name] = np.full(len(plan.cells), any(getattr(e, name) for e in metadata))
         yield SpanValues(span, columns)
 
 

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from hazegrid.domain.sources import SOURCES
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.storage.history import History, chunks, files
-from hazegrid.storage.history.hours import ALL_FIELDS, FIELDS, HourStack
+from hazegrid.storage.history.hours import ALL_FIELDS, FIELDS, HourMap, HourStack
 from hazegrid.storage.history.series import series
 from hazegrid.storage.store import MAX_FETCHED_BYTES, _grouped, open_store
 from tests.api.maps import Memory, hour_map, same, stored
@@ -76,6 +76,11 @@ def test_no_request_for_several_ranges_fetches_more_than_the_limit(starts_and_si
         assert max(stop for _, stop in group) - group[0][0] <= max(MAX_FETCHED_BYTES, own)
 
 
+def over(new, old):
+    both = {name: np.concatenate([own, old.columns[name]]) for name, own in new.columns.items()}
+    return HourMap(new.metadata, both).only(np.unique(both["cells"], return_index=True)[1])
+
+
 @given(
     st.lists(
         st.tuples(
@@ -91,7 +96,7 @@ def test_in_any_order_the_highest_revision_stands_over_the_cells_before_it(write
     for hours, revision, cells in writes:
         history.write(new := hour_map(TOWN, hours, revision=revision, cells=sorted(cells)))
         if not (old := expected.get(hours)) or old.metadata.revision < revision:
-            expected[hours] = new.over(old) if old else new
+            expected[hours] = over(new, old) if old else new
     assert all(same(each, history.read(at(hours))) for hours, each in expected.items())
     assert history.latest() == (at(max(expected)) if expected else None)
 

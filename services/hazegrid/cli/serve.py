@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 from hazegrid.cli.options import USUAL_DATA, OptionalData, Port, load_settings
 from hazegrid.runtime.console import echo, run_with_progress
-from hazegrid.runtime.memory import use_one_heap
+from hazegrid.runtime.memory import map_large_buffers, use_one_heap
 
 DEMO_PARTICIPANTS = 32
 DEMO_WARM_UP_HOURS = 72
@@ -103,6 +103,7 @@ def _run_worker(name: str, port: int | None) -> None:
         host = Host(wiring.service_named(name), store, count_crashes=True)
         worker = Worker(host, bus, settings.session_seconds, settings.stall_seconds)
         if name == "api":
+            map_large_buffers()
             server = website(settings, bus, store, live=True, ready=lambda: worker.ready)
         else:
             app = web_app([], bus.check_progress, lambda: worker.ready)

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.file_limits import socket_limits
 from hazegrid.http.guard import Guard
 from hazegrid.http.server import serving, web_app
@@ -36,7 +35,7 @@ def website_app(
     from hazegrid.pipeline.api.costs import QueryQueues
     from hazegrid.pipeline.api.credits import base_map_credit
     from hazegrid.pipeline.api.export.routes import export_routes
-    from hazegrid.pipeline.api.maps import MapReader, unreadable
+    from hazegrid.pipeline.api.maps import MapReader
     from hazegrid.pipeline.api.pages import page_routes
     from hazegrid.pipeline.api.routes.air import map_routes
     from hazegrid.pipeline.api.routes.crowd import crowd_routes
@@ -61,9 +60,7 @@ def website_app(
     # Streams and exports last too long for the query queue, and have limits of their own.
     lasting = stream_routes(maps, stream), export_routes(maps, public.most_exports)
     routers = [*routers, queued, *lasting, page_routes()]
-    app = guarded(web_app(routers, bus.check_progress, ready))
-    app.add_exception_handler(Unreadable, unreadable)
-    return app, stream.close
+    return guarded(web_app(routers, bus.check_progress, ready)), stream.close
 
 
 def guarded(app: FastAPI) -> FastAPI:

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,6 +27,9 @@ from hazegrid.metrics import TURNED_AWAY
 
 DRAIN_SECONDS = 20  # for requests under way at shutdown
 MAX_ERRORS_QUOTED = 10
+# The event loop gives up the GIL at every socket call, and then waits this long for each busy
+# thread. Python's default of 5 ms lets a few heavy requests delay all others by a second.
+SWITCH_SECONDS = 0.0005
 
 logger = logging.getLogger(__name__)
 
@@ -120,6 +124,7 @@ def serving(app: FastAPI, host: str, port: int, proxies: str, streams: int = 0) 
         forwarded_allow_ips=proxies,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
+    sys.setswitchinterval(SWITCH_SECONDS)
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=[[listener]], name="web", daemon=True)
     thread.start()

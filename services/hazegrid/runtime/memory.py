@@ -7,7 +7,8 @@ otherwise keep growing.
 import ctypes
 import platform
 
-M_ARENA_MAX = -8
+M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
+LARGE_BUFFER_BYTES = 2**20
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -16,6 +17,15 @@ def use_one_heap() -> None:
     """Limits glibc to its main heap, which it trims best. Call it before any thread starts."""
     if _GLIBC:
         _GLIBC.mallopt(M_ARENA_MAX, 1)
+
+
+def map_large_buffers() -> None:
+    """Keeps large buffers out of glibc's heap, so that each goes back to the system when freed.
+
+    This costs page faults, but concurrent requests would otherwise fragment the heap.
+    """
+    if _GLIBC:
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, LARGE_BUFFER_BYTES)
 
 
 def release_freed() -> None:

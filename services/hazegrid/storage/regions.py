@@ -1,5 +1,6 @@
 """Each region's settings in the object store, and the keys of the objects that a region owns."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic_core import to_json
@@ -11,6 +12,8 @@ from hazegrid.storage.damage import Damaged, reading
 from hazegrid.storage.store import Store
 
 REGION = Format("region", Region, {2: []})
+# Nearly every request reads a region, and validating one with many alerts is slow.
+_decode = lru_cache(maxsize=32)(REGION.load)
 
 
 class RegionListing(NamedTuple):
@@ -45,7 +48,7 @@ def find_region(store: Store, name: str) -> Region | None:
     except NotADirectoryError:  # a stray file among the regions
         return None
     with reading(key):
-        region = None if stored is None else REGION.load(stored)
+        region = None if stored is None else _decode(stored)
         if region and region.name != name:
             raise Unreadable(f"it holds the settings of {region.name}")
     return region

@@ -1,13 +1,11 @@
 """Finds the region and the stored map that a query asks for."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 
-from fastapi import HTTPException, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi import HTTPException
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.boxes import Box
@@ -20,14 +18,6 @@ from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import all_regions, find_region, list_regions
 from hazegrid.storage.status import newest_reading
 from hazegrid.storage.store import Store
-
-logger = logging.getLogger(__name__)
-
-
-async def unreadable(_: Request, error: Exception) -> Response:
-    """Handles `Unreadable` by logging it and answering 503."""
-    logger.error("%s", error)
-    return JSONResponse({"detail": "the stored map is damaged, or from a newer release"}, 503)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
 """The stateful part of `api`: it joins tiles into maps, stores the maps, and raises alerts."""
 
 import logging
+from collections.abc import Collection
 from datetime import timedelta
 
 import numpy as np
 import orjson
 from pydantic import BaseModel
 
+from hazegrid.domain.arrays import Array
 from hazegrid.formats import Format
 from hazegrid.messages.progress import Stored
 from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Estimates, MapMetadata
@@ -62,10 +64,7 @@ class HistoryWriter(StatefulService[Estimates]):
         waiting.setdefault(revision, {})[message.tile] = message
         if not message.last_tile:
             return []
-        tiles = waiting.pop(revision).values()
-        names = CellColumns.model_fields
-        columns = {name: np.concatenate([getattr(tile, name) for tile in tiles]) for name in names}
-        hour = HourMap(MapMetadata(**dict(message)), columns).only(columns["cells"].argsort())
+        hour = HourMap(MapMetadata(**dict(message)), _joined(waiting.pop(revision).values()))
         history = History(self.store, message.region)
         FirstIssues(self.store, message.region).keep_before(hour.metadata)
         history.write(hour)
@@ -106,3 +105,12 @@ class HistoryWriter(StatefulService[Estimates]):
         if alerts or before != {*watch.raised}:
             log.save_standing(watch.standing())
         return alerts
+
+
+def _joined(tiles: Collection[Estimates]) -> dict[str, Array]:
+    """Joins the tiles' columns, and sorts them by cell. To save memory, it does one at a time."""
+    order = np.concatenate([tile.cells for tile in tiles]).argsort()
+    return {
+        name: np.concatenate([getattr(tile, name) for tile in tiles])[order]
+        for name in CellColumns.model_fields
+    }

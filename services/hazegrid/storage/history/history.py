@@ -107,8 +107,7 @@ class History:
 
         `cells` is an ascending array that limits the map to those cells.
         """
-        found = next(self.days(time, time + INSTANT, cells, ALL_FIELDS), None)
-        return found.hour(0) if found else None
+        return found.hour(0) if (found := self._read_stack(time, cells)) else None
 
     def days(
         self,
@@ -137,11 +136,10 @@ class History:
         own = HourRevision(hour.metadata.time.astimezone(UTC), hour.metadata.revision)
         loose = self._loose()
         newest = not loose or loose[-1].time < own.time
-        stored = None if newest else self.read(own.time)
-        if not stored or stored.metadata.revision < own.revision:
-            part = DayPart.of(
-                [HourStack.of(hour.over(stored) if stored else hour)], LOOSE_BLOCK_CELLS
-            )
+        stored = None if newest else self._read_stack(own.time)
+        if not stored or stored.labels[0].revision < own.revision:
+            stack = HourStack.of(hour)
+            part = DayPart.of([stack.over(stored) if stored else stack], LOOSE_BLOCK_CELLS)
             self._store.put(self._key(own), encode_file([part]))
         self._delete([each for each in loose if each.time == own.time and each < own])
         # A new provisional hour also starts packing, as a wrong clock may have stored later hours.
@@ -168,6 +166,9 @@ class History:
             elif monday < kept.start:
                 with suppress(Conflict):  # the writer changed the file; the next call will retry
                     self._trim(self._week_key(monday), kept)
+
+    def _read_stack(self, time: datetime, cells: Array | None = None) -> HourStack | None:
+        return next(self.days(time, time + INSTANT, cells, ALL_FIELDS), None)
 
     def _fetch(self, period: TimeRange, cells: Array | None) -> list[DayPart]:
         def parts_of(key: str) -> list[DayPart]:

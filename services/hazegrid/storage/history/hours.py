@@ -51,11 +51,6 @@ class HourMap:
         """Returns a map of the selected rows, which are given as indices or as a mask."""
         return HourMap(self.metadata, {name: each[rows] for name, each in self.columns.items()})
 
-    def over(self, older: "HourMap") -> "HourMap":
-        """Returns this map, with the cells that it lacks filled in from an older revision."""
-        both = {n: np.concatenate([own, older.columns[n]]) for n, own in self.columns.items()}
-        return HourMap(self.metadata, both).only(np.unique(both["cells"], return_index=True)[1])
-
 
 class HourLabel(NamedTuple):
     """An hour's `MapMetadata`, mostly left as JSON so that reading a year of hours is cheap."""
@@ -121,6 +116,20 @@ class HourStack:
             at = slice(None) if len(each.cells) == len(cells) else cells.searchsorted(each.cells)
             numbers[:, hour, at] = each.numbers[:, row]
         return cls([label for label, *_ in kept], cells, numbers)
+
+    def over(self, older: Self) -> Self:
+        """Returns this hour, with the cells that it lacks filled in from an older revision of it.
+
+        Both stacks must hold that one hour only.
+        """
+        kept = older.column("estimated")[0] & ~np.isin(older.cells, self.cells)
+        if not kept.any():
+            return self
+        cells = np.union1d(self.cells, older.cells[kept])
+        numbers = np.empty((len(self.numbers), 1, len(cells)), np.int32)
+        numbers[..., cells.searchsorted(older.cells[kept])] = older.numbers[..., kept]
+        numbers[..., cells.searchsorted(self.cells)] = self.numbers
+        return type(self)(self.labels, cells, numbers)
 
     def column(self, name: str) -> Array:
         """Returns one of `SUMMARY_COLUMNS` in its published unit, with the shape [hour, cell]."""

@@ -21,7 +21,10 @@ class CaseMemory:
         self.prior_rows, self.target = prior_rows, target
 
     def add(self, cases: Array, worth: float, capacity: int) -> None:
-        """Adds cases whose values each weigh `worth`, and keeps the latest `capacity` cases."""
+        """Appends `cases`, a [variable, case] array, and gives each observed value weight `worth`.
+
+        The memory then keeps its synthetic cases and the latest `capacity` real ones.
+        """
 
         def joined(old: Array, new: Array) -> Array:
             real = np.hstack([old[:, self.prior_rows :], new])

@@ -38,7 +38,10 @@ def header_of(kind: TableKind, filled: Collection[str]) -> list[str]:
 def as_cells(
     kind: TableKind, header: Sequence[str], rows: Array, strings: list[str]
 ) -> Iterator[tuple[str, ...]]:
-    """Returns merged rows as rows of text. `strings` gives the text that each number stands for."""
+    """Converts a numeric [row, column] array to rows of CSV cells, in the order of `header`.
+
+    In a text column, such as `station_id`, each number is an index into `strings`.
+    """
     columns = []
     for name in header:
         values = rows[:, kind.columns.index(name)]

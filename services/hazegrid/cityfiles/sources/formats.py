@@ -27,7 +27,9 @@ class PublicFormat(NamedTuple):
     name: str = ""
     signature: str = ""  # normalised headings, all of which the header must have
     declared: SourceOptions = SourceOptions()
-    prefix: str = ""  # added to station ids, so that they match those of the live feed
+    # Added to station ids, so that they match those of the live feed. A prefix also makes the
+    # stations low-cost, unless the file or `declared.kind` says otherwise.
+    prefix: str = ""
     sites: Sequence[Station] = ()  # the stations, if the files give no positions
     has_weather: bool = False  # each row also gives the weather at its station
 

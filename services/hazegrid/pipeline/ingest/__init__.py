@@ -22,8 +22,9 @@ To add a feed:
 
 1. Subclass `feeds.feed.Feed` in a new module in `feeds/`. Set its `name`, `policy`, `period` and
    `backfill_seconds`, and write `fetch`. Set `is_timed = False` if its rows have no times, and
-   override `backfill` if its past rows are fetched differently. A feed of stations passes its sites
-   through `Feed.admit`. `feeds/open_meteo.py` is the shortest example.
+   override `backfill` if its past rows are fetched differently. A feed of stations gives their ids
+   a prefix of its own, and passes its sites through `Feed.admit`. For examples, see
+   `feeds/open_meteo.py` (weather) and `feeds/sensor_community.py` (stations).
 2. In `live/feeds.py`, add its switch to `FeedSwitches`. The feed's `name` must be that field's
    name, with hyphens for underscores. Add its class to `_endpoints`, whose order is the order of
    backfill: a feed of reference monitors belongs before those of low-cost sensors.
@@ -31,6 +32,6 @@ To add a feed:
    `<switch>_key`, such as `open_meteo_key`, and list it in the `_check_key` validator. Pass the
    variables on in `docker-compose.yml` and `k8s/base/ingest/deployment.yaml`.
 4. Add the credit that its licence asks for to `hazegrid.pipeline.api.credits`.
-5. If it is polled less than hourly, allow for that in the alerts in `monitoring/prometheus/`.
+5. If its `period` is over an hour, allow for that in the alerts in `monitoring/prometheus/`.
 6. Give it a stand-in server and tests in `tests/feeds/`, and describe it in the docs.
 """

@@ -15,7 +15,7 @@ from hazegrid.messages.photos import photo_key
 from hazegrid.photo.model import PhotoMeasurement
 from hazegrid.photo.shift import SHIFT
 from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
-from hazegrid.pipeline.crowd.devices import Device, Devices
+from hazegrid.pipeline.crowd.devices import Device, DevicePosition, Devices
 from hazegrid.pipeline.learner.service import LearnerService
 from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.photos import find_photo_report, find_verdict
@@ -125,6 +125,14 @@ def test_rows_lose_their_photos_once_an_erasure_could_not_find_them(week, tmp_pa
     assert forgotten_at(clock.hour + 2) == []
     assert buffer.row_count == rows
     assert not buffer.training_set().features[:, SHIFT:].any()
+
+
+@pytest.mark.parametrize(("hours_later", "kept"), [(6, [0]), (7, [])])
+def test_a_photos_hour_is_listed_while_any_row_that_it_affected_may_remain(hours_later, kept):
+    position = DevicePosition(town().start_of(0), 0)
+    device = Device(reputation=0, first_hour=0, positions=[position], photo_hours=[0])
+    (devices := Devices(known={"a": device})).age(1, town(), TRAINING_RETENTION_HOURS + hours_later)
+    assert devices["a"].photo_hours == kept
 
 
 def test_erasure_leaves_nothing_of_a_device_and_the_models_forget(week):

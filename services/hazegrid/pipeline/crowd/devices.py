@@ -11,6 +11,7 @@ from hazegrid.domain.devices import Standing
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.domain.retention import TRAINING_RETENTION_HOURS
+from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.photo.honesty import HonestyTest
 
@@ -26,6 +27,7 @@ MAX_KM_PER_HOUR, POSITION_SLACK_KM, POSITION_SLACK_CELLS = 200, 5.0, 1.5  # limi
 MAX_POSITIONS = 200  # stored for one device
 RETENTION_HOURS = 180 * 24  # for stored photos, and for devices that send nothing more
 ON_THE_MAP_HOURS = LATE_HOURS + 8  # how long a contribution can affect a map that may be revised
+IN_TRAINING_HOURS = TRAINING_RETENTION_HOURS + RANGE_HOURS  # a photo also affects later hours' rows
 # The most devices that are kept for all of `RETENTION_HOURS`, and the most known at any one time.
 DEVICES_KEPT, MAX_DEVICES = 40_000, 100_000
 
@@ -174,7 +176,7 @@ class Devices(BaseModel):
             each.credit(recovery * max(NEWCOMER - each.reputation, 0))
             each.square = each.square if each.first_hour // 24 in self.arrivals else None
             each.positions = [p for p in each.positions if p.time >= oldest] or each.positions[-1:]
-            each.photo_hours = [h for h in each.photo_hours if h >= now - TRAINING_RETENTION_HOURS]
+            each.photo_hours = [h for h in each.photo_hours if h >= now - IN_TRAINING_HOURS]
         last = {code: device.positions[-1] for code, device in self.known.items()}
         ranked = enumerate(sorted(last, key=lambda c: (self[c].proven, last[c]), reverse=True))
         old, recent = (region.start_of(now - h) for h in (RETENTION_HOURS, ON_THE_MAP_HOURS))

@@ -74,6 +74,8 @@ def readings(city):
         HEADER + "west,2025-02-28 19:00-05:00,12.5\nwest,2025-03-13 04:00-08:00,1200\n",
         "site,time_utc,hour,pm25\nwest,2025-03-01 00:00,8,12.5\nwest,2025-03-13 12:00,20,1200\n",
         "Local time (UTC+8); exported 10:00 UTC\nCO in mg/m3, others in µg/m3\n" + CLEAN,
+        CLEAN.replace("\nwest,2025-03-13", "\nStation ID,TIME,PM2.5\nwest,2025-03-13"),
+        CLEAN + "Highest,Date,\n",
         CLEAN.replace("\nwest,2025-03-13", "\n\ufeff" + HEADER + "west,2025-03-13"),
         "site,time,Component,value\nwest,2025-03-01 08:00,PM2.5,12.5\n"
         "west,2025-03-01 08:00,PM2.5 (24h),7\n"
@@ -121,6 +123,8 @@ def test_a_table_may_be_gzipped(tmp_path):
         ("In mg/m³\n" + CLEAN, "speaks of mg/m3: declare its unit"),
         ("site,time,lat,Lon (°W),pm25\n", "with a minus sign"),
         ("time,west,east\n2025-03-01 08:00,1,2\ntime,east,west\n", "line 3 heads other columns"),
+        (CLEAN + "site,Date,no2\nwest,2025-03-02 08:00,7\n", "line 4 heads other columns"),
+        ("time,west\n2025-03-01 08:00,1\ntime,east\n2025-03-01 09:00,2\n", "line 3 heads other"),
         (HEADER + "x" * 120_000, "a line of over 100,000 characters"),
         ("station_id,time,pm25,PM2.5\n", "two pm25 columns"),
         (HEADER + 'west,"2025-03-01 08:00,1\n' + CLEAN, "line 2: a quotation mark is not closed"),

@@ -8,9 +8,9 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from hazegrid.cityfiles.tables import times
-from hazegrid.cityfiles.tables.headings import Heading, normalised
+from hazegrid.cityfiles.tables.headings import Heading, match_headings, normalised
 from hazegrid.cityfiles.tables.numbers import DecimalMark, decimal_marks, plain_number
-from hazegrid.cityfiles.tables.row_sources import HeaderRow, RowSource
+from hazegrid.cityfiles.tables.row_sources import HeaderRow, NumberedRows, RowSource
 from hazegrid.cityfiles.tables.times import DateOrder, Timestamp
 from hazegrid.cityfiles.tables.units import is_unit
 from hazegrid.domain.errors import UserError
@@ -24,6 +24,7 @@ NAMES = ("station_id", "device_id", "id", "name", "file", "user", "place", "type
 KEYWORDS = ("kind", "condition", "status", "type", "category", "quality")
 TEXTS = (*NAMES, *KEYWORDS, "unit", "parameter")
 TIMES = ("time", "date", "issued_at", "since")
+ROW_TIMES = ("time", "date", "hour")  # the columns that can say when a row was measured
 # Invisible characters in pasted text.
 INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\u200e\u200f\ufeff]")
 DEGREES = ("lat", "lon")
@@ -81,20 +82,12 @@ class Sheet:
 
     def blocks(self) -> Iterator[Block]:
         """Yields the data rows in blocks, without blank rows, repeated headers or a units row."""
-        header, rows = self._header_row.cells, self._table.rows_under(self._header_row)
-        width = len(header)
-        # Concatenated files repeat their header. For speed, only a row that contains one chosen
-        # heading is compared with the whole header.
-        columns = [*(c for c in ("time", "date", "hour") if c in self.headings), *self.headings]
-        mark = header[self.headings[columns[0]].position]
-        bom_first = f"\ufeff{mark}"
+        rows, width = self._rows_without_headers(), len(self._header_row.cells)
         while first := next(rows, None):
             lines, malformed = [], []
             # One flat list, since a list for each row would keep the garbage collector busy.
             kept: list[str] = []
             for line, cells in chain([first], islice(rows, BLOCK_CELLS // width)):
-                if (mark in cells or bom_first in cells) and self._is_header(line, cells):
-                    continue
                 if len(cells) != width:
                     if "".join(cells[width:]).strip():
                         error = f"it has {len(cells)} cells, and the header has {width}"
@@ -119,6 +112,33 @@ class Sheet:
             for position in positions:
                 yield from map(str.strip, dict.fromkeys(block.columns[position]))
 
+    def _rows_without_headers(self) -> NumberedRows:
+        """Yields the rows below the header, except the repeats of it that concatenated files have.
+
+        Raises `UserError` if a different header starts a second table.
+        """
+        timed = [column for column in ROW_TIMES if column in self.headings]
+        at = self.headings[[*timed, *self.headings][0]].position
+        mark = self._header_row.cells[at]
+        bom_first, after_data, other_header = f"\ufeff{mark}", False, 0
+        for line, cells in self._table.rows_under(self._header_row):
+            time = cells[at] if timed and at < len(cells) else ""
+            is_data = time[:1].isdigit()
+            if is_data and other_header:  # with no data after it, that row was only a footer
+                raise self._second_table(other_header)
+            heads_times = after_data and not is_data and _is_time_heading(time)
+            # For speed, only these rows are compared with the whole header.
+            if (heads_times or mark in cells or bom_first in cells) and self._is_header(
+                line, cells
+            ):
+                after_data, other_header = False, 0
+                continue
+            after_data, other_header = after_data or is_data, line if heads_times else other_header
+            yield line, cells
+
+    def _second_table(self, line: int) -> UserError:
+        return UserError(f"{self.ref(line)} heads other columns: save each table by itself")
+
     def _is_header(self, line: int, cells: list[str]) -> bool:
         """Tells whether a row repeats the header.
 
@@ -128,7 +148,7 @@ class Sheet:
         if not any(a != b for a, b in zip_longest(ours, theirs, fillvalue="")):
             return True
         if len({*ours} & {*theirs} - {""}) > 1:
-            raise UserError(f"{self.ref(line)} heads other columns: save each table by itself")
+            raise self._second_table(line)
         return False
 
     def _timestamp(self, cell: str) -> Timestamp | None:
@@ -186,6 +206,11 @@ class Sheet:
             f"{self.name}: {cell} could hold a decimal {'point' if mark == '.' else 'comma'} or a "
             "thousands separator; save the numbers with no grouping, or declare the decimal mark"
         )
+
+
+@lru_cache(CACHED_DATES)
+def _is_time_heading(cell: str) -> bool:
+    return bool(match_headings([cell], ROW_TIMES, {}))
 
 
 def clean_cell(column: str, cell: str) -> str:

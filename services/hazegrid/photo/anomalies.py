@@ -54,9 +54,10 @@ class Baselines:
         return self._anomalies(totals, totals[:, LOG_PM25])
 
     def by_device(self) -> Anomalies:
-        """Compares each photo with its device's labelled photos of other views and other days.
+        """Subtracts a baseline from each photo: the mean of its device's other views and days.
 
-        The baseline of a device with few such photos is shrunk towards that of all devices.
+        Only photos that are labelled with a station's reading count towards a baseline. If the
+        device has few of them, its baseline is pulled towards the mean of all devices.
         """
         photos = self._photos
         anyone, own = (

@@ -30,7 +30,8 @@ To add a feed:
    backfill: a feed of reference monitors belongs before those of low-cost sensors.
 3. Add its URL to `hazegrid.runtime.settings.Settings`. If it needs an API key, add the setting
    `<switch>_key`, such as `open_meteo_key`, and list it in the `_check_key` validator. Pass the
-   variables on in `docker-compose.yml` and `k8s/base/ingest/deployment.yaml`.
+   key on in `docker-compose.yml` and `k8s/base/ingest/deployment.yaml`, and have `fetch` raise
+   `FeedFailed` with the reason "key" if it is missing.
 4. Add the credit that its licence asks for to `hazegrid.pipeline.api.credits`.
 5. If its `period` is over an hour, allow for that in the alerts in `monitoring/prometheus/`.
 6. Give it a stand-in server and tests in `tests/feeds/`, and describe it in the docs.

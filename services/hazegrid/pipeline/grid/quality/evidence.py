@@ -1,4 +1,8 @@
-"""Sorts the stations, after quality control, into an hour's used, doubted and silent ones."""
+"""Runs quality control, and lists the stations that matter to an hour's map.
+
+Used stations have a usable reading. Silent stations had one in the last four weeks, but have none
+now. Doubted stations have a latest reading that is in doubt, and may also be used or silent.
+"""
 
 from collections.abc import Callable
 

@@ -118,7 +118,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, reason: behind}
             exp_annotations:
-              summary: The server keeps refusing requests with 429 or 503 (behind)
+              summary: The server keeps refusing requests or closing connections (behind)
               runbook: docs/runbook.md#requeststurnedaway
 
   - name: a broken sender is told from poor photos

@@ -79,7 +79,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The server keeps refusing requests with 429 or 503 ({{ $labels.reason }})
+          summary: The server keeps refusing requests or closing connections ({{ $labels.reason }})
           runbook: docs/runbook.md#requeststurnedaway
 
       - alert: RecordsRefused

@@ -26,6 +26,7 @@ NEAR = st.tuples(st.floats(116.25, 116.55), st.floats(39.8, 40.0))
 CORNERS = st.tuples(st.sampled_from([116.3, 116.4, 116.5]), st.sampled_from([39.85, 39.9, 39.95]))
 FAR = st.tuples(st.floats(-180, 180), st.floats(-90, 90))
 RINGS = st.lists(st.lists(NEAR | CORNERS | FAR, min_size=4, max_size=7), min_size=1, max_size=3)
+NO_AREA = [(116.3, 39.9), (116.4, 39.9), (116.4, 39.85), (116.4, 39.9)]
 GEOMETRIES = st.fixed_dictionaries(
     {"type": st.just("Polygon"), "coordinates": RINGS}
 ) | st.fixed_dictionaries(
@@ -79,9 +80,11 @@ def test_any_body_is_exported_or_refused(client, body, format):
 
 
 @given(GEOMETRIES)
+@example({"type": "Polygon", "coordinates": [NO_AREA]})
 def test_a_district_has_the_centres_that_an_odd_number_of_its_rings_hold(geometry):
     parts = geometry["coordinates"] if "Multi" in geometry["type"] else [geometry["coordinates"]]
-    rings = [shapely.LinearRing(ring) for part in parts for ring in part]
+    # The repeated vertex stops GEOS from mistaking a ring like `NO_AREA` for a rectangle.
+    rings = [shapely.LinearRing([ring[0], *ring]) for part in parts for ring in part]
     lat, lon = TOWN.cells.centres(np.arange(TOWN.cells.count))
     inside = sum(shapely.contains_xy(shapely.Polygon(ring), lon, lat) for ring in rings) % 2 == 1
     # Where they can be told from the edges, and are in the box: the last row's may be past it.

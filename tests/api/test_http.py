@@ -51,7 +51,8 @@ def server(tmp_path_factory):
         wait_until_ready(process, f"{client.base_url}/readyz")
         data = folder / "hazegrid-data"
         token = {"Authorization": f"Bearer {(data / 'operator-token').read_text()}"}
-        eventually(lambda: client.get("/v1/estimate", params=MIDDLE | {"time": ago(0)}).is_success)
+        # The open hour may be later than `THIS_HOUR`, which was set when the tests were collected.
+        eventually(lambda: client.get("/v1/estimate", params=MIDDLE).json().get("provisional"))
         yield SimpleNamespace(client=client, data=data, token=token)
 
 

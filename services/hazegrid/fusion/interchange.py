@@ -20,7 +20,11 @@ FORMATS = {".bif": (BIFReader, BIFWriter), ".xml": XMLBIF, ".xmlbif": XMLBIF}
 
 
 def read_network(path: Path | str) -> DiscreteNetwork:
-    """Reads a BIF or XMLBIF file, by its suffix. An unusable file raises `ValueError`."""
+    """Reads a BIF or XMLBIF file, choosing the format by its suffix.
+
+    Raises `OSError` if the file cannot be read. Raises `ValueError` for an unknown suffix, a file
+    that is too large, or an invalid network.
+    """
     reader, _ = _format(path := Path(path))
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_BYTES:,} bytes")

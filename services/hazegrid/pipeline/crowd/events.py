@@ -59,7 +59,10 @@ class ReportCounts(BaseModel):
         return report.device in places.get(key.place, {}).get(report.type, {})
 
     def add(self, key: CountKey, report: CrowdReport, hour: int, device: Device) -> None:
-        """Counts a report. Raises `Refused` if its place or its time bin is full."""
+        """Counts a report.
+
+        Raises `Refused` if its time bin is full, or has enough reports of this type at this place.
+        """
         bin, factor = self.bins.setdefault(key.bin, TimeBin()), 1 + device.proven
         votes = bin.places.get(key.place, {}).get(report.type, {})
         if len(votes) >= factor * MAX_OF_A_TYPE or bin.votes >= factor * MAX_IN_A_BIN:

@@ -55,7 +55,10 @@ def folds_of(records: HourlyData, unscored: Sequence[str] = ()) -> list[Fold]:
 
 
 def has_lone_station(records: HourlyData) -> bool:
-    """Tells whether no two reference stations (or sensors, if none) report in the same hour."""
+    """Tells whether at most one reference station reports in each hour.
+
+    In a city with no reference stations, sensors are counted instead.
+    """
     return bool(np.isfinite(records.pm25[:, records.sites.trusted]).sum(axis=1).max() < 2)
 
 

@@ -39,7 +39,8 @@ _UPRIGHT = {
 def decode(data: bytes) -> tuple[Array, Exif]:
     """Returns a photo's 8-bit RGB pixels, as [row, column, channel], and its EXIF data.
 
-    Raises `Refused` if the file is too large, damaged or in an unsupported format.
+    The photo is turned upright, and resized to about `WORKING_PIXELS` pixels in all. Raises
+    `Refused` if the file is too large, damaged or in an unsupported format.
     """
     if len(data) > MAX_PHOTO_BYTES:
         raise Refused("too-large", f"the file is over {MAX_PHOTO_BYTES // 10**6} MB")

@@ -43,7 +43,7 @@ def hinted_zone(sheet: Sheet, header: Header) -> tuple[str, tzinfo] | None:
     """Returns the time zone that a table's title or time zone column names, as (text, zone).
 
     The column takes priority, and a title can name only UTC or an offset from it. Returns None
-    unless exactly one zone is named.
+    unless exactly one name is found and it is a valid zone. Two spellings count as two names.
     """
     named = {match[0] for match in UTC_MENTION.finditer(header.title)}
     if positions := [

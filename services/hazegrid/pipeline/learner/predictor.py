@@ -168,6 +168,9 @@ def aged(tile: CellFeatures, quantiles: Array) -> Array:
 
 
 def _default_quantiles(nearest_km: Array) -> Array:
-    """Returns the residual's quantiles for use without a forest, by the distance to a station."""
+    """Returns fixed quantiles of the log residual, [row, level], wider further from a station.
+
+    They are used alone while there is no forest, and are otherwise blended with the forest's.
+    """
     widening = (1 + nearest_km.astype(float) / WIDENING_KM) ** WIDENING_POWER
     return np.asarray(SIDE_BY_SIDE * widening[:, None] * LOGISTIC)

@@ -1,7 +1,8 @@
 """Decides when changes to the past are repaired. All times are by the region's clock.
 
-A round of repair replays four weeks and rebuilds the forest, however little has changed. So changes
-are batched, and the trickle from a lagging feed gets one round a day.
+Even a small change is costly to repair: the forest is rebuilt, and for an archived hour the four
+weeks before it are replayed. So changes are batched, and the few late hours that a lagging feed
+sends get one round of repair a day.
 """
 
 from datetime import datetime, timedelta

@@ -48,8 +48,11 @@ def serving(bus, store):
     ):
 
         def ask(route, method="GET", token="only-for-tests"):
-            answer = client.request(method, route, headers={"Authorization": f"Bearer {token}"})
-            return answer.raise_for_status().json()
+            def unless_told_to_retry():  # the first answer waits for `grid` to upgrade its state
+                answer = client.request(method, route, headers={"Authorization": f"Bearer {token}"})
+                return "Retry-After" not in answer.headers and answer
+
+            return eventually(unless_told_to_retry).raise_for_status().json()
 
         yield gate.pipeline_client, ask
 

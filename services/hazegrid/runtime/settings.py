@@ -100,7 +100,10 @@ class Settings(BaseSettings):
     )
     @classmethod
     def _blank_is_unset(cls, value: object) -> object:
-        """Treats an empty value as unset, which is how Docker Compose passes an unset variable."""
+        """Treats an empty value of these optional settings as unset.
+
+        Docker Compose passes an unset variable as an empty one.
+        """
         return None if value == "" else value
 
     @classmethod

@@ -214,10 +214,11 @@ def _is_time_heading(cell: str) -> bool:
 
 
 def clean_cell(column: str, cell: str) -> str:
-    """Returns a cell's text without stray spaces and invisible characters.
+    """Returns a cell's text without stray spaces and invisible characters. A path is only trimmed.
 
-    A placeholder such as N/A becomes "", except in a column of names. A name loses any apostrophe
-    that was added to stop a spreadsheet from reading it as a formula.
+    The `NAMES` columns hold ids, names, paths and categories. There, a placeholder such as N/A is
+    kept, and an apostrophe that stops a spreadsheet from reading a formula is removed. In any other
+    column, a placeholder becomes "".
     """
     text = cell.strip()
     if column != "file":  # a path must match to the byte

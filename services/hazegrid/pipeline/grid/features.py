@@ -85,7 +85,7 @@ class FeatureBuilder:
 
     @cached_property
     def _trusted_only(self) -> Self | None:
-        """A builder for the trusted stations alone, or None if all or none of them are trusted."""
+        """A builder that uses only references, or None unless both they and sensors report."""
         trusted = self.stations.trusted
         return self.only(trusted) if trusted.any() and not trusted.all() else None
 

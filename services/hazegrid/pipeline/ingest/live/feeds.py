@@ -81,7 +81,8 @@ class CityFeeds:
 def _endpoints(settings: Settings) -> dict[type[Feed], Endpoint]:
     """Lists every kind of feed, with where to reach it.
 
-    Feeds are backfilled in this order, so reference monitors are admitted before low-cost sensors.
+    Feeds are backfilled in this order, so reference monitors come before low-cost sensors in a
+    region's limited list of stations.
     """
     return {
         OpenAQ: Endpoint(settings.openaq_url, settings.openaq_key.get_secret_value()),

@@ -99,7 +99,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     async def get_station_page(
         found: Permitted, after: Annotated[str, Query(max_length=128)] = ""
     ) -> StationPage:
-        """List stations as `/v1/stations` does, but with the changes of the last few seconds."""
+        """List stations by id, as they are now. `/v1/stations` can be a few seconds behind."""
         reply = await pool.run(ask, ListStations(region=found.name, after=after))
         assert reply.stations
         return reply.stations

@@ -1,8 +1,16 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from hazegrid.cli.main import use_one_blas_thread
+from hazegrid.cli.replay import GC_THRESHOLD
+
+# As in a replay. Most of the tests run the services in this process.
+use_one_blas_thread()
+gc.set_threshold(GC_THRESHOLD)
 
 pytest_plugins = ["tests.support.kafka", "tests.support.s3"]
 

@@ -26,11 +26,18 @@ app.add_typer(past.commands)
 app.add_typer(evaluate.commands, name="evaluate")
 
 
-def main() -> None:
-    """Runs the command. A failure that the user can act on is printed without a traceback."""
-    # The matrices are small, so BLAS threads would only compete with the services for the cores.
+def use_one_blas_thread() -> None:
+    """Limits BLAS to one thread, if numpy is not yet imported, here and in child processes.
+
+    The matrices are small, so more threads would only compete with the services for the cores.
+    """
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+
+
+def main() -> None:
+    """Runs the command. A failure that the user can act on is printed without a traceback."""
+    use_one_blas_thread()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

@@ -30,8 +30,9 @@ logger = logging.getLogger(__name__)
 def handle_photo(store: Store, photo: Photo, photo_id: str) -> Iterator[Message]:
     """Yields a photo's features, or else a verdict that says why it was refused.
 
-    The uploaded file is deleted only once the result is stored, so a redelivery gets the same
-    result. Nothing is stored for a photo that is refused because its device was erased.
+    The uploaded file is deleted only once the result is stored, so a redelivery without the file
+    gets that result. A refused photo that comes again with its file is examined again. Nothing is
+    stored for a photo that is refused because its device was erased.
     """
     key = photo_key(photo.device_id, photo_id)
     erased = is_erased(store, device_code(photo.device_id), photo.time)

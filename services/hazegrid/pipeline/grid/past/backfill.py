@@ -165,9 +165,9 @@ class PastLoader:
     ) -> bool:
         """Returns whether a station's new hourly `mean` should replace the archived one, `held`.
 
-        The `readings` behind the new mean are counted in the batch's receipt. A backfill never
-        replaces a complete mean that came live, which may since have been corrected. If the two
-        differ, the readings are refused.
+        The `readings` behind the new mean are counted in the batch's receipt. A complete mean that
+        came live may have been corrected, so only a batch in "replacement" mode replaces it. In
+        "backfill" mode, readings that differ from it are refused.
         """
         came_live = held and held.origin == MeanOrigin.LIVE and held.complete
         if mean and held and came_live and self._part.mode != "replacement":

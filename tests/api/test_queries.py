@@ -64,6 +64,14 @@ def test_a_stopped_map_is_stale_on_every_page(site):
     assert first["stale"] == second["stale"] == [True] * 3
 
 
+@pytest.mark.parametrize("piece", [1, 7, TOWN.cells.count])
+def test_a_map_that_is_encoded_in_pieces_is_the_same(site, monkeypatch, piece):
+    whole = get(site, "grid")
+    monkeypatch.setattr("hazegrid.pipeline.api.routes.air.PIECE_CELLS", piece)
+    assert get(site, "grid") == whole
+    assert len(whole["pm25"]) == len(whole["sources"]["prior"]) == TOWN.cells.count
+
+
 def test_a_box_of_the_grid_in_pages(site):
     bbox = "116.39,39.86,116.41,39.88"
     cells = paged(site, "grid", "cells", bbox=bbox, limit=4)

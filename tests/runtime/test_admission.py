@@ -1,17 +1,21 @@
-"""Work queues and byte budgets."""
+"""Work queues, byte budgets and turns at parsing."""
 
 import asyncio
+import gc
 import time
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hazegrid.http import budgets, queues
+from hazegrid.http import budgets, parsing, queues
 from hazegrid.http.budgets import IN_MEMORY_BYTES, MAX_FILES, ByteBudget
 from hazegrid.http.queues import WorkQueue
 from hazegrid.http.refusals import RetryLater
 from hazegrid.http.usage import Usage
+from hazegrid.runtime.memory import garbage_collection_paused
 
 MB = IN_MEMORY_BYTES
 
@@ -100,3 +104,26 @@ def test_a_full_budget_costs_the_stalled_first_and_then_the_greediest(monkeypatc
 def test_only_so_many_may_be_large_enough_to_need_a_file():
     holds = [("small", 1), *[("a", MB + 1)] * (MAX_FILES + 1)]
     assert cut_off(ByteBudget(10**12), holds, stalled=[0, 5]) == [5]
+
+
+@pytest.mark.parametrize(
+    ("parsed", "idle", "pause"), [(0.002, 0, 0.002), (3, 0, 0.05), (3, 0.02, 0.03), (3, 1, 0)]
+)
+def test_a_pause_follows_each_parse_even_if_it_failed(monkeypatch, parsed, idle, pause):
+    elapsed = []
+    clock = SimpleNamespace(monotonic=lambda: sum(elapsed), sleep=elapsed.append)
+    monkeypatch.setattr(parsing, "time", clock)
+    turns = parsing.ParsingTurns()
+    with suppress(ValueError), turns.turn():
+        clock.sleep(parsed)
+        raise ValueError
+    clock.sleep(idle)
+    with turns.turn():
+        assert elapsed == pytest.approx([0, parsed, idle, pause])
+
+
+def test_garbage_collection_resumes_after_a_failure():
+    with suppress(ValueError), garbage_collection_paused():
+        assert not gc.isenabled()
+        raise ValueError
+    assert gc.isenabled()

@@ -129,4 +129,5 @@ def _run_ingest(port: int | None) -> None:
         app = web_app([wiring.ingest_router(settings, gate)], bus.check, gate.is_ready)
         with serving(guarded(app), settings.host, settings.port, settings.proxies) as url:
             echo(f"ingest is at {url}")
+            gc.freeze()  # as in a worker
             run_live(settings, gate, settings.city_folders, replica=secrets.token_hex(8))

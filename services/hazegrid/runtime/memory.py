@@ -1,11 +1,14 @@
-"""Hands freed memory back to the operating system.
+"""Controls when memory is freed, and hands freed memory back to the operating system.
 
 glibc keeps the buffers of large messages, checkpoints and forests, so a worker's memory would
 otherwise keep growing.
 """
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
 LARGE_BUFFER_BYTES = 2**20
@@ -31,3 +34,16 @@ def map_large_buffers() -> None:
 def release_freed() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+@contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Pauses the collector for a short block that builds very many objects, with no cycles.
+
+    Those objects would set off one full collection after another, and each stops every thread.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

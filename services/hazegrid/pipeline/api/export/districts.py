@@ -15,6 +15,7 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.polygons import MultiPolygon, Polygon
+from hazegrid.runtime.memory import garbage_collection_paused
 
 MAX_DISTRICTS = 2000
 MAX_MEMBERS = 2_000_000  # the total number of cells in the districts' bounding boxes
@@ -128,6 +129,7 @@ def read_districts(geojson: bytes, cells: Cells, name_property: str) -> list[Dis
     return districts
 
 
+@garbage_collection_paused()
 def _features(geojson: bytes) -> list[Feature]:
     try:
         # In two steps, as `model_validate_json` takes several times the memory.

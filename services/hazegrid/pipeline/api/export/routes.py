@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
@@ -17,6 +16,7 @@ from hazegrid.domain.errors import UserError
 from hazegrid.http.bodies import read_body
 from hazegrid.http.budgets import IN_MEMORY_BYTES, ByteBudget
 from hazegrid.http.connections import CHUNK_BYTES
+from hazegrid.http.parsing import ParsingTurns
 from hazegrid.http.queues import WorkQueue
 from hazegrid.http.server import Fault
 from hazegrid.http.usage import RequestUsage, Usage
@@ -66,7 +66,7 @@ def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
     router = APIRouter(prefix="/v1", responses=ANSWERS, default_response_class=Response)
     queue = WorkQueue("exports", max_at_once, MAX_WAITING)
     arriving, unread = ByteBudget(MAX_BYTES_ARRIVING), ByteBudget(MAX_BYTES_UNREAD)
-    parsing = threading.Lock()
+    parsing = ParsingTurns()
 
     async def posted(request: Request) -> bytes:
         too_large = f"the districts are over {MAX_DISTRICT_BYTES // MB} MB; simplify them"
@@ -150,7 +150,7 @@ def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
 
         def with_districts() -> ExportPlan:
             plan = planned()
-            with parsing:  # parsing takes twenty times the body's size in memory
+            with parsing.turn():
                 districts = read_districts(geojson, plan.region.cells, name_property)
                 return replace(plan, districts=districts)
 

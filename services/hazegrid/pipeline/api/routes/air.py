@@ -7,6 +7,7 @@ import orjson
 from fastapi import APIRouter, HTTPException, Query, Response
 from starlette.concurrency import run_in_threadpool
 
+from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import MAX_CELLS, Region
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import by_source
@@ -22,6 +23,7 @@ from hazegrid.storage.regions import all_regions
 
 USUAL_HOURS = 48
 MAX_HOURS = 366 * 24
+PIECE_CELLS = 20_000  # encoded by one call to orjson
 
 HourLimit = Annotated[int, Query(ge=1, le=MAX_HOURS, description="The most hours on a page.")]
 CellLimit = Annotated[int, Query(ge=1, le=MAX_CELLS, description="The most cells on a page.")]
@@ -136,13 +138,19 @@ def _hour_and_cell(key: str) -> tuple[str, int]:
 
 
 def _encode(page: responses.GridEstimates) -> bytes:
-    """Encodes a map as JSON directly from its arrays, without a Python number for each cell.
-
-    It encodes one column at a time, so that other threads can run in between.
-    """
+    """Encodes a map as JSON directly from its arrays, without a Python number for each cell."""
     fields = page.model_dump(mode="json", exclude={*CellColumns.model_fields})
     for name in CellColumns.model_fields:
         column = getattr(page, name)
-        column = by_source(column) if name == "sources" else np.ascontiguousarray(column)
-        fields[name] = orjson.Fragment(orjson.dumps(column, option=orjson.OPT_SERIALIZE_NUMPY))
+        if name == "sources":
+            fields[name] = {source: _json_array(each) for source, each in by_source(column).items()}
+        else:
+            fields[name] = _json_array(column)
     return orjson.dumps(fields)
+
+
+def _json_array(column: Array) -> orjson.Fragment:
+    """Encodes an array in pieces, because orjson holds the GIL until each call ends."""
+    pieces = np.split(np.ascontiguousarray(column), range(PIECE_CELLS, len(column), PIECE_CELLS))
+    items = (orjson.dumps(each, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] for each in pieces)
+    return orjson.Fragment(b"[%b]" % b",".join(items))

@@ -1,6 +1,5 @@
 """The route `POST /v1/batches`, by which operators send readings and other records."""
 
-import threading
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from hazegrid.domain.errors import explain
 from hazegrid.http.bodies import json_body, read_body
 from hazegrid.http.budgets import ByteBudget
 from hazegrid.http.operators import OperatorAuth, require_region
+from hazegrid.http.parsing import ParsingTurns
 from hazegrid.messages.progress import Outcome
 from hazegrid.messages.public import MAX_BATCH_BYTES, Batch, default_batch_id
 from hazegrid.pipeline.ingest.client import REPLY_TIMEOUT_SECONDS
@@ -33,7 +33,7 @@ class Queued(BaseModel):
 def batch_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     """Builds the operators' routes: `/v1/batches`, and those under `/v1/past`."""
     router, client, pool = APIRouter(prefix="/v1"), gate.pipeline_client, BlockingPool()
-    arriving, parsing = ByteBudget(MAX_BYTES_ARRIVING), threading.Lock()
+    arriving, parsing = ByteBudget(MAX_BYTES_ARRIVING), ParsingTurns()
 
     @router.post(
         "/batches",
@@ -54,7 +54,7 @@ def batch_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         return outcome
 
     def deliver(body: bytes, allowed: str | None) -> Outcome | Queued:
-        with parsing:  # one at a time, as parsing may take a hundred times the body's memory
+        with parsing.turn():
             region, batch_id = _region_and_id(body)
         require_region(allowed, region)
         gate.require_capacity(region, operator=True)

@@ -133,7 +133,10 @@ class Crowd(StatefulService[CrowdInput]):
                 del state.devices.known[code]
 
     def _on_photo(self, photo: PhotoFeatures) -> PhotoEvidence:
-        """Returns the message for `grid`, with the photo's estimate or the reason it has none."""
+        """Returns the message for `grid`, with the photo's estimate or the reason it was refused.
+
+        A photo that was delivered before has neither, and is marked as a `repeat`.
+        """
         name, verdict = photo.region, Verdict(region=photo.region, photo=photo.photo)
         evidence = PhotoEvidence(region=name, id=photo.id, verdict=verdict, device=photo.device)
         try:

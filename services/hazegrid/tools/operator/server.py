@@ -62,7 +62,7 @@ class ServerClient:
         return choose_region(self.regions(), name, "this server and token have")
 
     def readings(self, region: Region, query: ReadingsQuery) -> Iterator[Listing]:
-        """Yields the pages of the readings that match a query, oldest first."""
+        """Yields the pages of the hourly means that match a query, oldest first."""
         return self.pages("GET", path_of(region, "readings"), Listing, query.model_dump())
 
     def stations(self, region: Region) -> list[StationStatus]:

@@ -85,7 +85,7 @@ class QuotaUsage(BaseModel):
             self.paused_until, self.pause_seconds, self.banned = now + seconds, seconds, banned
 
     def ban(self, now: float) -> None:
-        """Pauses for a ban: an hour at first, and twice as long each time that the ban persists."""
+        """Pauses for a ban: an hour at first, and twice as long while it persists, up to a day."""
         if self.banned and now < self.paused_until:
             return  # another call met the same ban
         persists = self.banned and now < self.paused_until + self.pause_seconds

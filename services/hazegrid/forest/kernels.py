@@ -3,19 +3,15 @@
 A row goes to a node's second child if its feature is above the threshold, so a missing value (NaN)
 always goes to the first. A leaf is its own first child, and has an infinite threshold.
 
-Functions that call each other must share this file, because numba's cache does not notice a change
-in another. Hot loops use unsigned indices, because numba checks signed ones for being negative.
+Hot loops use unsigned indices, because numba checks signed ones for being negative.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from hazegrid.compiled import compiled
 from hazegrid.formats.arrays import Array
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 SPLIT_SAMPLE = 256  # rows of a node on which its candidate tests are compared
 PARENT_WEIGHT = 8.0  # a new online leaf gets its parent's class shares, worth this many rows
@@ -59,11 +55,6 @@ class TreeLimits(NamedTuple):
     tests: int
     min_leaf_rows: int
     max_leaves: int
-
-
-def compiled(function: Function) -> Function:
-    """Compiles a function with numba. It is cached on disk, and runs without the GIL."""
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 @compiled

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hazegrid.forest.kernels import compiled
+from hazegrid.compiled import compiled
 from hazegrid.formats.arrays import Array
 
 POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(9)])

@@ -19,7 +19,7 @@ from hazegrid.geostat.calibration import Regressions, SensorCalibration
 from hazegrid.geostat.history import StationHistory
 from hazegrid.geostat.readings import HourReadings
 from hazegrid.geostat.screening import screen
-from hazegrid.messages.grid import Tick
+from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.state import GridState
 
@@ -38,7 +38,7 @@ def flagged_share(city):
     for start, rows in columns.where(columns.notna(), None).groupby(readings["time"]):
         tick.time = region.start_of((hour := region.hour_of(start)) + 1)
         for row in rows.to_dict("records"):
-            state.add(Reading.model_construct(**row), None)
+            state.add(ValidReading.of(Reading.model_construct(**row)), None)
         state.readings.average(hour)
         run_quality_control(state, hour)
         flagged += np.count_nonzero(state.readings.means[hour].flags)

@@ -7,7 +7,7 @@ from hazegrid.domain.devices import device_code
 from hazegrid.pipeline.crowd.service import STATE as CROWD
 from hazegrid.pipeline.fuser.network import learner_from
 from hazegrid.pipeline.fuser.service import STATE as FUSER
-from hazegrid.pipeline.grid.service import STATE as GRID
+from hazegrid.pipeline.grid.checkpoint import STATE as GRID
 from hazegrid.pipeline.learner.buffer import BIAS_MEMORY_ROWS
 from hazegrid.pipeline.learner.state import STATE as LEARNER
 from hazegrid.runtime.checkpoint import Checkpoint

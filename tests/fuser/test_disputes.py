@@ -40,7 +40,7 @@ def forecast_of(
         region=TOWN.name,
         settings=TOWN,
         metadata=METADATA,
-        tile=0,
+        tiles={0: count},
         last_tile=True,
         cells=np.arange(count, dtype=np.int32) + 100_000,
         start=to_log(pm25),
@@ -56,12 +56,12 @@ def forecast_of(
 
 def estimates(*arguments, moves=0, **options):
     forecast = forecast_of(*arguments, **options)
-    return estimates_of(forecast, np.zeros(forecast.suggestions.shape) + moves)
+    return next(estimates_of(forecast, np.zeros(forecast.suggestions.shape) + moves))
 
 
 def without(message, *names):
     """As release 0.1.0 wrote it."""
-    fields = json.loads(message.encode())
+    fields = json.loads(message.model_dump_json(exclude={"tiles"}, exclude_none=True)) | {"tile": 0}
     return json.dumps({name: fields[name] for name in fields if name not in names} | {"version": 1})
 
 

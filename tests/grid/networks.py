@@ -8,7 +8,7 @@ from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.prior.fit import ERROR_COLUMNS, LeaveOneOutErrors, PriorFit, PriorParameters
 from hazegrid.geostat.prior.model import Prior
 from hazegrid.geostat.prior.terms import TERMS
-from hazegrid.messages.grid import Tick
+from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.pipeline.grid.prior_fits import prior_parameters
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.state import GridState
@@ -74,7 +74,7 @@ class Network:
                 reading = Reading(
                     station_id=str(number), time=time, pm25=values[number], pm10=coarse
                 )
-                state.add(reading, None)
+                state.add(ValidReading.of(reading), None)
             if weather:
                 values_now = {name: column[row] for name, column in weather.items()}
                 state.add(Weather(time=time, **degrees([30, 30]), **values_now), None)

@@ -60,8 +60,8 @@ def test_issued_at_can_take_a_correction_back(live):
 def test_the_latest_issue_wins_in_any_order(issues):
     log = MeasurementLog()
     for issue in issues:
-        log.add(0, "station", 0, (issue * 10.0,), issued=issue, now=100)
-    assert log.hours[0]["station"][0].values == (max(issues) * 10.0,)
+        log.add(0, 7, 0, (issue * 10.0,), issued=issue, now=100)
+    assert log.table(0).values.tolist() == [[max(issues) * 10.0]]
 
 
 def test_pollutants_may_arrive_in_separate_records(live):

@@ -88,6 +88,7 @@ def test_a_retired_station_is_refused_from_its_hour_on(running):
 def test_retiring_frees_a_place_and_restoring_needs_one(running, monkeypatch):
     monkeypatch.setattr(station_records, "MAX_STATIONS", 3)
     monkeypatch.setattr(station_records, "MAX_STATIONS_EVER", 5)
+    monkeypatch.setattr(station_records, "RESERVED_FOR_REFERENCES", 0)
     first, second, third = (BETWEEN | {"station_id": name} for name in "abc")
     command(running, "retired", start=9)
     assert running.send(stations=[first]).refusals[0].code == "limit"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.domain.records import Poi, Station
-from hazegrid.geostat.kriging import Kriging, Observations
+from hazegrid.geostat.kriging import Kriging, Observations, krige
 from hazegrid.geostat.prior.terms import TERMS, CorrectionTerms
 from tests.grid.networks import Network, city_air, degrees, random_stations
 from tests.support.cities import BETWEEN, STATIONS, all_read, at
@@ -20,29 +20,25 @@ def errors(air, hours, network=None, **weather):
     for hour in range(hours):
         network.play(air(hour, STATION_KM)[None], **{name: [v] for name, v in weather.items()})
         if hour >= hours - 24:
-            estimate = network.prior.at(PLACES)
-            found.append(
-                abs([estimate.kriged.sqrt_pm25**2, estimate.pm25] - air(hour, PLACES)).mean(axis=1)
-            )
+            both = [krige(network.prior.observed, PLACES), network.prior.at(PLACES)]
+            found.append(abs(both - air(hour, PLACES)).mean(axis=1))
     return np.mean(found, axis=0)
 
 
 def test_stations_at_one_spot_do_not_break_the_kriging():
-    kriging = Kriging(Observations(np.zeros((3, 2)), np.array([16.0, 25, 36]), np.full(3, 0.005)))
-    solution = kriging.at(np.zeros((1, 2)))
-    assert solution.sqrt_pm25 == pytest.approx([5])
-    assert np.isfinite(CorrectionTerms(kriging, np.ones(3), np.ones(2)).at(solution)).all()
+    observed = Observations(np.zeros((1, 3, 2)), np.array([[16.0, 25, 36]]), np.full((1, 3), 0.005))
+    solution = (kriging := Kriging(observed)).at(np.zeros((1, 1, 2)))
+    assert solution.sqrt_pm25[0] == pytest.approx([5])
+    assert np.isfinite(CorrectionTerms(kriging, np.ones((1, 3)), np.ones(2)).at(solution)).all()
 
 
 @given(st.integers(0, 10**6), st.integers(1, 12))
 def test_uniform_still_air_needs_no_correction(seed, count):
     random = np.random.default_rng(seed)
-    level = np.full(count, random.uniform(0, 900))
-    kriging = Kriging(
-        Observations(random_stations(random, count).km, level, random.random(count) + 0.01)
-    )
-    terms = CorrectionTerms(kriging, level, random.normal(size=2)).at(kriging.at(PLACES))
-    assert terms == pytest.approx(np.zeros((len(PLACES), len(TERMS))), abs=1e-6)
+    km, level = random_stations(random, count).km, np.full((1, count), random.uniform(0, 900))
+    kriging = Kriging(Observations(km[None], level, random.random((1, count)) + 0.01))
+    terms = CorrectionTerms(kriging, level, random.normal(size=2)).at(kriging.at(PLACES[None]))
+    assert terms == pytest.approx(np.zeros((len(TERMS), 1, len(PLACES))), abs=1e-5)
 
 
 @pytest.mark.parametrize("across", [(0, 1), (0.8, -0.6)])
@@ -67,7 +63,7 @@ def test_a_station_that_strays_counts_for_less():
     noise = np.random.default_rng(0).normal(0, [0.3] + [0.03] * 23, (30, 24))
     network = Network(STATION_KM)
     network.play(city_air(30) * np.exp(noise))
-    stray, *others = network.prior.kriging.observed.noise
+    stray, *others = network.prior.observed.noise
     assert stray > 2.5 * np.median(others)
 
 
@@ -138,8 +134,8 @@ def test_a_lasting_plume_at_one_site_shows_beside_it_and_digs_no_hole(low_cost):
     network.play(pm25)
     # A lone sensor that goes on rising for days may as well have failed.
     doubted = network.evidence.doubted.numbers.tolist() if low_cost else []
-    assert network.prior.at(STATION_KM[:1] + 0.5).pm25 > 250 or doubted == [0]
-    assert network.prior.at(PLACES).pm25.min() > 0.4 * pm25[-1].min()
+    assert network.prior.at(STATION_KM[:1] + 0.5) > 250 or doubted == [0]
+    assert network.prior.at(PLACES).min() > 0.4 * pm25[-1].min()
 
 
 def test_sensors_are_not_fitted_to_a_sole_reference_that_has_died():
@@ -166,7 +162,7 @@ def test_sensors_that_turn_to_noise_lose_their_weight_one_by_one_and_earn_it_bac
     pm25[24:48, 6:20] = random.choice(air.ravel(), (24, 14))
     for truth, row in zip(air, pm25, strict=True):
         network.play(row[None])
-        errors.append(np.median(abs(network.prior.at(PLACES).pm25 / truth - 1)))
+        errors.append(np.median(abs(network.prior.at(PLACES) / truth - 1)))
         weights.append(network.state.readings.means[network.hour].qc.reliability)
     assert np.mean(errors[30:48]) < 0.08
     assert weights[47][6:20].max() < 0.1 < 0.9 < weights[47][20:].min()

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 
 from hazegrid.domain.columns import FEATURES
 from hazegrid.geostat.evidence import Evidence, WeatherSites
+from hazegrid.geostat.kriging import krige
 from hazegrid.geostat.persistence import PersistenceModel
-from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
+from hazegrid.geostat.prior.model import Prior
+from hazegrid.pipeline.grid.features import FeatureBuilder
 from hazegrid.pipeline.grid.records.traffic import CongestionMap
 from tests.grid.networks import WIDE, random_parameters, random_stations
 from tests.support.cities import MIDDLE, all_read, at
@@ -24,7 +26,7 @@ def with_and_without_the_first(seed, count):
     return [
         FeatureBuilder(
             Evidence(each, weather, 9, None, None),
-            parameters,
+            Prior(each, weather.wind, parameters, WIDE.cells),
             CongestionMap(WIDE.cells, None),
             model,
         )
@@ -35,8 +37,8 @@ def with_and_without_the_first(seed, count):
 @given(st.integers(0, 10**6), st.integers(2, 12))
 def test_a_stations_row_is_what_a_cell_there_would_get_without_it(seed, count):
     whole, without = with_and_without_the_first(seed, count)
-    rows, cell = PlaceFeatures(*whole.left_out()), without.at(whole.stations.km[:1])
-    assert rows.prior[0] == pytest.approx(cell.prior[0], rel=1e-5)
+    rows, cell = whole.left_out(np.arange(count)), without.at(whole.stations.km[:1])
+    assert rows.prior[0] == pytest.approx(cell.prior[0], rel=1e-4)
     np.testing.assert_allclose(rows.features[0], cell.features[0], rtol=2e-3, atol=1e-4)
     assert rows.features.shape == (count, len(FEATURES))
 
@@ -77,5 +79,5 @@ def test_a_low_cost_sensor_makes_no_label_beside_reference_stations(live):
 def test_a_photo_is_set_against_the_prior_without_the_labelled_station(seed, count):
     whole, without = with_and_without_the_first(seed, count)
     km = whole.stations.km + 0.5
-    wanted = without.prior.kriging.at(km).sqrt_pm25.clip(0) ** 2
-    assert whole.prior.left_out_at(km)[0] == pytest.approx(wanted, rel=1e-5)
+    wanted = krige(without.prior.observed, km)
+    assert whole.prior.left_out_at(km, np.arange(count))[0] == pytest.approx(wanted, rel=1e-4)

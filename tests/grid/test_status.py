@@ -5,7 +5,7 @@ import pytest
 
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.status import FLAG_CAUSES, FLAGS, SensorSummary
-from hazegrid.messages.grid import Tick
+from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.records.stations import StatusPeriod
@@ -30,7 +30,8 @@ def state_of(hours, **reported):
     for hour in range(hours):
         state.tick = tick.model_copy(update={"time": at(hour + 1)})
         for name in (name for name, own in reported.items() if hour in own):
-            state.add(Reading(station_id=name, time=at(hour), pm25=20 + hour % 7), None)
+            reading = Reading(station_id=name, time=at(hour), pm25=20 + hour % 7)
+                state.add(ValidReading.of(reading), None)
         state.readings.average(FIRST + hour)
     evidence_for(state, state.newest_hour)
     return state

@@ -9,10 +9,11 @@ from hazegrid.domain.records import Station
 from hazegrid.formats.envelope import Unreadable, seal
 from hazegrid.messages.grid import Tick, ValidRecords
 from hazegrid.messages.progress import Receipt
+from hazegrid.pipeline.grid.checkpoint import STATE, CheckpointFiles
 from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
 from hazegrid.pipeline.grid.past.hours import ArchivedHour
 from hazegrid.pipeline.grid.past.index import Catalogue
-from hazegrid.pipeline.grid.service import STATE, Grid, read_state
+from hazegrid.pipeline.grid.service import Grid
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.host import Host
@@ -42,7 +43,7 @@ def announcing(station):
 
 
 def saved(store):
-    return read_state(Checkpoint(store, "grid", "demo").state)
+    return CheckpointFiles(store).load(Checkpoint(store, "grid", "demo").state)
 
 
 def readings(archive, stations):

@@ -15,7 +15,7 @@ from hazegrid.formats.arrays import pack, unpack
 from hazegrid.messages.learner import decode_learner_input
 from hazegrid.messages.photos import INBOX
 from hazegrid.messages.topics import READ_BY
-from hazegrid.pipeline.grid.service import read_state
+from hazegrid.pipeline.grid.checkpoint import CheckpointFiles
 from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.cursor import Cursor
 from hazegrid.pipeline.ingest.repairs import running_repairs
@@ -210,7 +210,7 @@ def test_a_learner_that_broken_sensors_taught_starts_afresh(folder):
 
 def test_the_present_map_is_judged_and_issued_again_at_the_first_tick(folder):
     grid = loaded(FolderStore(folder), "grid")
-    live = read_state(grid.save()).live
+    live = CheckpointFiles(grid.store).load(grid.save()).live
     issued = {each.hour for each in grid.handle(live.tick) if each.type == "cell-features"}
     assert issued >= set(range(live.newest_hour - 3, live.newest_hour + 1))
 

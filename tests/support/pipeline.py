@@ -15,7 +15,7 @@ from hazegrid.messages.progress import OperatorReply, Receipt, decode_progress
 from hazegrid.messages.public import CellColumns, Estimates
 from hazegrid.messages.topics import TOPICS, Topic
 from hazegrid.pipeline.crowd.service import STATE as CROWD_STATE
-from hazegrid.pipeline.grid.service import read_state
+from hazegrid.pipeline.grid.checkpoint import CheckpointFiles
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.host import Host
@@ -110,7 +110,7 @@ class Pipeline:
     def grid(self):
         self.restart()
         saved = Checkpoint(self.store, "grid", self.region.name).state
-        return read_state(saved).live
+        return CheckpointFiles(self.store).load(saved).live
 
     def crowd(self):
         self.restart()

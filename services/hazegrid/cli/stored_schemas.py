@@ -61,6 +61,8 @@ def array_meanings() -> dict[str, Schema]:
         "samples": classes,
         "samples-message": features | suggestions,
         "photo-features-message": photo_features,
+        "valid-records-message": columns("pollutants", READING_COLUMNS),
+        "grid-hours": readings | columns("terms", TERMS),
     }
 
 

@@ -75,10 +75,18 @@ class Cells:
         row = int((lat - self.south) * self.km_per_degree[1] / self.cell_km)
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
+    def at_each(self, lat: Array, lon: Array) -> Array:
+        """Does what `at` does for many positions at once, but gives -1 outside the box."""
+        column, row = (self.km(lat, lon) / self.cell_km).astype(int).T
+        cells = np.minimum(row, self.rows - 1) * self.columns + np.minimum(column, self.columns - 1)
+        inside = (self.south <= lat) & (lat <= self.north) & (self.west <= lon) & (lon <= self.east)
+        return np.where(inside, cells, -1)
+
     def km_outside(self, lat: float, lon: float) -> float:
         """Returns the distance in km from a position to the box, which is 0 inside the box."""
-        position = self.km(lat, lon)
-        return float(np.linalg.norm(position - position.clip(0, self.size_km)))
+        east = max(self.west - lon, lon - self.east, 0) * self.km_per_degree[0]
+        north = max(self.south - lat, lat - self.north, 0) * self.km_per_degree[1]
+        return math.hypot(east, north)
 
     def centres_km(self, cells: Array) -> Array:
         """Returns cell centres as [cell, 2], in km east and north of the south-west corner."""
@@ -104,11 +112,12 @@ class Cells:
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
     def tiles(self, cells: Array) -> Iterator[tuple[int, Array]]:
-        """Groups cells into tiles, and yields each tile's number and its cells.
+        """Groups cells into tiles, and gives each tile's number and its cells.
 
         A tile is a square of the grid with `TILE_SIDE` cells on each side.
         """
         row, column = np.divmod(cells, self.columns)
         tile = row // TILE_SIDE * math.ceil(self.columns / TILE_SIDE) + column // TILE_SIDE
-        for number in np.unique(tile):
-            yield int(number), cells[tile == number]
+        order = tile.astype(np.uint16).argsort(kind="stable")
+        starts = np.flatnonzero(np.diff(tile[order], prepend=-1))
+        return zip(tile[order[starts]].tolist(), np.split(cells[order], starts)[1:], strict=True)

@@ -23,8 +23,10 @@ from pydantic import (
 from hazegrid.domain.region import YEARS, Region
 
 MAX_KM_OUTSIDE = 150  # stations and weather sites may lie this far outside the box
-MAX_STATIONS = 500  # in one region, not counting retired stations
-MAX_STATIONS_EVER = 2000  # counting retired ones, which keep their 16-bit station numbers
+MAX_STATIONS = 20_000  # in one region, not counting retired stations
+MAX_STATIONS_EVER = 60_000  # counting retired ones, which keep their 16-bit station numbers
+# References may exceed both limits by this many, so that low-cost sensors cannot crowd them out.
+RESERVED_FOR_REFERENCES = 2000
 NO_DATA_CODES = (-99, -99.9, -999, -999.9, -9999)
 POLLUTANTS = ("pm25", "pm10", "no2", "so2", "o3", "co")
 SENSOR_FIELDS = ("humidity", "temperature", "pm25_a", "pm25_b")

@@ -191,12 +191,7 @@ class Region(BaseModel):
     @property
     def first_hour(self) -> datetime:
         """The start of hour number 0. Hours are numbered from the Unix epoch."""
-        if self.hour_starts_at is not None:
-            return EPOCH + timedelta(minutes=self.hour_starts_at)
-        # The offset of one fixed date is used, so that hours stay aligned if the zone's rules
-        # change.
-        offset = self.zone.utcoffset(datetime(2025, 1, 1, tzinfo=self.zone)) or timedelta()
-        return EPOCH + -offset % HOUR
+        return _first_hour(self.timezone, self.hour_starts_at)
 
     def blurred(self, lat: float, lon: float) -> tuple[float, float]:
         """Rounds a contributor's position, for privacy, to a point in the same cell.
@@ -241,6 +236,15 @@ class Region(BaseModel):
     def instant(self, time: datetime) -> datetime:
         """Converts a time to UTC. A time without an offset is read in the region's zone."""
         return zoned_to_utc(self.zone, time)
+
+
+@lru_cache(maxsize=1024)
+def _first_hour(timezone: str, hour_starts_at: int | None) -> datetime:
+    if hour_starts_at is not None:
+        return EPOCH + timedelta(minutes=hour_starts_at)
+    # The offset of one fixed date is used, so that hours stay aligned if the zone's rules change.
+    offset = datetime(2025, 1, 1, tzinfo=ZoneInfo(timezone)).utcoffset() or timedelta()
+    return EPOCH + -offset % HOUR
 
 
 def zoned_to_utc(zone: tzinfo, time: datetime) -> datetime:

@@ -3,7 +3,7 @@
 import json
 import re
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -34,9 +34,12 @@ class Format(Generic[Content]):
     ) -> None:
         self.content, self.versions = content, Versions(kind, upgrades or {}, first)
 
-    def dump(self, content: Content) -> bytes:
-        """Returns the document as one line of JSON, for `load` to read."""
-        return self.wrap(self._adapter.dump_json(content))
+    def dump(self, content: Content, exclude: dict[str, Any] | None = None) -> bytes:
+        """Returns the document as one line of JSON, for `load` to read.
+
+        `exclude` names fields to leave out, in pydantic's form. They must have defaults.
+        """
+        return self.wrap(self._adapter.dump_json(content, exclude=exclude))
 
     def wrap(self, text: bytes) -> bytes:
         """Adds the current version number to a document's JSON, as `{"version":2,"content":...}`.

@@ -131,7 +131,8 @@ class SensorCalibration:
     def update(self, ordinary: Array) -> Regressions:
         """Adds this hour to the regressions, and returns them for use in the next hour.
 
-        `ordinary` is each reading's probability of being ordinary air, which becomes its weight.
+        `ordinary` is each reading's probability of being ordinary air. It scales the reading's
+        weight, both in its own regression and as another station's neighbour.
         """
         table, (_, km, reference, raw, *_) = self._table, self._readings
         ordinary = np.nan_to_num(ordinary)

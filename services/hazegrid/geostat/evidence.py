@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.geostat.nanstats import nan_mean
 
@@ -43,27 +45,38 @@ class UsedStations:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def only(self, kept: Array) -> Self:
+    def only(self, kept: Array | int) -> Self:
         """Returns the stations that a mask, or an array of row indices, picks."""
         return type(self)(*(column[kept] for column in vars(self).values()))
 
-    def cross_validate(self, left_out: Callable[[Self], Sequence[Array]]) -> list[Array]:
-        """Returns leave-one-out results for the trusted stations, with no leak through calibration.
+    def fingerprint(self) -> str:
+        """Returns a hash of everything here, except that ages count from the newest reading."""
+        return _hash([*vars(replace(self, age=self.age - self.age.min())).values()])
 
-        `left_out` must return new arrays that each have a row for every station, computed without
-        that station. A reference has also helped to calibrate the sensors, which would leak its
-        reading into its own row. So the rows of each group of references come from another call of
-        `left_out`, in which the sensors are calibrated without that group.
+    def cross_validate(
+        self, rows: Array, left_out: Callable[[Self, Array], Sequence[Array]]
+    ) -> list[Array]:
+        """Returns leave-one-out results at the indices `rows`, with no leak through calibration.
+
+        `left_out` must return new arrays that each have a row for every index that it is given,
+        computed without that station. A reference has also helped to calibrate the sensors, which
+        would leak its reading into its own row. So the rows of each group of references come from
+        another call of `left_out`, in which the sensors are calibrated without that group.
         """
-        columns = left_out(self)
-        for group in range(self.held_out.shape[1]):
-            if (members := self.group == group).any():
-                pm25, weight = self.held_out[:, group].T
-                previous = from_log(to_log(self.previous) + to_log(pm25) - to_log(self.pm25))
-                blind = left_out(replace(self, pm25=pm25, weight=weight, previous=previous))
-                for column, own in zip(columns, blind, strict=True):
-                    column[members] = own[members]
-        return [column[self.trusted] for column in columns]
+        if not len(rows):
+            return [column[:0] for column in left_out(self, np.zeros(1, int))]
+        groups = self.group[rows] if self.held_out.shape[1] else np.full(len(rows), -1)
+        parts = [left_out(self._without(each), rows[groups == each]) for each in np.unique(groups)]
+        order = groups.argsort(kind="stable").argsort()
+        return [np.concatenate(column)[order] for column in zip(*parts, strict=True)]
+
+    def _without(self, group: int) -> Self:
+        """Returns the stations as calibrated without a group of references. -1 is no group."""
+        if group < 0:
+            return self
+        pm25, weight = self.held_out[:, group].T
+        previous = from_log(to_log(self.previous) + to_log(pm25) - to_log(self.pm25))
+        return replace(self, pm25=pm25, weight=weight, previous=previous)
 
 
 class WeatherSites(NamedTuple):
@@ -82,6 +95,7 @@ class WeatherSites(NamedTuple):
 class SilentStations(NamedTuple):
     """The stations that are missing from the map because they have no recent accepted reading."""
 
+    numbers: Array
     km: Array
     age: Array  # hours since the last accepted reading
     pm25: Array  # that reading, after calibration
@@ -111,4 +125,8 @@ class Evidence(NamedTuple):
         ignored = ("weight", "support", "reliability", "held_out")
         arrays = [array for name, array in vars(self.stations).items() if name not in ignored]
         arrays += [self.weather.km, self.weather.values, *self.silent, *self.doubted]
-        return hashlib.blake2b(b"".join(a.tobytes() for a in arrays), digest_size=8).hexdigest()
+        return _hash(arrays)
+
+
+def _hash(arrays: Sequence[Array]) -> str:
+    return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:16]

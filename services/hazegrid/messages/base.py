@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from hazegrid.formats.attachments import attach_arrays, has_attachments, restore_arrays
 from hazegrid.formats.envelope import FromNewerRelease
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
@@ -18,13 +19,15 @@ def decoder(messages: Any) -> Callable[[bytes], Any]:
 
     The class is chosen by the message's `type` tag, which may be one that an earlier release used.
     The function raises `FromNewerRelease` for a versioned message with an unknown tag, and
-    `ValidationError` for a malformed one.
+    `ValueError` for a malformed one.
     """
     adapter: TypeAdapter[Any] = TypeAdapter(Annotated[messages, Field(discriminator="type")])
     renamed = {each.old: kind for kind in get_args(messages) for each in kind.versions().renames}
 
     def decode(raw: bytes) -> Any:
         try:
+            if has_attachments(raw):
+                return adapter.validate_python(restore_arrays(raw), extra="forbid")
             return adapter.validate_json(raw, extra="forbid")
         except ValidationError as error:
             first = error.errors()[0]
@@ -63,6 +66,13 @@ class Sequenced(Message):
     """
 
     origin: InputPosition | None = None
+
+
+class BinaryArrays(Message):
+    """A message that is mostly large arrays, which follow its JSON as raw bytes."""
+
+    def encode(self) -> bytes:
+        return attach_arrays(self.model_dump(exclude_none=True))
 
 
 class Arrival(Message):

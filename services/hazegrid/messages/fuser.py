@@ -11,10 +11,15 @@ from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
 from hazegrid.formats import Renamed
-from hazegrid.messages.base import Sequenced, decoder
+from hazegrid.messages.base import BinaryArrays, Sequenced, decoder
 from hazegrid.messages.public import MapMetadata, Message
 from hazegrid.messages.topics import Topic
-from hazegrid.messages.upgrades import add_disputes, drop_low_cost_switch, rename_field
+from hazegrid.messages.upgrades import (
+    add_disputes,
+    count_tile_cells,
+    drop_low_cost_switch,
+    rename_field,
+)
 
 
 class ToFuser(Message):
@@ -23,8 +28,8 @@ class ToFuser(Message):
     topic = Topic.FUSER
 
 
-class Prediction(ToFuser, Sequenced):
-    """The learner's prediction for one tile of one hour, before its sources are weighed.
+class Prediction(ToFuser, Sequenced, BinaryArrays):
+    """The learner's prediction for some tiles of one hour, before its sources are weighed.
 
     Each array has a row for each cell. Concentrations are on the log scale.
     """
@@ -36,14 +41,15 @@ class Prediction(ToFuser, Sequenced):
             Renamed("forecast", "prediction"),
             rename_field("edition", "metadata"),
             rename_field("around", "quantile_offsets"),
+            count_tile_cells,
         ]
     }
 
     type: Literal["prediction"] = "prediction"
     settings: Region
     metadata: MapMetadata
-    tile: int
-    last_tile: bool  # this tile completes its revision
+    tiles: dict[int, int]  # how many of the rows each tile has, in order
+    last_tile: bool  # these tiles complete their revision
     cells: Packed  # the number of each row's cell
     start: Packed  # the estimate from trusted stations alone
     suggestions: Packed  # [cell, source]: how far each of `SOURCES` would move `start`, or NaN

@@ -3,12 +3,22 @@
 import secrets
 from collections.abc import Callable
 from datetime import datetime
-from typing import Literal, Self
+from operator import attrgetter
+from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
 from hazegrid.domain.past import ReadingsQuery
-from hazegrid.domain.records import Poi, Reading, ReportType, Station, Status, Traffic, Weather
+from hazegrid.domain.records import (
+    READING_COLUMNS,
+    Poi,
+    Reading,
+    ReportType,
+    Station,
+    Status,
+    Traffic,
+    Weather,
+)
 from hazegrid.domain.region import Region
 from hazegrid.formats import Renamed
 from hazegrid.messages.base import Arrival, Sequenced, decoder
@@ -16,7 +26,24 @@ from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import Message, Mode
 from hazegrid.messages.topics import Topic
-from hazegrid.messages.upgrades import rename_field
+from hazegrid.messages.upgrades import readings_to_rows, rename_field
+
+_values_of = attrgetter(*READING_COLUMNS)
+
+
+class ValidReading(NamedTuple):
+    """A `Reading` that has been validated. Readings are numerous, so it is as plain as can be."""
+
+    station_id: str
+    time: datetime
+    issued_at: datetime | None
+    ref: str | None
+    values: tuple[float | None, ...]  # one for each of `READING_COLUMNS`
+
+    @classmethod
+    def of(cls, reading: Reading) -> Self:
+        values = _values_of(reading)
+        return cls(reading.station_id, reading.time, reading.issued_at, reading.ref, values)
 
 
 class ToGrid(Message):
@@ -28,12 +55,12 @@ class ToGrid(Message):
 class ValidRecords(ToGrid, Arrival):
     """The valid records of a batch, with the batch's receipt so far."""
 
-    upgrades = {2: [Renamed("observations", "valid-records")]}
+    upgrades = {2: [Renamed("observations", "valid-records"), readings_to_rows]}
 
     type: Literal["valid-records"] = "valid-records"
     mode: Mode = "live"
     stations: list[Station] = []
-    readings: list[Reading] = []
+    readings: list[ValidReading] = []
     weather: list[Weather] = []
     traffic: list[Traffic] = []
     pois: list[Poi] = []

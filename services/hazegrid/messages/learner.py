@@ -1,27 +1,31 @@
 """The messages that `learner` and `rebuild` read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, model_validator
 
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.columns import FEATURES, align_columns
 from hazegrid.domain.region import Region
 from hazegrid.formats import Renamed
-from hazegrid.messages.base import Sequenced, decoder
+from hazegrid.messages.base import BinaryArrays, Sequenced, decoder
 from hazegrid.messages.progress import MapRevision
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import (
     add_disputes,
     add_kriged,
+    count_tile_cells,
     drop_broken_labels,
     drop_low_cost_switch,
     name_features,
     rename_row_fields,
 )
+
+MAX_MESSAGE_CELLS = 7000  # in a `CellFeatures` message, which must stay under Kafka's 1 MB
 
 
 class LocalEstimate(BaseModel):
@@ -29,6 +33,11 @@ class LocalEstimate(BaseModel):
 
     residual: Packed  # the log concentration, minus the prior's
     precision: Packed  # the inverse of its variance; 0 where the source has no evidence
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        residual = np.concatenate([part.residual for part in parts])
+        return cls(residual=residual, precision=np.concatenate([part.precision for part in parts]))
 
 
 class ToLearner(Message):
@@ -97,16 +106,18 @@ class Samples(FeatureRows):
         return self.model_copy(update=kept)
 
 
-class CellFeatures(FeatureRows):
-    """The features of every cell in one tile of one hour, for the learner to predict from."""
+class CellFeatures(FeatureRows, BinaryArrays):
+    """The features of every cell in some tiles of one hour, for the learner to predict from."""
 
-    upgrades = {2: [name_features, drop_low_cost_switch, add_disputes, rename_row_fields]}
+    upgrades = {
+        2: [name_features, drop_low_cost_switch, add_disputes, rename_row_fields, count_tile_cells]
+    }
 
     type: Literal["cell-features"] = "cell-features"
     revision: int
     provisional: bool
-    tile: int
-    last_tile: bool
+    tiles: dict[int, int]  # how many of the rows each tile has, in order
+    last_tile: bool  # these tiles complete their revision
     cells: Packed
     reading: Packed  # the mean of the cell's reference stations, in µg/m³, or NaN
     measured: Packed  # true where that reading is for this very hour

@@ -54,6 +54,31 @@ def add_disputes(tile: Document) -> None:
     tile["could_be_low"] = tile["could_be_high"] = pack(np.full(cells, np.nan, np.float32))
 
 
+def count_tile_cells(message: Document) -> None:
+    """Replaces `tile` with `tiles`, as release 0.1.0 sent one tile in each message."""
+    message["tiles"] = {message.pop("tile"): len(unpack(message["cells"]))}
+
+
+def readings_to_rows(message: Document) -> None:
+    """Turns each reading from an object into a list. The four values that 0.1.0 lacked are null."""
+    columns = (
+        "pm25",
+        "pm10",
+        "no2",
+        "so2",
+        "o3",
+        "co",
+        "humidity",
+        "temperature",
+        "pm25_a",
+        "pm25_b",
+    )
+    message["readings"] = [
+        [*map(each.get, ("station_id", "time", "issued_at", "ref")), [*map(each.get, columns)]]
+        for each in message.get("readings", [])
+    ]
+
+
 def add_kriged(samples: Document) -> None:
     """Adds plain kriging's estimates as NaN, because release 0.1.0 did not record them."""
     samples["kriged"] = pack(np.full(len(unpack(samples["truth"])), np.nan, np.float32))

@@ -16,6 +16,7 @@ from typing import Any
 
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.region import is_region_name
+from hazegrid.formats.attachments import has_attachments, without_field
 from hazegrid.formats.envelope import FromNewerRelease, decoding
 from hazegrid.messages.base import Parked
 from hazegrid.messages.photos import INBOX_KEY
@@ -82,12 +83,18 @@ def send_again(publish: Callable[[list[Envelope]], None], store: Store, some: li
     for parked in some:
         if (raw := store.get(parked.stored_at)) is None:
             raise FileNotFoundError(f"{parked.stored_at} is gone from the store")
-        with suppress(ValueError, TypeError, KeyError):
-            fields = json.loads(raw)
-            del fields["origin"]  # or its service would take it for a repeat
-            raw = _encoded(fields)
+        with suppress(ValueError, TypeError, KeyError, AttributeError):
+            raw = _without_origin(raw)  # or its service would take it for a repeat
         publish([Envelope(READ_BY[parked.service], parked.region, raw, time.time())])
         drop(store, parked)
+
+
+def _without_origin(raw: bytes) -> bytes:
+    if has_attachments(raw):
+        return without_field(raw, "origin")
+    fields = json.loads(raw)
+    del fields["origin"]
+    return _encoded(fields)
 
 
 def drop(store: Store, parked: Parked) -> None:

@@ -30,7 +30,9 @@ class RegionInstance:
     def __init__(self, kind: type[StatefulService[Any]], store: Store, region: str) -> None:
         self._kind, self._store, self._region = kind, store, region
         self._unsaved: list[bytes] = []  # the messages handled since the last checkpoint
-        self._changed = False
+        self._changed = False  # a message that needs a checkpoint has come since the last one
+        self._is_ahead = False  # the state includes idle inputs that the checkpoint does not
+        self._has_read = False  # any message has come since the last report
         self._gauges: set[tuple[Gauge, tuple[str, ...]]] = set()
         self._checkpoint = Checkpoint(store, kind.name, region)
         self._load()
@@ -54,7 +56,7 @@ class RegionInstance:
         position = self._checkpoint.position
         self._previous = position.model_copy()
         if is_new := not (reached := _position_of(delivery)).repeats(position.read):
-            position.read, self._changed = reached.after(position.read), True
+            position.read, self._has_read = reached.after(position.read), True
         return is_new
 
     def handle(self, delivery: Delivery) -> Iterator[Message]:
@@ -64,8 +66,12 @@ class RegionInstance:
         detect a repeat. An input that the upstream service has repeated is dropped, and yields
         nothing.
         """
-        position = self._checkpoint.position
         message = decoded(self._service, delivery.envelope.value)
+        if self._service.is_idle_input(message):
+            self._is_ahead = True
+        else:
+            self._begin_change()
+        position = self._checkpoint.position
         if isinstance(message, Sequenced) and message.origin:
             if message.origin.repeats(position.received):
                 metrics.REPEATS.labels(self._kind.name).inc()
@@ -77,8 +83,25 @@ class RegionInstance:
             yield output
         self._unsaved.append(delivery.envelope.value)
 
+    def _begin_change(self) -> None:
+        """Makes the next checkpoint necessary, after saving any idle inputs that it cannot replay.
+
+        Their offsets may have been committed. If they were not saved first, the current message
+        could meet a different state when it is delivered again after a crash.
+        """
+        if self._is_ahead and not self._changed:
+            reached, self._checkpoint.position = self._checkpoint.position, self._previous
+            self._write()
+            self._checkpoint.position = reached
+        self._changed = True
+
+    def _write(self) -> None:
+        self._checkpoint.write(self._service.save())
+        self._unsaved, self._changed, self._is_ahead = [], False, False
+
     def roll_back(self) -> None:
         """Undoes a half-handled message: reloads the checkpoint, and replays the messages since."""
+        self._changed = True  # the position has moved past the message
         try:
             self._load()
             for raw in self._unsaved:
@@ -101,11 +124,12 @@ class RegionInstance:
     def checkpoint(self) -> None:
         """Writes the checkpoint if it has changed, then lets the service clean up and report."""
         if self._changed:
-            self._checkpoint.write(self._service.save())
-            self._unsaved, self._changed = [], False
+            self._write()
             with self._logging_errors("tidy"):
                 self._service.clean_up()
+        if self._has_read:
             self._report()
+            self._has_read = False
 
     def remove_gauges(self) -> None:
         """Stops exporting the region's gauges, as its next owner will export them."""

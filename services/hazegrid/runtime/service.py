@@ -88,6 +88,14 @@ class StatefulService(Service[Input]):
         """
         return True
 
+    def is_idle_input(self, message: Input) -> bool:
+        """Says whether a message would give no output, and could as well never have been sent.
+
+        An example is a tick that only moves the clock on, as the next tick will. No checkpoint is
+        written for such messages alone. The method changes nothing.
+        """
+        return False
+
     def clean_up(self) -> None:
         """Deletes the stored objects that the state no longer refers to.
 
@@ -100,7 +108,7 @@ class StatefulService(Service[Input]):
     def report(self) -> Iterable[GaugeValue]:
         """Stores the service's status documents, and yields the values of its gauges.
 
-        It is called after loading, and each time a checkpoint of the region has been written. It
+        It is called after loading, and at each checkpoint that follows a message of the region. It
         may block, and must not change the state. After an `OSError`, the runner retries from the
         last checkpoint. `MemoryError` and `FromNewerRelease` also reach the runner, and any other
         exception is only logged.

@@ -1,6 +1,6 @@
 """Fits the prior's parameters to a region, by leave-one-out cross-validation at its stations.
 
-1. Every hour, `PriorParameters.errors` measures how well the other stations predict each one.
+1. Every hour, `Prior.errors` measures how well the other stations predict each one.
 2. Every few hours, `PriorFit.fit` fits the nugget and the terms' weights to weeks of those errors.
 3. For each map, `PriorParameters` adjusts that fit to the errors of the last few hours.
 
@@ -15,10 +15,10 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import Kriging, Observations
+from hazegrid.geostat.kriging import Observations, krige_left_out
 from hazegrid.geostat.nanstats import decay_weights, nan_mean
 from hazegrid.geostat.prior.land_use import LandUseRegression
-from hazegrid.geostat.prior.terms import TERMS, CorrectionTerms
+from hazegrid.geostat.prior.terms import TERMS
 
 NUGGETS = np.array([0.005, 0.02, 0.06, 0.2, 0.6])  # the candidates, as shares of the sill
 # The fit is shrunk towards the default nugget, which counts as this many station-hours of data.
@@ -27,9 +27,8 @@ DEFAULT_NUGGET, DEFAULT_NUGGET_ROWS = 0.025, 30
 # is the mean of the last `NUGGET_HOURS`.
 NUGGET_HOURS, NUGGET_SHARPNESS = 14 * 24, 30
 LOW_COST_NUGGET, NUGGET_PER_HOUR_BEHIND = 0.05, 0.05  # added for a sensor, and per hour of delay
-MIN_STATIONS, MIN_WEIGHT = 3, 0.15  # a reading with less weight, such as a plume's, is not fitted
 SHRINKAGE_HOURS = 3  # a station's mean is shrunk as if it had this many more unremarkable hours
-RECENT_HOURS, ROUGHNESS_HOURS, MAX_ROUGHNESS = 36, 12, 3
+RECENT_HOURS, ROUGHNESS_HOURS = 36, 12
 # A front has its own axis and speed for a few hours. The short-term fit has this window and memory.
 SHORT_TERM_HOURS, SHORT_TERM_MEMORY = 9, 2.5
 RIDGE, SHORT_TERM_RIDGE = 0.005, 0.5
@@ -46,7 +45,8 @@ class LeaveOneOutErrors(NamedTuple):
     """How well the other stations predicted each station, as [hour, station] arrays.
 
     Values are NaN for a gap. All but `roughness` are in square roots of µg/m³, and are also NaN
-    for a reading with too little weight to be fitted.
+    for a reading with too little weight to be fitted. A large network has `by_nugget` only for a
+    sample of its readings.
     """
 
     roughness: Array  # the size of the standardised residual, over the mean of that hour's
@@ -57,7 +57,7 @@ class LeaveOneOutErrors(NamedTuple):
 
     @classmethod
     def unpack(cls, table: Array) -> Self:
-        """Names the columns of an [hour, station, column] table from `PriorParameters.errors`."""
+        """Names the columns of an [hour, station, column] table from `Prior.errors`."""
         single, by_nugget, terms = np.split(table, [3, -len(TERMS)], axis=-1)
         return cls._make([*np.moveaxis(single, -1, 0), by_nugget, terms])
 
@@ -100,14 +100,16 @@ class PriorFit(BaseModel):
         `layers` is [cell, layer]. `km` and `cells` give every station's position and cell.
         """
         known = np.isfinite(errors.residual).sum(axis=0) >= MIN_LAND_USE_HOURS
-        if (count := known.sum()) >= 2:
-            weights = np.zeros((len(km), len(km)))
-            kriging = Kriging(Observations(km[known], np.zeros(count), np.full(count, self.nugget)))
-            weights[np.ix_(known, known)] = kriging.left_out().weights
-            residuals = np.where(
-                known, self.mean_residuals - self.mean_terms @ self.weights, np.nan
-            )
-            self.land_use = LandUseRegression.fit(layers, cells, residuals, weights)
+        if (count := known.sum()) < 2:
+            return
+
+        def kriged(values: Array) -> Array:
+            estimates, noise = np.zeros(values.shape), np.full(count, self.nugget)
+            estimates[known] = krige_left_out(km[known], noise, values[known], np.arange(count))
+            return estimates
+
+        residuals = np.where(known, self.mean_residuals - self.mean_terms @ self.weights, np.nan)
+        self.land_use = LandUseRegression.fit(layers, cells, residuals, kriged)
 
 
 class PriorParameters:
@@ -131,50 +133,33 @@ class PriorParameters:
         # Each station's cross-products are kept apart, so that it can be left out.
         self._sums = np.zeros((len(self._roughness), len(TERMS) + 1, len(TERMS) + 1))
         self._sums[:stations] = rows * w.T[:, None] @ rows.transpose(0, 2, 1)
+        self._total = self._sums.sum(axis=0)
 
-    def kriging(self, stations: UsedStations) -> Kriging:
-        """Returns the kriging system for these stations, each with its own nugget.
+    def observations(self, stations: UsedStations) -> Observations:
+        """Returns these stations' readings for kriging, each with its own nugget.
 
         The nugget is larger for a low-cost sensor, for a reading that is old or has little weight,
         and for a station that its neighbours have lately predicted badly.
         """
         roughness = self._roughness[stations.numbers] ** np.where(stations.reference, 1.2, 2)
-        noise = _nuggets(stations, self.fit.nugget) * roughness
+        noise = station_nuggets(stations, self.fit.nugget) * roughness
         noise = noise + NUGGET_PER_HOUR_BEHIND * (stations.age - stations.age.min())
-        return Kriging(Observations(stations.km, stations.pm25, noise))
+        return Observations(stations.km, stations.pm25, noise)
 
     def weights(self, without: Array | None = None) -> Array:
         """Returns the weight of each correction term: its long-term fit plus a short-term change.
 
-        If `without` holds station numbers, the result is [station, term], and each row's short-term
+        If `without` holds station numbers, the result has a row for each, whose short-term
         adjustment is fitted without that station.
         """
-        sums = self._sums.sum(axis=0) - (0 if without is None else self._sums[without])
+        sums = self._total - (0 if without is None else self._sums[without])
         xx, xy, yy = sums[..., :-1, :-1], sums[..., :-1, -1:], sums[..., -1:, -1:]
         ridge = (SHORT_TERM_RIDGE * yy.clip(0) + 1e-6) * np.eye(len(TERMS))
         adjustment = np.linalg.solve(xx + ridge, xy)[..., 0]
         return np.asarray((self.fit.weights + adjustment).clip(-MAX_TERM_WEIGHTS, MAX_TERM_WEIGHTS))
 
-    def errors(self, stations: UsedStations, wind: Array) -> Array:
-        """Returns one hour's leave-one-out errors, as a [station, `ERROR_COLUMNS`] table."""
-        if len(stations) < MIN_STATIONS:
-            return np.full((len(stations), ERROR_COLUMNS), np.nan)
-        # The trials ignore roughness, because a station's own past errors have set that.
-        km, pm25 = stations.km, stations.pm25
-        trials = [Kriging(Observations(km, pm25, _nuggets(stations, each))) for each in NUGGETS]
-        by_nugget, middle = [abs(each.left_out_residuals()) for each in trials], len(NUGGETS) // 2
-        roughness = by_nugget[middle] * np.sqrt(trials[middle].precisions) + 1e-6
 
-        solution = (kriging := self.kriging(stations)).left_out()
-        terms = CorrectionTerms(kriging, stations.previous, wind).at(solution)
-        fitted = np.column_stack(
-            [solution.sqrt_pm25, kriging.left_out_residuals(), *by_nugget, terms]
-        )
-        fitted[~(stations.weight >= MIN_WEIGHT)] = np.nan
-        return np.column_stack([np.minimum(roughness / roughness.mean(), MAX_ROUGHNESS), fitted])
-
-
-def _nuggets(stations: UsedStations, nugget: float) -> Array:
+def station_nuggets(stations: UsedStations, nugget: float) -> Array:
     """Returns each station's nugget, given that of a reference with full weight."""
     return np.asarray((nugget + LOW_COST_NUGGET * ~stations.reference) / stations.weight)
 

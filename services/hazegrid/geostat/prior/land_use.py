@@ -4,6 +4,7 @@ For the method, see Hoek et al. (2008, Atmospheric Environment 42). Here it is a
 the stations' mean kriging residuals, and it is used only if it lowers the leave-one-out error.
 """
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -29,11 +30,14 @@ class LandUseRegression(BaseModel):
     left_out_coefficients: Packed = np.zeros((0, 0))  # [station, layer], fitted without the station
 
     @classmethod
-    def fit(cls, layers: Array, cells: Array, residuals: Array, weights: Array) -> Self:
+    def fit(
+        cls, layers: Array, cells: Array, residuals: Array, kriged: Callable[[Array], Array]
+    ) -> Self:
         """Fits the regression to the [cell, layer] predictors that `land_use_layers` gives.
 
-        The other arguments are by station number: the station's cell or -1, its mean leave-one-out
-        residual or NaN, and the [station, station] kriging weights behind those residuals.
+        `cells` and `residuals` are by station number: the station's cell or -1, and its mean
+        leave-one-out residual or NaN. `kriged` must give the same kind of leave-one-out estimates
+        for the columns of a [station, layer] table.
         """
         fitted = np.isfinite(residuals) & (cells >= 0)
         if fitted.sum() < MIN_STATIONS:
@@ -43,7 +47,7 @@ class LandUseRegression(BaseModel):
         layers = layers.clip(seen.min(axis=0), seen.max(axis=0))
         layers = (layers - seen.mean(axis=0)) / (seen.std(axis=0) + 1e-6)
         own = np.where(cells[:, None] >= 0, layers[cells], 0)
-        x, y = (own - weights @ own)[fitted], residuals[fitted]
+        x, y = (own - kriged(own))[fitted], residuals[fitted]
         fits = (_ridge(x, y, penalty * len(y)) for penalty in RIDGES)
         error, coefficients, left_out = min(fits, key=lambda fit: fit[0])
         if error >= (1 - MIN_IMPROVEMENT) * (y @ y):
@@ -56,25 +60,30 @@ class LandUseRegression(BaseModel):
     def at(self, cells: Array) -> Array:
         """Returns the effect in each of these cells. Cell -1, which is outside the grid, has 0."""
         if not len(self.effects):
-            return np.zeros(len(cells))
+            return np.zeros(cells.shape)
         return np.where(cells >= 0, self.effects[cells], 0).astype(float)
 
-    def left_out(self, numbers: Array, cells: Array) -> Array:
-        """Returns the land-use effects at the stations `numbers`, for leave-one-out estimates.
+    def left_out(self, numbers: Array, cells: Array, without: Array) -> Array:
+        """Returns [patch, station, place]: the effects at stations, for leave-one-out estimates.
 
-        Entry [i, j] is the effect at station j, from the regression fitted without station i.
-        `cells` gives each station's cell.
+        `numbers` and `cells` are the stations', as [patch, station]. For each place, the regression
+        is the one that was fitted without the station whose number is in `without`.
         """
-        effects, old = np.tile(self.at(cells), (len(numbers), 1)), numbers < len(self.predictors)
-        known = numbers[old]  # the others were added after the fit
-        effects[np.ix_(old, old)] = self.left_out_coefficients[known] @ self.predictors[known].T
-        return effects
+        effects, count = self.at(cells)[..., None], len(self.predictors)
+        if not count:
+            return effects
+        coefficients = self.left_out_coefficients.take(without, axis=0, mode="clip")
+        refitted = self.predictors.take(numbers, axis=0, mode="clip") @ coefficients.mT
+        # Any other station was added after the fit.
+        return np.where(
+            (numbers[..., None] < count) & (without[:, None] < count), refitted, effects
+        )
 
 
 def cells_at(km: Array, cells: Cells) -> Array:
     """Returns the number of the cell that holds each position, or -1 outside the grid."""
-    column, row = (km // cells.cell_km).astype(int).T
-    inside = (km >= 0).all(axis=1) & (column < cells.columns) & (row < cells.rows)
+    column, row = np.floor(np.moveaxis(km, -1, 0) / cells.cell_km).astype(int)
+    inside = (column >= 0) & (column < cells.columns) & (row >= 0) & (row < cells.rows)
     return np.where(inside, row * cells.columns + column, -1)
 
 

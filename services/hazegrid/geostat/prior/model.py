@@ -7,8 +7,9 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import KrigingSolution, from_sqrt
-from hazegrid.geostat.prior.fit import PriorParameters
+from hazegrid.geostat.kriging import Kriging, KrigingSolution, Lags, dot, from_sqrt, single
+from hazegrid.geostat.patches import Block, patches_of
+from hazegrid.geostat.prior.fit import ERROR_COLUMNS, NUGGETS, PriorParameters, station_nuggets
 from hazegrid.geostat.prior.land_use import cells_at
 from hazegrid.geostat.prior.plumes import plumes
 from hazegrid.geostat.prior.terms import CorrectionTerms
@@ -19,15 +20,31 @@ MAX_CORRECTION = 0.25
 # station's square root.
 MIN_SHARE = 0.85
 MAX_SHARE = 1.1  # before land use, the prior is at most this times the highest reading
+MIN_STATIONS, MIN_WEIGHT = 3, 0.15  # a reading with less weight, such as a plume's, is not fitted
+MAX_ROUGHNESS = 3
+MIDDLE_NUGGET = len(NUGGETS) // 2
+# All the nuggets are tried on about this many readings an hour. In a large network, each patch
+# therefore takes its turn only in some hours.
+TRIAL_READINGS = 64
 
 
 class PriorEstimate(NamedTuple):
-    """The prior at some places, with the parts that it was made from."""
+    """The prior at a block's places, as [patch, place], with the parts that it was made from."""
 
-    pm25: Array  # [place], in µg/m³
+    pm25: Array  # µg/m³
+    stations: UsedStations  # with the rows [patch, station]
     kriged: KrigingSolution
-    land_use: Array  # [place]: what land use added to the square root
-    plume: Array  # [place]: the µg/m³ that come from a plume which several stations confirm
+    land_use: Array  # what land use added to the square root
+    plume: Array  # the µg/m³ that come from a plume which several stations confirm
+
+
+class PatchModels(NamedTuple):
+    """What is computed once for some patches, and then serves any places in them."""
+
+    members: Array  # as in `Block`
+    stations: UsedStations
+    kriging: Kriging
+    terms: CorrectionTerms
 
 
 class Prior:
@@ -36,7 +53,7 @@ class Prior:
     `wind` is the region's, in m/s towards the east and the north. With no past errors to fit, the
     prior between two references is their kriging estimate:
 
-    >>> from hazegrid.geostat.prior.fit import ERROR_COLUMNS, LeaveOneOutErrors, PriorFit
+    >>> from hazegrid.geostat.prior.fit import LeaveOneOutErrors, PriorFit
     >>> km, pm25, ones = np.array([[1.0, 1.0], [9.0, 1.0]]), np.array([16.0, 36.0]), np.ones(2)
     >>> stations = UsedStations(
     ...     numbers=np.arange(2), km=km, cells=np.array([13, 21]), reference=ones > 0,
@@ -47,50 +64,130 @@ class Prior:
     >>> errors = LeaveOneOutErrors.unpack(np.full((36, 2, ERROR_COLUMNS), np.nan))
     >>> parameters = PriorParameters(PriorFit.fit(errors), errors)
     >>> prior = Prior(stations, np.zeros(2), parameters, Cells(0, 0, 0.1, 0.1, cell_km=1))
-    >>> prior.at(np.array([[5.0, 1.0]])).pm25.round(1)
-    array([25.])
+    >>> prior.at(np.array([[5.0, 1.0]])).round(1).tolist()
+    [25.0]
     """
 
     def __init__(
         self, stations: UsedStations, wind: Array, parameters: PriorParameters, cells: Cells
     ) -> None:
-        self._stations, self._parameters, self._cells = stations, parameters, cells
-        self.kriging, self._land_use = parameters.kriging(stations), parameters.fit.land_use
-        self._terms = CorrectionTerms(self.kriging, stations.previous, wind)
+        self.stations, self.wind, self.parameters, self._cells = stations, wind, parameters, cells
+        self.observed, self.patches = parameters.observations(stations), patches_of(stations.km)
+        self._land_use, self._term_weights = parameters.fit.land_use, single(parameters.weights())
+        self._last_models: PatchModels | None = None
 
-    def at(self, km: Array) -> PriorEstimate:
-        """Estimates the places `km` from all the stations."""
-        kriged = self.kriging.at(km)
-        terms = self._terms.at(kriged) @ self._parameters.weights()
-        return self._combine(kriged, terms, self._land_use_at(km, kriged))
+    def using(self, stations: UsedStations) -> "Prior":
+        """Returns the same hour's prior from other readings."""
+        return Prior(stations, self.wind, self.parameters, self._cells)
 
-    def left_out(self) -> PriorEstimate:
-        """Estimates each station's own position from the other stations. It needs two or more."""
-        kriged, stations = self.kriging.left_out(), self._stations
-        terms = (self._terms.at(kriged) * self._parameters.weights(stations.numbers)).sum(axis=1)
-        effects = self._land_use.left_out(stations.numbers, stations.cells)
-        land_use = effects.diagonal() - (kriged.weights * effects).sum(axis=1)
-        return self._combine(kriged, terms, land_use)
+    def at(self, km: Array) -> Array:
+        """Returns the prior at the places `km`, in µg/m³."""
+        return np.asarray(self.patches.blend(km, lambda block: [self.estimate(block).pm25])[0])
 
-    def left_out_at(self, km: Array) -> Array:
-        """Returns [station, place]: PM2.5 at `km`, kriged without that station, plus land use."""
-        return from_sqrt(self.kriging.left_out_at(km) + self._land_use_at(km, self.kriging.at(km)))
+    def estimate(self, block: Block) -> PriorEstimate:
+        """Estimates a block of `patches`. To leave stations out, there must be two or more."""
+        _, stations, kriging, correction = self._models(block)
+        terms = correction.at(kriged := kriging.solve(block))
+        if block.without is None:
+            terms = np.tensordot(self._term_weights, terms, 1)
+        else:
+            weights = self.parameters.weights(self.stations.numbers[block.without])
+            terms = np.einsum("tpr,prt->pr", terms, single(weights))
 
-    def _land_use_at(self, km: Array, kriged: KrigingSolution) -> Array:
-        """Returns the land-use effect at `km`, less the kriged effect at the stations.
+        pm25, is_included = single(stations.pm25[..., None]), kriged.included > 0
+        lowest = np.sqrt(np.where(is_included, pm25, np.inf).min(axis=1))
+        highest = MAX_SHARE * (kriged.included * pm25).max(axis=1)
+        base = np.maximum(kriged.sqrt_pm25, MIN_SHARE * lowest)
+        limit = MAX_CORRECTION * (base + 1)
+        land_use = self._land_use_at(block, stations, kriged).clip(-limit, limit)
+        plume, confirmed = plumes(stations, kriging, kriged)
+        pm25 = np.minimum(from_sqrt(base + terms.clip(-limit, limit)) + plume, highest)
+        pm25 = from_sqrt(np.sqrt(pm25) + land_use)
+        return PriorEstimate(pm25, stations, kriged, land_use, confirmed)
+
+    def left_out_at(self, km: Array, stations: Array) -> Array:
+        """Returns [station, place]: PM2.5 at `km`, kriged without that station, plus land use.
+
+        `stations` are the indices of those to leave out in turn.
+        """
+        row_of = np.full(len(self.stations), len(stations))  # a spare row takes all the others
+        row_of[stations] = np.arange(len(stations))
+        whole, own_parts = np.zeros(len(km)), np.zeros((len(stations) + 1, len(km)))
+        for block in self.patches.blocks_at(km):
+            _, members, kriging, _ = self._models(block)
+            kriged = kriging.solve(block)
+            estimate = kriged.sqrt_pm25 + self._land_use_at(block, members, kriged)
+            np.add.at(whole, block.places, block.shares * estimate)
+            parts = kriged.weights * kriging.left_out_residuals()[..., None] * block.shares[:, None]
+            np.add.at(own_parts, (row_of[block.members][..., None], block.places[:, None]), parts)
+        return from_sqrt(whole - own_parts[:-1])
+
+    def errors(self, hour: int) -> Array:
+        """Returns the leave-one-out errors of `hour`, as a [station, `ERROR_COLUMNS`] table."""
+        if (count := len(self.stations)) < MIN_STATIONS:
+            return np.full((count, ERROR_COLUMNS), np.nan)
+        is_trial = (self.patches.home + hour) % -(-count // TRIAL_READINGS) == 0
+
+        def left_out(block: Block) -> list[Array]:
+            assert block.without is not None
+            _, stations, kriging, terms = self._models(block)
+            kriged = kriging.solve(block)
+            residual = np.sqrt(self.stations.pm25[block.without]) - kriged.sqrt_pm25
+            roughness, *by_nugget = _trials(block, stations, kriging, is_trial[block.without[:, 0]])
+            return [roughness, kriged.sqrt_pm25, residual, *by_nugget, *terms.at(kriged)]
+
+        errors = self.patches.left_out(np.arange(count), left_out).T
+        errors[:, 0] = np.minimum(errors[:, 0] / errors[:, 0].mean(), MAX_ROUGHNESS)
+        errors[~(self.stations.weight >= MIN_WEIGHT), 1:] = np.nan
+        return np.asarray(errors)
+
+    def _models(self, block: Block) -> PatchModels:
+        """Returns the models of a block's patches, which are often those of the block before."""
+        models, members = self._last_models, block.members
+        if not models or not np.array_equal(models.members, members):
+            stations, kriging = self.stations.only(members), Kriging(self.observed.only(members))
+            terms = CorrectionTerms(kriging, stations.previous, self.wind)
+            models = self._last_models = PatchModels(members, stations, kriging, terms)
+        return models
+
+    def _land_use_at(self, block: Block, stations: UsedStations, kriged: KrigingSolution) -> Array:
+        """Returns the land-use effect at a block's places, less the kriged effect at the stations.
 
         The stations' readings already include their own land use, which must not count twice.
         """
-        theirs = kriged.weights @ self._land_use.at(self._stations.cells)
-        return np.asarray(self._land_use.at(cells_at(km, self._cells)) - theirs)
+        if not len(self._land_use.effects):
+            return np.zeros_like(kriged.variance)
+        if block.without is None:
+            own = self._land_use.at(cells_at(block.km, self._cells))
+            theirs = self._land_use.at(stations.cells)[..., None]
+        else:
+            absent = self.stations.only(block.without)
+            numbers, cells = absent.numbers.reshape(-1, 1), absent.cells.reshape(-1, 1)
+            own = self._land_use.left_out(numbers, cells, numbers).reshape(absent.cells.shape)
+            theirs = self._land_use.left_out(stations.numbers, stations.cells, absent.numbers)
+        return single(own - dot(kriged.weights, single(theirs)))
 
-    def _combine(self, kriged: KrigingSolution, terms: Array, land_use: Array) -> PriorEstimate:
-        """Adds the corrections and the plumes to the kriging estimates, within limits."""
-        lowest = np.where(kriged.included, self.kriging.sqrt_pm25, np.inf).min(axis=1)
-        highest = MAX_SHARE * np.where(kriged.included, self._stations.pm25, 0).max(axis=1)
-        base = np.maximum(kriged.sqrt_pm25, MIN_SHARE * lowest)
-        limit = MAX_CORRECTION * (base + 1)
-        terms, land_use = terms.clip(-limit, limit), land_use.clip(-limit, limit)
-        plume, confirmed = plumes(self._stations, self.kriging, kriged)
-        pm25 = np.minimum(from_sqrt(base + terms) + plume, highest)
-        return PriorEstimate(from_sqrt(np.sqrt(pm25) + land_use), kriged, land_use, confirmed)
+
+def _trials(block: Block, stations: UsedStations, kriging: Kriging, is_trial: Array) -> Array:
+    """Returns the roughness of a block's left-out stations, then their error under each nugget.
+
+    The result is [column, patch, place]. The errors are NaN outside the patches in `is_trial`. The
+    trials ignore roughness, because a station's own past errors have set that.
+    """
+    assert block.without is not None
+    # One of very many stations at the same spot may be no member of its patch. The first stands in.
+    columns = (block.members[..., None] == block.without[:, None]).argmax(axis=1)
+    results = np.full((1 + len(NUGGETS), *columns.shape), np.nan)
+    for number, nugget in enumerate(NUGGETS):
+        if number != MIDDLE_NUGGET and not is_trial.any():
+            continue
+        patches = slice(None) if number == MIDDLE_NUGGET else is_trial
+        observed = kriging.observed._replace(noise=station_nuggets(stations, nugget))
+        lags = Lags._make(each[patches] for each in kriging.lags)
+        trial = Kriging(observed.only(patches), lags=lags)
+        errors = abs(trial.left_out_residuals())
+        results[1 + number, patches] = np.take_along_axis(errors, columns[patches], 1)
+        if number == MIDDLE_NUGGET:
+            results[0] = np.take_along_axis(errors * np.sqrt(trial.precisions), columns, 1) + 1e-6
+    results[1:, ~is_trial] = np.nan
+    return results

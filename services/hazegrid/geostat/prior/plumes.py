@@ -8,7 +8,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_sqrt
+from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_sqrt, single
 from hazegrid.geostat.screening import LIKELY
 
 # A peak starts to count at this many µg/m³ plus this share of the surface. That threshold is
@@ -25,33 +25,64 @@ SMOOTHING_KM = 1.0
 
 
 def plumes(stations: UsedStations, kriging: Kriging, solution: KrigingSolution) -> Array:
-    """Returns the µg/m³ that local peaks add at each place of `solution`, as [2, place].
+    """Returns the µg/m³ that local peaks add at each place of `solution`, as [2, patch, place].
 
     The first row is the whole amount. The second is the part from peaks that neighbours confirm.
+    `stations` has the rows [patch, station].
     """
-    pm25, between, distance = stations.pm25, kriging.lags.distance, solution.distance
-    surface = from_sqrt(kriging.sqrt_pm25 - solution.duals * kriging.observed.noise)
     # Kriging already follows references closely, so their peaks count as having no support.
-    peaks, support = pm25 - surface, stations.support * ~stations.reference
-    threshold = (MIN_PEAK + MIN_PEAK_SHARE * surface) * (1 - (1 - SUPPORTED_SHARE) * support)
-    scatter = np.quantile(abs(peaks), QUARTILE, axis=1, keepdims=True)
-    is_background = pm25 < BACKGROUND_FACTOR * np.quantile(pm25, QUARTILE) + BACKGROUND_MARGIN
+    support = stations.support * ~stations.reference
+    pm25, noise, lowered = (
+        single(each[..., None])
+        for each in (stations.pm25, kriging.observed.noise, 1 - (1 - SUPPORTED_SHARE) * support)
+    )
+    surface = from_sqrt(np.sqrt(pm25) - solution.duals * noise)
+    peaks, threshold = pm25 - surface, (MIN_PEAK + MIN_PEAK_SHARE * surface) * lowered
+    added = np.zeros((2, *solution.variance.shape), np.float32)
+    for patch in np.flatnonzero((peaks > threshold).any(axis=(1, 2))).tolist():
+        own, between = stations.only(patch), kriging.lags.distance[patch]
+        shares = _shares(own, support[patch], between, peaks[patch].T, threshold[patch].T)
+        if shares.any():
+            distance = solution.distance[patch].T
+            added[:, patch] = _spread(peaks[patch].T, shares, support[patch], between, distance)
+    return added
+
+
+def _shares(
+    stations: UsedStations, support: Array, between: Array, peaks: Array, threshold: Array
+) -> Array:
+    """Returns how much of each of one patch's [place, station] peaks counts, from 0 to 1."""
+    pm25 = stations.pm25
+    scatter = _lower_quartile(abs(peaks))[:, None]
+    is_background = pm25 < BACKGROUND_FACTOR * _lower_quartile(pm25) + BACKGROUND_MARGIN
     threshold = np.maximum(threshold, SCATTER_FACTOR * scatter * is_background)
-    shares = ((peaks / threshold - 1) * (0.25 + 1.25 * support)).clip(0, 1)
-    if shares.any():
-        # A peak at one sensor alone usually comes from a chimney beside it. It counts only if the
-        # sensor is so isolated that no other station could have seen it.
-        isolated = np.interp(np.partition(between, 1, axis=1)[:, 1], ISOLATION_KM, (0, 1))
-        supported = np.maximum(np.interp(support, SUPPORT_RANGE, (0, 1)), stations.reference)
-        shares *= np.maximum(supported, stations.reliability * isolated)
-    if not (peaked := (shares > 0).any(axis=0)).any():
-        return np.zeros((2, len(distance)))
+    shares = ((peaks / threshold - 1) * single(0.25 + 1.25 * support)).clip(0, 1)
+    # A peak at one sensor alone usually comes from a chimney beside it. It counts only if the
+    # sensor is so isolated that no other station could have seen it.
+    isolated = np.interp(np.partition(between, 1, axis=1)[:, 1], ISOLATION_KM, (0, 1))
+    supported = np.maximum(np.interp(support, SUPPORT_RANGE, (0, 1)), stations.reference)
+    return np.asarray(shares * single(np.maximum(supported, stations.reliability * isolated)))
+
+
+def _spread(peaks: Array, shares: Array, support: Array, between: Array, distance: Array) -> Array:
+    """Spreads one patch's peaks over its places. `distance` is [place, station]."""
+    peaked = (shares > 0).any(axis=0)
     # Peaks that confirm each other are one plume, so each spreads as far as its two nearest peaks.
     others = np.sort(between[np.ix_(peaked, peaked)], axis=1)[:, 1:3]
     apart = np.where(others < 2 * MAX_WIDTH_KM, others, 0).max(axis=1, initial=0)
     widths = (2 * support[peaked]).clip(0, 1) * (apart + MIN_WIDTH_KM).clip(0, MAX_WIDTH_KM)
-    falloff = np.exp(-((distance[:, peaked] / np.maximum(MIN_WIDTH_KM, widths)) ** 3))
-    weights = (NO_PEAK_WEIGHT + (1 - NO_PEAK_WEIGHT) * shares) / (distance + SMOOTHING_KM) ** 3
-    added = (weights * shares * peaks)[:, peaked] * falloff
+    falloff = np.exp(-_cubed(distance[:, peaked] / np.maximum(MIN_WIDTH_KM, widths)))
+    weights = (NO_PEAK_WEIGHT + (1 - NO_PEAK_WEIGHT) * shares) / _cubed(distance + SMOOTHING_KM)
+    added = weights[:, peaked] * (shares * peaks)[:, peaked] * falloff
     confirmed = added @ (support[peaked] > LIKELY)
     return np.asarray(np.array([added.sum(axis=1), confirmed]) / weights.sum(axis=1))
+
+
+def _lower_quartile(values: Array) -> Array:
+    """Returns the same as `np.quantile` along the last axis, which is several times slower."""
+    ordered, (below, share) = np.sort(values), divmod(QUARTILE * (values.shape[-1] - 1), 1)
+    return np.asarray((1 - share) * ordered[..., int(below)] + share * ordered[..., int(below) + 1])
+
+
+def _cubed(values: Array) -> Array:
+    return np.asarray(values * values * values)  # far faster than a power

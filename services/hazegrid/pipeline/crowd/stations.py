@@ -3,7 +3,8 @@
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.geostat.kriging import Kriging, Observations, from_sqrt
+from hazegrid.geostat.kriging import Observations, krige
+from hazegrid.geostat.neighbours import NearestStations
 from hazegrid.messages.crowd import StationHour
 
 
@@ -16,8 +17,8 @@ def estimate_at(stations: StationHour, km: Array) -> tuple[Array, Array, Array]:
     Within the label radius, the value is the nearest station's own. Elsewhere it is kriged, because
     the map is based on kriging, and another method's difference from it would bias the photos.
     """
-    solution = Kriging(Observations(stations.km, stations.pm25, stations.noise)).at(km)
-    nearest, nearest_km = solution.distance.argmin(axis=1), solution.distance.min(axis=1)
+    kriged = krige(Observations(stations.km, stations.pm25, stations.noise), km)
+    nearest, nearest_km = (each[:, 0] for each in NearestStations.of_places(km, stations.km, 1))
     labelled = nearest_km <= stations.settings.label_radius_km
-    pm25 = np.where(labelled, stations.pm25[nearest], from_sqrt(solution.sqrt_pm25))
+    pm25 = np.where(labelled, stations.pm25[nearest], kriged)
     return to_log(pm25), nearest_km, labelled

@@ -6,13 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import to_json
 
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.errors import describe_error, explain
 from hazegrid.domain.records import BatchRecord, Poi, Reading, Report, Station, Traffic, Weather
 from hazegrid.domain.region import Region
 from hazegrid.messages.crowd import CrowdReport, CrowdReports
-from hazegrid.messages.grid import ValidRecords
+from hazegrid.messages.grid import ValidReading, ValidRecords
 from hazegrid.messages.photos import INBOX_KEY, Photo
 from hazegrid.messages.progress import Outcome, Receipt
 from hazegrid.messages.public import (
@@ -40,7 +41,7 @@ KINDS: dict[str, type[BatchRecord]] = {
 }
 
 # The outgoing message's field for a record, the record (None if it is refused), and its refusals.
-Validated = tuple[str, BaseModel | None, list[Refusal]]
+Validated = tuple[str, BaseModel | ValidReading | None, list[Refusal]]
 
 
 class _LenientHeader(BaseModel):
@@ -111,7 +112,8 @@ def _records(batch: Batch, region: Region) -> Iterator[Validated]:
     """Validates each of a batch's records, except for its reports."""
     for field, kind in KINDS.items():
         for index, data in enumerate(getattr(batch, field)):
-            yield field, *validate(kind, data, f"{field}[{index}]", region)
+            record, refusals = validate(kind, data, f"{field}[{index}]", region)
+            yield field, ValidReading.of(record) if type(record) is Reading else record, refusals
 
 
 def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
@@ -147,7 +149,7 @@ def _in_parts(
         if record is None:
             continue
         getattr(part, field).append(record)
-        size += len(record.model_dump_json(exclude_none=True).encode())
+        size += len(to_json(record, exclude_none=True))
         if size > PART_BYTES:
             part.last_part = False
             yield part

@@ -1,5 +1,7 @@
 """Turns each cell's fused distribution into the published value, interval, level and sources."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hazegrid.domain.arrays import Array, from_log, to_log
@@ -15,8 +17,8 @@ from hazegrid.pipeline.fuser.mixture import TIE_BREAK, Mixture
 WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]]))
 
 
-def estimates_of(prediction: Prediction, moves: Array) -> Estimates:
-    """Builds a tile's public `Estimates` message from the learner's prediction.
+def estimates_of(prediction: Prediction, moves: Array) -> Iterator[Estimates]:
+    """Builds each tile's public `Estimates` message from the learner's prediction.
 
     `moves` [cell, source] is how far each source shifts each cell's log concentration. All of a
     cell's fields come from one distribution, so they agree with each other.
@@ -33,27 +35,33 @@ def estimates_of(prediction: Prediction, moves: Array) -> Estimates:
         interval[mixed] = from_log(mixture.quantiles(LEVELS[[LOW, HIGH]]))
         mean[mixed] = (mean[mixed] + mixture.mean_shift).clip(min=0)
         below_tops[mixed] = mixture.probability_below(tops)
-    return Estimates(
-        **dict(prediction.metadata),
-        region=prediction.region,
-        tile=prediction.tile,
-        last_tile=prediction.last_tile,
-        past=prediction.past,
-        clock_set_at=prediction.clock_set_at,
-        cells=prediction.cells,
-        pm25=pm25,
-        low=interval[:, 0].round(1),
-        high=interval[:, 1].round(1),
-        mean=np.where(prediction.measured, pm25, mean.round(1)),
-        level=scale.level(pm25),
-        level_probabilities=_level_probabilities(below_tops),
-        sources=_shares(pm25, start, moves),
-        measured=prediction.measured,
-        evidence_age_hours=age,
-        stale=age > prediction.settings.stale_after_hours,
-        disputed=prediction.dispute != UNDISPUTED,
-        dispute=prediction.dispute,
-    )
+    columns = {
+        "cells": prediction.cells,
+        "pm25": pm25,
+        "low": interval[:, 0].round(1),
+        "high": interval[:, 1].round(1),
+        "mean": np.where(prediction.measured, pm25, mean.round(1)),
+        "level": scale.level(pm25),
+        "level_probabilities": _level_probabilities(below_tops),
+        "sources": _shares(pm25, start, moves),
+        "measured": prediction.measured,
+        "evidence_age_hours": age,
+        "stale": age > prediction.settings.stale_after_hours,
+        "disputed": prediction.dispute != UNDISPUTED,
+        "dispute": prediction.dispute,
+    }
+    end = 0
+    for tile, count in prediction.tiles.items():
+        rows, end = slice(end, end + count), end + count
+        yield Estimates(
+            **dict(prediction.metadata),
+            **{name: column[rows] for name, column in columns.items()},
+            region=prediction.region,
+            tile=tile,
+            last_tile=prediction.last_tile and end == len(pm25),
+            past=prediction.past,
+            clock_set_at=prediction.clock_set_at,
+        )
 
 
 def _level_probabilities(below_tops: Array) -> Array:

@@ -74,7 +74,7 @@ class Fuser(StatefulService[FuserInput]):
         state, before = self.state, self._learner.network
         match message:
             case Prediction():
-                yield self._fuse(message)
+                yield from self._fuse(message)
             case Cases() if message.settings.fuser:
                 self._learn(message)
             case ForgetCases() if (theirs := np.isin(state.hours, message.hours)).any():
@@ -87,7 +87,7 @@ class Fuser(StatefulService[FuserInput]):
             self._note_changes(message.region, before.blanket(TARGET))
             self._save_report(message.region)
 
-    def _fuse(self, prediction: Prediction) -> Estimates:
+    def _fuse(self, prediction: Prediction) -> Iterator[Estimates]:
         if not prediction.settings.fuser:
             return estimates_of(prediction, network.unweighted(prediction.suggestions))
         moves = network.moves_of(self._learner, prediction.suggestions, prediction.quantile_offsets)

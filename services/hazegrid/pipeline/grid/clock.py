@@ -46,6 +46,18 @@ def time_after_tick(state: GridState, tick: Tick) -> datetime:
     return now
 
 
+def only_passes_minutes(state: GridState, tick: Tick) -> bool:
+    """Returns whether a tick would do nothing but move a live clock on within its hour."""
+    last = state.tick
+    is_alike = last.live and (tick.live, tick.settings, tick.cells) == (
+        True,
+        last.settings,
+        last.cells,
+    )
+    is_waiting = state.jump or state.waiting_records or state.republish_from is not None
+    return is_alike and not is_waiting and state.region.hour_of(tick.time) == state.open_hour
+
+
 def time_after_batch(state: GridState, batch: ValidRecords) -> datetime:
     """Returns the time that the region's clock should show when a batch arrives.
 

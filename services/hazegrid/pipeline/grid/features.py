@@ -3,24 +3,25 @@
 Coordinates are not among the features, because the forest would use them to memorise stations.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.sources import LOW_COST
-from hazegrid.geostat.distances import offsets
 from hazegrid.geostat.evidence import WIND_EAST, WIND_NORTH, WIND_SPEED, Evidence, UsedStations
-from hazegrid.geostat.kriging import from_sqrt
+from hazegrid.geostat.kriging import dot, from_sqrt, single, sums
+from hazegrid.geostat.patches import Block
 from hazegrid.geostat.persistence import PersistenceModel
-from hazegrid.geostat.prior.fit import PriorParameters
-from hazegrid.geostat.prior.model import Prior, PriorEstimate
+from hazegrid.geostat.prior.model import Prior
 from hazegrid.pipeline.grid.records.traffic import CongestionMap
 
 FULL_WIND = 3.0  # from this many m/s, the air upwind counts in full
 WIDE_KM, WEATHER_KM = 20, 5  # inverse distance weights level off within these distances
+LOCAL_HOUR, UPWIND_GAP = FEATURES.index("local_hour"), FEATURES.index("upwind_gap")
 
 
 class PlaceFeatures(NamedTuple):
@@ -32,6 +33,7 @@ class PlaceFeatures(NamedTuple):
     age: Array  # the mean age in hours of the readings, weighted by their nearness
     suggestions: Array  # [place, one of `GRID_SOURCES`]: log corrections for the fuser to weigh
     plume: Array  # the share of the prior that comes from a confirmed plume
+    fog: Array  # [place, 2]: the stations' `fog`, weighted by their nearness
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,11 @@ class FeatureBuilder:
     """Computes `PlaceFeatures` for one hour, for the map's cells and for training rows alike."""
 
     evidence: Evidence
-    parameters: PriorParameters
+    prior: Prior  # of the evidence's stations
     roads: CongestionMap
     persistence: PersistenceModel
-
-    @cached_property
-    def prior(self) -> Prior:
-        return Prior(self.stations, self.evidence.weather.wind, self.parameters, self.roads.cells)
+    # What `at` has computed, by the places' bytes, with the age of the newest reading at the time.
+    _computed: dict[bytes, tuple[PlaceFeatures, int]] = field(default_factory=dict)
 
     @property
     def stations(self) -> UsedStations:
@@ -56,88 +56,144 @@ class FeatureBuilder:
         stations = self.stations.only(kept)
         return self if len(stations) == len(self.stations) else self._using(stations)
 
+    def reusing(self, earlier: "FeatureBuilder | None") -> Self:
+        """Returns a builder that shares an earlier hour's results, if only time has passed since.
+
+        Stations report an hour or two late, so the last few maps usually rest on the same readings.
+        """
+        if earlier and earlier.persistence is self.persistence and earlier._inputs == self._inputs:
+            return replace(self, _computed=earlier._computed)
+        return self
+
+    @property
+    def _inputs(self) -> tuple[Prior, list[bytes]]:
+        arrays = (self.evidence.weather.km, self.evidence.weather.values, self.roads.congestion)
+        return self.prior, [each.tobytes() for each in arrays if each is not None]
+
     def at(self, km: Array) -> PlaceFeatures:
         """Returns the features at the places `km`, from all the stations."""
-        rows = self._build(km, estimate := self.prior.at(km))
-        if trusted := self._trusted_only:
-            rows.suggestions[:, LOW_COST] = to_log(estimate.pm25) - to_log(
-                trusted.prior.at(km).pm25
-            )
+        newest = int(self.stations.age.min())
+        if (key := km.tobytes()) not in self._computed:
+            self._computed[key] = self._with_low_cost(self._build(km), km), newest
+        rows, newest_then = self._computed[key]
+        features = rows.features.copy()
+        features[:, LOCAL_HOUR] = self.evidence.local_hour
+        return rows._replace(features=features, age=rows.age + (newest - newest_then))
+
+    def left_out(self, rows: Array) -> PlaceFeatures:
+        """Returns the features at the stations with the indices `rows`, each computed without it.
+
+        It needs two or more stations.
+        """
+
+        def build(stations: UsedStations, rows: Array) -> PlaceFeatures:
+            builder = self if stations is self.stations else self._using(stations)
+            return builder._build(stations.km[rows], without=rows)
+
+        return PlaceFeatures(*self.stations.cross_validate(rows, build))
+
+    def _using(self, stations: UsedStations) -> Self:
+        evidence, prior = self.evidence._replace(stations=stations), self.prior.using(stations)
+        return replace(self, evidence=evidence, prior=prior, _computed={})
+
+    @cached_property
+    def _trusted_prior(self) -> Prior | None:
+        """The prior from the references alone, or None unless both they and sensors report."""
+        trusted = self.stations.trusted
+        return self.only(trusted).prior if trusted.any() and not trusted.all() else None
+
+    def _with_low_cost(self, rows: PlaceFeatures, km: Array) -> PlaceFeatures:
+        """Fills in how far the low-cost sensors have moved the prior."""
+        if trusted := self._trusted_prior:
+            rows.suggestions[:, LOW_COST] = to_log(rows.prior) - to_log(trusted.at(km))
         elif not self.stations.reference.all():
             # The sensors alone make the prior, so there is no other prior for them to move.
             rows.suggestions[:, LOW_COST] = 0
         return rows
 
-    def left_out(self) -> list[Array]:
-        """Returns the columns of `PlaceFeatures` at each trusted station, computed without it.
-
-        It needs two or more stations.
-        """
-
-        def build(stations: UsedStations) -> PlaceFeatures:
-            builder = self if stations is self.stations else self._using(stations)
-            return builder._build(stations.km, builder.prior.left_out())
-
-        return self.stations.cross_validate(build)
-
-    def _using(self, stations: UsedStations) -> Self:
-        return replace(self, evidence=self.evidence._replace(stations=stations))
-
-    @cached_property
-    def _trusted_only(self) -> Self | None:
-        """A builder that uses only references, or None unless both they and sensors report."""
-        trusted = self.stations.trusted
-        return self.only(trusted) if trusted.any() and not trusted.all() else None
-
-    def _build(self, km: Array, estimate: PriorEstimate) -> PlaceFeatures:
-        stations, kriged, sites = self.stations, estimate.kriged, self.evidence.weather
-        prior, distance = estimate.pm25.astype(np.float32), kriged.distance
-        centre, logs = to_log(prior), to_log(stations.pm25)
-        nearest_km, near = distance.min(axis=1).astype(np.float32), 1 / (distance**2 + 1)
-
-        east, north = offsets(km, sites.km)
-        weather = _means(1 / (east**2 + north**2 + WEATHER_KM**2), sites.values)
-        east, north, *_ = kriged.lags
-        downwind = np.nan_to_num(east * weather[:, [WIND_EAST]] + north * weather[:, [WIND_NORTH]])
-        upwind = near * np.maximum(downwind, 0) / (distance + 1)
-        upwind_gap, traffic = _means(upwind, logs[:, None])[:, 0] - centre, self.roads.around(km)
-
-        _, pm10, *gases = to_log(stations.pollutants).T
-        by_station = [logs, logs**2, stations.age, logs - to_log(stations.previous), pm10 - logs]
-        mean, square, age, *others = _means(near, np.column_stack([*by_station, *gases])).T
-        wide_mean, wide_square = _means(
-            1 / (distance + WIDE_KM), np.column_stack([logs, logs**2])
-        ).T
-        features = [  # in the order of `FEATURES`
-            *(centre, kriged.variance, nearest_km, logs[distance.argmin(axis=1)] - centre),
-            *(mean - centre, _spread(mean, square)),
-            *(wide_mean - centre, _spread(wide_mean, wide_square)),
-            *(to_log(from_sqrt(kriged.sqrt_pm25)) - centre, upwind_gap, *others, weather),
-            *(
-                np.full(len(km), self.evidence.local_hour),
-                np.nan_to_num(traffic),
-                estimate.land_use,
-            ),
-        ]
+    def _build(self, km: Array, without: Array | None = None) -> PlaceFeatures:
+        """Computes the features at `km`. `without` gives a station to leave out for each place."""
+        weather, patches = self._weather_at(km), self.prior.patches
+        estimate = partial(self._from_stations, np.nan_to_num(weather[[WIND_EAST, WIND_NORTH]]))
+        blended = (
+            patches.blend(km, estimate) if without is None else patches.left_out(without, estimate)
+        )
+        prior, plume, age, fog_low, fog_high, usual_traffic, land_use, *by_stations = blended
+        centre, nearest_km, traffic = to_log(prior), by_stations[1], single(self.roads.around(km))
+        local_hour = np.full_like(prior, self.evidence.local_hour)
+        features = [centre, *by_stations, *weather, local_hour, np.nan_to_num(traffic), land_use]
         suggestions = [  # in the order of `GRID_SOURCES`
             centre - self.persistence.norm,
-            np.full(len(km), np.nan),
-            upwind_gap * np.minimum(weather[:, WIND_SPEED] / FULL_WIND, 1),
-            traffic - kriged.weights @ self.roads.around(stations.km),
+            np.full_like(prior, np.nan),
+            features[UPWIND_GAP] * np.minimum(weather[WIND_SPEED] / FULL_WIND, 1),
+            traffic - usual_traffic,
         ]
-        table = np.column_stack(features).astype(np.float16)
-        plume = estimate.plume / (estimate.pm25 + 1e-9)
-        return PlaceFeatures(prior, table, nearest_km, age, np.column_stack(suggestions), plume)
+        return PlaceFeatures(
+            prior=prior,
+            features=np.array(features).astype(np.float16).T,
+            nearest_km=nearest_km,
+            age=age + int(self.stations.age.min()),
+            suggestions=np.array(suggestions).T,
+            plume=plume / (prior + 1e-9),
+            fog=np.array([fog_low, fog_high]).T,
+        )
+
+    def _weather_at(self, km: Array) -> Array:
+        """Returns [weather column, place]: the sites' weather, weighted by their nearness."""
+        sites, places = self.evidence.weather, single(km.T)
+        east, north = (places[axis] - single(sites.km[:, axis, None]) for axis in range(2))
+        weights = 1 / (east * east + north * north + WEATHER_KM**2)
+        return _means(sites.values[None], weights[None])[:, 0]
+
+    @cached_property
+    def _by_station(self) -> Array:
+        """The values that are averaged over the stations near a place, as [station, column]."""
+        stations, logs = self.stations, to_log(self.stations.pm25)
+        _, pm10, *gases = to_log(stations.pollutants).T
+        fog = stations.weight[:, None] * stations.fog
+        own = [stations.age - stations.age.min(), stations.weight, fog]
+        return np.column_stack([*own, logs - to_log(stations.previous), pm10 - logs, *gases])
+
+    def _from_stations(self, wind: Array, block: Block) -> list[Array]:
+        """Returns the columns that `_build` unpacks. `wind` is [east and north, place] in m/s."""
+        pm25, stations, kriged, land_use, plume = self.prior.estimate(block)
+        lags, distance, nearest_km = kriged.lags, kriged.distance, kriged.distance.min(axis=1)
+        # Levels are taken from each patch's mean, or their squares would lose their precision.
+        logs = to_log(stations.pm25)[..., None]
+        logs -= (usual := logs.mean(axis=1))[:, None]
+        centre, moments = to_log(pm25) - single(usual), np.dstack([logs, logs**2])
+
+        near = kriged.included / (lags.squared + 1)
+        columns = np.dstack([moments, self._by_station[block.members]])
+        mean, square, age, weight, fog_low, fog_high, *others = _means(columns, near)
+        wide_mean, wide_square = _means(moments, 1 / (distance + WIDE_KM))
+        (nearest,) = _means(logs, single(distance == nearest_km[:, None]))
+        upwind = np.full_like(centre, np.nan)
+        if wind.any():
+            to_east, to_north = wind[:, block.places[:, None]]
+            downwind = np.maximum(lags.east * to_east + lags.north * to_north, 0)
+            (upwind,) = _means(logs, near * downwind / (distance + 1))
+        traffic = self.roads.around(stations.km.reshape(-1, 2)).reshape(logs.shape)
+        return [
+            *(pm25, plume, age, fog_low / weight, fog_high / weight),
+            *(dot(kriged.weights, single(traffic)), land_use),
+            # The rest are in the order of `FEATURES`, from `kriging_variance` to `co`.
+            *(kriged.variance, nearest_km, nearest - centre, mean - centre, _spread(mean, square)),
+            *(wide_mean - centre, _spread(wide_mean, wide_square)),
+            *(to_log(from_sqrt(kriged.sqrt_pm25)) - to_log(pm25), upwind - centre, *others),
+        ]
 
 
-def _means(weights: Array, values: Array) -> Array:
-    """Returns [place, column] means of [site, column] values, under [place, site] weights.
+def _means(values: Array, weights: Array) -> Array:
+    """Returns [column, patch, place] means of [patch, site, column] values, under `weights`.
 
     NaN values are skipped, and a column that no site has gives NaN.
     """
-    present = np.isfinite(values)
+    present, count = np.isfinite(values), values.shape[2]
+    counted = present[..., :1] if present.all() else present
+    totals = sums(np.dstack([np.where(present, values, 0), counted]), weights)
     with np.errstate(invalid="ignore"):
-        return np.asarray(weights @ np.where(present, values, 0) / (weights @ present))
+        return np.asarray(totals[:count] / totals[count:])
 
 
 def _spread(mean: Array, mean_square: Array) -> Array:

@@ -24,7 +24,8 @@ def apply_status_command(state: GridState, request: SetStatus) -> StatusSet:
     changed = [
         name for name in request.stations if draft.set_status(draft.find(name), periods, now)
     ]
-    state.stations.entries = draft.entries
+    for name in changed:
+        state.stations.put(draft.entries[draft.find(name)])
     if changed:
         _mark_dirty(state, start)
     return StatusSet(since=state.region.start_of(start), changed=changed)

@@ -1,31 +1,34 @@
 """Decides which hours and tiles have changed, and publishes a new revision of just those."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.geostat.evidence import Evidence
+from hazegrid.geostat.patches import patches_of
 from hazegrid.geostat.persistence import PersistenceModel
+from hazegrid.geostat.sketches import Sketcher, are_close
 from hazegrid.messages.crowd import StationHour
 from hazegrid.messages.learner import HourWithoutEvidence, Samples
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.crowd_evidence import local_evidence
 from hazegrid.pipeline.grid.features import FeatureBuilder
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
-from hazegrid.pipeline.grid.prior_fits import REFIT_HOURS, prior_parameters
+from hazegrid.pipeline.grid.prior_fits import REFIT_HOURS, prior_of
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.quality.hindsight import HINDSIGHT_HOURS
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.samples import build_samples
 from hazegrid.pipeline.grid.state import GridState, Publication
-from hazegrid.pipeline.grid.tiles import build_tiles
+from hazegrid.pipeline.grid.tiles import Tile, build_tiles, tiles_of
 
-# If a tick asks for at most this many cells, they are sent as one tile, because a tile costs far
-# more than a cell.
-FEW_CELLS = 500
 YOUNG_HOURS = 24  # until a region has this many hours of data, its persistence is fitted every hour
+PERSISTENCE_STATIONS = 64  # a larger network's persistence is fitted to a sample of this size
+# Between two ticks, batches may have this many station-hours recomputed at once. After that they
+# wait for the next tick, or until this share of the stations has sent a record.
+WORK_BETWEEN_TICKS, WORTHWHILE_SHARE = 6000, 0.25
 
 
 def publish(state: GridState, first: int, last: int | None = None) -> Iterator[Message]:
@@ -34,9 +37,10 @@ def publish(state: GridState, first: int, last: int | None = None) -> Iterator[M
     By default it goes on to the newest hour, because later maps depend on earlier readings.
     """
     last = state.newest_hour if last is None else min(last, state.newest_hour)
+    builder = None
     for hour in range(first, last + 1):
         if evidence := evidence_for(state, hour, hindsight=state.tick.live):
-            yield from _publish_hour(state, hour, evidence)
+            builder = yield from _publish_hour(state, hour, evidence, builder)
 
 
 def publish_or_retract(state: GridState, hour: int) -> Iterator[Message]:
@@ -55,6 +59,23 @@ def publish_or_retract(state: GridState, hour: int) -> Iterator[Message]:
         )
 
 
+def publish_batch(state: GridState, changed_records: int) -> Iterator[Message]:
+    """Publishes the changes that a batch has made, unless they are better left for the next tick.
+
+    A large network may send many small batches a second, and could not afford a map for each. The
+    first batch after a tick is always published, and so is every batch of a small network.
+    """
+    if not state.dirty_hours:
+        return
+    state.waiting_records += changed_records
+    stations = len(state.stations.entries)
+    work = stations * max(state.open_hour + 1 - min(state.dirty_hours), 1)
+    is_affordable = not state.work_since_tick or state.work_since_tick + work <= WORK_BETWEEN_TICKS
+    if is_affordable or state.waiting_records >= WORTHWHILE_SHARE * stations or not state.tick.live:
+        state.work_since_tick += work
+        yield from publish_dirty(state, may_retract=False)
+
+
 def publish_dirty(state: GridState, may_retract: bool) -> Iterator[Message]:
     """Averages the hours whose records have changed, and publishes their maps.
 
@@ -62,7 +83,7 @@ def publish_dirty(state: GridState, may_retract: bool) -> Iterator[Message]:
     next tick, or a backlog would take quadratic time. Pass `may_retract` after a station's status
     changes, which can take away all of a map's evidence.
     """
-    dirty, state.dirty_hours = sorted(state.dirty_hours), []
+    dirty, state.dirty_hours, state.waiting_records = sorted(state.dirty_hours), [], 0
     if not dirty:
         return
     for hour in dirty:
@@ -110,38 +131,74 @@ def samples_for(state: GridState, hour: int) -> Samples | None:
     return build_samples(state.region, hour, _builder(state, hour, evidence, local), local)
 
 
-def _publish_hour(state: GridState, hour: int, evidence: Evidence) -> Iterator[Message]:
+def _publish_hour(
+    state: GridState, hour: int, evidence: Evidence, earlier: FeatureBuilder | None
+) -> Generator[Message, None, FeatureBuilder | None]:
     """Publishes a new revision of the tiles that have changed in an hour's map.
 
-    All tiles are published if the stations' or the weather's `evidence` has changed, or if the hour
-    has just closed. Otherwise only those whose photos, events or traffic have changed are.
     A closed hour may also yield its readings for `crowd` and, in a replay, its training rows.
+    Returns the hour's feature builder if it made one, which the next hour can take as `earlier`.
     """
-    region, local, chosen = state.region, local_evidence(state, hour), state.tick.cells
-    wanted = region.mapped if chosen is None else np.array(chosen)
-    split = [(0, wanted)] if chosen and len(chosen) <= FEW_CELLS else region.cells.tiles(wanted)
+    region, local = state.region, local_evidence(state, hour)
     last, provisional = state.published.get(hour, Publication()), hour == state.open_hour
     new = Publication(
-        revision=last.revision + 1, fingerprint=evidence.fingerprint(), provisional=provisional
+        revision=last.revision, fingerprint=evidence.fingerprint(), provisional=provisional
     )
-    everywhere, tiles = (new.fingerprint, provisional) != (last.fingerprint, last.provisional), {}
-    for tile, cells in split:
-        near = local.near(km := region.cells.centres_km(cells)) if local else local
-        if local and (fingerprint := near.fingerprint(km)):
-            new.tile_fingerprints[tile] = fingerprint
-        if everywhere or new.tile_fingerprints.get(tile) != last.tile_fingerprints.get(tile):
-            tiles[tile] = cells, near
-    if not tiles:
-        return
-    state.published[hour], builder = new, _builder(state, hour, evidence, local)
+    has_news = (new.fingerprint, provisional) != (last.fingerprint, last.provisional)
+    if not (has_news or local or last.tile_fingerprints):
+        return None
+    tiles = tiles_of(region, state.tick.cells)
+    changed = _changed_by_stations(tiles, evidence, last, new) | _changed_locally(
+        tiles, local, last, new
+    )
+    if not (has_news or changed):
+        return None
+    new.revision += bool(changed)
+    state.published[hour], builder = new, _builder(state, hour, evidence, local).reusing(earlier)
     if not provisional:
-        if everywhere:
+        if has_news:
             yield _station_hour(state, hour, builder)
         if state.tick.live:
             state.pending_samples[hour] = state.open_hour
         elif samples := build_samples(region, hour, builder, local):
             yield samples
-    yield from build_tiles(state, hour, tiles, builder)
+    if changed:
+        yield from build_tiles(
+            state, hour, [t for t in tiles if t.number in changed], builder, local
+        )
+    return builder
+
+
+def _changed_by_stations(
+    tiles: list[Tile], evidence: Evidence, last: Publication, new: Publication
+) -> set[int]:
+    """Returns the numbers of the tiles that new readings or weather change, and notes it in `new`.
+
+    That is all of them if the hour has just closed, or if the network is small enough for every
+    station to affect every cell.
+    """
+    is_revision = bool(last.fingerprint) and new.provisional == last.provisional
+    if is_revision and new.fingerprint == last.fingerprint:
+        new.tile_sketches = last.tile_sketches
+        return set()
+    if len(patches_of(evidence.stations.km)) == 1:
+        return {tile.number for tile in tiles}
+    sketcher, before = Sketcher(evidence), last.tile_sketches if is_revision else {}
+    sketches = {tile.number: sketcher.sketch(tile.south_west, tile.north_east) for tile in tiles}
+    changed = {n: each for n, each in sketches.items() if not are_close(before.get(n), each)}
+    new.tile_sketches = before | changed
+    return {*changed}
+
+
+def _changed_locally(
+    tiles: list[Tile], local: LocalEvidence, last: Publication, new: Publication
+) -> set[int]:
+    """Does the same for the tiles that photos, events or traffic change."""
+    for tile in tiles if local else ():
+        if fingerprint := local.near(tile.km).fingerprint(tile.km):
+            new.tile_fingerprints[tile.number] = fingerprint
+    before, after = last.tile_fingerprints, new.tile_fingerprints
+    return {tile.number for tile in tiles if before.get(tile.number) != after.get(tile.number)}
 
 
 def _builder(
@@ -157,22 +214,24 @@ def _builder(
         table = state.readings.used(
             range(newest - HOURS_KEPT, newest + 1), len(state.stations.entries)
         )
-        state.persistence_model, state.persistence_key = PersistenceModel.fit(to_log(table)), key
-    parameters = prior_parameters(state, newest)
-    return FeatureBuilder(evidence, parameters, local.roads, state.persistence_model)
+        reporting = np.flatnonzero(np.isfinite(table).any(axis=0))
+        levels = to_log(table[:, reporting[:: -(-len(reporting) // PERSISTENCE_STATIONS)]])
+        state.persistence_model, state.persistence_key = PersistenceModel.fit(levels), key
+    prior = prior_of(state, newest, evidence.stations, evidence.weather.wind)
+    return FeatureBuilder(evidence, prior, local.roads, state.persistence_model)
 
 
 def _station_hour(state: GridState, hour: int, builder: FeatureBuilder) -> StationHour:
     """Returns the hour's trusted readings, against which `crowd` checks photos and reports."""
     kept = builder.stations.trusted & (builder.stations.age == 0)
-    km, pm25, noise = (column[kept] for column in builder.prior.kriging.observed)
+    km, pm25, noise = (column[kept] for column in builder.prior.observed)
     return StationHour(
         region=state.region.name,
         settings=state.region,
         hour=hour,
-        km=km,
+        km=km.astype(np.float32),  # so that the largest network fits in a message
         pm25=pm25,
-        noise=noise,
+        noise=noise.astype(np.float32),
         norm=builder.persistence.norm,
         humidity=builder.evidence.weather.humidity,
     )

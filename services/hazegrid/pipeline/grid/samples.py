@@ -4,6 +4,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.region import Region
+from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.kriging import baseline_left_out
 from hazegrid.geostat.space_time import PointObservations
 from hazegrid.messages.learner import Samples
@@ -11,6 +12,7 @@ from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 
 UNLABELLED_PER_HOUR = 6
+MAX_LABELS = 200  # stations in an hour; a larger network gives a different sample each hour
 
 
 def build_samples(
@@ -27,11 +29,13 @@ def build_samples(
     # Rows from a random subset of the stations teach the forest about remote cells and outages.
     if (kept := max(2, round(count ** random.random()))) < count:
         builders.append(whole.only(random.permutation(count)[:kept]))
-    rows = PlaceFeatures(*map(np.concatenate, zip(*(b.left_out() for b in builders), strict=True)))
-    labelled = [each.stations.only(each.stations.trusted) for each in builders]
+    chosen = [_labelled(each.stations, hour) for each in builders]
+    parts = [each.left_out(own) for each, own in zip(builders, chosen, strict=True)]
+    rows = PlaceFeatures(*map(np.concatenate, zip(*parts, strict=True)))
+    labelled = [each.stations.only(own) for each, own in zip(builders, chosen, strict=True)]
     km = np.concatenate([each.km for each in labelled])
     (kriged,) = whole.stations.cross_validate(
-        lambda s: [baseline_left_out(s.km, s.pm25, s.reference)]
+        chosen[0], lambda s, own: [baseline_left_out(s.km, s.pm25, s.reference, own)]
     )
     cells = random.choice(region.mapped, UNLABELLED_PER_HOUR)
 
@@ -39,9 +43,8 @@ def build_samples(
         """Returns [row, point]: the log of the prior at each point, without the row's station."""
         if not points:
             return np.zeros(0)
-        return to_log(
-            np.vstack([b.prior.left_out_at(points.km)[b.stations.trusted] for b in builders])
-        )
+        pairs = zip(builders, chosen, strict=True)
+        return to_log(np.vstack([each.prior.left_out_at(points.km, own) for each, own in pairs]))
 
     return Samples(
         region=region.name,
@@ -50,7 +53,7 @@ def build_samples(
         features=rows.features,
         prior=rows.prior,
         nearest_km=rows.nearest_km,
-        suggestions=rows.suggestions.astype(np.float32),
+        suggestions=rows.suggestions,
         photos=local.photos.local_estimate(km, priors(local.photos)),
         events=local.events.local_estimate(km, priors(local.events), builder.persistence.norm),
         truth=np.concatenate([each.pm25 for each in labelled]),
@@ -59,3 +62,14 @@ def build_samples(
         thinned=np.arange(len(km)) >= len(kriged),
         unlabelled=whole.at(region.cells.centres_km(cells)).features,
     )
+
+
+def _labelled(stations: UsedStations, hour: int) -> Array:
+    """Returns the indices of the trusted stations, or of a random `MAX_LABELS` of them.
+
+    A station's luck depends only on its number and the hour, so a late reading changes few choices.
+    """
+    if len(trusted := np.flatnonzero(stations.trusted)) <= MAX_LABELS:
+        return trusted
+    luck = np.random.default_rng([hour, 1]).random(stations.numbers.max() + 1)
+    return np.sort(trusted[luck[stations.numbers[trusted]].argsort()[:MAX_LABELS]])

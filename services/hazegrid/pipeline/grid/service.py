@@ -1,14 +1,12 @@
 """The service's entry point, which passes each message to the module that deals with it."""
 
 from collections.abc import Iterator
-
-from pydantic import BaseModel
+from itertools import chain
 
 from hazegrid import metrics
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.records import Reading, Station
+from hazegrid.domain.records import Station
 from hazegrid.domain.status import FLAGS, StationStatus
-from hazegrid.formats import Format
 from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.messages.crowd import HourOpened
 from hazegrid.messages.grid import (
@@ -18,46 +16,34 @@ from hazegrid.messages.grid import (
     PhotoEvidence,
     RepairRequest,
     Tick,
+    ValidReading,
     ValidRecords,
     WithdrawPhotos,
     decode_grid_input,
 )
 from hazegrid.messages.learner import ForgetPhotos
 from hazegrid.messages.public import LATE_HOURS, Message, Rejected
-from hazegrid.pipeline.grid.clock import set_clock, time_after_batch, time_after_tick
+from hazegrid.pipeline.grid.checkpoint import CheckpointFiles
+from hazegrid.pipeline.grid.clock import (
+    only_passes_minutes,
+    set_clock,
+    time_after_batch,
+    time_after_tick,
+)
 from hazegrid.pipeline.grid.local.photos import LoggedPhoto
 from hazegrid.pipeline.grid.muting import apply_record_status, retirements_first
 from hazegrid.pipeline.grid.past.backfill import PastLoader
-from hazegrid.pipeline.grid.past.repair import handle_repair, repair_when_due
+from hazegrid.pipeline.grid.past.repair import handle_repair, has_work, repair_when_due
 from hazegrid.pipeline.grid.past.requests import handle_request
 from hazegrid.pipeline.grid.past.timeline import PastState, Timeline
-from hazegrid.pipeline.grid.publishing import publish, publish_dirty
-from hazegrid.pipeline.grid.quality.control import run_quality_control
+from hazegrid.pipeline.grid.publishing import publish, publish_batch, publish_dirty
 from hazegrid.pipeline.grid.series import SeriesWriter
 from hazegrid.pipeline.grid.state import GridRecord, GridState, Publication
 from hazegrid.pipeline.grid.status import station_statuses
-from hazegrid.pipeline.grid.upgrades import UPGRADES
 from hazegrid.runtime.service import GaugeValue, StatefulService
 from hazegrid.storage.photos import erase_photos, save_verdict
 from hazegrid.storage.status import save_stations
-
-
-class GridCheckpoint(BaseModel):
-    """All that `grid` checkpoints for one region."""
-
-    live: GridState
-    past: PastState
-
-
-STATE = Format("grid state", GridCheckpoint, UPGRADES)
-
-
-def read_state(saved: bytes) -> GridCheckpoint:
-    """Decodes a checkpoint of any release, and redoes any quality control that is missing."""
-    live, newline, past = saved.partition(b"\n")  # release 0.1.0 wrote a line for each
-    state = STATE.load(b'{"live":%b,"past":%b}' % (live, past) if newline else saved)
-    run_quality_control(state.live, state.live.newest_hour)
-    return state
+from hazegrid.storage.store import Store
 
 
 class Grid(StatefulService[GridInput]):
@@ -68,7 +54,12 @@ class Grid(StatefulService[GridInput]):
     # These are set by the first tick, which comes before a region's first batch.
     _state: GridState
     _timeline: Timeline
-    _reported: list[StationStatus] | None = None
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store)
+        self._files = CheckpointFiles(store)
+        self._reported: list[StationStatus] | None = None
+        self._report_is_stale = True
 
     def decode(self, raw: bytes) -> GridInput:
         return decode_grid_input(raw)
@@ -76,10 +67,10 @@ class Grid(StatefulService[GridInput]):
     def save(self) -> bytes:
         if not hasattr(self, "_state"):
             return b""
-        return STATE.dump(GridCheckpoint(live=self._state, past=self._timeline.past))
+        return self._files.save(self._state, self._timeline.past)
 
     def load(self, saved: bytes) -> None:
-        state = read_state(saved)
+        state = self._files.load(saved)
         self._start(state.live, state.past)
 
     def _start(self, live: GridState, past: PastState) -> None:
@@ -89,24 +80,35 @@ class Grid(StatefulService[GridInput]):
     def can_start_from(self, message: GridInput) -> bool:
         return isinstance(message, Tick)
 
+    def is_idle_input(self, message: GridInput) -> bool:
+        if not (isinstance(message, Tick) and hasattr(self, "_state")):
+            return False
+        return only_passes_minutes(self._state, message) and not has_work(self._timeline.past)
+
     def clean_up(self) -> None:
         if hasattr(self, "_state"):
             self._timeline.archive.clean_up(self._state.stations)
+            self._files.clean_up(self._state)
 
     def report(self) -> Iterator[GaugeValue]:
-        if hasattr(self, "_state"):
-            stations = station_statuses(self._state, self._timeline.past.former_stations)
-            if stations != self._reported:
-                save_stations(self.store, self._state.region.name, stations)
-                self._reported = stations
-            self._series.write(self._state)
-            flags = [each.flag for each in stations if each.status != "retired"]
-            yield metrics.STATIONS, (), len(flags)
-            yield metrics.SILENT_STATIONS, (), flags.count("silent")
-            yield metrics.FLAGGED_STATIONS, (), sum(f in FLAGS and f != "muted" for f in flags)
-            yield metrics.REGION_CLOCK, (), self._state.tick.time.timestamp()
+        if not hasattr(self, "_state"):
+            return
+        yield metrics.REGION_CLOCK, (), self._state.tick.time.timestamp()
+        if not self._report_is_stale:
+            return
+        stations = station_statuses(self._state, self._timeline.past.former_stations)
+        if stations != self._reported:
+            save_stations(self.store, self._state.region.name, stations)
+            self._reported = stations
+        self._series.write(self._state)
+        self._report_is_stale = False
+        flags = [each.flag for each in stations if each.status != "retired"]
+        yield metrics.STATIONS, (), len(flags)
+        yield metrics.SILENT_STATIONS, (), flags.count("silent")
+        yield metrics.FLAGGED_STATIONS, (), sum(f in FLAGS and f != "muted" for f in flags)
 
     def handle(self, message: GridInput) -> Iterator[Message]:
+        self._report_is_stale |= not self.is_idle_input(message)
         match message:
             case Tick():
                 return self._on_tick(message)
@@ -123,13 +125,20 @@ class Grid(StatefulService[GridInput]):
             case WithdrawPhotos():
                 return self._on_withdraw_photos(message)
             case RepairRequest():
-                return handle_repair(self._timeline, message)
+                return chain(self._publish_waiting(), handle_repair(self._timeline, message))
             case _:
-                return handle_request(self._timeline, message)
+                return chain(self._publish_waiting(), handle_request(self._timeline, message))
+
+    def _publish_waiting(self) -> Iterator[Message]:
+        """Puts on the map any records that `publish_batch` has left for later."""
+        if self._state.waiting_records:
+            yield from publish_dirty(self._state, may_retract=False)
 
     def _on_tick(self, tick: Tick) -> Iterator[Message]:
         if is_first := not hasattr(self, "_state"):
             self._start(GridState(tick=tick, clock_set_at=tick.time), PastState())
+        yield from self._publish_waiting()
+        self._state.work_since_tick = 0
         time = time_after_tick(self._state, tick)
         yield from set_clock(self._timeline, tick.model_copy(update={"time": time}), is_first)
         yield from repair_when_due(self._timeline)
@@ -145,29 +154,36 @@ class Grid(StatefulService[GridInput]):
         if (time := time_after_batch(state, part)) != state.tick.time:
             yield from set_clock(timeline, state.tick.model_copy(update={"time": time}))
         if part.mode != "live":
+            yield from self._publish_waiting()
             yield from PastLoader(timeline, part).run()
             return
         records: list[GridRecord] = [*retirements_first(part.stations), *part.readings]
         records += [*part.weather, *part.traffic, *part.pois]
-        first_new = len(state.stations.entries)
+        first_new, used, taken = len(state.stations.entries), 0, 0
         for record in records:
             try:
-                if isinstance(record, Reading):
+                if isinstance(record, ValidReading):
                     timeline.check_not_withdrawn(record)
                 changed = state.add(record, part.arrived)
-                if isinstance(record, Station):
+                if type(record) is Station:
                     changed |= apply_record_status(state, record, first_new)
             except Refused as refused:
                 yield part.receipt.refuse(record.ref, refused)
             else:
-                part.receipt.used += changed
-                part.receipt.duplicate += not changed
+                used, taken = used + changed, taken + 1
+        part.receipt.used += used
+        part.receipt.duplicate += taken - used
         if former := timeline.past.former_stations:
-            named = (each.station_id for each in records if isinstance(each, Station | Reading))
-            current = {state.stations.numbers.get(station_id) for station_id in named}
+            named = [each.station_id for each in part.stations] + [
+                r.station_id for r in part.readings
+            ]
+            current = {*map(state.stations.numbers.get, named)}
             former[:] = [number for number in former if number not in current]
         if receipt := state.merge_receipt(part.receipt, part.last_part):
-            yield from publish_dirty(state, may_retract=any(each.status for each in part.stations))
+            if any(each.status for each in part.stations):
+                yield from publish_dirty(state, may_retract=True)
+            else:
+                yield from publish_batch(state, receipt.used)
             yield receipt
 
     def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:

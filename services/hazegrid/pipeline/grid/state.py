@@ -1,28 +1,31 @@
 """What `grid` remembers of a region's recent hours, and how a record is added to that."""
 
 from datetime import datetime
+from functools import cached_property
 
 from pydantic import BaseModel
 
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.records import READING_COLUMNS, Poi, Reading, Station, Traffic, Weather
+from hazegrid.domain.records import Poi, Station, Traffic, Weather
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.geostat.persistence import PersistenceModel
-from hazegrid.geostat.prior.fit import PriorFit
+from hazegrid.geostat.prior.fit import PriorFit, PriorParameters
+from hazegrid.geostat.prior.model import Prior
 from hazegrid.geostat.space_time import RANGE_HOURS
-from hazegrid.messages.grid import Tick
+from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.pipeline.grid.local.events import EventLog
 from hazegrid.pipeline.grid.local.photos import PhotoLog
+from hazegrid.pipeline.grid.memo import Memo
 from hazegrid.pipeline.grid.records.measurements import MeasurementLog
 from hazegrid.pipeline.grid.records.pois import PoiLog
-from hazegrid.pipeline.grid.records.readings import Readings
+from hazegrid.pipeline.grid.records.readings import INTERVAL_HOURS, Readings
 from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.records.traffic import TrafficLog
 from hazegrid.pipeline.grid.records.weather import WeatherLog
 
-TimedRecord = Reading | Weather | Traffic
+TimedRecord = ValidReading | Weather | Traffic
 GridRecord = Station | TimedRecord | Poi
 
 
@@ -33,6 +36,8 @@ class Publication(BaseModel):
     fingerprint: str = ""  # of the stations' and the weather's evidence
     provisional: bool = True  # the hour was still open
     tile_fingerprints: dict[int, str] = {}  # of the photos, events and traffic near each tile
+    # In a large network, the `geostat.sketches` of the evidence that each tile was computed from.
+    tile_sketches: dict[int, list[float]] = {}
 
 
 class ClockJump(BaseModel):
@@ -55,8 +60,12 @@ class GridState(BaseModel):
     pois: PoiLog = PoiLog()
     photos: PhotoLog = PhotoLog()
     events: EventLog = EventLog()
-    dirty_hours: list[int] = []  # changed by a batch whose last part is still to come
-    receipts: dict[str, Receipt] = {}  # the receipts so far of such batches
+    dirty_hours: list[int] = []  # changed by records that are not yet on the map
+    waiting_records: int = 0  # how many such records there are
+    work_since_tick: int = (
+        0  # the station-hours that batches have had recomputed since the last tick
+    )
+    receipts: dict[str, Receipt] = {}  # the receipts so far of batches whose last part is to come
     republish_from: int | None = None  # the next tick checks the maps from this hour on
     published: dict[int, Publication] = {}  # by hour
     # The hours whose training rows are yet to be sent, each with the hour in which it last changed.
@@ -64,6 +73,14 @@ class GridState(BaseModel):
     prior_fits: dict[int, PriorFit] = {}  # by the first hour that each one serves
     persistence_model: PersistenceModel | None = None
     persistence_key: tuple[int, int] = (0, 0)  # the model is fitted again when this changes
+
+    @cached_property
+    def last_parameters(self) -> Memo[PriorParameters]:
+        return Memo()
+
+    @cached_property
+    def last_prior(self) -> Memo[Prior]:
+        return Memo()
 
     @property
     def region(self) -> Region:
@@ -95,24 +112,24 @@ class GridState(BaseModel):
         If it did, its hour is added to `dirty_hours`. `arrived` is when the broker got the record,
         if an outside producer wrote it. Raises `Refused` if the record cannot be accepted.
         """
-        now = self.tick.time.timestamp()
-        if isinstance(record, Station):
+        if isinstance(record, ValidReading):
+            hour, second = self._hour_and_second(record.time, arrived)
+            source = self.stations.find_reporting(record.station_id, hour)
+            now = self.tick.time.timestamp()
+            issued = record.issued_at.timestamp() if record.issued_at else None
+            changed = self.readings.log.add(hour, source, second, record.values, issued, now)
+        elif isinstance(record, Station):
             since = self.region.hour_of(record.since) if record.since else None
             first = self.stations.add(record, since, self.open_hour)
             hour, changed = max(first or 0, self.oldest_hour), first is not None
         elif isinstance(record, Poi):
             hour, changed = self.open_hour, self.pois.add(record, self.region.cells)
+        elif isinstance(record, Traffic):
+            hour, _ = self._hour_and_second(record.time, arrived)
+            changed = self.traffic.add(hour, record, self.region.cells)
         else:
             hour, second = self._hour_and_second(record.time, arrived)
-            if isinstance(record, Reading):
-                source = str(self.stations.find_reporting(record.station_id, hour))
-                values = tuple(getattr(record, name) for name in READING_COLUMNS)
-                issued = record.issued_at.timestamp() if record.issued_at else None
-                changed = self.readings.log.add(hour, source, second, values, issued, now)
-            elif isinstance(record, Traffic):
-                changed = self.traffic.add(hour, record, self.region.cells)
-            else:
-                changed = self.weather.add(hour, second, record, now)
+            changed = self.weather.add(hour, second, record, self.tick.time.timestamp())
         if changed and hour not in self.dirty_hours:
             self.dirty_hours.append(hour)
         return changed
@@ -138,6 +155,7 @@ class GridState(BaseModel):
         for log in (*self.hourly_logs, self.photos, self.events):
             log.forget_before(oldest - RANGE_HOURS)  # a map draws on this many earlier hours
         self.readings.forget_old(oldest)
+        self.readings.log.close_before(self.open_hour - INTERVAL_HOURS)
         self.published = {hour: each for hour, each in self.published.items() if hour >= oldest}
 
     def _hour_and_second(self, time: datetime, arrived: datetime | None) -> tuple[int, int]:
@@ -145,12 +163,13 @@ class GridState(BaseModel):
 
         Raises `Refused` if the time is too far ahead of the region's clock, or too far behind it.
         """
-        hour, now = self.region.hour_of(time), self.tick.time
+        now, first_hour = self.tick.time, self.region.first_hour
+        hour, into_hour = divmod(time - first_hour, HOUR)
         if time > max(now, arrived or now) + HOUR:
             raise Refused("ahead", self._compared(time, "over an hour ahead of"))
-        if hour < self.oldest_hour:
+        if hour < (now - first_hour) // HOUR - LATE_HOURS:
             raise Refused("too-late", self._compared(time, f"over {LATE_HOURS} hours behind"))
-        return hour, (time - self.region.start_of(hour)).seconds
+        return hour, into_hour.seconds
 
     def _compared(self, time: datetime, relation: str) -> str:
         return f"{time:%FT%H:%MZ} is {relation} the region's clock, {self.tick.time:%FT%H:%MZ}"

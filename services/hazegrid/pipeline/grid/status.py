@@ -8,7 +8,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.status import FLAG_CAUSES, FLAGS, Flag, FlaggedHours, StationStatus
 from hazegrid.pipeline.grid.quality.summaries import sensor_summaries
-from hazegrid.pipeline.grid.records.readings import HOURS_KEPT, PM25
+from hazegrid.pipeline.grid.records.readings import HOURS_KEPT, PM25, HourMeans
 from hazegrid.pipeline.grid.records.stations import StationEntry
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.pipeline.grid.visits import visit_need
@@ -28,6 +28,8 @@ def station_statuses(state: GridState, former: Collection[int] = ()) -> list[Sta
         place, means = entry.place_at(state.open_hour), state.readings.means.get(last or -1)
         hours, (_, *by_flag) = int(counts[number].sum()), counts[number].tolist()
         flagged = sorted(zip(by_flag, FLAGS, strict=True), key=lambda each: -each[0])
+        row = _row(means, number)
+        pm25 = round(float(means.values[row, PM25]), 1) if means and row is not None else None
         station = StationStatus(
             station_id=station_id,
             name=entry.name,
@@ -35,9 +37,7 @@ def station_statuses(state: GridState, former: Collection[int] = ()) -> list[Sta
             lat=place.lat,
             lon=place.lon,
             time=None if last is None else state.region.start_of(last),
-            pm25=round(float(means.values[means.stations == number][0, PM25]), 1)
-            if means
-            else None,
+            pm25=pm25,
             flag=_flag(state, entry, is_silent),
             status=entry.status_at(state.open_hour),
             hours=hours,
@@ -57,6 +57,14 @@ def station_statuses(state: GridState, former: Collection[int] = ()) -> list[Sta
     return stations
 
 
+def _row(means: HourMeans | None, number: int) -> int | None:
+    """Returns a station's row in an hour's means, or None if it has none."""
+    if not means:
+        return None
+    row = int(means.stations.searchsorted(np.int32(number)))
+    return row if row < len(means.stations) and means.stations[row] == number else None
+
+
 def _flag(
     state: GridState, entry: StationEntry, is_silent: bool
 ) -> Flag | Literal["silent", "retired"] | None:
@@ -71,7 +79,8 @@ def _flag(
     # In a replay, the newest hour has had no quality control yet.
     for means in filter(None, map(state.readings.means.get, (last, last - 1))):
         if means.qc:
-            flag = (None, *FLAGS)[int(means.flags[means.stations == entry.number].sum())]
+            row = _row(means, entry.number)
+            flag = None if row is None else (None, *FLAGS)[means.flags[row]]
             return None if flag == "muted" else flag  # it has been restored since that reading
     return None
 

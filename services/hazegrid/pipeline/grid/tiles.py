@@ -1,18 +1,25 @@
-"""Builds the `CellFeatures` messages that describe an hour's cells to the learner, tile by tile."""
+"""Builds the `CellFeatures` messages that describe an hour's cells to the learner."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from hazegrid.domain.arrays import LOG_OFFSET, Array, to_log
-from hazegrid.geostat.disputes import disputes_at
+from hazegrid.domain.region import Region
+from hazegrid.geostat.disputes import CellEstimates, disputes_at
 from hazegrid.geostat.evidence import UsedStations
+from hazegrid.geostat.neighbours import NearestStations
 from hazegrid.geostat.space_time import PointObservations
-from hazegrid.messages.learner import CellFeatures
+from hazegrid.messages.learner import MAX_MESSAGE_CELLS, CellFeatures, LocalEstimate
 from hazegrid.pipeline.grid.features import FeatureBuilder
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 from hazegrid.pipeline.grid.state import GridState
 
+# If a tick asks for at most this many cells, they are sent as one tile, because a tile costs far
+# more than a cell.
+FEW_CELLS = 500
 UNCHECKED_BIAS = 0.35  # on the log scale, of low-cost sensors that no reference has calibrated
 # A reference's reading is not shown in its cell if a station this near has a newer one.
 FRESHER_KM = 2
@@ -21,16 +28,43 @@ FRESHER_KM = 2
 PLUME_SHARE, PLUME_FACTOR = 0.3, 2
 
 
-def build_tiles(
-    state: GridState,
-    hour: int,
-    tiles: dict[int, tuple[Array, LocalEvidence]],
-    builder: FeatureBuilder,
-) -> Iterator[CellFeatures]:
-    """Yields a message for each of `tiles`, with the hour's revision in `state.published`.
+class Tile(NamedTuple):
+    """The cells of one tile that get an estimate."""
 
-    `tiles` holds each tile's cells, with the local evidence near them, by tile number.
-    """
+    number: int
+    cells: Array
+    km: Array  # their centres
+    south_west: Array  # the least of `km`
+    north_east: Array
+
+
+def tiles_of(region: Region, chosen: list[int] | None) -> list[Tile]:
+    """Returns the tiles of the `chosen` cells, or by default of all the region's mapped cells."""
+    if chosen is None:
+        return _mapped_tiles(region)
+    split = (
+        [(0, np.array(chosen))]
+        if len(chosen) <= FEW_CELLS
+        else region.cells.tiles(np.array(chosen))
+    )
+    return [_tile(region, number, cells) for number, cells in split if chosen]
+
+
+@lru_cache(maxsize=8)
+def _mapped_tiles(region: Region) -> list[Tile]:
+    return [_tile(region, number, cells) for number, cells in region.cells.tiles(region.mapped)]
+
+
+def _tile(region: Region, number: int, cells: Array) -> Tile:
+    east, north = (km := region.cells.centres_km(cells)).T
+    corners = np.array([[east.min(), north.min()], [east.max(), north.max()]])
+    return Tile(number, cells.astype(np.int32), km, *corners)
+
+
+def build_tiles(
+    state: GridState, hour: int, tiles: list[Tile], builder: FeatureBuilder, local: LocalEvidence
+) -> Iterator[CellFeatures]:
+    """Yields messages that hold all of `tiles`, with the hour's revision in `state.published`."""
     region, publication, model = state.region, state.published[hour], builder.persistence
 
     def priors(points: PointObservations) -> Array:
@@ -41,33 +75,46 @@ def build_tiles(
         persistence, _ = model.after((there := builder.at(places)).age)
         return np.asarray(model.norm + persistence * (to_log(there.prior) - model.norm))[each]
 
+    def local_estimates(tile: Tile) -> tuple[LocalEstimate, LocalEstimate]:
+        near = local.near(tile.km) if local.photos or local.events else local
+        return (
+            near.photos.local_estimate(tile.km, priors(near.photos)),
+            near.events.local_estimate(tile.km, priors(near.events), model.norm),
+        )
+
     unchecked = not builder.stations.calibrated.any()
-    for tile, (cells, local) in tiles.items():
-        rows = builder.at(km := region.cells.centres_km(cells))
-        reading, lowest, highest, age = _reference_readings(builder.stations, cells, rows.age)
+    references = _reference_cells(builder.stations)
+    for group in _in_groups(tiles):
+        cells, km = np.concatenate([t.cells for t in group]), np.concatenate([t.km for t in group])
+        rows = builder.at(km)
+        reading, lowest, highest, own_age = references.at(cells)
+        age = np.where(np.isnan(reading), rows.age, own_age)
         # Smoke that reliable sensors agree on is shown, even where a reference has yet to see it.
         outvoted = (rows.plume > PLUME_SHARE) & (rows.prior > PLUME_FACTOR * reading)
         reading[outvoted], highest[outvoted] = np.nan, rows.prior[outvoted]
-        shown = np.where(np.isnan(reading), rows.prior, reading)
-        disputes = disputes_at(builder.evidence, km, shown, np.column_stack([lowest, highest]), age)
+        shown, own = np.where(np.isnan(reading), rows.prior, reading), np.array([lowest, highest])
+        estimates = CellEstimates(km, shown, own, age, rows.nearest_km, rows.fog.T)
+        disputes = disputes_at(builder.evidence, estimates)
         persistence, drift = model.after(age)
-        # A bias is a share of the value, which counts for less on the log scale in clean air.
-        drift = np.hypot(drift, UNCHECKED_BIAS * unchecked * shown / (shown + LOG_OFFSET))
+        if unchecked:
+            # A bias is a share of the value, which counts for less on the log scale in clean air.
+            drift = np.hypot(drift, UNCHECKED_BIAS * shown / (shown + LOG_OFFSET))
+        photos, events = map(LocalEstimate.joined, zip(*map(local_estimates, group), strict=True))
         yield CellFeatures(
             region=region.name,
             settings=region,
             hour=hour,
             revision=publication.revision,
             provisional=publication.provisional,
-            tile=tile,
-            last_tile=tile == max(tiles),
-            cells=cells.astype(np.int32),
+            tiles={tile.number: len(tile.cells) for tile in group},
+            last_tile=group[-1] is tiles[-1],
+            cells=cells,
             features=rows.features,
             prior=rows.prior,
             nearest_km=rows.nearest_km,
-            suggestions=rows.suggestions.astype(np.float32),
-            photos=local.photos.local_estimate(km, priors(local.photos)),
-            events=local.events.local_estimate(km, priors(local.events), model.norm),
+            suggestions=rows.suggestions,
+            photos=photos,
+            events=events,
             reading=reading,
             measured=np.isfinite(reading) & (age == 0),
             **disputes._asdict(),
@@ -79,20 +126,42 @@ def build_tiles(
         )
 
 
-def _reference_readings(stations: UsedStations, cells: Array, age: Array) -> tuple[Array, ...]:
-    """Returns four arrays by cell: its references' mean, lowest and highest PM2.5, and their age.
+def _in_groups(tiles: list[Tile]) -> Iterator[list[Tile]]:
+    """Groups tiles in order, with as many in each group as one message can hold."""
+    group, count = list[Tile](), 0
+    for tile in tiles:
+        if (count := count + len(tile.cells)) > MAX_MESSAGE_CELLS:
+            yield group
+            group, count = [], len(tile.cells)
+        group.append(tile)
+    yield group
 
-    Only the newest readings in a cell are used. A cell gets NaN for the first three, and keeps the
-    given `age`, if it has no reference or if a station within `FRESHER_KM` has a newer reading.
+
+class ReferenceCells(NamedTuple):
+    """The cells that show their references' readings."""
+
+    cells: Array  # in rising order
+    readings: Array  # [4, cell]: the mean, lowest and highest PM2.5, and their age in hours
+
+    def at(self, cells: Array) -> Array:
+        """Returns `readings` for any cells, with NaN for those that have none."""
+        found, is_known = np.full((4, len(cells)), np.nan, np.float32), np.isin(cells, self.cells)
+        found[:, is_known] = self.readings[:, self.cells.searchsorted(cells[is_known])]
+        return found
+
+
+def _reference_cells(stations: UsedStations) -> ReferenceCells:
+    """Finds the cells with a reference, unless a station within `FRESHER_KM` has a newer reading.
+
+    Only the newest readings in a cell are used.
     """
-    readings, age = np.full((len(cells), 3), np.nan, np.float32), age.copy()
-    for cell in np.intersect1d(stations.cells[stations.reference], cells):
-        here = stations.reference & (stations.cells == cell)
-        apart = np.linalg.norm(stations.km - stations.km[here][0], axis=1)
-        if (newest := stations.age[here].min()) <= stations.age[apart < FRESHER_KM].min():
-            pm25 = stations.pm25[here & (stations.age == newest)]
-            readings[cells == cell], age[cells == cell] = (
-                (pm25.mean(), pm25.min(), pm25.max()),
-                newest,
-            )
-    return *readings.T, age
+    shown = stations.reference & (stations.cells >= 0)
+    for age in np.unique(stations.age[shown & (stations.age > stations.age.min())]):
+        own, newer = shown & (stations.age == age), stations.age < age
+        nearest_km = NearestStations.of_places(stations.km[own], stations.km[newer], 1).km[:, 0]
+        shares_cell = np.isin(stations.cells[own], stations.cells[newer & stations.reference])
+        shown[own] = (nearest_km >= FRESHER_KM) & ~shares_cell
+    rows = np.flatnonzero(shown)[stations.cells[shown].argsort()]
+    cells, starts, counts = np.unique(stations.cells[rows], return_index=True, return_counts=True)
+    total, *ends = (f.reduceat(stations.pm25[rows], starts) for f in (np.add, np.fmin, np.fmax))
+    return ReferenceCells(cells, np.array([total / counts, *ends, stations.age[rows[starts]]]))

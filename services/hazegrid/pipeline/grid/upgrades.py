@@ -1,11 +1,11 @@
 """Upgrades `grid`'s checkpoint, archive files and index from each released version to the next."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from hazegrid.formats import Document, Upgrades
-from hazegrid.formats.arrays import pack, unpack
+from hazegrid.formats.arrays import pack, pack_floats, unpack
 
 
 def grid_states(saved: Document) -> Iterator[Document]:
@@ -59,6 +59,35 @@ def drop_qc_results(saved: Document) -> None:
         live["republish_from"] = min(max(hours) - 3, live["republish_from"] or max(hours))
 
 
+def pack_logs(saved: Document) -> None:
+    """Turns the logs of readings and of weather from nested dictionaries into tables."""
+    for state in grid_states(saved):
+        for log, columns, number_of in (("readings", 10, int), ("weather", 7, _site_number)):
+            hours = state[log]["log"]["hours"]
+            hours |= {hour: _packed(each, columns, number_of) for hour, each in hours.items()}
+
+
+def _packed(sources: Document, columns: int, number_of: Callable[[str], int]) -> Document:
+    entries = {
+        (number_of(source), int(second)): entry
+        for source, by_second in sources.items()
+        for second, entry in by_second.items()
+    }
+    rows = [[*key, entries[key]["issued"], *entries[key]["values"]] for key in sorted(entries)]
+    versions = {
+        source << 12 | second: entry["seen"]
+        for (source, second), entry in entries.items()
+        if entry["seen"] != [entry["values"]]
+    }
+    packed = pack_floats(np.array(rows, float).T)
+    return {"columns": columns, "packed": packed, "versions": versions}
+
+
+def _site_number(site: str) -> int:
+    north, east = (round((float(each) + 180) * 10_000) for each in site.split(","))
+    return north << 22 | east
+
+
 def _rename(document: Document, **names: str) -> None:
     document.update({new: document.pop(old) for old, new in names.items() if old in document})
 
@@ -68,7 +97,8 @@ def _widen(means: Document) -> None:
         means["values"] = pack(np.pad(values, ((0, 0), (0, 4)), constant_values=np.nan))
 
 
-UPGRADES: Upgrades = {2: [rename_fields, add_sensor_fields, drop_qc_results]}
+UPGRADES: Upgrades = {2: [rename_fields, add_sensor_fields, drop_qc_results, pack_logs]}
 # The archive's files, its index and the checkpoint's `catalogue.unfiled` all hold archived hours.
 DAY_UPGRADES: Upgrades = {2: [upgrade_archived_hours]}
 INDEX_UPGRADES: Upgrades = {}  # the index holds stations too
+HOURS_UPGRADES: Upgrades = {}  # of the files in which a checkpoint keeps its tables by hour

@@ -79,7 +79,7 @@ class TrainingBuffer(BaseModel):
         self.hours[samples.hour] = HourRows(
             labelled=labelled.only(kept),
             residuals=residuals[kept].astype(np.float32),
-            bias_keys=keys[kept].astype(np.uint16),
+            bias_keys=keys[kept].astype(np.uint32),
             unlabelled=without_photos(samples.unlabelled),
             seen_stations=np.union1d(seen, samples.stations),
             max_prior=float(samples.prior.max(initial=0)),

@@ -39,7 +39,7 @@ def prediction_of(
         region=tile.region,
         settings=tile.settings,
         metadata=_metadata(tile, model_version, validated and not tile.unchecked),
-        tile=tile.tile,
+        tiles=tile.tiles,
         last_tile=tile.last_tile,
         cells=tile.cells,
         # Old evidence fades towards the region's norm.
@@ -65,7 +65,7 @@ def blank_predictions(hour: HourWithoutEvidence) -> Iterator[Prediction]:
             region=hour.region,
             settings=region,
             metadata=_metadata(hour, version=0, validated=False),
-            tile=tile,
+            tiles={tile: len(cells)},
             last_tile=tile == max(tiles),
             cells=cells.astype(np.int32),
             start=np.full(len(cells), to_log(BLANK_PM25)),

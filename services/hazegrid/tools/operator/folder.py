@@ -8,14 +8,15 @@ from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
 from hazegrid.formats.envelope import decoding
 from hazegrid.messages.grid import ListReadings
+from hazegrid.pipeline.grid.checkpoint import CheckpointFiles
 from hazegrid.pipeline.grid.past.requests import readings_page
 from hazegrid.pipeline.grid.past.timeline import Timeline
-from hazegrid.pipeline.grid.service import Grid, read_state
+from hazegrid.pipeline.grid.service import Grid
 from hazegrid.pipeline.grid.status import station_statuses
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
 from hazegrid.storage.damage import reading
 from hazegrid.storage.regions import all_regions
-from hazegrid.storage.store import open_store
+from hazegrid.storage.store import Conflict, open_store
 from hazegrid.tools.operator.server import choose_region
 
 MAX_ATTEMPTS = 3
@@ -66,9 +67,17 @@ class DataFolder:
 
     def _timeline(self, region: Region) -> Timeline:
         if region.name not in self._timelines:
-            if not (saved := Checkpoint(self._store, Grid.name, region.name).state):
-                raise UserError(f"{self._address} holds no stations of {region.name} yet")
-            with reading(checkpoint_key(Grid.name, region.name)), decoding("state"):
-                state = read_state(saved)
-            self._timelines[region.name] = Timeline(self._store, state.live, state.past)
+            self._timelines[region.name] = self._load(region)
         return self._timelines[region.name]
+
+    def _load(self, region: Region, attempt: int = 1) -> Timeline:
+        if not (saved := Checkpoint(self._store, Grid.name, region.name).state):
+            raise UserError(f"{self._address} holds no stations of {region.name} yet")
+        try:
+            with reading(checkpoint_key(Grid.name, region.name)), decoding("state"):
+                state = CheckpointFiles(self._store).load(saved)
+        except Conflict:  # a running server has written a newer checkpoint meanwhile
+            if attempt == MAX_ATTEMPTS:
+                raise
+            return self._load(region, attempt + 1)
+        return Timeline(self._store, state.live, state.past)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.records import Reading, Station
-from hazegrid.messages.grid import ValidRecords
+from hazegrid.domain.records import Station
+from hazegrid.messages.grid import ValidReading, ValidRecords
 from hazegrid.messages.public import MAX_PAST_DAYS, Message
 from hazegrid.pipeline.grid.muting import apply_record_status, retirements_first
 from hazegrid.pipeline.grid.past.archive import DAY
@@ -85,7 +85,7 @@ class PastLoader:
         after = stations.entries[before.number]
         was, place = before.place_at(now), after.place_at(now)
         if (before.reference, was.lat, was.lon) != (after.reference, place.lat, place.lon):
-            stations.entries[before.number] = before
+            stations.put(before)
             raise Refused(
                 "invalid",
                 f"{station_id} has another place or kind on the live map, which its "
@@ -113,7 +113,7 @@ class PastLoader:
         taken = []
         for record in records:
             try:
-                if isinstance(record, Reading) and self._part.mode != "replacement":
+                if isinstance(record, ValidReading) and self._part.mode != "replacement":
                     self._timeline.check_not_withdrawn(record)
                 taken.append((record, state.add(record, self._part.arrived)))
             except Refused as refused:
@@ -132,10 +132,10 @@ class PastLoader:
         before = self._timeline.archive.get(hour)
         after, held = before.with_weather_and_traffic(state, hour), before.means.rows()
         others_changed = (after.weather, after.traffic) != (before.weather, before.traffic)
-        others = sum(not isinstance(record, Reading) for record in taken)
+        others = sum(not isinstance(record, ValidReading) for record in taken)
         self._count(others * others_changed, others)
-        readings = defaultdict[int, list[Reading]](list)
-        for reading in (record for record in taken if isinstance(record, Reading)):
+        readings = defaultdict[int, list[ValidReading]](list)
+        for reading in (record for record in taken if isinstance(record, ValidReading)):
             readings[self._live.stations.find(reading.station_id)].append(reading)
         new = {
             n: loaded[n]
@@ -161,7 +161,7 @@ class PastLoader:
         return state
 
     def _accept(
-        self, readings: list[Reading], mean: ArchivedMean | None, held: ArchivedMean | None
+        self, readings: list[ValidReading], mean: ArchivedMean | None, held: ArchivedMean | None
     ) -> bool:
         """Returns whether a station's new hourly `mean` should replace the archived one, `held`.
 

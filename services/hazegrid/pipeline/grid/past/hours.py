@@ -4,17 +4,17 @@ A repair computes the hour's map again from these, without contributors' photos 
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, model_validator
 
-from hazegrid.domain.arrays import Packed, to_log
+from hazegrid.domain.arrays import Array, Packed, to_log
 from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.domain.status import FLAGS
-from hazegrid.pipeline.grid.records.measurements import Values, mean_values
+from hazegrid.pipeline.grid.records.measurements import Values, nan_to_none
 from hazegrid.pipeline.grid.records.readings import HourMeans
 from hazegrid.pipeline.grid.state import GridState
 
@@ -59,11 +59,15 @@ class MeansTable(BaseModel):
             raise ValueError("a flag or an origin is unknown")
         return self
 
+    @property
+    def origins(self) -> Array:
+        return self.attributes.reshape(-1, 3)[:, 2]
+
     def rows(self) -> dict[int, ArchivedMean]:
         """Returns the means by station number."""
         columns = (each.tolist() for each in (self.stations, self.values, self.attributes))
         return {
-            number: ArchivedMean(_nan_to_none(values), bool(complete), flag, MeanOrigin(origin))
+            number: ArchivedMean(nan_to_none(values), bool(complete), flag, MeanOrigin(origin))
             for number, values, (complete, flag, origin) in zip(*columns, strict=True)
         }
 
@@ -90,7 +94,7 @@ class ArchivedHour(BaseModel):
     @property
     def has_readings(self) -> bool:
         """Whether the hour has any reading that has not been withdrawn."""
-        return any(mean.origin != MeanOrigin.WITHDRAWN for mean in self.means.rows().values())
+        return bool((self.means.origins != MeanOrigin.WITHDRAWN).any())
 
     @property
     def traffic(self) -> dict[int, float]:
@@ -107,13 +111,23 @@ class ArchivedHour(BaseModel):
         )
         return self.model_copy(update={"means": table})
 
+    def with_live_means(self, means: HourMeans | None) -> Self:
+        """Returns a copy in which the live state's means of this hour are added or replaced."""
+        if self.means.stations.size or not means:
+            return self.with_means(mean_rows(means, MeanOrigin.LIVE))
+        origins = np.full_like(means.flags, MeanOrigin.LIVE)
+        table = MeansTable(
+            stations=means.stations.astype(np.uint16),
+            values=means.values,
+            attributes=np.column_stack([means.complete, means.flags, origins]),
+        )
+        return self.model_copy(update={"means": table})
+
     def with_weather_and_traffic(self, state: GridState, hour: int) -> Self:
         """Returns a copy that also has the weather and traffic which `state` holds for `hour`."""
-        sites = state.weather.log.hours.get(hour, {})
-        weather = {site: _nan_to_none(mean_values(entries)) for site, entries in sites.items()}
         traffic = self.traffic | state.traffic.means(hour)
         update = {
-            "weather": self.weather | weather,
+            "weather": self.weather | state.weather.means(hour),
             "roads": np.array([*traffic], np.int32),
             "congestion": np.array([*traffic.values()], np.float32),
         }
@@ -128,11 +142,12 @@ class ArchivedHour(BaseModel):
     def restore_into(self, state: GridState, hour: int) -> None:
         """Puts this hour's records into `state` as `hour`, without the withdrawn readings."""
         rows = {n: m for n, m in self.means.rows().items() if m.origin != MeanOrigin.WITHDRAWN}
-        state.readings.log.restore(hour, {str(n): mean.values for n, mean in rows.items()})
+        values = {number: mean.values for number, mean in rows.items()}
+        state.readings.log.restore(hour, len(READING_COLUMNS), values)
         state.readings.average(hour)
         if means := state.readings.means.get(hour):
             means.complete = np.array([rows[n].complete for n in means.stations.tolist()])
-        state.weather.log.restore(hour, self.weather)
+        state.weather.restore(hour, self.weather)
         state.traffic.hours[hour] = {cell: {0: value} for cell, value in self.traffic.items()}
         state.traffic.counts[hour] = len(self.roads)
 
@@ -141,7 +156,7 @@ def mean_rows(means: HourMeans | None, origin: MeanOrigin) -> dict[int, Archived
     """Converts the live state's means to the archive's form, by station number."""
     arrays = (means.stations, means.values, means.complete, means.flags) if means else ()
     return {
-        number: ArchivedMean(_nan_to_none(values), complete, flag, origin)
+        number: ArchivedMean(nan_to_none(values), complete, flag, origin)
         for number, values, complete, flag in zip(*(each.tolist() for each in arrays), strict=True)
     }
 
@@ -158,7 +173,3 @@ def are_alike(before: InUse, after: InUse) -> bool:
         return False
     gaps = to_log([*before.values()]) - to_log([after[number] for number in before])
     return bool((abs(gaps) < MIN_CHANGE).all())
-
-
-def _nan_to_none(values: Sequence[float]) -> Values:
-    return tuple(None if math.isnan(value) else value for value in values)

@@ -45,7 +45,7 @@ class IndexFile:
     """Reads and writes the archive's index in the store. Every method blocks on the store."""
 
     def __init__(self, store: Store, key: str) -> None:
-        self._store, self._key, self._written = store, key, b""
+        self._store, self._key = store, key
 
     def read(self) -> ArchiveIndex | None:
         """Returns the stored index, or None if it is missing or damaged."""
@@ -63,13 +63,13 @@ class IndexFile:
         files that have been deleted. An unreadable index is first copied to a key that ends in
         `.unreadable`.
         """
-        if (sealed := INDEX.seal(index)) != self._written:
-            stored, tag = self._store.get_tagged(self._key) or (None, None)
-            if not (found := self._decoded(stored)) and stored:
-                self._store.put(f"{self._key}.unreadable", stored)
-            if (found or index).writes <= index.writes:
-                self._store.swap(self._key, sealed, tag)
-            self._written = sealed
+        stored, tag = self._store.get_tagged(self._key) or (None, None)
+        if (sealed := INDEX.seal(index)) == stored:
+            return
+        if not (found := self._decoded(stored)) and stored:
+            self._store.put(f"{self._key}.unreadable", stored)
+        if (found or index).writes <= index.writes:
+            self._store.swap(self._key, sealed, tag)
 
     def _decoded(self, stored: bytes | None) -> ArchiveIndex | None:
         with suppress(Damaged), reading(self._key):

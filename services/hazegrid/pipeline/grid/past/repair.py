@@ -52,6 +52,11 @@ def repair_when_due(timeline: Timeline) -> Iterator[RepairDue]:
     yield from _ask_for_steps(timeline)
 
 
+def has_work(past: PastState) -> bool:
+    """Returns whether a repair is under way, has failed, or is yet to start."""
+    return bool(past.schedule.pending or past.schedule.failure or any(_hours_left(past)))
+
+
 def handle_repair(timeline: Timeline, request: RepairRequest) -> Iterator[Message]:
     """Handles a request to start, halt, watch or advance a repair.
 

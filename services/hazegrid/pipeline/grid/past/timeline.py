@@ -8,10 +8,10 @@ from itertools import chain, islice
 from pydantic import BaseModel
 
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.records import Reading
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.geostat.history import HISTORY_HOURS
 from hazegrid.geostat.prior.fit import RECENT_HOURS
+from hazegrid.messages.grid import ValidReading
 from hazegrid.messages.public import MAX_PAST_DAYS, Message
 from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
 from hazegrid.pipeline.grid.past.hour_set import HourSet
@@ -78,7 +78,7 @@ class Timeline:
                 run_quality_control(live, hour, closed_before=max(live.open_hour, hours.stop))
             # A damaged file must not stop the region's clock.
             archived = self.archive.get(hour, strict=False).with_weather_and_traffic(live, hour)
-            archived = archived.with_means(mean_rows(means, MeanOrigin.LIVE))
+            archived = archived.with_live_means(means)
             archived.in_use = values_in_use(means)
             archived.revision = live.published[hour].revision if hour in live.published else 0
             self.archive.put(hour, archived)
@@ -103,7 +103,7 @@ class Timeline:
         hours = [*islice(self.hours(start, stop), PAGE_HOURS + 1)]
         return hours, self.live.region.start_of(hours.pop()) if hours[PAGE_HOURS:] else None
 
-    def check_not_withdrawn(self, reading: Reading) -> None:
+    def check_not_withdrawn(self, reading: ValidReading) -> None:
         """Raises `Refused` if a reading's station is unknown, or was withdrawn for its hour."""
         withdrawn = self.past.withdrawn.get(self.live.stations.find(reading.station_id))
         if withdrawn and self.live.region.hour_of(reading.time) in withdrawn:

@@ -72,8 +72,7 @@ def _withdraw_hour(timeline: Timeline, stations: Collection[int], hour: int) -> 
         for number, mean in timeline.means(hour).items()
         if number in stations and mean.origin != MeanOrigin.WITHDRAWN
     }
-    for number in stations:
-        timeline.live.readings.log.hours.get(hour, {}).pop(str(number), None)
+    timeline.live.readings.log.remove(hour, stations)
     if gone:
         timeline.archive.put(hour, timeline.archive.get(hour).with_means(gone))
         timeline.note_change(hour)

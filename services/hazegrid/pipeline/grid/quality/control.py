@@ -3,7 +3,7 @@
 import numpy as np
 
 from hazegrid.geostat.evidence import Evidence
-from hazegrid.pipeline.grid.prior_fits import prior_parameters
+from hazegrid.pipeline.grid.prior_fits import prior_of
 from hazegrid.pipeline.grid.quality.evidence import doubted_stations, silent_stations, used_stations
 from hazegrid.pipeline.grid.quality.hindsight import with_hindsight
 from hazegrid.pipeline.grid.quality.sensors import check_hour
@@ -35,8 +35,8 @@ def run_quality_control(state: GridState, last: int, closed_before: int | None =
         if (used := np.isfinite(means.used)).any():
             stations = used_stations(state, hour)
             assert stations
-            current = stations.only(stations.age == 0)
-            means.qc.errors[used] = prior_parameters(state, hour).errors(current, weather.wind)
+            prior = prior_of(state, hour, stations.only(stations.age == 0), weather.wind)
+            means.qc.errors[used] = prior.errors(hour)
 
 
 def evidence_for(state: GridState, hour: int, hindsight: bool = False) -> Evidence | None:
@@ -46,8 +46,8 @@ def evidence_for(state: GridState, hour: int, hindsight: bool = False) -> Eviden
     up to that hour can be used, because silence is no evidence of clean air.
     """
     run_quality_control(state, state.open_hour if hindsight else hour)
-    if hindsight:
-        state = state.model_copy(update={"readings": with_hindsight(state.readings, hour)})
+    if hindsight and (readings := with_hindsight(state.readings, hour)) is not state.readings:
+        state = state.model_copy(update={"readings": readings})
     if (stations := used_stations(state, hour)) is None:
         return None
     weather, region = state.weather.sites(hour, state.region.cells), state.region

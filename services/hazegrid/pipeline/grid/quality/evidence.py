@@ -47,7 +47,8 @@ def used_stations(state: GridState, hour: int) -> UsedStations | None:
 
     def column(of: Callable[[HourMeans, QcResult], Array], *shape: int) -> Array:
         """Returns a row for each station, from the hour of the reading that is used."""
-        return np.asarray(readings.table(backwards, (count, *shape), of)[behind, numbers])
+        hours = backwards[: behind.max() + 1]
+        return np.asarray(readings.table(hours, (count, *shape), of)[behind, numbers])
 
     weight, means = column(lambda _, qc: qc.weight), readings.means[newest]
     assert means.qc
@@ -55,16 +56,15 @@ def used_stations(state: GridState, hour: int) -> UsedStations | None:
     rows = np.searchsorted(means.stations, numbers[behind == 0])
     held_out[behind == 0] = means.qc.held_out[rows].clip(0)
 
-    places = [
-        stations.entries[n].place_at(h) for n, h in zip(numbers, newest - behind, strict=True)
-    ]
-    own_cells, reference = [cells.at(place.lat, place.lon) for place in places], stations.reference
-    in_use = np.setdiff1d(np.flatnonzero(reference), out_of_use).tolist()
+    reading_hours, reference = np.full(count, newest), stations.reference
+    reading_hours[numbers] -= behind
+    lat, lon = stations.degrees(reading_hours)[numbers].T
+    in_use = _without(np.flatnonzero(reference), out_of_use).tolist()
     no_references = not any(readings.is_working(number, newest) for number in in_use)
     return UsedStations(
         numbers=numbers,
-        km=cells.km([place.lat for place in places], [place.lon for place in places]),
-        cells=np.array([-1 if cell is None else cell for cell in own_cells]),
+        km=cells.km(lat, lon),
+        cells=cells.at_each(lat, lon),
         reference=reference[numbers],
         trusted=reference[numbers] | no_references,
         calibrated=reference[numbers] | (means.qc.calibrated and not no_references),
@@ -91,8 +91,8 @@ def doubted_stations(state: GridState, hour: int) -> DoubtedStations:
     hours, shape = range(hour - CARRIED_HOURS, hour + 1), (len(state.stations.entries), 3)
     table = state.readings.table(hours, shape, details).reshape(len(hours), -1)
     doubted, pm25, expected = last_known(table).reshape(shape).T
-    numbers = np.setdiff1d(np.flatnonzero(doubted > 0), state.stations.out_of_use(hour))
-    km = state.stations.km(hour, state.region.cells, numbers)
+    numbers = _without(np.flatnonzero(doubted > 0), state.stations.out_of_use(hour))
+    km = state.stations.km(hour, state.region.cells)[numbers]
     return DoubtedStations(numbers, km, pm25[numbers].clip(0), expected[numbers])
 
 
@@ -101,6 +101,10 @@ def silent_stations(state: GridState, hour: int, used: UsedStations) -> SilentSt
     history = state.readings.qc_state(hour)[1].history
     ages = hour - history.accepted_hour
     numbers = np.flatnonzero((ages > 0) & (ages < HOURS_KEPT))
-    numbers = np.setdiff1d(numbers, [*used.numbers, *state.stations.out_of_use(hour)])
-    km = state.stations.km(hour, state.region.cells, numbers)
-    return SilentStations(km, ages[numbers], from_log(history.accepted[numbers]))
+    numbers = _without(_without(numbers, used.numbers), state.stations.out_of_use(hour))
+    km = state.stations.km(hour, state.region.cells)[numbers]
+    return SilentStations(numbers, km, ages[numbers], from_log(history.accepted[numbers]))
+
+
+def _without(numbers: Array, unwanted: Array | list[int]) -> Array:
+    return numbers[~np.isin(numbers, unwanted)] if len(numbers) and len(unwanted) else numbers

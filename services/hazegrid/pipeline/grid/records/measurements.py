@@ -1,71 +1,217 @@
-"""A log of measurements that may be repeated or corrected, and may arrive in any order."""
+"""A log of measurements that may be repeated or corrected, and may arrive in any order.
 
-import math
-from statistics import fmean
+An hour's measurements are held in arrays. Each one is kept, and not just the hour's running mean,
+because a repeat must be recognised and a correction must replace the value that it corrects.
+"""
 
-from pydantic import BaseModel
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
+from pydantic import BaseModel, field_serializer
+
+from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import Refused
+from hazegrid.formats.arrays import pack_floats, unpack_floats
 
 Values = tuple[float | None, ...]
 
 MAX_PER_HOUR = 120  # time stamps from one source
-MAX_SOURCES = 2000  # in one hour
 MAX_VERSIONS = 16  # remembered for one time stamp
+MAX_STORED_NUMBERS = 10**8  # in one hour; only a damaged log has more
+SECOND_BITS = 12  # a measurement's key is its source's number, followed by its second in the hour
+LEADING_COLUMNS = 3  # the source, the second and the time of issue come before the stored values
 
 
-class Measurement(BaseModel):
+class Measurement(NamedTuple):
     """What one source measured at one time stamp, with all corrections applied."""
 
     values: Values
     issued: float  # the Unix time of the newest version
-    seen: list[Values]  # the last few versions, by which a redelivery is recognised
 
 
-class MeasurementLog(BaseModel):
-    """Measurements by hour, then by source, then by second within the hour."""
+class MeasurementTable(NamedTuple):
+    """One hour's measurements, sorted by source and then by time."""
 
-    hours: dict[int, dict[str, dict[int, Measurement]]] = {}
+    keys: Array
+    issued: Array
+    values: Array  # [column, measurement]; NaN if not measured
+
+    @property
+    def sources(self) -> Array:
+        return self.keys >> SECOND_BITS
+
+    @property
+    def seconds(self) -> Array:
+        return np.asarray(self.keys & (2**SECOND_BITS - 1))
+
+    def only(self, rows: Array) -> "MeasurementTable":
+        return MeasurementTable(*(each[..., rows] for each in self))
+
+    def by_source(self) -> tuple[Array, Array]:
+        """Returns the distinct sources, and the index at which each one's measurements start."""
+        starts = np.flatnonzero(np.diff(sources := self.sources, prepend=-1))
+        return sources[starts], starts
+
+    def means(self) -> tuple[Array, Array]:
+        """Returns the distinct sources, and their means as [source, column]."""
+        sources, starts = self.by_source()
+        return sources, run_means(self.values, starts).T
+
+
+class OpenHour:
+    """The decompressed measurements of one hour. New ones wait in a dict until `table` is read."""
+
+    def __init__(self, table: MeasurementTable) -> None:
+        self._table, self.changed = table, False
+        self._waiting: dict[int, Measurement] = {}
+        self.counts = Counter(table.sources.tolist())  # of measurements, by source
+
+    def get(self, key: int) -> Measurement | None:
+        if key in self._waiting or key >> SECOND_BITS not in self.counts:
+            return self._waiting.get(key)
+        keys, issued, values = self._table
+        if (row := keys.searchsorted(key)) == len(keys) or keys[row] != key:
+            return None
+        return Measurement(nan_to_none(values[:, row].tolist()), float(issued[row]))
+
+    def put(self, key: int, measurement: Measurement) -> None:
+        self._waiting[key], self.changed = measurement, True
+
+    def remove(self, sources: Collection[int]) -> None:
+        table, self.changed = self.table, True
+        self._table = table.only(~np.isin(table.sources, [*sources]))
+        self.counts = Counter(self._table.sources.tolist())
+
+    @property
+    def table(self) -> MeasurementTable:
+        if self._waiting:
+            values, issued = zip(*self._waiting.values(), strict=True)
+            new = np.array([*self._waiting]), np.array(issued), np.array(values, float).T
+            both = (np.concatenate(pair, axis=-1) for pair in zip(new, self._table, strict=True))
+            table = MeasurementTable(*both)
+            # Of two rows with the same key, this keeps the first, which is the new one.
+            self._table, self._waiting = table.only(np.unique(table.keys, True)[1]), {}
+        return self._table
+
+
+class HourLog(BaseModel):
+    """One hour's measurements, which are decompressed when they are first needed."""
+
+    columns: int  # of values
+    packed: str = ""  # [column, measurement], from `pack_floats`; see `compressed`
+    # By key, the last few versions of each measurement that has had more than one. A redelivery is
+    # recognised by them.
+    versions: dict[int, list[Values]] = {}
+
+    @cached_property
+    def open(self) -> OpenHour:
+        numbers = unpack_floats(self.packed, MAX_STORED_NUMBERS) if self.packed else np.zeros(0)
+        numbers = numbers.reshape(LEADING_COLUMNS + self.columns, -1)
+        sources, seconds = numbers[:2].astype(np.int64)
+        keys = sources << SECOND_BITS | seconds
+        return OpenHour(MeasurementTable(keys, numbers[2], numbers[LEADING_COLUMNS:]))
+
+    def compressed(self) -> str:
+        """Updates and returns `packed`, which stays the same object until the next change."""
+        if "open" in vars(self) and self.open.changed:
+            table, self.open.changed = self.open.table, False
+            rows = [table.sources, table.seconds, table.issued, table.values]
+            self.packed = pack_floats(np.vstack(rows))
+        return self.packed
+
+    def close(self) -> None:
+        """Frees the decompressed measurements."""
+        self.compressed()
+        vars(self).pop("open", None)
+
+    @field_serializer("packed")
+    def _up_to_date(self, _: str) -> str:
+        return self.compressed()
 
     def add(
-        self, hour: int, source: str, second: int, values: Values, issued: float | None, now: float
+        self, source: int, second: int, values: Values, issued: float | None, now: float
     ) -> bool:
         """Logs a version of a measurement, and returns whether any value changed.
 
         The newest version overwrites the values that it has, and an older one only fills gaps.
-        `issued` and `now` are Unix times. Raises `Refused` if the hour is full.
+        `issued` and `now` are Unix times. Raises `Refused` if the source's hour is full.
         """
-        sources = self.hours.setdefault(hour, {})
-        if source not in sources and len(sources) == MAX_SOURCES:
-            raise Refused("limit", f"an hour holds at most {MAX_SOURCES} sites")
-        entries = sources.setdefault(source, {})
-        if (entry := entries.get(second)) is None:
-            if len(entries) == MAX_PER_HOUR:
+        hour, key = self.open, source << SECOND_BITS | second
+        if (before := hour.get(key)) is None:
+            if (count := hour.counts.get(source, 0)) == MAX_PER_HOUR:
                 reason = f"a source may send {MAX_PER_HOUR} records an hour; send one-minute means"
                 raise Refused("limit", reason)
-            entries[second] = Measurement(values=values, issued=issued or now, seen=[values])
+            hour.put(key, Measurement(values, issued or now))
+            hour.counts[source] = count + 1
             return True
         # A version with no `issued_at` dates from its first arrival, so a redelivery cannot win.
-        if values in entry.seen and (issued is None or issued <= entry.issued):
+        seen = self.versions.get(key, [before.values])
+        if values in seen and (issued is None or issued <= before.issued):
             return False
-        issued, before = issued or max(now, entry.issued), entry.values
-        older, newer = (before, values) if issued >= entry.issued else (values, before)
-        entry.values = tuple(a if b is None else b for a, b in zip(older, newer, strict=True))
-        entry.issued = max(issued, entry.issued)
-        entry.seen = [*entry.seen, values][-MAX_VERSIONS:]
-        return entry.values != before
+        issued = issued or max(now, before.issued)
+        older, newer = (
+            (before.values, values) if issued >= before.issued else (values, before.values)
+        )
+        merged = tuple(a if b is None else b for a, b in zip(older, newer, strict=True))
+        hour.put(key, Measurement(merged, max(issued, before.issued)))
+        if seen != [values]:
+            self.versions[key] = [*seen, values][-MAX_VERSIONS:]
+        return merged != before.values
 
-    def restore(self, hour: int, means: dict[str, Values]) -> None:
+
+class MeasurementLog(BaseModel):
+    """Measurements by hour. A source is a number, and all measurements have the same columns."""
+
+    hours: dict[int, HourLog] = {}
+
+    def add(
+        self, hour: int, source: int, second: int, values: Values, issued: float | None, now: float
+    ) -> bool:
+        """Logs a version of a measurement, as `HourLog.add` does."""
+        if (log := self.hours.get(hour)) is None:
+            log = self.hours[hour] = HourLog(columns=len(values))
+        return log.add(source, second, values, issued, now)
+
+    def table(self, hour: int) -> MeasurementTable | None:
+        """Returns an hour's measurements, or None if it has none."""
+        return log.open.table if (log := self.hours.get(hour)) and log.open.counts else None
+
+    def restore(self, hour: int, columns: int, means: dict[int, Values]) -> None:
         """Replaces an hour with its archived means, as one measurement from each source."""
-        self.hours[hour] = {
-            s: {0: Measurement(values=v, issued=0, seen=[])} for s, v in means.items()
-        }
+        self.hours[hour] = log = HourLog(columns=columns)
+        for source, values in means.items():
+            log.add(source, 0, values, issued=None, now=0)
+
+    def remove(self, hour: int, sources: Collection[int]) -> None:
+        """Removes all that these sources measured in an hour."""
+        if (log := self.hours.get(hour)) and log.open.counts.keys() & sources:
+            log.open.remove(sources)
+            log.versions = {
+                k: v for k, v in log.versions.items() if k >> SECOND_BITS not in sources
+            }
+
+    def close_before(self, hour: int) -> None:
+        """Compresses the earlier hours, which seldom change."""
+        for earlier, log in self.hours.items():
+            if earlier < hour:
+                log.close()
 
     def forget_before(self, hour: int) -> None:
-        self.hours = {kept: sources for kept, sources in self.hours.items() if kept >= hour}
+        self.hours = {kept: log for kept, log in self.hours.items() if kept >= hour}
 
 
-def mean_values(entries: dict[int, Measurement]) -> list[float]:
-    """Returns the mean of each value over one source's hour, or NaN if it was never measured."""
-    columns = zip(*(entry.values for entry in entries.values()), strict=True)
-    return [fmean([v for v in column if v is not None] or [math.nan]) for column in columns]
+def run_means(values: Array, starts: Array) -> Array:
+    """Returns the mean of each run along the last axis, skipping NaN. Runs begin at `starts`."""
+    if len(starts) == values.shape[-1]:
+        return values.copy()
+    present = ~np.isnan(values)
+    totals = np.add.reduceat(np.where(present, values, 0), starts, axis=-1)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(totals / np.add.reduceat(present, starts, axis=-1, dtype=int))
+
+
+def nan_to_none(values: list[float]) -> Values:
+    return tuple([value if value == value else None for value in values])

@@ -1,8 +1,6 @@
 """The stations' readings: the raw measurements of recent hours, and four weeks of hourly means."""
 
 from collections.abc import Callable
-from itertools import pairwise
-from statistics import fmean, median
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,7 +9,7 @@ from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.records import READING_COLUMNS
 from hazegrid.geostat.readings import SENTINELS
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.pipeline.grid.records.measurements import Measurement, MeasurementLog, mean_values
+from hazegrid.pipeline.grid.records.measurements import MeasurementLog, MeasurementTable, run_means
 from hazegrid.pipeline.grid.records.qc_result import QcResult, QcState
 
 PM25 = READING_COLUMNS.index("pm25")
@@ -39,41 +37,56 @@ class HourMeans(BaseModel):
 class Readings(BaseModel):
     """All that the live state holds of the stations' readings."""
 
-    log: MeasurementLog = MeasurementLog()  # its sources are station numbers, as text
+    log: MeasurementLog = MeasurementLog()  # its sources are station numbers
     means: dict[int, HourMeans] = {}  # by hour
     last_hour: dict[int, int] = {}  # by station number: the last hour in which it reported
 
     def average(self, hour: int) -> None:
         """Computes an hour's means from the log. That hour and later ones then need new QC."""
-        sources = self.log.hours.get(hour, {})
-        rows = {int(source): _mean_reading(entries) for source, entries in sources.items()}
-        stations = sorted(number for number, row in rows.items() if np.isfinite(row[PM25]))
-        for number in stations:
-            self.last_hour[number] = max(hour, self.last_hour.get(number, hour))
         self.means.pop(hour, None)
-        if stations:
-            self.means[hour] = HourMeans(
-                stations=np.array(stations),
-                values=np.array([rows[number] for number in stations]),
-                complete=np.array([self._is_complete(hour, str(number)) for number in stations]),
-                flags=np.zeros(len(stations), np.uint8),
-            )
         for later in self.log.hours.keys() & self.means.keys():
             if later > hour:
                 self.means[later].qc = None
-
-    def _is_complete(self, hour: int, source: str) -> bool:
-        """Returns whether a station's measurements, at its usual interval, span most of an hour."""
-        stamps = sorted(
-            (recent - hour) * 3600 + second
-            for recent in range(hour + 1 - INTERVAL_HOURS, hour + 1)
-            for second, entry in self.log.hours.get(recent, {}).get(source, {}).items()
-            if entry.values[PM25] is not None
+        if not (table := self.log.table(hour)):
+            return
+        stations, values = table.means()
+        values[:, PM25] = _mean_pm25(table)
+        if not (reported := np.isfinite(values[:, PM25])).any():
+            return
+        stations, last = stations[reported], self.last_hour
+        last |= {number: hour for number in stations.tolist() if last.get(number, -1) < hour}
+        self.means[hour] = HourMeans(
+            stations=stations.astype(np.int32),
+            values=values[reported],
+            complete=self._are_complete(hour, stations),
+            flags=np.zeros(len(stations), np.uint8),
         )
-        if len(stamps) == 1:
-            return stamps[0] <= COMPLETE_SECONDS  # taken for an hourly mean, unless it starts late
-        interval = median(later - earlier for earlier, later in pairwise(stamps))
-        return sum(stamp >= 0 for stamp in stamps) * interval >= COMPLETE_SECONDS
+
+    def _are_complete(self, hour: int, stations: Array) -> Array:
+        """Returns whether each station's measurements, at its usual interval, span most of an hour.
+
+        A station's usual interval is the median of the gaps between its recent measurements.
+        """
+        # Times are counted in seconds from the first of the recent hours. Each station's are offset
+        # by its own multiple of `span`, so that one sort orders them by station and then by time.
+        span, this_hour, offset_times = INTERVAL_HOURS * 3600, (INTERVAL_HOURS - 1) * 3600, []
+        for age in range(INTERVAL_HOURS):
+            if table := self.log.table(hour - age):
+                times = table.sources * span + this_hour - age * 3600 + table.seconds
+                offset_times.append(times[np.isfinite(table.values[PM25])])
+        times = np.sort(np.concatenate(offset_times))
+        first, first_now, end = (
+            times.searchsorted(stations * span + t) for t in (0, this_hour, span)
+        )
+        # The gap after a station's last measurement is made its largest, and so is never used.
+        owners, gaps = times // span, np.diff(times, append=0)
+        gaps[np.diff(owners, append=-1) != 0] = span - 1
+        gaps, count = np.sort(owners * span + gaps) % span, end - first - 1
+        interval = (gaps[first + np.maximum(count - 1, 0) // 2] + gaps[first + count // 2]) / 2
+        # A lone measurement is taken for an hourly mean, unless it starts late.
+        is_early = times[first] % span - this_hour <= COMPLETE_SECONDS
+        spans_hour = (end - first_now) * interval >= COMPLETE_SECONDS
+        return np.asarray(np.where(count > 0, spans_hour, is_early))
 
     def recompute_last_hours(self, changed: set[int]) -> None:
         """Brings `last_hour` up to date, after readings may have been removed from these hours."""
@@ -106,13 +119,17 @@ class Readings(BaseModel):
         return min(self.means, default=last) - 1, QcState()
 
     def table(
-        self, hours: range, shape: tuple[int, ...], of: Callable[[HourMeans, QcResult], Array]
+        self,
+        hours: range,
+        shape: tuple[int, ...],
+        of: Callable[[HourMeans, QcResult], Array],
+        dtype: type = float,
     ) -> Array:
         """Returns an [hour, station number, ...] table of what `of` picks from each checked hour.
 
         `shape` is that of one hour's part of the table. Gaps are NaN.
         """
-        table = np.full((len(hours), *shape), np.nan)
+        table: Array = np.full((len(hours), *shape), np.nan, dtype)
         for row, hour in zip(table, hours, strict=True):
             if (means := self.means.get(hour)) and means.qc:
                 row[means.stations] = of(means, means.qc)
@@ -140,14 +157,16 @@ class Readings(BaseModel):
         return len(self.means) < LATE_HOURS if last is None else hour - last < HOURS_KEPT
 
 
-def _mean_reading(entries: dict[int, Measurement]) -> list[float]:
-    """Returns the means of one station's measurements in one hour.
+def _mean_pm25(table: MeasurementTable) -> Array:
+    """Returns the mean PM2.5 of each station in one hour's measurements.
 
-    If a minority of the PM2.5 values are sentinels (error codes, such as 999) and the others are
+    If a minority of a station's values are sentinels (error codes, such as 999) and the others are
     far lower, the sentinels are left out. Screening could not recognise them inside a mean.
     """
-    pm25 = [value for each in entries.values() if (value := each.values[PM25]) is not None]
-    others, means = [value for value in pm25 if value not in SENTINELS], mean_values(entries)
-    if len(others) > len(pm25) / 2 and max(others) < min(SENTINELS) / 4:
-        means[PM25] = fmean(others)
-    return means
+    pm25, (_, starts) = table.values[PM25], table.by_source()
+    others = np.where(np.isin(pm25, SENTINELS), np.nan, pm25)
+    counts = np.add.reduceat(np.isfinite([pm25, others]), starts, axis=1, dtype=int)
+    are_errors = (counts[1] > counts[0] / 2) & (
+        np.fmax.reduceat(others, starts) < min(SENTINELS) / 4
+    )
+    return np.where(are_errors, run_means(others, starts), run_means(pm25, starts))

@@ -1,6 +1,7 @@
 """A region's stations: where each one stood in any hour, and whether it was in use."""
 
-from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -8,7 +9,14 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.records import MAX_STATIONS, MAX_STATIONS_EVER, Pace, Station, Status
+from hazegrid.domain.records import (
+    MAX_STATIONS,
+    MAX_STATIONS_EVER,
+    RESERVED_FOR_REFERENCES,
+    Pace,
+    Station,
+    Status,
+)
 
 MAX_MOVES, MAX_PERIODS = 100, 1000  # the places, and the statuses, that are kept for one station
 UNDATED = -1  # stands for the hour of a status that was sent without one
@@ -57,22 +65,60 @@ class StationEntry(BaseModel):
         return any(status != "retired" for status in (self.status_at(now), *coming))
 
 
+class StationArrays(NamedTuple):
+    """What every hour needs to know of all the stations, by station number."""
+
+    reference: Array
+    degrees: Array  # [station, 2]: the latitude and longitude of its first place
+    moved: list[StationEntry]  # those with more than one place
+
+
 class Stations(BaseModel):
-    """A region's station registry. A station keeps its number for good, even once it is retired."""
+    """A region's station registry. A station keeps its number for good, even once it is retired.
+
+    Change it only through its methods, which keep its cached properties up to date.
+    """
 
     numbers: dict[str, int] = {}  # by station id
     entries: list[StationEntry] = []  # by number
 
+    @cached_property
+    def arrays(self) -> StationArrays:
+        return StationArrays(
+            np.array([entry.reference for entry in self.entries], bool),
+            np.reshape([(e.places[0].lat, e.places[0].lon) for e in self.entries], (-1, 2)),
+            [entry for entry in self.entries if len(entry.places) > 1],
+        )
+
+    @cached_property
+    def with_statuses(self) -> set[int]:
+        """The numbers of the stations that may have been other than active."""
+        return {entry.number for entry in self.entries if entry.periods}
+
     @property
     def reference(self) -> Array:
         """A mask of the references, by station number."""
-        return np.array([entry.reference for entry in self.entries])
+        return self.arrays.reference
 
-    def km(self, hour: int, cells: Cells, numbers: Iterable[int] | None = None) -> Array:
-        """Returns where the stations `numbers`, or all, stood in an hour, as [station, 2] in km."""
-        entries = self.entries if numbers is None else [self.entries[n] for n in numbers]
-        places = [entry.place_at(hour) for entry in entries]
-        return cells.km([place.lat for place in places], [place.lon for place in places])
+    def degrees(self, hours: int | Array) -> Array:
+        """Returns each station's latitude and longitude in an hour, or in an hour of its own."""
+        degrees = self.arrays.degrees.copy()
+        hours = np.broadcast_to(hours, len(degrees))
+        for entry in self.arrays.moved:
+            place = entry.place_at(int(hours[entry.number]))
+            degrees[entry.number] = place.lat, place.lon
+        return degrees
+
+    def km(self, hour: int, cells: Cells) -> Array:
+        """Returns where the stations stood in an hour, as [station, 2] in km."""
+        return cells.km(*self.degrees(hour).T)
+
+    def put(self, entry: StationEntry) -> None:
+        """Replaces a station's entry, such as with a copy that was made before a change."""
+        self.entries[entry.number] = entry
+        vars(self).pop("arrays", None)
+        vars(self).pop("with_statuses", None)
+        vars(self).pop("closed_counts", None)
 
     def find(self, station_id: str) -> int:
         """Returns a station's number. Raises `Refused` if the station is unknown."""
@@ -98,15 +144,17 @@ class Stations(BaseModel):
         """
         start = now if since is None else since
         if is_new := station.station_id not in self.numbers:
-            if len(self.entries) >= MAX_STATIONS_EVER:
+            is_reference = station.kind != "low-cost"
+            if len(self.entries) >= MAX_STATIONS_EVER + RESERVED_FOR_REFERENCES * is_reference:
                 limit = f"{MAX_STATIONS_EVER:,} stations, with the retired ones"
                 raise Refused("limit", f"a region holds at most {limit}")
             if station.status != "retired" or start > now:
-                self._check_room(now)
+                self._check_room(now, is_reference)
             self.numbers[station.station_id] = n = len(self.entries)
             self.entries.append(
                 StationEntry(number=n, name="", reference=True, places=[], added=now)
             )
+        vars(self).pop("arrays", None)
         entry = self.entries[self.numbers[station.station_id]]
         entry.pace = station.pace or entry.pace  # this changes nothing on the map
         before = entry.model_copy()
@@ -133,7 +181,7 @@ class Stations(BaseModel):
 
     def out_of_use(self, hour: int) -> list[int]:
         """Returns the numbers of the stations that are muted or retired in an hour."""
-        return [e.number for e in self.entries if e.periods and e.status_at(hour) != "active"]
+        return [n for n in self.with_statuses if self.entries[n].status_at(hour) != "active"]
 
     def set_status(self, number: int, periods: list[StatusPeriod], now: int) -> bool:
         """Replaces a station's statuses from the first of `periods` on. Returns True on change.
@@ -148,13 +196,30 @@ class Stations(BaseModel):
         if len(after.periods) > MAX_PERIODS:
             raise Refused("limit", f"a station's status may change {MAX_PERIODS:,} times")
         if after.counts_for_limit(now) and not entry.counts_for_limit(now):
-            self._check_room(now)
-        changed, entry.periods = after.periods != entry.periods, after.periods
-        return changed
+            self._check_room(now, entry.reference)
+        before, entry.periods = entry.model_copy(), after.periods
+        if entry.periods:
+            self.with_statuses.add(number)
+        for hour in self.closed_counts:
+            self.closed_counts[hour] += before.counts_for_limit(hour) - after.counts_for_limit(hour)
+        return after.periods != before.periods
 
-    def _check_room(self, now: int) -> None:
-        if len(self.entries) < MAX_STATIONS:
+    @cached_property
+    def closed_counts(self) -> dict[int, int]:
+        """How many stations do not count towards the limit, by the last hour that was checked."""
+        return {}
+
+    def _check_room(self, now: int, is_reference: bool) -> None:
+        limit = MAX_STATIONS + RESERVED_FOR_REFERENCES * is_reference
+        if len(self.entries) < limit:
             return
-        if sum(entry.counts_for_limit(now) for entry in self.entries) >= MAX_STATIONS:
-            reason = f"a region holds at most {MAX_STATIONS} stations; retire one to make room"
+        if now not in self.closed_counts:
+            self.closed_counts.clear()
+            entries = (self.entries[number] for number in self.with_statuses)
+            self.closed_counts[now] = sum(not each.counts_for_limit(now) for each in entries)
+        if len(self.entries) - self.closed_counts[now] >= limit:
+            reason = f"a region holds at most {MAX_STATIONS:,} stations, and "
+            reason += (
+                f"{RESERVED_FOR_REFERENCES:,} more if they are references; retire one to make room"
+            )
             raise Refused("limit", reason)

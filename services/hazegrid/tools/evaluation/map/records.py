@@ -9,9 +9,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.records import CONDITIONS, POLLUTANTS, Poi, Reading, Station, Traffic, Weather
+from hazegrid.domain.records import (
+    CONDITIONS,
+    POLLUTANTS,
+    READING_COLUMNS,
+    Poi,
+    Station,
+    Traffic,
+    Weather,
+)
 from hazegrid.domain.region import EPOCH, Region
 from hazegrid.geostat.distances import distance_matrix
+from hazegrid.messages.grid import ValidReading
 from hazegrid.tools.evaluation.map.recording import Recording, photo_messages, valid_records
 
 WEATHER_CARRIED_HOURS = 3  # how long a weather record stands in for missing ones
@@ -153,14 +162,15 @@ def _in_use(recording: Recording, sites: Sites) -> Array:
     return in_use
 
 
-def _means(readings: list[Reading], sites: Sites, hour: int) -> Array:
+def _means(readings: list[ValidReading], sites: Sites, hour: int) -> Array:
     """Returns the mean of an hour's readings as [site, pollutant].
 
     If a station gives two values for the same time, the one with the later `issued_at` is used.
     """
     latest: dict[tuple[str, datetime], dict[str, float]] = defaultdict(dict)
     for each in sorted(readings, key=lambda each: each.issued_at or EPOCH):
-        given = {name: value for name in POLLUTANTS if (value := getattr(each, name)) is not None}
+        columns = zip(READING_COLUMNS, each.values, strict=True)
+        given = {name: value for name, value in columns if value is not None}
         latest[each.station_id, each.time] |= given
     site_of = sites.at(hour)
     owners = np.array([site_of.get(station, -1) for station, _ in latest])

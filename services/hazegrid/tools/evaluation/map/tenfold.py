@@ -136,7 +136,7 @@ def _as_cells(samples: Samples) -> CellFeatures:
     shared = {name: value for name, value in samples if name in CellFeatures.model_fields}
     del shared["version"]  # each type has its own
     metadata = {"type": "cell-features", "revision": 1, "provisional": False}
-    tile = {"tile": 0, "last_tile": True, "cells": np.arange(len(zeros))}
+    tile = {"tiles": {0: len(zeros)}, "last_tile": True, "cells": np.arange(len(zeros))}
     unmeasured = {"reading": zeros + np.nan, "measured": zeros > 0, "unchecked": False}
     fresh = {"age": zeros, "norm": 0.0, "persistence": zeros + 1, "drift": zeros}
     fresh |= undisputed_columns(zeros)

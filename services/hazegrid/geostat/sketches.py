@@ -1,0 +1,73 @@
+"""Summarises the evidence near an area in a few numbers, which show whether it has changed.
+
+In a large network, a reading changes most other stations' calibrated values very slightly, so a
+hash would differ everywhere. A sketch is a random projection of the values, which moves by about as
+much as they do (Johnson and Lindenstrauss, 1984). Small changes can then wait until they add up.
+"""
+
+import zlib
+from functools import lru_cache
+
+import numpy as np
+
+from hazegrid.domain.arrays import Array, to_log
+from hazegrid.geostat.disputes import MAX_DOUBT_KM
+from hazegrid.geostat.evidence import Evidence
+from hazegrid.geostat.patches import patches_of
+
+PROJECTIONS = 4
+TOLERANCE = 0.002  # on the log scale, which is 0.1 µg/m³ in air of 40 µg/m³
+REFERENCE_SCALE = 100  # a reference's cell shows its reading, so far smaller changes count
+MAX_COLUMNS = 24
+
+
+class Sketcher:
+    """Sketches the part of one hour's evidence that any given area's estimates depend on."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        stations, silent, doubted = evidence.stations, evidence.silent, evidence.doubted
+        self._patches = patches_of(stations.km)
+        pm25 = to_log(stations.pm25) * np.where(stations.reference, REFERENCE_SCALE, 1)
+        levels = [pm25, to_log(stations.previous), to_log(stations.pollutants), stations.fog]
+        kinds = [stations.reference, stations.trusted, stations.calibrated]
+        self._stations = _projected(stations.numbers, [*levels, *kinds, stations.age, stations.km])
+        self._others_km = np.concatenate([silent.km, doubted.km])
+        doubts = [to_log(doubted.pm25), to_log(doubted.expected), doubted.km]
+        self._others = np.concatenate(
+            [
+                _projected(silent.numbers, [to_log(silent.pm25), silent.age, silent.km]),
+                _projected(doubted.numbers, doubts),
+            ]
+        )
+        # Any change to these affects every area.
+        in_outage, weather = len(silent.age) > len(stations), evidence.weather
+        self._regional = zlib.crc32(weather.km.tobytes() + weather.values.tobytes()) + in_outage
+
+    def sketch(self, south_west: Array, north_east: Array) -> list[float]:
+        """Returns the sketch for a rectangle with these corners, in km."""
+        patches = self._patches.overlapping(south_west, north_east)
+        members = np.unique(self._patches.members[patches])
+        # A silent or doubted station counts only where no other station is much nearer.
+        reach = 2 * self._patches.radii[patches].max() + MAX_DOUBT_KM
+        outside = self._others_km - self._others_km.clip(south_west, north_east)
+        others = self._others[np.hypot(*outside.T) < reach]
+        total = self._stations[members].sum(axis=0) + others.sum(axis=0) + self._regional
+        return [*total.round(5).tolist()]
+
+
+def are_close(before: list[float] | None, after: list[float]) -> bool:
+    """Returns whether two sketches are within `TOLERANCE` of each other."""
+    return before is not None and max(map(abs, np.subtract(after, before))) < TOLERANCE
+
+
+def _projected(numbers: Array, columns: list[Array]) -> Array:
+    """Returns [station, projection]. Each station's number fixes its own random directions."""
+    table = np.nan_to_num(np.column_stack([np.ones(len(numbers)), *columns]), nan=-1)
+    directions = _directions(1 << int(numbers.max(initial=0)).bit_length())
+    return np.asarray(np.einsum("sc,scp->sp", table, directions[numbers, : table.shape[1]]))
+
+
+@lru_cache(maxsize=4)
+def _directions(stations: int) -> Array:
+    """Returns random directions, of which the first stations' do not depend on how many follow."""
+    return np.random.default_rng(0).standard_normal((stations, MAX_COLUMNS, PROJECTIONS), "f4")

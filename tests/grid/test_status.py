@@ -31,7 +31,7 @@ def state_of(hours, **reported):
         state.tick = tick.model_copy(update={"time": at(hour + 1)})
         for name in (name for name, own in reported.items() if hour in own):
             reading = Reading(station_id=name, time=at(hour), pm25=20 + hour % 7)
-                state.add(ValidReading.of(reading), None)
+            state.add(ValidReading.of(reading), None)
         state.readings.average(FIRST + hour)
     evidence_for(state, state.newest_hour)
     return state

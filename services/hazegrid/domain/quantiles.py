@@ -1,6 +1,7 @@
 """Predictive distributions of log PM2.5, each held as its quantiles at `LEVELS`.
 
-An array of quantiles has the shape [place, level].
+An array of quantiles has the shape [place, level]. A map's are in single precision, and are laid
+out level by level (Fortran order), so that NumPy runs along many places at a time.
 """
 
 from statistics import NormalDist
@@ -14,12 +15,25 @@ LEVELS = np.concatenate([_LOWER_HALF, [0.5], 1 - _LOWER_HALF[::-1]])
 LOW, MEDIAN, HIGH = 2, 7, 12  # the columns of the 5%, 50% and 95% quantiles
 NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])
 # The width of a normal distribution's 90% interval, in standard deviations.
-INTERVAL_STDS = NORMAL_QUANTILES[HIGH] - NORMAL_QUANTILES[LOW]
+INTERVAL_STDS = float(NORMAL_QUANTILES[HIGH] - NORMAL_QUANTILES[LOW])
 
 # Photos and reports move a median by at most `MAX_SHIFT` on the log scale, and by at most
 # `MAX_SPREADS` standard deviations.
-MAX_SHIFT = np.log(2)
+MAX_SHIFT = float(np.log(2))
 MAX_SPREADS = 1.5
+
+
+def scaled_quantiles(spreads: Array, unit_quantiles: Array) -> Array:
+    """Returns [place, level]: the quantiles of one distribution, times each place's spread."""
+    return np.outer(unit_quantiles.astype(np.float32), spreads.astype(np.float32)).T
+
+
+def probability_below(values: Array, quantiles: Array) -> Array:
+    """Returns [place, value]: the probability below each value, linear between the quantiles."""
+    starts, widths = quantiles.T[:-1], np.maximum(np.diff(quantiles.T, axis=0), 1e-20)
+    masses = np.diff(LEVELS).astype(quantiles.dtype)
+    shares = (masses @ ((value - starts) / widths).clip(0, 1) for value in values.tolist())
+    return np.asarray(float(LEVELS[0]) + np.array([*shares]).T)
 
 
 def equivalent_std(quantiles: Array) -> Array:

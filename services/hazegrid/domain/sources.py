@@ -27,7 +27,8 @@ def _by_name(shares: Array) -> dict[str, list[float]]:
 def _as_columns(value: Any) -> Array:
     if isinstance(value, np.ndarray):
         return value
-    return np.column_stack([value.get(name) or np.zeros(len(value["prior"])) for name in SOURCES])
+    unused = np.zeros(len(value["prior"]))
+    return np.column_stack([value.get(name, unused) for name in SOURCES])
 
 
 _SCHEMA = {

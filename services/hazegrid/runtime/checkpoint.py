@@ -48,10 +48,10 @@ class Checkpoint:
         self.position.owner = secrets.token_hex(8)
         self.write(self.state)
 
-    def write(self, state: bytes) -> None:
-        """Stores the state together with the input position that it has reached.
+    def write(self, state: bytes, position: CheckpointHeader | None = None) -> None:
+        """Stores the state with an input position, which by default is the one it has reached.
 
         Raises `Conflict` if another process has written the checkpoint since this one last did.
         """
-        sealed = CHECKPOINT.seal_with(self.position, state)
+        sealed = CHECKPOINT.seal_with(position or self.position, state)
         self._tag, self.state = self._store.swap(self._key, sealed, self._tag), state

@@ -12,7 +12,7 @@ from hazegrid.formats.envelope import FromNewerRelease, Unreadable, decoding
 from hazegrid.messages.base import InputPosition, Sequenced
 from hazegrid.messages.public import Message
 from hazegrid.runtime.bus import Delivery
-from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
+from hazegrid.runtime.checkpoint import Checkpoint, CheckpointHeader, checkpoint_key
 from hazegrid.runtime.service import StatefulService, decoded
 from hazegrid.storage.damage import reading
 from hazegrid.storage.store import Store
@@ -31,7 +31,9 @@ class RegionInstance:
         self._kind, self._store, self._region = kind, store, region
         self._unsaved: list[bytes] = []  # the messages handled since the last checkpoint
         self._changed = False  # a message that needs a checkpoint has come since the last one
-        self._is_ahead = False  # the state includes idle inputs that the checkpoint does not
+        self._last_idle: bytes | None = None  # an idle input that is newer than all of `_unsaved`
+        # The position that offsets were committed at, if that is ahead of the stored checkpoint's.
+        self._committed: CheckpointHeader | None = None
         self._has_read = False  # any message has come since the last report
         self._gauges: set[tuple[Gauge, tuple[str, ...]]] = set()
         self._checkpoint = Checkpoint(store, kind.name, region)
@@ -67,9 +69,7 @@ class RegionInstance:
         nothing.
         """
         message = decoded(self._service, delivery.envelope.value)
-        if self._service.is_idle_input(message):
-            self._is_ahead = True
-        else:
+        if not (is_idle := self._service.is_idle_input(message)):
             self._begin_change()
         position = self._checkpoint.position
         if isinstance(message, Sequenced) and message.origin:
@@ -81,30 +81,32 @@ class RegionInstance:
             if isinstance(output, Sequenced):
                 output.origin = _position_of(delivery, part)
             yield output
-        self._unsaved.append(delivery.envelope.value)
+        if is_idle:
+            self._last_idle = delivery.envelope.value
+        else:
+            self._unsaved += filter(None, (self._last_idle, delivery.envelope.value))
+            self._last_idle = None
 
     def _begin_change(self) -> None:
-        """Makes the next checkpoint necessary, after saving any idle inputs that it cannot replay.
+        """Makes the next checkpoint necessary, after saving the effect of committed idle inputs.
 
-        Their offsets may have been committed. If they were not saved first, the current message
-        could meet a different state when it is delivered again after a crash.
+        Those are not delivered again after a crash, so the current message would otherwise meet a
+        different state the second time.
         """
-        if self._is_ahead and not self._changed:
-            reached, self._checkpoint.position = self._checkpoint.position, self._previous
-            self._write()
-            self._checkpoint.position = reached
+        if self._committed and not self._changed:
+            self._write(self._committed)
         self._changed = True
 
-    def _write(self) -> None:
-        self._checkpoint.write(self._service.save())
-        self._unsaved, self._changed, self._is_ahead = [], False, False
+    def _write(self, position: CheckpointHeader | None = None) -> None:
+        self._checkpoint.write(self._service.save(), position)
+        self._unsaved, self._changed, self._last_idle, self._committed = [], False, None, None
 
     def roll_back(self) -> None:
         """Undoes a half-handled message: reloads the checkpoint, and replays the messages since."""
         self._changed = True  # the position has moved past the message
         try:
             self._load()
-            for raw in self._unsaved:
+            for raw in filter(None, (*self._unsaved, self._last_idle)):
                 for _ in self._service.handle(self._service.decode(raw)):
                     pass
         except Unreadable as error:  # the state is now behind its position, and must not be saved
@@ -127,6 +129,8 @@ class RegionInstance:
             self._write()
             with self._logging_errors("tidy"):
                 self._service.clean_up()
+        elif self._last_idle:
+            self._committed = self._checkpoint.position.model_copy()
         if self._has_read:
             self._report()
             self._has_read = False

@@ -89,10 +89,11 @@ class StatefulService(Service[Input]):
         return True
 
     def is_idle_input(self, message: Input) -> bool:
-        """Says whether a message would give no output, and could as well never have been sent.
+        """Says whether a message can go without a checkpoint. The method changes nothing.
 
-        An example is a tick that only moves the clock on, as the next tick will. No checkpoint is
-        written for such messages alone. The method changes nothing.
+        That holds if the message leaves the state as it is, as a request for a prediction does. It
+        also holds if the next such message would make up for a lost change, as with a tick that
+        only moves the clock on. After a crash, its outputs may be repeated.
         """
         return False
 

@@ -5,7 +5,6 @@ from collections.abc import Collection
 from datetime import timedelta
 
 import numpy as np
-import orjson
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array
@@ -13,6 +12,7 @@ from hazegrid.formats import Format
 from hazegrid.messages.progress import Stored
 from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Estimates, MapMetadata
 from hazegrid.pipeline.api.alerts import AlertWatcher
+from hazegrid.pipeline.api.parsing import parse_estimates
 from hazegrid.pipeline.api.upgrades import UPGRADES
 from hazegrid.runtime.service import StatefulService
 from hazegrid.storage.alerts import AlertLog
@@ -50,7 +50,7 @@ class HistoryWriter(StatefulService[Estimates]):
         self._state = ApiState()
 
     def decode(self, raw: bytes) -> Estimates:
-        return Estimates.model_validate(orjson.loads(raw))
+        return parse_estimates(raw)
 
     def save(self) -> bytes:
         return STATE.dump(self._state)
@@ -109,8 +109,8 @@ class HistoryWriter(StatefulService[Estimates]):
 
 def _joined(tiles: Collection[Estimates]) -> dict[str, Array]:
     """Joins the tiles' columns, and sorts them by cell. To save memory, it does one at a time."""
-    order = np.concatenate([tile.cells for tile in tiles]).argsort()
+    order = np.concatenate([tile.cells for tile in tiles]).argsort(kind="stable")
     return {
-        name: np.concatenate([getattr(tile, name) for tile in tiles])[order]
+        name: np.concatenate([getattr(tile, name) for tile in tiles]).take(order, axis=0)
         for name in CellColumns.model_fields
     }

@@ -6,15 +6,15 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.domain.disputes import UNDISPUTED
-from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, MEDIAN, interpolate_rows
+from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, probability_below
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import PRIOR
 from hazegrid.messages.fuser import Prediction
 from hazegrid.messages.public import Estimates
-from hazegrid.pipeline.fuser.mixture import TIE_BREAK, Mixture
+from hazegrid.pipeline.fuser.mixture import mix
 
 # The probability that each quantile stands for, when they are averaged to give the mean.
-WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]]))
+WEIGHTS = np.diff(np.concatenate([[0], (LEVELS[1:] + LEVELS[:-1]) / 2, [1]])).astype(np.float32)
 
 
 def estimates_of(prediction: Prediction, moves: Array) -> Iterator[Estimates]:
@@ -24,22 +24,23 @@ def estimates_of(prediction: Prediction, moves: Array) -> Iterator[Estimates]:
     cell's fields come from one distribution, so they agree with each other.
     """
     start, moves = prediction.start.astype(float), moves.astype(float)
-    logs = (start + moves.sum(axis=1))[:, None] + prediction.quantile_offsets
+    median = start + moves.sum(axis=1)
+    logs = median.astype(np.float32)[:, None] + prediction.quantile_offsets
     values, age = from_log(logs), prediction.age.astype(float).round(1)
-    scale, pm25 = SCALES[prediction.metadata.scale], values[:, MEDIAN].round(1)
-    interval, mean, tops = values[:, [LOW, HIGH]], values @ WEIGHTS, to_log(scale.level_tops)
-    below_tops = interpolate_rows(tops, logs + TIE_BREAK, LEVELS)
+    scale, pm25 = SCALES[prediction.metadata.scale], from_log(median).round(1)
+    interval, mean = values[:, [LOW, HIGH]].astype(float), (values @ WEIGHTS).astype(float)
+    below_tops = probability_below(tops := to_log(scale.level_tops), logs).astype(float)
     lower, higher = prediction.could_be_low, prediction.could_be_high
-    if (mixed := np.isfinite(lower) | np.isfinite(higher)).any():
-        mixture = Mixture.of(logs[mixed], lower[mixed], higher[mixed])
-        interval[mixed] = from_log(mixture.quantiles(LEVELS[[LOW, HIGH]]))
+    if len(mixed := np.flatnonzero(np.isfinite(lower) | np.isfinite(higher))):
+        own = median[mixed] + prediction.quantile_offsets.T.take(mixed, axis=1)
+        mixture = mix(own.T, lower[mixed], higher[mixed], tops)
+        interval[mixed], below_tops[mixed] = from_log(mixture.interval), mixture.below
         mean[mixed] = (mean[mixed] + mixture.mean_shift).clip(min=0)
-        below_tops[mixed] = mixture.probability_below(tops)
     columns = {
         "cells": prediction.cells,
         "pm25": pm25,
-        "low": interval[:, 0].round(1),
-        "high": interval[:, 1].round(1),
+        "low": np.minimum(interval[:, 0].round(1), pm25),
+        "high": np.maximum(interval[:, 1].round(1), pm25),
         "mean": np.where(prediction.measured, pm25, mean.round(1)),
         "level": scale.level(pm25),
         "level_probabilities": _level_probabilities(below_tops),
@@ -69,7 +70,10 @@ def _level_probabilities(below_tops: Array) -> Array:
 
     The cumulative values are rounded to whole per cent, so that each row adds up to exactly 1.
     """
-    return np.asarray(np.diff((below_tops * 100).round(), prepend=0, append=100) / 100)
+    ends = np.full((1, len(below_tops)), 100)
+    return np.asarray(
+        np.diff(np.vstack([0 * ends, (below_tops.T * 100).round(), ends]), axis=0).T / 100
+    )
 
 
 def _shares(pm25: Array, start: Array, moves: Array) -> Array:

@@ -119,22 +119,28 @@ def _weighted(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
     as part of the move by photos or events, so that it falls under their limit.
     """
     suggested = np.where(np.isnan(suggestions), 0, suggestions)
-    suggestions = np.where(LOCALLY_WEIGHTED, np.nan, suggestions)
-    moves = _contributions(learner, np.where(PHONES, np.nan, suggestions))
+    moves = _contributions(learner, suggestions, ~LOCALLY_WEIGHTED & ~PHONES)
     if (near := ~np.isnan(suggestions[:, PHONES]).all(axis=1)).any():
-        stages = np.stack([suggestions[near]] * 2)
-        stages[0, :, EVENTS] = np.nan
-        totals = np.vstack([moves[near].sum(axis=1), _contributions(learner, stages).sum(axis=2)])
+        stages = (~LOCALLY_WEIGHTED & (np.arange(len(SOURCES)) != EVENTS), ~LOCALLY_WEIGHTED)
+        staged = (_contributions(learner, suggestions[near], each) for each in stages)
+        totals = [each.sum(axis=1) for each in (moves[near], *staged)]
         moves[near, PHOTOS], moves[near, EVENTS] = np.diff(totals, axis=0)
     moves[:, [FOREST, LOW_COST]] += suggested[:, [FOREST, LOW_COST]]
     # Only an `UNSCALED` source's suggestion may be reversed, so smoke does not lower an estimate.
-    cap = MAX_WEIGHT * suggested
-    return np.asarray(np.where(UNSCALED, moves, moves.clip(cap.clip(max=0), cap.clip(min=0))))
+    cap = MAX_WEIGHT * suggested[:, ~UNSCALED]
+    moves[:, ~UNSCALED] = moves[:, ~UNSCALED].clip(np.minimum(cap, 0), np.maximum(cap, 0))
+    return moves
 
 
-def _contributions(learner: Learner[GaussianNetwork], suggestions: Array) -> Array:
-    """Returns how far each source moves the fused mean, compared with suggestions of 0."""
-    rows = np.concatenate([suggestions, 0 * suggestions]).reshape(-1, len(SOURCES))
-    parts = learner.fuse(dict(zip(SOURCES, rows.T, strict=True))).contributions
-    moved, still = np.column_stack([parts[name] for name in SOURCES]).reshape(2, *suggestions.shape)
-    return np.asarray(moved - still)
+def _contributions(learner: Learner[GaussianNetwork], suggestions: Array, used: Array) -> Array:
+    """Returns how far each source moves the fused mean, compared with suggestions of 0.
+
+    The sources outside the mask `used` count as missing.
+    """
+    count, moves = len(suggestions), np.zeros(suggestions.shape, order="F")
+    columns = {SOURCES[n]: suggestions[:, n] for n in np.flatnonzero(used)}
+    table = {name: np.concatenate([each, 0 * each]) for name, each in columns.items()}
+    parts = learner.fuse(table).contributions
+    for name in columns:
+        moves[:, SOURCES.index(name)] = parts[name][:count] - parts[name][count:]
+    return moves

@@ -65,6 +65,9 @@ class Fuser(StatefulService[FuserInput]):
         if self.state.learner:
             self._learner = Learner.restore(self.state.learner)
 
+    def is_idle_input(self, message: FuserInput) -> bool:
+        return isinstance(message, Prediction)
+
     def report(self) -> Iterator[GaugeValue]:
         """Yields a gauge for each source, which is 1 if it is in the residual's Markov blanket."""
         for source in SOURCES:

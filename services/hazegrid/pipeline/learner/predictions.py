@@ -5,8 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.quantiles import MEDIAN, NORMAL_QUANTILES, equivalent_std, median_shift
-from hazegrid.domain.sources import GRID_SOURCES, LOW_COST, SOURCES
+from hazegrid.domain.quantiles import (
+    MEDIAN,
+    NORMAL_QUANTILES,
+    equivalent_std,
+    median_shift,
+    scaled_quantiles,
+)
+from hazegrid.domain.sources import LOW_COST, SOURCES
 from hazegrid.messages.fuser import Cases, Prediction, undisputed_columns
 from hazegrid.messages.learner import CellFeatures, FeatureRows, HourWithoutEvidence, Samples
 from hazegrid.messages.public import MapMetadata
@@ -22,19 +28,18 @@ def prediction_of(
     """Builds a tile's `Prediction` from `output`. `model_version` is 0 if there is no forest."""
     quantiles, photos, familiarity = output
     # Like the forest, the suggestions' learned weights apply only within the training range.
-    suggestions = tile.suggestions * np.where(
-        np.arange(len(GRID_SOURCES)) == LOW_COST, 1, familiarity[:, None]
-    )
-    forest = quantiles[:, MEDIAN] if model_version else np.full(len(photos), np.nan)
+    forest = quantiles[:, MEDIAN] if model_version else np.full_like(photos, np.nan)
+    by_stations = np.vstack([tile.suggestions.T * familiarity, forest])
+    by_stations[LOW_COST] = tile.suggestions[:, LOW_COST]
     # A reference station's reading in the cell overrides the suggestions and the forest.
     no_station = np.isnan(tile.reading)
-    by_stations = np.where(no_station[:, None], np.column_stack([suggestions, forest]), np.nan)
+    by_stations[:, ~no_station] = np.nan
     # Low-cost sensors' effect is taken out of the prior, so that it is shown as their own move.
     prior = to_log(tile.prior) - np.nan_to_num(tile.suggestions[:, LOW_COST])
     start = np.where(no_station, prior, to_log(tile.reading))
 
     around, moved = aged(tile, quantiles), median_offsets(tile, quantiles) + photos
-    by_phones = np.where(tile.measured, np.nan, _phone_shifts(tile, photos, moved, around)).T
+    by_phones = np.where(tile.measured, np.nan, _phone_shifts(tile, photos, moved, around))
     return Prediction(
         region=tile.region,
         settings=tile.settings,
@@ -44,8 +49,8 @@ def prediction_of(
         cells=tile.cells,
         # Old evidence fades towards the region's norm.
         start=tile.norm + tile.persistence * (start - tile.norm),
-        suggestions=np.hstack([tile.persistence[:, None] * by_stations, by_phones], dtype="f4"),
-        quantile_offsets=around.astype(np.float32),
+        suggestions=np.vstack([tile.persistence * by_stations, by_phones], dtype="f4").T,
+        quantile_offsets=around,
         measured=tile.measured,
         age=tile.age,
         past=tile.past,
@@ -70,9 +75,7 @@ def blank_predictions(hour: HourWithoutEvidence) -> Iterator[Prediction]:
             cells=cells.astype(np.int32),
             start=np.full(len(cells), to_log(BLANK_PM25)),
             suggestions=np.full((len(cells), len(SOURCES)), np.nan, np.float32),
-            quantile_offsets=np.tile(BLANK_SPREAD * NORMAL_QUANTILES, (len(cells), 1)).astype(
-                np.float32
-            ),
+            quantile_offsets=scaled_quantiles(np.full(len(cells), BLANK_SPREAD), NORMAL_QUANTILES),
             measured=np.zeros(len(cells), bool),
             age=np.full(len(cells), BLANK_AGE_HOURS, np.float32),
             past=hour.past,

@@ -3,6 +3,7 @@
 Residuals are on the log scale. Quantiles are arrays of [row, level], at the `LEVELS`.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL_QUANTILES
+from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL_QUANTILES, scaled_quantiles
 from hazegrid.forest import Forest, Rows
 from hazegrid.messages.learner import CellFeatures, Samples
 from hazegrid.photo.shift import GAIN, SHIFT, photo_columns, without_photos
@@ -66,7 +67,7 @@ class Predictor:
 
     def cells(self, tile: CellFeatures) -> ForestOutput:
         """Predicts each cell of a tile. Photos do not move the tile's `measured` cells."""
-        familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells))
+        familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells), np.float32)
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
         if (near := (tile.photos.precision > 0) & ~tile.measured).any():
             gap, around = (
@@ -145,9 +146,9 @@ class Predictor:
         It is 1 within the training range. It falls to 0 at about twice the highest prior, or twice
         the greatest distance to a station, that the forest was trained on.
         """
-        dirtier = to_log(tile.prior) - to_log(self.training_range.prior)
+        dirtier = to_log(tile.prior) - float(to_log(self.training_range.prior))
         farther = np.log((tile.nearest_km + 1) / (self.training_range.km + 1))
-        return np.asarray(np.clip(1 - np.maximum(dirtier, farther) / np.log(2), 0, 1))
+        return np.asarray(np.clip(1 - np.maximum(dirtier, farther) / math.log(2), 0, 1))
 
 
 def median_offsets(tile: CellFeatures, quantiles: Array) -> Array:
@@ -162,9 +163,10 @@ def median_offsets(tile: CellFeatures, quantiles: Array) -> Array:
 def aged(tile: CellFeatures, quantiles: Array) -> Array:
     """Returns quantiles less their median, widened for the time since the last readings."""
     around = tile.persistence[:, None] * (quantiles - quantiles[:, [MEDIAN]])
-    return np.asarray(
-        np.sign(LEVELS - 0.5) * np.hypot(around, tile.drift[:, None] * NORMAL_QUANTILES)
-    )
+    drift = scaled_quantiles(tile.drift, NORMAL_QUANTILES)
+    widened: Array = np.sqrt(around * around + drift * drift)
+    widened[:, :MEDIAN] *= -1
+    return widened
 
 
 def _default_quantiles(nearest_km: Array) -> Array:
@@ -172,5 +174,6 @@ def _default_quantiles(nearest_km: Array) -> Array:
 
     They are used alone while there is no forest, and are otherwise blended with the forest's.
     """
-    widening = (1 + nearest_km.astype(float) / WIDENING_KM) ** WIDENING_POWER
-    return np.asarray(SIDE_BY_SIDE * widening[:, None] * LOGISTIC)
+    return scaled_quantiles(
+        (1 + nearest_km / WIDENING_KM) ** WIDENING_POWER, SIDE_BY_SIDE * LOGISTIC
+    )

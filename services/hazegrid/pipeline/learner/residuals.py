@@ -5,6 +5,7 @@
 
 import numpy as np
 
+from hazegrid.compiled import compiled
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.quantiles import interpolate_rows
 
@@ -21,15 +22,34 @@ def class_of(residuals: Array) -> Array:
 
 def quantiles(shares: Array, levels: Array) -> Array:
     """Returns residuals as [row, level], taking the density to be uniform within each class."""
-    return interpolate_rows(levels, _cumulative(shares), EDGES)
+    found = np.full((len(levels), len(shares)), EDGES[0], np.float32)
+    widths, cumulative = np.diff(EDGES).astype(np.float32), _cumulative(shares)
+    _add_class_widths(found, levels.astype(np.float32), cumulative, widths)
+    return found.T
 
 
 def ranks(shares: Array, residuals: Array) -> Array:
     """Returns where each row's true residual lies in its predicted distribution, from 0 to 1."""
-    return interpolate_rows(residuals[:, None], EDGES, _cumulative(shares))[:, 0]
+    return interpolate_rows(residuals[:, None], EDGES, _cumulative(shares).T)[:, 0]
 
 
 def _cumulative(shares: Array) -> Array:
-    cumulative = np.zeros((len(shares), CLASSES + 1))
-    cumulative[:, 1:] = (shares + FLOOR).cumsum(axis=1)
-    return np.asarray(cumulative / cumulative[:, -1:])
+    """Returns the probability below each of `EDGES`, as [edge, row]."""
+    cumulative = np.tri(CLASSES + 1, CLASSES, -1, np.float32) @ (
+        shares.T.astype(np.float32) + FLOOR
+    )
+    return np.asarray(cumulative / cumulative[-1])
+
+
+@compiled
+def _add_class_widths(found: Array, levels: Array, cumulative: Array, widths: Array) -> None:
+    """Adds to each [level, row] quantile the part of every class's width that lies below it."""
+    zero, one, per_share = np.float32(0), np.float32(1), np.empty(found.shape[1], np.float32)
+    for k in range(len(widths)):
+        below, width = cumulative[k], widths[k]
+        for row in range(len(below)):
+            per_share[row] = one / (cumulative[k + 1, row] - below[row])
+        for number in range(len(levels)):
+            level, totals = levels[number], found[number]
+            for row in range(len(below)):
+                totals[row] += width * min(max((level - below[row]) * per_share[row], zero), one)

@@ -65,6 +65,9 @@ class LearnerService(StatefulService[LearnerInput]):
             self.state.align_features()
             self._drop_forest()
 
+    def is_idle_input(self, message: LearnerInput) -> bool:
+        return isinstance(message, CellFeatures) and self.state.estimated
+
     def clean_up(self) -> None:
         if clock := self.state.clock:
             rebuilds.delete_old_files(self.store, clock.region, self.state.requests)

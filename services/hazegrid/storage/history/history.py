@@ -136,10 +136,14 @@ class History:
         own = HourRevision(hour.metadata.time.astimezone(UTC), hour.metadata.revision)
         loose = self._loose()
         newest = not loose or loose[-1].time < own.time
-        stored = None if newest else self._read_stack(own.time)
-        if not stored or stored.labels[0].revision < own.revision:
+        period = TimeRange(own.time, own.time + INSTANT)
+        stored = [] if newest else self._fetch(period, cells=np.zeros(0, int))  # only the headers
+        labels = (label for part in stored for label in part.entry.labels[part.rows(period)])
+        if all(label.revision < own.revision for label in labels):
             stack = HourStack.of(hour)
-            part = DayPart.of([stack.over(stored) if stored else stack], LOOSE_BLOCK_CELLS)
+            is_whole = all(np.array_equal(part.cells, stack.cells) for part in stored)
+            older = None if is_whole else self._read_stack(own.time)
+            part = DayPart.of([stack.over(older) if older else stack], LOOSE_BLOCK_CELLS)
             self._store.put(self._key(own), encode_file([part]))
         self._delete([each for each in loose if each.time == own.time and each < own])
         # A new provisional hour also starts packing, as a wrong clock may have stored later hours.

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from fastapi import HTTPException
-from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.boxes import Box
@@ -190,7 +189,7 @@ class Stream:
                 self._broadcaster(envelope.region).broadcast(alert)
             elif not (tile := Tile(envelope.value)).past:
                 self._broadcaster(envelope.region).receive(tile)
-        except (ValidationError, Unreadable):
+        except (ValueError, Unreadable):
             logger.warning("the stream skips %r, of a newer release or faulty", envelope.key[:100])
 
 

@@ -2,39 +2,35 @@
 
 from collections.abc import Container
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
-import numpy as np
 from pydantic import AwareDatetime, BaseModel, Field
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import CellColumns, Estimates
+from hazegrid.pipeline.api.parsing import parse_estimates
 from hazegrid.pipeline.api.stream.position import MAX_TILES, TileVersion
 from hazegrid.storage.history import HourMap
 
 
 class TileHeader(BaseModel):
-    """The fields of an `Estimates` message that are needed to route it."""
+    """The fields of an `Estimates` message that are needed to route it, with their limits."""
 
-    version: Literal[1]
     time: AwareDatetime
     revision: int = Field(ge=0)
     tile: int = Field(ge=0, lt=MAX_TILES)
-    last_tile: bool
-    cells: list[int]
-    past: bool = False
 
 
 class Tile:
-    """One `Estimates` message, held as a line of JSON and fully decoded only to be filtered."""
+    """One `Estimates` message, held as a line of JSON. Its columns are kept only once filtered."""
 
     def __init__(self, encoded: bytes) -> None:
-        header = TileHeader.model_validate_json(encoded)
+        message = parse_estimates(encoded)
+        header = TileHeader.model_validate(message, from_attributes=True)
         self.encoded = encoded.replace(b"\n", b"").replace(b"\r", b"")  # they would end an event
-        self.stamp, self.past = TileVersion.of(header.time, header.revision), header.past
-        self.number, self.last = header.tile, header.last_tile
-        self.cells = np.array(header.cells, int)
+        self.stamp, self.past = TileVersion.of(header.time, header.revision), message.past
+        self.number, self.last, self.cells = header.tile, message.last_tile, message.cells
 
     @classmethod
     def all_of(cls, region: Region, hour: HourMap, skip: Container[int] = ()) -> list[Self]:
@@ -64,4 +60,4 @@ class Tile:
 
     @cached_property
     def _message(self) -> Estimates:
-        return Estimates.model_validate_json(self.encoded)
+        return parse_estimates(self.encoded)

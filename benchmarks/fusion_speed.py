@@ -76,10 +76,11 @@ def main():
 
     random = np.random.default_rng(0)
     table = alarm.sample(BATCH, random)
+    alarm.fuse(table, "HR")  # pays for loading numba
     ratio, note = fusing(table)
     yield at_least("Fusion's speed, over pyAgrum's", ratio, 100, note=note)
     ratio, note = fusing({n: np.where(random.random(BATCH) < 0.2, None, table[n]) for n in table})
-    print(f"With a fifth missing, which has no target: {ratio:.0f} ×; {note}")
+    yield at_least("The same, with a fifth of the values missing", ratio, 200, note=note)
 
     search = HillClimbSearch(scoring_method="bic-d", return_type="dag", show_progress=False)
     climb, _ = timed(search.fit, pd.DataFrame(table)[:CASES].astype("category"))

@@ -1,5 +1,8 @@
 """Posteriors against pgmpy's, on random networks with nodes and parents in any order."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -104,3 +107,34 @@ def test_rows_are_split_to_fit_the_limit_and_refused_past_it(monkeypatch):
     monkeypatch.setattr(elimination, "MAX_CELLS", 3)
     with pytest.raises(ValueError, match="the limit is 3"):
         network.fuse(table, "s0")
+
+
+def test_a_long_chain_of_hidden_nodes_does_not_underflow():
+    nodes = [DiscreteNode("h0", [0, 1], [[0.3, 0.7]])]
+    for n in range(1, 150):
+        nodes.append(DiscreteNode(f"h{n}", [0, 1], [[0.9, 0.1], [0.2, 0.8]], [f"h{n - 1}"]))
+        nodes.append(DiscreteNode(f"s{n}", [0, 1], [[1e-9, 1 - 1e-9]] * 2, [f"h{n}"]))
+    fused = DiscreteNetwork(nodes).fuse({f"s{n}": [0, None] for n in range(1, 150)}, "h0")
+    assert fused.chances == pytest.approx(np.array([[0.3, 0.7]] * 2))
+
+
+@quick
+@given(st.integers(0, 2**32), st.integers(1, 20), st.sampled_from([object, int, np.uint8, str]))
+def test_an_array_is_read_as_the_list_of_its_values(seed, states, dtype):
+    random, network = np.random.default_rng(seed), DiscreteNetwork.unconnected({"a": range(states)})
+    column = random.integers(states, size=60).astype(dtype)
+    if dtype is object:
+        column[random.integers(60, size=4)] = [None, np.nan, pd.NA, 0.0]
+    for each in (column, column[::-2], pd.Series(column, index=random.permutation(60))):
+        np.testing.assert_array_equal(network.read({"a": each}), network.read({"a": list(each)}))
+
+
+def test_a_gaussian_network_does_not_load_numba():
+    program = """
+import sys
+from hazegrid.fusion import GaussianNetwork, Learner
+cases = {"a": range(300), "b": range(300)}
+assert Learner(GaussianNetwork.unconnected(cases), "a").learn(cases)
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

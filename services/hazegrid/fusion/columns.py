@@ -10,6 +10,7 @@ from hazegrid.formats.arrays import Array as Array
 State = str | int | bool
 
 MISSING = -1  # in place of a state's number
+MAX_COMPARISONS = 8  # of a whole column with one value, before the rest is looked up row by row
 LARGEST = 1e15  # so that sums of squares stay far from overflow
 
 
@@ -45,7 +46,7 @@ def read_numbers(table: Columns, names: Sequence[str], rows: int) -> Array:
             numbers[at] = _without_gaps(table[name]) if name in table else np.nan
         except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"{name} should be a column of numbers: {error}") from None
-    if (wild := np.abs(numbers) > LARGEST).any():
+    if (wild := (numbers > LARGEST) | (numbers < -LARGEST)).any():
         at, row = np.argwhere(wild)[0]
         raise ValueError(f"{names[at]} is {numbers[at, row]} in row {row}, beyond ±{LARGEST:g}")
     return numbers
@@ -54,11 +55,18 @@ def read_numbers(table: Columns, names: Sequence[str], rows: int) -> Array:
 def read_states(table: Columns, name: str, states: Sequence[State], rows: int) -> Array:
     """Returns each row's index in `states` for one column, or `MISSING` where it has no value."""
     if name not in table:
-        return np.full(rows, MISSING)
+        return np.full(rows, MISSING, np.int8)
+    column, numbering = table[name], _Numbering(name, states)
+    if isinstance(getattr(column, "dtype", None), np.dtype):
+        column = np.asanyarray(column)  # as a pandas column is indexed by label
     try:
-        return np.fromiter(map(_Numbering(name, states).__getitem__, _list(table[name])), int, rows)
+        numbers, rest = _number_repeats(column, numbering, rows)
+        if len(rest):
+            values = _list(column if len(rest) == rows else column[rest])
+            numbers[rest] = np.fromiter(map(numbering.__getitem__, values), np.int8, len(rest))
     except TypeError:
         raise ValueError(f"{name} should hold one state per row") from None
+    return numbers
 
 
 def states_in(column: Iterable[Any]) -> list[State]:
@@ -89,6 +97,24 @@ class _Numbering(dict[Any, int]):
         return self[value]
 
 
+def _number_repeats(column: Any, numbering: _Numbering, rows: int) -> tuple[Array, Array]:
+    """Numbers an array's first few distinct values, by comparing the whole array with each in turn.
+
+    Returns every row's number, and the rows that are still to be looked up one by one.
+    """
+    numbers, unread = np.zeros(rows, np.int8), np.ones(rows, bool)
+    if rows and type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "Oiub":
+        # An object array's bytes are addresses, and the same address means the same value.
+        keys = np.frombuffer(column.tobytes(), f"u{column.itemsize}")
+        for _ in range(MAX_COMPARISONS):
+            if not unread[first := unread.argmax()]:
+                break
+            same = keys == keys[first]
+            numbers += same.view(np.int8) * numbering[column.item(first)]
+            unread ^= same
+    return numbers, unread.nonzero()[0]
+
+
 def _without_gaps(column: Any) -> Any:
     """Replaces None and pandas' NA with NaN, so that a column converts to floats."""
     if getattr(column, "dtype", np.dtype(object)).kind != "O":
@@ -102,6 +128,8 @@ def _list(column: Any) -> Any:
 
 def _plain(value: Any) -> State:
     """Converts a value to a Python string, integer or bool that can name a state."""
+    if type(value) is str:
+        return value
     value = _list(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -110,4 +138,4 @@ def _plain(value: Any) -> State:
 
 def _is_missing(value: Any) -> bool:
     # pandas' NA compares as neither true nor false.
-    return value is None or str(value == value) != "True"
+    return value is None or (type(value) is not str and str(value == value) != "True")

@@ -1,8 +1,9 @@
 """Exact posteriors in a discrete network, by variable elimination over many rows at once."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,18 @@ from hazegrid.fusion.columns import MISSING, Array
 from hazegrid.fusion.graph import Graph, ancestry, blanket, children
 
 MAX_CELLS = 2**22  # in any product of tables, over all its rows
-RESCALE_EVERY = 8  # factors in a product
+RESCALE_BELOW = 1e-100  # a factor whose values may be this small is rescaled, to avoid underflow
 
 
 class Factor(NamedTuple):
     """A function of some nodes' states, with one version of it for each row of the table."""
 
-    nodes: tuple[int, ...]
-    values: Array  # [*each node's state, row]; the last axis is 1 long if all rows agree
+    nodes: dict[int, int]  # each node's number of states, with the nodes in ascending order
+    values: Array  # [combination of states, row]; the last axis is 1 long if all rows agree
+    floor: float  # no value lies between 0 and this
+
+
+UNIT = Factor({}, np.ones((1, 1)), 1.0)
 
 
 class _TooLarge(ValueError):
@@ -41,7 +46,7 @@ def posterior(
     chances = np.empty((rows, tables[target].shape[-1]))
 
     def solve(chosen: Array, owners: list[int] | None) -> None:
-        read = cache(lambda node: column(node)[chosen])
+        read = cache(lambda node: column(node).take(chosen))
         try:
             factors = _factors(graph, tables, target, read, owners)
             chances[chosen] = _eliminate(factors, target, len(chosen)).T
@@ -69,9 +74,9 @@ def _factors(
 
     If `owners` is None, every node whose table can affect the target is used.
     """
-    known = cache(lambda node: node != target and bool((read(node) != MISSING).all()))
+    known = cache(lambda node: node != target and bool(read(node).min() != MISSING))
     if owners is None:
-        seen = [n for n in range(len(graph)) if n != target and (read(n) != MISSING).any()]
+        seen = [n for n in range(len(graph)) if n != target and read(n).max() != MISSING]
         # A node with no observation at or below it sums to 1, and can be left out.
         candidates = sorted(ancestry(graph, [target, *seen]))
         reached, before = {target}, set[int]()
@@ -82,7 +87,7 @@ def _factors(
     factors = []
     for owner in owners or ():
         family, table = (*graph[owner], owner), tables[owner]
-        free = [axis for axis, node in enumerate(family) if not known(node)]
+        free = [family.index(node) for node in sorted(family) if not known(node)]
         fixed = [axis for axis, node in enumerate(family) if known(node)]
         if fixed:
             shape = [table.shape[axis] for axis in fixed]
@@ -91,51 +96,75 @@ def _factors(
             table = table.transpose(free + fixed)
             values = table.reshape(*table.shape[: len(free)], -1).take(cells, axis=-1)
         else:
-            values = table[..., None]
-        factors.append(Factor(tuple(family[axis] for axis in free), values))
+            values = table.transpose(free).copy()[..., None]
+        nodes = {family[axis]: tables[owner].shape[axis] for axis in free}
+        factors.append(Factor(nodes, values.reshape(-1, values.shape[-1]), _floor(table)))
         if owner != target and not known(owner):
-            states = np.arange(tables[owner].shape[-1])[:, None]
+            states = np.arange(nodes[owner], dtype=np.int8)[:, None]
             allowed = (read(owner) == states) | (read(owner) == MISSING)
-            factors.append(Factor((owner,), allowed.astype(float)))
+            factors.append(Factor({owner: len(states)}, allowed.astype(float), 1.0))
     return factors
 
 
 def _eliminate(factors: list[Factor], target: int, rows: int) -> Array:
     """Sums out every node but the target, and returns the normalised result as [state, row]."""
-    sizes = {n: size for f in factors for n, size in zip(f.nodes, f.values.shape, strict=False)}
-    linked = {n: {m for f in factors if n in f.nodes for m in f.nodes} for n in sizes}
-    plan, hidden = [], set(sizes) - {target}
-    while hidden:  # the smallest product first
-        cells, node = min((math.prod(sizes[m] for m in linked[n]), n) for n in hidden)
-        _check_size(cells, rows)
-        hidden.remove(node)
-        plan.append(node)
-        for other in linked[node] - {node}:
-            linked[other] = (linked[other] | linked[node]) - {node}
     with np.errstate(invalid="ignore"):
-        for node in plan:
-            product = _multiply([f for f in factors if node in f.nodes], node)
+        for node in _elimination_order(factors, target, rows):
+            *others, last = sorted((f for f in factors if node in f.nodes), key=_cells)
             factors = [f for f in factors if node not in f.nodes]
-            factors.append(Factor(product.nodes[1:], _rescaled(product.values.sum(axis=0))))
-        values = _multiply(factors, target).values
+            factors.append(_multiply(reduce(_multiply, others or [UNIT]), last, summed=node))
+        values = reduce(_multiply, factors).values
         return np.asarray(values / values.sum(axis=0))
 
 
-def _multiply(factors: list[Factor], first: int) -> Factor:
-    """Multiplies factors together. The node `first` gets the product's first axis."""
-    nodes = (first, *sorted({node for factor in factors for node in factor.nodes} - {first}))
-    product = np.ones(1)
-    for count, (own, values) in enumerate(sorted(factors, key=lambda f: f.values.size), 1):
-        values = values.transpose([*(own.index(node) for node in nodes if node in own), len(own)])
-        product = product * values[tuple(slice(None) if node in own else None for node in nodes)]
-        if count % RESCALE_EVERY == 0:
-            product = _rescaled(product)
-    return Factor(nodes, product)
+def _elimination_order(factors: list[Factor], target: int, rows: int) -> list[int]:
+    """Orders the nodes but the target, taking next the one whose product of factors is smallest."""
+    sizes: dict[int, int] = {}
+    linked = defaultdict[int, set[int]](set)
+    for factor in factors:
+        sizes |= factor.nodes
+        for node in factor.nodes:
+            linked[node].update(factor.nodes)
+
+    def cells(node: int) -> int:
+        return math.prod(map(sizes.__getitem__, linked[node]))
+
+    order, hidden = [], {node: cells(node) for node in sorted(sizes) if node != target}
+    while hidden:
+        order.append(node := min(hidden, key=hidden.__getitem__))
+        _check_size(hidden.pop(node), rows)
+        for other in linked[node] & hidden.keys():
+            linked[other] = (linked[other] | linked[node]) - {node}
+            hidden[other] = cells(other)
+    return order
 
 
-def _rescaled(values: Array) -> Array:
-    """Scales each case's values to a maximum of 1, so that long products do not underflow."""
-    return np.asarray(values / values.reshape(-1, values.shape[-1]).max(axis=0))
+def _cells(factor: Factor) -> int:
+    return len(factor.values)
+
+
+def _multiply(a: Factor, b: Factor, summed: int | None = None) -> Factor:
+    """Multiplies two factors. A `summed` node is summed out without storing the whole product."""
+    from hazegrid.fusion.kernels import sum_product  # late, so Gaussian networks never load numba
+
+    if a.values.shape[1] > b.values.shape[1]:
+        a, b = b, a
+    nodes = dict(sorted((a.nodes | b.nodes).items()))
+    axes = [(size, n in a.nodes, n in b.nodes, n != summed) for n, size in nodes.items()]
+    if summed is not None:
+        del nodes[summed]
+    values = np.empty((math.prod(nodes.values()), b.values.shape[1]))
+    sum_product(a.values, b.values, values, np.array(axes, int))
+    floor = a.floor * b.floor
+    if floor < RESCALE_BELOW:
+        values /= values.max(axis=0)
+        floor = _floor(values)
+    return Factor(nodes, values, floor)
+
+
+def _floor(values: Array) -> float:
+    """Returns the smallest positive value, or 1 if that is smaller."""
+    return float(values.min(initial=1, where=values > 0))
 
 
 def _check_size(cells: int, rows: int) -> None:

@@ -10,7 +10,7 @@ from hazegrid.fusion.columns import LARGEST, Array, Columns, count_rows, read_nu
 from hazegrid.fusion.graph import relatives
 from hazegrid.fusion.network import BayesianNetwork
 
-FEW_SOURCES = 8  # with this many or fewer, every pattern of missing sources is solved in advance
+FEW_SOURCES = 8  # with no more, a pattern of gaps fits in a byte, and all are solved in advance
 BATCH_CELLS = 2**22  # bounds the memory of solving many patterns together
 MAX_SQUARED_ERROR = 9  # three spreads; the loss is capped so heavy tails are not seen as drift
 
@@ -124,20 +124,27 @@ class _Conditional:
         self._precision = precision[np.ix_(members, members)]
         self._ready = None
         if len(self.sources) <= FEW_SOURCES:
-            self._bits = 1 << np.arange(len(self.sources))
-            self._ready = self._solve(np.arange(2 ** len(self.sources))[:, None] & self._bits > 0)
+            self._bits = 1 << np.arange(len(self.sources), dtype=np.uint8)[:, None]
+            self._ready = self._solve((np.arange(2 ** len(self.sources)) & self._bits).T > 0)
 
     def fuse(self, values: Array) -> tuple[Array, Array, Array]:
-        """Returns the means, spreads and contributions for values given as [source, row]."""
+        """Returns the means, spreads and contributions for values given as [source, row].
+
+        The contributions overwrite `values`, as a large new array costs more than the arithmetic.
+        """
         gaps = np.isnan(values)
         if self._ready is not None:
-            formulas = self._ready.take(self._bits @ gaps, axis=1)
+            formulas, which = self._ready, (self._bits * gaps).sum(axis=0, dtype=np.uint8)
         else:
             patterns, which = np.unique(gaps.T, axis=0, return_inverse=True)
             batches = np.array_split(patterns, 1 + patterns.size * len(values) // BATCH_CELLS)
-            formulas = np.hstack([self._solve(batch) for batch in batches])[:, which.ravel()]
-        moves = np.where(gaps, 0.0, values - self._means) * formulas[1:]
-        return self.baseline + moves.sum(axis=0), formulas[0], moves
+            formulas = np.hstack([self._solve(batch) for batch in batches])
+        which = which.astype(np.intp).ravel()
+        values -= self._means
+        np.copyto(values, 0.0, where=gaps)
+        for moves, weights in zip(values, formulas[1:], strict=True):
+            moves *= weights.take(which)
+        return self.baseline + values.sum(axis=0), formulas[0].take(which), values
 
     def _solve(self, gaps: Array) -> Array:
         """Returns a formula for each pattern of missing sources in `gaps`, [pattern, source].

@@ -25,10 +25,11 @@ class CaseMemory:
 
         The memory then keeps its synthetic cases and the latest `capacity` real ones.
         """
+        added = cases.shape[1]
 
         def joined(old: Array, new: Array) -> Array:
-            real = np.hstack([old[:, self.prior_rows :], new])
-            return np.hstack([old[:, : self.prior_rows], real[:, -capacity:]])
+            oldest = self.prior_rows + max(0, old.shape[1] - self.prior_rows + added - capacity)
+            return np.hstack([old[:, : self.prior_rows], old[:, oldest:], new[:, -capacity:]])
 
         self.cases = joined(self.cases, cases)
         self.weights = joined(self.weights, np.where(np.isnan(cases), 0.0, worth))
@@ -45,7 +46,8 @@ class CaseMemory:
         for parent in parents:
             if parent != self.target:
                 np.minimum(weights, self.weights[parent], out=weights)
-        weights[: self.prior_rows] += max(0.0, MIN_CASES - weights.sum()) / self.prior_rows
+        if (shortfall := MIN_CASES - weights.sum()) > 0:
+            weights[: self.prior_rows] += shortfall / self.prior_rows
         return weights
 
     def real_weights(self) -> Array:

@@ -35,7 +35,7 @@ class Moments:
         self.values = np.vstack([values / self.scales[:, None], np.ones(values.shape[1])])
 
     def gain(self, child: int, parents: Sequence[int], weights: Array) -> tuple[float, int]:
-        factor = _cholesky(self.values[[ONES, *parents, child]], weights)
+        factor = _cholesky(self._family(child, parents), weights)
         return float(weights.sum()) / 2 * math.log1p((factor[-1, -2] / factor[-1, -1]) ** 2), 1
 
     def misfit(self, child: int, parents: Sequence[int], weights: Array, starts: Array) -> Array:
@@ -43,7 +43,7 @@ class Moments:
 
         A score test covers the intercept, the parents' weights and the spread.
         """
-        values = self.values[[ONES, *parents, child]]
+        values = self._family(child, parents)
         # Whiten the rows. The last one then is the standardised residual.
         scores = np.clip(np.linalg.inv(_cholesky(values, weights)) @ values, -CLIP, CLIP)
         scores = np.vstack([self.values[ONES], scores * scores[-1]])
@@ -82,6 +82,10 @@ class Moments:
             covariance[child, child] = slopes @ among @ slopes + (node.spread / scale) ** 2
         return GaussianNetwork(nodes)
 
+    def _family(self, child: int, parents: Sequence[int]) -> Array:
+        """Returns a copy of a regression's rows: ones, then the parents, then the child."""
+        return self.values.take([ONES, *parents, child], axis=0)
+
     def _regress(
         self, child: int, parents: list[int], means: Array, covariance: Array
     ) -> tuple[Array, float]:
@@ -89,7 +93,7 @@ class Moments:
 
         `means` and `covariance` are those of the parents, and serve to impute missing ones.
         """
-        values = self.values[[ONES, *parents, child]]
+        values = self._family(child, parents)
         weights = self.memory.family_weights(child, parents)
         coefs, variance = _least_squares(values, weights)
         gaps = ~self.present[parents] & (self.memory.weights[child] > 0)
@@ -116,9 +120,16 @@ class Moments:
 
 def _cholesky(values: Array, weights: Array) -> Array:
     """Returns the Cholesky factor of the rows' weighted mean products, with a small ridge added."""
-    products = (values * weights) @ values.T / weights.sum()
-    products.flat[:: len(values) + 1] += RIDGE * (1 + products.diagonal())
-    return np.linalg.cholesky(products)
+    from scipy.linalg import lapack  # slow to import, but far cheaper to call than numpy's wrapper
+
+    # For so few rows, dot products are several times faster than a matrix product.
+    products = np.vecdot((values * weights)[:, None], values) / weights.sum()
+    diagonal = products.ravel()[:: len(values) + 1]
+    diagonal += RIDGE * (1 + diagonal)
+    factor, failed = lapack.dpotrf(products, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("the mean products are not positive definite")
+    return np.asarray(factor)
 
 
 def _least_squares(values: Array, weights: Array) -> tuple[Array, float]:

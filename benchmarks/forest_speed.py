@@ -52,7 +52,7 @@ def prediction(forest, cells):
         np.testing.assert_allclose(peer()[0], forest.predict(cells), atol=1e-5)
     ours, *theirs = 1000 * in_turns(ROUNDS, partial(forest.predict, cells), *peers).min(axis=1)
     note = f"{ours:.1f} ms against {min(theirs):.1f}, for {len(cells):,} cells"
-    return at_least("Prediction's speed, over onnxruntime's", min(theirs) / ours, 1.5, note=note)
+    return at_least("Prediction's speed, over onnxruntime's", min(theirs) / ours, 3, note=note)
 
 
 def update(forest, rows):
@@ -71,7 +71,7 @@ def update(forest, rows):
 
     ours, theirs = 1e6 / UPDATES_A_ROUND * in_turns(ROUNDS, learn_ours, learn_theirs).min(axis=1)
     note = f"{ours:.0f} µs a row against {theirs:,.0f}, with {SETTINGS.trees} trees"
-    return at_least("An update's speed, over river's", theirs / ours, 10, note=note)
+    return at_least("An update's speed, over river's", theirs / ours, 25, note=note)
 
 
 def folds_of(rows, held_out):

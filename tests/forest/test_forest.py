@@ -205,13 +205,14 @@ def test_rows_that_descend_together_reach_the_leaves_that_each_would_alone(seed)
 
 
 def test_neither_threads_nor_the_size_of_a_batch_change_a_result(monkeypatch):
-    def outcome(threads, rows_at_once):
+    def outcome(threads, blocks_at_once):
         monkeypatch.setattr("hazegrid.forest.training.THREADS", threads)
-        monkeypatch.setattr("hazegrid.forest.model.ROWS_AT_ONCE", rows_at_once)
+        monkeypatch.setattr("hazegrid.forest.prediction.BLOCKS_AT_ONCE", blocks_at_once)
         forest = fit(draw(2000, 1), SETTINGS, seed=0)
-        return forest.learn(draw(500, 2)).tobytes(), forest.snapshot()
+        shares = forest.learn(draw(500, 2)), forest.predict(draw(500, 3).x)
+        return np.array(shares).tobytes(), forest.snapshot()
 
-    assert outcome(1, 10_000) == outcome(4, 7)
+    assert outcome(1, 32) == outcome(4, 1)
 
 
 def test_features_that_never_vary_take_no_tests_from_the_others():
@@ -220,3 +221,28 @@ def test_features_that_never_vary_take_no_tests_from_the_others():
     plain, wide = (fit(rows._replace(x=x), SETTINGS, seed=0).predict(x) for x in (rows.x, padded))
     assert (plain == wide).all()
     assert (fit(rows._replace(x=padded[:, 4:]), SETTINGS, seed=0).trees.leaves == 1).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rows_prediction_does_not_depend_on_the_other_rows(seed, dtype):
+    random, rows = np.random.default_rng(seed), draw(1000, seed)
+    rows.x[::7, 0] = np.nan
+    forest = fit(rows, ForestSettings(classes=4, trees=5, min_leaf_rows=5), seed)
+    x = np.abs(random.normal(0, 0.02, (2200, 4)).cumsum(axis=0)).astype(dtype)  # like neighbours
+    x[:, 3] = np.nan
+    x.flat[random.integers(x.size, size=60)] = [np.nan, np.inf, -np.inf] * 20
+    together = forest.predict(x)
+    for size in (0, 1, 63, 64, 65, 2200):
+        some = random.permutation(len(x))[:size]
+        assert np.array_equal(forest.predict(np.asfortranarray(x[some])), together[some])
+    alone = [[walked(forest.trees, t, row) for t in range(5)] for row in x[::11].astype("f4")]
+    assert together[::11] == pytest.approx(np.mean(alone, axis=1), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_learning_returns_the_out_of_bag_prediction(seed):
+    forest, rows = fit(draw(1000, seed), ForestSettings(4, trees=3), seed), draw(300, seed + 1)
+    expected = forest.predict_out_of_bag(rows)
+    assert np.isnan(expected).any()
+    assert forest.learn(rows) == pytest.approx(expected, abs=1e-6, nan_ok=True)

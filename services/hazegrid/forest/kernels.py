@@ -6,17 +6,19 @@ always goes to the first. A leaf is its own first child, and has an infinite thr
 Hot loops use unsigned indices, because numba checks signed ones for being negative.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hazegrid.compiled import compiled
+from hazegrid.compiled import compiled, compiled_sums
 from hazegrid.formats.arrays import Array
 
 SPLIT_SAMPLE = 256  # rows of a node on which its candidate tests are compared
 PARENT_WEIGHT = 8.0  # a new online leaf gets its parent's class shares, worth this many rows
 # Online, each side of a split needs alpha / 5 rows, and a leaf draws new tests after 3 × alpha.
 SIDE_DIVISOR, REDRAW_FACTOR = 5, 3
+POISSON_CDF = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(9)])
 
 
 class Trees(NamedTuple):
@@ -76,23 +78,30 @@ def _threshold_at(value: float) -> float:
     return -np.inf if np.isnan(value) else float(value)
 
 
+@compiled_sums
+def _side_totals(sides: Array, test: int) -> tuple[float, float]:
+    """Returns the total count on each side of a test, from counts as [test, side, class]."""
+    left = right = 0.0
+    for k in range(sides.shape[2]):
+        left += sides[test, 0, k]
+        right += sides[test, 1, k]
+    return left, right
+
+
 @compiled
-def _gain(sides: Array, min_weight: float) -> float:
-    """Returns a split's decrease in Gini impurity, from its counts as [side, class].
+def _gain(sides: Array, test: int, min_weight: float) -> float:
+    """Returns a split's decrease in Gini impurity, from counts as [test, side, class].
 
     The classes are ordered, so the decrease is averaged over every way to cut them into a low and a
     high part. It is 0 if either side's total count is less than `min_weight`.
     """
-    classes = sides.shape[1]
-    left = right = 0.0
-    for k in range(classes):
-        left += sides[0, k]
-        right += sides[1, k]
+    classes = sides.shape[2]
+    left, right = _side_totals(sides, test)
     if left < min_weight or right < min_weight:
         return 0.0
     gap = apart = 0.0
     for k in range(classes - 1):
-        gap += sides[0, k] * right - sides[1, k] * left
+        gap += sides[test, 0, k] * right - sides[test, 1, k] * left
         apart += gap * gap
     return float(2 * apart / (left * right * (left + right) ** 2 * (classes - 1)))
 
@@ -123,7 +132,7 @@ def _best_test(data: TreeData, rows: Array, state: Array, limits: TreeLimits) ->
     sampled_classes, sampled_weights = np.empty(sample, np.uint16), np.empty(sample, np.float32)
     for i in range(sample):
         sampled_classes[i], sampled_weights[i] = classes[rows[i]], weights[rows[i]]
-    side, sides = np.empty(sample, np.uint8), np.empty((2, limits.classes), np.float32)
+    side, sides = np.empty(sample, np.uint8), np.empty((1, 2, limits.classes), np.float32)
     best, best_feature, best_threshold = 0.0, -1, 0.0
     for _ in range(limits.tests):
         feature = varied[_random_below(state, len(varied))]
@@ -137,8 +146,8 @@ def _best_test(data: TreeData, rows: Array, state: Array, limits: TreeLimits) ->
             continue
         sides.fill(0)
         for i in range(sample):
-            sides[side[i], sampled_classes[i]] += sampled_weights[i]
-        gain = _gain(sides, 1e-6)
+            sides[0, side[i], sampled_classes[i]] += sampled_weights[i]
+        gain = _gain(sides, 0, 1e-6)
         if gain > best:
             best, best_feature, best_threshold = gain, feature, float(threshold)
     return best_feature, best_threshold
@@ -192,42 +201,96 @@ def grow(
 
 
 @compiled
-def vote(trees: Trees, columns: Array, bags: Array, votes: Array) -> None:
-    """Fills `votes`, [row, class], with the mean class shares of the leaves that each row reaches.
+def draw_bags(salts: Array, groups: Array) -> Array:
+    """Returns each tree's bagging count for each row, as [tree, row].
 
-    A tree votes on a row only if `bags[tree, row]` is 0. All rows descend a tree together, and are
-    partitioned at each test as in training.
+    The counts are Poisson(1) draws, made by hashing the tree's salt with the row's group.
     """
-    feature, threshold, child, leaf, counts, _ = trees
-    rows, classes = np.empty(len(votes), np.uint32), votes.shape[1]
-    stack = np.empty((child.shape[1], 3), np.int64)  # nodes, and where their rows start and end
-    for tree in range(len(bags)):
-        count = np.uint64(0)
-        for row in range(len(votes)):
-            rows[count] = row
-            count += np.uint64(bags[tree, row] == 0)
-        stack[0], height = (0, 0, np.int64(count)), int(count > 0)
-        while height:
-            height -= 1
-            node, start, end = stack[height, 0], stack[height, 1], stack[height, 2]
-            first = np.int64(child[tree, node])
-            if first != node:
-                tested, cut = int(np.int64(feature[tree, node])), np.float64(threshold[tree, node])
-                middle = _partition(rows, start, end, columns, tested, cut)
-                stack[height] = first, start, middle
-                height += start < middle
-                stack[height] = first + 1, middle, end
-                height += middle < end
-                continue
-            at, total = leaf[tree, node], 1e-9
-            for k in range(classes):
-                total += counts[tree, at, k]
-            share = np.float32(1 / total)
-            for i in range(start, end):
-                row = rows[i]
+    draws = np.empty((len(salts), len(groups)), np.uint8)
+    for tree in range(len(salts)):
+        for row in range(len(groups)):
+            z = np.uint64(salts[tree] ^ groups[row])
+            z = (z ^ (z >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+            z = (z ^ (z >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+            z = (z ^ (z >> np.uint64(31))) * np.uint64(0x94D049BB133111EB)
+            uniform, count = z / 2.0**64, 0
+            for k in range(len(POISSON_CDF)):
+                count += POISSON_CDF[k] < uniform
+            draws[tree, row] = count
+    return draws
+
+
+@compiled
+def all_below(numbers: Array, bound: int) -> bool:
+    """Returns whether every number is in range(bound)."""
+    outside = 0
+    for number in numbers:
+        outside += not 0 <= number < bound
+    return outside == 0
+
+
+@compiled
+def errors(shares: Array, classes: Array) -> Array:
+    """Returns each row's ranked probability score, with no check of the arguments."""
+    scores, cuts = np.zeros(len(shares)), shares.shape[1] - 1
+    for row in range(len(shares)):
+        below = 0.0
+        for k in range(cuts):
+            below += shares[row, k]
+            scores[row] += (below - (k >= classes[row])) ** 2
+        scores[row] /= cuts
+    return scores
+
+
+@compiled
+def total_error(shares: Array, classes: Array) -> tuple[float, int]:
+    """Returns the sum of the rows' ranked probability scores, and the number of rows summed.
+
+    Rows whose class probabilities are NaN are skipped.
+    """
+    total, count = 0.0, 0
+    for error in errors(shares, classes):
+        if np.isfinite(error):
+            total, count = total + error, count + 1
+    return total, count
+
+
+@compiled
+def _reach(feature: Array, threshold: Array, child: Array, x: Array) -> Array:
+    """Returns the node at which each row ends in each tree, as [row, tree].
+
+    The trees take a step each in turn, so that their reads from memory overlap.
+    """
+    reached, descending = np.zeros((len(x), len(child)), np.uint32), np.empty(len(child), np.uint32)
+    for row in range(len(x)):
+        count = np.uint64(len(child))
+        for i in range(count):
+            descending[i] = i
+        while count:
+            before, count = count, np.uint64(0)
+            for i in range(before):
+                tree = descending[i]
+                node = reached[row, tree]
+                first = child[tree, node]
+                reached[row, tree] = first + (x[row, feature[tree, node]] > threshold[tree, node])
+                descending[count] = tree
+                count += np.uint64(first != node)
+    return reached
+
+
+@compiled
+def _vote(leaf: Array, counts: Array, reached: Array, bags: Array, votes: Array) -> None:
+    """Fills `votes`, [row, class], from zeros, with the out-of-bag trees' mean class shares."""
+    classes = votes.shape[1]
+    for row in range(len(votes)):
+        for tree in range(len(bags)):
+            if bags[tree, row] == 0:
+                at, total = leaf[tree, reached[row, tree]], 1e-9
+                for k in range(classes):
+                    total += counts[tree, at, k]
+                share = np.float32(1 / total)
                 for k in range(classes):
                     votes[row, k] += counts[tree, at, k] * share
-    for row in range(len(votes)):
         total = 0.0
         for k in range(classes):
             total += votes[row, k]
@@ -236,15 +299,18 @@ def vote(trees: Trees, columns: Array, bags: Array, votes: Array) -> None:
 
 
 @compiled
-def _count_in_leaf(counts: Array, label: int, weight: int, memory: float) -> None:
+def _count_in_leaf(
+    counts: Array, tree: int, leaf: int, label: int, weight: int, memory: float
+) -> None:
     """Adds a row to a leaf's class counts, first scaling them down so the total fits `memory`."""
     total = 0.0
-    for k in range(len(counts)):
-        total += counts[k]
+    for k in range(counts.shape[2]):
+        total += counts[tree, leaf, k]
     if total + weight > memory:
-        for k in range(len(counts)):
-            counts[k] *= max(memory - weight, 0) / max(total, 1e-9)
-    counts[label] += weight
+        kept = max(memory - weight, 0) / max(total, 1e-9)
+        for k in range(counts.shape[2]):
+            counts[tree, leaf, k] *= kept
+    counts[tree, leaf, label] += weight
 
 
 @compiled
@@ -265,33 +331,39 @@ def _split_online(trees: Trees, trial: Candidates, tree: int, node: int, test: i
 
 @compiled
 def learn(
-    trees: Trees,
-    trial: Candidates,
-    x: Array,
-    classes: Array,
-    bags: Array,
+    tree_arrays: tuple[Array, ...],
+    candidate_arrays: tuple[Array, ...],
+    rows: tuple[Array, Array, Array],
+    salts: Array,
     state: Array,
-    alpha: int,
-    beta: float,
-    memory: float,
-) -> None:
-    """Updates the trees online with the rows `x`, by Algorithm 3 of the MCS-RF paper.
+    settings: tuple[int, float, float],
+    votes: Array,
+) -> tuple[float, int]:
+    """Updates the trees online with `rows`, by Algorithm 3 of the MCS-RF paper.
 
-    Each tree counts each row `bags[tree, row]` times. A leaf splits once it has seen over `alpha`
+    Each tree counts each row as often as its bag says. A leaf splits once it has seen over `alpha`
     rows and one of its candidate tests gains over `beta`, unless its tree is full.
+
+    First fills `votes`, from zeros, with the rows' out-of-bag class shares. Returns their
+    `total_error`. It is one call with plain tuples, as calls to numba are much of one row's cost.
     """
+    trees, trial = Trees(*tree_arrays), Candidates(*candidate_arrays)
+    (x, classes, groups), (alpha, beta, memory) = rows, settings
+    bags = draw_bags(salts, groups)
+    reached = _reach(trees.feature, trees.threshold, trees.child, x)
+    _vote(trees.leaf, trees.counts, reached, bags, votes)
     max_leaves, tests = trial.feature.shape[1:]
     for tree in range(len(bags)):
         for row in range(len(x)):
             weight = bags[tree, row]
             if weight == 0:
                 continue
-            node = 0
+            node = reached[row, tree]  # which an earlier row may since have split
             while trees.child[tree, node] != node:
                 above = x[row, trees.feature[tree, node]] > trees.threshold[tree, node]
-                node = trees.child[tree, node] + above
+                node = np.uint32(trees.child[tree, node] + above)
             leaf = trees.leaf[tree, node]
-            _count_in_leaf(trees.counts[tree, leaf], classes[row], weight, memory)
+            _count_in_leaf(trees.counts, tree, leaf, classes[row], weight, memory)
             if trees.leaves[tree] == max_leaves:
                 continue
 
@@ -303,24 +375,24 @@ def learn(
                 trial.threshold[tree, leaf, drawn] = _threshold_at(x[row, feature])
                 trial.drawn[tree, leaf] += 1
             sides = trial.counts[tree, leaf]
-            for test in range(trial.drawn[tree, leaf]):
+            for test in range(np.uint64(trial.drawn[tree, leaf])):
                 above = x[row, trial.feature[tree, leaf, test]] > trial.threshold[tree, leaf, test]
-                sides[test, int(above), classes[row]] += weight
+                sides[test, np.uint64(above), np.uint64(classes[row])] += weight
 
-            seen = 0.0
-            for k in range(sides.shape[2]):
-                seen += sides[0, 0, k] + sides[0, 1, k]
+            left, right = _side_totals(sides, 0)
+            seen = left + right
             if seen <= alpha:
                 continue
             best, best_test = beta, -1
-            for test in range(trial.drawn[tree, leaf]):
-                gain = _gain(sides[test], alpha / SIDE_DIVISOR)
+            for each in range(trial.drawn[tree, leaf]):
+                gain = _gain(sides, each, alpha / SIDE_DIVISOR)
                 if gain > best:
-                    best, best_test = gain, test
+                    best, best_test = gain, each
             if best_test >= 0:
-                _split_online(trees, trial, tree, node, best_test)
+                _split_online(trees, trial, tree, int(np.int64(node)), best_test)
             if best_test >= 0 or seen > REDRAW_FACTOR * alpha:
                 trial.drawn[tree, leaf] = 0
                 trial.feature[tree, leaf].fill(0)
                 trial.threshold[tree, leaf].fill(0)
                 sides.fill(0)
+    return total_error(votes, classes)

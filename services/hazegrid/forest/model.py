@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from hazegrid.forest import kernels, rowwise
+from hazegrid.forest import kernels, prediction
 from hazegrid.forest.kernels import Candidates, Trees
 from hazegrid.formats import Document, Versions
 from hazegrid.formats.arrays import Array, read_npy
@@ -26,7 +26,9 @@ def rename_settings(snapshot: Document) -> None:
 
 # An upgrade gets {"facts": the first line, decoded, "arrays": those that follow it, in order}.
 VERSIONS = Versions("forest", {3: [rename_settings]}, first=2)
-ROWS_AT_ONCE = 16_384  # in prediction, so that they stay in the processor's cache
+# Unused nodes after each tree. If trees were a power of two apart in memory, their top nodes would
+# compete for the same few lines of the cache.
+NODE_PADDING = 48
 ERROR_MEMORY = 2000  # the running out-of-bag error mostly reflects this many recent rows
 MAX_COUNTERS = 10**8  # limits a restored forest's memory; the default settings need far fewer
 
@@ -66,7 +68,7 @@ def ranked_probability_score(shares: Array, classes: Array) -> Array:
     """
     if len(shares) != len(classes):
         raise ValueError("each row needs one class")
-    return rowwise.errors(shares, classes.astype(np.uint16, copy=False))
+    return kernels.errors(shares, classes.astype(np.int64))
 
 
 class Forest:
@@ -92,7 +94,7 @@ class Forest:
         self.error: float | None = None  # the running out-of-bag ranked probability score
         self._state = np.array([seed], np.uint64)
         self._salts = np.random.default_rng(seed).integers(2**63, size=settings.trees)
-        nodes = (settings.trees, 2 * settings.max_leaves)
+        nodes = (settings.trees, 2 * settings.max_leaves + NODE_PADDING)
         leaves = (settings.trees, settings.max_leaves)
         tests = (*leaves, settings.online_tests)
         self.trees = Trees(
@@ -116,59 +118,61 @@ class Forest:
         The counts are Poisson(1), and depend only on the tree and the row's group. So batch and
         online training agree on which trees have never seen a group.
         """
-        return rowwise.bags(self._salts, groups.astype(np.int64))
+        return kernels.draw_bags(self._salts, groups.astype(np.int64))
 
     def predict(self, x: Array) -> Array:
         """Returns probabilities as [row, class], or NaN if no tree has learned anything."""
-        return self._vote(self.checked(x), np.zeros((self.settings.trees, len(x)), np.uint8))
+        self._check_shape(x)
+        return prediction.predict(self.trees, x, voting=np.ones((1, len(x)), bool))
 
     def predict_out_of_bag(self, rows: Rows) -> Array:
         """Predicts each row with the trees that never see its group; NaN if there are none."""
         self.checked_classes(rows)
-        return self._vote(self.checked(rows.x), self.bags(rows.groups))
+        self._check_shape(rows.x)
+        return prediction.predict(self.trees, rows.x, voting=self.bags(rows.groups) == 0)
 
     def out_of_bag_error(self, rows: Rows) -> float | None:
         """Returns the rows' mean out-of-bag ranked probability score, or None if none has one."""
         shares = self.predict_out_of_bag(rows)
-        total, count = rowwise.total_error(shares, self.checked_classes(rows))
+        total, count = kernels.total_error(shares, self.checked_classes(rows))
         return total / count if count else None
 
     def learn(self, rows: Rows) -> Array:
         """Learns from rows online, and returns their out-of-bag probabilities from beforehand."""
         x, classes, settings = self.checked(rows.x), self.checked_classes(rows), self.settings
-        shares = self._vote(x, bags := self.bags(rows.groups))
-        total, count = rowwise.total_error(shares, classes)
+        shares = np.zeros((len(x), settings.classes), np.float32)
+        total, count = kernels.learn(
+            tuple(self.trees),
+            tuple(self._candidates),
+            (x, classes, rows.groups.astype(np.int64)),
+            self._salts,
+            self._state,
+            (settings.alpha, settings.beta, float(settings.leaf_memory)),
+            shares,
+        )
         if count:
             before = total / count if self.error is None else self.error
             kept = math.exp(-count / ERROR_MEMORY)
             self.error = kept * before + (1 - kept) * total / count
-        kernels.learn(
-            *(self.trees, self._candidates, x, classes, bags, self._state),
-            *(settings.alpha, settings.beta, float(settings.leaf_memory)),
-        )
         self.rows_learned += len(x)
         return shares
 
     def checked(self, x: Array) -> Array:
         """Returns features in the type that the kernels need. A wrong shape raises `ValueError`."""
-        if x.ndim != 2 or x.shape[1] != self.features:
-            raise ValueError(f"expected rows of {self.features} features, not shape {x.shape}")
-        return x.astype(np.float32, order="C")
+        self._check_shape(x)
+        return x.astype(np.float32, "C")
 
     def checked_classes(self, rows: Rows) -> Array:
         """Returns classes in the type that the kernels need. Invalid rows raise `ValueError`."""
         if not len(rows.x) == len(rows.classes) == len(rows.groups):
             raise ValueError("each row needs one class and one group")
-        if not rowwise.all_below(rows.classes.astype(np.int64), self.settings.classes):
+        if not kernels.all_below(classes := rows.classes.astype(np.int64), self.settings.classes):
             raise ValueError(f"classes run from 0 to {self.settings.classes - 1}")
-        return rows.classes.astype(np.uint16)
+        return classes
 
-    def _vote(self, x: Array, bags: Array) -> Array:
-        votes = np.zeros((len(x), self.settings.classes), np.float32)
-        for start in range(0, len(x), ROWS_AT_ONCE):
-            some = slice(start, start + ROWS_AT_ONCE)
-            kernels.vote(self.trees, x[some].T.copy(), bags[:, some].copy(), votes[some])
-        return votes
+    def _check_shape(self, x: Array) -> None:
+        if x.ndim != 2 or x.shape[1] != self.features:
+            raise ValueError(f"expected rows of {self.features} features, not shape {x.shape}")
 
     def snapshot(self) -> bytes:
         """Serialises the forest with its random state, so a restored one learns identically."""
@@ -209,7 +213,10 @@ class Forest:
         An index is computed only when it is reached, so `restore` can fill the arrays in turn.
         """
         drawn, *tests = self._candidates
-        yield from ((array, ...) for array in (self._state, *self.trees, drawn))
+        *by_node, counts, leaves = self.trees
+        yield self._state, ...
+        yield from ((array, np.s_[:, :-NODE_PADDING]) for array in by_node)
+        yield from ((array, ...) for array in (counts, leaves, drawn))
         yield from ((array, drawn > 0) for array in tests)
 
 
@@ -226,7 +233,7 @@ def _are_trees(trees: Trees, candidates: Candidates, features: int) -> bool:
     max_leaves, tests = candidates.feature.shape[1:]
     if not ((trees.leaves > 0) & (trees.leaves <= max_leaves)).all():
         return False
-    nodes = np.arange(2 * max_leaves)
+    nodes = np.arange(trees.child.shape[1])
     for child, threshold, leaves in zip(trees.child, trees.threshold, trees.leaves, strict=True):
         used = 2 * leaves - 1
         is_test = (child != nodes)[:used]

@@ -136,7 +136,7 @@ def _grow(
     from `chances`, and counts each of those with `weight`.
     """
     forest = Forest(settings, rows.x.shape[1], seed)
-    classes, bags = forest.checked_classes(rows), forest.bags(rows.groups)
+    classes, bags = forest.checked_classes(rows).astype(np.uint16), forest.bags(rows.groups)
     x = forest.checked(np.concatenate([rows.x, unlabelled]))
     columns = x.T.copy()
     varied = np.flatnonzero(_varies(columns))

@@ -221,15 +221,6 @@ def draw_bags(salts: Array, groups: Array) -> Array:
 
 
 @compiled
-def all_below(numbers: Array, bound: int) -> bool:
-    """Returns whether every number is in range(bound)."""
-    outside = 0
-    for number in numbers:
-        outside += not 0 <= number < bound
-    return outside == 0
-
-
-@compiled
 def errors(shares: Array, classes: Array) -> Array:
     """Returns each row's ranked probability score, with no check of the arguments."""
     scores, cuts = np.zeros(len(shares)), shares.shape[1] - 1

@@ -92,6 +92,7 @@ class Forest:
         self.settings, self.features, self.seed = settings, features, seed
         self.rows_learned = 0  # by `learn`, since batch training
         self.error: float | None = None  # the running out-of-bag ranked probability score
+        self._classes = frozenset(range(settings.classes))
         self._state = np.array([seed], np.uint64)
         self._salts = np.random.default_rng(seed).integers(2**63, size=settings.trees)
         nodes = (settings.trees, 2 * settings.max_leaves + NODE_PADDING)
@@ -111,6 +112,7 @@ class Forest:
             threshold=np.zeros(tests, np.float32),
             counts=np.zeros((*tests, 2, settings.classes), np.uint16),
         )
+        self._plain_tuples = tuple(self.trees), tuple(self._candidates)  # for `kernels.learn`
 
     def bags(self, groups: Array) -> Array:
         """Returns how many times each tree counts each row, as [tree, row].
@@ -142,8 +144,7 @@ class Forest:
         x, classes, settings = self.checked(rows.x), self.checked_classes(rows), self.settings
         shares = np.zeros((len(x), settings.classes), np.float32)
         total, count = kernels.learn(
-            tuple(self.trees),
-            tuple(self._candidates),
+            *self._plain_tuples,
             (x, classes, rows.groups.astype(np.int64)),
             self._salts,
             self._state,
@@ -166,7 +167,8 @@ class Forest:
         """Returns classes in the type that the kernels need. Invalid rows raise `ValueError`."""
         if not len(rows.x) == len(rows.classes) == len(rows.groups):
             raise ValueError("each row needs one class and one group")
-        if not kernels.all_below(classes := rows.classes.astype(np.int64), self.settings.classes):
+        classes = rows.classes.astype(np.int64)
+        if not self._classes.issuperset(classes.tolist()):
             raise ValueError(f"classes run from 0 to {self.settings.classes - 1}")
         return classes
 

@@ -6,10 +6,9 @@ from hazegrid.domain.records import Reading, Station, Weather
 from hazegrid.domain.status import FLAGS
 from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.prior.fit import ERROR_COLUMNS, LeaveOneOutErrors, PriorFit, PriorParameters
-from hazegrid.geostat.prior.model import Prior
 from hazegrid.geostat.prior.terms import TERMS
 from hazegrid.messages.grid import Tick, ValidReading
-from hazegrid.pipeline.grid.prior_fits import prior_parameters
+from hazegrid.pipeline.grid.prior_fits import prior_builder
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.state import GridState
 from tests.support.cities import at, town
@@ -45,7 +44,8 @@ def random_parameters(random, count):
     errors[:, 0] = np.nan
     fit = PriorFit.fit(LeaveOneOutErrors.unpack(errors))
     fit.weights = random.normal(0, 0.1, len(TERMS))
-    return PriorParameters(fit, LeaveOneOutErrors.unpack(errors))
+    recent = LeaveOneOutErrors.unpack(errors)
+    return PriorParameters(fit, recent.roughness, recent)
 
 
 def city_air(hours, seed=0):
@@ -90,8 +90,8 @@ class Network:
     @property
     def prior(self):
         """Of the last hour played."""
-        evidence, parameters = self.evidence, prior_parameters(self.state, self.hour)
-        return Prior(evidence.stations, evidence.weather.wind, parameters, WIDE.cells)
+        evidence = self.evidence
+        return prior_builder(self.state, self.hour, evidence.weather.wind).build(evidence.stations)
 
 
 def degrees(km):

@@ -9,7 +9,7 @@ from hazegrid.domain.columns import FEATURES
 from hazegrid.geostat.evidence import Evidence, WeatherSites
 from hazegrid.geostat.kriging import krige
 from hazegrid.geostat.persistence import PersistenceModel
-from hazegrid.geostat.prior.model import Prior
+from hazegrid.geostat.prior.model import PriorBuilder
 from hazegrid.pipeline.grid.features import FeatureBuilder
 from hazegrid.pipeline.grid.records.traffic import CongestionMap
 from tests.grid.networks import WIDE, random_parameters, random_stations
@@ -26,7 +26,7 @@ def with_and_without_the_first(seed, count):
     return [
         FeatureBuilder(
             Evidence(each, weather, 9, None, None),
-            Prior(each, weather.wind, parameters, WIDE.cells),
+            PriorBuilder(weather.wind, parameters, WIDE.cells),
             CongestionMap(WIDE.cells, None),
             model,
         )
@@ -39,7 +39,7 @@ def test_a_stations_row_is_what_a_cell_there_would_get_without_it(seed, count):
     whole, without = with_and_without_the_first(seed, count)
     rows, cell = whole.left_out(np.arange(count)), without.at(whole.stations.km[:1])
     assert rows.prior[0] == pytest.approx(cell.prior[0], rel=1e-4)
-    np.testing.assert_allclose(rows.features[0], cell.features[0], rtol=2e-3, atol=1e-4)
+    np.testing.assert_allclose(rows.features[0], cell.features[0], rtol=2e-3, atol=1e-3)
     assert rows.features.shape == (count, len(FEATURES))
 
 

@@ -20,7 +20,7 @@ def to_log(concentration: ArrayLike) -> Array:
 
 def from_log(value: ArrayLike) -> Array:
     """Converts values on the log scale back to µg/m³. The result is never negative."""
-    return np.asarray(np.maximum(np.exp(value) - LOG_OFFSET, 0))
+    return np.asarray((np.exp(value) - LOG_OFFSET).clip(0, np.inf))
 
 
 # An array stored exactly, in base64, for private topics and checkpoints. It is read-only once

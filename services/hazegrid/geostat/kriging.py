@@ -5,13 +5,14 @@ Taking square roots limits the pull of a single high reading. For ordinary krigi
 matrix, by Dubrule (1983), "Cross validation of kriging in a unique neighborhood".
 
 `Kriging` solves several `patches` at once. Its large arrays are [patch, station, place] in single
-precision, so that NumPy runs along many places at a time. Only the inversion is done in double.
+precision, so that NumPy runs along many places at a time. Matrices are factored in double.
 """
 
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from hazegrid.domain.arrays import Array
 from hazegrid.geostat.patches import Block, patches_of
@@ -67,7 +68,7 @@ class KrigingSolution(NamedTuple):
 
 
 class Kriging:
-    """The ordinary kriging systems of some patches, inverted once and then solved for any places.
+    """The ordinary kriging systems of some patches, factored once and then solved for any places.
 
     Halfway between readings of 16 and 36 µg/m³, the square root is 5:
 
@@ -86,15 +87,36 @@ class Kriging:
     ) -> None:
         self.observed, self.sqrt_pm25, self._range_km = observed, np.sqrt(observed.pm25), range_km
         self.lags = lags or Lags.between(observed.km, observed.km, range_km)
-        inverse = _inverted(self.lags.correlation, observed.noise)
-        totals = inverse.sum(axis=2, keepdims=True)
-        # The generalised least squares estimate of the mean has these weights and this variance.
-        self._mean_variance = 1 / totals.sum(axis=1)
-        self._mean_weights = totals * self._mean_variance[:, None]
-        # Removing that mean gives the inverse of the system whose weights add up to 1.
-        inverse -= totals * self._mean_weights.mT
-        self.precisions = inverse.diagonal(axis1=1, axis2=2).copy()  # of a reading, given the rest
-        self.duals, self._inverse = inverse @ self.sqrt_pm25[..., None], single(inverse)
+        self._factors = _cholesky_factors(self.lags.correlation, observed.noise)
+        sides = np.dstack([np.ones_like(self.sqrt_pm25), self.sqrt_pm25])
+        solved = np.array(
+            [dpotrs(*each, lower=True)[0] for each in zip(self._factors, sides, strict=True)]
+        )
+        # The generalised least squares estimate of the mean has this variance and these weights.
+        self._mean_variance = 1 / solved[..., :1].sum(axis=1)
+        self._mean_weights = solved[..., :1] * self._mean_variance[:, None]
+        self._mean = dot(self._mean_weights, self.sqrt_pm25[..., None])
+        self.duals = solved[..., 1:] - solved[..., :1] * self._mean[:, None]
+
+    @cached_property
+    def precisions(self) -> Array:
+        """[patch, station]: the inverse of each reading's variance, given all the others."""
+        whole = np.einsum("pij,pij->pj", self._inverse_factors, self._inverse_factors)
+        return np.asarray(whole - self._mean_weights[..., 0] ** 2 / self._mean_variance)
+
+    @cached_property
+    def _inverse_factors(self) -> Array:
+        for factor in self._factors:
+            dtrtri(factor, lower=True, overwrite_c=True)
+        return self._factors
+
+    @cached_property
+    def _inverse(self) -> Array:
+        """The stations' part of the inverse of the system whose weights add up to 1."""
+        # The mean is removed in double precision, because what remains may be very small.
+        whitened_mean = self._inverse_factors.sum(axis=2, keepdims=True)
+        factors = single(self._inverse_factors - whitened_mean * self._mean_weights.mT)
+        return np.asarray(factors.mT @ factors)
 
     def solve(self, block: Block) -> KrigingSolution:
         """Estimates a block's places, without the stations that it leaves out."""
@@ -111,8 +133,7 @@ class Kriging:
         weights = mean_weights - self._inverse @ semivariance
         variance = dot(semivariance, weights) + dot(semivariance, mean_weights)
         variance += single(self._mean_variance - 1)
-        mean = single(dot(self._mean_weights, self.sqrt_pm25[..., None]))
-        estimate = mean - dot(semivariance, duals)
+        estimate = single(self._mean) - dot(semivariance, duals)
         included = np.ones_like(duals)
         return KrigingSolution(lags, weights, duals, included, lags.distance, variance, estimate)
 
@@ -197,14 +218,11 @@ def sums(values: Array, weights: Array) -> Array:
     return np.asarray((single(values).mT @ weights).swapaxes(0, 1))
 
 
-def _inverted(correlations: Array, noise: Array) -> Array:
-    """Inverts each patch's covariance matrix, by Cholesky decomposition."""
-    matrices, diagonal = correlations.astype(float), np.arange(noise.shape[1])
+def _cholesky_factors(correlations: Array, noise: Array) -> Array:
+    """Returns the lower triangular Cholesky factor of each patch's covariance matrix."""
+    # The matrices are symmetric. In Fortran's order, LAPACK can work on them in place.
+    matrices, diagonal = correlations.astype(float, order="C").mT, np.arange(noise.shape[1])
     matrices[:, diagonal, diagonal] += noise
-    for matrix in matrices.mT:  # in Fortran's order, so that LAPACK works in place
-        _, failed = dpotrf(matrix, lower=True, overwrite_a=True)
-        if failed or dpotri(matrix, lower=True, overwrite_c=True)[1]:
-            raise ValueError("the stations' covariance matrix cannot be inverted")
-    whole = matrices + matrices.mT  # LAPACK fills only one triangle
-    whole[:, diagonal, diagonal] /= 2
-    return np.asarray(whole)
+    if any(dpotrf(each, lower=True, overwrite_a=True)[1] for each in matrices):
+        raise ValueError("the stations' covariance matrix is not positive definite")
+    return matrices

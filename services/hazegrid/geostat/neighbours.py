@@ -3,12 +3,15 @@
 Working with a few neighbours keeps the cost in proportion to the number of stations.
 """
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from hazegrid.domain.arrays import Array
+
+CACHED_NEIGHBOURS = 24
 
 
 class NearestStations(NamedTuple):
@@ -31,13 +34,33 @@ class NearestStations(NamedTuple):
     @classmethod
     def of_stations(cls, km: Array, among: Array, count: int) -> Self:
         """Finds each station's `count` nearest other stations, out of those in the mask `among`."""
-        picked = np.flatnonzero(among)
-        found = cls.of_places(km, km[picked], count + 1)
-        index = picked[found.station] if len(picked) else found.station
-        # Each row has one rank too many. It loses the station itself, or else its farthest.
-        distance = np.where(index == np.arange(len(km))[:, None], np.inf, found.km)
-        order = distance.argsort(axis=1, kind="stable")[:, :-1]
-        return cls(*(np.take_along_axis(each, order, 1) for each in (index, distance)))
+        if (picked := np.flatnonzero(among)).size == 0:
+            return cls.of_places(km, km[picked], count)
+        # Stations seldom move, so most find enough among their nearest of all, which are cached.
+        found = cls._others(
+            _nearest_of_all(km.astype(float).tobytes()), np.arange(len(km)), among, count
+        )
+        if len(km) > CACHED_NEIGHBOURS and len(rows := np.flatnonzero(np.isinf(found.km[:, -1]))):
+            further = cls.of_places(km[rows], km[picked], count + 1)
+            further = further._replace(station=picked[further.station])
+            found.station[rows], found.km[rows] = cls._others(further, rows, among, count)
+        return found
+
+    @classmethod
+    def _others(cls, near: "NearestStations", own: Array, among: Array, count: int) -> Self:
+        """Keeps each row's first `count` stations that are in the mask `among`, and not `own`."""
+        unwanted = ~among[near.station] | (near.station == own[:, None])
+        kept = unwanted.argsort(axis=1, kind="stable")[:, :count]
+        kept += np.arange(len(own))[:, None] * unwanted.shape[1]
+        return cls(
+            near.station.take(kept), np.where(unwanted.take(kept), np.inf, near.km.take(kept))
+        )
+
+
+@lru_cache(maxsize=8)
+def _nearest_of_all(km: bytes) -> NearestStations:
+    positions = np.frombuffer(km).reshape(-1, 2)
+    return NearestStations.of_places(positions, positions, CACHED_NEIGHBOURS)
 
 
 def weighted_median(values: Array, weights: Array) -> Array:
@@ -45,11 +68,11 @@ def weighted_median(values: Array, weights: Array) -> Array:
 
     It is the mean of the 40th to 60th weighted percentiles, so it does not jump as weights change.
     """
-    order = np.where(weights > 0, values, np.inf).argsort(axis=1)
-    values, weights = (np.take_along_axis(each, order, 1) for each in (values, weights))
-    cumulative = weights.cumsum(axis=1) / (weights.sum(axis=1, keepdims=True) + 1e-300)
-    shares = np.diff(cumulative.clip(0.4, 0.6), axis=1, prepend=0.4) / 0.2
-    return np.asarray((shares * np.where(weights > 0, values, 0)).sum(axis=1))
+    values, (rows, columns) = np.where(weights > 0, values, 0), weights.shape
+    order = values.argsort(axis=1).T + np.arange(rows) * columns  # [rank, row], which sums faster
+    cumulative = np.tri(columns + 1, columns, -1) @ weights.take(order)
+    shares = (cumulative / (cumulative[-1] + 1e-300)).clip(0.4, 0.6)
+    return np.asarray(((shares[1:] - shares[:-1]) * values.take(order)).sum(axis=0) / 0.2)
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:

@@ -39,6 +39,7 @@ MIN_RESIDUAL = 0.4  # reweighting treats smaller residuals as this size
 MIN_LAND_USE_HOURS = 48  # of residuals, before a station enters the land-use regression
 
 ERROR_COLUMNS = 3 + len(NUGGETS) + len(TERMS)  # of `LeaveOneOutErrors`, packed into one table
+ROUGHNESS = 0  # its first column
 
 
 class LeaveOneOutErrors(NamedTuple):
@@ -115,13 +116,14 @@ class PriorFit(BaseModel):
 class PriorParameters:
     """The prior's parameters for one hour: a long-term fit, with a short-term adjustment.
 
-    `recent` holds the errors of the `RECENT_HOURS` before that hour.
+    `roughness` is that of the `RECENT_HOURS` before that hour, and `recent` holds all the errors of
+    the last `SHORT_TERM_HOURS`.
     """
 
-    def __init__(self, fit: PriorFit, recent: LeaveOneOutErrors) -> None:
+    def __init__(self, fit: PriorFit, roughness: Array, recent: LeaveOneOutErrors) -> None:
         self.fit = fit
-        decay = decay_weights(len(recent.roughness), ROUGHNESS_HOURS)
-        self._roughness = 1 + nan_mean(recent.roughness - 1, decay, SHRINKAGE_HOURS)
+        decay = decay_weights(len(roughness), ROUGHNESS_HOURS)
+        self._roughness = 1 + nan_mean(roughness - 1, decay, SHRINKAGE_HOURS)
 
         stations = len(fit.mean_residuals)  # any that were added since the fit are skipped
         last = np.s_[-SHORT_TERM_HOURS:, :stations]

@@ -9,7 +9,13 @@ from hazegrid.domain.cells import Cells
 from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.kriging import Kriging, KrigingSolution, Lags, dot, from_sqrt, single
 from hazegrid.geostat.patches import Block, patches_of
-from hazegrid.geostat.prior.fit import ERROR_COLUMNS, NUGGETS, PriorParameters, station_nuggets
+from hazegrid.geostat.prior.fit import (
+    ERROR_COLUMNS,
+    NUGGETS,
+    ROUGHNESS,
+    PriorParameters,
+    station_nuggets,
+)
 from hazegrid.geostat.prior.land_use import cells_at
 from hazegrid.geostat.prior.plumes import plumes
 from hazegrid.geostat.prior.terms import CorrectionTerms
@@ -22,6 +28,7 @@ MIN_SHARE = 0.85
 MAX_SHARE = 1.1  # before land use, the prior is at most this times the highest reading
 MIN_STATIONS, MIN_WEIGHT = 3, 0.15  # a reading with less weight, such as a plume's, is not fitted
 MAX_ROUGHNESS = 3
+PRIORS_KEPT = 3
 MIDDLE_NUGGET = len(NUGGETS) // 2
 # All the nuggets are tried on about this many readings an hour. In a large network, each patch
 # therefore takes its turn only in some hours.
@@ -62,7 +69,7 @@ class Prior:
     ...     fog=np.zeros((2, 2)), group=np.arange(2), held_out=np.zeros((2, 0, 2)),
     ... )
     >>> errors = LeaveOneOutErrors.unpack(np.full((36, 2, ERROR_COLUMNS), np.nan))
-    >>> parameters = PriorParameters(PriorFit.fit(errors), errors)
+    >>> parameters = PriorParameters(PriorFit.fit(errors), errors.roughness, errors)
     >>> prior = Prior(stations, np.zeros(2), parameters, Cells(0, 0, 0.1, 0.1, cell_km=1))
     >>> prior.at(np.array([[5.0, 1.0]])).round(1).tolist()
     [25.0]
@@ -71,14 +78,10 @@ class Prior:
     def __init__(
         self, stations: UsedStations, wind: Array, parameters: PriorParameters, cells: Cells
     ) -> None:
-        self.stations, self.wind, self.parameters, self._cells = stations, wind, parameters, cells
+        self.stations, self._wind, self._parameters, self._cells = stations, wind, parameters, cells
         self.observed, self.patches = parameters.observations(stations), patches_of(stations.km)
         self._land_use, self._term_weights = parameters.fit.land_use, single(parameters.weights())
         self._last_models: PatchModels | None = None
-
-    def using(self, stations: UsedStations) -> "Prior":
-        """Returns the same hour's prior from other readings."""
-        return Prior(stations, self.wind, self.parameters, self._cells)
 
     def at(self, km: Array) -> Array:
         """Returns the prior at the places `km`, in µg/m³."""
@@ -91,7 +94,7 @@ class Prior:
         if block.without is None:
             terms = np.tensordot(self._term_weights, terms, 1)
         else:
-            weights = self.parameters.weights(self.stations.numbers[block.without])
+            weights = self._parameters.weights(self.stations.numbers[block.without])
             terms = np.einsum("tpr,prt->pr", terms, single(weights))
 
         pm25, is_included = single(stations.pm25[..., None]), kriged.included > 0
@@ -137,8 +140,9 @@ class Prior:
             return [roughness, kriged.sqrt_pm25, residual, *by_nugget, *terms.at(kriged)]
 
         errors = self.patches.left_out(np.arange(count), left_out).T
-        errors[:, 0] = np.minimum(errors[:, 0] / errors[:, 0].mean(), MAX_ROUGHNESS)
-        errors[~(self.stations.weight >= MIN_WEIGHT), 1:] = np.nan
+        roughness = np.minimum(errors[:, ROUGHNESS] / errors[:, ROUGHNESS].mean(), MAX_ROUGHNESS)
+        errors[~(self.stations.weight >= MIN_WEIGHT)] = np.nan
+        errors[:, ROUGHNESS] = roughness
         return np.asarray(errors)
 
     def _models(self, block: Block) -> PatchModels:
@@ -146,7 +150,7 @@ class Prior:
         models, members = self._last_models, block.members
         if not models or not np.array_equal(models.members, members):
             stations, kriging = self.stations.only(members), Kriging(self.observed.only(members))
-            terms = CorrectionTerms(kriging, stations.previous, self.wind)
+            terms = CorrectionTerms(kriging, stations.previous, self._wind)
             models = self._last_models = PatchModels(members, stations, kriging, terms)
         return models
 
@@ -166,6 +170,23 @@ class Prior:
             own = self._land_use.left_out(numbers, cells, numbers).reshape(absent.cells.shape)
             theirs = self._land_use.left_out(stations.numbers, stations.cells, absent.numbers)
         return single(own - dot(kriged.weights, single(theirs)))
+
+
+class PriorBuilder:
+    """Builds one hour's prior from any set of readings, and reuses the last few that it built.
+
+    Quality control, the map and the training rows often ask for the same one.
+    """
+
+    def __init__(self, wind: Array, parameters: PriorParameters, cells: Cells) -> None:
+        self._arguments = wind, parameters, cells
+        self._built: dict[str, Prior] = {}  # by the fingerprint of their readings, oldest first
+
+    def build(self, stations: UsedStations) -> Prior:
+        key = stations.fingerprint()
+        prior = self._built.pop(key, None) or Prior(stations, *self._arguments)
+        self._built = dict([*self._built.items(), (key, prior)][-PRIORS_KEPT:])
+        return prior
 
 
 def _trials(block: Block, stations: UsedStations, kriging: Kriging, is_trial: Array) -> Array:

@@ -16,7 +16,7 @@ from hazegrid.geostat.evidence import WIND_EAST, WIND_NORTH, WIND_SPEED, Evidenc
 from hazegrid.geostat.kriging import dot, from_sqrt, single, sums
 from hazegrid.geostat.patches import Block
 from hazegrid.geostat.persistence import PersistenceModel
-from hazegrid.geostat.prior.model import Prior
+from hazegrid.geostat.prior.model import Prior, PriorBuilder
 from hazegrid.pipeline.grid.records.traffic import CongestionMap
 
 FULL_WIND = 3.0  # from this many m/s, the air upwind counts in full
@@ -41,7 +41,7 @@ class FeatureBuilder:
     """Computes `PlaceFeatures` for one hour, for the map's cells and for training rows alike."""
 
     evidence: Evidence
-    prior: Prior  # of the evidence's stations
+    priors: PriorBuilder
     roads: CongestionMap
     persistence: PersistenceModel
     # What `at` has computed, by the places' bytes, with the age of the newest reading at the time.
@@ -50,6 +50,10 @@ class FeatureBuilder:
     @property
     def stations(self) -> UsedStations:
         return self.evidence.stations
+
+    @cached_property
+    def prior(self) -> Prior:
+        return self.priors.build(self.stations)
 
     def only(self, kept: Array) -> Self:
         """Returns a builder that uses only the stations which a mask or an index array picks."""
@@ -93,8 +97,7 @@ class FeatureBuilder:
         return PlaceFeatures(*self.stations.cross_validate(rows, build))
 
     def _using(self, stations: UsedStations) -> Self:
-        evidence, prior = self.evidence._replace(stations=stations), self.prior.using(stations)
-        return replace(self, evidence=evidence, prior=prior, _computed={})
+        return replace(self, evidence=self.evidence._replace(stations=stations), _computed={})
 
     @cached_property
     def _trusted_prior(self) -> Prior | None:

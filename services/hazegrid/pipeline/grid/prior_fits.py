@@ -1,50 +1,46 @@
-"""Builds each hour's prior once, and decides when its parameters are fitted again."""
+"""Decides when the prior is fitted again, and gives `geostat` the stored errors to fit it to."""
 
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.prior.fit import (
     ERROR_COLUMNS,
     RECENT_HOURS,
+    ROUGHNESS,
+    SHORT_TERM_HOURS,
     LeaveOneOutErrors,
     PriorFit,
     PriorParameters,
 )
 from hazegrid.geostat.prior.land_use import cells_at, land_use_layers
-from hazegrid.geostat.prior.model import Prior
+from hazegrid.geostat.prior.model import PriorBuilder
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.state import GridState
 
 REFIT_HOURS, FITS_KEPT = 6, 10  # this many fits cover every hour that can still be revised
 TRAFFIC_HOURS = 24  # the land-use regression uses the mean traffic of this many hours
 # A large network is fitted to fewer hours, down to a limit, so that it uses about this many errors.
-FITTED_ERRORS, MIN_FITTED_HOURS = 60_000, 72
+FITTED_ERRORS, MIN_FITTED_HOURS = 40_000, 72
 
 
-def prior_of(state: GridState, hour: int, stations: UsedStations, wind: Array) -> Prior:
-    """Returns the prior from some readings, of which the newest are of `hour`.
+def prior_builder(state: GridState, hour: int, wind: Array) -> PriorBuilder:
+    """Returns the builder of priors whose newest readings are of `hour`.
 
-    Quality control, the map and the training rows usually ask for the same one in turn.
-    """
-    parameters = prior_parameters(state, hour)
-    readings = (stations.fingerprint(), wind.tobytes())
-    return state.last_prior.get(
-        [parameters], readings, lambda: Prior(stations, wind, parameters, state.region.cells)
-    )
-
-
-def prior_parameters(state: GridState, hour: int) -> PriorParameters:
-    """Returns the prior's parameters for an hour, from the errors of earlier hours alone.
-
-    Quality control must have run on those hours, as it stores the errors.
+    Its parameters come from the errors of earlier hours alone. Quality control must have run on
+    those hours, as it stores the errors.
     """
     fit, recent = _fit(state, hour - hour % REFIT_HOURS), range(hour - RECENT_HOURS, hour)
     results = [means and means.qc for means in map(state.readings.means.get, recent)]
-    return state.last_parameters.get(
+    count = len(state.stations.entries)
+
+    def parameters() -> PriorParameters:
+        roughness = state.readings.table(recent, (count,), lambda _, qc: qc.errors[:, ROUGHNESS])
+        return PriorParameters(fit, roughness, _errors(state, recent[-SHORT_TERM_HOURS:]))
+
+    return state.last_prior_builder.get(
         [fit, *results],
-        len(state.stations.entries),
-        lambda: PriorParameters(fit, _errors(state, recent)),
+        (count, wind.tobytes()),
+        lambda: PriorBuilder(wind, parameters(), state.region.cells),
     )
 
 

@@ -16,7 +16,7 @@ from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.crowd_evidence import local_evidence
 from hazegrid.pipeline.grid.features import FeatureBuilder
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
-from hazegrid.pipeline.grid.prior_fits import REFIT_HOURS, prior_of
+from hazegrid.pipeline.grid.prior_fits import REFIT_HOURS, prior_builder
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.quality.hindsight import HINDSIGHT_HOURS
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
@@ -217,8 +217,8 @@ def _builder(
         reporting = np.flatnonzero(np.isfinite(table).any(axis=0))
         levels = to_log(table[:, reporting[:: -(-len(reporting) // PERSISTENCE_STATIONS)]])
         state.persistence_model, state.persistence_key = PersistenceModel.fit(levels), key
-    prior = prior_of(state, newest, evidence.stations, evidence.weather.wind)
-    return FeatureBuilder(evidence, prior, local.roads, state.persistence_model)
+    priors = prior_builder(state, newest, evidence.weather.wind)
+    return FeatureBuilder(evidence, priors, local.roads, state.persistence_model)
 
 
 def _station_hour(state: GridState, hour: int, builder: FeatureBuilder) -> StationHour:

@@ -12,7 +12,7 @@ from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 
 UNLABELLED_PER_HOUR = 6
-MAX_LABELS = 200  # stations in an hour; a larger network gives a different sample each hour
+MAX_LABELS = 64  # stations in an hour; a larger network gives a different sample each hour
 
 
 def build_samples(

@@ -9,8 +9,8 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Poi, Station, Traffic, Weather
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.geostat.persistence import PersistenceModel
-from hazegrid.geostat.prior.fit import PriorFit, PriorParameters
-from hazegrid.geostat.prior.model import Prior
+from hazegrid.geostat.prior.fit import PriorFit
+from hazegrid.geostat.prior.model import PriorBuilder
 from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.messages.progress import Receipt
@@ -75,11 +75,7 @@ class GridState(BaseModel):
     persistence_key: tuple[int, int] = (0, 0)  # the model is fitted again when this changes
 
     @cached_property
-    def last_parameters(self) -> Memo[PriorParameters]:
-        return Memo()
-
-    @cached_property
-    def last_prior(self) -> Memo[Prior]:
+    def last_prior_builder(self) -> Memo[PriorBuilder]:
         return Memo()
 
     @property

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hazegrid.geostat.evidence import Evidence
-from hazegrid.pipeline.grid.prior_fits import prior_of
+from hazegrid.pipeline.grid.prior_fits import prior_builder
 from hazegrid.pipeline.grid.quality.evidence import doubted_stations, silent_stations, used_stations
 from hazegrid.pipeline.grid.quality.hindsight import with_hindsight
 from hazegrid.pipeline.grid.quality.sensors import check_hour
@@ -35,7 +35,7 @@ def run_quality_control(state: GridState, last: int, closed_before: int | None =
         if (used := np.isfinite(means.used)).any():
             stations = used_stations(state, hour)
             assert stations
-            prior = prior_of(state, hour, stations.only(stations.age == 0), weather.wind)
+            prior = prior_builder(state, hour, weather.wind).build(stations.only(stations.age == 0))
             means.qc.errors[used] = prior.errors(hour)
 
 

@@ -1,7 +1,10 @@
 """Each region's settings in the object store, and the keys of the objects that a region owns."""
 
-from functools import lru_cache
+import heapq
+import time
+from collections.abc import Callable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic_core import to_json
 
@@ -12,8 +15,19 @@ from hazegrid.storage.damage import Damaged, reading
 from hazegrid.storage.store import Store
 
 REGION = Format("region", Region, {2: []})
-# Nearly every request reads a region, and validating one with many alerts is slow.
-_decode = lru_cache(maxsize=32)(REGION.load)
+RECHECK_SECONDS = 60  # after which `cached_regions` may read any region's settings again
+RECHECKS_PER_CALL = 2
+
+
+class _Cached(NamedTuple):
+    """A region's settings, as they were last read."""
+
+    stored: bytes
+    region: Region
+    read_at: float  # on the monotonic clock
+
+
+_caches: WeakKeyDictionary[Store, dict[str, _Cached]] = WeakKeyDictionary()
 
 
 class RegionListing(NamedTuple):
@@ -47,17 +61,41 @@ def find_region(store: Store, name: str) -> Region | None:
         stored = store.get(key := region_key(name, "region.json"))
     except NotADirectoryError:  # a stray file among the regions
         return None
+    cache = _caches.setdefault(store, {})
     with reading(key):
-        region = None if stored is None else _decode(stored)
-        if region and region.name != name:
-            raise Unreadable(f"it holds the settings of {region.name}")
+        # Nearly every request reads a region, and validating one with many alerts is slow.
+        if (cached := cache.get(name)) and cached.stored == stored:
+            region = cached.region
+        else:
+            cache.pop(name, None)
+            if stored is None:
+                return None
+            if (region := REGION.load(stored)).name != name:
+                raise Unreadable(f"it holds the settings of {region.name}")
+    cache[name] = _Cached(stored, region, time.monotonic())
     return region
 
 
 def list_regions(store: Store) -> RegionListing:
     """Reads every region's settings, and returns the readable ones and the errors of the others."""
-    listing = RegionListing([], [])
-    for name in store.names("regions"):
+    return cached_regions(store, refresh=lambda region: True)
+
+
+def cached_regions(store: Store, refresh: Callable[[Region], bool]) -> RegionListing:
+    """Lists the regions like `list_regions`, but takes most of their settings from memory.
+
+    It reads those that are new or damaged, and those for which `refresh` is true. A region's grid
+    cannot change, so a caller can refresh just the regions at one place. A few others are read in
+    turn, in case an operator has replaced their files.
+    """
+    listing, names = RegionListing([], []), store.names("regions")
+    cache = _caches.get(store, {}).copy()  # other threads change it
+    oldest = heapq.nsmallest(RECHECKS_PER_CALL, cache.keys() & names, lambda n: cache[n].read_at)
+    overdue = {name for name in oldest if time.monotonic() > cache[name].read_at + RECHECK_SECONDS}
+    for name in names:
+        if (cached := cache.get(name)) and name not in overdue and not refresh(cached.region):
+            listing.readable.append(cached.region)
+            continue
         try:
             listing.readable.extend(filter(None, [find_region(store, name)]))
         except Damaged as error:

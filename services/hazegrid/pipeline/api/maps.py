@@ -15,7 +15,7 @@ from hazegrid.pipeline.api import params
 from hazegrid.runtime.clock import MAX_OFFSET_SECONDS
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.storage.history import History, HourMap
-from hazegrid.storage.regions import all_regions, find_region, list_regions
+from hazegrid.storage.regions import RegionListing, cached_regions, find_region, list_regions
 from hazegrid.storage.status import newest_reading
 from hazegrid.storage.store import Store
 
@@ -35,22 +35,40 @@ class MapReader:
         """
         if name and (region := find_region(self.store, name.lower())):
             return region
-        regions = (listing := list_regions(self.store)).readable
-        fitting = [each for each in regions if box and len(box.mapped(each))] or regions
+        listing = self._overlapping(box)
+        fitting = [each for each in listing.readable if box and _maps_part_of(each, box)]
+        if not (fitting or name):
+            fitting = (listing := self._with_live_ones_checked(listing)).readable
         fitting = [each for each in fitting if not each.retired] or fitting
         if not name and len(fitting) == 1:
             return fitting[0]
         listing.require_none_damaged()
-        names = ", ".join(region.name for region in regions) or "there are none yet"
-        raise HTTPException(404 if name or not regions else 422, f"name a region: {names}")
+        names = ", ".join(region.name for region in listing.readable) or "there are none yet"
+        raise HTTPException(404 if name or not listing.readable else 422, f"name a region: {names}")
+
+    def _overlapping(self, box: Box | None) -> RegionListing:
+        """Lists all regions. Only those that overlap `box` are sure to be up to date."""
+        return cached_regions(self.store, lambda each: bool(box and all(box.extent(each.cells))))
+
+    def _with_live_ones_checked(self, listing: RegionListing) -> RegionListing:
+        """Reads as many regions again as it takes to be sure whether exactly one is live."""
+        two = [each.name for each in listing.readable if not each.retired][:2]
+        if len(two) == 2:
+            listing = cached_regions(self.store, lambda each: each.name in two)
+            if sum(each.name in two and not each.retired for each in listing.readable) == 2:
+                return listing
+        return list_regions(self.store)
 
     def locate(self, lat: float, lon: float, name: str | None) -> tuple[Region, int]:
         """Returns the region and the cell that contain a position. The region may be retired."""
+        if name:
+            listing = RegionListing([self.region(name)], [])
+        else:
+            listing = cached_regions(self.store, lambda each: each.cells.at(lat, lon) is not None)
         try:
-            regions = [self.region(name)] if name else all_regions(self.store)
-            return locate(regions, lat, lon, or_retired=True)
+            return locate(listing.readable, lat, lon, or_retired=True)
         except Refused as refused:
-            list_regions(self.store).require_none_damaged()
+            listing.require_none_damaged()
             raise HTTPException(404, refused.reason) from None
 
     def history(self, region: Region) -> History:
@@ -106,3 +124,8 @@ class MapReader:
             stale = (age > region.stale_after_hours) | (region.name in stopped_regions(self.store))
             hour.columns.update(evidence_age_hours=age, stale=stale)
         return hour
+
+
+def _maps_part_of(region: Region, box: Box) -> bool:
+    # The first test is quick, and rules out nearly every region.
+    return all(box.extent(region.cells)) and len(box.mapped(region)) > 0

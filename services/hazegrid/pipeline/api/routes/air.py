@@ -15,11 +15,11 @@ from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import CellColumns
 from hazegrid.pipeline.api import params, responses
 from hazegrid.pipeline.api.costs import QueryQueues, history_bytes, map_bytes
-from hazegrid.pipeline.api.credits import Credit, credits_of
+from hazegrid.pipeline.api.credits import Credit
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import cursor, decode_cursor, whole_number
+from hazegrid.pipeline.api.routes.region_list import RegionList
 from hazegrid.storage.history.series import overlap, stored_hours
-from hazegrid.storage.regions import all_regions
 
 USUAL_HOURS = 48
 MAX_HOURS = 366 * 24
@@ -32,7 +32,7 @@ CellLimit = Annotated[int, Query(ge=1, le=MAX_CELLS, description="The most cells
 def map_routes(
     maps: MapReader, queries: QueryQueues, tiles: str, tiles_credit: Credit, read_only: bool
 ) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=params.ERRORS)
+    router, regions = APIRouter(prefix="/v1", responses=params.ERRORS), RegionList(maps)
 
     @router.get("/regions")
     def get_regions() -> responses.Deployment:
@@ -43,10 +43,7 @@ def map_routes(
             tiles=tiles,
             tiles_credit=tiles_credit.text,
             tiles_credit_url=tiles_credit.url,
-            regions=[
-                responses.RegionInfo.of(each, maps.history(each), credits_of(maps.store, each.name))
-                for each in sorted(all_regions(maps.store), key=lambda each: bool(each.retired))
-            ],
+            regions=regions.get(),
         )
 
     @router.get("/scales")

@@ -140,8 +140,8 @@ class LiveCities:
             return
         for path in found:
             self._folders.setdefault(path, CityFolder(path, named=False))
-        for path, folder in list(self._folders.items()):
-            if not folder.named and path not in found:
+        for path in self._folders.keys() - found:
+            if not self._folders[path].named:
                 self._stop(self._folders.pop(path))
                 metrics.CITY_FAILING.remove(path.name)
 

@@ -5,10 +5,11 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 import yaml
+from scipy.spatial import cKDTree
 
-from hazegrid.domain.records import MAX_STATIONS, Station
+from hazegrid.domain.records import Station
 from hazegrid.domain.status import StationStatus
-from hazegrid.pipeline.ingest.feeds import selector
+from hazegrid.pipeline.ingest.feeds import openaq, selector
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ, SensorHour, truly_hourly
 from hazegrid.storage.status import save_stations
 from tests.feeds.services import HOUR, Answer, hourly, location
@@ -259,7 +260,9 @@ def test_one_instrument_listed_twice_is_one_station(services, replica):
     assert {each["station_id"] for each in sent.stations} == set(by_station)
 
 
-def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store):
+def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store, monkeypatch):
+    monkeypatch.setattr(selector, "MAX_STATIONS", 450)
+
     def sites(feed, count, kind, lat=39.9):
         return [
             Station(station_id=f"{feed}-{lat}-{n}", kind=kind, lat=lat, lon=116.3 + n / 1000)
@@ -269,17 +272,56 @@ def test_low_cost_sensors_are_spread_out_and_leave_room_for_references(store):
     stations = selector.StationSelector(store, town())
     lonely = Station(station_id="a-far", kind="low-cost", lat=39.86, lon=116.31)
     offered = [*sites("a", 300, "low-cost"), lonely, *sites("a", 100, "reference", 39.91)]
-    taken = stations.admit("a", offered, NOON)
-    assert len(taken) == 100 + selector.MAX_LOW_COST
+    taken = stations.admit("a", offered, NOON, max_low_cost=200)
+    assert len(taken) == 100 + 200
     assert "a-far" in taken
-    assert stations.admit("a", offered[::-1], NOON + HOUR) == taken
+    assert stations.admit("a", offered[::-1], NOON + HOUR, max_low_cost=200) == taken
     more = stations.admit("b", sites("b", 300, "low-cost", 39.92), NOON)
-    assert len(taken) + len(more) == selector.MAX_TOTAL < MAX_STATIONS
+    assert len(taken) + len(more) == 450
     assert stations.admit("a", sites("a", 1, "reference", 39.94), NOON)
 
 
+def test_thousands_of_sensors_are_thinned_evenly_with_few_projections(store, monkeypatch):
+    places = [
+        (39.85 + row / 500, 116.3 + column / 400) for row in range(50) for column in range(80)
+    ]
+    sites = [
+        Station(station_id=f"a-{n}", kind="low-cost", lat=lat, lon=lon)
+        for n, (lat, lon) in enumerate(places)
+    ]
+    stations, projected = selector.StationSelector(store, town()), []
+    km = stations._km
+    monkeypatch.setattr(stations, "_km", lambda some: projected.append(len(some)) or km(some))
+    taken = stations.admit("a", sites, NOON, max_low_cost=1000)
+    assert (len(taken), len(projected) < 10) == (1000, True)
+    chosen = cKDTree(km([*taken.values()]))
+    widest_gap, closest_pair = (
+        chosen.query(km(sites))[0].max(),
+        chosen.query(chosen.data, [2])[0].min(),
+    )
+    assert widest_gap <= closest_pair + 1e-9  # which only farthest-point sampling guarantees
+    assert len(stations.admit("a", sites, NOON)) == len(sites)
+    copies = [each.model_copy(update={"station_id": f"b{each.station_id}"}) for each in sites]
+    assert [*stations.admit("b", copies, NOON).values()] == sites
+
+
+@pytest.mark.parametrize("limit", [{"CALLS_PER_POLL": 4}, {"RESERVED_CALLS": 1996}])
+def test_low_cost_sensors_take_turns_within_the_quota(services, replica, wall, monkeypatch, limit):
+    for name, calls in limit.items():
+        monkeypatch.setattr(openaq, name, calls)
+    services.locations = [location(n, 39.9, 116.3 + n / 100, monitor=n == 1) for n in range(1, 8)]
+    for number in range(1, 8):
+        services.hours[number * 10] = [hourly(at(-2), 40)]
+    one = replica(OpenAQ)
+    for now, sensors in ((NOON, [10, 20, 30, 40]), (at(2), [10, 50, 60, 70])):
+        services.requests.clear()
+        one.poll(wall(now))
+        assert [int(each.path.split("/")[-2]) for each in services.requests[1:]] == sensors
+        assert one.status.succeeded == now
+
+
 def test_a_retired_station_is_not_polled_and_frees_its_place(store, monkeypatch):
-    monkeypatch.setattr(selector, "MAX_TOTAL", 1)
+    monkeypatch.setattr(selector, "MAX_STATIONS", 1)
     old, new = (
         Station(station_id=f"a-{n}", kind="low-cost", lat=39.9, lon=116.3 + n / 100) for n in (1, 2)
     )

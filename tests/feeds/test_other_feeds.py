@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hazegrid.domain.records import Weather
+from hazegrid.messages.public import MAX_BATCH_BYTES
 from hazegrid.pipeline.ingest.feeds.backfill import Backfill
 from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.pipeline.ingest.feeds.sensor_community import SensorCommunity
@@ -72,6 +73,13 @@ def test_each_sensor_takes_its_own_locations_probe_unless_that_has_failed(servic
     ]
     reasons = ("unreadable", "saturated", "no-pm25", "indoor", "uncalibrated", "outside")
     assert one.status.left_out == dict.fromkeys(reasons, 1)
+
+
+def test_thousands_of_sensors_cost_one_call_a_poll_and_fit_in_batches(services, replica):
+    services.posts = [posted(n, NOON, 9, 39.86 + n / 40_000) for n in range(2500)]
+    sent = replica(SensorCommunity).poll(NOON + 16 * MINUTE)
+    assert (len(sent.stations), len(sent.readings), len(services.requests)) == (2500, 2500, 1)
+    assert max(len(json.dumps(batch)) for batch in sent.batches) < MAX_BATCH_BYTES
 
 
 def test_sensor_community_is_backfilled_from_its_archive(services, replica, recorded):

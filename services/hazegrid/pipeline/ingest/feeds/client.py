@@ -107,6 +107,10 @@ class FeedClient:
             reraise=True,
         )(attempt)
 
+    def calls_left(self, seconds: int) -> int:
+        """Returns the calls that all cities together may still make in a window of `seconds`."""
+        return self._quota.calls_left(seconds, time.time())
+
     def _take(self, calls: int) -> None:
         """Waits until the quota has room for the calls, and reserves them."""
         try:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from hazegrid import metrics
 from hazegrid.domain.feeds import FeedStatus
-from hazegrid.domain.records import Station
+from hazegrid.domain.records import MAX_STATIONS, Station
 from hazegrid.domain.region import Region
 from hazegrid.messages.batching import TaggedRecord
 from hazegrid.pipeline.ingest.feeds.client import FeedClient, FeedFailed
@@ -59,6 +59,7 @@ class Feed(ABC):
     is_timed: ClassVar[bool] = True  # whether its rows have times, as readings and weather do
     period: ClassVar[timedelta]  # between polls
     backfill_seconds: ClassVar[float]  # the longest that its backfill may delay a city's start
+    max_low_cost: ClassVar[int] = MAX_STATIONS  # lower if its quota could not serve so many sensors
 
     def __init__(
         self,
@@ -123,7 +124,7 @@ class Feed(ABC):
 
     def admit(self, sites: list[Station], now: datetime) -> dict[str, Station]:
         """Admits sites as stations through `StationSelector.admit`, and counts those left out."""
-        taken = self.selector.admit(self.name, sites, now)
+        taken = self.selector.admit(self.name, sites, now, self.max_low_cost)
         self.leave_out("not-admitted", len(sites) - len(taken))
         return taken
 

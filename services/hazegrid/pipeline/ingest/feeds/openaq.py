@@ -21,6 +21,9 @@ PAGE_ROWS = 1000
 MAX_PAGES = 20
 MARGIN_KM = 25  # monitors this far outside the box are taken too
 LOW_COST_PERIOD = timedelta(minutes=25)  # every other poll
+CALLS_PER_HOUR = 2000
+CALLS_PER_POLL = CALLS_PER_HOUR // 4  # beyond which low-cost sensors wait for a later poll
+RESERVED_CALLS = 200  # of each hour's, which low-cost sensors leave for all cities' monitors
 SITES_PER_YIELD = 50
 MAX_FAILURES = 3  # after this many stations fail in a row, the others wait for the next poll
 FATAL_REASONS = ("key", "banned", "rate", "slow")
@@ -131,9 +134,10 @@ class OpenAQ(Feed):
     """Fetches hourly PM2.5 for the stations in the region, and for reference monitors near it."""
 
     name = "openaq"
-    policy = RatePolicy({60: 60, 3600: 2000}, bans_on=(403,))
+    policy = RatePolicy({60: 60, 3600: CALLS_PER_HOUR}, bans_on=(403,))
     period = timedelta(minutes=15)
     backfill_seconds = 360
+    max_low_cost = CALLS_PER_HOUR - RESERVED_CALLS  # each needs a call about every hour
 
     def fetch(self, cursor: Cursor, since: datetime, now: datetime) -> Iterator[list[Row]]:
         """Fetches each due station's recent hourly means, and yields those that are new or changed.
@@ -181,7 +185,7 @@ class OpenAQ(Feed):
         """Lists the locations to ask now, each with the station that gets its readings.
 
         Reference monitors come first, and then those that have waited longest. Locations that
-        failed last time come last.
+        failed last time come last. Low-cost sensors take turns if the quota cannot serve them all.
         """
         locations = {each.site.station_id: each for each in self._locations(now)}
         if not locations:
@@ -191,11 +195,16 @@ class OpenAQ(Feed):
         cursor.answered = {site: cursor.answered.get(site, EPOCH) for site in taken}
         cursor.sent = {site: sent for site, sent in cursor.sent.items() if site in taken}
         order = {s: (cursor.is_failing(s), not locations[s].monitor, asked[s]) for s in taken}
-        return [
-            (locations[site], taken[site])
-            for site in sorted(taken, key=order.__getitem__)
-            if locations[site].monitor or now - asked[site] >= LOW_COST_PERIOD
-        ]
+        monitor_calls = sum(len(locations[s].pm25_sensors) for s in taken if locations[s].monitor)
+        spare = min(CALLS_PER_POLL - monitor_calls, self.client.calls_left(3600) - RESERVED_CALLS)
+        # Turns go by waiting time alone, or a sensor that failed once might never get another.
+        due = [site for site in taken if locations[site].monitor]
+        for site in sorted(taken, key=asked.__getitem__):
+            if not locations[site].monitor and now - asked[site] >= LOW_COST_PERIOD:
+                if (spare := spare - len(locations[site].pm25_sensors)) < 0:
+                    break
+                due.append(site)
+        return [(locations[site], taken[site]) for site in sorted(due, key=order.__getitem__)]
 
     def _locations(self, now: datetime) -> list[Location]:
         """Lists the working, fixed PM2.5 locations in or near the region's box."""

@@ -135,6 +135,13 @@ class Quota:
             raise Banned(wait)
         return wait
 
+    def calls_left(self, seconds: int, now: float) -> int:
+        """Returns the calls that the limit over `seconds` still allows. It reserves none."""
+        with reading(self._key):
+            used = QUOTA_USAGE.load(self._store.get(self._key) or b"{}").calls.get(seconds, {})
+        _keep_window(used, _slice_of(now, seconds))
+        return self.policy.calls[seconds] - sum(used.values())
+
     def settle(self, received: int) -> None:
         """Refunds the bytes that were reserved for a finished call, less the `received` bytes."""
         if self.policy.bytes_per_day:

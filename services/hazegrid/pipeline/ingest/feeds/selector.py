@@ -5,22 +5,21 @@ the store. That file also lists the stations that operators posted or retired, w
 of, and it can be read while `grid` is down.
 """
 
+import heapq
 import threading
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.records import Station
+from hazegrid.domain.records import MAX_STATIONS, Station
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import StationStatus
 from hazegrid.storage.status import find_stations
 from hazegrid.storage.store import Store
 
-MAX_LOW_COST = 200  # from one feed
-# A region with this many stations admits no more low-cost sensors, to leave room for monitors.
-MAX_TOTAL = 450
 SAME_SITE_KM = 0.05
 CLOSED_AFTER = timedelta(days=14)
 
@@ -37,12 +36,14 @@ class StationSelector:
         with self._lock:
             self._known |= {station.station_id: _bare_station(station) for station in stations}
 
-    def admit(self, feed: str, sites: list[Station], now: datetime) -> dict[str, Station]:
+    def admit(
+        self, feed: str, sites: list[Station], now: datetime, max_low_cost: int = MAX_STATIONS
+    ) -> dict[str, Station]:
         """Returns, by the id of each admitted site, the station that gets its readings.
 
-        Every reference monitor is admitted. Low-cost sensors are admitted while there is room,
-        spread as widely as possible. A site that duplicates a known station maps to that station,
-        and retired stations are left out.
+        Every reference monitor is admitted. Low-cost sensors are admitted, spread as widely as
+        possible, until the region is full or the feed has `max_low_cost` working ones. A site that
+        duplicates a known station maps to that station, and retired stations are left out.
         """
         with self._lock:
             closed, retired = set(), set()
@@ -52,51 +53,78 @@ class StationSelector:
                     retired.add(each.station_id)
                 if each.status == "retired" or (each.time and now - each.time > CLOSED_AFTER):
                     closed.add(each.station_id)
-            taken, newcomers = {}, []
-            for site in sites:
-                if station := self._duplicate_of(site, feed):
-                    taken[site.station_id] = station
-                elif site.kind == "reference":
-                    taken[site.station_id] = self._known[site.station_id] = site
-                else:
-                    newcomers.append(site)
+            taken = self._admit_references([each for each in sites if each.kind == "reference"])
+            sensors = [each for each in sites if each.kind != "reference"]
+            taken |= self._known_sensors(sensors, feed)
+            newcomers = [each for each in sensors if each.station_id not in taken]
             active = [each for name, each in self._known.items() if name not in closed]
             own = sum(s.kind == "low-cost" and s.station_id.startswith(feed) for s in active)
-            room = min(MAX_LOW_COST - own, MAX_TOTAL - len(self._known) + len(retired))
+            room = min(max_low_cost - own, MAX_STATIONS - len(self._known) + len(retired))
             for site in self._spread(newcomers, active, room):
                 taken[site.station_id] = self._known[site.station_id] = site
             return {site: each for site, each in taken.items() if each.station_id not in retired}
 
-    def _duplicate_of(self, site: Station, feed: str) -> Station | None:
-        """Returns the known station that is the same instrument as a site, or None.
+    def _admit_references(self, sites: list[Station]) -> dict[str, Station]:
+        """Admits reference monitors. One within `SAME_SITE_KM` of another maps to that one.
 
-        That is one with the same id, or of the same kind within `SAME_SITE_KM`. An instrument that
-        was listed twice would confirm its own readings, and narrow the intervals.
+        An instrument that was listed twice would confirm its own readings, and narrow the
+        intervals.
         """
-        if site.station_id in self._known:
-            return site
-        # Low-cost sensors from the same feed are never duplicates, as they may stand side by side.
+        known = [each for each in self._known.values() if (each.kind or "reference") == "reference"]
+        monitors, taken = known + sites, {}
+        is_station = np.arange(len(monitors)) < len(known)
+        tree = cKDTree(km := self._km(monitors))
+        for index, site in enumerate(sites, len(known)):
+            near = [n for n in tree.query_ball_point(km[index], SAME_SITE_KM) if is_station[n]]
+            if site.station_id in self._known:
+                taken[site.station_id] = site
+            elif near:
+                nearest = near[np.linalg.norm(km[near] - km[index], axis=1).argmin()]
+                taken[site.station_id] = monitors[nearest]
+            else:
+                taken[site.station_id] = self._known[site.station_id] = site
+                is_station[index] = True
+        return taken
+
+    def _known_sensors(self, sites: list[Station], feed: str) -> dict[str, Station]:
+        """Matches low-cost sites to known stations, by id or else within `SAME_SITE_KM`."""
+        # Sensors from the same feed are never duplicates, as they may stand side by side.
         others = [
             each
             for each in self._known.values()
-            if (each.kind or "reference") == site.kind
-            and (site.kind == "reference" or not each.station_id.startswith(feed))
+            if each.kind == "low-cost" and not each.station_id.startswith(feed)
         ]
-        apart = np.linalg.norm(self._km(others) - self._km([site]), axis=1)
-        return others[apart.argmin()] if (apart < SAME_SITE_KM).any() else None
+        found = {}
+        for site, km, nearest in zip(sites, *self._nearest(sites, others), strict=True):
+            if site.station_id in self._known:
+                found[site.station_id] = site
+            elif km < SAME_SITE_KM:
+                found[site.station_id] = others[nearest]
+        return found
 
     def _spread(self, sites: list[Station], present: list[Station], room: int) -> list[Station]:
         """Picks up to `room` sites by farthest-point sampling, away from `present` stations."""
         if len(sites) <= room:
             return sites
-        km, apart, chosen = self._km(sites), np.full(len(sites), np.inf), []
-        for position in self._km(present):
-            apart = np.minimum(apart, np.linalg.norm(km - position, axis=1))
-        for _ in range(room):
-            chosen.append(sites[best := int(apart.argmax())])
-            apart = np.minimum(apart, np.linalg.norm(km - km[best], axis=1))
-            apart[best] = -1
+        tree, (apart, _) = cKDTree(km := self._km(sites)), self._nearest(sites, present)
+        # Distances only shrink, so an outdated entry need not be corrected until it is on top.
+        heap = sorted((-distance, index) for index, distance in enumerate(apart))
+        chosen: list[Station] = []
+        while len(chosen) < room:
+            key, best = heapq.heappop(heap)
+            if -key > apart[best]:
+                heapq.heappush(heap, (-apart[best], best))
+                continue
+            chosen.append(sites[best])
+            if apart[best] > 0:  # no site beyond this distance can get a nearer neighbour
+                near = tree.query_ball_point(km[best], apart[best])
+                apart[near] = np.minimum(apart[near], np.linalg.norm(km[near] - km[best], axis=1))
         return chosen
+
+    def _nearest(self, sites: list[Station], stations: list[Station]) -> tuple[Array, Array]:
+        """Returns each site's distance in km to the nearest station, or infinity, and its index."""
+        km, index = cKDTree(self._km(stations)).query(self._km(sites))
+        return km, index
 
     def _km(self, stations: list[Station]) -> Array:
         """Returns the stations' positions in km on the region's plane, with shape (stations, 2)."""

@@ -161,7 +161,7 @@ def _photo_error(maps: MapReader, region: Region) -> float | None:
 
 
 def _station_cells(maps: MapReader, region: Region) -> list[int]:
-    """Returns the cells that a station measured in any of the last few hours.
+    """Returns the cells that a reference station measured in any of the last few hours.
 
     The current hour alone would not do, as few of its readings have arrived.
     """

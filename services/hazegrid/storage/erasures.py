@@ -10,6 +10,7 @@ that expires three days after the request.
 
 import hmac
 import logging
+from collections.abc import Callable
 from datetime import datetime
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -37,6 +38,13 @@ class Erasure(BaseModel, frozen=True):
 
     device: str  # the device's code
     time: datetime
+    # The regions that it has been sent to. A retry needs them, as the index of contributors drops a
+    # region once `crowd` has erased the device, even if `grid` then fails to.
+    regions: frozenset[str] = frozenset()
+
+    @property
+    def identity(self) -> tuple[str, datetime]:
+        return self.device, self.time
 
 
 ERASURE = Format("erasure", Erasure)
@@ -50,9 +58,12 @@ def keyed_hash(store: Store, device: str) -> str:
 
 def request(store: Store, erasure: Erasure) -> None:
     """Stores a pending request for erasure, and a separate record of its time that outlasts it."""
-    name = keyed_hash(store, erasure.device)
-    store.put(f"{TIMES}/{name}", ERASURE_TIME.dump(erasure.time))
-    store.put(f"{PENDING}/{name}", ERASURE.dump(erasure))
+    store.put(f"{TIMES}/{keyed_hash(store, erasure.device)}", ERASURE_TIME.dump(erasure.time))
+    save_pending(store, erasure)
+
+
+def save_pending(store: Store, erasure: Erasure) -> None:
+    store.put(f"{PENDING}/{keyed_hash(store, erasure.device)}", ERASURE.dump(erasure))
 
 
 def find_pending(store: Store, device: str) -> Erasure | None:
@@ -82,6 +93,14 @@ def is_erased(store: Store, device: str, *times: datetime | None) -> bool:
     """
     erased = erased_at(store, device)
     return any(erased and time and time.tzinfo and time <= erased for time in times)
+
+
+def erasure_checker(store: Store) -> Callable[[str, datetime], bool]:
+    """Returns a function like `is_erased`, which checks many devices with few store requests."""
+    names = set(store.names(TIMES))
+    return lambda device, time: (
+        bool(names) and keyed_hash(store, device) in names and is_erased(store, device, time)
+    )
 
 
 def delete_old_times(store: Store, before: datetime, ahead: datetime) -> None:

@@ -16,5 +16,6 @@ Reports, such as "smoke", arrive as `CrowdReports`:
 
 `grid` sends each closed hour's readings, and the start of each new hour. Then `checks` compares
 what the devices sent with the readings, and updates their reputations. A `DeviceRequest` shows,
-blocks or erases a device. A device is known by its code, which is a hash of its id.
+blocks or erases a device. A device is known by its code, which is a hash of its id. After each
+checkpoint, the region's codes go into `storage.contributors`, which tells `ingest` where to ask.
 """

@@ -1,6 +1,7 @@
 """Detects photo messages that are delivered twice, and pictures that are sent twice."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,11 @@ class DuplicateIndex(BaseModel):
         self.thumbnails = np.vstack([earlier, new])[-MAX_THUMBNAILS:]
         self.thumbnail_uploads = [*self.thumbnail_uploads, upload][-MAX_THUMBNAILS:]
         return None
+
+    def devices(self) -> set[str]:
+        """Returns the code of every device that has an upload here."""
+        uploads = chain(self.photos.values(), self.fingerprints.values(), self.thumbnail_uploads)
+        return {upload.device for upload in uploads}
 
     def forget(self, unwanted: Callable[[Upload], bool]) -> None:
         """Removes the identifiers of every upload for which `unwanted` returns true."""

@@ -32,13 +32,20 @@ from hazegrid.messages.photos import Verdict
 from hazegrid.messages.progress import DeviceReply
 from hazegrid.messages.public import LATE_HOURS, Message
 from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
-from hazegrid.pipeline.crowd.devices import LIE_SIZE, RETENTION_HOURS, WORST, Devices
+from hazegrid.pipeline.crowd.devices import (
+    LIE_SIZE,
+    ON_THE_MAP_HOURS,
+    RETENTION_HOURS,
+    WORST,
+    Devices,
+)
 from hazegrid.pipeline.crowd.duplicates import DuplicateIndex
 from hazegrid.pipeline.crowd.events import CountKey, ReportCounts
 from hazegrid.pipeline.crowd.history import PhotoHistory
 from hazegrid.pipeline.crowd.trainer import PhotoTrainer
 from hazegrid.pipeline.crowd.upgrades import UPGRADES
-from hazegrid.runtime.service import StatefulService
+from hazegrid.runtime.service import GaugeValue, StatefulService
+from hazegrid.storage.contributors import Roster, find_roster, replace_roster
 from hazegrid.storage.erasures import keyed_hash
 from hazegrid.storage.events import save_events
 from hazegrid.storage.photos import save_photo_report
@@ -73,6 +80,8 @@ class Crowd(StatefulService[CrowdInput]):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self.state = CrowdState()
+        self._region_name = ""  # known from the first message, even one that has no settings
+        self._removed: set[str] = set()  # the codes expired or erased since the last `report`
 
     def decode(self, raw: bytes) -> CrowdInput:
         return decode_crowd_input(raw)
@@ -83,6 +92,7 @@ class Crowd(StatefulService[CrowdInput]):
     def load(self, saved: bytes) -> None:
         """Restores the state. If the photo features have changed since, refits the photo model."""
         state = self.state = STATE.load(saved)
+        self._region_name = state.settings.name if state.settings else ""
         if state.feature_names != PHOTO_FEATURES:
             photos = state.history.photos
             photos.features = align_columns(photos.features, state.feature_names, PHOTO_FEATURES)
@@ -92,12 +102,39 @@ class Crowd(StatefulService[CrowdInput]):
         for code in [name for name in erased if not is_keyed_hash(name)]:  # from release 0.1.0
             erased[keyed_hash(self.store, code)] = erased.pop(code)
 
+    def report(self) -> Iterable[GaugeValue]:
+        """Lists the devices of this checkpoint in the store's index of contributors."""
+        if name := self._region_name:
+            old = find_roster(self.store, name)
+            replace_roster(self.store, name, old, self._roster(old or Roster()))
+            self._removed.clear()
+        return ()
+
+    def _roster(self, old: Roster) -> Roster:
+        """Lists the devices whose data this region holds.
+
+        A device that went without expiring or being erased was lost with a checkpoint. It stays
+        listed for as long as `grid` may hold its photos.
+        """
+        now, erased = self.state.open_hour, self.state.devices.erased
+        codes, lost = self._codes(), {}
+        for code in old.all_codes - codes - self._removed:
+            since = old.lost.get(code) or now  # `now` is 0 until the first hour opens
+            if now <= since + ON_THE_MAP_HOURS and keyed_hash(self.store, code) not in erased:
+                lost[code] = since
+        return Roster(codes=codes, lost=lost)
+
+    def _codes(self) -> set[str]:
+        # A refused photo leaves its device's code among the duplicates only.
+        return self.state.devices.known.keys() | self.state.duplicates.devices()
+
     def handle(self, message: CrowdInput) -> Iterator[Message]:
         """Handles one message, and then refits the photo model if that is due.
 
         Messages from `grid` produce no output, to keep replays repeatable: such output could reach
         `grid` either before or after the next hour's input.
         """
+        self._region_name = message.region
         match message:
             case PhotoFeatures():
                 yield self._on_photo(message)
@@ -119,7 +156,7 @@ class Crowd(StatefulService[CrowdInput]):
 
     def _on_hour(self, opened: HourOpened) -> None:
         """Starts a new hour: checks the contributions that are due, and drops expired data."""
-        state, now = self.state, opened.hour
+        state, now, codes = self.state, opened.hour, self._codes()
         passed = max(now - state.open_hour, 0)  # a clock that was ahead may have been set back
         state.settings, state.open_hour = opened.settings, now
         state.trainer.fitted_hour = min(state.trainer.fitted_hour, now)
@@ -131,6 +168,7 @@ class Crowd(StatefulService[CrowdInput]):
             self._withdraw(expired)
             for code in expired:
                 del state.devices.known[code]
+        self._removed |= codes - self._codes()
 
     def _on_photo(self, photo: PhotoFeatures) -> PhotoEvidence:
         """Returns the message for `grid`, with the photo's estimate or the reason it was refused.
@@ -241,6 +279,7 @@ class Crowd(StatefulService[CrowdInput]):
         if code and erase:
             devices.erase(code, keyed_hash(self.store, code), request.time, self.state.settings)
             self.state.duplicates.forget(lambda upload: upload.device == code)
+            self._removed.add(code)
         asked = [code] if code else sorted(devices.known, key=lambda c: devices[c].reputation)
         known = [each for each in asked[:MAX_LISTED_DEVICES] if each in devices.known]
         standings = [devices.standing(each, self._region) for each in known]

@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
-from hazegrid.domain.devices import device_code
+from hazegrid.domain.devices import device_code, erased_refusal
 from hazegrid.domain.errors import describe_error, explain
 from hazegrid.domain.records import BatchRecord, Poi, Reading, Report, Station, Traffic, Weather
 from hazegrid.domain.region import Region
-from hazegrid.messages.crowd import CrowdReport, CrowdReports
+from hazegrid.messages.crowd import CrowdReport, CrowdReports, PhotoFeatures
 from hazegrid.messages.grid import ValidReading, ValidRecords
-from hazegrid.messages.photos import INBOX_KEY, Photo
+from hazegrid.messages.photos import INBOX_KEY, Photo, Verdict
 from hazegrid.messages.progress import Outcome, Receipt
 from hazegrid.messages.public import (
     MAX_BATCH_BYTES,
@@ -26,7 +26,8 @@ from hazegrid.messages.public import (
 )
 from hazegrid.pipeline.features.photos import handle_photo
 from hazegrid.runtime.service import Service
-from hazegrid.storage import blocks
+from hazegrid.storage import blocks, erasures
+from hazegrid.storage.photos import erase_photos
 from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import Store
 
@@ -84,7 +85,8 @@ class Features(Service[bytes]):
             return
         batch_id = batch.id or batch_id
         if isinstance(batch, Photo):
-            yield from handle_photo(self.store, batch, batch_id)
+            for output in handle_photo(self.store, batch, batch_id):
+                yield _unless_erased(self.store, output)
         elif not (region := find_region(self.store, batch.region)):
             reason = f"there is no region named {batch.region}"
             yield Rejected(region="", batch=batch_id, code="unknown", reason=reason)
@@ -92,6 +94,15 @@ class Features(Service[bytes]):
             yield Rejected(region=region.name, batch=batch_id, code="retired", reason=reason)
         else:
             yield from _route(batch, batch_id, region, self.store)
+
+
+def _unless_erased(store: Store, photo: Message) -> Message:
+    """Refuses an erased device's photo whose time was not known until it had been examined."""
+    if isinstance(photo, PhotoFeatures) and erasures.is_erased(store, photo.device, photo.time):
+        erase_photos(store, photo.photo)
+        why = erased_refusal()
+        return Verdict(region="", photo=photo.photo, code=why.code, reason=why.reason)
+    return photo
 
 
 def _route(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterator[Message]:
@@ -117,17 +128,17 @@ def _records(batch: Batch, region: Region) -> Iterator[Validated]:
 
 
 def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
-    """Validates a batch's reports, and refuses those from blocked devices.
+    """Validates a batch's reports, and refuses those that are blocked or erased.
 
     In a valid report, the device's id is replaced by its code, and the position by its cell.
     """
-    is_blocked = blocks.block_checker(store)
+    is_blocked, is_erased = blocks.block_checker(store), erasures.erasure_checker(store)
     for index, data in enumerate(batch.reports):
         report, refusals = validate(Report, data, f"reports[{index}]", region)
         if not isinstance(report, Report):
             yield "reports", None, refusals
-        elif is_blocked(device := device_code(report.device_id)):
-            why = blocks.refusal()
+        elif is_blocked(device := device_code(report.device_id)) or is_erased(device, report.time):
+            why = blocks.refusal() if is_blocked(device) else erased_refusal()
             yield "reports", None, [Refusal(record=report.ref, code=why.code, reason=why.reason)]
         else:
             cell = region.cells.at(report.lat, report.lon)

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import islice
+from time import monotonic, sleep
 from typing import Any, Protocol
 
 from hazegrid.domain.devices import Standing
@@ -143,6 +144,17 @@ class PipelineClient:
             futures = [stack.enter_context(self.replies.awaiting(each)) for each in awaited]
             self.bus.publish([*map(Envelope.of, requests)])
             return [each for a in futures for each in a.result(REPLY_TIMEOUT_SECONDS).devices]
+
+    def wait_until_committed(self, service: str, timeout: float) -> None:
+        """Waits until a service has committed every message that its topic holds now.
+
+        Raises `TimeoutError` after `timeout` seconds.
+        """
+        ends, deadline = [span.end for span in self.bus.spans(service)], monotonic() + timeout
+        while any(s.resume_at < end for s, end in zip(self.bus.spans(service), ends, strict=False)):
+            if monotonic() > deadline:
+                raise TimeoutError(f"{service} is behind")
+            sleep(HEALTH_CHECK_SECONDS)
 
     def ask(
         self, request: OperatorRequest, timeout: float = REPLY_TIMEOUT_SECONDS

@@ -1,9 +1,10 @@
 """Erases a device's data from `crowd`, `grid` and the store's files, even across restarts.
 
 An erasure is a request in the store, which is deleted only after the last step. The eraser waits
-for `features` to pass on the device's contributions, writes its request to `crowd`'s private topic,
-and then waits for `crowd` and `grid`. On Kafka, copies in the topics stay until they expire. Here
-`device` is the device's code, which is a hash of its id.
+for `features` to pass on the device's contributions, writes its request to `crowd`'s private topic
+for each region that holds the device's data, and then waits for `crowd` and `grid`. On Kafka,
+copies in the topics stay until they expire. Here `device` is the device's code, which is a hash of
+its id.
 """
 
 import logging
@@ -29,7 +30,7 @@ from hazegrid.runtime.holding import HeldMessageId, HeldMessages, stopped_region
 from hazegrid.runtime.host import ERASURE_PAUSE_RATIO
 from hazegrid.runtime.offsets import PartitionOffsets
 from hazegrid.runtime.periodic import every
-from hazegrid.storage import blocks, erasures, photos
+from hazegrid.storage import blocks, contributors, erasures, photos
 from hazegrid.storage.erasures import Erasure
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
@@ -101,8 +102,8 @@ class Eraser:
         """Starts any new erasures, and advances each running one until it has to wait."""
         if time.monotonic() >= self._next_scan:
             self._next_scan = time.monotonic() + SCAN_SECONDS
-            started = {*chain(self._forgotten, *self._under_way.values())}
-            if new := [each for each in erasures.all_pending(self._store) if each not in started]:
+            started = {each.identity for each in chain(self._forgotten, *self._under_way.values())}
+            if new := [e for e in erasures.all_pending(self._store) if e.identity not in started]:
                 self._under_way[self._forget(new)] = new
         self._spans = cache(self._bus.spans)  # one query of the offsets serves all erasures
         for steps in list(self._under_way):
@@ -129,12 +130,21 @@ class Eraser:
         #    messages for a stopped region, the requests are sent now, so that other regions need
         #    not wait, and again once those messages have been handled.
         if held := self._held("features"):
-            self._send_requests(pending)
+            self._send_requests(pending, asked=set())
             yield from self._until_gone(held)
-        self._send_requests(pending)
-        for service in ("crowd", "grid"):
-            yield from self._until_committed(service)
-            yield from self._until_gone(self._held(service))
+        asked: set[tuple[str, str]] = set()
+        self._send_requests(pending, asked)
+        # The index shows a device's first contribution to a region only once `crowd` has committed
+        # it, so look again then. The same goes for the messages that `crowd` is holding.
+        yield from self._until_committed("crowd")
+        held = self._held("crowd")
+        if self._send_requests(pending, asked) or held:
+            yield from self._until_gone(held)
+            self._send_requests(pending, asked)
+            yield from self._until_committed("crowd")
+            yield from self._until_gone(self._held("crowd"))
+        yield from self._until_committed("grid")
+        yield from self._until_gone(self._held("grid"))
 
     def _finish(self, pending: list[Erasure]) -> None:
         """Deletes the erased devices' files, and then the stored erasure requests.
@@ -143,31 +153,43 @@ class Eraser:
         """
         # 3. The devices are out of both checkpoints and nothing is in flight, so delete the files.
         erased = [each for each in self._unfinished(pending) if self._erase_files(each.device)]
-        own = [region_key(name, part) for name in self._regions() for part in REGION_FOLDERS]
-        for folder in (*photos.FOLDERS, *parking.FOLDERS, erasures.PENDING, *own):
+        # A crash may have left a draft in any region. On S3, which has no drafts, this is free.
+        own = [region_key(name, part) for name in self._region_names() for part in REGION_FOLDERS]
+        shared = (*photos.FOLDERS, *parking.FOLDERS, *contributors.FOLDERS, erasures.PENDING)
+        for folder in (*shared, *own):
             self._store.delete_drafts(folder)
         self._purge(before=math.inf)
         # 4. Delete the requests, which are the last files that hold the devices' codes.
         for each in erased:
             erasures.finish(self._store, each)
 
-    def _send_requests(self, pending: list[Erasure]) -> None:
-        unfinished, regions = self._unfinished(pending), self._regions()
-        self._bus.publish([_request(each, name) for each in unfinished for name in regions])
+    def _send_requests(self, pending: list[Erasure], asked: set[tuple[str, str]]) -> bool:
+        """Sends each erasure to the regions that may hold its device. Says whether it sent any.
 
-    def _regions(self) -> list[str]:
-        """Lists every region that may hold a device's data, even if it is retired or damaged."""
-        names = filter(is_region_name, self._store.names("regions"))
-        return [
-            n
-            for n in names
-            if "crowd" in self._store.names(region_key(n, "checkpoints"))
-            or "region.json" in self._store.names(region_key(n))
-        ]
+        It skips the pairs of device and region that are in `asked`, and adds the others to it.
+        """
+        indexed = contributors.regions_of(self._store, [each.device for each in pending])
+        # A lone region is always asked, which saves waiting for the index to catch up.
+        names = self._region_names()
+        lone = {n for n in names if len(names) == 1 and contributors.is_region(self._store, n)}
+        requests = []
+        for each in self._unfinished(pending):
+            if (regions := each.regions | indexed[each.device] | lone) != each.regions:
+                erasures.save_pending(self._store, each.model_copy(update={"regions": regions}))
+            requests += [_request(each, n) for n in regions if (each.device, n) not in asked]
+            asked.update((each.device, name) for name in regions)
+        self._bus.publish(requests)
+        return bool(requests)
 
-    def _unfinished(self, pending: list[Erasure]) -> list[Erasure]:
-        """Returns the erasures that are still pending, as another replica may finish some."""
-        return [each for each in pending if erasures.find_pending(self._store, each.device) == each]
+    def _region_names(self) -> set[str]:
+        return {*filter(is_region_name, self._store.names("regions"))}
+
+    def _unfinished(self, pending: list[Erasure]) -> Iterator[Erasure]:
+        """Yields the erasures as they are stored now, without those that another replica ended."""
+        for each in pending:
+            stored = erasures.find_pending(self._store, each.device)
+            if stored and stored.identity == each.identity:
+                yield stored
 
     def _until_committed(self, service: str) -> Steps:
         """Waits until a service has committed every message that its topic holds now."""
@@ -200,6 +222,7 @@ class Eraser:
         """
         photos.erase_photos(self._store, device)
         blocks.pseudonymise(self._store, device)
+        contributors.discard_if_damaged(self._store, device)
         dropped = parking.erase_device(self._store, device)
         failed = any(each.get("action") == "erase" or each.get("erase") for each in dropped)
         if failed:
@@ -234,8 +257,10 @@ class Eraser:
 
 
 def _request(erasure: Erasure, region: str) -> Envelope:
-    request = DeviceRequest(region=region, id=secrets.token_hex(8), action="erase", **dict(erasure))
-    return Envelope.of(request)
+    request_id, device, time = secrets.token_hex(8), erasure.device, erasure.time
+    return Envelope.of(
+        DeviceRequest(region=region, id=request_id, action="erase", device=device, time=time)
+    )
 
 
 def _may_be_personal(envelope: Envelope) -> bool:

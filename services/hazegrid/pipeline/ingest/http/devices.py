@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Literal
 
@@ -19,13 +19,15 @@ from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate, address_of
 from hazegrid.pipeline.ingest.http.rates import HourlyLimit
 from hazegrid.pipeline.ingest.http.token_cookie import cookie_routes
 from hazegrid.pipeline.ingest.replies import ServiceFailed
-from hazegrid.storage import blocks, erasures
+from hazegrid.runtime.holding import stopped_regions
+from hazegrid.storage import blocks, contributors, erasures
 
 QUERIES_PER_DEVICE = HourlyLimit(120, "questions from one device")
 QUERIES_PER_ADDRESS = HourlyLimit(10_000, "questions from one address")
 # An erasure may refit the photo model, and revise two days of maps.
 ERASURES_PER_ADDRESS = HourlyLimit(30, "erasures from one address")
 ERASURE_TIMEOUT_SECONDS = 20
+COMMIT_TIMEOUT_SECONDS = 7  # a little longer than a service takes between checkpoints
 POLL_SECONDS = 0.1
 POLL_BACK_OFF = 1 / 8  # the pause between polls grows by this share of the time waited so far
 NOT_YET = "the request is stored, but not yet carried out; ask again"
@@ -69,9 +71,9 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     router.include_router(cookie_routes())
 
     async def ask(
-        action: Literal["show", "block"], device: str | None, region: str | None = None
+        action: Literal["show", "block"], device: str | None, where: Collection[str]
     ) -> list[Standing]:
-        regions = [name for name in client.regions if region in (None, name)]
+        regions = [name for name in client.regions if name in where]
         if action == "show":  # skip stopped regions, which would fail the whole request
             regions = [name for name in regions if name not in gate.stopped] or regions
         # A block is accepted however far behind the services are.
@@ -82,6 +84,22 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
             return await pool.run(client.ask_about_devices, action, device, regions)
         except (TimeoutError, ServiceFailed):
             raise HTTPException(503, NOT_YET, {"Retry-After": "10"}) from None
+
+    def indexed_regions(device: str) -> Collection[str]:
+        """Returns the regions that held a device's data at `crowd`'s last checkpoint."""
+        if len(client.regions) <= 1:
+            return client.regions
+        return contributors.regions_of(store, [device])[device]
+
+    def regions_to_withdraw_from(device: str) -> Collection[str]:
+        """Returns the regions that hold a blocked device's data, or that it is on its way to."""
+        if len(client.regions) > 1:
+            with suppress(TimeoutError):  # the index is behind, so every region must be asked
+                for service in ("features", "crowd"):
+                    client.wait_until_committed(service, COMMIT_TIMEOUT_SECONDS)
+                # A stopped region's held messages are committed, but not yet in the index.
+                return {*stopped_regions(store), *indexed_regions(device)}
+        return client.regions
 
     def lookup_key(device: str) -> str:
         """Returns a device's code unchanged, or an HMAC of the code if it was recently erased.
@@ -110,7 +128,9 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         """Get this device's points and contributions, by default summed over all regions."""
         senders = {QUERIES_PER_DEVICE: device, QUERIES_PER_ADDRESS: address_of(request)}
         async with gate.rate_limited(pool, senders):
-            found = await ask("show", code := device_code(device), region)
+            code = device_code(device)
+            where = [region] if region else await pool.run(indexed_regions, code)
+            found = await ask("show", code, where)
         counts = ("points", "photos", "reports")
         totals = {name: sum(getattr(each, name) for each in found) for name in counts}
         return Score(device=code, **totals)
@@ -134,7 +154,8 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         device_id: Annotated[str | None, Query(description="List only this device.")] = None,
     ) -> DeviceList:
         """List the contributing devices and the blocked ones. It needs an operator's token."""
-        found = await ask("show", device_code(device_id) if device_id else None, region)
+        where = [region] if region else client.regions.keys()
+        found = await ask("show", device_code(device_id) if device_id else None, where)
         blocked, own = await pool.run(blocks.all_blocked, store), {each.device for each in found}
         return DeviceList(devices=found, blocked=[c for c in blocked if not region or c in own])
 
@@ -142,11 +163,15 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
     async def block(device: Code) -> None:
         """Block a device: refuse what it sends from now on, and withdraw what it has sent."""
         await pool.run(blocks.block, store, device)
-        await ask("block", device)
+        await ask("block", device, await pool.run(regions_to_withdraw_from, device))
 
     @router.delete("/{device}/block", status_code=204, dependencies=by_operator)
     def unblock(device: Blocked) -> None:
-        """Unblock a device. It has to earn trust again."""
+        """Unblock a device.
+
+        Where it had contributed, it restarts from the lowest reputation, so its reports are ignored
+        until that recovers.
+        """
         blocks.unblock(store, device)
 
     @router.delete("/{device}", status_code=204, dependencies=by_operator)

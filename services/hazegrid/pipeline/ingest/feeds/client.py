@@ -107,7 +107,7 @@ class FeedClient:
             reraise=True,
         )(attempt)
 
-    def calls_left(self, seconds: int) -> int:
+    def calls_left(self, seconds: int) -> float:
         """Returns the calls that all cities together may still make in a window of `seconds`."""
         return self._quota.calls_left(seconds, time.time())
 

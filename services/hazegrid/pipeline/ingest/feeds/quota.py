@@ -3,6 +3,7 @@
 The counts are kept in the store, so that all cities and replicas share one quota.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -135,12 +136,12 @@ class Quota:
             raise Banned(wait)
         return wait
 
-    def calls_left(self, seconds: int, now: float) -> int:
-        """Returns the calls that the limit over `seconds` still allows. It reserves none."""
+    def calls_left(self, seconds: int, now: float) -> float:
+        """Returns the calls that any limit over `seconds` still allows. It reserves none."""
         with reading(self._key):
             used = QUOTA_USAGE.load(self._store.get(self._key) or b"{}").calls.get(seconds, {})
         _keep_window(used, _slice_of(now, seconds))
-        return self.policy.calls[seconds] - sum(used.values())
+        return self.policy.calls.get(seconds, math.inf) - sum(used.values())
 
     def settle(self, received: int) -> None:
         """Refunds the bytes that were reserved for a finished call, less the `received` bytes."""

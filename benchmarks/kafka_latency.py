@@ -3,21 +3,23 @@
 Arguments: [DAYS]
 
 The services first learn DAYS (30) of the city. Then each station's next readings arrive one by one,
-just after their hour closes, so each revises that hour and the open one. The peer is Kafka alone,
-carrying the same tiles. Also prints what a reading costs.
+just after their hour closes, so each revises that hour and the open one. The peer is release 0.1.0,
+running this same benchmark. Also prints what a reading costs, and how long Kafka alone takes.
 """
 
 import json
 import queue
 import random
+import re
 import sys
 import time
 from collections import Counter
 
 import numpy as np
 
+from benchmarks.released import released_benchmark
 from benchmarks.rig import cpu_seconds, drain, megabytes, rig
-from benchmarks.targets import at_most, report
+from benchmarks.targets import at_least, report
 from benchmarks.trained import beijing, readings_of
 from hazegrid.messages.grid import Tick
 from hazegrid.messages.topics import READ_BY, Topic
@@ -27,7 +29,7 @@ from hazegrid.runtime.bus import Envelope
 from hazegrid.storage.regions import region_key
 
 HOURS = 10
-LIMIT = 1.0
+SPEED_UP = 4
 
 
 def measure(services, city, days):
@@ -85,10 +87,13 @@ def main(days=30):
     with rig() as services:
         ours, peer, cpu = measure(services, city, int(days))
         lines = [*costs(services, city.region, cpu, len(ours))]
-    median, p99 = np.percentile(ours, [50, 99])
-    print(*lines, sep="\n")
-    note = f"the median of {len(ours)} is {median:.2f} s, {median / peer:.0f} × Kafka alone"
-    yield at_most(f"A reading to {city.region.cells.count:,} cells, p99", p99, LIMIT, "s", note)
+    print(*lines, f"Kafka alone carries the tiles in {peer * 1000:.0f} ms", sep="\n", flush=True)
+    printed = released_benchmark("kafka_latency", days)
+    p99, median = map(float, re.search(r"p99: (\S+) s .* is (\S+) s", printed).groups())
+    for what, percentile, theirs in (("median", 50, median), ("99th percentile", 99, p99)):
+        seconds = np.percentile(ours, percentile)
+        note = f"{seconds:.3f} s against {theirs:.3f}, over {len(ours)} readings"
+        yield at_least(f"Speed over 0.1.0's, at the {what}", theirs / seconds, SPEED_UP, note=note)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from hazegrid.cli.files import replacing_text
 from hazegrid.cli.options import CityPath, OptionalData, Port, check_writable, load_settings
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.console import echo, run_with_progress
+from hazegrid.runtime.memory import reuse_freed
 
 GC_THRESHOLD = 10_000  # at Python's default of 700, garbage collection takes 5% of a replay
 POLL_SECONDS = 0.05
@@ -57,6 +58,7 @@ def replay(
 
     settings = load_settings(port)
     gc.set_threshold(GC_THRESHOLD)
+    reuse_freed()
     region = read_region(folder)
     points = read_points(at, region) if at else {}
     city = read_city(folder, region)

@@ -10,8 +10,9 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 LARGE_BUFFER_BYTES = 2**20
+REUSED_BUFFER_BYTES, KEPT_FREE_BYTES = 2**24, 2**26
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -20,6 +21,13 @@ def use_one_heap() -> None:
     """Limits glibc to its main heap, which it trims best. Call it before any thread starts."""
     if _GLIBC:
         _GLIBC.mallopt(M_ARENA_MAX, 1)
+
+
+def reuse_freed() -> None:
+    """Has glibc keep some freed memory, as fresh pages for each array cost more than its sums."""
+    if _GLIBC:
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, REUSED_BUFFER_BYTES)
+        _GLIBC.mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES)
 
 
 def map_large_buffers() -> None:

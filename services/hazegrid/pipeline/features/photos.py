@@ -19,7 +19,7 @@ from hazegrid.photo.examination import Examination, examine
 from hazegrid.storage import blocks
 from hazegrid.storage.erasures import is_erased
 from hazegrid.storage.photos import EXAMINED, save_verdict
-from hazegrid.storage.regions import RegionListing, find_region, list_regions
+from hazegrid.storage.regions import RegionListing, cached_regions, find_region
 from hazegrid.storage.store import Store
 
 decode_examined: Callable[[bytes], PhotoFeatures | Verdict] = decoder(PhotoFeatures | Verdict)
@@ -72,8 +72,10 @@ def _features_of(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFe
     examined = _examine(store, photo)
     if not (position := photo.position or examined.position):
         raise Refused("no-position", "The photo has no position. Allow location, and try again.")
-    named = find_region(store, photo.region) if photo.region else None
-    regions = RegionListing([named] if named else [], []) if photo.region else list_regions(store)
+    if photo.region:
+        regions = RegionListing([*filter(None, [find_region(store, photo.region)])], [])
+    else:
+        regions = cached_regions(store, lambda each: each.cells.at(*position) is not None)
     try:
         region, cell = locate(regions.readable, *position)
     except Refused:

@@ -29,7 +29,7 @@ from hazegrid.runtime.watchdog import Watchdog
 
 COMMIT_SECONDS = 0.25
 POLL_SECONDS = 5
-RELEASE_SECONDS = 2  # between returns of freed memory to the system
+RELEASE_SECONDS = 20  # between returns of freed memory to the system
 HEARTBEATS_PER_SESSION, MAX_HEARTBEAT_SECONDS = 5, 2
 COORDINATOR_SECONDS = 5  # for a commit, or for leaving the group; aiokafka would retry without end
 REBALANCE_SECONDS = 120  # the group waits this long for a worker to finish its current message

@@ -32,4 +32,6 @@ def released_benchmark(name, *arguments):
     """Runs one of the release's own benchmarks, and returns what it printed."""
     with released() as (folder, env):
         command = [sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)]
-        return subprocess.run(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True).stdout
+        return subprocess.run(
+            command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True
+        ).stdout

@@ -1,7 +1,7 @@
 """Writes a document as a line of JSON, followed by the raw bytes of the arrays that it holds.
 
 This spares large arrays the trip through base64 and a JSON parser. In the JSON, each array is an
-object that says where its bytes are.
+object that says where the bytes of each of its columns are.
 
 >>> encoded = attach_arrays({"cells": np.arange(3, dtype=np.uint8), "hour": 7})
 >>> restore_arrays(encoded)
@@ -18,7 +18,7 @@ from hazegrid.formats.arrays import Array
 from hazegrid.formats.versions import Document
 
 PREFIX = b"arrays:"  # no JSON starts like this
-ALIGNMENT = 8  # NumPy is slow with an array that does not start at a multiple of its item size
+MAX_ITEMS = 10**6  # in one array, as constant columns could otherwise claim any amount of memory
 
 
 def attach_arrays(document: Document) -> bytes:
@@ -26,31 +26,25 @@ def attach_arrays(document: Document) -> bytes:
     parts: list[Any] = []
 
     def attach(array: Array) -> Document:
-        by_column = array.ndim == 2 and array.flags.f_contiguous
-        data = np.ascontiguousarray(array.T if by_column else array)
-        # An array of one repeated value, such as zeros where there are no photos, takes one item.
-        items = data.reshape(-1).view(f"u{data.itemsize}")
-        if len(items) and items[0] == items[-1] and (items == items[0]).all():
-            items = items[:1]
-        start = sum(map(len, parts))
-        parts.extend([items.view(np.uint8), bytes(-items.nbytes % ALIGNMENT)])
-        return {
-            "array": [array.dtype.str, array.shape, "F" if by_column else "C", start, len(items)]
-        }
+        columns = np.ascontiguousarray(array.reshape(len(array), math.prod(array.shape[1:])).T)
+        # A column of one repeated value, such as zeros where there are no photos, takes one item.
+        places = []
+        for column in columns.view(f"u{array.itemsize}"):
+            is_constant = len(column) and column[0] == column[-1] and (column == column[0]).all()
+            items = column[:1] if is_constant else column
+            places.append([sum(map(len, parts)), len(items)])
+            parts.append(items.view(np.uint8))
+        return {"array": [array.dtype.str, array.shape, places]}
 
-    return _joined(orjson.dumps(document, attach, orjson.OPT_NON_STR_KEYS), parts)
+    line = orjson.dumps(document, attach, orjson.OPT_NON_STR_KEYS)
+    return b"".join([PREFIX, line, b"\n", *parts])
 
 
 def without_field(encoded: bytes, name: str) -> bytes:
     """Removes a field, which must not be an array, from the result of `attach_arrays`."""
     line, _, arrays = encoded.removeprefix(PREFIX).partition(b"\n")
     fields = {key: value for key, value in orjson.loads(line).items() if key != name}
-    return _joined(orjson.dumps(fields), [arrays])
-
-
-def _joined(line: bytes, parts: list[Any]) -> bytes:
-    padding = b" " * (-(len(PREFIX) + len(line) + 1) % ALIGNMENT)
-    return b"".join([PREFIX, line, padding, b"\n", *parts])
+    return b"".join([PREFIX, orjson.dumps(fields), b"\n", arrays])
 
 
 def has_attachments(encoded: bytes) -> bool:
@@ -58,7 +52,7 @@ def has_attachments(encoded: bytes) -> bool:
 
 
 def restore_arrays(encoded: bytes) -> Document:
-    """Decodes the result of `attach_arrays`. Its arrays are read-only. Raises `ValueError`."""
+    """Decodes the result of `attach_arrays`. Raises `ValueError` if it is malformed."""
     end = encoded.index(b"\n")
 
     def restored(value: Document) -> Document:
@@ -66,13 +60,15 @@ def restore_arrays(encoded: bytes) -> Document:
             return value
         if "array" not in value:
             return {key: restored(each) for key, each in value.items()}
-        dtype, shape, order, start, count = value["array"]
-        items = np.frombuffer(encoded, dtype, count, end + 1 + start)
-        if count == 1 and math.prod(shape) <= len(encoded):
-            items = items.repeat(math.prod(shape))
-        return items.reshape(shape, order=order)
+        dtype, shape, places = value["array"]
+        if math.prod(shape) > MAX_ITEMS or math.prod(shape[1:]) != len(places):
+            raise ValueError("an array has an impossible shape")
+        columns = np.empty((len(places), shape[0]), dtype)
+        for column, (start, count) in zip(columns, places, strict=True):
+            column[:] = np.frombuffer(encoded, dtype, count, end + 1 + start)
+        return columns.T.reshape(shape)
 
     try:
         return restored(orjson.loads(encoded[len(PREFIX) : end]))
-    except (TypeError, OverflowError) as error:
+    except (TypeError, LookupError, OverflowError) as error:
         raise ValueError(f"an array is described wrongly: {error}") from None

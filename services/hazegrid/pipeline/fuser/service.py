@@ -91,6 +91,7 @@ class Fuser(StatefulService[FuserInput]):
             self._save_report(message.region)
 
     def _fuse(self, prediction: Prediction) -> Iterator[Estimates]:
+        prediction.quantile_offsets = prediction.quantile_offsets.astype(np.float32)
         if not prediction.settings.fuser:
             return estimates_of(prediction, network.unweighted(prediction.suggestions))
         moves = network.moves_of(self._learner, prediction.suggestions, prediction.quantile_offsets)

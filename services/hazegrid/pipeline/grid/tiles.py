@@ -145,8 +145,9 @@ class ReferenceCells(NamedTuple):
 
     def at(self, cells: Array) -> Array:
         """Returns `readings` for any cells, with NaN for those that have none."""
-        found, is_known = np.full((4, len(cells)), np.nan, np.float32), np.isin(cells, self.cells)
-        found[:, is_known] = self.readings[:, self.cells.searchsorted(cells[is_known])]
+        found = np.full((4, len(cells)), np.nan, np.float32)
+        rows = np.flatnonzero(np.isin(cells, self.cells, kind="table"))
+        found[:, rows] = self.readings[:, self.cells.searchsorted(cells[rows])]
         return found
 
 

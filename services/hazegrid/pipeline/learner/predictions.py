@@ -50,7 +50,7 @@ def prediction_of(
         # Old evidence fades towards the region's norm.
         start=tile.norm + tile.persistence * (start - tile.norm),
         suggestions=np.vstack([tile.persistence * by_stations, by_phones], dtype="f4").T,
-        quantile_offsets=around,
+        quantile_offsets=around.astype(np.float16),  # they are most of the message
         measured=tile.measured,
         age=tile.age,
         past=tile.past,

@@ -9,6 +9,9 @@ from aiokafka import AIOKafkaProducer
 from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.internals import cancel_sending
 
+# Each batch costs a round trip, so a map's tiles share batches. Brokers accept one of 1 MB.
+MAX_BATCH_BYTES = 900_000
+
 
 class Producer:
     """Sends records with `acks=all`, and replaces its aiokafka client whenever a send fails.
@@ -50,7 +53,12 @@ class Producer:
         async with self._starting:
             if not self._client:
                 connection = self._cluster.connection
-                client = AIOKafkaProducer(**connection, acks="all", enable_idempotence=True)
+                client = AIOKafkaProducer(
+                    **connection,
+                    acks="all",
+                    enable_idempotence=True,
+                    max_batch_size=MAX_BATCH_BYTES,
+                )
                 try:
                     await client.start()
                 except BaseException:

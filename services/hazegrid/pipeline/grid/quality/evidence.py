@@ -107,4 +107,8 @@ def silent_stations(state: GridState, hour: int, used: UsedStations) -> SilentSt
 
 
 def _without(numbers: Array, unwanted: Array | list[int]) -> Array:
-    return numbers[~np.isin(numbers, unwanted)] if len(numbers) and len(unwanted) else numbers
+    return (
+        numbers[~np.isin(numbers, unwanted, kind="table")]
+        if len(numbers) and len(unwanted)
+        else numbers
+    )

@@ -181,9 +181,9 @@ def test_a_tile_with_every_source_stays_under_256_kb_and_credits_large_moves(tmp
     assert len(pipeline.log[Topic.INFERENCE][0].value) < 180_000
     forecast = decode_fuser_input(pipeline.log[Topic.FUSER][0].value)
     moves = np.random.default_rng(0).normal(0, 0.2, forecast.suggestions.shape)
-    assert len(estimates_of(forecast, moves).encode()) < 256_000
+    assert len(next(estimates_of(forecast, moves)).encode()) < 256_000
     moves[:, 0] = 0
-    assert estimates_of(forecast, moves).sources[:, 0] == pytest.approx(1500, abs=0.5)
+    assert next(estimates_of(forecast, moves)).sources[:, 0] == pytest.approx(1500, abs=0.5)
 
 
 def expert(source):

@@ -5,7 +5,7 @@ import pytest
 
 from hazegrid.domain.arrays import to_log
 from hazegrid.domain.records import Reading
-from hazegrid.messages.grid import ValidRecords
+from hazegrid.messages.grid import ValidReading, ValidRecords
 from hazegrid.messages.progress import Receipt
 from hazegrid.runtime.bus import Envelope
 from hazegrid.tools.simulator.city import REGION
@@ -88,7 +88,7 @@ def test_an_hour_is_screened_though_it_is_archived_in_the_middle_of_a_batch(tmp_
     part = ValidRecords(
         region=REGION.name,
         receipt=Receipt(region=REGION.name, batch="long"),
-        readings=[Reading(**each) for each in rows],
+        readings=[ValidReading.of(Reading(**each)) for each in rows],
         last_part=False,
     )
     region.publish(Envelope.of(part))

@@ -85,7 +85,7 @@ class Hours(BaseModel):
 
 
 STATE = Format("grid state", GridCheckpoint, UPGRADES)
-HOURS_FILE = Format("grid hours", Hours, HOURS_UPGRADES)
+HOURS_FILE = Format("grid-hours", Hours, HOURS_UPGRADES)
 
 
 class StoredHours(NamedTuple):
@@ -140,8 +140,6 @@ class CheckpointFiles:
             for field, table in tables[key.partition("/")[0]].items():
                 table |= getattr(hours, field)
             self._current[key] = StoredHours(name, hours.contents())
-        for table in (each for own in tables.values() for each in own.values()):
-            table |= {hour: table.pop(hour) for hour in sorted(table)}
         run_quality_control(state.live, state.live.newest_hour)
         return state
 

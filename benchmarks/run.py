@@ -7,6 +7,7 @@ A benchmark is any file here that runs as a program. Exits 1 on a miss or a fail
 """
 
 import ast
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,8 @@ def title(source):
 def run(name, source, arguments):
     print(f"\n{name}: {title(source)}", flush=True)
     command = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
-    return subprocess.run(command, cwd=HERE.parents[1]).returncode
+    env = {"OPENBLAS_NUM_THREADS": "1"} | os.environ  # as the `hazegrid` command sets it
+    return subprocess.run(command, cwd=HERE.parents[1], env=env).returncode
 
 
 def main(name=None, *arguments):

@@ -7,7 +7,7 @@ from hazegrid.messages.batching import build_batches
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
 
-# The air's log is a sum of random waves. Each row is a scale in km, a spread, and a lifetime in hours.
+# The air's log is a sum of random waves. A row has a scale in km, a spread and hours of life.
 SCALES = np.array([(150, 0.35, 30), (30, 0.25, 12), (6, 0.12, 6)])
 WAVES = 24  # of each scale
 WIND_KM_PER_HOUR = np.array([4.0, 1.5])

@@ -16,7 +16,12 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.geostat.humidity import log_growth
-from hazegrid.geostat.neighbours import NearestStations, weighted_mean, weighted_median
+from hazegrid.geostat.neighbours import (
+    NearestStations,
+    nearest_cached,
+    weighted_mean,
+    weighted_median,
+)
 from hazegrid.geostat.readings import HourReadings
 from hazegrid.geostat.station_table import StationTable
 
@@ -192,7 +197,7 @@ class SensorCalibration:
         slopes = _solve((sums - sums[:, CONSTANT, :, None] * means[:, None]).sum(0), FLEET_RIDGE)
         constants = means[:, len(TERMS)] - means[:, : len(TERMS)] @ slopes
 
-        near = NearestStations.of_places(km, km[anchors], min(NEIGHBOURS, len(sums)))
+        near = nearest_cached(km, km[anchors], min(NEIGHBOURS, len(sums)))
         variances = _air_variance(self._table.nearest_km[anchors])[near.station]
         episodes = variances * EPISODE_HOURS / hours[near.station]
         weights = 1 / (variances + episodes + VARIANCE_PER_KM * near.km)

@@ -10,6 +10,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.disputes import CAUSE_BY_CODE, UNDISPUTED, Dispute
+from hazegrid.geostat.distances import bounds
 from hazegrid.geostat.evidence import Evidence
 from hazegrid.geostat.kriging import single
 from hazegrid.geostat.neighbours import NearestStations
@@ -137,13 +138,14 @@ def _nearby(km: Array, stations: Array, reach_km: float) -> tuple[Array, Array]:
     Both are [explanation, cell], but the indices have one column if all cells share them. Stations
     that are over `reach_km` from all the cells may be left out.
     """
-    east, north = single(km.T.copy())
-    outside = stations - stations.clip([east.min(), north.min()], [east.max(), north.max()])
+    if not len(stations):
+        return np.zeros((0, 1), int), np.zeros((0, len(km)), np.float32)
+    outside = stations - stations.clip(*bounds(km))
     rows = np.flatnonzero(np.hypot(*outside.T) <= reach_km)
     if len(rows) > MAX_EXPLANATIONS:
         nearest = NearestStations.of_places(km, stations[rows], MAX_EXPLANATIONS)
         return rows[nearest.station.T], single(nearest.km.T)
-    east, north = east - single(stations[rows, :1]), north - single(stations[rows, 1:])
+    east, north = (single(km[:, axis]) - single(stations[rows, axis, None]) for axis in range(2))
     return rows[:, None], np.sqrt(east * east + north * north)
 
 

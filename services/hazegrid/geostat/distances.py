@@ -20,3 +20,9 @@ def distance_matrix(points: Array, others: Array) -> Array:
 def offsets(points: Array, others: Array) -> tuple[Array, Array]:
     """Returns how many km each point lies east, and north, of each other one: [point, other]."""
     return points[:, :1] - others[:, 0], points[:, 1:] - others[:, 1]
+
+
+def bounds(points: Array) -> Array:
+    """Returns the south-west and north-east corners of the rectangle that just holds the points."""
+    east, north = points.T  # NumPy is far slower along the first axis of a narrow array
+    return np.array([[east.min(), north.min()], [east.max(), north.max()]])

@@ -7,7 +7,7 @@ Techniques 11) applied to low-cost sensors. Humidity is relative humidity in %.
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.geostat.neighbours import NearestStations, weighted_median
+from hazegrid.geostat.neighbours import nearest_cached, weighted_median
 
 DRY, SATURATED = 50, 97  # the correction is zero below the first, and constant above the second
 # Across this range of humidity, the correction's uncertainty goes from ignored to fully counted.
@@ -27,7 +27,7 @@ def ambient_humidity(km: Array, probes: Array, regional: float | None) -> Array:
     humidity, has_probe = np.full(len(km), regional, float), np.isfinite(probes)
     if not has_probe.any():
         return humidity
-    near = NearestStations.of_places(km, km[has_probe], PROBES)
+    near = nearest_cached(km, km[has_probe], PROBES)
     counted = near.km <= (near.km[:, :1] if regional is None else 0) + PROBE_KM
     median = weighted_median(probes[has_probe][near.station], counted * 1.0)
     return np.where(counted.any(axis=1), median, humidity)

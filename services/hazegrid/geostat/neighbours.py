@@ -38,7 +38,7 @@ class NearestStations(NamedTuple):
             return cls.of_places(km, km[picked], count)
         # Stations seldom move, so most find enough among their nearest of all, which are cached.
         found = cls._others(
-            _nearest_of_all(km.astype(float).tobytes()), np.arange(len(km)), among, count
+            nearest_cached(km, km, CACHED_NEIGHBOURS), np.arange(len(km)), among, count
         )
         if len(km) > CACHED_NEIGHBOURS and len(rows := np.flatnonzero(np.isinf(found.km[:, -1]))):
             further = cls.of_places(km[rows], km[picked], count + 1)
@@ -57,10 +57,18 @@ class NearestStations(NamedTuple):
         )
 
 
-@lru_cache(maxsize=8)
-def _nearest_of_all(km: bytes) -> NearestStations:
-    positions = np.frombuffer(km).reshape(-1, 2)
-    return NearestStations.of_places(positions, positions, CACHED_NEIGHBOURS)
+def nearest_cached(places: Array, stations: Array, count: int) -> NearestStations:
+    """Does what `NearestStations.of_places` does, for positions that seldom change.
+
+    The result is shared, so do not change it.
+    """
+    return _nearest(places.astype(float).tobytes(), stations.astype(float).tobytes(), count)
+
+
+@lru_cache(maxsize=16)
+def _nearest(places: bytes, stations: bytes, count: int) -> NearestStations:
+    km, stations_km = (np.frombuffer(each).reshape(-1, 2) for each in (places, stations))
+    return NearestStations.of_places(km, stations_km, count)
 
 
 def weighted_median(values: Array, weights: Array) -> Array:

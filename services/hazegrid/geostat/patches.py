@@ -17,6 +17,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 
 from hazegrid.domain.arrays import Array
+from hazegrid.geostat.distances import bounds
 
 MAX_SINGLE_PATCH = 300  # stations; up to this many, one large patch costs less than many small ones
 PATCH_STATIONS = 64
@@ -92,15 +93,20 @@ class Patches:
         """Yields blocks that together hold each of the places `km` in every patch that it is in."""
         if len(self) == 1:
             return self._blocks(km, np.zeros(len(km), int), np.arange(len(km)), np.ones(len(km)))
-        near = self.overlapping(km.min(axis=0), km.max(axis=0))
-        weights = np.ones((len(near), len(km)), np.float32)
-        for axis in range(2):
-            outwards = abs(km[:, axis] - self.centres[near, axis, None])
-            ramp = (1 - outwards / self.halves[near, axis, None]) / (4 * OVERLAP) + 0.5
-            weights *= ramp.clip(0, 1)
-        rows, places = weights.nonzero()
-        weights = weights[rows, places] ** 2  # so that the slope is smooth at a patch's edge too
-        return self._blocks(km, near[rows], places, weights / np.bincount(places, weights)[places])
+        near = self.overlapping(*bounds(km))
+        # Sorting the places by how far east they are gives each patch one run of them to look at.
+        order, extents = km[:, 0].argsort(), self.halves[near, 0] * (1 + 2 * OVERLAP)
+        starts, stops = km[order, 0].searchsorted(self.centres[near, 0] + [-extents, extents])
+        places = np.concatenate([order[a:b] for a, b in zip(starts, stops, strict=True)])
+        patches, weights = near.repeat(stops - starts), np.ones(len(places))
+        for axis in (1, 0):
+            outwards = abs(km[places, axis] - self.centres[patches, axis])
+            ramp = (1 - outwards / self.halves[patches, axis]) / (4 * OVERLAP) + 0.5
+            places, patches, weights, ramp = (
+                each[ramp > 0] for each in (places, patches, weights, ramp)
+            )
+            weights *= np.minimum(ramp, 1) ** 2  # squared, so that the slope is smooth at the edge
+        return self._blocks(km, patches, places, weights / np.bincount(places, weights)[places])
 
     def overlapping(self, south_west: Array, north_east: Array) -> Array:
         """Returns the numbers of the patches that overlap a rectangle with these corners."""

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.geostat.distances import offsets
+from hazegrid.geostat.distances import bounds, offsets
 
 MAP_ERROR = 0.3  # the standard deviation of the map's error, on the log scale
 # That error's covariance in space is the sum of a short-range and a long-range spherical model.
@@ -42,7 +42,7 @@ class PointObservations:
 
     def near(self, km: Array) -> Self:
         """Returns the observations that are within range of these places' bounding box."""
-        outside = self.km - self.km.clip(km.min(axis=0), km.max(axis=0))
+        outside = self.km - self.km.clip(*bounds(km))
         kept = np.linalg.norm(outside, axis=1) < RANGE_KM
         return type(self)(*(array[kept] for array in vars(self).values()))
 

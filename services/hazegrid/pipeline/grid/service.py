@@ -94,7 +94,7 @@ class Grid(StatefulService[GridInput]):
         if not hasattr(self, "_state"):
             return
         yield metrics.REGION_CLOCK, (), self._state.tick.time.timestamp()
-        if not self._report_is_stale:
+        if not self._report_is_stale or self._state.waiting_records:
             return
         stations = station_statuses(self._state, self._timeline.past.former_stations)
         if stations != self._reported:

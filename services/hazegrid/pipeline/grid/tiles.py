@@ -9,6 +9,7 @@ import numpy as np
 from hazegrid.domain.arrays import LOG_OFFSET, Array, to_log
 from hazegrid.domain.region import Region
 from hazegrid.geostat.disputes import CellEstimates, disputes_at
+from hazegrid.geostat.distances import bounds
 from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.neighbours import NearestStations
 from hazegrid.geostat.space_time import PointObservations
@@ -56,9 +57,8 @@ def _mapped_tiles(region: Region) -> list[Tile]:
 
 
 def _tile(region: Region, number: int, cells: Array) -> Tile:
-    east, north = (km := region.cells.centres_km(cells)).T
-    corners = np.array([[east.min(), north.min()], [east.max(), north.max()]])
-    return Tile(number, cells.astype(np.int32), km, *corners)
+    km = region.cells.centres_km(cells)
+    return Tile(number, cells.astype(np.int32), km, *bounds(km))
 
 
 def build_tiles(

@@ -2,7 +2,7 @@
 
 Arguments: [DAYS [MINUTES]]
 
-The server starts with a full state: DAYS (28) of hourly means, the last two days of them in minutes.
+The server starts with a full state: DAYS (28) of hourly means, the last two days in minutes.
 It then runs by the wall clock for MINUTES (2) with each way of sending. The peer is the same server
 with nothing sent. The map has 10,000 cells.
 """

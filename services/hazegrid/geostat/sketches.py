@@ -9,6 +9,7 @@ import zlib
 from functools import lru_cache
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.geostat.disputes import MAX_DOUBT_KM
@@ -16,9 +17,11 @@ from hazegrid.geostat.evidence import Evidence
 from hazegrid.geostat.patches import patches_of
 
 PROJECTIONS = 4
-TOLERANCE = 0.002  # on the log scale, which is 0.1 µg/m³ in air of 40 µg/m³
+TOLERANCE = 0.005  # on the log scale, which is 0.25 µg/m³ at one sensor in air of 40 µg/m³
 REFERENCE_SCALE = 100  # a reference's cell shows its reading, so far smaller changes count
 MAX_COLUMNS = 24
+LATTICE_SIDE = 5  # an area is sampled at the centres of this many by this many equal parts
+LATTICE = (np.indices((LATTICE_SIDE, LATTICE_SIDE)).reshape(2, -1).T + 0.5) / LATTICE_SIDE
 
 
 class Sketcher:
@@ -27,7 +30,9 @@ class Sketcher:
     def __init__(self, evidence: Evidence) -> None:
         stations, silent, doubted = evidence.stations, evidence.silent, evidence.doubted
         self._patches = patches_of(stations.km)
-        pm25 = to_log(stations.pm25) * np.where(stations.reference, REFERENCE_SCALE, 1)
+        self._undoubted = cKDTree(stations.km[~np.isin(stations.numbers, doubted.numbers)])
+        is_shown = stations.reference & (stations.age == 0)
+        pm25 = to_log(stations.pm25) * np.where(is_shown, REFERENCE_SCALE, 1)
         levels = [pm25, to_log(stations.previous), to_log(stations.pollutants), stations.fog]
         kinds = [stations.reference, stations.trusted, stations.calibrated]
         self._stations = _projected(stations.numbers, [*levels, *kinds, stations.age, stations.km])
@@ -47,8 +52,10 @@ class Sketcher:
         """Returns the sketch for a rectangle with these corners, in km."""
         patches = self._patches.overlapping(south_west, north_east)
         members = np.unique(self._patches.members[patches])
-        # A silent or doubted station counts only where no other station is much nearer.
-        reach = 2 * self._patches.radii[patches].max() + MAX_DOUBT_KM
+        # A silent or doubted station counts only where no other station is nearer.
+        size = north_east - south_west
+        to_nearest, _ = self._undoubted.query(south_west + size * LATTICE)
+        reach = max(to_nearest.max() + np.hypot(*size) / (2 * LATTICE_SIDE), MAX_DOUBT_KM)
         outside = self._others_km - self._others_km.clip(south_west, north_east)
         others = self._others[np.hypot(*outside.T) < reach]
         total = self._stations[members].sum(axis=0) + others.sum(axis=0) + self._regional

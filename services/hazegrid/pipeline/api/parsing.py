@@ -1,7 +1,7 @@
 """Reads `Estimates` messages quickly, without making a Python number for each cell."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import simdjson
@@ -32,7 +32,7 @@ def _converted(name: str, value: Any) -> Any:
         return value
     if name in FLAG_COLUMNS:
         # In compact JSON, this leaves a `t` for each true, and an `f` for each false.
-        letters = value.mini.translate(None, b"[],ruealse")
+        letters = cast(bytes, value.mini).translate(None, b"[],ruealse")
         return np.frombuffer(letters, np.uint8) == ord("t")
     if name in INTEGER_COLUMNS:
         return np.frombuffer(value.as_buffer(of_type="i"), np.int64)

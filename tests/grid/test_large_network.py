@@ -60,8 +60,7 @@ def test_the_map_follows_the_air_and_ignores_the_broken_sensors(played):
 
 
 def test_a_reading_revises_only_the_tiles_that_it_changes(played, large, tmp_path):
-    corner = np.where(NETWORK.broken, np.inf, NETWORK.km.sum(axis=1)).argmin()
-    old = next(each for each in NETWORK.readings(NOW) if each["station_id"] == f"s{corner}")
+    old = NETWORK.readings(NOW)[0]
     whole = large.copy(tmp_path / "whole")
     whole.hosts[Topic.GRID]._instance("large")._service._state.published[NOW].fingerprint = ""
     for pipeline in (large, whole):

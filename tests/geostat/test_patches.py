@@ -1,4 +1,4 @@
-"""Kriging in patches: no seams, little loss against kriging from all stations, and a short reach."""
+"""Kriging in patches has no seams, a short reach, and little more error than global kriging."""
 
 import numpy as np
 import pytest

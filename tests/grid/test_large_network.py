@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hazegrid.domain.records import MAX_STATIONS
+from hazegrid.messages.grid import WithdrawReadings
 from hazegrid.messages.progress import decode_progress
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.grid.checkpoint import CheckpointFiles
@@ -121,14 +122,37 @@ def test_a_tick_with_no_news_writes_nothing(live):
     assert files_in(live) == before
 
 
-def test_ticks_that_wrote_nothing_are_saved_before_a_message_that_needs_them(live):
-    grid, ahead = live.hosts[Topic.GRID], reading("west", 1.4, 30)
+@pytest.mark.parametrize("rolled_back", [False, True])
+def test_ticks_that_wrote_nothing_are_saved_before_a_message_that_needs_them(live, rolled_back):
+    grid = live.hosts[Topic.GRID]
     grid.checkpoint()
     live.tick(at(0.5))
     grid.checkpoint()  # after which the tick is not delivered again
-    assert live.send(readings=[ahead]).used == 1
+    if rolled_back:
+        grid._instance("town").roll_back()
+    live.send(readings=[reading("west", 0, 30)])
     grid.release()  # as in a crash
-    assert live.send(readings=[ahead]).used == 1
+    assert grid._instance("town")._service._state.tick.time == at(0.5)
+
+
+def test_a_restart_that_loses_the_clocks_minutes_refuses_no_reading_as_ahead(live):
+    grid = live.hosts[Topic.GRID]
+    grid.checkpoint()
+    live.tick(at(0.99))
+    grid.checkpoint()
+    grid.release()
+    assert live.send(readings=[reading("west", 1.5, 30)]).used == 1
+    live.tick(at(0.99))
+    assert live.send(readings=[reading("west", 2, 30)]).refusals[0].code == "ahead"
+
+
+def test_a_withdrawal_leaves_old_measurements_compressed(live):
+    for hour in range(-12, 0):
+        live.send(readings=all_read(hour))
+    live.inquire(WithdrawReadings, stations=["west"], start=NOW - 12, stop=NOW)
+    logs = live.hosts[Topic.GRID]._instance("town")._service._state.readings.log.hours
+    assert len(logs) == 12
+    assert sum("unpacked" in vars(log) for log in logs.values()) <= 4
 
 
 def test_the_largest_network_fits_in_messages_and_has_room_for_its_references(tmp_path):

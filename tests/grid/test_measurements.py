@@ -25,7 +25,7 @@ def test_folding_and_storing_change_no_result(steps):
         if then == "read":
             log.table(0)
         elif then == "close":
-            log.close_before(1)
+            log.compress(log.hours)
         elif then == "store":
             log = MeasurementLog.model_validate_json(log.model_dump_json())
     np.testing.assert_equal(log.table(0), plain.table(0))

@@ -12,7 +12,7 @@ from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.disputes import CAUSE_BY_CODE, UNDISPUTED, Dispute
 from hazegrid.geostat.distances import bounds
 from hazegrid.geostat.evidence import Evidence
-from hazegrid.geostat.kriging import single
+from hazegrid.geostat.kriging import as_float32
 from hazegrid.geostat.neighbours import NearestStations
 
 # An alternative value over `MIN_GAP` from the estimate, on the log scale, widens the interval. One
@@ -67,7 +67,7 @@ def disputes_at(evidence: Evidence, cells: CellEstimates) -> CellDisputes:
     low, high = np.fmin(low, to_log(missed)), np.fmax(high, to_log(missed))
     low = np.where(low < logs - MIN_GAP, low, np.nan)
     high = np.where(high > logs + MIN_GAP, high, np.nan)
-    return CellDisputes(dispute, *map(single, (low, high, age)))
+    return CellDisputes(dispute, *map(as_float32, (low, high, age)))
 
 
 def _fog_alternatives(cells: CellEstimates) -> dict[Dispute, Array]:
@@ -119,7 +119,7 @@ def _silent_alternative(evidence: Evidence, cells: CellEstimates) -> tuple[Array
     rows, distance = _nearby(km, silent.km, farthest)
     if not len(rows):
         return pm25, age
-    fade = single(np.interp(silent.age, SILENT_FADE_HOURS, (1, 0)))[rows]
+    fade = as_float32(np.interp(silent.age, SILENT_FADE_HOURS, (1, 0)))[rows]
     share = _influence(distance + SILENT_MARGIN_KM, nearest_km) * fade
     missed = (others := _blend(pm25, silent.pm25[rows], share)).max(axis=0)
     far_km = OUTAGE_FAR_KM if len(silent.age) > len(evidence.stations) else FAR_KM
@@ -144,8 +144,10 @@ def _nearby(km: Array, stations: Array, reach_km: float) -> tuple[Array, Array]:
     rows = np.flatnonzero(np.hypot(*outside.T) <= reach_km)
     if len(rows) > MAX_EXPLANATIONS:
         nearest = NearestStations.of_places(km, stations[rows], MAX_EXPLANATIONS)
-        return rows[nearest.station.T], single(nearest.km.T)
-    east, north = (single(km[:, axis]) - single(stations[rows, axis, None]) for axis in range(2))
+        return rows[nearest.station.T], as_float32(nearest.km.T)
+    east, north = (
+        as_float32(km[:, axis]) - as_float32(stations[rows, axis, None]) for axis in range(2)
+    )
     return rows[:, None], np.sqrt(east * east + north * north)
 
 
@@ -161,4 +163,4 @@ def _influence(distance: Array, nearest_km: Array) -> Array:
 def _blend(pm25: Array, targets: Array, share: Array) -> Array:
     """Returns [target, cell]: `pm25` moved `share` of the way to each target, in square roots."""
     start = np.sqrt(pm25)
-    return np.asarray((start + share * (np.sqrt(single(targets)) - start)) ** 2)
+    return np.asarray((start + share * (np.sqrt(as_float32(targets)) - start)) ** 2)

@@ -45,7 +45,7 @@ class Lags(NamedTuple):
     def between(cls, places: Array, stations: Array, range_km: float) -> Self:
         """`places` is [patch, place, 2], and `stations` is [patch, station, 2]."""
         east, north = (
-            places[:, None, :, axis].astype(np.float32) - single(stations[..., axis, None])
+            places[:, None, :, axis].astype(np.float32) - as_float32(stations[..., axis, None])
             for axis in range(2)
         )
         distance = np.sqrt(squared := east * east + north * north)
@@ -115,7 +115,7 @@ class Kriging:
         """The stations' part of the inverse of the system whose weights add up to 1."""
         # The mean is removed in double precision, because what remains may be very small.
         whitened_mean = self._inverse_factors.sum(axis=2, keepdims=True)
-        factors = single(self._inverse_factors - whitened_mean * self._mean_weights.mT)
+        factors = as_float32(self._inverse_factors - whitened_mean * self._mean_weights.mT)
         return np.asarray(factors.mT @ factors)
 
     def solve(self, block: Block) -> KrigingSolution:
@@ -129,11 +129,11 @@ class Kriging:
         """Estimates the places `km`, which is [patch, place, 2], from all of a patch's stations."""
         lags = Lags.between(km, self.observed.km, self._range_km)
         semivariance = 1 - lags.correlation  # being small, it keeps its precision in the sums
-        mean_weights, duals = single(self._mean_weights), single(self.duals)
+        mean_weights, duals = as_float32(self._mean_weights), as_float32(self.duals)
         weights = mean_weights - self._inverse @ semivariance
         variance = dot(semivariance, weights) + dot(semivariance, mean_weights)
-        variance += single(self._mean_variance - 1)
-        estimate = single(self._mean) - dot(semivariance, duals)
+        variance += as_float32(self._mean_variance - 1)
+        estimate = as_float32(self._mean) - dot(semivariance, duals)
         included = np.ones_like(duals)
         return KrigingSolution(lags, weights, duals, included, lags.distance, variance, estimate)
 
@@ -143,9 +143,9 @@ class Kriging:
 
     def _without(self, solution: KrigingSolution, is_left_out: Array) -> KrigingSolution:
         """Takes at most one station out of each place's estimate, given a mask like the weights."""
-        left_out = single(is_left_out)
+        left_out = as_float32(is_left_out)
         column, included = self._inverse @ left_out, 1 - left_out
-        precision = dot(left_out, single(self.precisions[..., None])) + 1e-20
+        precision = dot(left_out, as_float32(self.precisions[..., None])) + 1e-20
         weight, dual = dot(left_out, solution.weights), dot(left_out, solution.duals)
         return KrigingSolution(
             lags=solution.lags,
@@ -198,7 +198,7 @@ def from_sqrt(sqrt_pm25: Array) -> Array:
     return np.asarray(np.maximum(sqrt_pm25, 0) ** 2)
 
 
-def single(values: Array) -> Array:
+def as_float32(values: Array) -> Array:
     """Returns the values in single precision, as one double would make a whole result double."""
     return values.astype(np.float32, copy=False)
 
@@ -215,7 +215,7 @@ def dot(a: Array, b: Array) -> Array:
 
 def sums(values: Array, weights: Array) -> Array:
     """Returns [column, patch, place]: sums of [patch, station, column] values, under `weights`."""
-    return np.asarray((single(values).mT @ weights).swapaxes(0, 1))
+    return np.asarray((as_float32(values).mT @ weights).swapaxes(0, 1))
 
 
 def _cholesky_factors(correlations: Array, noise: Array) -> Array:

@@ -30,9 +30,9 @@ class RegionInstance:
     def __init__(self, kind: type[StatefulService[Any]], store: Store, region: str) -> None:
         self._kind, self._store, self._region = kind, store, region
         self._unsaved: list[bytes] = []  # the messages handled since the last checkpoint
-        self._changed = False  # a message that needs a checkpoint has come since the last one
+        self._changed = False  # the state or the position has changed in a way that must be saved
         self._last_idle: bytes | None = None  # an idle input that is newer than all of `_unsaved`
-        # The position that offsets were committed at, if that is ahead of the stored checkpoint's.
+        # The position up to which offsets may be committed, if that is ahead of the stored one.
         self._committed: CheckpointHeader | None = None
         self._has_read = False  # any message has come since the last report
         self._gauges: set[tuple[Gauge, tuple[str, ...]]] = set()
@@ -93,7 +93,7 @@ class RegionInstance:
         Those are not delivered again after a crash, so the current message would otherwise meet a
         different state the second time.
         """
-        if self._committed and not self._changed:
+        if self._committed:
             self._write(self._committed)
         self._changed = True
 

@@ -7,7 +7,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import Kriging, KrigingSolution, Lags, dot, from_sqrt, single
+from hazegrid.geostat.kriging import Kriging, KrigingSolution, Lags, as_float32, dot, from_sqrt
 from hazegrid.geostat.patches import Block, patches_of
 from hazegrid.geostat.prior.fit import (
     ERROR_COLUMNS,
@@ -80,7 +80,10 @@ class Prior:
     ) -> None:
         self.stations, self._wind, self._parameters, self._cells = stations, wind, parameters, cells
         self.observed, self.patches = parameters.observations(stations), patches_of(stations.km)
-        self._land_use, self._term_weights = parameters.fit.land_use, single(parameters.weights())
+        self._land_use, self._term_weights = (
+            parameters.fit.land_use,
+            as_float32(parameters.weights()),
+        )
         self._last_models: PatchModels | None = None
 
     def at(self, km: Array) -> Array:
@@ -95,9 +98,9 @@ class Prior:
             terms = np.tensordot(self._term_weights, terms, 1)
         else:
             weights = self._parameters.weights(self.stations.numbers[block.without])
-            terms = np.einsum("tpr,prt->pr", terms, single(weights))
+            terms = np.einsum("tpr,prt->pr", terms, as_float32(weights))
 
-        pm25, is_included = single(stations.pm25[..., None]), kriged.included > 0
+        pm25, is_included = as_float32(stations.pm25[..., None]), kriged.included > 0
         lowest = np.sqrt(np.where(is_included, pm25, np.inf).min(axis=1))
         highest = MAX_SHARE * (kriged.included * pm25).max(axis=1)
         base = np.maximum(kriged.sqrt_pm25, MIN_SHARE * lowest)
@@ -169,7 +172,7 @@ class Prior:
             numbers, cells = absent.numbers.reshape(-1, 1), absent.cells.reshape(-1, 1)
             own = self._land_use.left_out(numbers, cells, numbers).reshape(absent.cells.shape)
             theirs = self._land_use.left_out(stations.numbers, stations.cells, absent.numbers)
-        return single(own - dot(kriged.weights, single(theirs)))
+        return as_float32(own - dot(kriged.weights, as_float32(theirs)))
 
 
 class PriorBuilder:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import Kriging, KrigingSolution, from_sqrt, single
+from hazegrid.geostat.kriging import Kriging, KrigingSolution, as_float32, from_sqrt
 from hazegrid.geostat.screening import LIKELY
 
 # A peak starts to count at this many µg/m³ plus this share of the surface. That threshold is
@@ -33,7 +33,7 @@ def plumes(stations: UsedStations, kriging: Kriging, solution: KrigingSolution) 
     # Kriging already follows references closely, so their peaks count as having no support.
     support = stations.support * ~stations.reference
     pm25, noise, lowered = (
-        single(each[..., None])
+        as_float32(each[..., None])
         for each in (stations.pm25, kriging.observed.noise, 1 - (1 - SUPPORTED_SHARE) * support)
     )
     surface = from_sqrt(np.sqrt(pm25) - solution.duals * noise)
@@ -56,12 +56,12 @@ def _shares(
     scatter = _lower_quartile(abs(peaks))[:, None]
     is_background = pm25 < BACKGROUND_FACTOR * _lower_quartile(pm25) + BACKGROUND_MARGIN
     threshold = np.maximum(threshold, SCATTER_FACTOR * scatter * is_background)
-    shares = ((peaks / threshold - 1) * single(0.25 + 1.25 * support)).clip(0, 1)
+    shares = ((peaks / threshold - 1) * as_float32(0.25 + 1.25 * support)).clip(0, 1)
     # A peak at one sensor alone usually comes from a chimney beside it. It counts only if the
     # sensor is so isolated that no other station could have seen it.
     isolated = np.interp(np.partition(between, 1, axis=1)[:, 1], ISOLATION_KM, (0, 1))
     supported = np.maximum(np.interp(support, SUPPORT_RANGE, (0, 1)), stations.reference)
-    return np.asarray(shares * single(np.maximum(supported, stations.reliability * isolated)))
+    return np.asarray(shares * as_float32(np.maximum(supported, stations.reliability * isolated)))
 
 
 def _spread(peaks: Array, shares: Array, support: Array, between: Array, distance: Array) -> Array:

@@ -21,8 +21,8 @@ from hazegrid.geostat.kriging import (
     KrigingSolution,
     Lags,
     Observations,
+    as_float32,
     dot,
-    single,
     sums,
 )
 from hazegrid.geostat.nanstats import nan_mean
@@ -55,7 +55,7 @@ class CorrectionTerms:
         # A jump that all stations share, as when smoke arrives, does not show which of them lag.
         changes *= np.exp(-((nan_mean(changes.T)[:, None] / MAX_COMMON_CHANGE) ** 4))
         changes = np.where(known, changes, 0).clip(-MAX_CHANGE, MAX_CHANGE)[..., None]
-        self._changes, self._known = single(changes), single(known[..., None])
+        self._changes, self._known = as_float32(changes), as_float32(known[..., None])
         self._anisotropy = _anisotropy(kriging.lags)
         gradients = _gradients(kriging, previous)
         squares = (gradients**2).sum(axis=2, keepdims=True)
@@ -70,7 +70,7 @@ class CorrectionTerms:
             for own, theirs in zip(_anisotropy(lags), self._anisotropy, strict=True)
         )
         downwind = (east**2 - north**2) * along + 2 * east * north * across
-        less_noise = dot(weights, duals * single(self._kriging.observed.noise[..., None]))
+        less_noise = dot(weights, duals * as_float32(self._kriging.observed.noise[..., None]))
         spatial = [along, across, downwind, less_noise, self._majority(solution)]
 
         # Air that has just changed at a station has yet to reach the places beyond it.
@@ -90,7 +90,7 @@ class CorrectionTerms:
         Kriging averages across a pollution front, whereas a real place lies on one side of it.
         """
         weights = np.maximum(solution.weights, 0)
-        gaps = single(self._kriging.sqrt_pm25[..., None]) - solution.sqrt_pm25[:, None]
+        gaps = as_float32(self._kriging.sqrt_pm25[..., None]) - solution.sqrt_pm25[:, None]
         total = weights.sum(axis=1)
         spread = dot(weights, abs(gaps)) / total + 0.05
         return np.asarray(spread * dot(weights, np.tanh(gaps * (2 / spread[:, None]))) / total)
@@ -120,5 +120,5 @@ def _gradients(kriging: Kriging, pm25: Array) -> Array:
     known, lags = np.isfinite(pm25), kriging.lags
     noise = np.where(known, GRADIENT_NUGGET, MISSING_NUGGET)
     surface = Kriging(Observations(kriging.observed.km, np.where(known, pm25, 0), noise), lags=lags)
-    rate = lags.correlation * single(-surface.duals) / (lags.distance + LAG_KM)
+    rate = lags.correlation * as_float32(-surface.duals) / (lags.distance + LAG_KM)
     return np.asarray(np.dstack([dot(rate, lags.east), dot(rate, lags.north)]) * known[..., None])

@@ -103,7 +103,11 @@ class Crowd(StatefulService[CrowdInput]):
             erased[keyed_hash(self.store, code)] = erased.pop(code)
 
     def report(self) -> Iterable[GaugeValue]:
-        """Lists the devices of this checkpoint in the store's index of contributors."""
+        """Lists the devices of this checkpoint in the index of contributors, which erasures use.
+
+        It is done here because the runner also calls this after loading, which mends the index
+        after a crash.
+        """
         if name := self._region_name:
             old = find_roster(self.store, name)
             replace_roster(self.store, name, old, self._roster(old or Roster()))

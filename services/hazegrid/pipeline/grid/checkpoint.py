@@ -72,16 +72,16 @@ class Hours(BaseModel):
     prior_fits: dict[int, PriorFit] = {}
     unfiled: dict[int, ArchivedHour] = {}
 
-    def contents(self) -> list[object]:
+    def identity(self) -> list[object]:
         """Lists objects of which at least one is replaced whenever anything here changes."""
-        contents: list[object] = []
+        identity: list[object] = []
         for _, means in sorted(self.means.items()):
-            contents += [means, *vars(means).values(), means.qc and means.qc.state]
+            identity += [means, *vars(means).values(), means.qc and means.qc.state]
         for logs in (self.readings, self.weather):
-            contents += [each for h in sorted(logs) for each in (logs[h], logs[h].compressed())]
+            identity += [each for h in sorted(logs) for each in (logs[h], logs[h].update_packed())]
         for table in (self.prior_fits, self.unfiled):
-            contents += [table[hour] for hour in sorted(table)]
-        return contents
+            identity += [table[hour] for hour in sorted(table)]
+        return identity
 
 
 STATE = Format("grid state", GridCheckpoint, UPGRADES)
@@ -89,10 +89,10 @@ HOURS_FILE = Format("grid-hours", Hours, HOURS_UPGRADES)
 
 
 class StoredHours(NamedTuple):
-    """A file of hours, and the `Hours.contents` that it was written from or read into."""
+    """A file of hours, and the `Hours.identity` that it was written from or read into."""
 
     name: str
-    contents: list[object]
+    identity: list[object]
 
 
 class CheckpointFiles:
@@ -112,9 +112,9 @@ class CheckpointFiles:
         stored = self._listed(folder)
         before, self._current = self._current, {}
         for key, hours in _split(state).items():
-            contents, file = hours.contents(), before.get(key)
-            if not (file and are_same(file.contents, contents)):
-                stored.add((file := StoredHours(secrets.token_hex(12), contents)).name)
+            identity, file = hours.identity(), before.get(key)
+            if not (file and are_same(file.identity, identity)):
+                stored.add((file := StoredHours(secrets.token_hex(12), identity)).name)
                 self._store.put(f"{folder}/{file.name}", HOURS_FILE.seal(hours))
             self._current[key] = file
         state.files = {key: file.name for key, file in self._current.items()}
@@ -139,7 +139,7 @@ class CheckpointFiles:
                 raise Damaged(path, "the checkpoint needs this file, but it is missing")
             for field, table in tables[key.partition("/")[0]].items():
                 table |= getattr(hours, field)
-            self._current[key] = StoredHours(name, hours.contents())
+            self._current[key] = StoredHours(name, hours.identity())
         run_quality_control(state.live, state.live.newest_hour)
         return state
 

@@ -13,7 +13,7 @@ from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.sources import LOW_COST
 from hazegrid.geostat.evidence import WIND_EAST, WIND_NORTH, WIND_SPEED, Evidence, UsedStations
-from hazegrid.geostat.kriging import dot, from_sqrt, single, sums
+from hazegrid.geostat.kriging import as_float32, dot, from_sqrt, sums
 from hazegrid.geostat.patches import Block
 from hazegrid.geostat.persistence import PersistenceModel
 from hazegrid.geostat.prior.model import Prior, PriorBuilder
@@ -122,7 +122,11 @@ class FeatureBuilder:
             patches.blend(km, estimate) if without is None else patches.left_out(without, estimate)
         )
         prior, plume, age, fog_low, fog_high, usual_traffic, land_use, *by_stations = blended
-        centre, nearest_km, traffic = to_log(prior), by_stations[1], single(self.roads.around(km))
+        centre, nearest_km, traffic = (
+            to_log(prior),
+            by_stations[1],
+            as_float32(self.roads.around(km)),
+        )
         local_hour = np.full_like(prior, self.evidence.local_hour)
         features = [centre, *by_stations, *weather, local_hour, np.nan_to_num(traffic), land_use]
         suggestions = [  # in the order of `GRID_SOURCES`
@@ -143,8 +147,8 @@ class FeatureBuilder:
 
     def _weather_at(self, km: Array) -> Array:
         """Returns [weather column, place]: the sites' weather, weighted by their nearness."""
-        sites, places = self.evidence.weather, single(km.T)
-        east, north = (places[axis] - single(sites.km[:, axis, None]) for axis in range(2))
+        sites, places = self.evidence.weather, as_float32(km.T)
+        east, north = (places[axis] - as_float32(sites.km[:, axis, None]) for axis in range(2))
         weights = 1 / (east * east + north * north + WEATHER_KM**2)
         return _means(sites.values[None], weights[None])[:, 0]
 
@@ -164,13 +168,13 @@ class FeatureBuilder:
         # Levels are taken from each patch's mean, or their squares would lose their precision.
         logs = to_log(stations.pm25)[..., None]
         logs -= (usual := logs.mean(axis=1))[:, None]
-        centre, moments = to_log(pm25) - single(usual), np.dstack([logs, logs**2])
+        centre, moments = to_log(pm25) - as_float32(usual), np.dstack([logs, logs**2])
 
         near = kriged.included / (lags.squared + 1)
         columns = np.dstack([moments, self._by_station[block.members]])
         mean, square, age, weight, fog_low, fog_high, *others = _means(columns, near)
         wide_mean, wide_square = _means(moments, 1 / (distance + WIDE_KM))
-        (nearest,) = _means(logs, single(distance == nearest_km[:, None]))
+        (nearest,) = _means(logs, as_float32(distance == nearest_km[:, None]))
         upwind = np.full_like(centre, np.nan)
         if wind.any():
             to_east, to_north = wind[:, block.places[:, None]]
@@ -179,7 +183,7 @@ class FeatureBuilder:
         traffic = self.roads.around(stations.km.reshape(-1, 2)).reshape(logs.shape)
         return [
             *(pm25, plume, age, fog_low / weight, fog_high / weight),
-            *(dot(kriged.weights, single(traffic)), land_use),
+            *(dot(kriged.weights, as_float32(traffic)), land_use),
             # The rest are in the order of `FEATURES`, from `kriging_variance` to `co`.
             *(kriged.variance, nearest_km, nearest - centre, mean - centre, _spread(mean, square)),
             *(wide_mean - centre, _spread(wide_mean, wide_square)),

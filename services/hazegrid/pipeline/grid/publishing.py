@@ -63,7 +63,7 @@ def publish_batch(state: GridState, changed_records: int) -> Iterator[Message]:
     """Publishes the changes that a batch has made, unless they are better left for the next tick.
 
     A large network may send many small batches a second, and could not afford a map for each. The
-    first batch after a tick is always published, and so is every batch of a small network.
+    first batch after a tick is always published. The smaller the network, the more can follow.
     """
     if not state.dirty_hours:
         return

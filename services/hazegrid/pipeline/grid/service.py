@@ -1,6 +1,7 @@
 """The service's entry point, which passes each message to the module that deals with it."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from itertools import chain
 
 from hazegrid import metrics
@@ -60,6 +61,7 @@ class Grid(StatefulService[GridInput]):
         self._files = CheckpointFiles(store)
         self._reported: list[StationStatus] | None = None
         self._report_is_stale = True
+        self._has_ticked = False
 
     def decode(self, raw: bytes) -> GridInput:
         return decode_grid_input(raw)
@@ -89,6 +91,7 @@ class Grid(StatefulService[GridInput]):
         if hasattr(self, "_state"):
             self._timeline.archive.clean_up(self._state.stations)
             self._files.clean_up(self._state)
+            self._state.readings.compress_before(self._state.open_hour)
 
     def report(self) -> Iterator[GaugeValue]:
         if not hasattr(self, "_state"):
@@ -138,7 +141,7 @@ class Grid(StatefulService[GridInput]):
         if is_first := not hasattr(self, "_state"):
             self._start(GridState(tick=tick, clock_set_at=tick.time), PastState())
         yield from self._publish_waiting()
-        self._state.work_since_tick = 0
+        self._state.work_since_tick, self._has_ticked = 0, True
         time = time_after_tick(self._state, tick)
         yield from set_clock(self._timeline, tick.model_copy(update={"time": time}), is_first)
         yield from repair_when_due(self._timeline)
@@ -160,11 +163,12 @@ class Grid(StatefulService[GridInput]):
         records: list[GridRecord] = [*retirements_first(part.stations), *part.readings]
         records += [*part.weather, *part.traffic, *part.pois]
         first_new, used, taken = len(state.stations.entries), 0, 0
+        arrived = self._arrival_time(part)
         for record in records:
             try:
                 if isinstance(record, ValidReading):
                     timeline.check_not_withdrawn(record)
-                changed = state.add(record, part.arrived)
+                changed = state.add(record, arrived)
                 if type(record) is Station:
                     changed |= apply_record_status(state, record, first_new)
             except Refused as refused:
@@ -185,6 +189,18 @@ class Grid(StatefulService[GridInput]):
             else:
                 yield from publish_batch(state, receipt.used)
             yield receipt
+
+    def _arrival_time(self, part: ValidRecords) -> datetime | None:
+        """Returns when records may have arrived, if that could be later than the region's clock.
+
+        Ticks within an hour are not checkpointed. Until the first tick after loading, the time may
+        therefore be as late as the end of the clock's hour.
+        """
+        state = self._state
+        if self._has_ticked or not state.tick.live:
+            return part.arrived
+        end_of_hour = state.region.start_of(state.open_hour + 1)
+        return max(part.arrived or end_of_hour, end_of_hour)
 
     def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:
         """Adds a photo's estimate, if it has one, to the map, and sends on the photo's verdict.

@@ -20,7 +20,7 @@ from hazegrid.pipeline.grid.local.photos import PhotoLog
 from hazegrid.pipeline.grid.memo import Memo
 from hazegrid.pipeline.grid.records.measurements import MeasurementLog
 from hazegrid.pipeline.grid.records.pois import PoiLog
-from hazegrid.pipeline.grid.records.readings import INTERVAL_HOURS, Readings
+from hazegrid.pipeline.grid.records.readings import Readings
 from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.records.traffic import TrafficLog
 from hazegrid.pipeline.grid.records.weather import WeatherLog
@@ -151,7 +151,7 @@ class GridState(BaseModel):
         for log in (*self.hourly_logs, self.photos, self.events):
             log.forget_before(oldest - RANGE_HOURS)  # a map draws on this many earlier hours
         self.readings.forget_old(oldest)
-        self.readings.log.close_before(self.open_hour - INTERVAL_HOURS)
+        self.readings.compress_before(self.open_hour)
         self.published = {hour: each for hour, each in self.published.items() if hour >= oldest}
 
     def _hour_and_second(self, time: datetime, arrived: datetime | None) -> tuple[int, int]:

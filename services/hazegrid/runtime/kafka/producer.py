@@ -10,7 +10,7 @@ from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.runtime.kafka.internals import cancel_sending
 
 # Each batch costs a round trip, so a map's tiles share batches. Brokers accept one of 1 MB.
-MAX_BATCH_BYTES = 900_000
+PRODUCER_BATCH_BYTES = 900_000
 
 
 class Producer:
@@ -57,7 +57,7 @@ class Producer:
                     **connection,
                     acks="all",
                     enable_idempotence=True,
-                    max_batch_size=MAX_BATCH_BYTES,
+                    max_batch_size=PRODUCER_BATCH_BYTES,
                 )
                 try:
                     await client.start()

@@ -5,7 +5,7 @@ because a repeat must be recognised and a correction must replace the value that
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,7 +61,7 @@ class MeasurementTable(NamedTuple):
         return sources, run_means(self.values, starts).T
 
 
-class OpenHour:
+class UnpackedHour:
     """The decompressed measurements of one hour. New ones wait in a dict until `table` is read."""
 
     def __init__(self, table: MeasurementTable) -> None:
@@ -101,35 +101,35 @@ class HourLog(BaseModel):
     """One hour's measurements, which are decompressed when they are first needed."""
 
     columns: int  # of values
-    packed: str = ""  # [column, measurement], from `pack_floats`; see `compressed`
+    packed: str = ""  # [column, measurement], from `pack_floats`; see `update_packed`
     # By key, the last few versions of each measurement that has had more than one. A redelivery is
     # recognised by them.
     versions: dict[int, list[Values]] = {}
 
     @cached_property
-    def open(self) -> OpenHour:
+    def unpacked(self) -> UnpackedHour:
         numbers = unpack_floats(self.packed, MAX_STORED_NUMBERS) if self.packed else np.zeros(0)
         numbers = numbers.reshape(LEADING_COLUMNS + self.columns, -1)
         sources, seconds = numbers[:2].astype(np.int64)
         keys = sources << SECOND_BITS | seconds
-        return OpenHour(MeasurementTable(keys, numbers[2], numbers[LEADING_COLUMNS:]))
+        return UnpackedHour(MeasurementTable(keys, numbers[2], numbers[LEADING_COLUMNS:]))
 
-    def compressed(self) -> str:
+    def update_packed(self) -> str:
         """Updates and returns `packed`, which stays the same object until the next change."""
-        if "open" in vars(self) and self.open.changed:
-            table, self.open.changed = self.open.table, False
+        if "unpacked" in vars(self) and self.unpacked.changed:
+            table, self.unpacked.changed = self.unpacked.table, False
             rows = [table.sources, table.seconds, table.issued, table.values]
             self.packed = pack_floats(np.vstack(rows))
         return self.packed
 
-    def close(self) -> None:
+    def compress(self) -> None:
         """Frees the decompressed measurements."""
-        self.compressed()
-        vars(self).pop("open", None)
+        self.update_packed()
+        vars(self).pop("unpacked", None)
 
     @field_serializer("packed")
     def _up_to_date(self, _: str) -> str:
-        return self.compressed()
+        return self.update_packed()
 
     def add(
         self, source: int, second: int, values: Values, issued: float | None, now: float
@@ -139,7 +139,7 @@ class HourLog(BaseModel):
         The newest version overwrites the values that it has, and an older one only fills gaps.
         `issued` and `now` are Unix times. Raises `Refused` if the source's hour is full.
         """
-        hour, key = self.open, source << SECOND_BITS | second
+        hour, key = self.unpacked, source << SECOND_BITS | second
         if (before := hour.get(key)) is None:
             if (count := hour.counts.get(source, 0)) == MAX_PER_HOUR:
                 reason = f"a source may send {MAX_PER_HOUR} records an hour; send one-minute means"
@@ -177,7 +177,7 @@ class MeasurementLog(BaseModel):
 
     def table(self, hour: int) -> MeasurementTable | None:
         """Returns an hour's measurements, or None if it has none."""
-        return log.open.table if (log := self.hours.get(hour)) and log.open.counts else None
+        return log.unpacked.table if (log := self.hours.get(hour)) and log.unpacked.counts else None
 
     def restore(self, hour: int, columns: int, means: dict[int, Values]) -> None:
         """Replaces an hour with its archived means, as one measurement from each source."""
@@ -187,17 +187,19 @@ class MeasurementLog(BaseModel):
 
     def remove(self, hour: int, sources: Collection[int]) -> None:
         """Removes all that these sources measured in an hour."""
-        if (log := self.hours.get(hour)) and log.open.counts.keys() & sources:
-            log.open.remove(sources)
+        if not (log := self.hours.get(hour)):
+            return
+        if log.unpacked.counts.keys() & sources:
+            log.unpacked.remove(sources)
             log.versions = {
                 k: v for k, v in log.versions.items() if k >> SECOND_BITS not in sources
             }
+        log.compress()
 
-    def close_before(self, hour: int) -> None:
-        """Compresses the earlier hours, which seldom change."""
-        for earlier, log in self.hours.items():
-            if earlier < hour:
-                log.close()
+    def compress(self, hours: Iterable[int]) -> None:
+        """Keeps only the compressed form of these hours, until they are next needed."""
+        for hour in hours:
+            self.hours[hour].compress()
 
     def forget_before(self, hour: int) -> None:
         self.hours = {kept: log for kept, log in self.hours.items() if kept >= hour}

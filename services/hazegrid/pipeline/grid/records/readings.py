@@ -43,6 +43,7 @@ class Readings(BaseModel):
 
     def average(self, hour: int) -> None:
         """Computes an hour's means from the log. That hour and later ones then need new QC."""
+        self.compress_before(hour)  # or a run of many hours would hold them all in memory
         self.means.pop(hour, None)
         for later in self.log.hours.keys() & self.means.keys():
             if later > hour:
@@ -61,6 +62,10 @@ class Readings(BaseModel):
             complete=self._are_complete(hour, stations),
             flags=np.zeros(len(stations), np.uint8),
         )
+
+    def compress_before(self, hour: int) -> None:
+        """Compresses the measurements that do not affect the means of this hour or the last."""
+        self.log.compress(each for each in self.log.hours if each < hour - INTERVAL_HOURS)
 
     def _are_complete(self, hour: int, stations: Array) -> Array:
         """Returns whether each station's measurements, at its usual interval, span most of an hour.

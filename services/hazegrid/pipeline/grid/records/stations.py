@@ -118,7 +118,7 @@ class Stations(BaseModel):
         self.entries[entry.number] = entry
         vars(self).pop("arrays", None)
         vars(self).pop("with_statuses", None)
-        vars(self).pop("closed_counts", None)
+        vars(self).pop("uncounted_by_hour", None)
 
     def find(self, station_id: str) -> int:
         """Returns a station's number. Raises `Refused` if the station is unknown."""
@@ -200,12 +200,14 @@ class Stations(BaseModel):
         before, entry.periods = entry.model_copy(), after.periods
         if entry.periods:
             self.with_statuses.add(number)
-        for hour in self.closed_counts:
-            self.closed_counts[hour] += before.counts_for_limit(hour) - after.counts_for_limit(hour)
+        for hour in self.uncounted_by_hour:
+            self.uncounted_by_hour[hour] += before.counts_for_limit(hour) - after.counts_for_limit(
+                hour
+            )
         return after.periods != before.periods
 
     @cached_property
-    def closed_counts(self) -> dict[int, int]:
+    def uncounted_by_hour(self) -> dict[int, int]:
         """How many stations do not count towards the limit, by the last hour that was checked."""
         return {}
 
@@ -213,11 +215,11 @@ class Stations(BaseModel):
         limit = MAX_STATIONS + RESERVED_FOR_REFERENCES * is_reference
         if len(self.entries) < limit:
             return
-        if now not in self.closed_counts:
-            self.closed_counts.clear()
+        if now not in self.uncounted_by_hour:
+            self.uncounted_by_hour.clear()
             entries = (self.entries[number] for number in self.with_statuses)
-            self.closed_counts[now] = sum(not each.counts_for_limit(now) for each in entries)
-        if len(self.entries) - self.closed_counts[now] >= limit:
+            self.uncounted_by_hour[now] = sum(not each.counts_for_limit(now) for each in entries)
+        if len(self.entries) - self.uncounted_by_hour[now] >= limit:
             reason = f"a region holds at most {MAX_STATIONS:,} stations, and "
             reason += (
                 f"{RESERVED_FOR_REFERENCES:,} more if they are references; retire one to make room"

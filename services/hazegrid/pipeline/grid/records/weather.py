@@ -29,7 +29,7 @@ class WeatherLog(BaseModel):
         Raises `Refused` if the hour is full.
         """
         site = _site_number(weather.lat, weather.lon)
-        sites = self.log.hours[hour].open.counts if hour in self.log.hours else {}
+        sites = self.log.hours[hour].unpacked.counts if hour in self.log.hours else {}
         if len(sites) == MAX_SITES and site not in sites:
             raise Refused("limit", f"an hour holds at most {MAX_SITES} sites")
         # Wind is logged as a vector, because the mean of 350° and 10° is not 180°.

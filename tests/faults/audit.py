@@ -7,21 +7,26 @@ from hazegrid.domain.devices import device_code
 from hazegrid.pipeline.crowd.service import STATE as CROWD
 from hazegrid.pipeline.fuser.network import learner_from
 from hazegrid.pipeline.fuser.service import STATE as FUSER
-from hazegrid.pipeline.grid.checkpoint import STATE as GRID
+from hazegrid.pipeline.grid.checkpoint import CheckpointFiles
 from hazegrid.pipeline.learner.buffer import BIAS_MEMORY_ROWS
 from hazegrid.pipeline.learner.state import STATE as LEARNER
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.storage.history import History
 from hazegrid.storage.photos import find_verdict
+from hazegrid.storage.store import Conflict
 
 FUSER_MEMORY = learner_from([]).settings.memory
-STATES = {"crowd": CROWD, "grid": GRID, "learner": LEARNER, "fuser": FUSER}
+STATES = {"crowd": CROWD, "learner": LEARNER, "fuser": FUSER}
 
 
 def state_of(store, service, region):
     saved = Checkpoint(store, service, region.name).state
-    state = STATES[service].load(saved.partition(b"\n")[0])
-    return state.live if service == "grid" else state
+    if service != "grid":
+        return STATES[service].load(saved.partition(b"\n")[0])
+    try:
+        return CheckpointFiles(store).load(saved).live
+    except Conflict:  # `grid` has just written a newer checkpoint
+        return state_of(store, service, region)
 
 
 class Audit:
@@ -32,7 +37,7 @@ class Audit:
         self.used, self.learned = {}, set()
 
     def findings(self):
-        states = {name: state_of(self.store, name, self.town.region) for name in STATES}
+        states = {name: state_of(self.store, name, self.town.region) for name in (*STATES, "grid")}
         refused = self.town.site.refused()
         return [
             *self._readings(states["grid"], states["learner"], refused),

@@ -128,13 +128,16 @@ def test_the_object_store_stops(site, form):
 def test_a_damaged_checkpoint_is_restored_as_the_runbook_says(site, form):
     grid, key = site.services["grid"], "regions/north/checkpoints/grid"
     backup, when = site.store.get(key), datetime.now(UTC) - timedelta(minutes=1)
+    hours = [f"{key}-hours/{name}" for name in site.store.names(f"{key}-hours")]
+    backup_of_hours = {each: site.store.get(each) for each in hours}
     with site.fault("damage a checkpoint, restore an old one, and rewind", form.hours):
         assert grid.stop() == 0
         site.store.put(key, backup[:-1])
         restart(grid)
         eventually(lambda: f"{key}: the checkpoint is damaged" in grid.log.read_text())
         assert grid.stop() == 0
-        site.store.put(key, backup)
+        for each, content in (backup_of_hours | {key: backup}).items():
+            site.store.put(each, content)
         tool(
             *("consumer.group.ConsumerGroupCommand", "--bootstrap-server", site.addresses),
             *("--group", "hazegrid.grid", "--all-topics", "--reset-offsets", "--execute"),

@@ -17,6 +17,7 @@ from hazegrid.domain.training_set import SAMPLES
 from hazegrid.forest import Forest, ForestSettings, Rows
 from hazegrid.formats.envelope import Unreadable, seal, version_and_payload
 from hazegrid.messages.learner import RebuildRequest
+from hazegrid.pipeline.grid.checkpoint import HOURS_FILE, Hours
 from hazegrid.pipeline.grid.past.archive import DAY_FILE
 from hazegrid.pipeline.grid.past.index import INDEX, ArchiveIndex
 from hazegrid.pipeline.ingest.feeds.cursor import CURSOR
@@ -98,6 +99,21 @@ def test_an_archive_file(random):
         for hour in (content.unfiled if kind is INDEX else content).values():
             assert len(hour.means.rows()) <= len(hour.means.stations)
             assert len(hour.traffic) <= len(hour.roads)
+
+
+@cache
+def sealed_hours():
+    state = loaded(OLD, "grid")._state
+    last = max(state.readings.means)
+    tables = {"means": state.readings.means, "readings": state.readings.log.hours}
+    return HOURS_FILE.seal(Hours(**{name: {last: rows[last]} for name, rows in tables.items()}))
+
+
+@settings(max_examples=100)
+@given(st.randoms())
+def test_a_file_of_hours(random):
+    with suppress(Unreadable):
+        HOURS_FILE.seal(HOURS_FILE.unseal(mutated_sealed(random, sealed_hours())))
 
 
 @cache

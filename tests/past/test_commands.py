@@ -192,3 +192,14 @@ def test_mute_retire_and_restore(server, monkeypatch):
     assert ",muted" not in server.run("readings", "--station", "west")
     with pytest.raises(UserError, match="reaches back 48 hours at most"):
         server.run("mute", "west", "--start", "2025-03-01")
+
+
+def test_replies_that_are_too_large_for_a_message_come_through_the_store(server, monkeypatch):
+    server.run("backfill", server.city(range(2)))
+    commands = ("readings", "sensors")
+    usual = [*map(server.run, commands)]
+    monkeypatch.setattr("hazegrid.pipeline.grid.past.requests.MAX_MESSAGE_BYTES", 0)
+    assert [*map(server.run, commands)] == usual
+    assert server.store.names("regions/town/replies") == []
+    with pytest.raises(UserError, match="name fewer stations"):
+        server.run("mute", *(f"{n:0128}" for n in range(600)))

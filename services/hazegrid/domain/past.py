@@ -5,11 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hazegrid.domain.records import MAX_STATIONS, Id
+from hazegrid.domain.records import Id
 from hazegrid.domain.region import Region
 from hazegrid.domain.status import Flag, StationStatus
 
 END_OF_TIME = 2**31  # an hour number later than any real hour
+MAX_NAMED_STATIONS = 500  # in one request, so that it and its reply each fit in a message
 
 
 class PeriodQuery(BaseModel):
@@ -17,7 +18,7 @@ class PeriodQuery(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    station: list[Id] = Field([], max_length=MAX_STATIONS, description="The default is all.")
+    station: list[Id] = Field([], max_length=MAX_NAMED_STATIONS, description="The default is all.")
     start: str | None = Field(None, description="The first hour to include, in ISO 8601.")
     end: str | None = Field(None, description="The first hour to exclude, in ISO 8601.")
 

@@ -1,21 +1,24 @@
 """The status documents that services store for the API and for `ingest` to read.
 
 For each region, these are its accuracy record, its stations, their recent hourly series, and the
-fuser's report.
+fuser's report. A reply to an operator that is too large for a message also passes through here.
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from hazegrid.domain.series import DAYS_KEPT, SeriesDay
 from hazegrid.domain.sources import FuserReport
 from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.formats import Document, Format
+from hazegrid.formats.envelope import decoding
+from hazegrid.messages.progress import OperatorReply
 from hazegrid.storage.damage import find
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
 STATIONS = Format("stations", list[StationStatus], {2: []})
 SERIES_DAY = Format("series", SeriesDay)
+UNCLAIMED_REPLY_AGE = timedelta(hours=1)  # far longer than anyone waits for a reply
 
 
 def _forget_interpolation_errors(record: Document) -> None:
@@ -39,8 +42,12 @@ def save_track_record(store: Store, region: str, record: TrackRecord) -> None:
     store.put(region_key(region, "record.json"), TRACK_RECORD.dump(record))
 
 
+def stations_key(region: str) -> str:
+    return region_key(region, "stations.json")
+
+
 def find_stations(store: Store, region: str) -> list[StationStatus]:
-    return find(store, region_key(region, "stations.json"), STATIONS.load) or []
+    return find(store, stations_key(region), STATIONS.load) or []
 
 
 def newest_reading(store: Store, region: str) -> datetime | None:
@@ -49,24 +56,24 @@ def newest_reading(store: Store, region: str) -> datetime | None:
 
 
 def save_stations(store: Store, region: str, stations: list[StationStatus]) -> None:
-    store.put(region_key(region, "stations.json"), STATIONS.dump(stations))
+    store.put(stations_key(region), STATIONS.dump(stations))
 
 
 def find_series_days(store: Store, region: str) -> list[SeriesDay]:
     """Returns the stored days of the stations' hourly series, oldest first."""
-    days = (find(store, _series_key(region, day), SERIES_DAY.unseal) for day in range(DAYS_KEPT))
+    days = (find(store, series_key(region, day), SERIES_DAY.unseal) for day in range(DAYS_KEPT))
     return sorted(filter(None, days), key=lambda each: each.day)
 
 
 def save_series_day(store: Store, region: str, series: SeriesDay) -> None:
-    store.put(_series_key(region, series.day), SERIES_DAY.seal(series))
+    store.put(series_key(region, series.day), SERIES_DAY.seal(series))
 
 
 def drop_series_day(store: Store, region: str, day: int) -> None:
-    store.delete(_series_key(region, day))
+    store.delete(series_key(region, day))
 
 
-def _series_key(region: str, day: int) -> str:
+def series_key(region: str, day: int) -> str:
     """Returns the store key for one day of the stations' hourly series.
 
     A region has `DAYS_KEPT` such keys, which are used in rotation. Saving a new day therefore
@@ -81,3 +88,22 @@ def find_fuser_report(store: Store, region: str) -> FuserReport | None:
 
 def save_fuser_report(store: Store, region: str, report: FuserReport) -> None:
     store.put(region_key(region, "fuser.json"), FUSER_REPORT.dump(report))
+
+
+def save_large_reply(store: Store, reply: OperatorReply) -> None:
+    """Stores a reply for `take_large_reply`, and deletes old ones that were never taken."""
+    store.put(key := region_key(reply.region, "replies", reply.request), reply.encode())
+    expired = store.written_at(key) - UNCLAIMED_REPLY_AGE
+    store.delete_older(region_key(reply.region, "replies"), expired)
+
+
+def take_large_reply(store: Store, region: str, request: str) -> OperatorReply | None:
+    """Returns the stored reply to the request with this id, and deletes it from the store."""
+    reply = find(store, key := region_key(region, "replies", request), _decode_reply)
+    store.delete(key)
+    return reply
+
+
+def _decode_reply(stored: bytes) -> OperatorReply:
+    with decoding("reply"):
+        return OperatorReply.model_validate_json(stored)

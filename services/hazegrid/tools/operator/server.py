@@ -103,6 +103,8 @@ class ServerClient:
 
         try:
             return request_with_retries(self._client, method, path, delay=delay, **parts)
+        except httpx.InvalidURL:
+            raise UserError("the request is too long; name fewer stations at a time") from None
         except httpx.HTTPError as error:
             raise NoServer(
                 f"cannot reach the server at {self._client.base_url}: {error}. "

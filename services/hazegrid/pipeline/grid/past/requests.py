@@ -1,7 +1,12 @@
 """Answers an operator's requests to list stations or readings, withdraw readings, or mute."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import HeldReading, Listing, StationPage
 from hazegrid.domain.records import READING_COLUMNS
@@ -10,14 +15,25 @@ from hazegrid.messages.grid import ListReadings, ListStations, SetStatus, Withdr
 from hazegrid.messages.progress import OperatorReply
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.muting import apply_status_command
-from hazegrid.pipeline.grid.past.hours import ArchivedMean, MeanOrigin, values_in_use
+from hazegrid.pipeline.grid.past.hours import (
+    ArchivedMean,
+    InUse,
+    MeanOrigin,
+    mean_rows,
+    values_in_use,
+)
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.past.withdrawal import withdraw
 from hazegrid.pipeline.grid.publishing import publish_dirty
 from hazegrid.pipeline.grid.status import station_statuses
+from hazegrid.runtime.host import MAX_MESSAGE_BYTES
+from hazegrid.storage.status import save_large_reply
+from hazegrid.storage.store import Store
 
 PAGE_READINGS = 1000  # a page ends with the hour in which it reaches this many
-PAGE_STATIONS = 250  # this many fit in a message, however long their names are
+PAGE_STATIONS = 10_000  # large, because every page has to rank all the stations
+
+Table = TypeVar("Table", bound=BaseModel)
 
 
 def handle_request(
@@ -39,7 +55,18 @@ def handle_request(
         reply.refusal = refused.reason.removesuffix("; send its position first")
     if isinstance(request, SetStatus):
         yield from publish_dirty(timeline.live, may_retract=True)
-    yield reply
+    yield _fit_in_message(timeline.archive._store, reply)
+
+
+def _fit_in_message(store: Store, reply: OperatorReply) -> OperatorReply:
+    """Returns the reply if it fits in a message. Otherwise stores it, and returns an empty one.
+
+    This is the claim-check pattern. A page of readings holds whole hours, so it cannot be cut.
+    """
+    if len(reply.encode()) <= MAX_MESSAGE_BYTES:
+        return reply
+    save_large_reply(store, reply)
+    return OperatorReply(region=reply.region, request=reply.request)
 
 
 def _station_page(timeline: Timeline, after: str) -> StationPage:
@@ -55,25 +82,46 @@ def readings_page(timeline: Timeline, request: ListReadings) -> Listing:
     Raises `Refused` if the request names an unknown station.
     """
     live, readings = timeline.live, list[HeldReading]()
-    stations = {live.stations.find(name) for name in request.stations}
+    stations = [live.stations.find(name) for name in request.stations]
     names = {number: name for name, number in live.stations.numbers.items()}
     hours, rest = timeline.first_page(request.start, request.stop)
     for hour in hours:
         time = live.region.start_of(hour)
         if len(readings) >= PAGE_READINGS:
             return Listing(readings=readings, next=time)
-        archived, means = timeline.archive.get(hour), live.readings.means.get(hour)
-        in_use = values_in_use(means) if timeline.is_live(hour) else archived.in_use
-        for number, mean in sorted(timeline.means(hour).items()):
-            if (not stations or number in stations) and (
-                (flag := _flag(mean)) or not request.flagged
-            ):
+        means, in_use = _means_of(timeline, hour, stations)
+        for number, mean in sorted(means.items()):
+            if (flag := _flag(mean)) or not request.flagged:
                 values = dict(zip(READING_COLUMNS, mean.values, strict=True))
                 values["corrected"] = None if flag == "withdrawn" else in_use.get(number)
                 readings.append(
                     HeldReading(station_id=names[number], time=time, flag=flag, **values)
                 )
     return Listing(readings=readings, next=rest)
+
+
+def _means_of(
+    timeline: Timeline, hour: int, stations: list[int]
+) -> tuple[dict[int, ArchivedMean], InUse]:
+    """Returns an hour's means of some stations, or of all if none is given, and the values in use.
+
+    Unlike `Timeline.means`, it unpacks only the rows that are asked for.
+    """
+    archived, is_live = timeline.archive.get(hour), timeline.is_live(hour)
+    table, live = archived.means, timeline.live.readings.means.get(hour) if is_live else None
+    if stations:
+        table = _select(table, np.isin(table.stations, stations))
+    if stations and live:
+        live = _select(live, rows := np.isin(live.stations, stations))
+        live.qc = live.qc and live.qc.model_copy(update={"pm25": live.qc.pm25[rows]})
+    in_use = values_in_use(live) if is_live else archived.in_use
+    return table.rows() | mean_rows(live, MeanOrigin.LIVE), in_use
+
+
+def _select(table: Table, rows: Array) -> Table:
+    """Returns a copy of a table with only some rows of each of its arrays."""
+    arrays = {name: value[rows] for name, value in table if isinstance(value, np.ndarray)}
+    return table.model_copy(update=arrays)
 
 
 def _flag(mean: ArchivedMean) -> str | None:

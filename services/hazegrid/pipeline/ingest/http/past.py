@@ -9,6 +9,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from hazegrid.domain.past import (
+    MAX_NAMED_STATIONS,
     Listing,
     PeriodQuery,
     ReadingsQuery,
@@ -18,7 +19,7 @@ from hazegrid.domain.past import (
     Withdrawn,
     parse_optional_hour,
 )
-from hazegrid.domain.records import MAX_STATIONS, Id, Status
+from hazegrid.domain.records import Id, Status
 from hazegrid.domain.region import Region
 from hazegrid.http.operators import OperatorAuth, require_region
 from hazegrid.http.refusals import RetryLater
@@ -34,6 +35,7 @@ from hazegrid.messages.progress import OperatorReply
 from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate
 from hazegrid.pipeline.ingest.replies import RegionStoppedError, ServiceFailed
 from hazegrid.storage.regions import all_regions, find_region
+from hazegrid.storage.status import take_large_reply
 
 WATCH_SECONDS = 2  # the longest that a POST waits for a repair to end
 POLL_SECONDS = 0.5
@@ -43,7 +45,7 @@ RETRY_SECONDS = 5
 class WithdrawalQuery(PeriodQuery):
     """The stations and the period whose readings are to be withdrawn."""
 
-    station: list[Id] = Field(min_length=1, max_length=MAX_STATIONS)
+    station: list[Id] = Field(min_length=1, max_length=MAX_NAMED_STATIONS)
     start: str = Field(description="ISO 8601. A time with no offset is in the region's zone.")
 
 
@@ -52,7 +54,7 @@ class StatusChange(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    station: list[Id] = Field(min_length=1, max_length=MAX_STATIONS)
+    station: list[Id] = Field(min_length=1, max_length=MAX_NAMED_STATIONS)
     status: Status
     start: str | None = Field(
         None, description="ISO 8601. By default, the oldest hour whose readings are not yet stale."
@@ -93,14 +95,14 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         """List stations' hourly means with their flags, oldest first."""
         with _bad_period_as_422():
             request = ListReadings.of(found, wanted)
-        return (await pool.run(ask, request)).listing or Listing()
+        return (await pool.run(ask_for_page, request)).listing or Listing()
 
     @router.get("/{region}/stations")
     async def get_station_page(
         found: Permitted, after: Annotated[str, Query(max_length=128)] = ""
     ) -> StationPage:
         """List stations by id, as they are now. `/v1/stations` can be a few seconds behind."""
-        reply = await pool.run(ask, ListStations(region=found.name, after=after))
+        reply = await pool.run(ask_for_page, ListStations(region=found.name, after=after))
         assert reply.stations
         return reply.stations
 
@@ -154,6 +156,15 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         remaining = ask(request).remaining
         assert remaining
         return remaining
+
+    def ask_for_page(request: ListReadings | ListStations) -> OperatorReply:
+        """Returns `grid`'s reply, which is in the store if it was too large for a message."""
+        reply = ask(request)
+        if reply.listing or reply.stations:
+            return reply
+        if stored := take_large_reply(client.store, request.region, request.id):
+            return stored
+        raise RetryLater("behind", "the services' answer has expired", RETRY_SECONDS)
 
     def ask(request: OperatorRequest) -> OperatorReply:
         try:

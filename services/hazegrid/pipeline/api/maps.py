@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cached_property, partial
 
 from fastapi import HTTPException
 
@@ -12,11 +12,12 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import Region, locate
 from hazegrid.pipeline.api import params
+from hazegrid.pipeline.api.documents import DocumentCache
+from hazegrid.pipeline.api.stations import station_index
 from hazegrid.runtime.clock import MAX_OFFSET_SECONDS
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import RegionListing, cached_regions, find_region, list_regions
-from hazegrid.storage.status import newest_reading
 from hazegrid.storage.store import Store
 
 
@@ -26,6 +27,10 @@ class MapReader:
 
     store: Store
     clock: Callable[[], datetime] | None  # None in a replay, where "now" is the newest stored hour
+
+    @cached_property
+    def documents(self) -> DocumentCache:
+        return DocumentCache(self.store)
 
     def region(self, name: str | None, box: Box | None = None) -> Region:
         """Returns the named region, or if no name is given, the only candidate region.
@@ -83,7 +88,8 @@ class MapReader:
         tolerance = timedelta(seconds=MAX_OFFSET_SECONDS)  # another service's clock may be ahead
         if not self.clock or time <= (now := self.clock() + tolerance):
             return time
-        return min(time, max(now, newest_reading(self.store, region.name) or now))
+        newest = station_index(self.documents, region.name).newest_reading
+        return min(time, max(now, newest or now))
 
     def require_live(self, region: Region) -> Region:
         if region.retired:

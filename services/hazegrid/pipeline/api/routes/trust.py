@@ -1,7 +1,8 @@
 """The routes that show how far to trust the map: station health, held-out error and the fuser."""
 
-from collections.abc import Callable
-from typing import Annotated, Literal
+from datetime import datetime
+from itertools import islice
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
@@ -14,21 +15,11 @@ from hazegrid.domain.status import StationStatus, TrackRecord
 from hazegrid.messages.photos import PhotoModelReport
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import MapReader
-from hazegrid.pipeline.api.paging import Paged, page_of
+from hazegrid.pipeline.api.paging import Paged, decode_cursor, page_of
+from hazegrid.pipeline.api.stations import SORT_KEYS, Order, series_days, station_index
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.photos import find_photo_report
-from hazegrid.storage.status import (
-    find_fuser_report,
-    find_series_days,
-    find_stations,
-    find_track_record,
-)
-
-ORDERS: dict[str, Callable[[StationStatus], str]] = {
-    "id": lambda station: station.station_id,
-    "rank": lambda station: f"{station.rank:05}/{station.station_id}",
-}
-Order = Annotated[Literal["id", "rank"], Query(description="`rank` puts urgent visits first.")]
+from hazegrid.storage.status import find_fuser_report, find_track_record
 
 
 class StationList(Paged):
@@ -66,12 +57,15 @@ def trust_routes(maps: MapReader) -> APIRouter:
         region: params.RegionName = None,
         limit: params.Limit = params.MAX_LIMIT,
         after: params.After = None,
-        order: Order = "id",
+        order: Annotated[Order, Query(description="`rank` puts urgent visits first.")] = "id",
     ) -> StationList:
         """Lists the stations, each with its latest reading and its recent health."""
-        stations = filter(params.inside(box), _stations(maps, maps.region(region, box)))
-        page, more = page_of(stations, ORDERS[order], after, limit)
-        return StationList(stations=page, next=more)
+        found, passed = maps.region(region, box), decode_cursor(after, str) if after else ""
+        rest = station_index(maps.documents, found.name).after(order, passed)
+        rows = islice(filter(params.inside(box), rest), limit + 1)
+        page, more = page_of(rows, SORT_KEYS[order], after, limit)
+        current_from = _current_from(maps, found)
+        return StationList(stations=[row.status(current_from) for row in page], next=more)
 
     @router.get("/stations/series")
     def get_station_series(
@@ -80,11 +74,12 @@ def trust_routes(maps: MapReader) -> APIRouter:
     ) -> StationSeries:
         """Returns a station's last week of readings, both as measured and as corrected."""
         found = maps.region(region)
-        if all(each.station_id != station for each in find_stations(maps.store, found.name)):
+        if station not in station_index(maps.documents, found.name):
             raise HTTPException(404, f"{found.name} has no such station")
-        days, before = find_series_days(maps.store, found.name), maps.now(found) - WEEK
+        days, before = series_days(maps.documents, found.name), maps.now(found) - WEEK
         hours = (hour for day in days for hour in day.hours_of(station, found))
         recent = [hour for hour in hours if found.hour_of(hour.time) > before]
+        recent.sort(key=lambda hour: hour.time)
         return StationSeries(station_id=station, hours=recent[-WEEK:])
 
     @router.get("/trust")
@@ -94,13 +89,14 @@ def trust_routes(maps: MapReader) -> APIRouter:
         The response also gives the state of the model, the fuser, the photo model and the feeds.
         """
         found = maps.region(region)
-        stations = [each for each in _stations(maps, found) if each.status != "retired"]
+        rows = [row for row in station_index(maps.documents, found.name).rows if not row.is_retired]
+        current_from = _current_from(maps, found)
         return Trust(
             region=found.name,
             simulated=found.simulated,
             record=find_track_record(maps.store, found.name),
-            stations=len(stations),
-            flagged_stations=sum(each.flag is not None for each in stations),
+            stations=len(rows),
+            flagged_stations=sum(row.is_flagged or row.is_silent(current_from) for row in rows),
             fuser=find_fuser_report(maps.store, found.name),
             photos=find_photo_report(maps.store, found.name),
             feeds=find_feeds(maps.store, found.name),
@@ -116,12 +112,9 @@ def trust_routes(maps: MapReader) -> APIRouter:
     return router
 
 
-def _stations(maps: MapReader, region: Region) -> list[StationStatus]:
-    stations = find_stations(maps.store, region.name)
-    if maps.clock:
-        # If the pipeline has stopped, its last list of stations must not look current.
-        now = maps.now(region)
-        for station in (each for each in stations if each.status != "retired"):
-            if not station.time or now - region.hour_of(station.time) > region.stale_after_hours:
-                station.flag = "silent"
-    return stations
+def _current_from(maps: MapReader, region: Region) -> datetime | None:
+    """Returns the time before which a reading is stale, or None in a replay.
+
+    If the pipeline has stopped, its last list of stations must not look current.
+    """
+    return region.start_of(maps.now(region) - region.stale_after_hours) if maps.clock else None

@@ -60,13 +60,14 @@ def replacements_in(
             raise
         # Assume the one station only as a fallback, so as not to overrule a column of stations.
         frame = _readings(path, declared.model_copy(update={"station": stations[0]}), context)
+    wanted = set(stations)
     found: list[DatedRecord] = [
         (hour, "readings", record | {"ref": f"{path.name} line {line}"})
         for record, line in zip(frame.records(), frame.lines.tolist(), strict=True)
-        if record["station_id"] in stations and {"pm25", *CHANNELS} & {*record}
+        if record["station_id"] in wanted and {"pm25", *CHANNELS} & {*record}
         if (hour := region.parse_hour(record["time"])) in hours
     ]
-    if missing := set(stations) - {record["station_id"] for *_, record in found}:
+    if missing := wanted - {record["station_id"] for *_, record in found}:
         raise UserError(
             f"{path} has no reading of {', '.join(sorted(missing))} in that period. "
             "Nothing was changed"

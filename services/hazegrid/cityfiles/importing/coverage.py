@@ -1,8 +1,6 @@
 """Tracks the hours for which each station has a PM2.5 reading, for the report of an import."""
 
-from collections import defaultdict
 from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -23,33 +21,47 @@ class CoveredHours(NamedTuple):
     longest: list[range]  # the longest few gaps
 
 
+class HourBits(NamedTuple):
+    """A set of hours. Bit n stands for the hour `first + n`, so the size follows the span."""
+
+    first: int
+    bits: int
+
+    def union(self, other: "HourBits") -> "HourBits":
+        first = min(self.first, other.first)
+        return HourBits(first, self.bits << self.first - first | other.bits << other.first - first)
+
+
 class Coverage:
     """Records the hours in which each station has a PM2.5 reading, with one bit for each hour."""
 
     def __init__(self, region: Region) -> None:
         self._origin = region.first_hour.timestamp()
-        self._bits: dict[str, int] = defaultdict(int)
+        self._bits: dict[str, HourBits] = {}
 
     def add(self, frame: Frame) -> None:
         frame = frame.only(np.any([is_present(frame[c]) for c in ("pm25", *CHANNELS)], axis=0))
         hours = ((frame["time"] - self._origin) // 3600).astype(int)
         stations, codes = np.unique(frame["station_id"].astype(str), return_inverse=True)
-        for code, station in enumerate(stations.tolist()):
-            own = hours[codes == code]
-            present = np.packbits(np.bincount(own - own.min()) > 0, bitorder="little")
-            self._bits[station] |= int.from_bytes(present.tobytes(), "little") << int(own.min())
+        by_station = np.split(hours[codes.argsort()], np.bincount(codes).cumsum())[:-1]
+        for station, own in zip(stations.tolist(), by_station, strict=True):
+            first = int(own.min())
+            present = np.packbits(np.bincount(own - first) > 0, bitorder="little")
+            added = HourBits(first, int.from_bytes(present.tobytes(), "little"))
+            self._bits[station] = self._bits.get(station, added).union(added)
 
     def stations(self) -> dict[str, CoveredHours]:
         return {station: _covered_hours(bits) for station, bits in sorted(self._bits.items())}
 
     def overall(self) -> CoveredHours | None:
         """Returns the hours with a reading at any station, or None if there are none."""
-        return _covered_hours(reduce(or_, self._bits.values())) if self._bits else None
+        return _covered_hours(reduce(HourBits.union, self._bits.values())) if self._bits else None
 
 
-def _covered_hours(bits: int) -> CoveredHours:
+def _covered_hours(covered: HourBits) -> CoveredHours:
+    first, bits = covered
     packed = np.frombuffer(bits.to_bytes(bits.bit_length() // 8 + 1, "little"), np.uint8)
-    hours = np.flatnonzero(np.unpackbits(packed, bitorder="little"))
+    hours = first + np.flatnonzero(np.unpackbits(packed, bitorder="little"))
     steps = np.diff(hours)
     gaps = np.flatnonzero(steps > 1)
     longest = gaps[np.argsort(-steps[gaps], kind="stable")[:GAPS_LISTED]]

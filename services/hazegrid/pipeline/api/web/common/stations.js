@@ -5,6 +5,10 @@ import { capital } from "./format.js";
 export const stationName = ({ name, station_id }) => name || station_id;
 export const isInService = ({ status }) => status !== "retired";
 
+// A large network is fetched less often, to spare the connection and the server's rate limit.
+const REFRESH_A_STATION = 6; // milliseconds, so a minute for 10,000 stations
+export const refreshGap = (stations) => stations.length * REFRESH_A_STATION;
+
 export async function allStations(region) {
   const stations = [];
   for (let after; after !== null; ) {

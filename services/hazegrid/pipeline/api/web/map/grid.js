@@ -1,5 +1,6 @@
 // Where a region's cells lie. They are numbered by rows, from the south-west corner.
 import { mappedCells } from "../common/boundary.js";
+import { nearestPoints } from "./nearest.js";
 
 export class Grid {
   constructor(region) {
@@ -56,19 +57,8 @@ export class Grid {
   nearest(sites) {
     const key = sites.map(({ lat, lon }) => [lat, lon]).join();
     if (this.last?.key === key) return this.last;
-    const [squares, which] = [
-      new Float32Array(this.count).fill(Infinity),
-      new Uint16Array(this.count),
-    ];
-    sites.forEach(({ lat, lon }, site) => {
-      const [x, y] = [this.across(lon) - 0.5, this.up(lat) - 0.5];
-      for (let row = 0, cell = 0; row < this.rows; row++) {
-        for (let column = 0; column < this.columns; column++, cell++) {
-          const square = (column - x) ** 2 + (row - y) ** 2;
-          if (square < squares[cell]) [squares[cell], which[cell]] = [square, site];
-        }
-      }
-    });
+    const points = sites.map(({ lat, lon }) => [this.across(lon) - 0.5, this.up(lat) - 0.5]);
+    const { which, squares } = nearestPoints(points, this.columns, this.rows);
     return (this.last = {
       key,
       which,

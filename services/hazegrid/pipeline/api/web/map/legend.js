@@ -24,7 +24,7 @@ function uncertaintySteps() {
 }
 
 // `pins` are those on the map: only their symbols are explained.
-export function showLegend({ scale, metadata }, showsUncertainty, pins) {
+export function showLegend({ scale, metadata }, showsUncertainty, pins, isThinned) {
   const has = (kind) => pins.some((each) => each.kind.includes(kind));
   const fading = `linear-gradient(90deg, rgb(${COLOURS[2]}), rgb(${faded(COLOURS[2], 1)}) 70%)`;
   show(
@@ -54,5 +54,6 @@ export function showLegend({ scale, metadata }, showsUncertainty, pins) {
     has("event") && symbol(pin("event", "S"), "Reported smoke, dust, haze, clear air or jam"),
     has("wanted") && symbol(pin("wanted", "1"), "Photo wanted"),
     has("alert") && symbol(pin("alert", "!"), "Alert"),
+    isThinned && symbol(null, "Zoom in to see every station"),
   );
 }

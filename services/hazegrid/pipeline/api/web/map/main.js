@@ -1,11 +1,11 @@
 // The map page. It holds the page's state, fetches data, and passes both to the parts that draw.
 import { hoursBehind } from "../common/age.js";
-import { address, get, now } from "../common/api.js";
+import { address, get, now, pause } from "../common/api.js";
 import { hoursOf } from "../common/chart.js";
 import { $, show } from "../common/dom.js";
 import { scaleChoice } from "../common/levels.js";
 import { asked, chooseRegion, describeSite } from "../common/site.js";
-import { allStations, isInService } from "../common/stations.js";
+import { allStations, isInService, refreshGap } from "../common/stations.js";
 import { HOUR, MINUTE, calendar, iso, sentence } from "../common/format.js";
 import { showDownloads } from "./downloads.js";
 import { Feed } from "./feed.js";
@@ -23,6 +23,7 @@ import { listStations, reporting, showChosenStation } from "./stations.js";
 import { showStatus } from "./status.js";
 import { Stipple } from "./stipple.js";
 import { Surface } from "./surface.js";
+import { MAX_PINS, thin } from "./thinning.js";
 import { Timeline } from "./timeline.js";
 
 const { deployment, scales } = await describeSite((why) => show($("state"), why));
@@ -30,6 +31,7 @@ const region = chooseRegion(deployment);
 const [grid, dates] = [new Grid(region), calendar(region.timezone)];
 const ask = (path, query) => get(`v1/${path}`, { region: region.name, ...query });
 const control = (name) => $("layers").querySelector(`[name=${name}]:checked`);
+const showsUncertainty = () => control("colouring").value === "uncertainty";
 
 const live = new TileSet();
 let earlier = null; // while a past hour is shown: its `time`, `tileSet` and any `problem`
@@ -75,28 +77,36 @@ function draw() {
     behind: hoursBehind(deployment, time),
   };
 
-  const showsUncertainty = control("colouring").value === "uncertainty";
-  const colourOf = (estimate, cell) =>
-    showsUncertainty ? uncertaintyColour(estimate) : airColour(estimate, view.scale, view.nearest.km[cell]);
+  const colourOf = showsUncertainty()
+    ? uncertaintyColour
+    : (estimate, cell) => airColour(estimate, view.scale, view.nearest.km[cell]);
   raster.paint(estimates.map((estimate, cell) => !estimate.stale && colourOf(estimate, cell)));
   stipple.show(summary.disputedCells);
-  const shown = [
-    control("stations") &&
-      known.stations.filter(isInService).map((station) => stationPin(station, dates, isNow)),
-    control("events") && view.events.map((event) => eventPin(event, dates)),
-    control("wanted") &&
-      isNow &&
-      known.wanted?.cells.map((cell, rank) => wantedPin(cell, rank, known.wanted)),
-    isNow && known.alerts.map(alertPin),
-  ]
-    .flat()
-    .filter(Boolean);
-  pins.show(shown);
-  showLegend(view, showsUncertainty, shown);
+  drawPins();
   showPanel(view, { choose, go: (hour) => timeline.go(hour) });
   showDownloads(view);
   tick();
 }
+
+function drawPins() {
+  const { pinned, isThinned } = thin(known.stations.filter(isInService), surface.map);
+  const shown = [
+    control("stations") && pinned.map((station) => stationPin(station, dates, view.isNow)),
+    control("events") && view.events.map((event) => eventPin(event, dates)),
+    control("wanted") &&
+      view.isNow &&
+      known.wanted?.cells.map((cell, rank) => wantedPin(cell, rank, known.wanted)),
+    view.isNow && known.alerts.map(alertPin),
+  ]
+    .flat()
+    .filter(Boolean);
+  pins.show(shown);
+  showLegend(view, showsUncertainty(), shown, isThinned && control("stations"));
+}
+
+// In a large network, the list holds only the stations that have pins.
+const drawStationList = () =>
+  listStations(thin(known.stations.filter(isInService), surface.map).pinned, grid, known.chosen);
 
 function tick() {
   if (view.behind !== hoursBehind(deployment, view.time)) return draw();
@@ -158,14 +168,18 @@ const loadCell = latestOnly(async () => {
 }, 300);
 
 // A list that fails to load keeps its old content. The status line reports a lost connection.
+const loadStationsSoon = latestOnly(async () => {
+  known.stations = await allStations(region.name).catch(() => known.stations);
+  drawStationList();
+  drawSoon();
+  await pause(refreshGap(known.stations));
+});
+
 async function loadPoints() {
+  loadStationsSoon();
   const time = earlier && iso(earlier.time);
   await Promise.allSettled([
     ask("events", { time }).then(({ events }) => (known.events = events)),
-    allStations(region.name).then((stations) => {
-      known.stations = stations;
-      listStations(stations, grid, known.chosen);
-    }),
     ask("alerts", { limit: 1 }).then(({ standing }) => (known.alerts = standing)),
     control("wanted") && live.metadata && ask("wanted").then((wanted) => (known.wanted = wanted)),
   ]);
@@ -262,6 +276,11 @@ $("layers").onchange = () => {
   draw();
   loadPointsSoon();
 };
+surface.map.on("moveend", () => {
+  if (known.stations.length <= MAX_PINS) return;
+  drawPins();
+  drawStationList();
+});
 $("period").onchange = loadCell;
 $("locate").onclick = () => locate(deployment, grid, choose);
 $("stations").onchange = ({ target }) => target.value && choose(Number(target.value));

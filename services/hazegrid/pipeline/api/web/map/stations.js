@@ -1,7 +1,9 @@
 // Finds the stations that reported in an hour, and fills the list of stations to choose from.
 import { $, html, show } from "../common/dom.js";
-import { isInService, stateOf, stationName } from "../common/stations.js";
+import { stateOf, stationName } from "../common/stations.js";
 import { HOUR } from "../common/format.js";
+
+const NAME_ORDER = new Intl.Collator("en", { numeric: true });
 
 // Once an hour's readings are in, a reference counts only if its cell was measured.
 export function reporting(stations, { region, grid, time, latest, estimates }) {
@@ -16,7 +18,7 @@ export function reporting(stations, { region, grid, time, latest, estimates }) {
 }
 
 export function listStations(stations, grid, chosen) {
-  const inside = stations.filter(isInService).filter(({ lat, lon }) => grid.cellAt(lat, lon) !== null);
+  const inside = stations.filter(({ lat, lon }) => grid.cellAt(lat, lon) !== null);
   const option = (station) =>
     html(
       "option",
@@ -24,7 +26,7 @@ export function listStations(stations, grid, chosen) {
       stationName(station),
       stateOf(station) && ` (${stateOf(station).name.toLowerCase()})`,
     );
-  const byName = (a, b) => stationName(a).localeCompare(stationName(b), "en", { numeric: true });
+  const byName = (a, b) => NAME_ORDER.compare(stationName(a), stationName(b));
   show($("stations"), html("option", { value: "" }, "A station…"), inside.sort(byName).map(option));
   showChosenStation(chosen);
 }

@@ -2,7 +2,7 @@
 import { get, now, pause } from "../common/api.js";
 import { $, notice, show } from "../common/dom.js";
 import { chooseRegion, describeSite } from "../common/site.js";
-import { allStations } from "../common/stations.js";
+import { allStations, refreshGap } from "../common/stations.js";
 import { HOUR, calendar, capital, span } from "../common/format.js";
 import { showFeeds } from "./feeds.js";
 import { showFuser } from "./fuser.js";
@@ -32,20 +32,22 @@ show($("title"), `How far to trust the map of ${capital(region.name)}`);
 let [trust, fetched] = [null, null];
 const showAge = () => show($("age"), fetched && `Fetched ${span(now() - fetched)} ago.`);
 setInterval(showAge, 1000);
+let stationsDue = 0;
 for (;;) {
   let problem = null;
   try {
-    const [fresh, stations] = await Promise.all([
-      get("v1/trust", { region: region.name }),
-      allStations(region.name),
-    ]);
-    [trust, fetched] = [fresh, now()];
+    [trust, fetched] = [await get("v1/trust", { region: region.name }), now()];
     showRecord(trust.record, dates);
     showFuser(trust.fuser, dates);
-    stationList.update(stations);
     showFeeds(trust.feeds);
     showPhotos(trust.photos);
     showAge();
+    if (!stationsDue) show($("notices"), notices(trust)); // without waiting for a long first list
+    if (performance.now() >= stationsDue) {
+      const stations = await allStations(region.name);
+      stationList.update(stations);
+      stationsDue = performance.now() + refreshGap(stations);
+    }
   } catch ({ message }) {
     problem = notice(`These figures are not being updated: ${message}.`, "warning");
   }

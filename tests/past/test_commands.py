@@ -5,6 +5,8 @@ import pty
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -14,12 +16,15 @@ from typer.testing import CliRunner
 from hazegrid.cli import wiring
 from hazegrid.cli.main import app
 from hazegrid.domain.errors import UserError
-from hazegrid.http.operators import new_token
+from hazegrid.http.operators import OPERATOR_TOKEN, new_token
 from hazegrid.http.server import serving, web_app
+from hazegrid.pipeline.ingest.client import PipelineClient
+from hazegrid.pipeline.ingest.http.past import REQUESTS_AT_ONCE
 from hazegrid.pipeline.ingest.repairs import running_repairs
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.history import History
+from hazegrid.storage.secrets import stored_secret
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import (
     MIDDLE,
@@ -203,3 +208,24 @@ def test_replies_that_are_too_large_for_a_message_come_through_the_store(server,
     assert server.store.names("regions/town/replies") == []
     with pytest.raises(UserError, match="name fewer stations"):
         server.run("mute", *(f"{n:0128}" for n in range(600)))
+
+
+def test_requests_wait_in_ingest_and_do_not_pile_up_in_grid(server, monkeypatch):
+    ask, running, most = PipelineClient.ask, [], []
+
+    def slow_ask(client, request):
+        running.append(request)
+        most.append(len(running))
+        time.sleep(0.05)
+        running.remove(request)
+        return ask(client, request)
+
+    def status(_):
+        url = f"{server.url}/v1/past/town/stations"
+        return httpx.get(url, headers=headers, trust_env=False).status_code
+
+    headers = {"Authorization": f"Bearer {stored_secret(server.store, OPERATOR_TOKEN)}"}
+    monkeypatch.setattr(PipelineClient, "ask", slow_ask)
+    with ThreadPoolExecutor(6) as pool:
+        assert {*pool.map(status, range(6))} == {200}
+    assert max(most) <= REQUESTS_AT_ONCE

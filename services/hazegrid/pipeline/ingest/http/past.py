@@ -1,6 +1,7 @@
 """The `/v1/past` routes, by which operators list, withdraw and repair a region's readings."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -22,7 +23,9 @@ from hazegrid.domain.past import (
 from hazegrid.domain.records import Id, Status
 from hazegrid.domain.region import Region
 from hazegrid.http.operators import OperatorAuth, require_region
+from hazegrid.http.queues import WorkQueue
 from hazegrid.http.refusals import RetryLater
+from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.grid import (
     ListReadings,
     ListStations,
@@ -40,6 +43,7 @@ from hazegrid.storage.status import take_large_reply
 WATCH_SECONDS = 2  # the longest that a POST waits for a repair to end
 POLL_SECONDS = 0.5
 RETRY_SECONDS = 5
+REQUESTS_AT_ONCE, MAX_WAITING = 2, 64  # for one region
 
 
 class WithdrawalQuery(PeriodQuery):
@@ -83,6 +87,19 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         return found
 
     Permitted = Annotated[Region, Depends(permitted)]
+    queues = defaultdict[str, WorkQueue](
+        lambda: WorkQueue("operators' requests", REQUESTS_AT_ONCE, MAX_WAITING)
+    )
+
+    async def in_turn(found: Permitted, usage: RequestUsage) -> Region:
+        """Waits for the region's earlier requests, and returns the region.
+
+        In a large network a request takes `grid` a second, so a pile of them would delay the maps.
+        """
+        await usage.acquire_slot(queues[found.name])
+        return found
+
+    InTurn = Annotated[Region, Depends(in_turn)]
 
     @router.get("")
     def get_regions(allowed: Allowed) -> list[Region]:
@@ -91,7 +108,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         return [each for each in all_regions(client.store) if allowed in (None, each.name)]
 
     @router.get("/{region}/readings")
-    async def get_readings(found: Permitted, wanted: Annotated[ReadingsQuery, Query()]) -> Listing:
+    async def get_readings(found: InTurn, wanted: Annotated[ReadingsQuery, Query()]) -> Listing:
         """List stations' hourly means with their flags, oldest first."""
         with _bad_period_as_422():
             request = ListReadings.of(found, wanted)
@@ -99,7 +116,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
 
     @router.get("/{region}/stations")
     async def get_station_page(
-        found: Permitted, after: Annotated[str, Query(max_length=128)] = ""
+        found: InTurn, after: Annotated[str, Query(max_length=128)] = ""
     ) -> StationPage:
         """List stations by id, as they are now. `/v1/stations` can be a few seconds behind."""
         reply = await pool.run(ask_for_page, ListStations(region=found.name, after=after))
@@ -108,7 +125,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
 
     @router.post("/{region}/withdrawals")
     async def post_withdrawal(
-        found: Permitted, unwanted: Annotated[WithdrawalQuery, Query()]
+        found: InTurn, unwanted: Annotated[WithdrawalQuery, Query()]
     ) -> Withdrawn:
         """Take readings out of use, and refuse them if they are sent again."""
         with _bad_period_as_422():
@@ -119,7 +136,7 @@ def past_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
         return (await pool.run(ask, request)).withdrawn or Withdrawn()
 
     @router.post("/{region}/statuses")
-    async def post_status(found: Permitted, change: Annotated[StatusChange, Query()]) -> StatusSet:
+    async def post_status(found: InTurn, change: Annotated[StatusChange, Query()]) -> StatusSet:
         """Mute, retire or restore stations until further notice. All change, or none does."""
         with _bad_period_as_422():
             start = parse_optional_hour(found, "start", change.start)

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.village import FORMULA, SCRIPT
 from tests.support.browser import fits_across
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -52,7 +53,9 @@ def test_a_young_region_claims_nothing_and_names_stay_text(new_page):
 
 
 def test_a_large_network_is_ranked_and_can_be_searched(new_page, server, size):
-    (usual, *_) = server.http.get("/v1/stations?region=village").json()["stations"]
+    (usual, *_) = eventually(
+        lambda: server.http.get("/v1/stations?region=village").json()["stations"]
+    )
     stuck = {"flag": "stuck", "flagged_hours": [{"flag": "stuck", "hours": 9, "cause": "a cause"}]}
     special = {1: stuck | {"gain": 2.5, "drift": -0.2}, 2: {"status": "muted"}}
     stations = [

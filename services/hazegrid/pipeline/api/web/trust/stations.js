@@ -73,7 +73,7 @@ export class StationList {
       .find((button) => button.dataset.station === focused)
       ?.focus({ preventScroll: true });
     $("more-stations").hidden = found.length <= this.#shown;
-    show($("more-stations"), `Show more (${found.length - this.#shown} left)`);
+    show($("more-stations"), `Show more (${(found.length - this.#shown).toLocaleString("en")} left)`);
   }
 
   #rows(station) {

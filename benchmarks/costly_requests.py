@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.largest_city import DAY, NOW, REGION, STATIONS, readings
+from hazegrid.domain.past import MAX_NAMED_STATIONS
 from hazegrid.domain.photos import MAX_PHOTO_BYTES
 from hazegrid.domain.region import HOUR, MAX_CELLS
 from hazegrid.messages.public import MAX_BATCH_BYTES
@@ -84,9 +85,10 @@ def batch(readings):
     return json.dumps({"region": REGION.name, "readings": readings}).encode()
 
 
-def full_batch():
-    hour = readings(NOW - HOUR)
-    return batch(hour * (MAX_BATCH_BYTES // len(batch(hour))))
+def full_batch(time=NOW - HOUR):
+    """As many of an hour's readings as fit, spread over the whole map."""
+    hour = readings(time)
+    return batch(hour[: len(hour) * MAX_BATCH_BYTES // len(batch(hour)) - 10])
 
 
 def unknown_fields():
@@ -148,21 +150,24 @@ QUERIES = [
 ]
 TOGETHER = [HISTORY, GRID, UNREAD, RESUMING, PARQUET, COMBS]
 
-ALL_STATIONS = {"station": [each["station_id"] for each in STATIONS]}
+MOST_STATIONS = {"station": [each["station_id"] for each in STATIONS[:MAX_NAMED_STATIONS]]}
 OPERATORS = [
     Case("GET /v1/past"),
-    Case("GET /v1/past/{region}/readings", "of every station", ALL_STATIONS),
+    Case("GET /v1/past/{region}/readings", "of the most stations", MOST_STATIONS),
+    Case("GET /v1/past/{region}/readings", "of all stations"),
     Case("GET /v1/past/{region}/stations"),
     Case("GET /v1/devices"),
     Case("PUT /v1/devices/{device}/block", status=204),
     Case("DELETE /v1/devices/{device}/block", status=204),
     Case("DELETE /v1/devices/{device}", status=204),
     Case(
-        "POST /v1/past/{region}/statuses", "of every station", ALL_STATIONS | {"status": "active"}
+        "POST /v1/past/{region}/statuses",
+        "of the most stations",
+        MOST_STATIONS | {"status": "active"},
     ),
     Case("POST /v1/past/{region}/mending"),
     Case("GET /v1/past/{region}/mending"),
-    Case("POST /v1/past/{region}/withdrawals", "of every station", ALL_STATIONS | last(24)),
+    Case("POST /v1/past/{region}/withdrawals", "of the most stations", MOST_STATIONS | last(24)),
 ]
 BATCHES = [
     Case("POST /v1/batches", "malformed", body=unknown_fields, status=422),

@@ -1,4 +1,4 @@
-"""A made-up city at every limit of size: 250,000 cells, 500 stations, and a year of history."""
+"""A made-up city at every limit of size: 250,000 cells, 22,000 stations, and a year of history."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -6,8 +6,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from hazegrid.domain.places import MAX_PLACES
-from hazegrid.domain.records import MAX_STATIONS
+from hazegrid.domain.records import MAX_STATIONS, RESERVED_FOR_REFERENCES
 from hazegrid.domain.region import BIN_HOURS, HOUR, MAX_CELLS
+from hazegrid.domain.series import DAYS_KEPT, SeriesDay
 from hazegrid.messages.photos import HeldOutRecord, PhotoModelReport
 from hazegrid.messages.public import Alert, Event
 from hazegrid.pipeline.api.costs import MAX_ALERTS_A_MONTH
@@ -19,6 +20,7 @@ from hazegrid.storage.history.files import DayPart, encode_file
 from hazegrid.storage.history.history import LOOSE_BLOCK_CELLS, PACKED_BLOCK_CELLS, PACKING_DELAY
 from hazegrid.storage.photos import save_photo_report
 from hazegrid.storage.regions import region_key
+from hazegrid.storage.status import save_series_day
 from tests.api.maps import hour_map
 from tests.support.cities import town, write_city
 
@@ -28,14 +30,11 @@ NOW = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
 DAY = timedelta(days=1)
 NOISY_DAYS = 27  # as many as one export may read. Earlier maps are flat, to spare the disk
 HOURS_ALIKE = 6  # a noisy day then takes about as many bytes as a real one
+KINDS = ["low-cost"] * MAX_STATIONS + ["reference"] * RESERVED_FOR_REFERENCES
+PLACES = np.random.default_rng(0).uniform((0.1, 10.1), (4.4, 14.4), (len(KINDS), 2)).round(4)
 STATIONS = [
-    {"station_id": f"{number:0128}", "name": "n" * 200, "lat": lat, "lon": lon}
-    for number, (lat, lon) in enumerate(
-        np.random.default_rng(0)
-        .uniform((0.1, 10.1), (4.4, 14.4), (MAX_STATIONS, 2))
-        .round(4)
-        .tolist()
-    )
+    {"station_id": f"{number:0128}", "name": "n" * 200, "kind": kind, "lat": lat, "lon": lon}
+    for number, (kind, (lat, lon)) in enumerate(zip(KINDS, PLACES.tolist(), strict=True))
 ]
 
 
@@ -121,6 +120,16 @@ def store_events_and_alerts(store):
     ]
     (log := AlertLog(store, REGION.name)).add(alerts)
     log.save_standing(StandingAlerts(through=alerts[-1].id, alerts=alerts[-MAX_PLACES:]))
+
+
+def store_series(store):
+    """The earlier days of the stations' series. `grid` has only an hour, and so stores none."""
+    ids, random = [each["station_id"] for each in STATIONS], np.random.default_rng(0)
+    today = REGION.hour_of(NOW - HOUR) // 24
+    for day in range(today + 1 - DAYS_KEPT, today):
+        pm25 = random.uniform(5, 99, (len(ids), 24)).astype(np.float32)
+        arrays = {"pm25": pm25, "corrected": pm25, "flags": np.zeros(pm25.shape, np.uint8)}
+        save_series_day(store, REGION.name, SeriesDay(day=day, stations=ids, **arrays))
 
 
 def store_photo_model(store):

@@ -2,8 +2,10 @@
 
 Arguments: [WORD], for only the cases whose names hold it
 
-The services run on Kafka, a process each, with a made-up city of 250,000 cells and SeaweedFS for a
-store. Peak memory is the kernel's own figure for `api` or `ingest`, with its libraries' pages, and
+The services run on Kafka, a process each, with a made-up city of 250,000 cells and 22,000 stations,
+and SeaweedFS for a store.
+
+Peak memory is the kernel's own figure for `api` or `ingest`, with its libraries' pages, and
 the limits are those of the manifests. Each request comes from an address of its own. It may be told
 to come back later, but one must be served. Once one has been, those that take long hang up.
 """
@@ -25,8 +27,8 @@ import httpx
 import yaml
 
 from benchmarks import largest_city
-from benchmarks.costly_requests import BY_SERVICE, TOGETHER, batch
-from benchmarks.largest_city import NOW, readings
+from benchmarks.costly_requests import BY_SERVICE, TOGETHER, full_batch
+from benchmarks.largest_city import NOW, STATIONS
 from benchmarks.rig import cpu_seconds, rig
 from benchmarks.targets import at_most, cannot_run, holds, report
 from tests.support.processes import eventually, get
@@ -168,7 +170,10 @@ def services():
             largest_city.store_history(started.store)
             largest_city.store_events_and_alerts(started.store)
             started.start("ingest")
-            eventually(lambda: get(f"{started.urls['api']}/v1/fuser"))
+            eventually(lambda: get(f"{started.urls['api']}/v1/fuser"), PATIENCE_SECONDS)
+            series, first = f"{started.urls['api']}/v1/stations/series", STATIONS[0]["station_id"]
+            eventually(lambda: (found := get(series, station=first)) and found.json()["hours"])
+            largest_city.store_series(started.store)
             yield started
 
 
@@ -201,7 +206,7 @@ def measure(started, word):
         for service, name, cases in rounds(word):
             largest_city.store_photo_model(started.store)
             if cases is TOGETHER:
-                operator, body = {"Authorization": f"Bearer {TOKEN}"}, batch(readings(NOW))
+                operator, body = {"Authorization": f"Bearer {TOKEN}"}, full_batch(NOW)
                 ingest.post("/v1/batches", content=body, headers=operator).raise_for_status()
             cpu = cpu_seconds(process := started.processes[service])
             outcomes = until_served(urls[service], cases, devices)

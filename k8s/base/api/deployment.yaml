@@ -18,7 +18,7 @@ spec:
           args: [run, api]
           resources:
             requests: {cpu: 250m, memory: 384Mi}
-            limits: {memory: 1Gi}
+            limits: {memory: 1280Mi}
           lifecycle:
             preStop: # until the route has stopped sending requests here
               sleep: {seconds: 5}

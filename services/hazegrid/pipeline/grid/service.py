@@ -14,6 +14,8 @@ from hazegrid.messages.grid import (
     EventUpdate,
     Expiry,
     GridInput,
+    ListReadings,
+    ListStations,
     PhotoEvidence,
     RepairRequest,
     Tick,
@@ -111,7 +113,8 @@ class Grid(StatefulService[GridInput]):
         yield metrics.FLAGGED_STATIONS, (), sum(f in FLAGS and f != "muted" for f in flags)
 
     def handle(self, message: GridInput) -> Iterator[Message]:
-        self._report_is_stale |= not self.is_idle_input(message)
+        only_reads = isinstance(message, ListReadings | ListStations)
+        self._report_is_stale |= not (only_reads or self.is_idle_input(message))
         match message:
             case Tick():
                 return self._on_tick(message)

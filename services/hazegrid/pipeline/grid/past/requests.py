@@ -55,7 +55,7 @@ def handle_request(
         reply.refusal = refused.reason.removesuffix("; send its position first")
     if isinstance(request, SetStatus):
         yield from publish_dirty(timeline.live, may_retract=True)
-    yield _fit_in_message(timeline.archive._store, reply)
+    yield _fit_in_message(timeline.store, reply)
 
 
 def _fit_in_message(store: Store, reply: OperatorReply) -> OperatorReply:

@@ -56,7 +56,7 @@ class Timeline:
     """One region's live state and archive, seen as a single run of hours."""
 
     def __init__(self, store: Store, live: GridState, past: PastState) -> None:
-        self.live, self.past = live, past
+        self.store, self.live, self.past = store, live, past
         self.archive = ReadingsArchive(store, live.region.name, past.catalogue)
         # A lost or restored checkpoint must not give archived stations' numbers to others.
         if len(live.stations.entries) < len(self.archive.indexed_stations.entries):

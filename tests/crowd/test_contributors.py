@@ -12,6 +12,7 @@ from hazegrid.pipeline.crowd.devices import ON_THE_MAP_HOURS
 from hazegrid.pipeline.crowd.service import Crowd
 from hazegrid.pipeline.grid.service import Grid
 from hazegrid.pipeline.ingest import client
+from hazegrid.pipeline.ingest.http import devices
 from hazegrid.runtime import host
 from hazegrid.runtime.bus import Envelope
 from hazegrid.storage import contributors, erasures
@@ -31,6 +32,7 @@ def three_regions(tmp_path, monkeypatch):
     """Yields both clients, and the regions in which `crowd` has been asked about a device."""
     monkeypatch.setattr(host, "CHECKPOINT_SECONDS", 0.3)
     monkeypatch.setattr(client, "HEALTH_CHECK_SECONDS", 0.02)
+    monkeypatch.setattr(devices, "MAX_REGIONS_WITHOUT_INDEX", 2)
     visited, on_request = [], Crowd._on_request
     monkeypatch.setattr(
         Crowd, "_on_request", lambda c, asked: visited.append(asked.region) or on_request(c, asked)

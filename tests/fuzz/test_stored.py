@@ -118,9 +118,11 @@ def test_a_file_of_hours(random):
 
 @cache
 def checkpoints(service):
-    """As the release wrote it, and as this one does."""
-    Checkpoint(store := Memory(), service, "demo").write(loaded(OLD, service).save())
-    return [each.get(checkpoint_key(service, "demo")) for each in (OLD, store)]
+    """The stored objects of a checkpoint, as the release wrote them and as this one does."""
+    old = {(key := checkpoint_key(service, "demo")): OLD.get(key)}
+    store = Memory(dict(old))
+    Checkpoint(store, service, "demo").write(loaded(store, service).save())
+    return [old, store.objects]
 
 
 def mutated_line(random, payload):
@@ -138,11 +140,12 @@ def mutated_line(random, payload):
 @given(random=st.randoms())
 def test_a_checkpoint(service, random):
     key, sound = checkpoint_key(service, "demo"), random.choice(checkpoints(service))
-    store = Memory({key: (damaged := mutated_sealed(random, sound, mutated_line))})
+    damaged = sound | {key: mutated_sealed(random, sound[key], mutated_line)}
+    store = Memory(dict(damaged))
     try:
         instance = RegionInstance(service_named(service), store, "demo")
     except Unreadable:
-        assert store.objects == {key: damaged}
+        assert store.objects == damaged
     else:
         instance._service.save()
         instance.remove_gauges()

@@ -28,6 +28,7 @@ QUERIES_PER_ADDRESS = HourlyLimit(10_000, "questions from one address")
 ERASURES_PER_ADDRESS = HourlyLimit(30, "erasures from one address")
 ERASURE_TIMEOUT_SECONDS = 20
 COMMIT_TIMEOUT_SECONDS = 7  # a little longer than a service takes between checkpoints
+MAX_REGIONS_WITHOUT_INDEX = 20  # asking this many is quicker than waiting for the index to catch up
 POLL_SECONDS = 0.1
 POLL_BACK_OFF = 1 / 8  # the pause between polls grows by this share of the time waited so far
 NOT_YET = "the request is stored, but not yet carried out; ask again"
@@ -86,14 +87,14 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
             raise HTTPException(503, NOT_YET, {"Retry-After": "10"}) from None
 
     def indexed_regions(device: str) -> Collection[str]:
-        """Returns the regions that held a device's data at `crowd`'s last checkpoint."""
-        if len(client.regions) <= 1:
+        """Returns the regions that may have held a device's data at `crowd`'s last checkpoint."""
+        if len(client.regions) <= MAX_REGIONS_WITHOUT_INDEX:
             return client.regions
         return contributors.regions_of(store, [device])[device]
 
     def regions_to_withdraw_from(device: str) -> Collection[str]:
         """Returns the regions that hold a blocked device's data, or that it is on its way to."""
-        if len(client.regions) > 1:
+        if len(client.regions) > MAX_REGIONS_WITHOUT_INDEX:
             with suppress(TimeoutError):  # the index is behind, so every region must be asked
                 for service in ("features", "crowd"):
                     client.wait_until_committed(service, COMMIT_TIMEOUT_SECONDS)

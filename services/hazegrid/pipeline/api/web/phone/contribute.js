@@ -43,11 +43,17 @@ function showLastView() {
   show($("last-picture"), view && html("img", { src: view, alt: "Your last view" }));
 }
 
-async function updateScore() {
+// A server with many regions needs this long to count a device's first contribution.
+const RECOUNT_WAIT = 7000;
+
+async function updateScore({ recount = true } = {}) {
   if (!outbox.items.length) return;
   const began = era();
   const score = await asDevice("v1/devices/me").catch(() => null);
   if (score && began === era()) keep("score", score);
+  if (recount && score && !score.photos && !score.reports) {
+    setTimeout(updateScore, RECOUNT_WAIT, { recount: false });
+  }
   showSent();
 }
 
@@ -172,7 +178,7 @@ export function startContributing(deployment) {
     attempt($("report-problem"), () => report(event.target));
   };
   showLastView();
-  outbox.start().then(updateScore);
+  outbox.start().then(() => updateScore());
   document.addEventListener("visibilitychange", () => document.hidden || updateScore());
   setInterval(() => outbox.items.some(({ held, outcome }) => held && !outcome) && showSent(), 1000);
 }

@@ -117,7 +117,7 @@ class CheckpointFiles:
                 stored.add((file := StoredHours(secrets.token_hex(12), identity)).name)
                 self._store.put(f"{folder}/{file.name}", HOURS_FILE.seal(hours))
             self._current[key] = file
-        state.files = {key: file.name for key, file in self._current.items()}
+        state.files = {key: file.name for key, file in sorted(self._current.items())}
         return STATE.dump(state, exclude=IN_FILES)
 
     def load(self, saved: bytes) -> GridCheckpoint:

@@ -76,12 +76,13 @@ def write_excerpt(source, folder, first_day, end_day):
     for name in ("city.toml", "stations.csv"):
         shutil.copyfile(source / name, folder / name)
     for name in ("readings.csv", "weather.csv"):
-        with gzip.open(source / f"{name}.gz", "rt", encoding="utf-8") as file:
-            rows = [row for row in csv.DictReader(file) if first_day <= row["time"] < end_day]
-        write_table(folder / name, rows)
+        if (path := source / f"{name}.gz").exists():
+            rows = [row for row in read_table(path) if first_day <= row["time"] < end_day]
+            write_table(folder / name, rows)
     return folder
 
 
 def read_table(path):
-    with path.open(newline="", encoding="utf-8") as file:
+    opener = gzip.open if path.suffix == ".gz" else open
+    with opener(path, "rt", newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))

@@ -41,7 +41,9 @@ def send_minutes(pipeline, hour, minutes):
     for minute in minutes:
         time = REGION.start_of(hour).replace(minute=minute)
         readings = [
-            ValidReading(each["station_id"], time, None, None, (each["pm25"], *NOT_MEASURED))
+            ValidReading(
+                each["station_id"], time.timestamp(), None, None, (each["pm25"], *NOT_MEASURED)
+            )
             for each in NETWORK.readings(hour, minute)
         ]
         receipt, is_last = Receipt(region=REGION.name, batch="minutes"), minute == minutes[-1]

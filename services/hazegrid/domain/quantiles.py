@@ -28,14 +28,6 @@ def scaled_quantiles(spreads: Array, unit_quantiles: Array) -> Array:
     return np.outer(unit_quantiles.astype(np.float32), spreads.astype(np.float32)).T
 
 
-def probability_below(values: Array, quantiles: Array) -> Array:
-    """Returns [place, value]: the probability below each value, linear between the quantiles."""
-    starts, widths = quantiles.T[:-1], np.maximum(np.diff(quantiles.T, axis=0), 1e-20)
-    masses = np.diff(LEVELS).astype(quantiles.dtype)
-    shares = (masses @ ((value - starts) / widths).clip(0, 1) for value in values.tolist())
-    return np.asarray(float(LEVELS[0]) + np.array([*shares]).T)
-
-
 def equivalent_std(quantiles: Array) -> Array:
     """Returns the standard deviation of a normal whose 90% interval is as wide as each row's."""
     return np.asarray((quantiles[:, HIGH] - quantiles[:, LOW]) / INTERVAL_STDS)

@@ -6,7 +6,6 @@ the bounding box that positions are checked against.
 
 import re
 from datetime import datetime
-from statistics import fmean
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
@@ -199,9 +198,8 @@ class Reading(BatchRecord):
 
     @model_validator(mode="after")
     def _pm25_from_channels(self) -> Self:
-        given = [each for each in (self.pm25_a, self.pm25_b) if each is not None]
-        if self.pm25 is None and given:
-            self.pm25 = round(fmean(given), 6)
+        if self.pm25 is None:
+            self.pm25 = mean_of_channels(self.pm25_a, self.pm25_b)
         return self
 
     @model_validator(mode="before")
@@ -215,6 +213,12 @@ class Reading(BatchRecord):
             raise ValueError(f"unit is {unit[:40]!r}: send concentrations in µg/m³ or mg/m³")
         factor, scaled = MICROGRAMS_PER[unit], {"unit": "ug/m3"}
         return data | scaled | {n: _scaled(data[n], factor) for n in CONCENTRATIONS if n in data}
+
+
+def mean_of_channels(a: float | None, b: float | None) -> float | None:
+    """Returns a sensor's PM2.5 from whichever of its two channels it has reported."""
+    given = [each for each in (a, b) if each is not None]
+    return round(sum(given) / len(given), 6) if given else None
 
 
 def _scaled(value: Any, factor: int) -> Any:

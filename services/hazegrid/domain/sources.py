@@ -16,7 +16,7 @@ TARGET = "residual"  # the node of the fuser's network that the sources predict
 
 def by_source(shares: Array) -> dict[str, Array]:
     """Splits a [cell, source] array into named columns: `prior`, and any that are not all 0."""
-    columns = zip(SOURCES, np.ascontiguousarray(shares.T), strict=True)
+    columns = zip(SOURCES, shares.T, strict=True)
     return {name: each for name, each in columns if name == "prior" or each.any()}
 
 
@@ -28,7 +28,7 @@ def _as_columns(value: Any) -> Array:
     if isinstance(value, np.ndarray):
         return value
     unused = np.zeros(len(value["prior"]))
-    return np.column_stack([value.get(name, unused) for name in SOURCES])
+    return np.array([value.get(name, unused) for name in SOURCES]).T
 
 
 _SCHEMA = {

@@ -34,10 +34,7 @@ def predict(trees: Trees, x: Array, voting: Array) -> Array:
 
     `voting` is [tree, row], or [1, row] for all trees, and says which trees vote on each row.
     """
-    if x.dtype == np.float16:
-        x = np.ascontiguousarray(x).view(np.uint16)
-    else:
-        x = np.ascontiguousarray(x, np.float32)
+    x = x.view(np.uint16) if x.dtype == np.float16 else x.astype(np.float32, copy=False)
     _, max_leaves, classes = trees.counts.shape
     shares, step = np.empty((len(x), classes), np.float32), BLOCKS_AT_ONCE * BLOCK
     columns = np.empty((x.shape[1], BLOCKS_AT_ONCE, BLOCK), np.float32)

@@ -1,7 +1,8 @@
 """Writes a document as a line of JSON, followed by the raw bytes of the arrays that it holds.
 
 This spares large arrays the trip through base64 and a JSON parser. In the JSON, each array is an
-object that says where the bytes of each of its columns are.
+object that says where the bytes of each of its columns are. A column is run-length encoded if that
+makes it shorter, as it does for zeros where there are no photos.
 
 >>> encoded = attach_arrays({"cells": np.arange(3, dtype=np.uint8), "hour": 7})
 >>> restore_arrays(encoded)
@@ -18,22 +19,31 @@ from hazegrid.formats.arrays import Array
 from hazegrid.formats.versions import Document
 
 PREFIX = b"arrays:"  # no JSON starts like this
-MAX_ITEMS = 10**6  # in one array, as constant columns could otherwise claim any amount of memory
+RUN_END = np.dtype("<u4")  # the index of the last item in a run
+MAX_ITEMS = 10**6  # in one array, as runs could otherwise claim any amount of memory
 
 
 def attach_arrays(document: Document) -> bytes:
     """Encodes nested dictionaries, whose values are arrays or anything that JSON can hold."""
     parts: list[Any] = []
+    starts = [0]
+
+    def append(items: Array) -> int:
+        parts.append(items.view(np.uint8))
+        starts.append(starts[-1] + items.nbytes)
+        return starts[-2]
 
     def attach(array: Array) -> Document:
         columns = np.ascontiguousarray(array.reshape(len(array), math.prod(array.shape[1:])).T)
-        # A column of one repeated value, such as zeros where there are no photos, takes one item.
-        places = []
-        for column in columns.view(f"u{array.itemsize}"):
-            is_constant = len(column) and column[0] == column[-1] and (column == column[0]).all()
-            items = column[:1] if is_constant else column
-            places.append([sum(map(len, parts)), len(items)])
-            parts.append(items.view(np.uint8))
+        bits = columns.view(f"u{array.itemsize}")
+        changes, places = bits[:, 1:] != bits[:, :-1], []
+        for column, changed in zip(bits, changes, strict=True):
+            count = min(int(np.count_nonzero(changed)) + 1, len(column))
+            if count * (column.itemsize + RUN_END.itemsize) < column.nbytes:
+                ends = np.append(np.flatnonzero(changed), len(column) - 1)
+                places.append([append(column[ends]), count, append(ends.astype(RUN_END))])
+            else:
+                places.append([append(column), len(column)])
         return {"array": [array.dtype.str, array.shape, places]}
 
     line = orjson.dumps(document, attach, orjson.OPT_NON_STR_KEYS)
@@ -64,8 +74,16 @@ def restore_arrays(encoded: bytes) -> Document:
         if math.prod(shape) > MAX_ITEMS or math.prod(shape[1:]) != len(places):
             raise ValueError("an array has an impossible shape")
         columns = np.empty((len(places), shape[0]), dtype)
-        for column, (start, count) in zip(columns, places, strict=True):
-            column[:] = np.frombuffer(encoded, dtype, count, end + 1 + start)
+        for column, (start, count, *runs) in zip(columns, places, strict=True):
+            items = np.frombuffer(encoded, dtype, count, end + 1 + start)
+            if runs:
+                ends = np.frombuffer(encoded, RUN_END, count, end + 1 + runs[0])
+                if ends.max() >= len(column) or (ends[1:] <= ends[:-1]).any():
+                    raise ValueError("an array has impossible runs")
+                lengths = ends + np.int64(1)
+                lengths[1:] -= lengths[:-1].copy()
+                items = items.repeat(lengths)
+            column[:] = items
         return columns.T.reshape(shape)
 
     try:

@@ -45,7 +45,7 @@ class UsedStations:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def only(self, kept: Array | int) -> Self:
+    def only(self, kept: Array) -> Self:
         """Returns the stations that a mask, or an array of row indices, picks."""
         return type(self)(*(column[kept] for column in vars(self).values()))
 

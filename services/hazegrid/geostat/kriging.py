@@ -5,16 +5,19 @@ Taking square roots limits the pull of a single high reading. For ordinary krigi
 matrix, by Dubrule (1983), "Cross validation of kriging in a unique neighborhood".
 
 `Kriging` solves several `patches` at once. Its large arrays are [patch, station, place] in single
-precision, so that NumPy runs along many places at a time. Matrices are factored in double.
+precision, so that SIMD instructions run along the places. Matrices are factored in double.
 """
 
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+from scipy.linalg.blas import strsm
+from scipy.linalg.lapack import dposv
 
+from hazegrid.compiled import compiled_sums
 from hazegrid.domain.arrays import Array
+from hazegrid.geostat.lags import Lags
 from hazegrid.geostat.patches import Block, patches_of
 
 RANGE_KM = 200.0  # the distance over which the correlation falls by a factor of e
@@ -28,28 +31,9 @@ class Observations(NamedTuple):
     pm25: Array  # µg/m³, at least 0
     noise: Array  # each station's nugget, as a share of the sill; above 0
 
-    def only(self, stations: Array | slice) -> "Observations":
-        return Observations._make(column[stations] for column in self)
-
-
-class Lags(NamedTuple):
-    """The lag vectors from stations to places, and their correlations: [patch, station, place]."""
-
-    east: Array  # km
-    north: Array
-    squared: Array  # the distance squared
-    distance: Array
-    correlation: Array
-
-    @classmethod
-    def between(cls, places: Array, stations: Array, range_km: float) -> Self:
-        """`places` is [patch, place, 2], and `stations` is [patch, station, 2]."""
-        east, north = (
-            places[:, None, :, axis].astype(np.float32) - as_float32(stations[..., axis, None])
-            for axis in range(2)
-        )
-        distance = np.sqrt(squared := east * east + north * north)
-        return cls(east, north, squared, distance, np.exp(distance * (-1 / range_km)))
+    def only(self, rows: Array) -> "Observations":
+        """Picks along the first axis, by an array of indices."""
+        return Observations._make(column.take(rows, axis=0) for column in self)
 
 
 class KrigingSolution(NamedTuple):
@@ -58,11 +42,10 @@ class KrigingSolution(NamedTuple):
     The last axis of `duals` and `included` has length 1 if a patch's places all share them.
     """
 
-    lags: Lags
+    lags: Lags  # the distance is infinite for a station that is left out of the place's estimate
     weights: Array  # [patch, station, place]
     duals: Array  # the dual kriging coefficients, which multiply the correlations
-    included: Array  # 1, or 0 for a station that is left out of the place's estimate
-    distance: Array  # as in `lags`, but infinite for a station that is left out
+    included: Array  # 1, or 0 for a station that is left out
     variance: Array  # [patch, place]: the kriging variance, as a share of the sill
     sqrt_pm25: Array  # [patch, place]: the estimate of the square root of PM2.5
 
@@ -87,11 +70,8 @@ class Kriging:
     ) -> None:
         self.observed, self.sqrt_pm25, self._range_km = observed, np.sqrt(observed.pm25), range_km
         self.lags = lags or Lags.between(observed.km, observed.km, range_km)
-        self._factors = _cholesky_factors(self.lags.correlation, observed.noise)
-        sides = np.dstack([np.ones_like(self.sqrt_pm25), self.sqrt_pm25])
-        solved = np.array(
-            [dpotrs(*each, lower=True)[0] for each in zip(self._factors, sides, strict=True)]
-        )
+        sides = np.stack([np.ones_like(self.sqrt_pm25), self.sqrt_pm25], axis=1, dtype=float)
+        self._factors = _solve_in_place(self.lags.semivariance, observed.noise, solved := sides.mT)
         # The generalised least squares estimate of the mean has this variance and these weights.
         self._mean_variance = 1 / solved[..., :1].sum(axis=1)
         self._mean_weights = solved[..., :1] * self._mean_variance[:, None]
@@ -101,61 +81,51 @@ class Kriging:
     @cached_property
     def precisions(self) -> Array:
         """[patch, station]: the inverse of each reading's variance, given all the others."""
-        whole = np.einsum("pij,pij->pj", self._inverse_factors, self._inverse_factors)
-        return np.asarray(whole - self._mean_weights[..., 0] ** 2 / self._mean_variance)
+        return np.asarray(np.einsum("pij,pij->pj", self._inverse_root, self._inverse_root))
 
     @cached_property
-    def _inverse_factors(self) -> Array:
-        for factor in self._factors:
-            dtrtri(factor, lower=True, overwrite_c=True)
-        return self._factors
+    def _inverse_root(self) -> Array:
+        """A matrix R for each patch, such that R'R is `_inverse`."""
+        centring = np.eye(self.duals.shape[1], dtype=np.float32) - as_float32(self._mean_weights)
+        for factor, matrix in zip(self._factors, roots := centring.mT, strict=True):
+            strsm(1, factor, matrix, lower=True, overwrite_b=True)
+        del self._factors
+        return np.asarray(roots)
 
     @cached_property
     def _inverse(self) -> Array:
         """The stations' part of the inverse of the system whose weights add up to 1."""
-        # The mean is removed in double precision, because what remains may be very small.
-        whitened_mean = self._inverse_factors.sum(axis=2, keepdims=True)
-        factors = as_float32(self._inverse_factors - whitened_mean * self._mean_weights.mT)
-        return np.asarray(factors.mT @ factors)
+        # Without the copy, NumPy would use its routine for a symmetric product, which is slower.
+        return np.asarray(self._inverse_root.mT.copy() @ self._inverse_root)
 
     def solve(self, block: Block) -> KrigingSolution:
         """Estimates a block's places, without the stations that it leaves out."""
         solution = self.at(block.km)
         if block.without is None:
             return solution
-        return self._without(solution, block.members[..., None] == block.without[:, None])
+        is_left_out = block.members[..., None] == block.without[:, None]
+        duals, included = np.empty_like(solution.weights), as_float32(~is_left_out)
+        columns = np.where(is_left_out.any(axis=1), is_left_out.argmax(axis=1), -1)
+        _leave_out(columns, self._inverse, solution.duals, solution.weights, duals, *solution[-2:])
+        solution.lags.distance[is_left_out] = np.inf
+        return solution._replace(duals=duals, included=included)
 
     def at(self, km: Array) -> KrigingSolution:
         """Estimates the places `km`, which is [patch, place, 2], from all of a patch's stations."""
         lags = Lags.between(km, self.observed.km, self._range_km)
-        semivariance = 1 - lags.correlation  # being small, it keeps its precision in the sums
-        mean_weights, duals = as_float32(self._mean_weights), as_float32(self.duals)
-        weights = mean_weights - self._inverse @ semivariance
-        variance = dot(semivariance, weights) + dot(semivariance, mean_weights)
-        variance += as_float32(self._mean_variance - 1)
-        estimate = as_float32(self._mean) - dot(semivariance, duals)
-        included = np.ones_like(duals)
-        return KrigingSolution(lags, weights, duals, included, lags.distance, variance, estimate)
+        # Being small, semivariances keep their precision in the sums, as correlations would not.
+        weights, duals = self._inverse @ lags.semivariance, as_float32(self.duals)
+        variance, estimate = (
+            as_float32(each).repeat(km.shape[1], 1)
+            for each in (self._mean_variance - 1, self._mean)
+        )
+        mean_weights = as_float32(self._mean_weights)
+        _finish_estimates(lags.semivariance, mean_weights, duals, weights, variance, estimate)
+        return KrigingSolution(lags, weights, duals, np.ones_like(duals), variance, estimate)
 
     def left_out_residuals(self) -> Array:
         """Returns [patch, station]: each reading's square root, less its leave-one-out estimate."""
         return np.asarray(self.duals[..., 0] / self.precisions)
-
-    def _without(self, solution: KrigingSolution, is_left_out: Array) -> KrigingSolution:
-        """Takes at most one station out of each place's estimate, given a mask like the weights."""
-        left_out = as_float32(is_left_out)
-        column, included = self._inverse @ left_out, 1 - left_out
-        precision = dot(left_out, as_float32(self.precisions[..., None])) + 1e-20
-        weight, dual = dot(left_out, solution.weights), dot(left_out, solution.duals)
-        return KrigingSolution(
-            lags=solution.lags,
-            weights=(solution.weights - column * (weight / precision)[:, None]) * included,
-            duals=(solution.duals - column * (dual / precision)[:, None]) * included,
-            included=included,
-            distance=np.where(is_left_out, np.inf, solution.distance),
-            variance=solution.variance + weight**2 / precision,
-            sqrt_pm25=solution.sqrt_pm25 - weight * dual / precision,
-        )
 
 
 def krige(observed: Observations, km: Array) -> Array:
@@ -218,11 +188,78 @@ def sums(values: Array, weights: Array) -> Array:
     return np.asarray((as_float32(values).mT @ weights).swapaxes(0, 1))
 
 
-def _cholesky_factors(correlations: Array, noise: Array) -> Array:
-    """Returns the lower triangular Cholesky factor of each patch's covariance matrix."""
-    # The matrices are symmetric. In Fortran's order, LAPACK can work on them in place.
-    matrices, diagonal = correlations.astype(float, order="C").mT, np.arange(noise.shape[1])
-    matrices[:, diagonal, diagonal] += noise
-    if any(dpotrf(each, lower=True, overwrite_a=True)[1] for each in matrices):
-        raise ValueError("the stations' covariance matrix is not positive definite")
-    return matrices
+def _solve_in_place(semivariances: Array, noise: Array, sides: Array) -> Array:
+    """Solves each patch's covariance matrix for its [station, column] `sides`, which it replaces.
+
+    Returns the lower triangular Cholesky factors. They and `sides` are in Fortran's order.
+    """
+    factors = np.empty(semivariances.shape, np.float32).mT
+    matrix, noise = np.empty(factors.shape[1:], order="F"), noise.astype(float)
+    for patch, factor in enumerate(factors):
+        _fill_covariances(semivariances[patch], noise[patch], matrix.T)
+        if dposv(matrix, sides[patch], lower=True, overwrite_a=True, overwrite_b=True)[2]:
+            raise ValueError("the stations' covariance matrix is not positive definite")
+        factor[:] = matrix
+    return factors
+
+
+@compiled_sums
+def _fill_covariances(semivariances: Array, noise: Array, matrix: Array) -> None:
+    for row in range(len(matrix)):
+        for column in range(len(matrix)):
+            matrix[row, column] = 1.0 - semivariances[row, column]
+        matrix[row, row] += noise[row]
+
+
+@compiled_sums
+def _finish_estimates(
+    semivariance: Array,
+    mean_weights: Array,
+    duals: Array,
+    weights: Array,
+    variance: Array,
+    estimate: Array,
+) -> None:
+    """Adds the mean's weights to the negative of `weights`, and each station's part to the rest."""
+    for patch in range(weights.shape[0]):
+        for station in range(weights.shape[1]):
+            mean_weight, dual = mean_weights[patch, station, 0], duals[patch, station, 0]
+            for place in range(weights.shape[2]):
+                gamma = semivariance[patch, station, place]
+                weights[patch, station, place] = weight = (
+                    mean_weight - weights[patch, station, place]
+                )
+                variance[patch, place] += gamma * (weight + mean_weight)
+                estimate[patch, place] -= gamma * dual
+
+
+@compiled_sums
+def _leave_out(
+    columns: Array,
+    inverse: Array,
+    all_duals: Array,
+    weights: Array,
+    duals: Array,
+    variance: Array,
+    estimate: Array,
+) -> None:
+    """Takes one station out of each place's solution, in place, and fills in its `duals`.
+
+    `columns` is [patch, place]: the station's index within the patch, or -1 to take out none.
+    """
+    for patch in range(weights.shape[0]):
+        for place in range(weights.shape[2]):
+            out = max(columns[patch, place], 0)
+            residual = gain = np.float32(0)
+            if columns[patch, place] >= 0:
+                precision = inverse[patch, out, out] + np.float32(1e-20)
+                gain = weights[patch, out, place] / precision
+                residual = all_duals[patch, out, 0] / precision
+            variance[patch, place] += gain * weights[patch, out, place]
+            estimate[patch, place] -= residual * weights[patch, out, place]
+            for station in range(weights.shape[1]):
+                row = inverse[patch, out, station]
+                weights[patch, station, place] -= row * gain
+                duals[patch, station, place] = all_duals[patch, station, 0] - row * residual
+            if columns[patch, place] >= 0:
+                weights[patch, out, place] = duals[patch, out, place] = 0

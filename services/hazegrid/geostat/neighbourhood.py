@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hazegrid.compiled import compiled
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.geostat.history import StationHistory
 from hazegrid.geostat.neighbours import NearestStations, weighted_mean, weighted_median
@@ -59,7 +60,7 @@ class Neighbourhood:
         # Nearness is relative to the mean distance of the station's neighbours.
         nearness = 1 / (1 + km / (weighted_mean(km, present * 1.0)[:, None] + 0.5)) ** 2
         trust = working * np.maximum(reliability, MIN_RELIABILITY) / (1 + age)
-        median = weighted_median(theirs, weights := nearness * trust[near])
+        median = weighted_median(theirs, weights := nearness * (trusts := trust[near]))
         scatter = weighted_median(abs(theirs - median[:, None]), weights)
         spread = np.sqrt(MIN_SPREAD**2 + history.spread**2 / 2 + scatter**2)
 
@@ -70,24 +71,58 @@ class Neighbourhood:
         self.gap = self.departure - history.offset * self.has_neighbours
         # The density is a mixture of the neighbours' prediction, with this share, and the past's.
         share = np.exp(-((self.nearest_km / NEIGHBOUR_KM) ** 2))
-        share *= -np.expm1(-(present * trust[near]).sum(axis=1) / FEW_NEIGHBOURS)
+        share *= -np.expm1(-(present * trusts).sum(axis=1) / FEW_NEIGHBOURS)
         self.z_score = share * self.gap / spread
         from_past = _student_density(level - past, past_spread)
         self.density = share * _student_density(self.gap, spread) + (1 - share) * from_past
 
-        # `shared` is how much of the departure each neighbour shows in this same hour, 0 to 1.
-        current, departure = present & reported[near], self.departure[:, None]
-        shortfall = (level[:, None] - theirs) * np.where(departure < 0, -1, 1)
-        shared = (1 - shortfall / np.maximum(abs(departure), MIN_DEPARTURE)).clip(0, 1)
         # Air at a rare level does not stay in one spot for days, as a pair of broken sensors does.
         days = (history.unusual_hours - SMOKE_HOURS).clip(0) / 24
         credibility = np.where(readings.reference, 1, plausibility(level) ** days)
-        credibility = working * reliability * credibility
-        votes = current * np.nan_to_num(shared**3 * credibility[near]) * np.sqrt(nearness)
-        unaffected = current * np.nan_to_num(1 - shared) * working[near] * np.exp(-km / PLUME_KM)
-        self.support = 1 - np.prod(1 - votes, axis=1)
-        self.missed_nearby = np.prod(1 - PLUME_DETECTION * unaffected, axis=1)
-        self.alone = ~current.any(axis=1)
+        credibility = np.nan_to_num(working * reliability * credibility)
+        self.support, self.missed_nearby = np.empty((2, len(level)))
+        self.alone = np.empty(len(level), bool)
+        _compare_departures(
+            *(near, km, nearness, np.exp(km / -PLUME_KM)),
+            *(level.astype(float), self.departure, credibility, working),
+            *(self.support, self.missed_nearby, self.alone),
+        )
+
+
+@compiled
+def _compare_departures(
+    near: Array,
+    km: Array,
+    nearness: Array,
+    plume_chance: Array,
+    level: Array,
+    departure: Array,
+    credibility: Array,
+    working: Array,
+    support: Array,
+    missed_nearby: Array,
+    alone: Array,
+) -> None:
+    """Fills in the last three arrays, from the neighbours that have reported in this same hour.
+
+    The first four are [station, rank], and the others are by station.
+    """
+    for station in range(len(near)):
+        unsupported, missed, alone[station] = 1.0, 1.0, True
+        size = max(abs(departure[station]), MIN_DEPARTURE) * (-1 if departure[station] < 0 else 1)
+        for rank in range(near.shape[1]):
+            other = near[station, rank]
+            if not np.isfinite(km[station, rank] + level[other]):
+                continue
+            alone[station] = False
+            if np.isfinite(level[station]):
+                # How much of the departure this neighbour shows, from 0 to 1.
+                shared = min(max(1 - (level[station] - level[other]) / size, 0), 1)
+                vote = shared**3 * credibility[other] * np.sqrt(nearness[station, rank])
+                unaffected = (1 - shared) * working[other] * plume_chance[station, rank]
+                unsupported *= 1 - vote
+                missed *= 1 - PLUME_DETECTION * unaffected
+        support[station], missed_nearby[station] = 1 - unsupported, missed
 
 
 def plausibility(level: Array) -> Array:
@@ -108,9 +143,11 @@ def _independent_neighbours(
     jumped = np.nan_to_num(abs(history.accepted - level), nan=np.inf) > 2 * HOURLY_SPREAD
     # A first reading near zero may well be clean air, unlike a first reading at a high sentinel.
     jumped &= np.isfinite(history.accepted) | (readings.raw > MAX_ZERO_SENTINEL)
+    if not (suspect := readings.is_sentinel & jumped).any():
+        return near
     values = np.maximum(readings.raw, MAX_ZERO_SENTINEL)
     same = values[near.station] == values[:, None]
-    dependent = same & (readings.is_sentinel & jumped)[near.station]
+    dependent = same & suspect[near.station]
     return near._replace(km=np.where(dependent, np.inf, near.km))
 
 

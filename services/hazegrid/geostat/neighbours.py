@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.spatial import cKDTree
 
+from hazegrid.compiled import compiled
 from hazegrid.domain.arrays import Array
 
 CACHED_NEIGHBOURS = 24
@@ -49,12 +50,24 @@ class NearestStations(NamedTuple):
     @classmethod
     def _others(cls, near: "NearestStations", own: Array, among: Array, count: int) -> Self:
         """Keeps each row's first `count` stations that are in the mask `among`, and not `own`."""
-        unwanted = ~among[near.station] | (near.station == own[:, None])
-        kept = unwanted.argsort(axis=1, kind="stable")[:, :count]
-        kept += np.arange(len(own))[:, None] * unwanted.shape[1]
-        return cls(
-            near.station.take(kept), np.where(unwanted.take(kept), np.inf, near.km.take(kept))
-        )
+        kept = cls(np.zeros((len(own), count), int), np.full((len(own), count), np.inf))
+        _keep_others(*near, own, among, *kept)
+        return kept
+
+
+@compiled
+def _keep_others(
+    stations: Array, km: Array, own: Array, among: Array, kept_stations: Array, kept_km: Array
+) -> None:
+    for row in range(len(own)):
+        count = 0
+        for rank in range(stations.shape[1]):
+            station = stations[row, rank]
+            if among[station] and station != own[row]:
+                kept_stations[row, count], kept_km[row, count] = station, km[row, rank]
+                count += 1
+                if count == kept_km.shape[1]:
+                    break
 
 
 def nearest_cached(places: Array, stations: Array, count: int) -> NearestStations:
@@ -76,11 +89,28 @@ def weighted_median(values: Array, weights: Array) -> Array:
 
     It is the mean of the 40th to 60th weighted percentiles, so it does not jump as weights change.
     """
-    values, (rows, columns) = np.where(weights > 0, values, 0), weights.shape
-    order = values.argsort(axis=1).T + np.arange(rows) * columns  # [rank, row], which sums faster
-    cumulative = np.tri(columns + 1, columns, -1) @ weights.take(order)
-    shares = (cumulative / (cumulative[-1] + 1e-300)).clip(0.4, 0.6)
-    return np.asarray(((shares[1:] - shares[:-1]) * values.take(order)).sum(axis=0) / 0.2)
+    medians = np.zeros(len(weights))
+    columns = (np.ascontiguousarray(each.T, float) for each in (values, weights))
+    _add_middle_shares(*columns, weights.sum(axis=1, dtype=float), medians)
+    return medians
+
+
+@compiled
+def _add_middle_shares(values: Array, weights: Array, totals: Array, medians: Array) -> None:
+    """Takes [rank, row] arrays. Comparing all pairs is faster than sorting so few values."""
+    below = np.empty(len(totals))
+    for rank in range(len(values)):
+        below[:] = 0
+        for other in range(len(values)):
+            for row in range(len(totals)):
+                own, theirs = values[rank, row], values[other, row]
+                is_below = (theirs < own) | ((theirs == own) & (other < rank))
+                below[row] += weights[other, row] * is_below
+        for row in range(len(totals)):
+            start = max(below[row] / totals[row], 0.4)
+            share = min((below[row] + weights[rank, row]) / totals[row], 0.6) - start
+            is_counted = (share > 0) & (weights[rank, row] > 0)
+            medians[row] += share / 0.2 * values[rank, row] if is_counted else 0
 
 
 def weighted_mean(values: Array, weights: Array) -> Array:

@@ -13,25 +13,30 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.spatial import cKDTree
 
+from hazegrid.compiled import compiled
 from hazegrid.domain.arrays import Array
 from hazegrid.geostat.distances import bounds
 
-MAX_SINGLE_PATCH = 300  # stations; up to this many, one large patch costs less than many small ones
-PATCH_STATIONS = 64
+MAX_SINGLE_PATCH = 300  # stations; up to this many, exact kriging is affordable
+PATCH_STATIONS = 32
 # A few of a patch's stations are farther out, one in each direction. Otherwise a patch between two
 # towns would see only the nearer town.
 DIRECTIONS = np.exp(2j * np.pi * np.arange(8) / 8).view(float).reshape(-1, 2)
 NEAREST_STATIONS = PATCH_STATIONS - len(DIRECTIONS)
 OVERLAP = 0.15  # a patch extends past each side of its box by this share of the box's size
-MAX_EXTENT = 0.8  # of a patch from its centre, as a share of the radius of its nearest stations
+MAX_EXTENT = 1.0  # of a patch from its centre, as a share of the radius of its nearest stations
 MIN_HALF_KM = 0.02  # ends the splitting around very many stations at one spot
 # The first box holds any region and its stations. As it is fixed, a new station changes only the
 # boxes near it.
 FIRST_CENTRE_KM, FIRST_HALF_KM = 256.0, 512.0
-BLOCK_VALUES = 150_000  # in a [patch, station, place] array, so that it fits the processor's cache
+BLOCK_VALUES = 600_000  # in a [patch, station, place] array, so that it fits the processor's cache
+SIMD_PLACES = (
+    16  # a block's rows are padded to a multiple of this, which the processor does at once
+)
+MAX_MISSING = 0.999  # of a place's shares, beyond which the others are too imprecise to use
+BAND_KM = 4  # the height of the bands by which places are sorted, to find those in each patch
 
 
 class Block(NamedTuple):
@@ -58,12 +63,12 @@ class Patches:
         home: For each station, the patch whose box it is in.
     """
 
-    def __init__(self, km: Array) -> None:
+    def __init__(self, km: Array, max_single: int = MAX_SINGLE_PATCH) -> None:
         self._km = km
         self.centres, self.halves = np.full((1, 2), FIRST_CENTRE_KM), np.full((1, 2), FIRST_HALF_KM)
         self.radii, self.members = np.full(1, np.inf), np.arange(len(km))[None]
         self.home = np.zeros(len(km), int)
-        if len(km) > MAX_SINGLE_PATCH:
+        if len(km) > max(max_single, PATCH_STATIONS):
             self._split(tree := cKDTree(km))
             self._choose_members(tree)
 
@@ -73,40 +78,56 @@ class Patches:
     def blend(self, km: Array, estimate: Estimator) -> Array:
         """Returns [column, place]: the weighted mean of the patches' estimates at the places `km`.
 
-        A patch's NaN is skipped, unless all the patches at that place give NaN.
+        A patch's NaN is skipped, unless the patches that give NaN have nearly all the weight.
         """
-        return _combine(self.blocks_at(km), estimate, len(km))
+        if len(self) > 1:
+            return _combine(self.blocks_at(km), estimate, len(km))
+        return _joined(self.blocks_at(km), estimate)
 
     def left_out(self, stations: Array, estimate: Estimator) -> Array:
         """Returns [column, station]: estimates at these stations, each made without that station.
 
         `stations` are indices. Only a station's home patch is used.
         """
-        order = self.home[stations].argsort(kind="stable")
-        blocks = self._blocks(
-            self._km[stations], self.home[stations][order], order, np.ones(len(order))
+        order, whole = (
+            self.home[stations].argsort(kind="stable"),
+            np.ones(len(stations), np.float32),
         )
+        blocks = self._blocks(self._km[stations], self.home[stations][order], order, whole)
         blocks = (block._replace(without=stations[block.places]) for block in blocks)
-        return _combine(blocks, estimate, len(stations))
+        return (
+            _combine(blocks, estimate, len(stations))
+            if len(self) > 1
+            else _joined(blocks, estimate)
+        )
 
     def blocks_at(self, km: Array) -> Iterator[Block]:
         """Yields blocks that together hold each of the places `km` in every patch that it is in."""
         if len(self) == 1:
-            return self._blocks(km, np.zeros(len(km), int), np.arange(len(km)), np.ones(len(km)))
-        near = self.overlapping(*bounds(km))
-        # Sorting the places by how far east they are gives each patch one run of them to look at.
-        order, extents = km[:, 0].argsort(), self.halves[near, 0] * (1 + 2 * OVERLAP)
-        starts, stops = km[order, 0].searchsorted(self.centres[near, 0] + [-extents, extents])
-        places = np.concatenate([order[a:b] for a, b in zip(starts, stops, strict=True)])
-        patches, weights = near.repeat(stops - starts), np.ones(len(places))
-        for axis in (1, 0):
-            outwards = abs(km[places, axis] - self.centres[patches, axis])
-            ramp = (1 - outwards / self.halves[patches, axis]) / (4 * OVERLAP) + 0.5
-            places, patches, weights, ramp = (
-                each[ramp > 0] for each in (places, patches, weights, ramp)
-            )
-            weights *= np.minimum(ramp, 1) ** 2  # squared, so that the slope is smooth at the edge
-        return self._blocks(km, patches, places, weights / np.bincount(places, weights)[places])
+            whole = np.ones(len(km), np.float32)
+            return self._blocks(km, np.zeros(len(km), int), np.arange(len(km)), whole)
+        patches, places = self._candidates(km)
+        weights = np.empty(len(places), np.float32)
+        count = _keep_overlapped(km, self.centres, self.halves, patches, places, weights)
+        return self._blocks(km, patches[:count], places[:count], weights[:count])
+
+    def _candidates(self, km: Array) -> tuple[Array, Array]:
+        """Returns rows of a patch and a place, sorted by patch, that include every overlap.
+
+        Places are sorted from west to east within bands. A patch then has one run in each band.
+        """
+        near = self.overlapping(*(corners := bounds(km)))
+        extents, size = self.halves[near] * (1 + 2 * OVERLAP), corners[1] - corners[0]
+        (west, south), (east, north) = (
+            (self.centres[near] + way * extents - corners[0]).clip(0, size).T for way in (-1, 1)
+        )
+        bands, owners = _ranges(*(np.array([south, north + BAND_KM]) / BAND_KM).astype(int))
+        width = size[0] + 1
+        keys = np.floor((km[:, 1] - corners[0, 1]) / BAND_KM) * width + (km[:, 0] - corners[0, 0])
+        order = keys.argsort()
+        ends = bands * width + [west[owners], east[owners] + 0.5]
+        positions, runs = _ranges(*keys[order].searchsorted(ends))
+        return near[owners][runs], order[positions]
 
     def overlapping(self, south_west: Array, north_east: Array) -> Array:
         """Returns the numbers of the patches that overlap a rectangle with these corners."""
@@ -148,42 +169,86 @@ class Patches:
         size = self.members.shape[1]
         starts = np.flatnonzero(np.diff(patches, prepend=-1))
         counts = np.diff(starts, append=len(patches))
-        waiting = np.argsort(
-            -counts, kind="stable"
-        )  # so that a block's patches have similar counts
+        # Sorted so that a block's patches have similar counts.
+        waiting = np.argsort(-counts, kind="stable")
+        widest = max(BLOCK_VALUES // size // SIMD_PLACES, 1) * SIMD_PLACES
         while len(waiting):
-            longest = int(counts[waiting[0]])
+            longest = -(-int(counts[waiting[0]]) // SIMD_PLACES) * SIMD_PLACES
             fitting = max(BLOCK_VALUES // (size * max(size, longest)), 1)
             chosen, waiting = waiting[:fitting], waiting[fitting:]
-            for columns in np.array_split(np.arange(longest), -(-size * longest // BLOCK_VALUES)):
+            for first in range(0, longest, widest):
+                columns = np.arange(first, min(first + widest, longest))
                 rows = starts[chosen, None] + np.minimum(columns, counts[chosen, None] - 1)
                 own, members = places[rows], self.members[patches[starts[chosen]]]
                 weights = shares[rows] * (columns < counts[chosen, None])
                 yield Block(members, own, km.take(own, axis=0), weights)
 
 
-def patches_of(km: Array) -> Patches:
+def patches_of(km: Array, max_single: int = MAX_SINGLE_PATCH) -> Patches:
     """Returns the patches of stations at `km`. The same stations often report hour after hour."""
-    return _cached_patches(km.astype(float).tobytes())
+    return _cached_patches(km.astype(float).tobytes(), max_single)
 
 
 @lru_cache(maxsize=8)
-def _cached_patches(km: bytes) -> Patches:
-    return Patches(np.frombuffer(km).reshape(-1, 2))
+def _cached_patches(km: bytes, max_single: int) -> Patches:
+    return Patches(np.frombuffer(km).reshape(-1, 2), max_single)
+
+
+def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Returns the integers of several ranges in one array, and the index of each one's range."""
+    owners = np.arange(len(starts)).repeat(counts := stops - starts)
+    return np.arange(len(owners)) + (stops - counts.cumsum()).repeat(counts), owners
+
+
+@compiled
+def _keep_overlapped(
+    km: Array, centres: Array, halves: Array, patches: Array, places: Array, shares: Array
+) -> int:
+    """Moves up the rows whose place is in their patch, gives them `shares`, and counts them."""
+    totals, count = np.zeros(len(km)), 0
+    for row in range(len(places)):
+        patch, place, weight = patches[row], places[row], 1.0
+        for axis in range(2):
+            outwards = abs(km[place, axis] - centres[patch, axis]) / halves[patch, axis]
+            ramp = min(max((1 - outwards) * (1 / (4 * OVERLAP)) + 0.5, 0), 1)
+            weight *= ramp * ramp  # squared, so that the slope is smooth at the edge
+        patches[count], places[count], shares[count] = patch, place, weight
+        totals[place] += weight
+        count += weight > 0
+    for row in range(count):
+        shares[row] /= totals[places[row]]
+    return count
+
+
+def _joined(blocks: Iterable[Block], estimate: Estimator) -> Array:
+    """Returns [column, place] for the blocks of a single patch, which hold its places in order."""
+    parts = (
+        np.array(estimate(block), np.float32)[:, 0, : np.count_nonzero(block.shares)]
+        for block in blocks
+    )
+    return np.concatenate([*parts], axis=1)
 
 
 def _combine(blocks: Iterable[Block], estimate: Estimator, count: int) -> Array:
     """Returns the blocks' estimates of `count` places as [column, place], weighted by share."""
-    parts = [
-        (np.array(estimate(each), np.float32).reshape(-1, each.places.size), each)
-        for each in blocks
-    ]
-    values = np.concatenate([columns for columns, _ in parts], axis=1)
-    places = np.concatenate([each.places.ravel() for _, each in parts])
-    if np.array_equal(places, np.arange(count)):
-        return values
-    shares = np.concatenate([each.shares.ravel() for _, each in parts], dtype=np.float32)
-    weights = csr_array((shares, (places, np.arange(len(places)))), (count, len(places)))
-    present = ~np.isnan(values.T)
-    with np.errstate(invalid="ignore"):
-        return np.asarray((weights @ np.where(present, values.T, 0) / (weights @ present)).T)
+    totals = missing = np.zeros((0, count), np.float32)
+    for block in blocks:
+        values = np.array(estimate(block), np.float32).reshape(-1, block.places.size)
+        if not len(totals):
+            totals, missing = (np.zeros((len(values), count), np.float32) for _ in range(2))
+        _add_shares(values, block.places.ravel(), block.shares.ravel(), totals, missing)
+    for column in np.flatnonzero(missing.any(axis=1)):
+        totals[column] /= np.where(missing[column] < MAX_MISSING, 1 - missing[column], np.nan)
+    return totals
+
+
+@compiled
+def _add_shares(values: Array, places: Array, shares: Array, totals: Array, missing: Array) -> None:
+    """Adds each value's share to its place's total or, for NaN, to the share that is `missing`."""
+    for column in range(len(values)):
+        for row in range(len(places)):
+            place, value = np.uint64(places[row]), values[column, row]
+            if np.isnan(value):
+                missing[column, place] += shares[row]
+            else:
+                totals[column, place] += shares[row] * value

@@ -30,4 +30,6 @@ class HourReadings(NamedTuple):
     @property
     def is_sentinel(self) -> Array:
         """A mask of the readings whose value is often an error code, although it may be real."""
-        return np.asarray(np.isin(self.raw.round(2), SENTINELS) | (self.raw <= MAX_ZERO_SENTINEL))
+        found, is_high = np.asarray(self.raw <= MAX_ZERO_SENTINEL), self.raw > min(SENTINELS) - 1
+        found[is_high] = (self.raw[is_high].round(2)[:, None] == SENTINELS).any(axis=1)
+        return found

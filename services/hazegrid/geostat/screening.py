@@ -104,6 +104,20 @@ def screen(
     >>> result.fault.round(1)
     array([0., 0., 1., 0., 0.])
     """
+    result, history, near = _judge(history, readings, pm25)
+    _update(history, readings, near, result)
+    return result, history
+
+
+def screened_weights(history: StationHistory, readings: HourReadings, pm25: Array) -> Array:
+    """Returns only the `weight` that `screen` would give each reading."""
+    return _judge(history, readings, pm25)[0].weight
+
+
+def _judge(
+    history: StationHistory, readings: HourReadings, pm25: Array
+) -> tuple[ScreeningResult, StationHistory, Neighbourhood]:
+    """Screens the hour. The history that it returns is a copy, to which the hour can be added."""
     history = history.grown(len(readings.km))
     history.reset(history.has_moved(readings.km), "offset", "spread", "accepted_hour")
     repeated = readings.raw.astype(np.float32) == history.raw
@@ -138,8 +152,7 @@ def screen(
         repeated=repeated,
         sentinel=readings.is_sentinel | at_floor,
     )
-    _update(history, readings, near, result)
-    return result, history
+    return result, history, near
 
 
 def _local_air(reference: Array) -> LocalAir:
@@ -269,4 +282,4 @@ def _update(
     }
     reported = np.isfinite(level)
     for name, values in after.items():
-        getattr(history, name)[reported] = values[reported]
+        np.copyto(getattr(history, name).T, values.T, where=reported)

@@ -21,11 +21,11 @@ class StationTable(BaseModel):
     def grown(self, count: int) -> Self:
         """Returns a writable copy, with default rows added until there are `count` stations."""
         fields = type(self).model_fields
-        columns = {
-            name: np.concatenate([rows, fields[name].default.repeat(count - len(rows), axis=0)])
-            for name, rows in self
-        }
-        return self.model_copy(update={n: each.astype(np.float32) for n, each in columns.items()})
+        columns = {name: rows.astype(np.float32) for name, rows in vars(self).items()}
+        for name, rows in columns.items() if count > len(self.km) else ():
+            added = fields[name].default.repeat(count - len(rows), axis=0)
+            columns[name] = np.concatenate([rows, added], dtype=np.float32)
+        return self.model_copy(update=columns)
 
     def reset(self, stations: Array, *names: str) -> None:
         """Sets the named fields, or else all fields, to their defaults for a mask of stations."""
@@ -37,4 +37,5 @@ class StationTable(BaseModel):
 
         A move of up to `SAME_SITE_KM` does not count.
         """
-        return np.asarray(np.linalg.norm(km - self.km, axis=1) > SAME_SITE_KM)
+        east, north = (km - self.km).T
+        return np.asarray(east * east + north * north > SAME_SITE_KM**2)

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Literal, NamedTuple, Self
 
@@ -35,15 +35,20 @@ class ValidReading(NamedTuple):
     """A `Reading` that has been validated. Readings are numerous, so it is as plain as can be."""
 
     station_id: str
-    time: datetime
-    issued_at: datetime | None
+    timestamp: float  # the Unix time of its `time`
+    issued: float | None  # that of its `issued_at`
     ref: str | None
     values: tuple[float | None, ...]  # one for each of `READING_COLUMNS`
 
     @classmethod
     def of(cls, reading: Reading) -> Self:
+        issued = reading.issued_at.timestamp() if reading.issued_at else None
         values = _values_of(reading)
-        return cls(reading.station_id, reading.time, reading.issued_at, reading.ref, values)
+        return cls(reading.station_id, reading.time.timestamp(), issued, reading.ref, values)
+
+    @property
+    def time(self) -> datetime:
+        return datetime.fromtimestamp(self.timestamp, UTC)
 
 
 class ToGrid(Message):

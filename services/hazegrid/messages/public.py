@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 
-from hazegrid.domain.arrays import Flags, Integers, NumberLists, Numbers
+from hazegrid.domain.arrays import Array, Flags, Integers, NumberLists, Numbers
 from hazegrid.domain.disputes import CODES_DESCRIBED
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.domain.records import Poi, Reading, Report, ReportType, Station, Traffic, Weather
@@ -247,7 +247,14 @@ class Estimates(CellColumns, MapMetadata, PublicMessage):
 
     def encode(self) -> bytes:
         """Writes the JSON straight from the arrays, as a Python number for each cell is slow."""
-        head = self.model_dump(mode="json", exclude={*CellColumns.model_fields})
-        columns = {n: np.ascontiguousarray(getattr(self, n)) for n in CellColumns.model_fields}
-        fields = head | columns | {"sources": by_source(self.sources)}
+        fields = self.model_dump(mode="json", exclude={*CellColumns.model_fields})
+        for name in CellColumns.model_fields:
+            if name == "sources":
+                shares = by_source(self.sources).items()
+                fields[name] = {source: self._column_for_json(each) for source, each in shares}
+            else:
+                fields[name] = self._column_for_json(getattr(self, name))
         return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def _column_for_json(self, values: Array) -> Any:
+        return np.ascontiguousarray(values)

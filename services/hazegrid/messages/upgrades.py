@@ -4,6 +4,7 @@ Some also upgrade the checkpoints that hold the same data. An upgrade describes 
 it must not use today's models or constants.
 """
 
+from datetime import datetime
 from collections.abc import Callable
 
 import numpy as np
@@ -61,20 +62,16 @@ def count_tile_cells(message: Document) -> None:
 
 def readings_to_rows(message: Document) -> None:
     """Turns each reading from an object into a list. The four values that 0.1.0 lacked are null."""
-    columns = (
-        "pm25",
-        "pm10",
-        "no2",
-        "so2",
-        "o3",
-        "co",
-        "humidity",
-        "temperature",
-        "pm25_a",
-        "pm25_b",
-    )
+    columns = ("pm25", "pm10", "no2", "so2", "o3", "co")
+
+    def unix(time: str | None) -> float | None:
+        return datetime.fromisoformat(time).timestamp() if time else None
+
     message["readings"] = [
-        [*map(each.get, ("station_id", "time", "issued_at", "ref")), [*map(each.get, columns)]]
+        [
+            *(each["station_id"], unix(each["time"]), unix(each.get("issued_at")), each.get("ref")),
+            [*map(each.get, columns), *[None] * 4],
+        ]
         for each in message.get("readings", [])
     ]
 

@@ -24,6 +24,6 @@ def photo_columns(gap: Array, precision: Array, around: Array) -> Array:
 
 def without_photos(features: Array) -> Array:
     """Appends the two photo columns to `features` [place, feature], and fills them with zeros."""
-    padded = np.zeros((len(features), features.shape[1] + 2), features.dtype)
+    padded = np.zeros((len(features), features.shape[1] + 2), features.dtype, order="F")
     padded[:, :SHIFT] = features
     return padded

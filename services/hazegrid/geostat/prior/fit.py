@@ -127,15 +127,15 @@ class PriorParameters:
 
         stations = len(fit.mean_residuals)  # any that were added since the fit are skipped
         last = np.s_[-SHORT_TERM_HOURS:, :stations]
-        x = np.nan_to_num(recent.terms[last] - fit.mean_terms)
-        y = recent.residual[last] - fit.mean_residuals - x @ fit.weights
-        decay = decay_weights(len(y), SHORT_TERM_MEMORY)
-        w = np.nan_to_num(_row_weights(recent.kriged[last], y)) * decay
-        rows = np.dstack([x, np.nan_to_num(y)]).transpose(1, 2, 0)
-        # Each station's cross-products are kept apart, so that it can be left out.
-        self._sums = np.zeros((len(self._roughness), len(TERMS) + 1, len(TERMS) + 1))
-        self._sums[:stations] = rows * w.T[:, None] @ rows.transpose(0, 2, 1)
-        self._total = self._sums.sum(axis=0)
+        x, y = recent.terms[last] - fit.mean_terms, recent.residual[last] - fit.mean_residuals
+        y -= x @ fit.weights
+        w = _row_weights(recent.kriged[last], y) * decay_weights(len(y), SHORT_TERM_MEMORY)
+        # The weighted rows are kept, as [hour, station, column], so that a station can be left out.
+        self._rows = np.zeros((len(y), len(self._roughness), len(TERMS) + 1))
+        self._rows[:, :stations, :-1], self._rows[:, :stations, -1] = x, y
+        self._rows[:, :stations] *= np.sqrt(w)[..., None]
+        self._rows[:, :stations][np.isnan(w)] = 0
+        self._total = (rows := self._rows.reshape(-1, len(TERMS) + 1)).T @ rows
 
     def observations(self, stations: UsedStations) -> Observations:
         """Returns these stations' readings for kriging, each with its own nugget.
@@ -154,7 +154,10 @@ class PriorParameters:
         If `without` holds station numbers, the result has a row for each, whose short-term
         adjustment is fitted without that station.
         """
-        sums = self._total - (0 if without is None else self._sums[without])
+        sums = self._total
+        if without is not None:
+            own = np.moveaxis(self._rows[:, without], 0, -1)
+            sums = sums - own @ own.mT
         xx, xy, yy = sums[..., :-1, :-1], sums[..., :-1, -1:], sums[..., -1:, -1:]
         ridge = (SHORT_TERM_RIDGE * yy.clip(0) + 1e-6) * np.eye(len(TERMS))
         adjustment = np.linalg.solve(xx + ridge, xy)[..., 0]

@@ -7,8 +7,16 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.geostat.evidence import UsedStations
-from hazegrid.geostat.kriging import Kriging, KrigingSolution, Lags, as_float32, dot, from_sqrt
-from hazegrid.geostat.patches import Block, patches_of
+from hazegrid.geostat.kriging import (
+    Kriging,
+    KrigingSolution,
+    Observations,
+    as_float32,
+    dot,
+    from_sqrt,
+)
+from hazegrid.geostat.lags import Lags
+from hazegrid.geostat.patches import MAX_SINGLE_PATCH, Block, patches_of
 from hazegrid.geostat.prior.fit import (
     ERROR_COLUMNS,
     NUGGETS,
@@ -39,7 +47,6 @@ class PriorEstimate(NamedTuple):
     """The prior at a block's places, as [patch, place], with the parts that it was made from."""
 
     pm25: Array  # µg/m³
-    stations: UsedStations  # with the rows [patch, station]
     kriged: KrigingSolution
     land_use: Array  # what land use added to the square root
     plume: Array  # the µg/m³ that come from a plume which several stations confirm
@@ -49,7 +56,6 @@ class PatchModels(NamedTuple):
     """What is computed once for some patches, and then serves any places in them."""
 
     members: Array  # as in `Block`
-    stations: UsedStations
     kriging: Kriging
     terms: CorrectionTerms
 
@@ -76,10 +82,16 @@ class Prior:
     """
 
     def __init__(
-        self, stations: UsedStations, wind: Array, parameters: PriorParameters, cells: Cells
+        self,
+        stations: UsedStations,
+        wind: Array,
+        parameters: PriorParameters,
+        cells: Cells,
+        max_single: int = MAX_SINGLE_PATCH,
     ) -> None:
         self.stations, self._wind, self._parameters, self._cells = stations, wind, parameters, cells
-        self.observed, self.patches = parameters.observations(stations), patches_of(stations.km)
+        self.observed = parameters.observations(stations)
+        self.patches = patches_of(stations.km, max_single)
         self._land_use, self._term_weights = (
             parameters.fit.land_use,
             as_float32(parameters.weights()),
@@ -92,7 +104,7 @@ class Prior:
 
     def estimate(self, block: Block) -> PriorEstimate:
         """Estimates a block of `patches`. To leave stations out, there must be two or more."""
-        _, stations, kriging, correction = self._models(block)
+        _, kriging, correction = self._models(block)
         terms = correction.at(kriged := kriging.solve(block))
         if block.without is None:
             terms = np.tensordot(self._term_weights, terms, 1)
@@ -100,16 +112,16 @@ class Prior:
             weights = self._parameters.weights(self.stations.numbers[block.without])
             terms = np.einsum("tpr,prt->pr", terms, as_float32(weights))
 
-        pm25, is_included = as_float32(stations.pm25[..., None]), kriged.included > 0
+        pm25, is_included = as_float32(kriging.observed.pm25[..., None]), kriged.included > 0
         lowest = np.sqrt(np.where(is_included, pm25, np.inf).min(axis=1))
         highest = MAX_SHARE * (kriged.included * pm25).max(axis=1)
         base = np.maximum(kriged.sqrt_pm25, MIN_SHARE * lowest)
         limit = MAX_CORRECTION * (base + 1)
-        land_use = self._land_use_at(block, stations, kriged).clip(-limit, limit)
-        plume, confirmed = plumes(stations, kriging, kriged)
+        land_use = self._land_use_at(block, kriged).clip(-limit, limit)
+        plume, confirmed = plumes(self.stations, block.members, kriging, kriged)
         pm25 = np.minimum(from_sqrt(base + terms.clip(-limit, limit)) + plume, highest)
         pm25 = from_sqrt(np.sqrt(pm25) + land_use)
-        return PriorEstimate(pm25, stations, kriged, land_use, confirmed)
+        return PriorEstimate(pm25, kriged, land_use, confirmed)
 
     def left_out_at(self, km: Array, stations: Array) -> Array:
         """Returns [station, place]: PM2.5 at `km`, kriged without that station, plus land use.
@@ -120,9 +132,9 @@ class Prior:
         row_of[stations] = np.arange(len(stations))
         whole, own_parts = np.zeros(len(km)), np.zeros((len(stations) + 1, len(km)))
         for block in self.patches.blocks_at(km):
-            _, members, kriging, _ = self._models(block)
+            kriging = self._models(block).kriging
             kriged = kriging.solve(block)
-            estimate = kriged.sqrt_pm25 + self._land_use_at(block, members, kriged)
+            estimate = kriged.sqrt_pm25 + self._land_use_at(block, kriged)
             np.add.at(whole, block.places, block.shares * estimate)
             parts = kriged.weights * kriging.left_out_residuals()[..., None] * block.shares[:, None]
             np.add.at(own_parts, (row_of[block.members][..., None], block.places[:, None]), parts)
@@ -133,13 +145,14 @@ class Prior:
         if (count := len(self.stations)) < MIN_STATIONS:
             return np.full((count, ERROR_COLUMNS), np.nan)
         is_trial = (self.patches.home + hour) % -(-count // TRIAL_READINGS) == 0
+        noises = [station_nuggets(self.stations, nugget) for nugget in NUGGETS]
 
         def left_out(block: Block) -> list[Array]:
             assert block.without is not None
-            _, stations, kriging, terms = self._models(block)
+            _, kriging, terms = self._models(block)
             kriged = kriging.solve(block)
             residual = np.sqrt(self.stations.pm25[block.without]) - kriged.sqrt_pm25
-            roughness, *by_nugget = _trials(block, stations, kriging, is_trial[block.without[:, 0]])
+            roughness, *by_nugget = _trials(block, noises, kriging, is_trial[block.without[:, 0]])
             return [roughness, kriged.sqrt_pm25, residual, *by_nugget, *terms.at(kriged)]
 
         errors = self.patches.left_out(np.arange(count), left_out).T
@@ -152,26 +165,27 @@ class Prior:
         """Returns the models of a block's patches, which are often those of the block before."""
         models, members = self._last_models, block.members
         if not models or not np.array_equal(models.members, members):
-            stations, kriging = self.stations.only(members), Kriging(self.observed.only(members))
-            terms = CorrectionTerms(kriging, stations.previous, self._wind)
-            models = self._last_models = PatchModels(members, stations, kriging, terms)
+            kriging = Kriging(self.observed.only(members))
+            terms = CorrectionTerms(kriging, self.stations.previous[members], self._wind)
+            models = self._last_models = PatchModels(members, kriging, terms)
         return models
 
-    def _land_use_at(self, block: Block, stations: UsedStations, kriged: KrigingSolution) -> Array:
+    def _land_use_at(self, block: Block, kriged: KrigingSolution) -> Array:
         """Returns the land-use effect at a block's places, less the kriged effect at the stations.
 
         The stations' readings already include their own land use, which must not count twice.
         """
         if not len(self._land_use.effects):
             return np.zeros_like(kriged.variance)
+        numbers, cells, members = self.stations.numbers, self.stations.cells, block.members
         if block.without is None:
             own = self._land_use.at(cells_at(block.km, self._cells))
-            theirs = self._land_use.at(stations.cells)[..., None]
+            theirs = self._land_use.at(cells[members])[..., None]
         else:
-            absent = self.stations.only(block.without)
-            numbers, cells = absent.numbers.reshape(-1, 1), absent.cells.reshape(-1, 1)
-            own = self._land_use.left_out(numbers, cells, numbers).reshape(absent.cells.shape)
-            theirs = self._land_use.left_out(stations.numbers, stations.cells, absent.numbers)
+            absent, rows = numbers[block.without], block.without.reshape(-1, 1)
+            own = self._land_use.left_out(numbers[rows], cells[rows], numbers[rows])
+            own = own.reshape(absent.shape)
+            theirs = self._land_use.left_out(numbers[members], cells[members], absent)
         return as_float32(own - dot(kriged.weights, as_float32(theirs)))
 
 
@@ -185,30 +199,32 @@ class PriorBuilder:
         self._arguments = wind, parameters, cells
         self._built: dict[str, Prior] = {}  # by the fingerprint of their readings, oldest first
 
-    def build(self, stations: UsedStations) -> Prior:
-        key = stations.fingerprint()
-        prior = self._built.pop(key, None) or Prior(stations, *self._arguments)
+    def build(self, stations: UsedStations, max_single: int = MAX_SINGLE_PATCH) -> Prior:
+        """Returns the prior, which is made in patches from more than `max_single` stations."""
+        key = f"{stations.fingerprint()}/{max_single}"
+        prior = self._built.pop(key, None) or Prior(stations, *self._arguments, max_single)
         self._built = dict([*self._built.items(), (key, prior)][-PRIORS_KEPT:])
         return prior
 
 
-def _trials(block: Block, stations: UsedStations, kriging: Kriging, is_trial: Array) -> Array:
+def _trials(block: Block, noises: list[Array], kriging: Kriging, is_trial: Array) -> Array:
     """Returns the roughness of a block's left-out stations, then their error under each nugget.
 
-    The result is [column, patch, place]. The errors are NaN outside the patches in `is_trial`. The
-    trials ignore roughness, because a station's own past errors have set that.
+    `noises` has every station's noise under each of `NUGGETS`. It ignores roughness, because a
+    station's own past errors have set that. The result is [column, patch, place], and its errors
+    are NaN outside the patches in `is_trial`.
     """
     assert block.without is not None
     # One of very many stations at the same spot may be no member of its patch. The first stands in.
     columns = (block.members[..., None] == block.without[:, None]).argmax(axis=1)
     results = np.full((1 + len(NUGGETS), *columns.shape), np.nan)
-    for number, nugget in enumerate(NUGGETS):
+    for number, noise in enumerate(noises):
         if number != MIDDLE_NUGGET and not is_trial.any():
             continue
         patches = slice(None) if number == MIDDLE_NUGGET else is_trial
-        observed = kriging.observed._replace(noise=station_nuggets(stations, nugget))
-        lags = Lags._make(each[patches] for each in kriging.lags)
-        trial = Kriging(observed.only(patches), lags=lags)
+        km, pm25, _ = kriging.observed
+        observed = Observations(km[patches], pm25[patches], noise[block.members[patches]])
+        trial = Kriging(observed, lags=Lags._make(each[patches] for each in kriging.lags))
         errors = abs(trial.left_out_residuals())
         results[1 + number, patches] = np.take_along_axis(errors, columns[patches], 1)
         if number == MIDDLE_NUGGET:

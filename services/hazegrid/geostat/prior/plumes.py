@@ -24,26 +24,28 @@ NO_PEAK_WEIGHT = 0.15  # a station with no peak gets less weight, as hiding smok
 SMOOTHING_KM = 1.0
 
 
-def plumes(stations: UsedStations, kriging: Kriging, solution: KrigingSolution) -> Array:
+def plumes(
+    stations: UsedStations, members: Array, kriging: Kriging, solution: KrigingSolution
+) -> Array:
     """Returns the µg/m³ that local peaks add at each place of `solution`, as [2, patch, place].
 
     The first row is the whole amount. The second is the part from peaks that neighbours confirm.
-    `stations` has the rows [patch, station].
+    `members` is [patch, station], and has indices into `stations`.
     """
     # Kriging already follows references closely, so their peaks count as having no support.
-    support = stations.support * ~stations.reference
+    support = (stations.support * ~stations.reference)[members]
     pm25, noise, lowered = (
         as_float32(each[..., None])
-        for each in (stations.pm25, kriging.observed.noise, 1 - (1 - SUPPORTED_SHARE) * support)
+        for each in (*kriging.observed[1:], 1 - (1 - SUPPORTED_SHARE) * support)
     )
     surface = from_sqrt(np.sqrt(pm25) - solution.duals * noise)
     peaks, threshold = pm25 - surface, (MIN_PEAK + MIN_PEAK_SHARE * surface) * lowered
     added = np.zeros((2, *solution.variance.shape), np.float32)
     for patch in np.flatnonzero((peaks > threshold).any(axis=(1, 2))).tolist():
-        own, between = stations.only(patch), kriging.lags.distance[patch]
+        own, between = stations.only(members[patch]), kriging.lags.distance[patch]
         shares = _shares(own, support[patch], between, peaks[patch].T, threshold[patch].T)
         if shares.any():
-            distance = solution.distance[patch].T
+            distance = solution.lags.distance[patch].T
             added[:, patch] = _spread(peaks[patch].T, shares, support[patch], between, distance)
     return added
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
@@ -25,6 +26,7 @@ from hazegrid.messages.public import (
     default_batch_id,
 )
 from hazegrid.pipeline.features.photos import handle_photo
+from hazegrid.pipeline.features.readings import PlainReadings
 from hazegrid.runtime.service import Service
 from hazegrid.storage import blocks, erasures
 from hazegrid.storage.photos import erase_photos
@@ -121,9 +123,14 @@ def _route(batch: Batch, batch_id: str, region: Region, store: Store) -> Iterato
 
 def _records(batch: Batch, region: Region) -> Iterator[Validated]:
     """Validates each of a batch's records, except for its reports."""
+    plain = PlainReadings(region)
     for field, kind in KINDS.items():
         for index, data in enumerate(getattr(batch, field)):
-            record, refusals = validate(kind, data, f"{field}[{index}]", region)
+            place = f"{field}[{index}]"
+            if kind is Reading and (reading := plain.accept(data, place)):
+                yield field, reading, []
+                continue
+            record, refusals = validate(kind, data, place, region)
             yield field, ValidReading.of(record) if type(record) is Reading else record, refusals
 
 
@@ -160,12 +167,18 @@ def _in_parts(
         if record is None:
             continue
         getattr(part, field).append(record)
-        size += len(to_json(record, exclude_none=True))
+        size += _encoded_size(record)
         if size > PART_BYTES:
             part.last_part = False
             yield part
             part, size = empty.model_copy(deep=True), 0
     yield part
+
+
+def _encoded_size(record: BaseModel | ValidReading) -> int:
+    if isinstance(record, tuple):
+        return len(orjson.dumps(record[:]))  # as a plain tuple
+    return len(to_json(record, exclude_none=True))
 
 
 def validate(

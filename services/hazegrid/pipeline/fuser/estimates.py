@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hazegrid.compiled import compiled
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.domain.disputes import UNDISPUTED
-from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, probability_below
+from hazegrid.domain.quantiles import HIGH, LEVELS, LOW
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.sources import PRIOR
 from hazegrid.messages.fuser import Prediction
 from hazegrid.messages.public import Estimates
+from hazegrid.pipeline.fuser.encoding import RoundedEstimates
 from hazegrid.pipeline.fuser.mixture import mix
 
 # The probability that each quantile stands for, when they are averaged to give the mean.
@@ -29,7 +31,7 @@ def estimates_of(prediction: Prediction, moves: Array) -> Iterator[Estimates]:
     values, age = from_log(logs), prediction.age.astype(float).round(1)
     scale, pm25 = SCALES[prediction.metadata.scale], from_log(median).round(1)
     interval, mean = values[:, [LOW, HIGH]].astype(float), (values @ WEIGHTS).astype(float)
-    below_tops = probability_below(tops := to_log(scale.level_tops), logs).astype(float)
+    below_tops = _probability_below(tops := to_log(scale.level_tops), logs)
     lower, higher = prediction.could_be_low, prediction.could_be_high
     if len(mixed := np.flatnonzero(np.isfinite(lower) | np.isfinite(higher))):
         own = median[mixed] + prediction.quantile_offsets.T.take(mixed, axis=1)
@@ -51,11 +53,11 @@ def estimates_of(prediction: Prediction, moves: Array) -> Iterator[Estimates]:
         "disputed": prediction.dispute != UNDISPUTED,
         "dispute": prediction.dispute,
     }
-    end = 0
+    end, metadata = 0, dict(prediction.metadata)
     for tile, count in prediction.tiles.items():
         rows, end = slice(end, end + count), end + count
-        yield Estimates(
-            **dict(prediction.metadata),
+        yield RoundedEstimates(
+            **metadata,
             **{name: column[rows] for name, column in columns.items()},
             region=prediction.region,
             tile=tile,
@@ -65,15 +67,40 @@ def estimates_of(prediction: Prediction, moves: Array) -> Iterator[Estimates]:
         )
 
 
+def _probability_below(values: Array, quantiles: Array) -> Array:
+    """Returns [cell, value]: the probability below each value, linear between the quantiles."""
+    below = np.full((len(values), len(quantiles)), LEVELS[0], np.float32)
+    arguments = (values, np.diff(LEVELS), quantiles.T)
+    _add_masses_below(*(np.ascontiguousarray(each, np.float32) for each in arguments), below)
+    return below.T
+
+
+@compiled
+def _add_masses_below(values: Array, masses: Array, quantiles: Array, below: Array) -> None:
+    zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-20)
+    for level in range(len(masses)):
+        for number in range(len(values)):
+            value, mass = values[number], masses[level]
+            for cell in range(below.shape[1]):
+                start, end = quantiles[level, cell], quantiles[level + 1, cell]
+                share = (value - start) / max(end - start, tiny)
+                below[number, cell] += mass * min(max(share, zero), one)
+
+
+@compiled
 def _level_probabilities(below_tops: Array) -> Array:
     """Converts the probability below each level's upper limit to that of each level.
 
     The cumulative values are rounded to whole per cent, so that each row adds up to exactly 1.
     """
-    ends = np.full((1, len(below_tops)), 100)
-    return np.asarray(
-        np.diff(np.vstack([0 * ends, (below_tops.T * 100).round(), ends]), axis=0).T / 100
-    )
+    cells, tops = below_tops.shape
+    probabilities = np.empty((cells, tops + 1))
+    for cell in range(cells):
+        before = 0.0
+        for level in range(tops + 1):
+            percent = np.rint(below_tops[cell, level] * 100.0) if level < tops else 100.0
+            probabilities[cell, level], before = (percent - before) / 100, percent
+    return probabilities
 
 
 def _shares(pm25: Array, start: Array, moves: Array) -> Array:

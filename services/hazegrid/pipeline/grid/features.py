@@ -13,14 +13,15 @@ from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.sources import LOW_COST
 from hazegrid.geostat.evidence import WIND_EAST, WIND_NORTH, WIND_SPEED, Evidence, UsedStations
-from hazegrid.geostat.kriging import as_float32, dot, from_sqrt, sums
+from hazegrid.geostat.inverse_distance import levels_around, weighted_means
+from hazegrid.geostat.kriging import as_float32, dot, from_sqrt
 from hazegrid.geostat.patches import Block
 from hazegrid.geostat.persistence import PersistenceModel
 from hazegrid.geostat.prior.model import Prior, PriorBuilder
 from hazegrid.pipeline.grid.records.traffic import CongestionMap
 
 FULL_WIND = 3.0  # from this many m/s, the air upwind counts in full
-WIDE_KM, WEATHER_KM = 20, 5  # inverse distance weights level off within these distances
+WEATHER_KM = 5  # the weather sites' weights level off within this distance
 LOCAL_HOUR, UPWIND_GAP = FEATURES.index("local_hour"), FEATURES.index("upwind_gap")
 
 
@@ -80,7 +81,7 @@ class FeatureBuilder:
         if (key := km.tobytes()) not in self._computed:
             self._computed[key] = self._with_low_cost(self._build(km), km), newest
         rows, newest_then = self._computed[key]
-        features = rows.features.copy()
+        features = rows.features.copy(order="F")
         features[:, LOCAL_HOUR] = self.evidence.local_hour
         return rows._replace(features=features, age=rows.age + (newest - newest_then))
 
@@ -102,8 +103,12 @@ class FeatureBuilder:
     @cached_property
     def _trusted_prior(self) -> Prior | None:
         """The prior from the references alone, or None unless both they and sensors report."""
-        trusted = self.stations.trusted
-        return self.only(trusted).prior if trusted.any() and not trusted.all() else None
+        if (trusted := self.stations.trusted).all() or not trusted.any():
+            return None
+        if len(self.prior.patches) == 1:
+            return self.only(trusted).prior
+        # One patch of a large network's references would cost more than the whole prior.
+        return self.priors.build(self.stations.only(trusted), max_single=0)
 
     def _with_low_cost(self, rows: PlaceFeatures, km: Array) -> PlaceFeatures:
         """Fills in how far the low-cost sensors have moved the prior."""
@@ -150,59 +155,31 @@ class FeatureBuilder:
         sites, places = self.evidence.weather, as_float32(km.T)
         east, north = (places[axis] - as_float32(sites.km[:, axis, None]) for axis in range(2))
         weights = 1 / (east * east + north * north + WEATHER_KM**2)
-        return _means(sites.values[None], weights[None])[:, 0]
+        return weighted_means(sites.values[None], weights[None])[:, 0]
 
     @cached_property
     def _by_station(self) -> Array:
-        """The values that are averaged over the stations near a place, as [station, column]."""
+        """[station, column]: its level, its traffic, and then the values that get a near mean."""
         stations, logs = self.stations, to_log(self.stations.pm25)
         _, pm10, *gases = to_log(stations.pollutants).T
         fog = stations.weight[:, None] * stations.fog
         own = [stations.age - stations.age.min(), stations.weight, fog]
-        return np.column_stack([*own, logs - to_log(stations.previous), pm10 - logs, *gases])
+        others = [logs - to_log(stations.previous), pm10 - logs, *gases]
+        return as_float32(np.column_stack([logs, self.roads.around(stations.km), *own, *others]))
 
     def _from_stations(self, wind: Array, block: Block) -> list[Array]:
         """Returns the columns that `_build` unpacks. `wind` is [east and north, place] in m/s."""
-        pm25, stations, kriged, land_use, plume = self.prior.estimate(block)
-        lags, distance, nearest_km = kriged.lags, kriged.distance, kriged.distance.min(axis=1)
-        # Levels are taken from each patch's mean, or their squares would lose their precision.
-        logs = to_log(stations.pm25)[..., None]
-        logs -= (usual := logs.mean(axis=1))[:, None]
-        centre, moments = to_log(pm25) - as_float32(usual), np.dstack([logs, logs**2])
-
-        near = kriged.included / (lags.squared + 1)
-        columns = np.dstack([moments, self._by_station[block.members]])
-        mean, square, age, weight, fog_low, fog_high, *others = _means(columns, near)
-        wide_mean, wide_square = _means(moments, 1 / (distance + WIDE_KM))
-        (nearest,) = _means(logs, as_float32(distance == nearest_km[:, None]))
-        upwind = np.full_like(centre, np.nan)
-        if wind.any():
-            to_east, to_north = wind[:, block.places[:, None]]
-            downwind = np.maximum(lags.east * to_east + lags.north * to_north, 0)
-            (upwind,) = _means(logs, near * downwind / (distance + 1))
-        traffic = self.roads.around(stations.km.reshape(-1, 2)).reshape(logs.shape)
+        pm25, kriged, land_use, plume = self.prior.estimate(block)
+        centre, by_station = to_log(pm25), self._by_station.take(block.members, axis=0)
+        around = levels_around(kriged.lags, by_station[..., 0], wind.take(block.places, axis=1))
+        age, weight, fog_low, fog_high, *others = weighted_means(
+            by_station[..., 2:], around.near_weights
+        )
         return [
             *(pm25, plume, age, fog_low / weight, fog_high / weight),
-            *(dot(kriged.weights, as_float32(traffic)), land_use),
+            *(dot(kriged.weights, by_station[..., 1:2]), land_use),
             # The rest are in the order of `FEATURES`, from `kriging_variance` to `co`.
-            *(kriged.variance, nearest_km, nearest - centre, mean - centre, _spread(mean, square)),
-            *(wide_mean - centre, _spread(wide_mean, wide_square)),
-            *(to_log(from_sqrt(kriged.sqrt_pm25)) - to_log(pm25), upwind - centre, *others),
+            *(kriged.variance, around.nearest_km, around.nearest - centre),
+            *(around.near - centre, around.near_spread, around.wide - centre, around.wide_spread),
+            *(to_log(from_sqrt(kriged.sqrt_pm25)) - centre, around.upwind - centre, *others),
         ]
-
-
-def _means(values: Array, weights: Array) -> Array:
-    """Returns [column, patch, place] means of [patch, site, column] values, under `weights`.
-
-    NaN values are skipped, and a column that no site has gives NaN.
-    """
-    present, count = np.isfinite(values), values.shape[2]
-    counted = present[..., :1] if present.all() else present
-    totals = sums(np.dstack([np.where(present, values, 0), counted]), weights)
-    with np.errstate(invalid="ignore"):
-        return np.asarray(totals[:count] / totals[count:])
-
-
-def _spread(mean: Array, mean_square: Array) -> Array:
-    """Returns the standard deviation."""
-    return np.asarray(np.sqrt(np.maximum(mean_square - mean**2, 0)))

@@ -167,11 +167,14 @@ class Grid(StatefulService[GridInput]):
         records += [*part.weather, *part.traffic, *part.pois]
         first_new, used, taken = len(state.stations.entries), 0, 0
         arrived = self._arrival_time(part)
+        add_reading = state.reading_logger(arrived)
         for record in records:
             try:
                 if isinstance(record, ValidReading):
                     timeline.check_not_withdrawn(record)
-                changed = state.add(record, arrived)
+                    changed = add_reading(record)
+                else:
+                    changed = state.add(record, arrived)
                 if type(record) is Station:
                     changed |= apply_record_status(state, record, first_new)
             except Refused as refused:

@@ -1,5 +1,6 @@
 """What `grid` remembers of a region's recent hours, and how a record is added to that."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import cached_property
 
@@ -109,12 +110,8 @@ class GridState(BaseModel):
         if an outside producer wrote it. Raises `Refused` if the record cannot be accepted.
         """
         if isinstance(record, ValidReading):
-            hour, second = self._hour_and_second(record.time, arrived)
-            source = self.stations.find_reporting(record.station_id, hour)
-            now = self.tick.time.timestamp()
-            issued = record.issued_at.timestamp() if record.issued_at else None
-            changed = self.readings.log.add(hour, source, second, record.values, issued, now)
-        elif isinstance(record, Station):
+            return self.reading_logger(arrived)(record)
+        if isinstance(record, Station):
             since = self.region.hour_of(record.since) if record.since else None
             first = self.stations.add(record, since, self.open_hour)
             hour, changed = max(first or 0, self.oldest_hour), first is not None
@@ -129,6 +126,23 @@ class GridState(BaseModel):
         if changed and hour not in self.dirty_hours:
             self.dirty_hours.append(hour)
         return changed
+
+    def reading_logger(self, arrived: datetime | None) -> Callable[[ValidReading], bool]:
+        """Returns a function that does what `add` does, for the many readings of one batch."""
+        find, log, now = self.stations.find_reporting, self.readings.log, self.tick.time.timestamp()
+        slots: dict[float, tuple[int, int]] = {}  # most of them share a few time stamps
+
+        def add(reading: ValidReading) -> bool:
+            station_id, timestamp, issued, _, values = reading
+            if timestamp not in slots:
+                slots[timestamp] = self._hour_and_second(reading.time, arrived)
+            hour, second = slots[timestamp]
+            changed = log.add(hour, find(station_id, hour), second, values, issued, now)
+            if changed and hour not in self.dirty_hours:
+                self.dirty_hours.append(hour)
+            return changed
+
+        return add
 
     def discard_fits(self) -> None:
         """Discards the fitted models, so that they are fitted again when they are next needed."""

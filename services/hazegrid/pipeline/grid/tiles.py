@@ -14,13 +14,15 @@ from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.neighbours import NearestStations
 from hazegrid.geostat.space_time import PointObservations
 from hazegrid.messages.learner import MAX_MESSAGE_CELLS, CellFeatures, LocalEstimate
-from hazegrid.pipeline.grid.features import FeatureBuilder
+from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 from hazegrid.pipeline.grid.state import GridState
 
 # If a tick asks for at most this many cells, they are sent as one tile, because a tile costs far
 # more than a cell.
 FEW_CELLS = 500
+# Features are computed for many messages' cells at once, or a patch would be solved again for each.
+CELLS_AT_ONCE = 64_000
 UNCHECKED_BIAS = 0.35  # on the log scale, of low-cost sensors that no reference has calibrated
 # A reference's reading is not shown in its cell if a station this near has a newer one.
 FRESHER_KM = 2
@@ -84,9 +86,8 @@ def build_tiles(
 
     unchecked = not builder.stations.calibrated.any()
     references = _reference_cells(builder.stations)
-    for group in _in_groups(tiles):
-        cells, km = np.concatenate([t.cells for t in group]), np.concatenate([t.km for t in group])
-        rows = builder.at(km)
+    for group, km, rows in _with_features(tiles, builder):
+        cells = np.concatenate([tile.cells for tile in group])
         reading, lowest, highest, own_age = references.at(cells)
         age = np.where(np.isnan(reading), rows.age, own_age)
         # Smoke that reliable sensors agree on is shown, even where a reference has yet to see it.
@@ -126,11 +127,22 @@ def build_tiles(
         )
 
 
-def _in_groups(tiles: list[Tile]) -> Iterator[list[Tile]]:
-    """Groups tiles in order, with as many in each group as one message can hold."""
+def _with_features(
+    tiles: list[Tile], builder: FeatureBuilder
+) -> Iterator[tuple[list[Tile], Array, PlaceFeatures]]:
+    """Yields the tiles of each message, with their cells' centres and features."""
+    for batch in _in_groups(tiles, CELLS_AT_ONCE):
+        features, end = builder.at(km := np.concatenate([tile.km for tile in batch])), 0
+        for group in _in_groups(batch, MAX_MESSAGE_CELLS):
+            rows = slice(end, end := end + sum(len(tile.cells) for tile in group))
+            yield group, km[rows], PlaceFeatures._make(each[rows] for each in features)
+
+
+def _in_groups(tiles: list[Tile], max_cells: int) -> Iterator[list[Tile]]:
+    """Groups tiles in order, with as many in each group as `max_cells` allows."""
     group, count = list[Tile](), 0
     for tile in tiles:
-        if (count := count + len(tile.cells)) > MAX_MESSAGE_CELLS:
+        if (count := count + len(tile.cells)) > max_cells:
             yield group
             group, count = [], len(tile.cells)
         group.append(tile)

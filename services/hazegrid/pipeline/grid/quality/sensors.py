@@ -10,7 +10,7 @@ from hazegrid.geostat.channels import second_channel
 from hazegrid.geostat.humidity import ambient_humidity, correction_uncertainty
 from hazegrid.geostat.prior.fit import ERROR_COLUMNS
 from hazegrid.geostat.readings import HourReadings
-from hazegrid.geostat.screening import LIKELY, ScreeningResult, screen
+from hazegrid.geostat.screening import LIKELY, ScreeningResult, screen, screened_weights
 from hazegrid.pipeline.grid.quality.daily_means import daily_mean_stations
 from hazegrid.pipeline.grid.records.qc_result import QcResult, QcState
 from hazegrid.pipeline.grid.state import GridState
@@ -59,8 +59,8 @@ def check_hour(
     held_out = np.zeros((len(pm25), groups.max() + 1 if calibrated else 0, 2), np.float32)
     for group in range(held_out.shape[1]):
         blind = calibration.corrected(absent := groups == group, hourly=False)
-        screened, _ = screen(before.history, readings._replace(muted=muted | absent), blind)
-        held_out[:, group] = np.column_stack([calibration.corrected(absent), screened.weight])
+        weights = screened_weights(before.history, readings._replace(muted=muted | absent), blind)
+        held_out[:, group] = np.column_stack([calibration.corrected(absent), weights])
     fog = correction_uncertainty(readings.humidity) * ~reference[:, None]
     if calibrated and not _sensors_read_high(readings, pm25):
         fog[:] = 0

@@ -128,7 +128,8 @@ class Stations(BaseModel):
 
     def find_reporting(self, station_id: str, hour: int) -> int:
         """Returns a station's number. Raises `Refused` if it is unknown, or retired for `hour`."""
-        if self.entries[number := self.find(station_id)].status_at(hour) == "retired":
+        number = self.find(station_id)
+        if number in self.with_statuses and self.entries[number].status_at(hour) == "retired":
             reason = f"station {station_id} is retired for that hour; see `hazegrid restore`"
             raise Refused("retired", reason)
         return number

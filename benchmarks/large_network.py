@@ -20,7 +20,7 @@ from benchmarks.clock import timed
 from benchmarks.targets import at_least, at_most, parts, report
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Envelope
-from hazegrid.runtime.memory import reuse_freed
+from hazegrid.runtime.memory import free_lazily
 from tests.support.cities import NOON
 from tests.support.large_network import LargeNetwork
 from tests.support.pipeline import Pipeline
@@ -127,6 +127,6 @@ def growth(seed=0):
 
 
 if __name__ == "__main__":
-    reuse_freed()  # these two are as in a service's own process
+    free_lazily()  # these two are as in a service's own process
     gc.freeze()
     report(parts(peers, growth))

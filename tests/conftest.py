@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from hazegrid.cli.main import use_one_blas_thread
-from hazegrid.cli.replay import GC_THRESHOLD
+from hazegrid.runtime.memory import GC_THRESHOLD
 
 # As in a replay. Most of the tests run the services in this process.
 use_one_blas_thread()

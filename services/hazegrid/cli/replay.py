@@ -1,9 +1,8 @@
 """`hazegrid replay`, which plays a city folder's history through the services."""
 
 import csv
-import gc
 import time
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -14,9 +13,8 @@ from hazegrid.cli.files import replacing_text
 from hazegrid.cli.options import CityPath, OptionalData, Port, check_writable, load_settings
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.console import echo, run_with_progress
-from hazegrid.runtime.memory import reuse_freed
+from hazegrid.runtime.memory import free_lazily
 
-GC_THRESHOLD = 10_000  # at Python's default of 700, garbage collection takes 5% of a replay
 POLL_SECONDS = 0.05
 
 
@@ -46,35 +44,41 @@ def replay(
     from hazegrid.cityfiles.city_file import read_region
     from hazegrid.cityfiles.points import read_points
     from hazegrid.cli import wiring
-    from hazegrid.cli.website import website
     from hazegrid.pipeline.ingest.client import PipelineClient
-    from hazegrid.pipeline.ingest.live.loop import idle
     from hazegrid.pipeline.ingest.replay import Replay, reserve_region
     from hazegrid.pipeline.ingest.reporting import read_city, report
+    from hazegrid.runtime.bus import Bus
     from hazegrid.storage.history import History
     from hazegrid.storage.history.first_issues import FirstIssues
     from hazegrid.storage.photos import delete_old_photos, find_photo_report
+    from hazegrid.storage.store import Store
     from hazegrid.tools.point_table import point_rows
 
     settings = load_settings(port)
-    gc.set_threshold(GC_THRESHOLD)
-    reuse_freed()
+    free_lazily()
     region = read_region(folder)
     points = read_points(at, region) if at else {}
     city = read_city(folder, region)
     region, hours, cells = city.region, city.hours, sorted(set(points.values())) or None
 
+    is_scratch = not (serve or data or kafka)
     with ExitStack() as stack:
-        runner = wiring.on_kafka(settings) if kafka else wiring.embedded(data)
+        runner: AbstractContextManager[tuple[Bus, Store]]
+        if kafka:
+            runner = wiring.on_kafka(settings)
+        else:
+            runner = wiring.scratch() if is_scratch else wiring.embedded(data)
         bus, store = stack.enter_context(runner)
         client, history = PipelineClient(bus, store), History(store, region.name)
-        player = Replay(client, city, cells, city.photos)
+        player = Replay(client, city, cells, city.photos, waits=not is_scratch)
         if not hours:
             report(city, player)
             raise UserError(f"{folder} has no readings to replay")
         reserve_region(store, region, city.fingerprint(cells))
         client.start_fuser(region.name, city.network)
         if serve:
+            from hazegrid.cli.website import website
+
             url = stack.enter_context(website(settings, bus, store, live=False))
             echo(f"The map is at {url}")
         run_with_progress(f"Replaying {region.name}", hours, player.play(hours))
@@ -98,5 +102,7 @@ def replay(
                 rows = point_rows(FirstIssues(store, region.name), region, hours, points)
                 csv.writer(file, lineterminator="\n").writerows(rows)
         if serve:
+            from hazegrid.pipeline.ingest.live.loop import idle
+
             echo("The replay is over. Ctrl-C stops the server.")
             idle(bus)

@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 from hazegrid.cli.options import USUAL_DATA, OptionalData, Port, load_settings
 from hazegrid.runtime.console import echo, run_with_progress
-from hazegrid.runtime.memory import map_large_buffers, reuse_freed, use_one_heap
+from hazegrid.runtime.memory import free_lazily, map_large_buffers, use_one_heap
 
 DEMO_PARTICIPANTS = 32
 DEMO_WARM_UP_HOURS = 72
@@ -106,7 +106,7 @@ def _run_worker(name: str, port: int | None) -> None:
             map_large_buffers()
             server = website(settings, bus, store, live=True, ready=lambda: worker.ready)
         else:
-            reuse_freed()
+            free_lazily()
             app = web_app([], bus.check_progress, lambda: worker.ready)
             server = serving(app, settings.host, settings.port, settings.proxies)
         with server as url:

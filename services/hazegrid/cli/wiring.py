@@ -1,4 +1,7 @@
-"""Wires the services to a runner, embedded or on Kafka, and builds `ingest`'s routes."""
+"""Wires the services to a runner, embedded or on Kafka, and builds `ingest`'s routes.
+
+The web libraries are slow to import and a replay needs none, so they are imported late.
+"""
 
 import math
 import tempfile
@@ -8,25 +11,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastapi import APIRouter
-
-from hazegrid.http.operators import OPERATOR_TOKEN, OperatorAuth
-from hazegrid.http.tokens import DEVICE_SECRET
-from hazegrid.pipeline.ingest.client import PipelineClient
-from hazegrid.pipeline.ingest.http.backlog import Backlog
-from hazegrid.pipeline.ingest.http.batches import batch_routes
-from hazegrid.pipeline.ingest.http.devices import device_routes
-from hazegrid.pipeline.ingest.http.gate import Gate
-from hazegrid.pipeline.ingest.http.phones import phone_routes
-from hazegrid.pipeline.ingest.http.rates import RateLimiter
 from hazegrid.runtime.bus import Bus
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from hazegrid.runtime.embedded.scratch import ScratchRunner
 from hazegrid.runtime.service import Service
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.secrets import stored_secret
-from hazegrid.storage.store import Store, check_conditional_writes, open_store
+from hazegrid.storage.store import FolderStore, Store, check_conditional_writes, open_store
 
 if TYPE_CHECKING:
+    from fastapi import APIRouter
+
+    from hazegrid.pipeline.ingest.http.gate import Gate
     from hazegrid.runtime.kafka.bus import KafkaBus
 
 # Each service's module and class, as names, so that a Kafka worker imports only its own libraries.
@@ -66,6 +62,15 @@ def embedded(
 
 
 @contextmanager
+def scratch() -> Iterator[tuple[Bus, Store]]:
+    """Runs all the services for one replay, and yields their bus and a temporary store."""
+    with tempfile.TemporaryDirectory(prefix="hazegrid-") as folder:
+        store = FolderStore(Path(folder), durable=False)
+        with ScratchRunner(store, service_named) as runner:
+            yield runner, store
+
+
+@contextmanager
 def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
     """Connects to Kafka and the store, and yields both. It runs no service."""
     from hazegrid.cli.cluster import cluster_of
@@ -77,13 +82,26 @@ def on_kafka(settings: Settings) -> Iterator[tuple["KafkaBus", Store]]:
         yield bus, store
 
 
-def ingest_gate(settings: Settings, bus: Bus, store: Store) -> Gate:
+def ingest_gate(settings: Settings, bus: Bus, store: Store) -> "Gate":
+    from hazegrid.http.tokens import DEVICE_SECRET
+    from hazegrid.pipeline.ingest.client import PipelineClient
+    from hazegrid.pipeline.ingest.http.backlog import Backlog
+    from hazegrid.pipeline.ingest.http.gate import Gate
+    from hazegrid.pipeline.ingest.http.rates import RateLimiter
+
     rates = RateLimiter(bus, stored_secret(store, DEVICE_SECRET))
     return Gate(PipelineClient(bus, store), rates, Backlog(bus, settings.most_lag_seconds))
 
 
-def ingest_router(settings: Settings, gate: Gate) -> APIRouter:
+def ingest_router(settings: Settings, gate: "Gate") -> "APIRouter":
     """Builds all of `ingest`'s routes. With no HAZEGRID_TOKEN, it uses a token from the store."""
+    from fastapi import APIRouter
+
+    from hazegrid.http.operators import OPERATOR_TOKEN, OperatorAuth
+    from hazegrid.pipeline.ingest.http.batches import batch_routes
+    from hazegrid.pipeline.ingest.http.devices import device_routes
+    from hazegrid.pipeline.ingest.http.phones import phone_routes
+
     router, store = APIRouter(), gate.pipeline_client.store
     given = settings.token.get_secret_value() if settings.token else None
     operators = OperatorAuth(store, given or stored_secret(store, OPERATOR_TOKEN))

@@ -1,8 +1,8 @@
 """Writes a document as a line of JSON, followed by the raw bytes of the arrays that it holds.
 
 This spares large arrays the trip through base64 and a JSON parser. In the JSON, each array is an
-object that says where the bytes of each of its columns are. A column is run-length encoded if that
-makes it shorter, as it does for zeros where there are no photos.
+object that says where its bytes start. They go column by column, and a column of one repeated
+value, such as zeros where there are no photos, takes only one item at the end.
 
 >>> encoded = attach_arrays({"cells": np.arange(3, dtype=np.uint8), "hour": 7})
 >>> restore_arrays(encoded)
@@ -19,35 +19,31 @@ from hazegrid.formats.arrays import Array
 from hazegrid.formats.versions import Document
 
 PREFIX = b"arrays:"  # no JSON starts like this
-RUN_END = np.dtype("<u4")  # the index of the last item in a run
-MAX_ITEMS = 10**6  # in one array, as runs could otherwise claim any amount of memory
+MIN_CONSTANT_ROWS = 500  # shorter columns are not worth checking
+MAX_ITEMS = 10**6  # in one array, as constant columns could otherwise claim any amount of memory
 
 
 def attach_arrays(document: Document) -> bytes:
     """Encodes nested dictionaries, whose values are arrays or anything that JSON can hold."""
     parts: list[Any] = []
-    starts = [0]
-
-    def append(items: Array) -> int:
-        parts.append(items.view(np.uint8))
-        starts.append(starts[-1] + items.nbytes)
-        return starts[-2]
 
     def attach(array: Array) -> Document:
         columns = np.ascontiguousarray(array.reshape(len(array), math.prod(array.shape[1:])).T)
-        bits = columns.view(f"u{array.itemsize}")
-        changes, places = bits[:, 1:] != bits[:, :-1], []
-        for column, changed in zip(bits, changes, strict=True):
-            count = min(int(np.count_nonzero(changed)) + 1, len(column))
-            if count * (column.itemsize + RUN_END.itemsize) < column.nbytes:
-                ends = np.append(np.flatnonzero(changed), len(column) - 1)
-                places.append([append(column[ends]), count, append(ends.astype(RUN_END))])
-            else:
-                places.append([append(column), len(column)])
-        return {"array": [array.dtype.str, array.shape, places]}
+        start, constant = sum(map(len, parts)), _constant_columns(columns)
+        varying = np.delete(columns, constant, axis=0) if constant else columns
+        parts.extend([varying.ravel().view(np.uint8), columns[constant, :1].tobytes()])
+        return {"array": [array.dtype.str, array.shape, start, constant]}
 
     line = orjson.dumps(document, attach, orjson.OPT_NON_STR_KEYS)
     return b"".join([PREFIX, line, b"\n", *parts])
+
+
+def _constant_columns(columns: Array) -> list[int]:
+    if columns.shape[1] < MIN_CONSTANT_ROWS:
+        return []
+    bits = columns.view(f"u{columns.itemsize}")
+    candidates = np.flatnonzero(bits[:, 0] == bits[:, -1]).tolist()
+    return [number for number in candidates if (bits[number] == bits[number, 0]).all()]
 
 
 def without_field(encoded: bytes, name: str) -> bytes:
@@ -65,28 +61,25 @@ def restore_arrays(encoded: bytes) -> Document:
     """Decodes the result of `attach_arrays`. Raises `ValueError` if it is malformed."""
     end = encoded.index(b"\n")
 
-    def restored(value: Document) -> Document:
+    def restored(value: Any) -> Any:
         if not isinstance(value, dict):
             return value
         if "array" not in value:
             return {key: restored(each) for key, each in value.items()}
-        dtype, shape, places = value["array"]
-        if math.prod(shape) > MAX_ITEMS or math.prod(shape[1:]) != len(places):
+        dtype, shape, start, constant = value["array"]
+        rows, width = shape[0], math.prod(shape[1:])
+        if min(shape) < 0 or max(rows, 1) * width > MAX_ITEMS or len({*constant}) != len(constant):
             raise ValueError("an array has an impossible shape")
-        columns = np.empty((len(places), shape[0]), dtype)
-        for column, (start, count, *runs) in zip(columns, places, strict=True):
-            items = np.frombuffer(encoded, dtype, count, end + 1 + start)
-            if runs:
-                ends = np.frombuffer(encoded, RUN_END, count, end + 1 + runs[0])
-                if ends.max() >= len(column) or (ends[1:] <= ends[:-1]).any():
-                    raise ValueError("an array has impossible runs")
-                lengths = ends + np.int64(1)
-                lengths[1:] -= lengths[:-1].copy()
-                items = items.repeat(lengths)
-            column[:] = items
+        varying = (width - len(constant)) * rows
+        items = np.frombuffer(encoded, dtype, varying + len(constant), end + 1 + start)
+        if not constant:
+            return items.reshape(width, rows).copy().T.reshape(shape)
+        columns, varies = np.empty((width, rows), dtype), np.ones(width, bool)
+        columns[constant], varies[constant] = items[varying:, None], False
+        columns[varies] = items[:varying].reshape(width - len(constant), rows)
         return columns.T.reshape(shape)
 
     try:
-        return restored(orjson.loads(encoded[len(PREFIX) : end]))
+        return dict(restored(orjson.loads(encoded[len(PREFIX) : end])))
     except (TypeError, LookupError, OverflowError) as error:
         raise ValueError(f"an array is described wrongly: {error}") from None

@@ -47,7 +47,8 @@ class UsedStations:
 
     def only(self, kept: Array) -> Self:
         """Returns the stations that a mask, or an array of row indices, picks."""
-        return type(self)(*(column[kept] for column in vars(self).values()))
+        rows = np.flatnonzero(kept) if kept.dtype == bool else kept
+        return type(self)(*(column.take(rows, axis=0) for column in vars(self).values()))
 
     def fingerprint(self) -> str:
         """Returns a hash of everything here, except that ages count from the newest reading."""

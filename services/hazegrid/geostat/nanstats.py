@@ -1,20 +1,20 @@
 """Statistics that skip NaN. NumPy's own versions give warnings, and are slow on small arrays."""
 
-from statistics import median
-
 import numpy as np
 
 from hazegrid.domain.arrays import Array
 
 
-def nan_mean(values: Array, weights: Array | float = 1.0, shrinkage: float = 0.0) -> Array:
+def nan_mean(values: Array, weights: Array | None = None, shrinkage: float = 0.0) -> Array:
     """Returns the weighted mean down the first axis, which is 0 where every value is NaN.
 
     The mean is shrunk towards 0, as if there were one more value of 0 with the weight `shrinkage`.
     """
     present = np.isfinite(values)
-    total = (np.where(present, values, 0) * weights).sum(axis=0)
-    return np.asarray(total / ((present * weights).sum(axis=0) + shrinkage + 1e-12))
+    values = np.where(present, values, 0)
+    if weights is not None:
+        values, present = values * weights, present * weights
+    return np.asarray(values.sum(axis=0) / (present.sum(axis=0) + shrinkage + 1e-12))
 
 
 def last_known(values: Array) -> Array:
@@ -37,8 +37,8 @@ def median_change(changes: Array, lagging: int | None = None) -> float:
     Give `lagging` when the result will be applied to that many stations that have not reported.
     The median is then shrunk towards 0, so that a few stations cannot move many others far.
     """
-    known = changes[np.isfinite(changes)].tolist()
-    if not known:
+    if not len(known := np.sort(changes[np.isfinite(changes)])):
         return 0.0
+    median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
     shrinkage = 0 if lagging is None else 1 + lagging / len(known) ** 2
-    return float(median(known)) * len(known) / (len(known) + shrinkage)
+    return median * len(known) / (len(known) + shrinkage)

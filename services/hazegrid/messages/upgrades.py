@@ -4,8 +4,8 @@ Some also upgrade the checkpoints that hold the same data. An upgrade describes 
 it must not use today's models or constants.
 """
 
-from datetime import datetime
 from collections.abc import Callable
+from datetime import datetime
 
 import numpy as np
 

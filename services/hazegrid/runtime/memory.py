@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+GC_THRESHOLD = 10_000  # at Python's default of 700, garbage collection takes 5% to 15% of the time
 LARGE_BUFFER_BYTES = 2**20
 REUSED_BUFFER_BYTES, KEPT_FREE_BYTES = 2**24, 2**26
 
@@ -23,8 +24,12 @@ def use_one_heap() -> None:
         _GLIBC.mallopt(M_ARENA_MAX, 1)
 
 
-def reuse_freed() -> None:
-    """Has glibc keep some freed memory, as fresh pages for each array cost more than its sums."""
+def free_lazily() -> None:
+    """Collects garbage less often, and has glibc keep some freed memory for reuse.
+
+    Fresh pages for each array would cost more than its sums.
+    """
+    gc.set_threshold(GC_THRESHOLD)
     if _GLIBC:
         _GLIBC.mallopt(M_MMAP_THRESHOLD, REUSED_BUFFER_BYTES)
         _GLIBC.mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES)

@@ -125,8 +125,9 @@ class FolderStore:
     (['a'], b'second')
     """
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, durable: bool = True) -> None:
+        """Unless `durable`, a write does not wait for the disk, and a power cut may lose it."""
+        self._root, self._durable = root, durable
 
     def get(self, key: str) -> bytes | None:
         with suppress(FileNotFoundError):
@@ -150,11 +151,13 @@ class FolderStore:
             with os.fdopen(descriptor, "wb") as file:
                 file.write(data)
                 file.flush()
-                os.fsync(descriptor)
+                if self._durable:
+                    os.fsync(descriptor)
             Path(draft).replace(path)
         finally:
             Path(draft).unlink(missing_ok=True)
-        _sync_folder(path.parent)
+        if self._durable:
+            _sync_folder(path.parent)
 
     def get_tagged(self, key: str) -> tuple[bytes, str] | None:
         data = self.get(key)

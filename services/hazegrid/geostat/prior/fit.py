@@ -8,6 +8,7 @@ The weights come from ridge regression. Two rounds of reweighting move it toward
 deviations (Schlossmacher, 1973, Journal of the American Statistical Association 68).
 """
 
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -147,6 +148,11 @@ class PriorParameters:
         noise = station_nuggets(stations, self.fit.nugget) * roughness
         noise = noise + NUGGET_PER_HOUR_BEHIND * (stations.age - stations.age.min())
         return Observations(stations.km, stations.pm25, noise)
+
+    @cached_property
+    def term_weights(self) -> Array:
+        """The `weights` that are fitted to all stations."""
+        return self.weights()
 
     def weights(self, without: Array | None = None) -> Array:
         """Returns the weight of each correction term: its long-term fit plus a short-term change.

@@ -92,10 +92,7 @@ class Prior:
         self.stations, self._wind, self._parameters, self._cells = stations, wind, parameters, cells
         self.observed = parameters.observations(stations)
         self.patches = patches_of(stations.km, max_single)
-        self._land_use, self._term_weights = (
-            parameters.fit.land_use,
-            as_float32(parameters.weights()),
-        )
+        self._land_use = parameters.fit.land_use
         self._last_models: PatchModels | None = None
 
     def at(self, km: Array) -> Array:
@@ -107,7 +104,7 @@ class Prior:
         _, kriging, correction = self._models(block)
         terms = correction.at(kriged := kriging.solve(block))
         if block.without is None:
-            terms = np.tensordot(self._term_weights, terms, 1)
+            terms = np.einsum("tpr,t->pr", terms, as_float32(self._parameters.term_weights))
         else:
             weights = self._parameters.weights(self.stations.numbers[block.without])
             terms = np.einsum("tpr,prt->pr", terms, as_float32(weights))

@@ -84,7 +84,7 @@ class CorrectionTerms:
             for to_east, to_north in (self._wind, flow)
         ]
         common = dot(included, self._changes) / np.maximum(dot(included, self._known), 1)
-        return np.array([*spatial, *carried, sums[FAR], np.broadcast_to(common, estimate.shape)])
+        return np.array([*spatial, *carried, sums[FAR], common + np.zeros_like(estimate)])
 
 
 @compiled_sums

@@ -58,8 +58,9 @@ def _write_lists(
         text[end] = OPEN
         end += one
         for column in range(rows.shape[1]):
-            numerator = np.rint(rows[row, column] * divisor)
-            if not (0 <= numerator - first < len(words) and numerator / divisor == rows[row, column]):
+            value = rows[row, column]
+            numerator = np.rint(value * divisor)
+            if not (0 <= numerator - first < len(words) and numerator / divisor == value):
                 return 0
             entry = np.uint64(np.int64(numerator) - first)
             word = words[entry]

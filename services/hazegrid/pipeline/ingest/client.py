@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from itertools import islice
@@ -190,6 +190,16 @@ class PipelineClient:
             caught_up: CaughtUp = self._wait(reply)
             return caught_up
 
+    def advance_without_waiting(
+        self, region: Region, time: datetime, cells: list[int] | None
+    ) -> None:
+        """Moves a region's clock as `advance` does. It raises only for a failure known by then."""
+        tick = self._tick(region, time, live=False, cells=cells)
+        with self.replies.awaiting((CaughtUp, region.name, tick.id)) as reply:
+            self.bus.publish([Envelope.of(tick)])
+            if reply.done():
+                reply.result()
+
     def tick_live(self, *regions: Region) -> None:
         """Sends each region a tick with the wall clock's time, and waits for no reply."""
         now = datetime.now(UTC)
@@ -201,11 +211,10 @@ class PipelineClient:
 
     def _wait(self, reply: Future[Any]) -> Any:
         """Waits for a reply with no timeout, but raises if the bus or a service has failed."""
-        while True:
-            try:
-                return reply.result(HEALTH_CHECK_SECONDS)
-            except TimeoutError:
-                self.bus.check()
+        while not reply.done():
+            self.bus.check()
+            wait([reply], HEALTH_CHECK_SECONDS)
+        return reply.result()
 
 
 def _key_of(photo: Photo) -> str:

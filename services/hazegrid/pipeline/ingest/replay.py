@@ -33,6 +33,8 @@ class Replay:
 
     `cells` limits the estimates to those cells, and `photos` gives each hour's photos. A
     `repeatable` replay waits for each rebuild of the forest to end before it plays the next hour.
+    Unless it `waits`, it does not wait for `learner` at all until the last hour. That is
+    repeatable only on a bus that handles messages in a fixed order.
     """
 
     def __init__(
@@ -42,8 +44,9 @@ class Replay:
         cells: list[int] | None,
         photos: Callable[[int], Iterable[PhotoSource]] = lambda hour: (),
         repeatable: bool = True,
+        waits: bool = True,
     ) -> None:
-        self._photos, self._repeatable = photos, repeatable
+        self._photos, self._repeatable, self._waits = photos, repeatable, waits
         self.verdicts: Counter[str] = Counter()
         self._client, self._recording, self._cells = client, recording, cells
         self.estimated = False  # whether the region has a map yet
@@ -70,12 +73,16 @@ class Replay:
         region, status = self._recording.region, self.open(hours.start)
         for hour in range(max(hours.start, status.hour - revise), min(status.hour, hours.stop)):
             self.send_hour(hour)
-        while (hour := status.hour) < hours.stop:  # another replica may be playing them too
+        next_hour = status.hour
+        while (hour := next_hour) < hours.stop:
             self.send_hour(hour)
-            status = self._client.advance(
-                region, region.start_of(hour + 1), self._cells, self._repeatable
-            )
-            self.estimated = status.estimated
+            time, next_hour = region.start_of(hour + 1), hour + 1
+            if self._waits or next_hour == hours.stop:
+                status = self._client.advance(region, time, self._cells, self._repeatable)
+                # Another replica may be playing these hours too.
+                self.estimated, next_hour = status.estimated, status.hour
+            else:
+                self._client.advance_without_waiting(region, time, self._cells)
             yield hour
 
     def send_hour(self, hour: int) -> None:

@@ -3,7 +3,6 @@
 A repair computes the hour's map again from these, without contributors' photos and reports.
 """
 
-import math
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple, Self
@@ -163,8 +162,10 @@ def mean_rows(means: HourMeans | None, origin: MeanOrigin) -> dict[int, Archived
 
 def values_in_use(means: HourMeans | None) -> InUse:
     """Returns the calibrated PM2.5 of each reading that the map uses, to 0.1 µg/m³."""
-    pairs = zip(means.stations.tolist(), means.used.tolist(), strict=True) if means else ()
-    return {number: round(pm25, 1) for number, pm25 in pairs if not math.isnan(pm25)}
+    if not means:
+        return {}
+    known = np.isfinite(pm25 := means.used.astype(float).round(1))
+    return dict(zip(means.stations[known].tolist(), pm25[known].tolist(), strict=True))
 
 
 def are_alike(before: InUse, after: InUse) -> bool:

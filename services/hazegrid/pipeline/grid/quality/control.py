@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hazegrid.geostat.evidence import Evidence
+from hazegrid.geostat.evidence import Evidence, UsedStations
 from hazegrid.pipeline.grid.prior_fits import prior_builder
 from hazegrid.pipeline.grid.quality.evidence import doubted_stations, silent_stations, used_stations
 from hazegrid.pipeline.grid.quality.hindsight import with_hindsight
@@ -10,11 +10,14 @@ from hazegrid.pipeline.grid.quality.sensors import check_hour
 from hazegrid.pipeline.grid.state import GridState
 
 
-def run_quality_control(state: GridState, last: int, closed_before: int | None = None) -> None:
+def run_quality_control(
+    state: GridState, last: int, closed_before: int | None = None
+) -> dict[int, UsedStations]:
     """Brings quality control, and the prior's leave-one-out errors, up to date through hour `last`.
 
     An hour is due if its means are new, or if it has closed since it was checked. The hours before
-    `closed_before` count as closed. By default, those are the hours before the open one.
+    `closed_before` count as closed. By default, those are the hours before the open one. Returns
+    the `used_stations` of the last two hours that it checked, to save finding them again.
     """
     readings, open_hour = state.readings, closed_before or state.open_hour
     due = [
@@ -22,8 +25,9 @@ def run_quality_control(state: GridState, last: int, closed_before: int | None =
         for hour, means in readings.means.items()
         if hour <= last and (not means.qc or (means.qc.provisional and hour < open_hour))
     ]
+    found: dict[int, UsedStations] = {}
     if not due:
-        return
+        return found
     # A later fit used errors that are about to change.
     state.prior_fits = {hour: fit for hour, fit in state.prior_fits.items() if hour <= min(due)}
     since, qc_state = readings.qc_state(min(due) - 1)
@@ -37,6 +41,8 @@ def run_quality_control(state: GridState, last: int, closed_before: int | None =
             assert stations
             prior = prior_builder(state, hour, weather.wind).build(stations.only(stations.age == 0))
             means.qc.errors[used] = prior.errors(hour)
+            found = {h: each for h, each in found.items() if h == hour - 1} | {hour: stations}
+    return found
 
 
 def evidence_for(state: GridState, hour: int, hindsight: bool = False) -> Evidence | None:
@@ -45,10 +51,10 @@ def evidence_for(state: GridState, hour: int, hindsight: bool = False) -> Eviden
     With `hindsight`, later readings may settle the hour's doubts. The result is None if no reading
     up to that hour can be used, because silence is no evidence of clean air.
     """
-    run_quality_control(state, state.open_hour if hindsight else hour)
+    stations = run_quality_control(state, state.open_hour if hindsight else hour).get(hour)
     if hindsight and (readings := with_hindsight(state.readings, hour)) is not state.readings:
-        state = state.model_copy(update={"readings": readings})
-    if (stations := used_stations(state, hour)) is None:
+        state, stations = state.model_copy(update={"readings": readings}), None
+    if (stations := stations or used_stations(state, hour)) is None:
         return None
     weather, region = state.weather.sites(hour, state.region.cells), state.region
     local_hour = region.start_of(hour).astimezone(region.zone).hour

@@ -21,7 +21,7 @@ def daily_mean_stations(state: GridState, hour: int) -> Array:
     ages, found = np.full((len(numbers), 2), np.nan), np.zeros(len(numbers), int)
     for age in range(1, LONGEST_GAP_HOURS + SHORTEST_DAY_HOURS):
         if earlier := means.get(hour - age):
-            rows = np.flatnonzero((found < 2) & np.isin(numbers, earlier.stations))
+            rows = np.flatnonzero((found < 2) & state.stations.mask(earlier.stations)[numbers])
             ages[rows, found[rows]] = age
             found[rows] += 1
             if found.min() == 2:

@@ -31,8 +31,8 @@ def used_stations(state: GridState, hour: int) -> UsedStations | None:
     if (newest := readings.newest(hour)) is None:
         return None
     backwards, count = range(newest, newest - CARRIED_HOURS - 2, -1), len(stations.entries)
-    used, out_of_use = readings.used(backwards, count), stations.out_of_use(hour)
-    if np.isfinite(np.delete(used[: CARRIED_HOURS + 1], out_of_use, axis=1)).any():
+    used, out_of_use = readings.used(backwards, count), stations.mask(stations.out_of_use(hour))
+    if (np.isfinite(used[: CARRIED_HOURS + 1]) & ~out_of_use).any():
         used[:, out_of_use] = np.nan  # so that their earlier readings are not carried forward
     logs = to_log(used)
     reported = np.isfinite(logs[: CARRIED_HOURS + 1])
@@ -59,7 +59,7 @@ def used_stations(state: GridState, hour: int) -> UsedStations | None:
     reading_hours, reference = np.full(count, newest), stations.reference
     reading_hours[numbers] -= behind
     lat, lon = stations.degrees(reading_hours)[numbers].T
-    in_use = _without(np.flatnonzero(reference), out_of_use).tolist()
+    in_use = np.flatnonzero(reference & ~out_of_use).tolist()
     no_references = not any(readings.is_working(number, newest) for number in in_use)
     return UsedStations(
         numbers=numbers,
@@ -91,7 +91,8 @@ def doubted_stations(state: GridState, hour: int) -> DoubtedStations:
     hours, shape = range(hour - CARRIED_HOURS, hour + 1), (len(state.stations.entries), 3)
     table = state.readings.table(hours, shape, details).reshape(len(hours), -1)
     doubted, pm25, expected = last_known(table).reshape(shape).T
-    numbers = _without(np.flatnonzero(doubted > 0), state.stations.out_of_use(hour))
+    out_of_use = state.stations.mask(state.stations.out_of_use(hour))
+    numbers = np.flatnonzero((doubted > 0) & ~out_of_use)
     km = state.stations.km(hour, state.region.cells)[numbers]
     return DoubtedStations(numbers, km, pm25[numbers].clip(0), expected[numbers])
 
@@ -101,14 +102,9 @@ def silent_stations(state: GridState, hour: int, used: UsedStations) -> SilentSt
     history = state.readings.qc_state(hour)[1].history
     ages = hour - history.accepted_hour
     numbers = np.flatnonzero((ages > 0) & (ages < HOURS_KEPT))
-    numbers = _without(_without(numbers, used.numbers), state.stations.out_of_use(hour))
+    others = state.stations.mask(used.numbers) | state.stations.mask(
+        state.stations.out_of_use(hour)
+    )
+    numbers = numbers[~others[numbers]]
     km = state.stations.km(hour, state.region.cells)[numbers]
     return SilentStations(numbers, km, ages[numbers], from_log(history.accepted[numbers]))
-
-
-def _without(numbers: Array, unwanted: Array | list[int]) -> Array:
-    return (
-        numbers[~np.isin(numbers, unwanted, kind="table")]
-        if len(numbers) and len(unwanted)
-        else numbers
-    )

@@ -26,14 +26,14 @@ def hour_readings(state: GridState, hour: int, provisional: bool) -> tuple[HourR
     """
     means, stations = state.readings.means[hour], state.stations
     km, reference = stations.km(hour, state.region.cells), stations.reference
-    values, numbers = np.full((len(km), len(READING_COLUMNS)), np.nan), np.arange(len(km))
+    values = np.full((len(km), len(READING_COLUMNS)), np.nan)
     counted = means.complete | provisional
     values[means.stations[counted]] = means.values[counted]
     column = dict(zip(READING_COLUMNS, values.T, strict=True))
 
-    daily = np.isin(numbers, daily_mean_stations(state, hour))
+    daily = stations.mask(daily_mean_stations(state, hour))
     raw, probes = np.where(daily, np.nan, column["pm25"]), column["humidity"]
-    muted = np.isin(numbers, stations.out_of_use(hour))
+    muted = stations.mask(stations.out_of_use(hour))
     humidity = ambient_humidity(km, np.where(muted, np.nan, probes), means.humidity)
     own_humidity = np.where(np.isnan(probes), humidity, probes)
     channel = second_channel(reference, *(column[n] for n in ("pm25", "pm10", "pm25_a", "pm25_b")))

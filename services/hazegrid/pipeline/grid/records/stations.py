@@ -100,12 +100,19 @@ class Stations(BaseModel):
         """A mask of the references, by station number."""
         return self.arrays.reference
 
+    def mask(self, numbers: Array | list[int]) -> Array:
+        """Returns a mask of these stations, by station number."""
+        chosen = np.zeros(len(self.entries), bool)
+        chosen[numbers] = True
+        return chosen
+
     def degrees(self, hours: int | Array) -> Array:
         """Returns each station's latitude and longitude in an hour, or in an hour of its own."""
         degrees = self.arrays.degrees.copy()
-        hours = np.broadcast_to(hours, len(degrees))
         for entry in self.arrays.moved:
-            place = entry.place_at(int(hours[entry.number]))
+            place = entry.place_at(
+                int(hours[entry.number] if isinstance(hours, np.ndarray) else hours)
+            )
             degrees[entry.number] = place.lat, place.lon
         return degrees
 

@@ -93,7 +93,7 @@ def by_voronoi(km, pm25, centres):
 def peers(seed=0):
     ours = trained(1, int(seed))
     network, cells = ours.network, ours.region.cells
-    seconds = np.median([ours.map_next_hour() for _ in range(ROUNDS)])
+    ours.map_next_hour()
     tiles = [*ours.pipeline.tiles(ours.region.start_of(hour := ours.hour - 1))]
     assert {tile.method for tile in tiles} == {"forest"}
     numbers, pm25, low, high = (
@@ -107,7 +107,11 @@ def peers(seed=0):
     readings = network.measured(hour)
     clean = np.isfinite(readings) & ~network.broken
     for name, peer, target in (("PyKrige", by_pykrige, 10), ("nna-methods", by_voronoi, 2)):
-        theirs, estimates = peer(network.km[clean], readings[clean], centres)
+        rounds = [
+            (ours.map_next_hour(), *peer(network.km[clean], readings[clean], centres))
+            for _ in range(ROUNDS)
+        ]  # in turns, so that a busy spell slows both
+        (seconds, theirs), estimates = np.median([r[:2] for r in rounds], axis=0), rounds[0][2]
         note = f"{seconds:.2f} s against {theirs:.1f}"
         yield at_least(f"Speed over {name}'s", theirs / seconds, target, note=note)
         note = f"{error:.2f} µg/m³ against {(their_error := abs(estimates - truth).mean()):.2f}"

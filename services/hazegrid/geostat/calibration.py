@@ -111,6 +111,7 @@ class SensorCalibration:
         biases = self._fits * np.where(np.equal(TERMS, HUMIDITY), 1, share[:, None])
         self._dry = _log(readings.raw / np.exp(self._growth))
         self._peer_corrected = self._dry - _predict(biases, table.sums, self._dry, self._own_growth)
+        self._fleet_gaps: dict[bytes, Array] = {}  # by the mask of anchors, until `update`
 
     @property
     def anchors(self) -> Array:
@@ -126,8 +127,10 @@ class SensorCalibration:
         logs = self._peer_corrected
         anchors = self.anchors if without is None else self.anchors & ~without
         if anchors.any():
-            sums = self._table.sums[anchors].sum(axis=0)
-            logs = logs + _predict(self._fleet_fits(anchors), sums, logs, self._growth)
+            if (key := anchors.tobytes()) not in self._fleet_gaps:
+                sums, fits = self._table.sums[anchors].sum(axis=0), self._fleet_fits(anchors)
+                self._fleet_gaps[key] = _predict(fits, sums, logs, self._growth)
+            logs = logs + self._fleet_gaps[key]
             weight, total = self._table.recent[anchors].sum(axis=0)
             logs += hourly * np.clip(total / (weight + HOURLY_RIDGE), -MAX_HOURLY, MAX_HOURLY)
         pm25 = (np.exp(logs) - OFFSET).clip(0).round(3)
@@ -172,6 +175,7 @@ class SensorCalibration:
         weight *= np.exp((around - TYPICAL_LOG).clip(-2, 1) / 2)  # gain matters more in dirty air
         rows = np.column_stack([terms, own - around])
         table.sums += weight[:, None, None] * rows[:, :, None] * rows[:, None]
+        self._fleet_gaps.clear()
         return table
 
     def responses(self) -> SensorResponse:

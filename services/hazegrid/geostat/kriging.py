@@ -87,7 +87,7 @@ class Kriging:
     def _inverse_root(self) -> Array:
         """A matrix R for each patch, such that R'R is `_inverse`."""
         centring = np.eye(self.duals.shape[1], dtype=np.float32) - as_float32(self._mean_weights)
-        for factor, matrix in zip(self._factors, roots := centring.mT, strict=True):
+        for factor, matrix in zip(as_float32(self._factors), roots := centring.mT, strict=True):
             strsm(1, factor, matrix, lower=True, overwrite_b=True)
         del self._factors
         return np.asarray(roots)
@@ -193,22 +193,13 @@ def _solve_in_place(semivariances: Array, noise: Array, sides: Array) -> Array:
 
     Returns the lower triangular Cholesky factors. They and `sides` are in Fortran's order.
     """
-    factors = np.empty(semivariances.shape, np.float32).mT
-    matrix, noise = np.empty(factors.shape[1:], order="F"), noise.astype(float)
-    for patch, factor in enumerate(factors):
-        _fill_covariances(semivariances[patch], noise[patch], matrix.T)
-        if dposv(matrix, sides[patch], lower=True, overwrite_a=True, overwrite_b=True)[2]:
+    matrices, diagonal = np.subtract(1, semivariances, dtype=float).mT, np.arange(noise.shape[1])
+    matrices[:, diagonal, diagonal] += noise
+    lower = overwrite = True  # passed by position, as keywords take as long as a small solve
+    for matrix, own_sides in zip(matrices, sides, strict=True):
+        if dposv(matrix, own_sides, lower, overwrite, overwrite)[2]:
             raise ValueError("the stations' covariance matrix is not positive definite")
-        factor[:] = matrix
-    return factors
-
-
-@compiled_sums
-def _fill_covariances(semivariances: Array, noise: Array, matrix: Array) -> None:
-    for row in range(len(matrix)):
-        for column in range(len(matrix)):
-            matrix[row, column] = 1.0 - semivariances[row, column]
-        matrix[row, row] += noise[row]
+    return np.asarray(matrices)
 
 
 @compiled_sums

@@ -9,7 +9,7 @@ A small network is one patch, which gives exactly the result of kriging from all
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ PATCH_STATIONS = 32
 # towns would see only the nearer town.
 DIRECTIONS = np.exp(2j * np.pi * np.arange(8) / 8).view(float).reshape(-1, 2)
 NEAREST_STATIONS = PATCH_STATIONS - len(DIRECTIONS)
-OVERLAP = 0.15  # a patch extends past each side of its box by this share of the box's size
+OVERLAP = 0.1  # a patch extends past each side of its box by this share of the box's size
 MAX_EXTENT = 1.0  # of a patch from its centre, as a share of the radius of its nearest stations
 MIN_HALF_KM = 0.02  # ends the splitting around very many stations at one spot
 # The first box holds any region and its stations. As it is fixed, a new station changes only the
@@ -69,7 +69,7 @@ class Patches:
         self.radii, self.members = np.full(1, np.inf), np.arange(len(km))[None]
         self.home = np.zeros(len(km), int)
         if len(km) > max(max_single, PATCH_STATIONS):
-            self._split(tree := cKDTree(km))
+            self._split(tree := cKDTree(km, leafsize=32, balanced_tree=False))
             self._choose_members(tree)
 
     def __len__(self) -> int:
@@ -117,10 +117,9 @@ class Patches:
         Places are sorted from west to east within bands. A patch then has one run in each band.
         """
         near = self.overlapping(*(corners := bounds(km)))
-        extents, size = self.halves[near] * (1 + 2 * OVERLAP), corners[1] - corners[0]
-        (west, south), (east, north) = (
-            (self.centres[near] + way * extents - corners[0]).clip(0, size).T for way in (-1, 1)
-        )
+        size = corners[1] - corners[0]
+        extents = self._corners[..., near] - corners[0, :, None]
+        (west, south), (east, north) = extents.clip(0, size[:, None])
         bands, owners = _ranges(*(np.array([south, north + BAND_KM]) / BAND_KM).astype(int))
         width = size[0] + 1
         keys = np.floor((km[:, 1] - corners[0, 1]) / BAND_KM) * width + (km[:, 0] - corners[0, 0])
@@ -131,9 +130,15 @@ class Patches:
 
     def overlapping(self, south_west: Array, north_east: Array) -> Array:
         """Returns the numbers of the patches that overlap a rectangle with these corners."""
+        (west, south), (east, north) = self._corners
+        inside = (west < north_east[0]) & (east > south_west[0])
+        return np.flatnonzero(inside & (south < north_east[1]) & (north > south_west[1]))
+
+    @cached_property
+    def _corners(self) -> Array:
+        """The patches' extents, as [south-west and north-east corner, east and north, patch]."""
         extents = self.halves * (1 + 2 * OVERLAP)
-        inside = (self.centres - extents < north_east) & (self.centres + extents > south_west)
-        return np.flatnonzero(inside[:, 0] & inside[:, 1])
+        return np.ascontiguousarray([(self.centres - extents).T, (self.centres + extents).T])
 
     def _split(self, tree: cKDTree) -> None:
         """Halves boxes, east to west and north to south in turn, until each is small enough."""

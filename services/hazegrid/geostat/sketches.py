@@ -48,18 +48,19 @@ class Sketcher:
         in_outage, weather = len(silent.age) > len(stations), evidence.weather
         self._regional = zlib.crc32(weather.km.tobytes() + weather.values.tobytes()) + in_outage
 
-    def sketch(self, south_west: Array, north_east: Array) -> list[float]:
-        """Returns the sketch for a rectangle with these corners, in km."""
-        patches = self._patches.overlapping(south_west, north_east)
-        members = np.unique(self._patches.members[patches])
+    def sketches(self, south_west: Array, north_east: Array) -> list[list[float]]:
+        """Returns the sketch of each of some rectangles, whose corners are [rectangle, 2] in km."""
         # A silent or doubted station counts only where no other station is nearer.
-        size = north_east - south_west
-        to_nearest, _ = self._undoubted.query(south_west + size * LATTICE)
-        reach = max(to_nearest.max() + np.hypot(*size) / (2 * LATTICE_SIDE), MAX_DOUBT_KM)
-        outside = self._others_km - self._others_km.clip(south_west, north_east)
-        others = self._others[np.hypot(*outside.T) < reach]
-        total = self._stations[members].sum(axis=0) + others.sum(axis=0) + self._regional
-        return [*total.round(5).tolist()]
+        sizes = north_east - south_west
+        to_nearest, _ = self._undoubted.query(south_west[:, None] + sizes[:, None] * LATTICE)
+        reaches = to_nearest.max(axis=1) + np.hypot(*sizes.T) / (2 * LATTICE_SIDE)
+        totals = []
+        for low, high, reach in zip(south_west, north_east, reaches, strict=True):
+            members = np.unique(self._patches.members[self._patches.overlapping(low, high)])
+            outside = self._others_km - self._others_km.clip(low, high)
+            others = self._others[np.hypot(*outside.T) < max(reach, MAX_DOUBT_KM)]
+            totals.append(self._stations[members].sum(axis=0) + others.sum(axis=0))
+        return [*(np.array(totals) + self._regional).round(5).tolist()]
 
 
 def are_close(before: list[float] | None, after: list[float]) -> bool:

@@ -126,6 +126,10 @@ class FeatureBuilder:
         blended = (
             patches.blend(km, estimate) if without is None else patches.left_out(without, estimate)
         )
+        pollutants = np.full((len(self._measured), len(km)), np.nan, np.float32)
+        blended, pollutants[self._measured] = np.split(
+            blended, [len(blended) - self._measured.sum()]
+        )
         prior, plume, age, fog_low, fog_high, usual_traffic, land_use, *by_stations = blended
         centre, nearest_km, traffic = (
             to_log(prior),
@@ -133,7 +137,8 @@ class FeatureBuilder:
             as_float32(self.roads.around(km)),
         )
         local_hour = np.full_like(prior, self.evidence.local_hour)
-        features = [centre, *by_stations, *weather, local_hour, np.nan_to_num(traffic), land_use]
+        features = [centre, *by_stations, *pollutants, *weather, local_hour]
+        features += [np.nan_to_num(traffic), land_use]
         suggestions = [  # in the order of `GRID_SOURCES`
             centre - self.persistence.norm,
             np.full_like(prior, np.nan),
@@ -142,7 +147,7 @@ class FeatureBuilder:
         ]
         return PlaceFeatures(
             prior=prior,
-            features=np.array(features).astype(np.float16).T,
+            features=np.array(features, np.float16).T,
             nearest_km=nearest_km,
             age=age + int(self.stations.age.min()),
             suggestions=np.array(suggestions).T,
@@ -161,11 +166,17 @@ class FeatureBuilder:
     def _by_station(self) -> Array:
         """[station, column]: its level, its traffic, and then the values that get a near mean."""
         stations, logs = self.stations, to_log(self.stations.pm25)
-        _, pm10, *gases = to_log(stations.pollutants).T
         fog = stations.weight[:, None] * stations.fog
         own = [stations.age - stations.age.min(), stations.weight, fog]
-        others = [logs - to_log(stations.previous), pm10 - logs, *gases]
-        return as_float32(np.column_stack([logs, self.roads.around(stations.km), *own, *others]))
+        others = to_log(stations.pollutants[:, 1:])
+        others[:, 0] -= logs  # PM10 counts as a ratio
+        averaged = [*own, logs - to_log(stations.previous), others[:, self._measured]]
+        return as_float32(np.column_stack([logs, self.roads.around(stations.km), *averaged]))
+
+    @cached_property
+    def _measured(self) -> Array:
+        """A mask of the pollutants after PM2.5 that any station has measured. Sensors have few."""
+        return np.asarray(np.isfinite(self.stations.pollutants[:, 1:]).any(axis=0))
 
     def _from_stations(self, wind: Array, block: Block) -> list[Array]:
         """Returns the columns that `_build` unpacks. `wind` is [east and north, place] in m/s."""
@@ -178,7 +189,7 @@ class FeatureBuilder:
         return [
             *(pm25, plume, age, fog_low / weight, fog_high / weight),
             *(dot(kriged.weights, by_station[..., 1:2]), land_use),
-            # The rest are in the order of `FEATURES`, from `kriging_variance` to `co`.
+            # The rest are in the order of `FEATURES`, from `kriging_variance` to the pollutants.
             *(kriged.variance, around.nearest_km, around.nearest - centre),
             *(around.near - centre, around.near_spread, around.wide - centre, around.wide_spread),
             *(to_log(from_sqrt(kriged.sqrt_pm25)) - centre, around.upwind - centre, *others),

@@ -183,8 +183,10 @@ def _changed_by_stations(
         return set()
     if len(patches_of(evidence.stations.km)) == 1:
         return {tile.number for tile in tiles}
-    sketcher, before = Sketcher(evidence), last.tile_sketches if is_revision else {}
-    sketches = {tile.number: sketcher.sketch(tile.south_west, tile.north_east) for tile in tiles}
+    corners = np.reshape([(tile.south_west, tile.north_east) for tile in tiles], (-1, 2, 2))
+    found = Sketcher(evidence).sketches(corners[:, 0], corners[:, 1])
+    sketches = dict(zip((tile.number for tile in tiles), found, strict=True))
+    before = last.tile_sketches if is_revision else {}
     changed = {n: each for n, each in sketches.items() if not are_close(before.get(n), each)}
     new.tile_sketches = before | changed
     return {*changed}

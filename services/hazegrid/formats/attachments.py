@@ -60,26 +60,26 @@ def has_attachments(encoded: bytes) -> bool:
 def restore_arrays(encoded: bytes) -> Document:
     """Decodes the result of `attach_arrays`. Raises `ValueError` if it is malformed."""
     end = encoded.index(b"\n")
-
-    def restored(value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        if "array" not in value:
-            return {key: restored(each) for key, each in value.items()}
-        dtype, shape, start, constant = value["array"]
-        rows, width = shape[0], math.prod(shape[1:])
-        if min(shape) < 0 or max(rows, 1) * width > MAX_ITEMS or len({*constant}) != len(constant):
-            raise ValueError("an array has an impossible shape")
-        varying = (width - len(constant)) * rows
-        items = np.frombuffer(encoded, dtype, varying + len(constant), end + 1 + start)
-        if not constant:
-            return items.reshape(width, rows).copy().T.reshape(shape)
-        columns, varies = np.empty((width, rows), dtype), np.ones(width, bool)
-        columns[constant], varies[constant] = items[varying:, None], False
-        columns[varies] = items[:varying].reshape(width - len(constant), rows)
-        return columns.T.reshape(shape)
-
     try:
-        return dict(restored(orjson.loads(encoded[len(PREFIX) : end])))
+        return dict(_restored(orjson.loads(encoded[len(PREFIX) : end]), encoded, end + 1))
     except (TypeError, LookupError, OverflowError) as error:
         raise ValueError(f"an array is described wrongly: {error}") from None
+
+
+def _restored(value: Any, encoded: bytes, first_byte: int) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "array" not in value:
+        return {key: _restored(each, encoded, first_byte) for key, each in value.items()}
+    dtype, shape, start, constant = value["array"]
+    rows, width = shape[0], math.prod(shape[1:])
+    if min(shape) < 0 or max(rows, 1) * width > MAX_ITEMS or len({*constant}) != len(constant):
+        raise ValueError("an array has an impossible shape")
+    varying = (width - len(constant)) * rows
+    items = np.frombuffer(encoded, dtype, varying + len(constant), first_byte + start)
+    if not constant:
+        return items.reshape(width, rows).copy().T.reshape(shape)
+    columns, varies = np.empty((width, rows), dtype), np.ones(width, bool)
+    columns[constant], varies[constant] = items[varying:, None], False
+    columns[varies] = items[:varying].reshape(width - len(constant), rows)
+    return columns.T.reshape(shape)

@@ -1,17 +1,17 @@
 FROM python:3.11-slim-bookworm AS base
-# Kernels compiled for no CPU in particular are valid on whichever node runs the image.
-ENV PATH=/opt/hazegrid/bin:$PATH NUMBA_CPU_NAME=generic
+ENV PATH=/opt/hazegrid/bin:$PATH
 
 FROM base AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY services services
 RUN python -m venv /opt/hazegrid && pip install --no-cache-dir -c constraints.txt .
-# A short replay trains, updates and asks a forest, which compiles every kernel.
-RUN hazegrid simulate city --out city --days 4 --participants 1 \
-    && NUMBA_CACHE_DIR=/opt/hazegrid/numba hazegrid replay city --data data \
-    && chmod -R a+rX /opt/hazegrid/numba
 COPY --chmod=755 docker/entrypoint /opt/hazegrid/bin/entrypoint
+# A short replay trains, updates and asks a forest, which compiles the kernels that every city uses.
+RUN mkdir /opt/hazegrid/numba \
+    && hazegrid simulate city --out city --days 4 --participants 1 \
+    && NUMBA_CACHE_DIR=/source/numba entrypoint replay city --data data \
+    && cp -R /source/numba/. /opt/hazegrid/numba && chmod -R a+rX /opt/hazegrid/numba
 
 FROM base
 COPY --from=build /opt/hazegrid /opt/hazegrid

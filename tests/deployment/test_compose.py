@@ -1,6 +1,8 @@
 import json
+import os
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -126,3 +128,14 @@ def test_the_entrypoint_hands_over_the_compiled_kernels_and_its_arguments(tmp_pa
     for _ in range(2):  # a pod's /tmp outlives a restart
         assert output("entrypoint", "run", "grid", env=env) == "run grid\n"
     assert (tmp_path / "tmp/numba/forest/kernel").read_text() == "compiled"
+
+
+def test_the_entrypoint_compiles_for_a_family_of_processors(tmp_path):
+    for folder in ("bin", "numba"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "bin/hazegrid").symlink_to(sys.executable)
+    shutil.copy(ROOT / "docker/entrypoint", tmp_path / "bin")
+    env = {"PATH": f"{tmp_path}/bin:{CLEAN['PATH']}", "NUMBA_CACHE_DIR": f"{tmp_path}/cache"}
+    env["PYTHONPATH"] = os.pathsep.join(sys.path)
+    script = "import numba; print(*numba.njit(lambda: 0).targetctx.codegen().magic_tuple()[1:])"
+    assert output("entrypoint", "-c", script, env=env).split() in (["x86-64-v3"], ["generic"])

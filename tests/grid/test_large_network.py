@@ -68,7 +68,7 @@ def test_a_reading_revises_only_the_tiles_that_it_changes(played, large, tmp_pat
         pipeline.send(readings=[old | {"pm25": 1.25 * old["pm25"]}])
     tiles = [*large.tiles(NOON)]
     assert len([*whole.tiles(NOON)]) == 25
-    assert 0 < len(tiles) < 25 / 2  # 1,100 sensors make large patches, which span several tiles
+    assert 0 < len(tiles) <= 9
     assert [tile.last_tile for tile in tiles] == [True] + [False] * (len(tiles) - 1)
     assert abs(newest_map(played, large) - newest_map(played)).max() > 0.5
     assert newest_map(played, large) == pytest.approx(newest_map(whole), abs=0.11)

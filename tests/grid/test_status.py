@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from hazegrid.domain.records import Reading, Station
+from hazegrid.domain.series import DAYS_KEPT
 from hazegrid.domain.status import FLAG_CAUSES, FLAGS, SensorSummary
 from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.pipeline.grid.quality.control import evidence_for
@@ -12,13 +13,18 @@ from hazegrid.pipeline.grid.records.stations import StatusPeriod
 from hazegrid.pipeline.grid.series import SeriesWriter
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.pipeline.grid.status import station_statuses
-from hazegrid.storage.status import find_series_days
+from hazegrid.storage.status import SERIES_DAY, series_key
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import MIDDLE, at, town
 
 TOWN = town()
 FIRST = TOWN.hour_of(at(0))
 SOUND = {"works": 0.99, "gain": 1.2, "drift": 0.01, "noise": 0.1, "agreement": 0.9}
+
+
+def stored_days(store):
+    files = filter(None, (store.get(series_key("town", day)) for day in range(DAYS_KEPT)))
+    return sorted(map(SERIES_DAY.unseal, files), key=lambda each: each.day)
 
 
 def state_of(hours, **reported):
@@ -132,7 +138,7 @@ def test_a_checkpoint_writes_only_the_days_that_changed(tmp_path, monkeypatch):
     flag(state, "west", [28], "spike")
     writer.write(state)
     assert len(written) == 1
-    hours = [h for day in find_series_days(store, "town") for h in day.hours_of("west", TOWN)]
+    hours = [h for day in stored_days(store) for h in day.hours_of("west", TOWN)]
     assert [hour.time for hour in hours] == [*map(at, range(30))]
     assert (hours[28].pm25, hours[28].corrected, hours[28].flag) == (20, None, "spike")
     used = state.readings.means[FIRST + 27].used
@@ -140,4 +146,4 @@ def test_a_checkpoint_writes_only_the_days_that_changed(tmp_path, monkeypatch):
 
     state.tick = state.tick.model_copy(update={"time": at(24 * 20)})
     SeriesWriter(store).write(state)
-    assert not find_series_days(store, "town")
+    assert not stored_days(store)

@@ -24,9 +24,22 @@ def test_any_array_comes_back_bit_for_bit(array, order):
     assert restored.tobytes() == array.tobytes()
 
 
+def test_a_long_column_of_one_value_takes_no_room():
+    table = np.column_stack([np.full(1000, np.nan), np.arange(1000) % 999, np.ones(1000)])
+    encoded = attach_arrays({"table": table})
+    assert len(encoded) < 8100
+    assert np.array_equal(restore_arrays(encoded)["table"], table, equal_nan=True)
+
+
 @pytest.mark.parametrize(
     "described",
-    [b'["<f4",[9],[[0,9]]]', b'["<f4",[99999999999],[[0,1]]]', b'["|O",[1],[[0,1]]]', b"7"],
+    [
+        b'["<f4",[9],0,[]]',
+        b'["<f4",[99999999999],0,[0]]',
+        b'["|O",[1],0,[]]',
+        b'["<f4",[9],0,[1]]',
+        b"7",
+    ],
 )
 def test_a_wrongly_described_array_is_refused(described):
     with pytest.raises(ValueError, match=r"buffer|shape|OBJECT|described"):

@@ -13,7 +13,7 @@ WIDE_KM = np.float32(20)  # the wide weights level off within this distance
 # The sums for each kind of weight: of the weights, the weighted levels and their weighted squares.
 NEAR, WIDE, UPWIND, NEAREST, NEAREST_KM, SUM_COUNT = 0, 3, 6, 8, 10, 11
 CHUNK = 128  # places that are summed at a time, so that their sums stay in the fastest cache
-ZERO, ONE = np.float32([0, 1])
+ZERO, ONE = map(np.float32, (0, 1))
 
 
 class LevelsAround(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from hazegrid.compiled import compiled_sums
 from hazegrid.domain.arrays import Array
 
-ONE, TWO, HALF, TWELFTH = np.float32([1, 2, 1 / 2, 1 / 12])
+ONE, TWO, HALF, TWELFTH = map(np.float32, (1, 2, 1 / 2, 1 / 12))
 DOUBLINGS = 3
 
 
@@ -24,9 +24,9 @@ class Lags(NamedTuple):
         """`places` is [patch, place, 2], and `stations` is [patch, station, 2]."""
         shape = (*stations.shape[:2], places.shape[1])
         places, stations = (np.ascontiguousarray(km, np.float32) for km in (places.mT, stations))
-        lags = cls(places, stations, np.empty(shape, np.float32), np.empty(shape, np.float32))
-        _fill(*lags, np.float32(1 / range_km))
-        return lags
+        distance, semivariance = np.empty(shape, np.float32), np.empty(shape, np.float32)
+        _fill(places, stations, distance, semivariance, np.float32(1 / range_km))
+        return cls(places, stations, distance, semivariance)
 
 
 @compiled_sums

@@ -90,8 +90,8 @@ def weighted_median(values: Array, weights: Array) -> Array:
     It is the mean of the 40th to 60th weighted percentiles, so it does not jump as weights change.
     """
     medians = np.zeros(len(weights))
-    columns = (np.ascontiguousarray(each.T, float) for each in (values, weights))
-    _add_middle_shares(*columns, weights.sum(axis=1, dtype=float), medians)
+    values, weights = (np.ascontiguousarray(each.T, float) for each in (values, weights))
+    _add_middle_shares(values, weights, weights.sum(axis=0), medians)
     return medians
 
 

@@ -24,6 +24,7 @@ PATCH_STATIONS = 32
 # A few of a patch's stations are farther out, one in each direction. Otherwise a patch between two
 # towns would see only the nearer town.
 DIRECTIONS = np.exp(2j * np.pi * np.arange(8) / 8).view(float).reshape(-1, 2)
+MAX_SEARCH_KM = 200
 NEAREST_STATIONS = PATCH_STATIONS - len(DIRECTIONS)
 OVERLAP = 0.1  # a patch extends past each side of its box by this share of the box's size
 MAX_EXTENT = 1.0  # of a patch from its centre, as a share of the radius of its nearest stations
@@ -163,11 +164,27 @@ class Patches:
 
     def _choose_members(self, tree: cKDTree) -> None:
         _, members = tree.query(self.centres, PATCH_STATIONS)
-        _, outer = tree.query(self.centres[:, None] + 2 * self.radii[:, None, None] * DIRECTIONS)
-        for column, stations in enumerate(outer.T, NEAREST_STATIONS):
+        for column, stations in enumerate(self._outer_stations(tree).T, NEAREST_STATIONS):
             is_new = (members != stations[:, None]).all(axis=1)
             members[is_new, column] = stations[is_new]
         self.members = members
+
+    def _outer_stations(self, tree: cKDTree) -> Array:
+        """Returns [patch, direction]: a station out that way or, if there is none, the nearest.
+
+        The search starts at twice a patch's radius, and doubles its distance across empty land.
+        """
+        centres = self.centres.repeat(len(DIRECTIONS), axis=0)
+        steps = (2 * self.radii[:, None, None] * DIRECTIONS).reshape(-1, 2)
+        gaps, outer = tree.query(centres + steps)
+        lengths = np.hypot(*steps.T)
+        rows = np.flatnonzero((gaps >= lengths) & (lengths > 0))  # it led back towards the patch
+        while len(rows := rows[lengths[rows] < MAX_SEARCH_KM]):
+            steps[rows], lengths[rows] = 2 * steps[rows], 2 * lengths[rows]
+            gaps, found = tree.query(centres[rows] + steps[rows])
+            is_that_way = gaps < lengths[rows]
+            outer[rows[is_that_way]], rows = found[is_that_way], rows[~is_that_way]
+        return np.asarray(outer.reshape(len(self), -1))
 
     def _blocks(self, km: Array, patches: Array, places: Array, shares: Array) -> Iterator[Block]:
         """Packs rows of a patch, a place and a share into blocks. Rows must be sorted by patch."""

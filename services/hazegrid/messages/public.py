@@ -256,5 +256,6 @@ class Estimates(CellColumns, MapMetadata, PublicMessage):
                 fields[name] = self._column_for_json(getattr(self, name))
         return orjson.dumps(fields, option=orjson.OPT_SERIALIZE_NUMPY)
 
-    def _column_for_json(self, values: Array) -> Any:
+    @classmethod
+    def _column_for_json(cls, values: Array) -> Any:
         return np.ascontiguousarray(values)

@@ -59,12 +59,6 @@ def save_stations(store: Store, region: str, stations: list[StationStatus]) -> N
     store.put(stations_key(region), STATIONS.dump(stations))
 
 
-def find_series_days(store: Store, region: str) -> list[SeriesDay]:
-    """Returns the stored days of the stations' hourly series, oldest first."""
-    days = (find(store, series_key(region, day), SERIES_DAY.unseal) for day in range(DAYS_KEPT))
-    return sorted(filter(None, days), key=lambda each: each.day)
-
-
 def save_series_day(store: Store, region: str, series: SeriesDay) -> None:
     store.put(series_key(region, series.day), SERIES_DAY.seal(series))
 

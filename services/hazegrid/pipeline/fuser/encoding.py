@@ -27,7 +27,8 @@ class NumberTexts(NamedTuple):
 class RoundedEstimates(Estimates):
     """Encodes to the same bytes as `Estimates`, except that a zero never has a sign."""
 
-    def _column_for_json(self, values: Array) -> Any:
+    @classmethod
+    def _column_for_json(cls, values: Array) -> Any:
         if values.dtype == float and values.size:
             texts = _texts(*(TENTHS if values.ndim == 1 else HUNDREDTHS))
             text = np.empty(values.size * WORD + 2 * len(values) + WORD, np.uint8)

@@ -70,8 +70,8 @@ def estimates_of(prediction: Prediction, moves: Array) -> Iterator[Estimates]:
 def _probability_below(values: Array, quantiles: Array) -> Array:
     """Returns [cell, value]: the probability below each value, linear between the quantiles."""
     below = np.full((len(values), len(quantiles)), LEVELS[0], np.float32)
-    arguments = (values, np.diff(LEVELS), quantiles.T)
-    _add_masses_below(*(np.ascontiguousarray(each, np.float32) for each in arguments), below)
+    masses, by_level = np.diff(LEVELS).astype(np.float32), np.ascontiguousarray(quantiles.T, "f4")
+    _add_masses_below(values.astype(np.float32), masses, by_level, below)
     return below.T
 
 

@@ -161,7 +161,7 @@ class Grid(StatefulService[GridInput]):
             yield from set_clock(timeline, state.tick.model_copy(update={"time": time}))
         if part.mode != "live":
             yield from self._publish_waiting()
-            yield from PastLoader(timeline, part).run()
+            yield from PastLoader(timeline, part, self._arrival_time(part)).run()
             return
         records: list[GridRecord] = [*retirements_first(part.stations), *part.readings]
         records += [*part.weather, *part.traffic, *part.pois]

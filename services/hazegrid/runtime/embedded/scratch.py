@@ -13,6 +13,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from itertools import count
 from typing import Any, Self
 
@@ -80,7 +81,8 @@ class ScratchRunner:
         now = time.time()
         outputs = [*self._hosts.deliver([e._replace(since=e.since or now) for e in envelopes])]
         if later := [each for each in outputs if each.topic in LATER_TOPICS]:
-            self._calls.append(self._process.submit(_deliver, later))
+            with _death_as_error():
+                self._calls.append(self._process.submit(_deliver, later))
         self._announce(outputs)
 
     def follow(self, topic: Topic, follower: Follower, back_seconds: float = 0) -> None:
@@ -106,15 +108,23 @@ class ScratchRunner:
 
     def _collect(self, max_unfinished: int) -> None:
         while self._calls and (len(self._calls) > max_unfinished or self._calls[0].done()):
-            try:
+            with _death_as_error():
                 self._announce(self._calls.popleft().result())
-            except BrokenProcessPool:
-                raise OSError("the replay's second process has died; is memory short?") from None
 
     def _announce(self, envelopes: Sequence[Envelope]) -> None:
         for envelope in envelopes:
             for follower in self._followers[envelope.topic]:
                 follower(envelope)
+
+
+@contextmanager
+def _death_as_error() -> Iterator[None]:
+    try:
+        yield
+    except BrokenProcessPool:
+        raise OSError(
+            "the replay's second process was killed, perhaps for lack of memory"
+        ) from None
 
 
 _later_hosts: list[InlineHosts] = []  # in the second process

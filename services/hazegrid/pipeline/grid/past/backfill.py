@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Station
@@ -25,8 +26,8 @@ class PastLoader:
     Records of live hours go into the live state, and older ones go straight into the archive.
     """
 
-    def __init__(self, timeline: Timeline, part: ValidRecords) -> None:
-        self._timeline, self._part = timeline, part
+    def __init__(self, timeline: Timeline, part: ValidRecords, arrived: datetime | None) -> None:
+        self._timeline, self._part, self._arrived = timeline, part, arrived
         self._live, self._past = timeline.live, timeline.past
         self._refusals: list[Message] = []
 
@@ -115,7 +116,7 @@ class PastLoader:
             try:
                 if isinstance(record, ValidReading) and self._part.mode != "replacement":
                     self._timeline.check_not_withdrawn(record)
-                taken.append((record, state.add(record, self._part.arrived)))
+                taken.append((record, state.add(record, self._arrived)))
             except Refused as refused:
                 self._refuse(refused, record)
         return taken

@@ -3,9 +3,9 @@
 A repair computes the hour's map again from these, without contributors' photos and reports.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, model_validator
@@ -62,9 +62,9 @@ class MeansTable(BaseModel):
     def origins(self) -> Array:
         return self.attributes.reshape(-1, 3)[:, 2]
 
-    def rows(self) -> dict[int, ArchivedMean]:
-        """Returns the means by station number."""
-        columns = (each.tolist() for each in (self.stations, self.values, self.attributes))
+    def rows(self, stations: Collection[int] | None = None) -> dict[int, ArchivedMean]:
+        """Returns the means of these stations, or by default of all, by station number."""
+        columns = _as_lists(stations, self.stations, self.values, self.attributes)
         return {
             number: ArchivedMean(nan_to_none(values), bool(complete), flag, MeanOrigin(origin))
             for number, values, (complete, flag, origin) in zip(*columns, strict=True)
@@ -151,13 +151,22 @@ class ArchivedHour(BaseModel):
         state.traffic.counts[hour] = len(self.roads)
 
 
-def mean_rows(means: HourMeans | None, origin: MeanOrigin) -> dict[int, ArchivedMean]:
-    """Converts the live state's means to the archive's form, by station number."""
-    arrays = (means.stations, means.values, means.complete, means.flags) if means else ()
+def mean_rows(
+    means: HourMeans | None, origin: MeanOrigin, stations: Collection[int] | None = None
+) -> dict[int, ArchivedMean]:
+    """Converts the live state's means to the archive's form, as `MeansTable.rows` gives it."""
+    if not means:
+        return {}
+    columns = _as_lists(stations, means.stations, means.values, means.complete, means.flags)
     return {
         number: ArchivedMean(nan_to_none(values), complete, flag, origin)
-        for number, values, complete, flag in zip(*(each.tolist() for each in arrays), strict=True)
+        for number, values, complete, flag in zip(*columns, strict=True)
     }
+
+
+def _as_lists(wanted: Collection[int] | None, stations: Array, *others: Array) -> list[Any]:
+    rows = slice(None) if wanted is None else np.isin(stations, [*wanted])
+    return [column[rows].tolist() for column in (stations, *others)]
 
 
 def values_in_use(means: HourMeans | None) -> InUse:

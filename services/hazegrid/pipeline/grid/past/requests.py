@@ -1,12 +1,7 @@
 """Answers an operator's requests to list stations or readings, withdraw readings, or mute."""
 
 from collections.abc import Iterator
-from typing import TypeVar
 
-import numpy as np
-from pydantic import BaseModel
-
-from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import HeldReading, Listing, StationPage
 from hazegrid.domain.records import READING_COLUMNS
@@ -17,10 +12,7 @@ from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.muting import apply_status_command
 from hazegrid.pipeline.grid.past.hours import (
     ArchivedMean,
-    InUse,
     MeanOrigin,
-    mean_rows,
-    values_in_use,
 )
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.past.withdrawal import withdraw
@@ -32,8 +24,6 @@ from hazegrid.storage.store import Store
 
 PAGE_READINGS = 1000  # a page ends with the hour in which it reaches this many
 PAGE_STATIONS = 10_000  # large, because every page has to rank all the stations
-
-Table = TypeVar("Table", bound=BaseModel)
 
 
 def handle_request(
@@ -89,7 +79,7 @@ def readings_page(timeline: Timeline, request: ListReadings) -> Listing:
         time = live.region.start_of(hour)
         if len(readings) >= PAGE_READINGS:
             return Listing(readings=readings, next=time)
-        means, in_use = _means_of(timeline, hour, stations)
+        means, in_use = timeline.means(hour, stations or None), timeline.in_use(hour)
         for number, mean in sorted(means.items()):
             if (flag := _flag(mean)) or not request.flagged:
                 values = dict(zip(READING_COLUMNS, mean.values, strict=True))
@@ -98,30 +88,6 @@ def readings_page(timeline: Timeline, request: ListReadings) -> Listing:
                     HeldReading(station_id=names[number], time=time, flag=flag, **values)
                 )
     return Listing(readings=readings, next=rest)
-
-
-def _means_of(
-    timeline: Timeline, hour: int, stations: list[int]
-) -> tuple[dict[int, ArchivedMean], InUse]:
-    """Returns an hour's means of some stations, or of all if none is given, and the values in use.
-
-    Unlike `Timeline.means`, it unpacks only the rows that are asked for.
-    """
-    archived, is_live = timeline.archive.get(hour), timeline.is_live(hour)
-    table, live = archived.means, timeline.live.readings.means.get(hour) if is_live else None
-    if stations:
-        table = _select(table, np.isin(table.stations, stations))
-    if stations and live:
-        live = _select(live, rows := np.isin(live.stations, stations))
-        live.qc = live.qc and live.qc.model_copy(update={"pm25": live.qc.pm25[rows]})
-    in_use = values_in_use(live) if is_live else archived.in_use
-    return table.rows() | mean_rows(live, MeanOrigin.LIVE), in_use
-
-
-def _select(table: Table, rows: Array) -> Table:
-    """Returns a copy of a table with only some rows of each of its arrays."""
-    arrays = {name: value[rows] for name, value in table if isinstance(value, np.ndarray)}
-    return table.model_copy(update=arrays)
 
 
 def _flag(mean: ArchivedMean) -> str | None:

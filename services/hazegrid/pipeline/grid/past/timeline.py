@@ -17,6 +17,7 @@ from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
 from hazegrid.pipeline.grid.past.hour_set import HourSet
 from hazegrid.pipeline.grid.past.hours import (
     ArchivedMean,
+    InUse,
     MeanOrigin,
     are_alike,
     mean_rows,
@@ -83,10 +84,20 @@ class Timeline:
             archived.revision = live.published[hour].revision if hour in live.published else 0
             self.archive.put(hour, archived)
 
-    def means(self, hour: int) -> dict[int, ArchivedMean]:
-        """Returns the means of any hour by station number, including the withdrawn ones."""
+    def means(self, hour: int, stations: Collection[int] | None = None) -> dict[int, ArchivedMean]:
+        """Returns any hour's means by station number, including the withdrawn ones.
+
+        Only the rows of `stations` are unpacked, or by default all rows.
+        """
         live = self.live.readings.means.get(hour) if self.is_live(hour) else None
-        return self.archive.get(hour).means.rows() | mean_rows(live, MeanOrigin.LIVE)
+        archived = self.archive.get(hour).means.rows(stations)
+        return archived | mean_rows(live, MeanOrigin.LIVE, stations)
+
+    def in_use(self, hour: int) -> InUse:
+        """Returns the calibrated PM2.5 of each reading that an hour's map uses."""
+        if self.is_live(hour):
+            return values_in_use(self.live.readings.means.get(hour))
+        return self.archive.get(hour).in_use
 
     def hours(self, start: int, stop: int) -> Iterator[int]:
         """Yields the hours of a period up to the open one, skipping the archive's empty days."""

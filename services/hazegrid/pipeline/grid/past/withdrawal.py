@@ -69,8 +69,8 @@ def _withdraw_hour(timeline: Timeline, stations: Collection[int], hour: int) -> 
     stations = {number for number in stations if hour in timeline.past.to_withdraw[number]}
     gone = {
         number: mean._replace(origin=MeanOrigin.WITHDRAWN)
-        for number, mean in timeline.means(hour).items()
-        if number in stations and mean.origin != MeanOrigin.WITHDRAWN
+        for number, mean in timeline.means(hour, stations).items()
+        if mean.origin != MeanOrigin.WITHDRAWN
     }
     timeline.live.readings.log.remove(hour, stations)
     if gone:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -167,11 +166,11 @@ def _means(readings: list[ValidReading], sites: Sites, hour: int) -> Array:
 
     If a station gives two values for the same time, the one with the later `issued_at` is used.
     """
-    latest: dict[tuple[str, datetime], dict[str, float]] = defaultdict(dict)
-    for each in sorted(readings, key=lambda each: each.issued_at or EPOCH):
+    latest: dict[tuple[str, float], dict[str, float]] = defaultdict(dict)
+    for each in sorted(readings, key=lambda each: each.issued or 0):
         columns = zip(READING_COLUMNS, each.values, strict=True)
         given = {name: value for name, value in columns if value is not None}
-        latest[each.station_id, each.time] |= given
+        latest[each.station_id, each.timestamp] |= given
     site_of = sites.at(hour)
     owners = np.array([site_of.get(station, -1) for station, _ in latest])
     values = np.array([[each.get(name) for name in POLLUTANTS] for each in latest.values()], float)

@@ -1,5 +1,6 @@
 import gc
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ pytest_plugins = ["tests.support.kafka", "tests.support.s3"]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-CITIES = Path(__file__).parents[2] / "shared" / "data" / "cities"
+ROOT = Path(__file__).parents[1]
+CITIES = ROOT.parent / "shared" / "data" / "cities"
 
 
 def pytest_addoption(parser):
@@ -37,6 +39,19 @@ def pytest_configure():
         "OVERPASS",
     ):
         os.environ[f"HAZEGRID_{feed}_URL"] = "http://feeds.invalid"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart():
+    """Compiles the map's kernels once, or in a fresh checkout each first server would do so."""
+    if not any((ROOT / "services/hazegrid/geostat/__pycache__").glob("*.nbi")):
+        from tests.support.cities import STATIONS, all_read, at, town
+        from tests.support.pipeline import Pipeline
+
+        with tempfile.TemporaryDirectory() as folder:
+            pipeline = Pipeline(Path(folder), town(), at(0))
+            pipeline.send(stations=STATIONS, readings=all_read(0))
+            pipeline.tick(at(1))
 
 
 @pytest.hookimpl(tryfirst=True)

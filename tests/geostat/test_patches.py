@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hazegrid.domain.records import MAX_KM_OUTSIDE
+from hazegrid.domain.region import MAX_KM_A_SIDE
 from hazegrid.geostat.kriging import Kriging, Observations, from_sqrt, krige, krige_left_out
 from hazegrid.geostat.neighbours import NearestStations
 from hazegrid.geostat.patches import Patches
@@ -75,3 +77,17 @@ def test_the_cached_search_finds_the_nearest_of_any_set_of_stations(seed, count,
     assert found.km == pytest.approx(wanted)
     known = np.isfinite(wanted)
     assert np.take_along_axis(apart, found.station, 1)[known] == pytest.approx(wanted[known])
+
+
+def test_the_patches_cover_the_largest_region_and_its_outlying_stations():
+    corners = np.array([[-MAX_KM_OUTSIDE] * 2, [MAX_KM_A_SIDE + MAX_KM_OUTSIDE] * 2], float)
+    assert (krige(OBSERVED, corners) > 5).all()
+    with pytest.raises(ValueError, match="outside"):
+        krige(OBSERVED, 2 * corners)
+
+
+def test_kriging_does_not_depend_on_the_order_of_arrays_in_memory():
+    observed = Observations(*(each[:60].reshape(3, 20, *each.shape[1:]) for each in OBSERVED))
+    turned, places = Observations(*map(np.asfortranarray, observed)), observed.km[:, :2] + 1
+    assert Kriging(turned).at(places).weights == pytest.approx(Kriging(observed).at(places).weights)
+    assert Kriging(turned).duals == pytest.approx(Kriging(observed).duals)

@@ -70,11 +70,12 @@ def replay(
             runner = wiring.scratch() if is_scratch else wiring.embedded(data)
         bus, store = stack.enter_context(runner)
         client, history = PipelineClient(bus, store), History(store, region.name)
-        player = Replay(client, city, cells, city.photos, waits=not is_scratch)
+        player = Replay(client, city, cells, city.photos, waits_each_hour=not is_scratch)
         if not hours:
             report(city, player)
             raise UserError(f"{folder} has no readings to replay")
         reserve_region(store, region, city.fingerprint(cells))
+        check = stack.enter_context(client.watching(region.name))
         client.start_fuser(region.name, city.network)
         if serve:
             from hazegrid.cli.website import website
@@ -95,8 +96,9 @@ def replay(
         if not player.estimated:
             raise UserError(f"{folder} has no usable PM2.5 reading, so there is no map")
         while not history.read(region.start_of(hours[-1])):
-            bus.check()
+            check()
             time.sleep(POLL_SECONDS)
+        check()
         if out:
             with replacing_text(out) as file:
                 rows = point_rows(FirstIssues(store, region.name), region, hours, points)

@@ -35,6 +35,10 @@ def predict(trees: Trees, x: Array, voting: Array) -> Array:
     `voting` is [tree, row], or [1, row] for all trees, and says which trees vote on each row.
     """
     x = x.view(np.uint16) if x.dtype == np.float16 else x.astype(np.float32, copy=False)
+    # The kernel gets a flat array and its strides, or it would be compiled again for each layout.
+    strides = (1, len(x)) if np.isfortran(x) else (x.shape[1], 1)
+    flat = x.ravel("F" if np.isfortran(x) else "C")
+    flat.flags.writeable = False
     _, max_leaves, classes = trees.counts.shape
     shares, step = np.empty((len(x), classes), np.float32), BLOCKS_AT_ONCE * BLOCK
     columns = np.empty((x.shape[1], BLOCKS_AT_ONCE, BLOCK), np.float32)
@@ -48,7 +52,9 @@ def predict(trees: Trees, x: Array, voting: Array) -> Array:
     for start in range(0, len(x), step):
         some = slice(start, start + step)
         changes.fill(0)
-        _fill_blocks(x[some], FLOAT16_VALUES, columns, bounds)
+        _fill_blocks(
+            flat[start * strides[0] :], len(x[some]), strides, FLOAT16_VALUES, columns, bounds
+        )
         _descend(trees, columns, bounds, _as_bits(voting[:, some]), stack, vote, changes)
         _sum_changes(changes, vote, shares[some])
     return shares
@@ -62,17 +68,24 @@ def _as_bits(flags: Array) -> Array:
 
 
 @compiled
-def _fill_blocks(x: Array, float16_values: Array, columns: Array, bounds: Array) -> None:
-    """Copies `x` to `columns`, [feature, block, row], and each block's extremes to `bounds`.
+def _fill_blocks(
+    x: Array,
+    count: int,
+    strides: tuple[int, int],
+    float16_values: Array,
+    columns: Array,
+    bounds: Array,
+) -> None:
+    """Copies `count` rows to `columns`, [feature, block, row], and blocks' extremes to `bounds`.
 
     A missing value becomes -inf, which likewise is above no threshold.
     """
-    for block in range((len(x) + BLOCK - 1) // BLOCK):
-        rows = x[block * BLOCK : (block + 1) * BLOCK]
-        for feature in range(x.shape[1]):
+    for block in range((count + BLOCK - 1) // BLOCK):
+        for feature in range(len(columns)):
             low, high = np.float32(np.inf), np.float32(-np.inf)
-            for row in range(np.uint64(len(rows))):
-                stored = rows[row, np.uint64(feature)]
+            first = block * BLOCK * strides[0] + feature * strides[1]
+            for row in range(min(BLOCK, count - block * BLOCK)):
+                stored = x[np.uint64(first + row * strides[0])]
                 value = float16_values[np.uint16(stored)] if x.itemsize == 2 else np.float32(stored)
                 value = value if value > -np.inf else np.float32(-np.inf)
                 columns[feature, block, row] = value

@@ -10,7 +10,8 @@ from hazegrid.geostat.kriging import as_float32, sums
 from hazegrid.geostat.lags import Lags
 
 WIDE_KM = np.float32(20)  # the wide weights level off within this distance
-# The sums for each kind of weight: of the weights, the weighted levels and their weighted squares.
+# Where each kind of weight's sums start: that of the weights, then that of the weighted levels and,
+# for the first two kinds, that of their weighted squares. The last row holds the least distance.
 NEAR, WIDE, UPWIND, NEAREST, NEAREST_KM, SUM_COUNT = 0, 3, 6, 8, 10, 11
 CHUNK = 128  # places that are summed at a time, so that their sums stay in the fastest cache
 ZERO, ONE = map(np.float32, (0, 1))
@@ -78,6 +79,7 @@ def _add_up(
     near_weights: Array,
     totals: Array,
 ) -> None:
+    """Fills in `near_weights`, and `totals` as [sum, patch, place]."""
     own = np.empty((SUM_COUNT, CHUNK), np.float32)
     for patch in range(distance.shape[0]):
         for first in range(0, distance.shape[2], CHUNK):

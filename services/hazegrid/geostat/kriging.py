@@ -70,8 +70,7 @@ class Kriging:
     ) -> None:
         self.observed, self.sqrt_pm25, self._range_km = observed, np.sqrt(observed.pm25), range_km
         self.lags = lags or Lags.between(observed.km, observed.km, range_km)
-        sides = np.stack([np.ones_like(self.sqrt_pm25), self.sqrt_pm25], axis=1, dtype=float)
-        self._factors = _solve_in_place(self.lags.semivariance, observed.noise, solved := sides.mT)
+        self._factors, solved = _solve(self.lags.semivariance, observed.noise, self.sqrt_pm25)
         # The generalised least squares estimate of the mean has this variance and these weights.
         self._mean_variance = 1 / solved[..., :1].sum(axis=1)
         self._mean_weights = solved[..., :1] * self._mean_variance[:, None]
@@ -86,7 +85,8 @@ class Kriging:
     @cached_property
     def _inverse_root(self) -> Array:
         """A matrix R for each patch, such that R'R is `_inverse`."""
-        centring = np.eye(self.duals.shape[1], dtype=np.float32) - as_float32(self._mean_weights)
+        identity = np.eye(self.duals.shape[1], dtype=np.float32)
+        centring = np.subtract(identity, as_float32(self._mean_weights), order="C")
         for factor, matrix in zip(as_float32(self._factors), roots := centring.mT, strict=True):
             strsm(1, factor, matrix, lower=True, overwrite_b=True)
         del self._factors
@@ -188,18 +188,21 @@ def sums(values: Array, weights: Array) -> Array:
     return np.asarray((as_float32(values).mT @ weights).swapaxes(0, 1))
 
 
-def _solve_in_place(semivariances: Array, noise: Array, sides: Array) -> Array:
-    """Solves each patch's covariance matrix for its [station, column] `sides`, which it replaces.
+def _solve(semivariances: Array, noise: Array, values: Array) -> tuple[Array, Array]:
+    """Solves each patch's covariance matrix for a column of ones, and for its `values`.
 
-    Returns the lower triangular Cholesky factors. They and `sides` are in Fortran's order.
+    Returns the lower triangular Cholesky factors, and the solutions as [patch, station, 2].
     """
-    matrices, diagonal = np.subtract(1, semivariances, dtype=float).mT, np.arange(noise.shape[1])
+    # LAPACK works in place only on arrays in Fortran's order. The matrices are symmetric.
+    matrices = np.subtract(1, semivariances, dtype=float, order="C").mT
+    sides, diagonal = np.ones((len(values), 2, values.shape[1])).mT, np.arange(values.shape[1])
     matrices[:, diagonal, diagonal] += noise
+    sides[..., 1] = values
     lower = overwrite = True  # passed by position, as keywords take as long as a small solve
     for matrix, own_sides in zip(matrices, sides, strict=True):
         if dposv(matrix, own_sides, lower, overwrite, overwrite)[2]:
             raise ValueError("the stations' covariance matrix is not positive definite")
-    return np.asarray(matrices)
+    return matrices, sides
 
 
 @compiled_sums
@@ -211,7 +214,11 @@ def _finish_estimates(
     variance: Array,
     estimate: Array,
 ) -> None:
-    """Adds the mean's weights to the negative of `weights`, and each station's part to the rest."""
+    """Completes the last three arrays in place.
+
+    `weights` comes as the inverse matrix times the semivariances. `variance` and `estimate` come
+    with only the parts that are due to the mean.
+    """
     for patch in range(weights.shape[0]):
         for station in range(weights.shape[1]):
             mean_weight, dual = mean_weights[patch, station, 0], duals[patch, station, 0]

@@ -24,7 +24,7 @@ PATCH_STATIONS = 32
 # A few of a patch's stations are farther out, one in each direction. Otherwise a patch between two
 # towns would see only the nearer town.
 DIRECTIONS = np.exp(2j * np.pi * np.arange(8) / 8).view(float).reshape(-1, 2)
-MAX_SEARCH_KM = 200
+MAX_SEARCH_KM = 200  # for those stations
 NEAREST_STATIONS = PATCH_STATIONS - len(DIRECTIONS)
 OVERLAP = 0.1  # a patch extends past each side of its box by this share of the box's size
 MAX_EXTENT = 1.0  # of a patch from its centre, as a share of the radius of its nearest stations
@@ -33,9 +33,7 @@ MIN_HALF_KM = 0.02  # ends the splitting around very many stations at one spot
 # boxes near it.
 FIRST_CENTRE_KM, FIRST_HALF_KM = 256.0, 512.0
 BLOCK_VALUES = 600_000  # in a [patch, station, place] array, so that it fits the processor's cache
-SIMD_PLACES = (
-    16  # a block's rows are padded to a multiple of this, which the processor does at once
-)
+SIMD_PLACES = 16  # a block's rows are padded to a multiple of this, for SIMD instructions
 MAX_MISSING = 0.999  # of a place's shares, beyond which the others are too imprecise to use
 BAND_KM = 4  # the height of the bands by which places are sorted, to find those in each patch
 
@@ -64,12 +62,13 @@ class Patches:
         home: For each station, the patch whose box it is in.
     """
 
-    def __init__(self, km: Array, max_single: int = MAX_SINGLE_PATCH) -> None:
+    def __init__(self, km: Array, splits_early: bool = False) -> None:
+        """With `splits_early`, even fewer than `MAX_SINGLE_PATCH` stations are divided."""
         self._km = km
         self.centres, self.halves = np.full((1, 2), FIRST_CENTRE_KM), np.full((1, 2), FIRST_HALF_KM)
         self.radii, self.members = np.full(1, np.inf), np.arange(len(km))[None]
         self.home = np.zeros(len(km), int)
-        if len(km) > max(max_single, PATCH_STATIONS):
+        if len(km) > (PATCH_STATIONS if splits_early else MAX_SINGLE_PATCH):
             self._split(tree := cKDTree(km, leafsize=32, balanced_tree=False))
             self._choose_members(tree)
 
@@ -79,7 +78,8 @@ class Patches:
     def blend(self, km: Array, estimate: Estimator) -> Array:
         """Returns [column, place]: the weighted mean of the patches' estimates at the places `km`.
 
-        A patch's NaN is skipped, unless the patches that give NaN have nearly all the weight.
+        There must be at least one place. A patch's NaN is skipped, unless the patches that give
+        NaN have nearly all the weight.
         """
         if len(self) > 1:
             return _combine(self.blocks_at(km), estimate, len(km))
@@ -117,7 +117,9 @@ class Patches:
 
         Places are sorted from west to east within bands. A patch then has one run in each band.
         """
-        near = self.overlapping(*(corners := bounds(km)))
+        if (abs((corners := bounds(km)) - FIRST_CENTRE_KM) > FIRST_HALF_KM).any():
+            raise ValueError("a place lies outside all the patches")
+        near = self.overlapping(*corners)
         size = corners[1] - corners[0]
         extents = self._corners[..., near] - corners[0, :, None]
         (west, south), (east, north) = extents.clip(0, size[:, None])
@@ -206,14 +208,14 @@ class Patches:
                 yield Block(members, own, km.take(own, axis=0), weights)
 
 
-def patches_of(km: Array, max_single: int = MAX_SINGLE_PATCH) -> Patches:
+def patches_of(km: Array, splits_early: bool = False) -> Patches:
     """Returns the patches of stations at `km`. The same stations often report hour after hour."""
-    return _cached_patches(km.astype(float).tobytes(), max_single)
+    return _cached_patches(km.astype(float).tobytes(), splits_early)
 
 
 @lru_cache(maxsize=8)
-def _cached_patches(km: bytes, max_single: int) -> Patches:
-    return Patches(np.frombuffer(km).reshape(-1, 2), max_single)
+def _cached_patches(km: bytes, splits_early: bool) -> Patches:
+    return Patches(np.frombuffer(km).reshape(-1, 2), splits_early)
 
 
 def _ranges(starts: Array, stops: Array) -> tuple[Array, Array]:

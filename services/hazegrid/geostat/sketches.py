@@ -29,7 +29,10 @@ class Sketcher:
 
     def __init__(self, evidence: Evidence) -> None:
         stations, silent, doubted = evidence.stations, evidence.silent, evidence.doubted
-        self._patches = patches_of(stations.km)
+        self._patches, self._trusted = patches_of(stations.km), np.flatnonzero(stations.trusted)
+        # The sensors' effect is measured from the references' own prior, which reaches further.
+        is_mixed = 0 < len(self._trusted) < len(stations)
+        self._trusted_patches = patches_of(stations.km[self._trusted], True) if is_mixed else None
         self._undoubted = cKDTree(stations.km[~np.isin(stations.numbers, doubted.numbers)])
         is_shown = stations.reference & (stations.age == 0)
         pm25 = to_log(stations.pm25) * np.where(is_shown, REFERENCE_SCALE, 1)
@@ -56,11 +59,19 @@ class Sketcher:
         reaches = to_nearest.max(axis=1) + np.hypot(*sizes.T) / (2 * LATTICE_SIDE)
         totals = []
         for low, high, reach in zip(south_west, north_east, reaches, strict=True):
-            members = np.unique(self._patches.members[self._patches.overlapping(low, high)])
+            members = self._members(low, high)
             outside = self._others_km - self._others_km.clip(low, high)
             others = self._others[np.hypot(*outside.T) < max(reach, MAX_DOUBT_KM)]
             totals.append(self._stations[members].sum(axis=0) + others.sum(axis=0))
         return [*(np.array(totals) + self._regional).round(5).tolist()]
+
+    def _members(self, south_west: Array, north_east: Array) -> Array:
+        """Returns the indices of the stations that a rectangle is interpolated from."""
+        members = self._patches.members[self._patches.overlapping(south_west, north_east)]
+        if not (trusted := self._trusted_patches):
+            return np.unique(members)
+        references = self._trusted[trusted.members[trusted.overlapping(south_west, north_east)]]
+        return np.union1d(members, references)
 
 
 def are_close(before: list[float] | None, after: list[float]) -> bool:

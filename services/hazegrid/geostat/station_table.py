@@ -22,9 +22,10 @@ class StationTable(BaseModel):
         """Returns a writable copy, with default rows added until there are `count` stations."""
         fields = type(self).model_fields
         columns = {name: rows.astype(np.float32) for name, rows in vars(self).items()}
-        for name, rows in columns.items() if count > len(self.km) else ():
-            added = fields[name].default.repeat(count - len(rows), axis=0)
-            columns[name] = np.concatenate([rows, added], dtype=np.float32)
+        for name, rows in columns.items():
+            if len(rows) < count:
+                added = fields[name].default.repeat(count - len(rows), axis=0)
+                columns[name] = np.concatenate([rows, added], dtype=np.float32)
         return self.model_copy(update=columns)
 
     def reset(self, stations: Array, *names: str) -> None:

@@ -1,4 +1,4 @@
-"""Runs one service for either runner, and looks after its state, checkpoints and failures."""
+"""Runs one service for any runner, and looks after its state, checkpoints and failures."""
 
 import logging
 import math

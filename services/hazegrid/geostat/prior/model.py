@@ -16,7 +16,7 @@ from hazegrid.geostat.kriging import (
     from_sqrt,
 )
 from hazegrid.geostat.lags import Lags
-from hazegrid.geostat.patches import MAX_SINGLE_PATCH, Block, patches_of
+from hazegrid.geostat.patches import Block, patches_of
 from hazegrid.geostat.prior.fit import (
     ERROR_COLUMNS,
     NUGGETS,
@@ -87,11 +87,11 @@ class Prior:
         wind: Array,
         parameters: PriorParameters,
         cells: Cells,
-        max_single: int = MAX_SINGLE_PATCH,
+        splits_early: bool = False,
     ) -> None:
         self.stations, self._wind, self._parameters, self._cells = stations, wind, parameters, cells
         self.observed = parameters.observations(stations)
-        self.patches = patches_of(stations.km, max_single)
+        self.patches = patches_of(stations.km, splits_early)
         self._land_use = parameters.fit.land_use
         self._last_models: PatchModels | None = None
 
@@ -196,10 +196,10 @@ class PriorBuilder:
         self._arguments = wind, parameters, cells
         self._built: dict[str, Prior] = {}  # by the fingerprint of their readings, oldest first
 
-    def build(self, stations: UsedStations, max_single: int = MAX_SINGLE_PATCH) -> Prior:
-        """Returns the prior, which is made in patches from more than `max_single` stations."""
-        key = f"{stations.fingerprint()}/{max_single}"
-        prior = self._built.pop(key, None) or Prior(stations, *self._arguments, max_single)
+    def build(self, stations: UsedStations, splits_early: bool = False) -> Prior:
+        """Returns the prior from these readings. `splits_early` is as in `Patches`."""
+        key = f"{stations.fingerprint()}/{splits_early}"
+        prior = self._built.pop(key, None) or Prior(stations, *self._arguments, splits_early)
         self._built = dict([*self._built.items(), (key, prior)][-PRIORS_KEPT:])
         return prior
 

@@ -108,7 +108,7 @@ class FeatureBuilder:
         if len(self.prior.patches) == 1:
             return self.only(trusted).prior
         # One patch of a large network's references would cost more than the whole prior.
-        return self.priors.build(self.stations.only(trusted), max_single=0)
+        return self.priors.build(self.stations.only(trusted), splits_early=True)
 
     def _with_low_cost(self, rows: PlaceFeatures, km: Array) -> PlaceFeatures:
         """Fills in how far the low-cost sensors have moved the prior."""

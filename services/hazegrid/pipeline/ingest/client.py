@@ -2,9 +2,9 @@
 
 import secrets
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from itertools import islice
 from time import monotonic, sleep
@@ -14,6 +14,7 @@ from hazegrid.domain.devices import Standing
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
+from hazegrid.messages.base import Parked
 from hazegrid.messages.crowd import DeviceAction, DeviceRequest
 from hazegrid.messages.fuser import StartingNetwork
 from hazegrid.messages.grid import OperatorRequest, Tick
@@ -193,12 +194,23 @@ class PipelineClient:
     def advance_without_waiting(
         self, region: Region, time: datetime, cells: list[int] | None
     ) -> None:
-        """Moves a region's clock as `advance` does. It raises only for a failure known by then."""
-        tick = self._tick(region, time, live=False, cells=cells)
-        with self.replies.awaiting((CaughtUp, region.name, tick.id)) as reply:
-            self.bus.publish([Envelope.of(tick)])
-            if reply.done():
-                reply.result()
+        """Moves a region's clock as `advance` does. Use `watching` to learn of a failure."""
+        self.bus.publish([Envelope.of(self._tick(region, time, live=False, cells=cells))])
+
+    @contextmanager
+    def watching(self, region: str) -> Iterator[Callable[[], None]]:
+        """Yields a function that raises if the bus, or a service of the region, has failed.
+
+        It catches the failures that no wait sees, such as that of `api` on a replay's last hour.
+        """
+        with self.replies.awaiting((Parked, region, "")) as failure:
+
+            def check() -> None:
+                self.bus.check()
+                if failure.done():
+                    failure.result()
+
+            yield check
 
     def tick_live(self, *regions: Region) -> None:
         """Sends each region a tick with the wall clock's time, and waits for no reply."""

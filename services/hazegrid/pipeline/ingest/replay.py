@@ -33,8 +33,8 @@ class Replay:
 
     `cells` limits the estimates to those cells, and `photos` gives each hour's photos. A
     `repeatable` replay waits for each rebuild of the forest to end before it plays the next hour.
-    Unless it `waits`, it does not wait for `learner` at all until the last hour. That is
-    repeatable only on a bus that handles messages in a fixed order.
+    Without `waits_each_hour`, it waits for `learner` only at the last hour. That is repeatable only
+    on a bus that handles messages in a fixed order.
     """
 
     def __init__(
@@ -44,9 +44,10 @@ class Replay:
         cells: list[int] | None,
         photos: Callable[[int], Iterable[PhotoSource]] = lambda hour: (),
         repeatable: bool = True,
-        waits: bool = True,
+        waits_each_hour: bool = True,
     ) -> None:
-        self._photos, self._repeatable, self._waits = photos, repeatable, waits
+        self._photos, self._repeatable = photos, repeatable
+        self._waits_each_hour = waits_each_hour
         self.verdicts: Counter[str] = Counter()
         self._client, self._recording, self._cells = client, recording, cells
         self.estimated = False  # whether the region has a map yet
@@ -65,7 +66,7 @@ class Replay:
         return status
 
     def play(self, hours: range, revise: int = 0) -> Iterator[int]:
-        """Opens the region and plays `hours`, yielding each hour once it is estimated.
+        """Opens the region and plays `hours`, yielding each hour once it has been played.
 
         Hours that an earlier run finished are not yielded. The records of the last `revise` such
         hours are sent again, and the earlier ones are skipped.
@@ -77,7 +78,7 @@ class Replay:
         while (hour := next_hour) < hours.stop:
             self.send_hour(hour)
             time, next_hour = region.start_of(hour + 1), hour + 1
-            if self._waits or next_hour == hours.stop:
+            if self._waits_each_hour or next_hour == hours.stop:
                 status = self._client.advance(region, time, self._cells, self._repeatable)
                 # Another replica may be playing these hours too.
                 self.estimated, next_hour = status.estimated, status.hour

@@ -1,1 +1,5 @@
-"""The embedded runner: every service in one process, over a durable queue in SQLite."""
+"""Runs the services without Kafka.
+
+`runner` has every service in one process, over a durable `queue` in SQLite. `scratch` is faster,
+but keeps nothing, and serves only a replay.
+"""

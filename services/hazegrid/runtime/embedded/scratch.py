@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import count
 from typing import Any, Self
 
@@ -54,7 +55,7 @@ class InlineHosts:
 
 
 class ScratchRunner:
-    """A `Bus` for one thread and one `with` block, on which nothing is durable.
+    """A `Bus` for the main thread and one `with` block, on which nothing is durable.
 
     Only the topics that no service reads can be followed. Followers hear from the second process at
     the start of a later `publish`, or in `check`. `service_named` must be picklable.
@@ -69,9 +70,17 @@ class ScratchRunner:
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
     def __enter__(self) -> Self:
-        self._calls.append(self._process.submit(_start, self._store, self._service_named))
-        self._hosts = InlineHosts(self._store, map(self._service_named, EARLY_SERVICES))
+        # The second process inherits this, so that Ctrl-C is left to the first one from the start.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self._calls.append(self._process.submit(_start, self._store, self._service_named))
+        finally:
+            signal.signal(signal.SIGINT, handler)
         return self
+
+    @cached_property
+    def _hosts(self) -> InlineHosts:
+        return InlineHosts(self._store, map(self._service_named, EARLY_SERVICES))
 
     def __exit__(self, *_: object) -> None:
         self._process.shutdown(cancel_futures=True)
@@ -131,7 +140,6 @@ _later_hosts: list[InlineHosts] = []  # in the second process
 
 
 def _start(store: Store, service_named: ServiceNamed) -> list[Envelope]:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the first process takes Ctrl-C
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     free_lazily()
     _later_hosts.append(InlineHosts(store, map(service_named, LATER_SERVICES)))

@@ -84,14 +84,19 @@ def _factors(
             before = reached
             owners = [n for n in candidates if n in reached or not reached.isdisjoint(graph[n])]
             reached = {m for n in owners for m in (n, *graph[n]) if not known(m)}
-    factors = []
+    factors, parents = [], {parent for owner in owners or () for parent in graph[owner]}
     for owner in owners or ():
         family, table = (*graph[owner], owner), tables[owner]
-        free = [family.index(node) for node in sorted(family) if not known(node)]
-        fixed = [axis for axis, node in enumerate(family) if known(node)]
+        # A leaf needs no summing out: where it is missing, its table sums to 1. That gets a last
+        # column, which `MISSING` indexes.
+        if is_leaf := owner != target and owner not in parents and not known(owner):
+            table = np.concatenate([table, np.ones_like(table[..., :1])], axis=-1)
+        given = {node for node in family if known(node) or (is_leaf and node == owner)}
+        free = [family.index(node) for node in sorted(family) if node not in given]
+        fixed = [axis for axis, node in enumerate(family) if node in given]
         if fixed:
             shape = [table.shape[axis] for axis in fixed]
-            cells = np.ravel_multi_index([read(family[axis]) for axis in fixed], shape)
+            cells = np.ravel_multi_index([read(family[axis]) for axis in fixed], shape, "wrap")
             _check_size(table.size // math.prod(shape), len(cells))
             table = table.transpose(free + fixed)
             values = table.reshape(*table.shape[: len(free)], -1).take(cells, axis=-1)
@@ -99,7 +104,7 @@ def _factors(
             values = table.transpose(free).copy()[..., None]
         nodes = {family[axis]: tables[owner].shape[axis] for axis in free}
         factors.append(Factor(nodes, values.reshape(-1, values.shape[-1]), _floor(table)))
-        if owner != target and not known(owner):
+        if owner != target and owner not in given:
             states = np.arange(nodes[owner], dtype=np.int8)[:, None]
             allowed = (read(owner) == states) | (read(owner) == MISSING)
             factors.append(Factor({owner: len(states)}, allowed.astype(float), 1.0))

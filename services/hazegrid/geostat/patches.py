@@ -32,8 +32,9 @@ MIN_HALF_KM = 0.02  # ends the splitting around very many stations at one spot
 # The first box holds any region and its stations. As it is fixed, a new station changes only the
 # boxes near it.
 FIRST_CENTRE_KM, FIRST_HALF_KM = 256.0, 512.0
-BLOCK_VALUES = 600_000  # in a [patch, station, place] array, so that it fits the processor's cache
+BLOCK_VALUES = 400_000  # in a [patch, station, place] array, so that it fits the processor's cache
 SIMD_PLACES = 16  # a block's rows are padded to a multiple of this, for SIMD instructions
+MIN_FILL = 0.75  # the share of a block's row that a patch's places must roughly fill
 MAX_MISSING = 0.999  # of a place's shares, beyond which the others are too imprecise to use
 BAND_KM = 4  # the height of the bands by which places are sorted, to find those in each patch
 
@@ -199,6 +200,8 @@ class Patches:
         while len(waiting):
             longest = -(-int(counts[waiting[0]]) // SIMD_PLACES) * SIMD_PLACES
             fitting = max(BLOCK_VALUES // (size * max(size, longest)), 1)
+            shortest = MIN_FILL * longest - SIMD_PLACES
+            fitting = int(np.count_nonzero(counts[waiting[:fitting]] >= shortest))
             chosen, waiting = waiting[:fitting], waiting[fitting:]
             for first in range(0, longest, widest):
                 columns = np.arange(first, min(first + widest, longest))

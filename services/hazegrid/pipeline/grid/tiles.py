@@ -22,7 +22,7 @@ from hazegrid.pipeline.grid.state import GridState
 # more than a cell.
 FEW_CELLS = 500
 # Features are computed for many messages' cells at once, or a patch would be solved again for each.
-CELLS_AT_ONCE = 64_000
+CELLS_AT_ONCE = 128_000
 UNCHECKED_BIAS = 0.35  # on the log scale, of low-cost sensors that no reference has calibrated
 # A reference's reading is not shown in its cell if a station this near has a newer one.
 FRESHER_KM = 2

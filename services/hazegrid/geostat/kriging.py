@@ -32,7 +32,7 @@ class Observations(NamedTuple):
     noise: Array  # each station's nugget, as a share of the sill; above 0
 
     def only(self, rows: Array) -> "Observations":
-        """Picks along the first axis, by an array of indices."""
+        """Returns the rows with these indices."""
         return Observations._make(column.take(rows, axis=0) for column in self)
 
 
@@ -224,9 +224,8 @@ def _finish_estimates(
             mean_weight, dual = mean_weights[patch, station, 0], duals[patch, station, 0]
             for place in range(weights.shape[2]):
                 gamma = semivariance[patch, station, place]
-                weights[patch, station, place] = weight = (
-                    mean_weight - weights[patch, station, place]
-                )
+                weight = mean_weight - weights[patch, station, place]
+                weights[patch, station, place] = weight
                 variance[patch, place] += gamma * (weight + mean_weight)
                 estimate[patch, place] -= gamma * dual
 

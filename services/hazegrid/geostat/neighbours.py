@@ -97,7 +97,10 @@ def weighted_median(values: Array, weights: Array) -> Array:
 
 @compiled
 def _add_middle_shares(values: Array, weights: Array, totals: Array, medians: Array) -> None:
-    """Takes [rank, row] arrays. Comparing all pairs is faster than sorting so few values."""
+    """Adds each value to its row's median, by how much of the middle percentiles it covers.
+
+    The first two arrays are [rank, row]. Comparing all pairs is faster than sorting so few values.
+    """
     below = np.empty(len(totals))
     for rank in range(len(values)):
         below[:] = 0

@@ -12,10 +12,11 @@ import numpy as np
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.columns import FEATURES
 from hazegrid.domain.sources import LOW_COST
+from hazegrid.geostat.distances import offsets
 from hazegrid.geostat.evidence import WIND_EAST, WIND_NORTH, WIND_SPEED, Evidence, UsedStations
 from hazegrid.geostat.inverse_distance import levels_around, weighted_means
 from hazegrid.geostat.kriging import as_float32, dot, from_sqrt
-from hazegrid.geostat.patches import Block
+from hazegrid.geostat.patches import BLOCK_VALUES, Block
 from hazegrid.geostat.persistence import PersistenceModel
 from hazegrid.geostat.prior.model import Prior, PriorBuilder
 from hazegrid.pipeline.grid.records.traffic import CongestionMap
@@ -157,10 +158,13 @@ class FeatureBuilder:
 
     def _weather_at(self, km: Array) -> Array:
         """Returns [weather column, place]: the sites' weather, weighted by their nearness."""
-        sites, places = self.evidence.weather, as_float32(km.T)
-        east, north = (places[axis] - as_float32(sites.km[:, axis, None]) for axis in range(2))
-        weights = 1 / (east * east + north * north + WEATHER_KM**2)
-        return weighted_means(sites.values[None], weights[None])[:, 0]
+        sites, places, parts = self.evidence.weather, np.asfortranarray(km, np.float32), []
+        step = max(BLOCK_VALUES // max(len(sites.km), 1), 1)  # or many sites would fill the memory
+        for first in range(0, len(km), step):
+            east, north = offsets(as_float32(sites.km), places[first : first + step])
+            weights = 1 / (east * east + north * north + WEATHER_KM**2)
+            parts.append(weighted_means(sites.values[None], weights[None])[:, 0])
+        return np.concatenate(parts, axis=1)
 
     @cached_property
     def _by_station(self) -> Array:

@@ -203,7 +203,7 @@ class PipelineClient:
 
         It catches the failures that no wait sees, such as that of `api` on a replay's last hour.
         """
-        with self.replies.awaiting((Parked, region, "")) as failure:
+        with self.replies.awaiting((Parked, region, "any message")) as failure:
 
             def check() -> None:
                 self.bus.check()

@@ -37,8 +37,7 @@ def median_change(changes: Array, lagging: int | None = None) -> float:
     Give `lagging` when the result will be applied to that many stations that have not reported.
     The median is then shrunk towards 0, so that a few stations cannot move many others far.
     """
-    if not len(known := np.sort(changes[np.isfinite(changes)])):
+    if not len(known := changes[np.isfinite(changes)]):
         return 0.0
-    median = float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
     shrinkage = 0 if lagging is None else 1 + lagging / len(known) ** 2
-    return median * len(known) / (len(known) + shrinkage)
+    return float(np.median(known)) * len(known) / (len(known) + shrinkage)

@@ -82,26 +82,21 @@ class Patches:
         There must be at least one place. A patch's NaN is skipped, unless the patches that give
         NaN have nearly all the weight.
         """
-        if len(self) > 1:
-            return _combine(self.blocks_at(km), estimate, len(km))
-        return _joined(self.blocks_at(km), estimate)
+        return self._estimates(self.blocks_at(km), estimate, len(km))
 
     def left_out(self, stations: Array, estimate: Estimator) -> Array:
         """Returns [column, station]: estimates at these stations, each made without that station.
 
         `stations` are indices. Only a station's home patch is used.
         """
-        order, whole = (
-            self.home[stations].argsort(kind="stable"),
-            np.ones(len(stations), np.float32),
-        )
+        order = self.home[stations].argsort(kind="stable")
+        whole = np.ones(len(stations), np.float32)
         blocks = self._blocks(self._km[stations], self.home[stations][order], order, whole)
         blocks = (block._replace(without=stations[block.places]) for block in blocks)
-        return (
-            _combine(blocks, estimate, len(stations))
-            if len(self) > 1
-            else _joined(blocks, estimate)
-        )
+        return self._estimates(blocks, estimate, len(stations))
+
+    def _estimates(self, blocks: Iterable[Block], estimate: Estimator, count: int) -> Array:
+        return _combine(blocks, estimate, count) if len(self) > 1 else _joined(blocks, estimate)
 
     def blocks_at(self, km: Array) -> Iterator[Block]:
         """Yields blocks that together hold each of the places `km` in every patch that it is in."""

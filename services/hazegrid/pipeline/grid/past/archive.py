@@ -11,6 +11,7 @@ import re
 from collections import defaultdict
 
 from hazegrid.formats import Format
+from hazegrid.pipeline.grid.memo import Memo
 from hazegrid.pipeline.grid.past.hours import ArchivedHour
 from hazegrid.pipeline.grid.past.index import ArchiveIndex, Catalogue, IndexFile
 from hazegrid.pipeline.grid.records.stations import Stations
@@ -38,6 +39,7 @@ class ReadingsArchive:
         self.missing: set[str] = set()  # the keys of files that were needed, but were not there
         self._may_have_garbage = True  # an earlier process may have been killed before cleaning up
         self._index = IndexFile(store, f"{self._folder}/index")
+        self._last_index = Memo[None]()  # the index is large, and seldom changes
         if not (index := self._index.read()):
             # With neither a catalogue nor an index, each day's last file is the current one.
             files = {} if catalogue.files else dict(sorted(self._stored_files()))
@@ -78,7 +80,9 @@ class ReadingsArchive:
     def clean_up(self, stations: Stations) -> None:
         """Writes the index, and deletes superseded files. Call it only just after a checkpoint."""
         catalogue = self._catalogue
-        self._index.write(ArchiveIndex(**dict(catalogue), stations=stations))
+        index = ArchiveIndex(**dict(catalogue), stations=stations)
+        rest = index.model_dump_json(exclude={"unfiled"}), [*catalogue.unfiled]
+        self._last_index.get([*catalogue.unfiled.values()], rest, lambda: self._index.write(index))
         for day, write in (stored := self._stored_files() if self._may_have_garbage else set()):
             current = catalogue.files.get(day)
             # A higher write number may belong to the region's next owner.

@@ -5,7 +5,6 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from hazegrid.formats import Format
-from hazegrid.pipeline.grid.memo import are_same
 from hazegrid.pipeline.grid.past.hours import ArchivedHour
 from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.upgrades import INDEX_UPGRADES
@@ -47,7 +46,6 @@ class IndexFile:
 
     def __init__(self, store: Store, key: str) -> None:
         self._store, self._key = store, key
-        self._written: tuple[str, dict[int, ArchivedHour]] = "", {}  # the last index, in two parts
 
     def read(self) -> ArchiveIndex | None:
         """Returns the stored index, or None if it is missing or damaged."""
@@ -65,15 +63,6 @@ class IndexFile:
         files that have been deleted. An unreadable index is first copied to a key that ends in
         `.unreadable`.
         """
-        # Its hours are large, and are replaced when they change, so they compare by identity.
-        rest, unfiled = index.model_dump_json(exclude={"unfiled"}), dict(index.unfiled)
-        last_rest, last_unfiled = self._written
-        is_same = (rest, [*unfiled]) == (last_rest, [*last_unfiled])
-        if not (is_same and are_same([*unfiled.values()], [*last_unfiled.values()])):
-            self._replace(index)
-            self._written = rest, unfiled
-
-    def _replace(self, index: ArchiveIndex) -> None:
         stored, tag = self._store.get_tagged(self._key) or (None, None)
         if (sealed := INDEX.seal(index)) == stored:
             return

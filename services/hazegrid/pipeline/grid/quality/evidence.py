@@ -31,7 +31,7 @@ def used_stations(state: GridState, hour: int) -> UsedStations | None:
     if (newest := readings.newest(hour)) is None:
         return None
     backwards, count = range(newest, newest - CARRIED_HOURS - 2, -1), len(stations.entries)
-    used, out_of_use = readings.used(backwards, count), stations.mask(stations.out_of_use(hour))
+    used, out_of_use = readings.used(backwards, count), stations.out_of_use(hour)
     if (np.isfinite(used[: CARRIED_HOURS + 1]) & ~out_of_use).any():
         used[:, out_of_use] = np.nan  # so that their earlier readings are not carried forward
     logs = to_log(used)
@@ -91,8 +91,7 @@ def doubted_stations(state: GridState, hour: int) -> DoubtedStations:
     hours, shape = range(hour - CARRIED_HOURS, hour + 1), (len(state.stations.entries), 3)
     table = state.readings.table(hours, shape, details).reshape(len(hours), -1)
     doubted, pm25, expected = last_known(table).reshape(shape).T
-    out_of_use = state.stations.mask(state.stations.out_of_use(hour))
-    numbers = np.flatnonzero((doubted > 0) & ~out_of_use)
+    numbers = np.flatnonzero((doubted > 0) & ~state.stations.out_of_use(hour))
     km = state.stations.km(hour, state.region.cells)[numbers]
     return DoubtedStations(numbers, km, pm25[numbers].clip(0), expected[numbers])
 
@@ -102,9 +101,7 @@ def silent_stations(state: GridState, hour: int, used: UsedStations) -> SilentSt
     history = state.readings.qc_state(hour)[1].history
     ages = hour - history.accepted_hour
     numbers = np.flatnonzero((ages > 0) & (ages < HOURS_KEPT))
-    others = state.stations.mask(used.numbers) | state.stations.mask(
-        state.stations.out_of_use(hour)
-    )
+    others = state.stations.mask(used.numbers) | state.stations.out_of_use(hour)
     numbers = numbers[~others[numbers]]
     km = state.stations.km(hour, state.region.cells)[numbers]
     return SilentStations(numbers, km, ages[numbers], from_log(history.accepted[numbers]))

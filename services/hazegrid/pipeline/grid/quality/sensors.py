@@ -33,7 +33,7 @@ def hour_readings(state: GridState, hour: int, provisional: bool) -> tuple[HourR
 
     daily = stations.mask(daily_mean_stations(state, hour))
     raw, probes = np.where(daily, np.nan, column["pm25"]), column["humidity"]
-    muted = stations.mask(stations.out_of_use(hour))
+    muted = stations.out_of_use(hour)
     humidity = ambient_humidity(km, np.where(muted, np.nan, probes), means.humidity)
     own_humidity = np.where(np.isnan(probes), humidity, probes)
     channel = second_channel(reference, *(column[n] for n in ("pm25", "pm10", "pm25_a", "pm25_b")))

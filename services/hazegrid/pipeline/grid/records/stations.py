@@ -109,10 +109,9 @@ class Stations(BaseModel):
     def degrees(self, hours: int | Array) -> Array:
         """Returns each station's latitude and longitude in an hour, or in an hour of its own."""
         degrees = self.arrays.degrees.copy()
+        hours = np.broadcast_to(hours, len(degrees))
         for entry in self.arrays.moved:
-            place = entry.place_at(
-                int(hours[entry.number] if isinstance(hours, np.ndarray) else hours)
-            )
+            place = entry.place_at(int(hours[entry.number]))
             degrees[entry.number] = place.lat, place.lon
         return degrees
 
@@ -187,9 +186,11 @@ class Stations(BaseModel):
                 return 0
         return start if changed else None
 
-    def out_of_use(self, hour: int) -> list[int]:
-        """Returns the numbers of the stations that are muted or retired in an hour."""
-        return [n for n in self.with_statuses if self.entries[n].status_at(hour) != "active"]
+    def out_of_use(self, hour: int) -> Array:
+        """Returns a mask of the stations that are muted or retired in an hour."""
+        return self.mask(
+            [n for n in self.with_statuses if self.entries[n].status_at(hour) != "active"]
+        )
 
     def set_status(self, number: int, periods: list[StatusPeriod], now: int) -> bool:
         """Replaces a station's statuses from the first of `periods` on. Returns True on change.

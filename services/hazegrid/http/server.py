@@ -4,6 +4,7 @@ import logging
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -17,6 +18,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from hazegrid.domain.errors import UserError, describe_error
 from hazegrid.formats.envelope import Unreadable
@@ -48,6 +50,8 @@ def web_app(
     `check` answers the liveness probe, and must raise if the process is broken. `ready` answers the
     readiness probe. Both run on the event loop, so neither may block.
     """
+    # FastAPI hides this warning with `catch_warnings`, which another thread's use can undo.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     # The interactive docs would load scripts from a CDN.
     app = FastAPI(
         title="Hazegrid",

@@ -33,12 +33,12 @@ def flagged_share(city):
     tick = Tick(region="", id="", time=readings["time"].min(), settings=region, live=False)
     state = GridState(tick=tick)
     for station in stations.to_dict("records"):
-        state.add(Station(**station), None)
+        state.record_logger(None)(Station(**station))
     columns = readings[["station_id", "time", *POLLUTANTS]].astype(object)
     for start, rows in columns.where(columns.notna(), None).groupby(readings["time"]):
         tick.time = region.start_of((hour := region.hour_of(start)) + 1)
         for row in rows.to_dict("records"):
-            state.add(ValidReading.of(Reading.model_construct(**row)), None)
+            state.record_logger(None)(ValidReading.of(Reading.model_construct(**row)))
         state.readings.average(hour)
         run_quality_control(state, hour)
         flagged += np.count_nonzero(state.readings.means[hour].flags)

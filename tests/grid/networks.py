@@ -62,7 +62,8 @@ class Network:
         )
         for number, place in enumerate(self.km):
             kind = "low-cost" if number in low_cost else "reference"
-            self.state.add(Station(station_id=str(number), kind=kind, **degrees(place)), None)
+            station = Station(station_id=str(number), kind=kind, **degrees(place))
+            self.state.record_logger(None)(station)
 
     def play(self, pm25, pm10=None, **weather):
         """From [hour, station] tables, and weather by hour. Returns the flags as such a table."""
@@ -74,10 +75,10 @@ class Network:
                 reading = Reading(
                     station_id=str(number), time=time, pm25=values[number], pm10=coarse
                 )
-                state.add(ValidReading.of(reading), None)
+                state.record_logger(None)(ValidReading.of(reading))
             if weather:
                 values_now = {name: column[row] for name, column in weather.items()}
-                state.add(Weather(time=time, **degrees([30, 30]), **values_now), None)
+                state.record_logger(None)(Weather(time=time, **degrees([30, 30]), **values_now))
             self.hour, self.hours = WIDE.hour_of(time), self.hours + 1
             state.readings.average(self.hour)
             state.tick.time = at(self.hours)

@@ -73,7 +73,7 @@ def test_points_of_interest_count_as_far_as_stations_bear_them_out(pollute):
     factories, shops = random.uniform(0, 60, (2, 300, 2))
     for category, places in (("factory", factories), ("shop", shops)):
         for place in places:
-            network.state.add(Poi(category=category, **degrees(place)), None)
+            network.state.record_logger(None)(Poi(category=category, **degrees(place)))
     sources = factories if pollute else random.uniform(0, 60, (300, 2))
 
     def air(hour, km):
@@ -150,7 +150,8 @@ def test_a_sensor_that_becomes_a_reference_is_no_longer_corrected():
     pm25, network = city_air(30) * [1, 1, 2, 2], Network(STATION_KM[:4], low_cost=(2, 3))
     network.play(pm25[:-1])
     assert network.evidence.stations.pm25[2:] == pytest.approx(pm25[-2, :2], rel=0.25)
-    network.state.add(Station(station_id="3", kind="reference", **degrees(STATION_KM[3])), None)
+    station = Station(station_id="3", kind="reference", **degrees(STATION_KM[3]))
+    network.state.record_logger(None)(station)
     network.play(pm25[-1:])
     assert network.evidence.stations.pm25[3] == pm25[-1, 3]
 

@@ -32,12 +32,12 @@ def state_of(hours, **reported):
     tick = Tick(region="town", id="", time=at(0), settings=TOWN, live=False)
     state = GridState(tick=tick)
     for name in reported:
-        state.add(Station(**MIDDLE | {"station_id": name, "kind": "low-cost"}), None)
+        state.record_logger(None)(Station(**MIDDLE | {"station_id": name, "kind": "low-cost"}))
     for hour in range(hours):
         state.tick = tick.model_copy(update={"time": at(hour + 1)})
         for name in (name for name, own in reported.items() if hour in own):
             reading = Reading(station_id=name, time=at(hour), pm25=20 + hour % 7)
-            state.add(ValidReading.of(reading), None)
+            state.record_logger(None)(ValidReading.of(reading))
         state.readings.average(FIRST + hour)
     evidence_for(state, state.newest_hour)
     return state

@@ -166,15 +166,12 @@ class Grid(StatefulService[GridInput]):
         records: list[GridRecord] = [*retirements_first(part.stations), *part.readings]
         records += [*part.weather, *part.traffic, *part.pois]
         first_new, used, taken = len(state.stations.entries), 0, 0
-        arrived = self._arrival_time(part)
-        add_reading = state.reading_logger(arrived)
+        add = state.record_logger(self._arrival_time(part))
         for record in records:
             try:
                 if isinstance(record, ValidReading):
                     timeline.check_not_withdrawn(record)
-                    changed = add_reading(record)
-                else:
-                    changed = state.add(record, arrived)
+                changed = add(record)
                 if type(record) is Station:
                     changed |= apply_record_status(state, record, first_new)
             except Refused as refused:

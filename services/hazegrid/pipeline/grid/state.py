@@ -103,41 +103,35 @@ class GridState(BaseModel):
         """The logs whose hours are archived: those of readings, weather and traffic."""
         return self.readings.log, self.weather.log, self.traffic
 
-    def add(self, record: GridRecord, arrived: datetime | None) -> bool:
-        """Logs a record, and returns whether it changed anything.
+    def record_logger(self, arrived: datetime | None) -> Callable[[GridRecord], bool]:
+        """Returns a function that logs one batch's records, and says if each changed anything.
 
-        If it did, its hour is added to `dirty_hours`. `arrived` is when the broker got the record,
-        if an outside producer wrote it. Raises `Refused` if the record cannot be accepted.
+        If one did, its hour is added to `dirty_hours`. The function raises `Refused` for a record
+        that cannot be accepted. `arrived` is when the broker got the batch, if an outside producer
+        wrote it.
         """
-        if isinstance(record, ValidReading):
-            return self.reading_logger(arrived)(record)
-        if isinstance(record, Station):
-            since = self.region.hour_of(record.since) if record.since else None
-            first = self.stations.add(record, since, self.open_hour)
-            hour, changed = max(first or 0, self.oldest_hour), first is not None
-        elif isinstance(record, Poi):
-            hour, changed = self.open_hour, self.pois.add(record, self.region.cells)
-        elif isinstance(record, Traffic):
-            hour, _ = self._hour_and_second(record.time, arrived)
-            changed = self.traffic.add(hour, record, self.region.cells)
-        else:
-            hour, second = self._hour_and_second(record.time, arrived)
-            changed = self.weather.add(hour, second, record, self.tick.time.timestamp())
-        if changed and hour not in self.dirty_hours:
-            self.dirty_hours.append(hour)
-        return changed
-
-    def reading_logger(self, arrived: datetime | None) -> Callable[[ValidReading], bool]:
-        """Returns a function that does what `add` does, for the many readings of one batch."""
         find, log, now = self.stations.find_reporting, self.readings.log, self.tick.time.timestamp()
-        slots: dict[float, tuple[int, int]] = {}  # most of them share a few time stamps
+        slots: dict[float, tuple[int, int]] = {}  # most readings share a few time stamps
 
-        def add(reading: ValidReading) -> bool:
-            station_id, timestamp, issued, _, values = reading
-            if timestamp not in slots:
-                slots[timestamp] = self._hour_and_second(reading.time, arrived)
-            hour, second = slots[timestamp]
-            changed = log.add(hour, find(station_id, hour), second, values, issued, now)
+        def add(record: GridRecord) -> bool:
+            if isinstance(record, ValidReading):
+                station_id, timestamp, issued, _, values = record
+                if timestamp not in slots:
+                    slots[timestamp] = self._hour_and_second(record.time, arrived)
+                hour, second = slots[timestamp]
+                changed = log.add(hour, find(station_id, hour), second, values, issued, now)
+            elif isinstance(record, Station):
+                since = self.region.hour_of(record.since) if record.since else None
+                first = self.stations.add(record, since, self.open_hour)
+                hour, changed = max(first or 0, self.oldest_hour), first is not None
+            elif isinstance(record, Poi):
+                hour, changed = self.open_hour, self.pois.add(record, self.region.cells)
+            elif isinstance(record, Traffic):
+                hour, _ = self._hour_and_second(record.time, arrived)
+                changed = self.traffic.add(hour, record, self.region.cells)
+            else:
+                hour, second = self._hour_and_second(record.time, arrived)
+                changed = self.weather.add(hour, second, record, now)
             if changed and hour not in self.dirty_hours:
                 self.dirty_hours.append(hour)
             return changed

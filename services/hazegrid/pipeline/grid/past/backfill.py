@@ -111,12 +111,12 @@ class PastLoader:
 
     def _add(self, state: GridState, records: list[TimedRecord]) -> list[tuple[TimedRecord, bool]]:
         """Adds records to `state`. Returns each accepted one, with whether it changed anything."""
-        taken = []
+        add, taken = state.record_logger(self._arrived), []
         for record in records:
             try:
                 if isinstance(record, ValidReading) and self._part.mode != "replacement":
                     self._timeline.check_not_withdrawn(record)
-                taken.append((record, state.add(record, self._arrived)))
+                taken.append((record, add(record)))
             except Refused as refused:
                 self._refuse(refused, record)
         return taken

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.largest_city import DAY, NOW, REGION, STATIONS, readings
+from hazegrid.cityfiles.districts import MAX_CROSSINGS, MAX_DISTRICTS, MAX_MEMBERS
 from hazegrid.domain.past import MAX_NAMED_STATIONS
 from hazegrid.domain.photos import MAX_PHOTO_BYTES
 from hazegrid.domain.region import HOUR, MAX_CELLS
 from hazegrid.messages.public import MAX_BATCH_BYTES
 from hazegrid.pipeline.api.export.choices import Format
-from hazegrid.pipeline.api.export.districts import MAX_CROSSINGS, MAX_DISTRICTS, MAX_MEMBERS
 from hazegrid.pipeline.api.export.routes import (
     MAX_BRACKETS,
     MAX_BYTES,

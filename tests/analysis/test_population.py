@@ -6,8 +6,8 @@ import rasterio
 from rasterio.warp import transform
 from shapely.geometry import box, mapping
 
+from hazegrid.cityfiles.districts import read_districts
 from hazegrid.domain.errors import UserError
-from hazegrid.pipeline.api.export.districts import read_districts
 from hazegrid.tools.analysis.population import read_population
 from tests.support.cities import town
 

@@ -8,9 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 import rasterio
 
-from hazegrid.domain.advice import ADVICE, disputed_advice
 from hazegrid.domain.disputes import DISPUTES, REASONS
 from hazegrid.domain.scales import SCALES
+from hazegrid.domain.wording import disputed_advice
+from hazegrid.i18n.translator import Translator
 from tests.api.maps import hour_map, stored
 from tests.api.test_export import CELL, HERE, districts, export, rows_of
 from tests.support.cities import MIDDLE, at, town
@@ -57,11 +58,11 @@ def test_a_point_says_why_and_gives_no_plain_advice_or_index(site, scale):
 
     sure = get(site, "estimate", scale=scale, time=at(19).isoformat(), **MIDDLE)
     assert (sure["disputed"], sure["dispute_cause"], sure["dispute_reason"]) == (False, None, None)
-    assert sure["advice"] == dict(ADVICE[scale][sure["level"] - 1])
+    assert sure["advice"] == dict(SCALES[scale].advice[sure["level"] - 1])
 
 
 def test_advice_covers_the_top_of_the_interval():
-    assert disputed_advice("us-2024", 1, 6).everyone == (
+    assert disputed_advice(SCALES["us-2024"], 1, 6, Translator()).everyone == (
         "This estimate is in doubt. If it is right: Go outside as usual. "
         "If the air is “Hazardous”: Avoid all physical activity outside."
     )

@@ -11,6 +11,7 @@ from hazegrid.domain.region import HOUR
 from hazegrid.domain.scales import SCALES
 from hazegrid.domain.series import SeriesDay
 from hazegrid.domain.status import StationStatus, TrackRecord
+from hazegrid.i18n.translator import Translator
 from hazegrid.messages.public import Event
 from hazegrid.pipeline.api.paging import page_of
 from hazegrid.pipeline.api.responses import ScaleInfo
@@ -118,7 +119,9 @@ def test_nowcast(hours, nowcast):
 @pytest.mark.parametrize("name", SCALES)
 def test_a_page_can_tell_any_values_level_from_the_listed_scale(name):
     pm25 = np.arange(6000) / 10
-    highest = [level.highest for level in ScaleInfo.of(name).levels[:-1]]
+    highest = [
+        level.highest for level in ScaleInfo.of(name, SCALES[name], Translator()).levels[:-1]
+    ]
     assert (1 + (pm25[:, None] > highest).sum(axis=1) == SCALES[name].level(pm25)).all()
 
 

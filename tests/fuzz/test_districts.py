@@ -8,8 +8,8 @@ import shapely
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from hazegrid.cityfiles.districts import read_districts
 from hazegrid.domain.errors import UserError
-from hazegrid.pipeline.api.export.districts import read_districts
 from tests.api.conftest import shared_site_of  # noqa: F401
 from tests.api.maps import hour_map, stored
 from tests.support.cities import town

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import orjson
 
+from hazegrid.cityfiles.catalogues import read_catalogues
 from hazegrid.cityfiles.city_file import has_section
+from hazegrid.cityfiles.districts import read_city_districts
 from hazegrid.cityfiles.expert import read_experts_network
 from hazegrid.cityfiles.photo_files import PhotoFile, photo_file
 from hazegrid.cityfiles.poi_counts import counts_by_cell
@@ -48,6 +50,8 @@ class City:
         self.refusals: list[Refusal] = []
         self.notes: list[str] = []
         self.network = read_experts_network(folder)
+        self.districts = read_city_districts(folder, region)
+        self.catalogues = read_catalogues(folder, region)
         context = ReadContext(region.zone, region, self.refusals.append)
         tables = self._read(context)
         tables["readings"] = combined(tables["readings"])

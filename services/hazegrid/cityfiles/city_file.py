@@ -2,12 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from hazegrid.domain.errors import UserError, explain
-from hazegrid.domain.region import Region
+from hazegrid.domain.own_scale import OwnScale
+from hazegrid.domain.region import Region, slug
+from hazegrid.domain.scales import SCALES
 
 SECTIONS = ("feeds", "sources")
 MAX_BYTES = 1_000_000
@@ -17,21 +19,44 @@ MAX_DOTS = 2000  # dots in one line; generous, since one line may list every ale
 Model = TypeVar("Model", bound=BaseModel)
 
 
+FileName = Annotated[str, AfterValidator(lambda name: name.replace("\\", "/"))]
+
+
+class GeometryFiles(BaseModel):
+    """The settings that name GeoJSON files, relative to the city folder."""
+
+    boundary: FileName | None = None
+    districts: FileName | None = None
+    district_name_property: str = "name"
+
+
+def read_geometry_files(folder: Path) -> GeometryFiles:
+    return _validated(GeometryFiles, _read(folder), f"{folder / 'city.toml'}")
+
+
 def read_region(folder: Path) -> Region:
     return region_of(_read(folder), folder)
 
 
 def region_of(settings: dict[str, Any], folder: Path) -> Region:
     """Builds a region from parsed settings. The path of a boundary is relative to `folder`."""
-    settings = {key: value for key, value in settings.items() if key not in SECTIONS}
     location = f"{folder / 'city.toml'}"
-    if (name := settings.pop("boundary", None)) is None:
+    files = _validated(GeometryFiles, settings, location)
+    others = (*SECTIONS, *GeometryFiles.model_fields)
+    settings = {key: value for key, value in settings.items() if key not in others}
+    if isinstance(scale := settings.get("scale"), dict):
+        own = _validated(OwnScale, scale, f"{location}: scale")
+        settings |= {"scale": own.name, "own_scale": own}
+    elif isinstance(scale, str) and slug(scale) not in SCALES:
+        raise UserError(
+            f"{location}: scale should be one of {', '.join(SCALES)}, or a [scale] table that "
+            "defines the city's own"
+        )
+    if files.boundary is None:
         return _validated(Region, settings, location)
-    if not isinstance(name, str):
-        raise UserError(f"{location}: boundary should be the name of a GeoJSON file")
     from hazegrid.cityfiles.boundary import Boundary
 
-    boundary = Boundary(folder / name.replace("\\", "/"))
+    boundary = Boundary(folder / files.boundary)
     settings.setdefault("bbox", boundary.box)
     cells = _validated(Region, settings | {"alerts": ()}, location).cells
     return _validated(Region, settings | {"mapped_runs": boundary.runs(cells)}, location)

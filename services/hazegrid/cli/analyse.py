@@ -13,8 +13,8 @@ from hazegrid.runtime.console import console, echo, printable
 
 if TYPE_CHECKING:
     from hazegrid.domain.arrays import Array
+    from hazegrid.domain.districts import District
     from hazegrid.domain.region import Region
-    from hazegrid.pipeline.api.export.districts import District
 
 Page = Annotated[Path, Option(metavar="FILE", dir_okay=False, help="The HTML file to write.")]
 Districts = Annotated[Path | None, Option(metavar="FILE", help="GeoJSON polygons.")]
@@ -41,7 +41,7 @@ def report(
     annual_limit: Limit = None,
 ) -> None:
     """Write the report of a month or a year, as one HTML file."""
-    from hazegrid.domain.limits import NATIONAL, WHO
+    from hazegrid.domain.limits import WHO, limits_for
     from hazegrid.pipeline.api.credits import credits_of
     from hazegrid.storage.history import History
     from hazegrid.tools.analysis.readings import open_timeline, read_wind
@@ -53,7 +53,7 @@ def report(
     _check_page(out)
     store, found = open_region(data, region)
     areas, people = _areas_and_people(found, districts, name_property, population)
-    national = NATIONAL[found.scale].replaced(daily_limit, annual_limit)
+    national = limits_for(found.scale, daily_limit, annual_limit)
     with console.status("Reporting"):
         sources = History(store, found.name), open_timeline(store, found), found
         now, before = summarise(*sources, months, areas, (WHO.daily, national.daily)), None
@@ -107,7 +107,7 @@ def sites(
 def _areas_and_people(
     region: "Region", path: Path | None, name_property: str, population: str | None
 ) -> tuple[list["District"], "Array | None"]:
-    from hazegrid.pipeline.api.export.districts import read_districts
+    from hazegrid.cityfiles.districts import read_districts
     from hazegrid.tools.analysis.population import population_note, read_population
 
     districts = read_districts(path.read_bytes(), region.cells, name_property) if path else []

@@ -49,9 +49,10 @@ def export(
     if city and districts:
         raise BadParameter("give --districts or --city, but not both")
     check_writable(out)
+    from hazegrid.cityfiles.districts import read_districts
     from hazegrid.domain.boxes import Box
+    from hazegrid.domain.districts import whole_city
     from hazegrid.pipeline.api.credits import credits_of
-    from hazegrid.pipeline.api.export.districts import read_districts, whole_city
     from hazegrid.pipeline.api.export.plan import ExportPlan
     from hazegrid.pipeline.api.export.values import hours_held, span_values
     from hazegrid.pipeline.api.export.writing import write

@@ -18,6 +18,7 @@ from hazegrid.cli import (
     replay,
     serve,
     simulate,
+    translate,
 )
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.console import echo
@@ -32,6 +33,7 @@ for command in (serve.demo, serve.serve, replay.replay, export.export, serve.run
     app.command()(command)
 app.command()(analyse.report)
 app.command()(analyse.sites)
+app.command()(translate.translate)
 app.add_typer(simulate.commands, name="simulate")
 app.add_typer(operate.commands)
 app.add_typer(importing.commands)

@@ -94,7 +94,7 @@ def replay(
             raise UserError(f"{folder} has no readings to replay")
         reserve_region(store, region, city.fingerprint(cells, hours.start))
         check = stack.enter_context(client.watching(region.name))
-        client.start_fuser(region.name, city.network)
+        client.prepare(city)
         if serve:
             from hazegrid.cli.website import website
 

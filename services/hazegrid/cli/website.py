@@ -40,6 +40,7 @@ def website_app(
     from hazegrid.pipeline.api.routes.air import map_routes
     from hazegrid.pipeline.api.routes.crowd import crowd_routes
     from hazegrid.pipeline.api.routes.forecast import forecast_routes
+    from hazegrid.pipeline.api.routes.languages import language_routes
     from hazegrid.pipeline.api.routes.live import alert_routes, stream_routes
     from hazegrid.pipeline.api.routes.photos import photo_routes
     from hazegrid.pipeline.api.routes.trust import trust_routes
@@ -56,6 +57,7 @@ def website_app(
         alert_routes(maps, queries),
         trust_routes(maps, public.purpleair_consent),
         photo_routes(maps),
+        language_routes(maps),
         crowd_routes(maps, queries),
     ):
         queued.include_router(router)

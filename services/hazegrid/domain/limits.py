@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hazegrid.domain.errors import UserError
 from hazegrid.domain.scales import ScaleName
 
 CHOSEN = "chosen limit"
@@ -40,3 +41,12 @@ NATIONAL: dict[ScaleName, Limits] = {
     ),
     "eu-2024": Limits("2030 EU limit", "Directive (EU) 2024/2881", 25, 10),
 }
+
+
+def limits_for(scale: ScaleName, daily: float | None, annual: float | None) -> Limits:
+    """Returns the limits of a scale's country, with any that the user gave in their place."""
+    if scale not in NATIONAL and None in (daily, annual):
+        raise UserError(
+            "a city's own scale names no country; give --daily-limit and --annual-limit"
+        )
+    return NATIONAL.get(scale, WHO).replaced(daily, annual)

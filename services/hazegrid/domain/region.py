@@ -26,8 +26,10 @@ from pydantic.json_schema import SkipJsonSchema
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.cells import Cells
 from hazegrid.domain.errors import Refused
+from hazegrid.domain.own_scale import OwnScale
 from hazegrid.domain.places import MAX_PLACES, Place
-from hazegrid.domain.scales import ScaleName
+from hazegrid.domain.scales import SCALES, Scale, ScaleName, scale_named
+from hazegrid.i18n import SOURCE_LANGUAGE
 
 MAX_CELLS = 250_000
 MAX_KM_A_SIDE = 600  # in a larger box, cells are visibly not square
@@ -51,11 +53,11 @@ NAME_PATTERN = r"^[^\W_][\w-]{0,63}$"
 MAX_FILE_NAME_BYTES = 255
 
 
-def _slug(value: Any) -> Any:
+def slug(value: Any) -> Any:
     return "-".join(value.lower().split()) if isinstance(value, str) else value
 
 
-RegionName = Annotated[str, Field(pattern=NAME_PATTERN), BeforeValidator(_slug)]
+RegionName = Annotated[str, Field(pattern=NAME_PATTERN), BeforeValidator(slug)]
 
 _cells = lru_cache(maxsize=1024)(Cells)
 
@@ -83,6 +85,15 @@ def parse_zone(name: str) -> ZoneInfo:
 ZoneName = Annotated[str, AfterValidator(lambda name: parse_zone(name).key)]
 
 
+def _language_tag(language: str) -> str:
+    from hazegrid.i18n.catalogue import language_tag  # most services never need Babel
+
+    return language_tag(language)
+
+
+LanguageTag = Annotated[str, Field(max_length=35), AfterValidator(_language_tag)]
+
+
 class Region(BaseModel):
     """The settings of one city's map, as written in `city.toml`."""
 
@@ -93,7 +104,7 @@ class Region(BaseModel):
     bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] = Field(
         description="West, south, east and north, in WGS84 degrees."
     )
-    scale: Annotated[ScaleName, BeforeValidator(_slug)]
+    scale: Annotated[ScaleName, BeforeValidator(slug)]
     cell_km: float = Field(1.0, ge=0.05, le=50)
     label_radius_km: float = Field(1.0, gt=0, le=50)
     hour_starts_at: int | None = Field(
@@ -118,7 +129,10 @@ class Region(BaseModel):
     mapped_runs: tuple[NonNegativeInt, ...] | None = Field(
         None, max_length=MAX_RUNS, description=MAPPED_RUNS
     )
-    # Left out when serialised, because a region travels in every private message.
+    # The rest are left out when serialised, because a region travels in every private message.
+    title: str | None = Field(None, min_length=1, max_length=100, exclude=True)
+    language: LanguageTag = Field(SOURCE_LANGUAGE, exclude=True)
+    own_scale: OwnScale | None = Field(None, exclude=True)  # `scale` then holds its name
     alerts: tuple[Place, ...] = Field((), max_length=MAX_PLACES, exclude=True)
     # When the region's city folder was removed. Only the region's stored copy has this field.
     retired: SkipJsonSchema[datetime | None] = Field(None, exclude=True)
@@ -161,6 +175,20 @@ class Region(BaseModel):
                 raise ValueError(f"{place.name} has two alerts above {place.above:g}")
             seen.add(key)
         return self
+
+    @property
+    def shown_name(self) -> str:
+        """The city's name as people read it."""
+        return self.title or " ".join(word.capitalize() for word in self.name.split("-"))
+
+    def offers_scale(self, name: ScaleName) -> bool:
+        """Whether a scale is a national one or the region's own."""
+        return name in SCALES or name == self.scale
+
+    def scale_details(self, name: ScaleName | None = None) -> Scale:
+        """Returns a scale, by default the region's, with its levels' names, advice and colours."""
+        own, name = self.own_scale, name or self.scale
+        return own.scale if own and own.name == name else scale_named(name)
 
     @property
     def cells(self) -> Cells:

@@ -7,17 +7,30 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Literal
+from functools import lru_cache
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import StringConstraints
 
-ScaleName = Literal["cn-2012", "cn-2026", "us-2024", "in-naqi", "eu-2024"]
+from hazegrid.domain.advice import CHINA, EUROPE, INDIA, UNITED_STATES, YOUNG_OLD_OR_ILL, Advice
+
+MAX_LEVELS = 10
+CUSTOM = "custom"
+# The name of a city's own scale lists its thresholds, as in `custom-12-35.5`. A map's levels can
+# thus be read without the city's settings, even after those have changed.
+CUSTOM_NAME = rf"^{CUSTOM}(-[0-9]{{1,4}}(\.[0-9])?){{1,{MAX_LEVELS - 1}}}$"
+
+NationalScale = Literal["cn-2012", "cn-2026", "us-2024", "in-naqi", "eu-2024"]
+ScaleName = NationalScale | Annotated[str, StringConstraints(pattern=CUSTOM_NAME)]
 Basis = Literal["hour", "nowcast", "24-hours"]
 
 BASIS_HOURS: dict[Basis, int] = {"hour": 1, "nowcast": 12, "24-hours": 24}
 MIN_HOURS_OF_24 = 16  # India's rule for a valid 24-hour mean
 NOWCAST_MIN_WEIGHT = 0.5  # the US EPA's floor on the weight of each hour relative to the next
+# Blue is clean; from yellow on, darker is worse. No two differ only by red against green.
+COLOURS = ("#8fd0e0", "#f9e27a", "#f5a04a", "#cc4434", "#8c287c", "#401242")
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,9 @@ class Scale:
     rounds_up: bool = False  # whether the index is rounded up, rather than to the nearest
     ceiling: int | None = None  # the highest index
     basis: Basis = "hour"  # the averaging period of the index
+    advice: tuple[Advice, ...] = ()  # for each level
+    sensitive_groups: str = YOUNG_OLD_OR_ILL
+    colours: tuple[str, ...] = COLOURS
 
     @property
     def level_tops(self) -> NDArray[np.float64]:
@@ -54,6 +70,15 @@ class Scale:
         """Returns the level of each concentration in µg/m³. Levels count from 1."""
         side: Literal["left", "right"] = "left" if self.reads == "exactly" else "right"
         return np.asarray(np.searchsorted(self.level_tops.round(1), pm25, side) + 1)
+
+    def shown(self, pm25: float) -> float:
+        """Rounds a concentration for people to read, without moving it into another level.
+
+        >>> [SCALES["cn-2012"].shown(each) for each in (114.6, 115.2, 7.26)]
+        [115, 115.2, 7.3]
+        """
+        tenths, whole = round(pm25, 1), math.floor(pm25 + 0.5)
+        return whole if tenths >= 10 and self.level(whole) == self.level(tenths) else tenths
 
     def concentration(self, hours: Sequence[float | None]) -> float | None:
         """Averages hourly values as the scale's index requires, or returns None if too few exist.
@@ -107,6 +132,7 @@ _CHINA_2012 = Scale(
     (50, 100, 150, 200, 300, 400, 500),
     rounds_up=True,
     ceiling=500,
+    advice=CHINA,
 )
 
 SCALES: dict[ScaleName, Scale] = {
@@ -127,6 +153,8 @@ SCALES: dict[ScaleName, Scale] = {
         (50, 100, 150, 200, 300, 500),
         reads="truncated",
         basis="nowcast",
+        advice=UNITED_STATES,
+        sensitive_groups=f"{YOUNG_OLD_OR_ILL}; also teenagers, pregnant people and outdoor workers",
     ),
     "in-naqi": Scale(
         "India, NAQI",
@@ -135,10 +163,43 @@ SCALES: dict[ScaleName, Scale] = {
         (50, 100, 200, 300, 400),
         ceiling=500,
         basis="24-hours",
+        advice=INDIA,
     ),
     "eu-2024": Scale(
         "Europe, EEA 2024",
         ("Good", "Fair", "Moderate", "Poor", "Very poor", "Extremely poor"),
         (5, 15, 50, 90, 140),
+        advice=EUROPE,
+        sensitive_groups="Adults and children with breathing problems, and adults with heart "
+        "disease",
     ),
 }
+
+
+def custom_name(thresholds: Sequence[float]) -> ScaleName:
+    return "-".join([CUSTOM, *(f"{each:g}" for each in thresholds)])
+
+
+@lru_cache(maxsize=1024)
+def scale_named(name: ScaleName) -> Scale:
+    """Returns a scale by its name alone. For a city's own, `Region.scale_details` knows more.
+
+    >>> scale_named("custom-12-35.5").levels
+    ('up to 12', 'up to 35.5', 'over 35.5')
+    """
+    if name in SCALES:
+        return SCALES[name]
+    tops = name.split("-")[1:]
+    levels = (*(f"up to {top}" for top in tops), f"over {tops[-1]}")
+    return Scale("the city's own", levels, (*map(float, tops),), colours=palette(len(levels)))
+
+
+def rgb(colour: str) -> tuple[int, ...]:
+    return (*bytes.fromhex(colour.removeprefix("#")),)
+
+
+def palette(levels: int) -> tuple[str, ...]:
+    """Returns a colour for each of so many levels, spread evenly over `COLOURS`."""
+    places, channels = np.linspace(0, len(COLOURS) - 1, levels), np.array([*map(rgb, COLOURS)]).T
+    mixed = np.array([np.interp(places, range(len(COLOURS)), each) for each in channels]).T
+    return tuple(f"#{each.tobytes().hex()}" for each in mixed.round().astype(np.uint8))

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from hazegrid.domain.records import Status
+from hazegrid.i18n import translatable
 
 
 class HeldOut(BaseModel):
@@ -47,13 +48,19 @@ class TrackRecord(BaseModel):
 Flag = Literal["sentinel", "stuck", "spike", "disagrees", "channels", "not-hourly", "muted"]
 FLAGS: tuple[Flag, ...] = get_args(Flag)
 FLAG_CAUSES: dict[Flag, str] = {
-    "sentinel": "an error code, or a value near zero, that does not match the air nearby",
-    "stuck": "the same value hour after hour",
-    "spike": "a sudden leap that nothing nearby shares",
-    "disagrees": "values far from its neighbours', which it has no history of matching",
-    "channels": "a disagreement between its two channels",
-    "not-hourly": "averages over about a day, which cannot be used as hourly readings",
-    "muted": "an operator's choice",
+    "sentinel": translatable(
+        "an error code, or a value near zero, that does not match the air nearby"
+    ),
+    "stuck": translatable("the same value hour after hour"),
+    "spike": translatable("a sudden leap that nothing nearby shares"),
+    "disagrees": translatable(
+        "values far from its neighbours', which it has no history of matching"
+    ),
+    "channels": translatable("a disagreement between its two channels"),
+    "not-hourly": translatable(
+        "averages over about a day, which cannot be used as hourly readings"
+    ),
+    "muted": translatable("an operator's choice"),
 }
 
 

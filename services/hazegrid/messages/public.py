@@ -25,6 +25,7 @@ from hazegrid.domain.records import (
 from hazegrid.domain.region import STALE_AFTER_HOURS, RegionName
 from hazegrid.domain.scales import ScaleName
 from hazegrid.domain.sources import SourceContributions, by_source
+from hazegrid.domain.status import Flag
 from hazegrid.formats import Upgrades, Versions
 from hazegrid.messages.topics import Topic
 
@@ -199,6 +200,23 @@ class Alert(PublicMessage):
     )
     peak_time: datetime | None = Field(
         None, description="With `chance`: the worst forecast hour, which `pm25` is then for."
+    )
+    hours: Literal[1, 24] = Field(
+        1, description="`pm25` is the mean of this many hours, of which `time` is the last."
+    )
+    district: str | None = Field(
+        None,
+        description="Only for an alert on a district: its name. `pm25` is then its cells' mean, "
+        "and `lat`, `lon` and `cell` are of a place inside it.",
+    )
+    station_id: str | None = Field(None, description="Only for an alert on a station that fails.")
+    fault: Flag | Literal["silent"] | None = Field(
+        None, description="With `station_id`: how the station fails."
+    )
+    withdrawn: Literal["corrected", "removed"] | None = Field(
+        None,
+        description="Why an alert is `cleared` although the air was not seen to clear: the "
+        "readings that raised it were corrected, or the operator removed it.",
     )
 
     @property

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.forecasts import ForecastRecord
 from hazegrid.domain.region import HOUR, Region
-from hazegrid.domain.scales import SCALES, ScaleName
+from hazegrid.domain.scales import ScaleName, scale_named
 from hazegrid.forecasting.outcomes import Outcomes, outcomes_of
 from hazegrid.forecasting.places import LEADS, PlaceForecasts
 from hazegrid.formats import Format
@@ -58,7 +58,7 @@ class IssuedForecast(BaseModel):
 
     def outcomes(self, leads: Array = LEADS, scale: ScaleName | None = None) -> Outcomes:
         """Returns the published values, with levels on `scale` or else on the region's scale."""
-        return outcomes_of(self.forecasts.hourly(leads), SCALES[scale or self.metadata.scale])
+        return outcomes_of(self.forecasts.hourly(leads), scale_named(scale or self.metadata.scale))
 
     def evidence(self, region: Region, hours_behind: int = 0) -> dict[str, Array]:
         """Returns the published fields that describe each cell's evidence.

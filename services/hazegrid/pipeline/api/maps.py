@@ -9,13 +9,17 @@ from fastapi import HTTPException
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.boxes import Box
+from hazegrid.domain.districts import District
 from hazegrid.domain.errors import Refused
-from hazegrid.domain.region import Region, locate
+from hazegrid.domain.region import Region, locate, slug
+from hazegrid.i18n.translator import Catalogues, Translator
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.documents import DocumentCache
 from hazegrid.pipeline.api.stations import station_index
 from hazegrid.runtime.clock import MAX_OFFSET_SECONDS
 from hazegrid.runtime.holding import stopped_regions
+from hazegrid.storage.catalogues import CATALOGUES, catalogues_key
+from hazegrid.storage.districts import decode_districts, districts_key
 from hazegrid.storage.forecasts import FORECAST, CurrentForecast, forecast_key
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import RegionListing, cached_regions, find_region, list_regions
@@ -39,7 +43,7 @@ class MapReader:
         The candidates are narrowed to those that overlap `box`, if any do, and then to those that
         are not retired, if there are any. Raises an `HTTPException` unless exactly one is left.
         """
-        if name and (region := find_region(self.store, name.lower())):
+        if name and (region := find_region(self.store, slug(name))):
             return region
         listing = self._overlapping(box)
         fitting = [each for each in listing.readable if box and _maps_part_of(each, box)]
@@ -51,6 +55,28 @@ class MapReader:
         listing.require_none_damaged()
         names = ", ".join(region.name for region in listing.readable) or "there are none yet"
         raise HTTPException(404 if name or not listing.readable else 422, f"name a region: {names}")
+
+    def region_or_first(self, name: str | None) -> Region | None:
+        """Returns the named region, or else the one that the pages show by default, if any."""
+        if name and (region := find_region(self.store, slug(name))):
+            return region
+        regions = cached_regions(self.store, lambda each: False).readable
+        return min(regions, key=lambda each: bool(each.retired), default=None)
+
+    def catalogues(self, region: Region) -> Catalogues:
+        """Returns a city's own message catalogues, by language."""
+        key = catalogues_key(region.name)
+        return self.documents.find(key, CATALOGUES.unseal, lambda each: len(str(each))) or {}
+
+    def translator(self, region: Region | None, language: str | None) -> Translator:
+        """Returns a translator into `language`. Without one, texts stay as they are written."""
+        return Translator.chosen([language], self.catalogues(region) if region and language else {})
+
+    def districts(self, region: Region) -> list[District]:
+        def size_of(districts: list[District]) -> int:
+            return sum(len(each.geometry) + each.cells.nbytes for each in districts)
+
+        return self.documents.find(districts_key(region.name), decode_districts, size_of) or []
 
     def _overlapping(self, box: Box | None) -> RegionListing:
         """Lists all regions. Only those that overlap `box` are sure to be up to date."""

@@ -16,6 +16,9 @@ ISO = "Use ISO 8601. A time without an offset is in the region's time zone."
 Degrees = Annotated[float, Query(ge=-180, le=180, description="A coordinate in WGS84 degrees.")]
 RegionName = Annotated[str | None, Query(description="The region's name, if there are several.")]
 Scale = Annotated[ScaleName | None, Query(description="The default is the region's scale.")]
+Language = Annotated[
+    str | None, Query(max_length=35, description="The language of texts, such as `pl`.")
+]
 Time = Annotated[str | None, Query(description=f"The hour; the default is now. {ISO}")]
 Start = Annotated[str | None, Query(description=f"The first hour to include. {ISO}")]
 End = Annotated[str | None, Query(description=f"The first hour to exclude. {ISO}")]
@@ -51,6 +54,11 @@ Bbox = Annotated[Box | None, Depends(_box)]
 def inside(box: Box | None) -> Callable[[Any], bool]:
     """Returns a filter for items that have a `lat` and a `lon`. With no box, every item passes."""
     return lambda item: not box or box.contains(item.lat, item.lon)
+
+
+def check_scale(region: Region, scale: ScaleName | None) -> None:
+    if scale and not region.offers_scale(scale):
+        raise HTTPException(422, f"scale: {scale} is not a scale of {region.name}")
 
 
 def restore_plus(text: str) -> str:

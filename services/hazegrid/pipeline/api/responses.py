@@ -5,12 +5,14 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from hazegrid.domain.advice import ADVICE, SENSITIVE_GROUPS, Advice, disputed_advice
+from hazegrid.domain.advice import Advice
 from hazegrid.domain.arrays import Flags, Integers, Numbers
 from hazegrid.domain.disputes import CAUSE_BY_CODE, DISPUTES, REASONS, Dispute
 from hazegrid.domain.region import HOUR, MAPPED_RUNS, STALE_AFTER_HOURS, Region
-from hazegrid.domain.scales import BASIS_HOURS, SCALES, Basis, ScaleName
+from hazegrid.domain.scales import BASIS_HOURS, Basis, Scale, ScaleName, scale_named
 from hazegrid.domain.sources import SOURCES
+from hazegrid.domain.wording import advice_for, disputed_advice, level_name
+from hazegrid.i18n.translator import Translator
 from hazegrid.messages.public import CellColumns, MapMetadata
 from hazegrid.pipeline.api.credits import Credit
 from hazegrid.pipeline.api.paging import Paged
@@ -28,6 +30,7 @@ class Level(BaseModel):
     name: str
     up_to: float | None = Field(description="The published upper limit; null for the top level.")
     highest: float | None = Field(description="The highest `pm25` that rounds into this level.")
+    colour: str = Field(description="As on the map, in the form `#rrggbb`.")
     advice: Advice
 
 
@@ -44,17 +47,24 @@ class ScaleInfo(BaseModel):
     levels: list[Level]
 
     @classmethod
-    def of(cls, name: ScaleName) -> Self:
-        scale = SCALES[name]
+    def of(cls, name: ScaleName, scale: Scale, words: Translator) -> Self:
         tops = [*scale.thresholds, None]
         highest = [*(scale.level_tops - 0.1 * (scale.reads != "exactly")).round(1), None]
-        rows = zip(scale.levels, tops, highest, ADVICE[name], strict=True)
         return cls(
             name=name,
-            title=scale.title,
+            title=words.t(scale.title),
             sub_index_basis=scale.basis if scale.indices else None,
-            sensitive_groups=SENSITIVE_GROUPS[name],
-            levels=[Level(name=n, up_to=t, highest=h, advice=a) for n, t, h, a in rows],
+            sensitive_groups=words.t(scale.sensitive_groups),
+            levels=[
+                Level(
+                    name=level_name(scale, index + 1, words),
+                    up_to=tops[index],
+                    highest=highest[index],
+                    colour=scale.colours[index],
+                    advice=advice_for(scale, index + 1, words),
+                )
+                for index in range(len(scale.levels))
+            ],
         )
 
 
@@ -69,6 +79,8 @@ class RegionInfo(BaseModel):
     """
 
     name: str
+    title: str = Field(description="The city's name, as people read it.")
+    language: str = Field(description="The language of its notices, and its pages' default.")
     timezone: str
     simulated: bool
     bbox: tuple[float, float, float, float] = Field(description="West, south, east, north.")
@@ -88,9 +100,10 @@ class RegionInfo(BaseModel):
 
     @classmethod
     def of(cls, region: Region, history: History, credits: list[Credit]) -> Self:
-        scale, cells = ScaleInfo.of(region.scale), region.cells
+        scale = ScaleInfo.of(region.scale, region.scale_details(), Translator())
+        cells = region.cells
         return cls(
-            **dict(region),
+            **dict(region) | {"title": region.shown_name},
             cell_degrees=cells.step_degrees,
             columns=cells.columns,
             rows=cells.rows,
@@ -180,7 +193,7 @@ class CellHistory(Paged, OneCell):
             scale=scale,
             simulated=region.simulated,
             time=[first + hour * HOUR for hour in columns["hour"].tolist()],
-            level=SCALES[scale].level(columns["pm25"]),
+            level=scale_named(scale).level(columns["pm25"]),
         )
 
 
@@ -198,7 +211,7 @@ class PointEstimate(OneCell, MapMetadata):
     level: int
     level_name: str
     level_probabilities: list[float] | None = Field(
-        description="Each level's probability. Null if you ask for another scale than the region's."
+        description="Each level's probability. Null if the map was not made on `scale`."
     )
     advice: Advice | None = Field(
         description="Health advice for `level`; null if the estimate is stale. For a disputed "
@@ -221,30 +234,36 @@ class PointEstimate(OneCell, MapMetadata):
 
     @classmethod
     def of(
-        cls, region: Region, history: History, hour: HourMap, index: int, on: ScaleName | None
+        cls,
+        region: Region,
+        history: History,
+        hour: HourMap,
+        index: int,
+        on: ScaleName | None,
+        words: Translator,
     ) -> Self:
-        """Describes row `index` of a map, on the scale `on` or else on the map's own scale."""
+        """Describes row `index` of a map, on the scale `on` or else on the region's scale."""
         values = {name: column[index].tolist() for name, column in hour.columns.items()}
         values |= dict(hour.metadata) | cls.where(region, values.pop("cells"))
-        if on not in (None, hour.metadata.scale):
+        if (on := on or region.scale) != hour.metadata.scale:
             values.update(scale=on, level_probabilities=None)
-        scale = SCALES[values["scale"]]
+        scale = region.scale_details(on)
         shares = zip(SOURCES, values["sources"], strict=True)
         values["sources"] = {name: part for name, part in shares if part or name == "prior"}
         level = values["level"] = int(scale.level(values["pm25"]))
-        advice, cause = ADVICE[values["scale"]][level - 1], CAUSE_BY_CODE[values["dispute"]]
+        advice, cause = advice_for(scale, level, words), CAUSE_BY_CODE[values["dispute"]]
         if cause:
-            advice = disputed_advice(values["scale"], level, int(scale.level(values["high"])))
+            advice = disputed_advice(scale, level, int(scale.level(values["high"])), words)
         basis = None
         if scale.indices and not values["stale"] and not cause:
             earlier = _earlier(region, history, values["cell"], hour.metadata.time, scale.basis)
             basis = scale.concentration([values[INDEXED[scale.basis]], *earlier])
         return cls(
             **values,
-            level_name=scale.levels[level - 1],
+            level_name=level_name(scale, level, words),
             advice=None if values["stale"] else advice,
             dispute_cause=cause,
-            dispute_reason=REASONS[cause] if cause else None,
+            dispute_reason=words.t(REASONS[cause]) if cause else None,
             sub_index=None if basis is None else scale.sub_index(basis),
             sub_index_basis=scale.basis,
             sub_index_level=None if basis is None else int(scale.level(basis)),

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array, Packed, from_log
 from hazegrid.domain.forecasts import MAX_LEAD, SAMPLE_STEP, ForecastRecord
 from hazegrid.domain.region import Region
-from hazegrid.domain.scales import SCALES
+from hazegrid.domain.scales import scale_named
 from hazegrid.forecasting.calibration import ErrorCalibration
 from hazegrid.forecasting.places import LEADS, PlaceForecasts, Places, RegionalForecast
 from hazegrid.forecasting.scores import ForecastScores, observed_peaks
@@ -102,7 +102,7 @@ class Verification(BaseModel):
             first_day=min(self.days),
             last_day=max(self.days),
             leads=total.lead_scores(),
-            episodes=total.episode_scores(SCALES[region.scale].thresholds),
+            episodes=total.episode_scores(scale_named(region.scale).thresholds),
         )
 
     def _score(self, region: Region, origin: int, issued: PendingForecast) -> None:
@@ -129,7 +129,7 @@ class Verification(BaseModel):
         errors = [forecasts.hourly().standardised(truth)]
         errors += [forecasts.peak().standardised(observed_peaks(truth))]
         self.calibration.add(np.vstack(errors), regional.age)
-        now, thresholds = from_log(start.values[ESTIMATE]), SCALES[region.scale].thresholds
+        now, thresholds = from_log(start.values[ESTIMATE]), scale_named(region.scale).thresholds
         scores = ForecastScores.of(forecasts, now, from_log(truth), thresholds)
         day = _local_date(region, origin)
         self.days[day] = self.days[day] + scores if day in self.days else scores

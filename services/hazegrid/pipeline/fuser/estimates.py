@@ -15,7 +15,7 @@ from hazegrid.domain.quantiles import (
     NORMAL_QUANTILES,
     equivalent_std,
 )
-from hazegrid.domain.scales import SCALES
+from hazegrid.domain.scales import scale_named
 from hazegrid.domain.sources import PRIOR
 from hazegrid.messages.forecast import MapLevels, RegionalLevel
 from hazegrid.messages.fuser import Prediction
@@ -36,7 +36,7 @@ def messages_of(prediction: Prediction, moves: Array) -> Iterator[Estimates | Ma
     median = start + moves.sum(axis=1)
     logs = median.astype(np.float32)[:, None] + prediction.quantile_offsets
     values, age = from_log(logs), prediction.age.astype(float).round(1)
-    scale, pm25 = SCALES[prediction.metadata.scale], from_log(median).round(1)
+    scale, pm25 = scale_named(prediction.metadata.scale), from_log(median).round(1)
     interval, mean = values[:, [LOW, HIGH]].astype(float), (values @ MEAN_WEIGHTS).astype(float)
     below_tops = _probability_below(tops := to_log(scale.level_tops), logs)
     lower, higher = prediction.could_be_low, prediction.could_be_high

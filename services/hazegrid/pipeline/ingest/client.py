@@ -10,6 +10,7 @@ from itertools import islice
 from time import monotonic, sleep
 from typing import Any, Protocol
 
+from hazegrid.cityfiles.city import City
 from hazegrid.domain.devices import Standing
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
@@ -23,6 +24,8 @@ from hazegrid.messages.progress import CaughtUp, DeviceReply, OperatorReply, Rec
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.ingest.replies import CaughtUpAndRebuilt, ReplyListener
 from hazegrid.runtime.bus import Bus, Envelope
+from hazegrid.storage.catalogues import save_catalogues
+from hazegrid.storage.districts import save_districts
 from hazegrid.storage.photos import find_verdict
 from hazegrid.storage.regions import find_region, save_region
 from hazegrid.storage.store import Store
@@ -171,6 +174,12 @@ class PipelineClient:
         if reply.issued:
             self.replies.wait_until_stored(request.region, reply.issued, timeout)
         return reply
+
+    def prepare(self, city: City) -> None:
+        """Passes on what a city folder holds besides its records. Call it before `open`."""
+        save_districts(self.store, city.region, city.districts)
+        save_catalogues(self.store, city.region.name, city.catalogues)
+        self.start_fuser(city.region.name, city.network)
 
     def start_fuser(self, region: str, nodes: list[Node]) -> None:
         """Gives `fuser` the Bayesian network that a region starts from."""

@@ -11,10 +11,10 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.region import EPOCH
+from hazegrid.domain.scales import MAX_LEVELS, scale_named
 from hazegrid.domain.sources import SOURCES
 from hazegrid.messages.public import MapMetadata
 
-LEVELS = 6  # every air-quality scale has this many levels
 TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")  # stored multiplied by 10
 # The bits of the field `flags`. They are stored, so never reuse one.
 BITS = {"estimated": 1, "measured": 2, "stale": 4}
@@ -23,11 +23,11 @@ SUMMARY_COLUMNS = (*TENTHS, *BITS, "disputed", "dispute")
 # summary fields, which are all that most queries need.
 FIELDS = (
     *("flags", *TENTHS, "dispute", "level"),
-    *(f"percent_to_level_{level + 1}" for level in range(LEVELS)),
+    *(f"percent_to_level_{level + 1}" for level in range(MAX_LEVELS)),
     *(f"from_{source}" for source in SOURCES),
 )
 FLAGS, PM25, MEAN, DISPUTE, LEVEL = map(FIELDS.index, ("flags", "pm25", "mean", "dispute", "level"))
-PERCENTS = slice(LEVEL + 1, LEVEL + 1 + LEVELS)
+PERCENTS = slice(LEVEL + 1, LEVEL + 1 + MAX_LEVELS)
 CONTRIBUTIONS = slice(PERCENTS.stop, PERCENTS.stop + len(SOURCES))
 SUMMARY_FIELDS, ALL_FIELDS = LEVEL, CONTRIBUTIONS.stop
 
@@ -95,7 +95,8 @@ class HourStack:
         numbers[FLAGS] = sum(bit * columns.get(name, True) for name, bit in BITS.items())
         numbers[PM25:DISPUTE] = np.rint([columns[name] * 10 for name in TENTHS])
         numbers[DISPUTE], numbers[LEVEL] = columns["dispute"], columns["level"]
-        numbers[PERCENTS] = np.rint(columns["level_probabilities"] * 100).cumsum(axis=1).T
+        percents = np.rint(columns["level_probabilities"] * 100).cumsum(axis=1).T
+        numbers[PERCENTS][: len(percents)], numbers[PERCENTS][len(percents) :] = percents, 0
         numbers[CONTRIBUTIONS] = np.rint(columns["sources"].T * 10)
         numbers[CONTRIBUTIONS.start] = numbers[CONTRIBUTIONS].sum(axis=0) - numbers[PM25]
         numbers[MEAN] -= numbers[PM25]
@@ -143,8 +144,9 @@ class HourStack:
         return np.asarray((tenths + self.numbers[PM25] if name == "mean" else tenths) / 10)
 
     def level_probabilities(self, row: int) -> Array:
-        """Returns one hour's [level, cell] probabilities."""
-        return np.diff(self.numbers[PERCENTS, row], axis=0, prepend=0) / 100
+        """Returns one hour's [level, cell] probabilities, on that hour's own scale."""
+        levels = len(scale_named(self.labels[row].metadata.scale).levels)
+        return np.diff(self.numbers[PERCENTS, row][:levels], axis=0, prepend=0) / 100
 
     def sources(self, row: int) -> Array:
         """Returns one hour's [source, cell] contributions in µg/m³, which add up to `pm25`."""

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.districts import District
 from hazegrid.domain.region import Region
-from hazegrid.pipeline.api.export.districts import District
 
 COLOURS = "YlOrBr"
 LINES, UNKNOWN = "#16222e", "#e6eaee"

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.districts import District
 from hazegrid.domain.errors import UserError, some_of
 from hazegrid.domain.region import Region
-from hazegrid.pipeline.api.export.districts import District
 
 RASTER_SUFFIXES = (".tif", ".tiff")
 WGS84 = "EPSG:4326"

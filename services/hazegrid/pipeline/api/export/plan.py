@@ -12,12 +12,12 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.boxes import Box
+from hazegrid.domain.districts import District
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR, YEARS, Region
 from hazegrid.messages.public import ForecastMetadata
 from hazegrid.pipeline.api.credits import Credit
 from hazegrid.pipeline.api.export.choices import GRIDS, Format, Per
-from hazegrid.pipeline.api.export.districts import District
 from hazegrid.storage.history.series import overlap
 
 MAX_BANDS = 50_000  # enough for a year of hours; TIFF allows little more

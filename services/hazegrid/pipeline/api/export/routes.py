@@ -14,6 +14,8 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
+from hazegrid.cityfiles.districts import read_districts
+from hazegrid.domain.districts import whole_city
 from hazegrid.domain.errors import UserError
 from hazegrid.http.bodies import read_body
 from hazegrid.http.budgets import IN_MEMORY_BYTES, ByteBudget
@@ -25,7 +27,6 @@ from hazegrid.http.usage import RequestUsage, Usage
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.credits import credits_of
 from hazegrid.pipeline.api.export.choices import SUFFIXES, Format, Per
-from hazegrid.pipeline.api.export.districts import read_districts, whole_city
 from hazegrid.pipeline.api.export.plan import ExportPlan
 from hazegrid.pipeline.api.export.values import Source, hours_held, span_values
 from hazegrid.pipeline.api.maps import MapReader

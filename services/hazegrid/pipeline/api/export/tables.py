@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.disputes import CAUSE_BY_CODE
+from hazegrid.domain.districts import District
 from hazegrid.domain.spreadsheets import escape_formula
 from hazegrid.pipeline.api.export.choices import Per
-from hazegrid.pipeline.api.export.districts import District
 from hazegrid.pipeline.api.export.plan import ExportPlan
 from hazegrid.pipeline.api.export.values import SpanValues
 
@@ -145,7 +145,8 @@ def _table(plan: ExportPlan, places: pa.Table, spans: list[SpanValues], part: sl
     if "dispute" in values:
         last["dispute_cause"] = pa.array(CAUSE_BY_CODE).take(values.pop("dispute")[rows])
     for name in spans[0].details:
-        last[name] = pa.array(np.concatenate([each.details[name][part] for each in spans])[rows])
+        joined = np.concatenate([each.details[name][part] for each in spans])
+        last[name] = pa.array(joined[rows], from_pandas=True)  # NaN becomes null
     return pa.table(
         {name: places[name].take(place) for name in places.column_names}
         | {name: column.take(span) for name, column in when.items()}

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array
+from hazegrid.domain.districts import District
 from hazegrid.domain.region import Region
-from hazegrid.domain.scales import SCALES
+from hazegrid.domain.scales import ScaleName, scale_named
 from hazegrid.domain.sources import SOURCES
 from hazegrid.pipeline.api.export.choices import Per
-from hazegrid.pipeline.api.export.districts import District
 from hazegrid.pipeline.api.export.plan import ESTIMATES, MEAN, ExportPlan
 from hazegrid.storage.forecasts import CurrentForecast
 from hazegrid.storage.history import History, HourStack
@@ -125,21 +125,25 @@ def each_hour(
 def _estimates(hours: Iterator[HourStack], plan: ExportPlan) -> Iterator[SpanValues]:
     for span, hour in zip(plan.spans, hours, strict=True):
         columns = {label: hour.column(name)[0] for label, name in ESTIMATES.items()}
-        columns["level"] = SCALES[plan.region.scale].level(hour.column("pm25")[0])
+        columns["level"] = scale_named(plan.region.scale).level(hour.column("pm25")[0])
         columns |= {name: hour.column(name)[0] for name in (*BITS, "disputed", "dispute")}
         metadata = [label.metadata for label in hour.labels]
         for name in ("provisional", "validated"):
             columns[name] = np.full(len(plan.cells), any(getattr(e, name) for e in metadata))
-        yield SpanValues(span, columns, _details(hour) if plan.lists_estimates else {})
+        details = _details(hour, plan.region.scale) if plan.lists_estimates else {}
+        yield SpanValues(span, columns, details)
 
 
-def _details(hour: HourStack) -> dict[str, Array]:
+def _details(hour: HourStack, scale: ScaleName) -> dict[str, Array]:
     """Returns the fields of an hour's estimates that only a table has room for."""
     details = {"evidence_age_hours": hour.column("evidence_age_hours")[0]}
     metadata = hour.labels[0].metadata if hour.labels else None
     for name, absent in (("revision", 0), ("method", ""), ("model_version", 0)):
         details[name] = np.full(len(hour.cells), getattr(metadata, name, absent))
-    for level, chances in enumerate(hour.level_probabilities(0), 1):
+    probabilities = np.full((len(scale_named(scale).levels), len(hour.cells)), np.nan)
+    if metadata and metadata.scale == scale:  # or the city has since changed its scale
+        probabilities = hour.level_probabilities(0)
+    for level, chances in enumerate(probabilities, 1):
         details[f"level_{level}_probability"] = chances
     return details | {f"from_{n}": each for n, each in zip(SOURCES, hour.sources(0), strict=True)}
 

@@ -47,9 +47,19 @@ def map_routes(
         )
 
     @router.get("/scales")
-    def get_scales() -> responses.ScaleList:
-        """Lists every air-quality scale, with its levels and their health advice."""
-        return responses.ScaleList(scales=[*map(responses.ScaleInfo.of, SCALES)])
+    def get_scales(
+        region: params.RegionName = None, language: params.Language = None
+    ) -> responses.ScaleList:
+        """Lists the national air-quality scales and any of the region's own, with their advice.
+
+        If the region is unknown or not given, the first region is used, as on the pages.
+        """
+        found = maps.region_or_first(region)
+        scales = SCALES | ({found.scale: found.scale_details()} if found else {})
+        words = maps.translator(found, language)
+        return responses.ScaleList(
+            scales=[responses.ScaleInfo.of(name, each, words) for name, each in scales.items()]
+        )
 
     @router.get("/estimate")
     def get_estimate(
@@ -58,13 +68,16 @@ def map_routes(
         time: params.Time = None,
         region: params.RegionName = None,
         scale: params.Scale = None,
+        language: params.Language = None,
     ) -> responses.PointEstimate:
         """Returns the PM2.5 estimate and health advice for one place, now or in a past hour."""
         found, cell = maps.locate(lat, lon, region)
+        params.check_scale(found, scale)
         hour = maps.hour(found, time, np.array([cell]))
         if (index := hour.index_of(cell)) is None:
             raise HTTPException(404, "this cell was not estimated: the replay was given --at")
-        return responses.PointEstimate.of(found, maps.history(found), hour, index, scale)
+        words = maps.translator(found, language)
+        return responses.PointEstimate.of(found, maps.history(found), hour, index, scale, words)
 
     @router.get("/history", response_model=responses.CellHistory)
     async def get_history(
@@ -85,6 +98,7 @@ def map_routes(
 
         def locate() -> tuple[Region, int, range]:
             found, cell = maps.locate(lat, lon, region)
+            params.check_scale(found, scale)
             hours = params.parse_period(found, start, end, maps.now(found), USUAL_HOURS)
             hours = overlap(hours, stored_hours(maps.history(found), found))
             if after:

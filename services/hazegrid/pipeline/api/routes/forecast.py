@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.region import MAX_CELLS
-from hazegrid.domain.scales import SCALES, ScaleName
+from hazegrid.domain.scales import ScaleName, scale_named
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import (
     ForecastCells,
@@ -92,12 +92,14 @@ def forecast_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
             if time or box:
                 raise HTTPException(422, "time and bbox are for a grid; a place gets every hour")
             found, cell = await run_in_threadpool(maps.locate, lat, lon, region)
+            params.check_scale(found, scale)
             return await run_in_threadpool(
                 lambda: _json(_point(maps, maps.forecast(found), cell, scale, above))
             )
         if above is not None:
             raise HTTPException(422, "above is for a place; give lat and lon")
         found = await run_in_threadpool(maps.region, region, box)
+        params.check_scale(found, scale)
         # Later pages stay on the first page's hour, even if a new hour has begun.
         hour, passed = decode_cursor(after, _hour_and_cell) if after else (None, -1)
         hour = hour or (params.parse_hour(found, time) if time else None)
@@ -121,13 +123,13 @@ def _point(
         raise HTTPException(404, "this cell has no forecast: the replay was given --at")
     forecast = forecast.only(np.array([index]))
     region, issued, leads = forecast.region, forecast.issued, forecast.leads
-    scale, times = scale or issued.metadata.scale, issued.times(leads)
+    scale, times = scale or region.scale, issued.times(leads)
     values = {name: each[:, 0] for name, each in issued.outcomes(leads, scale).expanded().items()}
     evidence = {name: each.item() for name, each in forecast.evidence.items()}
     # Smoke reaches the map a few minutes before the forecast is revised.
     now = maps.history(region).read(times[0], issued.cells)
     overtaken = bool(now and (now.columns["pm25"] > values["high"][0]).any())
-    best = best_hours(region, times, values, SCALES[scale], overtaken)
+    best = best_hours(region, times, values, scale_named(scale), overtaken)
     chance = None
     if above is not None:
         chance = Exceedance(
@@ -167,9 +169,9 @@ def _grid(
     if box:
         wanted &= np.isin(issued.cells, box.overlapped(region.cells))
     page = forecast.only((rows := np.flatnonzero(wanted))[:limit])
-    values = page.issued.outcomes(np.array([lead]), scale).expanded()
+    values = page.issued.outcomes(np.array([lead]), scale or region.scale).expanded()
     return GridForecast(
-        **dict(issued.metadata) | page.evidence | {"scale": scale or issued.metadata.scale},
+        **dict(issued.metadata) | page.evidence | {"scale": scale or region.scale},
         **{name: each[0] for name, each in values.items()},
         region=region.name,
         cells=page.issued.cells,

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.http.tokens import DeviceTokens
+from hazegrid.i18n.translator import Translator
 from hazegrid.messages.photos import PhotoModelReport, photo_key
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import MapReader
@@ -51,7 +52,7 @@ def photo_routes(maps: MapReader) -> APIRouter:
         index = hour.index_of(verdict.cell) if hour else None
         if not hour or index is None or hour.metadata.revision < verdict.revision:
             return PENDING
-        estimate = PointEstimate.of(region, history, hour, index, None)
+        estimate = PointEstimate.of(region, history, hour, index, None, Translator())
         return PhotoOutcome(code="used", reason="The photo is on the map.", estimate=estimate)
 
     @router.get("/photo-model")

@@ -46,7 +46,7 @@ class LiveCity:
         only live ticks move its clock, because `grid` can hold back a live tick whose time looks
         wrong.
         """
-        self._client.start_fuser(self.region.name, self._city.network)
+        self._client.prepare(self._city)
         first_played = self._now
         if resumed and not self.warm_up:
             self.replay.open()

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.districts import District, whole_city
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 from hazegrid.geostat.lasting_errors import LastingErrors, lasting_levels
 from hazegrid.geostat.nanstats import mean_of_known
 from hazegrid.pipeline.api.export.choices import Format, Per
-from hazegrid.pipeline.api.export.districts import District, whole_city
 from hazegrid.pipeline.api.export.plan import ExportPlan
 from hazegrid.pipeline.api.export.values import (
     MIN_COMPLETENESS,

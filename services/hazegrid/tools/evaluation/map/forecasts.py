@@ -10,7 +10,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, from_log
 from hazegrid.domain.forecasts import MAX_LEAD
-from hazegrid.domain.scales import SCALES, ScaleName
+from hazegrid.domain.scales import ScaleName, scale_named
 from hazegrid.forecasting.places import LEADS, PlaceForecasts
 from hazegrid.forecasting.scores import ForecastScores
 from hazegrid.messages.forecast import ForecastDue, ForecastInput
@@ -74,7 +74,9 @@ class ScoredForecaster(Forecaster):
         if row < self._first_scored or now is None:
             return
         if np.isfinite(truth := self._truth[row + LEADS]).any():
-            scores = ForecastScores.of(forecasts, now, truth, SCALES[due.settings.scale].thresholds)
+            scores = ForecastScores.of(
+                forecasts, now, truth, scale_named(due.settings.scale).thresholds
+            )
             day = frozenset([self._days[row].item()])
             one = ForecastTotals(scores, day, 1, int(forecasts.regional.with_weather))
             self.totals = self.totals.plus(one) if self.totals else one
@@ -109,5 +111,5 @@ def forecast_results(folds: Sequence[ForecastTotals], scale: ScaleName) -> Forec
         with_weather=round(total.with_weather / total.origins, 3),
         leads=total.scores.lead_scores(),
         by_lead=total.scores.lead_scores((lead, lead) for lead in LEADS.tolist()),
-        episodes=total.scores.episode_scores(SCALES[scale].thresholds),
+        episodes=total.scores.episode_scores(scale_named(scale).thresholds),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array, from_log, to_log
 from hazegrid.domain.quantiles import HIGH, LEVELS, LOW, MEDIAN, interpolate_rows
-from hazegrid.domain.scales import SCALES, ScaleName
+from hazegrid.domain.scales import ScaleName, scale_named
 from hazegrid.messages.public import Estimates
 
 HAZEGRID = "Hazegrid"
@@ -29,7 +29,7 @@ class Predictions(NamedTuple):
     @classmethod
     def from_quantiles(cls, logs: Array, scale: ScaleName) -> Self:
         """Builds predictions from log-scale quantiles, given as [row, quantile] at `LEVELS`."""
-        below = np.full((len(logs), len(tops := SCALES[scale].level_tops)), np.nan)
+        below = np.full((len(logs), len(tops := scale_named(scale).level_tops)), np.nan)
         if (known := np.isfinite(logs).all(axis=1)).any():
             rising = logs[known] + 1e-6 * LEVELS  # interpolation needs strictly rising values
             below[known] = interpolate_rows(to_log(tops), rising, LEVELS)
@@ -98,7 +98,7 @@ class Levels:
     """The levels of an air-quality scale. As in the paper, China's two highest are merged."""
 
     def __init__(self, scale: ScaleName) -> None:
-        self._scale, self.names = SCALES[scale], [*SCALES[scale].levels]
+        self._scale, self.names = scale_named(scale), [*scale_named(scale).levels]
         if scale.startswith("cn-"):
             self.names[-2:] = ["Heavily or severely polluted"]
 
@@ -114,7 +114,7 @@ class Levels:
 
 def empty_table(shape: tuple[int, ...], scale: ScaleName) -> Array:
     """Returns NaNs of the given shape, with a last axis as wide as the rows of `tile_rows`."""
-    return np.full((*shape, len(TILE_COLUMNS) + len(SCALES[scale].levels)), np.nan)
+    return np.full((*shape, len(TILE_COLUMNS) + len(scale_named(scale).levels)), np.nan)
 
 
 def tile_rows(tile: Estimates) -> Array:

@@ -6,7 +6,6 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.scales import SCALES
 from hazegrid.tools.evaluation.map import photos, results
 from hazegrid.tools.evaluation.map.ablation import STEPS
 from hazegrid.tools.evaluation.map.experiment import NO_CROWD, Experiment, FoldResult
@@ -35,7 +34,7 @@ def summarise(experiment: Experiment) -> Evaluation:
     return Evaluation(
         city=region.name,
         simulated=region.simulated,
-        scale=SCALES[region.scale].title,
+        scale=region.scale_details().title,
         levels=levels.names,
         protocol=_setup(experiment, unanswered=int((~answered).sum())),
         held_out=compare(trial, levels, by_level=True),

@@ -1,6 +1,7 @@
 // Works out the age of a map's readings by the clock, so that an old map never looks current.
 import { now } from "./api.js";
 import { HOUR, MINUTE, span } from "./format.js";
+import { t } from "./i18n.js";
 
 // The whole hours by which the map of `time` lags the clock. A replay keeps its own time.
 export const hoursBehind = (deployment, time) =>
@@ -13,5 +14,5 @@ export const presentTime = (deployment, latest) => (deployment.live ? now() : la
 // the end of its hour.
 export function readingsAge(time, lag) {
   const age = now() - (time + (1 - Math.round(lag)) * HOUR);
-  return age < MINUTE ? "readings from this hour" : `readings ${span(age)} old`;
+  return age < MINUTE ? t("readings from this hour") : t("readings {age} old", { age: span(age) });
 }

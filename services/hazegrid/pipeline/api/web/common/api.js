@@ -1,13 +1,24 @@
 // Sends requests to the server, and tracks the server's clock.
+import { language, t } from "./i18n.js";
 import { keep, recall } from "./storage.js";
 
 const TIMEOUT = 30_000;
 
-// `status` is 0 if the server was not reached. `wait` is its Retry-After, in milliseconds.
+const CAUSES = {
+  0: t("the server cannot be reached"),
+  404: t("there is nothing to show"),
+  422: t("the server refused the request"),
+  429: t("too many requests were sent"),
+  503: t("the server is busy"),
+};
+
+// `status` is 0 if the server was not reached. `wait` is its Retry-After, in milliseconds. `detail`
+// is the server's own explanation, which is always English.
 class Failure extends Error {
-  constructor(status, message, wait = 0) {
-    super(message);
-    Object.assign(this, { status, wait });
+  constructor(status, detail, wait = 0) {
+    const cause = CAUSES[status] ?? t("the server answered {status}", { status });
+    super((language.startsWith("en") && detail) || cause);
+    Object.assign(this, { status, detail, wait });
   }
 
   get isTransient() {
@@ -28,7 +39,7 @@ export function address(path, query = {}) {
 
 export async function request(path, { timeout = TIMEOUT, ...options } = {}) {
   const unreached = () => {
-    throw new Failure(0, "the server cannot be reached");
+    throw new Failure(0);
   };
   const signal = AbortSignal.timeout(timeout);
   const response = await fetch(path, { cache: "no-cache", signal, ...options }).catch(unreached);
@@ -40,7 +51,7 @@ export async function request(path, { timeout = TIMEOUT, ...options } = {}) {
   const { detail } = await response.json().catch(() => ({}));
   const after = response.headers.get("Retry-After");
   const wait = 1000 * after || Date.parse(after) - now() || 0;
-  throw new Failure(response.status, detail ?? `the server answered ${response.status}`, wait);
+  throw new Failure(response.status, detail, wait);
 }
 
 export const get = (path, query) => request(address(path, query));

@@ -1,5 +1,6 @@
 // The frame, axes and paths that all charts share.
 import { html, svg } from "./dom.js";
+import { number } from "./i18n.js";
 
 // `attributes` go on the SVG element, and should include its `aria-label`.
 export const chartFigure = ([width, height], attributes, marks, caption) =>
@@ -23,7 +24,7 @@ export function roundSteps(most) {
 export const gridLines = (steps, y, left, right) =>
   steps.map((value) => [
     svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
-    svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, String(value)),
+    svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, number(value)),
   ]);
 
 // A lone point is drawn as a line of no length, which a round cap makes a dot.

@@ -1,9 +1,11 @@
 // A cell's PM2.5 over time, with its 90% band. Stale and missing hours are gaps, never joined up.
 // Disputed hours are dots, joined by a dotted line. A forecast is dashed, in a colour of its own.
 import { chartFigure, gridLines, path, roundSteps } from "./axes.js";
+import { chartControls } from "./chart-controls.js";
 import { html, svg } from "./dom.js";
 import { colour } from "./levels.js";
-import { HOUR, UNIT, amount, count, disputeReason, range } from "./format.js";
+import { HOUR, amount, disputeReason, range, sentences } from "./format.js";
+import { t, tn } from "./i18n.js";
 
 const [WIDTH, HEIGHT] = [344, 160];
 const [LEFT, RIGHT, TOP, BOTTOM] = [36, WIDTH - 6, 8, HEIGHT - 22];
@@ -18,13 +20,13 @@ export const hoursOf = ({ time, pm25, low, high, stale, dispute }) =>
     dispute: dispute[i],
   }));
 
-// `start`, `end` and `marked` are hours' starts. `onPick` is given the hour that is clicked. Each of
-// `spans` has the `start` and `end` of some best hours.
+// `start`, `end` and `marked` are hours' starts. `onPick` is given the hour that is clicked, or
+// chosen with the keyboard. Each of `spans` has the `start` and `end` of some best hours.
 export function chart(allHours, options) {
   const { start, end, marked, spans = [], scale, dates, deployment, onPick } = options;
   const hours = allHours.filter(({ time, stale }) => !stale && start <= time && time <= end);
   if (!hours.length)
-    return html("p", { class: "quiet" }, "There are no current estimates in this period.");
+    return html("p", { class: "quiet" }, t("There are no current estimates in this period."));
   const past = hours.filter(({ forecast }) => !forecast);
   const future = hours.filter(({ forecast }) => forecast);
   const disputed = past.filter(({ dispute }) => dispute);
@@ -37,40 +39,34 @@ export function chart(allHours, options) {
   const points = (run, name) => run.map((hour) => [x(hour.time), y(hour[name])]);
 
   const why = (hour) => disputeReason(deployment, hour);
-  const peakWords = ({ pm25, time, dispute }) =>
-    `${amount(pm25)} ${UNIT} on ${dates.moment(time)}${dispute ? " (disputed)" : ""}.`;
-  const last = disputed.at(-1);
-  const worst = Math.max(...future.map(({ high }) => high)); // it may be off the chart
-  const summary = [
-    past.length && `Highest: ${peakWords(highestOf(past))}`,
-    future.length && `Highest in the forecast: ${peakWords(highestOf(future))}`,
-    `${future.length ? "Shaded" : "Grey"}: 90% range${worst > steps.at(-1) ? `, which reaches ${Math.ceil(worst)}` : ""}.`,
-    disputed.length && `Dots: ${count(disputed.length, "disputed hour")}.`,
-    last && `The last, on ${dates.moment(last.time)}: ${why(last)}`,
-  ]
-    .filter(Boolean)
-    .join(" ");
-  const caption = html("figcaption", {}, summary);
+  const describe = ({ pm25, time }) => ({ value: amount(pm25, scale), time: dates.moment(time) });
+  const [peak, futurePeak, last] = [highestOf(past), highestOf(future), disputed.at(-1)];
+  const worst = Math.ceil(Math.max(...future.map(({ high }) => high))); // it may be off the chart
+  const summary = sentences(
+    peak && t("Highest: {value} µg/m³ on {time}.", describe(peak)),
+    peak?.dispute && t("That estimate was disputed."),
+    futurePeak && t("Highest in the forecast: {value} µg/m³ on {time}.", describe(futurePeak)),
+    futurePeak?.dispute && t("That forecast starts from a disputed estimate."),
+    worst > steps.at(-1)
+      ? t("Shaded: 90% range, which reaches {worst}.", { worst })
+      : t("Shaded: 90% range."),
+    last && tn("Dots: {count} disputed hour.", "Dots: {count} disputed hours.", disputed.length),
+    last && t("The last, on {time}: {reason}", { ...describe(last), reason: why(last) }),
+  );
+  const caption = html("figcaption", { "aria-live": "polite" }, summary);
   const pointer = svg("line", { class: "pointer", y1: TOP, y2: BOTTOM, visibility: "hidden" });
-  const nearest = ({ clientX, currentTarget }) => {
-    const { left, width } = currentTarget.getBoundingClientRect();
-    const gap = ({ time }) => Math.abs(x(time) - ((clientX - left) * WIDTH) / width);
-    return hours.reduce((a, b) => (gap(b) < gap(a) ? b : a));
-  };
-  const onpointermove = (event) => {
-    const hour = nearest(event);
-    const { time, pm25, forecast } = hour;
-    caption.textContent = `${forecast ? "Forecast for " : ""}${dates.moment(time)}: ${amount(pm25)} ${UNIT}, 90% likely ${range(hour)}`;
-    if (hour.dispute) caption.append(`. Disputed. ${why(hour)}`);
-    Object.entries({ x1: x(time), x2: x(time), visibility: "visible" }).forEach((pair) =>
-      pointer.setAttribute(...pair),
+  const pointAt = (hour) => {
+    pointer.setAttribute("visibility", hour ? "visible" : "hidden");
+    if (!hour) return caption.replaceChildren(summary);
+    const values = { ...describe(hour), range: range(hour, scale) };
+    caption.textContent = sentences(
+      hour.forecast
+        ? t("Forecast for {time}: {value} µg/m³, 90% likely {range}.", values)
+        : t("{time}: {value} µg/m³, 90% likely {range}.", values),
+      hour.dispute && sentences(t("Disputed."), why(hour)),
     );
+    for (const name of ["x1", "x2"]) pointer.setAttribute(name, x(hour.time));
   };
-  const onpointerleave = () => {
-    caption.textContent = summary;
-    pointer.setAttribute("visibility", "hidden");
-  };
-  const onclick = onPick && ((event) => onPick(nearest(event).time));
 
   const band = (run) =>
     svg("path", {
@@ -87,7 +83,7 @@ export function chart(allHours, options) {
       unbroken(future).map((run) => [band(run), line(run, run[0].dispute ? "disputed" : "")]),
       past.length > 0 && [
         svg("line", { class: "edge", x1: edge, x2: edge, y1: TOP, y2: BOTTOM }),
-        svg("text", { x: RIGHT - 2, y: TOP + 12, "text-anchor": "end" }, "Forecast"),
+        svg("text", { x: RIGHT - 2, y: TOP + 12, "text-anchor": "end" }, t("Forecast")),
       ],
     );
   };
@@ -97,14 +93,14 @@ export function chart(allHours, options) {
       "g",
       { class: "best" },
       svg("rect", { x: left, y: TOP, width: Math.max(right - left, 3), height: BOTTOM - TOP }),
-      svg("text", { x: right + 4, y: TOP + 12 }, "Best"),
+      svg("text", { x: right + 4, y: TOP + 12 }, t("Best")),
     );
   };
 
   const marks = [
     scale.levels.map(({ up_to }, level) => {
       const [top, bottom] = [y(up_to ?? Infinity), y(scale.levels[level - 1]?.up_to ?? 0)];
-      const stripe = { x: LEFT, y: top, height: bottom - top, fill: colour(level) };
+      const stripe = { x: LEFT, y: top, height: bottom - top, fill: colour(scale, level) };
       return [
         svg("rect", { ...stripe, width: RIGHT - LEFT, opacity: 0.16 }),
         svg("rect", { ...stripe, x: LEFT - 4, width: 4 }),
@@ -127,8 +123,14 @@ export function chart(allHours, options) {
     pointer,
     current && svg("circle", { class: "mark", cx: x(marked), cy: y(current.pm25), r: 4 }),
   ];
-  const label = future.length ? "PM2.5 over time, with its forecast" : "PM2.5 over time";
-  const attributes = { "aria-label": label, onpointermove, onpointerleave, onclick };
+  const attributes = {
+    "aria-label": sentences(
+      future.length ? t("PM2.5 over time, with its forecast.") : t("PM2.5 over time."),
+      t("The arrow keys move by an hour, Page Up and Page Down by a day, and H goes to the highest."),
+      onPick && t("Enter shows that hour on the map."),
+    ),
+    ...chartControls(hours, { x, width: WIDTH, current, highest: peak ?? futurePeak, pointAt, onPick }),
+  };
   return chartFigure([WIDTH, HEIGHT], attributes, marks, caption);
 }
 

@@ -21,12 +21,20 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+const lastShown = new WeakMap(); // each element's content, before any handler changed it
+
 // Replaces an element's children, unless they are unchanged. A needless redraw would drop the
-// focus, and make a screen reader repeat the text.
+// focus, and make a screen reader repeat the text. A child's focus passes to the new child with the
+// same `data-focus`.
 export function show(parent, ...children) {
-  const next = parent.cloneNode();
+  const next = document.createDocumentFragment();
   next.append(...present(children));
-  if (!next.isEqualNode(parent)) parent.replaceChildren(...next.childNodes);
+  const last = lastShown.get(parent);
+  if (last?.first === parent.firstChild && next.isEqualNode(last.content)) return;
+  const { focus } = parent.contains(document.activeElement) ? document.activeElement.dataset : {};
+  lastShown.set(parent, { content: next.cloneNode(true), first: next.firstChild });
+  parent.replaceChildren(next);
+  if (focus) parent.querySelector(`[data-focus="${focus}"]`)?.focus({ preventScroll: true });
 }
 
 export const notice = (text, kind = "") => html("li", { class: `notice ${kind}` }, text);

@@ -3,6 +3,7 @@ import { hoursBehind } from "./age.js";
 import { address } from "./api.js";
 import { html } from "./dom.js";
 import { HOUR } from "./format.js";
+import { t } from "./i18n.js";
 
 // Returns entry `index` of a forecast's columns, shaped like an estimate. `evidence` has the cell's
 // `stale` and `disputed`. A forecast gives no cause for a dispute, so `dispute` is only 0 or 1.
@@ -34,13 +35,19 @@ export function hoursAfter(latest, point, deployment, region) {
 // A forecast is first issued when its origin ends.
 export const issueTime = (origin) => Date.parse(origin) + HOUR;
 
-export const provenance = ({ region, origin, with_weather, validated }, dates) =>
-  html(
+export function provenance({ region, origin, with_weather, validated }, dates) {
+  const time = dates.moment(issueTime(origin));
+  return html(
     "p",
     { class: "quiet" },
-    `Forecast issued on ${dates.moment(issueTime(origin))}, ${with_weather ? "with" : "without"} a weather forecast. `,
+    with_weather
+      ? t("Forecast issued on {time}, with a weather forecast.", { time })
+      : t("Forecast issued on {time}, without a weather forecast.", { time }),
+    " ",
     validated
-      ? "Its ranges have been tested against the stations’ readings. "
-      : "Its ranges are unvalidated. ",
-    html("a", { href: `${address("trust", { region })}#forecasts` }, "See the track record"),
+      ? t("Its ranges have been tested against the stations’ readings.")
+      : t("Its ranges are unvalidated."),
+    " ",
+    html("a", { href: `${address("trust", { region })}#forecasts` }, t("See the track record")),
   );
+}

@@ -1,49 +1,44 @@
 // What every page starts with: the server's description of itself, and the region to show.
 import { address, get, pause } from "./api.js";
 import { mappedCells } from "./boundary.js";
-import { $, html } from "./dom.js";
-import { keep, recall } from "./storage.js";
-import { capital } from "./format.js";
+import { showHeader } from "./header.js";
+import { language, t, wantedRegion } from "./i18n.js";
 
-export const asked = new URLSearchParams(location.search);
+// As the API reads a region's name.
+const slug = (name) => name?.trim().toLowerCase().split(/\s+/).join("-");
 
-// Fetches the regions and scales, retrying until there is a region. `onWait` is called with the
-// reason for each delay.
-export async function describeSite(onWait) {
+// Returns the `deployment`, the page's `region` and its `scales`, and fills in the header. It
+// retries until there is a region, and calls `onWait` with the reason for each delay.
+export async function openSite(onWait) {
   for (;;) {
     try {
-      const [deployment, { scales }] = await Promise.all([get("v1/regions"), get("v1/scales")]);
-      if (deployment.regions.length) return { deployment, scales };
-      onWait("Waiting for the first region…");
+      const site = await describeSite();
+      if (site.region) {
+        showHeader(site);
+        return site;
+      }
+      onWait(t("Waiting for the first region…"));
       await pause(1000);
     } catch (failure) {
-      onWait(`No map: ${failure.message}. Trying again…`);
+      onWait(t("No map: {reason}. Trying again…", { reason: failure.message }));
       await pause(failure.wait || 3000);
     }
   }
 }
 
-export function chooseRegion({ regions }) {
-  const named = (wanted) => regions.find(({ name }) => name === wanted);
-  const last = named(recall("region"));
-  const region = named(asked.get("region")) ?? (last && !last.retired ? last : regions[0]);
-  const select = $("region");
-  select.replaceChildren(
-    ...regions.map(({ name, retired }) =>
-      html("option", { value: name }, capital(name), retired && " (retired)"),
-    ),
-  );
-  select.value = region.name;
-  select.hidden = regions.length < 2;
-  select.onchange = () => {
-    keep("region", select.value);
-    location.assign(address(location.pathname, { region: select.value }));
-  };
-  for (const link of document.querySelectorAll("nav a"))
-    link.search = address("", { region: region.name });
-  document.title = `${capital(region.name)} · ${document.title}`;
-  return region;
+// `isWanted` is false if the visitor asked for no region, or for one that the server lacks.
+export async function describeSite() {
+  const [deployment, { scales }] = await Promise.all([
+    get("v1/regions"),
+    get("v1/scales", { region: wantedRegion, language }),
+  ]);
+  const wanted = deployment.regions.find(({ name }) => name === slug(wantedRegion));
+  return { deployment, scales, region: wanted ?? deployment.regions[0], isWanted: Boolean(wanted) };
 }
+
+// Opens this page for another region, whose catalogue and scales may differ.
+export const goToRegion = (name, query = {}) =>
+  location.assign(address(location.pathname, { region: name, ...query }));
 
 export function regionAt({ regions }, { lat, lon }) {
   const holds = (region) => {

@@ -1,6 +1,6 @@
 // Fetches the stations, and describes the state of each.
 import { get } from "./api.js";
-import { capital } from "./format.js";
+import { t } from "./i18n.js";
 
 export const stationName = ({ name, station_id }) => name || station_id;
 export const isInService = ({ status }) => status !== "retired";
@@ -19,21 +19,31 @@ export async function allStations(region) {
   return stations;
 }
 
-const FLAG_NAMES = { sentinel: "Error code", channels: "Channels differ", "not-hourly": "Not hourly" };
-export const flagName = (flag) => FLAG_NAMES[flag] ?? capital(flag);
+const FLAG_NAMES = {
+  sentinel: t("Error code"),
+  stuck: t("Stuck"),
+  spike: t("Spike"),
+  disagrees: t("Disagrees"),
+  channels: t("Channels differ"),
+  "not-hourly": t("Not hourly"),
+  muted: t("Muted"),
+};
+export const flagName = (flag) => FLAG_NAMES[flag] ?? flag;
 
 // Returns null for a station that is in normal use. `mark` is a CSS class.
 export function stateOf({ status, flag, disputed, flagged_hours }) {
   if (status === "retired")
-    return { name: "Retired", mark: "muted", why: "its readings are refused" };
+    return { name: t("Retired"), mark: "muted", why: t("its readings are refused") };
   if (status === "muted")
-    return { name: "Muted", mark: "muted", why: "an operator keeps it off the map" };
-  if (flag === "silent") return { name: "Silent", mark: "flagged", why: "it has no recent reading" };
+    return { name: t("Muted"), mark: "muted", why: t("an operator keeps it off the map") };
+  if (flag === "silent")
+    return { name: t("Silent"), mark: "flagged", why: t("it has no recent reading") };
   if (flag) {
-    const cause = flagged_hours.find((each) => each.flag === flag)?.cause;
-    return { name: flagName(flag), mark: "flagged", why: cause ? `left out for ${cause}` : "left out" };
+    const cause = flagged_hours?.find((each) => each.flag === flag)?.cause;
+    const why = cause ? t("left out for {cause}", { cause: t(cause) }) : t("left out");
+    return { name: flagName(flag), mark: "flagged", why };
   }
-  return disputed
-    ? { name: "Disputed", mark: "doubted", why: "its reading may be real, or may come from a fault" }
-    : null;
+  if (!disputed) return null;
+  const why = t("its reading may be real, or may come from a fault");
+  return { name: t("Disputed"), mark: "doubted", why };
 }

@@ -1,15 +1,18 @@
 // Shows one place's air: the value, its uncertainty, and health advice.
 import { html } from "./dom.js";
 import { colour, depthIn, levelOf, paint } from "./levels.js";
-import { UNIT, amount, disputeReason, percent } from "./format.js";
+import { amount, bounds, disputeReason, percent, sentences } from "./format.js";
+import { t } from "./i18n.js";
 
 // Names the origin of air that is not real or not today's, and is false for any other.
-export const originLabel = ({ live }, { simulated }) => (simulated ? "Simulated" : !live && "Replay");
+export const originLabel = ({ live }, { simulated }) =>
+  simulated ? t("Simulated") : !live && t("Replay");
 
-export function forecastLabel(deployment, region) {
-  const origin = originLabel(deployment, region);
-  return origin ? `${origin} forecast` : "Forecast";
-}
+export const forecastLabel = ({ live }, { simulated }) =>
+  simulated ? t("Simulated forecast") : live ? t("Forecast") : t("Replay forecast");
+
+export const staleTitle = (isForecast) =>
+  isForecast ? t("No current forecast") : t("No current data");
 
 // `label` is a tag, such as "Replay", for an estimate that is not of the air now.
 export function verdict(air, scale, label, deployment) {
@@ -18,11 +21,13 @@ export function verdict(air, scale, label, deployment) {
     return html(
       "div",
       { class: "verdict stale" },
-      html("p", { class: "level" }, air.forecast ? "No current forecast" : "No current data", tag),
+      html("p", { class: "level" }, staleTitle(air.forecast), tag),
       html(
         "p",
         {},
-        `The readings near here are too old to go by. That does not mean that the air ${air.forecast ? "will be" : "is"} clean.`,
+        air.forecast
+          ? t("The readings near here are too old to go by. That does not mean that the air will be clean.")
+          : t("The readings near here are too old to go by. That does not mean that the air is clean."),
       ),
     );
   }
@@ -33,20 +38,21 @@ export function verdict(air, scale, label, deployment) {
     { class: "verdict" },
     html(
       "div",
-      { class: "reading", style: paint(level) },
-      html("p", { class: "value" }, amount(air.pm25)),
+      { class: "reading", style: paint(scale, level) },
+      html("p", { class: "value" }, amount(air.pm25, scale)),
       html(
         "div",
         {},
-        html("p", { class: "level" }, air.dispute ? `${name}?` : name),
-        html("p", {}, `${UNIT} of PM2.5`, tag),
+        html("p", { class: "level" }, air.dispute ? t("{level}?", { level: name }) : name),
+        html("p", {}, t("µg/m³ of PM2.5"), tag),
       ),
     ),
     air.dispute > 0 &&
       html(
         "p",
         { class: "dispute" },
-        html("b", {}, "Disputed. "),
+        html("b", {}, t("Disputed.")),
+        " ",
         disputeReason(deployment, air),
       ),
     html(
@@ -57,27 +63,25 @@ export function verdict(air, scale, label, deployment) {
   );
 }
 
-const adviceTo = (who, what) => html("p", {}, html("b", {}, `${who}: `), what);
+const adviceTo = (who, what) => html("p", {}, html("b", {}, who), " ", what);
 
 const advice = ({ advice: { everyone, sensitive } }) =>
   everyone === sensitive
-    ? adviceTo("Everyone", everyone)
-    : [adviceTo("Most people", everyone), adviceTo("Sensitive groups", sensitive)];
+    ? adviceTo(t("Everyone:"), everyone)
+    : [adviceTo(t("Most people:"), everyone), adviceTo(t("Sensitive groups:"), sensitive)];
 
 // While an estimate is disputed, the safe advice is that for the top of its interval.
 function disputedAdvice({ pm25, high }, scale) {
   const [own, worst] = [pm25, high].map((value) => scale.levels[levelOf(scale, value)]);
   const condition =
-    own === worst ? "If this value is right:" : `It could be “${worst.name}”. If so:`;
+    own === worst
+      ? t("If this value is right:")
+      : t("It could be “{level}”. If so:", { level: worst.name });
   return [html("p", {}, condition), advice(worst)];
 }
 
 export const sensitiveGroups = ({ sensitive_groups: groups }) =>
-  html(
-    "p",
-    { class: "quiet" },
-    `Sensitive groups are ${groups[0].toLowerCase()}${groups.slice(1)}.`,
-  );
+  html("p", { class: "quiet" }, t("Sensitive groups: {groups}.", { groups }));
 
 export function interval(air, scale) {
   const [best, level, worst] = [air.low, air.pm25, air.high].map((value) => levelOf(scale, value));
@@ -86,26 +90,31 @@ export function interval(air, scale) {
     !air.forecast && // its chances are listed in full
     air.scale === scale.name &&
     air.level_probabilities?.slice(level + 1).reduce((a, b) => a + b, 0);
+  const range = html("b", {}, t("between {low} and {high}", bounds(air, scale)));
+  const names = { best: scale.levels[best].name, worst: scale.levels[worst].name };
   return html(
     "div",
     { class: "interval" },
     html(
       "p",
       {},
-      air.measured && !air.dispute ? "Elsewhere in this cell, 90% likely " : "90% likely ",
-      html("b", {}, `between ${Math.floor(air.low)} and ${Math.ceil(air.high)}`),
-      ` ${UNIT} `,
-      !air.validated && html("span", { class: "tag caution" }, "Unvalidated"),
+      air.measured && !air.dispute
+        ? t("Elsewhere in this cell, 90% likely {range} µg/m³", { range })
+        : t("90% likely {range} µg/m³", { range }),
+      " ",
+      !air.validated && html("span", { class: "tag caution" }, t("Unvalidated")),
     ),
     ruler(air, scale),
     html(
       "p",
       { class: "quiet" },
-      best === worst
-        ? "The whole range is in this level."
-        : `It could be from “${scale.levels[best].name}” to “${scale.levels[worst].name}”.`,
-      worse >= 0.05 && ` The chance of a worse level is ${percent(worse)}.`,
-      !air.validated && " The range has not yet been tested against the stations’ readings.",
+      sentences(
+        best === worst
+          ? t("The whole range is in this level.")
+          : t("It could be from “{best}” to “{worst}”.", names),
+        worse >= 0.05 && t("The chance of a worse level is {chance}.", { chance: percent(worse) }),
+        !air.validated && t("The range has not yet been tested against the stations’ readings."),
+      ),
     ),
   );
 }
@@ -119,7 +128,7 @@ function ruler({ low, pm25, high }, scale) {
   return html(
     "div",
     { class: "ruler", "aria-hidden": "true" },
-    scale.levels.map((_, level) => html("i", { style: { background: colour(level) } })),
+    scale.levels.map((_, level) => html("i", { style: { background: colour(scale, level) } })),
     html("span", { style: { left: `${place(low)}%`, right: `${100 - place(high)}%` } }),
     html("b", { style: { left: `${place(pm25)}%` } }),
   );

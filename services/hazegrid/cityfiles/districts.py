@@ -1,18 +1,23 @@
 """Reads districts from a GeoJSON file of polygons, and finds the grid cells of each."""
 
 from codecs import BOM_UTF8
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from contextlib import suppress
 from itertools import chain
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import shapely
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
+from hazegrid.cityfiles.boundary import MAX_BYTES
+from hazegrid.cityfiles.city_file import read_geometry_files
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.cells import Cells
+from hazegrid.domain.districts import District, Property
 from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.polygons import MultiPolygon, Polygon
 from hazegrid.domain.region import Region
@@ -26,8 +31,6 @@ MAX_NAME = 200  # characters of a name, or of a property's key or text
 MAX_PROPERTIES = 100  # distinct keys in one file
 NOT_GEOJSON = "districts must be a GeoJSON FeatureCollection of polygons"
 
-Property = str | float | bool
-
 
 class Feature(BaseModel):
     geometry: Polygon | MultiPolygon = Field(discriminator="type")
@@ -37,28 +40,6 @@ class Feature(BaseModel):
 class FeatureCollection(BaseModel):
     type: Literal["FeatureCollection"]
     features: list[Feature] = Field(min_length=1, max_length=MAX_DISTRICTS, fail_fast=True)
-
-
-@dataclass(frozen=True)
-class District:
-    """A named area, with the numbers of the grid cells that it covers."""
-
-    name: str
-    geometry: str  # as GeoJSON
-    cells: Array
-    properties: dict[str, Property] = field(default_factory=dict)  # other than its name
-
-    def within(self, region: Region) -> Self:
-        """Returns it without the cells outside the boundary, which are not missing data."""
-        at = region.mapped.searchsorted(self.cells).clip(max=len(region.mapped) - 1)
-        return replace(self, cells=self.cells[region.mapped[at] == self.cells])
-
-
-def whole_city(region: Region, box: Box | None = None) -> District:
-    """Returns all of a region's mapped cells, or those in a box, as one district."""
-    if not len(cells := box.mapped(region) if box else region.mapped):
-        raise UserError(f"the bbox lies outside {region.name}; its order is west,south,east,north")
-    return District(region.name, shapely.to_geojson(shapely.box(*(box or region.bbox))), cells)
 
 
 class Outline:
@@ -145,6 +126,38 @@ def read_districts(geojson: bytes, cells: Cells, name_property: str) -> list[Dis
     if not any(len(each.cells) for each in districts):
         raise UserError("no district lies on the map; positions are longitude and then latitude")
     return districts
+
+
+def read_city_districts(folder: Path, region: Region) -> list[District]:
+    """Returns a city's districts that have mapped cells. Raises `UserError`.
+
+    A city that names no file of districts has those of its boundary, if that is made of several
+    named polygons.
+    """
+    files = read_geometry_files(folder)
+    if files.districts:
+        return _read_file(folder / files.districts, region, files.district_name_property)
+    if files.boundary:
+        with suppress(UserError):
+            parts = _read_file(folder / files.boundary, region, files.district_name_property)
+            return parts if len(parts) > 1 else []
+    return []
+
+
+def _read_file(path: Path, region: Region, name_property: str) -> list[District]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise UserError(f"it is over {MAX_BYTES // 10**6} MB; simplify it")
+        districts = read_districts(path.read_bytes(), region.cells, name_property)
+    except OSError as error:
+        raise UserError(f"cannot read the districts {path}: {error.strerror}") from None
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+    mapped = [each for each in (whole.within(region) for whole in districts) if len(each.cells)]
+    for name, count in Counter(each.name for each in mapped).items():
+        if count > 1:
+            raise UserError(f"{path}: {count} districts are named {name}; join or rename them")
+    return mapped
 
 
 def _plain_properties(given: dict[str, Any], without: str, keys: set[str]) -> dict[str, Property]:

@@ -38,11 +38,12 @@ def website_app(
     from hazegrid.pipeline.api.maps import MapReader
     from hazegrid.pipeline.api.pages import page_routes
     from hazegrid.pipeline.api.routes.air import map_routes
+    from hazegrid.pipeline.api.routes.alerts import alert_routes
     from hazegrid.pipeline.api.routes.crowd import crowd_routes
     from hazegrid.pipeline.api.routes.forecast import forecast_routes
     from hazegrid.pipeline.api.routes.languages import language_routes
-    from hazegrid.pipeline.api.routes.live import alert_routes, stream_routes
     from hazegrid.pipeline.api.routes.photos import photo_routes
+    from hazegrid.pipeline.api.routes.stream import stream_routes
     from hazegrid.pipeline.api.routes.trust import trust_routes
     from hazegrid.pipeline.api.stream import Stream
 

@@ -1,10 +1,9 @@
-"""The routes for alerts, and for the live stream of maps and alerts."""
+"""The route that lists alerts."""
 
 from itertools import chain
-from typing import Annotated, get_args
+from typing import get_args
 
-from fastapi import APIRouter, Header, Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
@@ -15,16 +14,9 @@ from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.costs import QueryQueues, alert_bytes
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import Paged, page_of_files
-from hazegrid.pipeline.api.stream import Stream
-from hazegrid.pipeline.api.stream.compression import gzipped
 from hazegrid.storage.alerts import AlertLog
 
 USUAL_HOURS = 7 * 24
-RESUMES = "To resume, give the `id` of the last event that you received."
-
-
-class EventStream(StreamingResponse):
-    media_type = "text/event-stream"
 
 
 class AlertList(Paged):
@@ -74,31 +66,5 @@ def alert_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
             )
 
         return await queries.run(usage, alert_bytes(found), answer)
-
-    return router
-
-
-def stream_routes(maps: MapReader, stream: Stream) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=params.ERRORS)
-
-    @router.get("/stream", response_class=EventStream)
-    async def get_stream(
-        usage: RequestUsage,
-        box: params.Bbox,
-        region: params.RegionName = None,
-        last_event_id: Annotated[str, Header(description=RESUMES)] = "",
-        after: Annotated[str, Query(description=f"{RESUMES} `Last-Event-ID` overrides it.")] = "",
-        accept_encoding: Annotated[str, Header(include_in_schema=False)] = "",
-    ) -> Response:
-        """Streams `alert` and `estimates` events, as server-sent events.
-
-        A new stream begins with the standing alerts and the current map, and then sends changes.
-        """
-        found = maps.require_live(await stream.in_thread(maps.region, region, box))
-        events = stream.events(found, usage, box, last_event_id or after)
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        if "gzip" in accept_encoding:
-            return EventStream(gzipped(events), headers=headers | {"Content-Encoding": "gzip"})
-        return EventStream(events, headers=headers)
 
     return router

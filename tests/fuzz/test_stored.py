@@ -18,8 +18,6 @@ from hazegrid.forest import Forest, ForestSettings, Rows
 from hazegrid.formats.envelope import Unreadable, seal, version_and_payload
 from hazegrid.messages.learner import RebuildRequest
 from hazegrid.pipeline.grid.checkpoint import HOURS_FILE, Hours
-from hazegrid.pipeline.grid.past.archive import DAY_FILE
-from hazegrid.pipeline.grid.past.index import INDEX, ArchiveIndex
 from hazegrid.pipeline.ingest.feeds.cursor import CURSOR
 from hazegrid.pipeline.rebuild.service import Rebuild
 from hazegrid.runtime.checkpoint import Checkpoint, checkpoint_key
@@ -31,6 +29,8 @@ from hazegrid.storage.history import History
 from hazegrid.storage.history.files import LENGTH_BYTES
 from hazegrid.storage.history.history import WEEK
 from hazegrid.storage.photos import PHOTO_REPORT
+from hazegrid.storage.readings.archive import DAY_FILE
+from hazegrid.storage.readings.index import INDEX, ArchiveIndex
 from hazegrid.storage.regions import REGION
 from hazegrid.storage.store import FolderStore
 from tests.api.maps import Memory, hour_map, stored

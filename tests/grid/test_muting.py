@@ -8,8 +8,8 @@ import pytest
 from hazegrid.cityfiles.city import City
 from hazegrid.domain.records import Station
 from hazegrid.messages.grid import ListReadings, ListStations, SetStatus
-from hazegrid.pipeline.grid.records import stations as station_records
-from hazegrid.pipeline.grid.records.stations import Stations, StatusPeriod
+from hazegrid.storage.readings import stations as station_records
+from hazegrid.storage.readings.stations import Stations, StatusPeriod
 from tests.support.cities import (
     BETWEEN,
     MIDDLE,

@@ -9,10 +9,10 @@ from hazegrid.domain.status import FLAG_CAUSES, FLAGS, SensorSummary
 from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
-from hazegrid.pipeline.grid.records.stations import StatusPeriod
 from hazegrid.pipeline.grid.series import SeriesWriter
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.pipeline.grid.status import station_statuses
+from hazegrid.storage.readings.stations import StatusPeriod
 from hazegrid.storage.status import SERIES_DAY, series_key
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import MIDDLE, at, town

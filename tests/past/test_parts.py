@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.cityfiles.past_batches import MAX_BATCH_HOURS, batches_of
-from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
 from hazegrid.pipeline.grid.past.hour_set import HourSet
-from hazegrid.pipeline.grid.past.hours import ArchivedHour
-from hazegrid.pipeline.grid.past.index import Catalogue
-from hazegrid.pipeline.grid.records.stations import Stations
+from hazegrid.storage.readings.archive import DAY, ReadingsArchive
+from hazegrid.storage.readings.hours import ArchivedHour
+from hazegrid.storage.readings.index import Catalogue
+from hazegrid.storage.readings.stations import Stations
 from tests.api.maps import Memory
 
 HOURS = st.integers(0, 100)

@@ -10,13 +10,13 @@ from hazegrid.formats.envelope import Unreadable, seal
 from hazegrid.messages.grid import Tick, ValidRecords
 from hazegrid.messages.progress import Receipt
 from hazegrid.pipeline.grid.checkpoint import STATE, CheckpointFiles
-from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
-from hazegrid.pipeline.grid.past.hours import ArchivedHour
-from hazegrid.pipeline.grid.past.index import Catalogue
 from hazegrid.pipeline.grid.service import Grid
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.runtime.host import Host
+from hazegrid.storage.readings.archive import DAY, ReadingsArchive
+from hazegrid.storage.readings.hours import ArchivedHour
+from hazegrid.storage.readings.index import Catalogue
 from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import FolderStore
 from tests.storage.opening import OPEN_HOUR

@@ -26,10 +26,10 @@ from hazegrid.formats.schema_history import SchemaHistory, StoredKind
 from hazegrid.geostat.prior.terms import TERMS
 from hazegrid.messages.photos import Photo
 from hazegrid.messages.public import Message, PublicMessage
-from hazegrid.pipeline.grid.past.hours import ArchivedMean, MeanOrigin
 from hazegrid.pipeline.learner.residuals import EDGES
 from hazegrid.runtime.embedded import queue
 from hazegrid.storage.history.hours import FIELDS as HISTORY_FIELDS
+from hazegrid.storage.readings.hours import ArchivedMean, MeanOrigin
 from hazegrid.storage.regions import REGION
 
 STORING_NOTHING = ("hazegrid.__main__", "hazegrid.cli", "hazegrid.tools")

@@ -16,8 +16,6 @@ from hazegrid.domain.arrays import Packed
 from hazegrid.forecasting.regional import RegionalModel
 from hazegrid.formats import Format
 from hazegrid.geostat.prior.fit import PriorFit
-from hazegrid.pipeline.grid.memo import are_same
-from hazegrid.pipeline.grid.past.hours import ArchivedHour
 from hazegrid.pipeline.grid.past.timeline import PastState
 from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.records.measurements import HourLog
@@ -27,6 +25,8 @@ from hazegrid.pipeline.grid.state import GridState
 from hazegrid.pipeline.grid.upgrades import HOURS_UPGRADES, UPGRADES
 from hazegrid.runtime.checkpoint import Checkpoint
 from hazegrid.storage.damage import Damaged, find
+from hazegrid.storage.memo import are_same
+from hazegrid.storage.readings.hours import ArchivedHour
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Conflict, Store
 

@@ -14,6 +14,7 @@ from hazegrid.messages.grid import Tick, ValidRecords
 from hazegrid.messages.learner import TickProcessed
 from hazegrid.messages.public import LATE_HOURS, Message
 from hazegrid.pipeline.grid.forecasts import forecast_when_due, is_forecast_due
+from hazegrid.pipeline.grid.past.hours import restore_into
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.publishing import due_samples, publish
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
@@ -163,6 +164,6 @@ def _restore_from_archive(timeline: Timeline, first: int) -> None:
         if is_live and archived.revision:
             live.published[hour] = Publication(revision=archived.revision)
         if with_readings and archived.has_readings and hour not in live.readings.log.hours:
-            archived.restore_into(live, hour)
+            restore_into(archived, live, hour)
             for log in () if is_live else live.hourly_logs:
                 del log.hours[hour]  # an older hour needs only its means

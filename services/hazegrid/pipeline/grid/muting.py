@@ -5,8 +5,8 @@ from hazegrid.domain.past import StatusSet
 from hazegrid.domain.records import Station
 from hazegrid.messages.grid import SetStatus
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.pipeline.grid.records.stations import MAX_PERIODS, UNDATED, StatusPeriod
 from hazegrid.pipeline.grid.state import GridState
+from hazegrid.storage.readings.stations import MAX_PERIODS, UNDATED, StatusPeriod
 
 
 def apply_status_command(state: GridState, request: SetStatus) -> StatusSet:

@@ -19,15 +19,15 @@ from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.pipeline.grid.local.events import EventLog
 from hazegrid.pipeline.grid.local.photos import PhotoLog
-from hazegrid.pipeline.grid.memo import Memo
 from hazegrid.pipeline.grid.records.measurements import MeasurementLog
 from hazegrid.pipeline.grid.records.older_hours import OlderHours
 from hazegrid.pipeline.grid.records.pois import PoiLog
 from hazegrid.pipeline.grid.records.readings import Readings
-from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.records.traffic import TrafficLog
 from hazegrid.pipeline.grid.records.weather import WeatherLog
 from hazegrid.pipeline.grid.records.weather_forecasts import WeatherForecastLog
+from hazegrid.storage.memo import Memo
+from hazegrid.storage.readings.stations import Stations
 
 TimedRecord = ValidReading | Weather | Traffic
 GridRecord = Station | TimedRecord | Poi

@@ -9,9 +9,9 @@ from hazegrid.domain.records import Status
 from hazegrid.domain.status import FLAG_CAUSES, FLAGS, Flag, FlaggedHours, StationStatus
 from hazegrid.pipeline.grid.quality.summaries import sensor_summaries
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT, PM25, HourMeans
-from hazegrid.pipeline.grid.records.stations import StationEntry
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.pipeline.grid.visits import visit_need
+from hazegrid.storage.readings.stations import StationEntry
 
 
 def station_statuses(state: GridState, former: Collection[int] = ()) -> list[StationStatus]:

@@ -1,11 +1,12 @@
-"""Upgrades `grid`'s checkpoint, archive files and index from each released version to the next."""
+"""Upgrades `grid`'s checkpoint and its files of hours from each released version to the next."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from hazegrid.formats import Document, Upgrades
-from hazegrid.formats.arrays import pack, pack_floats, unpack
+from hazegrid.formats.arrays import pack_floats
+from hazegrid.storage.readings.upgrades import upgrade_archived_hours, widen_means
 
 
 def grid_states(saved: Document) -> Iterator[Document]:
@@ -34,18 +35,8 @@ def add_sensor_fields(saved: Document) -> None:
                 for values in (entry["values"], *entry["seen"]):
                     values.extend([None] * 4)
         for means in state["readings"]["means"].values():
-            _widen(means)
+            widen_means(means)
     upgrade_archived_hours(saved["past"]["catalogue"]["unfiled"])
-
-
-def upgrade_archived_hours(hours: Document) -> None:
-    """Adds columns for humidity, temperature and twin channels to archived hours' means.
-
-    It also renames the means' field `marks` to `attributes`.
-    """
-    for hour in hours.values():
-        _rename(hour["means"], marks="attributes")
-        _widen(hour["means"])
 
 
 def drop_qc_results(saved: Document) -> None:
@@ -93,13 +84,6 @@ def _rename(document: Document, **names: str) -> None:
     document.update({new: document.pop(old) for old, new in names.items() if old in document})
 
 
-def _widen(means: Document) -> None:
-    if len(values := unpack(means["values"])):
-        means["values"] = pack(np.pad(values, ((0, 0), (0, 4)), constant_values=np.nan))
-
-
 UPGRADES: Upgrades = {2: [rename_fields, add_sensor_fields, drop_qc_results, pack_logs]}
-# The archive's files, its index and the checkpoint's `catalogue.unfiled` all hold archived hours.
-DAY_UPGRADES: Upgrades = {2: [upgrade_archived_hours]}
-INDEX_UPGRADES: Upgrades = {}  # the index holds stations too
+# Both hold archived hours, as do the files that `storage.readings.upgrades` upgrades.
 HOURS_UPGRADES: Upgrades = {}  # of the files in which a checkpoint keeps its tables by hour

@@ -11,9 +11,9 @@ from hazegrid.domain.region import Region
 from hazegrid.geostat.evidence import WEATHER_COLUMNS, WIND_EAST, WIND_NORTH, WIND_SPEED
 from hazegrid.geostat.nanstats import mean_of_known
 from hazegrid.pipeline.grid.checkpoint import CheckpointFiles
-from hazegrid.pipeline.grid.past.hours import MeanOrigin
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.runtime.checkpoint import Checkpoint
+from hazegrid.storage.readings.hours import MeanOrigin
 from hazegrid.storage.store import Store
 
 MIN_SHARE_OF_HOURS = 0.25  # of the fullest record, for a station to count as working

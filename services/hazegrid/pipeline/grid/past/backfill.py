@@ -9,13 +9,14 @@ from hazegrid.domain.records import Station
 from hazegrid.messages.grid import ValidReading, ValidRecords
 from hazegrid.messages.public import MAX_PAST_DAYS, Message
 from hazegrid.pipeline.grid.muting import apply_record_status, retirements_first
-from hazegrid.pipeline.grid.past.archive import DAY
-from hazegrid.pipeline.grid.past.hours import ArchivedMean, MeanOrigin, mean_rows
+from hazegrid.pipeline.grid.past.hours import mean_rows, with_weather_and_traffic
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.past.withdrawal import finish_withdrawal_of
 from hazegrid.pipeline.grid.records.readings import INTERVAL_HOURS, PM25
-from hazegrid.pipeline.grid.records.stations import Stations
 from hazegrid.pipeline.grid.state import GridState, TimedRecord
+from hazegrid.storage.readings.archive import DAY
+from hazegrid.storage.readings.hours import ArchivedMean, MeanOrigin
+from hazegrid.storage.readings.stations import Stations
 
 ROUNDING = 0.05  # µg/m³; two means that differ by no more than this are the same
 
@@ -131,7 +132,7 @@ class PastLoader:
         loaded = mean_rows(state.readings.means.pop(hour, None), MeanOrigin.LOADED)
 
         before = self._timeline.archive.get(hour)
-        after, held = before.with_weather_and_traffic(state, hour), before.means.rows()
+        after, held = with_weather_and_traffic(before, state, hour), before.means.rows()
         others_changed = (after.weather, after.traffic) != (before.weather, before.traffic)
         others = sum(not isinstance(record, ValidReading) for record in taken)
         self._count(others * others_changed, others)

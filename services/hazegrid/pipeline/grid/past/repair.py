@@ -19,8 +19,7 @@ from hazegrid.messages.grid import RepairRequest
 from hazegrid.messages.learner import CellFeatures, HourWithoutEvidence, RepairStepDone
 from hazegrid.messages.progress import MapRevision, OperatorReply, RepairDue
 from hazegrid.messages.public import Message
-from hazegrid.pipeline.grid.past.archive import DAY
-from hazegrid.pipeline.grid.past.hours import are_alike, values_in_use
+from hazegrid.pipeline.grid.past.hours import are_alike, restore_into, values_in_use, with_qc
 from hazegrid.pipeline.grid.past.schedule import RepairFailure
 from hazegrid.pipeline.grid.past.timeline import PastState, Timeline
 from hazegrid.pipeline.grid.past.withdrawal import continue_withdrawal
@@ -28,6 +27,7 @@ from hazegrid.pipeline.grid.publishing import publish_or_retract, samples_for
 from hazegrid.pipeline.grid.quality.control import run_quality_control
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.state import GridState, Publication
+from hazegrid.storage.readings.archive import DAY
 
 STATION_HOURS_PER_STEP = 1000
 
@@ -201,7 +201,7 @@ def _state_for(timeline: Timeline, hour: int) -> GridState | None:
     replayed = next(timeline.hours(start, hour), hour)
     state.tick = live.tick.model_copy(update={"time": region.start_of(replayed + 1), "live": False})
     state.stations, state.pois = live.stations, live.pois  # some may have come since the last step
-    timeline.archive.get(replayed).restore_into(state, replayed)
+    restore_into(timeline.archive.get(replayed), state, replayed)
     run_quality_control(state, replayed)
     state.forget_old()
     return state if replayed == hour else None
@@ -214,7 +214,7 @@ def _store_qc(timeline: Timeline, scratch: GridState, hour: int) -> None:
     if not are_alike(archived.in_use, values_in_use(means)):
         timeline.queue_maps(hour)
     if (means or archived.in_use) and hour in timeline.past.to_issue:
-        timeline.archive.put(hour, archived.with_qc(means))
+        timeline.archive.put(hour, with_qc(archived, means))
     if hour in readings.means or (means and hour >= timeline.live.open_hour - HOURS_KEPT):
         readings.means.pop(hour, None)
         readings.means |= {hour: means.model_copy(deep=True)} if means else {}

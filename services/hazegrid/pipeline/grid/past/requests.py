@@ -10,15 +10,12 @@ from hazegrid.messages.grid import ListReadings, ListStations, SetStatus, Withdr
 from hazegrid.messages.progress import OperatorReply
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.muting import apply_status_command
-from hazegrid.pipeline.grid.past.hours import (
-    ArchivedMean,
-    MeanOrigin,
-)
 from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.past.withdrawal import withdraw
 from hazegrid.pipeline.grid.publishing import publish_dirty
 from hazegrid.pipeline.grid.status import station_statuses
 from hazegrid.runtime.host import MAX_MESSAGE_BYTES
+from hazegrid.storage.readings.hours import ArchivedMean, MeanOrigin
 from hazegrid.storage.status import save_large_reply
 from hazegrid.storage.store import Store
 

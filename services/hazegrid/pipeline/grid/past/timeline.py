@@ -13,23 +13,21 @@ from hazegrid.geostat.history import HISTORY_HOURS
 from hazegrid.geostat.prior.fit import RECENT_HOURS
 from hazegrid.messages.grid import ValidReading
 from hazegrid.messages.public import MAX_PAST_DAYS, Message
-from hazegrid.pipeline.grid.past.archive import DAY, ReadingsArchive
 from hazegrid.pipeline.grid.past.hour_set import HourSet
 from hazegrid.pipeline.grid.past.hours import (
-    ArchivedMean,
-    InUse,
-    MeanOrigin,
-    MeansTable,
     are_alike,
     mean_rows,
     values_in_use,
+    with_live_means,
+    with_weather_and_traffic,
 )
-from hazegrid.pipeline.grid.past.index import Catalogue
 from hazegrid.pipeline.grid.past.schedule import RepairSchedule
 from hazegrid.pipeline.grid.publishing import publish_or_retract
 from hazegrid.pipeline.grid.quality.control import run_quality_control
-from hazegrid.pipeline.grid.records.measurements import Values
 from hazegrid.pipeline.grid.state import GridState
+from hazegrid.storage.readings.archive import DAY, ReadingsArchive
+from hazegrid.storage.readings.hours import ArchivedMean, InUse, MeanOrigin, MeansTable, Values
+from hazegrid.storage.readings.index import Catalogue
 from hazegrid.storage.store import Store
 
 PAGE_HOURS = MAX_PAST_DAYS * DAY  # one message deals with at most this many hours
@@ -80,8 +78,8 @@ class Timeline:
             if (means := live.readings.means.get(hour)) and not means.qc:
                 run_quality_control(live, hour, closed_before=max(live.open_hour, hours.stop))
             # A damaged file must not stop the region's clock.
-            archived = self.archive.get(hour, strict=False).with_weather_and_traffic(live, hour)
-            archived = archived.with_live_means(means)
+            archived = with_weather_and_traffic(self.archive.get(hour, strict=False), live, hour)
+            archived = with_live_means(archived, means)
             archived.in_use = values_in_use(means)
             archived.revision = live.published[hour].revision if hour in live.published else 0
             self.archive.put(hour, archived)
@@ -98,7 +96,7 @@ class Timeline:
     def means_table(self, hour: int) -> MeansTable:
         """Returns what `means` does for all the stations, as arrays."""
         archived, live = self.archive.get(hour), self.live.readings.means.get(hour)
-        return (archived.with_live_means(live) if self.is_live(hour) else archived).means
+        return (with_live_means(archived, live) if self.is_live(hour) else archived).means
 
     def weather(self, hour: int) -> dict[str, Values]:
         """Returns any hour's mean weather, by site."""

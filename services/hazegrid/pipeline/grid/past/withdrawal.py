@@ -6,8 +6,8 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.past import Withdrawn
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.grid.past.hour_set import HourSet
-from hazegrid.pipeline.grid.past.hours import MeanOrigin
 from hazegrid.pipeline.grid.past.timeline import Timeline
+from hazegrid.storage.readings.hours import MeanOrigin
 
 MAX_PERIODS = 1000  # withdrawn from one station
 

@@ -15,8 +15,7 @@ from pydantic import BaseModel, field_serializer
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import Refused
 from hazegrid.formats.arrays import pack_floats, unpack_floats
-
-Values = tuple[float | None, ...]
+from hazegrid.storage.readings.hours import Values, nan_to_none
 
 MAX_PER_HOUR = 120  # time stamps from one source
 MAX_VERSIONS = 16  # remembered for one time stamp
@@ -213,7 +212,3 @@ def run_means(values: Array, starts: Array) -> Array:
     totals = np.add.reduceat(np.where(present, values, 0), starts, axis=-1)
     with np.errstate(invalid="ignore"):
         return np.asarray(totals / np.add.reduceat(present, starts, axis=-1, dtype=int))
-
-
-def nan_to_none(values: list[float]) -> Values:
-    return tuple([value if value == value else None for value in values])

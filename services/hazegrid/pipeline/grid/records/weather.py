@@ -10,7 +10,8 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import CONDITIONS, Weather
 from hazegrid.geostat.evidence import CONDITION, HUMIDITY, WEATHER_COLUMNS, WeatherSites
 from hazegrid.geostat.humidity import SATURATED
-from hazegrid.pipeline.grid.records.measurements import MeasurementLog, Values, nan_to_none
+from hazegrid.pipeline.grid.records.measurements import MeasurementLog
+from hazegrid.storage.readings.hours import Values, nan_to_none
 
 CARRIED_HOURS = 3  # many sites report only this often
 MAX_SITES = 2000  # in one hour

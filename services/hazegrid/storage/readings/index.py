@@ -5,10 +5,10 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from hazegrid.formats import Format
-from hazegrid.pipeline.grid.past.hours import ArchivedHour
-from hazegrid.pipeline.grid.records.stations import Stations
-from hazegrid.pipeline.grid.upgrades import INDEX_UPGRADES
 from hazegrid.storage.damage import Damaged, reading
+from hazegrid.storage.readings.hours import ArchivedHour
+from hazegrid.storage.readings.stations import Stations
+from hazegrid.storage.readings.upgrades import INDEX_UPGRADES
 from hazegrid.storage.store import Conflict, Store
 
 

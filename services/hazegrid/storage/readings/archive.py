@@ -11,12 +11,12 @@ import re
 from collections import defaultdict
 
 from hazegrid.formats import Format
-from hazegrid.pipeline.grid.memo import Memo
-from hazegrid.pipeline.grid.past.hours import ArchivedHour
-from hazegrid.pipeline.grid.past.index import ArchiveIndex, Catalogue, IndexFile
-from hazegrid.pipeline.grid.records.stations import Stations
-from hazegrid.pipeline.grid.upgrades import DAY_UPGRADES
 from hazegrid.storage.damage import Damaged, find
+from hazegrid.storage.memo import Memo
+from hazegrid.storage.readings.hours import ArchivedHour
+from hazegrid.storage.readings.index import ArchiveIndex, Catalogue, IndexFile
+from hazegrid.storage.readings.stations import Stations
+from hazegrid.storage.readings.upgrades import DAY_UPGRADES
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
 
@@ -27,6 +27,18 @@ DAY_FILE = Format("day", dict[int, ArchivedHour], DAY_UPGRADES)
 logger = logging.getLogger(__name__)
 
 
+def index_key(region: str) -> str:
+    return f"{_folder(region)}/index"
+
+
+def day_key(region: str, day: int, write: int) -> str:
+    return f"{_folder(region)}/{day}.{write}"
+
+
+def _folder(region: str) -> str:
+    return region_key(region, "past")
+
+
 class ReadingsArchive:
     """Reads and writes one region's archived hours, and keeps `catalogue` up to date in place.
 
@@ -34,11 +46,12 @@ class ReadingsArchive:
     """
 
     def __init__(self, store: Store, region: str, catalogue: Catalogue) -> None:
-        self._store, self._folder, self._catalogue = store, region_key(region, "past"), catalogue
+        self._region = region
+        self._store, self._folder, self._catalogue = store, _folder(region), catalogue
         self._cached: tuple[str, dict[int, ArchivedHour]] = ("", {})  # the last file that was read
         self.missing: set[str] = set()  # the keys of files that were needed, but were not there
         self._may_have_garbage = True  # an earlier process may have been killed before cleaning up
-        self._index = IndexFile(store, f"{self._folder}/index")
+        self._index = IndexFile(store, index_key(region))
         self._last_index = Memo[None]()  # the index is large, and seldom changes
         if not (index := self._index.read()):
             # With neither a catalogue nor an index, each day's last file is the current one.
@@ -87,7 +100,7 @@ class ReadingsArchive:
             current = catalogue.files.get(day)
             # A higher write number may belong to the region's next owner.
             if current != write <= catalogue.writes and (day, current) in stored:
-                self._store.delete(f"{self._folder}/{day}.{write}")
+                self._store.delete(day_key(self._region, day, write))
         self._may_have_garbage = False
 
     def _stored_files(self) -> set[tuple[int, int]]:
@@ -130,4 +143,4 @@ class ReadingsArchive:
         self._store.put(self._key(day), DAY_FILE.seal(hours | changed))
 
     def _key(self, day: int) -> str:
-        return f"{self._folder}/{day}.{self._catalogue.files[day]}"
+        return day_key(self._region, day, self._catalogue.files[day])

@@ -42,7 +42,9 @@ def website_app(
     from hazegrid.pipeline.api.routes.crowd import crowd_routes
     from hazegrid.pipeline.api.routes.forecast import forecast_routes
     from hazegrid.pipeline.api.routes.languages import language_routes
+    from hazegrid.pipeline.api.routes.means import mean_routes
     from hazegrid.pipeline.api.routes.photos import photo_routes
+    from hazegrid.pipeline.api.routes.readings import reading_routes
     from hazegrid.pipeline.api.routes.stream import stream_routes
     from hazegrid.pipeline.api.routes.trust import trust_routes
     from hazegrid.pipeline.api.stream import Stream
@@ -55,6 +57,8 @@ def website_app(
     for router in (
         map_routes(maps, queries, settings.tiles, credit, public.read_only),
         forecast_routes(maps, queries),
+        mean_routes(maps, queries),
+        reading_routes(maps, queries, public.purpleair_consent),
         alert_routes(maps, queries),
         trust_routes(maps, public.purpleair_consent),
         photo_routes(maps),
@@ -80,7 +84,7 @@ def guarded(app: FastAPI) -> FastAPI:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=public.origins,
-            allow_methods=["GET", "POST", "DELETE"],
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
             allow_headers=["Authorization", "Last-Event-ID"],
             expose_headers=["Retry-After", "Content-Disposition"],
         )

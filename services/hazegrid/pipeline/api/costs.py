@@ -6,9 +6,12 @@ from typing import TypeVar
 from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.boxes import Box
+from hazegrid.domain.districts import District
 from hazegrid.domain.region import Region
 from hazegrid.http.queues import WorkQueue
 from hazegrid.http.usage import RequestUsage, Usage
+from hazegrid.pipeline.api.export.plan import ExportPlan
+from hazegrid.pipeline.api.export.values import CELL_HOURS_AT_ONCE
 from hazegrid.runtime.memory import release_freed
 
 Result = TypeVar("Result")
@@ -23,6 +26,9 @@ LARGE_BYTES_AT_ONCE, MAX_LARGE_WAITING = 120_000_000, 64
 MAP_BYTES_A_CELL = 500
 CELLS_AS_COSTLY_AS_A_BLOCK = 100  # reading one stored block takes as much as this many cells
 HISTORY_BYTES_AN_HOUR, HISTORY_BYTES_A_CELL_HOUR = 2000, 0.04  # the second is for file headers
+AVERAGE_BYTES_A_CELL, AVERAGE_BYTES_A_CELL_HOUR = 300, 70  # the second is for the hours in memory
+DISTRICT_BYTES_A_CHARACTER = 4  # of its outline as GeoJSON
+READING_BYTES_A_STATION = 8000  # a day of its readings is decoded at once
 ALERT_BYTES = 2000
 MAX_ALERTS_A_MONTH = 250  # for one place, if it is raised and cleared every six hours
 EVENT_BYTES_A_BIN, MAX_EVENT_BYTES = 1_000_000, 40_000_000
@@ -42,6 +48,21 @@ def map_bytes(region: Region, box: Box | None = None) -> float:
 
 def history_bytes(region: Region, hours: int) -> float:
     return hours * (HISTORY_BYTES_AN_HOUR + region.cells.count * HISTORY_BYTES_A_CELL_HOUR)
+
+
+def average_bytes(plan: ExportPlan) -> float:
+    """Returns the memory needed to average a plan's hours, if none of them is cached."""
+    cells, hours = len(plan.cells), len(plan.hours)
+    in_memory = min(cells * 24, CELL_HOURS_AT_ONCE) * AVERAGE_BYTES_A_CELL_HOUR
+    return in_memory + cells * AVERAGE_BYTES_A_CELL + hours * HISTORY_BYTES_AN_HOUR
+
+
+def district_bytes(districts: list[District]) -> float:
+    return sum(len(each.geometry) for each in districts) * DISTRICT_BYTES_A_CHARACTER
+
+
+def reading_bytes(stations: int) -> float:
+    return stations * READING_BYTES_A_STATION
 
 
 def alert_bytes(region: Region) -> float:

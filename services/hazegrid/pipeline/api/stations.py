@@ -78,8 +78,13 @@ def station_index(documents: DocumentCache, region: str) -> StationIndex:
 def series_days(documents: DocumentCache, region: str) -> Iterator[SeriesDay]:
     """Yields the stored days of the stations' hourly series, in no particular order."""
     for day in range(DAYS_KEPT):
-        if series := documents.find(series_key(region, day), _decode_series, _series_size):
+        if series := series_day(documents, region, day):
             yield series
+
+
+def series_day(documents: DocumentCache, region: str, day: int) -> SeriesDay | None:
+    """Returns the series that is stored under a day's key, which may be another day's."""
+    return documents.find(series_key(region, day), _decode_series, _series_size)
 
 
 def _row(station: StationStatus) -> StationRow:

@@ -26,6 +26,10 @@ MEAN = "mean_ug_m3"
 EVIDENCE = ("evidence_age_hours", "stale")
 
 
+class NoMaps(UserError):
+    """No hour of the period that was asked for is stored."""
+
+
 @dataclass(frozen=True)
 class ExportPlan:
     """The region, period, places and format of one export.
@@ -69,13 +73,13 @@ class ExportPlan:
         if not len(self.cells):
             raise UserError(f"the bbox lies outside {name}; its order is west,south,east,north")
         if not self.stored:
-            raise UserError(f"{name} has no map yet")
+            raise NoMaps(f"{name} has no map yet")
         if self.start and self.end and not self._asked:
             raise UserError("end must be at least an hour after start; it is not included")
         if not overlap(self._asked, self.stored):
             first, last = map(self.region.start_of, (self.stored[0], self.stored[-1]))
             held = "a forecast" if self.forecast else "maps"
-            raise UserError(f"{name} has {held} only from {first:%FT%H:%MZ} to {last:%FT%H:%MZ}")
+            raise NoMaps(f"{name} has {held} only from {first:%FT%H:%MZ} to {last:%FT%H:%MZ}")
         if self.format == Format.GEOTIFF and self.bands > MAX_BANDS:
             raise UserError(f"a GeoTIFF may have {MAX_BANDS:,} bands; shorten the period")
 

@@ -1,6 +1,7 @@
 """Computes an export's values, with only a few hours of the map or forecast in memory at a time."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -169,7 +170,16 @@ class HourValues(NamedTuple):
 def final_values(hour: HourStack, with_disputed: bool = False) -> HourValues:
     """Returns the values of a stored hour that may be averaged."""
     closed = not any(label.provisional for label in hour.labels)
-    return HourValues.of(lambda n: hour.column(ESTIMATES.get(n, n))[0], closed, with_disputed)
+    return HourValues.of(partial(_column, hour), closed, with_disputed)
+
+
+def values_so_far(hour: HourStack, with_disputed: bool = False) -> HourValues:
+    """Does what `final_values` does, but also gives the values of an hour that is still open."""
+    return HourValues.of(partial(_column, hour), with_disputed=with_disputed)
+
+
+def _column(hour: HourStack, name: str) -> Array:
+    return np.asarray(hour.column(ESTIMATES.get(name, name))[0])
 
 
 class DistrictMeans:
@@ -201,6 +211,9 @@ class Totals:
         self.hours_above += hour.known & (hour.pm25.round(6) > above)
         self.hours_disputed += hour.disputed
 
+    def completeness(self, length: int) -> Array:
+        return np.asarray((self.hours / length).round(3))
+
     def is_complete(self, length: int) -> Array:
         return np.asarray(self.hours >= MIN_COMPLETENESS * length)
 
@@ -226,7 +239,7 @@ class Totals:
         columns = {
             MEAN: self.mean,
             "hours": self.hours,
-            "completeness": (self.hours / len(span)).round(3),
+            "completeness": self.completeness(len(span)),
             "hours_above": np.where(self.hours, self.hours_above, np.nan),
             "complete_days": self.days,
             "days_above": np.where(self.days, self.days_above, np.nan),

@@ -1,152 +1,99 @@
-// The air where the phone is. The last answer is kept, and shown with its age when there is no new one.
+// Draws the air at the page's place. An answer that may no longer hold is marked, with its age.
 import { hoursBehind, presentTime, readingsAge } from "../common/age.js";
-import { address, get, now } from "../common/api.js";
-import { chart, hoursOf } from "../common/chart.js";
+import { address, now } from "../common/api.js";
+import { chart } from "../common/chart.js";
 import { $, notice, show } from "../common/dom.js";
-import { keep, recall } from "../common/storage.js";
+import { HOUR, MINUTE, calendar, capital, span } from "../common/format.js";
+import { t } from "../common/i18n.js";
 import { scaleChoice } from "../common/levels.js";
-import { isAllowed, position } from "../common/position.js";
-import { regionAt } from "../common/site.js";
+import { precisionOf } from "../common/position.js";
 import { forecastLabel, interval, originLabel, sensitiveGroups, verdict } from "../common/verdict.js";
-import { HOUR, MINUTE, calendar, capital, iso, sentence, span } from "../common/format.js";
-import { era } from "./device.js";
+import { showAlerts } from "./alerts.js";
+import { causeOf } from "./failures.js";
 import { outlook } from "./forecast.js";
 
 const CHART_HOURS = 24;
-const NO_FORECAST = { problem: "There is no forecast for this place at the moment." };
+const POSITION_HOLDS = 5 * MINUTE;
 
-// The air now is still shown if its forecast cannot be fetched.
-const fetchForecast = (place) =>
-  get("v1/forecast", place).catch(({ status, message }) =>
-    status === 404 ? NO_FORECAST : { problem: sentence(`no forecast: ${message}`) },
-  );
+export class AirCard {
+  #drawn = null; // what the charts were last drawn from
 
-export class Air {
-  #problem = null;
-  #asked = 0;
-
-  // `onPlace` is given the region and the cell's centre.
-  constructor(site, onPlace) {
-    Object.assign(this, { site, onPlace });
-  }
-
-  async start() {
-    const again = async () => {
-      this.draw();
-      if (!document.hidden && (await isAllowed())) await this.refresh();
-    };
-    $("locate").onclick = () => this.refresh();
-    addEventListener("online", again);
-    document.addEventListener("visibilitychange", again);
-    setInterval(again, 2 * MINUTE);
-    setInterval(() => document.hidden || this.draw(), 1000);
-    await again();
-  }
-
-  async refresh() {
-    const [turn, began] = [++this.#asked, era()];
-    $("locate").textContent = "Finding you…";
-    let problem = null;
-    try {
-      const { lat, lon } = await position();
-      const region = regionAt(this.site.deployment, { lat, lon });
-      if (!region) {
-        keep("air", null);
-        const names = this.site.deployment.regions.map(({ name }) => capital(name));
-        throw new Error(`No map covers where you are. This server has: ${names.join(", ")}`);
-      }
-      // Only the cell's centre is sent, as an address may be logged on its way.
-      const place = { region: region.name, ...centreOfCell(region, lat, lon) };
-      const { latest } =
-        (await get("v1/regions")).regions.find(({ name }) => name === region.name) ?? {};
-      if (!latest) throw new Error("There is no map yet: no reading has arrived");
-      // Asked for by its hour, an estimate comes without ageing, which `draw` adds.
-      const start = iso(Date.parse(latest) - CHART_HOURS * HOUR);
-      const [estimate, history, forecast] = await Promise.all([
-        get("v1/estimate", { ...place, time: latest }),
-        get("v1/history", { ...place, start }),
-        fetchForecast(place),
-      ]);
-      if (turn !== this.#asked) return;
-      if (began !== era()) return this.#show(null); // it would keep a place that was just erased
-      const [hours, { timezone }] = [hoursOf(history), region];
-      keep("air", { estimate, hours, forecast, timezone, fetched: now() });
-      this.onPlace(place);
-    } catch (failure) {
-      problem = sentence(failure.message);
-    }
-    this.#show(problem);
-  }
-
-  #show(problem) {
-    this.#problem = problem;
-    $("locate").textContent = recall("air") ? "Refresh" : "Use my location";
-    this.draw();
+  constructor(site, place, updates) {
+    Object.assign(this, { site, place, updates });
+    this.scale = scaleChoice($("scale"), site, () => this.draw());
+    this.dates = calendar(site.region.timezone);
   }
 
   draw() {
-    const last = recall("air");
-    show($("air-problem"), this.#problem && notice(this.#problem, "warning"));
-    $("air-found").hidden = !last;
-    $("air-invitation").hidden = Boolean(last);
-    $("locate").classList.toggle("primary", !last);
-    if (!last) return;
+    const { answer } = this.updates.air.state;
+    const { chosen, located, cell, isLocating } = this.place;
+    const { name, title } = this.site.region;
+    show($("air-title"), chosen ? t("Chosen place") : t("The air here"));
+    show($("air-place"), this.#whose(title));
+    show($("locate"), isLocating ? t("Finding you…") : located ? t("Refresh") : t("Use my location"));
+    $("locate").classList.toggle("primary", !cell);
+    const problems = this.#problems().map((text) => notice(text, "warning"));
+    show($("air-problem"), problems);
+    $("air-invitation").hidden = Boolean(cell);
+    $("air-loading").hidden = !cell || Boolean(answer) || problems.length > 0;
+    $("air-found").hidden = $("air-more").hidden = !answer;
+    show($("air-on-map"), cell ? t("See it on the map") : t("Choose a place on the map"));
+    $("air-on-map").href = address("./", cell ?? { region: name });
+    showAlerts(this.updates.alerts, this.site, this.dates);
+    if (answer) this.#drawAir(answer);
+  }
 
-    const { deployment, scales } = this.site;
-    const { estimate, hours, forecast = NO_FORECAST, timezone, fetched } = last;
+  get #hasMoved() {
+    const { located, problem } = this.place;
+    return Boolean(located) && (Boolean(problem) || now() - located.time > POSITION_HOLDS);
+  }
+
+  #whose(city) {
+    const { chosen, located } = this.place;
+    if (chosen) return t("{city}: a place on the map, not your location", { city });
+    if (!located) return city;
+    if (!this.#hasMoved) return t("{city}, where you are", { city });
+    return t("{city}, where you were {age} ago", { city, age: span(now() - located.time) });
+  }
+
+  #problems() {
+    const [{ region }, { problem, located, cell }] = [this.site, this.place];
+    const poll = cell ? this.updates.air : this.updates.alerts;
+    const { failure } = poll.state;
+    const ofServer = () => {
+      if (region.retired) return t("This map is retired, and gets no new readings.");
+      if (poll.isAbsent) return t("There is no map of this place at the moment.");
+      if (failure) return t("This page cannot be updated: {reason}.", causeOf(failure));
+      return poll.isSlow && !poll.isCurrent && t("The server is not answering.");
+    };
+    return [problem, located && precisionOf(located, region).doubt, ofServer()].filter(Boolean);
+  }
+
+  #drawAir({ estimate, lag, hours }) {
+    const [{ deployment, region }, { dates }, scale] = [this.site, this, this.scale()];
+    const { air: poll, forecast } = this.updates;
     const time = Date.parse(estimate.time);
     const behind = hoursBehind(deployment, time);
-    const region = deployment.regions.find(({ name }) => name === estimate.region);
-    const staleAfter = region?.stale_after_hours ?? deployment.stale_after_hours;
-    const air = { ...estimate, stale: estimate.evidence_age_hours + behind > staleAfter };
-    this.scale ??= scaleChoice($("scale"), scales, estimate.scale, () => this.draw());
-    const scale = this.scale();
-    const isOld = this.#problem || behind || now() - fetched > 5 * MINUTE;
-    const label = originLabel(deployment, estimate) || (isOld && "Last known");
+    const air = { ...estimate, stale: estimate.stale || lag + behind > region.stale_after_hours };
+    const isOld = !poll.isCurrent || behind > 0 || this.#hasMoved;
+    const label = originLabel(deployment, estimate) || (isOld && t("Last known"));
+    const age = deployment.live
+      ? capital(readingsAge(time, lag))
+      : t("{hour}. This is not today’s air.", { hour: dates.hour(time) });
+    const checked = t("Checked {age} ago", { age: span(now() - poll.state.fetched) });
 
     show($("air"), verdict(air, scale, label, deployment));
-    show(
-      $("air-age"),
-      deployment.live
-        ? `${capital(readingsAge(time, estimate.evidence_age_hours))} · checked ${span(now() - fetched)} ago${isOld ? ", where you were then" : ""}`
-        : `${calendar(timezone).hour(time)}. This is not today’s air.`,
-    );
+    show($("air-age"), age, !poll.isCurrent && ` · ${checked}`);
     show($("air-detail"), !air.stale && [interval(air, scale), sensitiveGroups(scale)]);
     show($("air-forecast-label"), forecastLabel(deployment, estimate));
-    const drawn = [fetched, behind, scale.name].join();
-    if (drawn !== this.drawn) {
-      const [end, dates] = [time + behind * HOUR, calendar(timezone)];
-      const present = presentTime(deployment, time);
-      show(
-        $("air-forecast"),
-        outlook(forecast, { air, present, scale, dates, deployment, region }),
-      );
-      $("air-chart").replaceChildren(
-        chart(hours, {
-          start: end - CHART_HOURS * HOUR,
-          end,
-          marked: time,
-          scale,
-          dates,
-          deployment,
-        }),
-      );
-      $("air-on-map").href = address("./", {
-        region: estimate.region,
-        lat: estimate.lat,
-        lon: estimate.lon,
-      });
-      this.drawn = drawn;
-    }
-  }
-}
 
-function centreOfCell(
-  { bbox: [west, south, east, north], cell_degrees: [width, height] },
-  lat,
-  lon,
-) {
-  const centre = (degrees, origin, step, edge) =>
-    Math.min(+(origin + (Math.floor((degrees - origin) / step) + 0.5) * step).toFixed(6), edge);
-  return { lat: centre(lat, south, height, north), lon: centre(lon, west, width, east) };
+    const { fetched, failure } = forecast.state;
+    const drawn = [poll.state.fetched, fetched, failure?.status, behind, scale.name].join();
+    if (drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    const view = { scale, dates, deployment };
+    const [end, present] = [time + behind * HOUR, presentTime(deployment, time)];
+    show($("air-forecast"), outlook(forecast, { ...view, air, present, region }));
+    show($("air-chart"), chart(hours, { ...view, start: end - CHART_HOURS * HOUR, end, marked: time }));
+  }
 }

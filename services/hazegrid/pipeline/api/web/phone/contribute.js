@@ -1,20 +1,23 @@
-// Photos, reports, points and erasure.
-import { get, now } from "../common/api.js";
+// Photos, reports and points.
+import { now } from "../common/api.js";
 import { $, html, notice, show } from "../common/dom.js";
-import { keep, recall } from "../common/storage.js";
+import { REPORTS, iso } from "../common/format.js";
+import { t, tn } from "../common/i18n.js";
 import { INSECURE, exactPosition } from "../common/position.js";
-import { REPORTS, count, iso, sentence } from "../common/format.js";
-import { allTokens, asDevice, era, recoverTokens } from "./device.js";
-import { Erasure } from "./erasure.js";
+import { keep, recall } from "../common/storage.js";
+import { asDevice, era } from "./device.js";
+import { explain } from "./failures.js";
 import { Outbox } from "./outbox.js";
+import { GOOD_VIEW } from "./outcomes.js";
 import { fromFile, fromViewfinder } from "./photo.js";
-import { GOOD_VIEW, sentItem } from "./sent.js";
+import { sentItem } from "./sent.js";
 import { takeFrame } from "./viewfinder.js";
 
-const NO_CAMERA =
-  "The camera is refused or busy. Allow it in the browser’s site settings, or use the camera app below.";
-const NO_TOKEN =
-  "This phone is cleared. It has no record of sending anything, so there was nothing to erase on the server.";
+const NO_CAMERA = t(
+  "The camera is refused or busy. Allow it in the browser’s site settings, or use the camera app below.",
+);
+
+let scales = [];
 
 const outbox = new Outbox({
   onChange: showSent,
@@ -27,12 +30,13 @@ const outbox = new Outbox({
 
 function showSent() {
   $("sent-card").hidden = !outbox.items.length;
-  show($("sent"), outbox.items.map(sentItem).reverse());
+  show($("sent"), outbox.items.map((item) => sentItem(item, scales)).reverse());
   const { points = 0, photos = 0, reports = 0 } = recall("score") ?? {};
   show(
     $("score"),
-    html("b", {}, count(points, "point")),
-    ` from ${count(photos, "photo")} and ${count(reports, "report")}`,
+    html("b", {}, tn("{count} point", "{count} points", points)),
+    [" · ", tn("{count} photo", "{count} photos", photos)],
+    [" · ", tn("{count} report", "{count} reports", reports)],
   );
 }
 
@@ -40,7 +44,7 @@ function showLastView() {
   const view = recall("view");
   $("first-view").hidden = Boolean(view);
   $("last-view").hidden = !view;
-  show($("last-picture"), view && html("img", { src: view, alt: "Your last view" }));
+  show($("last-picture"), view && html("img", { src: view, alt: t("Your last view") }));
 }
 
 // A server with many regions needs this long to count a device's first contribution.
@@ -57,18 +61,12 @@ async function updateScore({ recount = true } = {}) {
   showSent();
 }
 
-async function showPrivacy() {
-  const fresh = await get("v1/devices/privacy").catch(() => null);
-  if (fresh) keep("privacy", fresh);
-  show($("privacy"), recall("privacy")?.privacy);
-}
-
 // Queues the contribution that `make` returns, or shows the error in `where`. Further taps are
 // ignored until it has finished.
 async function attempt(where, make) {
   if (where.ariaBusy === "true") return;
   where.ariaBusy = "true";
-  show(where, notice("One moment…"));
+  show(where, notice(t("One moment…")));
   try {
     const began = era();
     const contribution = await make();
@@ -78,7 +76,7 @@ async function attempt(where, make) {
     }
     show(where);
   } catch (failure) {
-    show(where, notice(sentence(failure.message), "warning"));
+    show(where, notice(explain(failure), "warning"));
   }
   where.ariaBusy = "false";
 }
@@ -108,52 +106,28 @@ async function report(form) {
   return { kind: "report", fields };
 }
 
-function erasureNotice({ done, hadToken, failure }) {
-  const days = recall("privacy")?.copies_days;
-  const copies = days ? ` Copies in the server’s message log expire within ${days} days.` : "";
-  if (done && !hadToken) return notice(NO_TOKEN);
-  if (done) return notice(`Erased, from the server and from this phone.${copies}`);
-  if (!failure) return notice("Erasing…");
-  const remedy = failure.isTransient
-    ? "This page keeps asking, whenever it is open."
-    : "Ask whoever runs this map.";
-  return notice(`Not yet erased from the server: ${failure.message}. ${remedy}`, "warning");
-}
-
-function offerErasure(isLive, isClosed) {
-  const erasure = new Erasure({
-    onErased() {
-      outbox.dropErased();
-      showLastView();
-    },
-    onProgress: (news) => show($("erasure"), erasureNotice(news)),
-  });
-  const showCard = () => ($("data-card").hidden = isClosed && !allTokens().length);
-  showCard();
-  if (isLive && !allTokens().length) recoverTokens().then(showCard, () => {});
-  if (isLive) showPrivacy();
-  $("erase").onclick = () => $("confirm").showModal();
-  $("confirm").onsubmit = ({ submitter }) => {
-    if (submitter.value === "erase") erasure.begin();
-  };
-  erasure.start();
-}
-
 // Returns the reason why this server takes no contributions, or null if it takes them.
 function whyClosed({ live, read_only }) {
   if (!live)
-    return "This server is playing a simulated city or past records, so it takes no photos or reports.";
+    return t("This server is playing a simulated city or past records, so it takes no photos or reports.");
   if (read_only)
-    return "This server is read-only: it shows the map, but takes no photos or reports.";
+    return t("This server is read-only: it shows the map, but takes no photos or reports.");
   return null;
 }
 
-export function startContributing(deployment) {
-  const closed = whyClosed(deployment);
+// Drops the photos and reports that this tab holds from before an erasure.
+export function dropErased() {
+  outbox.dropErased();
+  showLastView();
+}
+
+// Returns whether the server takes contributions.
+export function startContributing(site) {
+  const closed = whyClosed(site.deployment);
+  scales = site.scales;
   show($("closed"), closed ? notice(closed) : !isSecureContext && notice(INSECURE, "warning"));
   $("contribute").hidden = Boolean(closed);
-  offerErasure(deployment.live, Boolean(closed));
-  if (closed) return;
+  if (closed) return false;
 
   $("take").onclick = () => attempt($("photo-problem"), takePhoto);
   offerFiles($("use-camera-app"), $("camera-file"), true);
@@ -181,4 +155,5 @@ export function startContributing(deployment) {
   outbox.start().then(() => updateScore());
   document.addEventListener("visibilitychange", () => document.hidden || updateScore());
   setInterval(() => outbox.items.some(({ held, outcome }) => held && !outcome) && showSent(), 1000);
+  return true;
 }

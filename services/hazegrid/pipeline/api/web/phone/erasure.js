@@ -14,6 +14,7 @@ import {
 } from "./device.js";
 
 const FIRST_WAIT = 2000;
+const PERSONAL = ["view", "score", "place", "air", "forecast", "subscription"]; // as they are stored
 
 // One erasure may stay unfinished for days, and must not keep the others from the server.
 async function eraseEach(tokens) {
@@ -50,7 +51,7 @@ export class Erasure {
   }
 
   begin() {
-    for (const name of ["view", "score", "air"]) keep(name, null);
+    for (const name of PERSONAL) keep(name, null);
     keep("era", `${Date.now()}/${Math.random()}`);
     retireToken();
     if (!recall("erasing")) keep("erasing", true); // so that it goes on if the page is closed

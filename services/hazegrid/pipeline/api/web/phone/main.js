@@ -1,22 +1,37 @@
 // The phone page. It opens with no connection, from what it kept of its last visit.
-import { pause } from "../common/api.js";
 import { $, notice, show } from "../common/dom.js";
-import { keep, recall } from "../common/storage.js";
-import { describeSite } from "../common/site.js";
-import { Air } from "./air.js";
-import { startContributing } from "./contribute.js";
+import { AirCard } from "./air.js";
+import { dropErased, startContributing } from "./contribute.js";
+import { offerErasure } from "./data.js";
+import { Place } from "./place.js";
+import { openKeptSite } from "./site.js";
+import { Updates } from "./updates.js";
 import { showWanted } from "./wanted.js";
 
-const TIMEOUT = 1500;
-
-// Without the worker the page still queues, but cannot be opened offline.
+// Without the worker the page still queues, but cannot be opened offline, or show warnings.
 navigator.serviceWorker?.register("worker.js", { scope: "phone" }).catch(() => {});
 
-const site = recall("site") ?? {};
-const explain = (why) => site.deployment || show($("air-problem"), notice(why, "warning"));
-const described = describeSite(explain).then((fresh) => keep("site", Object.assign(site, fresh)));
-await (site.deployment ? Promise.race([described, pause(TIMEOUT)]) : described);
+const site = await openKeptSite((why) => show($("air-problem"), notice(why, "warning")));
+const place = new Place(site, { onChange: draw, onFound });
+const updates = new Updates(site, place, draw);
+const card = new AirCard(site, place, updates);
+const takesPhotos = startContributing(site);
 
-startContributing(site.deployment);
-$("locate").disabled = false;
-new Air(site, showWanted).start();
+function draw() {
+  card.draw();
+}
+
+function onFound(cell) {
+  updates.refresh();
+  if (takesPhotos) showWanted(cell);
+}
+
+offerErasure(site.deployment, () => {
+  dropErased();
+  show($("wanted"));
+  draw();
+});
+place.start();
+updates.start();
+setInterval(() => document.hidden || draw(), 1000);
+draw();

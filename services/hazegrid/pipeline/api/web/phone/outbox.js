@@ -3,14 +3,16 @@
 // An item waits, then has a `receipt` (a photo only), and then an `outcome`. Sending one twice is
 // harmless: the server counts it once. One from before an erasure is never sent or stored.
 import { now } from "../common/api.js";
-import { MINUTE, sentence } from "../common/format.js";
+import { MINUTE } from "../common/format.js";
+import { t } from "../common/i18n.js";
 import { asDevice, era } from "./device.js";
 import { outboxStore } from "./outbox-store.js";
 
 const MAX_WAITING = 30;
 const MAX_SETTLED = 8;
 const UPLOAD_TIMEOUT = 5 * MINUTE;
-const FORGOTTEN = { code: "pending", reason: "The server no longer has its outcome." };
+const FORGOTTEN = { code: "pending", isForgotten: true };
+const REFUSAL_CODES = { 403: "blocked", 410: "erased", 413: "too-large" }; // by HTTP status
 
 export class Outbox {
   items = []; // oldest first
@@ -37,9 +39,7 @@ export class Outbox {
   // `contribution.era` is the era in which the user began it.
   async add(contribution) {
     if (this.#unsettled.length >= MAX_WAITING) {
-      throw new Error(
-        `${MAX_WAITING} are waiting already. Find a connection before you add more.`,
-      );
+      throw new Error(t("Too many are waiting already. Find a connection before you add more."));
     }
     const id = Math.max(now(), (this.items.at(-1)?.id ?? 0) + 1);
     // A new item waits as long as any of its kind that the server has told to wait.
@@ -127,11 +127,11 @@ export class Outbox {
   }
 
   // Postpones all items of the same kind, as they would fail for the same reason.
-  async #postpone(item, { wait, message }) {
+  async #postpone(item, { wait, detail }) {
     const due = Date.now() + (wait || backoff(2 + item.tries++));
     for (const each of this.#unsettled) {
       if (each.kind !== item.kind || Boolean(each.receipt) !== Boolean(item.receipt)) continue;
-      Object.assign(each, { due, held: wait ? sentence(message) : null, unreached: !wait });
+      Object.assign(each, { due, held: wait ? detail || "busy" : null, unreached: !wait });
       await save(each);
     }
   }
@@ -150,4 +150,4 @@ async function save(item) {
 
 const isCurrent = (item) => item.era === era();
 const backoff = (tries) => Math.min(500 * 2 ** tries, MINUTE);
-const refusal = ({ message }) => ({ code: "refused", reason: sentence(message) });
+const refusal = ({ status, detail }) => ({ code: REFUSAL_CODES[status] ?? "refused", reason: detail });

@@ -2,6 +2,7 @@
 import { now } from "../common/api.js";
 import { exactPosition } from "../common/position.js";
 import { MINUTE, iso } from "../common/format.js";
+import { t } from "../common/i18n.js";
 import { readExif } from "./exif.js";
 import { shrink } from "./shrink.js";
 
@@ -34,14 +35,15 @@ export async function fromFile(file, cameraOpened) {
   if (!small) {
     // The server reads more formats than a browser does, and their EXIF too.
     if (file.size > MAX_BYTES)
-      throw new Error("This file is over 64 MB. Take a new photo instead.");
+      throw new Error(t("This file is over {size} MB. Take a new photo instead.", { size: MAX_BYTES / 1e6 }));
     return upload({ jpeg: file }, isNew ? await hereAndNow() : {});
   }
   if (isNew)
     return upload(small, exif?.place ? { time: iso(now()), ...exif.place } : await hereAndNow());
   if (exif.time && exif.place) return upload(small, { time: exif.time, ...exif.place });
   throw new Error(
-    `This photo does not say ${exif.time ? "where" : "when"} it was taken, so it cannot go on the map. ` +
-      "Take a new one instead.",
+    exif.time
+      ? t("The photo does not say where it was taken. Take a new one.")
+      : t("The photo does not say when it was taken. Take a new one."),
   );
 }

@@ -1,68 +1,37 @@
 // The list of what this phone has sent, and what became of it.
 import { html } from "../common/dom.js";
-import { REPORTS, UNIT, amount, calendar, sentence, span } from "../common/format.js";
+import { REPORTS, calendar, sentences, span } from "../common/format.js";
+import { t } from "../common/i18n.js";
+import { ifEnglish } from "./failures.js";
+import { describeOutcome } from "./outcomes.js";
 
 const dates = calendar();
 
-// The outcomes of a photo that showed a usable view.
-export const GOOD_VIEW = ["used", "new-view", "no-photo-model"];
-
-const HEADINGS = {
-  used: "On the map",
-  "new-view": "Kept as a new view",
-  "no-photo-model": "Kept, to learn from",
-  counted: "Counted",
-  duplicate: "Counted already",
-  pending: "Received",
-};
-
-const TIPS = {
-  blurred: "Hold still, and let the camera focus on the distance.",
-  "no-sky": "Fill the top half with sky.",
-  indoors: "Open the window, or step outside.",
-  "close-up": "Aim at the farthest buildings or hills that you can see.",
-};
-
-function progress({ outcome, receipt, held, due, unreached, unsaved }) {
-  if (outcome) {
-    const { code, reason, estimate } = outcome;
-    const value =
-      estimate &&
-      !estimate.stale &&
-      `The estimate for that place was then ${amount(estimate.pm25)} ${UNIT}${estimate.disputed ? ", which was disputed" : ""}.`;
-    return [
-      code in HEADINGS ? "good" : "bad",
-      HEADINGS[code] ?? "Not used",
-      value || sentence(reason),
-      TIPS[code],
-    ];
-  }
+// Returns a heading, and the sentences to put below it.
+function progress({ receipt, held, due, unreached, unsaved }) {
   const keeping = unsaved
-    ? "Keep this page open: the browser would not store it."
-    : "It is kept on this phone.";
-  if (receipt)
-    return [
-      "waiting",
-      "Sent",
-      unreached || held
-        ? "Its outcome will show when the server answers."
-        : "It is being looked at…",
-    ];
+    ? t("Keep this page open: the browser would not store it.")
+    : t("It is kept on this phone.");
+  if (receipt && (unreached || held))
+    return [t("Sent"), t("Its outcome will show when the server answers.")];
+  if (receipt) return [t("Sent"), t("It is being looked at…")];
   if (held)
-    return ["waiting", "Waiting its turn", held, `Next try in ${span(due - Date.now())}.`, keeping];
-  if (unreached)
     return [
-      "waiting",
-      "Waiting for a connection",
+      t("Waiting its turn"),
+      ifEnglish(held) || t("The server cannot take it yet."),
+      t("Next try in {wait}.", { wait: span(due - Date.now()) }),
       keeping,
-      "It will go by itself while this page is open.",
     ];
-  return ["waiting", "Sending…"];
+  if (unreached)
+    return [t("Waiting for a connection"), keeping, t("It will go by itself while this page is open.")];
+  return [t("Sending…")];
 }
 
-export function sentItem(item) {
-  const [state, heading, ...lines] = progress(item);
-  const name = item.kind === "photo" ? "Photo" : REPORTS[item.fields.type];
+export function sentItem(item, scales) {
+  const [state, heading, ...lines] = item.outcome
+    ? describeOutcome(item.outcome, scales)
+    : ["waiting", ...progress(item)];
+  const name = item.kind === "photo" ? t("Photo") : REPORTS[item.fields.type];
   return html(
     "li",
     { class: state },
@@ -71,8 +40,8 @@ export function sentItem(item) {
       "div",
       {},
       html("b", {}, heading),
-      html("p", {}, lines.filter(Boolean).join(" ")),
-      html("p", { class: "quiet" }, `${name}, ${dates.moment(item.id)}`),
+      html("p", {}, sentences(...lines)),
+      html("p", { class: "quiet" }, `${name} · ${dates.moment(item.id)}`),
     ),
   );
 }

@@ -1,5 +1,6 @@
 // Shows the camera, with a skyline guide and a faint overlay of the last view to line up with.
 import { $ } from "../common/dom.js";
+import { t } from "../common/i18n.js";
 
 const WANTED = {
   video: { facingMode: "environment", width: { ideal: 1920 }, height: { ideal: 1440 } },
@@ -17,9 +18,9 @@ export async function takeFrame(lastView) {
     ghost.hidden = !lastView || turned;
     $("frame").style.setProperty("--shape", video.videoWidth / video.videoHeight || 1);
     if (!lastView)
-      $("aim").textContent = "Put the farthest skyline on the line, with sky above it.";
-    else if (turned) $("aim").textContent = "Turn the phone, to match your last view.";
-    else $("aim").textContent = "Line the skyline up with the faint image of your last view.";
+      $("aim").textContent = t("Put the farthest skyline on the line, with sky above it.");
+    else if (turned) $("aim").textContent = t("Turn the phone, to match your last view.");
+    else $("aim").textContent = t("Line the skyline up with the faint image of your last view.");
   };
   if (lastView) ghost.src = lastView;
   ghost.onload = video.onresize = advise;

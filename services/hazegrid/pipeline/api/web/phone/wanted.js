@@ -1,17 +1,18 @@
 // Tells a contributor where a photo would help most, near where they are.
 import { address, get } from "../common/api.js";
 import { $, html, show } from "../common/dom.js";
+import { t } from "../common/i18n.js";
 
 const KM_A_DEGREE = 111.2;
-const BEARINGS = [
-  "north",
-  "north-east",
-  "east",
-  "south-east",
-  "south",
-  "south-west",
-  "west",
-  "north-west",
+const DIRECTIONS = [
+  (km) => t("about {km} km north", { km }),
+  (km) => t("about {km} km north-east", { km }),
+  (km) => t("about {km} km east", { km }),
+  (km) => t("about {km} km south-east", { km }),
+  (km) => t("about {km} km south", { km }),
+  (km) => t("about {km} km south-west", { km }),
+  (km) => t("about {km} km west", { km }),
+  (km) => t("about {km} km north-west", { km }),
 ];
 
 export async function showWanted(place) {
@@ -19,19 +20,20 @@ export async function showWanted(place) {
   if (wanted && !wanted.daylight)
     return show(
       $("wanted"),
-      "It is dark here now. Photos count only in daylight; reports count at any hour.",
+      t("It is dark here now. Photos count only in daylight; reports count at any hour."),
     );
   const [best] = wanted?.cells ?? [];
   if (!best) return show($("wanted"));
   const north = (best.lat - place.lat) * KM_A_DEGREE;
   const east = (best.lon - place.lon) * KM_A_DEGREE * Math.cos((place.lat * Math.PI) / 180);
   const km = Math.hypot(north, east);
-  const bearing = BEARINGS.at(Math.round((4 * Math.atan2(east, north)) / Math.PI));
+  const direction = DIRECTIONS.at(Math.round((4 * Math.atan2(east, north)) / Math.PI));
   const href = address("./", { region: place.region, lat: best.lat, lon: best.lon });
+  const where = html("a", { href }, km < 0.7 ? t("right where you are") : direction(Math.round(km)));
   show(
     $("wanted"),
-    "Nearby, a photo would help most ",
-    html("a", { href }, km < 0.7 ? "right where you are" : `about ${Math.round(km)} km ${bearing}`),
-    wanted.purpose === "teach" ? ", beside a station, to teach the map to read photos." : ".",
+    // Translators: {where} is "right where you are", or a distance such as "about 3 km north".
+    t("Nearby, a photo would help most {where}.", { where }),
+    wanted.purpose === "teach" && [" ", t("A station is there, so it would teach the map to read photos.")],
   );
 }

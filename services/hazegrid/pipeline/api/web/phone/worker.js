@@ -4,11 +4,12 @@ const CACHE = "hazegrid-phone";
 const TIMEOUT = 4000;
 const PAGE = new URL("phone", location).href;
 const FILES = new URL("page/", location).href;
+const NAMED_IN_STYLES = ["page/common/languages.svg"];
 
 async function keepPage() {
   const [cache, page] = await Promise.all([caches.open(CACHE), fetch(PAGE)]);
   const files = (await page.text()).match(/(?<=")page\/[^"]+/g);
-  await cache.addAll([PAGE, ...new Set(files)]);
+  await cache.addAll([PAGE, ...new Set([...files, ...NAMED_IN_STYLES])]);
 }
 
 // The network comes first, so that an upgrade shows at once.

@@ -73,10 +73,12 @@ def serve(
     from hazegrid.http.operators import OPERATOR_TOKEN
     from hazegrid.pipeline.ingest.live.cities import check_city_paths
     from hazegrid.pipeline.ingest.live.loop import run_live
+    from hazegrid.storage.push_key import push_key
 
     settings = load_settings(port)
     check_city_paths(cities)  # first, so that a mistyped path leaves no data folder behind
     with wiring.embedded(data, settings.stall_seconds, retry=True) as (bus, store):
+        push_key(store)
         gate = wiring.ingest_gate(settings, bus, store)
         ingest = wiring.ingest_router(settings, gate)
         with website(settings, bus, store, ingest, live=True, ready=gate.is_ready) as url:

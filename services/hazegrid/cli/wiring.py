@@ -102,6 +102,7 @@ def ingest_router(settings: Settings, gate: "Gate") -> "APIRouter":
     from hazegrid.pipeline.ingest.http.batches import batch_routes
     from hazegrid.pipeline.ingest.http.devices import device_routes
     from hazegrid.pipeline.ingest.http.phones import phone_routes
+    from hazegrid.pipeline.ingest.http.subscriptions import subscription_routes
 
     router, store = APIRouter(), gate.pipeline_client.store
     given = settings.token.get_secret_value() if settings.token else None
@@ -109,4 +110,5 @@ def ingest_router(settings: Settings, gate: "Gate") -> "APIRouter":
     router.include_router(batch_routes(gate, operators))
     router.include_router(phone_routes(gate))
     router.include_router(device_routes(gate, operators))
+    router.include_router(subscription_routes(gate, settings))
     return router

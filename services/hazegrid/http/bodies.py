@@ -111,5 +111,16 @@ def invalid_as_422(quote: bool = True) -> Iterator[None]:
 
 def json_body(model: type[BaseModel]) -> dict[str, Any]:
     """Returns `openapi_extra` for a route that reads its own JSON body, unseen by FastAPI."""
-    content = {"application/json": {"schema": model.model_json_schema()}}
+    schema = model.model_json_schema()
+    content = {"application/json": {"schema": _inlined(schema, schema.pop("$defs", {}))}}
     return {"requestBody": {"content": content}}
+
+
+def _inlined(schema: Any, models: dict[str, Any]) -> Any:
+    """Replaces references to nested models, which would point nowhere in the OpenAPI document."""
+    if isinstance(schema, list):
+        return [_inlined(each, models) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    whole = models.get(schema.get("$ref", "").rpartition("/")[2], {}) | schema
+    return {key: _inlined(each, models) for key, each in whole.items() if key != "$ref"}

@@ -19,6 +19,7 @@ from hazegrid.http.settings import WebsiteSettings
 STREAM, EXPORT = "/v1/stream", "/v1/export"
 # These routes need an operator's token, erase a device's own data, set a cookie, or only read.
 OPEN_WHEN_READ_ONLY = ("/v1/batches", "/v1/devices/", "/v1/past/", EXPORT)
+UNSUBSCRIBE = ("DELETE", "/v1/subscription")  # which is open too
 READ_METHODS = ("GET", "HEAD", "OPTIONS")
 SLOT_RETRY_SECONDS = 30
 
@@ -47,8 +48,8 @@ class Guard:
                     except RetryLater as refusal:
                         body = {"detail": refusal.detail}
                         respond = JSONResponse(body, refusal.status_code, refusal.headers)
-                elif self._limits.read_only and not path.startswith(OPEN_WHEN_READ_ONLY):
-                    detail = "this map is read-only: it takes no photos or reports"
+                elif self._limits.read_only and not _is_always_open(scope["method"], path):
+                    detail = "this map is read-only: it takes no photos, reports or subscriptions"
                     respond = JSONResponse({"detail": detail}, 403)
             await respond(scope, receive, send)
 
@@ -88,6 +89,10 @@ class Guard:
             self._open[key] -= 1
             if not self._open[key]:
                 del self._open[key]
+
+
+def _is_always_open(method: str, path: str) -> bool:
+    return path.startswith(OPEN_WHEN_READ_ONLY) or (method, path) == UNSUBSCRIBE
 
 
 def _address(scope: Scope) -> str | None:

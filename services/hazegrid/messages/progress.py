@@ -118,6 +118,13 @@ class RepairDue(ToProgress):
     type: Literal["repair-due"] = "repair-due"
 
 
+class Subscribed(ToProgress):
+    """Tells `notify` that `ingest` has stored a subscription. It names no device."""
+
+    type: Literal["subscribed"] = "subscribed"
+    shard: str
+
+
 class RegionStopped(ToProgress):
     """Says that a service is holding a region's messages, because a stored object is damaged."""
 
@@ -127,6 +134,14 @@ class RegionStopped(ToProgress):
 
 
 Progress = (
-    Receipt | Verdict | DeviceReply | CaughtUp | OperatorReply | Stored | RepairDue | RegionStopped
+    Receipt
+    | Verdict
+    | DeviceReply
+    | CaughtUp
+    | OperatorReply
+    | Stored
+    | RepairDue
+    | RegionStopped
+    | Subscribed
 )
 decode_progress: Callable[[bytes], Progress] = decoder(Progress)

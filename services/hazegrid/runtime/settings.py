@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -14,11 +15,14 @@ from pydantic import (
     Secret,
     SecretStr,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hazegrid.domain.errors import UserError
+from hazegrid.domain.push_hosts import parse_hosts
+from hazegrid.runtime.addresses import Route, parse_routes, parse_urls
 from hazegrid.runtime.watchdog import STALL_SECONDS
 
 KAFKA_OPTIONS = ("kafka_tls", "kafka_ca_file", "kafka_cert_file", "kafka_key_file", "kafka_sasl")
@@ -26,6 +30,11 @@ KAFKA_OPTIONS = ("kafka_tls", "kafka_ca_file", "kafka_cert_file", "kafka_key_fil
 AIR_QUALITY_URLS = {
     "https://api.open-meteo.com": "https://air-quality-api.open-meteo.com",
     "https://customer-api.open-meteo.com": "https://customer-air-quality-api.open-meteo.com",
+}
+LIST_PARSERS: dict[str, Callable[[str], object]] = {
+    "notify_urls": parse_urls,
+    "notify_routes": parse_routes,
+    "push_hosts": parse_hosts,
 }
 
 
@@ -67,6 +76,13 @@ class Settings(BaseSettings):
     open_meteo_url: Address = "https://api.open-meteo.com"
     open_meteo_air_quality_url: Address | None = None
     overpass_url: Address = "https://overpass-api.de"
+
+    # Notices and pushes. An Apprise URL holds a password or a token, so it is a secret too.
+    notify_urls: Annotated[dict[str, SecretStr], NoDecode] = {}
+    notify_routes: Annotated[dict[str, tuple[Route, ...]], NoDecode] = {}
+    public_url: Address | None = None
+    push: bool = True
+    push_hosts: Annotated[tuple[str, ...], NoDecode] = ()
 
     # On Kafka only.
     brokers: str = ""
@@ -113,7 +129,19 @@ class Settings(BaseSettings):
             dict(p.partition("=")[::2] for p in value.split()) if isinstance(value, str) else value
         )
 
+    @field_validator("notify_urls", "notify_routes", "push_hosts", mode="before")
+    @classmethod
+    def _split_list(cls, value: object, info: ValidationInfo) -> object:
+        parse = LIST_PARSERS[str(info.field_name)]
+        return parse(value) if isinstance(value, str) else value
+
+    @field_validator("push", mode="before")
+    @classmethod
+    def _blank_is_true(cls, value: object) -> object:
+        return True if value == "" else value
+
     @field_validator(
+        "public_url",
         *("token", "history_days", "replication", "log_format", "open_meteo_air_quality_url"),
         *KAFKA_OPTIONS,
         mode="before",

@@ -30,7 +30,7 @@ from hazegrid.runtime.holding import HeldMessageId, HeldMessages, stopped_region
 from hazegrid.runtime.host import ERASURE_PAUSE_RATIO
 from hazegrid.runtime.offsets import PartitionOffsets
 from hazegrid.runtime.periodic import every
-from hazegrid.storage import blocks, contributors, erasures, photos
+from hazegrid.storage import blocks, contributors, erasures, photos, subscriptions
 from hazegrid.storage.erasures import Erasure
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.store import Store
@@ -125,6 +125,8 @@ class Eraser:
         # 1. Wait for the devices' contributions to reach `crowd`, so that the erasure follows them.
         while any(each.device in _arriving for each in pending):
             yield
+        for each in self._unfinished(pending):  # now, as the other steps may have to wait for days
+            subscriptions.erase(self._store, each.device)
         yield from self._until_committed("features")
         # 2. `crowd` forgets the devices, and tells `grid` to do the same. If `features` is holding
         #    messages for a stopped region, the requests are sent now, so that other regions need
@@ -156,7 +158,7 @@ class Eraser:
         # A crash may have left a draft in any region. On S3, which has no drafts, this is free.
         own = [region_key(name, part) for name in self._region_names() for part in REGION_FOLDERS]
         shared = (*photos.FOLDERS, *parking.FOLDERS, *contributors.FOLDERS, erasures.PENDING)
-        for folder in (*shared, *own):
+        for folder in (*shared, subscriptions.FOLDER, *own):
             self._store.delete_drafts(folder)
         self._purge(before=math.inf)
         # 4. Delete the requests, which are the last files that hold the devices' codes.
@@ -215,12 +217,13 @@ class Eraser:
                     yield
 
     def _erase_files(self, device: str) -> bool:
-        """Deletes a device's photos and parked messages, and hashes its code in the block list.
+        """Deletes a device's photos, subscription and parked messages, and hides a blocked code.
 
         Returns False if a parked message was the erasure request itself, because the service that
         failed on it may still hold the device's data.
         """
         photos.erase_photos(self._store, device)
+        subscriptions.erase(self._store, device)  # another replica may have just stored one
         blocks.pseudonymise(self._store, device)
         contributors.discard_if_damaged(self._store, device)
         dropped = parking.erase_device(self._store, device)

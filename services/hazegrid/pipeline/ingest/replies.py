@@ -19,6 +19,7 @@ from hazegrid.messages.progress import (
     RegionStopped,
     RepairDue,
     Stored,
+    Subscribed,
     decode_progress,
 )
 from hazegrid.messages.topics import Topic
@@ -86,6 +87,8 @@ class ReplyListener:
         message = decode_progress(envelope.value)
         kinds: list[type] = [type(message)]
         match message:
+            case Subscribed():
+                return
             case RepairDue():
                 self.on_repair_due(message.region)
                 return

@@ -17,6 +17,7 @@ from hazegrid.http.tokens import DeviceTokens
 from hazegrid.pipeline.ingest.eraser import Eraser
 from hazegrid.pipeline.ingest.http.gate import BlockingPool, Gate, address_of
 from hazegrid.pipeline.ingest.http.rates import HourlyLimit
+from hazegrid.pipeline.ingest.http.subscriptions import SubscriptionView, find_view
 from hazegrid.pipeline.ingest.http.token_cookie import cookie_routes
 from hazegrid.pipeline.ingest.replies import ServiceFailed
 from hazegrid.runtime.holding import stopped_regions
@@ -44,6 +45,9 @@ class Score(BaseModel):
     points: int = Field(description="Awarded about three hours after a useful contribution.")
     photos: int
     reports: int
+    subscription: SubscriptionView | None = Field(
+        None, description="Absent if the device has none.", exclude_if=lambda view: view is None
+    )
 
 
 class DeviceList(BaseModel):
@@ -132,9 +136,10 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
             code = device_code(device)
             where = [region] if region else await pool.run(indexed_regions, code)
             found = await ask("show", code, where)
+            subscription = await pool.run(find_view, store, code)
         counts = ("points", "photos", "reports")
         totals = {name: sum(getattr(each, name) for each in found) for name in counts}
-        return Score(device=code, **totals)
+        return Score(device=code, subscription=subscription, **totals)
 
     @router.delete("/me", status_code=204)
     async def erase_own(

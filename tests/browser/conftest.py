@@ -11,6 +11,7 @@ from tests.browser.village import write_village
 from tests.support.browser import SIZES, Line, chromium, visit
 from tests.support.photos import CAMERAS
 from tests.support.processes import HAZEGRID, free_ports, running, wait_until_ready
+from tests.support.push import PushService
 from tests.support.sunlit import write_sunlit_city
 
 TOKEN = "the-operators-token"
@@ -23,8 +24,11 @@ def server(tmp_path_factory):
     write_village(folder / "village")
     command = [*HAZEGRID, "serve", "town", "village", "--port", port]
     url = f"http://127.0.0.1:{port}"
+    push = PushService()
+    variables = {"HAZEGRID_TOKEN": TOKEN, "HAZEGRID_PUSH_HOSTS": push.host}
     with (
-        running(command, folder / "serve.log", {"HAZEGRID_TOKEN": TOKEN}, folder) as process,
+        push,
+        running(command, folder / "serve.log", variables, folder) as process,
         httpx.Client(base_url=url, timeout=90, trust_env=False) as http,
     ):
         wait_until_ready(process, f"{url}/readyz")
@@ -37,7 +41,9 @@ def server(tmp_path_factory):
             batch = {"region": "village", "readings": readings}
             http.post("/v1/batches", json=batch, headers=headers).raise_for_status()
 
-        yield SimpleNamespace(port=port, http=http, camera=camera, post_reading=post_reading)
+        yield SimpleNamespace(
+            port=port, http=http, camera=camera, push=push, post_reading=post_reading
+        )
 
 
 @pytest.fixture(scope="package")

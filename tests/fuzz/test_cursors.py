@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from hazegrid.domain.status import StationStatus
 from hazegrid.messages.public import Alert, Event
-from hazegrid.pipeline.api.stream import stream
+from hazegrid.pipeline.api.routes import stream
 from hazegrid.pipeline.api.stream.position import StreamPosition
 from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from hazegrid.storage.events import save_events
@@ -120,7 +120,7 @@ def ask(shared_site_of):  # noqa: F811
 def quick_heartbeat():
     """The first comes once all that was missed has been sent."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stream, "HEARTBEAT_SECONDS", 0.005)
+        patch.setattr(stream, "COMMENT", stream.COMMENT._replace(seconds=0.005))
         yield
 
 

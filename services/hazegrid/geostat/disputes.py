@@ -11,7 +11,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.disputes import CAUSE_BY_CODE, UNDISPUTED, Dispute
 from hazegrid.geostat.distances import bounds
-from hazegrid.geostat.evidence import Evidence
+from hazegrid.geostat.evidence import Evidence, UsedStations
 from hazegrid.geostat.kriging import as_float32
 from hazegrid.geostat.neighbours import NearestStations
 
@@ -48,6 +48,21 @@ class CellEstimates(NamedTuple):
     fog: (
         Array  # [2, cell]: the log factors by which the stations nearby may be too high and too low
     )
+
+
+def with_current_cover(stations: UsedStations, cells: CellEstimates, max_age: int) -> CellEstimates:
+    """Caps the cells' age at `max_age`, wherever a station with a reading that young is near.
+
+    An older reading still informs the estimate, but must not make a cell stale that would be
+    current without it.
+    """
+    is_current, late = stations.age <= max_age, np.flatnonzero(cells.age > max_age)
+    if not (is_current.any() and len(late)):
+        return cells
+    current_km = NearestStations.of_places(cells.km[late], stations.km[is_current], 1).km[:, 0]
+    age = cells.age.copy()
+    age[late[current_km <= np.maximum(OUTAGE_FAR_KM, 2 * cells.nearest_km[late])]] = max_age
+    return cells._replace(age=age)
 
 
 def disputes_at(evidence: Evidence, cells: CellEstimates) -> CellDisputes:

@@ -14,6 +14,7 @@ from hazegrid.domain.errors import Refused
 from hazegrid.domain.region import Region, locate, slug
 from hazegrid.i18n.translator import Catalogues, Translator
 from hazegrid.pipeline.api import params
+from hazegrid.pipeline.api.ageing import UNAGED, Ageing
 from hazegrid.pipeline.api.documents import DocumentCache
 from hazegrid.pipeline.api.stations import station_index
 from hazegrid.runtime.clock import MAX_OFFSET_SECONDS
@@ -157,18 +158,20 @@ class MapReader:
             raise HTTPException(404, f"the last forecast of {region.name} has run out")
         return current
 
+    def ageing(self, region: Region, time: datetime) -> Ageing:
+        """Returns how the map of `time` must be aged to stand for the present."""
+        if not self.clock:
+            return UNAGED
+        behind = max(region.hour_of(self.clock()) - region.hour_of(time), 0)
+        return Ageing(behind, region.name in stopped_regions(self.store))
+
     def as_of_now(self, region: Region, hour: HourMap) -> HourMap:
         """Ages a stored map to the present, by updating `evidence_age_hours` and `stale` in place.
 
         If the pipeline has stopped, this keeps its last map from looking current. In a replay, the
         map is left unchanged.
         """
-        if self.clock:
-            behind = max(region.hour_of(self.clock()) - region.hour_of(hour.metadata.time), 0)
-            age = (hour.columns["evidence_age_hours"] + behind).round(1)
-            # A stopped region may have unprocessed readings that would change the map.
-            stale = (age > region.stale_after_hours) | (region.name in stopped_regions(self.store))
-            hour.columns.update(evidence_age_hours=age, stale=stale)
+        self.ageing(region, hour.metadata.time).apply(hour.columns, region)
         return hour
 
 

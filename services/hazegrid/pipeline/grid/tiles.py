@@ -8,7 +8,7 @@ import numpy as np
 
 from hazegrid.domain.arrays import LOG_OFFSET, Array, to_log
 from hazegrid.domain.region import Region
-from hazegrid.geostat.disputes import CellEstimates, disputes_at
+from hazegrid.geostat.disputes import CellEstimates, disputes_at, with_current_cover
 from hazegrid.geostat.distances import bounds
 from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.neighbours import NearestStations
@@ -97,6 +97,7 @@ def build_tiles(
         reading[outvoted], highest[outvoted] = np.nan, rows.prior[outvoted]
         shown, own = np.where(np.isnan(reading), rows.prior, reading), np.array([lowest, highest])
         estimates = CellEstimates(km, shown, own, age, rows.nearest_km, rows.fog.T)
+        estimates = with_current_cover(builder.stations, estimates, region.stale_after_hours)
         disputes = disputes_at(builder.evidence, estimates)
         persistence, drift = model.after(age)
         drift = np.hypot(drift, now.spread)

@@ -12,6 +12,7 @@ from hazegrid.domain.boxes import Box
 from hazegrid.domain.region import Region
 from hazegrid.http.usage import Usage
 from hazegrid.messages.public import Alert
+from hazegrid.pipeline.api.ageing import UNAGED, Ageing
 from hazegrid.pipeline.api.stream.position import StreamPosition
 from hazegrid.pipeline.api.stream.tiles import Tile
 
@@ -40,19 +41,15 @@ class StreamClient:
         self._received = {(s.minute, tile): s.revision for tile, s in self.position.tiles.items()}
         self._unfinished = False
 
-    async def past(self, tile: Tile, hours_behind: int = 0) -> AsyncIterator[bytes]:
+    async def past(self, tile: Tile, ageing: Ageing = UNAGED) -> AsyncIterator[bytes]:
         """Yields the event for a tile from before the client connected, if the client lacks it."""
         if tile.stamp > self.position.of(tile.number):
-            async for piece in self.tile(tile, hours_behind):
+            async for piece in self.tile(tile, ageing):
                 yield piece
             self._received[tile.stamp.minute, tile.number] = tile.stamp.revision
 
-    async def tile(self, tile: Tile, hours_behind: int = 0) -> AsyncIterator[bytes]:
-        """Yields a tile's server-sent event in pieces, or nothing if the client does not need it.
-
-        `hours_behind` is the number of hours since the tile's hour. It is used to mark cells as
-        stale.
-        """
+    async def tile(self, tile: Tile, ageing: Ageing = UNAGED) -> AsyncIterator[bytes]:
+        """Yields a tile's event in pieces, or nothing if the client does not need it."""
         if tile.stamp.revision <= self._received.get((tile.stamp.minute, tile.number), -1):
             return
         self.position.tiles[tile.number] = max(tile.stamp, self.position.of(tile.number))
@@ -62,11 +59,11 @@ class StreamClient:
             return
         self._unfinished = not tile.last
         yield self._head("estimates")
-        if kept.all() and not hours_behind:
+        if kept.all() and not any(ageing):
             yield tile.encoded
         else:
             async with self.filter_slots:
-                data = await run_in_threadpool(tile.filtered, kept, hours_behind, self.region)
+                data = await run_in_threadpool(tile.filtered, kept, ageing, self.region)
                 await self.usage.hold(self.usage.unread, len(data))
             yield data
             self.usage.unread.add(self.usage, -len(data))
@@ -78,7 +75,8 @@ class StreamClient:
             if alert.id <= self.position.alerts[alert.kind]:
                 return b""
             self.position.alerts[alert.kind] = alert.id
-        if self.box and not self.box.contains(alert.lat, alert.lon):
+        # A client would take an alert on a failing station for bad air.
+        if alert.station_id or (self.box and not self.box.contains(alert.lat, alert.lon)):
             return b""
         return self._head("alert") + alert.encode() + END
 

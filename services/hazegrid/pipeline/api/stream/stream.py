@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
@@ -17,6 +17,7 @@ from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.usage import Usage
 from hazegrid.messages.public import Alert, AlertKind
 from hazegrid.messages.topics import Topic
+from hazegrid.pipeline.api.ageing import Ageing
 from hazegrid.pipeline.api.costs import ALERT_BYTES, QueryQueues, alert_bytes, map_bytes
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.stream.broadcast import Broadcaster, Subscriber
@@ -26,12 +27,23 @@ from hazegrid.pipeline.api.stream.tiles import Tile
 from hazegrid.runtime.bus import Bus, Envelope
 from hazegrid.storage.alerts import AlertLog
 
-HEARTBEAT_SECONDS = 15
+CATCH_UP_SECONDS = 15  # between an idle stream's looks at the store
 RESUMED_HOURS = 24  # how far back a client that resumes is sent the maps that it missed
 RESUMED_ALERTS = timedelta(days=31)
 MAX_REPLICA_LAG = timedelta(hours=2)
 ALERTS_AT_ONCE = 10_000  # missed alerts are read in batches of this size
 THREADS, FILTER_THREADS = 4, 2
+
+
+class Heartbeat(NamedTuple):
+    """What an idle stream sends, and how often."""
+
+    seconds: float
+    event: bytes
+
+
+COMMENT = Heartbeat(15, b": still here\n\n")
+EVENT = Heartbeat(5, b"event: heartbeat\ndata: {}\n\n")  # a browser's scripts cannot see comments
 
 Result = TypeVar("Result")
 
@@ -61,7 +73,12 @@ class Stream:
             return await run_in_threadpool(work, *arguments)
 
     async def events(
-        self, region: Region, usage: Usage, box: Box | None = None, last_id: str = ""
+        self,
+        region: Region,
+        usage: Usage,
+        box: Box | None = None,
+        last_id: str = "",
+        heartbeat: Heartbeat = COMMENT,
     ) -> AsyncGenerator[bytes]:
         """Yields one client's events, until the client leaves or the stream is closed.
 
@@ -81,7 +98,7 @@ class Stream:
                 self._missed_alerts(client, "forecast"),
                 self._missed_hours(client, newest),
                 self._current_map(client, subscriber),
-                self._live_updates(client, subscriber),
+                self._live_updates(client, subscriber, heartbeat),
             ):
                 async for piece in source:
                     if piece:
@@ -140,15 +157,16 @@ class Stream:
         self, client: StreamClient, subscriber: Subscriber
     ) -> AsyncIterator[bytes]:
         # If the pipeline has stopped, its last map must not look current.
-        region = client.region
-        now = self._maps.now(region) if self._maps.clock else 0
+        ageings: dict[TileVersion, Ageing] = {}
         while subscriber.current:
             tile = subscriber.current.pop(next(iter(subscriber.current)))
-            async for piece in client.past(tile, max(now - region.hour_of(tile.stamp.time), 0)):
+            if (stamp := tile.stamp) not in ageings:
+                ageings[stamp] = await self.in_thread(self._maps.ageing, client.region, stamp.time)
+            async for piece in client.past(tile, ageings[stamp]):
                 yield piece
 
     async def _live_updates(
-        self, client: StreamClient, subscriber: Subscriber
+        self, client: StreamClient, subscriber: Subscriber, heartbeat: Heartbeat
     ) -> AsyncIterator[bytes]:
         sent_at = time.monotonic()
         while not (self._closed or subscriber.ended):
@@ -162,12 +180,12 @@ class Stream:
                 event = client.alert(update)
             else:
                 try:
-                    async with asyncio.timeout(sent_at + HEARTBEAT_SECONDS - time.monotonic()):
+                    async with asyncio.timeout(sent_at + heartbeat.seconds - time.monotonic()):
                         await subscriber.arrived.wait()
                     continue
                 except TimeoutError:
-                    await self._catch_up(client.region, HEARTBEAT_SECONDS)
-                    event = b": still here\n\n"
+                    await self._catch_up(client.region, CATCH_UP_SECONDS)
+                    event = heartbeat.event
             if event:
                 yield event
                 sent_at = time.monotonic()

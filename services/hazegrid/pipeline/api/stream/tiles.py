@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.region import Region
 from hazegrid.messages.public import CellColumns, Estimates
+from hazegrid.pipeline.api.ageing import Ageing
 from hazegrid.pipeline.api.parsing import parse_estimates
 from hazegrid.pipeline.api.stream.position import MAX_TILES, TileVersion
 from hazegrid.storage.history import HourMap
@@ -49,14 +50,14 @@ class Tile:
         )
         return [cls(message.encode()) for message in messages]
 
-    def filtered(self, kept: Array, hours_behind: int, region: Region) -> bytes:
-        """Encodes the tile with only the cells in the mask `kept`.
-
-        A cell is marked stale if `hours_behind` more hours make its evidence too old.
-        """
+    def filtered(self, kept: Array, ageing: Ageing, region: Region) -> bytes:
+        """Encodes the tile with only the cells in the mask `kept`, and aged."""
         columns = {name: getattr(self._message, name)[kept] for name in CellColumns.model_fields}
-        columns["stale"] |= columns["evidence_age_hours"] + hours_behind > region.stale_after_hours
-        return self._message.model_copy(update=columns).encode()
+        ageing.apply(columns, region)
+        encoded = self._message.model_copy(update=columns).encode()
+        if not ageing.hours_behind:
+            return encoded
+        return b'%b,"hours_behind":%d}' % (encoded.removesuffix(b"}"), ageing.hours_behind)
 
     @cached_property
     def _message(self) -> Estimates:

@@ -27,12 +27,12 @@ export async function openSite(onWait) {
 }
 
 // `isWanted` is false if the visitor asked for no region, or for one that the server lacks.
-export async function describeSite() {
+export async function describeSite(name = wantedRegion) {
   const [deployment, { scales }] = await Promise.all([
     get("v1/regions"),
-    get("v1/scales", { region: wantedRegion, language }),
+    get("v1/scales", { region: name, language }),
   ]);
-  const wanted = deployment.regions.find(({ name }) => name === slug(wantedRegion));
+  const wanted = deployment.regions.find((each) => each.name === slug(name));
   return { deployment, scales, region: wanted ?? deployment.regions[0], isWanted: Boolean(wanted) };
 }
 

@@ -14,6 +14,7 @@ export class ForecastWatcher {
   version = null; // differs for each answer that is worth loading; null if there is no forecast
   last = null; // the forecast's last hour
   #timer = null;
+  #run = 0; // a restarted server may give other values under the same origin and revision
 
   constructor(ask, onChange) {
     Object.assign(this, { ask, onChange });
@@ -22,6 +23,11 @@ export class ForecastWatcher {
   start() {
     setInterval(this.#checkSoon, MAX_GAP);
     document.addEventListener("visibilitychange", this.#checkSoon);
+    this.#checkSoon();
+  }
+
+  forget() {
+    this.#run++;
     this.#checkSoon();
   }
 
@@ -39,7 +45,7 @@ export class ForecastWatcher {
       const { origin, revision, first_time, last_time, stale } = await this.ask("forecast", {
         limit: 1,
       });
-      [version, last] = [[origin, revision, first_time, stale].join(), Date.parse(last_time)];
+      [version, last] = [[this.#run, origin, revision, first_time, stale].join(), Date.parse(last_time)];
     } catch ({ status }) {
       if (status !== 404) return; // the status line reports a lost connection
     }

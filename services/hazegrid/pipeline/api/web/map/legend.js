@@ -1,68 +1,60 @@
-// The legend. Its edges are the scale's, and never move with the data.
+// The legend: what the colours mean, and the symbols that are on the map.
 import { $, html, show } from "../common/dom.js";
-import { COLOURS, paint } from "../common/levels.js";
-import { UNIT, percent } from "../common/format.js";
-import { faded, uncertaintyScale } from "./shading.js";
+import { t } from "../common/i18n.js";
+import { onColour } from "../common/levels.js";
+import { staleTitle } from "../common/verdict.js";
+import { faded } from "./shading.js";
 
-const step = (style, range, name) =>
-  html("li", {}, html("b", { style }, range), html("span", {}, name));
 const symbol = (mark, words) => html("li", {}, mark, words);
+const swatch = (kind = "", style = {}) => html("i", { class: `swatch ${kind}`, style });
 const pin = (kind, sign) => html("i", { class: `pin ${kind}`, "aria-hidden": "true" }, sign);
 
-function airSteps({ levels }) {
-  return levels.map(({ name, up_to }, level) =>
-    step(paint(level), up_to === null ? `over ${levels[level - 1].up_to}` : `to ${up_to}`, name),
-  );
+function title({ days, isForecast }, { kind }) {
+  if (days) return t("Mean PM2.5, µg/m³");
+  if (kind === "uncertainty") return isForecast ? t("Forecast uncertainty") : t("Uncertainty");
+  return isForecast ? t("Forecast PM2.5, µg/m³") : t("PM2.5, µg/m³");
 }
 
-function uncertaintySteps({ step: size, colours }) {
-  return colours.map((colour, i) => {
-    const style = { background: `rgb(${colour})`, color: i < 3 ? "#111a22" : "#fff" };
-    const range = `±${percent((i + 1) * size)}`;
-    return step(style, range, { 0: "Most certain", [colours.length - 1]: "Least certain" }[i]);
-  });
+function colourNote({ kind, steps }) {
+  if (kind === "uncertainty") return symbol(null, t("The 90% range, relative to the value plus 10 µg/m³"));
+  if (kind === "differences")
+    return symbol(null, t("These colours are fitted to this map. Light does not mean clean."));
+  const { colour } = steps[(steps.length - 1) >> 1];
+  const background = `linear-gradient(90deg, rgb(${colour}), rgb(${faded(colour, 1)}) 70%)`;
+  return symbol(swatch("", { background }), t("Faded: far from any station"));
 }
 
 // `pins` are those on the map: only their symbols are explained.
-export function showLegend({ scale, metadata, isForecast }, showsUncertainty, pins, isThinned) {
+export function showLegend(view, colouring, pins, isThinned) {
   const has = (kind) => pins.some((each) => each.kind.includes(kind));
-  const fading = `linear-gradient(90deg, rgb(${COLOURS[2]}), rgb(${faded(COLOURS[2], 1)}) 70%)`;
+  const isUnvalidated = colouring.kind === "uncertainty" && view.metadata?.validated === false;
   show(
     $("key-name"),
-    showsUncertainty
-      ? `${isForecast ? "Forecast uncertainty" : "Uncertainty"} `
-      : `${isForecast ? "Forecast " : ""}PM2.5, ${UNIT}`,
-    showsUncertainty &&
-      metadata?.validated === false &&
-      html("span", { class: "tag caution" }, "Unvalidated"),
+    title(view, colouring),
+    isUnvalidated && [" ", html("span", { class: "tag caution" }, t("Unvalidated"))],
   );
-  $("scale").hidden = showsUncertainty;
+  $("scale").hidden = colouring.kind !== "levels";
   show(
     $("legend"),
-    showsUncertainty ? uncertaintySteps(uncertaintyScale(isForecast)) : airSteps(scale),
+    colouring.steps.map(({ colour, range, name }) =>
+      html("li", {}, html("b", { style: onColour(colour) }, range), html("span", {}, name)),
+    ),
   );
   show(
     $("symbols"),
-    showsUncertainty
-      ? symbol(
-          null,
-          `The 90% range, relative to the ${isForecast ? "forecast" : "estimate"} plus 10 ${UNIT}`,
-        )
-      : symbol(
-          html("i", { class: "swatch", style: { background: fading } }),
-          "Faded: far from any station",
-        ),
-    symbol(html("i", { class: "swatch" }), isForecast ? "No current forecast" : "No current data"),
-    symbol(html("i", { class: "swatch disputed" }), "Disputed"),
-    has("reference") && symbol(pin("station"), "Station"),
-    has("low-cost") && symbol(pin("station low-cost"), "Low-cost sensor"),
-    has("flagged") && symbol(pin("station flagged", "!"), "Flagged station"),
-    has("doubted") && symbol(pin("station doubted", "?"), "Disputed reading"),
-    has("muted") && symbol(pin("station muted", "–"), "Muted station"),
-    has("event") && symbol(pin("event", "S"), "Reported smoke, dust, haze, clear air or jam"),
-    has("wanted") && symbol(pin("wanted", "1"), "Photo wanted"),
-    has("alert") && symbol(pin("alert", "!"), "Alert"),
-    has("chance") && symbol(pin("chance", "!"), "Forecast alert"),
-    isThinned && symbol(null, "Zoom in to see every station"),
+    colourNote(colouring),
+    symbol(swatch(), view.days ? t("Too few hours") : staleTitle(view.isForecast)),
+    !view.days && symbol(swatch("disputed"), t("Disputed")),
+    has("reference") && symbol(pin("station"), t("Station")),
+    has("low-cost") && symbol(pin("station low-cost"), t("Low-cost sensor")),
+    pins.some(({ colour }) => colour) && symbol(null, t("A station’s colour is its own reading")),
+    has("flagged") && symbol(pin("station flagged", "!"), t("Flagged station")),
+    has("doubted") && symbol(pin("station doubted", "?"), t("Disputed reading")),
+    has("muted") && symbol(pin("station muted", "–"), t("Muted station")),
+    has("event") && symbol(pin("event", "●"), t("Reported smoke, dust, haze, clear air or jam")),
+    has("wanted") && symbol(pin("wanted", "1"), t("Photo wanted")),
+    has("alert") && symbol(pin("alert", "!"), t("Alert")),
+    has("chance") && symbol(pin("chance", "!"), t("Forecast alert")),
+    isThinned && symbol(null, t("Zoom in to see every station")),
   );
 }

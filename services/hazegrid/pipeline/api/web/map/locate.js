@@ -1,23 +1,25 @@
 // Chooses the visitor's own cell, or goes to the map that has it.
-import { address } from "../common/api.js";
 import { $, notice, show } from "../common/dom.js";
-import { position } from "../common/position.js";
-import { regionAt } from "../common/site.js";
-import { Grid } from "./grid.js";
+import { t } from "../common/i18n.js";
+import { position, precisionOf } from "../common/position.js";
+import { goToRegion, regionAt } from "../common/site.js";
 
-export async function locate(deployment, grid, choose) {
-  show($("locate-problem"));
+// Tells the next page to find the position itself, so that it can say how precise that is.
+export const LOCATE = "locate";
+
+export async function locate({ deployment, region }, grid, choose) {
+  const say = (text, kind) => show($("locate-problem"), text && notice(text, kind));
+  say(t("Finding your location…"));
   try {
     const here = await position();
-    const own = grid.cellAt(here.lat, here.lon);
-    if (own !== null) return choose(own);
-    const other = regionAt(deployment, here);
-    if (!other) throw new Error("No map covers where you are.");
-    const cells = new Grid(other);
-    location.assign(
-      address("./", { region: other.name, ...cells.placeOf(cells.cellAt(here.lat, here.lon)) }),
-    );
+    const cell = grid.cellAt(here.lat, here.lon);
+    const other = cell === null && regionAt(deployment, here);
+    if (other) return goToRegion(other.name, { [LOCATE]: true });
+    const { picksCell, doubt } = precisionOf(here, region);
+    if (picksCell && cell === null) throw new Error(t("No map covers where you are."));
+    if (picksCell) choose(cell);
+    say(doubt, "warning");
   } catch ({ message }) {
-    show($("locate-problem"), notice(message, "warning"));
+    say(message, "warning");
   }
 }

@@ -1,9 +1,11 @@
-// Summarises the whole map, for when no cell is chosen.
+// Summarises the whole map or a district, for when no cell is chosen.
 import { highestOf } from "../common/chart.js";
 import { html } from "../common/dom.js";
 import { colour, levelOf } from "../common/levels.js";
-import { UNIT, amount } from "../common/format.js";
-import { eventWords } from "./pins.js";
+import { amount, sentences } from "../common/format.js";
+import { t } from "../common/i18n.js";
+import { staleTitle } from "../common/verdict.js";
+import { eventWords } from "./pin-kinds.js";
 import { shares } from "./shares.js";
 
 const MAX_EVENTS = 5;
@@ -38,14 +40,14 @@ function commonest(disputed) {
 
 export function overview(
   { current, disputed, total, highest },
-  { scale, events, dates, isForecast, onChoose },
+  { scale, events, dates, isForecast, district, onChoose },
 ) {
   const counts = scale.levels.map(() => 0);
   for (const { pm25, dispute } of current) if (!dispute) counts[levelOf(scale, pm25)]++;
   const rows = [
-    ...scale.levels.map(({ name }, level) => [name, counts[level], colour(level)]),
-    ["Disputed", disputed.length, "var(--dots)"],
-    [isForecast ? "No current forecast" : "No current data", total - current.length, "var(--hatch)"],
+    ...scale.levels.map(({ name }, level) => [name, counts[level], colour(scale, level)]),
+    [t("Disputed"), disputed.length, "var(--dots)"],
+    [staleTitle(isForecast), total - current.length, "var(--hatch)"],
   ];
   // The cell is kept in the node, so that `show` sees when it changes.
   const link = (cell, words) =>
@@ -55,12 +57,12 @@ export function overview(
       "p",
       {},
       isForecast
-        ? "Half of the map is forecast to be above this value, and half below. "
-        : "Half of the map is above this value, and half is below. ",
-      html("b", {}, "Choose a place on the map"),
-      " for its own air and advice.",
+        ? t("Half of the area is forecast to be above this value, and half below.")
+        : t("Half of the area is above this value, and half is below."),
+      " ",
+      html("b", {}, t("Choose a place on the map for its own air and advice.")),
     ),
-    html("h2", {}, "Share of the map"),
+    html("h2", {}, district ? t("Share of the district") : t("Share of the map")),
     shares(rows.map(([name, cells, background]) => [name, cells / total, background])),
     highest &&
       html(
@@ -68,11 +70,14 @@ export function overview(
         {},
         link(
           highest.tile.cells[highest.index],
-          `Go to the highest cell, at ${amount(highest.pm25)} ${UNIT}${highest.dispute ? " (disputed)" : ""}`,
+          sentences(
+            t("Go to the highest cell, at {value} µg/m³", { value: amount(highest.pm25, scale) }),
+            highest.dispute && t("(disputed)"),
+          ),
         ),
       ),
     events.length > 0 && [
-      html("h2", {}, "People’s reports"),
+      html("h2", {}, t("People’s reports")),
       html(
         "ul",
         {},

@@ -1,64 +1,7 @@
-// The layers of points: stations, events, alerts, and where a photo would help.
+// Draws the pins that pin-kinds.js describes, with their tooltips and labels.
 import { html } from "../common/dom.js";
-import { stateOf, stationName } from "../common/stations.js";
-import { REPORTS, UNIT, amount, count, percent } from "../common/format.js";
-import { isOnForecast } from "./alerts.js";
 
-const LABEL = { letter: 6.4, height: 16, gap: 9, longest: 140, room: [24, 14] }; // pixels
-const STATION_SIGNS = { flagged: "!", doubted: "?", muted: "–" };
-const EVENT_SIGNS = { smoke: "S", dust: "D", haze: "H", clear: "C", jam: "J" };
-
-export function stationPin(station, { dates, isNow, isForecast }) {
-  const { kind, time, pm25 } = station;
-  const state = stateOf(station);
-  const mark = isNow ? (state?.mark ?? "") : "";
-  const value = pm25 === null ? "" : `${amount(pm25)} ${UNIT}, `;
-  const reading = time ? `Last reading: ${value}${dates.moment(time)}` : "No reading yet";
-  return {
-    ...station,
-    kind: `station ${kind} ${mark}`,
-    sign: STATION_SIGNS[mark] ?? "",
-    label: kind === "reference" ? stationName(station) : "",
-    lines: [
-      stationName(station),
-      kind === "reference" ? "Reference station" : "Low-cost sensor",
-      state && `${state.name} now: ${state.why}`,
-      isForecast ? "No reading: this hour is a forecast" : reading,
-    ],
-  };
-}
-
-export const eventPin = (event, dates) => ({
-  ...event,
-  kind: "event",
-  sign: EVENT_SIGNS[event.reported],
-  lines: [eventWords(event, dates)],
-});
-
-export const eventWords = ({ reported, devices, confidence, start, end }, dates) =>
-  `${REPORTS[reported]}, ${dates.clock(start)}–${dates.clock(end)}: ${count(devices, "phone")} agree, ${percent(confidence)} sure`;
-
-export const wantedPin = (cell, rank, { purpose, daylight }) => ({
-  ...cell,
-  kind: "wanted",
-  sign: String(rank + 1),
-  lines: [
-    purpose === "teach"
-      ? "A photo here would teach the map to read photos"
-      : "A photo here would make the map more certain",
-    !daylight && "Wait for daylight",
-  ],
-});
-
-export const alertPin = (alert) => ({
-  ...alert,
-  kind: isOnForecast(alert) ? "chance" : "alert",
-  sign: "!",
-  lines: [
-    alert.place,
-    `${isOnForecast(alert) ? "Forecast alert: may pass" : "Alert: over"} ${alert.above} ${UNIT}`,
-  ],
-});
+const LABEL = { letter: 6.4, height: 16, gap: 10, longest: 140, room: [24, 14] }; // pixels
 
 export class Pins {
   #markers = new Map();
@@ -80,7 +23,8 @@ export class Pins {
     }
     for (const [key, pin] of wanted) {
       if (!this.#markers.has(key)) this.#markers.set(key, this.#marker(pin));
-      this.#markers.get(key).pin = pin;
+      const marker = Object.assign(this.#markers.get(key), { pin });
+      marker.getElement().querySelector(".pin").style.background = pin.colour ? `rgb(${pin.colour})` : "";
     }
     this.#thinLabels();
   }
@@ -90,7 +34,7 @@ export class Pins {
     const content = html(
       "div",
       {},
-      html("i", { class: `pin ${kind}` }, sign),
+      html("i", { class: `pin ${kind}`, "aria-hidden": "true" }, sign),
       label && html("span", { class: "label" }, label),
     );
     const icon = L.divIcon({ html: content, className: "pin-holder", iconSize: [0, 0] });

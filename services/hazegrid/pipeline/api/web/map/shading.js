@@ -1,5 +1,5 @@
 // The colour of each cell.
-import { COLOURS, depthIn, levelOf } from "../common/levels.js";
+import { depthIn, levelOf } from "../common/levels.js";
 
 // Cells fade between these distances from a reporting station.
 const NEAR_KM = 8;
@@ -33,7 +33,7 @@ const FORECAST_UNCERTAINTY = {
 };
 export const uncertaintyScale = (isForecast) => (isForecast ? FORECAST_UNCERTAINTY : MAP_UNCERTAINTY);
 
-const mixed = (from, to, share) => from.map((channel, i) => channel + (to[i] - channel) * share);
+export const mixed = (from, to, share) => from.map((channel, i) => channel + (to[i] - channel) * share);
 
 // Colours a cell by half its interval, relative to its value. Adding 10 to the value keeps clean
 // air from looking very uncertain.
@@ -50,14 +50,15 @@ export function faded(colour, share) {
   return mixed(colour, [grey, grey, grey], 0.55 * share);
 }
 
-export function airColour({ pm25, tile, index }, scale, km) {
+// `palette` has each level's red, green and blue.
+export function airColour({ pm25, tile, index }, scale, palette, km) {
   const level = levelOf(scale, pm25);
   // Within a level, the colour shades slightly towards the next level's. Plumes then show, and the
   // edges between levels stay sharp.
   const lean = depthIn(scale, level, pm25) - 0.5;
   const neighbour =
-    lean < 0 ? (COLOURS[level - 1] ?? [255, 255, 255]) : (COLOURS[level + 1] ?? [0, 0, 0]);
-  const shade = mixed(COLOURS[level], neighbour, 0.44 * Math.abs(lean));
+    lean < 0 ? (palette[level - 1] ?? [255, 255, 255]) : (palette[level + 1] ?? [0, 0, 0]);
+  const shade = mixed(palette[level], neighbour, 0.44 * Math.abs(lean));
   const byPhones =
     Math.abs(tile.sources.photos?.[index] ?? 0) + Math.abs(tile.sources.events?.[index] ?? 0);
   const remote = Math.min(Math.max((km - NEAR_KM) / (FAR_KM - NEAR_KM), 0), 1);

@@ -14,8 +14,8 @@ export const shares = (rows) =>
           "li",
           {},
           html("span", {}, name),
-          html("i", { style: { background, width: percent(share) } }),
-          html("b", {}, share < 0.005 ? "<1%" : percent(share)),
+          html("i", { style: { background, width: `${100 * share}%` } }),
+          html("b", {}, share < 0.005 ? `<${percent(0.01)}` : percent(share)),
         ),
       ),
   );

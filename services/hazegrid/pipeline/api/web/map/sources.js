@@ -1,6 +1,7 @@
 // Which sources moved a cell: the stations' interpolation is the start, and the others add to it.
 import { html } from "../common/dom.js";
 import { SOURCES } from "../common/format.js";
+import { number, t } from "../common/i18n.js";
 
 export function sources({ sources: { prior, ...others }, pm25, stale, measured }) {
   if (stale) return null;
@@ -9,23 +10,23 @@ export function sources({ sources: { prior, ...others }, pm25, stale, measured }
   const row = (name, figure, bar) =>
     html("tr", {}, html("th", { scope: "row" }, name), html("td", {}, bar), html("td", {}, figure));
   return [
-    html("h2", {}, "What went into this estimate"),
+    html("h2", {}, t("What went into this estimate")),
     html(
       "table",
       { class: "moves" },
-      row(measured ? "The station here" : SOURCES.prior, prior.toFixed(1)),
+      row(measured ? t("The station here") : SOURCES.prior, number(prior, 1)),
       moves.map(([name, part]) =>
         row(
           SOURCES[name] ?? name,
-          `${part > 0 ? "+" : "−"}${Math.abs(part).toFixed(1)}`,
+          `${part > 0 ? "+" : "−"}${number(Math.abs(part), 1)}`,
           html("i", {
             class: part > 0 ? "up" : "down",
             style: { width: `${(50 * Math.abs(part)) / most}%` },
           }),
         ),
       ),
-      moves.length > 0 && row(html("b", {}, "Estimate"), html("b", {}, pm25.toFixed(1))),
+      moves.length > 0 && row(html("b", {}, t("Estimate")), html("b", {}, number(pm25, 1))),
     ),
-    !moves.length && html("p", { class: "quiet" }, "No other source changed the estimate."),
+    !moves.length && html("p", { class: "quiet" }, t("No other source changed the estimate.")),
   ];
 }

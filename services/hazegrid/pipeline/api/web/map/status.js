@@ -4,65 +4,64 @@ import { now } from "../common/api.js";
 import { $, show } from "../common/dom.js";
 import { issueTime } from "../common/forecast.js";
 import { HOUR, MINUTE, span } from "../common/format.js";
+import { t } from "../common/i18n.js";
 import { originLabel } from "../common/verdict.js";
+import { periodWords } from "./means.js";
 
 const GRACE = 5 * MINUTE; // for a new hour's first map
 
-function state({
-  deployment,
-  region,
-  time,
-  isNow,
-  isForecast,
-  connected,
-  staleShare,
-  typicalDispute,
-  problem,
-}) {
+const joined = (...parts) => parts.filter(Boolean).join(" · ");
+
+// Returns the line's CSS class, and its label.
+function state({ deployment, region, time, days, isNow, isForecast, connected, summary, problem }) {
   if (problem) return ["warning", problem];
-  if (time === null)
-    return connected === false
-      ? ["warning", "Connection lost"]
-      : ["past", region.latest ? "Loading…" : "Waiting for the first reading…"];
-  const origin = originLabel(deployment, region);
-  const labelled = (kind, ...words) => [kind, [origin, ...words].filter(Boolean).join(" · ")];
-  const lost = connected === false && "Connection lost";
-  if (isForecast) {
-    if (staleShare > 0.5) return labelled("alarm", "Forecast", "Out of date", lost);
-    const doubt = lost || (typicalDispute && "Mostly disputed");
-    return labelled(doubt ? "warning" : "forecast", "Forecast", doubt);
+  const lost = connected === false && t("Connection lost");
+  if (time === null) {
+    const waiting = region.latest ? t("Loading…") : t("Waiting for the first reading…");
+    return lost ? ["warning", lost] : ["past", waiting];
   }
-  if (!isNow) return labelled("past", "Past hour");
-  if (region.retired) return labelled("alarm", "Retired");
-  if (staleShare > 0.5) return labelled("alarm", "Out of date", lost);
+  const origin = originLabel(deployment, region);
+  const labelled = (kind, ...words) => [kind, joined(origin, ...words)];
+  const isStale = summary.staleShare > 0.5;
+  const disputed = summary.typicalDispute && t("Mostly disputed");
+  if (isForecast) {
+    if (isStale) return labelled("alarm", t("Forecast"), t("Out of date"), lost);
+    return labelled(lost || disputed ? "warning" : "forecast", t("Forecast"), lost || disputed);
+  }
+  if (!isNow) return labelled(lost ? "warning" : "past", days ? t("Mean") : t("Past hour"), lost);
+  if (region.retired) return labelled("alarm", t("Retired"));
+  if (isStale) return labelled("alarm", t("Out of date"), lost);
   if (lost) return labelled("warning", lost);
-  if (deployment.live && now() > time + HOUR + GRACE) return labelled("warning", "Not updating");
-  if (typicalDispute) return labelled("warning", !origin && "Live", "Mostly disputed");
-  return origin ? labelled("past") : ["live", "Live"];
+  if (deployment.live && now() > time + HOUR + GRACE) return labelled("warning", t("Not updating"));
+  if (disputed) return labelled("warning", !origin && t("Live"), disputed);
+  return origin ? labelled("past") : ["live", t("Live")];
 }
 
 function forecastAge({ deployment, time, latest, metadata, dates }) {
-  const ahead = Math.ceil((time - presentTime(deployment, latest)) / HOUR);
+  const hours = Math.ceil((time - presentTime(deployment, latest)) / HOUR);
   const source = deployment.live
-    ? metadata && `issued ${dates.relative(issueTime(metadata.origin), now())}`
-    : "not today’s air";
-  return [ahead > 0 && `${ahead} h ahead`, source].filter(Boolean).join(" · ");
+    ? metadata && t("issued {time}", { time: dates.relative(issueTime(metadata.origin), now()) })
+    : t("not today’s air");
+  return joined(hours > 0 && t("{hours} h ahead", { hours }), source);
 }
 
-function age({ deployment, time, isNow, lag, received, connected }) {
-  if (time === null) return "";
-  if (!isNow) return deployment.live ? `began ${span(now() - time)} ago` : "not today’s air";
-  const receivedAgo = `received ${span(now() - received)} ago`;
-  if (!deployment.live) return `not today’s air · ${receivedAgo}`;
-  return connected === false ? `${readingsAge(time, lag)} · ${receivedAgo}` : readingsAge(time, lag);
+function age({ deployment, time, days, isNow, estimates, chosen, summary, received, connected }) {
+  if (time === null || days) return "";
+  if (!isNow)
+    return deployment.live ? t("began {span} ago", { span: span(now() - time) }) : t("not today’s air");
+  const receivedAgo = t("received {span} ago", { span: span(now() - received) });
+  if (!deployment.live) return joined(t("not today’s air"), receivedAgo);
+  const lag = estimates[chosen]?.lag ?? summary.lag;
+  return joined(readingsAge(time, lag), connected === false && receivedAgo);
 }
 
 export function showStatus(view) {
+  const { time, days, dates, isForecast } = view;
   const [kind, words] = state(view);
   $("status").className = kind;
   show($("state"), words);
-  show($("hour"), view.time !== null && view.dates.hour(view.time));
-  show($("age"), view.isForecast ? forecastAge(view) : age(view));
-  $("forecast-badge").hidden = !view.isForecast;
-  show($("forecast-hour"), view.isForecast && ` · ${view.dates.moment(view.time)}`);
+  show($("hour"), days ? periodWords(days) : time !== null && dates.hour(time));
+  show($("age"), isForecast ? forecastAge(view) : age(view));
+  $("forecast-badge").hidden = !isForecast;
+  show($("forecast-hour"), isForecast && ` · ${dates.moment(time)}`);
 }

@@ -1,5 +1,6 @@
 // The Leaflet map: its base, and choosing a cell by pointer or keyboard.
 import { $, html } from "../common/dom.js";
+import { t } from "../common/i18n.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const STRIDE = 5; // cells, with Shift
@@ -17,6 +18,7 @@ export class Surface {
     const map = L.map("map", {
       zoomSnap: 0,
       keyboard: false,
+      zoomControl: false,
       maxZoom: 16,
       zoomAnimation: !reducedMotion,
       attributionControl: Boolean(base || credits.length),
@@ -41,6 +43,7 @@ export class Surface {
     for (const event of ["pointerdown", "wheel", "keydown"])
       $("map").addEventListener(event, () => (isMoved = true), { passive: true, capture: true });
 
+    L.control.zoom({ zoomInTitle: t("Zoom in"), zoomOutTitle: t("Zoom out") }).addTo(map);
     L.control.scale({ imperial: false }).addTo(map);
     map.attributionControl?.setPrefix(false);
     for (const credit of credits) map.attributionControl.addAttribution(markupOf(credit));
@@ -76,6 +79,12 @@ export class Surface {
     this.#chosen = cell;
     this.#outline();
     if (cell !== null) this.map.panInside(this.outline.getLatLng(), { padding: [8, 8] });
+  }
+
+  // Pans to an area that is partly out of sight, and zooms out if it does not fit.
+  bringIntoView(bounds) {
+    if (!this.map.getBounds().contains(bounds))
+      this.map.fitBounds(bounds, { maxZoom: this.map.getZoom(), animate: false });
   }
 
   // Draws the chosen cell's outline, with a minimum size so that it can always be found.

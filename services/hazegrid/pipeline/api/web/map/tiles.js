@@ -28,6 +28,8 @@ export class TileSet {
     const behind = standsForNow && this.metadata ? hoursBehind(deployment, this.metadata.start) : 0;
     return this.#tiles.map((tile, cell) => {
       const index = this.#indices[cell];
+      // The stream has aged its first map to the time when it was sent.
+      const age = Math.round(10 * (tile.evidence_age_hours[index] - (tile.hours_behind ?? 0))) / 10;
       const waited = behind + (this.metadata.start - tile.start) / HOUR;
       return {
         tile,
@@ -37,10 +39,10 @@ export class TileSet {
         high: tile.high[index],
         dispute: tile.dispute?.[index] ?? 0, // a service not yet upgraded sends none
         measured: tile.measured[index] && !waited,
-        lag: tile.evidence_age_hours[index] + waited - behind, // behind the newest tile's hour
+        lag: age + waited - behind, // behind the newest tile's hour
         stale:
           tile.stale[index] ||
-          tile.evidence_age_hours[index] + waited > region.stale_after_hours ||
+          age + waited > region.stale_after_hours ||
           Boolean(standsForNow && region.retired),
       };
     });

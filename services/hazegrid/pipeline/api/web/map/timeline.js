@@ -3,6 +3,7 @@
 import { pause } from "../common/api.js";
 import { $, html, show } from "../common/dom.js";
 import { HOUR } from "../common/format.js";
+import { t } from "../common/i18n.js";
 
 const SLIDER_SPAN = 72 * HOUR; // the period of maps that the slider covers
 const PLAY_SPAN = 24 * HOUR; // how far back Play starts when there is no later hour to show
@@ -33,6 +34,15 @@ export class Timeline {
     return Math.max(this.latest, this.#forecastEnd ?? this.latest);
   }
 
+  // The slider's first and last hours.
+  get span() {
+    return [this.start, this.#isAway ? this.end : this.#last];
+  }
+
+  forgetRange() {
+    this.earliest = undefined;
+  }
+
   setRange(earliest, latest) {
     const wasForecast = this.isForecast;
     Object.assign(this, { earliest: Math.min(earliest, this.earliest ?? latest), latest });
@@ -43,7 +53,7 @@ export class Timeline {
   // `time` is the forecast's last hour, or null if there is no forecast.
   setForecastEnd(time) {
     this.#forecastEnd = time;
-    if (this.latest) this.#draw();
+    if (this.earliest) this.#draw();
   }
 
   go(time) {
@@ -52,7 +62,7 @@ export class Timeline {
   }
 
   #move(time) {
-    const hour = Math.max(time ?? this.latest, this.earliest);
+    const hour = time ?? this.latest;
     this.time = hour === this.latest ? null : hour;
     this.#draw();
     return this.onMove();
@@ -61,13 +71,14 @@ export class Timeline {
   // The same time of day as is shown. A day of 23 or 25 hours can put it an hour out.
   #onDay(day) {
     const shown = this.time ?? this.latest;
-    return Math.min(shown + Date.parse(day) - Date.parse(this.dates.isoDay(shown)), this.#last);
+    const time = shown + Date.parse(day) - Date.parse(this.dates.isoDay(shown));
+    return Math.min(Math.max(time, this.earliest), this.#last);
   }
 
   async #play() {
     const turn = (this.#playing = {});
     const following = () => (this.time ?? this.latest) + HOUR;
-    let next = following() > this.#last ? this.latest - PLAY_SPAN : following();
+    let next = following() > this.#last ? Math.max(this.latest - PLAY_SPAN, this.earliest) : following();
     do {
       await Promise.all([this.#move(next), pause(FRAME)]);
       next = following();
@@ -77,7 +88,7 @@ export class Timeline {
 
   #stop() {
     this.#playing = null;
-    $("play").textContent = "Play";
+    $("play").textContent = t("Play");
   }
 
   #draw() {
@@ -88,14 +99,14 @@ export class Timeline {
       this.end = Math.min(shown + SLIDER_SPAN / 2, this.latest);
     this.#isAway = this.end < this.latest;
     this.start = Math.max(this.end - SLIDER_SPAN, this.earliest);
-    const last = this.#isAway ? this.end : this.#last;
+    const [, last] = this.span;
 
     Object.assign($("slider"), {
       max: (last - this.start) / HOUR,
       value: (shown - this.start) / HOUR,
     });
-    const kind = this.isForecast ? "Forecast for " : this.time === null ? "Now, " : "";
-    $("slider").ariaValueText = kind + this.dates.hour(shown);
+    const kind = this.isForecast ? t("Forecast") : this.time === null && t("Now");
+    $("slider").ariaValueText = [kind, this.dates.hour(shown)].filter(Boolean).join(", ");
     $("future").hidden = last === this.end;
     $("track").style.setProperty("--now", (this.end - this.start) / (last - this.start) || 0);
     show(
@@ -113,6 +124,6 @@ export class Timeline {
     for (const id of ["slider", "day", "play", "now"])
       $(id).disabled = this.earliest === this.#last && this.time === null;
     $("now").ariaPressed = this.time === null;
-    $("play").textContent = this.#playing ? "Pause" : "Play";
+    $("play").textContent = this.#playing ? t("Pause") : t("Play");
   }
 }

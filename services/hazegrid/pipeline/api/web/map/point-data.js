@@ -1,0 +1,96 @@
+// Loads and holds the map's points: stations and their readings, events, alerts and wanted photos.
+import { isOnForecast } from "../common/alerts.js";
+import { pause } from "../common/api.js";
+import { HOUR, iso } from "../common/format.js";
+import { allStations, refreshGap } from "../common/stations.js";
+import { isChecked } from "./layers.js";
+import { latestOnly } from "./latest.js";
+
+const MAX_ALERT_FORECASTS = 5; // each costs a request for every new forecast
+const MAX_READING_HOURS = 4; // each costs a request for every new map
+const GAP = 2000;
+const READINGS_GAP = 400;
+const STATUS_DELAY = 8000; // the stations' states are stored a few seconds after their map
+
+export class PointData {
+  stations = [];
+  readings = null; // the `time` that they are shown for, and `byStation`
+  events = [];
+  alerts = [];
+  alertForecasts = new Map(); // by the alert's id, its place's answer from /v1/forecast
+  wanted = null;
+  #alertForecastsKey = null;
+  #timer = null;
+
+  constructor(page) {
+    this.page = page;
+  }
+
+  load() {
+    if (this.readings?.time !== this.page.shownTime) this.#loadReadings();
+    this.#loadOthers();
+  }
+
+  // Call it when a map has come.
+  expectNew() {
+    this.load();
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(this.#loadStations, STATUS_DELAY);
+  }
+
+  #loadOthers = latestOnly(async () => {
+    const { ask, other, live, onChange } = this.page;
+    this.#loadStations();
+    const time = other && !other.isForecast ? iso(other.time) : null;
+    await Promise.allSettled([
+      ask("events", { time }).then(({ events }) => (this.events = events)),
+      ask("alerts", { limit: 1 }).then(({ standing }) => (this.alerts = standing)),
+      isChecked("wanted") && live.metadata && ask("wanted").then((wanted) => (this.wanted = wanted)),
+    ]);
+    this.loadAlertForecasts();
+    onChange();
+  }, GAP);
+
+  #loadStations = latestOnly(async () => {
+    this.stations = await allStations(this.page.region.name).catch(() => this.stations);
+    this.page.onChange();
+    this.#loadReadings();
+    await pause(refreshGap(this.stations));
+  });
+
+  // Readings come after their hour has ended, so the newest map shows each station's latest.
+  #readingHours(time) {
+    if (this.page.other) return [time];
+    const oldest = time - this.page.region.stale_after_hours * HOUR;
+    const hours = new Set(this.stations.map((station) => Date.parse(station.time)));
+    return [...hours].filter((hour) => hour >= oldest).sort((a, b) => a - b).slice(-MAX_READING_HOURS);
+  }
+
+  #loadReadings = latestOnly(async () => {
+    const { ask, other, shownTime: time, chosen, onChange } = this.page;
+    if (time === null || other?.isForecast || chosen.period.days || !isChecked("stations")) return;
+    const load = (hour) => ask("readings", { time: iso(hour) }).catch(() => null);
+    const byStation = new Map();
+    for (const answer of await Promise.all(this.#readingHours(time).map(load)))
+      answer?.station_id.forEach((id, i) => {
+        const [pm25, corrected, flag] = [answer.pm25[i], answer.corrected[i], answer.flag[i]];
+        byStation.set(id, { time: answer.time, pm25, corrected, flag });
+      });
+    this.readings = { time, byStation };
+    onChange();
+  }, READINGS_GAP);
+
+  loadAlertForecasts = latestOnly(async () => {
+    const { ask, forecasts, onChange } = this.page;
+    const alerts = this.alerts.filter(isOnForecast).slice(0, MAX_ALERT_FORECASTS);
+    const key = [forecasts.version, alerts.map(({ id }) => id)].join();
+    if (key === this.#alertForecastsKey) return;
+    this.#alertForecastsKey = key;
+    const load = async ({ id, lat, lon, above }) => [
+      id,
+      forecasts.version && (await ask("forecast", { lat, lon, above }).catch(() => null)),
+    ];
+    this.alertForecasts = new Map(await Promise.all(alerts.map(load)));
+    onChange();
+  });
+}

@@ -72,7 +72,7 @@ def test_the_air_here_then_a_photo_by_the_viewfinder_then_erasure(new_page, serv
     expect(page.locator("#shutter")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#sent")).to_contain_text("On the map")
-    expect(page.locator("#score")).to_have_text("0 points from 1 photo and 0 reports")
+    expect(page.locator("#score")).to_have_text("0 points · 1 photo · 0 reports")
     assert fits_across(page)
 
     page.reload()

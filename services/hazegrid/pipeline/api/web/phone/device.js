@@ -15,6 +15,7 @@ let inCookie = null; // the token in use, once this page has saved it there
 let untilErased = new AbortController();
 
 const current = () => recall("device")?.token;
+export const hasToken = () => Boolean(current());
 export const formerTokens = () => recall("former") ?? [];
 export const allTokens = () => [...formerTokens(), current()].filter(Boolean);
 export const bearer = (token) => ({ Authorization: `Bearer ${token}` });

@@ -7,6 +7,7 @@ import { Place } from "./place.js";
 import { openKeptSite } from "./site.js";
 import { Updates } from "./updates.js";
 import { showWanted } from "./wanted.js";
+import { WarningsCard } from "./warnings.js";
 
 // Without the worker the page still queues, but cannot be opened offline, or show warnings.
 navigator.serviceWorker?.register("worker.js", { scope: "phone" }).catch(() => {});
@@ -14,11 +15,13 @@ navigator.serviceWorker?.register("worker.js", { scope: "phone" }).catch(() => {
 const site = await openKeptSite((why) => show($("air-problem"), notice(why, "warning")));
 const place = new Place(site, { onChange: draw, onFound });
 const updates = new Updates(site, place, draw);
-const card = new AirCard(site, place, updates);
+const air = new AirCard(site, place, updates);
+const warnings = new WarningsCard(site, place);
 const takesPhotos = startContributing(site);
 
 function draw() {
-  card.draw();
+  air.draw();
+  warnings.draw();
 }
 
 function onFound(cell) {
@@ -28,9 +31,11 @@ function onFound(cell) {
 
 offerErasure(site.deployment, () => {
   dropErased();
+  warnings.onErased();
   show($("wanted"));
   draw();
 });
+warnings.start();
 place.start();
 updates.start();
 setInterval(() => document.hidden || draw(), 1000);

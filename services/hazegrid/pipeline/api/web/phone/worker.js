@@ -1,4 +1,5 @@
-// Lets the phone page open with no connection. It keeps the page's files, and no API answer.
+// The phone page's service worker. It keeps the page's files, and no API answer, so that the page
+// opens with no connection. It also shows the warnings that the server pushes.
 
 const CACHE = "hazegrid-phone";
 const TIMEOUT = 4000;
@@ -31,9 +32,49 @@ async function answer(url) {
   ]);
 }
 
+// A repeat has the same tag, so it replaces the first without a sound.
+function showWarning({ id, title, body, url, language, time }) {
+  const page = new URL(url, PAGE);
+  return registration.showNotification(title, {
+    body,
+    tag: id,
+    renotify: false,
+    lang: language,
+    timestamp: Date.parse(time) || Date.now(),
+    icon: "page/phone/icon-192.png",
+    data: { url: page.origin === location.origin ? page.href : PAGE },
+  });
+}
+
+async function openPage(url) {
+  const open = (await clients.matchAll({ type: "window" })).find((each) => each.url === url);
+  return open ? open.focus() : clients.openWindow(url);
+}
+
+// Tells the server of a subscription that the browser replaced while the page was closed. A worker
+// cannot read localStorage, so the token comes from the cookie. If this fails, the page renews it.
+async function resubscribe({ oldSubscription, newSubscription }) {
+  const { tokens } = await (await fetch("v1/devices/cookie/tokens")).json();
+  if (!tokens.length) return;
+  const headers = { Authorization: `Bearer ${tokens.at(-1)}`, "Content-Type": "application/json" };
+  const saved = await fetch("v1/subscription", { headers });
+  if (!saved.ok) return;
+  const { region, lat, lon, level, quiet, language } = await saved.json();
+  const push = newSubscription ?? (await registration.pushManager.subscribe(oldSubscription.options));
+  const body = JSON.stringify({ region, lat, lon, level, quiet, language, push });
+  await fetch("v1/subscription", { method: "PUT", headers, body });
+}
+
 addEventListener("install", (event) => event.waitUntil(keepPage().then(() => skipWaiting())));
 addEventListener("activate", (event) => event.waitUntil(clients.claim()));
 addEventListener("fetch", (event) => {
   const [url] = event.request.url.split(/[?#]/);
   if (url === PAGE || url.startsWith(FILES)) event.respondWith(answer(url));
 });
+
+addEventListener("push", (event) => event.waitUntil(showWarning(event.data.json())));
+addEventListener("notificationclick", (event) => {
+  event.notification.close();
+  event.waitUntil(openPage(event.notification.data.url));
+});
+addEventListener("pushsubscriptionchange", (event) => event.waitUntil(resubscribe(event)));

@@ -1,7 +1,7 @@
 // The side panel while the map shows means over a period.
 import { $, html, show } from "../common/dom.js";
-import { amount, percent } from "../common/format.js";
-import { locale, t } from "../common/i18n.js";
+import { percent } from "../common/format.js";
+import { locale, number, t } from "../common/i18n.js";
 import { originLabel } from "../common/verdict.js";
 import { originNotices, placeName } from "./panel.js";
 
@@ -49,7 +49,7 @@ function headline(place, { means, problem, days, deployment, region }) {
     html(
       "div",
       { class: "reading" },
-      html("p", { class: "value" }, amount(place.mean)),
+      html("p", { class: "value" }, number(place.mean, 1)),
       html(
         "div",
         {},
@@ -75,7 +75,7 @@ function ranking({ means, districts, district: chosen }, { chooseDistrict }) {
       {},
       html("button", { ...button, "aria-current": name === chosen?.name, onclick: choose }, name),
       html("i", { style: { width: `${(100 * (mean ?? 0)) / (rows[0].mean || 1)}%` } }),
-      html("b", {}, mean === null ? "–" : amount(mean)),
+      html("b", {}, mean === null ? "–" : number(mean, 1)),
     );
   };
   return html("ul", { class: "shares ranking" }, rows.map(row));

@@ -9,15 +9,17 @@ const STATION_SIGNS = { flagged: "!", doubted: "?", muted: "–" };
 export function stationPin(station, view, colouring) {
   const [state, reading] = [stateOf(station), view.readings?.get(station.station_id)];
   const pastMark = reading?.flag === "muted" ? "muted" : reading?.flag ? "flagged" : "";
-  const mark = view.isNow ? (state?.mark ?? "") : pastMark;
+  // A station that has never reported is no news, and a national list has many.
+  const mark = view.isNow ? ((station.time && state?.mark) ?? "") : pastMark;
   const value = reading?.corrected ?? reading?.pm25;
+  const colour = !mark && !reading?.flag && value != null && colouring.ofValue(value);
   const isReference = station.kind === "reference";
   return {
     ...station,
     kind: `station ${station.kind} ${mark}`,
     sign: STATION_SIGNS[mark] ?? "",
-    colour: !mark && !reading?.flag && value != null && colouring.ofValue(value),
-    label: isReference ? stationName(station) : "",
+    colour,
+    label: isReference && station.time ? stationName(station) : "",
     lines: [
       stationName(station),
       isReference ? t("Reference station") : t("Low-cost sensor"),

@@ -24,7 +24,9 @@ export class Pins {
     for (const [key, pin] of wanted) {
       if (!this.#markers.has(key)) this.#markers.set(key, this.#marker(pin));
       const marker = Object.assign(this.#markers.get(key), { pin });
-      marker.getElement().querySelector(".pin").style.background = pin.colour ? `rgb(${pin.colour})` : "";
+      const { classList, style } = marker.getElement().querySelector(".pin");
+      classList.toggle("coloured", Boolean(pin.colour));
+      style.background = pin.colour ? `rgb(${pin.colour})` : "";
     }
     this.#thinLabels();
   }

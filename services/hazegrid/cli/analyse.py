@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from hazegrid.domain.arrays import Array
     from hazegrid.domain.districts import District
     from hazegrid.domain.region import Region
+    from hazegrid.storage.store import Store
 
 Page = Annotated[Path, Option(metavar="FILE", dir_okay=False, help="The HTML file to write.")]
-Districts = Annotated[Path | None, Option(metavar="FILE", help="GeoJSON polygons.")]
+Districts = Annotated[
+    Path | None, Option(metavar="FILE", help="GeoJSON polygons.", show_default="the city's own")
+]
 NameProperty = Annotated[str, Option(help="The property with districts' names.")]
 Population = Annotated[
     str | None,
@@ -52,7 +55,7 @@ def report(
     months = Period.parse(period)
     _check_page(out)
     store, found = open_region(data, region)
-    areas, people = _areas_and_people(found, districts, name_property, population)
+    areas, people = _areas_and_people(store, found, districts, name_property, population)
     national = limits_for(found.scale, daily_limit, annual_limit)
     with console.status("Reporting"):
         sources = History(store, found.name), open_timeline(store, found), found
@@ -85,7 +88,7 @@ def sites(
 
     _check_page(out)
     store, found = open_region(data, region)
-    _, people = _areas_and_people(found, districts, name_property, population)
+    _, people = _areas_and_people(store, found, districts, name_property, population)
     offered = read_positions(candidates, found) if candidates else None
     with console.status("Choosing"):
         timeline = open_timeline(store, found)
@@ -105,15 +108,18 @@ def sites(
 
 
 def _areas_and_people(
-    region: "Region", path: Path | None, name_property: str, population: str | None
+    store: "Store", region: "Region", path: Path | None, name_property: str, population: str | None
 ) -> tuple[list["District"], "Array | None"]:
     from hazegrid.cityfiles.districts import read_districts
+    from hazegrid.storage.districts import find_districts
     from hazegrid.tools.analysis.population import population_note, read_population
 
-    districts = read_districts(path.read_bytes(), region.cells, name_property) if path else []
+    given = read_districts(path.read_bytes(), region.cells, name_property) if path else []
+    districts = given or find_districts(store, region.name)
     if not population:
         return districts, None
-    echo(population_note(region, people := read_population(population, region, districts)))
+    # Stored districts keep no properties, so a count of people needs the file.
+    echo(population_note(region, people := read_population(population, region, given)))
     return districts, people
 
 

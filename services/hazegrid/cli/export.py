@@ -36,6 +36,9 @@ def export(
     districts: Annotated[
         Path | None, Option(metavar="FILE", help="GeoJSON polygons, in place of cells.")
     ] = None,
+    by_district: Annotated[
+        bool, Option("--by-district", help="A mean for each of the city's own districts.")
+    ] = False,
     city: Annotated[bool, Option("--city", help="The mean of all cells, as one row.")] = False,
     name_property: Annotated[str, Option(help="The property with districts' names.")] = "name",
     format: Annotated[Format | None, Option(show_default="by the file's name")] = None,
@@ -48,14 +51,17 @@ def export(
         raise BadParameter("--out should end in .csv, .parquet, .geojson, .tif or .nc")
     if city and districts:
         raise BadParameter("give --districts or --city, but not both")
+    if by_district and (city or districts):
+        raise BadParameter("--by-district cannot be used with --districts or --city")
     check_writable(out)
     from hazegrid.cityfiles.districts import read_districts
     from hazegrid.domain.boxes import Box
     from hazegrid.domain.districts import whole_city
     from hazegrid.pipeline.api.credits import credits_of
-    from hazegrid.pipeline.api.export.plan import ExportPlan
+    from hazegrid.pipeline.api.export.plan import ExportPlan, require_districts
     from hazegrid.pipeline.api.export.values import hours_held, span_values
     from hazegrid.pipeline.api.export.writing import write
+    from hazegrid.storage.districts import find_districts
     from hazegrid.storage.history import History
 
     try:
@@ -69,6 +75,8 @@ def export(
     areas, box = ([whole_city(found, box)], None) if city else (None, box)
     if districts:
         areas = read_districts(districts.read_bytes(), found.cells, name_property)
+    elif by_district:
+        areas = require_districts(find_districts(store, found.name), found)
     stored, credits = hours_held(source, found), credits_of(store, found.name)
     plan = ExportPlan(found, stored, format, per, start, end, box, areas, above, credits, issued)
     with (

@@ -35,6 +35,7 @@ def website_app(
     from hazegrid.pipeline.api.costs import QueryQueues
     from hazegrid.pipeline.api.credits import base_map_credit
     from hazegrid.pipeline.api.export.routes import export_routes
+    from hazegrid.pipeline.api.images.routes import ImagesForAnyOrigin, image_routes
     from hazegrid.pipeline.api.maps import MapReader
     from hazegrid.pipeline.api.pages import page_routes
     from hazegrid.pipeline.api.routes.air import map_routes
@@ -57,6 +58,7 @@ def website_app(
     for router in (
         map_routes(maps, queries, settings.tiles, credit, public.read_only),
         forecast_routes(maps, queries),
+        image_routes(maps, queries),
         mean_routes(maps, queries),
         reading_routes(maps, queries, public.purpleair_consent),
         alert_routes(maps, queries),
@@ -69,7 +71,9 @@ def website_app(
     # Streams and exports last too long for the query queue, and have limits of their own.
     lasting = stream_routes(maps, stream), export_routes(maps, public.most_exports)
     routers = [*routers, queued, *lasting, page_routes()]
-    return guarded(web_app(routers, bus.check_progress, ready)), stream.close
+    app = guarded(web_app(routers, bus.check_progress, ready))
+    app.add_middleware(ImagesForAnyOrigin)
+    return app, stream.close
 
 
 def guarded(app: FastAPI) -> FastAPI:

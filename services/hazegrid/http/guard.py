@@ -22,6 +22,8 @@ OPEN_WHEN_READ_ONLY = ("/v1/batches", "/v1/devices/", "/v1/past/", EXPORT)
 UNSUBSCRIBE = ("DELETE", "/v1/subscription")  # which is open too
 READ_METHODS = ("GET", "HEAD", "OPTIONS")
 SLOT_RETRY_SECONDS = 30
+# One view of a map takes dozens of tiles, so they have a higher rate, which is counted apart.
+TILES, TILES_A_QUERY = "/v1/tiles/", 5
 
 
 class Guard:
@@ -34,7 +36,10 @@ class Guard:
     def __init__(self, app: ASGIApp, limits: WebsiteSettings) -> None:
         self._app, self._limits = app, limits
         self._max_streams = socket_limits(limits.most_streams).streams
-        self._rate = RateLimitItemPerMinute(limits.queries_a_minute)
+        self._rates = {
+            "queries": RateLimitItemPerMinute(limits.queries_a_minute),
+            "requests for tiles": RateLimitItemPerMinute(limits.queries_a_minute * TILES_A_QUERY),
+        }
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
         self._open: Counter[tuple[str, str]] = Counter()
 
@@ -55,9 +60,10 @@ class Guard:
 
     def _admit(self, path: str, address: str | None, held: ExitStack) -> None:
         limits = self._limits
-        if address and not self._limiter.hit(self._rate, address):
-            wait = self._limiter.get_window_stats(self._rate, address).reset_time - time.time()
-            detail = f"an address may make {limits.queries_a_minute:,} queries a minute"
+        rate = self._rates[kind := "requests for tiles" if path.startswith(TILES) else "queries"]
+        if address and not self._limiter.hit(rate, address):
+            wait = self._limiter.get_window_stats(rate, address).reset_time - time.time()
+            detail = f"an address may make {rate.amount:,} {kind} a minute"
             raise RetryLater("queries", detail, wait, status=429)
         if path == STREAM:
             if address:

@@ -29,6 +29,7 @@ HISTORY_BYTES_AN_HOUR, HISTORY_BYTES_A_CELL_HOUR = 2000, 0.04  # the second is f
 AVERAGE_BYTES_A_CELL, AVERAGE_BYTES_A_CELL_HOUR = 300, 70  # the second is for the hours in memory
 DISTRICT_BYTES_A_CHARACTER = 4  # of its outline as GeoJSON
 READING_BYTES_A_STATION = 8000  # a day of its readings is decoded at once
+LAYER_BYTES_A_CELL, IMAGE_BYTES_A_PIXEL = 300, 10
 ALERT_BYTES = 2000
 MAX_ALERTS_A_MONTH = 250  # for one place, if it is raised and cleared every six hours
 EVENT_BYTES_A_BIN, MAX_EVENT_BYTES = 1_000_000, 40_000_000
@@ -48,6 +49,15 @@ def map_bytes(region: Region, box: Box | None = None) -> float:
 
 def history_bytes(region: Region, hours: int) -> float:
     return hours * (HISTORY_BYTES_AN_HOUR + region.cells.count * HISTORY_BYTES_A_CELL_HOUR)
+
+
+def layer_bytes(region: Region) -> float:
+    """Returns the memory needed to read one hour's map or forecast, in order to draw it."""
+    return region.cells.count * LAYER_BYTES_A_CELL
+
+
+def image_bytes(pixels: int) -> float:
+    return pixels * IMAGE_BYTES_A_PIXEL
 
 
 def average_bytes(plan: ExportPlan) -> float:

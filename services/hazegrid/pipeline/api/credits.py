@@ -1,5 +1,6 @@
 """The attributions that a region's data sources and base map require."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from pydantic import BaseModel
@@ -35,6 +36,11 @@ def base_map_credit(text: str, url: str) -> Credit:
     licence.
     """
     return Credit(text=text, url=url or (OPENSTREETMAP if "openstreetmap" in text.lower() else ""))
+
+
+def attribution(credits: Iterable[Credit]) -> str:
+    """Joins credits into one line, for a file's metadata."""
+    return "; ".join(f"{each.text}, {each.url}" for each in credits)
 
 
 def credits_of(store: Store, region: str) -> list[Credit]:

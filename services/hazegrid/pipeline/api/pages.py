@@ -33,6 +33,11 @@ HEADERS = {
 PHONE_HEADERS = {"X-Frame-Options": "DENY"}
 
 
+def is_unchanged(request: Request, tag: str) -> bool:
+    """Returns whether the client already has the version with this ETag."""
+    return tag in request.headers.get("If-None-Match", "")
+
+
 class StaticFile:
     """One file from `web/`, held in memory and served with an ETag."""
 
@@ -45,7 +50,7 @@ class StaticFile:
             self._headers |= PHONE_HEADERS
 
     async def answer(self, request: Request) -> Response:
-        if self._tag in request.headers.get("If-None-Match", ""):
+        if is_unchanged(request, self._tag):
             return Response(status_code=304, headers=self._headers)
         return Response(self._body, media_type=self._media_type, headers=self._headers)
 

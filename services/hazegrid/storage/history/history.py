@@ -10,7 +10,7 @@ determines its content, and a week's file is replaced only by compare-and-swap.
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -34,6 +34,7 @@ WEEK = timedelta(weeks=1)
 INSTANT = timedelta(microseconds=1)
 ALWAYS = TimeRange(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
 WEEKS_AT_ONCE = 54  # when reading a single cell
+CHECKSUM_BYTES = 128  # at the start of a file, these hold the checksum of its header
 ATTEMPTS = 10  # to read files that are being packed or replaced
 # Other files in the folders, such as a file browser's thumbnails, are ignored.
 LOOSE_NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d{4}Z)\.(\d+)")
@@ -108,6 +109,15 @@ class History:
         `cells` is an ascending array that limits the map to those cells.
         """
         return found.hour(0) if (found := self._read_stack(time, cells)) else None
+
+    def version(self, time: datetime) -> Hashable:
+        """Returns a value that changes whenever the hour that starts at `time` does.
+
+        It is far quicker to find than the hour's revision. It may also change with other hours.
+        """
+        loose = [each.revision for each in self._loose() if each.time == time]
+        week = self._store.get_ranges(self._week_key(time), [(0, CHECKSUM_BYTES)])
+        return *loose, *(week or ())
 
     def days(
         self,

@@ -16,7 +16,7 @@ from hazegrid.domain.districts import District
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR, YEARS, Region
 from hazegrid.messages.public import ForecastMetadata
-from hazegrid.pipeline.api.credits import Credit
+from hazegrid.pipeline.api.credits import Credit, attribution
 from hazegrid.pipeline.api.export.choices import GRIDS, Format, Per
 from hazegrid.storage.history.series import overlap
 
@@ -28,6 +28,13 @@ EVIDENCE = ("evidence_age_hours", "stale")
 
 class NoMaps(UserError):
     """No hour of the period that was asked for is stored."""
+
+
+def require_districts(districts: list[District], region: Region) -> list[District]:
+    """Returns a city's own districts. Raises `UserError` if it has none."""
+    if not districts:
+        raise UserError(f"{region.name} has no districts; name their file in its city.toml")
+    return districts
 
 
 @dataclass(frozen=True)
@@ -165,7 +172,7 @@ class ExportPlan:
     @property
     def attribution(self) -> str:
         """The data credits, joined into one line."""
-        return "; ".join(f"{each.text}, {each.url}" for each in self.credits)
+        return attribution(self.credits)
 
     def leads_of(self, span: range) -> range:
         """Returns the leads of the forecast's hours in a time span."""

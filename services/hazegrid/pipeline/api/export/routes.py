@@ -27,7 +27,7 @@ from hazegrid.http.usage import RequestUsage, Usage
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.credits import credits_of
 from hazegrid.pipeline.api.export.choices import SUFFIXES, Format, Per
-from hazegrid.pipeline.api.export.plan import ExportPlan
+from hazegrid.pipeline.api.export.plan import ExportPlan, require_districts
 from hazegrid.pipeline.api.export.values import Source, hours_held, span_values
 from hazegrid.pipeline.api.maps import MapReader
 
@@ -95,6 +95,7 @@ def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
         above: Above = None,
         forecast: Annotated[bool, Query(description="The forecast, in place of the maps.")] = False,
         city: Annotated[bool, Query(description="The mean of all cells, as one row.")] = False,
+        districts: Annotated[bool, Query(description="A mean for each city district.")] = False,
     ) -> Planner:
         """Returns a function that finds the data and builds the plan for a request's parameters.
 
@@ -111,6 +112,10 @@ def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
             issued = current.issued.metadata if current else None
             hours = hours_held(source, found)
             cut, areas = (None, [whole_city(found, box)]) if city else (box, None)
+            if districts and city:
+                raise UserError("give districts or city, but not both")
+            if districts:
+                areas = require_districts(maps.districts(found), found)
             return source, ExportPlan(
                 found, hours, format, per, first, last, cut, areas, above, credits, issued
             )
@@ -165,7 +170,7 @@ def export_routes(maps: MapReader, max_at_once: int) -> APIRouter:
         def with_districts() -> tuple[Source, ExportPlan]:
             source, plan = planned()
             if plan.districts:
-                raise UserError("give districts or city, but not both")
+                raise UserError("posted districts cannot be used with city=true or districts=true")
             with parsing.turn():
                 districts = read_districts(geojson, plan.region.cells, name_property)
                 return source, replace(plan, districts=districts)

@@ -110,7 +110,10 @@ def test_each_change_of_the_blanket_is_listed_and_counted(played):
     for change in report.changes:
         assert change.entered != (change.source in members)
         members ^= {change.source}
+    members -= {*report.without_data}
     assert (members, bool(report.changes)) == (set(report.blanket), True)
+    assert {"photos", "events", "traffic"} <= {*report.without_data}
+    assert {"prior", "forest", "low_cost"} <= {*report.in_use}
     for source in SOURCES:
         labels = {"region": "beijing", "source": source}
         assert REGISTRY.get_sample_value("hazegrid_in_blanket", labels) == (source in members)
@@ -163,6 +166,31 @@ def test_an_event_moves_its_cell_but_no_measured_one(tmp_path, fuser):
     assert (measured.pm25, measured.sources.tolist()) == (50, [50] + [0] * 6)
 
 
+@pytest.mark.parametrize("fuser", [True, False])
+def test_a_source_is_in_use_only_while_it_has_data(tmp_path, fuser):
+    def report():
+        return find_fuser_report(pipeline.store, "town")
+
+    pipeline = Pipeline(tmp_path, town(fuser=fuser), at(0.5))
+    pipeline.send(stations=STATIONS, readings=all_read(0))
+    assert (report().in_use, report().blanket) == (["prior"], [])
+    assert {*report().without_data} == {*SOURCES} - {"prior"}
+
+    seen = {"type": "smoke", "time": at(0.2).isoformat(), **BETWEEN}
+    pipeline.send(reports=[seen | {"device_id": device} for device in "abc"])
+    pipeline.restart()
+    pipeline.tick(at(1.5))
+    assert (report().in_use, report().blanket) == (
+        ["prior"] + fuser * ["events"],
+        fuser * ["events"],
+    )
+    assert "events" not in report().without_data
+
+    pipeline.tick(at(9 * 24 + 0.5))
+    pipeline.send(readings=all_read(9 * 24))
+    assert ("events" in report().without_data, report().blanket) == (True, [])
+
+
 @given(st.lists(st.floats(-3, 3) | st.just(np.nan), min_size=7, max_size=7), st.floats(0.05, 1))
 def test_phones_keep_to_their_limit_and_their_direction(suggestions, spread):
     learner, suggestions = network.learner_from([]), np.array([suggestions])
@@ -201,7 +229,7 @@ def test_an_expert_supplies_the_starting_network(tmp_path, name):
     )
     pipeline.send(stations=STATIONS, readings=all_read(0))
     report = find_fuser_report(pipeline.store, "town")
-    assert report.blanket == ["traffic"]
+    assert [node.name for node in report.nodes if node.weights] == ["traffic"]
     assert report.weights["traffic"] == pytest.approx(0.6 / 0.7, abs=0.03)
 
 

@@ -71,12 +71,17 @@ class FuserReport(BaseModel):
     """The state of the fuser, which is the model that combines the sources of evidence.
 
     `target` is the node for the error that the forest leaves. `blanket` is its Markov blanket,
-    which lists the sources that the fuser currently finds informative about that error.
+    which lists the sources that the fuser currently finds informative about that error. A source
+    in `without_data` is not listed there. It keeps its node and its weight, which have no effect.
     """
 
     target: str = TARGET
     nodes: list[Node]
     blanket: list[str]
+    in_use: list[str] | None = Field(
+        None, description="The sources that shape the map. Null until a map has shown which."
+    )
+    without_data: list[str] = Field([], description="The sources with no data in the last week.")
     weights: dict[str, float] = Field(description="What each source's correction is scaled by.")
     updates: int
     changes: list[Change] = Field(description="The last 100 changes, oldest first.")

@@ -31,7 +31,7 @@ def _forget_interpolation_errors(record: Document) -> None:
 
 
 TRACK_RECORD = Format("track record", TrackRecord, {2: [_forget_interpolation_errors]})
-FUSER_REPORT = Format("fuser report", FuserReport)
+FUSER_REPORT = Format("fuser report", FuserReport, {2: []})
 
 
 def find_track_record(store: Store, region: str) -> TrackRecord:

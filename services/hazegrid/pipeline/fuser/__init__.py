@@ -11,5 +11,6 @@ source, such as the forest or the photos, suggests a move of a cell's log concen
    It also sends the newest map to `forecast`.
 
 `ForgetCases` removes erased photos or repaired hours from the stored training cases, and
-`StartingNetwork` restarts the learning from an expert's network.
+`StartingNetwork` restarts the learning from an expert's network. `report` says which sources the
+map uses, for the API.
 """

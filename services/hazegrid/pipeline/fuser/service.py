@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid import metrics
-from hazegrid.domain.sources import SOURCES, TARGET, Change, FuserReport, Node
+from hazegrid.domain.sources import SOURCES, TARGET, Change, Node
 from hazegrid.formats import Format
 from hazegrid.fusion import Learner, Snapshot
 from hazegrid.messages.fuser import (
@@ -22,6 +22,7 @@ from hazegrid.messages.fuser import (
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.fuser import network
 from hazegrid.pipeline.fuser.estimates import messages_of
+from hazegrid.pipeline.fuser.report import SourceActivity, report_of
 from hazegrid.pipeline.fuser.upgrades import UPGRADES
 from hazegrid.runtime.service import GaugeValue, StatefulService
 from hazegrid.storage.status import save_fuser_report
@@ -38,6 +39,7 @@ class FuserState(BaseModel):
     hours: list[int] = []  # the hour of each case that the field `learner` may still hold
     time: datetime | None = None  # of the latest case
     changes: list[Change] = []  # sources that entered or left the Markov blanket, oldest first
+    activity: SourceActivity = SourceActivity()
 
 
 STATE = Format("fuser state", FuserState, UPGRADES)
@@ -67,12 +69,15 @@ class Fuser(StatefulService[FuserInput]):
             self._learner = Learner.restore(self.state.learner)
 
     def is_idle_input(self, message: FuserInput) -> bool:
-        return isinstance(message, Prediction | FuserRelay)
+        if isinstance(message, Prediction):
+            return self.state.activity.after(message) == self.state.activity
+        return isinstance(message, FuserRelay)
 
     def report(self) -> Iterator[GaugeValue]:
         """Yields a gauge for each source, which is 1 if it is in the residual's Markov blanket."""
+        blanket = self.state.activity.among(self._learner.blanket)
         for source in SOURCES:
-            yield metrics.IN_BLANKET, (source,), source in self._learner.blanket
+            yield metrics.IN_BLANKET, (source,), source in blanket
 
     def handle(self, message: FuserInput) -> Iterator[Message]:
         state, before = self.state, self._learner.network
@@ -94,6 +99,8 @@ class Fuser(StatefulService[FuserInput]):
             self._save_report(message.region)
 
     def _fuse(self, prediction: Prediction) -> Iterator[Message]:
+        before, self.state.activity = self.state.activity, self.state.activity.after(prediction)
+        self._report_saved &= before == self.state.activity
         prediction.quantile_offsets = prediction.quantile_offsets.astype(np.float32)
         if not prediction.settings.fuser:
             return messages_of(prediction, network.unweighted(prediction.suggestions))
@@ -113,7 +120,7 @@ class Fuser(StatefulService[FuserInput]):
         `before` lists the sources that were in the blanket before the latest message.
         """
         state, after = self.state, self._learner.blanket
-        for source in sorted({*before} ^ {*after}) if state.time else ():
+        for source in state.activity.among(sorted({*before} ^ {*after})) if state.time else ():
             state.changes.append(Change(time=state.time, source=source, entered=source in after))
             way = "entered" if source in after else "left"
             metrics.BLANKET_CHANGES.labels(region, source, way).inc()
@@ -121,12 +128,6 @@ class Fuser(StatefulService[FuserInput]):
 
     def _save_report(self, region: str) -> None:
         """Stores the network and its weights, for the API to show."""
-        report = FuserReport(
-            nodes=[Node.model_validate(vars(node)) for node in self._learner.network.nodes],
-            blanket=self._learner.blanket,
-            weights=network.weights_of(self._learner),
-            updates=self._learner.updates,
-            changes=self.state.changes,
-        )
+        report = report_of(self._learner, self.state.activity, self.state.changes)
         save_fuser_report(self.store, region, report)
         self._report_saved = True

@@ -2,4 +2,4 @@
 
 from hazegrid.formats import Upgrades
 
-UPGRADES: Upgrades = {}
+UPGRADES: Upgrades = {2: []}

@@ -3,19 +3,26 @@
 import numpy as np
 import pytest
 
+from hazegrid import metrics
 from hazegrid.domain.records import Reading, Station
 from hazegrid.domain.series import DAYS_KEPT
 from hazegrid.domain.status import FLAG_CAUSES, FLAGS, SensorSummary
 from hazegrid.messages.grid import Tick, ValidReading
+from hazegrid.pipeline.api.maps import MapReader
+from hazegrid.pipeline.api.routes.trust import trust_routes
+from hazegrid.pipeline.grid.past.timeline import PastState
 from hazegrid.pipeline.grid.quality.control import evidence_for
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.series import SeriesWriter
+from hazegrid.pipeline.grid.service import Grid
 from hazegrid.pipeline.grid.state import GridState
 from hazegrid.pipeline.grid.status import station_statuses
 from hazegrid.storage.readings.stations import StatusPeriod
-from hazegrid.storage.status import SERIES_DAY, series_key
+from hazegrid.storage.regions import save_region
+from hazegrid.storage.status import SERIES_DAY, find_stations, series_key
 from hazegrid.storage.store import FolderStore
-from tests.support.cities import MIDDLE, at, town
+from tests.support.cities import MIDDLE, STATIONS, all_read, at, town
+from tests.support.pipeline import Pipeline
 
 TOWN = town()
 FIRST = TOWN.hour_of(at(0))
@@ -123,6 +130,42 @@ def test_the_worst_come_first_each_with_its_reason(monkeypatch):
     ]
     assert stations["sound"].model_dump(include={*SOUND}) == SOUND
     assert [stations[name].flag for name in ("muted", "retired")] == ["muted", "retired"]
+
+
+def test_the_api_and_the_metrics_count_the_same_stations(tmp_path):
+    reporting = dict.fromkeys(("sound", "stuck", "muted", "retired"), range(40))
+    state, store = state_of(40, **reporting, silent=range(30), never=()), FolderStore(tmp_path)
+    for status in ("muted", "retired"):
+        period = StatusPeriod(since=FIRST + 35, status=status)
+        state.stations.set_status(state.stations.find(status), [period], 0)
+    flag(state, "stuck", range(30, 40), "stuck")
+    flag(state, "silent", range(20, 30), "stuck")
+    save_region(store, TOWN)
+    (grid := Grid(store))._start(state, PastState())
+    gauges = {gauge: value for gauge, _, value in grid.report()}
+    routes = trust_routes(MapReader(store, None), False).routes
+    trust = dict(next(each for each in routes if each.path == "/v1/trust").endpoint())
+
+    assert trust["stations"] == gauges[metrics.STATIONS] == 5
+    assert trust["flagged_stations"] == gauges[metrics.FLAGGED_STATIONS] == 1
+    assert trust["silent_stations"] == gauges[metrics.SILENT_STATIONS] == 2
+    assert (trust["muted_stations"], trust["stations_in_use"] + trust["disputed_stations"]) == (
+        1,
+        1,
+    )
+
+
+def test_a_silent_station_is_in_use_from_its_next_reading(tmp_path):
+    def conditions():
+        pipeline.restart()  # which checkpoints, and so stores the list
+        return {each.condition for each in find_stations(pipeline.store, "town")}
+
+    pipeline = Pipeline(tmp_path, TOWN, at(0.5))
+    pipeline.send(stations=STATIONS, readings=all_read(0))
+    pipeline.tick(at(9.5))
+    assert conditions() == {"silent"}
+    pipeline.send(readings=all_read(8))
+    assert conditions() == {"in-use"}
 
 
 def test_every_flag_has_a_cause():

@@ -64,6 +64,10 @@ FLAG_CAUSES: dict[Flag, str] = {
 }
 
 
+# Each station is in exactly one condition. Only one that screening leaves out counts as flagged.
+Condition = Literal["in-use", "disputed", "flagged", "silent", "muted", "retired"]
+
+
 class FlaggedHours(BaseModel):
     """How many of a station's hours were left out of the map for one reason."""
 
@@ -112,3 +116,12 @@ class StationStatus(SensorSummary):
     flagged_hours: list[FlaggedHours] = Field([], description="Hours left out, by cause.")
     rank: int = Field(0, description="Priority for a visit. 1 is the most urgent; 0 is unranked.")
     visit: str | None = Field(None, description="Why the station needs a visit, if it does.")
+
+    @property
+    def condition(self) -> Condition:
+        """What the station counts as, in the API, the metrics and the trust page."""
+        if self.status == "retired" or self.flag == "retired":
+            return "retired"
+        if self.flag == "silent" or self.flag == "muted":
+            return self.flag
+        return "flagged" if self.flag else "disputed" if self.disputed else "in-use"

@@ -7,14 +7,24 @@ from datetime import datetime
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from pydantic import Field
+
+from hazegrid.domain.region import Region
 from hazegrid.domain.series import DAYS_KEPT, SeriesDay
-from hazegrid.domain.status import StationStatus
+from hazegrid.domain.status import Condition, StationStatus
+from hazegrid.domain.visits import VisitReason, visit_need
 from hazegrid.pipeline.api.documents import DocumentCache
 from hazegrid.storage.status import SERIES_DAY, STATIONS, series_key, stations_key
 
 Order = Literal["id", "rank"]
 
 ROW_BYTES = 500  # in memory, besides the row's JSON
+
+
+class ListedStation(StationStatus):
+    """A station, with its latest reading and its health over the last 28 days."""
+
+    visit_reasons: list[VisitReason] = Field([], description="The reasons in `visit`, as codes.")
 
 
 class StationRow(NamedTuple):
@@ -25,20 +35,24 @@ class StationRow(NamedTuple):
     lat: float
     lon: float
     time: datetime | None
-    is_retired: bool
-    is_flagged: bool
+    stored_condition: Condition
     json: bytes
 
-    def is_silent(self, current_from: datetime | None) -> bool:
-        """Returns whether it is in service but has no reading since `current_from`, if given."""
-        if not current_from or self.is_retired:
-            return False
-        return not self.time or self.time < current_from
+    def condition(self, current_from: datetime | None) -> Condition:
+        """Returns its condition, which is silent if it has no reading since `current_from`."""
+        if not current_from or self.stored_condition == "retired":
+            return self.stored_condition
+        return self.stored_condition if self.time and self.time >= current_from else "silent"
 
-    def status(self, current_from: datetime | None) -> StationStatus:
-        station = StationStatus.model_validate_json(self.json)
-        if self.is_silent(current_from):
+    def status(self, region: Region, now: int, current_from: datetime | None) -> ListedStation:
+        """Returns the whole station as it is in the hour `now`."""
+        station = ListedStation.model_validate_json(self.json)
+        if fell_silent := self.condition(current_from) != self.stored_condition:
             station.flag = "silent"
+        if station.visit or fell_silent:
+            silent_hours = now - region.hour_of(self.time) if self.time else None
+            _, words, station.visit_reasons = visit_need(station, silent_hours)
+            station.visit = words if fell_silent else station.visit
         return station
 
 
@@ -53,6 +67,7 @@ class StationIndex:
 
     def __init__(self, stations: list[StationStatus]) -> None:
         self.rows = [*map(_row, stations)]
+        self.references = frozenset(s.station_id for s in stations if s.kind == "reference")
         self.newest_reading = max((row.time for row in self.rows if row.time), default=None)
         self._sorted = {order: sorted(self.rows, key=key) for order, key in SORT_KEYS.items()}
 
@@ -94,8 +109,7 @@ def _row(station: StationStatus) -> StationRow:
         lat=station.lat,
         lon=station.lon,
         time=station.time,
-        is_retired=station.status == "retired",
-        is_flagged=station.flag is not None,
+        stored_condition=station.condition,
         json=station.model_dump_json(exclude_none=True).encode(),
     )
 

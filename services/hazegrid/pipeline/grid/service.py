@@ -1,5 +1,6 @@
 """The service's entry point, which passes each message to the module that deals with it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import chain
@@ -7,7 +8,7 @@ from itertools import chain
 from hazegrid import metrics
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Station
-from hazegrid.domain.status import FLAGS, StationStatus
+from hazegrid.domain.status import StationStatus
 from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.messages.crowd import HourOpened
 from hazegrid.messages.grid import (
@@ -108,10 +109,10 @@ class Grid(StatefulService[GridInput]):
             self._reported = stations
         self._series.write(self._state)
         self._report_is_stale = False
-        flags = [each.flag for each in stations if each.status != "retired"]
-        yield metrics.STATIONS, (), len(flags)
-        yield metrics.SILENT_STATIONS, (), flags.count("silent")
-        yield metrics.FLAGGED_STATIONS, (), sum(f in FLAGS and f != "muted" for f in flags)
+        counts = Counter(each.condition for each in stations)
+        yield metrics.STATIONS, (), counts.total() - counts["retired"]
+        yield metrics.SILENT_STATIONS, (), counts["silent"]
+        yield metrics.FLAGGED_STATIONS, (), counts["flagged"]
 
     def handle(self, message: GridInput) -> Iterator[Message]:
         only_reads = isinstance(message, ListReadings | ListStations)

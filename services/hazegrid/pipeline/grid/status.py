@@ -7,10 +7,10 @@ import numpy as np
 
 from hazegrid.domain.records import Status
 from hazegrid.domain.status import FLAG_CAUSES, FLAGS, Flag, FlaggedHours, StationStatus
+from hazegrid.domain.visits import visit_need
 from hazegrid.pipeline.grid.quality.summaries import sensor_summaries
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT, PM25, HourMeans
 from hazegrid.pipeline.grid.state import GridState
-from hazegrid.pipeline.grid.visits import visit_need
 from hazegrid.storage.readings.stations import StationEntry
 
 
@@ -48,7 +48,7 @@ def station_statuses(state: GridState, former: Collection[int] = ()) -> list[Sta
             ],
             **{n: round(v, 3) if isinstance(v, float) else v for n, v in summaries.get(number, ())},
         )
-        urgency, station.visit = visit_need(station, None if last is None else newest - last)
+        urgency, station.visit, _ = visit_need(station, None if last is None else newest - last)
         ranked.append((-urgency, station_id, station))
     stations = [station for *_, station in sorted(ranked)]
     for rank, station in enumerate(stations, 1):

@@ -1,5 +1,6 @@
 """The routes that show how far to trust the map: station health, held-out error and the fuser."""
 
+from collections import Counter
 from datetime import datetime
 from itertools import islice
 from typing import Annotated
@@ -12,13 +13,20 @@ from hazegrid.domain.forecasts import ForecastRecord
 from hazegrid.domain.region import Region
 from hazegrid.domain.series import WEEK, SeriesHour
 from hazegrid.domain.sources import FuserReport
-from hazegrid.domain.status import StationStatus, TrackRecord
+from hazegrid.domain.status import TrackRecord
 from hazegrid.http.server import Fault
 from hazegrid.messages.photos import PhotoModelReport
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import Paged, decode_cursor, page_of
-from hazegrid.pipeline.api.stations import SORT_KEYS, Order, series_days, station_index
+from hazegrid.pipeline.api.record_context import WeekContext, week_context
+from hazegrid.pipeline.api.stations import (
+    SORT_KEYS,
+    ListedStation,
+    Order,
+    series_days,
+    station_index,
+)
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.forecasts import find_forecast_record
 from hazegrid.storage.photos import find_photo_report
@@ -30,7 +38,7 @@ WITHHELD = {"model": Fault, "description": "The source's terms do not allow serv
 class StationList(Paged):
     """One page of stations."""
 
-    stations: list[StationStatus]
+    stations: list[ListedStation]
 
 
 class StationSeries(BaseModel):
@@ -46,9 +54,14 @@ class Trust(BaseModel):
     region: str
     simulated: bool
     record: TrackRecord
+    week_context: WeekContext | None = Field(description="Null until the map has been tested.")
     forecasts: ForecastRecord
-    stations: int
-    flagged_stations: int
+    stations: int = Field(description="Those not retired. The next five counts add up to this.")
+    stations_in_use: int = Field(description="Those with a recent reading that is not in doubt.")
+    disputed_stations: int = Field(description="Those whose reading may be a fault, or real.")
+    flagged_stations: int = Field(description="Those that screening leaves out as faulty.")
+    silent_stations: int = Field(description="Those with no recent reading.")
+    muted_stations: int = Field(description="Those that report, but that an operator has muted.")
     fuser: FuserReport | None = Field(description="Null until the region has its first map.")
     photos: PhotoModelReport
     feeds: list[FeedStatus] = Field(description="The live feeds that the region polls.")
@@ -73,8 +86,8 @@ def trust_routes(maps: MapReader, purpleair_consent: bool) -> APIRouter:
         rest = station_index(maps.documents, found.name).after(order, passed)
         rows = islice(filter(params.inside(box), rest), limit + 1)
         page, more = page_of(rows, SORT_KEYS[order], after, limit)
-        current_from = _current_from(maps, found)
-        stations = [row.status(current_from) for row in page]
+        now, current_from = maps.now(found), _current_from(maps, found)
+        stations = [row.status(found, now, current_from) for row in page]
         for station in stations:
             station.pm25 = None if is_withheld(station.station_id) else station.pm25
         return StationList(stations=stations, next=more)
@@ -104,15 +117,24 @@ def trust_routes(maps: MapReader, purpleair_consent: bool) -> APIRouter:
         the photo model and the feeds.
         """
         found = maps.region(region)
-        rows = [row for row in station_index(maps.documents, found.name).rows if not row.is_retired]
-        current_from = _current_from(maps, found)
+        index, current_from = station_index(maps.documents, found.name), _current_from(maps, found)
+        counts = Counter(row.condition(current_from) for row in index.rows)
+        record, series = (
+            find_track_record(maps.store, found.name),
+            series_days(maps.documents, found.name),
+        )
         return Trust(
             region=found.name,
             simulated=found.simulated,
-            record=find_track_record(maps.store, found.name),
+            record=record,
+            week_context=week_context(found, record, series, index.references),
             forecasts=find_forecast_record(maps.store, found.name),
-            stations=len(rows),
-            flagged_stations=sum(row.is_flagged or row.is_silent(current_from) for row in rows),
+            stations=counts.total() - counts["retired"],
+            stations_in_use=counts["in-use"],
+            disputed_stations=counts["disputed"],
+            flagged_stations=counts["flagged"],
+            silent_stations=counts["silent"],
+            muted_stations=counts["muted"],
             fuser=find_fuser_report(maps.store, found.name),
             photos=find_photo_report(maps.store, found.name),
             feeds=find_feeds(maps.store, found.name),

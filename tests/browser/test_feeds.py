@@ -13,10 +13,6 @@ pytestmark = pytest.mark.browser
 
 def test_a_lagging_feed_shows_its_age_and_what_it_left_out(new_page, server):
     page = new_page("phone")
-    page.goto("/trust?region=village")
-    expect(page.locator("#figures")).to_contain_text("Unvalidated")
-    expect(page.locator("#feeds")).to_be_hidden()
-
     lagging = FeedStatus(
         name="sensor-community",
         newest=datetime.now(UTC) - timedelta(hours=80),
@@ -27,8 +23,9 @@ def test_a_lagging_feed_shows_its_age_and_what_it_left_out(new_page, server):
     trust = server.http.get("/v1/trust?region=village").json()
     trust["feeds"] = [lagging.model_dump(mode="json")]
     page.route("**/v1/trust?*", lambda to: to.fulfill(json=trust))
-    page.reload()
-    expect(page.locator("#feeds td")).to_have_text(
-        [lagging.name, "3 days ago", "Never; now failing: banned", "1200 uncalibrated, 2 flagged"]
+    page.goto("/trust?region=village#feeds")
+    expect(page.locator("#feeds h3")).to_be_in_viewport()
+    expect(page.locator("#feeds dd")).to_have_text(
+        ["3 days ago", "Never", "banned", "uncalibrated: 1,200flagged: 2"]
     )
     assert fits_across(page)

@@ -1,51 +1,77 @@
 // Shows the forecasts' track record: their error by lead, their ranges, and their warnings.
 import { $, html, show } from "../common/dom.js";
-import { UNIT, calendar, percent } from "../common/format.js";
-import { comparison } from "./record.js";
+import { percent, sentences } from "../common/format.js";
+import { number, t, tn } from "../common/i18n.js";
+import { periodLine } from "./days.js";
+import { forecastGrade, headlineLead } from "./grades.js";
 import { table } from "./table.js";
 
-const HEADLINE_LEAD = 24;
-const { day, date } = calendar("UTC"); // a bare date is read as UTC
+// Warnings are summed up for the first threshold from this many µg/m³ that had enough rises.
+const [BAD_AIR, MIN_RISES] = [35, 20];
+
+export const FORECAST_GRADES = {
+  untested: t("Not tested yet"),
+  old: t("Not tested lately"),
+  short: t("Too few tests to judge"),
+  unskilled: t("No better than assuming no change"),
+  skilled: t("Better than assuming no change"),
+};
 
 const hours = ({ first_lead, last_lead }) => `${first_lead}–${last_lead}`;
-const whole = (number) => number.toLocaleString("en");
 
-function headline({ first_day, last_day, leads }) {
-  const score = leads.find(({ last_lead }) => last_lead >= HEADLINE_LEAD) ?? leads.at(-1);
-  const period =
-    first_day === last_day ? `On ${date(last_day)}` : `From ${day(first_day)} to ${date(last_day)}`;
-  return html(
-    "p",
-    { class: "lead" },
-    `${period}, forecasts made ${hours(score)} hours ahead were off by `,
-    html("b", {}, `${score.error.toFixed(1)} ${UNIT}`),
-    " on average, which is ",
-    html("b", {}, comparison(score.error, score.persistence_error).toLowerCase()),
-    " the error of assuming that the air stays as it is.",
+// Says how many rises to bad air had no warning, if there were enough to tell.
+export function missedRises({ episodes }) {
+  const bad = episodes.find(
+    ({ above, hits, misses }) => above >= BAD_AIR && hits + misses >= MIN_RISES,
   );
+  if (!bad) return null;
+  const values = { share: percent(bad.misses / (bad.hits + bad.misses)), threshold: bad.above };
+  return t("Forecasts missed {share} of the rises above {threshold} µg/m³.", values);
+}
+
+function summary(record, city) {
+  const score = headlineLead(record);
+  const tests = record.leads.reduce((sum, { forecasts }) => sum + forecasts, 0);
+  return [
+    html("p", { class: "grade" }, FORECAST_GRADES[forecastGrade(record, city)]),
+    html(
+      "p",
+      { class: "lead" },
+      sentences(
+        t(
+          "Forecasts made {hours} hours ahead were off by {error} µg/m³ on average. Assuming no change was off by {rival}.",
+          {
+            hours: hours(score),
+            error: number(score.error, 1),
+            rival: number(score.persistence_error, 1),
+          },
+        ),
+        missedRises(record),
+      ),
+    ),
+    periodLine(record, tests),
+  ];
 }
 
 function errors(leads) {
   const most = Math.max(1, ...leads.flatMap((each) => [each.error, each.persistence_error]));
   const bar = (kind, error) => [
-    error.toFixed(1),
-    html("i", { class: `bar ${kind}`, style: { width: percent(error / most) } }),
+    number(error, 1),
+    html("i", { class: `bar ${kind}`, style: { width: `${(100 * error) / most}%` } }),
   ];
   return [
-    html("h3", {}, `Average error, in ${UNIT}`),
+    html("h3", {}, t("Average error, in µg/m³")),
     table(
-      ["Hours ahead", "Forecast", "Persistence", "Inside the 90% range"],
+      [t("Hours ahead"), t("Forecast"), t("Assuming no change"), t("Inside the range")],
       leads.map((each) => [
         hours(each),
         bar("own", each.error),
         bar("rival", each.persistence_error),
-        [percent(each.inside), html("small", {}, `of ${whole(each.forecasts)}`)],
+        [
+          percent(each.inside),
+          html("small", {}, tn("{count} test", "{count} tests", each.forecasts)),
+        ],
       ]),
-    ),
-    html(
-      "p",
-      { class: "quiet" },
-      "Persistence assumes that the air stays as it is, and a useful forecast has a smaller error. A range should contain the reading nine times out of ten. Each forecast is for a station’s place, and starts from the map’s estimate there without that station.",
     ),
   ];
 }
@@ -53,42 +79,38 @@ function errors(leads) {
 function warnings(episodes) {
   const counted = episodes.filter(({ hits, misses, false_alarms }) => hits + misses + false_alarms);
   return [
-    html("h3", {}, "Warnings of bad air in the next 24 hours"),
+    html("h3", {}, t("Warnings of bad air in the next 24 hours")),
     counted.length
       ? table(
-          [`Over, in ${UNIT}`, "Hits", "Misses", "False alarms"],
-          counted.map(({ above, hits, misses, false_alarms }) => [
-            above,
-            ...[hits, misses, false_alarms].map(whole),
-          ]),
+          [t("Rise above, in µg/m³"), t("Warned of"), t("Missed"), t("False alarms")],
+          counted.map(({ above, hits, misses, false_alarms }) =>
+            [above, hits, misses, false_alarms].map((each) => number(each)),
+          ),
         )
-      : html("p", {}, "No rise to a worse level was forecast or seen in this period."),
+      : html("p", {}, t("No rise to a worse level was forecast or seen in this period.")),
     html(
       "p",
       { class: "quiet" },
-      "A forecast warns if it gives at least an even chance of passing a threshold. A hit is a warning that came true, a miss is a rise with no warning, and a false alarm is a warning with no rise. Every hour’s forecast counts at every station that was still under the threshold, so one episode counts many times.",
+      t(
+        "A forecast warns if it gives a rise at least an even chance. Each hour at each station counts, so one episode counts many times.",
+      ),
     ),
   ];
 }
 
-export function showForecasts(record) {
+export function showForecasts(record, city) {
+  const isScored = record.leads.length > 0;
+  $("forecast-details").hidden = !isScored;
   show(
     $("forecast-record"),
-    record?.leads.length
-      ? [
-          headline(record),
-          html(
-            "div",
-            { class: "two" },
-            html("div", { id: "leads" }, errors(record.leads)),
-            html("div", { id: "episodes" }, warnings(record.episodes)),
-          ),
-        ]
+    isScored
+      ? summary(record, city)
       : html(
           "p",
           {},
-          html("b", {}, "No forecast has been scored yet. "),
-          "The first ones are scored after two days, once all their hours have readings. Scoring needs at least two stations, as each is left out in turn.",
+          t("No forecast has been scored yet. That takes two days, and at least two stations."),
         ),
   );
+  show($("leads"), isScored && errors(record.leads));
+  show($("episodes"), isScored && warnings(record.episodes));
 }

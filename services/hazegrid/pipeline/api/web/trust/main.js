@@ -1,9 +1,11 @@
-// The trust page: the held-out record, the last rebuild, forecasts, the fuser, stations and photos.
-import { get, now, pause } from "../common/api.js";
+// The trust page: a plain answer first, and then the tests, forecasts, sources and stations.
+import { presentTime } from "../common/age.js";
+import { address, now, request } from "../common/api.js";
 import { $, notice, show } from "../common/dom.js";
-import { chooseRegion, describeSite } from "../common/site.js";
-import { allStations, refreshGap } from "../common/stations.js";
-import { HOUR, calendar, capital, span } from "../common/format.js";
+import { calendar } from "../common/format.js";
+import { t } from "../common/i18n.js";
+import { openSite } from "../common/site.js";
+import { showAnswer } from "./answer.js";
 import { showFeeds } from "./feeds.js";
 import { showForecasts } from "./forecasts.js";
 import { showFuser } from "./fuser.js";
@@ -11,51 +13,74 @@ import { showPhotos } from "./photos.js";
 import { showRecord } from "./record.js";
 import { StationList } from "./stations.js";
 
-const REFRESH = 15_000;
+const [REFRESH, TIMEOUT] = [15_000, 10_000];
 
-const { deployment } = await describeSite((why) => show($("notices"), notice(why, "warning")));
-const region = chooseRegion(deployment);
+show($("notices"), notice(t("Loading…")));
+const { deployment, region, scales } = await openSite((why) =>
+  show($("notices"), notice(why, "warning")),
+);
 const dates = calendar(region.timezone);
-const stationList = new StationList(region.name, dates);
+const scale = scales.find(({ name }) => name === region.scale);
+const stationList = new StationList(region.name, dates, scale);
+const fetchJson = (path, query) => request(address(path, query), { timeout: TIMEOUT });
+const ownRegion = ({ regions }) => regions.find(({ name }) => name === region.name);
 
-function notices({ record }) {
-  const lastDay = Object.keys(record.days).sort().at(-1);
-  return [
-    region.simulated && notice("This city is simulated. These figures say nothing about real air."),
-    !deployment.live && !region.simulated && notice("These figures come from a replay of past records."),
-    deployment.live &&
-      now() - Date.parse(lastDay) > 72 * HOUR &&
-      notice(`These results are old: the last test was on ${lastDay}.`, "warning"),
-  ];
+// All that the page was set up from. It changes if the server restarts on other data.
+function setup(server) {
+  const { title, timezone, simulated, retired, scale } = ownRegion(server) ?? {};
+  const names = server.regions.map(({ name }) => name);
+  return JSON.stringify([server.live, names, title, timezone, simulated, retired, scale]);
 }
 
-show($("title"), `How far to trust the map of ${capital(region.name)}`);
-let [trust, fetched] = [null, null];
-const showAge = () => show($("age"), fetched && `Fetched ${span(now() - fetched)} ago.`);
-setInterval(showAge, 1000);
-let stationsDue = 0;
+// Unfolds and scrolls to the address's anchor, which the browser cannot do while the page is empty.
+function goToAnchor() {
+  const target = $(location.hash.slice(1));
+  for (let node = target; node; node = node.parentElement)
+    if (node.matches("details")) node.open = true;
+  target?.scrollIntoView();
+}
+
+let shown = null; // the last answer, its city, and when they were fetched
+
+async function refresh() {
+  const server = shown ? await fetchJson("v1/regions") : deployment;
+  if (setup(server) !== setup(deployment)) return location.reload();
+  const trust = await fetchJson("v1/trust", { region: region.name });
+  const latest = Date.parse(ownRegion(server).latest);
+  const present = region.retired ? latest : presentTime(deployment, latest);
+  const city = { ...region, live: deployment.live, scale, dates, latest, present };
+  const isFirst = !shown;
+  shown = { trust, city, time: now() };
+  showAnswer(trust, city);
+  showRecord(trust.record, dates);
+  showForecasts(trust.forecasts, city);
+  showFuser(trust.fuser, dates);
+  showFeeds(trust.feeds);
+  showPhotos(trust.photos);
+  show($("age"), t("Updated on {time}.", { time: dates.moment(shown.time) }));
+  show($("notices"));
+  $("results").hidden = false;
+  if (isFirst) goToAnchor();
+  await stationList.refresh(trust);
+  if (isFirst && location.hash === "#stations") goToAnchor(); // the page has grown to allow it
+}
+
+function showFailure({ message: reason }) {
+  const text = t("These figures are not being updated: {reason}.", { reason });
+  const since = shown && t("Updated on {time}.", { time: dates.moment(shown.time) });
+  show($("notices"), notice([text, " ", since], "warning"));
+}
+
+// Waits for the next refresh. A tab that comes back into view may have slept for hours.
+const nextTurn = () =>
+  new Promise((resolve) => {
+    setTimeout(resolve, REFRESH);
+    document.onvisibilitychange = () => document.hidden || resolve();
+  });
+
+show($("title"), t("Can I trust the map of {city}?", { city: region.title }));
+addEventListener("hashchange", goToAnchor);
 for (;;) {
-  let problem = null;
-  try {
-    const isFirst = !trust;
-    [trust, fetched] = [await get("v1/trust", { region: region.name }), now()];
-    showRecord(trust.record, dates);
-    showForecasts(trust.forecasts);
-    showFuser(trust.fuser, dates);
-    showFeeds(trust.feeds);
-    showPhotos(trust.photos);
-    showAge();
-    if (!stationsDue) show($("notices"), notices(trust)); // without waiting for a long first list
-    // The browser scrolled to the section while the page was still empty.
-    if (isFirst && location.hash) $(location.hash.slice(1))?.scrollIntoView();
-    if (performance.now() >= stationsDue) {
-      const stations = await allStations(region.name);
-      stationList.update(stations);
-      stationsDue = performance.now() + refreshGap(stations);
-    }
-  } catch ({ message }) {
-    problem = notice(`These figures are not being updated: ${message}.`, "warning");
-  }
-  show($("notices"), problem, trust && notices(trust));
-  await pause(REFRESH);
+  await refresh().catch(showFailure);
+  await nextTurn();
 }

@@ -1,65 +1,62 @@
-// Draws the fuser's network: the target in the middle, its Markov blanket around it, and the other
-// sources below.
-import { svg } from "../common/dom.js";
+// Draws the fuser's network: a row for each source that has data, and the target beside those in
+// its Markov blanket. The labels are HTML, so that they wrap in any language.
+import { html, svg } from "../common/dom.js";
 import { SOURCES } from "../common/format.js";
+import { t } from "../common/i18n.js";
 
-const WIDTH = 420;
-const BOX = { width: 118, height: 32 };
-const RING = { x: 138, y: 98 };
+const WIDTH = 330;
+const SOURCE = { x: 40, width: 150, height: 42 };
+const TARGET = { x: 222, width: 98 };
+const [TOP, STEP, MARGIN, MIN_TARGET_HEIGHT] = [34, 52, 10, 62];
 
-function layout({ nodes, target, blanket }) {
-  const middle = { x: WIDTH / 2, y: RING.y + 52 };
-  const places = { [target]: middle };
-  blanket.forEach((name, i) => {
-    const angle = (2 * Math.PI * i) / blanket.length;
-    places[name] = {
-      x: middle.x + RING.x * Math.sin(angle),
-      y: middle.y - RING.y * Math.cos(angle),
-    };
-  });
-  const edge = Math.max(...Object.values(places).map(({ y }) => y)) + 34;
-  const outside = nodes.filter(({ name }) => !places[name]);
-  const inARow = outside.length === 4 ? 2 : 3;
-  outside.forEach(({ name }, i) => {
-    const row = Math.floor(i / inARow);
-    const beside = Math.min(outside.length - row * inARow, inARow);
-    places[name] = {
-      x: middle.x + ((i % inARow) - (beside - 1) / 2) * 146,
-      y: edge + 44 + 62 * row,
-    };
-  });
-  return {
-    places,
-    edge,
-    height: Math.max(edge + 4, ...Object.values(places).map(({ y }) => y + 30)),
-  };
+// Returns each node's box, and the lower edge of the blanket.
+function layout({ nodes, target, blanket, without_data }) {
+  const rowsHeight = blanket.length * STEP - MARGIN;
+  const height = Math.max(rowsHeight, MIN_TARGET_HEIGHT);
+  const [boxes, edge] = [{ [target]: { ...TARGET, y: TOP, height } }, TOP + height + MARGIN];
+  const place = (names, top) =>
+    names.forEach((name, row) => (boxes[name] = { ...SOURCE, y: top + row * STEP }));
+  place(blanket, TOP + (height - rowsHeight) / 2);
+  const names = nodes.map(({ name }) => name);
+  place(
+    names.filter((name) => !boxes[name] && !without_data.includes(name)),
+    edge + MARGIN,
+  );
+  return { boxes, edge };
 }
 
-// The point at which a line from a box's centre to `towards` crosses the box's edge.
-function border(centre, towards) {
-  const [dx, dy] = [towards.x - centre.x, towards.y - centre.y];
-  const share = Math.min((BOX.width / 2 + 2) / Math.abs(dx), (BOX.height / 2 + 2) / Math.abs(dy));
-  return `${centre.x + dx * share},${centre.y + dy * share}`;
-}
+const middle = ({ y, height }) => y + height / 2;
 
-// A long arc bends, so as not to run behind the boxes between its ends.
-function arc(from, to, isStraight) {
-  const bend = isStraight ? 0 : 0.28;
-  const control = {
-    x: (from.x + to.x) / 2 - bend * (to.y - from.y),
-    y: (from.y + to.y) / 2 + bend * (to.x - from.x),
-  };
-  return `M${border(from, control)}Q${control.x},${control.y} ${border(to, control)}`;
+// An arc of the target runs straight across. One between two sources bends round their left.
+function arc(from, to) {
+  const [left, right] = [SOURCE.x + SOURCE.width, TARGET.x];
+  if (from.x === right) return `M${right},${middle(to)}H${left}`;
+  if (to.x === right) return `M${left},${middle(from)}H${right}`;
+  const [start, end] = [middle(from) + 6, middle(to) - 6];
+  const bend = SOURCE.x - Math.min(22 + Math.abs(end - start) / 10, SOURCE.x + 6);
+  return `M${SOURCE.x},${start}C${bend},${start} ${bend},${end} ${SOURCE.x},${end}`;
 }
 
 export function network(fuser) {
-  const { nodes, target, blanket } = fuser;
-  const { places, edge, height } = layout(fuser);
-  const title = (name) => (name === target ? "Remaining error" : (SOURCES[name] ?? name));
-  const arcs = nodes.flatMap(({ name, weights }) =>
-    Object.keys(weights).map((parent) => [parent, name]),
-  );
-  const label = `Sources in use: ${blanket.map(title).join(", ") || "nothing"}. Arrows: ${arcs.map((ends) => ends.map(title).join(" to ")).join("; ") || "none"}.`;
+  const { nodes, target, blanket, in_use } = fuser;
+  const { boxes, edge } = layout(fuser);
+  const title = (name) => (name === target ? t("Remaining error") : (SOURCES[name] ?? name));
+  const isDrawn = (ends) =>
+    ends.every((name) => boxes[name]) &&
+    (!ends.includes(target) || ends.some((name) => blanket.includes(name)));
+  const arcs = nodes
+    .flatMap(({ name, weights }) => Object.keys(weights).map((parent) => [parent, name]))
+    .filter(isDrawn);
+  const caption = t("Markov blanket");
+  const label = [
+    `${caption}: ${[target, ...blanket].map(title).join(", ")}`,
+    ...arcs.map((ends) => ends.map(title).join(" → ")),
+  ].join("; ");
+  const height = Math.max(edge, ...Object.values(boxes).map((box) => box.y + box.height)) + 2;
+  const node = ([name, box]) => {
+    const kind = name === target ? "target" : in_use.includes(name) ? "used" : "unused";
+    return svg("foreignObject", box, html("div", { class: `node ${kind}` }, title(name)));
+  };
   return svg(
     "svg",
     { viewBox: `0 0 ${WIDTH} ${height}`, role: "img", "aria-label": label },
@@ -76,29 +73,15 @@ export function network(fuser) {
       },
       svg("path", { d: "M0 0L10 5L0 10Z" }),
     ),
-    svg("rect", { class: "blanket", x: 1, y: 1, width: WIDTH - 2, height: edge, rx: 22 }),
-    svg("text", { class: "caption", x: 18, y: 25 }, "Markov blanket"),
-    arcs.map((ends) => {
-      const [from, to] = ends.map((name) => places[name]);
-      const isStraight =
-        Math.hypot(from.x - to.x, from.y - to.y) < 170 ||
-        (ends.includes(target) && from.y < edge && to.y < edge);
-      return svg("path", {
+    svg("rect", { class: "blanket", x: 1, y: 1, width: WIDTH - 2, height: edge - 1, rx: 14 }),
+    svg("text", { class: "caption", x: 14, y: 23 }, caption),
+    arcs.map((ends) =>
+      svg("path", {
         class: "arc",
-        d: arc(from, to, isStraight),
+        d: arc(...ends.map((name) => boxes[name])),
         "marker-end": "url(#head)",
-      });
-    }),
-    nodes.map(({ name }) => {
-      const { x, y } = places[name];
-      return svg(
-        "g",
-        {
-          class: `node ${name === target ? "target" : blanket.includes(name) || name === "forest" ? "used" : "unused"}`,
-        },
-        svg("rect", { x: x - BOX.width / 2, y: y - BOX.height / 2, ...BOX, rx: 9 }),
-        svg("text", { x, y: y + 4.5, "text-anchor": "middle" }, title(name)),
-      );
-    }),
+      }),
+    ),
+    Object.entries(boxes).map(node),
   );
 }

@@ -2,56 +2,67 @@
 import { chartFigure, gridLines, path, roundSteps } from "../common/axes.js";
 import { html, svg } from "../common/dom.js";
 import { flagName } from "../common/stations.js";
-import { HOUR, UNIT, amount, count, percent } from "../common/format.js";
+import { HOUR, UNIT, amount, percent } from "../common/format.js";
+import { number, t, tn } from "../common/i18n.js";
+import { facts } from "./table.js";
+import { FINDINGS } from "./visits.js";
 
 const [WIDTH, HEIGHT] = [420, 170];
 const [LEFT, RIGHT, TOP, BOTTOM] = [50, WIDTH - 8, 10, HEIGHT - 24];
 
-export function signedPercent(share) {
-  const size = percent(Math.abs(share));
-  return size === "0%" ? size : `${share < 0 ? "−" : "+"}${size}`;
-}
-
-export function stationDetails(station, { hours, problem }, dates) {
-  const waiting = problem ? `Its week cannot be shown: ${problem}.` : "Fetching its week…";
+export function stationDetails(station, { hours, problem }, dates, scale) {
+  const waiting = problem
+    ? t("Its week cannot be shown: {reason}.", { reason: problem })
+    : t("Loading…");
   return html(
     "div",
     { class: "two details" },
-    html(
-      "dl",
-      {},
-      facts(station, dates).map(([term, words]) => [html("dt", {}, term), html("dd", {}, words)]),
-    ),
+    html("div", {}, basics(station, dates, scale), findings(station)),
     hours?.length
-      ? weekChart(hours, dates)
-      : html("p", { class: "quiet" }, hours ? "It has no reading in the last week." : waiting),
+      ? weekChart(hours, dates, scale)
+      : html("p", { class: "quiet" }, hours ? t("It has no reading in the last week.") : waiting),
   );
 }
 
-function facts(station, dates) {
-  const ifKnown = (value, words) => (value === null ? "Not yet known" : words(value));
-  const value = station.pm25 === null ? "" : `${amount(station.pm25)} ${UNIT}, `;
-  return [
-    [station.kind === "reference" ? "Reference" : "Low-cost", station.station_id],
-    ["Last reading", station.time ? value + dates.moment(station.time) : "Never"],
-    ["Uptime", ifKnown(station.uptime, (share) => `${percent(share)}, or ${count(station.hours, "hour")}`)],
-    ["Health", ifKnown(station.works, (chance) => `${percent(chance)} likely to be working`)],
-    ["Gain", ifKnown(station.gain, (gain) => `Reads ${gain.toFixed(2)} times the true value`)],
-    ["Drift", ifKnown(station.drift, (drift) => `Its gain changes by ${signedPercent(drift)} a week`)],
-    ["Agreement", ifKnown(station.agreement, (r) => `Its correlation with its neighbours is ${r.toFixed(2)}; 1 is perfect`)],
-    ["Noise", ifKnown(station.noise, (noise) => `Typically differs from its neighbours by ${percent(noise)}`)],
-    ["Humidity", ifKnown(station.humidity_response, (times) => `Reads ${times.toFixed(2)} times as much at 90% humidity as at 50%`)],
-    ...station.flagged_hours.map(({ flag, hours, cause }) => [
-      flagName(flag),
-      `${count(hours, "hour")} left out for ${cause}`,
-    ]),
-  ];
+function basics({ kind, station_id, time, pm25, uptime, hours, works, agreement }, dates, scale) {
+  const value = pm25 === null ? "" : `${amount(pm25, scale)} ${UNIT} · `;
+  const ifKnown = (figure, words) => (figure === null ? t("Not yet known") : words(figure));
+  return facts([
+    [kind === "reference" ? t("Reference station") : t("Low-cost sensor"), station_id],
+    [t("Last reading"), time ? value + dates.moment(time) : t("Never")],
+    [t("Uptime"), ifKnown(uptime, (share) => `${percent(share)} · ${t("{hours} h", { hours })}`)],
+    [t("Chance that it works"), ifKnown(works, percent)],
+    [t("Correlation with neighbours"), ifKnown(agreement, (each) => number(each, 2))],
+  ]);
 }
 
-function weekChart(listed, dates) {
+const findings = (station) =>
+  html(
+    "ul",
+    {},
+    Object.entries(FINDINGS).map(
+      ([field, words]) => station[field] !== null && html("li", {}, words(station)),
+    ),
+    station.flagged_hours.map(({ hours, cause }) =>
+      html(
+        "li",
+        {},
+        tn(
+          "{count} hour was left out for {cause}.",
+          "{count} hours were left out for {cause}.",
+          hours,
+          { cause: t(cause) },
+        ),
+      ),
+    ),
+  );
+
+function weekChart(listed, dates, scale) {
   const hours = listed.map((hour) => ({ ...hour, time: Date.parse(hour.time) }));
   const [first, last] = [hours[0].time - HOUR / 2, hours.at(-1).time + HOUR / 2];
-  const steps = roundSteps(Math.max(5, ...hours.flatMap(({ pm25, corrected }) => [pm25, corrected ?? 0])));
+  const steps = roundSteps(
+    Math.max(5, ...hours.flatMap(({ pm25, corrected }) => [pm25, corrected ?? 0])),
+  );
   const x = (time) => LEFT + ((time - first) / (last - first)) * (RIGHT - LEFT);
   const y = (value) => BOTTOM - (Math.max(value, 0) / steps.at(-1)) * (BOTTOM - TOP);
   const line = (kind, field) =>
@@ -67,7 +78,7 @@ function weekChart(listed, dates) {
     svg(
       "circle",
       { cx: x(time), cy: y(pm25), r: 2 },
-      svg("title", {}, `${dates.moment(time)}: ${amount(pm25)}, ${flagName(flag).toLowerCase()}`),
+      svg("title", {}, `${dates.moment(time)}: ${amount(pm25, scale)} · ${flagName(flag)}`),
     );
   const marks = [
     gridLines(steps, y, LEFT, RIGHT),
@@ -77,14 +88,15 @@ function weekChart(listed, dates) {
     line("own", "corrected"),
     svg("g", { class: "left-out" }, flagged.map(dot)),
   ];
-  const keys = { measured: `Measured, ${UNIT}`, own: "Corrected", "left-out": "Left out" };
+  const keys = { measured: t("Measured, in µg/m³"), own: t("Corrected"), "left-out": t("Flagged") };
   const caption = html(
     "figcaption",
     {},
     Object.entries(keys).map(([kind, name]) => html("span", { class: kind }, html("b", {}, name))),
   );
   const values = hours.map(({ pm25 }) => pm25);
-  const label = `${count(hours.length, "hour")} from ${amount(Math.min(...values))} to ${amount(Math.max(...values))} ${UNIT}, with ${flagged.length} left out.`;
+  const [low, high] = [Math.min(...values), Math.max(...values)].map((each) => amount(each, scale));
+  const label = t("Its readings in the last week, from {low} to {high} µg/m³", { low, high });
   return chartFigure([WIDTH, HEIGHT], { "aria-label": label }, marks, caption);
 }
 

@@ -15,7 +15,7 @@ export const FINDINGS = {
   drift: ({ drift }) =>
     t("Its readings drift by {change} a week.", { change: signedPercent(drift) }),
   noise: ({ noise }) =>
-    t("Its readings scatter by {share} from hour to hour.", { share: percent(noise) }),
+    t("Its random error is about {share}.", { share: percent(noise) }),
   humidity_response: ({ humidity_response: times }) =>
     t("It reads {times} times as much at 90% humidity as at 50%.", { times: number(times, 2) }),
 };

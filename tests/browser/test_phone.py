@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from hazegrid.photo.examination import examine
+from tests.browser.phone_page import erase, open_phone, pick, report, serious_faults, token_of
 from tests.browser.shrinking import shrunk
 from tests.browser.village import BETWEEN
 from tests.photos.pictures import encoded, pixels, skyline
@@ -23,23 +24,6 @@ UPLOAD = """async (bytes) => {
   const { fromFile } = await import("./page/phone/photo.js");
   return (await fromFile(new File([new Uint8Array(bytes)], "photo"), null)).fields;
 }"""
-
-
-def open_phone(page):
-    page.goto("/phone")
-    expect(page.locator("#locate")).to_be_enabled()
-    return page
-
-
-def pick(page, button, data=None, path=None):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name=button).click()
-    chooser.value.set_files(path or {"name": "a.jpg", "mimeType": "image/jpeg", "buffer": data})
-
-
-def report(page, name):
-    page.get_by_role("radio", name=name).check()
-    page.get_by_role("button", name="Send the report").click()
 
 
 def photo(frame, time=None, place=None):
@@ -74,17 +58,17 @@ def test_the_air_here_then_a_photo_by_the_viewfinder_then_erasure(new_page, serv
     expect(page.locator("#sent")).to_contain_text("On the map")
     expect(page.locator("#score")).to_have_text("0 points · 1 photo · 0 reports")
     assert fits_across(page)
+    assert serious_faults(page) == []
 
     page.reload()
     page.get_by_role("button", name="Take a photo").click()
     expect(page.locator("#aim")).to_contain_text("faint image of your last view")
     expect(page.locator("#ghost")).to_be_visible()
+    assert serious_faults(page) == []
     page.keyboard.press("Escape")
 
-    token = page.evaluate("JSON.parse(localStorage['hazegrid.device']).token")
-    page.get_by_role("button", name="Erase my data").click()
-    page.get_by_role("button", name="Erase it").click()
-    expect(page.locator("#erasure")).to_contain_text("Erased, from the server")
+    token = token_of(page)
+    expect(erase(page)).to_contain_text("Erased, from the server")
     score = server.http.get("/v1/devices/me", headers={"Authorization": f"Bearer {token}"})
     assert score.json()["photos"] == 0
     open_phone(page)
@@ -178,7 +162,7 @@ def test_the_air_goes_stale_by_its_own_regions_setting(new_page, line):
     page.context.unroute_all(behavior="wait")
     line.cut()
     page.clock.fast_forward("05:00:00")
-    expect(page.locator("#air-age")).to_contain_text(re.compile("checked 5"))
+    expect(page.locator("#air-age")).to_contain_text(re.compile("Checked 5"))
     expect(page.locator("#air .value")).to_be_visible()
 
 

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_phone import open_phone, photo, pick, report
+from tests.browser.phone_page import erase, open_phone, pick, report, token_of
+from tests.browser.test_phone import photo
 from tests.browser.village import BETWEEN
 from tests.support.browser import UNREACHED
 
@@ -21,18 +22,12 @@ STORED = """async () => {
 CLEAR_STORAGE = """() => { localStorage.clear(); indexedDB.deleteDatabase("hazegrid"); }"""
 
 
-def erase(page):
-    page.get_by_role("button", name="Erase my data").click()
-    page.get_by_role("button", name="Erase it").click()
-    return page.locator("#erasure")
-
-
 def contribute(page):
     """Returns the token with which it did."""
     before = page.locator("#sent li.good").count()
     report(page, "Traffic jam")
     expect(page.locator("#sent li.good")).to_have_count(before + 1)
-    return page.evaluate("JSON.parse(localStorage['hazegrid.device']).token")
+    return token_of(page)
 
 
 def reports_of(server, token):

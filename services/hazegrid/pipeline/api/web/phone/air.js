@@ -36,7 +36,7 @@ export class AirCard {
     show($("air-problem"), problems);
     $("air-invitation").hidden = Boolean(cell);
     $("air-loading").hidden = !cell || Boolean(answer) || problems.length > 0;
-    $("air-found").hidden = $("air-more").hidden = !answer;
+    $("air-found").hidden = $("air-detail").hidden = $("air-more").hidden = !answer;
     show($("air-on-map"), cell ? t("See it on the map") : t("Choose a place on the map"));
     $("air-on-map").href = address("./", cell ?? { region: name });
     showAlerts(this.updates.alerts, this.site, this.dates);
@@ -84,7 +84,8 @@ export class AirCard {
 
     show($("air"), verdict(air, scale, label, deployment));
     show($("air-age"), age, !poll.isCurrent && ` · ${checked}`);
-    show($("air-detail"), !air.stale && [interval(air, scale), sensitiveGroups(scale)]);
+    show($("air-detail"), !air.stale && interval(air, scale));
+    show($("air-groups"), sensitiveGroups(scale));
     show($("air-forecast-label"), forecastLabel(deployment, estimate));
 
     const { fetched, failure } = forecast.state;

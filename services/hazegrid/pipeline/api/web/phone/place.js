@@ -68,7 +68,12 @@ export class Place {
   }
 
   #choose() {
-    const [lat, lon] = ["lat", "lon"].map((name) => Number(asked.get(name) || NaN));
+    const { bbox, cell_degrees } = this.site.region;
+    // The centre of a cell in the last row or column may lie just outside the city's box.
+    const [lon, lat] = ["lon", "lat"].map((name, axis) => {
+      const [degrees, edge] = [Number(asked.get(name) || NaN), bbox[2 + axis]];
+      return edge < degrees && degrees < edge + cell_degrees[axis] / 2 ? edge : degrees;
+    });
     const region = this.#regionAt({ lat, lon });
     if (!region) this.problem = t("No map covers the chosen place.");
     else if (region === this.site.region) this.chosen = cellAt(region, { lat, lon });

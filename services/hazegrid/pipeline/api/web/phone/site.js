@@ -50,7 +50,7 @@ const basisOf = ({ deployment: { live, read_only }, region, scales }) =>
 
 // Updates `site` in place. If the server now has other settings or cities, the page loads again.
 export async function refreshSite(site) {
-  const fresh = await describeSite();
+  const fresh = await describeSite(asked.get("region") || site.region.name);
   keep("site", fresh);
   if (basisOf(fresh) === basisOf(site)) Object.assign(site, fresh, { isKept: false });
   else if (!document.querySelector("dialog[open]")) location.reload();

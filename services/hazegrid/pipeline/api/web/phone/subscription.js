@@ -41,7 +41,8 @@ async function put({ region, lat, lon, level, quiet }, push) {
   const body = JSON.stringify({ region, lat, lon, level, quiet, language, push });
   const headers = { "Content-Type": "application/json" };
   const saved = await asDevice(PATH, { method: "PUT", headers, body });
-  return { ...saved, endpoint: push.endpoint, pageLanguage: language };
+  // The centre that the server gives for a cell at the map's edge may lie outside the map.
+  return { ...saved, lat, lon, endpoint: push.endpoint, pageLanguage: language };
 }
 
 // `wanted` has a cell's `region`, `lat` and `lon`, the `level` and any `quiet` hours.
@@ -68,7 +69,7 @@ export const renewSubscription = (publicKey) =>
     const onServer = hasToken() ? await asDevice(PATH).catch(unlessAbsent) : null;
     // The server drops a subscription that its push service has ended, so that one is of no use.
     if (!onServer) await unsubscribe();
-    const wanted = onServer ? { ...kept, ...onServer } : kept;
+    const wanted = kept ?? onServer;
     if (!wanted || whyNotAllowed()) return wanted ?? null;
     const push = await subscribe(publicKey);
     checkEra();

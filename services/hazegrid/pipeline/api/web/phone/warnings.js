@@ -10,9 +10,9 @@ import { endSubscription, fetchKey, renewSubscription, saveSubscription, subscri
 
 const USUAL_LEVEL = 3; // on the national scales, the first at which some people should take care
 const USUAL_QUIET = { start: "22:00", end: "07:00" };
-const RENEW_EVERY = 10 * MINUTE; // the server limits a device's requests
+const RENEW_EVERY = 10 * MINUTE;
 
-// The server gives a cell's centre, and the page a point of it that may differ in the last digit.
+// Two points of one cell may differ by their rounding.
 const isSameCell = (a, b, { cell_degrees: [width, height] }) =>
   a.region === b.region && Math.abs(a.lat - b.lat) < height / 2 && Math.abs(a.lon - b.lon) < width / 2;
 
@@ -70,8 +70,10 @@ export class WarningsCard {
       if (key && !whyNoPush()) await renewSubscription(key);
       this.#renewalProblem = null;
     } catch (failure) {
-      this.#renewed = -Infinity;
-      this.#renewalProblem = !failure.isTransient && messageOf(failure);
+      if (failure.isTransient) this.#renewed = -Infinity;
+      const isOffline = failure.status === 0; // which the page says already
+      this.#renewalProblem =
+        !isOffline && sentences(t("Your warnings could not be renewed, and may not arrive."), messageOf(failure));
     }
     this.draw();
   }
@@ -106,12 +108,12 @@ export class WarningsCard {
 
   draw() {
     const [{ region, deployment }, { cell }, kept] = [this.site, this.place, subscription()];
-    const isOffered = deployment.live && recall("pushes") && !deployment.read_only && !region.retired;
+    const isOffered = deployment.live && recall("pushes") && !region.retired;
     $("warn-card").hidden = !isOffered && !(kept && deployment.live);
     $("warn-link").hidden = !isOffered || !cell;
     if ($("warn-card").hidden) return;
 
-    const obstacle = isOffered ? whyNoPush() : t("This map is not sending warnings here at the moment.");
+    const obstacle = isOffered ? whyNoPush() : t("Warnings cannot be changed here at the moment, and may not arrive.");
     const isHere = kept?.region === region.name;
     const mayMove = Boolean(kept && cell) && !isSameCell(kept, cell, region);
     const problem = obstacle || (kept && (whyNotAllowed() || this.#renewalProblem));

@@ -7,6 +7,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 PUSH_STUB = (Path(__file__).parents[1] / "support" / "push_stub.js").read_text()
+# With a position there, a page that opened on another city would load again in mid-test.
+VILLAGE = "?region=village"
 
 
 def open_phone(page, query=""):

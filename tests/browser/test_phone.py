@@ -11,7 +11,15 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from hazegrid.photo.examination import examine
-from tests.browser.phone_page import erase, open_phone, pick, report, serious_faults, token_of
+from tests.browser.phone_page import (
+    VILLAGE,
+    erase,
+    open_phone,
+    pick,
+    report,
+    serious_faults,
+    token_of,
+)
 from tests.browser.shrinking import shrunk
 from tests.browser.village import BETWEEN
 from tests.photos.pictures import encoded, pixels, skyline
@@ -142,7 +150,7 @@ def test_what_is_sent_offline_waits_through_a_reload(new_page, server, line, siz
 def test_the_last_known_air_goes_stale(new_page, line):
     page = new_page("phone", BETWEEN)
     page.clock.install()
-    expect(open_phone(page).locator("#air .value")).to_be_visible()
+    expect(open_phone(page, VILLAGE).locator("#air .value")).to_be_visible()
     page.excused.append(UNREACHED)
     line.cut()
     page.clock.fast_forward("05:00:00")
@@ -157,7 +165,7 @@ def test_the_air_goes_stale_by_its_own_regions_setting(new_page, line):
     page = new_page("phone", BETWEEN)
     page.clock.install()
     alter_answers(page, "/v1/regions", be_patient)
-    expect(open_phone(page).locator("#air .value")).to_be_visible()
+    expect(open_phone(page, VILLAGE).locator("#air .value")).to_be_visible()
     page.excused.append(UNREACHED)
     page.context.unroute_all(behavior="wait")
     line.cut()
@@ -174,7 +182,7 @@ def test_it_waits_as_long_as_it_is_told(new_page, status):
     page.on("request", lambda request: request.url.endswith("/reports") and posts.append(request))
     refusal = {"status": status, "headers": {"Retry-After": "900"}, "json": {"detail": "too busy"}}
     page.route("**/v1/reports", lambda route: route.fulfill(**refusal), times=1)
-    report(open_phone(page), "Traffic jam")
+    report(open_phone(page, VILLAGE), "Traffic jam")
     expect(page.locator("#sent")).to_contain_text("Too busy. Next try in 1")
 
     open_phone(page).evaluate("dispatchEvent(new Event('online'))")
@@ -206,6 +214,6 @@ def test_it_explains_plain_http_and_a_read_only_server(new_page, line):
 
     page = new_page("phone", BETWEEN)
     alter_answers(page, "/v1/regions", lambda deployment: deployment.update(read_only=True))
-    expect(open_phone(page).locator("#closed")).to_contain_text("read-only")
+    expect(open_phone(page, VILLAGE).locator("#closed")).to_contain_text("read-only")
     expect(page.locator("#air .value")).to_be_visible()
     expect(page.get_by_role("button", name="Take a photo")).to_be_hidden()

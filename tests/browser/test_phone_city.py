@@ -181,7 +181,7 @@ def test_a_rough_position_is_not_taken_for_a_cell(visitor):
 
 def test_a_chosen_place_is_labelled_and_picks_its_city(visitor):
     page = open_phone(visitor(IN_BEIJING), f"?region=beijing&{urlencode(IN_LONDON)}")
-    expect(page.locator("#air-place")).to_have_text("London: a place on the map, not your location")
+    expect(page.locator("#air-place")).to_contain_text("London: a place that you chose, not your")
     expect(page.locator("#air .value")).to_have_text("12")
 
     lat, lon = LONDON.cells.centre(LONDON.cells.count - 1)

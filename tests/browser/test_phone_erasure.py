@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.phone_page import erase, open_phone, pick, report, token_of
+from tests.browser.phone_page import VILLAGE, erase, open_phone, pick, report, token_of
 from tests.browser.test_phone import photo
 from tests.browser.village import BETWEEN
 from tests.support.browser import UNREACHED
@@ -48,7 +48,7 @@ def test_a_stalled_upload_is_cut_off_and_does_not_hold_the_erasure_up(new_page, 
 
 
 def test_a_report_that_still_awaits_its_position_is_dropped(new_page):
-    page = open_phone(new_page("phone", BETWEEN))
+    page = open_phone(new_page("phone", BETWEEN), VILLAGE)
     page.evaluate("""() => {
       const { geolocation } = navigator, locate = geolocation.getCurrentPosition.bind(geolocation);
       geolocation.getCurrentPosition = (...given) => (window.answer = () => locate(...given));
@@ -61,7 +61,7 @@ def test_a_report_that_still_awaits_its_position_is_dropped(new_page):
 
 
 def test_a_second_tab_sends_nothing_that_was_waiting(new_page, server):
-    first, sent = open_phone(new_page("phone", BETWEEN)), []
+    first, sent = open_phone(new_page("phone", BETWEEN), VILLAGE), []
     token, second = contribute(first), open_phone(first.context.new_page())
     second.route("**/v1/reports", lambda route: route.abort())
     report(second, "Smoke")
@@ -81,7 +81,7 @@ def test_a_second_tab_sends_nothing_that_was_waiting(new_page, server):
 def test_one_that_fails_offline_goes_on_after_a_reload_and_spares_what_came_later(
     new_page, server, line
 ):
-    page = open_phone(new_page("phone", BETWEEN, service_workers="allow"))
+    page = open_phone(new_page("phone", BETWEEN, service_workers="allow"), VILLAGE)
     token = contribute(page)
     page.evaluate("navigator.serviceWorker.ready")
     page.excused.append(UNREACHED)
@@ -101,7 +101,7 @@ def test_one_that_fails_offline_goes_on_after_a_reload_and_spares_what_came_late
 
 
 def test_accepted_is_not_called_erased_until_it_is_done(new_page):
-    page = open_phone(new_page("phone", BETWEEN))
+    page = open_phone(new_page("phone", BETWEEN), VILLAGE)
     contribute(page)
     page.excused.append("503")
     not_yet = {"status": 503, "headers": {"Retry-After": "1"}, "json": {"detail": "it is stored"}}
@@ -112,7 +112,7 @@ def test_accepted_is_not_called_erased_until_it_is_done(new_page):
 
 
 def test_an_unfinished_erasure_does_not_keep_a_later_one_from_the_server(new_page, server):
-    page = open_phone(new_page("phone", BETWEEN))
+    page = open_phone(new_page("phone", BETWEEN), VILLAGE)
     first, not_yet = contribute(page), {"status": 503, "json": {"detail": "it is stored"}}
     page.excused.append("503")
 
@@ -130,7 +130,7 @@ def test_an_unfinished_erasure_does_not_keep_a_later_one_from_the_server(new_pag
 
 
 def test_what_was_sent_with_a_revoked_token_is_erased_too(new_page, server):
-    page = open_phone(new_page("phone", BETWEEN))
+    page = open_phone(new_page("phone", BETWEEN), VILLAGE)
     page.excused.append("401")
     tokens = []
     for _ in range(2):  # the first is replaced by a later report; the second is still in use
@@ -145,7 +145,7 @@ def test_what_was_sent_with_a_revoked_token_is_erased_too(new_page, server):
 
 
 def test_the_cookie_outlasts_the_browsers_storage_and_goes_with_the_data(new_page, server):
-    page = open_phone(new_page("phone", BETWEEN))
+    page = open_phone(new_page("phone", BETWEEN), VILLAGE)
     expect(page.locator("#privacy")).to_contain_text("You can erase it")
     assert page.context.cookies() == []  # for one who only looks
     token, (cookie,) = contribute(page), page.context.cookies()

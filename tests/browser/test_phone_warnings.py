@@ -8,8 +8,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from hazegrid.pipeline.api.pages import WEB
-from tests.browser.phone_page import erase, open_phone, serious_faults, stub_push, token_of
-from tests.browser.village import BETWEEN, MIDDLE, REGION
+from tests.browser.phone_page import VILLAGE, erase, open_phone, serious_faults, stub_push, token_of
+from tests.browser.village import BETWEEN, MIDDLE, REGION, WEST
 from tests.support.browser import PLAIN_HOST, fits_across
 from tests.support.processes import eventually
 
@@ -64,7 +64,7 @@ def press(page, button="Warn me"):
 
 
 def test_a_subscription_is_shown_changed_moved_and_ended(resident, server):
-    page = open_phone(resident(), "?region=village")
+    page = open_phone(resident(), VILLAGE)
     page.get_by_label("When the air reaches").select_option(
         label="Heavily polluted (over 150 µg/m³)"
     )
@@ -98,7 +98,7 @@ def test_a_subscription_is_shown_changed_moved_and_ended(resident, server):
 
 
 def test_it_is_renewed_until_an_erasure_ends_it(resident, server):
-    page = open_phone(resident(), "?region=village")
+    page = open_phone(resident(), VILLAGE)
     page.excused.append("404")
     first, token = press(page), token_of(page)
 
@@ -123,7 +123,7 @@ def test_it_is_renewed_until_an_erasure_ends_it(resident, server):
 
 
 def test_the_worker_renews_it_with_the_page_closed(resident):
-    page = open_phone(resident(), "?region=village")
+    page = open_phone(resident(), VILLAGE)
     first, (worker,) = press(page), page.context.service_workers
     sent = worker.evaluate(
         """(newSubscription) => new Promise((resolve) => {
@@ -160,23 +160,23 @@ def deliver(page, payload):
     )
 
 
-def test_a_repeat_replaces_its_notification_and_a_click_opens_the_page(resident, line):
-    page = open_phone(resident())
-    payload = {"id": "one", "title": "Smog", "url": "phone?region=village", "language": "pl"}
-    url = f"{line.url}/phone?region=village"
-    deliver(page, payload | {"body": "First"})
-    assert deliver(page, payload | {"body": "Again"}) == [
-        {
-            "title": "Smog",
-            "body": "Again",
-            "tag": "one",
-            "renotify": False,
-            "lang": "pl",
-            "url": url,
-        }
-    ]
+def test_a_crossing_is_pushed_and_shown_once_and_a_click_opens_its_place(resident, server, line):
+    page = open_phone(resident(), f"{VILLAGE}&{urlencode(WEST)}")
+    page.get_by_label("When the air reaches").select_option("4")
+    press(page)
+    server.post_reading(141)
+    try:
+        (payload, *_) = eventually(lambda: server.push.received(page.offers[0]))
+    finally:
+        server.post_reading(41)
+    assert "Village" in payload["title"] + payload["body"]
 
-    page.goto("/phone?region=town&locate=no")
+    url = f"{line.url}/phone?region=village&place=saved"
+    shown = {"title": payload["title"], "tag": payload["id"], "lang": "en", "url": url}
+    deliver(page, payload)
+    repeat = {"body": "Again"}
+    assert deliver(page, payload | repeat) == [shown | repeat | {"renotify": False}]
+
     # Only a real click may open a window, so the request to open one is recorded.
     opened = page.context.service_workers[0].evaluate("""async () => {
       const [notification] = await registration.getNotifications();
@@ -188,12 +188,15 @@ def test_a_repeat_replaces_its_notification_and_a_click_opens_the_page(resident,
     }""")
     assert opened == url
     eventually(lambda: page.evaluate(SHOWN) == [])
+    page.goto(opened)
+    expect(page.locator("#air-title")).to_have_text("Chosen place")
+    expect(page.locator("#warn-state")).to_contain_text("at this place goes over 115")
 
 
 def test_a_refused_permission_and_a_failing_push_service_are_explained(new_page):
     page = new_page("phone", BETWEEN, service_workers="allow")
     stub_push(page, [])
-    button = open_phone(page, "?region=village").get_by_role("button", name="Warn me")
+    button = open_phone(page, VILLAGE).get_by_role("button", name="Warn me")
     button.click()
     expect(page.locator("#warn-news")).to_contain_text("Notifications are not allowed")
     assert serious_faults(page) == []

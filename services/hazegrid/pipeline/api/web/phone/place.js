@@ -8,8 +8,11 @@ import { goToRegion, regionAt } from "../common/site.js";
 import { keep, recall } from "../common/storage.js";
 import { era } from "./device.js";
 import { changeQuery } from "./site.js";
+import { subscription } from "./subscription.js";
 
 const LOCATE_EVERY = 2 * MINUTE;
+// While the address has one of these parameters, the page finds the position only when asked to.
+const PINNING = ["lat", "lon", "place", "locate"];
 
 // Only a cell's centre is sent or kept, as an address may be logged on its way.
 function cellAt({ name, bbox: [west, south, east, north], cell_degrees: [width, height] }, at) {
@@ -45,14 +48,16 @@ export class Place {
   }
 
   start() {
-    if (asked.has("lat") || asked.has("lon")) this.#choose();
+    const saved = asked.get("place") === "saved" && subscription();
+    if (saved?.region === this.site.region.name) this.#choose(saved);
+    else if (asked.has("lat") || asked.has("lon")) this.#choose(Object.fromEntries(asked));
     // A position would at once undo a choice of another city.
     $("region").onchange = ({ target }) => goToRegion(target.value, { locate: "no" });
     $("locate").onclick = () => this.#locate();
     $("locate").disabled = false;
     const again = async () => {
       const query = new URLSearchParams(location.search);
-      if (document.hidden || ["lat", "lon", "locate"].some((name) => query.has(name))) return;
+      if (document.hidden || PINNING.some((name) => query.has(name))) return;
       if (await isAllowed()) this.#locate();
     };
     addEventListener("online", again);
@@ -67,11 +72,11 @@ export class Place {
     return regionAt({ regions: [region] }, at) ?? regionAt(deployment, at);
   }
 
-  #choose() {
+  #choose(at) {
     const { bbox, cell_degrees } = this.site.region;
     // The centre of a cell in the last row or column may lie just outside the city's box.
     const [lon, lat] = ["lon", "lat"].map((name, axis) => {
-      const [degrees, edge] = [Number(asked.get(name) || NaN), bbox[2 + axis]];
+      const [degrees, edge] = [Number(at[name] === "" ? NaN : at[name]), bbox[2 + axis]];
       return edge < degrees && degrees < edge + cell_degrees[axis] / 2 ? edge : degrees;
     });
     const region = this.#regionAt({ lat, lon });
@@ -104,7 +109,7 @@ export class Place {
     keep("place", { cell, metres: found.metres, time: now() });
     if (region !== this.site.region) return replacePage({ region: region.name });
     this.chosen = this.problem = null;
-    changeQuery({ lat: null, lon: null, locate: null });
+    changeQuery(Object.fromEntries(PINNING.map((name) => [name, null])));
     this.onFound(cell);
   }
 }

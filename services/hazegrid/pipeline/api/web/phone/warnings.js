@@ -37,7 +37,7 @@ export class WarningsCard {
     // Warnings are on the city's scale, whichever the visitor has chosen to read the page by.
     const levels = scales.find(({ name }) => name === region.scale)?.levels ?? [];
     const option = ({ name }, below) => {
-      const words = t("{level} (over {above} µg/m³)", { level: name, above: levels[below].up_to });
+      const words = t("{level} (over {above} µg/m³)", { level: name, above: levels[below].highest });
       return html("option", { value: below + 2 }, words);
     };
     show(this.#fields.level, levels.slice(1).map(option));
@@ -136,12 +136,12 @@ export class WarningsCard {
     );
   }
 
-  #describe({ region, lat, lon, above, quiet }, isShown) {
+  #describe({ region, above, quiet }, isShown) {
     const city = this.site.deployment.regions.find(({ name }) => name === region)?.title ?? region;
     const words = isShown
       ? t("You will be warned when the air at this place goes over {above} µg/m³.", { above })
       : t("You will be warned when the air at your saved place in {city} goes over {above} µg/m³.", { city, above });
-    const href = address("phone", { region, lat, lon });
+    const href = address("phone", { region, place: "saved" });
     return [
       html("b", {}, words),
       quiet && [" ", t("Quiet hours are from {start} to {end}.", quiet)],

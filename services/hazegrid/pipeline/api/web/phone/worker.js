@@ -35,6 +35,7 @@ async function answer(url) {
 // A repeat has the same tag, so it replaces the first without a sound.
 function showWarning({ id, title, body, url, language, time }) {
   const page = new URL(url, PAGE);
+  page.searchParams.set("place", "saved"); // the warning is not about where the phone is now
   return registration.showNotification(title, {
     body,
     tag: id,

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from hazegrid.pipeline.api.pages import WEB
 from tests.browser.phone_page import VILLAGE, erase, open_phone, serious_faults, stub_push, token_of
 from tests.browser.village import BETWEEN, MIDDLE, REGION, WEST
-from tests.support.browser import PLAIN_HOST, fits_across
+from tests.support.browser import PLAIN_HOST, alter_answers, fits_across
 from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
@@ -78,10 +78,10 @@ def test_a_subscription_is_shown_changed_moved_and_ended(resident, server):
     expect(page.locator("#warn-state")).to_contain_text("saved place in Village goes over 150")
     expect(page.get_by_label("When the air reaches")).to_have_value("5")
     page.get_by_label("Set quiet hours").check()
-    page.get_by_label("Start", exact=True).fill("07:00")
+    page.get_by_label("Quiet from").fill("07:00")
     page.get_by_role("button", name="Save changes").click()
     expect(page.locator("#warn-news")).to_contain_text("must start and end at different times")
-    page.get_by_label("Start", exact=True).fill("21:30")
+    page.get_by_label("Quiet from").fill("21:30")
     press(page, "Save changes")
     wanted["quiet"] = {"start": "21:30", "end": "07:00"}
     assert on_server(server, token).items() >= wanted.items()
@@ -95,6 +95,25 @@ def test_a_subscription_is_shown_changed_moved_and_ended(resident, server):
     page.get_by_role("button", name="Stop warnings").click()
     expect(page.locator("#warn-news")).to_have_text("You will get no more warnings.")
     assert (on_server(server, token), page.evaluate(IN_BROWSER)) == (None, None)
+
+
+def test_a_citys_own_scale_gives_the_levels_and_the_forecasts_advice(new_page):
+    def level(name, top):
+        advice = dict.fromkeys(("everyone", "sensitive"), f"Advice for {name} air.")
+        return {"name": name, "up_to": top, "highest": top, "colour": "#8fd0e0", "advice": advice}
+
+    def use_it(deployment):
+        for region in deployment["regions"]:
+            region["scale"] = "custom-1"
+
+    own = {"name": "custom-1", "title": "Ours", "sensitive_groups": "Children"}
+    own["levels"] = [level("clean", 1), level("dirty", None)]
+    page = new_page("phone", BETWEEN)
+    alter_answers(page, "/v1/regions", use_it)
+    alter_answers(page, "/v1/scales", lambda answer: answer["scales"].append(own))
+    open_phone(page, VILLAGE)
+    expect(page.locator("#warn-form option:checked")).to_have_text("dirty (over 1 µg/m³)")
+    expect(page.locator(".days")).to_contain_text("Even in the best hours: Advice for dirty air.")
 
 
 def test_it_is_renewed_until_an_erasure_ends_it(resident, server):

@@ -50,7 +50,7 @@ export class AirCard {
 
   #whose(city) {
     const { chosen, located } = this.place;
-    if (chosen) return t("{city}: a place that you chose, not your live location", { city });
+    if (chosen) return t("{city}: a place that you chose, not your location", { city });
     if (!located) return city;
     if (!this.#hasMoved) return t("{city}, where you are", { city });
     return t("{city}, where you were {age} ago", { city, age: span(now() - located.time) });

@@ -4,6 +4,7 @@ from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ from hazegrid.messages.public import Alert
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.costs import QueryQueues
 from hazegrid.pipeline.api.maps import MapReader
+from hazegrid.pipeline.api.routes import stream as route
 from hazegrid.pipeline.api.stream import Stream
 from hazegrid.pipeline.api.stream.broadcast import MAX_ALERTS_WAITING, Subscriber
 from hazegrid.pipeline.api.stream.position import MAX_TILES, StreamPosition, TileVersion
@@ -75,11 +77,26 @@ def test_a_box_gets_only_its_cells_and_still_hears_each_map_end(site_of):
     assert (own["last_tile"], end["last_tile"], end["cells"]) == (False, True, [])
 
 
-def test_an_old_map_arrives_marked_stale_when_live(site_of):
-    site = site_of(WIDE)
-    site.publish(hour_map(WIDE, (datetime.now(UTC) - NOON) // timedelta(hours=1) - 5))
-    with site.listening(site.replica(live=True)) as events:
-        assert all(all(tile["stale"]) for tile in islice(events, 3))
+@pytest.mark.parametrize("behind", [1, 5])
+def test_an_old_map_arrives_aged_as_queries_give_it(site_of, behind):
+    site, now = site_of(WIDE), (datetime.now(UTC) - NOON) // timedelta(hours=1)
+    site.publish(hour_map(WIDE, now - behind, age=0.4))
+    with site.listening(http := site.replica(live=True)) as events:
+        tile = next(events)
+    lat, lon = WIDE.cells.centre(tile["cells"][0])
+    point = http.get("/v1/estimate", params={"lat": lat, "lon": lon}).json()
+    assert tile["evidence_age_hours"][0] == point["evidence_age_hours"] >= behind + 0.4
+    assert tile["stale"][0] == point["stale"] == (behind == 5)
+    assert tile["hours_behind"] == round(point["evidence_age_hours"] - 0.4)
+
+
+def test_a_heartbeat_event_is_sent_only_if_asked_for(site_of, monkeypatch):
+    for name in ("COMMENT", "EVENT"):
+        monkeypatch.setattr(route, name, getattr(route, name)._replace(seconds=0.01))
+    http = site_of(WIDE).replica()
+    for query, expected in (("", ": still here"), ("?heartbeat=true", "event: heartbeat")):
+        with http.stream("GET", f"/v1/stream{query}") as response:
+            assert [*islice(response.iter_lines(), 3)][2] == expected
 
 
 def test_a_message_of_a_newer_release_is_skipped():

@@ -1,12 +1,16 @@
-"""One live server with two regions, and one browser, for all these tests."""
+"""One live server with two regions, websites over stored maps, and one browser for all."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from hazegrid.pipeline.api.service import HistoryWriter
+from hazegrid.runtime.embedded.runner import EmbeddedRunner
+from tests.api.conftest import Site
+from tests.browser import two_cities
 from tests.browser.village import write_village
 from tests.support.browser import SIZES, Line, chromium, visit
 from tests.support.photos import CAMERAS
@@ -67,16 +71,59 @@ def size(request):
     return request.param
 
 
+def _visitor(place, options):
+    options.setdefault("service_workers", "block")  # one would fetch the page again
+    if place:
+        options["permissions"] = ["geolocation", *options.get("permissions", [])]
+        position = {"latitude": place["lat"], "longitude": place["lon"]}
+        options["geolocation"] = position | {"accuracy": place.get("accuracy", 0)}
+    return options
+
+
 @pytest.fixture
 def new_page(browser, line):
     """Makes a visitor's page. Given a place, they are there, and allow location."""
     with ExitStack() as stack:
+        yield lambda size, place=None, **options: stack.enter_context(
+            visit(browser, size, base_url=line.url, **_visitor(place, options))
+        )
 
-        def new_page(size, place=None, **options):
-            options.setdefault("service_workers", "block")  # one would fetch the page again
-            if place:
-                options["permissions"] = ["geolocation"]
-                options["geolocation"] = {"latitude": place["lat"], "longitude": place["lon"]}
-            return stack.enter_context(visit(browser, size, base_url=line.url, **options))
 
-        yield new_page
+@contextmanager
+def _websites(tmp_path_factory):
+    """Yields a function that makes a `Site` with a store of its own."""
+    with ExitStack() as stack:
+
+        def new_site(region):
+            runner = EmbeddedRunner(tmp_path_factory.mktemp("site"), [HistoryWriter])
+            return Site(stack, stack.enter_context(runner), region)
+
+        yield new_site
+
+
+@pytest.fixture
+def new_site(tmp_path_factory):
+    with _websites(tmp_path_factory) as new_site:
+        yield new_site
+
+
+@pytest.fixture(scope="package")
+def cities(tmp_path_factory):
+    with _websites(tmp_path_factory) as new_site:
+        yield two_cities.fill(new_site(two_cities.BEIJING))
+
+
+@pytest.fixture
+def open_site(browser):
+    """Opens a page of a `Site`, as `new_page` does of the server. It goes through `page.line`."""
+    with ExitStack() as stack:
+
+        def open_site(site, size, path, place=None, **options):
+            line = stack.enter_context(closing(Line(site.http.base_url.port)))
+            options = _visitor(place, options)
+            page = stack.enter_context(visit(browser, size, base_url=line.url, **options))
+            page.line = line
+            page.goto(path)
+            return page
+
+        yield open_site

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from contextlib import ExitStack
 from datetime import UTC, date, datetime, timedelta
 from urllib.parse import urlencode
 
@@ -25,7 +24,7 @@ from tests.api.maps import hour_map
 from tests.browser import village
 from tests.browser.test_map import PIXEL
 from tests.forecast.worlds import forecasts_of, put_forecast
-from tests.support.browser import UNREACHED, fits_across, visit
+from tests.support.browser import NOT_FOUND, UNREACHED, fits_across
 from tests.support.cities import BETWEEN, EAST, MIDDLE, at, town
 
 pytestmark = pytest.mark.browser
@@ -72,20 +71,8 @@ def site(shared_site):
 
 
 @pytest.fixture
-def open_page(browser):
-    with ExitStack() as stack:
-
-        def open_page(site, size, path):
-            there = {"latitude": BETWEEN["lat"], "longitude": BETWEEN["lon"]}
-            options = {"permissions": ["geolocation"], "geolocation": there}
-            url = str(site.http.base_url)
-            page = stack.enter_context(
-                visit(browser, size, base_url=url, service_workers="block", **options)
-            )
-            page.goto(path)
-            return page
-
-        yield open_page
+def open_page(open_site):
+    return lambda site, size, path: open_site(site, size, path, BETWEEN)
 
 
 def map_at(ahead, place=BETWEEN):
@@ -143,9 +130,9 @@ def test_stale_and_disputed_forecasts_are_marked_and_uncertainty_shows(site, ope
     expect(page.locator("#key-name")).to_have_text("Forecast uncertainty Unvalidated")
     assert colour_at(page, BETWEEN) != air
 
+    page.excused.append(NOT_FOUND)
     page.goto(map_at(60))
-    expect(page.locator("#state")).to_have_text("No forecast for this hour")
-    page.get_by_role("button", name="Now").click()
+    expect(page.locator("#site-notices")).to_contain_text("There is no map for")
     expect(page.locator("#verdict .value")).to_have_text("90")
 
 
@@ -159,7 +146,7 @@ def test_the_slider_and_play_run_on_and_a_map_replaces_its_forecast(site_of, ope
     page.get_by_role("button", name="Play").click()
     expect(page.locator("#state")).to_have_text("Replay · Forecast")
     slider.press("End")
-    expect(slider).to_have_attribute("aria-valuetext", "Forecast for Tue 4 Mar 2025, 07:00–08:00")
+    expect(slider).to_have_attribute("aria-valuetext", "Forecast, Tue 4 Mar 2025, 07:00–08:00")
     slider.press("ArrowLeft")
     page.get_by_role("button", name="Play").click()
     expect(page.get_by_role("button", name="Play")).to_be_visible()
@@ -183,10 +170,10 @@ def test_a_forecast_alert_gives_the_latest_chance_and_is_no_crossing(site, open_
     site.issue(forecast({13: 80}, usual=20))
     chance = site.http.get("/v1/forecast", params={**BETWEEN, "above": 75}).json()["chance"]
     page = open_page(site, "desktop", "/")
-    crossing = f"Alert: {village.SCHOOL} went over 75 µg/m³ on Sun 2 Mar, 05:00"
+    crossing = f"Alert: {village.SCHOOL}. It went over 75 µg/m³ on Sun 2 Mar, 05:00"
     warning = (
-        f"Forecast for {village.SCHOOL}: {chance['next_day']:.0%} chance of passing 75 µg/m³ "
-        "by 08:00 tomorrow, worst about 21:00 today."
+        f"Forecast for {village.SCHOOL}. The chance of passing 75 µg/m³ by 08:00 tomorrow is "
+        f"{chance['next_day']:.0%}, worst about 21:00 today."
     )
     expect(page.locator("#alerts .forecast")).to_have_text(warning)
     expect(page.locator("#alerts .alarm")).to_contain_text(crossing)

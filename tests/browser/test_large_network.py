@@ -32,7 +32,8 @@ def test_pins_are_thinned_but_a_disputed_reading_keeps_its_own(new_page, server)
     expect(page.locator("#symbols")).to_contain_text("Zoom in to see every station")
     expect(page.locator(".pin-holder .doubted")).to_have_count(1)
     assert 50 < page.locator(".pin-holder .station").count() < 600
-    assert page.locator("#stations option").count() < 600
+    page.get_by_role("combobox", name="Find").fill("s2998")  # it need not have a pin
+    expect(page.locator("#results li")).to_have_count(1)
 
     points = random.uniform(-5, 35, (200, 2))
     cells = np.stack(np.meshgrid(np.arange(30), np.arange(20)), axis=-1).reshape(-1, 1, 2)

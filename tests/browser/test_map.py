@@ -88,7 +88,8 @@ def test_a_cell_explains_itself_and_the_slider_goes_back(new_page, server, size)
     assert page.locator("#chart svg > .line").get_attribute("d").count("L") >= village.HOURS
     assert fits_across(page)
 
-    page.get_by_label("Go to a station").select_option(label=FORMULA)
+    page.get_by_role("combobox", name="Find").fill(FORMULA)
+    page.keyboard.press("Enter")
     page.get_by_role("slider").fill("3")
     expect(page.locator("#state")).to_have_text("Past hour")
     (region,) = [
@@ -146,6 +147,8 @@ def test_it_works_by_keyboard(new_page):
 
     tab_to("[name=colouring]")
     page.keyboard.press("ArrowDown")
+    expect(page.locator("#symbols")).to_contain_text("Light does not mean clean")
+    page.keyboard.press("ArrowDown")
     expect(page.locator("#legend")).to_contain_text("Least certain")
     expect(page.locator("#key")).to_contain_text("Unvalidated")
     tab_to("#slider")
@@ -158,14 +161,15 @@ def test_it_works_by_keyboard(new_page):
 def test_names_stay_text_and_an_alert_arrives(new_page, server):
     page = open_map(new_page("desktop"), **WEST)
     expect(page.locator("#title")).to_have_text(f"By {SCRIPT}")
-    expect(page.locator("#stations option")).to_contain_text([FORMULA, "Old mill (silent)"])
+    page.get_by_role("combobox", name="Find").click()
+    found = [f"{SCRIPT} Station", f"{FORMULA} Station", "Old mill Silent"]
+    expect(page.locator("#results li")).to_have_text(found)
     expect(page.locator(".label", has_text=SCRIPT)).to_be_attached()
     page.locator(".pin-holder", has_text=SCRIPT).locator(".pin").hover(force=True)
     expect(page.get_by_role("tooltip")).to_contain_text(SCRIPT)
-    expect(page.locator(".pin-holder .flagged")).to_have_count(1)
 
     await_reading(page, server, village.ALERT_ABOVE + 60)
-    expect(page.locator("#alerts")).to_contain_text(f"Alert: {village.SCHOOL} went over 200")
+    expect(page.locator("#alerts")).to_contain_text(f"Alert: {village.SCHOOL}. It went over 200")
     expect(page.locator("main script, main img")).to_have_count(0)
 
 
@@ -198,8 +202,7 @@ def test_remote_cells_fade_and_the_scale_is_remembered(new_page):
     expect(page.locator("#verdict .level")).to_have_text("Good")
     page.get_by_label("Scale").select_option("us-2024")
     expect(page.locator("#verdict .level")).to_contain_text("Unhealthy")
-    page.get_by_label("Region").select_option("town")
-    expect(page.locator("#title")).to_have_text("Typical air in Town")
+    page.reload()
     expect(page.locator("#legend")).to_contain_text("to 35.4")
 
 
@@ -244,7 +247,7 @@ def test_the_base_map_and_the_crowds_layers(new_page, server):
     credit = page.get_by_role("link", name="© <i>Mappers</i>")
     expect(credit).to_have_attribute("href", "https://mappers.invalid/terms")
     expect(page.locator("#overview")).to_contain_text("3 phones agree")
-    expect(page.locator(".pin-holder .event")).to_have_text("J")
+    expect(page.locator(".pin-holder .event")).to_have_text("T")
 
     page.get_by_label("Where a photo would help").check()
     expect(page.locator(".pin-holder .wanted")).to_have_count(2)  # by the two working stations

@@ -276,3 +276,18 @@ def test_a_held_out_reference_is_scored_by_sensors_that_it_did_not_calibrate(tmp
     for plain, high in zip(rows(1), rows(1.6), strict=True):
         assert high[0] == pytest.approx(plain[0], rel=0.02)
         assert high[1] > 1.15 * plain[1]
+
+
+def test_one_late_station_makes_only_what_it_alone_covers_stale(tmp_path):
+    km = [(0, 0), (4, 0), (0, 4), (4, 4), (8, 2), (40, 2)]
+    beside, remote, between = (0.6, 0.6), (41, 3), (2, 2)
+    town = Town(tmp_path, km, [beside, remote, between, km[0]])
+    table = air(8, len(km))
+    table[-1, [0, 5]] = 999, np.nan  # one is flagged, and the remote one is an hour later still
+    town.play(table)
+    town.pipeline.tick(at(10))
+    now = town.estimates(10)
+    assert [each.stale for each in now] == [False, True, False, False]
+    assert [each.evidence_age_hours for each in now] == [3, pytest.approx(4, abs=0.1), 3, 3]
+    town.pipeline.tick(at(11))
+    assert all(each.stale for each in town.estimates(11))

@@ -8,11 +8,13 @@ from contextlib import contextmanager, suppress
 
 import httpx
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE_MS = 90_000
 PLAIN_HOST = "plain.test"  # it is loopback, but a browser does not take it for a secure origin
 UNREACHED = "net::ERR_"  # in the console, for each request that finds no server
+NOT_FOUND, REFUSED = "status of 404", "status of 422"
 FLAGS = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--no-proxy-server", "--disable-gpu", "--disable-software-rasterizer"),
@@ -49,24 +51,30 @@ def visit(browser, size, **options):
         context.set_default_timeout(PATIENCE_MS)
         page, faults = context.new_page(), []
         page.excused = []
-        page.on("console", lambda said: _is_fault(said) and faults.append(said.text))
+        page.on("console", lambda said: _is_fault(said) and faults.append(_words(said)))
         page.on("pageerror", lambda error: faults.append(error.stack or error.message))
         yield page
-        assert [each for each in faults if not any(word in each for word in page.excused)] == []
+        faults = [each for each in faults if not any(word in each for word in page.excused)]
+        assert not faults, faults
+
+
+def _words(said):
+    return f"{said.text} at {said.location['url']}"
 
 
 def _is_fault(said):
     """Chromium logs every 404, but that is how the server says that it has no forecast."""
-    is_no_forecast = "status of 404" in said.text and "/v1/forecast?" in said.location["url"]
+    is_no_forecast = NOT_FOUND in said.text and "/v1/forecast?" in said.location["url"]
     return said.type == "error" and not is_no_forecast
 
 
 class Line:
-    """Relays a port of its own to the server's, except while it is cut."""
+    """Relays a port of its own to the server's, except while it is cut or hangs."""
 
     def __init__(self, port):
         self._port, self._ends, self._is_cut = port, [], False
-        self._lock = threading.Lock()
+        self._lock, self._flowing = threading.Lock(), threading.Event()
+        self._flowing.set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -77,12 +85,24 @@ class Line:
             while self._ends:
                 _hang_up(self._ends.pop())
 
+    def hang(self):
+        """Connections stay open, and new ones are accepted, but nothing gets through."""
+        self._flowing.clear()
+
     def mend(self):
         self._is_cut = False
+        self._flowing.set()
+
+    def divert(self, port):
+        """As if the server had restarted as the one at `port`."""
+        self.cut()
+        self._port = port
+        self.mend()
 
     def close(self):
         _hang_up(self._listener)
         self.cut()
+        self._flowing.set()
 
     def _accept(self):
         with suppress(OSError):
@@ -96,12 +116,15 @@ class Line:
                     self._ends += [near, far]
                 for ends in (near, far), (far, near):
                     ends[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=_relay, args=ends, daemon=True).start()
+                    threading.Thread(
+                        target=_relay, args=(*ends, self._flowing), daemon=True
+                    ).start()
 
 
-def _relay(source, sink):
+def _relay(source, sink, flowing):
     with suppress(OSError):
         while data := source.recv(65536):
+            flowing.wait()
             sink.sendall(data)
     with suppress(OSError):
         sink.shutdown(socket.SHUT_RDWR)
@@ -124,3 +147,23 @@ def alter_answers(page, path, change):
 
 def fits_across(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def serious_faults(page):
+    """What axe-core finds that would keep someone from using the page as it now is."""
+    return [
+        (fault["id"], [node["html"][:200] for node in fault["nodes"]])
+        for fault in Axe().run(page).response["violations"]
+        if fault["impact"] in ("serious", "critical")
+    ]
+
+
+def set_hidden(page, is_hidden):
+    """A headless browser's tabs are always visible."""
+    page.evaluate(
+        """(value) => {
+          Object.defineProperty(document, "hidden", { value, configurable: true });
+          document.dispatchEvent(new Event("visibilitychange"));
+        }""",
+        is_hidden,
+    )

@@ -53,8 +53,11 @@ def read_catalogue(po: bytes, language: str) -> Catalogue:
         parsed = read_po(io.StringIO(po.decode("utf-8-sig")), locale, abort_invalid=True)
     except PoFileError as error:
         raise ValueError(f"it is not a PO file: {error}") from None
-    form_of = gettext.c2py(parsed.plural_expr)
-    forms = {locale.plural_form(count): form_of(count) for count in COUNTS}
+    try:
+        form_of = gettext.c2py(parsed.plural_expr)
+        forms = {locale.plural_form(count): form_of(count) for count in COUNTS}
+    except (ValueError, ArithmeticError) as error:
+        raise ValueError(f"its Plural-Forms cannot be used: {error}") from None
     catalogue: Catalogue = {}
     for message in parsed:
         sources, texts = _forms(message.id), _forms(message.string)

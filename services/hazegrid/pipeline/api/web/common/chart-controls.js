@@ -1,11 +1,12 @@
 // Lets a pointer or the keyboard move along a chart's hours, and pick one.
 import { DAY } from "./format.js";
 
+let focusedTime = null; // the hour that the keyboard is on; it outlasts a redraw of the chart
+
 // Returns the attributes of the chart's SVG element. `x` places a time within its `width`. `pointAt`
 // is given the hour to describe, or null. The keyboard starts from the hour `current`.
 export function chartControls(hours, { x, width, current, highest, pointAt, onPick }) {
-  let pointed = null;
-  const point = (hour) => pointAt((pointed = hour));
+  const focused = () => hours.find(({ time }) => time === focusedTime);
   const nearest = (gap) => hours.reduce((a, b) => (Math.abs(gap(b)) < Math.abs(gap(a)) ? b : a));
   const under = ({ clientX, currentTarget }) => {
     const box = currentTarget.getBoundingClientRect();
@@ -25,15 +26,21 @@ export function chartControls(hours, { x, width, current, highest, pointAt, onPi
     role: "application",
     tabindex: 0,
     "data-focus": "chart",
-    onpointermove: (event) => point(under(event)),
-    onpointerleave: () => point(null),
-    onblur: () => point(null),
+    onpointermove: (event) => pointAt(under(event)),
+    onpointerleave: () => pointAt(null),
+    onfocus: () => focused() && pointAt(focused()),
+    onblur({ target }) {
+      pointAt(null);
+      setTimeout(() => target.isConnected && (focusedTime = null));
+    },
     onclick: onPick && ((event) => onPick(under(event).time)),
     onkeydown(event) {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
-      const from = pointed ?? current ?? hours[0];
-      if (event.key in keys) point(keys[event.key](from) ?? from);
-      else if (event.key === "Enter") onPick?.(from.time);
+      const from = focused() ?? current ?? hours[0];
+      if (event.key in keys) {
+        focusedTime = (keys[event.key](from) ?? from).time;
+        pointAt(focused());
+      } else if (event.key === "Enter") onPick?.(from.time);
       else return;
       event.preventDefault();
     },

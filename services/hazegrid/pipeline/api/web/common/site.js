@@ -2,7 +2,10 @@
 import { address, get, pause } from "./api.js";
 import { mappedCells } from "./boundary.js";
 import { showHeader } from "./header.js";
-import { language, t, wantedRegion } from "./i18n.js";
+import { asked, language, t, wantedRegion } from "./i18n.js";
+
+const degrees = (name) => Number(asked.get(name) || NaN);
+export const askedPosition = { lat: degrees("lat"), lon: degrees("lon") };
 
 // As the API reads a region's name.
 const slug = (name) => name?.trim().toLowerCase().split(/\s+/).join("-");
@@ -13,6 +16,10 @@ export async function openSite(onWait) {
   for (;;) {
     try {
       const site = await describeSite();
+      // A position picks its city, unless the address names one.
+      const there = !asked.get("region") && regionAt(site.deployment, askedPosition);
+      if (there && there !== site.region)
+        return new Promise(() => location.replace(address(location.pathname, { ...Object.fromEntries(asked), region: there.name })));
       if (site.region) {
         showHeader(site);
         return site;

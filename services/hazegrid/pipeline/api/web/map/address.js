@@ -3,7 +3,7 @@ import { address } from "../common/api.js";
 import { iso } from "../common/format.js";
 import { addSiteNotice } from "../common/header.js";
 import { asked, t } from "../common/i18n.js";
-import { regionAt } from "../common/site.js";
+import { askedPosition } from "../common/site.js";
 
 const MAX_QUOTED = 64; // characters
 const quoted = (...names) => ({
@@ -21,20 +21,17 @@ export function writeAddress(region, grid, { cell, district, timeline, period })
 
 // Shows what the address asks for, or says why it cannot be shown.
 export async function openAddress(site, grid, chosen, data, choose) {
-  if (asked.has("lat") || asked.has("lon")) openPosition(site, grid, choose);
-  else if (asked.get("district")) openDistrict(await data.districtsLoaded, choose);
   if (asked.get("from") || asked.get("to")) openPeriod(chosen);
   else if (asked.get("time")) await openTime(chosen, data);
+  if (asked.has("lat") || asked.has("lon")) openPosition(site, grid, choose);
+  else if (asked.get("district")) openDistrict(await data.districtsLoaded, choose);
   isOpened = true;
   writeAddress(site.region, grid, chosen);
 }
 
-function openPosition({ deployment, region }, grid, choose) {
-  const [lat, lon] = ["lat", "lon"].map((name) => Number(asked.get(name) || NaN));
-  const cell = grid.cellAt(lat, lon);
+function openPosition({ region }, grid, choose) {
+  const cell = grid.cellAt(askedPosition.lat, askedPosition.lon);
   if (cell !== null) return choose({ cell });
-  const other = !asked.get("region") && regionAt(deployment, { lat, lon });
-  if (other) return location.replace(`?${asked}&${new URLSearchParams({ region: other.name })}`);
   const values = { ...quoted("lat", "lon"), city: region.title };
   addSiteNotice(t("The place “{asked}” is not on the map of {city}.", values));
 }

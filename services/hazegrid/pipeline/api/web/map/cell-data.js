@@ -5,6 +5,7 @@ import { HOUR, iso } from "../common/format.js";
 import { latestOnly } from "./latest.js";
 
 const GAP = 300;
+const LEAD_IN = 12 * HOUR;
 
 export class CellData {
   past = null; // for the chart: the `cell`, the period's `start` and `end`, and `hours` or a `problem`
@@ -17,12 +18,12 @@ export class CellData {
   }
 
   // The chart ends with the newest map, unless the hour shown would then fall off its start. It
-  // then lies around that hour, and stays there while it holds the hour shown.
+  // then starts just before that hour, and stays there while it holds the hour shown.
   #chartPeriod({ time, earliest, latest }) {
     const [length, shown, last] = [$("period").value * HOUR, time ?? latest, this.#period];
     if (shown >= latest - length) return { start: latest - length, end: latest };
     if (last?.end - last?.start === length && last.start <= shown && shown <= last.end) return last;
-    const start = Math.max(shown - length / 2, earliest);
+    const start = Math.max(shown - LEAD_IN, earliest);
     return { start, end: start + length };
   }
 

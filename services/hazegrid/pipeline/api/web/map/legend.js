@@ -3,6 +3,7 @@ import { $, html, show } from "../common/dom.js";
 import { t } from "../common/i18n.js";
 import { onColour } from "../common/levels.js";
 import { staleTitle } from "../common/verdict.js";
+import { eventSign } from "./pin-kinds.js";
 import { faded } from "./shading.js";
 
 const symbol = (mark, words) => html("li", {}, mark, words);
@@ -51,7 +52,7 @@ export function showLegend(view, colouring, pins, isThinned) {
     has("flagged") && symbol(pin("station flagged", "!"), t("Flagged station")),
     has("doubted") && symbol(pin("station doubted", "?"), t("Disputed reading")),
     has("muted") && symbol(pin("station muted", "–"), t("Muted station")),
-    has("event") && symbol(pin("event", "●"), t("Reported smoke, dust, haze, clear air or jam")),
+    has("event") && symbol(pin("event", eventSign("smoke")), t("Reported smoke, dust, haze, clear air or jam")),
     has("wanted") && symbol(pin("wanted", "1"), t("Photo wanted")),
     has("alert") && symbol(pin("alert", "!"), t("Alert")),
     has("chance") && symbol(pin("chance", "!"), t("Forecast alert")),

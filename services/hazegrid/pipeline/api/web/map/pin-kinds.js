@@ -43,10 +43,12 @@ function readingWords(station, reading, { days, isNow, isForecast, readings, sca
   ];
 }
 
+export const eventSign = (reported) => [...REPORTS[reported]][0];
+
 export const eventPin = (event, dates) => ({
   ...event,
   kind: "event",
-  sign: "●",
+  sign: eventSign(event.reported),
   lines: [eventWords(event, dates)],
 });
 

@@ -1,19 +1,21 @@
 """Times XYZ tiles over HTTP, against rasterio's warp of the same hours' GeoTIFFs.
 
-A visitor looks at one hour after another, each of which the server has never drawn. For each hour
-they load a screen of 40 tiles that shows the whole city, and two more as they zoom in. The cities
-are simulated. The peer runs in the same web server, and keeps its GeoTIFF open.
+A visitor steps through hours that the server has never drawn, and loads one screen of up to 40
+tiles for each, at one of three zooms. So every screen's first tile has to read its hour. The cities
+are simulated. The peer runs in the same kind of web server, and keeps its GeoTIFF open.
 """
 
 import io
 import math
 import tempfile
 import time
+from contextlib import closing
 from functools import lru_cache
+from http.client import HTTPConnection
 from itertools import product
 from pathlib import Path
+from urllib.parse import urlencode, urlsplit
 
-import httpx
 import numpy as np
 import rasterio
 from fastapi import APIRouter, Response
@@ -51,20 +53,19 @@ def smoggy(region, hour):
     return made
 
 
-def screens(region):
-    """The paths of one hour's tiles. Those off the map are left out, as they would be quick."""
+def screen(region, closer):
+    """The tiles' paths, `closer` zooms in from the whole city. Those off the map are left out."""
     west, south, east, north = region.cells.bounds
 
     def tile(lon, lat, zoom):
         down = 0.5 - math.asinh(math.tan(math.radians(lat))) / (2 * math.pi)
         return np.array([(lon + 180) / 360 * 2**zoom, down * 2**zoom], int)
 
-    whole = int(math.log2(SCREEN[1] * 360 / (east - west)))
-    for zoom in (whole, whole + 1, whole + 2):
-        corner = tile((west + east) / 2, (south + north) / 2, zoom) - np.array(SCREEN) // 2
-        for x, y in corner + [*product(*map(range, SCREEN))]:
-            if all(tile(west, north, zoom) <= (x, y)) and all(tile(east, south, zoom) >= (x, y)):
-                yield f"/v1/tiles/{zoom}/{x}/{y}.png"
+    zoom = int(math.log2(SCREEN[1] * 360 / (east - west))) + closer
+    corner = tile((west + east) / 2, (south + north) / 2, zoom) - np.array(SCREEN) // 2
+    for x, y in np.add(corner, [*product(*map(range, SCREEN))]):
+        if all(tile(west, north, zoom) <= (x, y)) and all(tile(east, south, zoom) >= (x, y)):
+            yield f"/v1/tiles/{zoom}/{x}/{y}.png"
 
 
 def _serve_peer(folder, pipe):
@@ -86,46 +87,53 @@ def _serve_peer(folder, pipe):
         pipe.recv()
 
 
-def milliseconds(client, path, query):
+def fetch(connection, path, **query):
+    """The body, and the milliseconds taken. httpx would add more time than a tile takes."""
     start = time.perf_counter()
-    client.get(path, params=query).raise_for_status()
-    return 1000 * (time.perf_counter() - start)
+    connection.request("GET", f"{path}?{urlencode(query)}")
+    body = (response := connection.getresponse()).read()
+    assert response.status == 200, body
+    return body, 1000 * (time.perf_counter() - start)
+
+
+def visit(region, hour, ours, peer, folder):
+    """The times of one screen's tiles, as [tile, 2]: ours and the peer's, taken in turns."""
+    tiff, _ = fetch(ours, "/v1/export", start=at(hour), end=at(hour + 1), format="geotiff")
+    (folder / f"{hour}.tif").write_bytes(tiff)
+    peer.close()  # it may have timed out during the export
+    peer.connect()
+    asked = (ours, {"region": region.name, "time": at(hour)}), (peer, {"hour": hour})
+    paths = screen(region, hour % 3)
+    return np.array([[fetch(to, path, **query)[1] for to, query in asked] for path in paths])
+
+
+def figures(what, visits):
+    ours, peer = np.concatenate(visits).T
+    first = np.median([each[0, 0] for each in visits])
+    rest = np.percentile(np.concatenate([each[1:, 0] for each in visits]), 99)
+    note = (
+        f"median {np.median(ours):.1f} ms; an hour's first tile {first:.1f} ms at the median, "
+        f"and the others {rest:.1f} ms at the 99th percentile"
+    )
+    yield at_most(f"{what}, 99th percentile", np.percentile(ours, 99), 20, "ms", note)
+    note = f"mean {ours.mean():.1f} ms against {peer.mean():.1f} ms"
+    yield at_least(f"{what}, speed over rasterio's", peer.mean() / ours.mean(), 2, note=note)
 
 
 def measure(region):
-    name, paths = f"{region.cells.count:,} cells", [*screens(region)]
     with tempfile.TemporaryDirectory() as scratch:
-        data, hours = Path(scratch, "data"), range(PACKED.start - 1, RECENT.stop)
-        stored(FolderStore(data), region, (smoggy(region, hour) for hour in hours))
+        folder, hours = Path(scratch), range(PACKED.start - 1, RECENT.stop)
+        stored(FolderStore(folder / "data"), region, (smoggy(region, hour) for hour in hours))
         with (
-            server(data) as (our_url, _),
-            in_a_process(_serve_peer, Path(scratch)) as (peer_url, _),
-            httpx.Client(base_url=our_url, trust_env=False, timeout=60) as ours,
-            httpx.Client(base_url=peer_url, trust_env=False, timeout=60) as peer,
+            server(folder / "data") as (our_url, _),
+            in_a_process(_serve_peer, folder) as (peer_url, _),
+            closing(HTTPConnection(urlsplit(our_url).netloc)) as ours,
+            closing(HTTPConnection(urlsplit(peer_url).netloc)) as peer,
         ):
-
-            def visit(hour):
-                """The times of its tiles, as [tile, 2]: ours and the peer's, in turns."""
-                period = {"start": at(hour), "end": at(hour + 1), "format": "geotiff"}
-                tiff = ours.get("/v1/export", params=period).raise_for_status()
-                Path(scratch, f"{hour}.tif").write_bytes(tiff.content)
-                asked = (ours, {"region": region.name, "time": at(hour)}), (peer, {"hour": hour})
-                return [[milliseconds(to, path, query) for to, query in asked] for path in paths]
-
-            visit(hours[0])  # each server loads its code
-            for kind, some in (("today's hours", RECENT), ("an earlier day's hours", PACKED[::2])):
-                times = np.array([*map(visit, some)])  # [hour, tile, 2]
-                mine, theirs = times[..., 0], times[..., 1]
-                note = (
-                    f"median {np.median(mine):.1f} ms; the first of an hour's {len(paths)} tiles "
-                    f"{np.median(mine[:, 0]):.1f} ms; the rest, at the 99th percentile, "
-                    f"{np.percentile(mine[:, 1:], 99):.1f} ms"
-                )
-                what = f"A tile of {kind}, {name}"
-                yield at_most(f"{what}, 99th percentile", np.percentile(mine, 99), 20, "ms", note)
-                note = f"mean {mine.mean():.1f} ms against {theirs.mean():.1f} ms"
-                speed = theirs.mean() / mine.mean()
-                yield at_least(f"{what}, speed over rasterio's", speed, 2, note=note)
+            visit(region, hours[0], ours, peer, folder)  # each server loads its code
+            for kind, some in (("today", RECENT), ("an earlier day", PACKED)):
+                visits = [visit(region, hour, ours, peer, folder) for hour in some]
+                yield from figures(f"A tile of {kind}, {region.cells.count:,} cells", visits)
 
 
 def small():

@@ -261,7 +261,7 @@ def test_the_last_map_of_a_stopped_pipeline_is_stale(site, region):
 def test_a_forecast_hour_agrees_with_its_geotiff(site, client):
     stored(site.store, TOWN, [patchy(TOWN)])
     put_forecast(site.store, forecast(at(0)))
-    path, affine = tile_at(116.4, 39.9, 9)
+    path, affine = tile_at(116.4, 39.93, 10)
     tile = client.get(path, params={"region": "town", "forecast": True, "time": at(30)})
     assert tile.headers["X-Map-Time"] == "2025-03-02T18:00:00Z"
     expected = warped(client, TOWN, affine, (256, 256), forecast=True, start=at(30), end=at(31))

@@ -71,10 +71,10 @@ class TileJson(BaseModel):
     name: str
     tiles: list[str]
     attribution: str = Field(description="The data credits, as HTML.")
-    bounds: tuple[float, float, float, float] = Field(
+    bounds: list[float] = Field(
         description="West, south, east, north. These are also the edges of `/v1/map.png`."
     )
-    center: tuple[float, float, int] = Field(description="Longitude, latitude and zoom.")
+    center: list[int | float] = Field(description="Longitude, latitude and zoom.")
     minzoom: int = 0
     maxzoom: int = MAX_ZOOM
 
@@ -174,8 +174,8 @@ def image_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
             name=": ".join([*origin, name]),
             tiles=[f"{request.base_url}v1/tiles/{{z}}/{{x}}/{{y}}.png?{query}"],
             attribution=", ".join([*origin, "Hazegrid", *links]),
-            bounds=bounds,
-            center=((west + east) / 2, (south + north) / 2, _zoom_that_fits(east - west)),
+            bounds=[*bounds],
+            center=[(west + east) / 2, (south + north) / 2, _zoom_that_fits(east - west)],
         )
 
     return router

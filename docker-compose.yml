@@ -29,7 +29,10 @@ x-settings: &settings
   HAZEGRID_MOST_LAG_SECONDS:
   HAZEGRID_MOST_STREAMS:
   HAZEGRID_PARTITIONS:
+  HAZEGRID_PUBLIC_URL:
   HAZEGRID_PURPLEAIR_CONSENT:
+  HAZEGRID_PUSH:
+  HAZEGRID_PUSH_HOSTS:
   HAZEGRID_QUERIES_A_MINUTE:
   HAZEGRID_READ_ONLY:
   HAZEGRID_STALL_SECONDS:
@@ -208,6 +211,15 @@ services:
   api:
     <<: *service
     command: [run, api]
+
+  notify:
+    <<: *service
+    command: [run, notify]
+    environment:
+      <<: *settings
+      # Passed on only if .env or the shell sets them.
+      HAZEGRID_NOTIFY_ROUTES:
+      HAZEGRID_NOTIFY_URLS:
 
   proxy:
     <<: *server

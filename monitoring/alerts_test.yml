@@ -16,6 +16,7 @@ tests:
       - {series: 'up{job="hazegrid", component="fuser"}', values: '1+0x20'}
       - {series: 'up{job="hazegrid", component="forecast"}', values: '1+0x20'}
       - {series: 'up{job="hazegrid", component="api"}', values: '1+0x20'}
+      - {series: 'up{job="hazegrid", component="notify"}', values: '1+0x20'}
     alert_rule_test:
       - {alertname: ServiceDown, eval_time: 13m}
       - alertname: ServiceDown
@@ -360,3 +361,45 @@ tests:
             exp_annotations:
               summary: The region town is getting no new forecasts
               runbook: docs/runbook.md#forecastoverdue
+
+  - name: a notice may be retried for some minutes, but must not be given up
+    interval: 1m
+    input_series:
+      - {series: 'hazegrid_notice_wait_seconds{address="council"}', values: '0+60x20'}
+      - {series: 'hazegrid_notice_wait_seconds{address="crew"}', values: '0+60x7 0+0x12'}
+      - {series: 'hazegrid_notices_total{address="council", outcome="failed"}', values: '0+1x20'}
+      - {series: 'hazegrid_notices_total{address="council", outcome="given-up"}', values: '0+0x14 1+0x5'}
+    alert_rule_test:
+      - {alertname: NoticesWaiting, eval_time: 9m}
+      - alertname: NoticesWaiting
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: critical, address: council}
+            exp_annotations:
+              summary: The address council is not accepting its notices
+              runbook: docs/runbook.md#noticeswaiting
+      - {alertname: NoticesLost, eval_time: 12m}
+      - alertname: NoticesLost
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Some notices were given up, and never reached an address
+              runbook: docs/runbook.md#noticeslost
+
+  - name: a push service fails when most attempts do, but not when some do
+    interval: 1m
+    input_series:
+      - {series: 'hazegrid_pushes_total{host="a", outcome="failed"}', values: '0+10x40'}
+      - {series: 'hazegrid_pushes_total{host="a", outcome="sent"}', values: '0+0x40'}
+      - {series: 'hazegrid_pushes_total{host="b", outcome="failed"}', values: '0+10x40'}
+      - {series: 'hazegrid_pushes_total{host="b", outcome="sent"}', values: '0+100x40'}
+    alert_rule_test:
+      - {alertname: PushesFailing, eval_time: 10m}
+      - alertname: PushesFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, host: a}
+            exp_annotations:
+              summary: Most pushes to a are failing
+              runbook: docs/runbook.md#pushesfailing

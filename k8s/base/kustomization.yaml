@@ -13,10 +13,12 @@ resources:
   - fuser
   - forecast
   - api
+  - notify
   - network/deny.yaml
   - network/dns.yaml
   - network/outbound.yaml
   - network/feeds.yaml
+  - network/notices.yaml
   - network/route.yaml
   - network/metrics.yaml
 labels:

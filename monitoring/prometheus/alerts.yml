@@ -17,6 +17,7 @@ groups:
             or absent(up{job="hazegrid", component="fuser"})
             or absent(up{job="hazegrid", component="forecast"})
             or absent(up{job="hazegrid", component="api"})
+            or absent(up{job="hazegrid", component="notify"})
           )
         for: 5m
         labels: {severity: critical}
@@ -184,6 +185,34 @@ groups:
         annotations:
           summary: Under 80% of held-out readings in the region {{ $labels.region }} are inside the 90% intervals
           runbook: docs/runbook.md#intervalstoonarrow
+
+  - name: hazegrid-notify
+    rules:
+      - alert: NoticesWaiting
+        expr: max by (address) (hazegrid_notice_wait_seconds) > 300
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The address {{ $labels.address }} is not accepting its notices
+          runbook: docs/runbook.md#noticeswaiting
+
+      - alert: NoticesLost
+        expr: sum(increase(hazegrid_notices_total{outcome="given-up"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some notices were given up, and never reached an address
+          runbook: docs/runbook.md#noticeslost
+
+      - alert: PushesFailing
+        # A few subscriptions always fail, as when a phone has been reset.
+        expr: |
+          sum by (host) (increase(hazegrid_pushes_total{outcome="failed"}[30m]))
+          > 20 + sum by (host) (increase(hazegrid_pushes_total{outcome="sent"}[30m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most pushes to {{ $labels.host }} are failing
+          runbook: docs/runbook.md#pushesfailing
 
   - name: hazegrid-forecast
     rules:

@@ -8,7 +8,7 @@ scrape_configs:
   - job_name: hazegrid
     # Under Compose and Kubernetes alike, a service's name resolves to all of its replicas.
     dns_sd_configs:
-      - names: [ingest, features, crowd, grid, learner, rebuild, fuser, forecast, api]
+      - names: [ingest, features, crowd, grid, learner, rebuild, fuser, forecast, api, notify]
         type: A
         port: 8000
     relabel_configs:

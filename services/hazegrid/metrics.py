@@ -53,6 +53,18 @@ FEED_LEFT_OUT = Counter(
     ["region", "feed", "reason"],
 )
 
+NOTICES = Counter(
+    "hazegrid_notices", "Notices sent or given up, and attempts that failed", ["address", "outcome"]
+)
+NOTICE_WAIT = Gauge("hazegrid_notice_wait_seconds", "Wait of the oldest unsent notice", ["address"])
+SUBSCRIPTIONS = Gauge("hazegrid_subscriptions", "Residents' push subscriptions", ["region"])
+PUSHES = Counter(
+    "hazegrid_pushes",
+    "Attempts to push that were sent, failed or found it gone",
+    ["host", "outcome"],
+)
+PUSHES_EXPIRED = Counter("hazegrid_pushes_expired", "Pushes that went stale before they were sent")
+
 REGION_CLOCK = Gauge("hazegrid_region_clock_seconds", "Unix time of the last tick", ["region"])
 REGION_DAMAGED = Gauge(
     "hazegrid_region_damaged",

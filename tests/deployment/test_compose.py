@@ -84,18 +84,20 @@ def test_a_real_city_is_mounted_and_gets_no_simulated_crowd(tmp_path):
     assert not [name for name in services if name.startswith("simulated")]
 
 
-def test_a_folder_of_cities_is_mounted_whole_and_only_ingest_gets_the_feeds_key(tmp_path):
+def test_a_folder_of_cities_is_mounted_whole_and_each_key_goes_to_one_service(tmp_path):
     write_city(tmp_path / "cities/town", town(), STATIONS, [])
     composed(tmp_path, tmp_path / "cities")
     with (tmp_path / ".env").open("a") as file:
-        file.write("HAZEGRID_OPENAQ_KEY=the-analysts\n")
+        file.write("HAZEGRID_OPENAQ_KEY=the-analysts\nHAZEGRID_NOTIFY_URLS=a=the-council\n")
     config = output(program("docker-compose"), "config", "--format=json", cwd=tmp_path, env=CLEAN)
     ingest = json.loads(config)["services"]["ingest"]
     (mount,) = ingest["volumes"]
     assert mount["source"] == str(tmp_path / "cities")
     assert mount["target"] == ingest["environment"]["HAZEGRID_CITIES"]
     assert ingest["environment"]["HAZEGRID_OPENAQ_KEY"] == "the-analysts"
-    assert config.count("the-analysts") == 1
+    assert config.count("the-analysts") == config.count("the-council") == 1
+    notify = json.loads(config)["services"]["notify"]
+    assert notify["environment"]["HAZEGRID_NOTIFY_URLS"] == "a=the-council"
 
 
 def test_setup_refuses_a_wrong_folder_and_never_replaces_secrets(tmp_path):

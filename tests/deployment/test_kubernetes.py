@@ -163,9 +163,20 @@ def test_ingest_has_room_for_more_cities_and_alone_gets_the_feeds_key(kustomizat
     assert policy["podSelector"]["matchLabels"] == {"app.kubernetes.io/name": "ingest"}
 
 
+@everywhere
+def test_notify_alone_gets_the_addresses_and_may_reach_mail_servers(kustomization):
+    given = SECRETS | {"hazegrid-notify": {"urls": "a secret", "routes": "council=town"}}
+    told = [n for n in SERVICES if "a secret" in variables(kustomization, n, given).values()]
+    assert told == ["notify"]
+    assert not unread(variables(kustomization, "notify", given))
+    policy = named(kustomization, "NetworkPolicy")["notices"]["spec"]
+    assert policy["podSelector"]["matchLabels"] == {"app.kubernetes.io/name": "notify"}
+    assert {"port": 587} in policy["egress"][0]["ports"]
+
+
 def test_keda_watches_what_each_worker_reads():
     scaled = named("overlays/keda", "ScaledObject")
-    assert set(scaled) == set(SERVICES) - {"ingest", "rebuild", "api"}
+    assert set(scaled) == set(SERVICES) - {"ingest", "rebuild", "api", "notify"}
     for name, each in scaled.items():
         (trigger,) = each["spec"]["triggers"]
         watched = trigger["metadata"]

@@ -33,7 +33,7 @@ from tests.support.processes import eventually, free_ports, get, running, wait_u
 
 pytestmark = [pytest.mark.deployment, pytest.mark.kafka, pytest.mark.s3]
 
-BY_COMPOSE = ("ingest", "features", "grid", "rebuild", "api")
+BY_COMPOSE = ("ingest", "features", "grid", "rebuild", "api", "notify")
 BY_MANIFEST = ("ingest", "crowd", "learner", "fuser", "forecast")
 STORE_PORTS = [f"{p}.port{g}" for p in ("master", "volume", "filer", "s3") for g in ("", ".grpc")]
 TOKEN = "the-manifests-operator"

@@ -18,7 +18,7 @@ from tests.support.processes import eventually, hazegrid
 pytestmark = [pytest.mark.faults, pytest.mark.kafka, pytest.mark.s3]
 
 RELEASE = "0b456d6"
-RELEASED_SERVICES = [name for name in SERVICES if name != "forecast"]
+RELEASED_SERVICES = [name for name in SERVICES if name not in ("forecast", "notify")]
 PRINT_TICK = """
 import sys, pathlib, hazegrid
 from hazegrid.domain.internal.grid import Tick

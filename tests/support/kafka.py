@@ -64,7 +64,7 @@ class Fleet:
 
 
 @contextmanager
-def fleet(brokers, prefix, folder, **env):
+def fleet(brokers, prefix, folder, without=(), **env):
     env = {
         "HAZEGRID_BROKERS": brokers,
         "HAZEGRID_TOPIC_PREFIX": prefix,
@@ -74,5 +74,5 @@ def fleet(brokers, prefix, folder, **env):
     }
     with ExitStack() as stack:
         services = Fleet(stack, folder, env)
-        services.start(*CONSUMERS)
+        services.start(*(name for name in CONSUMERS if name not in without))
         yield services

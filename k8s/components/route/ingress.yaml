@@ -24,6 +24,12 @@ spec:
           - path: /v1/reports
             pathType: Exact
             backend: {service: {name: ingest-http, port: {name: http}}}
+          - path: /v1/push
+            pathType: Exact
+            backend: {service: {name: ingest-http, port: {name: http}}}
+          - path: /v1/subscription
+            pathType: Exact
+            backend: {service: {name: ingest-http, port: {name: http}}}
           - path: /v1/devices
             pathType: Prefix
             backend: {service: {name: ingest-http, port: {name: http}}}

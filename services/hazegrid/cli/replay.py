@@ -122,7 +122,7 @@ def replay(
         # On Kafka, that service need not be running. A finished replay has no more to come.
         while (forecasts or not kafka) and not has_forecast(store, region, last):
             check()
-            if not any(lag.messages for lag in bus.lags()):
+            if not any(lag.messages for lag in bus.lags() if lag.service != "notify"):
                 break
             time.sleep(POLL_SECONDS)
         check()

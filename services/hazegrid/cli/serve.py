@@ -5,7 +5,7 @@ import logging
 import os
 import secrets
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -24,7 +24,7 @@ DEMO_HOURS = 100 * 365 * 24
 DEMO_ALERT = {"name": "Central School", "lat": 30.0, "lon": -30.0, "above": 90, "chance": 0.5}
 
 ServiceName = StrEnum(
-    "ServiceName", "ingest features crowd grid learner rebuild fuser forecast api"
+    "ServiceName", "ingest features crowd grid learner rebuild fuser forecast api notify"
 )
 
 
@@ -73,12 +73,16 @@ def serve(
     from hazegrid.http.operators import OPERATOR_TOKEN
     from hazegrid.pipeline.ingest.live.cities import check_city_paths
     from hazegrid.pipeline.ingest.live.loop import run_live
-    from hazegrid.storage.push_key import push_key
+    from hazegrid.pipeline.notify.channels import channels_of
+    from hazegrid.pipeline.notify.senders import sending
 
     settings = load_settings(port)
     check_city_paths(cities)  # first, so that a mistyped path leaves no data folder behind
-    with wiring.embedded(data, settings.stall_seconds, retry=True) as (bus, store):
-        push_key(store)
+    channels_of(settings)  # nor a mistyped address
+    with (
+        wiring.embedded(data, settings.stall_seconds, retry=True) as (bus, store),
+        sending(settings, bus, store),
+    ):
         gate = wiring.ingest_gate(settings, bus, store)
         ingest = wiring.ingest_router(settings, gate)
         with website(settings, bus, store, ingest, live=True, ready=gate.is_ready) as url:
@@ -107,9 +111,13 @@ def _run_worker(name: str, port: int | None) -> None:
     from hazegrid.runtime.kafka.worker import Worker
 
     settings = load_settings(port, name)
-    with wiring.on_kafka(settings) as (bus, store):
+    with wiring.on_kafka(settings) as (bus, store), ExitStack() as stack:
         host = Host(wiring.service_named(name), store, count_crashes=True)
         worker = Worker(host, bus, settings.session_seconds, settings.stall_seconds)
+        if name == "notify":
+            from hazegrid.pipeline.notify.senders import sending
+
+            stack.enter_context(sending(settings, bus, store, worker.owns))
         if name == "api":
             map_large_buffers()
             server = website(settings, bus, store, live=True, ready=lambda: worker.ready)

@@ -35,6 +35,7 @@ SERVICES = {
     "fuser": ("hazegrid.pipeline.fuser.service", "Fuser"),
     "forecast": ("hazegrid.pipeline.forecast.service", "Forecaster"),
     "api": ("hazegrid.pipeline.api.service", "HistoryWriter"),
+    "notify": ("hazegrid.pipeline.notify.service", "Notifier"),
 }
 
 

@@ -3,7 +3,7 @@
 A topic's consumer handles every message and commits its offsets. A follower only watches new or
 recent messages, in every replica, and commits nothing. A reading flows one way:
 
-    ingest -> features -> grid -> learner -> fuser -> api
+    ingest -> features -> grid -> learner -> fuser -> api -> notify
                   |        ^                   |
                   +> crowd +                   +> forecast
 
@@ -20,7 +20,8 @@ These paths go against that flow, or skip part of it:
   records for `features` to validate: ticks, expiry and operators' requests to `grid`; requests to
   show, block or erase a device to `crowd`; and a region's starting network to `fuser`.
 - Every consumer writes to the progress and parked topics, which `ingest` follows in order to answer
-  the HTTP requests that are waiting.
+  the HTTP requests that are waiting. `notify` follows the progress topic too, to learn of new maps
+  and subscriptions.
 """
 
 from collections.abc import Sequence
@@ -60,7 +61,19 @@ class TopicSpec(NamedTuple):
 
 
 WEEK_HOURS = 7 * 24
-CONSUMERS = ("features", "crowd", "grid", "learner", "rebuild", "fuser", "forecast", "api")
+CONSUMERS = (
+    "features",
+    "crowd",
+    "grid",
+    "learner",
+    "rebuild",
+    "fuser",
+    "forecast",
+    "api",
+    "notify",
+)
+WRITERS = ("ingest", *CONSUMERS)  # every service
+OPTIONAL = ("notify",)  # a deployment may leave these consumers out
 
 # The learner's and the fuser's topics are kept briefly as they hold every cell of every revision.
 TOPICS = {
@@ -83,13 +96,13 @@ TOPICS = {
                                "The newest maps, held-out readings and regional forecasts."),
     Topic.FORECAST:  TopicSpec(["forecast"], None, None, 48, False,
                                "Forecasts of the next 48 hours, keyed `region/origin/part`."),
-    Topic.ALERTS:    TopicSpec(["api", "forecast"], None, "api", WEEK_HOURS, False,
+    Topic.ALERTS:    TopicSpec(["api", "forecast"], "notify", "api, notify", WEEK_HOURS, False,
                                "Alerts that a watched place crossed a threshold, or may soon."),
     Topic.EVENTS:    TopicSpec(["crowd"], None, None, WEEK_HOURS, False,
                                "Events, such as smoke, on which several phones agree."),
     Topic.REJECTED:  TopicSpec(["features", "crowd", "grid"], None, None, WEEK_HOURS, True,
                                "Each refused batch, photo, record or value, with the reason."),
-    Topic.PROGRESS:  TopicSpec(CONSUMERS, None, "ingest", 48, True,
+    Topic.PROGRESS:  TopicSpec(WRITERS, None, "ingest, notify", 48, True,
                                "Receipts and replies for senders who are waiting."),
     Topic.PARKED:    TopicSpec(CONSUMERS, None, "ingest", WEEK_HOURS, True,
                                "A note on each message that a service failed on."),
@@ -105,7 +118,8 @@ def markdown_table() -> str:
     rows = [["Topic", "Written by", "Consumed by", "Followed by", "Kept", "Personal data", "Holds"]]
     rows.append(["---"] * len(rows[0]))
     for topic, (writers, consumer, follower, hours, personal, holds) in TOPICS.items():
-        written_by = "every consumer" if writers == CONSUMERS else ", ".join(writers)
+        groups: dict[object, str] = {CONSUMERS: "every consumer", WRITERS: "every service"}
+        written_by = groups.get((*writers,), ", ".join(writers))
         kept = "7 days" if hours == WEEK_HOURS else f"{hours} h"
         who = [written_by, consumer or "none", follower or "none"]
         rows.append([f"`{topic}`", *who, kept, "yes" if personal else "no", holds])

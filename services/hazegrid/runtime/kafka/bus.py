@@ -14,7 +14,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from hazegrid.formats.envelope import Unreadable
-from hazegrid.messages.topics import READ_BY, WEEK_HOURS, Topic
+from hazegrid.messages.topics import OPTIONAL, READ_BY, WEEK_HOURS, Topic
 from hazegrid.runtime.bus import Delivery, Envelope, Follower, Lag
 from hazegrid.runtime.kafka import internals
 from hazegrid.runtime.kafka.cluster import Cluster
@@ -94,11 +94,19 @@ class KafkaBus:
         return [ends[part] for part in parts]
 
     def lags(self) -> list[Lag]:
-        return [
-            self._lag_tracker.lag(service, partition, span)
-            for service in READ_BY
-            for partition, span in enumerate(self.spans(service))
-        ]
+        lags = []
+        for service in READ_BY:
+            try:
+                spans = self.spans(service)
+            except OSError as error:
+                is_refused = isinstance(error.__cause__, errors.GroupAuthorizationFailedError)
+                if is_refused and service in OPTIONAL:
+                    continue  # the cluster's ACLs do not have its group yet
+                raise
+            # An optional service that has never run is not deployed, and so is not behind.
+            if service not in OPTIONAL or any(span.committed is not None for span in spans):
+                lags += [self._lag_tracker.lag(service, *each) for each in enumerate(spans)]
+        return lags
 
     def purge(self, topics: Sequence[Topic], unwanted: Callable[[Envelope], bool]) -> None:
         """Does nothing, as Kafka cannot delete single messages. They expire by retention."""

@@ -58,6 +58,10 @@ class PartitionReader:
     def assign(self, partitions: set[int]) -> None:
         self._assigned = partitions
 
+    def reads(self, region: str) -> bool:
+        """Whether a region's partition is assigned to this reader. Any thread may ask."""
+        return self._bus.partition_of(self._host.kind.topic, region) in self._assigned
+
     async def revoke(self) -> None:
         """Finishes the current message, checkpoints, commits, and gives up all partitions."""
         self._assigned = set()

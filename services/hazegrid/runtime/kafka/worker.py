@@ -51,6 +51,10 @@ class Worker:
         self._stopping = asyncio.Event()
         self.ready = False
 
+    def owns(self, region: str) -> bool:
+        """Whether the group has given a region to this worker. Any thread may ask."""
+        return self._reader.reads(region)
+
     def run(self) -> None:
         """Runs until SIGTERM or SIGINT, and then leaves the group. Call it on the main thread.
 

@@ -10,7 +10,7 @@ MEASURE_SECONDS = 2
 MAX_LAG_MESSAGES = 10_000  # the lag in one partition at which phones are refused
 # Operators' readings make the map, so they are refused only at this many times the phones' limits.
 OPERATOR_LAG_FACTOR = 5
-OFF_THE_MAPS_PATH = ("rebuild", "forecast")  # their lag is ignored, as no map waits for them
+OFF_THE_MAPS_PATH = ("rebuild", "forecast", "notify")  # no map waits for these
 
 
 class Backlog:

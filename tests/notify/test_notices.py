@@ -273,7 +273,7 @@ def test_a_mistaken_setting_is_named_and_not_quoted(monkeypatch, caplog, urls, r
 def test_the_command_sends_a_test_and_names_the_address_that_failed(office, hook, tmp_path):
     urls = f"good={hook.url} dead=json://127.0.0.1:{free_ports(1)[0]}/{SECRET}"
     env = {"HAZEGRID_NOTIFY_URLS": urls, "HAZEGRID_LOG_LEVEL": "debug"}
-    said = hazegrid("test-notice", "--data", tmp_path, env=env, expect=1)
+    said = hazegrid("notify", "test", "--data", tmp_path, env=env, expect=1)
     (posted,) = got(hook)
     assert posted["test"]
     assert f"good accepted the notice {posted['id']}" in said

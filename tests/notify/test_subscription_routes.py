@@ -1,5 +1,6 @@
 """The routes by which a phone subscribes, on a real server."""
 
+import logging
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.cli import wiring
+from hazegrid.cli.logs import DeviceRedactingHandler
 from hazegrid.cli.website import guarded
 from hazegrid.domain.push_hosts import allowed_host, parse_hosts
 from hazegrid.domain.scales import SCALES
@@ -17,8 +19,10 @@ from hazegrid.http.server import serving, web_app
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage import subscriptions
+from hazegrid.storage.damage import Damaged
 from hazegrid.storage.push_key import push_key
 from hazegrid.storage.regions import save_region
+from hazegrid.storage.store import FolderStore
 from tests.support.cities import town
 from tests.support.push import PushService
 from tests.support.traces import files_in, traces
@@ -132,6 +136,17 @@ def test_subscriptions_are_capped_and_rate_limited(server, http, monkeypatch):
         assert "no room" in http.put("/v1/subscription", json=server.asked).json()["detail"]
     statuses = [http.put("/v1/subscription", json=server.asked).status_code for _ in range(31)]
     assert statuses == [200] * 30 + [429]
+
+
+def test_a_damaged_shard_names_no_device_in_the_log_and_does_not_stop_an_erasure(tmp_path):
+    store, device = FolderStore(tmp_path), "ab0123456789cdef"
+    store.put("subscriptions/ab", b'{"%b": {"cell": 3}}' % device.encode())
+    with pytest.raises(Damaged) as error:
+        subscriptions.find_subscription(store, device)
+    logged = DeviceRedactingHandler().format(logging.makeLogRecord({"msg": str(error.value)}))
+    assert logged.endswith("cannot be read: ....region: Field required")
+    subscriptions.erase(store, device)
+    assert not traces(files_in(tmp_path), {"code": device.encode()})
 
 
 def test_a_read_only_server_takes_no_subscriber_but_lets_one_leave(tmp_path, monkeypatch):

@@ -11,7 +11,10 @@ from hazegrid.runtime.settings import Settings
 
 QUIET_SECONDS = 10
 # Matches file and field names that hold a device's code (a hash of its id), as errors quote them.
-DEVICE_KEY = re.compile(r"((?:inbox|examined|verdicts|blocked)(?:/|%2F)|known\.)[0-9a-f]{15,}")
+DEVICE_KEY = re.compile(
+    r"((?:inbox|examined|verdicts|blocked)(?:/|%2F)|known\.|subscriptions cannot be read: [a-z ]*?)"
+    r"[0-9a-f]{15,}"
+)
 
 
 class DeviceRedactingHandler(logging.StreamHandler[TextIO]):

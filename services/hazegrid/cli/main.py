@@ -35,7 +35,7 @@ for command in (serve.demo, serve.serve, replay.replay, export.export, serve.run
 app.command()(analyse.report)
 app.command()(analyse.sites)
 app.command()(translate.translate)
-app.command("test-notice")(notify.send_test_notice)
+app.add_typer(notify.commands, name="notify")
 app.add_typer(simulate.commands, name="simulate")
 app.add_typer(operate.commands)
 app.add_typer(importing.commands)

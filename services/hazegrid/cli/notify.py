@@ -1,15 +1,18 @@
-"""`hazegrid test-notice`, which sends a test notice to the operator's addresses."""
+"""`hazegrid notify test`, which sends a test notice to the operator's addresses."""
 
 import secrets
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Typer
 
 from hazegrid.cli.options import StoredData, StoredRegion, load_settings, open_region
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.console import echo
 
+commands = Typer(help="Check the addresses that notices are sent to.", no_args_is_help=True)
 
+
+@commands.command("test")
 def send_test_notice(
     names: Annotated[
         list[str] | None,

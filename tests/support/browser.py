@@ -5,6 +5,7 @@ import shutil
 import socket
 import threading
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
@@ -151,11 +152,37 @@ def fits_across(page):
 
 def serious_faults(page):
     """What axe-core finds that would keep someone from using the page as it now is."""
+    return serious_among(Axe().run(page).response["violations"])
+
+
+def serious_among(violations):
     return [
         (fault["id"], [node["html"][:200] for node in fault["nodes"]])
-        for fault in Axe().run(page).response["violations"]
+        for fault in violations
         if fault["impact"] in ("serious", "critical")
     ]
+
+
+@contextmanager
+def other_origin(markup):
+    """Serves a page as another site would, and yields its address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.end_headers()
+            self.wfile.write(f"<!doctype html><title>City hall</title>{markup}".encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def set_hidden(page, is_hidden):

@@ -1,0 +1,76 @@
+"""A packaged Firefox, driven through WebDriver."""
+
+import json
+import shutil
+from contextlib import contextmanager, suppress
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from selenium import webdriver
+from selenium.common.exceptions import WebDriverException
+
+from tests.support.browser import serious_among
+from tests.support.processes import eventually
+
+ALLOW = 1
+PREFERENCES = {
+    # No test leaves this machine.
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "dom.push.connection.enabled": False,
+    "permissions.default.desktop-notification": ALLOW,
+    "permissions.default.geo": ALLOW,
+    "geo.provider.testing": True,
+}
+
+
+class Firefox(webdriver.Firefox):
+    def find(self, selector):
+        """Waits for an element that is displayed and enabled."""
+
+        def usable():
+            with suppress(WebDriverException):
+                found = self.find_element("css selector", selector)
+                return found.is_displayed() and found.is_enabled() and found
+
+        return eventually(usable)
+
+    def text_of(self, selector):
+        script = "return document.querySelector(arguments[0])?.innerText ?? ''"
+        with suppress(WebDriverException):  # the page may be loading again
+            return self.execute_script(script, selector)
+        return ""
+
+    def expect(self, selector, text):
+        with suppress(AssertionError):
+            eventually(lambda: text in self.text_of(selector))
+        assert text in self.text_of(selector)
+
+    def serious_faults(self):
+        self.execute_script(Axe().axe_script)
+        return serious_among(self.execute_script("return axe.run()")["violations"])
+
+
+@contextmanager
+def firefox(place, languages="en-GB"):
+    """The visitor is at `place`, and allows location and notifications."""
+    binary, driver = (
+        shutil.which("firefox-esr") or shutil.which("firefox"),
+        shutil.which("geckodriver"),
+    )
+    if not (binary and driver):
+        pytest.skip("Firefox or geckodriver is not on the PATH")
+    position = {"location": {"lat": place["lat"], "lng": place["lon"]}, "accuracy": 20}
+    own = {
+        "geo.provider.network.url": f"data:application/json,{json.dumps(position)}",
+        "intl.accept_languages": languages,
+    }
+    options = webdriver.FirefoxOptions()
+    options.binary_location = binary
+    options.add_argument("--headless")
+    for name, value in (PREFERENCES | own).items():
+        options.set_preference(name, value)
+    # With the driver's path given, Selenium downloads nothing.
+    with Firefox(options, webdriver.FirefoxService(driver)) as browser:
+        browser.set_window_size(1280, 900)
+        yield browser

@@ -11,7 +11,7 @@ from hazegrid.pipeline.api.stations import station_index
 from hazegrid.storage.damage import Damaged
 from hazegrid.storage.status import save_stations, stations_key
 from hazegrid.storage.store import FolderStore
-from tests.support.cities import WEST, at
+from tests.support.cities import WEST, at, town
 
 
 @pytest.fixture
@@ -64,7 +64,8 @@ def test_silence_and_damage_are_not_cached(store):
     west = StationStatus(**WEST, name="", kind="reference", time=at(0))
     save_stations(store, "cached", [west])
     (row,) = station_index(cache := DocumentCache(store), "cached").rows
-    assert (row.status(at(1)).flag, row.status(at(0))) == ("silent", west)
+    late, current = (row.status(town(), 0, at(hour)) for hour in (1, 0))
+    assert (late.flag, current.model_dump(exclude={"visit_reasons"})) == ("silent", dict(west))
 
     store.put(stations_key("cached"), b"damaged")
     for _ in range(2):

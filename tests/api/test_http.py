@@ -176,7 +176,8 @@ def test_posting_needs_the_token(server, header):
 
 def test_the_fusers_network_and_an_estimates_sources(server):
     fuser = server.client.get("/v1/fuser?region=town").json()
-    assert "photos" in fuser["blanket"]
+    assert "prior" in fuser["in_use"]
+    assert not {*fuser["without_data"]} & {*fuser["blanket"], *fuser["in_use"]}
     assert {node["name"] for node in fuser["nodes"]} == {"residual", *fuser["weights"]}
     estimate = server.client.get("/v1/estimate", params=BETWEEN).json()
     assert sum(estimate["sources"].values()) == pytest.approx(estimate["pm25"])

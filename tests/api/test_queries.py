@@ -140,7 +140,7 @@ def test_stations_by_rank_and_a_week_of_one_stations_series(site):
     ranked = paged(site, "stations", "stations", limit=2, order="rank")
     assert [each["station_id"] for each in ranked] == ["west", "middle", "east"]
     trust = site.replica(live=True).get("/v1/trust").json()
-    assert (trust["stations"], trust["flagged_stations"]) == (2, 2)
+    assert (trust["stations"], trust["silent_stations"]) == (2, 2)
 
     last = TOWN.hour_of(at(35)) // 24  # which is the last hour of its day
     for day in range(last - 7, last + 1):
@@ -172,7 +172,7 @@ def test_stations_fall_silent_by_the_wall_clock_only_when_live(site):
     (middle,) = live.get("/v1/stations?bbox=116.35,39,116.45,40").json()["stations"]
     assert (middle["name"], middle["flag"]) == ("=1+1", "silent")
     trust = live.get("/v1/trust").json()
-    assert (trust["stations"], trust["flagged_stations"], trust["record"]["model_version"]) == (
+    assert (trust["stations"], trust["silent_stations"], trust["record"]["model_version"]) == (
         3,
         1,
         4,

@@ -259,10 +259,12 @@ def test_the_trust_page_gives_the_track_record_once_there_is_one(site, open_page
     save_forecast_record(site.store, TOWN.name, record)
     page.reload()
     expect(page.locator("#forecasts .lead")).to_contain_text(
-        "From Thu 20 Feb to Fri 28 Feb 2025, forecasts made 13–24 hours ahead were off by "
-        "45.0 µg/m³ on average, which is 25% less than"
+        "Forecasts made 13–24 hours ahead were off by 45.0 µg/m³ on average. "
+        "Assuming no change was off by 60.0."
     )
+    expect(page.locator("#forecasts .period")).to_contain_text("28 February 2025")
+    page.locator("#forecasts summary").click()
     first_row = page.locator("#leads tr").nth(1).locator("td")
-    expect(first_row).to_have_text(["1–3", "21.0", "20.0", "94%of 1,200"])
+    expect(first_row).to_have_text(["1–3", "21.0", "20.0", "94%1,200 tests"])
     expect(page.locator("#episodes td")).to_have_text(["75", "7", "2", "3"])
     assert fits_across(page)

@@ -17,6 +17,6 @@ A station's reading takes these steps:
     on, it normally changes only through a backfill, a withdrawal or a repair.
 
 Beside that path, `forecasts` predicts the regional level for hours that have no readings yet,
-`status`, `visits` and `series` report on each station, `muting` takes stations out of use, and
+`status` and `series` report on each station, `muting` takes stations out of use, and
 `upgrades` reads the state that earlier releases stored.
 """

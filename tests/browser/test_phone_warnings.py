@@ -134,7 +134,7 @@ def test_it_is_renewed_until_an_erasure_ends_it(resident, server):
     server.http.delete("/v1/subscription", headers=bearer(token)).raise_for_status()
     assert renewed() == first | {"push": page.offers[2]}
 
-    expect(page.locator("#privacy")).to_contain_text("If you ask for warnings, we keep")
+    expect(page.locator("#privacy")).to_contain_text("until you stop them")
     expect(erase(page)).to_contain_text("Erased, from the server")
     expect(page.locator("#warn-stop")).to_be_hidden()
     assert (on_server(server, token), page.evaluate(IN_BROWSER)) == (None, None)

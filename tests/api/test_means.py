@@ -161,3 +161,23 @@ def test_the_cache_drops_the_least_recently_used():
         cache.put(key, cache.get(key) or key.upper(), 10)
     cache.put("c", "C", 10)
     assert [*map(cache.get, "abc")] == ["A", None, "C"]
+
+
+@pytest.mark.parametrize("district", [None, "west"])
+def test_an_areas_air_is_the_curves_in_each_kind_of_hour(get, district):
+    query = {"district": district} if district else {}
+    curve = get("curve", **query).json()
+    for hour in (3, STALE, DISPUTED, HOURS):
+        air = get("area", **query | ({} if hour == HOURS else {"time": at(hour)})).json()
+        index = curve["time"].index(air["time"])
+        assert all(air[name] == curve[name][index] for name in ("mean", "provisional", "disputed"))
+        assert (air["stale"], air["district"]) == (hour == STALE, district and "West")
+        if hour == DISPUTED:
+            assert (air["high"], air["highest"], air["dispute"]) == (1055, 700, 1)
+    assert air["evidence_age_hours"] == 0
+    assert 0 < air["disputed_cells"] < 50
+
+
+def test_an_areas_air_goes_stale_when_the_pipeline_stops(site):
+    air = site.replica(live=True).get("/v1/area?region=town").json()
+    assert (air["stale"], air["mean"], air["highest"]) == (True, None, None)

@@ -40,6 +40,7 @@ def website_app(
     from hazegrid.pipeline.api.pages import page_routes
     from hazegrid.pipeline.api.routes.air import map_routes
     from hazegrid.pipeline.api.routes.alerts import alert_routes
+    from hazegrid.pipeline.api.routes.area import area_routes
     from hazegrid.pipeline.api.routes.crowd import crowd_routes
     from hazegrid.pipeline.api.routes.forecast import forecast_routes
     from hazegrid.pipeline.api.routes.languages import language_routes
@@ -59,6 +60,7 @@ def website_app(
         map_routes(maps, queries, settings.tiles, credit, public.read_only),
         forecast_routes(maps, queries),
         image_routes(maps, queries),
+        area_routes(maps, queries),
         mean_routes(maps, queries),
         reading_routes(maps, queries, public.purpleair_consent),
         alert_routes(maps, queries),

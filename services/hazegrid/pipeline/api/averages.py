@@ -7,6 +7,7 @@ history's headers, and the days that are new or revised.
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, islice
 from typing import NamedTuple, TypeVar
 
@@ -83,11 +84,8 @@ class Averages:
         over_area = DistrictMeans(plan.cells, plan.districts)
 
         def mean_of(hour: HourStack) -> CurveHour:
-            (label,), area = hour.labels, over_area(values_so_far(hour))
-            if needs_disputed := bool(area.disputed[0] and not area.known[0]):
-                area = over_area(values_so_far(hour, with_disputed=True))
-            mean = float(area.mean.round(1)[0]) if area.known[0] else None
-            disputed = needs_disputed and mean is not None
+            (label,), values = hour.labels, partial(values_so_far, hour)
+            mean, disputed = area_mean(over_area, values)
             return CurveHour(plan.region.hour_of(label.time), mean, label.provisional, disputed)
 
         def means_of(hours: Iterator[HourStack]) -> tuple[list[CurveHour], int]:
@@ -96,6 +94,19 @@ class Averages:
 
         days = _each_day(self._curves, history, plan, plan.districts, means_of, check)
         return [hour for day in days for hour in day]
+
+
+def area_mean(
+    over_area: DistrictMeans, values: Callable[[bool], HourValues]
+) -> tuple[float | None, bool]:
+    """Returns one area's mean in an hour, and whether it needed disputed cells to be complete.
+
+    `values` is told whether to include disputed cells. The mean is None if too few cells are known.
+    """
+    area = over_area(values(False))
+    if needs_disputed := bool(area.disputed[0] and not area.known[0]):
+        area = over_area(values(True))
+    return (float(area.mean.round(1)[0]), needs_disputed) if area.known[0] else (None, False)
 
 
 def _each_day(

@@ -52,7 +52,7 @@ def history_bytes(region: Region, hours: int) -> float:
 
 
 def layer_bytes(region: Region) -> float:
-    """Returns the memory needed to read one hour's map or forecast, in order to draw it."""
+    """Returns the memory needed to read one hour's map or forecast, to draw or average it."""
     return region.cells.count * LAYER_BYTES_A_CELL
 
 

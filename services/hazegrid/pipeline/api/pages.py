@@ -7,7 +7,12 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Request, Response
 
 WEB = Path(__file__).with_name("web").resolve()
-PAGES = {"/": "index.html", "/phone": "phone.html", "/trust": "trust.html"}
+PAGES = {
+    "/": "index.html",
+    "/phone": "phone.html",
+    "/trust": "trust.html",
+    "/widget": "widget.html",
+}
 # `mimetypes` is avoided, because on Windows it may report a script as plain text.
 MEDIA_TYPES = {
     ".html": "text/html",
@@ -28,9 +33,9 @@ HEADERS = {
     "Referrer-Policy": "strict-origin",
     "Cache-Control": "no-cache",
 }
-# Otherwise another site could frame the phone page, and trick a visitor into sending or erasing
-# data.
-PHONE_HEADERS = {"X-Frame-Options": "DENY"}
+# Other sites may frame only these pages. One that framed the phone page could trick a visitor into
+# sending or erasing data.
+EMBEDDABLE = PAGES["/"], PAGES["/widget"]
 
 
 def is_unchanged(request: Request, tag: str) -> bool:
@@ -46,8 +51,8 @@ class StaticFile:
         self._media_type = MEDIA_TYPES.get(path.suffix, "text/plain")
         self._tag = hashlib.sha256(self._body).hexdigest()[:16]
         self._headers = HEADERS | {"ETag": f'W/"{self._tag}"'}
-        if path.name == PAGES["/phone"]:
-            self._headers |= PHONE_HEADERS
+        if path.suffix == ".html" and path.name not in EMBEDDABLE:
+            self._headers["X-Frame-Options"] = "DENY"
 
     async def answer(self, request: Request) -> Response:
         if is_unchanged(request, self._tag):

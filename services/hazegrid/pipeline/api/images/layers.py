@@ -10,15 +10,13 @@ import numpy as np
 from fastapi import HTTPException
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.region import HOUR, Region
+from hazegrid.domain.region import Region
 from hazegrid.domain.scales import MAX_LEVELS, Scale, ScaleName
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.export.values import hours_held
+from hazegrid.pipeline.api.hours import find_hour
 from hazegrid.pipeline.api.maps import MapReader
-from hazegrid.runtime.holding import stopped_regions
 from hazegrid.storage.forecasts import CurrentForecast
-from hazegrid.storage.history import HourMap
-from hazegrid.storage.history.hours import SUMMARY_COLUMNS
 
 # A cell's code is its level, which counts from 1, or one of these two. `DISPUTED` may be added.
 OUTSIDE, STALE = 0, MAX_LEVELS + 1
@@ -69,30 +67,15 @@ def find_map(
     maps: MapReader, region: Region, when: str | None, scale: ScaleName | None
 ) -> LayerSource:
     """Finds the map for the ISO 8601 time `when`, or the current map if `when` is empty."""
-    history = maps.history(region)
-    version: Hashable
-    if when:
-        time = region.start_of(params.parse_hour(region, when))
-        version = history.version(time)
-    elif maps.require_live(region) and (newest := history.newest()):
-        # The current map goes stale as the clock runs on, and as soon as its region stops.
-        ageing = maps.clock and (maps.now(region), region.name in stopped_regions(maps.store))
-        time, version = newest.time, (newest.revision, ageing)
-    else:
-        raise HTTPException(404, f"{region.name} has no map yet: no reading has arrived")
+    found = find_hour(maps, region, when)
 
     def read() -> Layer:
-        # `History.read` would take several times as long, as it decompresses every field.
-        if not (stack := next(history.days(time, time + HOUR), None)):
-            raise HTTPException(404, f"{region.name} has no map for {time:%FT%H:%MZ}")
-        columns = {name: stack.column(name)[0] for name in SUMMARY_COLUMNS}
-        hour = HourMap(metadata := stack.labels[0].metadata, columns | {"cells": stack.cells})
-        hour = hour if when else maps.as_of_now(region, hour)
-        columns = hour.columns | {"stale": hour.columns["stale"] | ~columns["estimated"]}
+        metadata, columns = (hour := found.read()).metadata, hour.columns
+        columns["stale"] |= ~columns["estimated"]
         what = f"{'provisional, ' * metadata.provisional}revision {metadata.revision}"
-        return Layer.of(region, region.scale_details(scale), columns, time, what)
+        return Layer.of(region, region.scale_details(scale), columns, metadata.time, what)
 
-    return LayerSource(("past" if when else "now", region, scale, time, version), read)
+    return LayerSource((found.key, scale), read)
 
 
 def find_forecast(

@@ -1,13 +1,11 @@
 """The routes that give the map as XYZ tiles, and as one image."""
 
-import asyncio
 import hashlib
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from html import escape
 from importlib.metadata import version
 from typing import Annotated, Any, NamedTuple
-from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -17,9 +15,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hazegrid.domain.region import Region
 from hazegrid.domain.scales import ScaleName
-from hazegrid.http.usage import RequestUsage, Usage
+from hazegrid.http.usage import RequestUsage
 from hazegrid.pipeline.api import params
-from hazegrid.pipeline.api.cache import SizedCache
+from hazegrid.pipeline.api.cache import SharedResults
 from hazegrid.pipeline.api.costs import QueryQueues, image_bytes, layer_bytes
 from hazegrid.pipeline.api.credits import attribution, credits_of
 from hazegrid.pipeline.api.images.drawing import draw
@@ -79,30 +77,9 @@ class TileJson(BaseModel):
     maxzoom: int = MAX_ZOOM
 
 
-class Layers:
-    """Keeps the layers that were last drawn, as a view asks for dozens of tiles of one."""
-
-    def __init__(self, queries: QueryQueues) -> None:
-        self._queries, self._cache = queries, SizedCache[Layer](MAX_CACHED_BYTES)
-        self._reading = WeakValueDictionary[Hashable, asyncio.Lock]()
-
-    def cached(self, source: LayerSource) -> Layer | None:
-        return self._cache.get(source.key)
-
-    async def read(self, usage: Usage, source: LayerSource, memory: float) -> Layer:
-        """Reads a layer once, however many requests want it. The others wait without a turn."""
-        usage.release_slot()
-        async with self._reading.setdefault(source.key, asyncio.Lock()):
-            if not (layer := self.cached(source)):
-                await self._queries.admit(usage)
-                layer = await self._queries.run(usage, memory, source.read)
-                self._cache.put(source.key, layer, layer.codes.nbytes)
-        await self._queries.admit(usage)
-        return layer
-
-
 def image_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
-    router, layers = APIRouter(prefix="/v1", responses=params.ERRORS), Layers(queries)
+    router = APIRouter(prefix="/v1", responses=params.ERRORS)
+    layers = SharedResults[Layer](queries, MAX_CACHED_BYTES, lambda layer: layer.codes.nbytes)
 
     def find(choice: Choice) -> tuple[Region, LayerSource]:
         params.check_scale(region := maps.region(choice.region), choice.scale)
@@ -124,12 +101,13 @@ def image_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
 
         def answer_if_cached() -> tuple[Region, LayerSource, Response | None]:
             region, source = find(choice)
-            return region, source, answer(region, hit) if (hit := layers.cached(source)) else None
+            layer = layers.cached(source.key)
+            return region, source, answer(region, layer) if layer else None
 
         region, source, response = await run_in_threadpool(answer_if_cached)
         if response:
             return response
-        layer = await layers.read(usage, source, layer_bytes(region))
+        layer = await layers.get(usage, source.key, layer_bytes(region), source.read)
         return await run_in_threadpool(answer, region, layer)
 
     @router.get("/map.png", response_class=Response, responses=PNG)
@@ -138,7 +116,7 @@ def image_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
     ) -> Response:
         """Returns one hour's whole map, in Web Mercator. `/v1/tiles.json` gives its bounds."""
         region, source = await run_in_threadpool(find, choice)
-        layer = layers.cached(source) or await layers.read(usage, source, layer_bytes(region))
+        layer = await layers.get(usage, source.key, layer_bytes(region), source.read)
         frame = Frame.of_grid(region.cells, size)
 
         def answer() -> Response:

@@ -172,7 +172,7 @@ def mean_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
         """
 
         def prepare() -> ExportPlan | None:
-            area = _district(maps, found, district) if district else whole_city(found)
+            area = area_named(maps, found, district)
             try:
                 return plan_of(found, start, end, USUAL_CURVE_HOURS, area)
             except NoMaps:
@@ -198,9 +198,13 @@ def mean_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
     return router
 
 
-def _district(maps: MapReader, region: Region, name: str) -> District:
-    if found := next((each for each in maps.districts(region) if each.name == name), None):
-        return found
+def area_named(maps: MapReader, region: Region, district: str | None) -> District:
+    """Returns the district of that name in any case of letters, or by default the whole city."""
+    if not district:
+        return whole_city(region)
+    wanted = district.strip().casefold()
+    if alike := [each for each in maps.districts(region) if each.name.casefold() == wanted]:
+        return min(alike, key=lambda each: each.name != district)
     raise HTTPException(404, f"{region.name} has no such district; /v1/districts lists them")
 
 

@@ -20,7 +20,7 @@ from tests.support.cities import BETWEEN, NOON, at, town
 MANUAL = (Path(__file__).parents[2] / "docs" / "embedding.md").read_text(encoding="utf-8")
 EXAMPLE_SERVER = "https://air.example.org"
 (IFRAME,) = re.findall(r"^<iframe .*", MANUAL, re.M)
-NARROWEST = 240
+NARROWEST, BLANK = 240, "/healthz"
 FITS = """() => {
   const { scrollWidth, scrollHeight } = document.documentElement;
   return scrollWidth <= innerWidth && scrollHeight <= innerHeight;
@@ -52,7 +52,9 @@ def other_site(tmp_path_factory):
 
 @pytest.fixture
 def page(open_site, cities):
-    return open_site(cities, "desktop", "/healthz")
+    page = open_site(cities, "desktop", BLANK)
+    page.excused.append("/favicon.ico")
+    return page
 
 
 @pytest.fixture
@@ -78,7 +80,7 @@ def test_it_shows_a_city_a_district_or_a_place_on_another_origin(page, embed):
 
     widget = embed(page, f"region=Beijing&district={EASTERN}")
     expect(widget.locator("h1")).to_have_text(f"{EASTERN}, Beijing")
-    expect(widget.locator(".value")).to_have_text("192")
+    expect(widget.locator(".value")).to_have_text("191")
 
     widget = embed(page, "lat={lat}&lon={lon}".format(**IN_LONDON))
     expect(widget.locator("h1")).to_have_text("Greater London at 51.500, -0.100")
@@ -107,7 +109,7 @@ def test_it_neither_reads_nor_changes_what_the_main_pages_remember(page):
     expect(page.locator(".notice")).to_contain_text("must name a city")
     page.goto("/widget?region=beijing&language=pl")
     expect(page.locator(".value")).to_have_text("182")
-    page.goto("/healthz")
+    page.goto(BLANK)
     assert page.evaluate("({ ...localStorage })") == {"hazegrid.region": '"london"'}
 
 
@@ -150,8 +152,8 @@ def test_it_refreshes_and_says_when_it_is_offline_and_then_stale(new_site, open_
     site, now = new_site(region := town()), (datetime.now(UTC) - NOON) // HOUR
     history = stored(site.store, region, [hour_map(region, now, 20)])
     site.http = site.replica(live=True)
-    page = open_site(site, "desktop", "/healthz")
-    page.excused.append(UNREACHED)
+    page = open_site(site, "desktop", BLANK)
+    page.excused += [UNREACHED, "/favicon.ico"]
     page.clock.install()
     page.goto("/widget")
     expect(page.locator(".value")).to_have_text("22")

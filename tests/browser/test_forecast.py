@@ -24,7 +24,7 @@ from tests.api.maps import hour_map
 from tests.browser import village
 from tests.browser.test_map import PIXEL
 from tests.forecast.worlds import forecasts_of, put_forecast
-from tests.support.browser import NOT_FOUND, UNREACHED, fits_across
+from tests.support.browser import UNREACHED, fits_across
 from tests.support.cities import BETWEEN, EAST, MIDDLE, at, town
 
 pytestmark = pytest.mark.browser
@@ -130,7 +130,6 @@ def test_stale_and_disputed_forecasts_are_marked_and_uncertainty_shows(site, ope
     expect(page.locator("#key-name")).to_have_text("Forecast uncertainty Unvalidated")
     assert colour_at(page, BETWEEN) != air
 
-    page.excused.append(NOT_FOUND)
     page.goto(map_at(60))
     expect(page.locator("#site-notices")).to_contain_text("There is no map for")
     expect(page.locator("#verdict .value")).to_have_text("90")

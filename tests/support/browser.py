@@ -64,9 +64,9 @@ def _words(said):
 
 
 def _is_fault(said):
-    """Chromium logs every 404, but that is how the server says that it has no forecast."""
-    is_no_forecast = NOT_FOUND in said.text and "/v1/forecast?" in said.location["url"]
-    return said.type == "error" and not is_no_forecast
+    """Chromium logs every 404, but that is how the server says that it lacks a forecast or hour."""
+    is_question = re.search(r"/v1/(forecast\?|grid\?.*&limit=1$)", said.location["url"])
+    return said.type == "error" and not (is_question and NOT_FOUND in said.text)
 
 
 class Line:

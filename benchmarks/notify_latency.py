@@ -60,7 +60,7 @@ def add_subscribers(site, phones):
 
 def crossing(site, above, phones):
     """Returns the seconds until the mail, the webhook and the last push have arrived."""
-    time.sleep(3)
+    time.sleep(6)  # until the last crossing has been recorded
     site.mail.arrivals, site.hook.requests, site.push.requests = [], [], []
     begun = time.perf_counter()
     site.read(above + 10)

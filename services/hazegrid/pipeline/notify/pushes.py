@@ -33,7 +33,8 @@ from hazegrid.storage.subscriptions import Shard, shard_names, update_shard
 
 CHECK_SECONDS = 15  # between checks with no new map, which find the end of quiet hours
 REFRESH_SECONDS = 300
-RECORD_SECONDS = 1  # outcomes are gathered for this long, and then stored in one write
+# Outcomes are gathered for this long, so that storing them does not slow the pushes that follow.
+RECORD_SECONDS = 5
 RETRY_SECONDS = 5  # after an error of the store
 THREADS = 8
 MAX_PAYLOAD_BYTES = 3900  # a push service need take only 4,096 bytes, with the encryption's own
@@ -204,7 +205,8 @@ class PushSender:
             push_id = state.posting.pop(device)
             if outcome.kind == "failed":
                 backoff = state.backoffs.get(push_id, Backoff())
-                state.backoffs[push_id] = backoff.after_failure(outcome.retry_after)
+                state.backoffs[push_id] = backoff = backoff.after_failure(outcome.retry_after)
+                state.read_by(backoff.retry_at)
             elif outcome.kind != "postponed":
                 state.outcomes[push_id] = outcome
             state.read_by(time.monotonic() + RECORD_SECONDS)

@@ -1,6 +1,6 @@
 """Finds an hour's map without reading it, so that what is made from the map can be cached."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from fastapi import HTTPException
@@ -11,20 +11,28 @@ from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.ageing import UNAGED
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.storage.history import HourMap
-from hazegrid.storage.history.hours import SUMMARY_COLUMNS
+
+COLUMNS = "estimated", "pm25", "evidence_age_hours", "stale", "disputed"
 
 
 class FoundHour(NamedTuple):
-    """`key` changes whenever the map may have. `read` gives its `cells` and `SUMMARY_COLUMNS`."""
+    """`key` changes whenever the map may have. `read` gives its `cells` and `COLUMNS`."""
 
     key: Hashable
     read: Callable[[], HourMap]
 
 
 def find_hour(
-    maps: MapReader, region: Region, when: str | None, cells: Array | None = None
+    maps: MapReader,
+    region: Region,
+    when: str | None,
+    cells: Array | None = None,
+    more: Sequence[str] = (),
 ) -> FoundHour:
-    """Finds the map that `MapReader.hour` would give. `cells` is not part of the key."""
+    """Finds the map that `MapReader.hour` would give.
+
+    `cells` limits it to those cells, and `more` adds columns. Neither is part of the key.
+    """
     history = maps.history(region)
     version: Hashable
     if when:
@@ -39,7 +47,7 @@ def find_hour(
         # `History.read` would take several times as long, as it decompresses every field.
         if not (stack := next(history.days(time, time + HOUR, cells), None)):
             raise HTTPException(404, f"{region.name} has no map for {time:%FT%H:%MZ}")
-        columns = {name: stack.column(name)[0] for name in SUMMARY_COLUMNS}
+        columns = {name: stack.column(name)[0] for name in (*COLUMNS, *more)}
         ageing.apply(columns, region)
         return HourMap(stack.labels[0].metadata, columns | {"cells": stack.cells})
 

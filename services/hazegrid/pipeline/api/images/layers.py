@@ -39,14 +39,17 @@ class Layer(NamedTuple):
         cls, region: Region, scale: Scale, columns: Mapping[str, Array], time: datetime, what: str
     ) -> Self:
         """Builds it from the columns `cells`, `pm25`, `stale` and `disputed`."""
-        grid, stale = region.cells, columns["stale"]
-        codes = np.full(grid.count, OUTSIDE, np.uint8)
-        codes[mapped := region.mapped] = STALE  # a cell with no estimate must not look like a gap
-        shown = np.where(
-            stale, STALE, scale.level(columns["pm25"]) + DISPUTED * columns["disputed"]
+        grid, mapped, shown = (
+            region.cells,
+            region.mapped,
+            scale.level(columns["pm25"]).astype(np.uint8),
         )
-        is_mapped = np.isin(columns["cells"], mapped, kind="table")  # the boundary may have changed
-        codes[columns["cells"][is_mapped]] = shown[is_mapped]
+        shown[columns["disputed"]] |= DISPUTED
+        shown[columns["stale"]] = STALE
+        every = np.full(grid.count, STALE, np.uint8)  # a cell with no estimate must not be a gap
+        every[columns["cells"]] = shown
+        codes = np.full(grid.count, OUTSIDE, np.uint8)
+        codes[mapped] = every[mapped]  # the boundary may have changed since that hour
         codes = np.pad(codes.reshape(grid.rows, grid.columns), (0, 1), constant_values=OUTSIDE)
         description = (
             f"{'Simulated ' * region.simulated}PM2.5 in {region.shown_name} in the hour from "

@@ -92,7 +92,8 @@ def area_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
 
         def find() -> tuple[Region, District, FoundHour, int]:
             area = area_named(maps, found := maps.region(region), district)
-            return found, area, find_hour(maps, found, time, area.cells), hash(area.cells.tobytes())
+            hour = find_hour(maps, found, time, area.cells, ("mean", "high", "dispute"))
+            return found, area, hour, hash(area.cells.tobytes())
 
         def compute() -> AreaAir:
             return AreaAir.of(found, area, bool(district), hour.read())

@@ -10,7 +10,7 @@ import { originLabel, verdict } from "../common/verdict.js";
 import { place } from "./air.js";
 
 // Each step gives up more than the last. Warnings and labels are never given up.
-const FITS = ["full", "small", "brief", "no-advice"];
+const FITS = ["full", "small", "brief", "tiny", "no-advice"];
 let fit = 0;
 
 // `loaded` is the last answer of `loadAir`, if any. `failure` is set if there has been none since.

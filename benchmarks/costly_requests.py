@@ -20,6 +20,8 @@ from hazegrid.pipeline.api.export.routes import (
     MAX_DISTRICT_BYTES,
     ROW_BYTES,
 )
+from hazegrid.pipeline.api.images.routes import MAX_SIZE
+from hazegrid.pipeline.api.routes import means
 from hazegrid.pipeline.api.stream.position import StreamPosition, TileVersion
 
 HERE = {"lat": 2.2, "lon": 12.2}
@@ -41,6 +43,10 @@ class Case(NamedTuple):
 def last(hours):
     end = NOW - DAY
     return {"start": (end - hours * HOUR).isoformat(), "end": end.isoformat()}
+
+
+def last_map(days):
+    return {"time": (NOW - days * DAY).isoformat()}
 
 
 def largest_file(format):
@@ -110,7 +116,7 @@ def report():
 
 A_DAY_BEHIND = str(StreamPosition({0: TileVersion.of(NOW - DAY, 1)}))
 PLAIN = {"Accept-Encoding": "identity"}
-GRID = Case("GET /v1/grid", "the whole map", {"time": (NOW - 2 * DAY).isoformat()})
+GRID = Case("GET /v1/grid", "the whole map", last_map(2))
 HISTORY = Case("GET /v1/history", "a year", HERE | {"start": (NOW - 366 * DAY).isoformat()})
 PARQUET = Case("GET /v1/export", "the largest Parquet", largest_file(Format.PARQUET))
 COMBS = Case("POST /v1/export", "combs", last(MAX_CELL_HOURS // MAX_MEMBERS), combs)
@@ -121,6 +127,18 @@ QUERIES = [
     Case("GET /page/leaflet/leaflet.js"),
     Case("GET /metrics"),
     *(Case(f"GET /v1/{name}") for name in ("regions", "scales", "trust", "fuser", "photo-model")),
+    *(
+        Case(f"GET /v1/{name}")
+        for name in ("messages", "districts", "tiles.json", "map.png.aux.xml")
+    ),
+    Case("GET /v1/readings", "of all stations", GRID.query),
+    Case("GET /v1/area", "the whole map", last_map(3)),
+    Case("GET /v1/tiles/{z}/{x}/{y}.png", "of a packed hour", last_map(4)),
+    Case("GET /v1/map.png", "the largest", last_map(5) | {"size": MAX_SIZE}),
+    *(
+        Case(f"GET /v1/{name}", "the most cell-hours", last(means.MAX_CELL_HOURS // MAX_CELLS))
+        for name in ("means", "curve")
+    ),
     Case("GET /v1/estimate", "with a day's mean", HERE | {"scale": "in-naqi"}),
     Case("GET /v1/stations", "all", {"order": "rank"}),
     Case("GET /v1/stations/series", "", {"station": STATIONS[0]["station_id"]}),

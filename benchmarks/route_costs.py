@@ -40,6 +40,7 @@ HANG_UP_SECONDS, PATIENCE_SECONDS = 3, 180
 ATTEMPTS = 3
 TOKEN = "the-benchmarks-own-token"
 IN_PATHS = {"region": largest_city.REGION.name, "device": "0" * 16, "photo": "0" * 32}
+IN_PATHS |= {"z": 6, "x": 34, "y": 31}  # the tile with most of the city
 PIECE = 2**20
 ADDRESSES = (f"2001:db8:{number:x}::1" for number in count())  # named as a proxy would
 

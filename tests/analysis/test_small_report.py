@@ -1,6 +1,7 @@
 """A report of four days, from a replay that was made in two parts."""
 
 import json
+import shutil
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 from shapely.geometry import box, mapping
 
+from hazegrid.domain.districts import District
 from hazegrid.domain.limits import WHO
+from hazegrid.storage.districts import save_districts
 from hazegrid.storage.history import History
 from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import FolderStore
@@ -75,6 +78,14 @@ def test_a_name_that_the_plots_font_lacks_is_given_in_the_caption(data, tmp_path
         "report", "2025-03", "--data", data, "--districts", path, "--out", page
     )
     assert "No. 1 is 朝阳区." in page.read_text("utf-8")
+
+
+def test_the_citys_own_districts_are_the_default(data, tmp_path):
+    store = FolderStore(shutil.copytree(data, tmp_path / "data"))
+    outline = json.dumps(mapping(box(*town().bbox)))
+    save_districts(store, town(), [District("Old Town", outline, np.arange(50))])
+    hazegrid("report", "2025-03", "--data", tmp_path / "data", "--out", page := tmp_path / "r.html")
+    assert "Old Town" in page.read_text("utf-8")
 
 
 def test_disputed_hours_are_told_of_and_widen_the_interval(data):

@@ -1,6 +1,8 @@
 """Districts, period means and the hourly curve, checked against the exports."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from typer.testing import CliRunner
 
 from hazegrid.cityfiles.districts import read_districts
 from hazegrid.cli.main import app
-from hazegrid.pipeline.api import averages
+from hazegrid.pipeline.api import averages, costs
 from hazegrid.pipeline.api.cache import ENTRY_BYTES, SizedCache
 from hazegrid.pipeline.api.routes import means
 from hazegrid.storage.districts import save_districts
@@ -144,6 +146,26 @@ def test_a_period_past_the_limits_is_refused_and_one_without_maps_has_no_values(
     monkeypatch.setattr(means, "MAX_CELL_HOURS", 48 * TOWN.cells.count)
     assert "at most 2 days" in get("curve").json()["detail"]
     assert get("means").json()["hours"] == 24
+
+
+def test_a_long_average_keeps_no_large_query_waiting(get, monkeypatch):
+    started, released = threading.Event(), threading.Event()
+    monkeypatch.setattr(costs, "LONG_CELL_HOURS", 0)
+    for name in ("AVERAGE_BYTES_A_CELL", "MAP_BYTES_A_CELL"):
+        monkeypatch.setattr(costs, name, costs.LARGE_BYTES_AT_ONCE)
+
+    def held(*_):
+        started.set()
+        released.wait(60)
+        return []
+
+    monkeypatch.setattr(averages.Averages, "curve", held)
+    with ThreadPoolExecutor() as pool:
+        curve = pool.submit(get, "curve")
+        assert started.wait(60)
+        grid = get("grid")
+        released.set()
+    assert (grid.status_code, curve.result().status_code) == (200, 200)
 
 
 def test_the_command_exports_the_citys_own_districts(tmp_path):

@@ -11,9 +11,9 @@ are blocks of grid cells. From there, a tile takes these steps:
 4. Stream. Independently of steps 1 to 3, every replica follows the inference and alerts topics, and
    `stream` forwards live tiles and alerts to its clients as server-sent events. A client that
    reconnects is first sent the recent maps and alerts that it missed, from the store.
-5. Query. A request to `routes` or `export` waits for its turn in a queue, and then reads the stored
-   maps through `maps`. Queries read only the object store, so any replica can answer for any
-   region.
+5. Query. A request to `routes`, `images` or `export` waits for its turn in a queue, and then reads
+   the stored maps through `maps`. Queries read only the object store, so any replica can answer for
+   any region.
 
-`pages` serves the map, phone and trust pages in `web/`, which use the same public routes.
+`pages` serves the pages and the widget in `web/`, which use the same public routes.
 """

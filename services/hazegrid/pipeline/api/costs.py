@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 QUERIES_AT_ONCE, MAX_QUERIES_WAITING = 8, 256
 LARGE_BYTES = 10_000_000  # a query that needs more memory than this counts as large
 LARGE_BYTES_AT_ONCE, MAX_LARGE_WAITING = 120_000_000, 64
+LONG_CELL_HOURS = 10_000_000  # averaging more than this can take seconds
+LONG_AT_ONCE, MAX_LONG_WAITING = 1, 64
 
 # The figures below are measured peaks of memory.
 MAP_BYTES_A_CELL = 500
@@ -84,15 +86,17 @@ def event_bytes(bins: int) -> float:
 
 
 class QueryQueues:
-    """The two queues that limit how many queries run at once.
+    """The queues that limit how many queries run at once.
 
     Every query first waits in a queue that limits their number. A query that turns out to be large
     gives up that turn, and waits in a second queue, which limits large queries' total memory.
+    Averages that may take long have a third, so that they keep no other query waiting.
     """
 
     def __init__(self) -> None:
         self._small = WorkQueue("queries", QUERIES_AT_ONCE, MAX_QUERIES_WAITING)
         self._large = WorkQueue("large queries", LARGE_BYTES_AT_ONCE, MAX_LARGE_WAITING)
+        self._long = WorkQueue("long averages", LONG_AT_ONCE, MAX_LONG_WAITING)
 
     async def admit(self, usage: RequestUsage) -> None:
         """Waits until fewer than `QUERIES_AT_ONCE` small queries are running, and takes a turn.
@@ -114,4 +118,13 @@ class QueryQueues:
         free. The request must already have passed `admit`.
         """
         await self.admit_for(usage, memory)
+        return await run_in_threadpool(work)
+
+    async def run_average(
+        self, usage: Usage, plan: ExportPlan, work: Callable[[], Result]
+    ) -> Result:
+        """Does what `run` does, for work that averages a plan's cells and hours."""
+        if len(plan.cells) * len(plan.hours) <= LONG_CELL_HOURS:
+            return await self.run(usage, average_bytes(plan), work)
+        await usage.acquire_slot(self._long)
         return await run_in_threadpool(work)

@@ -17,7 +17,7 @@ from hazegrid.domain.region import Region
 from hazegrid.http.usage import RequestUsage
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.averages import Averages
-from hazegrid.pipeline.api.costs import QueryQueues, average_bytes, district_bytes
+from hazegrid.pipeline.api.costs import QueryQueues, district_bytes
 from hazegrid.pipeline.api.export.choices import Format, Per
 from hazegrid.pipeline.api.export.plan import ExportPlan, NoMaps
 from hazegrid.pipeline.api.export.values import MIN_COMPLETENESS
@@ -155,7 +155,7 @@ def mean_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
             body = _encode_means(plan, districts, mean, totals.completeness(len(period)))
             return Response(body, media_type="application/json")
 
-        return await queries.run(usage, average_bytes(plan), answer)
+        return await queries.run_average(usage, plan, answer)
 
     @router.get("/curve", response_model=Curve)
     async def get_curve(
@@ -193,7 +193,7 @@ def mean_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
 
         found = await run_in_threadpool(maps.region, region)
         plan = await run_in_threadpool(prepare)
-        return await queries.run(usage, average_bytes(plan) if plan else 0, answer)
+        return await queries.run_average(usage, plan, answer) if plan else answer()
 
     return router
 

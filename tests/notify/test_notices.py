@@ -121,6 +121,7 @@ def test_an_alert_reaches_mail_and_a_webhook_once_under_its_id(office, hook):
         ({"station_id": "w1", "fault": "stuck"}, "left out of the map", "the same value hour"),
         ({"station_id": "w1", "fault": "silent"}, "has gone silent", "id is w1"),
         ({"station_id": "w1", "fault": "silent", "state": "cleared"}, "works again", "id is w1"),
+        ({"station_id": "*", "fault": "silent"}, "many stations have failed", "began in the hour"),
     ],
 )
 def test_each_kind_of_alert_has_its_own_words(office, hook, fields, title, line):

@@ -148,11 +148,17 @@ def test_stale_air_raises_nothing_and_doubtful_air_clears_nothing(city):
 
 def test_a_warning_is_withdrawn_if_its_hour_is_corrected(city):
     city.subscribe()
-    city.now = at(1.1)
-    city.write(0, 100)
-    city.write(1, 50, provisional=True)
-    city.settle()
+    assert city.hour(0, 100) == RAISED
     assert city.hour(0, 20) == ["Town: the warning for your place is withdrawn"]
+
+
+def test_one_clean_hour_after_a_bad_one_ends_no_warning(city):
+    city.subscribe()
+    assert [city.hour(hour, pm25) for hour, pm25 in enumerate([100, 20, 20])] == [
+        RAISED,
+        [],
+        CLEARED,
+    ]
 
 
 def test_replayed_and_old_maps_are_not_pushed(city):

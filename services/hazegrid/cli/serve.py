@@ -14,7 +14,7 @@ from typer import Argument, Option
 
 from hazegrid.cli.options import USUAL_DATA, OptionalData, Port, load_settings
 from hazegrid.runtime.console import echo, run_with_progress
-from hazegrid.runtime.memory import free_lazily, map_large_buffers, use_one_heap
+from hazegrid.runtime.memory import GC_THRESHOLD, free_lazily, map_large_buffers, use_one_heap
 
 DEMO_PARTICIPANTS = 32
 DEMO_WARM_UP_HOURS = 72
@@ -89,6 +89,8 @@ def serve(
             echo(f"The map is at {url}")
             if not settings.token:
                 echo(f"Post batches to {url}/v1/batches, with the token in {data / OPERATOR_TOKEN}")
+            gc.freeze()  # as in a worker
+            gc.set_threshold(GC_THRESHOLD)
             run_live(settings, gate, cities, replica="serve", alone=True)
 
 

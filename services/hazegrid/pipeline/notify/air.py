@@ -110,7 +110,9 @@ class RecentAir:
     ) -> tuple[datetime, dict[str, float]]:
         """Returns the hour that a push about a change should quote, and the cell's values in it."""
         if change == "raised":
-            row = int(np.flatnonzero(self._raising[:, cell] > above)[-1])
+            # An hour with its own readings is preferred, as a later estimate only follows from it.
+            rows = np.flatnonzero(self._raising[:, cell] > above)[::-1]
+            row = int(rows[self.columns["evidence_age_hours"][rows, cell].argmin()])
         else:
             row = int(self._latest[cell]) if change == "cleared" else HOURS - 1
         values = {name: float(self.columns[name][row, cell]) for name in COLUMNS}

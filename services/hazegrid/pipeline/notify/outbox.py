@@ -30,15 +30,15 @@ class Notice(BaseModel):
     def issued_by(self) -> datetime:
         """A time by which the alert had been issued. `Alert.time` may be far earlier.
 
-        An id starts with the region's open hour or, for a forecast, with the hour before that.
+        A map alert's id starts with the region's open hour. Others may start with the hour before.
         """
         hour = datetime.strptime(self.alert.id.partition("-")[0], "%Y%m%dT%H%M%z")
-        return hour + HOUR * (2 if self.alert.kind == "forecast" else 1)
+        return hour + HOUR * (1 if self.alert.kind == "map" else 2)
 
     @property
-    def watched(self) -> tuple[str, str | None]:
+    def watched(self) -> str:
         """What the alert is about. An alert and the one that clears it have this in common."""
-        return self.alert.id.rpartition("-")[2], self.alert.station_id
+        return self.alert.id.rpartition("-")[2]
 
     def give_up(self) -> None:
         """Counts the notice as lost to each address that lacks it."""

@@ -15,6 +15,8 @@ from hazegrid.domain.wording import advice_for, disputed_advice, level_name
 from hazegrid.i18n.translator import Translator
 from hazegrid.messages.public import Alert
 
+MANY_STATIONS = "*"  # the `station_id` of an alert on stations that failed together
+
 
 class Text(NamedTuple):
     """A title of one line, and a body."""
@@ -136,21 +138,35 @@ class Wording:
 
     def _of_station(self, alert: Alert) -> Iterator[str]:
         """Yields the title, and then the lines of the body."""
+        words = self.words
+        if alert.station_id == MANY_STATIONS:
+            yield self._title_for_stations(alert)
+            yield words.t("The stations are {names}.", names=alert.place)
+        else:
+            yield self._title_for_station(alert)
+            yield words.t("The station's id is {id}.", id=alert.station_id or "")
+        if alert.state == "raised":
+            yield words.t("The fault began in the hour from {time}.", time=self._moment(alert.time))
+            if alert.fault and alert.fault != "silent":
+                yield words.t("The cause is {cause}.", cause=words.t(FLAG_CAUSES[alert.fault]))
+
+    def _title_for_station(self, alert: Alert) -> str:
         words, about = self.words, {"city": self._region.shown_name, "station": alert.place}
         if alert.withdrawn:
-            yield words.t("{city}: the alert for the station {station} is withdrawn", **about)
-        elif alert.state == "cleared":
-            yield words.t("{city}: the station {station} works again", **about)
-        elif alert.fault and alert.fault != "silent":
-            yield words.t("{city}: the station {station} is left out of the map", **about)
-            yield words.t("The cause is {cause}.", cause=words.t(FLAG_CAUSES[alert.fault]))
-        else:
-            yield words.t("{city}: the station {station} has gone silent", **about)
-        yield words.t(
-            "The station's id is {id}. This was found in the hour from {time}.",
-            id=alert.station_id or "",
-            time=self._moment(alert.time),
-        )
+            return words.t("{city}: the alert for the station {station} is withdrawn", **about)
+        if alert.state == "cleared":
+            return words.t("{city}: the station {station} works again", **about)
+        if alert.fault == "silent":
+            return words.t("{city}: the station {station} has gone silent", **about)
+        return words.t("{city}: the station {station} is left out of the map", **about)
+
+    def _title_for_stations(self, alert: Alert) -> str:
+        words, city = self.words, self._region.shown_name
+        if alert.withdrawn:
+            return words.t("{city}: the alert for many stations is withdrawn", city=city)
+        if alert.state == "cleared":
+            return words.t("{city}: most of the stations that failed work again", city=city)
+        return words.t("{city}: many stations have failed together", city=city)
 
     def _hour(self, air: Alert | Push) -> str:
         return self.words.t(

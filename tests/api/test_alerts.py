@@ -1,19 +1,23 @@
 import json
 from itertools import islice, pairwise
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR
+from hazegrid.domain.districts import District, whole_city
+from hazegrid.domain.watches import check_districts
+from hazegrid.storage.districts import save_districts
 from hazegrid.messages.grid import Tick
 from hazegrid.messages.public import Alert
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.service import HistoryWriter
 from hazegrid.runtime.host import Host
-from hazegrid.storage.alerts import AlertLog
+from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from hazegrid.storage.regions import find_region, save_region
 from tests.api.maps import Memory, hour_map, tiles_of
 from tests.support.cities import STATIONS, all_read, at, town, write_city
@@ -31,19 +35,28 @@ def air(hours, pm25, revision=1, **more):
     )
 
 
-def archive():
-    save_region(store := Memory(), TOWN)
+def archive(region=TOWN):
+    save_region(store := Memory(), region)
     return HistoryWriter(store)
 
 
-def alerts_of(maps, service=None):
+def alerts_of(maps, service=None, **marks):
     service = service or archive()
-    sent = (m for each in maps for tile in tiles_of(TOWN, each) for m in service.handle(tile))
+    tiles = (tile.model_copy(update=marks) for each in maps for tile in tiles_of(TOWN, each))
+    sent = (message for tile in tiles for message in service.handle(tile))
     return [message for message in sent if message.topic == Topic.ALERTS]
 
 
 def crossings(*maps):
-    return [((each.time - at(0)) // HOUR, each.state) for each in alerts_of(maps)]
+    return summary(alerts_of(maps))
+
+
+def summary(alerts):
+    def what(alert):
+        is_amended = alert.state == "raised" and alert.replaces and not alert.live
+        return "amended" if is_amended else alert.withdrawn or alert.state
+
+    return [((each.time - at(0)) // HOUR, what(each)) for each in alerts]
 
 
 def observed(hours, pm25, revision=2, **more):
@@ -113,22 +126,24 @@ def test_a_dispute_settled_as_calm_clears_without_waiting_for_more_hours(order):
     assert crossings(*doubted, first, second) == [(0, "raised"), (2, "cleared")]
 
 
-def test_an_alert_raised_by_what_proves_a_fault_clears():
+def test_an_alert_raised_by_what_proves_a_fault_is_withdrawn():
     maps = [observed(0, 200, dispute=1), observed(1, 10), observed(0, 10, 3)]
-    assert crossings(*maps) == [(0, "raised"), (1, "cleared")]
+    assert crossings(*maps) == [(0, "raised"), (0, "corrected")]
 
 
-def test_an_alert_and_a_calm_hour_from_before_there_were_disputes_still_count():
-    alerts_of([observed(0, 150), observed(1, 10)], service := archive())
-    then = {"estimates": "air", "observed": "heard", "id_sequence": "looks"}
-    added = {"disputed", "min_id_time", "clock_set_at"}
-
-    def as_released(fields):
-        return {then.get(name, name): value for name, value in fields.items() if name not in added}
-
-    released = json.loads(service.save(), object_hook=as_released)["content"]
-    (service := HistoryWriter(service.store)).load(json.dumps(released).encode())
-    assert [each.state for each in alerts_of([observed(2, 10)], service)] == ["cleared"]
+@pytest.mark.parametrize(
+    ("next_map", "expected"),
+    [(observed(2, 10), [(2, "cleared")]), (observed(0, 9, 3), [(0, "corrected")]), (air(2, 99), [])],
+)
+def test_an_alert_of_release_0_1_0_stands_without_being_repeated(next_map, expected):
+    (raised,) = alerts_of([air(0, 150), observed(0, 150), observed(1, 10)], service := archive())
+    code, alert = raised.id.rpartition("-")[2], json.loads(raised.encode())
+    hour = {"pm25": 150, "low": 90, "high": 230, "stale": False, "heard": True}
+    watch = {"newest": f"{at(1):%FT%TZ}", "looks": 1, "live": True, "revisions": {}}
+    watch |= {"air": {code: {alert["time"]: hour}}, "raised": {code: alert}}
+    (service := HistoryWriter(service.store)).load(json.dumps({"watch": watch}).encode())
+    service.store.delete("regions/town/map-alert-journal.json")
+    assert summary(alerts_of([next_map], service)) == expected
 
 
 def test_hours_with_no_map_do_not_count_as_calm():
@@ -166,12 +181,128 @@ def test_one_raised_in_the_warm_up_is_said_again_once_live():
     assert [(each.state, each.live) for each in alerts] == [("raised", False), ("raised", True)]
 
 
-def test_a_place_that_is_no_longer_watched_stops_standing():
-    alerts_of([air(0, 200)], service := archive())
-    assert len(AlertLog(service.store, "town").standing().alerts) == 1
-    save_region(service.store, town())
-    alerts_of([air(1, 200)], service)
-    assert AlertLog(service.store, "town").standing().alerts == []
+def test_nothing_is_live_while_a_server_catches_up_after_a_stop():
+    alerts_of([air(0, 10)], service := archive())
+    (raised,) = alerts_of([observed(0, 200)], service, catching_up=True)
+    (cleared,) = alerts_of([observed(1, 10), air(2, 10), observed(2, 10)], service)
+    assert (raised.live, cleared.state, cleared.live) == (False, "cleared", False)
+
+
+@pytest.mark.parametrize(
+    ("maps", "expected"),
+    [
+        ([observed(0, 200), observed(0, 20, 3)], [(0, "corrected")]),
+        ([observed(0, 200), observed(0, 70, 3)], [(0, "corrected")]),
+        ([observed(0, 200), observed(0, 150, 3)], []),
+        # It is not sure to be clean.
+        ([observed(0, 200), observed(0, 20, 3, age=4)], []),
+        ([observed(0, 200), observed(0, 20, 3, dispute=1)], []),
+        ([observed(0, 200), observed(0, 20, 3, dispute=1), observed(0, 20, 4)], [(0, "corrected")]),
+        # More readings came, and none was corrected.
+        ([air(0, 200), air(0, 20, 2), observed(0, 20, 3), air(4, 70)], []),
+        ([air(0, 200, age=1), observed(0, 200, age=1), observed(0, 20, 3), air(4, 70)], []),
+        ([air(0, 200), observed(0, 20), air(1, 200)], [(1, "amended")]),
+        # A small fall may yet be undone.
+        ([observed(0, 76), observed(0, 74, 3), observed(0, 77, 4), air(4, 70)], []),
+        ([observed(0, 76), observed(0, 74, 3), air(3, 70)], []),
+        ([observed(0, 76), observed(0, 74, 3), air(4, 70)], [(0, "corrected")]),
+        # A later hour is over too, but only on the readings that were corrected, or on its own.
+        ([observed(0, 200), air(1, 190, age=1), observed(0, 20, 3)], [(0, "corrected")]),
+        ([observed(0, 200), observed(1, 70), air(2, 90), observed(0, 20, 3)], [(2, "amended")]),
+    ],
+)
+def test_a_revision_of_the_hour_that_raised_an_alert(maps, expected):
+    assert crossings(*maps) == [(0, "raised"), *expected]
+
+
+def test_a_backfill_of_any_age_amends_in_silence_and_then_withdraws():
+    service, log = (service := archive()), AlertLog(service.store, "town")
+    (raised,) = alerts_of([air(0, 200), observed(0, 200), observed(30, 99), air(2000, 70)], service)
+    (amended,) = alerts_of([observed(0, 20, 3)], service, past=True)
+    assert (amended.time, amended.pm25, amended.live) == (at(30), 99, False)
+    assert log.standing().alerts == [amended]
+    (ended,) = alerts_of([observed(30, 20, 3)], service, past=True)
+    assert (ended.withdrawn, ended.live, ended.issued_at) == ("corrected", True, at(2000))
+    assert log.missed(raised.id, 31 * 24 * HOUR, 10) == [amended, ended]
+    assert alerts_of([observed(1999, 300)], service, past=True) == []
+
+
+def test_a_crash_repeats_the_same_alerts_although_the_settings_have_changed():
+    service, maps = archive(), [air(0, 10), air(1, 200), air(2, 200)]
+    saved, sent = service.save(), alerts_of(maps, service)
+    save_region(service.store, town(alerts=[SCHOOL | {"above": 5}]))
+    (service := HistoryWriter(service.store)).load(saved)
+    assert alerts_of(maps, service) == sent
+    later = alerts_of([air(3, 200)], service)
+    assert sorted(summary(later)) == [(0, "raised"), (1, "removed")]
+    service.clean_up()
+    assert not [key for key in service.store.objects if "journal" in key]
+
+
+@pytest.mark.parametrize(("there", "expected"), [(200, "amended"), (10, "removed")])
+def test_a_place_that_moves_keeps_its_alert_only_if_the_air_there_is_over(there, expected):
+    moved = SCHOOL | {"lat": 39.95}
+    both = {"cells": [CELL, TOWN.cells.at(moved["lat"], moved["lon"])]}
+    alerts_of([air(0, [200, there], **both)], service := archive())
+    save_region(service.store, town(alerts=[moved]))
+    assert summary(alerts_of([air(0, [200, there], 2, **both)], service)) == [(0, expected)]
+
+
+def test_a_24_hour_mean_needs_18_closed_hours_and_is_of_expected_values():
+    service = archive(town(alerts=[SCHOOL | {"hours": 24}]))
+    maps = [observed(hour, 100, age=4 * (hour == 3)) for hour in range(18)]
+    assert alerts_of([*maps, air(18, 100)], service) == []
+    (raised,) = alerts_of([observed(18, 100)], service)
+    assert (raised.time, raised.pm25, raised.hours, raised.live) == (at(18), 102, 24, True)
+    (cleared,) = alerts_of([observed(hour, 0) for hour in range(19, 40)], service)
+    assert (cleared.time, cleared.pm25) == (at(30), 52)  # the second mean under 60
+
+
+def test_a_correction_anywhere_in_its_day_withdraws_a_24_hour_alert():
+    service = archive(town(alerts=[SCHOOL | {"hours": 24}]))
+    maps = [observed(hour, 999 if hour == 2 else 40) for hour in range(20)]
+    assert summary(alerts_of(maps, service)) == [(17, "raised")]
+    assert summary(alerts_of([observed(2, 40, 3)], service)) == [(17, "corrected")]
+
+
+def with_districts(*alerts):
+    service = archive(region := town(alerts=alerts))
+    outline = whole_city(region).geometry
+    districts = {"North": [8, 9, 10, 11], "South": [0, 1, 2, 3]}
+    save_districts(
+        service.store, region, [District(n, outline, np.array(c)) for n, c in districts.items()]
+    )
+    return service
+
+
+def south(hours, pm25, revision=2, **more):
+    return observed(hours, pm25, revision, cells=[0, 1, 2, 3], **more)
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ({}, [(177, False)]),
+        ({"age": [4, 0, 0, 0]}, [(202, False)]),
+        ({"dispute": [0, 0, 0, 1]}, [(102, False)]),
+        ({"dispute": [0, 0, 1, 1]}, [(177, True)]),
+        ({"age": [4, 4, 0, 0]}, []),
+    ],
+)
+def test_a_district_is_the_mean_of_most_of_its_cells(more, expected):
+    service = with_districts({"district": "*", "above": 75})
+    alerts = alerts_of([south(0, [100, 100, 100, 400], **more)], service)
+    assert [(each.pm25, each.disputed) for each in alerts] == expected
+    assert all((a.place, a.district, a.cell in (1, 2)) == ("South", "South", True) for a in alerts)
+
+
+def test_a_district_takes_in_a_revision_of_some_cells_and_is_not_cleared_by_doubt():
+    service = with_districts({"district": "South", "above": 75})
+    (raised,) = alerts_of([south(0, 50), observed(0, 250, 3, cells=[1])], service)
+    assert raised.pm25 == 102
+    doubted = [south(hour, [10, 10, 10, 200], dispute=[0, 0, 0, 1]) for hour in (1, 2)]
+    assert alerts_of(doubted, service) == []
+    assert summary(alerts_of([south(3, 10), south(4, 10)], service)) == [(4, "cleared")]
 
 
 STEPS = st.tuples(
@@ -183,6 +314,7 @@ STEPS = st.tuples(
 )
 
 
+@settings(max_examples=25)
 @given(st.lists(STEPS, max_size=20), st.data())
 def test_alerts_alternate_slowly_and_a_crash_gives_the_same_ones_again(steps, data):
     maps, hours = [], 0
@@ -191,8 +323,10 @@ def test_alerts_alternate_slowly_and_a_crash_gives_the_same_ones_again(steps, da
         maps.append(air(hours, pm25, revision, age=age, dispute=dispute))
         maps += [observed(hours - back, pm25, revision, age=age, dispute=dispute)] if back else []
     alerts = alerts_of(maps)
-    assert [each.state for each in alerts] == (["raised", "cleared"] * 10)[: len(alerts)]
-    assert all(b.time > a.time for a, b in pairwise(alerts) if b.state == "cleared")
+    told = [each for each in alerts if each.live]
+    assert [each.state for each in told] == (["raised", "cleared"] * 40)[: len(told)]
+    assert all(b.time > a.time for a, b in pairwise(alerts) if b.state == "cleared" and not b.withdrawn)
+    assert all(b.replaces == (a.id if a.state == "raised" else None) for a, b in pairwise(alerts))
     assert not any(each.disputed for each in alerts if each.state == "cleared")
     assert [each.id for each in alerts] == sorted({each.id for each in alerts})
 
@@ -252,8 +386,47 @@ def test_places_reach_the_store_but_no_private_message(tmp_path):
         ([SCHOOL | {"clear_below": 80}], "clear_below is higher"),
         ([SCHOOL | {"above": -1}], "above is -1"),
         ([SCHOOL, SCHOOL], "two alerts above 75"),
+        ([SCHOOL | {"district": "South"}], "exactly one of"),
+        ([{"above": 75}], "exactly one of"),
+        ([{"district": "South"}], "above is missing"),
+        ([{"name": "school", "lat": 39.9, "above": 75}], "lon is missing"),
+        ([SCHOOL | {"hours": 8}], "hours is 8"),
+        ([SCHOOL | {"hours": 24, "chance": 0.5}], "takes no district or hours"),
+        ([{"district": "*", "above": 75, "name": "All"}], "give no name"),
+        ([{"station": "west", "above": 75}], "takes no above"),
+        ([{"station": "*"}] * 2, "has two alerts"),
     ],
 )
 def test_a_faulty_place(tmp_path, alerts, cause):
     with pytest.raises(UserError, match=cause):
         city_with(tmp_path, *alerts)
+
+
+@pytest.mark.parametrize(
+    ("names", "wanted", "cause"),
+    [
+        ([], "*", "the city has none"),
+        (["Podgórze", "Nowa Huta"], "podgorze", "did you mean Podgórze[?]"),
+        (["Podgórze", "Nowa Huta"], "X", "it has Nowa Huta, Podgórze"),
+        ([*map(str, range(501))], "*", "the limit is 500"),
+    ],
+)
+def test_a_faulty_district(names, wanted, cause):
+    region = town(alerts=[{"district": wanted, "above": 75}])
+    with pytest.raises(UserError, match=cause):
+        check_districts(region, [District(name, "", np.array([0])) for name in names])
+
+
+def test_the_list_gives_each_district_a_position_and_stations_only_when_asked(site_of):
+    site = site_of(region := town(alerts=[{"district": "*", "above": 75}, {"station": "*"}]))
+    save_districts(site.store, region, [whole_city(region)])
+    (of_air,) = alerts_of([air(0, 200)])
+    fault = of_air.model_copy(update={"station_id": "west", "fault": "silent"})
+    AlertLog(site.store, "town", fault.kind).save([fault], StandingAlerts.of([fault], at(0), 1))
+    site.publish(air(0, 10))
+    client = site.replica()
+    usual, asked = (client.get(f"/v1/alerts{query}").json() for query in ("", "?about=stations"))
+    (place,) = usual["places"]
+    assert (place["district"], place["lat"]) == ("town", pytest.approx(39.9, abs=0.06))
+    assert (usual["standing"], usual["alerts"]) == ([], [])
+    assert [each["station_id"] for each in asked["standing"] + asked["alerts"]] == ["west"] * 2

@@ -124,9 +124,9 @@ def test_both_kinds_of_alert_are_listed_and_each_resumes_from_its_own_place(site
     watch, log = ChanceWatcher(), AlertLog(site.store, "town", "forecast")
 
     def forecast_alerts(hour, pm25):
-        log.save(
-            alerts := [*watch.update(REGION, forecast(at(hour), pm25), True)], watch.standing()
-        )
+        watch.begin_check(at(hour))
+        alerts = [*watch.check(REGION, forecast(at(hour), pm25), True)]
+        log.save(alerts, watch.standing())
         site.bus.publish([*map(Envelope.of, alerts)])
 
     forecast_alerts(0, 100)

@@ -1,5 +1,6 @@
 """City folders and their feeds, through the real services."""
 
+import json
 import re
 import time
 from contextlib import closing, contextmanager, nullcontext
@@ -22,6 +23,9 @@ from hazegrid.pipeline.ingest.live.cities import LiveCities
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
+from hazegrid.domain.districts import whole_city
+from hazegrid.storage.alerts import AlertLog
+from hazegrid.storage.catalogues import find_catalogues
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.history import History
 from hazegrid.storage.regions import all_regions, find_region, save_region
@@ -47,7 +51,7 @@ def ingest(tmp_path):
             loader = loading.CityLoader(settings, gate.pipeline_client, Leases(runner.store, "one"))
             with closing(LiveCities(places, gate, loader)) as cities:
                 cities.start()
-                yield SimpleNamespace(scan=cities.scan, gate=gate, client=gate.pipeline_client)
+                yield SimpleNamespace(scan=cities.scan, scan_settings=cities.scan_settings, gate=gate, client=gate.pipeline_client)
 
         started.store = runner.store
         yield started
@@ -325,3 +329,45 @@ def test_tables_of_stations_and_readings_make_a_warm_map(services, ingest, tmp_p
     services.archive["/s.csv"] = sites + "reference"
     with ingest(folder):
         assert eventually(lambda: mapped(ingest.store, hour)) == 44
+
+
+def test_edits_to_a_named_citys_settings_take_effect_without_a_warm_up(
+    ingest, tmp_path, monkeypatch, capsys
+):
+    rows = [{"station_id": "middle", "time": this_hour() - n * HOUR, "pm25": 90 + n} for n in (1, 2)]
+    folder = write_city(tmp_path / "town", town(), STATIONS, rows)
+    settings, log = (folder / "city.toml").read_text(), AlertLog(ingest.store, "town")
+
+    def draw_district(name):
+        feature = {"properties": {"name": name}, "geometry": json.loads(whole_city(town()).geometry)}
+        districts = {"type": "FeatureCollection", "features": [feature]}
+        (folder / "gis/districts.json").write_text(json.dumps(districts))
+
+    def standing_after_scans():
+        one.scan_settings()
+        one.scan_settings()
+        return lambda: [(each.place, each.time) for each in log.standing().alerts]
+
+    with ingest(folder) as one:
+        monkeypatch.setattr(loading, "LiveCity", None)
+        (folder / "gis").mkdir()
+        draw_district("Old Town")
+        settings += 'title = "Miasto"\nlanguage = "uk"\ndistricts = "gis/districts.json"\n'
+        (folder / "uk.po").write_text('msgid "Good"\nmsgstr "Dobre"\n')
+        (folder / "city.toml").write_text(settings + '[[alerts]]\ndistrict = "*"\nabove = 75\n')
+        standing = standing_after_scans()
+        eventually(lambda: standing() == [("Old Town", this_hour() - 2 * HOUR)], 30)
+        assert find_region(ingest.store, "town").title == "Miasto"
+        assert [*find_catalogues(ingest.store, "town")] == ["uk"]
+
+        draw_district("New Town Centre")
+        standing_after_scans()
+        eventually(lambda: standing() == [("New Town Centre", this_hour() - 2 * HOUR)], 30)
+
+        (folder / "city.toml").write_text(settings + '[[alerts]]\ndistrict = "Nw Town"\nabove = 9\n')
+        assert standing_after_scans()()
+        assert "did you mean New Town Centre" in " ".join(capsys.readouterr().err.split())
+
+        (folder / "city.toml").write_text(settings)
+        standing_after_scans()
+        eventually(lambda: not standing(), 30)

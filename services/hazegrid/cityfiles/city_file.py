@@ -70,6 +70,11 @@ def read_section(folder: Path, section: str, model: type[Model]) -> Model:
     return _validated(model, _read(folder).get(section, {}), f"{folder / 'city.toml'}: {section}")
 
 
+def read_sections(folder: Path) -> dict[str, Any]:
+    """Returns the settings that say where records come from, and how to read them."""
+    return {name: value for name, value in _read(folder).items() if name in SECTIONS}
+
+
 def has_section(folder: Path, section: str) -> bool:
     return (folder / "city.toml").exists() and section in _read(folder)
 

@@ -21,6 +21,7 @@ from hazegrid.domain.districts import District, Property
 from hazegrid.domain.errors import UserError, explain
 from hazegrid.domain.polygons import MultiPolygon, Polygon
 from hazegrid.domain.region import Region
+from hazegrid.domain.watches import check_districts
 from hazegrid.runtime.memory import garbage_collection_paused
 
 MAX_DISTRICTS = 2000
@@ -132,8 +133,17 @@ def read_city_districts(folder: Path, region: Region) -> list[District]:
     """Returns a city's districts that have mapped cells. Raises `UserError`.
 
     A city that names no file of districts has those of its boundary, if that is made of several
-    named polygons.
+    named polygons. The districts that the city's alerts name must be among them.
     """
+    districts = _city_districts(folder, region)
+    try:
+        check_districts(region, districts)
+    except UserError as error:
+        raise UserError(f"{folder / 'city.toml'}: {error}") from None
+    return districts
+
+
+def _city_districts(folder: Path, region: Region) -> list[District]:
     files = read_geometry_files(folder)
     if files.districts:
         return _read_file(folder / files.districts, region, files.district_name_property)

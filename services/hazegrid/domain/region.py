@@ -168,11 +168,14 @@ class Region(BaseModel):
         seen = set()
         for place in self.alerts:
             try:
-                locate([self], place.lat, place.lon)
+                if place.lat is not None and place.lon is not None:
+                    locate([self], place.lat, place.lon)
             except Refused as refused:
                 raise ValueError(f"the alert for {place.name}: {refused.reason}") from None
-            if (key := (place.name, place.above, bool(place.chance))) in seen:
-                raise ValueError(f"{place.name} has two alerts above {place.above:g}")
+            kind = place.above, place.hours, bool(place.chance), bool(place.district)
+            if (key := (place.station or place.label, *kind)) in seen:
+                threshold = f" above {place.above:g}" if place.above else ""
+                raise ValueError(f"{place.station or place.label} has two alerts{threshold}")
             seen.add(key)
         return self
 

@@ -8,9 +8,12 @@ from pydantic import BaseModel, FiniteFloat
 
 from hazegrid.domain.arrays import Packed
 from hazegrid.domain.region import Region
+from hazegrid.domain.status import Flag
 from hazegrid.forecasting.places import RegionalForecast
 from hazegrid.messages.base import BinaryArrays, Sequenced, decoder
 from hazegrid.messages.topics import Topic
+
+TROUBLE_HOURS = 48  # how far back stations' readings are looked at for alerts
 
 
 class RegionalLevel(BaseModel):
@@ -68,5 +71,29 @@ class ForecastDue(ToForecast):
     clock_set_at: datetime | None = None  # as in `Estimates`
 
 
-ForecastInput = MapLevels | HeldOutReadings | ForecastDue
+class StationTrouble(BaseModel):
+    """A station that has lately missed hours or had readings flagged, or is out of use."""
+
+    station_id: str
+    name: str
+    lat: float
+    lon: float
+    fault: Flag | Literal["silent"]  # its commonest since `since`; "muted" also if it is retired
+    since: int  # the hour after its last usable reading
+    failing_hours: int  # how many closed hours there have been from then on
+    good_hours: int  # how many usable readings in a row it has had, or 0 if those are stale
+
+
+class StationTroubles(ToForecast):
+    """One part of the list of a region's stations in trouble, which `grid` makes each hour."""
+
+    type: Literal["station-troubles"] = "station-troubles"
+    time: datetime  # the start of the newest hour
+    live: bool
+    part: int
+    last_part: bool
+    stations: list[StationTrouble]
+
+
+ForecastInput = MapLevels | HeldOutReadings | ForecastDue | StationTroubles
 decode_forecast_input: Callable[[bytes], ForecastInput] = decoder(ForecastInput)

@@ -13,7 +13,7 @@ from hazegrid.domain.region import Region
 from hazegrid.domain.sources import Node
 from hazegrid.formats import Renamed
 from hazegrid.messages.base import BinaryArrays, Sequenced, decoder
-from hazegrid.messages.forecast import ForecastDue, HeldOutReadings, RegionalLevel
+from hazegrid.messages.forecast import ForecastDue, HeldOutReadings, RegionalLevel, StationTroubles
 from hazegrid.messages.public import MapMetadata, Message
 from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import (
@@ -65,7 +65,9 @@ class Prediction(ToFuser, Sequenced, BinaryArrays):
     regional: RegionalLevel | None = None  # None if the map is of no use to a forecast
     is_newest: bool = False  # no later hour has a map
     past: bool = False  # from a backfill or a repair
-    clock_set_at: datetime | None = None  # as in `Estimates`
+    catching_up: bool = False  # these three are as in `Estimates`
+    corrected: bool = False
+    clock_set_at: datetime | None = None
 
 
 def undisputed_columns(cells: Array) -> dict[str, Any]:
@@ -112,7 +114,7 @@ class FuserRelay(ToFuser, Sequenced):
     """Carries a message from `learner` on its way to `forecast`."""
 
     type: Literal["fuser-relay"] = "fuser-relay"
-    message: ForecastDue | HeldOutReadings = Field(discriminator="type")
+    message: ForecastDue | HeldOutReadings | StationTroubles = Field(discriminator="type")
 
 
 FuserInput = Prediction | Cases | ForgetCases | StartingNetwork | FuserRelay

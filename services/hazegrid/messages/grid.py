@@ -98,6 +98,12 @@ class Expiry(ToGrid):
     time: datetime
 
 
+class RecheckAlerts(ToGrid):
+    """Says that a region's alerts have changed, so the newest data must be checked against them."""
+
+    type: Literal["recheck-alerts"] = "recheck-alerts"
+
+
 class PhotoEstimate(BaseModel):
     """The photo model's estimate of the air from one photo."""
 
@@ -224,6 +230,13 @@ class RepairRequest(OperatorRequest):
 
 OperatorRequests = ListReadings | ListStations | WithdrawReadings | SetStatus | RepairRequest
 GridInput = (
-    ValidRecords | Tick | Expiry | PhotoEvidence | EventUpdate | WithdrawPhotos | OperatorRequests
+    ValidRecords
+    | Tick
+    | Expiry
+    | RecheckAlerts
+    | PhotoEvidence
+    | EventUpdate
+    | WithdrawPhotos
+    | OperatorRequests
 )
 decode_grid_input: Callable[[bytes], GridInput] = decoder(GridInput)

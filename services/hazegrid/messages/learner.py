@@ -5,14 +5,14 @@ from datetime import datetime
 from typing import ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.columns import FEATURES, align_columns
 from hazegrid.domain.region import Region
 from hazegrid.formats import Renamed
 from hazegrid.messages.base import BinaryArrays, Sequenced, decoder
-from hazegrid.messages.forecast import ForecastDue, RegionalLevel
+from hazegrid.messages.forecast import ForecastDue, RegionalLevel, StationTroubles
 from hazegrid.messages.progress import MapRevision
 from hazegrid.messages.public import Message
 from hazegrid.messages.topics import Topic
@@ -144,7 +144,9 @@ class CellFeatures(FeatureRows, BinaryArrays):
     persistence: Packed
     drift: Packed
     past: bool = False
-    clock_set_at: datetime | None = None  # as in `Estimates`
+    catching_up: bool = False  # these three are as in `Estimates`
+    corrected: bool = False
+    clock_set_at: datetime | None = None
 
     def aged(self, levels: Array) -> Array:
         """Returns what the cells' log concentrations have become, since they were read."""
@@ -208,7 +210,7 @@ class LearnerRelay(ToLearner, Sequenced):
     """Carries a message from `grid` on its way to `forecast`."""
 
     type: Literal["learner-relay"] = "learner-relay"
-    message: ForecastDue
+    message: ForecastDue | StationTroubles = Field(discriminator="type")
 
 
 class RebuildRequest(Message):

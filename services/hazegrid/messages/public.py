@@ -35,7 +35,7 @@ MAX_PAST_DAYS = 10  # UTC days that the records of one backfill batch may lie in
 LATE_HOURS = 48  # a record up to this far behind the open hour still revises its own hour's map
 
 Mode = Literal["live", "backfill", "replacement"]
-AlertKind = Literal["map", "forecast"]  # what an alert watches
+AlertKind = Literal["map", "forecast", "station"]  # what an alert watches
 
 
 class Message(BaseModel):
@@ -169,6 +169,8 @@ class Event(PublicMessage):
 class Alert(PublicMessage):
     """The air at a watched place has crossed a threshold or, with a `chance`, is likely to.
 
+    One with a `station_id` says nothing of the air, but that a station fails.
+
     An alert may be delivered twice, so ignore an id that you have already seen.
     """
 
@@ -177,7 +179,7 @@ class Alert(PublicMessage):
     type: Literal["alert"] = "alert"
     id: str = Field(
         description="Within a region, ids sort in the order that alerts were sent. Alerts with a "
-        "`chance` have an order of their own."
+        "`chance` have an order of their own, as do those with a `station_id`."
     )
     state: Literal["raised", "cleared"]
     place: str = Field(description="The operator's name for the watched place.")
@@ -191,7 +193,10 @@ class Alert(PublicMessage):
     high: float
     evidence_age_hours: float = Field(0, description="The age of the readings used, at `time`.")
     disputed: bool = Field(False, description="The estimate may rest on a faulty sensor.")
-    live: bool = Field(description="False if the hour was past: in a replay, or a warm-up.")
+    live: bool = Field(
+        description="Whether people should be told. It is false for an alert that is raised in a "
+        "replay or a warm-up, for the end of such an alert, and when an alert is only amended."
+    )
     simulated: bool
     chance: float | None = Field(
         None,
@@ -209,7 +214,12 @@ class Alert(PublicMessage):
         description="Only for an alert on a district: its name. `pm25` is then its cells' mean, "
         "and `lat`, `lon` and `cell` are of a place inside it.",
     )
-    station_id: str | None = Field(None, description="Only for an alert on a station that fails.")
+    station_id: str | None = Field(
+        None,
+        description="Only for an alert on a station that fails, in which `above`, `pm25`, `low` "
+        "and `high` are 0. It is `*` if many stations failed together.",
+    )
+    stations: int | None = Field(None, description="If `station_id` is `*`: how many failed.")
     fault: Flag | Literal["silent"] | None = Field(
         None, description="With `station_id`: how the station fails."
     )
@@ -218,9 +228,24 @@ class Alert(PublicMessage):
         description="Why an alert is `cleared` although the air was not seen to clear: the "
         "readings that raised it were corrected, or the operator removed it.",
     )
+    replaces: str | None = Field(
+        None, description="The id of the standing alert that this message ends or amends."
+    )
+    issued_at: datetime | None = Field(
+        None,
+        description=f"The hour in which it was sent, if `time` is over {STALE_AFTER_HOURS} hours "
+        "before that.",
+    )
+
+    @property
+    def listed_at(self) -> datetime:
+        """The hour under which the alert is stored and listed."""
+        return self.issued_at or self.time
 
     @property
     def kind(self) -> AlertKind:
+        if self.station_id:
+            return "station"
         return "map" if self.chance is None else "forecast"
 
 
@@ -278,6 +303,15 @@ class Estimates(CellColumns, MapMetadata, PublicMessage):
     last_tile: bool = Field(description="This tile completes its revision.")
     past: bool = Field(
         False, description=f"From a backfill or a repair, of an hour over {LATE_HOURS} hours old."
+    )
+    catching_up: bool = Field(
+        False,
+        description="The hour was not recent: this is a replay, a warm-up or a late revision.",
+    )
+    corrected: bool = Field(
+        False,
+        description="Since the hour's last provisional map, one of its readings was changed, "
+        "withdrawn, muted or flagged.",
     )
     clock_set_at: datetime | None = Field(
         None,

@@ -11,14 +11,12 @@ from hazegrid.domain.arrays import Array
 from hazegrid.formats import Format
 from hazegrid.messages.progress import Stored
 from hazegrid.messages.public import LATE_HOURS, Alert, CellColumns, Estimates, MapMetadata
-from hazegrid.pipeline.api.alerts import AlertWatcher
+from hazegrid.pipeline.api.alerts import MapAlerts, MapWatcher
 from hazegrid.pipeline.api.parsing import parse_estimates
 from hazegrid.pipeline.api.upgrades import UPGRADES
 from hazegrid.runtime.service import StatefulService
-from hazegrid.storage.alerts import AlertLog
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.history.first_issues import FirstIssues
-from hazegrid.storage.regions import find_region
 from hazegrid.storage.store import Store
 
 MAX_UNFINISHED = 4  # incomplete revisions kept; each may add a whole map to every checkpoint
@@ -30,7 +28,7 @@ class ApiState(BaseModel):
     """The checkpointed state of one region: the tiles of incomplete maps, and the alert state."""
 
     waiting: dict[str, dict[int, Estimates]] = {}  # by hour and revision, then by tile
-    watch: AlertWatcher = AlertWatcher()
+    watch: MapWatcher = MapWatcher()
 
 
 STATE = Format("api state", ApiState, UPGRADES)
@@ -40,7 +38,7 @@ class HistoryWriter(StatefulService[Estimates]):
     """Joins one region's tiles from the inference topic into maps, and writes them to history.
 
     For each map it publishes any alerts, and then a `Stored` message. Maps of recomputed past hours
-    raise no alerts.
+    raise no alerts, but may withdraw them.
     """
 
     name = "api"
@@ -48,6 +46,7 @@ class HistoryWriter(StatefulService[Estimates]):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._state = ApiState()
+        self._alerts: MapAlerts | None = None
 
     def decode(self, raw: bytes) -> Estimates:
         return parse_estimates(raw)
@@ -57,6 +56,10 @@ class HistoryWriter(StatefulService[Estimates]):
 
     def load(self, saved: bytes) -> None:
         self._state = STATE.load(saved)
+
+    def clean_up(self) -> None:
+        if self._alerts:
+            self._alerts.recorder.clean_up(self._state.watch)
 
     def handle(self, message: Estimates) -> list[Alert | Stored]:
         waiting, revision = self._state.waiting, f"{message.time.isoformat()}/{message.revision}"
@@ -71,8 +74,8 @@ class HistoryWriter(StatefulService[Estimates]):
         stored = Stored(region=message.region, time=message.time, revision=message.revision)
         if message.past:
             history.pack_days_before(message.time)  # or a backfill would leave thousands of files
-            return [stored]
-        return [*self._alerts(message, hour), stored]
+        self._alerts = self._alerts or MapAlerts(self.store, message.region)
+        return [*self._alerts.check(self._state.watch, message, hour), stored]
 
     def _drop_unfinished(self, tile: Estimates) -> None:
         """Discards the tiles of incomplete maps that are superseded, too old or too many.
@@ -89,15 +92,6 @@ class HistoryWriter(StatefulService[Estimates]):
             if superseded or too_old or age >= MAX_UNFINISHED:
                 logger.warning("%s: the map %s was never finished", tile.region, revision)
                 del waiting[revision]
-
-    def _alerts(self, last_tile: Estimates, hour: HourMap) -> list[Alert]:
-        """Updates the alert state with a map, and stores and returns the new alerts."""
-        watch, region = self._state.watch, find_region(self.store, last_tile.region)
-        before = {*watch.raised}
-        alerts = [*watch.update(region, hour, last_tile.clock_set_at)] if region else []
-        if alerts or before != {*watch.raised}:
-            AlertLog(self.store, last_tile.region).save(alerts, watch.standing())
-        return alerts
 
 
 def _joined(tiles: Collection[Estimates]) -> dict[str, Array]:

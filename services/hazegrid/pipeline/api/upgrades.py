@@ -17,4 +17,19 @@ def rename_watch_fields(state: Document) -> None:
             estimate["observed"] = estimate.pop("heard")
 
 
-UPGRADES: Upgrades = {2: [add_disputed, rename_watch_fields]}
+def wrap_standing_alerts(state: Document) -> None:
+    """Also drops the places' recent estimates, which are read again from the history."""
+    watch = state["watch"]
+    estimates, newest = watch.pop("estimates"), watch["newest"]
+    watch["id_time"] = max(watch.pop("min_id_time", newest), newest)
+    for code, alert in watch["raised"].items():
+        was_observed = estimates.get(code, {}).get(alert["time"], {}).get("observed", True)
+        watch["raised"][code] = {
+            "alert": alert,
+            "told": alert["live"],
+            "site": f"{float(alert['lat'])},{float(alert['lon'])}",
+            "basis": {"provisional": not was_observed, "age": 0},
+        }
+
+
+UPGRADES: Upgrades = {2: [add_disputed, rename_watch_fields], 3: [wrap_standing_alerts]}

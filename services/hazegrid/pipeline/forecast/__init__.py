@@ -11,4 +11,7 @@ This service does the rest, with the library `hazegrid.forecasting`:
 4. `alerts` compares each watched place's chance of passing its threshold with the operator's limit.
 5. `HeldOutReadings` bring the readings that followed. `verification` makes the same forecasts for
    their stations, and uses the errors to calibrate the intervals and to keep the track record.
+
+It also raises the alerts on failing stations, in `station_alerts`, from the `StationTroubles` that
+`grid` sends each hour. Those cannot wait for a map, and `api` reads nothing else.
 """

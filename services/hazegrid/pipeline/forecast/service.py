@@ -14,15 +14,18 @@ from hazegrid.messages.forecast import (
     ForecastInput,
     HeldOutReadings,
     MapLevels,
+    StationTroubles,
     decode_forecast_input,
 )
-from hazegrid.messages.public import Alert, ForecastMetadata, Message
+from hazegrid.messages.public import Alert, AlertKind, ForecastMetadata, Message
 from hazegrid.pipeline.forecast.alerts import ChanceWatcher
 from hazegrid.pipeline.forecast.departures import CellDepartures
 from hazegrid.pipeline.forecast.publishing import public_messages
+from hazegrid.pipeline.forecast.station_alerts import StationWatcher
+from hazegrid.pipeline.forecast.upgrades import UPGRADES
 from hazegrid.pipeline.forecast.verification import Verification
 from hazegrid.runtime.service import GaugeValue, StatefulService
-from hazegrid.storage.alerts import AlertLog
+from hazegrid.storage.alerts import Recorder
 from hazegrid.storage.forecasts import (
     IssuedForecast,
     forecast_key,
@@ -40,9 +43,10 @@ class ForecastState(BaseModel):
     departures: CellDepartures = CellDepartures()
     verification: Verification = Verification()
     watch: ChanceWatcher = ChanceWatcher()
+    stations: StationWatcher = StationWatcher()
 
 
-STATE = Format("forecast state", ForecastState)
+STATE = Format("forecast state", ForecastState, UPGRADES)
 
 
 class Forecaster(StatefulService[ForecastInput]):
@@ -54,6 +58,7 @@ class Forecaster(StatefulService[ForecastInput]):
         super().__init__(store)
         self.state = ForecastState()
         self._reported: ForecastRecord | None = None
+        self._recorders: dict[AlertKind, Recorder] = {}
 
     def decode(self, raw: bytes) -> ForecastInput:
         return decode_forecast_input(raw)
@@ -63,6 +68,10 @@ class Forecaster(StatefulService[ForecastInput]):
 
     def load(self, saved: bytes) -> None:
         self.state = STATE.load(saved)
+
+    def clean_up(self) -> None:
+        for kind, recorder in self._recorders.items():
+            recorder.clean_up(self.state.stations if kind == "station" else self.state.watch)
 
     def report(self) -> Iterator[GaugeValue]:
         """Stores the forecasts' track record if it has changed, and yields its gauges."""
@@ -85,6 +94,8 @@ class Forecaster(StatefulService[ForecastInput]):
                 self.state.departures.add(message)
             case HeldOutReadings():
                 self.state.verification.add_readings(message)
+            case StationTroubles():
+                yield from self._on_troubles(message)
             case ForecastDue() if self._is_new(message):
                 yield from self._on_due(message)
 
@@ -128,18 +139,32 @@ class Forecaster(StatefulService[ForecastInput]):
     def _on_due(self, due: ForecastDue) -> Iterator[Message]:
         if not (forecast := self.issue(due)):
             self.store.delete(forecast_key(due.region))
+            yield from self._chance_alerts(due, None)
             return
         save_forecast(self.store, due.region, forecast, keep=due.few_cells)
-        yield from self._alerts(due, forecast)
+        yield from self._chance_alerts(due, forecast)
         # A warm-up's forecasts are for hours that have already passed.
         if due.live or self.store.get(replay_key(due.region)):
             yield from public_messages(due.settings, forecast)
 
-    def _alerts(self, due: ForecastDue, forecast: IssuedForecast) -> list[Alert]:
-        """Updates the alert state with a forecast, and stores and returns the new alerts."""
-        watch, region = self.state.watch, find_region(self.store, due.region)
-        before = {*watch.raised}
-        alerts = [*watch.update(region, forecast, due.live)] if region else []
-        if alerts or before != {*watch.raised}:
-            AlertLog(self.store, due.region, "forecast").save(alerts, watch.standing())
+    def _chance_alerts(self, due: ForecastDue, forecast: IssuedForecast | None) -> list[Alert]:
+        if not (region := find_region(self.store, due.region)):
+            return []
+        (watch := self.state.watch).begin_check(region.start_of(due.hour))
+        recorder = self._recorder(region.name, "forecast")
+        return recorder.record(watch, lambda: watch.check(region, forecast, due.live))
+
+    def _on_troubles(self, part: StationTroubles) -> list[Alert]:
+        watch, own = self.state.stations, {each.station_id: each for each in part.stations}
+        watch.troubles = watch.troubles | own if part.part else own
+        if not (part.last_part and (region := find_region(self.store, part.region))):
+            return []
+        watch.begin_check(part.time)
+        recorder = self._recorder(region.name, "station")
+        alerts, watch.troubles = recorder.record(watch, lambda: watch.check(region, part.live)), {}
         return alerts
+
+    def _recorder(self, region: str, kind: AlertKind) -> Recorder:
+        if kind not in self._recorders:
+            self._recorders[kind] = Recorder(self.store, region, kind)
+        return self._recorders[kind]

@@ -70,6 +70,8 @@ def messages_of(prediction: Prediction, moves: Array) -> Iterator[Estimates | Ma
             tile=tile,
             last_tile=prediction.last_tile and end == len(pm25),
             past=prediction.past,
+            catching_up=prediction.catching_up,
+            corrected=prediction.corrected,
             clock_set_at=prediction.clock_set_at,
         )
     if prediction.regional:

@@ -19,6 +19,7 @@ from hazegrid.pipeline.grid.past.timeline import Timeline
 from hazegrid.pipeline.grid.publishing import due_samples, publish
 from hazegrid.pipeline.grid.records.readings import HOURS_KEPT
 from hazegrid.pipeline.grid.state import ClockJump, GridState, Publication, TimedRecord
+from hazegrid.pipeline.grid.troubles import station_troubles
 
 LATE = LATE_HOURS * HOUR
 MAX_HOLD = 3 * HOUR  # a jump forward is accepted after this long, if no record comes at all
@@ -109,6 +110,8 @@ def set_clock(timeline: Timeline, tick: Tick, new_hour: bool = False) -> Iterato
         timeline.archive_hours(range(was_open - LATE_HOURS, oldest))
         state.forget_old()
     yield from forecast_when_due(state)
+    if new_hour:
+        yield from station_troubles(state, timeline.past.former_stations)
     if new_hour or not tick.live:  # no other service has a use for a live clock's minutes
         opened = state.region.start_of(state.open_hour)
         yield HourOpened(region=tick.region, settings=tick.settings, hour=state.open_hour)

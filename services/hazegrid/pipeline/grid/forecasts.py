@@ -46,11 +46,11 @@ def is_forecast_due(state: GridState, time: datetime) -> bool:
     return has_waited or state.readings.newest(state.newest_hour) != last.newest
 
 
-def forecast_when_due(state: GridState) -> Iterator[LearnerRelay]:
+def forecast_when_due(state: GridState, anyway: bool = False) -> Iterator[LearnerRelay]:
     """Sends `forecast` the regional forecast, if it is due. Call it after a tick's maps."""
     origin, tick, last = state.open_hour - 1, state.tick, state.last_forecast
     run_quality_control(state, state.newest_hour)
-    if not is_forecast_due(state, tick.time):
+    if not (is_forecast_due(state, tick.time) or (anyway and last)):
         return
     regional, revision = None, last.revision + 1 if last else 1
     if (newest := state.readings.newest(state.newest_hour)) is not None:

@@ -13,6 +13,7 @@ from hazegrid.geostat.sketches import Sketcher, are_close
 from hazegrid.messages.crowd import StationHour
 from hazegrid.messages.learner import HourWithoutEvidence, Samples
 from hazegrid.messages.public import Message
+from hazegrid.pipeline.grid.corrections import readings_in_use, were_corrected
 from hazegrid.pipeline.grid.crowd_evidence import local_evidence
 from hazegrid.pipeline.grid.features import FeatureBuilder
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
@@ -155,6 +156,10 @@ def _publish_hour(
     if not (has_news or changed):
         return None
     new.revision += bool(changed)
+    if provisional or last.readings is not None:
+        readings = readings_in_use(state, hour)
+        new.corrected = last.readings is not None and were_corrected(last.readings, readings)
+        new.readings = readings if provisional else None
     state.published[hour], builder = new, _builder(state, hour, evidence, local).reusing(earlier)
     if not provisional:
         if has_news:

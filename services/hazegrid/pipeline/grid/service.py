@@ -18,6 +18,7 @@ from hazegrid.messages.grid import (
     ListReadings,
     ListStations,
     PhotoEvidence,
+    RecheckAlerts,
     RepairRequest,
     Tick,
     ValidReading,
@@ -34,17 +35,24 @@ from hazegrid.pipeline.grid.clock import (
     time_after_batch,
     time_after_tick,
 )
+from hazegrid.pipeline.grid.forecasts import forecast_when_due
 from hazegrid.pipeline.grid.local.photos import LoggedPhoto
 from hazegrid.pipeline.grid.muting import apply_record_status, retirements_first
 from hazegrid.pipeline.grid.past.backfill import PastLoader
 from hazegrid.pipeline.grid.past.repair import handle_repair, has_work, repair_when_due
 from hazegrid.pipeline.grid.past.requests import handle_request
 from hazegrid.pipeline.grid.past.timeline import PastState, Timeline
-from hazegrid.pipeline.grid.publishing import publish, publish_batch, publish_dirty
+from hazegrid.pipeline.grid.publishing import (
+    publish,
+    publish_batch,
+    publish_dirty,
+    publish_or_retract,
+)
 from hazegrid.pipeline.grid.records.weather_forecasts import check_times
 from hazegrid.pipeline.grid.series import SeriesWriter
 from hazegrid.pipeline.grid.state import GridRecord, GridState, Publication
 from hazegrid.pipeline.grid.status import station_statuses
+from hazegrid.pipeline.grid.troubles import station_troubles
 from hazegrid.runtime.service import GaugeValue, StatefulService
 from hazegrid.storage.photos import erase_photos, save_verdict
 from hazegrid.storage.status import save_stations
@@ -126,10 +134,12 @@ class Grid(StatefulService[GridInput]):
                 return self._on_photo(message)
             case EventUpdate():
                 return self._on_events(message)
-            case WithdrawPhotos() | Expiry() if not hasattr(self, "_state"):
+            case WithdrawPhotos() | Expiry() | RecheckAlerts() if not hasattr(self, "_state"):
                 return iter(())  # the checkpoint was removed, so no photo is held
             case Expiry():
                 return self._on_expiry(message)
+            case RecheckAlerts():
+                return self._on_recheck()
             case WithdrawPhotos():
                 return self._on_withdraw_photos(message)
             case RepairRequest():
@@ -150,6 +160,19 @@ class Grid(StatefulService[GridInput]):
         time = time_after_tick(self._state, tick)
         yield from set_clock(self._timeline, tick.model_copy(update={"time": time}), is_first)
         yield from repair_when_due(self._timeline)
+
+    def _on_recheck(self) -> Iterator[Message]:
+        """Sends the newest map, forecast and stations again, as those prompt the checks of alerts.
+
+        `api` reads only the public inference topic, which can carry nothing but maps.
+        """
+        state = self._state
+        yield from self._publish_waiting()
+        if hours := [hour for hour in state.published if hour <= state.newest_hour]:
+            state.published[max(hours)].fingerprint = ""
+            yield from publish_or_retract(state, max(hours))
+        yield from forecast_when_due(state, anyway=True)
+        yield from station_troubles(state, self._timeline.past.former_stations)
 
     def _on_expiry(self, expiry: Expiry) -> Iterator[Message]:
         region = self._state.region

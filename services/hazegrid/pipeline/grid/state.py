@@ -6,6 +6,7 @@ from functools import cached_property
 
 from pydantic import BaseModel
 
+from hazegrid.domain.arrays import Packed
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.records import Poi, Station, Traffic, Weather
 from hazegrid.domain.region import HOUR, Region
@@ -42,6 +43,8 @@ class Publication(BaseModel):
     tile_fingerprints: dict[int, str] = {}  # of the photos, events and traffic near each tile
     # In a large network, the `geostat.sketches` of the evidence that each tile was computed from.
     tile_sketches: dict[int, list[float]] = {}
+    readings: Packed | None = None  # while the hour is open, as `readings_in_use` gives them
+    corrected: bool = False  # some of the readings behind the revision before were corrected
 
 
 class ClockJump(BaseModel):

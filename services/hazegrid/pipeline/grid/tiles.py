@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hazegrid.domain.arrays import LOG_OFFSET, Array, to_log
-from hazegrid.domain.region import Region
+from hazegrid.domain.region import STALE_AFTER_HOURS, Region
 from hazegrid.geostat.disputes import CellEstimates, disputes_at, with_current_cover
 from hazegrid.geostat.distances import bounds
 from hazegrid.geostat.evidence import UsedStations
@@ -129,6 +129,8 @@ def build_tiles(
             regional=now,
             persistence=persistence.astype(np.float32),
             drift=drift.astype(np.float32),
+            catching_up=not state.tick.live or hour < state.open_hour - STALE_AFTER_HOURS,
+            corrected=publication.corrected,
             clock_set_at=state.clock_set_at if publication.provisional else None,
         )
 

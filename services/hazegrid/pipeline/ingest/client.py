@@ -18,7 +18,7 @@ from hazegrid.domain.sources import Node
 from hazegrid.messages.base import Parked
 from hazegrid.messages.crowd import DeviceAction, DeviceRequest
 from hazegrid.messages.fuser import StartingNetwork
-from hazegrid.messages.grid import OperatorRequest, Tick
+from hazegrid.messages.grid import OperatorRequest, RecheckAlerts, Tick
 from hazegrid.messages.photos import INBOX, Photo, Verdict, photo_key
 from hazegrid.messages.progress import CaughtUp, DeviceReply, OperatorReply, Receipt
 from hazegrid.messages.topics import Topic
@@ -180,6 +180,10 @@ class PipelineClient:
         save_districts(self.store, city.region, city.districts)
         save_catalogues(self.store, city.region.name, city.catalogues)
         self.start_fuser(city.region.name, city.network)
+
+    def recheck_alerts(self, region: str) -> None:
+        """Has a region's alerts checked at once, after its stored settings have changed."""
+        self.bus.publish([Envelope.of(RecheckAlerts(region=region))])
 
     def start_fuser(self, region: str, nodes: list[Node]) -> None:
         """Gives `fuser` the Bayesian network that a region starts from."""

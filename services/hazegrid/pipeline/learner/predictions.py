@@ -58,6 +58,8 @@ def prediction_of(
         regional=tile.regional if is_newest or not tile.hour % SAMPLE_STEP else None,
         is_newest=is_newest,
         past=tile.past,
+        catching_up=tile.catching_up,
+        corrected=tile.corrected,
         clock_set_at=tile.clock_set_at,
         dispute=tile.dispute,
         could_be_low=tile.could_be_low,

@@ -1,13 +1,14 @@
 """The route that lists alerts."""
 
 from itertools import chain
-from typing import get_args
+from typing import Annotated, Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from hazegrid.domain.places import Place
+from hazegrid.domain.places import WatchedPlace
+from hazegrid.domain.watches import watches_of
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import Alert, AlertKind
 from hazegrid.pipeline.api import params
@@ -18,11 +19,15 @@ from hazegrid.storage.alerts import AlertLog
 
 USUAL_HOURS = 7 * 24
 
+Subject = Literal["air", "stations"]
+KINDS: dict[Subject, list[AlertKind]] = {"air": ["map", "forecast"], "stations": ["station"]}
+About = Annotated[Subject, Query(description="`stations` lists the alerts on failing stations.")]
+
 
 class AlertList(Paged):
     """A region's watched places, its standing alerts, and one page of its alert history."""
 
-    places: list[Place] = Field(description="The places for which the operator has set alerts.")
+    places: list[WatchedPlace] = Field(description="The places and districts whose air is watched.")
     standing: list[Alert] = Field(description="Alerts that have not cleared, from any period.")
     alerts: list[Alert] = Field(description="Alerts raised or cleared in the period, oldest first.")
 
@@ -39,6 +44,7 @@ def alert_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
         region: params.RegionName = None,
         limit: params.Limit = params.MAX_LIMIT,
         after: params.After = None,
+        about: About = "air",
     ) -> AlertList:
         """Lists the alerts that are in force, and those that were raised or cleared in a period.
 
@@ -48,7 +54,7 @@ def alert_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
         inside = params.inside(box)
 
         def answer() -> AlertList:
-            logs = [AlertLog(maps.store, found.name, kind) for kind in get_args(AlertKind)]
+            logs = [AlertLog(maps.store, found.name, kind) for kind in KINDS[about]]
             hours = params.parse_period(found, start, end, maps.now(found), USUAL_HOURS)
             period = found.start_of(hours.start), found.start_of(hours.stop)
             both = [log.months(*period) for log in logs]
@@ -58,8 +64,9 @@ def alert_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
             }
             standing = (alert for log in logs for alert in log.standing().alerts)
             page, more = page_of_files(months, inside, lambda each: each.id, after, limit)
+            watches = watches_of(found, maps.districts(found)) if about == "air" else []
             return AlertList(
-                places=[*filter(inside, found.alerts)],
+                places=[*filter(inside, (each.place for each in watches))],
                 standing=[] if found.retired else [*filter(inside, standing)],
                 alerts=page,
                 next=more,

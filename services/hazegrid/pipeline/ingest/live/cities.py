@@ -12,6 +12,7 @@ from hazegrid.cityfiles.city_file import read_region
 from hazegrid.domain.errors import UserError
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.pipeline.ingest.http.gate import Gate
+from hazegrid.pipeline.ingest.live.files import Files, all_files, settings_files
 from hazegrid.pipeline.ingest.live.loading import CityLoader
 from hazegrid.pipeline.ingest.live.retiring import has_run, retire_all_but
 from hazegrid.pipeline.ingest.replies import RegionStoppedError, ServiceFailed
@@ -23,7 +24,6 @@ DAMAGED_RETRY_SECONDS = 30
 
 logger = logging.getLogger(__name__)
 
-Files = frozenset[tuple[str, int, int]]  # each file's name, size and modification time
 
 
 @dataclass
@@ -32,12 +32,20 @@ class CityFolder:
 
     path: Path
     named: bool  # whether the operator gave this path, rather than a folder of cities that holds it
-    seen: Files | None = None  # its files at the last scan
-    loaded: Files | None = None  # its files at the last successful load
+    seen: Files | None = None  # its watched files at the last scan
+    loaded: Files | None = None  # those at the last successful load
     retry_at: float = 0  # on the monotonic clock
     failed: Exception | None = None  # the error of its last load, if that failed
     region: str = ""  # the region that it supplies; empty until that is known
     polling: ExitStack = field(default_factory=ExitStack)
+
+    def watched_files(self) -> Files:
+        """Lists the files whose changes have the folder loaded again."""
+        return settings_files(self.path) if self.named else all_files(self.path)
+
+    def has_new_settings(self) -> bool:
+        """Whether it is running, and a settings file has since been edited or added."""
+        return bool(self.loaded and settings_files(self.path).items() - self.loaded.items())
 
     @property
     def is_due(self) -> bool:
@@ -59,8 +67,8 @@ def check_city_paths(paths: Sequence[Path]) -> None:
 class LiveCities:
     """Loads city folders, and keeps the set of live regions in step with them.
 
-    Each path is a city folder, which is loaded once, or a folder of city folders, which is watched
-    for changes. Use this class on one thread only.
+    Each path is a city folder, whose settings are watched for changes, or a folder of city folders,
+    in which everything is. Use this class on one thread only.
     """
 
     def __init__(self, paths: Sequence[Path], gate: Gate, loader: CityLoader) -> None:
@@ -81,7 +89,7 @@ class LiveCities:
         folders = [*self._folders.values()]
         for folder in folders:
             with suppress(OSError):
-                folder.seen = _files(folder.path)
+                folder.seen = folder.watched_files()
             with suppress(UserError, OSError):
                 if has_run(self._client.store, (region := read_region(folder.path)).name):
                     self._assign(folder, region.name)
@@ -101,18 +109,28 @@ class LiveCities:
     def scan(self) -> None:
         """Loads each new or changed folder, once its files are the same in two scans in a row."""
         self._find()
-        for folder in [each for each in self._folders.values() if not each.named or each.failed]:
+        for folder in [*self._folders.values()]:
             if (
                 isinstance(folder.failed, RegionStoppedError)
                 and folder.region not in self._gate.stopped
             ):
                 folder.retry_at = 0
             with suppress(OSError):  # a file went while it was being listed
-                if (files := _files(folder.path)) != folder.seen:
-                    folder.seen, folder.retry_at = files, 0
-                elif folder.is_due:
-                    self._load(folder)
+                self._scan(folder)
         self._mark_retired()
+
+    def scan_settings(self) -> None:
+        """Scans only the running cities whose settings were edited. It is cheap to call often."""
+        for folder in [*self._folders.values()]:
+            with suppress(OSError):
+                if folder.has_new_settings():
+                    self._scan(folder)
+
+    def _scan(self, folder: CityFolder) -> None:
+        if (files := folder.watched_files()) != folder.seen:
+            folder.seen, folder.retry_at = files, 0
+        elif folder.is_due:
+            self._load(folder)
 
     def close(self) -> None:
         """Stops polling every city's feeds."""
@@ -209,8 +227,3 @@ def _cities_in(parent: Path) -> list[Path]:
         return []
     found = sorted(path.parent for path in parent.glob("*/city.toml"))
     return [path for path in found if not path.name.startswith(".")]
-
-
-def _files(folder: Path) -> Files:
-    stats = {path.name: path.stat() for path in folder.iterdir() if path.is_file()}
-    return frozenset((name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items())

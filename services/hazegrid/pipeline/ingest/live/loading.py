@@ -7,7 +7,10 @@ from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from hazegrid.cityfiles.catalogues import read_catalogues
 from hazegrid.cityfiles.city import City
+from hazegrid.cityfiles.city_file import read_sections
+from hazegrid.cityfiles.districts import read_city_districts
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.records import Station
 from hazegrid.domain.region import HOUR, Region
@@ -15,12 +18,15 @@ from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.backfill import Backfill
 from hazegrid.pipeline.ingest.live.city import WARM_UP_HOURS, LiveCity
 from hazegrid.pipeline.ingest.live.feeds import CityFeeds
+from hazegrid.pipeline.ingest.live.files import all_files, record_files
 from hazegrid.pipeline.ingest.live.retiring import has_run, unretire
 from hazegrid.pipeline.ingest.reporting import read_city, report
 from hazegrid.runtime.console import console, echo, run_with_progress
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
-from hazegrid.storage.regions import find_region, region_key
+from hazegrid.storage.catalogues import save_catalogues
+from hazegrid.storage.districts import save_districts
+from hazegrid.storage.regions import find_region, region_key, save_region
 
 # A loaded city's region, and the context manager that polls its feeds while it is entered.
 LoadedCity = tuple[Region, AbstractContextManager[None]]
@@ -34,24 +40,42 @@ class CityLoader:
         self._leases = leases
         # Phones may post to any region that `client` has opened, so a warm-up uses its own client.
         self._warming = PipelineClient(client.bus, client.store)
+        # By region: the digest of its last load, and all in it that bears on the map's values.
+        self._loaded: dict[str, tuple[bytes, object]] = {}
 
     def load(self, folder: Path, region: Region) -> LoadedCity | None:
         """Brings a city up to the present. Returns None while another replica is loading it.
 
         If the folder is unchanged and no feed needs a backfill, nothing is played, so the other
-        services need not be running.
+        services need not be running. Nor is anything played after an edit that leaves the map's
+        values as they are, such as one of alerts or translations.
         """
         store, key = self._store, region_key(region.name, "loaded")
         feeds, digest = CityFeeds(self._settings, store, folder, region), _digest(folder, region)
-        if store.get(key) != digest or feeds.unpolled() or not find_region(store, region.name):
+        inputs = region.model_dump_json(), read_sections(folder), record_files(folder)
+        loaded, before = store.get(key), find_region(store, region.name)
+        if loaded != digest or feeds.unpolled() or not before:
             with self._leases.holding(region.name, "loading") as held:
                 if not held:
                     return None
-                self._warm_up(folder, region, feeds)
+                if before and self._loaded.get(region.name) == (loaded, inputs):
+                    self._save_settings(folder, region, before)
+                else:
+                    self._warm_up(folder, region, feeds)
+                if before and (before.alerts or region.alerts):
+                    self._client.recheck_alerts(region.name)
                 store.put(key, digest)
+        self._loaded[region.name] = digest, inputs
         stored = find_region(store, region.name)
         assert stored
         return unretire(store, stored), feeds.polling(self._client, self._leases)
+
+    def _save_settings(self, folder: Path, region: Region, stored: Region) -> None:
+        districts, catalogues = read_city_districts(folder, region), read_catalogues(folder, region)
+        save_districts(self._store, region, districts)
+        save_catalogues(self._store, region.name, catalogues)
+        # The first warm-up may have found this minute from the readings.
+        save_region(self._store, region.model_copy(update={"hour_starts_at": stored.hour_starts_at}))
 
     def _warm_up(self, folder: Path, region: Region, feeds: CityFeeds) -> None:
         """Backfills the feeds, and plays their rows and the folder's recent hours."""
@@ -91,7 +115,7 @@ class CityLoader:
 def _digest(folder: Path, region: Region) -> bytes:
     """Hashes a city's settings and files, to tell whether they changed since the last load."""
     digest = hashlib.sha256(region.model_dump_json().encode())
-    for path in filter(Path.is_file, sorted(folder.iterdir())):
+    for path in all_files(folder):
         with path.open("rb") as file:
             digest.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest().encode()

@@ -71,9 +71,12 @@ def run_live(
                 if clock_is_right():
                     client.live.set()
                     cities.scan()
+                    for _ in range(SCAN_SECONDS):
+                        idle(client.bus, 1)
+                        cities.scan_settings()
                 else:
                     client.live.clear()
-                idle(client.bus, SCAN_SECONDS)
+                    idle(client.bus, SCAN_SECONDS)
 
 
 def idle(bus: Bus, seconds: int = sys.maxsize) -> None:

@@ -1,9 +1,5 @@
-"""Stores a region's alerts: a file for each month, and a list of the alerts not yet cleared.
+"""Stores a region's alerts: a file for each month, and a list of the alerts not yet cleared."""
 
-`api` writes the alerts on maps, and `forecast` those on forecasts. Each has its own files and ids.
-"""
-
-import hashlib
 import heapq
 import re
 from collections.abc import Iterable, Iterator
@@ -13,8 +9,6 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from hazegrid.domain.places import Place
-from hazegrid.domain.region import Region
 from hazegrid.formats import Format
 from hazegrid.messages.public import Alert, AlertKind
 from hazegrid.storage.damage import find, reading
@@ -24,12 +18,6 @@ from hazegrid.storage.store import Store
 ALERTS = Format("alerts", list[Alert])
 MIN_MONTH = timedelta(days=28)
 FILE_NAME = re.compile(r"\d{4}-(0[1-9]|1[0-2])\.json")
-
-
-def place_code(region: Region, place: Place) -> str:
-    """Returns a short, stable hash of what identifies a watched place."""
-    text = f"{region.name}/{place.name}/{place.above}" + "/forecast" * bool(place.chance)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def alert_id(time: datetime, sequence: int, code: str) -> str:
@@ -68,9 +56,9 @@ class AlertLog:
         return find(self._store, self._standing, STANDING.load) or StandingAlerts()
 
     def between(self, start: datetime, end: datetime) -> Iterator[Alert]:
-        """Yields the alerts whose hour starts at or after `start`, and before `end`."""
+        """Yields the alerts whose `listed_at` is at or after `start`, and before `end`."""
         for name in self._names(start, end):
-            yield from (alert for alert in self._month(name) if start <= alert.time < end)
+            yield from (alert for alert in self._month(name) if start <= alert.listed_at < end)
 
     def months(self, start: datetime, end: datetime) -> dict[str, Iterator[Alert]]:
         """Splits a period's alerts by month. Each month's file is read only when it is iterated.
@@ -90,11 +78,13 @@ class AlertLog:
         """
         found: list[Alert] = []
         oldest = None
-        for name in reversed(self._all_names()[-2 - span // MIN_MONTH :]):
+        for age, name in enumerate(reversed(self._all_names()[-2 - span // MIN_MONTH :])):
             if not (later := [each for each in self._month(name) if each.id > after]):
-                break
-            oldest = oldest or max(each.time for each in later) - span
-            found += (each for each in later if each.time >= oldest)
+                if age:
+                    break
+                continue  # an alert sent early in a month may be listed in the month before
+            oldest = oldest or max(each.listed_at for each in later) - span
+            found += (each for each in later if each.listed_at >= oldest)
             found = heapq.nsmallest(limit, found, lambda each: each.id)
             del later  # frees this month's alerts before the next month is read
         return found
@@ -109,11 +99,12 @@ class AlertLog:
 
     def add(self, alerts: list[Alert]) -> None:
         """Appends alerts to their months' files. Alerts that are already stored are skipped."""
-        for month in sorted({_file_name(alert.time) for alert in alerts}):
+        for month in sorted({_file_name(alert.listed_at) for alert in alerts}):
             stored, tag = self._store.get_tagged(key := f"{self._folder}/{month}") or (b"[]", None)
             with reading(key):
                 known = {alert.id: alert for alert in ALERTS.load(stored)}
-            if fresh := [a for a in alerts if _file_name(a.time) == month and a.id not in known]:
+            own = (alert for alert in alerts if _file_name(alert.listed_at) == month)
+            if fresh := [alert for alert in own if alert.id not in known]:
                 self._store.swap(key, ALERTS.dump([*known.values(), *fresh]), tag)
 
     def save_standing(self, standing: StandingAlerts) -> None:

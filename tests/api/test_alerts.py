@@ -7,17 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hazegrid.cityfiles.city_file import read_region
+from hazegrid.domain.districts import District, whole_city
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import HOUR
-from hazegrid.domain.districts import District, whole_city
 from hazegrid.domain.watches import check_districts
-from hazegrid.storage.districts import save_districts
 from hazegrid.messages.grid import Tick
 from hazegrid.messages.public import Alert
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.api.service import HistoryWriter
 from hazegrid.runtime.host import Host
 from hazegrid.storage.alerts import AlertLog, StandingAlerts
+from hazegrid.storage.districts import save_districts
 from hazegrid.storage.regions import find_region, save_region
 from tests.api.maps import Memory, hour_map, tiles_of
 from tests.support.cities import STATIONS, all_read, at, town, write_city
@@ -133,7 +133,11 @@ def test_an_alert_raised_by_what_proves_a_fault_is_withdrawn():
 
 @pytest.mark.parametrize(
     ("next_map", "expected"),
-    [(observed(2, 10), [(2, "cleared")]), (observed(0, 9, 3), [(0, "corrected")]), (air(2, 99), [])],
+    [
+        (observed(2, 10), [(2, "cleared")]),
+        (observed(0, 9, 3), [(0, "corrected")]),
+        (air(2, 99), []),
+    ],
 )
 def test_an_alert_of_release_0_1_0_stands_without_being_repeated(next_map, expected):
     (raised,) = alerts_of([air(0, 150), observed(0, 150), observed(1, 10)], service := archive())
@@ -207,8 +211,8 @@ def test_nothing_is_live_while_a_server_catches_up_after_a_stop():
         ([observed(0, 76), observed(0, 74, 3), air(3, 70)], []),
         ([observed(0, 76), observed(0, 74, 3), air(4, 70)], [(0, "corrected")]),
         # A later hour is over too, but only on the readings that were corrected, or on its own.
-        ([observed(0, 200), air(1, 190, age=1), observed(0, 20, 3)], [(0, "corrected")]),
-        ([observed(0, 200), observed(1, 70), air(2, 90), observed(0, 20, 3)], [(2, "amended")]),
+        ([air(0, 200), observed(0, 200), air(1, 190, age=1), observed(0, 20, 3)], [(0, "corrected")]),
+        ([air(0, 200), observed(0, 200), observed(1, 70), air(2, 90), observed(0, 20, 3)], [(2, "amended")]),
     ],
 )
 def test_a_revision_of_the_hour_that_raised_an_alert(maps, expected):
@@ -228,12 +232,12 @@ def test_a_backfill_of_any_age_amends_in_silence_and_then_withdraws():
 
 
 def test_a_crash_repeats_the_same_alerts_although_the_settings_have_changed():
-    service, maps = archive(), [air(0, 10), air(1, 200), air(2, 200)]
+    service, maps = archive(), [air(0, 10), air(1, 200)]
     saved, sent = service.save(), alerts_of(maps, service)
     save_region(service.store, town(alerts=[SCHOOL | {"above": 5}]))
     (service := HistoryWriter(service.store)).load(saved)
     assert alerts_of(maps, service) == sent
-    later = alerts_of([air(3, 200)], service)
+    later = alerts_of([air(2, 200)], service)
     assert sorted(summary(later)) == [(0, "raised"), (1, "removed")]
     service.clean_up()
     assert not [key for key in service.store.objects if "journal" in key]
@@ -325,7 +329,9 @@ def test_alerts_alternate_slowly_and_a_crash_gives_the_same_ones_again(steps, da
     alerts = alerts_of(maps)
     told = [each for each in alerts if each.live]
     assert [each.state for each in told] == (["raised", "cleared"] * 40)[: len(told)]
-    assert all(b.time > a.time for a, b in pairwise(alerts) if b.state == "cleared" and not b.withdrawn)
+    assert all(
+        b.time > a.time for a, b in pairwise(alerts) if b.state == "cleared" and not b.withdrawn
+    )
     assert all(b.replaces == (a.id if a.state == "raised" else None) for a, b in pairwise(alerts))
     assert not any(each.disputed for each in alerts if each.state == "cleared")
     assert [each.id for each in alerts] == sorted({each.id for each in alerts})

@@ -12,6 +12,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from hazegrid.cli import wiring
+from hazegrid.domain.districts import whole_city
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import EPOCH
 from hazegrid.http.refusals import RetryLater
@@ -23,7 +24,6 @@ from hazegrid.pipeline.ingest.live.cities import LiveCities
 from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
-from hazegrid.domain.districts import whole_city
 from hazegrid.storage.alerts import AlertLog
 from hazegrid.storage.catalogues import find_catalogues
 from hazegrid.storage.feeds import find_feeds
@@ -51,7 +51,12 @@ def ingest(tmp_path):
             loader = loading.CityLoader(settings, gate.pipeline_client, Leases(runner.store, "one"))
             with closing(LiveCities(places, gate, loader)) as cities:
                 cities.start()
-                yield SimpleNamespace(scan=cities.scan, scan_settings=cities.scan_settings, gate=gate, client=gate.pipeline_client)
+                yield SimpleNamespace(
+                    scan=cities.scan,
+                    scan_settings=cities.scan_settings,
+                    gate=gate,
+                    client=gate.pipeline_client,
+                )
 
         started.store = runner.store
         yield started
@@ -334,12 +339,17 @@ def test_tables_of_stations_and_readings_make_a_warm_map(services, ingest, tmp_p
 def test_edits_to_a_named_citys_settings_take_effect_without_a_warm_up(
     ingest, tmp_path, monkeypatch, capsys
 ):
-    rows = [{"station_id": "middle", "time": this_hour() - n * HOUR, "pm25": 90 + n} for n in (1, 2)]
+    rows = [
+        {"station_id": "middle", "time": this_hour() - n * HOUR, "pm25": 90 + n} for n in (1, 2)
+    ]
     folder = write_city(tmp_path / "town", town(), STATIONS, rows)
     settings, log = (folder / "city.toml").read_text(), AlertLog(ingest.store, "town")
 
     def draw_district(name):
-        feature = {"properties": {"name": name}, "geometry": json.loads(whole_city(town()).geometry)}
+        feature = {
+            "properties": {"name": name},
+            "geometry": json.loads(whole_city(town()).geometry),
+        }
         districts = {"type": "FeatureCollection", "features": [feature]}
         (folder / "gis/districts.json").write_text(json.dumps(districts))
 
@@ -364,7 +374,9 @@ def test_edits_to_a_named_citys_settings_take_effect_without_a_warm_up(
         standing_after_scans()
         eventually(lambda: standing() == [("New Town Centre", this_hour() - 2 * HOUR)], 30)
 
-        (folder / "city.toml").write_text(settings + '[[alerts]]\ndistrict = "Nw Town"\nabove = 9\n')
+        (folder / "city.toml").write_text(
+            settings + '[[alerts]]\ndistrict = "Nw Town"\nabove = 9\n'
+        )
         assert standing_after_scans()()
         assert "did you mean New Town Centre" in " ".join(capsys.readouterr().err.split())
 

@@ -1,4 +1,4 @@
-"""What raises and ends alerts, through all the services: corrections, edits and failing stations."""
+"""Alerts through all the services: corrections, edits and failing stations."""
 
 import pytest
 
@@ -10,7 +10,7 @@ from hazegrid.pipeline.grid import troubles
 from hazegrid.runtime.bus import Envelope
 from hazegrid.runtime.host import Host
 from hazegrid.storage.regions import save_region
-from tests.support.cities import MIDDLE, STATIONS, at, reading, town
+from tests.support.cities import MIDDLE, STATIONS, all_read, at, reading, town
 from tests.support.pipeline import Pipeline
 
 SCHOOL = {"name": "school", "above": 75, "lat": MIDDLE["lat"], "lon": MIDDLE["lon"]}
@@ -31,9 +31,8 @@ class Watched(Pipeline):
         for _ in range(hours):
             self.tick(at(self.hour + 1))
             usual = pm25 + self.hour % 3
-            stations = [s for s in self.stations if s["station_id"] not in without]
-            values = [own.get(s["station_id"], usual) for s in stations]
-            self.send(readings=[*map(reading, stations, [self.hour] * len(values), values)])
+            names = [s["station_id"] for s in self.stations if s["station_id"] not in without]
+            self.send(readings=[reading(n, self.hour, own.get(n, usual)) for n in names])
             self.hour += 1
 
     def edit(self, *alerts):
@@ -46,11 +45,11 @@ class Watched(Pipeline):
 
 
 def correct(city, hour):
-    city.send(readings=[reading(each, hour, 30) for each in STATIONS])
+    city.send(readings=all_read(hour, 30, 30, 30))
 
 
 def replace(city, hour):
-    city.send(mode="replacement", readings=[reading(each, hour, 30) for each in STATIONS])
+    city.send(mode="replacement", readings=all_read(hour, 30, 30, 30))
 
 
 def withdraw(city, hour):
@@ -69,7 +68,7 @@ def test_every_way_to_correct_a_reading_withdraws_its_alert(tmp_path, change, ho
     city = Watched(tmp_path, [SCHOOL])
     city.run(2, 50)
     city.tick(at(3.9))
-    city.send(readings=[reading(each, hour, 99 if each is MIDDLE else 55) for each in STATIONS])
+    city.send(readings=all_read(hour, 55, 99, 55))
     (raised,) = city.news()
     change(city, hour)
     (ended,) = city.news()
@@ -81,7 +80,7 @@ def test_an_open_hour_that_falls_back_with_more_readings_is_no_correction(tmp_pa
     city.run(2, 50)
     city.tick(at(2.9))
     for tenth, pm25 in enumerate([99, 10, 11, 12, 13, 14, 15, 16, 17]):
-        city.send(readings=[reading(each, 2 + tenth / 10, pm25) for each in STATIONS])
+        city.send(readings=all_read(2 + tenth / 10, pm25, pm25, pm25))
     city.tick(at(3))
     assert city.estimate(at(2), MIDDLE).pm25 < 30
     assert [each.state for each in city.news()] == ["raised"]
@@ -118,7 +117,9 @@ def test_a_station_that_fails_raises_one_alert_until_it_is_steadily_back(tmp_pat
     city.run(12)
     assert [(each.station_id, each.withdrawn) for each in city.news()] == [("east", "removed")]
     city.run(1)
-    assert [(a.station_id, a.state, a.withdrawn) for a in city.news()] == [("west", "cleared", None)]
+    assert [(a.station_id, a.state, a.withdrawn) for a in city.news()] == [
+        ("west", "cleared", None)
+    ]
 
 
 def test_an_outage_of_all_stations_is_one_alert_and_those_left_behind_get_their_own(

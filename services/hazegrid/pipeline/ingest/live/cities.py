@@ -25,7 +25,6 @@ DAMAGED_RETRY_SECONDS = 30
 logger = logging.getLogger(__name__)
 
 
-
 @dataclass
 class CityFolder:
     """One city folder, and how far its loading has got."""

@@ -75,7 +75,9 @@ class CityLoader:
         save_districts(self._store, region, districts)
         save_catalogues(self._store, region.name, catalogues)
         # The first warm-up may have found this minute from the readings.
-        save_region(self._store, region.model_copy(update={"hour_starts_at": stored.hour_starts_at}))
+        save_region(
+            self._store, region.model_copy(update={"hour_starts_at": stored.hour_starts_at})
+        )
 
     def _warm_up(self, folder: Path, region: Region, feeds: CityFeeds) -> None:
         """Backfills the feeds, and plays their rows and the folder's recent hours."""

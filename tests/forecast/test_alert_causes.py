@@ -114,7 +114,7 @@ def test_a_station_that_fails_raises_one_alert_until_it_is_steadily_back(tmp_pat
     city.inquire(SetStatus, stations=["east"], status="muted")
     city.run(3)
     city.run(1, without=["west"])
-    city.run(12)
+    city.run(19)
     assert [(each.station_id, each.withdrawn) for each in city.news()] == [("east", "removed")]
     city.run(1)
     assert [(a.station_id, a.state, a.withdrawn) for a in city.news()] == [
@@ -131,7 +131,7 @@ def test_an_outage_of_all_stations_is_one_alert_and_those_left_behind_get_their_
     city.run(9, without=[each["station_id"] for each in MANY])
     (outage,) = city.news()
     assert (outage.station_id, outage.stations, outage.fault) == ("*", 8, "silent")
-    city.run(13, without=["s3"])
+    city.run(23, without=["s3"])
     news = sorted((each.station_id, each.state, each.withdrawn) for each in city.news())
     assert news == [("*", "cleared", None), ("s3", "raised", None)]
 

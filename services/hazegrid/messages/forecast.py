@@ -13,7 +13,7 @@ from hazegrid.forecasting.places import RegionalForecast
 from hazegrid.messages.base import BinaryArrays, Sequenced, decoder
 from hazegrid.messages.topics import Topic
 
-TROUBLE_HOURS = 48  # how far back stations' readings are looked at for alerts
+RECORD_HOURS = 24  # over which a station's usable readings are counted
 
 
 class RegionalLevel(BaseModel):
@@ -81,7 +81,7 @@ class StationTrouble(BaseModel):
     fault: Flag | Literal["silent"]  # its commonest since `since`; "muted" also if it is retired
     since: int  # the hour after its last usable reading
     failing_hours: int  # how many closed hours there have been from then on
-    good_hours: int  # how many usable readings in a row it has had, or 0 if those are stale
+    good_hours: int  # usable ones of the `RECORD_HOURS` before `since`, or 0 if those are stale
 
 
 class StationTroubles(ToForecast):

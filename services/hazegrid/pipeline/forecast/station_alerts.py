@@ -12,7 +12,7 @@ from hazegrid.messages.public import Alert
 from hazegrid.storage.alerts import Watcher
 
 FAILING_HOURS = 3  # without a usable reading, besides those that readings may be late by
-BACK_HOURS = 12  # of usable readings in a row; at most `TROUBLE_HOURS`
+BACK_HOURS = 22  # usable ones in a day; with fewer, sensors that come and go raise many alerts
 MAX_SEPARATE = 5  # if more stations fail in one check, they share an alert
 GROUP_ENDS_AT = 0.25  # the share of its stations that may still be failing
 NAMES_SHOWN = 3

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from hazegrid.domain.status import FLAGS
-from hazegrid.messages.forecast import TROUBLE_HOURS, StationTrouble, StationTroubles
+from hazegrid.messages.forecast import RECORD_HOURS, StationTrouble, StationTroubles
 from hazegrid.messages.learner import LearnerRelay
 from hazegrid.pipeline.grid.state import GridState
 
+TROUBLE_HOURS = 48  # how far back the readings are looked at
 STATIONS_A_PART = 500  # which fit in a message whatever their names
 FAULTS = (None, *FLAGS, "silent")  # by code
 MUTED, SILENT = FAULTS.index("muted"), FAULTS.index("silent")
@@ -39,10 +40,9 @@ def _troubles(state: GridState, former: set[int]) -> Iterator[StationTrouble]:
             codes[means.stations, column] = means.flags
     columns = np.arange(TROUBLE_HOURS)
     good_until = np.where(codes == 0, columns + 1, 0).max(axis=1)
-    is_break = (codes != 0) & ((columns < good_until[:, None]) | (codes != SILENT))
-    good_hours = (good_until - np.where(is_break, columns + 1, 0).max(axis=1)).clip(0)
+    good_hours = ((codes == 0) & (columns >= good_until[:, None] - RECORD_HOURS)).sum(axis=1)
     good_hours[good_until < TROUBLE_HOURS - lateness] = 0
-    is_well = (good_hours >= TROUBLE_HOURS - lateness).tolist()
+    is_well = (good_hours == RECORD_HOURS).tolist()
 
     for station_id, number in state.stations.numbers.items():
         entry, until = entries[number], int(good_until[number])

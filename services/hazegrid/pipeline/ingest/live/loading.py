@@ -11,7 +11,8 @@ from hazegrid.cityfiles.catalogues import read_catalogues
 from hazegrid.cityfiles.city import City
 from hazegrid.cityfiles.city_file import read_sections
 from hazegrid.cityfiles.districts import read_city_districts
-from hazegrid.domain.errors import UserError
+from hazegrid.domain.errors import UserError, some_of
+from hazegrid.domain.places import EVERY
 from hazegrid.domain.records import Station
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.pipeline.ingest.client import PipelineClient
@@ -27,6 +28,7 @@ from hazegrid.runtime.settings import Settings
 from hazegrid.storage.catalogues import save_catalogues
 from hazegrid.storage.districts import save_districts
 from hazegrid.storage.regions import find_region, region_key, save_region
+from hazegrid.storage.status import find_stations
 
 # A loaded city's region, and the context manager that polls its feeds while it is entered.
 LoadedCity = tuple[Region, AbstractContextManager[None]]
@@ -65,10 +67,19 @@ class CityLoader:
                 if before and (before.alerts or region.alerts):
                     self._client.recheck_alerts(region.name)
                 store.put(key, digest)
+            self._warn_of_unknown_stations(region)
         self._loaded[region.name] = digest, inputs
         stored = find_region(store, region.name)
         assert stored
         return unretire(store, stored), feeds.polling(self._client, self._leases)
+
+    def _warn_of_unknown_stations(self, region: Region) -> None:
+        """Only warns, because a feed or a sender may add the stations later."""
+        if not (named := {each.station for each in region.alerts if each.station} - {EVERY}):
+            return
+        known = {each.station_id for each in find_stations(self._store, region.name)}
+        if known and (unknown := sorted(named - known)):
+            echo(f"{region.name} has alerts on stations that it does not know: {some_of(unknown)}")
 
     def _save_settings(self, folder: Path, region: Region, stored: Region) -> None:
         districts, catalogues = read_city_districts(folder, region), read_catalogues(folder, region)

@@ -1,16 +1,28 @@
 """From a posted reading to mail, a webhook and a phone, on both runners, with `notify` killed."""
 
 import threading
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from hazegrid.messages.topics import READ_BY, Topic
 from hazegrid.pipeline.notify.outbox import OUTBOX, outbox_key
+from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.kafka.bus import KafkaBus
+from hazegrid.runtime.kafka.cluster import Cluster
 from hazegrid.storage.alerts import AlertLog
 from hazegrid.storage.store import FolderStore
 from tests.support.cities import STATIONS
 from tests.support.notified import HOOK_SECRET, notified_site, write_watched_city
-from tests.support.processes import eventually, hazegrid
+from tests.support.processes import (
+    HAZEGRID,
+    Server,
+    eventually,
+    free_ports,
+    hazegrid,
+    wait_until_ready,
+)
 
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("kafka", marks=pytest.mark.kafka)])
@@ -31,9 +43,6 @@ def test_no_crossing_is_lost_wherever_notify_is_killed_and_a_repeat_has_its_id(s
     def answer(status):
         site.hook.answer = site.push.answer = status
 
-    def is_all_sent():
-        return not OUTBOX.load(store.get(outbox_key("town"))).waiting
-
     def restart(meanwhile=lambda: None):
         site.notify.kill()
         killed.set()
@@ -47,7 +56,7 @@ def test_no_crossing_is_lost_wherever_notify_is_killed_and_a_repeat_has_its_id(s
     site.read(50)
     eventually(lambda: arrivals(35))
     restart()
-    eventually(lambda: arrivals(35) >= 2 and is_all_sent())
+    eventually(lambda: arrivals(35) >= 2 and is_all_sent(store))
     sent = len(site.posted(35))
 
     # The second is killed while it waits to be tried again. The third then comes while `notify` is
@@ -60,7 +69,7 @@ def test_no_crossing_is_lost_wherever_notify_is_killed_and_a_repeat_has_its_id(s
     else:
         site.read(130)
         restart()
-    eventually(lambda: arrivals(75) >= 2 and arrivals(115) and is_all_sent())
+    eventually(lambda: arrivals(75) >= 2 and arrivals(115) and is_all_sent(store))
 
     ids = [each.id for each in sorted(standing(store), key=lambda each: each.above)]
     assert [*dict.fromkeys(each["id"] for each in site.posted())] == ids
@@ -71,6 +80,23 @@ def test_no_crossing_is_lost_wherever_notify_is_killed_and_a_repeat_has_its_id(s
     log = site.notify.log.read_text()
     assert "will be tried again" in log
     assert not [text for text in (HOOK_SECRET, "/push/", "Traceback") if text in log]
+
+
+def test_a_crossing_is_sent_once_even_with_a_second_replica(site, tmp_path):
+    phone, store, (port,) = site.subscribe(5), FolderStore(site.store), free_ports(1)
+    with ExitStack() as stack:
+        if site.on_kafka:
+            command = [*HAZEGRID, "run", "notify", "--port", port]
+            second = stack.enter_context(Server(command, tmp_path / "second.log", site.env))
+            stack.callback(second.stop)
+            wait_until_ready(second.process, f"http://127.0.0.1:{port}/readyz")
+        site.read(170)
+        eventually(lambda: site.posted(150) and site.push.received(phone) and is_all_sent(store))
+        assert len(site.posted(150)) == len(site.push.received(phone)) == 1
+
+
+def is_all_sent(store):
+    return not OUTBOX.load(store.get(outbox_key("town"))).waiting
 
 
 def standing(store, region="town"):
@@ -90,7 +116,15 @@ def test_a_replay_sends_nothing_even_of_the_last_hours(site, tmp_path):
     store = FolderStore(site.store if site.on_kafka else tmp_path / "data")
     assert len(standing(store, "past")) == 2
 
-    site.read(170)  # a live crossing, which follows whatever the replay could have sent
-    eventually(lambda: site.posted(150))
+    site.read(270)  # a live crossing, which follows whatever the replay could have sent
+    eventually(lambda: site.posted(250))
     assert {each["alert"]["region"] for each in site.posted()} == {"town"}
     assert not store.get(outbox_key("past"))
+
+
+@pytest.mark.kafka
+def test_a_notify_that_was_never_deployed_is_not_behind(brokers):
+    with KafkaBus(Cluster(brokers, prefix="without-notify.", partitions=1)) as bus:
+        bus.publish([Envelope(Topic.ALERTS, "town", b"{}")])
+        assert bus.spans("notify")[0].end == 1
+        assert {lag.service for lag in bus.lags()} == READ_BY.keys() - {"notify"}

@@ -192,6 +192,9 @@ def test_nothing_is_live_while_a_server_catches_up_after_a_stop():
     assert (raised.live, cleared.state, cleared.live) == (False, "cleared", False)
 
 
+LIVE_SMOKE = [air(0, 200), observed(0, 200)]
+
+
 @pytest.mark.parametrize(
     ("maps", "expected"),
     [
@@ -211,8 +214,8 @@ def test_nothing_is_live_while_a_server_catches_up_after_a_stop():
         ([observed(0, 76), observed(0, 74, 3), air(3, 70)], []),
         ([observed(0, 76), observed(0, 74, 3), air(4, 70)], [(0, "corrected")]),
         # A later hour is over too, but only on the readings that were corrected, or on its own.
-        ([air(0, 200), observed(0, 200), air(1, 190, age=1), observed(0, 20, 3)], [(0, "corrected")]),
-        ([air(0, 200), observed(0, 200), observed(1, 70), air(2, 90), observed(0, 20, 3)], [(2, "amended")]),
+        ([*LIVE_SMOKE, air(1, 190, age=1), observed(0, 20, 3)], [(0, "corrected")]),
+        ([*LIVE_SMOKE, observed(1, 70), air(2, 90), observed(0, 20, 3)], [(2, "amended")]),
     ],
 )
 def test_a_revision_of_the_hour_that_raised_an_alert(maps, expected):

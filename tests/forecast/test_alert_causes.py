@@ -75,6 +75,27 @@ def test_every_way_to_correct_a_reading_withdraws_its_alert(tmp_path, change, ho
     assert (raised.time, ended.withdrawn, ended.live) == (at(hour), "corrected", True)
 
 
+def test_a_replacement_of_an_archived_hour_withdraws_its_alert_after_the_repair(tmp_path):
+    city = Watched(tmp_path, [SCHOOL])
+    city.run(2, 65)
+    city.run(1, 90)
+    city.run(52, 65)  # too high to clear it
+    (raised,) = city.news()
+    replace(city, 2)
+    city.mend()
+    (ended,) = city.news()
+    assert (ended.replaces, ended.withdrawn, ended.time) == (raised.id, "corrected", at(2))
+
+
+def test_a_warm_up_that_revises_the_last_hours_before_a_stop_raises_nothing_live(tmp_path):
+    city = Watched(tmp_path, [SCHOOL])
+    city.run(2, 50)
+    city.live = False
+    city.tick(at(2))
+    city.send(readings=all_read(1, 90, 91, 92))
+    assert [(each.state, each.live) for each in city.news()] == [("raised", False)]
+
+
 def test_an_open_hour_that_falls_back_with_more_readings_is_no_correction(tmp_path):
     city = Watched(tmp_path, [SCHOOL])
     city.run(2, 50)

@@ -198,6 +198,10 @@ PHONES = [
     Case("POST /v1/photos", "the largest", {}, photo(b"photo"), FORM, status=202),
     Case("POST /v1/photos", "nearly boundaries", {}, photo(b"\r\n--boundar"), FORM, status=202),
     Case("POST /v1/reports", body=report),
+    Case("GET /v1/push"),
+    Case("PUT /v1/subscription", "malformed", body=report, status=422),
+    Case("GET /v1/subscription", status=404),
+    Case("DELETE /v1/subscription", status=204),
     Case("DELETE /v1/devices/me", status=204),
 ]
 BY_SERVICE = {

@@ -31,6 +31,7 @@ from benchmarks.costly_requests import BY_SERVICE, TOGETHER, full_batch
 from benchmarks.largest_city import NOW, STATIONS
 from benchmarks.rig import cpu_seconds, rig
 from benchmarks.targets import at_most, cannot_run, holds, report
+from hazegrid.storage.push_key import push_key
 from tests.support.processes import eventually, get
 
 ROOT = Path(__file__).parents[1]
@@ -170,6 +171,7 @@ def services():
         with rig(partitions=1, HAZEGRID_CITIES=str(city), HAZEGRID_TOKEN=TOKEN) as started:
             largest_city.store_history(started.store)
             largest_city.store_events_and_alerts(started.store)
+            push_key(started.store)  # or subscriptions are not offered
             started.start("ingest")
             eventually(lambda: get(f"{started.urls['api']}/v1/fuser"), PATIENCE_SECONDS)
             series, first = f"{started.urls['api']}/v1/stations/series", STATIONS[0]["station_id"]

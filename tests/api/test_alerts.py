@@ -234,6 +234,14 @@ def test_a_backfill_of_any_age_amends_in_silence_and_then_withdraws():
     assert alerts_of([observed(1999, 300)], service, past=True) == []
 
 
+def test_damaged_history_stops_neither_maps_nor_a_new_alert():
+    alerts_of([observed(hour, 200) for hour in range(20)], service := archive(town()))
+    (week,) = (key for key in service.store.objects if "/weeks/" in key)
+    service.store.put(week, b"damaged")
+    save_region(service.store, TOWN)
+    assert summary(alerts_of([air(20, 200)], service)) == [(12, "raised")]
+
+
 def test_a_crash_repeats_the_same_alerts_although_the_settings_have_changed():
     service, maps = archive(), [air(0, 10), air(1, 200)]
     saved, sent = service.save(), alerts_of(maps, service)

@@ -17,6 +17,8 @@ MUTED, SILENT = FAULTS.index("muted"), FAULTS.index("silent")
 
 def station_troubles(state: GridState, former: Collection[int]) -> Iterator[LearnerRelay]:
     """Yields the list, in parts. The stations in `former` are known only from a backfill."""
+    if not state.stations.entries:
+        return
     troubles, region = [*_troubles(state, {*former})], state.region
     starts = range(0, len(troubles) or 1, STATIONS_A_PART)
     for part, start in enumerate(starts):

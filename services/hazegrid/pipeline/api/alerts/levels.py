@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from hazegrid.domain.districts import District
 from hazegrid.domain.region import STALE_AFTER_HOURS, Region
 from hazegrid.domain.watches import Watch
 from hazegrid.pipeline.api.export.values import MIN_COMPLETENESS, DistrictMeans, HourValues
+from hazegrid.storage.damage import Damaged
 from hazegrid.storage.history import History, HourMap, HourStack
 
 DAY = 24
@@ -170,13 +172,14 @@ class Levels:
         """Returns [hour, field, site] from the stored maps."""
         region, values = self._region, np.array([self._blank()] * len(hours))
         period = region.start_of(hours.start), region.start_of(hours.stop)
-        for day in self._history.days(*period, self._sites.cells):
-            for row, label in enumerate(day.labels if len(day.cells) else ()):
-                one = HourStack([label], day.cells, day.numbers[:, row : row + 1])
-                columns = {name: one.column(name)[0] for name in COLUMNS}
-                columns["stale"] |= ~one.column("estimated")[0]
-                found = self._sites.values(day.cells, columns.__getitem__, label.provisional)
-                values[region.hour_of(label.time) - hours.start] = found
+        with suppress(Damaged):  # a damaged file of the past must not stop new maps
+            for day in self._history.days(*period, self._sites.cells):
+                for row, label in enumerate(day.labels if len(day.cells) else ()):
+                    one = HourStack([label], day.cells, day.numbers[:, row : row + 1])
+                    columns = {name: one.column(name)[0] for name in COLUMNS}
+                    columns["stale"] |= ~one.column("estimated")[0]
+                    found = self._sites.values(day.cells, columns.__getitem__, label.provisional)
+                    values[region.hour_of(label.time) - hours.start] = found
         return values
 
     def _blank(self) -> Array:

@@ -37,16 +37,21 @@ def server(tmp_path_factory):
     ):
         wait_until_ready(process, f"{url}/readyz")
 
-        def post_reading(pm25):
-            """The village's western station, for the hour that is open."""
-            time = datetime.now(UTC).replace(minute=0, second=0, microsecond=0).isoformat()
-            readings = [{"station_id": "west", "time": time, "pm25": pm25}]
+        def post_reading(pm25, station="west", hour=None):
+            """By default, for the village's western station and the hour that is open."""
+            hour = hour or datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+            readings = [{"station_id": station, "time": hour.isoformat(), "pm25": pm25}]
             headers = {"Authorization": f"Bearer {TOKEN}"}
             batch = {"region": "village", "readings": readings}
             http.post("/v1/batches", json=batch, headers=headers).raise_for_status()
 
         yield SimpleNamespace(
-            port=port, http=http, camera=camera, push=push, post_reading=post_reading
+            port=port,
+            http=http,
+            camera=camera,
+            village=folder / "village",
+            push=push,
+            post_reading=post_reading,
         )
 
 

@@ -13,11 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hazegrid.cityfiles import districts
 from hazegrid.domain.errors import UserError
 from hazegrid.http import bodies, budgets, connections, middleware
 from hazegrid.messages.public import Alert
 from hazegrid.pipeline.api import costs, paging
-from hazegrid.pipeline.api.export import districts, routes, tables, values
+from hazegrid.pipeline.api.export import routes, tables, values
 from hazegrid.pipeline.api.paging import cursor, page_of_files
 from hazegrid.pipeline.api.stream import stream
 from hazegrid.pipeline.api.wanted import best_cells

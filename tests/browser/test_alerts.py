@@ -61,7 +61,7 @@ def test_an_alert_goes_when_its_reading_is_corrected(new_page, server):
             server.post_reading(120, "middle", hour)
             expect(yards(page)).to_have_count(2)
         finally:
-            server.post_reading(reading_at(hour), "middle", hour)
+            server.post_reading(reading_at(hour) + 0.2, "middle", hour)  # the old value is a repeat
         expect(yards(page)).to_have_count(1)
         *_, end = server.http.get("/v1/alerts?region=village").json()["alerts"]
         assert (end["place"], end["withdrawn"]) == ("Yard 110", "corrected")

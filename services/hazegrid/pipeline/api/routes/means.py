@@ -36,6 +36,7 @@ DistrictName = Annotated[str | None, Query(description="The default is the whole
 class DistrictProperties(BaseModel):
     name: str
     cells: int = Field(description="How many mapped cells it has.")
+    cell_numbers: list[int]
     lat: float = Field(description="With `lon`, a point in the district that has estimates.")
     lon: float
 
@@ -216,7 +217,13 @@ def _feature(region: Region, district: District) -> dict[str, object]:
         nearest = district.cells[np.hypot(*gaps.T).argmin()]
         lat, lon = (round(each, 6) for each in cells.centre(nearest))
         lat, lon = min(lat, cells.north), min(lon, cells.east)  # the last cells overhang the box
-    properties = DistrictProperties(name=district.name, cells=len(district.cells), lat=lat, lon=lon)
+    properties = DistrictProperties(
+        name=district.name,
+        cells=len(district.cells),
+        cell_numbers=district.cells.tolist(),
+        lat=lat,
+        lon=lon,
+    )
     geometry = orjson.Fragment(district.geometry)
     return {"type": "Feature", "properties": dict(properties), "geometry": geometry}
 

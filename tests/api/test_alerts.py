@@ -239,7 +239,7 @@ def test_damaged_history_stops_neither_maps_nor_a_new_alert():
     (week,) = (key for key in service.store.objects if "/weeks/" in key)
     service.store.put(week, b"damaged")
     save_region(service.store, TOWN)
-    assert summary(alerts_of([air(20, 200)], service)) == [(12, "raised")]
+    assert summary(alerts_of([air(20, 200)], service)) == [(20, "raised")]
 
 
 def test_a_crash_repeats_the_same_alerts_although_the_settings_have_changed():

@@ -32,4 +32,4 @@ def wrap_standing_alerts(state: Document) -> None:
         }
 
 
-UPGRADES: Upgrades = {2: [add_disputed, rename_watch_fields], 3: [wrap_standing_alerts]}
+UPGRADES: Upgrades = {2: [add_disputed, rename_watch_fields, wrap_standing_alerts]}

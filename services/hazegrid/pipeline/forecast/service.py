@@ -22,7 +22,6 @@ from hazegrid.pipeline.forecast.alerts import ChanceWatcher
 from hazegrid.pipeline.forecast.departures import CellDepartures
 from hazegrid.pipeline.forecast.publishing import public_messages
 from hazegrid.pipeline.forecast.station_alerts import StationWatcher
-from hazegrid.pipeline.forecast.upgrades import UPGRADES
 from hazegrid.pipeline.forecast.verification import Verification
 from hazegrid.runtime.service import GaugeValue, StatefulService
 from hazegrid.storage.alerts import Recorder
@@ -46,7 +45,7 @@ class ForecastState(BaseModel):
     stations: StationWatcher = StationWatcher()
 
 
-STATE = Format("forecast state", ForecastState, UPGRADES)
+STATE = Format("forecast state", ForecastState)
 
 
 class Forecaster(StatefulService[ForecastInput]):

@@ -12,8 +12,8 @@ from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.districts import District
 from hazegrid.domain.region import STALE_AFTER_HOURS, Region
 from hazegrid.domain.watches import Watch
+from hazegrid.formats.envelope import Unreadable
 from hazegrid.pipeline.api.export.values import MIN_COMPLETENESS, DistrictMeans, HourValues
-from hazegrid.storage.damage import Damaged
 from hazegrid.storage.history import History, HourMap, HourStack
 
 DAY = 24
@@ -172,7 +172,7 @@ class Levels:
         """Returns [hour, field, site] from the stored maps."""
         region, values = self._region, np.array([self._blank()] * len(hours))
         period = region.start_of(hours.start), region.start_of(hours.stop)
-        with suppress(Damaged):  # a damaged file of the past must not stop new maps
+        with suppress(Unreadable):  # a damaged file of the past must not stop new maps
             for day in self._history.days(*period, self._sites.cells):
                 for row, label in enumerate(day.labels if len(day.cells) else ()):
                     one = HourStack([label], day.cells, day.numbers[:, row : row + 1])

@@ -34,6 +34,7 @@ from tests.api.maps import hour_map, stored
 from tests.support.cities import at, town
 
 SMALL = town("small", bbox=(19.79, 49.96, 20.22, 50.13))  # as large as Kraków
+LARGE = town("large", bbox=(115.85, 39.45, 117.25, 40.60))  # as large as Beijing
 LARGEST = town("largest", bbox=(116, 39.5, 117.16, 40.4), cell_km=0.2)
 SCALE = SCALES[SMALL.scale]
 PALETTE = [0, 0, 0, *(each for colour in SCALE.colours for each in ImageColor.getrgb(colour))]
@@ -140,9 +141,13 @@ def small():
     yield from measure(SMALL)
 
 
+def large():
+    yield from measure(LARGE)
+
+
 def largest():
     yield from measure(LARGEST)
 
 
 if __name__ == "__main__":
-    report(parts(small, largest))
+    report(parts(small, large, largest))

@@ -71,6 +71,7 @@ def test_each_district_has_a_point_inside_it_and_on_the_map(get):
         assert shape.contains(shapely.Point(about["lon"], about["lat"]))
         assert get("estimate", lat=about["lat"], lon=about["lon"]).is_success
     assert features[0]["properties"]["cells"] == 9 * 11
+    assert features[0]["properties"]["cell_numbers"][8:10] == [8, TOWN.cells.columns]
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_a_link_opens_its_hour_which_can_be_downloaded_and_played_on(new_page):
     assert len(rows) == REGION.cells.count
     assert float(rows[REGION.cells.at(**MIDDLE)]["pm25_ug_m3"]) == village.reading_at(time)
     links = page.locator("#downloads a").all()
-    assert [page.request.get(link.get_attribute("href")).status for link in links] == [200] * 4
+    assert [page.request.get(link.get_attribute("href")).status for link in links] == [200] * 5
 
     page.get_by_role("button", name="Play").click()
     expect(page.locator("#state")).to_have_text("Forecast")

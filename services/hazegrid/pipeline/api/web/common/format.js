@@ -34,7 +34,7 @@ export const likelihood = (chance) =>
   chance > 0.99 ? t("over 99%") : chance < 0.01 ? t("under 1%") : percent(chance);
 export const iso = (time) => new Date(time).toISOString();
 // Joins the sentences that are present.
-export const sentences = (...all) => all.filter(Boolean).join(" ");
+export const sentences = (...all) => all.filter(Boolean).join(" ").replaceAll("。 ", "。");
 
 // Why an estimate or a forecast is disputed.
 export function disputeReason({ disputes }, { dispute, forecast }) {

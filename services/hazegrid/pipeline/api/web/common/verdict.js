@@ -90,7 +90,7 @@ export function interval(air, scale) {
     !air.forecast && // its chances are listed in full
     air.scale === scale.name &&
     air.level_probabilities?.slice(level + 1).reduce((a, b) => a + b, 0);
-  const range = html("b", {}, t("between {low} and {high}", bounds(air, scale)));
+  const range = html("b", {}, t("between {low} and {high} µg/m³", bounds(air, scale)));
   const names = { best: scale.levels[best].name, worst: scale.levels[worst].name };
   return html(
     "div",
@@ -99,8 +99,8 @@ export function interval(air, scale) {
       "p",
       {},
       air.measured && !air.dispute
-        ? t("Elsewhere in this cell, 90% likely {range} µg/m³", { range })
-        : t("90% likely {range} µg/m³", { range }),
+        ? t("Elsewhere in this cell, 90% likely {range}", { range })
+        : t("90% likely {range}", { range }),
       " ",
       !air.validated && html("span", { class: "tag caution" }, t("Unvalidated")),
     ),

@@ -1,6 +1,6 @@
 // Loads and holds what the map page shows of the chosen time. A list that fails to load keeps its
 // old content, and the status line reports a lost connection.
-import { get, now } from "../common/api.js";
+import { address, now, request } from "../common/api.js";
 import { HOUR, capital, iso } from "../common/format.js";
 import { t } from "../common/i18n.js";
 import { CellData } from "./cell-data.js";
@@ -12,6 +12,7 @@ import { TileSet } from "./tiles.js";
 
 const BURST = 150; // an hour's tiles come within about this time, and are drawn once
 const CURVE_GAP = 1500;
+const PERIOD_TIMEOUT = 180_000; // a long period of a large map takes over a minute
 
 export class PageData {
   live = new TileSet(); // the newest map
@@ -32,7 +33,8 @@ export class PageData {
     this.points = new PointData(this);
   }
 
-  ask = (path, query) => get(`v1/${path}`, { region: this.region.name, ...query });
+  ask = (path, query, options) =>
+    request(address(`v1/${path}`, { region: this.region.name, ...query }), options);
 
   get shownTime() {
     return this.other?.time ?? this.live.metadata?.start ?? null;
@@ -136,7 +138,7 @@ export class PageData {
       this.means = { days };
       this.onChange();
     }
-    this.means = await this.ask("means", query).then(
+    this.means = await this.ask("means", query, { timeout: PERIOD_TIMEOUT }).then(
       (answer) => ({ days, answer }),
       ({ message }) => ({ days, problem: capital(message) }),
     );
@@ -156,7 +158,7 @@ export class PageData {
     const query = { ...hours, district: district?.name };
     if (JSON.stringify(query) === this.#curveQuery) return;
     this.#curveQuery = JSON.stringify(query);
-    const answer = await this.ask("curve", query).catch(() => null);
+    const answer = await this.ask("curve", query, { timeout: PERIOD_TIMEOUT }).catch(() => null);
     if (!answer) this.#curveQuery = null;
     this.curve = answer && { ...answer, district: query.district, days: period.days };
     this.onChange();

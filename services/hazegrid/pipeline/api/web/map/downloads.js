@@ -8,7 +8,7 @@ import { periodQuery } from "./period.js";
 const NAMES = { csv: "CSV", geojson: "GeoJSON", geotiff: "GeoTIFF", parquet: "Parquet", netcdf: "NetCDF" };
 const MAX_CELL_HOURS = 3_000_000; // for a download of every hour; the server refuses much more
 
-export function showDownloads({ region, time, metadata, isForecast, days, means, districts }) {
+export function showDownloads({ region, time, metadata, isForecast, days, means, districts, scale }) {
   const line = (title, query, ...formats) =>
     html(
       "p",
@@ -38,5 +38,8 @@ export function showDownloads({ region, time, metadata, isForecast, days, means,
   }
   const hour = metadata && { start: iso(time), end: iso(time + HOUR), forecast: isForecast || null };
   const title = isForecast ? t("Download this hour’s forecast:") : t("Download this hour:");
-  show($("downloads"), hour && line(title, hour, "csv", "geojson", "geotiff", "parquet"));
+  const image = hour && { region: region.name, time: hour.start, forecast: hour.forecast, scale: scale.name };
+  const links = hour && line(title, hour, "csv", "geojson", "geotiff", "parquet");
+  links?.append(" ", html("a", { href: address("v1/map.png", image), download: "" }, "PNG"));
+  show($("downloads"), links);
 }

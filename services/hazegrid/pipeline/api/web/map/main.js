@@ -32,7 +32,7 @@ const chosen = {
   district: null,
   scale: scaleChoice($("scale"), site, onScale),
   timeline: new Timeline(dates, onTime),
-  period: new Period(dates, onTime),
+  period: new Period(dates, grid, onTime),
 };
 const actions = {
   choose: (cell) => choose({ cell }),

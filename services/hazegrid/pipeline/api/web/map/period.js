@@ -6,6 +6,7 @@ import { t } from "../common/i18n.js";
 
 const USUAL_DAYS = 30;
 const MAX_DAYS = 365;
+const MAX_CELL_DAYS = 8_000_000; // the server averages no more
 
 const shifted = (day, days) => iso(Date.parse(day) + days * DAY).slice(0, 10);
 const isDate = (text) => /^\d{4}-\d\d-\d\d$/.test(text) && Date.parse(text) > 0 && shifted(text, 0) === text;
@@ -16,8 +17,9 @@ export class Period {
   #stored = null; // the `from` and `to` of the days that have maps
   #shownDay = null;
 
-  constructor(dates, onChange) {
-    Object.assign(this, { dates, onChange });
+  constructor(dates, grid, onChange) {
+    const maxDays = Math.min(Math.floor(MAX_CELL_DAYS / grid.count), MAX_DAYS);
+    Object.assign(this, { dates, maxDays, onChange });
     $("mode").onclick = () => {
       if (!this.days) return this.open({ from: shifted(this.#shownDay, 1 - USUAL_DAYS), to: this.#shownDay });
       this.close();
@@ -27,10 +29,10 @@ export class Period {
     const whenValid = (input, daysOf) => () => input.value && input.validity.valid && this.open(daysOf(input.value));
     $("from").onchange = whenValid($("from"), (from) => ({
       from,
-      to: earlier(later(this.days.to, from), shifted(from, MAX_DAYS - 1)),
+      to: earlier(later(this.days.to, from), shifted(from, maxDays - 1)),
     }));
     $("to").onchange = whenValid($("to"), (to) => ({
-      from: later(earlier(this.days.from, to), shifted(to, 1 - MAX_DAYS)),
+      from: later(earlier(this.days.from, to), shifted(to, 1 - maxDays)),
       to,
     }));
   }
@@ -51,7 +53,7 @@ export class Period {
   open({ from, to }) {
     if (!this.#stored || !isDate(from) || !isDate(to)) return false;
     const days = { from: later(from, this.#stored.from), to: earlier(to, this.#stored.to) };
-    if (days.from > days.to || days.to > shifted(days.from, MAX_DAYS)) return false;
+    if (days.from > days.to || days.to > shifted(days.from, this.maxDays)) return false;
     this.days = days;
     this.#draw();
     this.onChange();

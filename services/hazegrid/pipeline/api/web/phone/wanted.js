@@ -5,14 +5,14 @@ import { t } from "../common/i18n.js";
 
 const KM_A_DEGREE = 111.2;
 const DIRECTIONS = [
-  (km) => t("about {km} km north", { km }),
-  (km) => t("about {km} km north-east", { km }),
-  (km) => t("about {km} km east", { km }),
-  (km) => t("about {km} km south-east", { km }),
-  (km) => t("about {km} km south", { km }),
-  (km) => t("about {km} km south-west", { km }),
-  (km) => t("about {km} km west", { km }),
-  (km) => t("about {km} km north-west", { km }),
+  (km) => t("{km} km to the north", { km }),
+  (km) => t("{km} km to the north-east", { km }),
+  (km) => t("{km} km to the east", { km }),
+  (km) => t("{km} km to the south-east", { km }),
+  (km) => t("{km} km to the south", { km }),
+  (km) => t("{km} km to the south-west", { km }),
+  (km) => t("{km} km to the west", { km }),
+  (km) => t("{km} km to the north-west", { km }),
 ];
 
 export async function showWanted(place) {

@@ -50,7 +50,6 @@ class Office:
         for each in alerts:
             handler = Notifier(self.store)
             assert handler.handle(handler.decode(each.encode())) == []
-            self.sender.expect(each.region)
 
     def send(self, *alerts):
         self.queue(*alerts)

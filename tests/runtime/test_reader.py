@@ -5,6 +5,7 @@ import math
 import time
 from types import SimpleNamespace
 
+from hazegrid.cli.wiring import service_named
 from hazegrid.messages.topics import Topic
 from hazegrid.runtime.bus import Delivery, Envelope
 from hazegrid.runtime.host import Host
@@ -15,6 +16,13 @@ from hazegrid.runtime.watchdog import Watchdog
 from hazegrid.storage.store import FolderStore
 
 SESSION_SECONDS = 0.1
+
+
+def test_a_slow_start_is_not_taken_for_a_pause(tmp_path):
+    host = Host(service_named("notify"), FolderStore(tmp_path))
+    own = reader.PartitionReader(host, None, Watchdog("notify", math.inf), None, SESSION_SECONDS)
+    time.sleep(SESSION_SECONDS)
+    assert not asyncio.run(own._waited_after_a_pause())
 
 
 def test_a_state_whose_loading_looks_like_a_pause_is_loaded_once(tmp_path, monkeypatch):

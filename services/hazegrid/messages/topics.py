@@ -96,7 +96,7 @@ TOPICS = {
                                "The newest maps, held-out readings and regional forecasts."),
     Topic.FORECAST:  TopicSpec(["forecast"], None, None, 48, False,
                                "Forecasts of the next 48 hours, keyed `region/origin/part`."),
-    Topic.ALERTS:    TopicSpec(["api", "forecast"], "notify", "api, notify", WEEK_HOURS, False,
+    Topic.ALERTS:    TopicSpec(["api", "forecast"], "notify", "api", WEEK_HOURS, False,
                                "Alerts that a watched place crossed a threshold, or may soon."),
     Topic.EVENTS:    TopicSpec(["crowd"], None, None, WEEK_HOURS, False,
                                "Events, such as smoke, on which several phones agree."),

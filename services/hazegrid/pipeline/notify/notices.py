@@ -18,7 +18,7 @@ from hazegrid.formats.envelope import Unreadable
 from hazegrid.i18n.translator import Translator
 from hazegrid.pipeline.notify.backoff import Backoff
 from hazegrid.pipeline.notify.channels import Channel, NotSent
-from hazegrid.pipeline.notify.outbox import Notice, Outbox, update_outbox
+from hazegrid.pipeline.notify.outbox import Notice, Outbox, newly_added, update_outbox
 from hazegrid.pipeline.notify.wording import Wording
 from hazegrid.runtime.periodic import every
 from hazegrid.storage.catalogues import find_catalogues
@@ -28,7 +28,6 @@ from hazegrid.storage.store import Conflict, Store
 
 STEP_SECONDS = 0.1
 SCAN_SECONDS = 10  # between reads of every outbox
-EXPECT_SECONDS = 3  # an outbox is read at every step for this long after an alert is published
 LATE_AFTER = timedelta(minutes=15)
 GIVE_UP_AFTER = timedelta(hours=24)
 FIRST_START_KEY = "notify-first-start"
@@ -57,10 +56,9 @@ class NoticeSender:
         self._first_start = _first_start(store, now())
         self._outboxes: dict[str, Outbox] = {}  # as last stored, by region
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._expected: dict[str, float] = {}  # until when each region is read at every step
         self._backoffs: dict[tuple[str, str], Backoff] = defaultdict(Backoff)
         self._owned: set[str] = set()
-        self._names: list[str] = []
+        self._names: set[str] = set()
         self._next_scan = -math.inf
         for channel in channels:
             metrics.NOTICE_WAIT.labels(channel.name).set_function(partial(self._wait, channel))
@@ -76,36 +74,29 @@ class NoticeSender:
                 stack.enter_context(every(STEP_SECONDS, f"notifying {channel.name}", task))
             yield
 
-    def expect(self, region: str) -> None:
-        """Says that an alert is about to reach a region's outbox. It does not block."""
-        self._expected[region] = time.monotonic() + EXPECT_SECONDS
-
     def read_outboxes(self) -> None:
         """Finds the new notices, and decides which addresses get them."""
-        now = time.monotonic()
-        if is_scan := now >= self._next_scan:
-            self._next_scan = now + SCAN_SECONDS
-            self._names = [*filter(is_region_name, self._store.names("regions"))]
-        owned = {*filter(self._owns, filter(is_region_name, {*self._names, *self._expected}))}
-        for region in owned - self._owned:
-            self.expect(region)  # the handler may be catching up
-        for region in self._owned - owned:
+        added = newly_added(self._store)
+        changed = {added.pop() for _ in range(len(added))}
+        self._names |= changed
+        if time.monotonic() >= self._next_scan:
+            self._next_scan = time.monotonic() + SCAN_SECONDS
+            changed = self._names = {*filter(is_region_name, self._store.names("regions"))}
+        before, self._owned = self._owned, {*filter(self._owns, self._names)}
+        for region in before - self._owned:
             self._outboxes.pop(region, None)  # another replica will change it
-        self._owned = owned
-        for region in owned:
-            if is_scan or now < self._expected.get(region, 0):
-                try:
-                    self._update(region, partial(self._route, region))
-                except NotADirectoryError:
-                    pass  # a stray file among the regions
-                except (OSError, Unreadable) as error:
-                    logger.error("the outbox of %s cannot be read: %s", region, error)
+        for region in (changed & self._owned) | (self._owned - before):
+            try:
+                self._update(region, self._route)
+            except NotADirectoryError:
+                pass  # a stray file among the regions
+            except (OSError, Unreadable) as error:
+                logger.error("the outbox of %s cannot be read: %s", region, error)
 
-    def _route(self, region: str, outbox: Outbox) -> None:
+    def _route(self, outbox: Outbox) -> None:
         now, names = self._now(), {channel.name for channel in self._channels}
         for notice in outbox.waiting:
             if not notice.queued:
-                self.expect(region)  # more may follow
                 notice.queued = now
                 # A new consumer group starts a week back, and those alerts were never promised.
                 if notice.issued_by >= self._first_start:

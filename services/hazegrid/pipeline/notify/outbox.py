@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel
 
@@ -78,6 +79,14 @@ class Outbox(BaseModel):
 
 
 OUTBOX = Format("outbox", Outbox)
+
+# The regions to whose outboxes this process has added, and that its sender has yet to read.
+_added: WeakKeyDictionary[Store, set[str]] = WeakKeyDictionary()
+
+
+def newly_added(store: Store) -> set[str]:
+    """Returns the set by which the handler tells the sender to look. It may change at any time."""
+    return _added.setdefault(store, set())
 
 
 def outbox_key(region: str) -> str:

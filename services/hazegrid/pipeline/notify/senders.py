@@ -1,4 +1,4 @@
-"""Starts the threads that send notices and pushes, and tells them of new alerts and maps."""
+"""Starts the threads that send notices and pushes, and tells them of new maps and subscriptions."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -27,7 +27,6 @@ def sending(
     """
     with ExitStack() as stack:
         notices = NoticeSender(store, channels_of(settings), owns, settings.public_url)
-        bus.follow(Topic.ALERTS, lambda envelope: notices.expect(envelope.region))
         stack.enter_context(notices.running())
         if settings.push:
             client = PushClient(push_key(store), settings.public_url, settings.push_hosts)

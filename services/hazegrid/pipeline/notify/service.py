@@ -2,7 +2,7 @@
 
 from hazegrid.domain.region import is_region_name
 from hazegrid.messages.public import Alert, Message
-from hazegrid.pipeline.notify.outbox import Notice, update_outbox
+from hazegrid.pipeline.notify.outbox import Notice, newly_added, update_outbox
 from hazegrid.runtime.service import Service
 
 
@@ -21,4 +21,5 @@ class Notifier(Service[Alert]):
             if not (is_region_name(message.region) and notice.issued_by):
                 raise ValueError("the alert names no region")
             update_outbox(self.store, message.region, lambda outbox: outbox.add(notice))
+            newly_added(self.store).add(message.region)
         return []

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -53,7 +54,8 @@ class PartitionReader:
         self._progress: dict[int, PartitionProgress] = {}
         self._ends: dict[int, int] = {}  # the readable ends at the last poll
         self._busy, self._stepped_at = asyncio.Lock(), 0.0
-        self._session, self._running_at, self._was_paused = session, time.monotonic(), False
+        self._session, self._was_paused = session, False
+        self._running_at = math.inf  # so that a slow start is not taken for a pause
 
     def assign(self, partitions: set[int]) -> None:
         self._assigned = partitions

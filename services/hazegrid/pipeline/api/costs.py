@@ -7,7 +7,9 @@ from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.boxes import Box
 from hazegrid.domain.districts import District
+from hazegrid.domain.places import EVERY
 from hazegrid.domain.region import Region
+from hazegrid.domain.watches import MAX_DISTRICT_ALERTS
 from hazegrid.http.queues import WorkQueue
 from hazegrid.http.usage import RequestUsage, Usage
 from hazegrid.pipeline.api.export.plan import ExportPlan
@@ -78,7 +80,9 @@ def reading_bytes(stations: int) -> float:
 
 
 def alert_bytes(region: Region) -> float:
-    return len(region.alerts) * MAX_ALERTS_A_MONTH * ALERT_BYTES
+    for_every = any(EVERY in (each.district, each.station) for each in region.alerts)
+    watches = len(region.alerts) + MAX_DISTRICT_ALERTS * for_every
+    return watches * MAX_ALERTS_A_MONTH * ALERT_BYTES
 
 
 def event_bytes(bins: int) -> float:

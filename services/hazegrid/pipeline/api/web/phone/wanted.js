@@ -32,7 +32,7 @@ export async function showWanted(place) {
   const where = html("a", { href }, km < 0.7 ? t("right where you are") : direction(Math.round(km)));
   show(
     $("wanted"),
-    // Translators: {where} is "right where you are", or a distance such as "about 3 km north".
+    // Translators: {where} is "right where you are", or a distance such as "3 km to the north".
     t("Nearby, a photo would help most {where}.", { where }),
     wanted.purpose === "teach" && [" ", t("A station is there, so it would teach the map to read photos.")],
   );

@@ -8,14 +8,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from hazegrid.domain.disputes import CAUSE_BY_CODE, REASONS
+from hazegrid.domain.places import EVERY
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.domain.status import FLAG_CAUSES
 from hazegrid.domain.subscriptions import Push
 from hazegrid.domain.wording import advice_for, disputed_advice, level_name
 from hazegrid.i18n.translator import Translator
 from hazegrid.messages.public import Alert
-
-MANY_STATIONS = "*"  # the `station_id` of an alert on stations that failed together
 
 
 class Text(NamedTuple):
@@ -139,7 +138,7 @@ class Wording:
     def _of_station(self, alert: Alert) -> Iterator[str]:
         """Yields the title, and then the lines of the body."""
         words = self.words
-        if alert.station_id == MANY_STATIONS:
+        if alert.station_id == EVERY:
             yield self._title_for_stations(alert)
             yield words.t("The stations are {names}.", names=alert.place)
         else:

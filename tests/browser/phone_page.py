@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 PUSH_STUB = (Path(__file__).parents[1] / "support" / "push_stub.js").read_text()
@@ -41,13 +40,3 @@ def token_of(page):
 def stub_push(page, offers):
     """Each subscription that the page makes is the next of `offers`."""
     page.context.add_init_script(f"({PUSH_STUB})({json.dumps(offers)})")
-
-
-def serious_faults(page):
-    found = Axe().run(page).response["violations"]
-    return [
-        (each["id"], node["html"])
-        for each in found
-        for node in each["nodes"]
-        if each["impact"] in ("serious", "critical")
-    ]

@@ -17,7 +17,7 @@ PAGES = {
     f"/?{PLACE}": "#chart svg",
     "/?region=beijing&from=2025-02-27&to=2025-03-01": ".ranking",
     f"/phone?{PLACE}": "#air-chart svg",
-    "/trust?region=beijing": "#stations tbody tr",
+    "/trust?region=beijing": "#station-list *",
     "/widget?region=beijing": ".value",
 }
 ALL_TEXTS = """() => [

@@ -11,19 +11,11 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from hazegrid.photo.examination import examine
-from tests.browser.phone_page import (
-    VILLAGE,
-    erase,
-    open_phone,
-    pick,
-    report,
-    serious_faults,
-    token_of,
-)
+from tests.browser.phone_page import VILLAGE, erase, open_phone, pick, report, token_of
 from tests.browser.shrinking import shrunk
 from tests.browser.village import BETWEEN
 from tests.photos.pictures import encoded, pixels, skyline
-from tests.support.browser import PLAIN_HOST, UNREACHED, alter_answers, fits_across
+from tests.support.browser import PLAIN_HOST, UNREACHED, alter_answers, fits_across, serious_faults
 from tests.support.photos import CAMERAS
 
 pytestmark = pytest.mark.browser

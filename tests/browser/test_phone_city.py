@@ -13,9 +13,9 @@ from hazegrid.messages.public import Alert
 from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from tests.api.conftest import shared_site_of, site_of  # noqa: F401
 from tests.api.maps import hour_map
-from tests.browser.phone_page import open_phone, report, serious_faults
+from tests.browser.phone_page import open_phone, report
 from tests.browser.village import BETWEEN, WEST
-from tests.support.browser import UNREACHED, Line, fits_across, visit
+from tests.support.browser import UNREACHED, Line, fits_across, serious_faults, visit
 from tests.support.cities import NOON, at, town
 
 pytestmark = pytest.mark.browser

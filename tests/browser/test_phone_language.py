@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.pipeline.api.pages import WEB
 from hazegrid.pipeline.ingest.http.phones import PRIVACY
-from tests.browser.phone_page import open_phone, serious_faults, stub_push
-from tests.support.browser import UNREACHED, alter_answers, fits_across
+from tests.browser.phone_page import open_phone, stub_push
+from tests.support.browser import UNREACHED, alter_answers, fits_across, serious_faults
 
 pytestmark = pytest.mark.browser
 

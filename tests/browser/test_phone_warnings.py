@@ -8,9 +8,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from hazegrid.pipeline.api.pages import WEB
-from tests.browser.phone_page import VILLAGE, erase, open_phone, serious_faults, stub_push, token_of
+from tests.browser.phone_page import VILLAGE, erase, open_phone, stub_push, token_of
 from tests.browser.village import BETWEEN, MIDDLE, REGION, WEST
-from tests.support.browser import PLAIN_HOST, alter_answers, fits_across
+from tests.support.browser import PLAIN_HOST, alter_answers, fits_across, serious_faults
 from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser

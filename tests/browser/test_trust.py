@@ -6,14 +6,13 @@ from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from hazegrid.domain.status import FLAG_CAUSES
 from hazegrid.domain.visits import VisitReason
 from hazegrid.tools.catalogues import source_texts
 from tests.browser.village import FORMULA, SCRIPT
-from tests.support.browser import fits_across
+from tests.support.browser import fits_across, serious_faults
 from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
@@ -253,15 +252,11 @@ def test_the_answer_fits_the_first_screen_and_axe_finds_no_serious_fault(open_pa
     for part in ("h1", "#answer", "#figures"):
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
 
-    def faults():
-        found = Axe().run(page).response["violations"]
-        return [each for each in found if each["impact"] in ("serious", "critical")]
-
-    assert faults() == []
+    assert serious_faults(page) == []
     page.evaluate(UNFOLD)
     page.locator("#stations .link").click()
     expect(page.locator(".details .chart")).to_be_visible()
-    assert faults() == []
+    assert serious_faults(page) == []
 
 
 def test_an_anchor_unfolds_its_section(open_page):

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 MAX_PLACES = 200  # `[[alerts]]` tables
 CLEAR_SHARE = 0.8
+MAX_OBSERVED_AGE_HOURS = 0.5  # an estimate with younger evidence rests on its own hour's readings
 EVERY = "*"  # as a district or a station, it stands for each of them
 
 

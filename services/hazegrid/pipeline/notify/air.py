@@ -11,14 +11,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.places import CLEAR_SHARE
+from hazegrid.domain.places import CLEAR_SHARE, MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.domain.subscriptions import MINUTES_A_DAY, Change, Subscription, minute_of_day
 from hazegrid.storage.history import History
 from hazegrid.storage.store import Store
 
 HOURS = STALE_AFTER_HOURS + 2  # the newest hour, those that may still raise, and one before them
-MAX_OBSERVED_AGE_HOURS = 0.5  # an estimate with younger evidence rests on its own hour's readings
 NOT_RAISED = np.iinfo(np.int32).min
 CHANGES: tuple[Change | None, ...] = (None, "raised", "cleared", "withdrawn")
 COLUMNS = ("pm25", "low", "high", "dispute", "evidence_age_hours", "stale")

@@ -208,5 +208,7 @@ class Wording:
         if self._region.simulated:
             title = self.words.t("Simulated: {title}", title=title)
             lines = [self.words.t("This city is simulated, and these values are not real."), *lines]
+        if self.words.is_model_made:
+            lines = [*lines, self.words.t("Translated by a language model.")]
         title, *lines = (" ".join(line.splitlines()) for line in (title, *lines))
         return Text(title, "\n".join(lines))

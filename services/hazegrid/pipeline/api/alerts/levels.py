@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.districts import District
+from hazegrid.domain.places import MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import STALE_AFTER_HOURS, Region
 from hazegrid.domain.watches import Watch
 from hazegrid.formats.envelope import Unreadable
@@ -18,7 +19,6 @@ from hazegrid.storage.history import History, HourMap, HourStack
 
 DAY = 24
 KEPT_HOURS = DAY + STALE_AFTER_HOURS + 1  # enough for the 24-hour means that a check usually needs
-MAX_OBSERVED_AGE_HOURS = 0.5  # an estimate with younger evidence rests on its own hour's readings
 COLUMNS = ("pm25", "mean", "low", "high", "evidence_age_hours", "stale", "disputed")
 # The rows of a site's values. They are all NaN if the site is stale, or has no estimate.
 MEDIAN, MEAN, LOW, HIGH, AGE, DOUBT, DISPUTED, PROVISIONAL = range(FIELDS := 8)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from hazegrid.domain.places import MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import STALE_AFTER_HOURS, Region
 from hazegrid.domain.watches import Watch
 from hazegrid.messages.public import Alert
-from hazegrid.pipeline.api.alerts.levels import DAY, MAX_OBSERVED_AGE_HOURS, Level, Levels
+from hazegrid.pipeline.api.alerts.levels import DAY, Level, Levels
 from hazegrid.storage.alerts.watcher import Basis, Standing, Watcher
 
 MAX_LOOK_BACK_HOURS = 14 * DAY  # for the hour in which the air went over

@@ -9,6 +9,7 @@ from hazegrid.cityfiles.catalogues import read_catalogues
 from hazegrid.cli.translate import translate
 from hazegrid.domain.errors import UserError
 from hazegrid.i18n.catalogue import BUILT_IN, built_in, built_in_languages, key_of
+from hazegrid.i18n.translator import Translator
 from hazegrid.storage.catalogues import save_catalogues
 from hazegrid.tools.catalogues import source_texts
 from tests.api.maps import hour_map
@@ -86,6 +87,8 @@ def test_the_language_is_the_asked_one_or_the_browsers_or_the_citys(site_of, fol
     ("name", "content", "cause"),
     [
         ("ukrainian.po", UKRAINIAN, "'ukrainian' is not a language's code"),
+        ("sr@latin.po", "", "such as pl, pt-BR or sr-Latn"),
+        ("uk.po", 'msgid "Map"\nmsgstr "Мапа', "check the quotes on line 2"),
         ("uk.po", UKRAINIAN.encode("cp1251"), "is not in UTF-8"),
         ("uk.po", '{"Map": "Мапа"}', "not a PO file"),
         ("uk.po", 'msgid "over {value}"\nmsgstr "понад"', "lacks {value}"),
@@ -111,3 +114,23 @@ def test_a_city_starts_a_translation_and_keeps_its_work(folder, texts):
         suggested = [each for each in read_po(file) if each.id]
     assert len(suggested) == len(texts)
     assert all(each.fuzzy and each.string for each in suggested)
+
+
+def test_a_file_is_updated_under_the_name_and_in_the_form_that_its_editor_gave_it(folder):
+    header = 'msgid ""\nmsgstr "Content-Type: text/plain; charset=CP1251\\n"\n'
+    others = '\nmsgid "Now"\nmsgstr " "\n\n#~| msgid "Gone"\n#~ msgid "Went"\n#~ msgstr "Пішов"\n'
+    (folder / "uk_UA.PO").write_text(header + UKRAINIAN + others, "utf-8")
+    before = read_catalogues(folder, town(language="uk"))
+    translate(folder, "uk-UA")
+    assert read_catalogues(folder, town()) == before
+    assert before["uk-UA"].keys() == {"Go outside as usual.", "{count} day"}
+    assert "python-format" not in (folder / "uk_UA.PO").read_text("utf-8")
+
+
+def test_a_reader_gets_the_nearest_catalogue_and_the_citys_own_words_first():
+    own = {tag: {"Map": tag} for tag in ("zh-TW", "zh-CN", "sr-Latn", "sr", "pt-BR", "es")}
+    own |= {"en": {"Map": "Chart", "Now": "At present"}, "es-MX": {}, "uk": {}}
+    wanted = {"zh-Hant": "zh-TW", "zh-hk": "zh-TW", "zh-CN": "zh-CN", "sr-Latn-RS": "sr-Latn"}
+    wanted |= {"sr-RS": "sr", "pt": "pt-BR", "es-MX": "es", "uk": "Chart", "pl": "Mapa"}
+    assert {tag: Translator.chosen([tag], own).t("Map") for tag in wanted} == wanted
+    assert Translator.chosen(["es"], own).t("Now") == "Ahora"

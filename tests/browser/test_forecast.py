@@ -164,7 +164,8 @@ def test_the_slider_and_play_run_on_and_a_map_replaces_its_forecast(site_of, ope
 
 def test_a_forecast_alert_gives_the_latest_chance_and_is_no_crossing(site, open_page):
     watcher, days_ago = ChanceWatcher(), forecast(now=NOW - 72)
-    raised = [*watcher.update(TOWN, days_ago, live=False)]
+    watcher.begin_check(days_ago.metadata.origin)
+    raised = [*watcher.check(TOWN, days_ago, live=False)]
     AlertLog(site.store, TOWN.name, "forecast").save(raised, watcher.standing())
     site.issue(forecast({13: 80}, usual=20))
     chance = site.http.get("/v1/forecast", params={**BETWEEN, "above": 75}).json()["chance"]
@@ -179,6 +180,9 @@ def test_a_forecast_alert_gives_the_latest_chance_and_is_no_crossing(site, open_
     expect(page.locator(".pin-holder :is(.alert, .chance)")).to_have_count(2)
     page.get_by_role("slider").press("ArrowRight")
     expect(page.locator("#alerts li")).to_have_text([warning])
+
+    page.goto("/phone")
+    expect(page.locator("#alerts .forecast")).to_have_text(warning)
 
     site.store.delete(forecast_key(TOWN.name))
     page.goto("/")

@@ -73,7 +73,7 @@ def test_it_shows_a_city_a_district_or_a_place_on_another_origin(page, embed):
     widget = embed(page, "region=beijing")
     expect(widget.locator("h1")).to_have_text("Beijing")
     expect(widget.locator(".value")).to_have_text("182")
-    expect(widget.locator("#air")).to_contain_text(re.compile("Replay.*the area’s mean"))
+    expect(widget.locator("#air")).to_contain_text(re.compile("Replay.*typical of the area"))
     expect(widget.locator("#age")).to_contain_text("2 Mar 2025, 08:00–09:00. This is not today’s")
     expect(widget.locator(".advice")).to_be_visible()
     assert widget.evaluate(FITS)

@@ -7,6 +7,7 @@ import pytest
 
 from hazegrid.cityfiles.city import City
 from hazegrid.cityfiles.city_file import read_region
+from hazegrid.cityfiles.importing.settings import CityFile
 from hazegrid.cli import wiring
 from hazegrid.domain.errors import UserError
 from hazegrid.pipeline.ingest.client import PipelineClient
@@ -83,6 +84,7 @@ def stack():
 @pytest.mark.parametrize(
     ("edges", "more", "cause"),
     [
+        ([None], "", "at least two levels"),
         ([10, 20], "", "every level but the last"),
         ([10, None, None], "", "every level but the last"),
         ([20, 10, None], "", "from the cleanest"),
@@ -95,3 +97,9 @@ def stack():
 def test_a_faulty_scale_is_refused_with_its_cause(tmp_path, edges, more, cause):
     with pytest.raises(UserError, match=f"city.toml: scale: .*{cause}"):
         with_scale(tmp_path, edges, more)
+
+
+def test_an_import_does_not_replace_the_scale(tmp_path):
+    with_scale(tmp_path, [20, None])
+    with pytest.raises(UserError, match="would replace the city's own scale"):
+        CityFile(tmp_path, {"scale": "eu-2024"}, None)

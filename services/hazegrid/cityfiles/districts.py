@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections import Counter
-from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -147,11 +147,17 @@ def _city_districts(folder: Path, region: Region) -> list[District]:
     files = read_geometry_files(folder)
     if files.districts:
         return _read_file(folder / files.districts, region, files.district_name_property)
-    if files.boundary:
-        with suppress(UserError):
-            parts = _read_file(folder / files.boundary, region, files.district_name_property)
-            return parts if len(parts) > 1 else []
-    return []
+    if not files.boundary:
+        return []
+    try:
+        parts = _read_file(folder / files.boundary, region, files.district_name_property)
+    except UserError:
+        # A boundary need not be made of districts, unless the settings rely on that.
+        is_named = "district_name_property" in files.model_fields_set
+        if is_named or any(each.district for each in region.alerts):
+            raise
+        return []
+    return parts if len(parts) > 1 else []
 
 
 def _read_file(path: Path, region: Region, name_property: str) -> list[District]:
@@ -164,7 +170,10 @@ def _read_file(path: Path, region: Region, name_property: str) -> list[District]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     mapped = [each for each in (whole.within(region) for whole in districts) if len(each.cells)]
+    mapped = [replace(each, name=each.name.strip()) for each in mapped]
     for name, count in Counter(each.name for each in mapped).items():
+        if not name:
+            raise UserError(f"{path}: a district's {name_property} is empty")
         if count > 1:
             raise UserError(f"{path}: {count} districts are named {name}; join or rename them")
     return mapped

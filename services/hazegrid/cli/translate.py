@@ -17,17 +17,18 @@ def translate(
     language: Annotated[str, Argument(help="A language's code, such as uk or pt-BR.")],
 ) -> None:
     """Start or update a city's own translation of the pages, advice and notices."""
-    from hazegrid.cityfiles.catalogues import read_catalogues
+    from hazegrid.cityfiles.catalogues import catalogue_files, read_catalogues
     from hazegrid.cityfiles.city_file import read_region
     from hazegrid.i18n import SOURCE_LANGUAGE
-    from hazegrid.i18n.catalogue import language_tag, read_catalogue
+    from hazegrid.i18n.catalogue import read_catalogue
+    from hazegrid.i18n.tags import language_tag
     from hazegrid.tools import catalogues
 
     try:
         language = language_tag(language)
     except ValueError as error:
         raise BadParameter(str(error)) from None
-    region, path = read_region(city), city / f"{language}.po"
+    region, path = read_region(city), catalogue_files(city).get(language, city / f"{language}.po")
     # A faulty file is named, and not overwritten. The city's own language may be the new one.
     read_catalogues(city, region.model_copy(update={"language": SOURCE_LANGUAGE}))
     catalogue = catalogues.updated(path, language, catalogues.source_texts(region.scale_details()))

@@ -31,10 +31,12 @@ class OwnScale(BaseModel):
 
     title: str = Field(min_length=1, max_length=100)
     sensitive_groups: str = Field(YOUNG_OLD_OR_ILL, min_length=1, max_length=MAX_TEXT)
-    levels: tuple[OwnLevel, ...] = Field(min_length=2, max_length=MAX_LEVELS)
+    levels: tuple[OwnLevel, ...] = Field(max_length=MAX_LEVELS)
 
     @model_validator(mode="after")
-    def _rising(self) -> Self:
+    def _check_levels(self) -> Self:
+        if len({level.name for level in self.levels}) < max(len(self.levels), 2):
+            raise ValueError("give at least two levels, each with a name of its own")
         if len(self._edges) != len(self.levels) - 1 or self.levels[-1].up_to:
             raise ValueError("give up_to for every level but the last, which has no upper limit")
         if any(lower >= higher for lower, higher in pairwise(self._edges)):

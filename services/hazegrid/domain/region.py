@@ -86,7 +86,7 @@ ZoneName = Annotated[str, AfterValidator(lambda name: parse_zone(name).key)]
 
 
 def _language_tag(language: str) -> str:
-    from hazegrid.i18n.catalogue import language_tag  # most services never need Babel
+    from hazegrid.i18n.tags import language_tag  # Babel is slow to import
 
     return language_tag(language)
 
@@ -130,7 +130,7 @@ class Region(BaseModel):
         None, max_length=MAX_RUNS, description=MAPPED_RUNS
     )
     # The rest are left out when serialised, because a region travels in every private message.
-    title: str | None = Field(None, min_length=1, max_length=100, exclude=True)
+    title: str | None = Field(None, pattern=r"\S", max_length=100, exclude=True)
     language: LanguageTag = Field(SOURCE_LANGUAGE, exclude=True)
     own_scale: OwnScale | None = Field(None, exclude=True)  # `scale` then holds its name
     alerts: tuple[Place, ...] = Field((), max_length=MAX_PLACES, exclude=True)

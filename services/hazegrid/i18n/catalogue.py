@@ -3,16 +3,18 @@
 import gettext
 import io
 import re
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
-from babel import Locale, UnknownLocaleError
+from babel.messages.catalog import Catalog
 from babel.messages.pofile import PoFileError, read_po
 
 from hazegrid.i18n import SOURCE_LANGUAGE
+from hazegrid.i18n.tags import locale_of
 
 BUILT_IN = Path(__file__).with_name("catalogues")
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+PO_LINE = re.compile(r'(#.*|(msg\w+(\[\d+\])?\s*)?"([^"\\]|\\.)*")?')
 CONTEXT_SEPARATOR = "\x04"  # as in gettext
 COUNTS = range(200)  # enough to meet each plural category of every language
 
@@ -21,26 +23,23 @@ Translation = str | dict[str, str]
 Catalogue = dict[str, Translation]  # by the English text, or by its singular form
 
 
-@lru_cache(maxsize=256)
-def locale_of(language: str) -> Locale:
-    """Returns the locale of a tag such as `pl` or `pt-BR`. Raises `ValueError`."""
-    try:
-        return Locale.parse(language.replace("_", "-"), sep="-")
-    except (UnknownLocaleError, ValueError):
-        raise ValueError(f"{language!r} is not a language's code, such as pl or pt-BR") from None
-
-
-def language_tag(language: str) -> str:
-    """Returns the standard spelling of a language's tag. Raises `ValueError`.
-
-    >>> language_tag("PT_br")
-    'pt-BR'
-    """
-    return str(locale_of(language.strip())).replace("_", "-")
-
-
 def key_of(text: str, context: str | None) -> str:
     return f"{context}{CONTEXT_SEPARATOR}{text}" if context else text
+
+
+def parse_po(po: bytes, language: str) -> Catalog:
+    """Parses a PO file in UTF-8, whatever its header says. Raises `ValueError`."""
+    # Babel refuses the notes on obsolete entries, and drops a letter where a quote is missing.
+    lines = [re.sub(r"^#~\|.*", "", line.strip()) for line in po.decode("utf-8-sig").split("\n")]
+    for number, line in enumerate(lines, 1):
+        if not PO_LINE.fullmatch(line):
+            raise ValueError(f"it is not a PO file: check the quotes on line {number}")
+    try:
+        parsed = read_po(io.StringIO("\n".join(lines)), locale_of(language), abort_invalid=True)
+    except PoFileError as error:
+        raise ValueError(f"it is not a PO file: {error}") from None
+    parsed.charset = "utf-8"
+    return parsed
 
 
 def read_catalogue(po: bytes, language: str) -> Catalogue:
@@ -48,11 +47,7 @@ def read_catalogue(po: bytes, language: str) -> Catalogue:
 
     Raises `ValueError` for a malformed file, or if a translation's placeholders are wrong.
     """
-    locale = locale_of(language)
-    try:
-        parsed = read_po(io.StringIO(po.decode("utf-8-sig")), locale, abort_invalid=True)
-    except PoFileError as error:
-        raise ValueError(f"it is not a PO file: {error}") from None
+    locale, parsed = locale_of(language), parse_po(po, language)
     try:
         form_of = gettext.c2py(parsed.plural_expr)
         forms = {locale.plural_form(count): form_of(count) for count in COUNTS}
@@ -61,7 +56,7 @@ def read_catalogue(po: bytes, language: str) -> Catalogue:
     catalogue: Catalogue = {}
     for message in parsed:
         sources, texts = _forms(message.id), _forms(message.string)
-        if not (message.id and all(texts)) or message.fuzzy:
+        if not (message.id and all(map(str.strip, texts))) or message.fuzzy:
             continue
         for text in texts:
             _check_placeholders(sources[-1], text, may_omit={"count"} if sources[1:] else set())

@@ -1,9 +1,9 @@
 """Chooses a language, and translates texts into it."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from datetime import datetime, tzinfo
 
-from babel import negotiate_locale
 from babel.dates import format_skeleton, format_time
 from babel.numbers import format_decimal
 
@@ -14,8 +14,8 @@ from hazegrid.i18n.catalogue import (
     built_in,
     built_in_languages,
     key_of,
-    locale_of,
 )
+from hazegrid.i18n.tags import by_fit, locale_of
 
 Catalogues = Mapping[str, Catalogue]  # a city's own, by language
 
@@ -23,20 +23,24 @@ Catalogues = Mapping[str, Catalogue]  # a city's own, by language
 class Translator:
     """Translates into one language. A text with no translation stays as it is.
 
-    A city's `own` translations take the place of the built-in ones.
+    A text comes from the city's `own` catalogues for the language, the best fit first, then from
+    the built-in one, and then from the city's English.
 
-    >>> polish = Translator("pl", {"{count} hour": {"few": "{count} godziny"}})
+    >>> polish = Translator("pl", {"pl": {"{count} hour": {"few": "{count} godziny"}}})
     >>> polish.tn("{count} hour", "{count} hours", 22)
     '22 godziny'
-    >>> polish.t("Over {value}", value=35.4)
-    'Over 35,4'
+    >>> polish.t("Past {value}", value=35.4)
+    'Past 35,4'
     """
 
-    def __init__(self, language: str = SOURCE_LANGUAGE, own: Catalogue | None = None) -> None:
-        self.language, self.locale = language, locale_of(language)
+    def __init__(self, language: str = SOURCE_LANGUAGE, own: Catalogues | None = None) -> None:
+        self.language, self.locale, own = language, locale_of(language), own or {}
+        checked = dict(ChainMap(*(own[each] for each in by_fit(language, own))))
         model_made = built_in(self.locale.language)
-        self.messages = model_made | (own or {})
-        self.is_model_made = bool(model_made.keys() - (own or {}).keys())  # in whole or in part
+        # English plural forms would not fit another language's categories.
+        english = {k: v for k, v in own.get(SOURCE_LANGUAGE, {}).items() if isinstance(v, str)}
+        self.messages: Catalogue = english | model_made | checked
+        self.is_model_made = bool(model_made.keys() - checked.keys())  # in whole or in part
 
     @classmethod
     def chosen(cls, preferred: Iterable[str | None], own: Catalogues) -> "Translator":
@@ -44,11 +48,9 @@ class Translator:
 
         `pt-BR` matches `pt` too. If none has a catalogue, the texts stay English.
         """
-        offered = {language.lower(): language for language in languages(own)}
-        tags = [each.replace("_", "-").lower() for each in preferred if each]
-        match = negotiate_locale(tags, offered, sep="-", aliases={})
-        language = offered[match] if match else SOURCE_LANGUAGE
-        return cls(language, own.get(language))
+        offered = languages(own)
+        fits = (fit for each in preferred if each for fit in by_fit(each, offered))
+        return cls(next(fits, SOURCE_LANGUAGE), own)
 
     def t(self, text: str, /, **values: str | float) -> str:
         """Translates a text, and fills in its placeholders."""

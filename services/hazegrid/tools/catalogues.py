@@ -7,11 +7,12 @@ from pathlib import Path
 
 from babel.messages.catalog import Catalog
 from babel.messages.extract import extract_from_file
-from babel.messages.pofile import read_po, write_po
+from babel.messages.pofile import write_po
 
 import hazegrid
 from hazegrid.domain.scales import SCALES, Scale
-from hazegrid.i18n.catalogue import BUILT_IN, locale_of
+from hazegrid.i18n.catalogue import BUILT_IN, parse_po
+from hazegrid.i18n.tags import locale_of
 from hazegrid.pipeline.api.pages import WEB
 
 PACKAGE = Path(hazegrid.__file__).parent
@@ -75,10 +76,9 @@ class _PageTexts(HTMLParser):
 
 def updated(path: Path, language: str, texts: Catalog) -> Catalog:
     """Returns the PO file at `path`, if there is one, with exactly the given texts."""
-    locale = locale_of(language)
-    catalogue = Catalog(locale, project=NAME, fuzzy=False, header_comment="")
+    catalogue = Catalog(locale_of(language), project=NAME, fuzzy=False, header_comment="")
     if path.exists():
-        catalogue = read_po(io.StringIO(path.read_text("utf-8-sig")), locale, abort_invalid=True)
+        catalogue = parse_po(path.read_bytes(), language)
     catalogue.update(texts, no_fuzzy_matching=True, update_creation_date=False)
     return catalogue
 
@@ -88,7 +88,7 @@ def add_suggestions(catalogue: Catalog) -> None:
     assert catalogue.locale
     if not (path := BUILT_IN / f"{catalogue.locale.language}.po").exists():
         return
-    suggestions = read_po(io.BytesIO(path.read_bytes()))
+    suggestions = parse_po(path.read_bytes(), path.stem)
     for message in catalogue:
         if not any(message.string or "") and (
             found := suggestions.get(message.id, message.context)
@@ -98,6 +98,8 @@ def add_suggestions(catalogue: Catalog) -> None:
 
 
 def po_file(catalogue: Catalog, keep_unused: bool) -> bytes:
+    for message in catalogue:
+        message.flags.discard("python-format")  # Babel takes "90% likely" for one
     write_po(
         file := io.BytesIO(), catalogue, 0, include_lineno=False, ignore_obsolete=not keep_unused
     )

@@ -52,6 +52,8 @@ class CityFile:
             self.zone = parse_zone(str(zone))
         except ValueError as error:
             raise UserError(str(error)) from None
+        if "scale" in given and isinstance(self._document.get("scale"), dict):
+            raise UserError(f"--scale would replace the city's own scale; edit {path} instead")
         scale = next(scale for start, scale in SCALE_OF_ZONE.items() if zone.startswith(start))
         defaults = {"name": folder.resolve().name, "timezone": zone, "scale": scale}
         missing = {key: value for key, value in defaults.items() if key not in self._document}

@@ -46,5 +46,5 @@ def sites_page(region: Region, advice: SiteAdvice, weighting: str) -> str:
         ),
         "least": ("Stations that add least", [data_table(present, "stations", least)]),
     }
-    title = f"New sensors for {region.name.title()}" + " (simulated)" * region.simulated
+    title = f"New sensors for {region.shown_name}" + " (simulated)" * region.simulated
     return document(title, [tag("p", lead, class_="lead"), tag("p", caution)], sections)

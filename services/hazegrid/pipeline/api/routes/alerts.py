@@ -1,17 +1,20 @@
 """The route that lists alerts."""
 
+from contextlib import suppress
 from itertools import chain
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, HTTPException, Query
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.places import WatchedPlace
 from hazegrid.domain.watches import watches_of
+from hazegrid.formats.envelope import Unreadable
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import Alert, AlertKind
 from hazegrid.pipeline.api import params
+from hazegrid.pipeline.api.alerts.chances import LatestChance, latest_chances
 from hazegrid.pipeline.api.costs import QueryQueues, alert_bytes
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.paging import Paged, page_of_files
@@ -29,6 +32,9 @@ class AlertList(Paged):
 
     places: list[WatchedPlace] = Field(description="The places and districts whose air is watched.")
     standing: list[Alert] = Field(description="Alerts that have not cleared, from any period.")
+    latest_chances: dict[str, LatestChance] = Field(
+        description="By the id of a standing alert on the forecast, what the latest forecast says."
+    )
     alerts: list[Alert] = Field(description="Alerts raised or cleared in the period, oldest first.")
 
 
@@ -62,12 +68,17 @@ def alert_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
                 month: chain(*(each.get(month, ()) for each in both))
                 for month in sorted({*chain(*both)})
             }
-            standing = (alert for log in logs for alert in log.standing().alerts)
+            stored = (alert for log in logs for alert in log.standing().alerts)
+            standing, chances = [] if found.retired else [*filter(inside, stored)], {}
+            if any(each.kind == "forecast" for each in standing):
+                with suppress(HTTPException, Unreadable):  # the alerts stand without a forecast
+                    chances = latest_chances(standing, maps.forecast(found))
             page, more = page_of_files(months, inside, lambda each: each.id, after, limit)
             watches = watches_of(found, maps.districts(found)) if about == "air" else []
             return AlertList(
                 places=[*filter(inside, (each.place for each in watches))],
-                standing=[] if found.retired else [*filter(inside, standing)],
+                standing=standing,
+                latest_chances=chances,
                 alerts=page,
                 next=more,
             )

@@ -35,6 +35,7 @@ class AreaAir(BaseModel):
     simulated: bool
     stale: bool = Field(description="Too much of the area is stale for it to have a mean.")
     mean: float | None = Field(None, description="The area's mean, as in `/v1/curve`.")
+    typical: float | None = Field(None, description="The median of the same cells' `pm25`.")
     high: float | None = Field(None, description="The mean of the same cells' `high`.")
     highest: float | None = Field(None, description="The highest `pm25` among those cells.")
     evidence_age_hours: float | None = Field(
@@ -71,6 +72,7 @@ class AreaAir(BaseModel):
             ages = np.where(columns["estimated"], columns["evidence_age_hours"], np.inf)
             air.evidence_age_hours = np.quantile(ages, MIN_COMPLETENESS, method="inverted_cdf")
             air.high = round(float(columns["high"][known].mean()), 1)
+            air.typical = float(np.quantile(columns["pm25"][known], 0.5, method="higher"))
             air.highest = float(columns["pm25"][known].max())
         if disputed:
             air.dispute = int(np.bincount(columns["dispute"][columns["disputed"]]).argmax())

@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Response
 from pydantic import BaseModel, Field
 
-from hazegrid.i18n.catalogue import Catalogue, locale_of
+from hazegrid.i18n.catalogue import Catalogue
+from hazegrid.i18n.tags import locale_of
 from hazegrid.i18n.translator import Translator, languages
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import MapReader

@@ -35,7 +35,7 @@ class Report:
 
     def html(self) -> str:
         region = self.now.region
-        title = f"PM2.5 in {region.name.title()}, {self.now.period.title}"
+        title = f"PM2.5 in {region.shown_name}, {self.now.period.title}"
         title += " (simulated)" * region.simulated
         sections = {
             "map": ("The map", self._map()),
@@ -247,7 +247,7 @@ class Report:
             "stations' own means differ from one another. They also allow for missing hours, and "
             f"for a bias that the instruments share. {check}",
         )
-        sources = "; ".join(each.source for each in self._limits)
+        sources = "; ".join(dict.fromkeys(each.source for each in self._limits))
         yield tag(
             "p",
             f"Unless chosen for this report, the limits are from: {sources}. The law is applied "

@@ -1,13 +1,19 @@
-// Puts the standing alerts into words, the worst first.
-import { highestOf } from "./chart.js";
+// Loads the standing alerts and puts them into words, the worst first.
+import { get } from "./api.js";
 import { html, notice } from "./dom.js";
-import { hoursAfter, isStale, issueTime } from "./forecast.js";
+import { issueTime } from "./forecast.js";
 import { DAY, HOUR, likelihood, sentences } from "./format.js";
 import { t } from "./i18n.js";
 
 const RECENT = 6 * HOUR; // an older chance is given with its date
 
 export const isOnForecast = ({ chance }) => chance != null;
+
+// An alert on the forecast holds the chance when it was raised, so the latest one takes its place.
+export async function standingAlerts(region) {
+  const { standing, latest_chances: latest } = await get("v1/alerts", { region, limit: 1 });
+  return standing.map((alert) => ({ ...alert, ...latest?.[alert.id] }));
+}
 
 // The air now comes before a forecast, and then the higher threshold first. Of several alerts of one
 // kind on one place, only the highest is listed. A failing station is for operators, and is not.
@@ -30,20 +36,7 @@ function crossing({ above, time, hours, disputed }, { dates }) {
   );
 }
 
-// An alert holds the chance at the time that it was raised, which may be days ago. The place's
-// latest forecast is preferred, if it has been fetched.
-function withLatestChance(alert, { alertForecasts, latest, deployment, region }) {
-  const point = alertForecasts?.get(alert.id);
-  if (!point || isStale(point, deployment, region)) return alert;
-  const { origin, chance, disputed } = point;
-  const hours = hoursAfter(latest, point, deployment, region);
-  const worst = highestOf(hours.filter(({ time }) => time < issueTime(origin) + DAY));
-  if (!worst) return alert;
-  return { ...alert, time: origin, chance: chance.next_day, peak_time: worst.time, disputed };
-}
-
-function warning(alert, view) {
-  const { above, time, chance, peak_time: peak, disputed } = withLatestChance(alert, view);
+function warning({ above, time, chance, peak_time: peak, disputed }, view) {
   const { dates, present } = view;
   const values = {
     chance: likelihood(chance),
@@ -60,8 +53,8 @@ function warning(alert, view) {
   );
 }
 
-// Returns a list item for an alert. `view` has the `dates` and the `present` time and, if the page
-// fetches them, the `alertForecasts`. With `onChoose`, the alert's title is a button.
+// Returns a list item for an alert. `view` has the `dates` and the `present` time. With
+// `onChoose`, the alert's title is a button.
 export function alertNotice(alert, view, onChoose) {
   const isForecast = isOnForecast(alert);
   const words = isForecast ? t("Forecast for {place}.", alert) : t("Alert: {place}.", alert);

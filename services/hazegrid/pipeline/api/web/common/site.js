@@ -18,8 +18,7 @@ export async function openSite(onWait) {
       const site = await describeSite();
       // A position picks its city, unless the address names one.
       const there = !asked.get("region") && regionAt(site.deployment, askedPosition);
-      if (there && there !== site.region)
-        return new Promise(() => location.replace(address(location.pathname, { ...Object.fromEntries(asked), region: there.name })));
+      if (there && there !== site.region) return reopenFor(there);
       if (site.region) {
         showHeader(site);
         return site;
@@ -46,6 +45,12 @@ export async function describeSite(name = wantedRegion) {
 // Opens this page for another region, whose catalogue and scales may differ.
 export const goToRegion = (name, query = {}) =>
   location.assign(address(location.pathname, { region: name, ...query }));
+
+// Loads the same address again for a region. The promise is never settled.
+export function reopenFor({ name }) {
+  location.replace(address(location.pathname, { ...Object.fromEntries(asked), region: name }));
+  return new Promise(() => {});
+}
 
 export function regionAt({ regions }, { lat, lon }) {
   const holds = (region) => {

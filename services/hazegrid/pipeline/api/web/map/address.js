@@ -23,7 +23,7 @@ export function writeAddress(region, grid, { cell, district, timeline, period })
 export async function openAddress(site, grid, chosen, data, choose) {
   if (asked.get("from") || asked.get("to")) openPeriod(chosen);
   else if (asked.get("time")) await openTime(chosen, data);
-  if (asked.has("lat") || asked.has("lon")) openPosition(site, grid, choose);
+  if (asked.get("lat") || asked.get("lon")) openPosition(site, grid, choose);
   else if (asked.get("district")) openDistrict(await data.districtsLoaded, choose);
   isOpened = true;
   writeAddress(site.region, grid, chosen);

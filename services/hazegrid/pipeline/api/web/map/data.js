@@ -174,7 +174,7 @@ export class PageData {
     const { timeline } = this.chosen;
     timeline.setForecastEnd(this.forecasts.last);
     this.cell.loadForecast();
-    this.points.loadAlertForecasts();
+    this.loadPoints(); // for the alerts’ chances
     if (timeline.isForecast) await this.loadTime();
     this.onChange();
   }

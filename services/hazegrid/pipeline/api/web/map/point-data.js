@@ -1,12 +1,11 @@
 // Loads and holds the map's points: stations and their readings, events, alerts and wanted photos.
-import { isOnForecast } from "../common/alerts.js";
+import { standingAlerts } from "../common/alerts.js";
 import { pause } from "../common/api.js";
 import { HOUR, iso } from "../common/format.js";
 import { allStations, refreshGap } from "../common/stations.js";
 import { isChecked } from "./layers.js";
 import { latestOnly } from "./latest.js";
 
-const MAX_ALERT_FORECASTS = 5; // each costs a request for every new forecast
 const MAX_READING_HOURS = 4; // each costs a request for every new map
 const GAP = 2000;
 const READINGS_GAP = 400;
@@ -17,9 +16,7 @@ export class PointData {
   readings = null; // the `time` that they are shown for, and `byStation`
   events = [];
   alerts = [];
-  alertForecasts = new Map(); // by the alert's id, its place's answer from /v1/forecast
   wanted = null;
-  #alertForecastsKey = null;
   #timer = null;
 
   constructor(page) {
@@ -39,15 +36,14 @@ export class PointData {
   }
 
   #loadOthers = latestOnly(async () => {
-    const { ask, other, live, onChange } = this.page;
+    const { ask, region, other, live, onChange } = this.page;
     this.#loadStations();
     const time = other && !other.isForecast ? iso(other.time) : null;
     await Promise.allSettled([
       ask("events", { time }).then(({ events }) => (this.events = events)),
-      ask("alerts", { limit: 1 }).then(({ standing }) => (this.alerts = standing)),
+      standingAlerts(region.name).then((alerts) => (this.alerts = alerts)),
       isChecked("wanted") && live.metadata && ask("wanted").then((wanted) => (this.wanted = wanted)),
     ]);
-    this.loadAlertForecasts();
     onChange();
   }, GAP);
 
@@ -79,18 +75,4 @@ export class PointData {
     this.readings = { time, byStation };
     onChange();
   }, READINGS_GAP);
-
-  loadAlertForecasts = latestOnly(async () => {
-    const { ask, forecasts, onChange } = this.page;
-    const alerts = this.alerts.filter(isOnForecast).slice(0, MAX_ALERT_FORECASTS);
-    const key = [forecasts.version, alerts.map(({ id }) => id)].join();
-    if (key === this.#alertForecastsKey) return;
-    this.#alertForecastsKey = key;
-    const load = async ({ id, lat, lon, above }) => [
-      id,
-      forecasts.version && (await ask("forecast", { lat, lon, above }).catch(() => null)),
-    ];
-    this.alertForecasts = new Map(await Promise.all(alerts.map(load)));
-    onChange();
-  });
 }

@@ -49,7 +49,6 @@ export function viewOf(site, chosen, { live, other, means, curve, districts, cel
     events: days || isForecast ? [] : points.events.filter(isCurrentEvent),
     // An alert on the map says nothing of a later hour, and neither kind does of an earlier one.
     alerts: worstFirst(points.alerts).filter((each) => isNow || (isForecast && isOnForecast(each))),
-    alertForecasts: points.alertForecasts,
     wanted: points.wanted,
   };
 }

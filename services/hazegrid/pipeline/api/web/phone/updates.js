@@ -1,4 +1,5 @@
 // Keeps the cell's air, its forecast and the city's alerts up to date while the page is visible.
+import { standingAlerts } from "../common/alerts.js";
 import { hoursBehind } from "../common/age.js";
 import { get } from "../common/api.js";
 import { hoursOf } from "../common/chart.js";
@@ -24,8 +25,8 @@ export class Updates {
     this.air = new Poll("air", { ...ofCell, load: (cell) => loadAir(cell, site.deployment) });
     this.forecast = new Poll("forecast", { ...ofCell, load: (cell) => get("v1/forecast", cell) });
     this.alerts = new Poll("alerts", {
-      query: () => ({ region: site.region.name, limit: 1 }),
-      load: async (query) => (await get("v1/alerts", query)).standing,
+      query: () => ({ region: site.region.name }),
+      load: ({ region }) => standingAlerts(region),
     });
   }
 

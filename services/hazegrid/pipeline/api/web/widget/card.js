@@ -49,7 +49,7 @@ function drawParts(loaded, failure, isOld, isBrief) {
   show(
     $("air"),
     verdict({ ...air, stale }, scale, label, isBrief ? {} : deployment),
-    air.isArea && !stale && html("p", { class: "quiet" }, aboutTheMean(air, scale)),
+    air.isArea && !stale && html("p", { class: "quiet" }, aboutTheArea(air, scale)),
   );
   const view = { dates, present: presentTime(deployment, air.time) };
   show($("notices"), alert && (isBrief ? briefAlert(alert) : alertNotice(alert, view)), notices);
@@ -61,14 +61,14 @@ function title({ title: city }, air) {
   return t("{city} at {lat}, {lon}", { city, lat: place.lat.toFixed(3), lon: place.lon.toFixed(3) });
 }
 
-// A mean must not hide a part of the area that is worse, or in doubt.
-function aboutTheMean({ pm25, highest, disputed, disputed_cells: disputedCells }, scale) {
+// A typical value must not hide a part of the area that is worse, or in doubt.
+function aboutTheArea({ pm25, highest, disputed, disputed_cells: disputedCells }, scale) {
   const worst = levelOf(scale, highest);
   const values = { highest: amount(highest, scale), level: scale.levels[worst].name };
   return sentences(
     worst > levelOf(scale, pm25)
-      ? t("This is the area’s mean. In places it is {highest}: “{level}”.", values)
-      : t("This is the area’s mean."),
+      ? t("This is typical of the area. In places it is {highest}: “{level}”.", values)
+      : t("This is typical of the area."),
     !disputed && disputedCells > 0 && t("Disputed parts are left out."),
   );
 }

@@ -311,6 +311,12 @@ def test_a_district_is_the_mean_of_most_of_its_cells(more, expected):
     assert all((a.place, a.district, a.cell in (1, 2)) == ("South", "South", True) for a in alerts)
 
 
+def test_a_districts_own_table_takes_the_place_of_that_for_all():
+    own = {"district": "South", "name": "Old town", "above": 75}
+    service = with_districts(own, {"district": "*", "above": 75})
+    assert [each.place for each in alerts_of([south(0, 100)], service)] == ["Old town"]
+
+
 def test_a_district_takes_in_a_revision_of_some_cells_and_is_not_cleared_by_doubt():
     service = with_districts({"district": "South", "above": 75})
     (raised,) = alerts_of([south(0, 50), observed(0, 250, 3, cells=[1])], service)

@@ -10,7 +10,7 @@ from hazegrid.storage import regions
 from hazegrid.storage.damage import Damaged
 from hazegrid.storage.regions import save_region
 from tests.api.maps import Memory
-from tests.support.cities import NOON, town
+from tests.support.cities import BETWEEN, NOON, town
 
 COUNT = 40
 
@@ -67,6 +67,12 @@ def test_an_added_retired_damaged_or_restored_region_is_seen_at_once(maps):
         name_at(maps, 8)
     save_region(maps.store, city(8))
     assert name_at(maps, 8) == "city-8"
+
+
+def test_a_region_that_watches_a_place_can_be_read_once_it_is_retired(maps):
+    live = town(alerts=[{"name": "School", "above": 75, **BETWEEN}])
+    save_region(maps.store, live.model_copy(update={"retired": NOON}))
+    assert maps.region("town").alerts == live.alerts
 
 
 def test_the_only_live_region_is_the_default_as_soon_as_it_is(maps):

@@ -87,6 +87,19 @@ def test_a_replacement_of_an_archived_hour_withdraws_its_alert_after_the_repair(
     assert (ended.replaces, ended.withdrawn, ended.time) == (raised.id, "corrected", at(2))
 
 
+@pytest.mark.parametrize("is_added_later", [False, True])
+def test_people_are_told_of_the_newest_air_when_it_went_over_hours_ago(tmp_path, is_added_later):
+    city = Watched(tmp_path, [] if is_added_later else [SCHOOL])
+    city.run(2, 50)
+    city.tick(at(5))
+    rise = {2: 80, 3: 130, 4: 220}
+    city.send(readings=[row for h, v in rise.items() for row in all_read(h, v - 1, v, v + 1)])
+    if is_added_later:
+        city.edit(SCHOOL)
+    (told,) = [each for each in city.news() if each.live]
+    assert (told.time, told.pm25, told.latest.time, told.latest.pm25) == (at(2), 80, at(4), 220)
+
+
 def test_a_warm_up_that_revises_the_last_hours_before_a_stop_raises_nothing_live(tmp_path):
     city = Watched(tmp_path, [SCHOOL])
     city.run(2, 50)

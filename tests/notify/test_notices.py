@@ -185,6 +185,38 @@ def test_failures_are_retried_in_order_and_a_late_notice_says_so(office, hook):
     assert count("slow", "sent") == 3
 
 
+def test_advice_is_for_the_newest_hour_and_never_for_a_days_mean(office, hook):
+    office.start(f"hook={hook.url}")
+    latest = {"time": at(0), "pm25": 428, "low": 300, "high": 500, "disputed": False}
+    office.send(alert(time=at(-8), pm25=82, latest=latest), alert(2, code="day", hours=24, pm25=80))
+    hourly, daily = (each["message"] for each in got(hook))
+    assert all(text in hourly for text in ("12:00, PM2.5 was 82", "was 428", "Avoid being active"))
+    assert "as usual" not in hourly + daily
+
+
+def test_a_refused_notice_lets_others_pass_and_a_redirect_is_not_followed(office, hook):
+    hook.answer = lambda request: 400 if b"Odd" in request.body else 200
+    office.start(f"picky={hook.url}")
+    odd, park, end = alert(place="Odd"), alert(2, code="park"), alert(3, state="cleared")
+    office.send(odd, park, end)
+    office.send()
+    assert [each["id"] for each in got(hook)] == [odd.id, park.id, odd.id]
+    assert not office.channels[0].plugin().redirects
+
+
+def test_notices_outlast_a_start_without_their_address(office, hook, caplog):
+    hook.answer = lambda request: 500
+    office.start(f"hook={hook.url}")
+    office.send(alert())
+    office.start(f"other={hook.url}", "other=twon")
+    office.send()
+    assert "names the city twon, which has no map" in caplog.text
+    hook.requests, hook.answer = [], lambda request: 200
+    office.start(f"hook={hook.url}")
+    office.send()
+    assert [each["id"] for each in got(hook)] == [alert().id]
+
+
 def test_the_pause_after_a_failure_doubles_up_to_a_limit():
     pauses = [(last := backoff.Backoff().after_failure()).pause]
     pauses += [(last := last.after_failure()).pause for _ in range(8)]
@@ -258,6 +290,7 @@ def test_an_address_is_in_no_log_metric_or_file(office, hook, tmp_path, caplog):
         (f"json://127.0.0.1/{SECRET}?a=b", "", "entry 1 should start with a name"),
         (f"a=nonsense://{SECRET}", "", "cannot use the URL named a"),
         (f"a=json://127.0.0.1/{SECRET} a=json://127.0.0.1", "", "entry 2 has the name"),
+        (f"a=json://127.0.0.1/x,b=json://127.0.0.1/{SECRET}", "", "white space between"),
         ("a=json://127.0.0.1", "b=town", "no URL is named b"),
         ("a=json://127.0.0.1", f"a=json://{SECRET}", "a route is CITY/air or CITY/faults"),
     ],

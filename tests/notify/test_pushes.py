@@ -146,10 +146,31 @@ def test_stale_air_raises_nothing_and_doubtful_air_clears_nothing(city):
     assert city.hour(9, 10) == CLEARED
 
 
-def test_a_warning_is_withdrawn_if_its_hour_is_corrected(city):
+WITHDRAWN = ["Town: the warning for your place is withdrawn"]
+
+
+@pytest.mark.parametrize(("corrected", "told"), [(20, WITHDRAWN), (70, WITHDRAWN), (80, [])])
+def test_a_corrected_warning_is_withdrawn_and_hides_no_later_one(city, corrected, told):
     city.subscribe()
-    assert city.hour(0, 100) == RAISED
-    assert city.hour(0, 20) == ["Town: the warning for your place is withdrawn"]
+    assert "Severely" in city.hour(0, 300)[0]
+    assert city.hour(0, corrected) == told
+    assert "Moderately" in city.hour(1, 133)[0]
+
+
+def test_an_open_hour_is_withdrawn_only_after_a_large_fall(city):
+    city.subscribe()
+    for pm25 in (100, 70, 30):
+        city.write(0, pm25, provisional=True)
+        city.settle()
+        assert len(city.service.requests) == (2 if pm25 == 30 else 1)
+    assert [each["title"] for each in city.service.received()] == RAISED + WITHDRAWN
+
+
+def test_each_worse_level_is_told_once(city):
+    city.subscribe()
+    titles = [city.hour(hour, pm25) for hour, pm25 in enumerate([92, 110, 133, 100, 140, 286])]
+    levels = [[title.split("“")[1].split()[0] for title in each] for each in titles]
+    assert levels == [["Lightly"], [], ["Moderately"], [], [], ["Severely"]]
 
 
 def test_one_clean_hour_after_a_bad_one_ends_no_warning(city):
@@ -274,11 +295,12 @@ def test_any_air_is_told_at_most_once_and_only_certain_air_ends_a_warning(hours,
     air = RecentAir(TOWN, newest, columns, np.arange(HOURS) < HOURS - 1, now)
     raised_in, told = newest - raised if raised >= 0 else NOT_RAISED, []
     for _ in range(3):
-        (code,) = air.changes(Watches(*np.array([[0, 75, raised_in, 0, 0]]).T), now)
+        (code,) = air.changes(Watches(*np.array([[0, 75, raised_in, 100, 0, 0]]).T), now)
         if change := CHANGES[code]:
             hour, values = air.evidence(change, 0, 75)
             assert values["evidence_age_hours"] + behind <= 3
-            assert values["pm25"] > 75 if change == "raised" else values["pm25"] < 60
+            assert values["pm25"] > 75 if change == "raised" else values["pm25"] <= 75
+            assert change != "cleared" or values["pm25"] < 60
             assert change == "raised" or not (values["dispute"] or dispute[-1])
             raised_in = TOWN.hour_of(hour) if change == "raised" else NOT_RAISED
             told.append(change)

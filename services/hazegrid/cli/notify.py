@@ -42,6 +42,8 @@ def send_test_notice(
         try:
             channel.send(notice_id, text, warning=False, fields={"test": True})
             echo(f"{channel.name} accepted the notice {notice_id}.")
+            if not channel.covers(city.name):
+                echo(f"But HAZEGRID_NOTIFY_ROUTES sends it none of the alerts of {city.name}.")
         except NotSent as error:
             failures.append(f"{channel.name} did not get the notice: {error}")
     if failures:

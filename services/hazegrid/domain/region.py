@@ -169,7 +169,7 @@ class Region(BaseModel):
         for place in self.alerts:
             try:
                 if place.lat is not None and place.lon is not None:
-                    locate([self], place.lat, place.lon)
+                    locate([self], place.lat, place.lon, or_retired=True)
             except Refused as refused:
                 raise ValueError(f"the alert for {place.name}: {refused.reason}") from None
             kind = place.above, place.hours, bool(place.chance), bool(place.district)

@@ -37,12 +37,15 @@ def watches_of(region: Region, districts: Sequence[District] = ()) -> list[Watch
     A table that names a district replaces one for every district that has the same threshold.
     """
     found: list[Watch] = []
-    for table in sorted(region.alerts, key=lambda each: each.district != EVERY):
+    own = {(table.district, table.above, table.hours) for table in region.alerts}
+    for table in region.alerts:
         if table.lat is not None and table.lon is not None:
             found.append(_of_position(region, table, table.lat, table.lon))
-        elif table.district:
-            named = (each for each in districts if table.district in (EVERY, each.name))
-            found += (_of_district(region, table, each) for each in named)
+        elif table.district == EVERY:
+            rest = (each for each in districts if (each.name, table.above, table.hours) not in own)
+            found += (_of_district(region, table, each) for each in rest)
+        else:
+            found += (_of_district(region, table, d) for d in districts if d.name == table.district)
     return [*{each.code: each for each in found}.values()]
 
 

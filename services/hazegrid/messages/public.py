@@ -166,6 +166,16 @@ class Event(PublicMessage):
     simulated: bool
 
 
+class LatestAir(BaseModel):
+    """A watched place's values in a later hour than an alert's own."""
+
+    time: datetime
+    pm25: float
+    low: float
+    high: float
+    disputed: bool
+
+
 class Alert(PublicMessage):
     """The air at a watched place has crossed a threshold or, with a `chance`, is likely to.
 
@@ -205,6 +215,11 @@ class Alert(PublicMessage):
     )
     peak_time: datetime | None = Field(
         None, description="With `chance`: the worst forecast hour, which `pm25` is then for."
+    )
+    latest: LatestAir | None = Field(
+        None,
+        description="If the air went over some hours before the alert was raised, the newest hour "
+        "that was over. Give people advice for this one.",
     )
     hours: Literal[1, 24] = Field(
         1, description="`pm25` is the mean of this many hours, of which `time` is the last."
@@ -306,7 +321,8 @@ class Estimates(CellColumns, MapMetadata, PublicMessage):
     )
     catching_up: bool = Field(
         False,
-        description="The hour was not recent: this is a replay, a warm-up or a late revision.",
+        description="The hour was not recent, as in a replay, a warm-up or a late revision, or a "
+        "later hour's new records were still to be mapped.",
     )
     corrected: bool = Field(
         False,

@@ -23,6 +23,8 @@ class Route(NamedTuple):
 
 def parse_urls(text: str) -> dict[str, str]:
     """Reads pairs such as `council=mailtos://…`, which white space separates."""
+    if re.search(rf"[,;]{NAME.pattern}=\w+://", text):
+        raise ValueError("put white space between the addresses")
     return _pairs(text, "council=mailtos://…")
 
 

@@ -85,7 +85,7 @@ def publish_dirty(state: GridState, may_retract: bool) -> Iterator[Message]:
     next tick, or a backlog would take quadratic time. Pass `may_retract` after a station's status
     changes, which can take away all of a map's evidence.
     """
-    dirty, state.dirty_hours, state.waiting_records = sorted(state.dirty_hours), [], 0
+    dirty, state.waiting_records = sorted(state.dirty_hours), 0
     if not dirty:
         return
     for hour in dirty:
@@ -94,6 +94,7 @@ def publish_dirty(state: GridState, may_retract: bool) -> Iterator[Message]:
     for hour in (older := [hour for hour in dirty if hour < recent]):
         yield from publish(state, hour, hour)
     yield from publish(state, recent)
+    state.dirty_hours = []  # only now, so that those maps could say whether a later one follows
     # The new readings may settle earlier doubts. A replay's maps stay as they were first published.
     for hour in range(dirty[0] - HINDSIGHT_HOURS, recent) if state.tick.live else ():
         means = state.readings.means.get(hour)

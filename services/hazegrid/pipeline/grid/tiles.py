@@ -129,10 +129,16 @@ def build_tiles(
             regional=now,
             persistence=persistence.astype(np.float32),
             drift=drift.astype(np.float32),
-            catching_up=not state.tick.live or hour < state.open_hour - STALE_AFTER_HOURS,
+            catching_up=_is_catching_up(state, hour),
             corrected=publication.corrected,
             clock_set_at=state.clock_set_at if publication.provisional else None,
         )
+
+
+def _is_catching_up(state: GridState, hour: int) -> bool:
+    """Whether an hour's map is too old to tell people of, or a later hour's news is to follow."""
+    last_news = min(max(state.dirty_hours, default=hour), state.newest_hour)
+    return not state.tick.live or hour < max(state.open_hour - STALE_AFTER_HOURS, last_news)
 
 
 def _with_features(

@@ -1,7 +1,7 @@
 """Decides, for many subscriptions at once, whose air has passed its threshold or has cleared.
 
 The rules are those of an alert on the map. Stale air neither raises nor clears a warning, and
-disputed air raises one but clears none.
+disputed air raises one but clears none. A warning is also raised again at each worse level.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ import numpy as np
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.places import CLEAR_SHARE, MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import HOUR, STALE_AFTER_HOURS, Region
+from hazegrid.domain.scales import scale_named
 from hazegrid.domain.subscriptions import MINUTES_A_DAY, Change, Subscription, minute_of_day
 from hazegrid.storage.history import History
 from hazegrid.storage.store import Store
@@ -29,6 +30,7 @@ class Watches(NamedTuple):
     cell: Array
     above: Array
     raised_in: Array  # the number of the hour that raised a standing warning, or `NOT_RAISED`
+    raised_at: Array  # the PM2.5 that it quoted
     quiet_start: Array  # a minute of the day
     quiet_length: Array
 
@@ -37,7 +39,7 @@ class Watches(NamedTuple):
         def row(each: Subscription) -> tuple[float, ...]:
             last, quiet = each.last, each.quiet.minutes if each.quiet else (0, 0)
             hour = region.hour_of(last.time) if last and last.change == "raised" else NOT_RAISED
-            return each.cell, each.above, hour, *quiet
+            return each.cell, each.above, hour, last.pm25 if last else 0, *quiet
 
         return cls(*map(np.array, zip(*map(row, subscriptions), strict=True)))
 
@@ -65,6 +67,10 @@ class RecentAir:
         sure = np.where(observed & ~disputed, rows, 0).max(axis=0)
         self._raising = np.where(usable & (rows >= sure) & (rows > behind), pm25, -np.inf)
         self._peak = self._raising.max(axis=0)
+        # An hour with its own readings is quoted first, as a later estimate only follows from it.
+        self._preference = np.nan_to_num(rows / HOURS / 100 - age, nan=-np.inf)
+        best = np.where(np.isfinite(self._raising), self._preference, -np.inf).argmax(axis=0)
+        self._current = np.take_along_axis(self._raising, best[None], axis=0)[0]
 
         # The highest value from each hour on, which is infinite if any of them is in doubt.
         self._since = np.maximum.accumulate(np.where(certain, pm25, np.inf)[::-1])[::-1]
@@ -95,10 +101,17 @@ class RecentAir:
         """Returns what each subscriber must be told now, as an index into `CHANGES`."""
         cell, clears_at = watches.cell, CLEAR_SHARE * watches.above
         is_raised, row = watches.raised_in != NOT_RAISED, watches.raised_in - self._first
-        raises = ~is_raised & (self._peak[cell] > watches.above)
-        # The hour that raised the warning has closed far lower, as after a corrected reading.
-        kept = row.clip(0, HOURS - 1)
-        revised = (row == kept) & self._closed[kept] & (self._since[kept, cell] < clears_at)
+        kept, level = row.clip(0, HOURS - 1), scale_named(self.region.scale).level
+        now_known = np.where(row == kept, self.columns["pm25"][kept, cell], np.nan)
+        told = np.fmin(watches.raised_at, now_known).clip(min=watches.above)
+        is_worse = level(self._current[cell]) > np.maximum(level(told), level(watches.above + 0.1))
+        raises = np.where(is_raised, is_worse, self._peak[cell] > watches.above)
+        # The hour that raised the warning is now far lower, as after a corrected reading. An open
+        # hour must fall further, because its mean still moves with each reading.
+        margin = np.where(self._closed[kept], watches.above - clears_at, watches.raised_at / 2)
+        revised = (now_known < watches.raised_at - margin) & (
+            self._since[kept, cell] <= watches.above
+        )
         clears = is_raised & (row < self._latest[cell]) & (self._clearing[cell] < clears_at)
         revised &= self._peak[cell] <= watches.above  # or it would be raised again at once
         changes = np.select([raises, revised, clears], [1, 3, 2])
@@ -109,9 +122,8 @@ class RecentAir:
     ) -> tuple[datetime, dict[str, float]]:
         """Returns the hour that a push about a change should quote, and the cell's values in it."""
         if change == "raised":
-            # An hour with its own readings is preferred, as a later estimate only follows from it.
-            rows = np.flatnonzero(self._raising[:, cell] > above)[::-1]
-            row = int(rows[self.columns["evidence_age_hours"][rows, cell].argmin()])
+            is_over = self._raising[:, cell] > above
+            row = int(np.where(is_over, self._preference[:, cell], -np.inf).argmax())
         else:
             row = int(self._latest[cell]) if change == "cleared" else HOURS - 1
         values = {name: float(self.columns[name][row, cell]) for name in COLUMNS}

@@ -33,11 +33,17 @@ ASSET = AppriseAsset(
     image_url_mask="",
     image_url_logo="",
     image_path_mask="",
+    http_redirects=False,  # a redirect turns the POST into a GET, which would count as accepted
 )
 
 
 class NotSent(Exception):
     """An address did not accept a notice. The message says why, and holds no part of the URL."""
+
+    @property
+    def is_about_content(self) -> bool:
+        """Whether the address refused this notice, and might accept another."""
+        return str(self).endswith(("status 400", "status 413", "status 422"))
 
 
 class CauseFinder(logging.Filter):

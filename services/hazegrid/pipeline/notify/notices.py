@@ -20,6 +20,7 @@ from hazegrid.pipeline.notify.backoff import Backoff
 from hazegrid.pipeline.notify.channels import Channel, NotSent
 from hazegrid.pipeline.notify.outbox import Notice, Outbox, newly_added, update_outbox
 from hazegrid.pipeline.notify.wording import Wording
+from hazegrid.runtime.addresses import EVERY_CITY
 from hazegrid.runtime.periodic import every
 from hazegrid.storage.catalogues import find_catalogues
 from hazegrid.storage.damage import Damaged, find
@@ -59,6 +60,7 @@ class NoticeSender:
         self._backoffs: dict[tuple[str, str], Backoff] = defaultdict(Backoff)
         self._owned: set[str] = set()
         self._names: set[str] = set()
+        self._unmatched: set[str] = set()  # the cities that `_check_routes` has warned of
         self._next_scan = -math.inf
         for channel in channels:
             metrics.NOTICE_WAIT.labels(channel.name).set_function(partial(self._wait, channel))
@@ -82,6 +84,7 @@ class NoticeSender:
         if time.monotonic() >= self._next_scan:
             self._next_scan = time.monotonic() + SCAN_SECONDS
             changed = self._names = {*filter(is_region_name, self._store.names("regions"))}
+            self._check_routes()
         before, self._owned = self._owned, {*filter(self._owns, self._names)}
         for region in before - self._owned:
             self._outboxes.pop(region, None)  # another replica will change it
@@ -93,8 +96,15 @@ class NoticeSender:
             except (OSError, Unreadable) as error:
                 logger.error("the outbox of %s cannot be read: %s", region, error)
 
+    def _check_routes(self) -> None:
+        """Warns once of each route whose city has no map. A city may yet be added."""
+        cities = {route.city for each in self._channels for route in each.routes} - {EVERY_CITY}
+        for city in sorted(cities - self._names - self._unmatched) if self._names else ():
+            logger.warning("HAZEGRID_NOTIFY_ROUTES names the city %s, which has no map", city)
+            self._unmatched.add(city)
+
     def _route(self, outbox: Outbox) -> None:
-        now, names = self._now(), {channel.name for channel in self._channels}
+        now = self._now()
         for notice in outbox.waiting:
             if not notice.queued:
                 notice.queued = now
@@ -105,7 +115,6 @@ class NoticeSender:
                 logger.error("gave up the notice %s to %s", notice.alert.id, ", ".join(notice.due))
                 notice.give_up()
                 notice.due = []
-            notice.due = [name for name in notice.due if name in names]
         outbox.drop_finished()
 
     def send_due(self, channel: Channel) -> None:
@@ -124,6 +133,8 @@ class NoticeSender:
             self._update(region, lambda stored: stored.mark_sent(notice.alert.id, channel.name))
         except Exception as error:
             self._backoffs[key] = self._backoffs[key].after_failure()
+            if isinstance(error, NotSent) and error.is_about_content:
+                self._update(region, lambda stored: stored.mark_refused(notice, channel.name))
             metrics.NOTICES.labels(channel.name, "failed").inc()
             logger.warning(
                 "the notice %s to %s will be tried again: %s",

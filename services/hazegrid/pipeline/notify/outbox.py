@@ -26,6 +26,7 @@ class Notice(BaseModel):
     alert: Alert
     queued: datetime | None = None
     due: list[str] = []  # the names of the addresses that still lack it; never their URLs
+    refused: list[str] = []  # those that refused it for its content
 
     @property
     def issued_by(self) -> datetime:
@@ -61,7 +62,15 @@ class Outbox(BaseModel):
             self.waiting.pop(0).give_up()
 
     def next_for(self, address: str) -> Notice | None:
-        return next((each for each in self.waiting if address in each.due), None)
+        """Returns an address's oldest notice. One that it refused lets other alerts' pass."""
+        due = [each for each in self.waiting if address in each.due]
+        held = {each.watched for each in due if address in each.refused}
+        return min(due, key=lambda each: each.watched in held, default=None)
+
+    def mark_refused(self, notice: Notice, address: str) -> None:
+        for each in self.waiting:
+            if each.alert.id == notice.alert.id and address not in each.refused:
+                each.refused.append(address)
 
     def supersedes(self, notice: Notice) -> bool:
         """Whether a later notice about the same thing is waiting behind this one."""

@@ -14,7 +14,9 @@ from hazegrid.domain.status import FLAG_CAUSES
 from hazegrid.domain.subscriptions import Push
 from hazegrid.domain.wording import advice_for, disputed_advice, level_name
 from hazegrid.i18n.translator import Translator
-from hazegrid.messages.public import Alert
+from hazegrid.messages.public import Alert, LatestAir
+
+Air = Alert | LatestAir | Push
 
 
 class Text(NamedTuple):
@@ -71,8 +73,8 @@ class Wording:
     def _of_air(self, alert: Alert) -> Iterator[str]:
         """Yields the title, and then the lines of the body."""
         words = self.words
-        title = self._title(alert)
-        yield words.t("In doubt: {title}", title=title) if alert.disputed else title
+        title, air = self._title(alert), alert.latest or alert
+        yield words.t("In doubt: {title}", title=title) if air.disputed else title
         if alert.withdrawn:
             # Its values need not be those of the air now, so they come with no level or advice.
             if alert.withdrawn == "removed":
@@ -94,12 +96,15 @@ class Wording:
                 **self._values(alert, alert.time + HOUR),
             )
         else:
-            yield self._hour(alert)
-        if alert.disputed:
+            yield from map(self._hour, filter(None, (alert, alert.latest)))
+        if air.disputed:
             yield words.t("The estimate may rest on a faulty sensor.")
         if alert.chance is not None:
             yield words.t("The advice for that hour is as follows.")
-        yield from self._advice(alert, alert.disputed)
+        if alert.hours > 1:
+            yield words.t("The air now may be better or worse than this mean.")
+        else:
+            yield from self._advice(air, air.disputed)
 
     def _title(self, alert: Alert) -> str:
         words, raised = self.words, alert.state == "raised"
@@ -144,7 +149,9 @@ class Wording:
         else:
             yield self._title_for_station(alert)
             yield words.t("The station's id is {id}.", id=alert.station_id or "")
-        if alert.state == "raised":
+        if alert.withdrawn:
+            yield words.t("The operator has muted or retired the station, or removed its alert.")
+        elif alert.state == "raised":
             yield words.t("The fault began in the hour from {time}.", time=self._moment(alert.time))
             if alert.fault and alert.fault != "silent":
                 yield words.t("The cause is {cause}.", cause=words.t(FLAG_CAUSES[alert.fault]))
@@ -167,14 +174,14 @@ class Wording:
             return words.t("{city}: most of the stations that failed work again", city=city)
         return words.t("{city}: many stations have failed together", city=city)
 
-    def _hour(self, air: Alert | Push) -> str:
+    def _hour(self, air: Air) -> str:
         return self.words.t(
             "In the hour from {time}, PM2.5 was {value} µg/m³ (“{level}”), and likely between "
             "{low} and {high}.",
             **self._values(air, air.time),
         )
 
-    def _values(self, air: Alert | Push, time: datetime) -> dict[str, str | float]:
+    def _values(self, air: Air, time: datetime) -> dict[str, str | float]:
         value, low, high = map(self._scale.shown, (air.pm25, air.low, air.high))
         level = self._level(air.pm25)
         return {
@@ -185,7 +192,7 @@ class Wording:
             "high": high,
         }
 
-    def _advice(self, air: Alert | Push, disputed: bool) -> Iterator[str]:
+    def _advice(self, air: Air, disputed: bool) -> Iterator[str]:
         scale, words = self._scale, self.words
         level, worst = scale.level([air.pm25, air.high]).tolist()
         if disputed:

@@ -6,7 +6,7 @@ from typing import Any
 from hazegrid.domain.places import MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import STALE_AFTER_HOURS, Region
 from hazegrid.domain.watches import Watch
-from hazegrid.messages.public import Alert
+from hazegrid.messages.public import Alert, LatestAir
 from hazegrid.pipeline.api.alerts.levels import DAY, Level, Levels
 from hazegrid.storage.alerts.watcher import Basis, Standing, Watcher
 
@@ -145,12 +145,20 @@ class WatchCheck:
         assert level
         fields = self._place.model_dump(include={"above", "lat", "lon", "hours", "district"})
         fields |= {"region": region.name, "simulated": region.simulated, "place": self._place.name}
-        fields |= self._values(hour) | {"cell": watch.cell}
+        fields |= self._values(hour) | {"cell": watch.cell, "latest": self._latest_after(hour)}
         kept = {"site": watch.site, "basis": _basis(level)}
         return self._watcher.raise_alert(watch.code, fields, live, **kept)
 
+    def _latest_after(self, hour: int) -> dict[str, Any] | None:
+        """Returns the values of the recent hour that is over on the newest readings, if later."""
+        levels = [(h, self._level(h)) for h in self._revision.recent if self._is_over(h)]
+        ranked = [(h - level.age, -level.age, h) for h, level in levels if level]
+        if not ranked or (latest := max(ranked)[-1]) <= hour:
+            return None
+        return {name: self._values(latest)[name] for name in LatestAir.model_fields}
+
     def _end(self, hour: int, withdrawn: str | None = None) -> Alert:
-        changes = self._values(hour) | {"withdrawn": withdrawn}
+        changes = self._values(hour) | {"withdrawn": withdrawn, "latest": None}
         return self._watcher.end_alert(self._watch.code, changes)
 
     def _values(self, hour: int) -> dict[str, Any]:

@@ -1,12 +1,14 @@
 """The map page through restarts, hangs and revisions that it was not told of."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from hazegrid.storage.history import History
 from hazegrid.storage.status import save_stations
 from tests.api.maps import hour_map
-from tests.browser.two_cities import LONDON, NOW, station
+from tests.browser.two_cities import EASTERN, LONDON, NOW, station
 from tests.support.browser import NOT_FOUND, UNREACHED, set_hidden
 from tests.support.cities import WEST, at, town
 
@@ -58,6 +60,44 @@ def test_a_past_hour_follows_its_revisions(new_site, open_site):
     page.clock.fast_forward("01:00")
     expect(value).to_have_text("183")
     expect(page.locator("#chart")).to_contain_text("Highest: 183")
+
+
+def test_open_means_follow_revisions_and_leave_out_hours_still_to_come(new_site, open_site):
+    site = started(new_site, TOWN, *(hour_map(TOWN, NOW - ago, 48) for ago in (2, 1, 0)))
+    page = open_site(site, "desktop", "about:blank")
+    page.clock.install()
+    page.goto("/?from=2025-03-02&to=2025-03-02")
+    expect(page.locator("#verdict")).to_contain_text("50.0")
+    expect(page.locator("#verdict")).to_contain_text("from 100% of the hours")
+    History(site.store, TOWN.name).write(hour_map(TOWN, NOW - 1, 348, revision=2))
+    page.clock.fast_forward("01:00")
+    expect(page.locator("#verdict .value")).to_have_text("150.0")
+    expect(page.locator("#worst")).to_contain_text("350")
+
+
+def test_a_request_that_fails_or_hangs_is_not_taken_for_an_answer(cities, open_site):
+    page = open_site(cities, "desktop", "about:blank")
+    page.excused.append("status of 503")
+    lists = re.compile("/v1/(alerts|districts|stations)")
+    page.route(lists, lambda route: route.fulfill(status=503))
+    page.route("**/v1/means?*", lambda route: None)
+    page.clock.install()
+    for path in (
+        "/phone?region=beijing&lat=39.9&lon=116.4",
+        f"/?region=beijing&district={EASTERN}",
+    ):
+        page.goto(path)
+        expect(page.locator("#alerts")).to_contain_text("The alerts could not be loaded")
+    page.unroute(lists)
+    page.clock.run_for(5000)
+    expect(page.locator("#title")).to_contain_text(EASTERN)
+    expect(page.locator("#alerts li")).to_have_text([re.compile("Alert: School")])
+
+    with page.expect_request("**/v1/means?*"):
+        page.get_by_role("button", name="Means").click()
+    page.get_by_role("button", name="One hour").click()
+    page.get_by_role("slider").press("ArrowLeft")
+    expect(page.locator("#hour")).to_contain_text("07:00–08:00")
 
 
 def test_a_server_that_hangs_is_soon_not_called_live(new_page, line):

@@ -56,7 +56,7 @@ def test_search_means_and_the_chart(firefox, cities):
 
     firefox.find("#search").send_keys("lagiew", Keys.ENTER)
     firefox.find("#mode").click()
-    firefox.expect("#worst", f"Worst hour in {WESTERN}: 411")
+    firefox.expect("#worst", f"Worst hour in {WESTERN}: a mean of 411")
     firefox.expect(".ranking", WESTERN)
 
 

@@ -2,13 +2,15 @@
 
 import csv
 import re
+from datetime import UTC, datetime
 
 import pytest
 from playwright.sync_api import expect
 
+from hazegrid.domain.region import HOUR
 from tests.api.maps import hour_map
 from tests.browser.test_map import PIXEL
-from tests.browser.two_cities import BEIJING, EASTERN, NOW, PEAK, WESTERN
+from tests.browser.two_cities import BEIJING, EASTERN, LONDON, NOW, PEAK, WESTERN
 from tests.support.browser import fits_across, serious_faults
 from tests.support.cities import BETWEEN, at, town
 
@@ -64,7 +66,9 @@ def test_stations_show_the_reading_of_the_hour_shown(cities, open_site):
 
 def test_means_show_differences_in_smog_and_lead_to_the_worst_hour(cities, open_site, size):
     page = open_site(cities, size, "/?region=beijing")
-    expect(page.locator("#worst")).to_have_text(f"Worst hour in Beijing: 422 µg/m³ on {PEAK_TIME}")
+    expect(page.locator("#worst")).to_have_text(
+        f"Worst hour in Beijing: a mean of 422 µg/m³ on {PEAK_TIME}"
+    )
     page.get_by_role("button", name="Means").click()
     page.get_by_label("First day").fill("2025-02-27")
     page.get_by_label("Last day").fill("2025-03-01")
@@ -134,3 +138,15 @@ def test_a_number_lies_in_the_level_that_the_legend_gives_it(new_site, open_site
             (shown) => levelOf(scale, Number(shown)) !== levelOf(scale, value))));
     }"""
     assert page.evaluate(misplaced) == []
+
+
+def test_a_day_is_picked_and_an_hour_named_across_a_change_of_the_clocks(new_site, open_site):
+    site, change = new_site(LONDON), (datetime(2025, 10, 26, tzinfo=UTC) - at(0)) // HOUR
+    site.publish(*(hour_map(LONDON, change + shift, 20) for shift in (-25, 0, 24, 30)))
+    site.http = site.replica()
+    page = open_site(site, "desktop", "/?time=2025-10-25T00:00")
+    expect(page.locator("#hour")).to_contain_text("Sat 25 Oct")
+    page.get_by_label("Go to a day").fill("2025-10-27")
+    expect(page.locator("#hour")).to_have_text("Mon 27 Oct 2025, 00:00–01:00")
+    page.goto("/?time=2025-10-26T00:00Z")
+    expect(page.locator("#hour")).to_contain_text("01:00 GMT+1–01:00 GMT")

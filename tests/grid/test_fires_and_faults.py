@@ -291,3 +291,19 @@ def test_one_late_station_makes_only_what_it_alone_covers_stale(tmp_path):
     assert [each.evidence_age_hours for each in now] == [3, pytest.approx(4, abs=0.1), 3, 3]
     town.pipeline.tick(at(11))
     assert all(each.stale for each in town.estimates(11))
+
+
+@pytest.mark.parametrize(("code", "low_cost"), [(999.9, []), (400, [0])])
+@pytest.mark.parametrize("alone", [False, True])
+def test_a_return_to_the_usual_air_does_not_confirm_a_doubted_reading(
+    tmp_path, code, low_cost, alone
+):
+    km = [(0, 0), (4, 0), (0, 4), (4, 4), (8, 2), (8, 6)]
+    town = Town(tmp_path, km, [km[0]], low_cost)
+    table = air(14, len(km), level=12)
+    table[-2] = np.nan if alone else table[-2]
+    table[-2, 0] = code
+    town.play(table)
+    town.pipeline.tick(at(14.5))
+    (estimate,) = town.estimates(12)
+    assert estimate.pm25 < 30 or estimate.disputed

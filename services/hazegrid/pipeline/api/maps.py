@@ -1,6 +1,7 @@
 """Finds the region and the stored map or forecast that a query asks for."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property, partial
@@ -20,6 +21,7 @@ from hazegrid.pipeline.api.stations import station_index
 from hazegrid.runtime.clock import MAX_OFFSET_SECONDS
 from hazegrid.runtime.holding import stopped_regions
 from hazegrid.storage.catalogues import CATALOGUES, catalogues_key
+from hazegrid.storage.damage import Damaged
 from hazegrid.storage.districts import decode_districts, districts_key
 from hazegrid.storage.forecasts import FORECAST, CurrentForecast, forecast_key
 from hazegrid.storage.history import History, HourMap
@@ -59,8 +61,9 @@ class MapReader:
 
     def region_or_first(self, name: str | None) -> Region | None:
         """Returns the named region, or else the one that the pages show by default, if any."""
-        if name and (region := find_region(self.store, slug(name))):
-            return region
+        with suppress(Damaged):  # the pages do not list such a region
+            if name and (region := find_region(self.store, slug(name))):
+                return region
         regions = cached_regions(self.store, lambda each: False).readable
         return min(regions, key=lambda each: bool(each.retired), default=None)
 

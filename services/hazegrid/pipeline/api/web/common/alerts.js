@@ -53,6 +53,8 @@ function warning({ above, time, chance, peak_time: peak, disputed }, view) {
   );
 }
 
+export const failureNotice = () => notice(t("The alerts could not be loaded. Trying again…"), "warning");
+
 // Returns a list item for an alert. `view` has the `dates` and the `present` time. With
 // `onChoose`, the alert's title is a button.
 export function alertNotice(alert, view, onChoose) {

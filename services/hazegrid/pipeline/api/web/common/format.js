@@ -81,6 +81,8 @@ export function calendar(timeZone) {
   const day = formatter({ weekday: "short", day: "numeric", month: "short" });
   const date = formatter({ weekday: "short", day: "numeric", month: "short", year: "numeric" });
   const digits = formatter({ year: "numeric", month: "2-digit", day: "2-digit" }, "en-GB");
+  const zoned = formatter({ timeZoneName: "shortOffset" }, "en-GB");
+  const offset = (time) => zoned(time).split(" ").at(-1);
   const isoDay = (time) => digits(time).split("/").reverse().join("-");
   const daysBetween = (from, to) => (Date.parse(isoDay(to)) - Date.parse(isoDay(from))) / DAY;
   return {
@@ -95,6 +97,11 @@ export function calendar(timeZone) {
       ] ?? t("{time} on {day}", { time: clock(time), day: day(time) }),
     shortDay: formatter({ day: "numeric", month: "short" }),
     moment: (time) => `${day(time)}, ${clock(time)}`,
-    hour: (time) => `${date(time)}, ${clock(time)}–${clock(+new Date(time) + HOUR)}`,
+    // When the clocks change, an hour's ends are given with their UTC offsets.
+    hour(time) {
+      const [before, start, end] = [-HOUR, 0, HOUR].map((shift) => +new Date(time) + shift);
+      const at = (each) => (offset(before) === offset(end) ? clock(each) : `${clock(each)} ${offset(each)}`);
+      return `${date(time)}, ${at(start)}–${at(end)}`;
+    },
   };
 }

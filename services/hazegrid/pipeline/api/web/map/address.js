@@ -11,12 +11,17 @@ const quoted = (...names) => ({
 });
 
 let isOpened = false; // until then, the address still holds what was asked for
+let first = null; // the address of the first view, which the notices are about
+const notices = [];
+const warn = (text) => notices.push(addSiteNotice(text));
 
 export function writeAddress(region, grid, { cell, district, timeline, period }) {
   if (!isOpened) return;
   const place = cell === null ? { district: district?.name } : grid.placeOf(cell);
   const when = period.days ?? { time: timeline.time && iso(timeline.time) };
-  history.replaceState(null, "", address(location.pathname, { region: region.name, ...place, ...when }));
+  const current = address(location.pathname, { region: region.name, ...place, ...when });
+  history.replaceState(null, "", current);
+  if (current !== (first ??= current)) notices.splice(0).forEach((each) => each.remove());
 }
 
 // Shows what the address asks for, or says why it cannot be shown.
@@ -33,20 +38,20 @@ function openPosition({ region }, grid, choose) {
   const cell = grid.cellAt(askedPosition.lat, askedPosition.lon);
   if (cell !== null) return choose({ cell });
   const values = { ...quoted("lat", "lon"), city: region.title };
-  addSiteNotice(t("The place “{asked}” is not on the map of {city}.", values));
+  warn(t("The place “{asked}” is not on the map of {city}.", values));
 }
 
 function openDistrict(districts, choose) {
   const wanted = asked.get("district").trim().toLowerCase();
   const district = districts.find(({ name }) => name.toLowerCase() === wanted);
   if (district) choose({ district });
-  else addSiteNotice(t("There is no district “{asked}” on this map.", quoted("district")));
+  else warn(t("There is no district “{asked}” on this map.", quoted("district")));
 }
 
 function openPeriod({ period, timeline }) {
   period.follow(timeline);
   if (!period.open({ from: asked.get("from"), to: asked.get("to") }))
-    addSiteNotice(t("There are no means for “{asked}”. This is the newest hour.", quoted("from", "to")));
+    warn(t("There are no means for “{asked}”. This is the newest hour.", quoted("from", "to")));
 }
 
 // The server reads the time, so that a link means the same hour here as in the API.
@@ -60,11 +65,11 @@ async function openTime({ timeline }, data) {
     await timeline.go(Date.parse(time));
   } catch ({ status, message, isTransient }) {
     const values = { ...quoted("time"), reason: message };
-    addSiteNotice(
+    warn(
       isTransient
         ? t("The hour “{asked}” could not be loaded: {reason}. This is the newest hour.", values)
         : status === 422
-          ? t("“{asked}” is not a time that this page can read. This is the newest hour.", values)
+          ? [t("“{asked}” is not a time that this page can read. This is the newest hour.", values), ` (${message})`]
           : t("There is no map for “{asked}”. This is the newest hour.", values),
     );
   }

@@ -1,5 +1,5 @@
 // The list of standing alerts.
-import { alertNotice } from "../common/alerts.js";
+import { alertNotice, failureNotice } from "../common/alerts.js";
 import { $, html, show } from "../common/dom.js";
 import { tn } from "../common/i18n.js";
 
@@ -15,6 +15,7 @@ export function showAlerts(view, { choose, chooseDistrict }) {
   const summary = html("summary", {}, tn("{count} more alert", "{count} more alerts", rest.length));
   show(
     $("alerts"),
+    view.hasAlertsFailed && failureNotice(),
     notices,
     rest.length > 0 && html("li", {}, html("details", {}, summary, html("ul", {}, rest))),
   );

@@ -30,16 +30,18 @@ export class Curve {
     for (const { time, mean } of hours)
       paths[levelOf(scale, mean)] +=
         `M${(time - start) / HOUR - 0.5},${HEIGHT}v${(-Math.max((HEIGHT * mean) / top, 3)).toFixed(1)}h1V${HEIGHT}z`;
-    const box = { viewBox: `0 0 ${count || 1} ${HEIGHT}`, preserveAspectRatio: "none" };
+    // Along the slider, each bar is centred on its hour's position, so the first is cut in half.
+    const [first, hoursWide] = days || !count ? [-0.5, count + 1] : [0, count];
+    const box = { viewBox: `${first} 0 ${hoursWide} ${HEIGHT}`, preserveAspectRatio: "none" };
     show($("curve"), svg("svg", box, paths.map((d, level) => svg("path", { d, fill: colour(scale, level) }))));
     $("curve").onclick = ({ clientX }) => {
       const { left, width } = $("curve").getBoundingClientRect();
-      this.onPick(start + Math.round((count * (clientX - left)) / width) * HOUR);
+      this.onPick(start + Math.round(first + (hoursWide * (clientX - left)) / width) * HOUR);
     };
 
     const values = { place: district?.name ?? region.title, value: amount(worst.mean, scale), time: dates.moment(worst.time) };
     const words = sentences(
-      t("Worst hour in {place}: {value} µg/m³ on {time}", values),
+      t("Worst hour in {place}: a mean of {value} µg/m³ on {time}", values),
       worst.disputed && t("(disputed)"),
     );
     const button = { class: "link", "data-focus": "worst", "data-time": worst.time };

@@ -1,6 +1,5 @@
-// Loads and holds what the map page shows of the chosen time. A list that fails to load keeps its
-// old content, and the status line reports a lost connection.
-import { address, now, request } from "../common/api.js";
+// Loads and holds what the map page shows of the chosen time.
+import { address, now, pause, request } from "../common/api.js";
 import { HOUR, capital, iso } from "../common/format.js";
 import { t } from "../common/i18n.js";
 import { CellData } from "./cell-data.js";
@@ -12,7 +11,7 @@ import { TileSet } from "./tiles.js";
 
 const BURST = 150; // an hour's tiles come within about this time, and are drawn once
 const CURVE_GAP = 1500;
-const PERIOD_TIMEOUT = 180_000; // a long period of a large map takes over a minute
+const RETRY = 5000;
 
 export class PageData {
   live = new TileSet(); // the newest map
@@ -24,6 +23,8 @@ export class PageData {
   #incoming = null; // a new stream's map, until it is whole
   #burst = null;
   #curveQuery = null;
+  // A long period may take minutes, so its requests end when it is left, and not at a time limit.
+  #period = { days: null, requests: new AbortController() };
 
   // `chosen` is read at each load. `onChange` is called when there is something new to draw.
   constructor({ region }, grid, chosen, onChange) {
@@ -41,7 +42,7 @@ export class PageData {
   }
 
   async start() {
-    this.#loadDistricts();
+    this.districtsLoaded = this.#loadDistricts().then(() => this.districts);
     this.loadPoints();
     if (!this.region.retired) this.forecasts.start();
     // The stream begins with the same map, but this response arrives several times sooner.
@@ -92,6 +93,7 @@ export class PageData {
   // The stream does not announce a repair of old hours, nor a change in a station's state.
   async poll() {
     this.loadPoints();
+    if (this.chosen.period.days) return this.#reloadTime();
     const { time, isForecast, tileSet } = this.other ?? {};
     if (!time || isForecast) return;
     const stored = await this.ask("grid", { time: iso(time), limit: 1 }).catch((failure) => failure);
@@ -104,7 +106,26 @@ export class PageData {
     this.onChange();
   }
 
-  loadTime = latestOnly(async () => {
+  loadTime() {
+    const { days } = this.chosen.period;
+    if (days !== this.#period.days) {
+      this.#period.requests.abort();
+      this.#period = { days, requests: new AbortController() };
+    }
+    return this.#loadTime();
+  }
+
+  get #periodOptions() {
+    return this.#period.days ? { signal: this.#period.requests.signal } : {};
+  }
+
+  // The timeline has moved to an hour that has not come yet.
+  get isLoadingHour() {
+    const { timeline, period } = this.chosen;
+    return !period.days && timeline.time !== (this.other?.time ?? null);
+  }
+
+  #loadTime = latestOnly(async () => {
     const { timeline, period } = this.chosen;
     if (period.days) await this.#loadMeans(period);
     else this.other = timeline.time === null ? null : await this.#fetchHour(timeline);
@@ -138,7 +159,7 @@ export class PageData {
       this.means = { days };
       this.onChange();
     }
-    this.means = await this.ask("means", query, { timeout: PERIOD_TIMEOUT }).then(
+    this.means = await this.ask("means", query, this.#periodOptions).then(
       (answer) => ({ days, answer }),
       ({ message }) => ({ days, problem: capital(message) }),
     );
@@ -158,17 +179,19 @@ export class PageData {
     const query = { ...hours, district: district?.name };
     if (JSON.stringify(query) === this.#curveQuery) return;
     this.#curveQuery = JSON.stringify(query);
-    const answer = await this.ask("curve", query, { timeout: PERIOD_TIMEOUT }).catch(() => null);
+    const answer = await this.ask("curve", query, this.#periodOptions).catch(() => null);
     if (!answer) this.#curveQuery = null;
     this.curve = answer && { ...answer, district: query.district, days: period.days };
     this.onChange();
   }, CURVE_GAP);
 
-  #loadDistricts() {
-    const take = (answer) => (this.districts = districtsOf(answer));
-    this.districtsLoaded = this.ask("districts").then(take, () => this.districts);
-    this.districtsLoaded.then(this.onChange);
-  }
+  // Resolves once they have loaded, however many tries that takes.
+  #loadDistricts = latestOnly(async () => {
+    let answer;
+    while (!(answer = await this.ask("districts").catch(() => null))) await pause(RETRY);
+    this.districts = districtsOf(answer);
+    this.onChange();
+  });
 
   async #onForecast() {
     const { timeline } = this.chosen;

@@ -3,12 +3,11 @@ import { address } from "../common/api.js";
 import { $, html, show } from "../common/dom.js";
 import { HOUR, iso } from "../common/format.js";
 import { t } from "../common/i18n.js";
-import { periodQuery } from "./period.js";
 
 const NAMES = { csv: "CSV", geojson: "GeoJSON", geotiff: "GeoTIFF", parquet: "Parquet", netcdf: "NetCDF" };
 const MAX_CELL_HOURS = 3_000_000; // for a download of every hour; the server refuses much more
 
-export function showDownloads({ region, time, metadata, isForecast, days, means, districts, scale }) {
+export function showDownloads({ region, time, metadata, isForecast, periodQuery: period, means, districts, scale }) {
   const line = (title, query, ...formats) =>
     html(
       "p",
@@ -19,8 +18,7 @@ export function showDownloads({ region, time, metadata, isForecast, days, means,
         return [" ", html("a", { href, download: "" }, NAMES[format])];
       }),
     );
-  if (days) {
-    const period = periodQuery(days);
+  if (period) {
     return show(
       $("downloads"),
       means && [

@@ -22,6 +22,8 @@ import { showStatus } from "./status.js";
 import { Timeline } from "./timeline.js";
 import { viewOf } from "./view.js";
 
+const SLOW = 1000; // an hour that takes longer to come is said to be loading
+
 const site = await openSite((why) => show($("state"), why));
 const { deployment, region } = site;
 const [grid, dates] = [new Grid(region), calendar(region.timezone)];
@@ -50,6 +52,7 @@ const layers = new Layers(site, grid, actions.choose);
 const curve = new Curve(actions.go);
 const search = new Search(grid, actions);
 let view = null; // what was last drawn
+let movedAt = 0; // when another time was last chosen
 
 function draw() {
   view = viewOf({ ...site, grid, dates }, chosen, data);
@@ -64,7 +67,8 @@ function draw() {
 function tick() {
   if (!view) return;
   if (view.behind !== hoursBehind(deployment, view.latest)) return draw();
-  showStatus({ ...view, received: data.received, connected: connection.isUp });
+  const isLoading = data.isLoadingHour && Date.now() - movedAt > SLOW;
+  showStatus({ ...view, isLoading, received: data.received, connected: connection.isUp });
 }
 
 const writeAddressSoon = latestOnly(() => writeAddress(region, grid, chosen), 500);
@@ -80,6 +84,7 @@ function choose({ cell = null, district = null }) {
 
 // Resolves once the chosen hour is shown.
 async function onTime() {
+  movedAt = Date.now();
   chosen.period.follow(chosen.timeline);
   await data.loadTime();
   draw();

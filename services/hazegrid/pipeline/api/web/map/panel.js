@@ -64,17 +64,21 @@ function coordinates({ grid, chosen }) {
   return `${degrees(lat)}° ${lat < 0 ? "S" : "N"}, ${degrees(lon)}° ${lon < 0 ? "W" : "E"}`;
 }
 
-// Names the chosen cell by its nearest reporting station.
+const districtAt = ({ districts, chosen }) => districts.find(({ cells }) => cells.includes(chosen));
+
+// Names the chosen cell by its nearest reporting station or, if that has only an id, by its district.
 export function placeName(view) {
   const { chosen, grid, sites, nearest } = view;
   const [site, km] = [sites[nearest.which[chosen]], nearest.km[chosen]];
+  const district = !site?.name && districtAt(view);
+  if (district) return t("A place in {district}", { district: district.name });
   if (!site) return coordinates(view);
   const values = { station: stationName(site), km: Math.round(km) || number(km, 1) };
   return km < grid.cellKm ? t("By {station}", values) : t("{km} km from {station}", values);
 }
 
 function showCell(view, label, actions) {
-  const { chosen, estimates, scale, grid, districts, region, deployment } = view;
+  const { chosen, estimates, scale, grid, region, deployment } = view;
   const air = estimates[chosen] && inFull(estimates[chosen]);
   show($("title"), placeName(view));
   show($("verdict"), air ? verdict(air, scale, label, deployment) : blank(view));
@@ -86,7 +90,7 @@ function showCell(view, label, actions) {
     air?.forecast && provenance(view.metadata, view.dates),
   );
   show($("sources"), air && !air.forecast && sources(air));
-  const district = districts.find(({ cells }) => cells.includes(chosen));
+  const district = districtAt(view);
   const phonePage = address("phone", { region: region.name, ...grid.placeOf(chosen) });
   show(
     $("facts"),

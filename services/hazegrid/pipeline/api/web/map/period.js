@@ -1,7 +1,7 @@
 // The choice of a period to average over. `days` has its first and last local dates, as `from` and
 // `to`, or is null while the map shows one hour.
 import { $ } from "../common/dom.js";
-import { DAY, iso } from "../common/format.js";
+import { DAY, HOUR, iso } from "../common/format.js";
 import { t } from "../common/i18n.js";
 
 const USUAL_DAYS = 30;
@@ -14,7 +14,7 @@ const [earlier, later] = [(a, b) => (a < b ? a : b), (a, b) => (a > b ? a : b)];
 
 export class Period {
   days = null;
-  #stored = null; // the `from` and `to` of the days that have maps
+  #stored = null; // the `from` and `to` of the days that have maps, and the `earliest` and `latest` hours
   #shownDay = null;
 
   constructor(dates, grid, onChange) {
@@ -37,15 +37,20 @@ export class Period {
     }));
   }
 
-  // The period as the API takes it. The server reads a date on the city's clocks.
+  // The period as the API takes it. The server reads a date on the city's clocks. Hours
+  // before the first map and after the newest are left out, or they would count as missing.
   get query() {
-    return periodQuery(this.days);
+    const [{ from, to }, stored] = [this.days, this.#stored];
+    return {
+      start: from === stored.from ? iso(stored.earliest) : from,
+      end: to === stored.to ? iso(stored.latest + HOUR) : shifted(to, 1),
+    };
   }
 
   follow({ time, earliest, latest }) {
     if (!latest) return;
     const [from, to, shown] = [earliest, latest, time ?? latest].map(this.dates.isoDay);
-    [this.#stored, this.#shownDay] = [{ from, to }, earlier(shown, to)];
+    [this.#stored, this.#shownDay] = [{ from, to, earliest, latest }, earlier(shown, to)];
     $("mode").disabled = false;
   }
 
@@ -74,5 +79,3 @@ export class Period {
         Object.assign($(name), { min: this.#stored.from, max: this.#stored.to, value: this.days[name] });
   }
 }
-
-export const periodQuery = ({ from, to }) => ({ start: from, end: shifted(to, 1) });

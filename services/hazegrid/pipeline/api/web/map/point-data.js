@@ -1,4 +1,5 @@
 // Loads and holds the map's points: stations and their readings, events, alerts and wanted photos.
+// A list that fails to load keeps its old content.
 import { standingAlerts } from "../common/alerts.js";
 import { pause } from "../common/api.js";
 import { HOUR, iso } from "../common/format.js";
@@ -9,15 +10,19 @@ import { latestOnly } from "./latest.js";
 const MAX_READING_HOURS = 4; // each costs a request for every new map
 const GAP = 2000;
 const READINGS_GAP = 400;
-const STATUS_DELAY = 8000; // the stations' states are stored a few seconds after their map
+const RETRY = 5000;
+const STATUS_DELAY = 6500; // the stations' states are stored a few seconds after their map
 
 export class PointData {
   stations = [];
   readings = null; // the `time` that they are shown for, and `byStation`
   events = [];
   alerts = [];
+  hasAlertsFailed = false;
+  hasStations = false;
   wanted = null;
   #timer = null;
+  #retryTimer = null;
 
   constructor(page) {
     this.page = page;
@@ -36,19 +41,32 @@ export class PointData {
   }
 
   #loadOthers = latestOnly(async () => {
-    const { ask, region, other, live, onChange } = this.page;
+    const { ask, other, live, onChange } = this.page;
     this.#loadStations();
     const time = other && !other.isForecast ? iso(other.time) : null;
     await Promise.allSettled([
       ask("events", { time }).then(({ events }) => (this.events = events)),
-      standingAlerts(region.name).then((alerts) => (this.alerts = alerts)),
+      this.#loadAlerts(),
       isChecked("wanted") && live.metadata && ask("wanted").then((wanted) => (this.wanted = wanted)),
     ]);
     onChange();
   }, GAP);
 
+  async #loadAlerts() {
+    const alerts = await standingAlerts(this.page.region.name).catch(() => null);
+    [this.alerts, this.hasAlertsFailed] = [alerts ?? this.alerts, !alerts];
+    if (!alerts) this.#retry();
+  }
+
+  #retry() {
+    clearTimeout(this.#retryTimer);
+    this.#retryTimer = setTimeout(() => document.hidden || this.load(), RETRY);
+  }
+
   #loadStations = latestOnly(async () => {
-    this.stations = await allStations(this.page.region.name).catch(() => this.stations);
+    const stations = await allStations(this.page.region.name).catch(() => null);
+    if (stations) Object.assign(this, { stations, hasStations: true });
+    else this.#retry();
     this.page.onChange();
     this.#loadReadings();
     await pause(refreshGap(this.stations));

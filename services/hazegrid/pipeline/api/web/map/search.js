@@ -10,7 +10,7 @@ const [ALPHABET, plainLetters] = [[..."abcdefghijklmnopqrstuvwxyz"], new Map()];
 
 // Removes case and accents, so that "lagiewniki" finds "Łagiewniki".
 function plain(text) {
-  return text.normalize("NFKC").toLowerCase().replace(/[^\0-\x7f]/gu, (letter) => {
+  return text.normalize("NFKC").toUpperCase().toLowerCase().replace(/[^\0-\x7f]/gu, (letter) => {
     if (!plainLetters.has(letter))
       plainLetters.set(letter, ALPHABET.find((each) => !LATIN.compare(each, letter)) ?? letter);
     return plainLetters.get(letter);
@@ -30,10 +30,10 @@ export class Search {
     $("results").onpointerdown = (event) => event.preventDefault(); // or the field loses the focus
   }
 
-  offer({ districts, stations }) {
-    const wasEmpty = !this.#known.stations.length;
-    this.#known = { districts, stations };
-    if (wasEmpty && !$("results").hidden) this.#find();
+  offer({ districts, stations, hasStations }) {
+    const isFirst = hasStations && !this.#known.hasStations;
+    this.#known = { districts, stations, hasStations };
+    if (isFirst && !$("results").hidden) this.#find();
   }
 
   *#places() {
@@ -42,7 +42,7 @@ export class Search {
     for (const station of this.#known.stations.filter(isInService)) {
       const cell = this.grid.cellAt(station.lat, station.lon);
       const kind = stateOf(station)?.name ?? (station.kind === "reference" ? t("Station") : t("Low-cost sensor"));
-      const place = { name: stationName(station), id: station.station_id, kind };
+      const place = { name: stationName(station), id: station.station_id, kind, isSilent: station.flag === "silent" };
       if (cell !== null) yield { ...place, go: () => this.actions.choose(cell) };
     }
   }
@@ -54,8 +54,8 @@ export class Search {
     for (const place of this.#places()) {
       const name = plain(place.name);
       const isMatch = words.every((word) => name.includes(word)) || plain(place.id ?? "") === query;
-      // Names that begin with the query come first, and districts before stations.
-      if (isMatch) found.push({ ...place, rank: 2 * !name.startsWith(query) + Boolean(place.id) });
+      // Names that begin with the query come first, districts before stations, and silent stations last.
+      if (isMatch) found.push({ ...place, rank: 4 * Boolean(place.isSilent) + 2 * !name.startsWith(query) + Boolean(place.id) });
     }
     found.sort((a, b) => a.rank - b.rank || ORDER.compare(a.name, b.name));
     [this.#results, this.#active] = [found.slice(0, MAX_RESULTS), 0];
@@ -71,7 +71,8 @@ export class Search {
         " ",
         html("span", { class: "quiet" }, place.kind),
       );
-    const nothing = html("li", { role: "option", "aria-disabled": "true" }, t("No station or district has that name."));
+    const why = this.#known.hasStations ? t("No station or district has that name.") : t("Loading…");
+    const nothing = html("li", { role: "option", "aria-disabled": "true" }, why);
     show($("results"), this.#results.length ? this.#results.map(option) : nothing);
     $("results").onclick = ({ target }) => this.#pick([...$("results").children].indexOf(target.closest("li")));
     $("results").hidden = false;

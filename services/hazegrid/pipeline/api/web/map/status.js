@@ -1,10 +1,11 @@
 // The line that says what the map is, and how old. It is always on the screen.
 import { presentTime, readingsAge } from "../common/age.js";
 import { now } from "../common/api.js";
-import { $, show } from "../common/dom.js";
+import { $, html, show } from "../common/dom.js";
 import { issueTime } from "../common/forecast.js";
-import { HOUR, MINUTE, span } from "../common/format.js";
+import { HOUR, MINUTE, amount, span } from "../common/format.js";
 import { t } from "../common/i18n.js";
+import { levelOf, paint } from "../common/levels.js";
 import { originLabel } from "../common/verdict.js";
 import { periodWords } from "./means.js";
 
@@ -55,13 +56,20 @@ function age({ deployment, time, days, isNow, estimates, chosen, summary, receiv
   return joined(readingsAge(time, lag), connected === false && receivedAgo);
 }
 
+function chosenValue({ estimates, chosen, scale }) {
+  const air = estimates[chosen];
+  if (!air || air.stale) return null;
+  return html("b", { style: paint(scale, levelOf(scale, air.pm25)) }, amount(air.pm25, scale), air.dispute > 0 && "?");
+}
+
 export function showStatus(view) {
   const { time, days, dates, isForecast } = view;
   const [kind, words] = state(view);
   $("status").className = kind;
   show($("state"), words);
   show($("hour"), days ? periodWords(days) : time !== null && dates.hour(time));
-  show($("age"), isForecast ? forecastAge(view) : age(view));
+  show($("age"), view.isLoading ? t("Loading…") : isForecast ? forecastAge(view) : age(view));
+  show($("chosen-value"), chosenValue(view));
   $("forecast-badge").hidden = !isForecast;
   show($("forecast-hour"), isForecast && ` · ${dates.moment(time)}`);
 }

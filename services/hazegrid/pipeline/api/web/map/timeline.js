@@ -71,7 +71,9 @@ export class Timeline {
   // The same time of day as is shown. A day of 23 or 25 hours can put it an hour out.
   #onDay(day) {
     const shown = this.time ?? this.latest;
-    const time = shown + Date.parse(day) - Date.parse(this.dates.isoDay(shown));
+    const daysOff = (time) => Date.parse(day) - Date.parse(this.dates.isoDay(time));
+    const near = shown + daysOff(shown);
+    const time = near + HOUR * Math.sign(daysOff(near));
     return Math.min(Math.max(time, this.earliest), this.#last);
   }
 

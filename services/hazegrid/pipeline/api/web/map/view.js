@@ -24,6 +24,7 @@ export function viewOf(site, chosen, { live, other, means, curve, districts, cel
 
     time,
     days,
+    periodQuery: days && period.query,
     isNow,
     isForecast,
     latest,
@@ -43,12 +44,14 @@ export function viewOf(site, chosen, { live, other, means, curve, districts, cel
     point: cell.point,
 
     stations: points.stations,
+    hasStations: points.hasStations,
     readings: !days && !isForecast && points.readings?.time === time ? points.readings.byStation : null,
     sites,
     nearest: grid.nearest(sites),
     events: days || isForecast ? [] : points.events.filter(isCurrentEvent),
     // An alert on the map says nothing of a later hour, and neither kind does of an earlier one.
     alerts: worstFirst(points.alerts).filter((each) => isNow || (isForecast && isOnForecast(each))),
+    hasAlertsFailed: isNow && points.hasAlertsFailed,
     wanted: points.wanted,
   };
 }

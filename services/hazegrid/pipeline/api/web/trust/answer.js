@@ -148,7 +148,7 @@ function figures(trust, city) {
       "forecasts",
       t("Forecasts"),
       FORECAST_GRADES[forecastGrade(trust.forecasts, city)],
-      missedRises(trust.forecasts),
+      missedRises(trust.forecasts, city),
     ),
   ];
 }

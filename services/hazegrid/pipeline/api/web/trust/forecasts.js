@@ -20,11 +20,11 @@ export const FORECAST_GRADES = {
 const hours = ({ first_lead, last_lead }) => `${first_lead}–${last_lead}`;
 
 // Says how many rises to bad air had no warning, if there were enough to tell.
-export function missedRises({ episodes }) {
-  const bad = episodes.find(
+export function missedRises(record, city) {
+  const bad = record.episodes.find(
     ({ above, hits, misses }) => above >= BAD_AIR && hits + misses >= MIN_RISES,
   );
-  if (!bad) return null;
+  if (!bad || forecastGrade(record, city) === "short") return null;
   const values = { share: percent(bad.misses / (bad.hits + bad.misses)), threshold: bad.above };
   return t("Forecasts missed {share} of the rises above {threshold} µg/m³.", values);
 }
@@ -46,7 +46,7 @@ function summary(record, city) {
             rival: number(score.persistence_error, 1),
           },
         ),
-        missedRises(record),
+        missedRises(record, city),
       ),
     ),
     periodLine(record, tests),

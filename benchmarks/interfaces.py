@@ -39,6 +39,7 @@ PAGES = {
     "Map": ("/", ["#verdict .value", ".pin-holder .station"]),
     "Trust": ("/trust", ["#stations .link", "#station-counts b"]),
     "Phone": ("/phone", ["#air .advice"]),
+    "Widget": ("/widget", ["#air .advice"]),
 }
 FIRST_PAINT = "performance.getEntriesByName('first-contentful-paint')[0]?.startTime"
 
@@ -74,6 +75,7 @@ def offline_commands(network, folder, now):
     yield "`export`", command(folder, "export", "--data", "replayed", "--out", "maps.parquet")
     month = f"{network.region.start_of(now - HOURS):%Y-%m}"
     yield "`report`", command(folder, "report", month, "--data", "replayed")
+    yield "`translate`", command(folder, "translate", "large", "uk")
     yield "`sites`", command(folder, "sites", "--data", "replayed")
 
 
@@ -94,6 +96,8 @@ def queries(network, client):
         ("stations/series", {"station": "s0"}, ""),
         ("trust", {}, ""),
         ("wanted", {}, ""),
+        *((route, {}, "") for route in ("area", "curve", "means", "readings", "map.png")),
+        ("messages", {"language": "hi"}, ""),
     ):
         times = [seconds(client.get, f"/v1/{route}", params=query) for _ in range(REPEATS)]
         yield f"`GET /v1/{route}`{remark}", median(times)

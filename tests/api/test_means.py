@@ -201,6 +201,13 @@ def test_an_areas_air_is_the_curves_in_each_kind_of_hour(get, district):
     assert 0 < air["disputed_cells"] < 50
 
 
+def test_an_areas_typical_air_is_the_median_of_its_sure_cells(get):
+    air, grid = (get(path, time=at(1)).json() for path in ("area", "grid"))
+    is_sure = ~(np.array(grid["stale"]) | grid["disputed"])
+    sure = np.sort(np.array(grid["pm25"])[is_sure])
+    assert (air["typical"], air["highest"]) == (sure[len(sure) // 2], sure[-1])
+
+
 def test_an_areas_air_goes_stale_when_the_pipeline_stops(site):
     air = site.replica(live=True).get("/v1/area?region=town").json()
     assert (air["stale"], air["mean"], air["highest"]) == (True, None, None)

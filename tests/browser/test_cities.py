@@ -14,6 +14,7 @@ pytestmark = pytest.mark.browser
 
 def test_the_city_stays_from_page_to_page_and_each_names_it(cities, open_site, size):
     page = open_site(cities, size, "/?region=london")
+    expect(page).to_have_title(re.compile("^Greater London · "))
     for link in ("Air here", "Map", "Trust", "Hazegrid"):
         page.locator("header").get_by_role("link", name=link).click()
         expect(page).to_have_title(re.compile("^Greater London · "))

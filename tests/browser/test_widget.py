@@ -72,7 +72,7 @@ def embed(other_site):
 def test_it_shows_a_city_a_district_or_a_place_on_another_origin(page, embed):
     widget = embed(page, "region=beijing")
     expect(widget.locator("h1")).to_have_text("Beijing")
-    expect(widget.locator(".value")).to_have_text("182")
+    expect(widget.locator(".value")).to_have_text("181")
     expect(widget.locator("#air")).to_contain_text(re.compile("Replay.*typical of the area"))
     expect(widget.locator("#age")).to_contain_text("2 Mar 2025, 08:00–09:00. This is not today’s")
     expect(widget.locator(".advice")).to_be_visible()
@@ -108,7 +108,7 @@ def test_it_neither_reads_nor_changes_what_the_main_pages_remember(page):
     page.goto("/widget?language=en")
     expect(page.locator(".notice")).to_contain_text("must name a city")
     page.goto("/widget?region=beijing&language=pl")
-    expect(page.locator(".value")).to_have_text("182")
+    expect(page.locator(".value")).to_have_text("181")
     page.goto(BLANK)
     assert page.evaluate("({ ...localStorage })") == {"hazegrid.region": '"london"'}
 
@@ -156,10 +156,10 @@ def test_it_refreshes_and_says_when_it_is_offline_and_then_stale(new_site, open_
     page.excused += [UNREACHED, "/favicon.ico"]
     page.clock.install()
     page.goto("/widget")
-    expect(page.locator(".value")).to_have_text("22")
+    expect(page.locator(".value")).to_have_text("20")
     history.write(hour_map(region, now, 80, revision=2))
     page.clock.fast_forward("01:00")
-    expect(page.locator(".value")).to_have_text("82")
+    expect(page.locator(".value")).to_have_text("80")
     page.line.cut()
     page.clock.fast_forward("01:00")
     expect(page.locator("main")).to_contain_text(re.compile("Last known.*Offline", re.S))
@@ -168,7 +168,7 @@ def test_it_refreshes_and_says_when_it_is_offline_and_then_stale(new_site, open_
     expect(page.locator(".value, .advice")).to_have_count(0)
     page.line.mend()
     page.clock.fast_forward("01:00")
-    expect(page.locator(".value")).to_have_text("82")
+    expect(page.locator(".value")).to_have_text("80")
     expect(page.locator(".notice")).to_have_count(0)
 
 

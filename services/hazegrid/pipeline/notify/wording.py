@@ -96,7 +96,9 @@ class Wording:
                 **self._values(alert, alert.time + HOUR),
             )
         else:
-            yield from map(self._hour, filter(None, (alert, alert.latest)))
+            yield self._hour(alert)
+            if alert.latest:
+                yield self._hour(alert.latest)
         if air.disputed:
             yield words.t("The estimate may rest on a faulty sensor.")
         if alert.chance is not None:

@@ -39,12 +39,16 @@ def reading_routes(maps: MapReader, queries: QueryQueues, purpleair_consent: boo
     async def get_readings(
         usage: RequestUsage, region: params.RegionName = None, time: params.Time = None
     ) -> Response:
-        """Returns every station's reading in an hour that has a map, as measured and as used."""
+        """Returns every station's reading in one hour, as measured and as used."""
 
         def find() -> tuple[Region, datetime, int]:
             found = maps.region(region)
-            hour = maps.hour(found, time, cells=np.zeros(0, int))
-            return found, hour.metadata.time, len(station_index(maps.documents, found.name).rows)
+            # A stream's client knows of an hour before its map is stored, so none is required.
+            if time:
+                start = found.start_of(params.parse_hour(found, time))
+            else:
+                start = maps.hour(found, None, cells=np.zeros(0, int)).metadata.time
+            return found, start, len(station_index(maps.documents, found.name).rows)
 
         def answer() -> Response:
             ids, hour = hour_readings(maps.documents, found.name, found.hour_of(start))

@@ -27,8 +27,8 @@ export class PageData {
   #period = { days: null, requests: new AbortController() };
 
   // `chosen` is read at each load. `onChange` is called when there is something new to draw.
-  constructor({ region }, grid, chosen, onChange) {
-    Object.assign(this, { region, grid, chosen, onChange });
+  constructor({ deployment, region }, grid, chosen, onChange) {
+    Object.assign(this, { deployment, region, grid, chosen, onChange });
     this.forecasts = new ForecastWatcher(this.ask, () => this.#onForecast());
     this.cell = new CellData(this);
     this.points = new PointData(this);

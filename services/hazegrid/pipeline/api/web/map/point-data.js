@@ -72,9 +72,9 @@ export class PointData {
     await pause(refreshGap(this.stations));
   });
 
-  // Readings come after their hour has ended, so the newest map shows each station's latest.
+  // Readings come after their hour has ended, so a live map shows each station's latest.
   #readingHours(time) {
-    if (this.page.other) return [time];
+    if (this.page.other || !this.page.deployment.live) return [time];
     const oldest = time - this.page.region.stale_after_hours * HOUR;
     const hours = new Set(this.stations.map((station) => Date.parse(station.time)));
     return [...hours].filter((hour) => hour >= oldest).sort((a, b) => a - b).slice(-MAX_READING_HOURS);

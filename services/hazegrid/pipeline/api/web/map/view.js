@@ -61,10 +61,12 @@ export function viewOf(site, chosen, { live, other, means, curve, districts, cel
 function reporting(stations, { region, grid }, time, latest, estimates) {
   const maxAge = region.stale_after_hours * HOUR;
   const isSettled = latest - time > maxAge;
+  // The list of stations lags the map by some seconds, which in a replay are hours.
+  const listed = Math.min(time, stations.reduce((newest, each) => Math.max(newest, Date.parse(each.time) || 0), 0));
   return stations.filter(({ kind, lat, lon, time: last, status }) => {
     const own = estimates[grid.cellAt(lat, lon)];
     return isSettled && kind === "reference" && own
       ? own.measured
-      : time - Date.parse(last) <= maxAge && (isSettled || status === "active");
+      : listed - Date.parse(last) <= maxAge && (isSettled || status === "active");
   });
 }

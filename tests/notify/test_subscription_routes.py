@@ -86,6 +86,17 @@ def test_a_device_has_one_subscription_which_holds_only_a_cell(server, http):
     assert http.get("/v1/subscription").status_code == 404
 
 
+def test_a_subscription_at_the_edge_of_the_map_can_be_renewed_with_its_own_position(server, http):
+    cells = town().cells
+    assert cells.at(*cells.centre(cells.count - 1)) is None
+    corner = {"lat": cells.north, "lon": cells.east}
+    first = http.put("/v1/subscription", json=server.asked | corner).json()
+    again = server.asked | {"lat": first["lat"], "lon": first["lon"]}
+
+    assert first["cell"] == cells.count - 1
+    assert http.put("/v1/subscription", json=again).json() == first
+
+
 def test_a_new_scale_renames_the_level_and_keeps_the_threshold(server, http):
     http.put("/v1/subscription", json=server.asked).raise_for_status()
     save_region(server.store, town(scale="us-2024"))

@@ -78,7 +78,7 @@ class SubscriptionView(BaseModel):
 
     region: str
     cell: int
-    lat: float = Field(description="The latitude of the cell's centre.")
+    lat: float = Field(description="The cell's centre, or the map's nearest point to it.")
     lon: float
     level: int = Field(description="The level that air just over `above` has on today's scale.")
     above: float = Field(description="The threshold in µg/m³. A change of scale does not move it.")
@@ -88,6 +88,8 @@ class SubscriptionView(BaseModel):
     @classmethod
     def of(cls, subscription: Subscription, region: Region) -> Self:
         lat, lon = region.cells.centre(subscription.cell)
+        # A renewal sends this position back, and the last row and column overhang the map.
+        lat, lon = min(lat, region.cells.north), min(lon, region.cells.east)
         level = level_above(region.scale_details(), subscription.above)
         return cls(**dict(subscription), lat=lat, lon=lon, level=level)
 

@@ -45,7 +45,7 @@ export class Timeline {
 
   setRange(earliest, latest) {
     const wasForecast = this.isForecast;
-    Object.assign(this, { earliest: Math.min(earliest, this.earliest ?? latest), latest });
+    Object.assign(this, { earliest: Math.min(earliest, latest, this.earliest ?? latest), latest });
     if (wasForecast && !this.isForecast) this.#move(this.time); // its map has come
     else this.#draw();
   }

@@ -40,6 +40,9 @@ def test_no_crossing_is_lost_wherever_notify_is_killed_and_a_repeat_has_its_id(s
     def arrivals(above):
         return min(len(site.posted(above)), len(site.push.received(phones[above])))
 
+    def distinct(above, field):
+        return len({each[field] for each in site.push.received(phones[above])})
+
     def answer(status):
         site.hook.answer = site.push.answer = status
 
@@ -58,6 +61,7 @@ def test_no_crossing_is_lost_wherever_notify_is_killed_and_a_repeat_has_its_id(s
     restart()
     eventually(lambda: arrivals(35) >= 2 and is_all_sent(store))
     sent = len(site.posted(35))
+    assert distinct(35, "id") == 1
 
     # The second is killed while it waits to be tried again. The third then comes while `notify` is
     # down or, in one process, just as it is killed.
@@ -75,8 +79,9 @@ def test_no_crossing_is_lost_wherever_notify_is_killed_and_a_repeat_has_its_id(s
     assert [*dict.fromkeys(each["id"] for each in site.posted())] == ids
     assert [*dict.fromkeys(site.mail.ids())] == ids
     assert len(site.posted(35)) == sent  # what was marked as sent is not sent again
-    for phone in phones.values():
-        assert len({each["id"] for each in site.push.received(phone)}) == 1
+    # A phone is told again at each worse level, and each level has one id.
+    for above, levels in ((35, 3), (75, 2), (115, 1)):
+        assert distinct(above, "id") == distinct(above, "title") <= levels
     log = site.notify.log.read_text()
     assert "will be tried again" in log
     assert not [text for text in (HOOK_SECRET, "/push/", "Traceback") if text in log]

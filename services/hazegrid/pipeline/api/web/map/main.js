@@ -102,6 +102,7 @@ $("layers").onchange = () => {
 };
 $("period").onchange = data.loadPlace;
 $("locate").onclick = () => locate(site, grid, actions.choose);
+$("locate").disabled = false;
 $("close").onclick = () => {
   choose({});
   $("map").focus({ preventScroll: true });

@@ -240,3 +240,10 @@ def test_items_that_arrive_between_pages_repeat_and_hide_none(arrivals, limit):
 def test_a_box_touches_the_cell_of_any_point_inside_it(lons, lats):
     (west, lon, east), (south, lat, north) = sorted(lons), sorted(lats)
     assert TOWN.cells.at(lat, lon) in [None, *Box(west, south, east, north).overlapped(TOWN.cells)]
+
+
+def test_a_cell_is_found_at_the_centre_that_the_api_gives_for_it(site):
+    *_, east, north = TOWN.bbox
+    corner = get(site, "estimate", lat=north, lon=east)
+    assert TOWN.cells.km_outside(corner["lat"], corner["lon"]) > 0
+    assert get(site, "estimate", lat=corner["lat"], lon=corner["lon"]) == corner

@@ -185,7 +185,7 @@ def test_a_chosen_place_is_labelled_and_picks_its_city(visitor):
     expect(page.locator("#air .value")).to_have_text("12")
 
     lat, lon = LONDON.cells.centre(LONDON.cells.count - 1)
-    assert LONDON.cells.at(lat, lon) is None  # the last cell's centre is outside the box
+    assert LONDON.cells.km_outside(lat, lon) > 0  # the last cell's centre is past the box
     open_phone(page, f"?region=london&lat={lat}&lon={lon}")
     expect(page.locator("#air .value")).to_have_text("12")
     page.get_by_role("button", name="Use my location").click()

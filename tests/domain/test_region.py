@@ -37,7 +37,16 @@ def test_any_position_lies_in_the_cell_that_claims_it(west, south, across, up):
     lat, lon = south + up / 2, west + across / 2
     cell = cells.at(lat, lon)
     assert np.abs(cells.km(lat, lon) - cells.centres_km(np.array(cell))).max() <= 0.5 + 1e-6
-    assert cells.at(*cells.centre(cell)) in (cell, None)  # an edge cell may overhang the box
+
+
+@given(st.floats(-179, 178), st.floats(-75, 75), st.floats(0.01, 0.2))
+def test_each_cell_holds_its_centre_even_past_the_box(west, south, side):
+    cells = town(bbox=(west, south, west + side, south + side)).cells
+    every = np.arange(cells.count)
+    assert (cells.at_each(*cells.centres(every)) == every).all()
+    assert cells.at(*cells.centre(every[-1])) == cells.at(cells.north, cells.east) == every[-1]
+    *_, east, north = cells.bounds
+    assert cells.at(north + 1e-6, east) is cells.at(north, east + 1e-6) is None
 
 
 def test_a_cell_is_a_kilometre():

@@ -87,9 +87,8 @@ def test_a_district_has_the_centres_that_an_odd_number_of_its_rings_hold(geometr
     rings = [shapely.LinearRing([ring[0], *ring]) for part in parts for ring in part]
     lat, lon = TOWN.cells.centres(np.arange(TOWN.cells.count))
     inside = sum(shapely.contains_xy(shapely.Polygon(ring), lon, lat) for ring in rings) % 2 == 1
-    # Where they can be told from the edges, and are in the box: the last row's may be past it.
+    # Where they can be told from the edges.
     clear = shapely.distance(shapely.points(lon, lat), shapely.MultiLineString(rings)) > 1e-9
-    clear &= (lon <= TOWN.cells.east) & (lat <= TOWN.cells.north)
     try:
         cells = read_districts(json.dumps(collection(geometry)).encode(), TOWN.cells, "name")[
             0

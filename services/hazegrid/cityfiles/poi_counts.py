@@ -12,7 +12,7 @@ MAX_COUNT = 100_000
 def counts_by_cell(pois: Iterable[Poi], cells: Cells) -> list[Poi]:
     """Returns one `Poi` with a count for each cell and category, placed at the cell's centre.
 
-    Points outside the region's box are left out. The commonest categories come first, because the
+    Points off the region's grid are left out. The commonest categories come first, because the
     grid keeps only a limited number of categories.
     """
     counts: Counter[tuple[str, int]] = Counter()
@@ -24,7 +24,7 @@ def counts_by_cell(pois: Iterable[Poi], cells: Cells) -> list[Poi]:
     counted = []
     for category, cell in sorted(counts, key=lambda key: (-totals[key[0]], key)):
         lat, lon = cells.centre(cell)
-        # The box may cut the last row and column short of their centres.
+        # Stored counts are keyed by this position, so another would count the edge cells twice.
         lat, lon = min(lat, cells.north), min(lon, cells.east)
         count = min(counts[category, cell], MAX_COUNT)
         counted.append(Poi(lat=lat, lon=lon, category=category, count=count))

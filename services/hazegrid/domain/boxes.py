@@ -37,8 +37,9 @@ class Box(NamedTuple):
 
     def extent(self, cells: Cells) -> tuple[range, range]:
         """Returns the rows and the columns of the grid that the box overlaps."""
-        first = cells.at(max(self.south, cells.south), max(self.west, cells.west))
-        last = cells.at(min(self.north, cells.north), min(self.east, cells.east))
+        grid = Box(*cells.bounds)
+        first = cells.at(max(self.south, grid.south), max(self.west, grid.west))
+        last = cells.at(min(self.north, grid.north), min(self.east, grid.east))
         if first is None or last is None:
             return range(0), range(0)
         (south, west), (north, east) = divmod(first, cells.columns), divmod(last, cells.columns)

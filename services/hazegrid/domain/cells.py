@@ -18,7 +18,7 @@ class Cells:
     """A grid over a bounding box, with cells numbered row by row from the south-west corner.
 
     Cell edges follow meridians and parallels, so cells are exactly square only at the middle
-    latitude. The last row and column may overhang the box.
+    latitude. Every cell is whole, so the last row and column may reach past the box.
 
     >>> cells = Cells(west=116.0, south=39.8, east=116.2, north=39.9, cell_km=1.0)
     >>> cells.rows, cells.columns, cells.at(lat=39.81, lon=116.0)
@@ -62,11 +62,12 @@ class Cells:
         """A cell's width in degrees of longitude, and its height in degrees of latitude."""
         return self.cell_km / self.km_per_degree[0], self.cell_km / self.km_per_degree[1]
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[float, float, float, float]:
         """The west, south, east and north edges of the whole cells, which may exceed the box."""
         wide, high = self.step_degrees
-        return self.west, self.south, self.west + self.columns * wide, self.south + self.rows * high
+        east, north = self.west + self.columns * wide, self.south + self.rows * high
+        return self.west, self.south, max(east, self.east), max(north, self.north)  # for rounding
 
     def km(self, lat: ArrayLike, lon: ArrayLike) -> Array:
         """Converts positions to km east and north of the south-west corner, with shape [..., 2]."""
@@ -74,18 +75,20 @@ class Cells:
         return np.asarray(degrees * self.km_per_degree)
 
     def at(self, lat: float, lon: float) -> int | None:
-        """Returns the number of the cell that contains a position, or None outside the box."""
-        if not (self.south <= lat <= self.north and self.west <= lon <= self.east):
+        """Returns the number of the cell that contains a position, or None off the grid."""
+        west, south, east, north = self.bounds
+        if not (south <= lat <= north and west <= lon <= east):
             return None
         column = int((lon - self.west) * self.km_per_degree[0] / self.cell_km)
         row = int((lat - self.south) * self.km_per_degree[1] / self.cell_km)
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
     def at_each(self, lat: Array, lon: Array) -> Array:
-        """Does what `at` does for many positions at once, but gives -1 outside the box."""
+        """Does what `at` does for many positions at once, but gives -1 off the grid."""
         column, row = (self.km(lat, lon) / self.cell_km).astype(int).T
         cells = np.minimum(row, self.rows - 1) * self.columns + np.minimum(column, self.columns - 1)
-        inside = (self.south <= lat) & (lat <= self.north) & (self.west <= lon) & (lon <= self.east)
+        west, south, east, north = self.bounds
+        inside = (south <= lat) & (lat <= north) & (west <= lon) & (lon <= east)
         return np.where(inside, cells, -1)
 
     def km_outside(self, lat: float, lon: float) -> float:

@@ -216,7 +216,6 @@ def _feature(region: Region, district: District) -> dict[str, object]:
         gaps = cells.centres_km(district.cells) - cells.km(lat, lon)
         nearest = district.cells[np.hypot(*gaps.T).argmin()]
         lat, lon = (round(each, 6) for each in cells.centre(nearest))
-        lat, lon = min(lat, cells.north), min(lon, cells.east)  # the last cells overhang the box
     properties = DistrictProperties(
         name=district.name,
         cells=len(district.cells),

@@ -88,8 +88,6 @@ class SubscriptionView(BaseModel):
     @classmethod
     def of(cls, subscription: Subscription, region: Region) -> Self:
         lat, lon = region.cells.centre(subscription.cell)
-        # A renewal sends this position back, and the last row and column overhang the map.
-        lat, lon = min(lat, region.cells.north), min(lon, region.cells.east)
         level = level_above(region.scale_details(), subscription.above)
         return cls(**dict(subscription), lat=lat, lon=lon, level=level)
 

@@ -1,6 +1,6 @@
 // What every page starts with: the server's description of itself, and the region to show.
 import { address, get, pause } from "./api.js";
-import { mappedCells } from "./boundary.js";
+import { cellAt } from "./cells.js";
 import { showHeader } from "./header.js";
 import { asked, language, t, wantedRegion } from "./i18n.js";
 
@@ -52,17 +52,9 @@ export function reopenFor({ name }) {
   return new Promise(() => {});
 }
 
-export function regionAt({ regions }, { lat, lon }) {
-  const holds = (region) => {
-    const { bbox, cell_degrees, columns, rows } = region;
-    const [[west, south, east, north], [width, height]] = [bbox, cell_degrees];
-    if (!(west <= lon && lon <= east && south <= lat && lat <= north)) return false;
-    const row = Math.min(Math.floor((lat - south) / height), rows - 1);
-    const column = Math.min(Math.floor((lon - west) / width), columns - 1);
-    return mappedCells(region)[row * columns + column];
-  };
+export function regionAt({ regions }, position) {
   // As on the server, a real region is preferred, and then the one with smaller cells.
   return regions
-    .filter((region) => !region.retired && holds(region))
+    .filter((region) => !region.retired && cellAt(region, position) !== null)
     .sort((a, b) => a.simulated - b.simulated || a.cell_km - b.cell_km)[0];
 }

@@ -1,13 +1,13 @@
-// Where a region's cells lie. They are numbered by rows, from the south-west corner.
-import { mappedCells } from "../common/boundary.js";
+// Where a region's cells lie on the map.
+import { cellAt, centreOf, mappedCells } from "../common/cells.js";
 import { nearestPoints } from "./nearest.js";
 
 export class Grid {
   constructor(region) {
     const { bbox, cell_degrees, cell_km, columns, rows } = region;
     this.mapped = mappedCells(region);
-    Object.assign(this, { columns, rows, cellKm: cell_km, count: columns * rows });
-    [this.west, this.south, this.east, this.north] = bbox;
+    Object.assign(this, { region, columns, rows, cellKm: cell_km, count: columns * rows });
+    [this.west, this.south] = bbox;
     [this.width, this.height] = cell_degrees;
     this.bounds = L.latLngBounds(
       [this.south, this.west],
@@ -19,25 +19,13 @@ export class Grid {
   across = (lon) => (lon - this.west) / this.width;
   up = (lat) => (lat - this.south) / this.height;
 
-  cellAt(lat, lon) {
-    const [column, row] = [Math.floor(this.across(lon)), Math.floor(this.up(lat))];
-    const cell = row * this.columns + column;
-    return column >= 0 && column < this.columns && this.mapped[cell] ? cell : null;
-  }
+  cellAt = (lat, lon) => cellAt(this.region, { lat, lon }, this.mapped);
+  placeOf = (cell) => centreOf(this.region, cell);
 
   boundsOf(cell) {
     const south = this.south + Math.floor(cell / this.columns) * this.height;
     const west = this.west + (cell % this.columns) * this.width;
     return L.latLngBounds([south, west], [south + this.height, west + this.width]);
-  }
-
-  // Returns a cell's centre, clamped to the region's box, which the last cells overhang.
-  placeOf(cell) {
-    const { lat, lng } = this.boundsOf(cell).getCenter();
-    return {
-      lat: Math.min(+lat.toFixed(5), this.north),
-      lon: Math.min(+lng.toFixed(5), this.east),
-    };
   }
 
   // Moves from a cell in one direction, skipping cells outside the boundary. It stops at the map's

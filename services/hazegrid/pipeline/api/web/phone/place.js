@@ -1,5 +1,6 @@
 // Decides whose air the page shows: the phone's cell, or one that was chosen on the map.
 import { address, now } from "../common/api.js";
+import { cellAt, centreOf } from "../common/cells.js";
 import { $ } from "../common/dom.js";
 import { MINUTE } from "../common/format.js";
 import { asked, t } from "../common/i18n.js";
@@ -15,12 +16,7 @@ const LOCATE_EVERY = 2 * MINUTE;
 const PINNING = ["lat", "lon", "place", "locate"];
 
 // Only a cell's centre is sent or kept, as an address may be logged on its way.
-function cellAt({ name, bbox: [west, south, east, north], cell_degrees: [width, height] }, at) {
-  const centre = (degrees, origin, step, edge) =>
-    Math.min(+(origin + (Math.floor((degrees - origin) / step) + 0.5) * step).toFixed(6), edge);
-  const [lat, lon] = [centre(at.lat, south, height, north), centre(at.lon, west, width, east)];
-  return { region: name, lat, lon };
-}
+const placeIn = (region, at) => ({ region: region.name, ...centreOf(region, cellAt(region, at)) });
 
 // A position opens its own city in place of this page, so that going back does not lead here again.
 const replacePage = (query) => location.replace(address(location.pathname, query));
@@ -73,15 +69,10 @@ export class Place {
   }
 
   #choose(at) {
-    const { bbox, cell_degrees } = this.site.region;
-    // The centre of a cell in the last row or column may lie just outside the city's box.
-    const [lon, lat] = ["lon", "lat"].map((name, axis) => {
-      const [degrees, edge] = [Number(at[name] === "" ? NaN : at[name]), bbox[2 + axis]];
-      return edge < degrees && degrees < edge + cell_degrees[axis] / 2 ? edge : degrees;
-    });
+    const [lat, lon] = [at.lat, at.lon].map((degrees) => Number(degrees === "" ? NaN : degrees));
     const region = this.#regionAt({ lat, lon });
     if (!region) this.problem = t("No map covers the chosen place.");
-    else if (region === this.site.region) this.chosen = cellAt(region, { lat, lon });
+    else if (region === this.site.region) this.chosen = placeIn(region, { lat, lon });
     else replacePage({ region: region.name, lat, lon });
   }
 
@@ -105,7 +96,7 @@ export class Place {
       this.problem = picksCell ? t("No map covers where you are.") : doubt;
       return;
     }
-    const cell = cellAt(region, found);
+    const cell = placeIn(region, found);
     keep("place", { cell, metres: found.metres, time: now() });
     if (region !== this.site.region) return replacePage({ region: region.name });
     this.chosen = this.problem = null;

@@ -150,3 +150,13 @@ def test_a_day_is_picked_and_an_hour_named_across_a_change_of_the_clocks(new_sit
     expect(page.locator("#hour")).to_have_text("Mon 27 Oct 2025, 00:00–01:00")
     page.goto("/?time=2025-10-26T00:00Z")
     expect(page.locator("#hour")).to_contain_text("01:00 GMT+1–01:00 GMT")
+
+
+def test_what_is_typed_while_the_page_loads_is_searched_for(cities, open_site):
+    page, held = open_site(cities, "desktop", "/widget?region=beijing"), []
+    page.route("**/v1/regions", lambda route: held.append(route), times=1)
+    with page.expect_request("**/v1/regions"):
+        page.goto("/?region=beijing")
+    page.locator("#search").fill("lagiew")
+    held[0].continue_()
+    expect(page.locator("#results li")).to_have_text([f"{WESTERN} District"])

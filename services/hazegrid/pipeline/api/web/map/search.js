@@ -28,12 +28,13 @@ export class Search {
     $("search").onblur = () => this.#close();
     $("search").onkeydown = (event) => this.#onKey(event);
     $("results").onpointerdown = (event) => event.preventDefault(); // or the field loses the focus
+    if (document.activeElement === $("search") && $("search").value) this.#find(); // typed as the page loaded
   }
 
   offer({ districts, stations, hasStations }) {
-    const isFirst = hasStations && !this.#known.hasStations;
+    const hasMore = (hasStations && !this.#known.hasStations) || districts.length > this.#known.districts.length;
     this.#known = { districts, stations, hasStations };
-    if (isFirst && !$("results").hidden) this.#find();
+    if (hasMore && !$("results").hidden) this.#find();
   }
 
   *#places() {

@@ -29,12 +29,12 @@ def firefox():
 def test_the_city_the_hour_and_the_place_are_those_asked_for(firefox, cities):
     firefox.get(f"{cities.http.base_url}/?region=London")
     for link in ("nav [href*=trust]", ".brand"):
-        eventually(lambda: firefox.title.startswith("Greater London"))
-        firefox.find(link).click()
+        firefox.expect("title", "Greater London")
+        firefox.click(link)
     firefox.expect("#title", "Typical air in Greater London")
-    firefox.find("#locate").click()
+    firefox.click("#locate")
     firefox.expect("#title", "By West Park")
-    firefox.find("nav [href*=phone]").click()
+    firefox.click("nav [href*=phone]")
     firefox.expect("#air", "Heavily polluted")
 
     firefox.get(f"{cities.http.base_url}/?region=beijing&time=2025-03-01T15:00+08:00")
@@ -54,8 +54,10 @@ def test_search_means_and_the_chart(firefox, cities):
     firefox.expect("#verdict", "419")
     assert firefox.serious_faults() == []
 
-    firefox.find("#search").send_keys("lagiew", Keys.ENTER)
-    firefox.find("#mode").click()
+    firefox.find("#search").send_keys("lagiew")
+    firefox.expect("#results", WESTERN)
+    firefox.find("#search").send_keys(Keys.ENTER)
+    firefox.click("#mode")
     firefox.expect("#worst", f"Worst hour in {WESTERN}: a mean of 411")
     firefox.expect(".ranking", WESTERN)
 
@@ -77,7 +79,7 @@ def test_a_resident_subscribes_and_is_warned(firefox, server, line):
     firefox.get(f"{line.url}/phone?region=village")
     firefox.execute_script(f"({PUSH_STUB})({json.dumps([offer := server.push.subscription()])})")
     Select(firefox.find("#warn-form [name=level]")).select_by_value("4")
-    firefox.find("#warn-save").click()
+    firefox.click("#warn-save")
     firefox.expect("#warn-news", "Saved.")
     server.post_reading(142)
     try:
@@ -87,7 +89,7 @@ def test_a_resident_subscribes_and_is_warned(firefox, server, line):
         server.post_reading(42)
     assert "142" in warning["title"] + warning["body"]
     assert firefox.serious_faults() == []
-    firefox.find("#warn-stop").click()
+    firefox.click("#warn-stop")
     eventually(
         lambda: firefox.execute_script("return !JSON.parse(localStorage['stub.push']).current")
     )

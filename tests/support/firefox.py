@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from selenium import webdriver
-from selenium.common.exceptions import WebDriverException
+from selenium.common.exceptions import StaleElementReferenceException, WebDriverException
 
 from tests.support.browser import serious_among
 from tests.support.processes import eventually
@@ -35,16 +35,28 @@ class Firefox(webdriver.Firefox):
 
         return eventually(usable)
 
+    def click(self, selector):
+        """Tries again if the page redraws the element, or loads again, in the meantime."""
+
+        def clicked():
+            with suppress(StaleElementReferenceException):
+                self.find(selector).click()
+                return True
+
+        eventually(clicked)
+
     def text_of(self, selector):
-        script = "return document.querySelector(arguments[0])?.innerText ?? ''"
-        with suppress(WebDriverException):  # the page may be loading again
-            return self.execute_script(script, selector)
+        """It is empty while the page is loading again, when WebDriver fails or gives null."""
+        script = "return document.querySelector(arguments[0])?.innerText"
+        with suppress(WebDriverException):
+            return self.execute_script(script, selector) or ""
         return ""
 
     def expect(self, selector, text):
-        with suppress(AssertionError):
+        try:
             eventually(lambda: text in self.text_of(selector))
-        assert text in self.text_of(selector)
+        except AssertionError:
+            pytest.fail(f"{selector} never had {text!r}; it has {self.text_of(selector)!r}")
 
     def serious_faults(self):
         self.execute_script(Axe().axe_script)

@@ -52,12 +52,13 @@ def pytest_collection_modifyitems(items):
     """Files that start servers go first, so that the workers finish together.
 
     Each file stays on one worker. So does the whole fault suite, whose clusters starve each other,
-    and so do the browser tests, which share a server.
+    and so do the browser tests, which share a server. A test may also name its own group.
     """
     for item in items:
         folder = item.path.parent.name
         group = folder if folder in ("faults", "browser") else f"{folder}/{item.path.stem}"
-        item.add_marker(pytest.mark.xdist_group(group))
+        if not item.get_closest_marker("xdist_group"):  # two names would make a third group
+            item.add_marker(pytest.mark.xdist_group(group))
     slow = {"faults": 0, "browser": 1, "product": 1, "deployment": 2, "runtime": 3, "storage": 3}
     items.sort(key=lambda item: slow.get(item.path.parent.name, len(slow)))
 

@@ -4,7 +4,6 @@ import asyncio
 import json
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -41,6 +40,10 @@ def released(tmp_path_factory):
     return str(folder / "services")
 
 
+def is_behind(site, service):
+    return any(lag.messages for lag in site.bus.lags() if lag.service == service)
+
+
 def test_an_upgrade_under_traffic_loses_nothing(java, weed, released, form, tmp_path, monkeypatch):
     with OnKafka(tmp_path, form.regions, form.stations) as site:
         old = {"PYTHONPATH": released}
@@ -62,10 +65,9 @@ def test_an_upgrade_under_traffic_loses_nothing(java, weed, released, form, tmp_
                     site.services[name].kill()  # as past a grace period
                 else:
                     assert site.services[name].stop() == 0
-                time.sleep(0.5)
+                if name in ("api", "learner"):
+                    eventually(lambda name=name: is_behind(site, name))
             site.services["ingest"].stop()
-            behind = {lag.service for lag in site.bus.lags() if lag.messages}
-            assert behind >= {"api", "learner"}
             # Only now may a new `grid` run: an old `learner` would park what it relays.
             site.start_services(RELEASED_SERVICES)
             # The new service may come last, and then finds its messages waiting.

@@ -88,7 +88,7 @@ def test_a_device_has_one_subscription_which_holds_only_a_cell(server, http):
 
 def test_a_subscription_at_the_edge_of_the_map_can_be_renewed_with_its_own_position(server, http):
     cells = town().cells
-    assert cells.at(*cells.centre(cells.count - 1)) is None
+    assert cells.km_outside(*cells.centre(cells.count - 1)) > 0
     corner = {"lat": cells.north, "lon": cells.east}
     first = http.put("/v1/subscription", json=server.asked | corner).json()
     again = server.asked | {"lat": first["lat"], "lon": first["lon"]}

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from datetime import UTC, datetime, timedelta, timezone
+from email.utils import formatdate
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from tests.browser.village import BETWEEN
 from tests.photos.pictures import encoded, pixels, skyline
 from tests.support.browser import PLAIN_HOST, UNREACHED, alter_answers, fits_across, serious_faults
 from tests.support.photos import CAMERAS
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -122,6 +124,7 @@ def test_a_shrunken_photo_is_upright_and_has_the_same_features(new_page):
 def test_what_is_sent_offline_waits_through_a_reload(new_page, server, line, size):
     page = open_phone(new_page(size, server.camera, service_workers="allow"))
     expect(page.locator("#air .value")).to_be_visible()
+    expect(page.locator("#air-forecast")).to_contain_text("Tomorrow")
     page.evaluate("navigator.serviceWorker.ready")
     page.excused.append(UNREACHED)
     line.cut()
@@ -147,6 +150,23 @@ def test_the_last_known_air_goes_stale(new_page, line):
     line.cut()
     page.clock.fast_forward("05:00:00")
     expect(page.locator("#air")).to_contain_text("No current data")
+
+
+def test_an_answer_that_waited_through_a_sleep_does_not_set_the_clock_back(new_page):
+    page, held = new_page("phone", BETWEEN), []
+    page.clock.install()
+    expect(open_phone(page, VILLAGE).locator("#air .value")).to_be_visible()
+    page.route("**/asleep", lambda route: held.append(route))
+    page.evaluate("""async () => {
+      const { request } = await import("./page/common/api.js");
+      window.answered = request("asleep", { signal: null });
+    }""")
+    eventually(lambda: page.wait_for_timeout(50) or held)
+    page.route("**/v1/**", lambda route: None)  # a later answer would give the right time
+    page.clock.set_system_time(datetime.now(UTC) + timedelta(hours=5))
+    held[0].fulfill(json={}, headers={"Date": formatdate(usegmt=True)})
+    page.evaluate("answered")
+    assert page.evaluate("localStorage['hazegrid.clock'] ?? null") is None
 
 
 def test_the_air_goes_stale_by_its_own_regions_setting(new_page, line):

@@ -3,6 +3,7 @@ import { language, t } from "./i18n.js";
 import { keep, recall } from "./storage.js";
 
 const TIMEOUT = 30_000;
+const CLOCK_TOLERANCE = 60_000;
 
 const CAUSES = {
   0: t("the server cannot be reached"),
@@ -41,10 +42,12 @@ export async function request(path, { timeout = TIMEOUT, ...options } = {}) {
   const unreached = () => {
     throw new Failure(0);
   };
-  const signal = AbortSignal.timeout(timeout);
+  const [signal, sent] = [AbortSignal.timeout(timeout), Date.now()];
   const response = await fetch(path, { cache: "no-cache", signal, ...options }).catch(unreached);
   const error = Date.parse(response.headers.get("Date")) - Date.now();
-  if (!Number.isNaN(error)) clockError = Math.abs(error) > 60_000 ? error : 0;
+  // An answer that waited while the device slept would set the clock back by as long.
+  if (!Number.isNaN(error) && Date.now() - sent < CLOCK_TOLERANCE)
+    clockError = Math.abs(error) > CLOCK_TOLERANCE ? error : 0;
   keep("clock", clockError || null);
   if (response.ok) return response.status === 204 ? null : response.json().catch(unreached);
 

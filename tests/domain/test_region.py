@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from hazegrid.domain.cells import TILE_SIDE
+from hazegrid.domain.region import locate
 from tests.support.cities import town
 
 
@@ -47,6 +48,20 @@ def test_each_cell_holds_its_centre_even_past_the_box(west, south, side):
     assert cells.at(*cells.centre(every[-1])) == cells.at(cells.north, cells.east) == every[-1]
     *_, east, north = cells.bounds
     assert cells.at(north + 1e-6, east) is cells.at(north, east + 1e-6) is None
+
+
+def test_a_position_past_the_box_stays_there_when_blurred_and_yields_to_a_neighbours_box():
+    region, neighbour = town("a"), town("b", bbox=(116.5, 39.85, 116.7, 39.95))
+    lat, lon = 39.9, region.cells.bounds[2] - 1e-4
+    assert region.blurred(lat, lon) == pytest.approx((lat, lon), abs=0.002)
+    assert locate([region], lat, lon)[0] == region
+    assert locate([region, neighbour], lat, lon)[0] == neighbour
+
+
+def test_no_position_is_given_past_the_antimeridian():
+    region = town(bbox=(179.8, -16.9, 180, -16.7))
+    lat, lon = region.cells.centre(last := region.cells.count - 1)
+    assert (lon, region.cells.at(lat, lon)) == (180, last)
 
 
 def test_a_cell_is_a_kilometre():

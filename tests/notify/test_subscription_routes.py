@@ -77,7 +77,7 @@ def test_a_device_has_one_subscription_which_holds_only_a_cell(server, http):
     stored = http.put("/v1/subscription", json=server.asked).json()
 
     lat, lon = town().cells.centre(cell := town().cells.at(**PLACE))
-    place = {"region": "town", "cell": cell, "lat": lat, "lon": lon}
+    place = {"region": "town", "cell": cell, "lat": round(lat, 6), "lon": round(lon, 6)}
     assert stored == place | {"level": 3, "above": 75, "quiet": QUIET, "language": "pl"}
     assert http.get("/v1/subscription").json() == stored
     assert not traces(files_in(server.folder), {"lat": b"39.8712", "lon": b"116.4043"})

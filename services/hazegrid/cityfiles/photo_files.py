@@ -31,7 +31,7 @@ def photo_file(row: dict[str, Any], folder: Path, region: Region) -> tuple[int, 
     """Validates a row of `photos.csv`, and returns the hour of its photo and a `PhotoFile`.
 
     The position is rounded for privacy. Raises `Refused` if the row is invalid, the file is
-    unreadable, or the photo was taken outside the region's box.
+    unreadable, or the photo was taken off the region's grid.
     """
     cells = {name: str(value) for name, value in row.items() if name != "ref"}
     # With no device named, each place is taken for a fixed camera.

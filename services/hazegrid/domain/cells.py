@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from hazegrid.domain.arrays import Array
 
 TILE_SIDE = 44  # in cells; this keeps a tile's message of estimates under 256 KB
+MAX_LON = 180.0  # a last column may reach past it, but a position cannot
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Cells:
 
     def centre(self, cell: int) -> tuple[float, float]:
         lat, lon = self.centres(np.array(cell))
-        return float(lat), float(lon)
+        return float(lat), min(float(lon), MAX_LON)
 
     def block(self, cell: int, km: float) -> int:
         """Returns the middle cell of the block that contains `cell`.

@@ -268,7 +268,7 @@ class WeatherForecast(Weather):
 
 
 class InBoxRecord(BatchRecord):
-    """A record whose position must be inside the region's box."""
+    """A record whose position must be on the region's grid."""
 
     lat: float = Field(ge=-180, le=180, description="WGS84 degrees")
     lon: float = Field(ge=-180, le=180, description="WGS84 degrees")

@@ -24,7 +24,7 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.cells import Cells
+from hazegrid.domain.cells import MAX_LON, Cells
 from hazegrid.domain.errors import Refused
 from hazegrid.domain.own_scale import OwnScale
 from hazegrid.domain.places import MAX_PLACES, Place
@@ -230,12 +230,12 @@ class Region(BaseModel):
         The result is just precise enough to tell whether a photo was taken near a station.
         """
         parts = math.ceil(BLUR_PARTS * self.cell_km / self.label_radius_km)
-        (west, south, east, north), steps = self.bbox, self.cells.step_degrees
+        (west, south, east, north), steps = self.cells.bounds, self.cells.step_degrees
         lon, lat = (
             origin + (math.floor((degrees - origin) / step * parts) + 0.5) * step / parts
             for degrees, origin, step in zip((lon, lat), (west, south), steps, strict=True)
         )
-        return min(lat, north), min(lon, east)
+        return min(lat, north), min(lon, east, MAX_LON)
 
     def hour_of(self, time: datetime) -> int:
         """Returns the number of the hour that contains a time."""
@@ -298,9 +298,15 @@ def locate(
     """Returns the region and the cell that contain a position, or raises `Refused`.
 
     Where regions overlap, a live one is preferred to a retired one, then a real one to a simulated
-    one, and then the one with smaller cells. A retired region is returned only with `or_retired`.
+    one, then one whose box holds the position, and then the one with smaller cells. A retired
+    region is returned only with `or_retired`.
     """
-    regions = sorted(regions, key=lambda r: (bool(r.retired), r.simulated, r.cell_km, r.name))
+
+    def rank(region: Region) -> tuple[bool, bool, bool, float, str]:
+        is_past_box = region.cells.km_outside(lat, lon) > 0
+        return bool(region.retired), region.simulated, is_past_box, region.cell_km, region.name
+
+    regions = sorted(regions, key=rank)
     swapped = any(region.cells.at(lon, lat) is not None for region in regions)
     hint = " Its latitude and longitude look swapped." if swapped else ""
     for region in regions:

@@ -25,7 +25,7 @@ class UsedStations:
 
     numbers: Array
     km: Array
-    cells: Array  # the grid cell that holds the station, or -1 outside the region's box
+    cells: Array  # the grid cell that holds the station, or -1 off the grid
     reference: Array  # True for a reference, and False for a low-cost sensor
     # True if the station may label training rows: a reference, or any station when no reference is
     # working.

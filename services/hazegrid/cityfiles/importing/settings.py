@@ -79,9 +79,7 @@ class CityFile:
     def notes(self, region: Region) -> list[str]:
         """Returns a warning if the bounding box cuts off part of a newly given boundary."""
         box, cells = self._outline, region.cells
-        if not box or not any(
-            cells.km_outside(*corner) for corner in ((box.south, box.west), (box.north, box.east))
-        ):
+        if not box or None not in (cells.at(box.south, box.west), cells.at(box.north, box.east)):
             return []
         return [f"The box cuts off part of the boundary: it needs --bbox={','.join(map(str, box))}"]
 

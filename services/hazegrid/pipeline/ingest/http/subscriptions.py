@@ -78,7 +78,7 @@ class SubscriptionView(BaseModel):
 
     region: str
     cell: int
-    lat: float = Field(description="The cell's centre, or the map's nearest point to it.")
+    lat: float = Field(description="With `lon`, the cell's centre.")
     lon: float
     level: int = Field(description="The level that air just over `above` has on today's scale.")
     above: float = Field(description="The threshold in µg/m³. A change of scale does not move it.")
@@ -87,7 +87,7 @@ class SubscriptionView(BaseModel):
 
     @classmethod
     def of(cls, subscription: Subscription, region: Region) -> Self:
-        lat, lon = region.cells.centre(subscription.cell)
+        lat, lon = (round(each, 6) for each in region.cells.centre(subscription.cell))
         level = level_above(region.scale_details(), subscription.above)
         return cls(**dict(subscription), lat=lat, lon=lon, level=level)
 

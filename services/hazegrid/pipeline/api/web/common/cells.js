@@ -18,5 +18,6 @@ export function cellAt(region, { lat, lon }, mapped = mappedCells(region)) {
 
 export function centreOf({ bbox: [west, south], cell_degrees: [width, height], columns }, cell) {
   const [column, row] = [cell % columns, Math.floor(cell / columns)];
-  return { lat: +(south + (row + 0.5) * height).toFixed(6), lon: +(west + (column + 0.5) * width).toFixed(6) };
+  const [lat, lon] = [south + (row + 0.5) * height, Math.min(west + (column + 0.5) * width, 180)];
+  return { lat: +lat.toFixed(6), lon: +lon.toFixed(6) };
 }

@@ -53,8 +53,10 @@ export function reopenFor({ name }) {
 }
 
 export function regionAt({ regions }, position) {
-  // As on the server, a real region is preferred, and then the one with smaller cells.
+  // As on the server, a real region is preferred, then one whose box holds the position, and then
+  // the one with smaller cells.
+  const isPastBox = ({ bbox: [, , east, north] }) => position.lon > east || position.lat > north;
   return regions
     .filter((region) => !region.retired && cellAt(region, position) !== null)
-    .sort((a, b) => a.simulated - b.simulated || a.cell_km - b.cell_km)[0];
+    .sort((a, b) => a.simulated - b.simulated || isPastBox(a) - isPastBox(b) || a.cell_km - b.cell_km)[0];
 }

@@ -41,8 +41,7 @@ async function put({ region, lat, lon, level, quiet }, push) {
   const body = JSON.stringify({ region, lat, lon, level, quiet, language, push });
   const headers = { "Content-Type": "application/json" };
   const saved = await asDevice(PATH, { method: "PUT", headers, body });
-  // The centre that the server gives for a cell at the map's edge may lie outside the map.
-  return { ...saved, lat, lon, endpoint: push.endpoint, pageLanguage: language };
+  return { ...saved, endpoint: push.endpoint, pageLanguage: language };
 }
 
 // `wanted` has a cell's `region`, `lat` and `lon`, the `level` and any `quiet` hours.

@@ -11,6 +11,7 @@ from tests.api.maps import hour_map
 from tests.browser.two_cities import EASTERN, LONDON, NOW, station
 from tests.support.browser import NOT_FOUND, UNREACHED, set_hidden
 from tests.support.cities import WEST, at, town
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -124,10 +125,16 @@ def test_a_flag_goes_when_its_station_is_back(new_site, open_site):
     page.goto("/")
     expect(page.locator(".pin-holder .flagged")).to_have_count(1)
     # As in the pipeline, the map comes first, and the stations' states at the next checkpoint.
-    with page.expect_response("**/v1/stations?*"):
-        site.publish(hour_map(TOWN, NOW, 91, revision=2))
-    expect(page.locator("#verdict .value")).to_have_text("91")
+    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 5)
+    site.publish(hour_map(TOWN, NOW, 91, revision=2))
+
+    def after_a_moment(selector):
+        page.clock.run_for(50)
+        return page.locator(selector).all_inner_texts()
+
+    eventually(lambda: after_a_moment("#verdict .value") == ["91"])
     page.clock.run_for(3000)
     save_stations(site.store, TOWN.name, [station(WEST)])
-    page.clock.run_for(6000)
-    expect(page.locator(".pin-holder .flagged")).to_have_count(0, timeout=30_000)
+    before = page.evaluate("Date.now()")
+    eventually(lambda: not after_a_moment(".pin-holder .flagged"))
+    assert page.evaluate("Date.now()") - before < 30_000  # sooner than the poll of each minute

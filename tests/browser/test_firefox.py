@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from selenium.webdriver import Keys
@@ -81,6 +82,7 @@ def test_a_resident_subscribes_and_is_warned(firefox, server, line):
     Select(firefox.find("#warn-form [name=level]")).select_by_value("4")
     firefox.click("#warn-save")
     firefox.expect("#warn-news", "Saved.")
+    eventually(lambda: datetime.now(UTC).minute < 59)  # a new hour would have another value
     server.post_reading(142)
     try:
         (warning, *_) = eventually(lambda: server.push.received(offer))

@@ -13,6 +13,7 @@ from tests.browser.test_map import PIXEL
 from tests.browser.two_cities import BEIJING, EASTERN, LONDON, NOW, PEAK, WESTERN
 from tests.support.browser import fits_across, serious_faults
 from tests.support.cities import BETWEEN, at, town
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -153,10 +154,10 @@ def test_a_day_is_picked_and_an_hour_named_across_a_change_of_the_clocks(new_sit
 
 
 def test_what_is_typed_while_the_page_loads_is_searched_for(cities, open_site):
-    page, held = open_site(cities, "desktop", "/widget?region=beijing"), []
+    page, held = open_site(cities, "desktop", "about:blank"), []
     page.route("**/v1/regions", lambda route: held.append(route), times=1)
-    with page.expect_request("**/v1/regions"):
-        page.goto("/?region=beijing")
+    page.goto("/?region=beijing")
+    eventually(lambda: page.wait_for_timeout(50) or held)
     page.locator("#search").fill("lagiew")
     held[0].continue_()
     expect(page.locator("#results li")).to_have_text([f"{WESTERN} District"])

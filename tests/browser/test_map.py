@@ -105,7 +105,7 @@ def test_a_cell_explains_itself_and_the_slider_goes_back(new_page, server, size)
 
 
 def test_a_link_opens_its_hour_which_can_be_downloaded_and_played_on(new_page):
-    time = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=2)
+    time = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(hours=3)
     page = open_map(new_page("desktop"), **MIDDLE, time=time.isoformat())
     expect(page.locator("#state")).to_have_text("Past hour")
     with page.expect_download() as download:

@@ -15,8 +15,16 @@ from tests.api.conftest import shared_site_of, site_of  # noqa: F401
 from tests.api.maps import hour_map
 from tests.browser.phone_page import open_phone, report
 from tests.browser.village import BETWEEN, WEST
-from tests.support.browser import UNREACHED, Line, fits_across, serious_faults, visit
+from tests.support.browser import (
+    UNREACHED,
+    Line,
+    fits_across,
+    serious_faults,
+    visit,
+    watch_requests,
+)
 from tests.support.cities import NOON, at, town
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -56,23 +64,16 @@ def two_cities(shared_site_of):  # noqa: F811
 
 @pytest.fixture
 def cities(two_cities):
+    eventually(lambda: datetime.now(UTC).minute < 59)  # or the map could go out of date in mid-test
     publish(two_cities.beijing, 115.2)
     publish(two_cities.london, 12)
     set_alerts(two_cities.beijing, ALERTS)
     return two_cities
 
 
-class SwitchedLine(Line):
-    def switch_to(self, port):
-        """The page's address now leads to another server, as if this one had been restarted."""
-        self.cut()
-        self._port = port
-        self.mend()
-
-
 @pytest.fixture
 def city_line(cities):
-    with closing(SwitchedLine(cities.port)) as line:
+    with closing(Line(cities.port)) as line:
         yield line
 
 
@@ -218,11 +219,13 @@ def test_every_alert_can_be_read_below_air_whose_number_fits_its_level(visitor):
 def open_with_a_stopped_clock(page):
     """Only `page.clock` then moves the page's time, so each wait below is exact."""
     page.clock.install()
+    settle = watch_requests(page)
     open_phone(page, "?region=beijing")
     expect(page.locator("#air .value")).to_have_text("115.2")
     expect(page.locator("#air-forecast")).to_contain_text("no forecast")
     expect(page.locator("#alerts")).to_be_visible()
     page.clock.pause_at(page.evaluate("Date.now() / 1000") + 5)
+    settle()  # the page would skip a poll while an earlier one is unanswered
     return page
 
 
@@ -262,7 +265,7 @@ def test_a_restart_on_other_data_shows_within_15_seconds(
     publish(other, 20)
     page = open_with_a_stopped_clock(visitor(IN_BEIJING))
     page.excused.append(UNREACHED)
-    city_line.switch_to(other.replica(live=True).base_url.port)
+    city_line.divert(other.replica(live=True).base_url.port)
     page.clock.run_for(10_000)
     if has_beijing:
         expect(page.locator("#air .reading")).to_contain_text("20Moderate")

@@ -12,6 +12,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.processes import eventually
+
 PATIENCE_MS = 90_000
 PLAIN_HOST = "plain.test"  # it is loopback, but a browser does not take it for a secure origin
 UNREACHED = "net::ERR_"  # in the console, for each request that finds no server
@@ -115,8 +117,9 @@ class Line:
                         continue
                     far = socket.create_connection(("127.0.0.1", self._port))
                     self._ends += [near, far]
+                    for end in (near, far):  # before a cut can close them
+                        end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for ends in (near, far), (far, near):
-                    ends[1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(
                         target=_relay, args=(*ends, self._flowing), daemon=True
                     ).start()
@@ -144,6 +147,20 @@ def alter_answers(page, path, change):
         route.fulfill(json=body)
 
     page.context.route(re.compile(rf"{path}(\?|$)"), answer)
+
+
+def watch_requests(page):
+    """Returns a function that waits until the page has no request unanswered, but its stream."""
+    open_requests = set()
+    page.on("request", lambda each: "/v1/stream" in each.url or open_requests.add(each))
+    for event in ("requestfinished", "requestfailed"):
+        page.on(event, lambda each: open_requests.discard(each))
+
+    def is_settled():
+        page.wait_for_timeout(100)  # Playwright delivers events only while it is being called
+        return not open_requests
+
+    return lambda: eventually(is_settled)
 
 
 def fits_across(page):

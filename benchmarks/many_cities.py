@@ -22,6 +22,7 @@ from hazegrid.domain.region import Region
 from hazegrid.messages.topics import Topic
 from hazegrid.pipeline.ingest.live.city import TICK_SECONDS
 from hazegrid.runtime.bus import Envelope
+from hazegrid.runtime.host import CHECKPOINT_SECONDS
 from hazegrid.storage.history import History
 from hazegrid.tools.simulator.city import SimulatedCity
 from tests.support.cities import write_city
@@ -123,6 +124,7 @@ class Deployment:
 
     def idle_round(self) -> tuple[float, int]:
         """The CPU milliseconds and the objects written in one period of the ticks."""
+        time.sleep(TICK_SECONDS + 2 * CHECKPOINT_SECONDS)  # the tick after readings forecasts anew
         drain(self.services.bus)
         before, cpu = self.objects(), self.cpu_seconds()
         time.sleep(TICK_SECONDS)

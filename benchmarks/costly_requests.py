@@ -14,11 +14,11 @@ from hazegrid.domain.region import HOUR, MAX_CELLS
 from hazegrid.messages.public import MAX_BATCH_BYTES
 from hazegrid.pipeline.api.export.choices import Format
 from hazegrid.pipeline.api.export.routes import (
+    ESTIMATE_ROW_BYTES,
     MAX_BRACKETS,
     MAX_BYTES,
     MAX_CELL_HOURS,
     MAX_DISTRICT_BYTES,
-    ROW_BYTES,
 )
 from hazegrid.pipeline.api.images.routes import MAX_SIZE
 from hazegrid.pipeline.api.routes import means
@@ -51,7 +51,7 @@ def last_map(days):
 
 def largest_file(format):
     """As many hours of the whole map as the limit on size allows."""
-    rows = MAX_BYTES // ROW_BYTES[format]
+    rows = MAX_BYTES // ESTIMATE_ROW_BYTES[format]
     return {"format": format.value, **last(rows // MAX_CELLS)}
 
 
@@ -146,6 +146,8 @@ QUERIES = [
     Case("GET /v1/alerts", "all", {"start": "1971-01-02", "bbox": NOWHERE}),
     Case("GET /v1/events", "a month", {"start": (NOW - 30 * DAY).isoformat(), "bbox": NOWHERE}),
     Case("GET /v1/wanted", "50 cells of all", {"limit": 50}),
+    Case("GET /v1/forecast", "the whole map"),
+    Case("GET /v1/forecast", "of a place", HERE | {"above": 75}),
     HISTORY,
     GRID,
     GRID._replace(what="one column", query=GRID.query | {"bbox": "12,0,12.001,4.52"}),
@@ -154,9 +156,10 @@ QUERIES = [
     Case("GET /v1/stream", "a month of alerts behind", {"after": "@0", "bbox": "10,0,14.4,4.4"}),
     *(
         Case("GET /v1/export", f"the largest {format}", largest_file(format))
-        for format in (Format.CSV, Format.GEOJSON, Format.GEOTIFF)
+        for format in (Format.CSV, Format.GEOJSON, Format.GEOTIFF, Format.NETCDF)
     ),
     PARQUET,
+    Case("GET /v1/export", "the whole forecast", {"forecast": True, "format": "parquet"}),
     Case(
         "GET /v1/export",
         "the most cell-hours",

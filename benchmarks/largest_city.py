@@ -5,16 +5,18 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from hazegrid.domain.arrays import to_log
 from hazegrid.domain.places import MAX_PLACES
 from hazegrid.domain.records import MAX_STATIONS, RESERVED_FOR_REFERENCES
 from hazegrid.domain.region import BIN_HOURS, HOUR, MAX_CELLS
 from hazegrid.domain.series import DAYS_KEPT, SeriesDay
 from hazegrid.messages.photos import HeldOutRecord, PhotoModelReport
-from hazegrid.messages.public import Alert, Event
+from hazegrid.messages.public import Alert, Event, ForecastMetadata
 from hazegrid.pipeline.api.costs import MAX_ALERTS_A_MONTH
 from hazegrid.pipeline.crowd.events import MAX_IN_A_BIN, MIN_DEVICES
 from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from hazegrid.storage.events import EVENTS
+from hazegrid.storage.forecasts import IssuedForecast, save_forecast
 from hazegrid.storage.history import HourMap, HourStack
 from hazegrid.storage.history.files import DayPart, encode_file
 from hazegrid.storage.history.history import LOOSE_BLOCK_CELLS, PACKED_BLOCK_CELLS, PACKING_DELAY
@@ -22,6 +24,7 @@ from hazegrid.storage.photos import save_photo_report
 from hazegrid.storage.regions import region_key
 from hazegrid.storage.status import save_series_day
 from tests.api.maps import hour_map
+from tests.forecast.worlds import forecasts_of
 from tests.support.cities import town, write_city
 
 REGION = town("largest", timezone="UTC", bbox=(10, 0, 14.49, 4.52))
@@ -130,6 +133,20 @@ def store_series(store):
         pm25 = random.uniform(5, 99, (len(ids), 24)).astype(np.float32)
         arrays = {"pm25": pm25, "corrected": pm25, "flags": np.zeros(pm25.shape, np.uint8)}
         save_series_day(store, REGION.name, SeriesDay(day=day, stations=ids, **arrays))
+
+
+def store_forecast(store):
+    """No two cells are alike. `forecast` has too few hours to issue one of its own."""
+    departure, lasting = np.random.default_rng(0).normal(0, 0.5, (2, MAX_CELLS))
+    flags = {"with_weather": True, "validated": True, "simulated": False}
+    forecast = IssuedForecast(
+        metadata=ForecastMetadata(origin=NOW - HOUR, revision=1, scale=REGION.scale, **flags),
+        cells=np.arange(MAX_CELLS, dtype=np.int32),
+        age=np.zeros(MAX_CELLS, np.float16),
+        disputed=np.zeros(MAX_CELLS, bool),
+        forecasts=forecasts_of(to_log(60), 0.3, MAX_CELLS, departure=departure, lasting=lasting),
+    )
+    save_forecast(store, REGION.name, forecast, keep=False)
 
 
 def store_photo_model(store):

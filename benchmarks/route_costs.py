@@ -1,6 +1,6 @@
 """Memory and health checks while each route gets its costliest request, twenty at once.
 
-Arguments: [WORD], for only the cases whose names hold it
+Arguments: [WORD...], for only the cases whose names hold one of them
 
 The services run on Kafka, a process each, with a made-up city of 250,000 cells and 22,000 stations,
 and SeaweedFS for a store.
@@ -191,23 +191,26 @@ def until_served(url, cases, devices):
     return outcomes
 
 
-def rounds(word):
+def rounds(words):
     """Each one's service, name and cases."""
     for service, cases in BY_SERVICE.items():
         named = {f"{each.route} {each.what}".strip(): [each] for each in cases}
         if service == "api":
             named[f"{len(TOGETHER)} of those together, as new maps come"] = TOGETHER
-        yield from ((service, name, own) for name, own in named.items() if word in name)
+        for name, own in named.items():
+            if not words or any(word in name for word in words):
+                yield service, name, own
 
 
-def measure(started, word):
+def measure(started, words):
     """Prints a line for each round, and returns the peaks, the slowest check and what failed."""
     urls, peaks, slowest, failed = started.urls, Counter(), 0, []
     ingest = httpx.Client(base_url=urls["ingest"], trust_env=False, timeout=PATIENCE_SECONDS)
     with ingest, health_checks([urls[service] for service in BY_SERVICE]) as slowest_check:
         devices = [ingest.post("/v1/devices").json()["token"] for _ in range(AT_ONCE)]
-        for service, name, cases in rounds(word):
+        for service, name, cases in rounds(words):
             largest_city.store_photo_model(started.store)
+            largest_city.store_forecast(started.store)
             if cases is TOGETHER:
                 operator, body = {"Authorization": f"Bearer {TOKEN}"}, full_batch(NOW)
                 ingest.post("/v1/batches", content=body, headers=operator).raise_for_status()
@@ -224,13 +227,13 @@ def measure(started, word):
     return peaks, slowest, failed
 
 
-def main(word=""):
+def main(*words):
     missing = without_a_case()
     yield holds(f"Routes with no case: {', '.join(missing) or 'none'}", not missing)
     if sys.platform != "linux":
         cannot_run("it reads peak memory from Linux's /proc")
     with services() as started:
-        peaks, slowest, failed = measure(started, word)
+        peaks, slowest, failed = measure(started, words)
     yield holds(f"Cases that failed, or had none served: {'; '.join(failed) or 'none'}", not failed)
     for service in BY_SERVICE:
         yield at_most(f"Peak memory of {service}", peaks[service], limit_of(service), "MiB")

@@ -62,6 +62,6 @@ def test_purpleair_is_served_with_consent(site, monkeypatch):
     assert (found["pm25"][found["station_id"].index(PURPLE)], found["withheld"]) == (45, 0)
 
 
-def test_an_hour_without_readings_is_empty_and_one_without_a_map_is_not_found(client):
+def test_an_hour_without_readings_is_empty_whether_or_not_it_has_a_map(client):
     assert client.get("/v1/readings", params={"time": at(100)}).json()["station_id"] == []
     assert client.get("/v1/readings", params={"time": at(101)}).json()["station_id"] == []

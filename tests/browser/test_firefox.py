@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing
-from datetime import UTC, datetime
 
 import pytest
 from selenium.webdriver import Keys
@@ -16,7 +15,7 @@ from tests.browser.village import WEST
 from tests.support.browser import Line, other_origin
 from tests.support.cities import BETWEEN, at
 from tests.support.firefox import firefox as open_firefox
-from tests.support.processes import eventually
+from tests.support.processes import eventually, wait_out_the_hours_last_minute
 
 pytestmark = pytest.mark.browser
 
@@ -82,7 +81,7 @@ def test_a_resident_subscribes_and_is_warned(firefox, server, line):
     Select(firefox.find("#warn-form [name=level]")).select_by_value("4")
     firefox.click("#warn-save")
     firefox.expect("#warn-news", "Saved.")
-    eventually(lambda: datetime.now(UTC).minute < 59)  # a new hour would have another value
+    wait_out_the_hours_last_minute()
     server.post_reading(142)
     try:
         (warning, *_) = eventually(lambda: server.push.received(offer))

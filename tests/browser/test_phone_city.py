@@ -24,7 +24,7 @@ from tests.support.browser import (
     watch_requests,
 )
 from tests.support.cities import NOON, at, town
-from tests.support.processes import eventually
+from tests.support.processes import wait_out_the_hours_last_minute
 
 pytestmark = pytest.mark.browser
 
@@ -64,7 +64,7 @@ def two_cities(shared_site_of):  # noqa: F811
 
 @pytest.fixture
 def cities(two_cities):
-    eventually(lambda: datetime.now(UTC).minute < 59)  # or the map could go out of date in mid-test
+    wait_out_the_hours_last_minute()
     publish(two_cities.beijing, 115.2)
     publish(two_cities.london, 12)
     set_alerts(two_cities.beijing, ALERTS)

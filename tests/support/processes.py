@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from itertools import cycle, islice
 
 import httpx
@@ -41,6 +42,11 @@ def eventually(find, seconds=90):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def wait_out_the_hours_last_minute():
+    """For a test whose live map must not move on to a new hour while it runs."""
+    eventually(lambda: datetime.now(UTC).minute < 59)
 
 
 def get(url, **params):

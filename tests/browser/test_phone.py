@@ -22,13 +22,14 @@ from tests.support.processes import eventually
 
 pytestmark = pytest.mark.browser
 
-UPLOAD = """async (bytes) => {
+UPLOAD = """async (hex) => {
   const { fromFile } = await import("./page/phone/photo.js");
-  return (await fromFile(new File([new Uint8Array(bytes)], "photo"), null)).fields;
+  const bytes = Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16));
+  return (await fromFile(new File([bytes], "photo"), null)).fields;
 }"""
 
 
-def photo(frame, time=None, place=None):
+def photo(frame, time=None, place=None, kind="JPEG"):
     """Of the view that the town knows, with EXIF."""
     exif = Image.Exif()
     if time:
@@ -40,7 +41,8 @@ def photo(frame, time=None, place=None):
         exif.get_ifd(ExifTags.IFD.GPSInfo).update(
             {1: "NS"[lat < 0], 2: (0, abs(lat) * 60, 0), 3: "EW"[lon < 0], 4: (abs(lon), 0, 0)}
         )
-    return encoded(pixels(io.BytesIO(CAMERAS[0].photo(20 * frame, 50, 2000 + frame))), exif=exif)
+    picture = pixels(io.BytesIO(CAMERAS[0].photo(20 * frame, 50, 2000 + frame)))
+    return encoded(picture, kind, exif=exif.tobytes())
 
 
 def test_the_air_here_then_a_photo_by_the_viewfinder_then_erasure(new_page, server):
@@ -93,18 +95,41 @@ def test_an_old_photo_is_never_sent_as_taken_here_and_now(new_page, server, tmp_
     then = datetime(2024, 5, 6, 7, 8, 9, tzinfo=timezone(timedelta(hours=-3)))
     pick(page, "From the gallery", photo(2, then))
     expect(page.locator("#photo-problem")).to_contain_text("does not say where")
-    pick(page, "From the gallery", photo(2))
+    pick(page, "From the gallery", photo(2, place=server.camera))
     expect(page.locator("#photo-problem")).to_contain_text("does not say when")
     pick(page, "Camera app", photo(2, then))
     expect(page.locator("#photo-problem")).to_contain_text("does not say where")
-    (old := tmp_path / "old.jpg").write_bytes(photo(2))
+    (old := tmp_path / "old.jpg").write_bytes(photo(2, place=server.camera))
     os.utime(old, (then.timestamp(),) * 2)
     pick(page, "Camera app", path=old)  # with no camera, the browser offers its files
     expect(page.locator("#photo-problem")).to_contain_text("does not say when")
     assert posts == []
 
-    fields = page.evaluate(UPLOAD, list(photo(2, then, {"lat": -34.5, "lon": -58.25})))
+    fields = page.evaluate(UPLOAD, photo(2, then, {"lat": -34.5, "lon": -58.25}).hex())
     assert fields == {"time": then.isoformat(), "lat": -34.5, "lon": -58.25}
+
+
+def test_every_format_gets_the_same_reason_and_is_shown_with_it(new_page, server):
+    page = open_phone(new_page("phone", server.camera))
+    for kind, shown in {"JPEG": "#photo-problem", "PNG": "#sent", "WEBP": "#sent"}.items():
+        for lacks, place in {"where": None, "when": server.camera}.items():
+            name, data = f"<i>{lacks}{'_' * 60}.{kind}", photo(2, place=place, kind=kind)
+            pick(page, "From the gallery", path={"name": name, "mimeType": "", "buffer": data})
+            refusal = page.locator(f"{shown} li").first
+            expect(refusal).to_contain_text(f"say {lacks} it was taken. Take a new one.{name}")
+            expect(refusal.locator("img")).to_be_visible()
+            assert fits_across(page)
+    pick(page, "From the gallery", path={"name": "b.heic", "mimeType": "", "buffer": b"no pixels"})
+    expect(page.locator("#sent li").first).to_contain_text("b.heic")
+
+
+def test_a_photo_of_any_format_that_was_just_taken_gets_the_phones_position(new_page, server):
+    page, now = open_phone(new_page("phone", server.camera)), datetime.now(UTC)
+    files = [photo(2, now, kind=kind) for kind in ("PNG", "WEBP")]
+    exif = Image.open(io.BytesIO(files[0])).info["exif"]
+    for data in [*files, b"\0\0\0\x10ftypheic\0\0\0\0" + exif]:  # Chromium cannot decode HEIC
+        fields = page.evaluate(UPLOAD, data.hex())
+        assert fields["lat"] == pytest.approx(server.camera["lat"])
 
 
 def test_a_shrunken_photo_is_upright_and_has_the_same_features(new_page):

@@ -100,6 +100,13 @@ def test_each_refusal_has_a_code_and_words(live, data, fields, code):
     assert verdict.reason == rejected["reason"] != ""
 
 
+def test_a_missing_position_or_time_is_explained_in_words_that_fit_every_sender(live):
+    assert [post(live, PICTURE, **fields).reason for fields in ({"time": MORNING}, BETWEEN)] == [
+        "The photo does not say where it was taken, and no position came with it.",
+        "The photo does not say when it was taken, and no time came with it.",
+    ]
+
+
 def test_a_retry_counts_once_and_a_copy_is_refused(live):
     live.send(readings=all_read(-9))
     where = {"time": at(-9), "lat": MIDDLE["lat"], "lon": MIDDLE["lon"]}

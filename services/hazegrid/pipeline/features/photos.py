@@ -71,7 +71,10 @@ def _features_of(store: Store, photo: Photo, key: str, photo_id: str) -> PhotoFe
         raise blocks.refusal()
     examined = _examine(store, photo)
     if not (position := photo.position or examined.position):
-        raise Refused("no-position", "The photo has no position. Allow location, and try again.")
+        raise Refused(
+            "no-position",
+            "The photo does not say where it was taken, and no position came with it.",
+        )
     if photo.region:
         regions = RegionListing([*filter(None, [find_region(store, photo.region)])], [])
     else:
@@ -130,7 +133,9 @@ def _time(photo: Photo, examined: Examination, region: Region) -> datetime:
     Raises `Refused` if neither gives a time, or if the time cannot be converted to UTC.
     """
     if not (time := photo.time or examined.taken):
-        raise Refused("no-time", "The photo does not say when it was taken. Send its time with it.")
+        raise Refused(
+            "no-time", "The photo does not say when it was taken, and no time came with it."
+        )
     try:
         return region.instant(time)
     except (ValueError, OverflowError):

@@ -6,11 +6,10 @@ import { t, tn } from "../common/i18n.js";
 import { INSECURE, exactPosition } from "../common/position.js";
 import { keep, recall } from "../common/storage.js";
 import { asDevice, era } from "./device.js";
-import { explain } from "./failures.js";
 import { Outbox } from "./outbox.js";
 import { GOOD_VIEW } from "./outcomes.js";
 import { fromFile, fromViewfinder } from "./photo.js";
-import { sentItem } from "./sent.js";
+import { refusalNotice, sentItem } from "./sent.js";
 import { takeFrame } from "./viewfinder.js";
 
 const NO_CAMERA = t(
@@ -76,7 +75,7 @@ async function attempt(where, make) {
     }
     show(where);
   } catch (failure) {
-    show(where, notice(explain(failure), "warning"));
+    show(where, refusalNotice(failure));
   }
   where.ariaBusy = "false";
 }

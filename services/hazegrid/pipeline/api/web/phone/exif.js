@@ -1,15 +1,19 @@
-// Reads when and where a JPEG was taken, since shrinking it loses that.
+// Reads when and where a photo was taken, since shrinking it loses that.
 
 const HEAD_BYTES = 256_000;
+const END_BYTES = 1_000_000;
 const TAGS = { exif: 0x8769, gps: 0x8825, taken: 0x9003, offset: 0x9011 };
 const GPS = { northOrSouth: 1, lat: 2, eastOrWest: 3, lon: 4 };
+// The first eight bytes of EXIF data, as two big-endian numbers, for each byte order.
+const TIFF_HEADERS = [[0x49492a00, 0x08000000], [0x4d4d002a, 0x00000008]];
 
-// Gives `time` in ISO 8601 and `place`, each only if it is there; or null for another format.
+// Gives `time` in ISO 8601 and `place`, each only if it is there.
 export async function readExif(file) {
   const head = new DataView(await file.slice(0, HEAD_BYTES).arrayBuffer());
-  if (head.byteLength < 2 || head.getUint16(0) !== 0xffd8) return null;
-  const tiff = unlessDamaged(() => findTiff(head));
+  const isJpeg = head.byteLength >= 2 && head.getUint16(0) === 0xffd8;
+  const tiff = isJpeg ? unlessDamaged(() => findTiff(head)) : await searchForTiff(file);
   return {
+    isJpeg,
     time: tiff && unlessDamaged(() => timeIn(tiff)),
     place: tiff && unlessDamaged(() => placeIn(tiff)),
   };
@@ -28,6 +32,19 @@ function findTiff(head) {
   for (let at = 2; head.getUint8(at) === 0xff; at += 2 + head.getUint16(at + 2)) {
     const isExif = head.getUint8(at + 1) === 0xe1 && head.getUint32(at + 4) === 0x45786966;
     if (isExif) return new Tiff(new DataView(head.buffer, at + 10));
+  }
+}
+
+// HEIC, PNG and WebP each wrap EXIF in their own way, but put it before or after the pixels.
+async function searchForTiff(file) {
+  for (const end of [file.slice(0, END_BYTES), file.slice(-END_BYTES)]) {
+    const bytes = new DataView(await end.arrayBuffer());
+    for (let at = 0; at + 8 <= bytes.byteLength; at++) {
+      for (const header of TIFF_HEADERS) {
+        if (bytes.getUint32(at) === header[0] && bytes.getUint32(at + 4) === header[1])
+          return new Tiff(new DataView(bytes.buffer, at));
+      }
+    }
   }
 }
 

@@ -39,7 +39,8 @@ export class Outbox {
   // `contribution.era` is the era in which the user began it.
   async add(contribution) {
     if (this.#unsettled.length >= MAX_WAITING) {
-      throw new Error(t("Too many are waiting already. Find a connection before you add more."));
+      const failure = new Error(t("Too many are waiting already. Find a connection before you add more."));
+      throw Object.assign(failure, { fileName: contribution.fileName, view: contribution.view });
     }
     const id = Math.max(now(), (this.items.at(-1)?.id ?? 0) + 1);
     // A new item waits as long as any of its kind that the server has told to wait.

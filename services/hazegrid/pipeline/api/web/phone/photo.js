@@ -25,25 +25,34 @@ export async function fromViewfinder(frame, framedAt) {
 }
 
 // `cameraOpened` is when the phone's own camera was asked for; null for a file from the gallery.
+// The upload, or the error, has the file's `fileName`, and a `view` if the browser can decode it.
 export async function fromFile(file, cameraOpened) {
-  const exif = await readExif(file);
-  // A gallery dates its copy of an old photo to the moment it is picked, so EXIF takes precedence.
-  const isNew = exif?.time
-    ? Math.abs(Date.now() - Date.parse(exif.time)) < JUST_NOW
-    : cameraOpened !== null && file.lastModified >= cameraOpened - 2000;
-  const small = (exif || isNew) && (await shrink(file).catch(() => null));
-  if (!small) {
-    // The server reads more formats than a browser does, and their EXIF too.
-    if (file.size > MAX_BYTES)
-      throw new Error(t("This file is over {size} MB. Take a new photo instead.", { size: MAX_BYTES / 1e6 }));
-    return upload({ jpeg: file }, isNew ? await hereAndNow() : {});
+  const small = await shrink(file).catch(() => null);
+  const which = { fileName: file.name, view: small?.view };
+  try {
+    return { ...(await uploadOf(file, small, cameraOpened)), ...which };
+  } catch (failure) {
+    throw Object.assign(failure, which);
   }
-  if (isNew)
-    return upload(small, exif?.place ? { time: iso(now()), ...exif.place } : await hereAndNow());
-  if (exif.time && exif.place) return upload(small, { time: exif.time, ...exif.place });
+}
+
+async function uploadOf(file, small, cameraOpened) {
+  const { isJpeg, time, place } = await readExif(file);
+  // A gallery dates its copy of an old photo to the moment it is picked, so EXIF takes precedence.
+  const isNew = time
+    ? Math.abs(Date.now() - Date.parse(time)) < JUST_NOW
+    : cameraOpened !== null && file.lastModified >= cameraOpened - 2000;
+  const photo = small && (isJpeg || isNew) ? small : { jpeg: file };
+  if (photo.jpeg.size > MAX_BYTES)
+    throw new Error(t("This file is over {size} MB. Take a new photo instead.", { size: MAX_BYTES / 1e6 }));
+  if (isNew) return upload(photo, place ? { time: iso(now()), ...place } : await hereAndNow());
+  // The server reads more formats than a browser does, and reads their EXIF more thoroughly.
+  if (photo !== small) return upload(photo, {});
+  if (time && place) return upload(small, { time, ...place });
+  // The server tests these in the same order, so every format gets the same reason.
   throw new Error(
-    exif.time
-      ? t("The photo does not say where it was taken. Take a new one.")
-      : t("The photo does not say when it was taken. Take a new one."),
+    place
+      ? t("The photo does not say when it was taken. Take a new one.")
+      : t("The photo does not say where it was taken. Take a new one."),
   );
 }

@@ -2,7 +2,7 @@
 import { html } from "../common/dom.js";
 import { REPORTS, calendar, sentences, span } from "../common/format.js";
 import { t } from "../common/i18n.js";
-import { ifEnglish } from "./failures.js";
+import { explain, ifEnglish } from "./failures.js";
 import { describeOutcome } from "./outcomes.js";
 
 const dates = calendar();
@@ -41,7 +41,16 @@ export function sentItem(item, scales) {
       {},
       html("b", {}, heading),
       html("p", {}, sentences(...lines)),
-      html("p", { class: "quiet" }, `${name} · ${dates.moment(item.id)}`),
+      html("p", { class: "quiet" }, `${item.fileName || name} · ${dates.moment(item.id)}`),
     ),
   );
 }
+
+// Says why something was not sent and, for a file, which one it was.
+export const refusalNotice = (failure) =>
+  html(
+    "li",
+    { class: "notice warning refusal" },
+    failure.view && html("img", { src: failure.view, alt: "" }),
+    html("div", {}, explain(failure), failure.fileName && html("p", { class: "quiet" }, failure.fileName)),
+  );

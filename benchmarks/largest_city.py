@@ -13,7 +13,8 @@ from hazegrid.domain.series import DAYS_KEPT, SeriesDay
 from hazegrid.messages.photos import HeldOutRecord, PhotoModelReport
 from hazegrid.messages.public import Alert, Event, ForecastMetadata
 from hazegrid.pipeline.api.costs import MAX_ALERTS_A_MONTH
-from hazegrid.pipeline.crowd.events import MAX_IN_A_BIN, MIN_DEVICES
+from hazegrid.pipeline.crowd.grouping import MIN_DEVICES
+from hazegrid.pipeline.crowd.reports import MAX_IN_A_BIN
 from hazegrid.storage.alerts import AlertLog, StandingAlerts
 from hazegrid.storage.events import EVENTS
 from hazegrid.storage.forecasts import IssuedForecast, save_forecast

@@ -201,6 +201,15 @@ def test_events_by_period_and_box(site):
     assert {each["id"][:2] for each in get(site, "events")["events"]} == {"31", "34"}
 
 
+def test_an_event_is_listed_in_each_hour_that_it_spans_though_filed_by_its_start(site):
+    where = {"region": "town", "cell": 0, "lat": 39.9, "lon": 116.4, "simulated": False}
+    crowd = {"reported": "smoke", "devices": 3, "confidence": 1}
+    event = Event(id="late in its bin", start=at(12), end=at(16), **where, **crowd)
+    save_events(site.store, TOWN, TOWN.hour_of(at(12)), [event])
+    listed = [h for h in range(9, 19) if get(site, "events", time=at(h).isoformat())["events"]]
+    assert listed == [12, 13, 14, 15]
+
+
 @pytest.mark.parametrize(
     ("query", "cause"),
     [

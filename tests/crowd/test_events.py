@@ -59,18 +59,32 @@ def test_the_third_device_makes_an_event(live):
     live.restart()
     live.send(reports=[report("c", " Smoke ")])
     (event,) = published(live)
-    assert (event.reported, event.devices, event.start, event.end) == ("smoke", 3, at(-2), at(1))
+    assert (event.reported, event.devices, event.start, event.end) == ("smoke", 3, at(0), at(4))
     assert event.cell == town().cells.at(**BETWEEN)
     assert event.confidence < 0.25  # they are all new
     assert standing(live) == [event]
 
 
 @pytest.mark.parametrize(
-    "third", [report("c", "dust"), report("c", hours=-2.1), report("c", place=EAST), report("a")]
+    "third", [report("c", "dust"), report("c", hours=-2.5), report("c", place=EAST), report("a")]
 )
-def test_they_must_agree_on_bin_place_and_type(live, third):
+def test_they_must_agree_on_time_place_and_type(live, third):
     live.send(reports=[report("a"), report("b"), third])
     assert published(live) == []
+
+
+def test_neighbours_across_a_cells_edge_make_an_event(live):
+    cells = town().cells
+    edge = cells.west + 8 * cells.step_degrees[0]
+    places = [BETWEEN | {"lon": edge + degrees} for degrees in (-0.0002, -0.0001, 0.0003)]
+    assert len({cells.at(**place) for place in places}) == 2
+    live.send(reports=[report(str(n), place=place) for n, place in enumerate(places)])
+    assert [event.devices for event in published(live)] == [3]
+
+
+def test_reports_across_a_time_bins_edge_make_an_event(live):
+    live.send(reports=[report(str(minutes), hours=-2 + minutes / 60) for minutes in (-2, -1, 1)])
+    assert [(event.devices, event.start) for event in published(live)] == [(3, at(-2))]
 
 
 @settings(max_examples=10)

@@ -33,7 +33,7 @@ from tests.support.kafka import fleet
 from tests.support.processes import eventually
 
 # Worked out anew for what was queued, so they follow the model of the day.
-JUDGED = ("flag", "trust", "points", "confidence")
+JUDGED = ("flag", "trust", "points", "confidence", "last_seen")
 
 
 @contextmanager

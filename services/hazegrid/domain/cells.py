@@ -117,9 +117,25 @@ class Cells:
 
         The grid is divided into square blocks of whole cells, each about `km` wide.
         """
-        side = max(round(km / self.cell_km), 1)
+        side = self._block_side(km)
         row, column = (index - index % side + side // 2 for index in divmod(cell, self.columns))
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
+
+    def blocks_near(self, east: float, north: float, reach_km: float, km: float) -> list[int]:
+        """Returns what `block` does for every cell within `reach_km`, each way, of a position."""
+        side = self._block_side(km)
+
+        def middles(at: float, count: int) -> list[int]:
+            first = max(int((at - reach_km) / self.cell_km), 0)
+            last = min(int((at + reach_km) / self.cell_km), count - 1)
+            starts = range(first - first % side, last + 1, side)
+            return [min(start + side // 2, count - 1) for start in starts]
+
+        columns = middles(east, self.columns)
+        return [row * self.columns + c for row in middles(north, self.rows) for c in columns]
+
+    def _block_side(self, km: float) -> int:
+        return max(round(km / self.cell_km), 1)
 
     def tiles(self, cells: Array) -> Iterator[tuple[int, Array]]:
         """Groups cells into tiles, and gives each tile's number and its cells.

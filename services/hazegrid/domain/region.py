@@ -38,7 +38,8 @@ MAX_RUNS = 10_000  # limits a boundary's size, as every private message carries 
 STALE_AFTER_HOURS = 3  # hourly means arrive up to two hours after their hour ends
 MAX_STALE_AFTER_HOURS = 12
 BLUR_PARTS = 5  # contributors' positions are rounded to at most 1/5 of the label radius
-BIN_HOURS = 3  # people's reports are grouped into time bins of this length
+BIN_HOURS = 3  # people's reports are limited, and their events filed, in time bins of this length
+EVENT_HOURS = 4  # for which an event takes reports, counting the hour in which it starts
 HOUR = timedelta(hours=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -224,12 +225,17 @@ class Region(BaseModel):
         """The start of hour number 0. Hours are numbered from the Unix epoch."""
         return _first_hour(self.timezone, self.hour_starts_at)
 
+    @property
+    def blur_parts(self) -> int:
+        """The number of steps across a cell to which contributors' positions are rounded."""
+        return math.ceil(BLUR_PARTS * self.cell_km / self.label_radius_km)
+
     def blurred(self, lat: float, lon: float) -> tuple[float, float]:
         """Rounds a contributor's position, for privacy, to a point in the same cell.
 
         The result is just precise enough to tell whether a photo was taken near a station.
         """
-        parts = math.ceil(BLUR_PARTS * self.cell_km / self.label_radius_km)
+        parts = self.blur_parts
         (west, south, east, north), steps = self.cells.bounds, self.cells.step_degrees
         lon, lat = (
             origin + (math.floor((degrees - origin) / step * parts) + 0.5) * step / parts
@@ -258,7 +264,7 @@ class Region(BaseModel):
     def time_bin(self, hour: int) -> range:
         """Returns the hours of the three-hour bin that contains `hour`.
 
-        People's reports are counted in these bins. Each day's first bin starts at local midnight.
+        Each day's first bin starts at local midnight.
         """
         local = self.start_of(hour).astimezone(self.zone)
         start = local.replace(hour=local.hour - local.hour % BIN_HOURS, fold=0)

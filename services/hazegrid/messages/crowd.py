@@ -62,13 +62,14 @@ class PhotoFeatures(ToCrowd, Arrival):
 
 
 class CrowdReport(BaseModel):
-    """One person's report of smoke, haze or the like. Of its position, only the cell is kept."""
+    """One person's report of smoke, haze or the like."""
 
     ref: str | None
     device: str  # the device's code, which is a hash of its id
     time: datetime
     cell: int
     type: ReportType
+    position: tuple[float, float] | None = None  # blurred latitude and longitude; none in 0.1.0
 
 
 class CrowdReports(ToCrowd, Arrival):

@@ -146,7 +146,7 @@ class Rejected(PublicMessage, Refusal):
 
 
 class Event(PublicMessage):
-    """Something, such as smoke, that enough devices reported in the same place and time bin.
+    """Something, such as smoke, that enough devices reported near one place and time.
 
     A later message with the same id replaces an earlier one.
     """
@@ -156,8 +156,8 @@ class Event(PublicMessage):
     type: Literal["event"] = "event"
     id: str
     reported: ReportType
-    start: datetime = Field(description="The start of the event's time bin, in UTC.")
-    end: datetime
+    start: datetime = Field(description="The start of the hour in which enough agreed, in UTC.")
+    end: datetime = Field(description="When the event stops taking reports.")
     cell: int
     lat: float = Field(description="The latitude of the cell's centre.")
     lon: float

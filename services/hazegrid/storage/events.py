@@ -1,4 +1,4 @@
-"""Stores the events that contributors report, in one document per region and three-hour bin."""
+"""Stores contributors' events, in a document for each three-hour bin in which some start."""
 
 from hazegrid.domain.region import Region
 from hazegrid.formats import Format
@@ -11,12 +11,12 @@ EVENTS = Format("events", list[Event])
 
 
 def find_events(store: Store, region: Region, hour: int) -> list[Event]:
-    """Returns a region's stored events for the three-hour bin that contains this hour."""
+    """Returns a region's events that start in the three-hour bin that contains this hour."""
     return find(store, _key(region, hour), EVENTS.load) or []
 
 
 def save_events(store: Store, region: Region, hour: int, events: list[Event]) -> None:
-    """Replaces a region's stored events for the three-hour bin that contains this hour."""
+    """Replaces a region's events that start in the three-hour bin that contains this hour."""
     store.put(_key(region, hour), EVENTS.dump(events))
 
 

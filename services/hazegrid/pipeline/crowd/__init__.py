@@ -10,9 +10,8 @@ A photo arrives from `features` as `PhotoFeatures`:
 Reports, such as "smoke", arrive as `CrowdReports`:
 
 1. `devices` checks each one, as for a photo.
-2. `events` counts them by time bin, place and type, as in the MapReduce step of the paper
-   "PS-Sim: A Framework for Scalable Simulation of Participatory Sensing Data".
-3. Enough reports that agree make an event, which is published and also sent to `grid`.
+2. `reports` keeps it, and `grouping` groups it with those near it in place and time.
+3. `events` weighs each group by its devices' trust. The event is published, and sent to `grid`.
 
 `grid` sends each closed hour's readings, and the start of each new hour. Then `checks` compares
 what the devices sent with the readings, and updates their reputations. A `DeviceRequest` shows,

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from hazegrid.domain.columns import PHOTO_FEATURES, align_columns
 from hazegrid.domain.devices import MAX_LISTED_DEVICES, erased_refusal, is_keyed_hash
 from hazegrid.domain.errors import RefusalCode, Refused
-from hazegrid.domain.region import BIN_HOURS, Region
+from hazegrid.domain.region import Region
 from hazegrid.formats import Format
 from hazegrid.messages.crowd import (
     CrowdInput,
@@ -22,7 +22,6 @@ from hazegrid.messages.crowd import (
     decode_crowd_input,
 )
 from hazegrid.messages.grid import (
-    EventState,
     EventUpdate,
     PhotoEstimate,
     PhotoEvidence,
@@ -40,8 +39,9 @@ from hazegrid.pipeline.crowd.devices import (
     Devices,
 )
 from hazegrid.pipeline.crowd.duplicates import DuplicateIndex
-from hazegrid.pipeline.crowd.events import CountKey, ReportCounts
+from hazegrid.pipeline.crowd.events import ReportCounts
 from hazegrid.pipeline.crowd.history import PhotoHistory
+from hazegrid.pipeline.crowd.reports import LoggedReport
 from hazegrid.pipeline.crowd.trainer import PhotoTrainer
 from hazegrid.pipeline.crowd.upgrades import UPGRADES
 from hazegrid.runtime.service import GaugeValue, StatefulService
@@ -165,7 +165,7 @@ class Crowd(StatefulService[CrowdInput]):
         state.settings, state.open_hour = opened.settings, now
         state.trainer.fitted_hour = min(state.trainer.fitted_hour, now)
         state.checks.run(state.history.hours, state.devices, now)
-        state.reports.forget_before(now - LATE_HOURS - BIN_HOURS)
+        state.reports.forget_old(now)
         state.duplicates.forget(lambda upload: upload.hour < now - RETENTION_HOURS)
         state.trainer.labels_changed |= state.history.forget_old(now, state.devices)
         if expired := set(state.devices.age(passed, self._region, now)):
@@ -220,49 +220,52 @@ class Crowd(StatefulService[CrowdInput]):
 
     def _on_reports(self, part: CrowdReports) -> Iterator[Message]:
         """Counts some reports. Yields their refusals, the changes to events, and the receipt."""
-        receipt, affected = part.receipt, []
+        receipt, changed = part.receipt, []
         for report in part.reports:
-            if self.state.reports.has(key := CountKey.of(report, self._region), report):
-                receipt.duplicate += 1
-                continue
+            logged = LoggedReport.of(report, self._region)
+            repeated = self.state.reports.log.repeated_by(logged, self._region)
             try:
-                self._count(report, key, part.arrived)
+                # A repeat in another hour is kept too, so that the window can slide to it.
+                if not any(each.hour == logged.hour and each <= logged for each in repeated):
+                    changed += self._log(report, logged, part.arrived)
             except Refused as refused:
                 yield receipt.refuse(report.ref, refused)
+                continue
+            if repeated:
+                receipt.duplicate += 1
             else:
                 receipt.used += 1
-                affected.append(key)
-        yield from self._recount(affected)
+                self._queue_check(report)
+        yield from self._recount(changed)
         yield EventUpdate(region=part.region, receipt=receipt, last_part=part.last_part)
 
-    def _count(self, report: CrowdReport, key: CountKey, arrived: datetime | None) -> None:
-        """Counts one report and queues its check, or raises `Refused`."""
+    def _log(
+        self, report: CrowdReport, logged: LoggedReport, arrived: datetime | None
+    ) -> list[LoggedReport]:
+        """Keeps one report, and returns it with any that it replaces. Raises `Refused`."""
         state, region, code = self.state, self._region, report.device
         self._check_not_erased(code, report.time)
-        hour = self._hour_of(report.time, arrived, "too-late")
+        self._hour_of(report.time, arrived, "too-late")
         device = state.devices.admit(code, report.time, report.cell, region, state.open_hour)
-        state.reports.add(key, report, hour, device)
-        km = tuple(region.cells.centres_km(np.array(report.cell)))
-        contribution = Contribution(device=code, km=km, report=report.type)
-        state.checks.add(hour, report.cell, contribution, state.open_hour)
-        device.reports += 1
+        return state.reports.log.add(logged, region, device.proven)
 
-    def _recount(self, keys: Iterable[CountKey]) -> Iterator[Message]:
-        """Recounts the reports in these time bins and places, and stores the changed events.
+    def _queue_check(self, report: CrowdReport) -> None:
+        state, region = self.state, self._region
+        km = tuple(region.cells.centres_km(np.array(report.cell)))
+        contribution = Contribution(device=report.device, km=km, report=report.type)
+        state.checks.add(region.hour_of(report.time), report.cell, contribution, state.open_hour)
+        state.devices[report.device].reports += 1
+
+    def _recount(self, changed: list[LoggedReport]) -> Iterator[Message]:
+        """Recounts around reports that were added or removed, and stores the changed events.
 
         Yields each changed `Event`, followed by the `EventUpdate` messages for `grid`.
         """
-        reports, region = self.state.reports, self._region
-        states, changed_bins = [], set()
-        for key in dict.fromkeys(keys):
-            for change in reports.recount(key, self.state.devices, region):
-                if isinstance(change, EventState):
-                    states.append(change)
-                else:
-                    changed_bins.add(key.bin)
-                    yield change
-        for first in changed_bins:
-            save_events(self.store, region, first, [*reports.bins[first].events.values()])
+        state, region = self.state, self._region
+        events, states = state.reports.recount(changed, state.devices, region, state.open_hour)
+        yield from events
+        for hours in {region.time_bin(region.hour_of(event.start)) for event in events}:
+            save_events(self.store, region, hours.start, state.reports.starting_in(hours))
         for start in range(0, len(states), MAX_EVENT_STATES):
             yield EventUpdate(region=region.name, events=states[start : start + MAX_EVENT_STATES])
 
@@ -274,7 +277,6 @@ class Crowd(StatefulService[CrowdInput]):
         if code and request.action != "show":
             if device := devices.known.get(code):
                 yield from self._recount(self._withdraw({code}))
-                self.state.reports.drop_empty()
                 self._refit(at_once=True)
                 device.reputation = WORST  # for anything from it that is still on its way
             # Send this after the event updates, because `grid` takes a checkpoint on receiving it.
@@ -301,11 +303,11 @@ class Crowd(StatefulService[CrowdInput]):
         if erased and (until := erased.get(keyed_hash(self.store, code))) and time <= until:
             raise erased_refusal()
 
-    def _withdraw(self, codes: set[str]) -> list[CountKey]:
-        """Removes these devices' contributions, and returns the time bins and places to recount."""
+    def _withdraw(self, codes: set[str]) -> list[LoggedReport]:
+        """Removes these devices' contributions, and returns their reports."""
         self.state.checks.forget(codes)
         self.state.trainer.labels_changed |= self.state.history.forget(codes)
-        return self.state.reports.forget(codes)
+        return self.state.reports.log.forget(codes)
 
     def _hour_of(self, time: datetime, arrived: datetime | None, if_late: RefusalCode) -> int:
         """Returns a contribution's hour. Raises `Refused` if it is too old or in the future."""

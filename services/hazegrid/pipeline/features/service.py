@@ -147,7 +147,7 @@ def _records(batch: Batch, region: Region) -> Iterator[Validated]:
 def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
     """Validates a batch's reports, and refuses those that are blocked or erased.
 
-    In a valid report, the device's id is replaced by its code, and the position by its cell.
+    In a valid report, the device's id is replaced by its code, and the position is blurred.
     """
     is_blocked, is_erased = blocks.block_checker(store), erasures.erasure_checker(store)
     for index, data in enumerate(batch.reports):
@@ -159,7 +159,9 @@ def _reports(batch: Batch, region: Region, store: Store) -> Iterator[Validated]:
             yield "reports", None, [Refusal(record=report.ref, code=why.code, reason=why.reason)]
         else:
             cell = region.cells.at(report.lat, report.lon)
-            yield "reports", CrowdReport(**dict(report), device=device, cell=cell), []
+            position = region.blurred(report.lat, report.lon)
+            valid = CrowdReport(**dict(report), device=device, cell=cell, position=position)
+            yield "reports", valid, []
 
 
 def _in_parts(

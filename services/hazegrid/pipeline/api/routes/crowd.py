@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from hazegrid.domain.arrays import Array
-from hazegrid.domain.region import BIN_HOURS, HOUR, STALE_AFTER_HOURS, Region
+from hazegrid.domain.region import BIN_HOURS, EVENT_HOURS, HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.domain.sun import MIN_SUN_DEGREES, sun_degrees
 from hazegrid.http.usage import RequestUsage
 from hazegrid.messages.public import Event
@@ -26,7 +26,7 @@ from hazegrid.storage.events import find_events
 from hazegrid.storage.history.hours import FLAGS
 from hazegrid.storage.photos import find_photo_report
 
-MAX_EVENT_DAYS = 31
+MAX_EVENT_DAYS, RECENT_HOURS = 31, 3
 
 NearDegrees = Annotated[float | None, Query(ge=-180, le=180, description="Search near here.")]
 
@@ -75,31 +75,36 @@ def crowd_routes(maps: MapReader, queries: QueryQueues) -> APIRouter:
     ) -> EventList:
         """Lists events, such as smoke, that several people reported at one place and time.
 
-        Reports are grouped into three-hour bins. Give `time` for one bin, or `start` and `end` for
-        a period. The default is the current bin and the one before it.
+        Give `time` for the events that span one hour, or `start` and `end` for those that overlap a
+        period. The default is the last three hours.
         """
         found = await run_in_threadpool(maps.region, region, box)
         if time and (start or end):
             raise HTTPException(422, "give time, or start and end, but not both")
         now = params.parse_hour(found, time) if time else await run_in_threadpool(maps.now, found)
-        usual = 1 if time else now - found.time_bin(now).start + 2
+        usual = 1 if time else RECENT_HOURS
         hours = params.parse_period(found, start, end, now, usual)
         if len(hours) > MAX_EVENT_DAYS * 24:
             raise HTTPException(422, f"ask for at most {MAX_EVENT_DAYS} days of events at once")
 
+        starts = range(hours.start - EVENT_HOURS + 1, hours.stop)
+        first, stop = found.start_of(hours.start), found.start_of(hours.stop)
+
         def events_of(hour: int) -> Iterator[Event]:
-            yield from find_events(maps.store, found, hour)
+            for event in find_events(maps.store, found, hour):
+                if event.start < stop and event.end > first:
+                    yield event
 
         def key(event: Event) -> str:
             return in_time_order(event.start, event.id)
 
         def answer() -> EventList:
-            bins = sorted({found.time_bin(hour).start: hour for hour in hours}.items())
+            bins = sorted({found.time_bin(hour).start: hour for hour in starts}.items())
             files = {in_time_order(found.start_of(first), ""): events_of(h) for first, h in bins}
             page, more = page_of_files(files, params.inside(box), key, after, limit)
             return EventList(events=page, next=more)
 
-        return await queries.run(usage, event_bytes(len(hours) // BIN_HOURS + 1), answer)
+        return await queries.run(usage, event_bytes(len(starts) // BIN_HOURS + 1), answer)
 
     @router.get("/wanted")
     async def get_wanted(

@@ -43,7 +43,7 @@ PRIVACY = (
     "Your photo is deleted as soon as it has been measured, and no EXIF is kept. For up to six "
     "months we keep some numbers about its light, a grey thumbnail of 16 by 16 dots to know copies "
     "by, its time, its rough place (to 200 m, by default) and a code for this device. Of a report "
-    "we keep its type, time and square of the map. If you subscribe to warnings, we keep your "
+    "we keep its type, time and rough place. If you subscribe to warnings, we keep your "
     "choices, the square of the map and your browser's push address until you stop them. None of "
     "that is published, except as an event that several devices agree on. You can erase it at any "
     "time."

@@ -27,6 +27,10 @@ UPLOAD = """async (hex) => {
   const bytes = Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16));
   return (await fromFile(new File([bytes], "photo"), null)).fields;
 }"""
+DESCRIBE = """async (outcome) => {
+  const { describeOutcome } = await import("./page/phone/outcomes.js");
+  return describeOutcome(outcome, []);
+}"""
 
 
 def photo(frame, time=None, place=None, kind="JPEG"):
@@ -130,6 +134,32 @@ def test_a_photo_of_any_format_that_was_just_taken_gets_the_phones_position(new_
     for data in [*files, b"\0\0\0\x10ftypheic\0\0\0\0" + exif]:  # Chromium cannot decode HEIC
         fields = page.evaluate(UPLOAD, data.hex())
         assert fields["lat"] == pytest.approx(server.camera["lat"])
+
+
+def test_it_says_what_each_contribution_did_and_why_points_are_paused(new_page):
+    page, then = new_page("phone", BETWEEN), datetime.now(UTC).isoformat()
+    score = {
+        "reports": 1,
+        "pauses": [{"code": "copy-or-travel", "until": then}],
+        "checks": [
+            {"time": then, "type": "jam", "code": "waiting", "points": 0},
+            {"time": then, "type": "photo", "code": "teaches", "points": 5},
+        ],
+    }
+    page.route("**/v1/devices/me", lambda route: route.fulfill(json=score))
+    report(open_phone(page, VILLAGE), "Traffic jam")
+    expect(page.locator("#pauses")).to_contain_text("move too fast. They start again by about")
+    page.get_by_text("Results of the checks").click()
+    expect(page.locator("#checks li")).to_contain_text(["waiting to be checked", "5 points"])
+    assert fits_across(page)
+    assert serious_faults(page) == []
+
+    use = {"kept": "baseline", "model_ready": True, "can_earn_points": False}
+    assert page.evaluate(DESCRIBE, {"code": "no-photo-model", "use": use})[1:] == [
+        "Kept, to compare with",
+        "The photo model here cannot read this kind of photo yet. Its measurements are kept only "
+        "to compare later photos of this view with. It earns no points.",
+    ]
 
 
 def test_a_shrunken_photo_is_upright_and_has_the_same_features(new_page):

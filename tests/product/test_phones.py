@@ -121,6 +121,8 @@ def test_a_photo_changes_its_cell_once_and_is_then_deleted(town):
     receipt = phone.post(photo := CAMERAS[0].photo(3 * before["pm25"], 50, 1), **now)
     outcome = phone.outcome(receipt)
     assert (outcome["code"], outcome["estimate"]) == ("used", estimate())
+    assert outcome["use"] == {"kept": "training", "model_ready": True, "can_earn_points": True}
+    assert [(c["type"], c["code"]) for c in phone.score()["checks"]] == [("photo", "waiting")]
     assert estimate()["pm25"] > before["pm25"]  # a little, as the phone is new
     assert (
         len(town.api.get("/v1/grid").json()["cells"]) > 48 * 48
@@ -183,7 +185,9 @@ def test_reports_make_an_event_until_a_device_is_blocked_or_erased(town):
     listed = town.ingest.get("/v1/devices", headers=town.operator).json()
     assert (listed["blocked"], listed["devices"][0]["device"], agreeing()) == ([code], code, [3])
     assert phones[0].report().status_code == phones[0].post(b"x").status_code == 403
+    assert [(p["code"], p["until"]) for p in phones[0].score()["pauses"]] == [("blocked", None)]
     town.ingest.delete(block, headers=town.operator)
+    assert phones[0].score()["pauses"][0]["until"] is not None
     assert phones[0].report("jam").json()["code"] == "counted"
 
     phone = phones[1]

@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from hazegrid.domain.errors import Refused
+from hazegrid.domain.points import Check, Pause
 
 CODE_PATTERN = r"^[0-9a-f]{16}$"
 HASH_DIGITS = 32  # the length of the keyed hash that replaces an erased device's code
@@ -39,3 +40,6 @@ class Standing(BaseModel):
     first_seen: datetime
     last_seen: datetime
     last_cell: int
+    pause: Pause | None = Field(None, description="Set while the device earns no points.")
+    reports_ignored: bool = Field(False, description="Its trust is too low to count in events.")
+    checks: list[Check] = Field([], description="Newest first. Empty in a list of many devices.")

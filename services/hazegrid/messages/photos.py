@@ -68,6 +68,19 @@ def photo_key(device_id: str, photo_id: str) -> str:
     return device_code(device_id) + hashlib.sha256(photo_id.encode()).hexdigest()[:24]
 
 
+class PhotoUse(BaseModel):
+    """What an accepted photo does, apart from any effect on the map."""
+
+    kept: Literal["training", "baseline", "no"] = Field(
+        description="Why its measurements are kept: to train the model, as a station is nearby, or "
+        "only to compare later photos of its view with. `no` after enough of one view in an hour."
+    )
+    model_ready: bool = Field(description="The region has a model for at least one kind of photo.")
+    can_earn_points: bool = Field(
+        description="False if it came late, or has neither an estimate nor a station nearby."
+    )
+
+
 class Verdict(Message):
     """What became of a photo: why it was refused, or else the cell and hour that it was used in."""
 
@@ -81,6 +94,7 @@ class Verdict(Message):
     cell: int | None = None
     hour: int | None = None
     revision: int = 1  # the first revision of that hour's map to include the photo
+    use: PhotoUse | None = None  # set if `crowd` accepted it
 
 
 class HeldOutRecord(BaseModel):

@@ -13,13 +13,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.perception import agreement_probability, direction
+from hazegrid.domain.points import CheckCode, ContributionType
 from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.messages.crowd import StationHour
 from hazegrid.messages.public import LATE_HOURS
 from hazegrid.photo.honesty import OUTLIER_SHARE, combined_reference
 from hazegrid.photo.model import PhotoMeasurement
-from hazegrid.pipeline.crowd.devices import NEWCOMER, Device, Devices
+from hazegrid.pipeline.crowd.devices import CheckRecord, Device, Devices
 from hazegrid.pipeline.crowd.stations import estimate_at
 
 LABEL_ERROR, KRIGING_ERROR = 0.1, 0.25  # log-scale errors, near a station and elsewhere
@@ -47,6 +48,10 @@ class Contribution(BaseModel):
     photo: PhotoMeasurement | None = None  # None for a report, or if the model had no estimate
 
     @property
+    def type(self) -> ContributionType:
+        return self.report or "photo"
+
+    @property
     def square(self) -> Square:
         return math.floor(self.km[0]), math.floor(self.km[1])
 
@@ -56,6 +61,11 @@ class CheckResult(NamedTuple):
 
     log_odds: float
     points: int
+    code: CheckCode
+
+
+NO_ESTIMATE = CheckResult(0.0, 0, "no-estimate")
+Results = list[tuple[ContributionType, CheckResult]]  # of one device in one hour
 
 
 class NeighbourIndex:
@@ -92,14 +102,17 @@ class PendingChecks(BaseModel):
     hours: dict[int, dict[str, Contribution]] = {}
     error_scale: float = 1.0  # multiplies the errors that the photo model states
 
-    def add(self, hour: int, cell: int, new: Contribution, now: int) -> None:
+    def add(self, hour: int, cell: int, new: Contribution, now: int) -> CheckCode:
         """Queues a photo or a report for checking, unless its hour's queue is full.
 
         As on the map, a device's newer photo of a cell replaces its older one of the same hour.
+        Returns "waiting" if the check can earn points, and otherwise why it cannot.
         """
         pending, new.late = self.hours.setdefault(hour, {}), hour <= now - STALE_AFTER_HOURS
-        if len(pending) < (MAX_REPORTS if new.report else MAX_CONTRIBUTIONS):
-            pending[f"{new.device}/{cell}/{new.report}/{new.late}"] = new
+        key = f"{new.device}/{cell}/{new.report}/{new.late}"
+        if key in pending or len(pending) < (MAX_REPORTS if new.report else MAX_CONTRIBUTIONS):
+            pending[key] = new
+        return "late" if new.late else "waiting" if key in pending else "unchecked"
 
     def run(self, stations: dict[int, StationHour], devices: Devices, now: int) -> None:
         """Checks the contributions of each hour that is old enough and has station readings.
@@ -110,7 +123,9 @@ class PendingChecks(BaseModel):
             if hour <= now - STALE_AFTER_HOURS and hour in stations and len(stations[hour].pm25):
                 self._check(list(self.hours.pop(hour).values()), stations[hour], devices)
             elif hour < now - LATE_HOURS:
-                del self.hours[hour]
+                for each in self.hours.pop(hour).values():
+                    if not each.late:
+                        devices[each.device].record(CheckRecord(hour, each.type, "unchecked"))
 
     def forget(self, codes: set[str]) -> None:
         """Removes the contributions of the devices with these codes."""
@@ -129,15 +144,17 @@ class PendingChecks(BaseModel):
                 # A photo is worth most if it is alone, and has a label or is far from any station.
                 worth = MAX_POINTS if labelled else min(1 + nearest_km / KM_PER_POINT, MAX_POINTS)
                 points = math.ceil(worth / neighbours.photographers(each))
-                result = CheckResult(0.0, points if labelled else 0)
+                result = CheckResult(0.0, points, "teaches") if labelled else NO_ESTIMATE
                 if each.photo:
                     own = PhotoMeasurement(log_pm25, LABEL_ERROR if labelled else KRIGING_ERROR)
                     reference = combined_reference(own, [w.photo for w in witnesses if w.photo])
                     log_odds = self._test(each.photo, reference, device, stations.hour)
-                    result = CheckResult(log_odds, points if log_odds > 0 else 0)
-            results[each.device, each.late].append((bool(each.report), result))
+                    result = _judged(log_odds, points, otherwise="disagreed")
+            results[each.device, each.late].append((each.type, result))
         for (code, late), of_device in results.items():
-            _update_device(devices[code], of_device, late)
+            _update_reputation(devices[code], of_device, late)
+            if not late:
+                _award_points(devices[code], of_device, stations.hour)
 
     def _test(
         self, photo: PhotoMeasurement, reference: PhotoMeasurement, device: Device, hour: int
@@ -161,29 +178,47 @@ def _check_report(kind: ReportType, above_norm: float, near: Sequence[Contributi
     """
     agree = {w.device for w in near if w.report and direction(w.report) == direction(kind)}
     if len(agree) >= MIN_WITNESSES:
-        return CheckResult(REPORT_GAIN, 1)
+        return CheckResult(REPORT_GAIN, 1, "agreed")
     if not direction(kind):
-        return CheckResult(0.0, 0)
+        return CheckResult(0.0, 0, "unconfirmed")
     # A liar's report happens to fit the air half the time.
     chance = OUTLIER_SHARE + (1 - OUTLIER_SHARE) * float(agreement_probability(kind, above_norm))
-    return CheckResult(math.log(2 * chance) * REPORT_GAIN / math.log(2), int(2 * chance > 1))
+    return _judged(math.log(2 * chance) * REPORT_GAIN / math.log(2), 1, otherwise="unconfirmed")
 
 
-def _update_device(device: Device, results: list[tuple[bool, CheckResult]], late: bool) -> None:
-    """Updates a device's reputation and points with one hour's check results.
+def _judged(log_odds: float, points: int, otherwise: CheckCode) -> CheckResult:
+    """Gives a contribution its points if it is evidence of honesty."""
+    if log_odds > 0:
+        return CheckResult(log_odds, points, "agreed")
+    return CheckResult(log_odds, 0, otherwise)
 
-    Each result is paired with a flag that is true for a report, and false for a photo.
-    """
-    by_photos = sum(each.log_odds for is_report, each in results if not is_report)
-    by_reports = sum(each.log_odds for is_report, each in results if is_report)
+
+def _update_reputation(device: Device, results: Results, late: bool) -> None:
+    by_photos = sum(each.log_odds for kind, each in results if kind == "photo")
+    by_reports = sum(each.log_odds for kind, each in results if kind != "photo")
     by_reports = min(by_reports, REPORT_GAIN, max(REPORT_CEILING - device.reputation, 0))
     log_odds = min(max(by_photos + by_reports, -MAX_LOSS), MAX_GAIN)
     if late:  # late contributions can only win back what other late ones have lost
         log_odds = min(log_odds, device.lost_late)
         device.lost_late -= log_odds
+    before, was_earning = device.reputation, device.earning
     device.credit(log_odds)
-    if not late and device.reputation >= NEWCOMER:
-        device.points += max(each.points for _, each in results)
+    # The stations may simply have missed what was reported, such as a local fire.
+    device.excused += max(min(before - device.reputation, -by_reports), 0)
+    if was_earning and not device.earning:
+        device.setback = "photos-disagreed"
+
+
+def _award_points(device: Device, results: Results, hour: int) -> None:
+    """Awards the points of the hour's best contribution, and records each type's best result."""
+    ranked = sorted(results, key=lambda each: (each[1].points, each[1].code == "disagreed"))
+    for kind, (_, points, code) in dict(ranked).items():
+        if points and not device.earning:
+            points, code = 0, "paused"
+        elif points and kind != ranked[-1][0]:
+            points, code = 0, "outdone"
+        device.points += points
+        device.record(CheckRecord(hour, kind, code, points))
 
 
 def _around(square: Square) -> list[Square]:

@@ -9,6 +9,15 @@ from pydantic import BaseModel
 
 from hazegrid.domain.devices import Standing
 from hazegrid.domain.errors import Refused
+from hazegrid.domain.points import (
+    CHECK_REASONS,
+    PAUSE_REASONS,
+    Check,
+    CheckCode,
+    ContributionType,
+    Pause,
+    PauseCode,
+)
 from hazegrid.domain.region import HOUR, Region
 from hazegrid.domain.retention import TRAINING_RETENTION_HOURS
 from hazegrid.geostat.space_time import RANGE_HOURS
@@ -17,6 +26,7 @@ from hazegrid.photo.honesty import HonestyTest
 
 WORST, SUSPECT, NEWCOMER, PROVEN, BEST = -5.0, -2.5, -1.4, 1.0, 4.0  # reputations
 CAUGHT = -2.4  # a device drops to this after impossible travel, or sending another's photo
+EARNING = -2.0  # points pause below this. Recovery passes it, but never quite reaches `NEWCOMER`
 RECOVERY_HOURS = 7 * 24  # the time constant with which a bad reputation returns to a newcomer's
 LIE_SIZE = 1.0  # how far a typical lie is from the truth, on the log scale
 
@@ -25,6 +35,7 @@ LIE_SIZE = 1.0  # how far a typical lie is from the truth, on the log scale
 BURST_KM, BURST_DEVICES, BURST_FLOOR = 3.0, 10, -4.0
 MAX_KM_PER_HOUR, POSITION_SLACK_KM, POSITION_SLACK_CELLS = 200, 5.0, 1.5  # limits on travel
 MAX_POSITIONS = 200  # stored for one device
+MAX_CHECKS, CHECK_HOURS = 8, 3 * 24  # how many results a device can look up, and for how long
 RETENTION_HOURS = 180 * 24  # for stored photos, and for devices that send nothing more
 ON_THE_MAP_HOURS = LATE_HOURS + 8  # how long a contribution can affect a map that may be revised
 IN_TRAINING_HOURS = TRAINING_RETENTION_HOURS + RANGE_HOURS  # a photo also affects later hours' rows
@@ -37,6 +48,15 @@ class DevicePosition(NamedTuple):
 
     time: datetime
     cell: int
+
+
+class CheckRecord(NamedTuple):
+    """What the check made of a device's contributions of one type and hour."""
+
+    hour: int
+    type: ContributionType
+    code: CheckCode
+    points: int = 0
 
 
 class Device(BaseModel):
@@ -53,6 +73,21 @@ class Device(BaseModel):
     photos: int = 0
     reports: int = 0
     points: int = 0
+    # The reputation that it lacks for no proven fault: from joining in a burst, or from reports
+    # that nothing confirmed. That lowers its weight on the map, but does not pause its points.
+    excused: float = 0.0
+    setback: PauseCode = "low-trust"  # what last paused its points
+    recent: list[CheckRecord] = []  # oldest first
+
+    @property
+    def earning(self) -> bool:
+        return self.reputation + self.excused >= EARNING
+
+    @property
+    def paused_hours(self) -> int:
+        """The hours until recovery alone makes it earn points again."""
+        gap = max(NEWCOMER - self.reputation - self.excused, NEWCOMER - EARNING)
+        return math.ceil(RECOVERY_HOURS * math.log(gap / (NEWCOMER - EARNING)))
 
     @property
     def odds(self) -> float:
@@ -93,7 +128,18 @@ class Device(BaseModel):
 
         This is a cap and not a deduction, so a message that is delivered twice costs nothing more.
         """
-        self.reputation = min(self.reputation, CAUGHT)
+        self.reputation, self.excused = min(self.reputation, CAUGHT), 0.0
+        self.setback = "copy-or-travel"
+
+    def block(self) -> None:
+        """Gives it the worst reputation, for anything from it that is still on its way."""
+        self.reputation, self.excused, self.setback = WORST, 0.0, "blocked"
+        self.recent = [each for each in self.recent if each.code != "waiting"]
+
+    def record(self, new: CheckRecord) -> None:
+        """Notes a result in place of the last for its hour and type. Late ones are noted apart."""
+        records = {(r.hour, r.type, r.code == "late"): r for r in (*self.recent, new)}
+        self.recent = sorted(records.values(), key=lambda each: each.hour)[-MAX_CHECKS:]
 
 
 class Devices(BaseModel):
@@ -145,9 +191,18 @@ class Devices(BaseModel):
         device.positions = sorted({stay[end] for stay in stays for end in (0, -1)})[-MAX_POSITIONS:]
         return device
 
-    def standing(self, code: str, region: Region) -> Standing:
+    def standing(self, code: str, region: Region, now: int, with_checks: bool) -> Standing:
         """Returns the summary of a device that its owner and the operators are shown."""
-        device = self[code]
+        device, pause = self[code], None
+        if not device.earning:
+            until, why = region.start_of(now + device.paused_hours), device.setback
+            pause = Pause(region=region.name, code=why, reason=PAUSE_REASONS[why], until=until)
+        checks = [
+            Check(
+                time=region.start_of(each.hour), reason=CHECK_REASONS[each.code], **each._asdict()
+            )
+            for each in reversed(device.recent if with_checks else [])
+        ]
         return Standing(
             **dict(device),
             device=code,
@@ -156,15 +211,18 @@ class Devices(BaseModel):
             first_seen=region.start_of(device.first_hour),
             last_seen=device.positions[-1].time,
             last_cell=device.positions[-1].cell,
+            pause=pause,
+            reports_ignored=device.discredited,
+            checks=checks,
         )
 
     def age(self, hours: int, region: Region, now: int) -> list[str]:
         """Ages all devices by `hours`, and returns the codes of those that the caller must remove.
 
-        Bad reputations recover, and old positions and erasure records expire. The devices to remove
-        are those that have long been inactive, and those beyond `DEVICES_KEPT`, the unproven first.
-        A device is never listed while its contributions are on the map, since an erasure would have
-        to find them.
+        Bad reputations recover, and old positions, results and erasure records expire. The devices
+        to remove are those that have long been inactive, and those beyond `DEVICES_KEPT`, the
+        unproven first. A device is never listed while its contributions are on the map, since an
+        erasure would have to find them.
         """
         oldest = region.start_of(now - LATE_HOURS - 1)
         # An erasure time far ahead comes from a wrong clock, and would lock its device out.
@@ -174,6 +232,8 @@ class Devices(BaseModel):
         recovery = 1 - math.exp(-hours / RECOVERY_HOURS)
         for each in self.known.values():
             each.credit(recovery * max(NEWCOMER - each.reputation, 0))
+            each.excused *= 1 - recovery
+            each.recent = [r for r in each.recent if r.hour >= now - CHECK_HOURS]
             each.square = each.square if each.first_hour // 24 in self.arrivals else None
             each.positions = [p for p in each.positions if p.time >= oldest] or each.positions[-1:]
             each.photo_hours = [h for h in each.photo_hours if h >= now - IN_TRAINING_HOURS]
@@ -192,6 +252,7 @@ class Devices(BaseModel):
             # The odds fall with the count squared, so a whole burst is worth a few newcomers.
             lowered = NEWCOMER - 2 * math.log(today[square] / BURST_DEVICES)
             device.reputation, device.burst = max(lowered, BURST_FLOOR), f"{now // 24}/{square}"
+            device.excused = NEWCOMER - device.reputation
         return device
 
 

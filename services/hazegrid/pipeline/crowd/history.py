@@ -36,11 +36,11 @@ class PhotoHistory(BaseModel):
     last_view: int = 0  # the highest number that a view has been given
     hours: dict[int, StationHour] = {}  # recent readings, for photos that arrive after them
 
-    def add(self, new: PhotoFeatures, region: Region, devices: Devices) -> PhotoTable:
+    def add(self, new: PhotoFeatures, region: Region, devices: Devices) -> tuple[PhotoTable, bool]:
         """Stores a photo, unless its device has sent `MAX_REPEATS` of that view this hour.
 
-        Either way, returns the photo as a table of one row. Raises `Refused` if the device is
-        unproven, and too many other unproven devices have sent photos nearby this hour.
+        Returns the photo as a table of one row, and whether it was stored. Raises `Refused` if the
+        device is unproven, and too many other unproven devices have sent photos nearby this hour.
         """
         hour, km = region.hour_of(new.time), region.cells.km(new.lat, new.lon)
         nearby = self.photos.only(np.flatnonzero(self.photos.hour == hour))
@@ -65,9 +65,10 @@ class PhotoHistory(BaseModel):
         )
         if hour in self.hours:
             _label(photo, self.hours[hour])
-        if ((nearby.device == photo.device) & (nearby.view == photo.view)).sum() < MAX_REPEATS:
+        repeats = int(((nearby.device == photo.device) & (nearby.view == photo.view)).sum())
+        if is_stored := repeats < MAX_REPEATS:
             self.photos += photo
-        return photo
+        return photo, is_stored
 
     def add_readings(self, stations: StationHour) -> bool:
         """Stores an hour's readings, and labels its photos. Returns whether any got a label."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from hazegrid.domain.columns import PHOTO_FEATURES, align_columns
 from hazegrid.domain.devices import MAX_LISTED_DEVICES, erased_refusal, is_keyed_hash
 from hazegrid.domain.errors import RefusalCode, Refused
+from hazegrid.domain.points import CheckCode
 from hazegrid.domain.region import Region
 from hazegrid.formats import Format
 from hazegrid.messages.crowd import (
@@ -27,7 +28,7 @@ from hazegrid.messages.grid import (
     PhotoEvidence,
     WithdrawPhotos,
 )
-from hazegrid.messages.photos import Verdict
+from hazegrid.messages.photos import PhotoUse, Verdict
 from hazegrid.messages.progress import DeviceReply
 from hazegrid.messages.public import LATE_HOURS, Message
 from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
@@ -35,7 +36,7 @@ from hazegrid.pipeline.crowd.devices import (
     LIE_SIZE,
     ON_THE_MAP_HOURS,
     RETENTION_HOURS,
-    WORST,
+    CheckRecord,
     Devices,
 )
 from hazegrid.pipeline.crowd.duplicates import DuplicateIndex
@@ -185,14 +186,14 @@ class Crowd(StatefulService[CrowdInput]):
             self._check_not_erased(photo.device, photo.time)
             evidence.repeat = self.state.duplicates.delivered_before(photo, self.state.open_hour)
             if not evidence.repeat:
-                evidence.estimate = self._estimate(photo)
+                evidence.estimate = self._estimate(photo, verdict)
                 verdict.cell, verdict.hour = photo.cell, self._region.hour_of(photo.time)
         except Refused as refused:
             verdict.code, verdict.reason = refused.code, refused.reason
         return evidence
 
-    def _estimate(self, photo: PhotoFeatures) -> PhotoEstimate:
-        """Stores a photo, queues its check, and returns its estimate.
+    def _estimate(self, photo: PhotoFeatures, verdict: Verdict) -> PhotoEstimate:
+        """Stores a photo, queues its check, notes both in `verdict`, and returns its estimate.
 
         Raises `Refused` if the photo is not accepted, or is stored but gets no estimate.
         """
@@ -204,15 +205,20 @@ class Crowd(StatefulService[CrowdInput]):
                 device.penalise()
             raise Refused("seen-before", "This picture has been sent before. Take a new one.")
 
-        row = state.history.add(photo, region, state.devices)
+        row, is_stored = state.history.add(photo, region, state.devices)
         measured = state.trainer.model.measure(row, state.history.photos)
         state.trainer.labels_changed |= bool(row.labelled[0])
         contribution = Contribution(device=code, km=tuple(row.km[0]), photo=measured)
-        state.checks.add(hour, photo.cell, contribution, state.open_hour)
+        is_waiting = self._queue_check(hour, photo.cell, contribution) == "waiting"
         device.photos += 1
+        near = state.history.is_near_a_station(row, region.label_radius_km)
+        verdict.use = PhotoUse(
+            kept="no" if not is_stored else "training" if near else "baseline",
+            model_ready=bool(state.trainer.model.regressions),
+            can_earn_points=is_waiting and (near or bool(measured)),
+        )
         if not measured:
-            radius = region.label_radius_km
-            raise state.trainer.refusal(state.history.is_near_a_station(row, radius), radius)
+            raise state.trainer.refusal(verdict.use, near, region.label_radius_km)
         device.photo_hours = sorted({*device.photo_hours, hour})
         # Adding this variance gives the best linear estimate from a value that may be a lie.
         (value, error, lasting), lie_variance = measured, LIE_SIZE**2 / device.odds
@@ -235,7 +241,7 @@ class Crowd(StatefulService[CrowdInput]):
                 receipt.duplicate += 1
             else:
                 receipt.used += 1
-                self._queue_check(report)
+                self._count(report, logged.hour)
         yield from self._recount(changed)
         yield EventUpdate(region=part.region, receipt=receipt, last_part=part.last_part)
 
@@ -249,12 +255,17 @@ class Crowd(StatefulService[CrowdInput]):
         device = state.devices.admit(code, report.time, report.cell, region, state.open_hour)
         return state.reports.log.add(logged, region, device.proven)
 
-    def _queue_check(self, report: CrowdReport) -> None:
-        state, region = self.state, self._region
-        km = tuple(region.cells.centres_km(np.array(report.cell)))
+    def _count(self, report: CrowdReport, hour: int) -> None:
+        km = tuple(self._region.cells.centres_km(np.array(report.cell)))
         contribution = Contribution(device=report.device, km=km, report=report.type)
-        state.checks.add(region.hour_of(report.time), report.cell, contribution, state.open_hour)
-        state.devices[report.device].reports += 1
+        self._queue_check(hour, report.cell, contribution)
+        self.state.devices[report.device].reports += 1
+
+    def _queue_check(self, hour: int, cell: int, new: Contribution) -> CheckCode:
+        """Queues a contribution's check, and notes for its device whether it is waiting."""
+        code = self.state.checks.add(hour, cell, new, self.state.open_hour)
+        self.state.devices[new.device].record(CheckRecord(hour, new.type, code))
+        return code
 
     def _recount(self, changed: list[LoggedReport]) -> Iterator[Message]:
         """Recounts around reports that were added or removed, and stores the changed events.
@@ -278,7 +289,7 @@ class Crowd(StatefulService[CrowdInput]):
             if device := devices.known.get(code):
                 yield from self._recount(self._withdraw({code}))
                 self._refit(at_once=True)
-                device.reputation = WORST  # for anything from it that is still on its way
+                device.block()
             # Send this after the event updates, because `grid` takes a checkpoint on receiving it.
             hours = device.photo_hours if device else []
             yield WithdrawPhotos(region=request.region, device=code, hours=hours, erase=erase)
@@ -288,7 +299,8 @@ class Crowd(StatefulService[CrowdInput]):
             self._removed.add(code)
         asked = [code] if code else sorted(devices.known, key=lambda c: devices[c].reputation)
         known = [each for each in asked[:MAX_LISTED_DEVICES] if each in devices.known]
-        standings = [devices.standing(each, self._region) for each in known]
+        now = self.state.open_hour
+        standings = [devices.standing(each, self._region, now, bool(code)) for each in known]
         yield DeviceReply(region=request.region, request=request.id, devices=standings)
 
     def _code_since_erasure(self, hashed: str) -> str | None:

@@ -3,13 +3,18 @@
 from pydantic import BaseModel
 
 from hazegrid.domain.errors import Refused
-from hazegrid.messages.photos import PhotoModelReport
+from hazegrid.messages.photos import PhotoModelReport, PhotoUse
 from hazegrid.photo.model import PhotoModel
 from hazegrid.photo.table import PhotoTable
 from hazegrid.pipeline.crowd.devices import Devices
 
 REFIT_HOURS, REFIT_GROWTH = 6, 1.1  # refit after this long, or once there are a tenth more labels
 ENOUGH_PHOTOS = 200  # to train on, without the photos of suspect devices
+KEPT_REASONS = {
+    "training": "Its measurements are kept to teach the model, as a station is nearby.",
+    "baseline": "Its measurements are kept only to compare later photos of this view with.",
+    "no": "It is not kept, as this device has sent enough of this view in this hour.",
+}
 
 
 class PhotoTrainer(BaseModel):
@@ -39,19 +44,23 @@ class PhotoTrainer(BaseModel):
         scores = {kind: score._asdict() for kind, score in model.scores.items()}
         return PhotoModelReport(labelled_photos=len(used), ready=bool(model.regressions), **scores)
 
-    def refusal(self, near_a_station: bool, radius_km: float) -> Refused:
-        """Explains to a contributor why the model gave no estimate for their photo."""
-        kinds = self.model.regressions
+    def refusal(self, use: PhotoUse, near_a_station: bool, radius_km: float) -> Refused:
+        """Explains to a contributor why their photo has no estimate, and what it did instead."""
+        kinds, kept = self.model.regressions, KEPT_REASONS[use.kept]
+        points = "" if use.can_earn_points else " It earns no points."
         if "repeated_view" in kinds or (near_a_station and "labelled_view" in kinds):
             return Refused(
                 "new-view",
-                "This view is new here, so the photo is kept to compare later ones with. "
+                f"This view has too few photos from other days. {kept}{points} "
                 "Take the same view again on other days.",
             )
+        why = "There is no photo model here yet."
+        if kinds:
+            why = "The photo model here cannot read this kind of photo yet."
         return Refused(
             "no-photo-model",
-            "There is no photo model here yet. Photos of a distant skyline, taken on several days "
-            f"within {radius_km:g} km of a station, teach it.",
+            f"{why} {kept}{points} Photos of a distant skyline, taken on several days within "
+            f"{radius_km:g} km of a station, teach the model.",
         )
 
 

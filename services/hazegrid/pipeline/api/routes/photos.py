@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.http.tokens import DeviceTokens
 from hazegrid.i18n.translator import Translator
-from hazegrid.messages.photos import PhotoModelReport, photo_key
+from hazegrid.messages.photos import PhotoModelReport, PhotoUse, photo_key
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.responses import PointEstimate
@@ -22,6 +22,7 @@ class PhotoOutcome(BaseModel):
     code: Literal["used", "pending"] | RefusalCode
     reason: str = Field(description="An explanation to show to the person who sent the photo.")
     estimate: PointEstimate | None = Field(None, description="The estimate, if it was used.")
+    use: PhotoUse | None = Field(None, description="What else it does, if its measurements passed.")
 
 
 PENDING = PhotoOutcome(code="pending", reason="The photo is being looked at. Ask again shortly.")
@@ -53,7 +54,9 @@ def photo_routes(maps: MapReader) -> APIRouter:
         if not hour or index is None or hour.metadata.revision < verdict.revision:
             return PENDING
         estimate = PointEstimate.of(region, history, hour, index, None, Translator())
-        return PhotoOutcome(code="used", reason="The photo is on the map.", estimate=estimate)
+        return PhotoOutcome(
+            code="used", reason="The photo is on the map.", estimate=estimate, use=verdict.use
+        )
 
     @router.get("/photo-model")
     def get_photo_model(region: params.RegionName = None) -> PhotoModelReport:

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Path, Query, Req
 from pydantic import BaseModel, Field
 
 from hazegrid.domain.devices import CODE_OR_HASH_PATTERN, CODE_PATTERN, Standing, device_code
+from hazegrid.domain.points import PAUSE_REASONS, Check, Pause
 from hazegrid.domain.region import RegionName
 from hazegrid.http.operators import OperatorAuth
 from hazegrid.http.refusals import RetryLater
@@ -42,9 +43,14 @@ class Score(BaseModel):
     """What one device has contributed, and the points that it has earned."""
 
     device: str = Field(description="The device's code: the hash of its id that operators see.")
-    points: int = Field(description="Awarded about three hours after a useful contribution.")
+    points: int = Field(description="Awarded by checks, about three hours after contributions.")
     photos: int
     reports: int
+    pauses: list[Pause] = Field(description="One for each region in which it earns no points.")
+    reports_ignored: bool = Field(
+        description="In some region, its trust is too low for its reports to count in events."
+    )
+    checks: list[Check] = Field(description="Its latest results in each region, newest first.")
     subscription: SubscriptionView | None = Field(
         None, description="Absent if the device has none.", exclude_if=lambda view: view is None
     )
@@ -55,6 +61,13 @@ class DeviceList(BaseModel):
 
     devices: list[Standing] = Field(description="Up to 1,000 a region, the least trusted first.")
     blocked: list[str] = Field(description="Their codes, or a keyed hash for an erased device.")
+
+
+def _pauses(found: list[Standing], is_blocked: bool) -> list[Pause]:
+    if is_blocked:  # `crowd` does not know whether a block has been lifted
+        reason = PAUSE_REASONS["blocked"]
+        return [Pause(region=s.region, code="blocked", reason=reason, until=None) for s in found]
+    return [each.pause for each in found if each.pause]
 
 
 def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
@@ -137,9 +150,17 @@ def device_routes(gate: Gate, operators: OperatorAuth) -> APIRouter:
             where = [region] if region else await pool.run(indexed_regions, code)
             found = await ask("show", code, where)
             subscription = await pool.run(find_view, store, code)
+            is_blocked = await pool.run(blocks.is_blocked, store, code)
         counts = ("points", "photos", "reports")
-        totals = {name: sum(getattr(each, name) for each in found) for name in counts}
-        return Score(device=code, subscription=subscription, **totals)
+        checks = (check for each in found for check in each.checks)
+        return Score(
+            device=code,
+            subscription=subscription,
+            pauses=_pauses(found, is_blocked),
+            reports_ignored=any(each.reports_ignored for each in found),
+            checks=sorted(checks, key=lambda check: check.time, reverse=True),
+            **{name: sum(getattr(each, name) for each in found) for name in counts},
+        )
 
     @router.delete("/me", status_code=204)
     async def erase_own(

@@ -2,13 +2,14 @@
 import { now } from "../common/api.js";
 import { $, html, notice, show } from "../common/dom.js";
 import { REPORTS, iso } from "../common/format.js";
-import { t, tn } from "../common/i18n.js";
+import { t } from "../common/i18n.js";
 import { INSECURE, exactPosition } from "../common/position.js";
 import { keep, recall } from "../common/storage.js";
 import { asDevice, era } from "./device.js";
 import { Outbox } from "./outbox.js";
 import { GOOD_VIEW } from "./outcomes.js";
 import { fromFile, fromViewfinder } from "./photo.js";
+import { showScore } from "./score.js";
 import { refusalNotice, sentItem } from "./sent.js";
 import { takeFrame } from "./viewfinder.js";
 
@@ -30,13 +31,7 @@ const outbox = new Outbox({
 function showSent() {
   $("sent-card").hidden = !outbox.items.length;
   show($("sent"), outbox.items.map((item) => sentItem(item, scales)).reverse());
-  const { points = 0, photos = 0, reports = 0 } = recall("score") ?? {};
-  show(
-    $("score"),
-    html("b", {}, tn("{count} point", "{count} points", points)),
-    [" · ", tn("{count} photo", "{count} photos", photos)],
-    [" · ", tn("{count} report", "{count} reports", reports)],
-  );
+  showScore(recall("score") ?? {});
 }
 
 function showLastView() {

@@ -8,17 +8,24 @@ export const GOOD_VIEW = ["used", "new-view", "no-photo-model"];
 
 const HEADINGS = {
   used: t("On the map"),
-  "new-view": t("Kept as a new view"),
-  "no-photo-model": t("Kept, to learn from"),
+  "new-view": t("Kept"),
+  "no-photo-model": t("Kept"),
   counted: t("Counted"),
   duplicate: t("Counted already"),
   pending: t("Received"),
 };
 
+// A heading and a sentence, by what is kept of a photo that is not on the map.
+const KEPT = {
+  training: [t("Kept, to learn from"), t("Its measurements are kept to teach the model, as a station is nearby.")],
+  baseline: [t("Kept, to compare with"), t("Its measurements are kept only to compare later photos of this view with.")],
+  no: [t("Not kept"), t("You have sent enough of this view in this hour.")],
+};
+
 const TOO_OLD = t("It is too old. Send a new one.");
 const REASONS = {
   used: t("The photo is on the map."),
-  "new-view": t("This view is new here, so the photo is kept to compare later ones with. Take the same view again on other days."),
+  "new-view": t("This view has too few photos from other days."),
   "no-photo-model": t("There is no photo model here yet."),
   counted: t("Thank you. It counts once others here agree."),
   duplicate: t("You have reported this here already."),
@@ -47,7 +54,7 @@ const REASONS = {
 
 // Some reasons give a limit that depends on the server. It is found by its unit.
 const LIMITS = {
-  km: (km) => t("Photos of a distant skyline, taken on several days within {km} km of a station, teach it.", { km }),
+  km: (km) => t("Photos of a distant skyline, taken on several days within {km} km of a station, teach the model.", { km }),
   hours: (hours) => tn("The limit is {count} hour.", "The limit is {count} hours.", hours),
   MB: (size) => t("The limit is {size} MB.", { size }),
   megapixels: (size) => t("The limit for this kind of file is {size} megapixels.", { size }),
@@ -75,9 +82,25 @@ function reasonOf(outcome) {
   return ifEnglish(outcome.reason) || t("The server refused it.");
 }
 
+const pointsNote = ({ use }) => use && !use.can_earn_points && t("It earns no points.");
+
+// Describes a good photo that the model could not read.
+function describeUnread(outcome) {
+  const { code, use } = outcome;
+  const [heading, kept] = KEPT[use.kept];
+  const [why, advice] =
+    code === "new-view"
+      ? [REASONS[code], t("Take the same view again on other days.")]
+      : [use.model_ready ? t("The photo model here cannot read this kind of photo yet.") : REASONS[code], limitIn(outcome)];
+  return [use.kept === "no" ? "bad" : "good", heading, sentences(why, kept, pointsNote(outcome), advice)];
+}
+
 // Returns "good" or "bad", a heading and an explanation.
-export const describeOutcome = (outcome, scales) => [
-  outcome.code in HEADINGS ? "good" : "bad",
-  HEADINGS[outcome.code] ?? t("Not used"),
-  estimateThen(outcome, scales) ?? reasonOf(outcome),
-];
+export function describeOutcome(outcome, scales) {
+  if (outcome.use && ["new-view", "no-photo-model"].includes(outcome.code)) return describeUnread(outcome);
+  return [
+    outcome.code in HEADINGS ? "good" : "bad",
+    HEADINGS[outcome.code] ?? t("Not used"),
+    sentences(estimateThen(outcome, scales) ?? reasonOf(outcome), pointsNote(outcome)),
+  ];
+}

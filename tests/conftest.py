@@ -31,6 +31,7 @@ def pytest_configure():
         del os.environ[name]
     # No test leaves this machine.
     os.environ["HAZEGRID_TILES"] = ""
+    os.environ["HAZEGRID_PHOTO_NETWORK"] = "none"  # its own tests fetch it, through `weights`
     for feed in (
         "OPENAQ",
         "SENSOR_COMMUNITY",
@@ -69,6 +70,24 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"no test may skip in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """The default network's file, which is downloaded once."""
+    from hazegrid.photo.weights import find_weights
+
+    try:
+        return find_weights()
+    except OSError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def network(weights):
+    from hazegrid.photo.network import SceneNetwork
+
+    return SceneNetwork(weights)
 
 
 @pytest.fixture(scope="session")

@@ -52,6 +52,9 @@ FEED_LEFT_OUT = Counter(
     "Rows of a reply that were not used, counted at each poll that meets them",
     ["region", "feed", "reason"],
 )
+PHOTO_NETWORK_MISSING = Gauge(
+    "hazegrid_photo_network_missing", "1 while the network for photos cannot be fetched or loaded"
+)
 
 NOTICES = Counter(
     "hazegrid_notices", "Notices sent or given up, and attempts that failed", ["address", "outcome"]

@@ -8,7 +8,7 @@ from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TimeElaps
 from typer import BadParameter, Option, Typer
 
 from hazegrid.cli.files import replacing
-from hazegrid.cli.options import CityPath, check_plots, check_writable
+from hazegrid.cli.options import CityPath, check_plots, check_writable, load_settings
 from hazegrid.domain.errors import UserError
 from hazegrid.runtime.console import console, echo, run_with_progress
 
@@ -67,6 +67,7 @@ def _record(folder: Path, days: int | None, scratch: Path) -> "Recording":
     Every cross-validation fold replays this recording, so the records are validated only once.
     """
     from hazegrid.cityfiles.city_file import read_region
+    from hazegrid.pipeline.features.network import NETWORK
     from hazegrid.pipeline.ingest.reporting import read_city
     from hazegrid.storage.store import FolderStore
     from hazegrid.tools.evaluation.map.recording import Recorder
@@ -82,6 +83,8 @@ def _record(folder: Path, days: int | None, scratch: Path) -> "Recording":
         raise UserError(f"{folder} has no usable {'stations' if city.hours else 'readings'}{cause}")
     days = days or (USUAL_DAYS if len(set(sites.stations)) > 1 else ONE_STATION_DAYS)
     hours = city.hours[-24 * days :]
+    if any(map(city.photos, hours)):
+        NETWORK.install(load_settings().photo_network)
     run_with_progress(f"Checking {city.region.name}", hours, recorder.record(hours))
     return recorder.recording
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from hazegrid.cli.options import load_settings
 from hazegrid.domain.errors import Refused
 
 if TYPE_CHECKING:
@@ -18,12 +19,16 @@ def photos(
     """Print a JSON line for each photo: its features, and whether it would be used."""
     from hazegrid.domain.photos import MAX_PHOTO_BYTES
     from hazegrid.photo.examination import examine
+    from hazegrid.pipeline.features.network import NETWORK
 
+    NETWORK.install(load_settings().photo_network)
     for file in files:
-        features: dict[str, float] = {}
+        features, extractor = dict[str, float](), None
         try:
-            photo = examine(_read(file, MAX_PHOTO_BYTES + 1))  # enough to find it too large
-            features, refusal = photo.features, _after_dark(photo) or photo.refusal
+            data = _read(file, MAX_PHOTO_BYTES + 1)  # enough to find it too large
+            photo = examine(data, NETWORK.get())
+            features, extractor = photo.features | _learned(photo), photo.extractor
+            refusal = _after_dark(photo) or photo.refusal
         except Refused as refused:
             refusal = refused
         line = {
@@ -32,6 +37,7 @@ def photos(
             "code": refusal and refusal.code,
             "reason": refusal and refusal.reason,
             "features": features,
+            "extractor": extractor,
         }
         print(json.dumps(line), flush=True)
 
@@ -42,6 +48,11 @@ def _read(file: str, max_bytes: int) -> bytes:
             return stream.read(max_bytes)
     except OSError as error:
         raise Refused("unreadable", f"the file cannot be read: {error.strerror}") from None
+
+
+def _learned(photo: "Examination") -> dict[str, float]:
+    values = [] if photo.learned is None else photo.learned.tolist()
+    return {f"learned_{number}": value for number, value in enumerate(values)}
 
 
 def _after_dark(photo: "Examination") -> Refused | None:

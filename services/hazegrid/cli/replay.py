@@ -55,6 +55,7 @@ def replay(
     from hazegrid.cityfiles.city_file import read_region
     from hazegrid.cityfiles.points import read_points
     from hazegrid.cli import wiring
+    from hazegrid.pipeline.features.network import NETWORK
     from hazegrid.pipeline.ingest.client import PipelineClient
     from hazegrid.pipeline.ingest.replay import Replay, reserve_region
     from hazegrid.pipeline.ingest.reporting import read_city, report
@@ -79,6 +80,8 @@ def replay(
     if city.hours and not hours:
         raise UserError(f"{folder} has no readings from --start to --end")
 
+    if not kafka and any(map(city.photos, hours)):
+        NETWORK.install(settings.photo_network)
     is_scratch = not (serve or data or kafka)
     with ExitStack() as stack:
         runner: AbstractContextManager[tuple[Bus, Store]]

@@ -71,6 +71,7 @@ def serve(
     from hazegrid.cli import wiring
     from hazegrid.cli.website import website
     from hazegrid.http.operators import OPERATOR_TOKEN
+    from hazegrid.pipeline.features.network import NETWORK
     from hazegrid.pipeline.ingest.live.cities import check_city_paths
     from hazegrid.pipeline.ingest.live.loop import run_live
     from hazegrid.pipeline.notify.channels import channels_of
@@ -80,6 +81,7 @@ def serve(
     check_city_paths(cities)  # first, so that a mistyped path leaves no data folder behind
     channels_of(settings)  # nor a mistyped address
     with (
+        NETWORK.installing(settings.photo_network),
         wiring.embedded(data, settings.stall_seconds, retry=True) as (bus, store),
         sending(settings, bus, store),
     ):
@@ -116,6 +118,10 @@ def _run_worker(name: str, port: int | None) -> None:
     with wiring.on_kafka(settings) as (bus, store), ExitStack() as stack:
         host = Host(wiring.service_named(name), store, count_crashes=True)
         worker = Worker(host, bus, settings.session_seconds, settings.stall_seconds)
+        if name == "features":
+            from hazegrid.pipeline.features.network import NETWORK
+
+            stack.enter_context(NETWORK.installing(settings.photo_network))
         if name == "notify":
             from hazegrid.pipeline.notify.senders import sending
 

@@ -46,6 +46,12 @@ def darkest(rgb: Array) -> Array:
     return cv2.min(cv2.min(red, green), blue)
 
 
+def brightest(rgb: Array) -> Array:
+    """Returns the greatest of the three channels at each pixel."""
+    red, green, blue = cv2.split(rgb)
+    return cv2.max(cv2.max(red, green), blue)
+
+
 def dark_channel(rgb: Array) -> Array:
     """Returns the least value of any channel in a block around each pixel (MCS-RF, Equation 4)."""
     return cv2.erode(darkest(rgb), square(PATCH))

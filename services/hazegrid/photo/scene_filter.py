@@ -2,7 +2,7 @@
 
 Smog makes a photo flat, soft and oddly coloured, so most rules look for things that haze does not
 produce: hard edges, lamps, deep shadow, or ground brighter than the sky. A very dark or blank frame
-is refused too.
+is refused too. A network, if there is one, also refuses what it recognises as something else.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,8 @@ import numpy as np
 
 from hazegrid.domain.arrays import Array
 from hazegrid.domain.errors import RefusalCode
-from hazegrid.photo.picture import Picture, darkest, quantiles, square
+from hazegrid.photo.imagenet import OUTDOORS, ROOMS, SCREENS
+from hazegrid.photo.picture import Picture, brightest, darkest, quantiles, square
 
 REASONS: dict[RefusalCode, str] = {
     "screenshot": "this looks like a screenshot or a drawing: send a photo from the camera",
@@ -30,10 +31,15 @@ VIVID_SATURATION, VIVID_LEVEL, CLOSE_UP_VIVID_AREA, ROOM_VIVID_AREA = 140, 110, 
 FLAT_AREA, HARD_STEP, HARD_EDGE_AREA = 0.6, 50, 0.003  # in a drawing
 DARK_SKY, DARK_HIGHLIGHTS, DARK_MEDIAN, DAYLIGHT_SKY = 80, 60, 70, 150
 LAMP_STEP, LAMP_OVER_SKY, LAMP_AREA = 50, 1.35, 0.005
+DIM_HIGHLIGHTS, GLARE, GLARE_AREA = 100, 230, 0.001
 BACKDROP_BOTTOM_AREA, BACKDROP_CENTRE_AREA = 0.5, 0.7  # of what passes for sky in a close-up
 OPEN_TOP, PARTIAL_TOP, BLUE_TOP, SCANT_TOP = 0.88, 0.5, 0.25, 0.2  # sky's area in the top quarter
 WIDE_SKY_AREA, TINT, OUTSHONE_AREA = 1 / 3, 0.15, 0.13  # `TINT` is a clear warmth or blueness
 STRONG_STEP, SHARP_RATIO = 40, 0.21  # a step over eight pixels, and its share within one pixel
+# The least probability of an outdoor class, in clear air and in thick haze, by the photo's veil.
+# Haze leaves the network less to recognise.
+VEILS, MIN_OUTDOORS = (0.3, 0.7), (0.1, 0.03)
+LIKELY_KIND = 0.25  # the probability at which a refused photo is called a room or a screen
 
 
 class _SkyLight(NamedTuple):
@@ -45,14 +51,19 @@ class _SkyLight(NamedTuple):
     veil: float  # the shadows' level divided by the highlights'; haze lifts it towards 1
 
 
-def refusal_code(picture: Picture, sky: Array) -> RefusalCode | None:
-    """Returns the code of the first rule that refuses a photo, or None if it is usable."""
+def refusal_code(picture: Picture, sky: Array, classes: Array | None) -> RefusalCode | None:
+    """Returns the code of the first rule that refuses a photo, or None if it is usable.
+
+    `classes` are a network's probabilities of ImageNet's classes, if there is a network.
+    """
     light, vivid = _sky_light(picture, sky), _vivid_share(picture, sky)
     has_sky, hazy = sky.mean() >= MIN_SKY_AREA, light.veil > HAZY_VEIL
     if _is_drawn(picture.grey):
         return "screenshot"
-    if _is_night(picture.grey, light, has_sky):
+    if _is_night(picture, light, has_sky):
         return "night"
+    if classes is not None and (kind := _other_subject(classes, light.veil)):
+        return kind
     if not hazy and (vivid > CLOSE_UP_VIVID_AREA or _has_backdrop(sky)):
         return "close-up"
     if np.ptp(picture.rgb) == 0 or not (has_sky or hazy):  # the first is a blank frame
@@ -60,6 +71,15 @@ def refusal_code(picture: Picture, sky: Array) -> RefusalCode | None:
     if not hazy and _is_ceiling(sky, light, vivid):
         return "indoors"
     return "blurred" if _is_blurred(picture.grey) else None
+
+
+def _other_subject(classes: Array, veil: float) -> RefusalCode | None:
+    """Says what the network takes a photo for, unless it may well be an outdoor scene."""
+    if classes[OUTDOORS].sum() >= np.interp(veil, VEILS, MIN_OUTDOORS):
+        return None
+    if classes[SCREENS].sum() > LIKELY_KIND:
+        return "screenshot"
+    return "indoors" if classes[ROOMS].sum() > LIKELY_KIND else "close-up"
 
 
 def _sky_light(picture: Picture, sky: Array) -> _SkyLight:
@@ -94,9 +114,13 @@ def _is_drawn(grey: Array) -> bool:
     return even and all((t > HARD_STEP).mean() > HARD_EDGE_AREA for t in np.array_split(spread, 3))
 
 
-def _is_night(grey: Array, light: _SkyLight, has_sky: bool) -> bool:
+def _is_night(picture: Picture, light: _SkyLight, has_sky: bool) -> bool:
     """Detects a night photo: it is dark all over, or has a dim sky and spots of lamplight."""
-    if light.level < DARK_SKY and quantiles(grey, 0.9)[0] < DARK_HIGHLIGHTS:
+    (highlights,) = quantiles(grey := picture.grey, 0.9)
+    if light.level < DARK_SKY and highlights < DARK_HIGHLIGHTS:
+        return True
+    # A red or a blue lamp has little luma, so glare is looked for in each channel.
+    if highlights < DIM_HIGHLIGHTS and (brightest(picture.rgb) > GLARE).mean() > GLARE_AREA:
         return True
     if light.level > DAYLIGHT_SKY or not (has_sky or quantiles(grey, 0.5)[0] < DARK_MEDIAN):
         return False

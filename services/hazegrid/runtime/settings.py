@@ -21,6 +21,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from hazegrid.domain.errors import UserError
+from hazegrid.domain.photos import DEFAULT_NETWORK, NO_NETWORK
 from hazegrid.domain.push_hosts import parse_hosts
 from hazegrid.runtime.addresses import Route, parse_routes, parse_urls
 from hazegrid.runtime.watchdog import STALL_SECONDS
@@ -63,6 +64,7 @@ class Settings(BaseSettings):
     most_lag_seconds: float = Field(60, ge=10)
     stall_seconds: float = Field(STALL_SECONDS, gt=0)
     history_days: int | None = Field(None, ge=3, le=100_000)  # late data can revise 2 past days
+    photo_network: str = DEFAULT_NETWORK  # a model's name on Hugging Face, a folder, or "none"
 
     # These are not in city.toml, or someone else's city folder could send an API key to any host.
     openaq_key: SecretStr = SecretStr("")
@@ -134,6 +136,12 @@ class Settings(BaseSettings):
     def _split_list(cls, value: object, info: ValidationInfo) -> object:
         parse = LIST_PARSERS[str(info.field_name)]
         return parse(value) if isinstance(value, str) else value
+
+    @field_validator("photo_network")
+    @classmethod
+    def _blank_is_default(cls, name: str) -> str:
+        name = name.strip() or DEFAULT_NETWORK
+        return NO_NETWORK if name.lower() == NO_NETWORK else name
 
     @field_validator("push", mode="before")
     @classmethod

@@ -1,0 +1,31 @@
+"""Finds a network's weights in a folder, or fetches them from Hugging Face."""
+
+import logging
+from pathlib import Path
+
+from hazegrid.domain.photos import DEFAULT_NETWORK
+
+FILE = "model.safetensors"
+
+
+def find_weights(source: str = DEFAULT_NETWORK) -> Path:
+    """Returns the weights' file, for a folder or for a model's name on Hugging Face.
+
+    A model is downloaded once, into Hugging Face's cache, and is never updated. Raises `OSError` if
+    the weights cannot be had.
+    """
+    if (folder := Path(source).expanduser()).is_dir() or source.startswith((".", "/", "~")):
+        if not (folder / FILE).is_file():
+            raise FileNotFoundError(f"there is no {FILE} in {folder}")
+        return folder / FILE
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache, utils
+
+    # Its retries and its progress bar would go to standard error, among a service's JSON lines.
+    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)
+    utils.disable_progress_bars()
+    try:
+        cached = try_to_load_from_cache(source, FILE)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(source, FILE))
+    except Exception as error:  # it raises its own kinds, and those of its HTTP clients
+        cause = type(error.__cause__ or error).__name__
+        raise OSError(f"{source} is no folder, and Hugging Face did not give it ({cause})") from error

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hazegrid.geostat.space_time import RANGE_KM
-from hazegrid.photo.model import PhotoModel
-from hazegrid.photo.table import PhotoTable
+from hazegrid.photo.honesty import HonestyTest
+from hazegrid.photo.model import PhotoMeasurement, PhotoModel
+from hazegrid.photo.table import LEARNED_FEATURES, NO_EXTRACTOR, PhotoTable
 from hazegrid.pipeline.grid.local.photos import PhotoObservations
 
 
@@ -61,11 +62,52 @@ def test_a_new_view_has_little_weight_until_it_has_been_repeated():
 @pytest.mark.parametrize("seed", range(5))
 def test_photos_that_show_only_the_humidity_earn_nothing(seed):
     model = PhotoModel.fit(World(signal=0, humid=1, seed=seed).history())
-    assert (model.regressions, model.scores["labelled_view"].photos) == ({}, 240)
+    assert (model.kinds, model.scores["labelled_view"].photos) == (set(), 240)
 
 
 def test_two_days_are_too_few_however_many_photos():
-    assert not PhotoModel.fit(World().history(days=2, views=20)).regressions
+    assert not PhotoModel.fit(World().history(days=2, views=20)).kinds
+
+
+def test_a_change_of_network_loses_neither_the_photos_nor_the_model():
+    world = World(signal=0.3)
+
+    def examined(photos, extractor):
+        noise = world.random.normal(extractor, 0.5, (len(photos), LEARNED_FEATURES))
+        learned = (photos.log_pm25[:, None] + noise).astype(np.float16)
+        numbers = np.full(len(photos), extractor, np.uint32)
+        return photos.model_copy(update={"learned": learned, "extractor": numbers})
+
+    def error(extractor, history):
+        photo = world.photo(99, 0)
+        found = PhotoModel.fit(history).measure(examined(photo, extractor), history)
+        assert found.log_pm25 == pytest.approx(photo.log_pm25[0], abs=3 * found.error)
+        return found.error
+
+    old, new = examined(world.history(), 1), examined(world.history(), 3)
+    assert error(1, old) < error(3, old) / 2
+    assert error(3, old) == pytest.approx(error(NO_EXTRACTOR, old), rel=0.3)
+    assert error(3, old + new) < error(3, old) / 2
+
+
+def test_a_liar_who_is_steady_for_a_day_earns_no_trust_by_that():
+    def log_odds(biases):
+        random, test, total = np.random.default_rng(0), HonestyTest(), 0.0
+        for day, bias in enumerate(biases):
+            for hour in range(24 * day, 24 * day + 11):
+                photo = PhotoMeasurement(4 + bias + random.normal(0, 0.55), 0.65, 0.15)
+                test, change, _ = test.update(photo, PhotoMeasurement(4, 0.25), hour)
+                total += change
+        return total
+
+    assert log_odds([0] * 12) > 4
+    assert log_odds([-0.4, -0.4, -0.4, 1.2] * 3) < -4
+
+
+def test_a_photo_tells_more_of_distant_places_while_the_stations_are_silent():
+    km, one = np.array([[0, 0], [8, 0]]), photos([[0, 0]])
+    usual, silent = (one.local_estimate(km, np.zeros(1), spread).precision for spread in (0, 0.5))
+    assert (silent[0], silent[1] > 2 * usual[1]) == (pytest.approx(usual[0]), True)
 
 
 def photos(km, age=0, doubt=0.0, lasting=0.0):

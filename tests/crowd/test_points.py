@@ -158,7 +158,7 @@ def test_a_photo_is_told_what_is_kept_and_earns_what_it_was_told(tmp_path):
     ],
 )
 def test_a_photo_with_no_estimate_is_told_the_models_true_state(kinds, near, code, words):
-    (trainer := PhotoTrainer()).model = SimpleNamespace(regressions=dict.fromkeys(kinds))
+    (trainer := PhotoTrainer()).model = SimpleNamespace(kinds=set(kinds))
     use = PhotoUse(kept="baseline", model_ready=bool(kinds), can_earn_points=near)
     refused = trainer.refusal(use, near, 1)
     assert (refused.code, refused.reason[: len(words)]) == (code, words)

@@ -171,7 +171,7 @@ def test_proven_neighbours_speak_for_a_plume_that_no_station_sees():
         return -devices["a"].reputation
 
     alone = loss(reputation=0)
-    assert loss(reputation=3) < 0 < alone
+    assert loss(reputation=3) == 0 < alone
     assert loss(reputation=3, burst="one") == alone
 
 
@@ -188,3 +188,24 @@ def test_what_can_be_read_off_the_map_makes_no_name(sent):
         checks.run({hour: station_hour(140, hour)}, devices, now=hour + 5)
     assert devices["a"].reputation <= (0 if "report" in sent else -1.4)
     assert devices["a"].points == (40 if "report" in sent else 0)
+
+
+def checked(devices, gaps, first=0):
+    """Checks hours of photos from two proven neighbours, which lie these `gaps` above the map."""
+    checks = PendingChecks()
+    for hour, gap in enumerate(gaps, first):
+        for code in devices.known:
+            photo = PhotoMeasurement(float(to_log(50)) + gap, 0.5, 0.1)
+            checks.add(hour, 0, Contribution(device=code, km=(9, 9), photo=photo), hour)
+        one = {"km": np.zeros((1, 2)), "pm25": np.array([50.0]), "noise": np.zeros(1), "norm": 4}
+        stations = StationHour(region="town", settings=town(), hour=hour, **one)
+        checks.run({hour: stations}, devices, hour + 3)
+    return devices
+
+
+def test_neighbours_keep_their_trust_through_a_fire_but_not_through_daily_lies():
+    devices = Devices(known={code: Device(reputation=4, first_hour=0) for code in "ab"})
+    assert all(each.proven and each.points for each in checked(devices, [1.3] * 6).known.values())
+    for day, gap in enumerate([-0.4, 1.2] * 4, 1):
+        checked(devices, [gap] * 10, 24 * day)
+    assert all(each.suspect for each in devices.known.values())

@@ -7,6 +7,7 @@ anomaly, is mostly due to the air.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hazegrid.domain.arrays import Array
 from hazegrid.photo.table import PhotoTable
@@ -31,14 +32,14 @@ class Anomalies(NamedTuple):
 class Baselines:
     """Computes the anomalies of a table's photos.
 
-    With `last_only`, results have a single row, for the table's last photo, and cost far less.
+    With `learned`, a network's features are used too. All the photos must then have the same
+    extractor. With `last_only`, results have a single row, for the last photo, and cost far less.
     """
 
-    def __init__(self, photos: PhotoTable, last_only: bool = False) -> None:
-        sun, humidity = np.radians(photos.sun_degrees), photos.humidity / 100
-        light = np.sin(sun), np.exp(-sun / LOW_SUN_RADIANS)
-        swelling = -np.log(SWELLING_LIMIT - humidity)
-        self._values = np.column_stack([photos.features, *light, swelling, photos.log_pm25])
+    def __init__(self, photos: PhotoTable, learned: bool, last_only: bool = False) -> None:
+        conditions = light_and_swelling(photos.sun_degrees, photos.humidity)
+        features = [photos.features, photos.learned] if learned else [photos.features]
+        self._values = np.column_stack([*features, *conditions, photos.log_pm25])
         known = np.isfinite(self._values)
         self._terms = np.hstack([np.where(known, self._values, 0), known])
         self._photos, self._last_only = photos, last_only
@@ -88,10 +89,17 @@ class Baselines:
         return np.asarray(_group_sums(terms, keys) - _group_sums(terms, [*keys, day]))
 
 
+def light_and_swelling(sun_degrees: Array, humidity: Array) -> tuple[Array, Array, Array]:
+    """Returns two measures of the sun's height, and how far humidity has swollen the particles."""
+    sun = np.radians(sun_degrees)
+    return np.sin(sun), np.exp(-sun / LOW_SUN_RADIANS), -np.log(SWELLING_LIMIT - humidity / 100)
+
+
 def _group_sums(values: Array, keys: list[Array]) -> Array:
     """For each row of `values`, sums all the rows that have the same keys as it has."""
     groups = np.zeros(len(values), int)
     for key in keys:
         combined = groups * len(key) + np.unique(key, return_inverse=True)[1]
         groups = np.unique(combined, return_inverse=True)[1]
-    return np.column_stack([np.bincount(groups, column) for column in values.T])[groups]
+    members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    return np.asarray(members @ values)[groups]

@@ -1,21 +1,24 @@
 """A sequential likelihood ratio test of whether a device's photos are honest.
 
-Each photo's estimate is compared with a reference value, which comes from the stations and from
-trusted photos nearby. One photo is too noisy to expose a lie. But a liar's errors usually keep the
-same sign for hours, and an honest device's errors do so less often.
+Each photo's estimate is compared with a reference value from the stations. One photo is too noisy
+to expose a lie. But a liar's errors usually keep the same sign for hours, and an honest device's
+errors do so less often.
 """
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, median
+from statistics import median
 from typing import NamedTuple
 
 from hazegrid.photo.model import PhotoMeasurement
 
-LIE_LASTING, LIE_TRANSIENT = 0.8**2, 0.4**2  # the variances that lying adds, on the log scale
+# The variance that lying adds to the lasting error, on the log scale. It adds none from photo to
+# photo, or a liar who is steady for a day would be trusted for that steadiness.
+LIE_VARIANCE = 0.7**2
 MEMORY_HOURS = 12  # in which a lasting error decays by a factor of e
 OUTLIER_SHARE = 0.05  # of an honest device's contributions, which look like lies
 REFERENCE_LASTING = 0.6  # the share of a reference's error variance that the next hours repeat
+CLEAR_GAP = 0.5  # on the log scale
 MAX_LOG_RATIO = 10  # keeps the exponential from overflowing
 
 
@@ -62,7 +65,7 @@ class HonestyTest(NamedTuple):
         lasting = photo.lasting * photo.error**2 + reference.error**2 * REFERENCE_LASTING
         transient = photo.error**2 + reference.error**2 - lasting
         honest, z, variance = self.if_honest.update(gap, lasting, transient, hours)
-        lasting, transient = lasting + LIE_LASTING, transient + LIE_TRANSIENT
+        lasting += LIE_VARIANCE
         lying, lying_z, lying_variance = self.if_lying.update(gap, lasting, transient, hours)
         exponent = min((lying_z**2 - z**2) / 2, MAX_LOG_RATIO)
         ratio = math.sqrt(lying_variance / variance) * math.exp(exponent)
@@ -70,14 +73,11 @@ class HonestyTest(NamedTuple):
         return HonestyTest(hour, honest, lying), log_ratio, z
 
 
-def combined_reference(
-    stations: PhotoMeasurement, photos: Sequence[PhotoMeasurement]
-) -> PhotoMeasurement:
-    """Combines the stations' estimate with trusted neighbours' photos, by inverse variance."""
-    if not photos:
-        return stations
-    # Photos share half of their error variance, so any number of them is worth at most two.
-    variance = fmean(each.error**2 for each in photos) * (1 + 1 / len(photos)) / 2
-    share = stations.error**2 / (stations.error**2 + variance)
-    gap = median(each.log_pm25 for each in photos) - stations.log_pm25
-    return PhotoMeasurement(stations.log_pm25 + share * gap, stations.error * math.sqrt(1 - share))
+def is_confirmed(
+    photo: PhotoMeasurement, stations: PhotoMeasurement, others: Sequence[PhotoMeasurement]
+) -> bool:
+    """Whether other photos nearby are clearly off the stations' estimate too, on the same side."""
+    if not others:
+        return False
+    gap = median(each.log_pm25 for each in others) - stations.log_pm25
+    return abs(gap) > CLEAR_GAP and gap * (photo.log_pm25 - stations.log_pm25) > 0

@@ -1,5 +1,7 @@
 """A region's photo model, which estimates the log concentration from one photo."""
 
+from math import inf
+from statistics import mode
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +10,7 @@ from pydantic import BaseModel
 from hazegrid.domain.arrays import Array
 from hazegrid.photo.anomalies import Anomalies, Baselines
 from hazegrid.photo.regression import PhotoRegression, Validation, fit_validated
-from hazegrid.photo.table import PhotoTable
+from hazegrid.photo.table import NO_EXTRACTOR, PhotoTable
 
 # Biases that cross-validation cannot reveal, as standard deviations on the log scale.
 OTHER_CAMERA_BIAS = 0.2  # when only other devices have photographed the view
@@ -16,6 +18,7 @@ NO_STATION_BIAS = 0.2  # when the view's baseline concentration was interpolated
 MIN_SCENE_BIAS = 0.1  # when the baseline comes from other scenes
 MIN_COMPARED = 3  # photos in a baseline
 BASELINE_SAMPLE = 400  # this many photos give a good enough baseline, and bound its cost
+NEWEST_PHOTOS = 100
 
 
 class PhotoMeasurement(NamedTuple):
@@ -32,37 +35,23 @@ class PhotoMeasurement(NamedTuple):
         return PhotoMeasurement(self.log_pm25, total**0.5, lasting)
 
 
-class PhotoModel(BaseModel):
-    """Up to three validated regressions, one for each kind of photo.
+class Regressions(BaseModel):
+    """Up to three validated regressions on one set of features, one for each kind of photo.
 
     - `labelled_view`: the view has been photographed on other days, near a station.
     - `repeated_view`: the view has been photographed on other days, wherever it is.
     - `first_view`: the view is new, so the photo is compared with photos of other views.
-
-    Here one camera's only feature falls as the air gets worse:
-
-    >>> def photo(day, log_pm25, noise=0.0):
-    ...     return PhotoTable.one(
-    ...         hour=24 * day, day=day, device=1, view=1, km=(0, 0), descriptor=[], humidity=50,
-    ...         sun_degrees=30, features=[noise - log_pm25], log_pm25=log_pm25, labelled=True,
-    ...     )
-    >>> truths, noises = np.random.default_rng(0).normal([4, 0], [0.5, 0.1], (60, 2)).T
-    >>> history = sum(map(photo, range(60), truths, noises), PhotoTable())
-    >>> model = PhotoModel.fit(history)
-    >>> list(model.regressions)
-    ['labelled_view']
-    >>> measured = model.measure(photo(61, 4.0), history)
-    >>> round(measured.log_pm25, 1), round(measured.error, 1)
-    (4.0, 0.1)
     """
 
+    extractor: int = NO_EXTRACTOR  # the network whose features are used beside the others
     regressions: dict[str, PhotoRegression] = {}  # by kind; only those that passed validation
     scores: dict[str, Validation] = {}  # by kind, whether it passed or not
 
     @classmethod
-    def fit(cls, photos: PhotoTable) -> Self:
+    def fit(cls, photos: PhotoTable, extractor: int) -> Self:
         """Fits and validates the three regressions. All the photos must be labelled."""
-        model, baselines = cls(), Baselines(photos)
+        model, photos = cls(extractor=extractor), photos.only(photos.examined_by(extractor))
+        baselines = Baselines(photos, learned=extractor != NO_EXTRACTOR)
         for kind, anomalies, held_out in (
             ("labelled_view", by_view := baselines.by_view(), None),
             ("repeated_view", by_view, photos.view),
@@ -81,9 +70,10 @@ class PhotoModel(BaseModel):
 
         Returns None if no validated regression applies to the photo.
         """
-        if not self.regressions:
+        if not (self.regressions and photo.examined_by(self.extractor)[0]):
             return None
         known = np.isfinite(history.log_pm25) & (history.day != photo.day)
+        known &= history.examined_by(self.extractor)
         same_view = history.only(np.flatnonzero(known & (history.view == photo.view)))
         if by_view := self._by_view("labelled_view", photo, same_view.only(same_view.labelled)):
             return by_view
@@ -107,7 +97,7 @@ class PhotoModel(BaseModel):
         """
         if kind not in self.regressions or not view:
             return None
-        baselines = Baselines(view + photo, last_only=True)
+        baselines = self._baselines(view + photo)
         own = self._apply(kind, baselines.by_view())
         return own or self._apply(kind, baselines.by_view(own_device=False), OTHER_CAMERA_BIAS)
 
@@ -120,8 +110,10 @@ class PhotoModel(BaseModel):
         is_own = history.device == photo.device
         own, others = np.flatnonzero(usable & is_own), np.flatnonzero(usable & ~is_own)
         sample = np.r_[own[-BASELINE_SAMPLE:], others[:: len(others) // BASELINE_SAMPLE + 1]]
-        baselines = Baselines(history.only(sample) + photo, last_only=True)
-        return self._apply("first_view", baselines.by_device())
+        return self._apply("first_view", self._baselines(history.only(sample) + photo).by_device())
+
+    def _baselines(self, photos: PhotoTable) -> Baselines:
+        return Baselines(photos, learned=self.extractor != NO_EXTRACTOR, last_only=True)
 
     def _apply(self, kind: str, anomalies: Anomalies, bias: float = 0.0) -> PhotoMeasurement | None:
         """Applies a regression to one photo's anomaly, unless its baseline has too few photos."""
@@ -131,3 +123,56 @@ class PhotoModel(BaseModel):
         change, error = (regression := self.regressions[kind]).measure(anomaly)
         measured = PhotoMeasurement(float(baseline) + change, error, regression.lasting)
         return measured.with_bias(bias**2)
+
+
+class PhotoModel(BaseModel):
+    """Regressions on the features that every photo has, and others that add a network's features.
+
+    The first serve the photos that had no network or another one, so a change of network loses
+    neither the stored photos nor the model.
+
+    Here one camera's only feature falls as the air gets worse:
+
+    >>> def photo(day, log_pm25, noise=0.0):
+    ...     return PhotoTable.one(
+    ...         hour=24 * day, day=day, device=1, view=1, km=(0, 0), descriptor=[], humidity=50,
+    ...         sun_degrees=30, features=[noise - log_pm25], log_pm25=log_pm25, labelled=True,
+    ...     )
+    >>> truths, noises = np.random.default_rng(0).normal([4, 0], [0.5, 0.1], (60, 2)).T
+    >>> history = sum(map(photo, range(60), truths, noises), PhotoTable())
+    >>> model = PhotoModel.fit(history)
+    >>> model.kinds
+    {'labelled_view'}
+    >>> measured = model.measure(photo(61, 4.0), history)
+    >>> round(measured.log_pm25, 1), round(measured.error, 1)
+    (4.0, 0.1)
+    """
+
+    basic: Regressions = Regressions()
+    learned: Regressions = Regressions()
+
+    @classmethod
+    def fit(cls, photos: PhotoTable) -> Self:
+        """Fits both sets. The network is the one that examined most of the newest photos."""
+        model, newest = cls(basic=Regressions.fit(photos, NO_EXTRACTOR)), photos.extractor
+        if len(newest := newest[newest != NO_EXTRACTOR][-NEWEST_PHOTOS:]):
+            model.learned = Regressions.fit(photos, int(mode(newest.tolist())))
+        return model
+
+    @property
+    def kinds(self) -> set[str]:
+        """The kinds of photo that have a validated regression."""
+        return self.basic.regressions.keys() | self.learned.regressions.keys()
+
+    @property
+    def scores(self) -> dict[str, Validation]:
+        """The scores of each kind's better regression."""
+        return {
+            kind: min(own, self.learned.scores.get(kind, own), key=lambda s: s.error_factor or inf)
+            for kind, own in self.basic.scores.items()
+        }
+
+    def measure(self, photo: PhotoTable, history: PhotoTable) -> PhotoMeasurement | None:
+        """Returns the more certain of the two sets' estimates, or None if neither has one."""
+        found = (each.measure(photo, history) for each in (self.basic, self.learned))
+        return min(filter(None, found), key=lambda each: each.error, default=None)

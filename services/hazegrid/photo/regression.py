@@ -5,7 +5,6 @@ Both sides are anomalies: differences from the mean of comparable photos (see `a
 A regression is only returned for use if cross-validation shows that it follows the stations.
 """
 
-from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -35,12 +34,10 @@ class Ridge(BaseModel):
     @classmethod
     def fit(cls, anomalies: Array, target: Array) -> Self:
         """Fits `target` [photo] to `anomalies` [photo, feature]."""
-        scales = np.maximum(np.sqrt((anomalies**2).mean(axis=0)), 1e-6)
-        x = np.clip(anomalies / scales, -CLIP, CLIP)
-        penalty = (PENALTY_PER_ROW * len(x) + BASE_PENALTY) * np.eye(x.shape[1])
-        inverse = np.linalg.inv(x.T @ x + penalty)
-        leverage = inverse / max((x @ inverse * x).sum(axis=1).mean(), 1e-12)
-        return cls(scales=scales, weights=inverse @ x.T @ target, leverage=leverage)
+        x, scales = _standardised(anomalies)
+        inverse = np.linalg.inv(_penalised(gram := x.T @ x, len(x)))
+        leverage = inverse / max((inverse * gram).sum() / len(x), 1e-12)
+        return cls(scales=scales, weights=inverse @ (target @ x), leverage=leverage)
 
     def novelty(self, anomaly: Array) -> float:
         """Measures how unlike the training photos one photo is. A typical one scores about 1."""
@@ -145,7 +142,7 @@ def _lasting_share(errors: Array, photos: PhotoTable) -> float:
     """Estimates the correlation between the errors of one view's photos in two hours of a day."""
 
     def pair_sum(values: Array, times: Array) -> float:
-        keys = np.unique(np.column_stack([photos.view, times]), axis=0, return_inverse=True)[1]
+        keys = np.unique(photos.view * (times.max() + 1) + times, return_inverse=True)[1]
         return float((np.bincount(keys, values) ** 2).sum())
 
     ones = np.ones(len(errors))
@@ -160,20 +157,40 @@ def _cross_predict(anomalies: Array, target: Array, days: Array, groups: Array |
     The prediction is NaN where too few photos remain to fit.
     """
     predictions = np.full(len(target), np.nan)
-    for held in product(*(_folds(keys) for keys in (days, groups) if keys is not None)):
-        test, train = np.all(held, axis=0), ~np.any(held, axis=0)
-        if test.any() and train.sum() >= MIN_PHOTOS / 2:
-            predictions[test] = Ridge.fit(anomalies[train], target[train]).predict(anomalies[test])
+    if not len(target):
+        return predictions
+    x, _ = _standardised(anomalies)
+    by_day, by_group = _folds(days), _folds(days if groups is None else groups)
+    pairs = np.argwhere(np.histogram2d(by_day, by_group, np.arange(FOLDS + 1))[0])
+    members = [np.flatnonzero((by_day == day) & (by_group == group)) for day, group in pairs]
+    # A fit needs only sums over its rows, so each pair of folds is summed once for all the fits.
+    grams = np.array([x[rows].T @ x[rows] for rows in members])
+    moments = np.array([target[rows] @ x[rows] for rows in members])
+    counts = np.array([*map(len, members)])
+    for pair, rows in zip(pairs, members, strict=True):
+        if (count := counts @ (train := (pairs != pair).all(axis=1))) >= MIN_PHOTOS / 2:
+            gram = _penalised(np.tensordot(train, grams, 1), count)
+            predictions[rows] = x[rows] @ np.linalg.solve(gram, train @ moments)
     return predictions
 
 
-def _folds(keys: Array) -> list[Array]:
-    """Returns a mask for each fold. A fold is a run of consecutive keys.
+def _standardised(anomalies: Array) -> tuple[Array, Array]:
+    """Divides each feature by its root mean square, and clips it. Also returns those divisors."""
+    scales = np.maximum(np.sqrt((anomalies**2).mean(axis=0)), 1e-6)
+    return np.clip(anomalies / scales, -CLIP, CLIP), scales
+
+
+def _penalised(gram: Array, rows: int) -> Array:
+    return np.asarray(gram + (PENALTY_PER_ROW * rows + BASE_PENALTY) * np.eye(len(gram)))
+
+
+def _folds(keys: Array) -> Array:
+    """Returns the fold of each key. A fold is a run of consecutive keys.
 
     One day is much like the next, so holding out scattered days would understate the error.
     """
     distinct, rank = np.unique(keys, return_inverse=True)
-    return [rank * FOLDS // max(len(distinct), 1) == fold for fold in range(FOLDS)]
+    return np.asarray(rank * FOLDS // len(distinct))
 
 
 def _conditions(anomalies: Array) -> Array:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed
+
+LEARNED_FEATURES = 64
+NO_EXTRACTOR = 0
 
 
 class PhotoTable(BaseModel):
@@ -26,6 +30,14 @@ class PhotoTable(BaseModel):
     humidity: Packed = np.zeros(0)  # relative, in per cent; NaN if unknown
     log_pm25: Packed = np.zeros(0)  # at the photo's place, from stations alone; NaN if unknown
     labelled: Packed = np.zeros(0, bool)  # `log_pm25` is a nearby station's own reading
+    learned: Packed = np.zeros((0, LEARNED_FEATURES), np.float16)  # a network's features, or zeros
+    extractor: Packed = np.zeros(0, np.uint32)  # which network gave them; see `extractor_number`
+
+    def model_post_init(self, context: Any) -> None:
+        """Fills in the last two columns for photos that no network has examined."""
+        if len(self.extractor) != len(self):
+            self.learned = np.zeros((len(self), LEARNED_FEATURES), np.float16)
+            self.extractor = np.full(len(self), NO_EXTRACTOR, np.uint32)
 
     @classmethod
     def one(cls, **values: Any) -> Self:
@@ -44,6 +56,10 @@ class PhotoTable(BaseModel):
         """Returns the photos that a mask or an array of row numbers selects."""
         return type(self)(**{name: column[rows] for name, column in self})
 
+    def examined_by(self, extractor: int) -> Array:
+        """Returns a mask of the photos that have this extractor's features. All have the others."""
+        return np.asarray((self.extractor == extractor) | (extractor == NO_EXTRACTOR))
+
     def sent_by(self, codes: Iterable[str]) -> Array:
         """Returns a mask of the photos that came from any of the devices with these codes."""
         return np.isin(self.device, np.array([*map(device_number, codes)], np.uint64))
@@ -52,3 +68,8 @@ class PhotoTable(BaseModel):
 def device_number(code: str) -> np.uint64:
     """Converts a device's code of 16 hexadecimal digits to the integer that the table stores."""
     return np.uint64(int(code, 16))
+
+
+def extractor_number(version: str) -> np.uint32:
+    """Converts a network's version to the integer that the table stores."""
+    return np.uint32(crc32(version.encode()) | 1)  # never `NO_EXTRACTOR`

@@ -18,7 +18,7 @@ from hazegrid.domain.records import ReportType
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.messages.crowd import StationHour
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.photo.honesty import OUTLIER_SHARE, combined_reference
+from hazegrid.photo.honesty import OUTLIER_SHARE, is_confirmed
 from hazegrid.photo.model import PhotoMeasurement
 from hazegrid.pipeline.crowd.devices import CheckRecord, Device, Devices
 from hazegrid.pipeline.crowd.stations import estimate_at
@@ -147,9 +147,13 @@ class PendingChecks(BaseModel):
                 result = CheckResult(0.0, points, "teaches") if labelled else NO_ESTIMATE
                 if each.photo:
                     own = PhotoMeasurement(log_pm25, LABEL_ERROR if labelled else KRIGING_ERROR)
-                    reference = combined_reference(own, [w.photo for w in witnesses if w.photo])
-                    log_odds = self._test(each.photo, reference, device, stations.hour)
-                    result = _judged(log_odds, points, otherwise="disagreed")
+                    log_odds = self._test(each.photo, own, device, stations.hour)
+                    confirmed = is_confirmed(
+                        each.photo, own, [w.photo for w in witnesses if w.photo]
+                    )
+                    result = _judged(log_odds, points, "disagreed", confirmed)
+                    if not each.late:
+                        result = result._replace(log_odds=device.settle(log_odds, confirmed))
             results[each.device, each.late].append((each.type, result))
         for (code, late), of_device in results.items():
             _update_reputation(devices[code], of_device, late)
@@ -186,9 +190,11 @@ def _check_report(kind: ReportType, above_norm: float, near: Sequence[Contributi
     return _judged(math.log(2 * chance) * REPORT_GAIN / math.log(2), 1, otherwise="unconfirmed")
 
 
-def _judged(log_odds: float, points: int, otherwise: CheckCode) -> CheckResult:
-    """Gives a contribution its points if it is evidence of honesty."""
-    if log_odds > 0:
+def _judged(
+    log_odds: float, points: int, otherwise: CheckCode, confirmed: bool = False
+) -> CheckResult:
+    """Gives a contribution its points if it is evidence of honesty, or neighbours confirm it."""
+    if log_odds > 0 or confirmed:
         return CheckResult(log_odds, points, "agreed")
     return CheckResult(log_odds, 0, otherwise)
 

@@ -28,6 +28,10 @@ WORST, SUSPECT, NEWCOMER, PROVEN, BEST = -5.0, -2.5, -1.4, 1.0, 4.0  # reputatio
 CAUGHT = -2.4  # a device drops to this after impossible travel, or sending another's photo
 EARNING = -2.0  # points pause below this. Recovery passes it, but never quite reaches `NEWCOMER`
 RECOVERY_HOURS = 7 * 24  # the time constant with which a bad reputation returns to a newcomer's
+# Photos that neighbours confirm may show a fire that no station sees. Their cost in reputation is
+# deferred, up to this much, and is paid from later gains. Colluders, who confirm each other every
+# day, therefore gain nothing by it.
+MAX_DEFERRED = 8.0
 LIE_SIZE = 1.0  # how far a typical lie is from the truth, on the log scale
 
 # Once a square of this side has had so many new devices in a day, further ones are a burst. They
@@ -69,6 +73,7 @@ class Device(BaseModel):
     positions: list[DevicePosition] = []  # in time order: the recent ones, or else just the last
     honesty: HonestyTest = HonestyTest()
     lost_late: float = 0.0  # the reputation that its late contributions have cost it
+    deferred: float = 0.0  # the reputation that it owes for photos that neighbours confirmed
     photo_hours: list[int] = []  # in which its photos were used; an erasure clears those hours
     photos: int = 0
     reports: int = 0
@@ -122,6 +127,13 @@ class Device(BaseModel):
     def credit(self, log_odds: float) -> None:
         """Adds evidence for (positive) or against (negative) the device to its reputation."""
         self.reputation = min(max(self.reputation + log_odds, WORST), BEST)
+
+    def settle(self, log_odds: float, is_confirmed: bool) -> float:
+        """Returns the part of a photo's log odds that counts now, after deferring or repaying."""
+        owed = self.deferred
+        if log_odds > 0 or is_confirmed:
+            self.deferred = min(max(owed - log_odds, 0), MAX_DEFERRED)
+        return log_odds + self.deferred - owed
 
     def penalise(self) -> None:
         """Lowers the reputation to at most `CAUGHT`, after impossible travel or a copied photo.
@@ -183,7 +195,7 @@ class Devices(BaseModel):
             raise Refused(
                 "impossible-travel",
                 "This device was too far from here at about that time. Check its clock and its "
-                "position; fixed cameras need an id each.",
+                "position.",
             )
         # The first and last times of a stay in one cell are enough for the check above.
         by_cell = groupby(sorted({*device.positions, position}), key=lambda each: each.cell)

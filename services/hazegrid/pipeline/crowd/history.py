@@ -9,7 +9,7 @@ from hazegrid.domain.region import Region
 from hazegrid.geostat.distances import distance_matrix
 from hazegrid.messages.crowd import PhotoFeatures, StationHour
 from hazegrid.messages.public import LATE_HOURS
-from hazegrid.photo.table import PhotoTable, device_number
+from hazegrid.photo.table import PhotoTable, device_number, extractor_number
 from hazegrid.pipeline.crowd.devices import RETENTION_HOURS, Devices
 from hazegrid.pipeline.crowd.stations import estimate_at
 
@@ -49,7 +49,6 @@ class PhotoHistory(BaseModel):
         unproven = sum(not devices[code].proven for code in others)
         if unproven >= MAX_UNPROVEN and not devices[new.device].proven:
             raise Refused("limit", "This place has enough photos this hour.")
-        recent = (self.hours.get(hour - age) for age in range(1, HUMIDITY_HOURS + 1))
         photo = PhotoTable.one(
             hour=hour,
             day=new.time.astimezone(region.zone).toordinal(),
@@ -59,16 +58,26 @@ class PhotoHistory(BaseModel):
             descriptor=new.view,
             features=new.features,
             sun_degrees=new.sun_degrees,
-            humidity=next((h.humidity for h in recent if h and h.humidity is not None), np.nan),
+            humidity=self.humidity_before(hour),
             log_pm25=np.nan,
             labelled=False,
         )
+        if new.extractor and new.learned is not None:
+            photo.learned = new.learned[None].astype(np.float16)
+            photo.extractor = np.array([extractor_number(new.extractor)])
         if hour in self.hours:
             _label(photo, self.hours[hour])
         repeats = int(((nearby.device == photo.device) & (nearby.view == photo.view)).sum())
         if is_stored := repeats < MAX_REPEATS:
             self.photos += photo
         return photo, is_stored
+
+    def humidity_before(self, hour: int) -> float:
+        """Returns the humidity of the last of the few hours before `hour` that has one, or NaN."""
+        recent = (self.hours.get(hour - age) for age in range(1, HUMIDITY_HOURS + 1))
+        return next(
+            (each.humidity for each in recent if each and each.humidity is not None), np.nan
+        )
 
     def add_readings(self, stations: StationHour) -> bool:
         """Stores an hour's readings, and labels its photos. Returns whether any got a label."""

@@ -42,11 +42,11 @@ class PhotoTrainer(BaseModel):
         model = self.model = PhotoModel.fit(used) if count else PhotoModel()
         self.fitted_hour, self.fitted_labels, self.labels_changed = now, count, False
         scores = {kind: score._asdict() for kind, score in model.scores.items()}
-        return PhotoModelReport(labelled_photos=len(used), ready=bool(model.regressions), **scores)
+        return PhotoModelReport(labelled_photos=len(used), ready=bool(model.kinds), **scores)
 
     def refusal(self, use: PhotoUse, near_a_station: bool, radius_km: float) -> Refused:
         """Explains to a contributor why their photo has no estimate, and what it did instead."""
-        kinds, kept = self.model.regressions, KEPT_REASONS[use.kept]
+        kinds, kept = self.model.kinds, KEPT_REASONS[use.kept]
         points = "" if use.can_earn_points else " It earns no points."
         if "repeated_view" in kinds or (near_a_station and "labelled_view" in kinds):
             return Refused(

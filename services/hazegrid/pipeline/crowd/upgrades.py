@@ -71,4 +71,10 @@ def _centres(settings: Document) -> Callable[[int], tuple[float, float]]:
     return lambda cell: ((cell % columns + 0.5) * cell_km, (cell // columns + 0.5) * cell_km)
 
 
-UPGRADES: Upgrades = {2: [name_photo_features, rename_fields, log_reports]}
+def nest_regressions(saved: Document) -> None:
+    """Makes release 0.1.0's photo model the one for photos that no network has examined."""
+    for trainer in objects_at(saved, "trainer"):
+        trainer["model"] = {"basic": trainer.get("model", {})}
+
+
+UPGRADES: Upgrades = {2: [name_photo_features, rename_fields, log_reports, nest_regressions]}

@@ -1,5 +1,5 @@
 FROM python:3.11-slim-bookworm AS base
-ENV PATH=/opt/hazegrid/bin:$PATH
+ENV PATH=/opt/hazegrid/bin:$PATH HF_HUB_CACHE=/opt/hazegrid/models
 
 FROM base AS build
 WORKDIR /source
@@ -12,6 +12,10 @@ RUN mkdir /opt/hazegrid/numba \
     && hazegrid simulate city --out city --days 4 --participants 1 \
     && NUMBA_CACHE_DIR=/source/numba entrypoint replay city --data data \
     && cp -R /source/numba/. /opt/hazegrid/numba && chmod -R a+rX /opt/hazegrid/numba
+# If Hugging Face cannot be reached, the image has no photo network, and `features` says so.
+RUN mkdir /opt/hazegrid/models \
+    && (python -c "import hazegrid.features.photo as photo; photo.find_weights()" || true) \
+    && chmod -R a+rX /opt/hazegrid/models
 
 FROM base
 COPY --from=build /opt/hazegrid /opt/hazegrid

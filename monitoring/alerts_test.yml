@@ -317,6 +317,29 @@ tests:
               summary: The openaq feed has no reading from the last 12 hours for the region city
               runbook: docs/runbook.md#feedsilent
 
+  - name: a camera's fault and a missing network are told only if they last
+    interval: 1m
+    input_series:
+      - {series: 'hazegrid_camera_faulty{region="town", camera="roof"}', values: '1+0x190'}
+      - {series: 'hazegrid_camera_faulty{region="town", camera="mast"}', values: '1+0x60 0+0x129'}
+      - {series: 'hazegrid_photo_network_missing', values: '1+0x190'}
+    alert_rule_test:
+      - {alertname: PhotoNetworkMissing, eval_time: 70m}
+      - alertname: PhotoNetworkMissing
+        eval_time: 125m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Photos are being examined without the pretrained network
+              runbook: docs/runbook.md#photonetworkmissing
+      - alertname: CameraFaulty
+        eval_time: 185m
+        exp_alerts:
+          - exp_labels: {severity: warning, region: town, camera: roof}
+            exp_annotations:
+              summary: The camera roof of the region town needs attention
+              runbook: docs/runbook.md#camerafaulty
+
   - name: a live region needs a new forecast each hour, but a replay does not
     interval: 1m
     input_series:

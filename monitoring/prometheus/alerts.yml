@@ -142,6 +142,22 @@ groups:
           summary: The {{ $labels.feed }} feed has no reading from the last 12 hours for the region {{ $labels.region }}
           runbook: docs/runbook.md#feedsilent
 
+      - alert: CameraFaulty
+        expr: max by (region, camera) (hazegrid_camera_faulty) > 0
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: The camera {{ $labels.camera }} of the region {{ $labels.region }} needs attention
+          runbook: docs/runbook.md#camerafaulty
+
+      - alert: PhotoNetworkMissing
+        expr: max(hazegrid_photo_network_missing) > 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: Photos are being examined without the pretrained network
+          runbook: docs/runbook.md#photonetworkmissing
+
       - alert: StationsFlagged
         # The delay ignores short spikes, so that only lasting faults raise the alert.
         expr: max by (region) (hazegrid_flagged_stations) > 0

@@ -75,6 +75,11 @@ REGION_DAMAGED = Gauge(
     ["region", "service"],
 )
 STATIONS = Gauge("hazegrid_stations", "Stations that are not retired", ["region"])
+CAMERA_FAULTY = Gauge(
+    "hazegrid_camera_faulty",
+    "1 while it is moved, frozen, dirty or sees no skyline",
+    ["region", "camera"],
+)
 SILENT_STATIONS = Gauge("hazegrid_silent_stations", "Stations with no fresh reading", ["region"])
 FLAGGED_STATIONS = Gauge("hazegrid_flagged_stations", "Stations left out as faulty", ["region"])
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hazegrid.domain.region import STALE_AFTER_HOURS
 from hazegrid.domain.scales import SCALES
-from hazegrid.domain.sources import SOURCES
+from hazegrid.domain.sources import PHOTOS, SOURCES
 from hazegrid.messages.public import Estimates, MapMetadata
 from hazegrid.storage.history import History, HourMap
 from hazegrid.storage.regions import save_region
@@ -52,9 +52,21 @@ class Memory:
 
 
 def hour_map(
-    region, hours, pm25=None, *, revision=1, age=0.0, cells=None, provisional=False, dispute=0
+    region,
+    hours,
+    pm25=None,
+    *,
+    revision=1,
+    age=0.0,
+    cells=None,
+    provisional=False,
+    dispute=0,
+    camera=None,
 ):
-    """Random, but the same each time. `mean` is 2 more than `pm25`."""
+    """Random, but the same each time. `mean` is 2 more than `pm25`.
+
+    `camera` is what a validated camera has added to `pm25`.
+    """
     cells = np.arange(region.cells.count) if cells is None else np.array(cells)
     count, random = len(cells), np.random.default_rng([hours + 10**6, revision])
     pm25 = (random.uniform(0, 900, count) if pm25 is None else np.zeros(count) + pm25).round(1)
@@ -80,10 +92,11 @@ def hour_map(
         "sources": random.normal(0, 30, (count, len(SOURCES))).round(1),
         "measured": random.random(count) < 0.1,
         "evidence_age_hours": age,
-        "stale": age > STALE_AFTER_HOURS,
+        "stale": (age > STALE_AFTER_HOURS) & (camera is None),
         "disputed": dispute > 0,
         "dispute": dispute,
     }
+    columns["sources"][:, PHOTOS] = camera or 0
     return HourMap(metadata, columns)
 
 

@@ -86,6 +86,13 @@ def test_air_that_hovers_at_the_threshold_raises_one_alert():
     ]
 
 
+@pytest.mark.parametrize("age", [0, 1, 9])
+def test_a_camera_raises_an_alert_but_clears_none(age):
+    lowered = (observed(hour, 20, age=age, camera=-70) for hour in range(1, 5))
+    maps = observed(0, 200, age=9, camera=150), *lowered, observed(5, 20), observed(6, 20)
+    assert crossings(*maps) == [(0, "raised"), (6, "cleared")]
+
+
 def test_stale_air_neither_raises_nor_clears():
     assert crossings(air(0, 200, age=4)) == []
     silence = [observed(hours, 10, age=4) for hours in range(1, 6)]

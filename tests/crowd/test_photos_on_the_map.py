@@ -248,6 +248,14 @@ def test_a_photo_revises_only_its_own_tile(taught):
     assert len(pipeline.log[Topic.INFERENCE]) == sent + 1  # of the region's two
 
 
+def test_a_photo_that_agrees_with_the_map_narrows_its_interval(taught):
+    pipeline, _, now = taught
+    before = pipeline.estimate(now, AWAY[4])
+    post(pipeline, CAMERAS[4].photo(before.pm25, 60, 2), "4", time=now, **AWAY[4])
+    widths = [to_log(e.high) - to_log(e.low) for e in (before, pipeline.estimate(now, AWAY[4]))]
+    assert widths[1] < 0.85 * widths[0]
+
+
 def test_phones_cannot_move_a_cell_without_limit_nor_teach_a_value(taught):
     pipeline, _, now = taught
     before, model = pipeline.estimate(now, AWAY[1]), pipeline.learner().forest.snapshot()

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from prometheus_client import REGISTRY
 
@@ -25,12 +26,14 @@ from hazegrid.runtime.embedded.runner import EmbeddedRunner
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.settings import Settings
 from hazegrid.storage.alerts import AlertLog
+from hazegrid.storage.cameras import find_cameras
 from hazegrid.storage.catalogues import find_catalogues
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.history import History
 from hazegrid.storage.regions import all_regions, find_region, save_region
 from hazegrid.storage.status import find_stations
 from tests.feeds.services import HOUR, Answer, hourly, location, posted, write_fed_city
+from tests.support.cameras import frame
 from tests.support.cities import MIDDLE, STATIONS, town, write_city, write_table
 from tests.support.processes import eventually
 
@@ -334,6 +337,21 @@ def test_tables_of_stations_and_readings_make_a_warm_map(services, ingest, tmp_p
     services.archive["/s.csv"] = sites + "reference"
     with ingest(folder):
         assert eventually(lambda: mapped(ingest.store, hour)) == 44
+
+
+def test_a_camera_with_a_secret_address_is_polled_into_its_record(
+    services, ingest, tmp_path, monkeypatch
+):
+    west = float(np.clip(15 * (12 - datetime.now(UTC).hour), -175, 175))  # where it is noon
+    station = {"station_id": "one", "lat": 0.05, "lon": west + 0.05}
+    folder = write_city(tmp_path / "town", town(bbox=(west, 0, west + 0.1, 0.1)), [station], [])
+    with (folder / "city.toml").open("a") as file:
+        file.write(f'[[cameras]]\nname = "roof"\nlat = 0.05\nlon = {west + 0.05}\n')
+    monkeypatch.setenv("HAZEGRID_CAMERA_URLS", f"town/roof={services.url}/still.jpg?key=1")
+    services.archive["/still.jpg"] = frame(40, 0)
+    with ingest(folder):
+        (record,) = eventually(lambda: find_cameras(ingest.store, "town"))
+    assert (record.name, record.stage, record.frames) == ("roof", "new", 1)
 
 
 def test_edits_to_a_named_citys_settings_take_effect_without_a_warm_up(

@@ -146,6 +146,13 @@ def test_stale_air_raises_nothing_and_doubtful_air_clears_nothing(city):
     assert city.hour(9, 10) == CLEARED
 
 
+def test_a_camera_raises_a_warning_but_clears_none(city):
+    city.subscribe()
+    assert city.hour(0, 100, age=9, camera=60) == RAISED
+    assert not any(city.hour(hour, 10, camera=-90) for hour in (1, 2, 3))
+    assert [city.hour(4, 10), city.hour(5, 10)] == [[], CLEARED]
+
+
 WITHDRAWN = ["Town: the warning for your place is withdrawn"]
 
 

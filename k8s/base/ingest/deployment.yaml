@@ -39,6 +39,9 @@ spec:
             - name: HAZEGRID_TABLE_URLS
               valueFrom:
                 secretKeyRef: {name: hazegrid-feeds, key: table-urls, optional: true}
+            - name: HAZEGRID_CAMERA_URLS
+              valueFrom:
+                secretKeyRef: {name: hazegrid-feeds, key: camera-urls, optional: true}
           volumeMounts:
             - {name: city, mountPath: /cities/city, readOnly: true}
             - {name: city-2, mountPath: /cities/city-2, readOnly: true}

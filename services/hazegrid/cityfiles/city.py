@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from hazegrid.cityfiles.cameras import read_cameras
 from hazegrid.cityfiles.catalogues import read_catalogues
 from hazegrid.cityfiles.city_file import has_section
 from hazegrid.cityfiles.districts import read_city_districts
@@ -70,8 +71,10 @@ class City:
 
     @cached_property
     def hours(self) -> range:
-        """The hours from the first reading to the last."""
-        return range(min(self._readings, default=0), max(self._readings, default=-1) + 1)
+        """The hours from the first reading to the last, or to a camera's last frame soon after."""
+        first, last = min(self._readings, default=0), max(self._readings, default=-1)
+        frames = (h for h, files in self._photos.items() if any(f.photo.camera for f in files))
+        return range(first, max([last, *(h for h in frames if h - last < STRAY_GAP_HOURS)]) + 1)
 
     @property
     def forecast_hours(self) -> range:
@@ -112,6 +115,10 @@ class City:
     def photos(self, hour: int) -> list[PhotoFile]:
         return self._photos.get(hour, [])
 
+    def has_phone_photos(self, hours: range) -> bool:
+        """Whether these hours have any photo that is not a fixed camera's frame."""
+        return any(not file.photo.camera for hour in hours for file in self.photos(hour))
+
     def rows_outside(self, hours: range) -> dict[str, int]:
         """Counts the traffic records, reports and photos that lie outside `hours`, by table.
 
@@ -146,6 +153,7 @@ class City:
             second.update(orjson.dumps({c: each.tolist() for c, each in forecasts.columns.items()}))
         for files in self._photos.values():
             digest.update(str([(f.photo.id, f.path.stat().st_size) for f in files]).encode())
+            second.update("".join(f.photo.device_id for f in files if f.photo.camera).encode())
         return f"{digest.hexdigest()} {second.hexdigest()}"
 
     def _batches(self, label: str, lists: dict[str, Iterable[Any]]) -> Iterator[bytes]:
@@ -174,9 +182,10 @@ class City:
 
     def _read_photos(self, frame: Frame) -> dict[int, list[PhotoFile]]:
         hours: dict[int, list[PhotoFile]] = defaultdict(list)
+        cameras = read_cameras(self._folder, self.region)
         for record in _records(frame):
             try:
-                hour, file = photo_file(record, self._folder, self.region)
+                hour, file = photo_file(record, self._folder, self.region, cameras)
                 hours[hour].append(file)
             except Refused as refused:
                 self._refuse(record["ref"], refused.reason)

@@ -1,4 +1,4 @@
-"""Reads `city.toml`, which holds a region's settings and the `feeds` and `sources` sections."""
+"""Reads `city.toml`, which holds a region's settings and its feeds, sources and cameras."""
 
 import tomllib
 from pathlib import Path
@@ -11,7 +11,7 @@ from hazegrid.domain.own_scale import OwnScale
 from hazegrid.domain.region import Region, slug
 from hazegrid.domain.scales import SCALES
 
-SECTIONS = ("feeds", "sources")
+SECTIONS = ("feeds", "sources", "cameras")
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20  # real settings are nested four deep at most
 MAX_DOTS = 2000  # dots in one line; generous, since one line may list every alert

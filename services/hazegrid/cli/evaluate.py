@@ -83,7 +83,7 @@ def _record(folder: Path, days: int | None, scratch: Path) -> "Recording":
         raise UserError(f"{folder} has no usable {'stations' if city.hours else 'readings'}{cause}")
     days = days or (USUAL_DAYS if len(set(sites.stations)) > 1 else ONE_STATION_DAYS)
     hours = city.hours[-24 * days :]
-    if any(map(city.photos, hours)):
+    if city.has_phone_photos(hours):
         NETWORK.install(load_settings().photo_network)
     run_with_progress(f"Checking {city.region.name}", hours, recorder.record(hours))
     return recorder.recording

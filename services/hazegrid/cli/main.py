@@ -9,6 +9,7 @@ import typer
 
 from hazegrid.cli import (
     analyse,
+    cameras,
     evaluate,
     export,
     importing,
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 for command in (serve.demo, serve.serve, replay.replay, export.export, serve.run, photos.photos):
     app.command()(command)
+app.command()(cameras.cameras)
 app.command()(analyse.report)
 app.command()(analyse.sites)
 app.command()(translate.translate)

@@ -60,6 +60,7 @@ def replay(
     from hazegrid.pipeline.ingest.replay import Replay, reserve_region
     from hazegrid.pipeline.ingest.reporting import read_city, report
     from hazegrid.runtime.bus import Bus
+    from hazegrid.storage.cameras import find_cameras
     from hazegrid.storage.forecasts import has_forecast
     from hazegrid.storage.history import History
     from hazegrid.storage.history.first_issues import FirstIssues
@@ -80,7 +81,7 @@ def replay(
     if city.hours and not hours:
         raise UserError(f"{folder} has no readings from --start to --end")
 
-    if not kafka and any(map(city.photos, hours)):
+    if not kafka and city.has_phone_photos(hours):
         NETWORK.install(settings.photo_network)
     is_scratch = not (serve or data or kafka)
     with ExitStack() as stack:
@@ -109,9 +110,11 @@ def replay(
             echo(
                 f"{name}.csv: {count:,} rows lie outside the readings' period, and were not played"
             )
-        if player.verdicts:
+        if player.verdicts and city.has_phone_photos(hours):
             model = find_photo_report(store, region.name)
             echo(f"Photo model: {model.model_dump_json(exclude_none=True)}")
+        for camera in find_cameras(store, region.name):
+            echo(f"Camera: {camera.model_dump_json(exclude_none=True, exclude={'reading'})}")
         if not kafka:  # on Kafka, the store may hold live regions' photos too
             delete_old_photos(store, before=datetime.now(UTC))
         if not player.estimated:

@@ -84,6 +84,11 @@ class Cells:
         row = int((lat - self.south) * self.km_per_degree[1] / self.cell_km)
         return min(row, self.rows - 1) * self.columns + min(column, self.columns - 1)
 
+    def at_km(self, east: float, north: float) -> int | None:
+        """Does what `at` does for a position in km from the south-west corner."""
+        wide, high = self.km_per_degree
+        return self.at(self.south + north / high, self.west + east / wide)
+
     def at_each(self, lat: Array, lon: Array) -> Array:
         """Does what `at` does for many positions at once, but gives -1 off the grid."""
         column, row = (self.km(lat, lon) / self.cell_km).astype(int).T

@@ -24,6 +24,7 @@ INTERVAL_STDS = float(NORMAL_QUANTILES[HIGH] - NORMAL_QUANTILES[LOW])
 # `MAX_SPREADS` standard deviations.
 MAX_SHIFT = float(np.log(2))
 MAX_SPREADS = 1.5
+USUAL_GAP = 2.0  # in standard deviations, between an estimate and a measurement that agree
 
 
 def scaled_quantiles(spreads: Array, unit_quantiles: Array) -> Array:
@@ -57,6 +58,24 @@ def median_shift(gap: Array, precision: Array, around: Array) -> Array:
     below = np.pad(masses.cumsum(axis=1), ((0, 0), (1, 0))) / masses.sum(axis=1, keepdims=True)
     limit = max_shift(around) * (precision > 0)
     return np.asarray(interpolate_rows(np.array([0.5]), below, around)[:, 0].clip(-limit, limit))
+
+
+def surprise(gap: Array, variance: Array) -> Array:
+    """Returns by what factor each gap exceeds the largest usual one for its variance, or else 1."""
+    return np.asarray(np.maximum(np.abs(gap) / np.sqrt(variance) / USUAL_GAP, 1))
+
+
+def narrowing(gain: Array, shift: Array, full_shift: Array) -> Array:
+    """Returns the factor by which a measurement narrows each spread.
+
+    `gain` is the share of the variance that it would explain, if it moved the median by all of
+    `full_shift`. A `shift` that was cut short explains less.
+
+    >>> narrowing(np.array([0.75] * 3), np.array([0.0, 0.2, 0.4]), np.array([0.4] * 3)).round(2)
+    array([1.  , 0.66, 0.5 ])
+    """
+    taken = np.divide(shift, full_shift, np.ones(len(shift)), where=full_shift != 0).clip(0, 1)
+    return np.asarray(np.sqrt(1 - gain * taken * (2 - taken)))
 
 
 def interpolate_rows(x: Array, known_x: Array, known_y: Array) -> Array:

@@ -16,6 +16,7 @@ MAP_ERROR = 0.3  # the standard deviation of the map's error, on the log scale
 # That error's covariance in space is the sum of a short-range and a long-range spherical model.
 LOCAL_SHARE, LOCAL_KM, RANGE_KM = 0.6, 4.0, 40.0
 DECAY_HOURS, RANGE_HOURS = 3.0, 6  # in time it decays exponentially, and older data are not used
+REGIONAL_DECAY_HOURS = 12.0  # of the error that silent stations add, which has the long range only
 MAX_GROUPS = 400  # above this, observations are merged over larger squares and longer times
 
 
@@ -43,34 +44,45 @@ class PointObservations:
     def near(self, km: Array) -> Self:
         """Returns the observations that are within range of these places' bounding box."""
         outside = self.km - self.km.clip(*bounds(km))
-        kept = np.linalg.norm(outside, axis=1) < RANGE_KM
+        return self.only(np.linalg.norm(outside, axis=1) < RANGE_KM)
+
+    def only(self, kept: Array) -> Self:
         return type(self)(*(array[kept] for array in vars(self).values()))
 
-    def krige(self, km: Array, gaps: Array) -> tuple[Array, Array]:
+    def krige(self, km: Array, gaps: Array, regional: float = 0.0) -> tuple[Array, Array]:
         """Condenses the observations into one unbiased measurement of the map's error per place.
 
         `km` is [place, east and north]. `gaps` are the observed errors, as [observation] or as
         [place, observation]. Returns each place's measurement and its precision (one over its
         variance), both of which are 0 where no observation is in range.
+
+        `regional` is the standard deviation of the regional level, which grows while the stations
+        are silent. Distant places share that error, so an observation then tells more about them.
         """
         if not len(self):
             return np.zeros(len(km), np.float32), np.zeros(len(km), np.float32)
         groups, gaps = self._grouped(gaps)
-        correlation = _correlation(groups.km, groups.km)
+        variance = MAP_ERROR**2 + regional**2
+
+        def covariance(local: Array, wide: Array, hours: Array) -> Array:
+            own = MAP_ERROR**2 * local * np.exp(-hours / DECAY_HOURS)
+            return np.asarray(own + regional**2 * wide * np.exp(-hours / REGIONAL_DECAY_HOURS))
+
+        correlation, wide = _correlations(groups.km, groups.km)
         hours = np.abs(groups.ages[:, None] - groups.ages)
         lasting = groups.lasting * (groups.variances - groups.doubts)
         # A pair shares the lesser of its two errors, so a poor observation never helps cancel one.
         among = (
-            MAP_ERROR**2 * correlation * np.exp(-hours / DECAY_HOURS)
+            covariance(correlation, wide, hours)
             + np.minimum.outer(groups.doubts, groups.doubts)
             + np.minimum.outer(lasting, lasting) * correlation
         )
-        np.fill_diagonal(among, MAP_ERROR**2 + groups.variances)
-        to_places = MAP_ERROR**2 * _correlation(km, groups.km) * np.exp(-groups.ages / DECAY_HOURS)
+        np.fill_diagonal(among, variance + groups.variances)
+        to_places = covariance(*_correlations(km, groups.km), groups.ages)
         weights = to_places @ np.linalg.inv(among)
-        explained = (weights * to_places).sum(axis=1) / MAP_ERROR**2
+        explained = (weights * to_places).sum(axis=1) / variance
         gap = (weights * gaps).sum(axis=1) / np.maximum(explained, 1e-12)
-        precision = explained / (1 - explained) / MAP_ERROR**2
+        precision = explained / (1 - explained) / variance
         return gap.astype(np.float32), precision.astype(np.float32)
 
     def _grouped(self, gaps: Array) -> tuple["PointObservations", Array]:
@@ -96,9 +108,9 @@ class PointObservations:
         return PointObservations(km.T, ages, (1 / best + 1 / total) / 2, doubts, lasting), gaps
 
 
-def _correlation(a: Array, b: Array) -> Array:
-    """Returns the correlation of the map's error between each place in `a` and each in `b`."""
+def _correlations(a: Array, b: Array) -> tuple[Array, Array]:
+    """Returns the correlation of the map's error, and of its long-range part, as [a, b]."""
     km = np.hypot(*offsets(a, b))
     local, wide = (np.minimum(km / limit, 1) for limit in (LOCAL_KM, RANGE_KM))
     local, wide = ((1 - each) ** 2 * (1 + each / 2) for each in (local, wide))
-    return np.asarray(LOCAL_SHARE * local + (1 - LOCAL_SHARE) * wide)
+    return LOCAL_SHARE * local + (1 - LOCAL_SHARE) * wide, wide

@@ -51,6 +51,8 @@ class PhotoFeatures(ToCrowd, Arrival):
     fingerprint: str  # a hash of the pixels, which finds exact copies
     thumbnail: Packed  # a 16 × 16 grey thumbnail, which finds resized copies
     view: Packed  # a descriptor of the edges, which finds other photos of the same view
+    learned: Packed | None = None  # a network's features, if `features` had a network
+    extractor: str | None = None  # that network's version
 
     @model_validator(mode="after")
     def _align_features(self) -> Self:
@@ -59,6 +61,20 @@ class PhotoFeatures(ToCrowd, Arrival):
             self.features = align_columns(self.features, self.feature_names, PHOTO_FEATURES)
             self.feature_names = PHOTO_FEATURES
         return self
+
+
+class CameraFrame(ToCrowd, Arrival):
+    """A fixed camera's frame, as a coarse grid of tiles. The file is deleted."""
+
+    type: Literal["camera-frame"] = "camera-frame"
+    photo: str  # these two are as in `PhotoFeatures`
+    id: str
+    camera: str  # its name
+    time: datetime
+    lat: float
+    lon: float
+    cell: int
+    tiles: Packed  # as `photo.camera.tiling` makes them
 
 
 class CrowdReport(BaseModel):
@@ -120,5 +136,5 @@ class HourOpened(ToCrowd, Sequenced):
     hour: int
 
 
-CrowdInput = PhotoFeatures | CrowdReports | DeviceRequest | StationHour | HourOpened
+CrowdInput = PhotoFeatures | CameraFrame | CrowdReports | DeviceRequest | StationHour | HourOpened
 decode_crowd_input: Callable[[bytes], CrowdInput] = decoder(CrowdInput)

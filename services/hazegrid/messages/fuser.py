@@ -14,6 +14,7 @@ from hazegrid.domain.sources import Node
 from hazegrid.formats import Renamed
 from hazegrid.messages.base import BinaryArrays, Sequenced, decoder
 from hazegrid.messages.forecast import ForecastDue, HeldOutReadings, RegionalLevel, StationTroubles
+from hazegrid.messages.learner import CameraCells
 from hazegrid.messages.public import MapMetadata, Message
 from hazegrid.messages.topics import Topic
 from hazegrid.messages.upgrades import (
@@ -62,12 +63,23 @@ class Prediction(ToFuser, Sequenced, BinaryArrays):
     # The median under another explanation of the readings, or NaN. An undisputed cell may have one.
     could_be_low: Packed
     could_be_high: Packed
+    photo_gain: Packed | None = None  # the share of the variance that the photos' move explains
+    cameras: CameraCells | None = None  # here, their residuals are from `start`
     regional: RegionalLevel | None = None  # None if the map is of no use to a forecast
     is_newest: bool = False  # no later hour has a map
     past: bool = False  # from a backfill or a repair
     catching_up: bool = False  # these three are as in `Estimates`
     corrected: bool = False
     clock_set_at: datetime | None = None
+
+    @property
+    def has_old_readings(self) -> Array:
+        return np.asarray(self.age.astype(float).round(1) > self.settings.stale_after_hours)
+
+    @property
+    def seen_by_camera(self) -> Array:
+        """Marks the cells that would be stale, if a camera did not stand in for the stations."""
+        return self.has_old_readings & (self.cameras.in_sight if self.cameras else False)
 
 
 def undisputed_columns(cells: Array) -> dict[str, Any]:

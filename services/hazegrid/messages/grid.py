@@ -113,6 +113,12 @@ class PhotoEstimate(BaseModel):
     doubt: float = 0.0  # extra variance, for the chance that the device is dishonest
 
 
+class CameraEstimate(PhotoEstimate):
+    """A fixed camera's estimate of the air, from all its frames of one hour so far."""
+
+    validated: bool
+
+
 class PhotoEvidence(ToGrid, Sequenced):
     """`crowd`'s verdict on a photo, with its estimate if the photo can be used.
 
@@ -124,8 +130,9 @@ class PhotoEvidence(ToGrid, Sequenced):
     type: Literal["photo-evidence"] = "photo-evidence"
     id: str  # as its sender knows it
     verdict: Verdict
-    device: str
+    device: str  # a device's code, or a camera's name
     estimate: PhotoEstimate | None = None
+    camera: CameraEstimate | None = None  # in place of `estimate`, for a camera's frame
     repeat: bool = False  # the same photo was delivered before, and must not count again
 
 

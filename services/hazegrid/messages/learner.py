@@ -38,8 +38,13 @@ class LocalEstimate(BaseModel):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        residual = np.concatenate([part.residual for part in parts])
-        return cls(residual=residual, precision=np.concatenate([part.precision for part in parts]))
+        return cls(**{n: np.concatenate([getattr(p, n) for p in parts]) for n in cls.model_fields})
+
+
+class CameraCells(LocalEstimate):
+    """What fixed cameras say of the air in each cell."""
+
+    in_sight: Packed  # true where a validated camera nearby has a frame of this hour
 
 
 class ToLearner(Message):
@@ -129,6 +134,7 @@ class CellFeatures(FeatureRows, BinaryArrays):
     tiles: dict[int, int]  # how many of the rows each tile has, in order
     last_tile: bool  # these tiles complete their revision
     cells: Packed
+    cameras: CameraCells | None = None
     reading: Packed  # the mean of the cell's reference stations, in µg/m³, or NaN
     measured: Packed  # true where that reading is for this very hour
     unchecked: bool  # all stations are low-cost, and no reference has checked them

@@ -1,10 +1,12 @@
 """The public photo message, the verdict on a photo, and the photo model's report."""
 
 import hashlib
+import re
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from hazegrid.domain.cameras import CAMERA_NAME
 from hazegrid.domain.devices import device_code
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.domain.records import TimeWithHour
@@ -25,6 +27,12 @@ class Photo(BaseModel):
     type: Literal["photo"]
     device_id: str = Field(
         min_length=1, max_length=128, description="The services store only a hash of it."
+    )
+    camera: bool = Field(
+        False,
+        description="It is a frame of the operator's fixed camera that `device_id` names. "
+        "Cameras are trusted, so never let a member of the public set this.",
+        exclude_if=lambda camera: not camera,  # or the release before would refuse every photo
     )
     id: str | None = Field(
         None,
@@ -50,6 +58,8 @@ class Photo(BaseModel):
             raise ValueError("give both lat and lon, or neither")
         if self.stored_at and not self.id:
             raise ValueError("give an id with stored_at, as a key may be used again")
+        if self.camera and not (re.fullmatch(CAMERA_NAME, self.device_id) and self.position):
+            raise ValueError(f"a camera's frame needs lat, lon and a device_id like {CAMERA_NAME}")
         return self
 
     @property

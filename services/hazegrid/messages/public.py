@@ -296,7 +296,7 @@ class CellColumns(BaseModel):
     evidence_age_hours: Numbers = Field(description="The age of the readings used, at this hour.")
     stale: Flags = Field(
         description="The evidence is older than the region's `stale_after_hours`, "
-        f"which is {STALE_AFTER_HOURS} by default."
+        f"which is {STALE_AFTER_HOURS} by default, and no validated camera nearby sees this hour."
     )
     disputed: Flags = Field(
         default_factory=lambda columns: np.zeros(len(columns["cells"]), bool),

@@ -18,14 +18,17 @@ def find_weights(source: str = DEFAULT_NETWORK) -> Path:
         if not (folder / FILE).is_file():
             raise FileNotFoundError(f"there is no {FILE} in {folder}")
         return folder / FILE
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache, utils
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     # Its retries and its progress bar would go to standard error, among a service's JSON lines.
     logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)
-    utils.disable_progress_bars()
+    disable_progress_bars()
     try:
         cached = try_to_load_from_cache(source, FILE)
         return Path(cached if isinstance(cached, str) else hf_hub_download(source, FILE))
     except Exception as error:  # it raises its own kinds, and those of its HTTP clients
         cause = type(error.__cause__ or error).__name__
-        raise OSError(f"{source} is no folder, and Hugging Face did not give it ({cause})") from error
+        raise OSError(
+            f"{source} is no folder, and Hugging Face did not give it ({cause})"
+        ) from error

@@ -71,6 +71,7 @@ class Settings(BaseSettings):
     open_meteo_key: SecretStr = SecretStr("")
     purpleair_key: SecretStr = SecretStr("")
     table_urls: Annotated[dict[str, Secret[HttpUrl]], NoDecode] = {}
+    camera_urls: Annotated[dict[str, Secret[HttpUrl]], NoDecode] = {}
     purpleair_url: Address = "https://api.purpleair.com"
     openaq_url: Address = "https://api.openaq.org"
     sensor_community_url: Address = "https://data.sensor.community"
@@ -123,9 +124,9 @@ class Settings(BaseSettings):
             raise ValueError("a key has only letters, digits, and - _ . ~")
         return SecretStr(text)
 
-    @field_validator("table_urls", mode="before")
+    @field_validator("table_urls", "camera_urls", mode="before")
     @classmethod
-    def _split_table_urls(cls, value: object) -> object:
+    def _split_urls(cls, value: object) -> object:
         """Reads pairs such as `council=https://…`, which white space separates."""
         return (
             dict(p.partition("=")[::2] for p in value.split()) if isinstance(value, str) else value

@@ -7,6 +7,9 @@ A photo arrives from `features` as `PhotoFeatures`:
 3. The photo model, which `trainer` fits to the labelled photos, estimates PM2.5 from it.
 4. `grid` is sent the estimate, with extra variance for a device of low reputation.
 
+A fixed camera's frame arrives as a `CameraFrame`. `cameras` passes it to its `camera`, which checks
+it against the usual view, and estimates the hour's PM2.5 by a model of that camera alone.
+
 Reports, such as "smoke", arrive as `CrowdReports`:
 
 1. `devices` checks each one, as for a photo.

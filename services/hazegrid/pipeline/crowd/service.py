@@ -6,6 +6,8 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel
 
+from hazegrid import metrics
+from hazegrid.domain.cameras import CameraRecord
 from hazegrid.domain.columns import PHOTO_FEATURES, align_columns
 from hazegrid.domain.devices import MAX_LISTED_DEVICES, erased_refusal, is_keyed_hash
 from hazegrid.domain.errors import RefusalCode, Refused
@@ -13,6 +15,7 @@ from hazegrid.domain.points import CheckCode
 from hazegrid.domain.region import Region
 from hazegrid.formats import Format
 from hazegrid.messages.crowd import (
+    CameraFrame,
     CrowdInput,
     CrowdReport,
     CrowdReports,
@@ -31,6 +34,7 @@ from hazegrid.messages.grid import (
 from hazegrid.messages.photos import PhotoUse, Verdict
 from hazegrid.messages.progress import DeviceReply
 from hazegrid.messages.public import LATE_HOURS, Message
+from hazegrid.pipeline.crowd.cameras import Cameras
 from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
 from hazegrid.pipeline.crowd.devices import (
     LIE_SIZE,
@@ -46,6 +50,7 @@ from hazegrid.pipeline.crowd.reports import LoggedReport
 from hazegrid.pipeline.crowd.trainer import PhotoTrainer
 from hazegrid.pipeline.crowd.upgrades import UPGRADES
 from hazegrid.runtime.service import GaugeValue, StatefulService
+from hazegrid.storage.cameras import save_cameras
 from hazegrid.storage.contributors import Roster, find_roster, replace_roster
 from hazegrid.storage.erasures import keyed_hash
 from hazegrid.storage.events import save_events
@@ -67,6 +72,7 @@ class CrowdState(BaseModel):
     duplicates: DuplicateIndex = DuplicateIndex()
     trainer: PhotoTrainer = PhotoTrainer()
     reports: ReportCounts = ReportCounts()
+    cameras: Cameras = Cameras()
     feature_names: tuple[str, ...] = PHOTO_FEATURES  # the columns of the stored photos' features
 
 
@@ -83,6 +89,7 @@ class Crowd(StatefulService[CrowdInput]):
         self.state = CrowdState()
         self._region_name = ""  # known from the first message, even one that has no settings
         self._removed: set[str] = set()  # the codes expired or erased since the last `report`
+        self._camera_records: list[CameraRecord] = []  # as last stored
 
     def decode(self, raw: bytes) -> CrowdInput:
         return decode_crowd_input(raw)
@@ -104,16 +111,24 @@ class Crowd(StatefulService[CrowdInput]):
             erased[keyed_hash(self.store, code)] = erased.pop(code)
 
     def report(self) -> Iterable[GaugeValue]:
-        """Lists the devices of this checkpoint in the index of contributors, which erasures use.
+        """Stores the cameras' records, and this checkpoint's devices in the index of contributors.
 
-        It is done here because the runner also calls this after loading, which mends the index
+        Erasures use that index. The runner also calls this after loading, which mends the index
         after a crash.
         """
         if name := self._region_name:
             old = find_roster(self.store, name)
             replace_roster(self.store, name, old, self._roster(old or Roster()))
             self._removed.clear()
-        return ()
+            self._save_cameras()
+        for each in self._camera_records:
+            is_sending = self._region.hour_of(each.last_frame) >= self.state.open_hour - LATE_HOURS
+            yield metrics.CAMERA_FAULTY, (each.name,), each.needs_a_visit and is_sending
+
+    def _save_cameras(self) -> None:
+        if (records := self.state.cameras.records()) != self._camera_records:
+            save_cameras(self.store, self._region_name, records)
+            self._camera_records = records
 
     def _roster(self, old: Roster) -> Roster:
         """Lists the devices whose data this region holds.
@@ -143,6 +158,10 @@ class Crowd(StatefulService[CrowdInput]):
         match message:
             case PhotoFeatures():
                 yield self._on_photo(message)
+            case CameraFrame():
+                evidence = self._on_frame(message)
+                self._save_cameras()
+                yield evidence
             case CrowdReports():
                 yield from self._on_reports(message)
             case DeviceRequest():
@@ -150,6 +169,7 @@ class Crowd(StatefulService[CrowdInput]):
             case StationHour():
                 self.state.settings = message.settings
                 self.state.trainer.labels_changed |= self.state.history.add_readings(message)
+                self.state.cameras.add_readings(message)
             case HourOpened():
                 self._on_hour(message)
         self._refit()
@@ -167,6 +187,7 @@ class Crowd(StatefulService[CrowdInput]):
         state.trainer.fitted_hour = min(state.trainer.fitted_hour, now)
         state.checks.run(state.history.hours, state.devices, now)
         state.reports.forget_old(now)
+        state.cameras.forget_old(now, self._region)
         state.duplicates.forget(lambda upload: upload.hour < now - RETENTION_HOURS)
         state.trainer.labels_changed |= state.history.forget_old(now, state.devices)
         if expired := set(state.devices.age(passed, self._region, now)):
@@ -214,7 +235,7 @@ class Crowd(StatefulService[CrowdInput]):
         near = state.history.is_near_a_station(row, region.label_radius_km)
         verdict.use = PhotoUse(
             kept="no" if not is_stored else "training" if near else "baseline",
-            model_ready=bool(state.trainer.model.regressions),
+            model_ready=bool(state.trainer.model.kinds),
             can_earn_points=is_waiting and (near or bool(measured)),
         )
         if not measured:
@@ -223,6 +244,23 @@ class Crowd(StatefulService[CrowdInput]):
         # Adding this variance gives the best linear estimate from a value that may be a lie.
         (value, error, lasting), lie_variance = measured, LIE_SIZE**2 / device.odds
         return PhotoEstimate(air=value, error=error, lasting=lasting, doubt=lie_variance)
+
+    def _on_frame(self, frame: CameraFrame) -> PhotoEvidence:
+        """Does what `_on_photo` does, for a fixed camera's frame."""
+        cameras, verdict = self.state.cameras, Verdict(region=frame.region, photo=frame.photo)
+        evidence = PhotoEvidence(
+            region=frame.region, id=frame.id, verdict=verdict, device=frame.camera
+        )
+        try:
+            hour = self._hour_of(frame.time, frame.arrived, "too-old")
+            evidence.repeat = cameras.delivered_before(frame, hour)
+            if not evidence.repeat:
+                evidence.camera = cameras.add(frame, self.state.history, self._region)
+                verdict.cell = cameras.known[frame.camera].cell_of_estimates(frame.cell)
+                verdict.hour = hour
+        except Refused as refused:
+            verdict.code, verdict.reason = refused.code, refused.reason
+        return evidence
 
     def _on_reports(self, part: CrowdReports) -> Iterator[Message]:
         """Counts some reports. Yields their refusals, the changes to events, and the receipt."""

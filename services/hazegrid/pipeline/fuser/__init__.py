@@ -6,6 +6,7 @@ source, such as the forest or the photos, suggests a move of a cell's log concen
 1. `Cases` from `learner` pair stations' residuals with what each source had suggested there. The
    network learns from them which sources to use, and with what weights.
 2. A `Prediction` from `learner` has the suggestions for one tile. `network` weighs and caps them.
+   The interval narrows as far as photos were used. `cameras` then adds what fixed cameras see.
 3. `mixture` widens the distribution of any cell whose readings have a second explanation.
 4. `estimates` turns each distribution into the published value, interval, level and sources.
    It also sends the newest map to `forecast`.

@@ -56,7 +56,7 @@ def messages_of(prediction: Prediction, moves: Array) -> Iterator[Estimates | Ma
         "sources": _shares(pm25, start, moves),
         "measured": prediction.measured,
         "evidence_age_hours": age,
-        "stale": age > prediction.settings.stale_after_hours,
+        "stale": prediction.has_old_readings & ~prediction.seen_by_camera,
         "disputed": prediction.dispute != UNDISPUTED,
         "dispute": prediction.dispute,
     }

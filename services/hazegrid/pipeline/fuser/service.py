@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid import metrics
-from hazegrid.domain.sources import SOURCES, TARGET, Change, Node
+from hazegrid.domain.quantiles import narrowing
+from hazegrid.domain.sources import PHOTOS, SOURCES, TARGET, Change, Node
 from hazegrid.formats import Format
 from hazegrid.fusion import Learner, Snapshot
 from hazegrid.messages.fuser import (
@@ -21,6 +22,7 @@ from hazegrid.messages.fuser import (
 )
 from hazegrid.messages.public import Message
 from hazegrid.pipeline.fuser import network
+from hazegrid.pipeline.fuser.cameras import apply_cameras
 from hazegrid.pipeline.fuser.estimates import messages_of
 from hazegrid.pipeline.fuser.report import SourceActivity, report_of
 from hazegrid.pipeline.fuser.upgrades import UPGRADES
@@ -101,10 +103,16 @@ class Fuser(StatefulService[FuserInput]):
     def _fuse(self, prediction: Prediction) -> Iterator[Message]:
         before, self.state.activity = self.state.activity, self.state.activity.after(prediction)
         self._report_saved &= before == self.state.activity
-        prediction.quantile_offsets = prediction.quantile_offsets.astype(np.float32)
-        if not prediction.settings.fuser:
-            return messages_of(prediction, network.unweighted(prediction.suggestions))
-        moves = network.moves_of(self._learner, prediction.suggestions, prediction.quantile_offsets)
+        suggestions, around = prediction.suggestions, prediction.quantile_offsets.astype(np.float32)
+        prediction = prediction.model_copy(update={"quantile_offsets": around})
+        if prediction.settings.fuser:
+            moves = network.moves_of(self._learner, suggestions, around)
+        else:
+            moves = network.unweighted(suggestions)
+        if (gain := prediction.photo_gain) is not None:
+            suggested = np.nan_to_num(suggestions[:, PHOTOS])
+            around *= narrowing(gain.astype(float), moves[:, PHOTOS], suggested)[:, None]
+        apply_cameras(prediction, moves)
         return messages_of(prediction, moves)
 
     def _learn(self, cases: Cases) -> None:

@@ -1,19 +1,23 @@
-"""Gathers the photos, crowd events and traffic that bear on one hour's map."""
+"""Gathers the photos, cameras, crowd events and traffic that bear on one hour's map."""
 
 from collections import Counter
 
 import numpy as np
 
 from hazegrid.domain.arrays import to_log
+from hazegrid.domain.sun import MIN_SUN_DEGREES, sun_degrees
+from hazegrid.geostat.distances import distance_matrix
+from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.nanstats import median_change
 from hazegrid.geostat.space_time import RANGE_HOURS
+from hazegrid.pipeline.grid.local.cameras import CameraObservations, LoggedCamera
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
 from hazegrid.pipeline.grid.local.photos import PhotoObservations
 from hazegrid.pipeline.grid.state import GridState
 
 
-def local_evidence(state: GridState, hour: int) -> LocalEvidence:
-    """Returns the photos, crowd events and traffic that affect an hour's map.
+def local_evidence(state: GridState, hour: int, stations: UsedStations) -> LocalEvidence:
+    """Returns the photos, cameras, crowd events and traffic that affect an hour's map.
 
     An older photo's estimate is adjusted by the stations' median change since it was taken.
     """
@@ -34,7 +38,45 @@ def local_evidence(state: GridState, hour: int) -> LocalEvidence:
         air=np.array([photo.air + changes[age] for age, photo in logged]),
     )
     roads = state.traffic.roads(hour, cells, state.events.jams(hour))
-    return LocalEvidence(photos, state.events.air_observations(hour, cells), roads)
+    events = state.events.air_observations(hour, cells)
+    return LocalEvidence(photos, _cameras(state, hour, stations), events, roads)
+
+
+def _cameras(state: GridState, hour: int, stations: UsedStations) -> CameraObservations:
+    """Returns the cameras' estimates of this hour and the last few.
+
+    A camera has learned to imitate the station beside it. So once that station has a reading, the
+    camera's estimates up to that hour add only noise, and are left out.
+    """
+    region, by_hour = state.region, state.cameras.hours
+    ages = [age for age in range(RANGE_HOURS + 1) if hour - age in by_hour]
+    logged = [(age, each) for age in ages for _, each in sorted(by_hour[hour - age].items())]
+    km = region.cells.centres_km(np.array([each.cell for _, each in logged], int))
+    changes = {age: _regional_change(state, hour - age, hour) for age in ages}
+    everyone = CameraObservations(
+        km=km,
+        ages=np.array([age for age, _ in logged], int),
+        variances=np.array([each.error**2 + changes[age] ** 2 / 4 for age, each in logged]),
+        doubts=np.zeros(len(logged)),
+        lasting=np.array([each.lasting for _, each in logged]),
+        air=np.array([each.air + changes[age] for age, each in logged]),
+        current=np.array(
+            [e.validated and _is_current(state, hour, age, e) for age, e in logged], bool
+        ),
+    )
+    if not logged:
+        return everyone
+    is_near = distance_matrix(km, stations.km) <= region.label_radius_km
+    is_newer = stations.trusted & (stations.age <= everyone.ages[:, None])
+    return everyone.only(np.count_nonzero(is_near & is_newer, axis=1) == 0)
+
+
+def _is_current(state: GridState, hour: int, age: int, camera: LoggedCamera) -> bool:
+    """Whether an estimate is of this hour, or stands for it until its first frame comes."""
+    if age != 1 or hour != state.open_hour:
+        return age == 0
+    region = state.region
+    return sun_degrees(region.start_of(hour), *region.cells.centre(camera.cell)) >= MIN_SUN_DEGREES
 
 
 def _regional_change(state: GridState, earlier: int, later: int) -> float:

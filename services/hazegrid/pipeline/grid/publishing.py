@@ -130,7 +130,7 @@ def samples_for(state: GridState, hour: int) -> Samples | None:
     """
     if hour >= state.open_hour or not (evidence := evidence_for(state, hour)):
         return None
-    local = local_evidence(state, hour)
+    local = local_evidence(state, hour, evidence.stations)
     return build_samples(state.region, hour, _builder(state, hour, evidence, local), local)
 
 
@@ -142,7 +142,7 @@ def _publish_hour(
     A closed hour may also yield its readings for `crowd` and, in a replay, its training rows.
     Returns the hour's feature builder if it made one, which the next hour can take as `earlier`.
     """
-    region, local = state.region, local_evidence(state, hour)
+    region, local = state.region, local_evidence(state, hour, evidence.stations)
     last, provisional = state.published.get(hour, Publication()), hour == state.open_hour
     new = Publication(
         revision=last.revision, fingerprint=evidence.fingerprint(), provisional=provisional
@@ -203,7 +203,7 @@ def _changed_by_stations(
 def _changed_locally(
     tiles: list[Tile], local: LocalEvidence, last: Publication, new: Publication
 ) -> set[int]:
-    """Does the same for the tiles that photos, events or traffic change."""
+    """Does the same for the tiles that photos, cameras, events or traffic change."""
     for tile in tiles if local else ():
         if fingerprint := local.near(tile.km).fingerprint(tile.km):
             new.tile_fingerprints[tile.number] = fingerprint

@@ -36,6 +36,7 @@ from hazegrid.pipeline.grid.clock import (
     time_after_tick,
 )
 from hazegrid.pipeline.grid.forecasts import forecast_when_due
+from hazegrid.pipeline.grid.local.cameras import LoggedCamera
 from hazegrid.pipeline.grid.local.photos import LoggedPhoto
 from hazegrid.pipeline.grid.muting import apply_record_status, retirements_first
 from hazegrid.pipeline.grid.past.backfill import PastLoader
@@ -249,16 +250,19 @@ class Grid(StatefulService[GridInput]):
         return max(part.arrived or end_of_hour, end_of_hour)
 
     def _on_photo(self, photo: PhotoEvidence) -> Iterator[Message]:
-        """Adds a photo's estimate, if it has one, to the map, and sends on the photo's verdict.
+        """Adds a photo's or a camera's estimate, if any, to the map, and sends on the verdict.
 
         The verdict is also stored, unless the photo is a repeat or has been erased.
         """
         state, verdict = self._state, photo.verdict
-        if photo.estimate and verdict.cell is not None and verdict.hour is not None:
-            logged = LoggedPhoto(cell=verdict.cell, device=photo.device, **dict(photo.estimate))
+        if (
+            (photo.estimate or photo.camera)
+            and verdict.cell is not None
+            and verdict.hour is not None
+        ):
             if verdict.hour < state.oldest_hour:  # the hour changed while it was on its way here
                 verdict.code, verdict.reason = "too-old", "The photo is too old. Take a new one."
-            elif not state.photos.add(verdict.hour, logged):
+            elif not self._log_estimate(photo, verdict.hour, verdict.cell):
                 verdict.code, verdict.reason = "limit", "This place has enough photos this hour."
             else:
                 yield from publish(state, verdict.hour, verdict.hour + RANGE_HOURS)
@@ -272,6 +276,16 @@ class Grid(StatefulService[GridInput]):
                 yield Rejected(region=photo.region, batch=photo.id, code=code, reason=reason)
             save_verdict(self.store, verdict)
         yield verdict
+
+    def _log_estimate(self, photo: PhotoEvidence, hour: int, cell: int) -> bool:
+        """Stores a photo's or a camera's estimate. Returns False if there is no room for it."""
+        if photo.camera:
+            self._state.cameras.add(
+                hour, photo.device, LoggedCamera(cell=cell, **dict(photo.camera))
+            )
+            return True
+        logged = LoggedPhoto(cell=cell, device=photo.device, **dict(photo.estimate or {}))
+        return self._state.photos.add(hour, logged)
 
     def _on_events(self, update: EventUpdate) -> Iterator[Message]:
         state, oldest = self._state, self._state.oldest_hour

@@ -18,6 +18,7 @@ from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.messages.grid import Tick, ValidReading
 from hazegrid.messages.progress import Receipt
 from hazegrid.messages.public import LATE_HOURS
+from hazegrid.pipeline.grid.local.cameras import CameraLog
 from hazegrid.pipeline.grid.local.events import EventLog
 from hazegrid.pipeline.grid.local.photos import PhotoLog
 from hazegrid.pipeline.grid.records.measurements import MeasurementLog
@@ -78,6 +79,7 @@ class GridState(BaseModel):
     traffic: TrafficLog = TrafficLog()
     pois: PoiLog = PoiLog()
     photos: PhotoLog = PhotoLog()
+    cameras: CameraLog = CameraLog()
     events: EventLog = EventLog()
     dirty_hours: list[int] = []  # changed by records that are not yet on the map
     waiting_records: int = 0  # how many such records there are
@@ -181,7 +183,7 @@ class GridState(BaseModel):
         Call it only after the hours before `oldest_hour` have been archived.
         """
         oldest = self.oldest_hour
-        for log in (*self.hourly_logs, self.photos, self.events):
+        for log in (*self.hourly_logs, self.photos, self.cameras, self.events):
             log.forget_before(oldest - RANGE_HOURS)  # a map draws on this many earlier hours
         for hour, means in self.readings.forget_old(oldest).items():
             self.older_hours.put(hour, means.qc.summary if means.qc else None)

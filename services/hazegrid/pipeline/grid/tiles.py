@@ -13,7 +13,7 @@ from hazegrid.geostat.distances import bounds
 from hazegrid.geostat.evidence import UsedStations
 from hazegrid.geostat.neighbours import NearestStations
 from hazegrid.geostat.space_time import PointObservations
-from hazegrid.messages.learner import MAX_MESSAGE_CELLS, CellFeatures, LocalEstimate
+from hazegrid.messages.learner import MAX_MESSAGE_CELLS, CameraCells, CellFeatures, LocalEstimate
 from hazegrid.pipeline.grid.features import FeatureBuilder, PlaceFeatures
 from hazegrid.pipeline.grid.forecasts import regional_levels
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
@@ -80,11 +80,17 @@ def build_tiles(
         return np.asarray(now.level + persistence * (to_log(there.prior) - when_read))[each]
 
     def local_estimates(tile: Tile) -> tuple[LocalEstimate, LocalEstimate]:
-        near = local.near(tile.km) if local.photos or local.events else local
+        near = local.near(tile.km) if any(local.points) else local
         return (
-            near.photos.local_estimate(tile.km, priors(near.photos)),
+            near.photos.local_estimate(tile.km, priors(near.photos), now.spread),
             near.events.local_estimate(tile.km, priors(near.events), model.norm),
         )
+
+    def by_cameras(group: list[Tile]) -> CameraCells | None:
+        if not local.cameras:
+            return None
+        near = [(tile.km, local.cameras.near(tile.km)) for tile in group]
+        return CameraCells.joined([c.at_cells(km, priors(c), now.spread) for km, c in near])
 
     unchecked = not builder.stations.calibrated.any()
     references = _reference_cells(builder.stations)
@@ -120,6 +126,7 @@ def build_tiles(
             suggestions=rows.suggestions,
             photos=photos,
             events=events,
+            cameras=by_cameras(group),
             reading=reading,
             measured=np.isfinite(reading) & (age == 0),
             **disputes._asdict(),

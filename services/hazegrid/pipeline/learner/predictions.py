@@ -28,7 +28,7 @@ def prediction_of(
     tile: CellFeatures, output: ForestOutput, model_version: int, validated: bool
 ) -> Prediction:
     """Builds a tile's `Prediction` from `output`. `model_version` is 0 if there is no forest."""
-    quantiles, photos, familiarity = output
+    quantiles, photos, gain, familiarity = output
     # Like the forest, the suggestions' learned weights apply only within the training range.
     forest = quantiles[:, MEDIAN] if model_version else np.full_like(photos, np.nan)
     by_stations = np.vstack([tile.suggestions.T * familiarity, forest])
@@ -42,6 +42,9 @@ def prediction_of(
 
     around, moved = aged(tile, quantiles), median_offsets(tile, quantiles) + photos
     by_phones = np.where(tile.measured, np.nan, _phone_shifts(tile, photos, moved, around))
+    if cameras := tile.cameras:
+        residual = cameras.residual + tile.aged(to_log(tile.prior)) - tile.aged(start)
+        cameras = cameras.model_copy(update={"residual": residual.astype(np.float32)})
     is_newest = tile.is_newest and not tile.past
     return Prediction(
         region=tile.region,
@@ -55,6 +58,8 @@ def prediction_of(
         quantile_offsets=around.astype(np.float16),  # they are most of the message
         measured=tile.measured,
         age=tile.age,
+        photo_gain=gain.astype(np.float16) if gain.any() else None,
+        cameras=cameras,
         regional=tile.regional if is_newest or not tile.hour % SAMPLE_STEP else None,
         is_newest=is_newest,
         past=tile.past,

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, to_log
-from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL_QUANTILES, scaled_quantiles
+from hazegrid.domain.quantiles import LEVELS, MEDIAN, NORMAL_QUANTILES, scaled_quantiles, surprise
 from hazegrid.forest import Forest, Rows
 from hazegrid.messages.learner import CellFeatures, Samples
 from hazegrid.photo.shift import GAIN, SHIFT, photo_columns, without_photos
@@ -21,6 +21,8 @@ from hazegrid.pipeline.learner.calibration import ForestCalibration
 # Where photos explain less than this share of the variance, the prediction with photos is blended
 # with the one without.
 FULL_GAIN = 0.1
+# The gain assumes that the photos' errors and their correlations are known, and so is too high.
+CLAIMED_GAIN = 0.75
 LOGISTIC = np.log(LEVELS / (1 - LEVELS)) / np.log(19)  # quantiles whose 90% interval is ±1
 # The default 90% interval's half-width: that between two stations side by side, widened by a
 # power of the distance to the nearest station.
@@ -36,6 +38,7 @@ class ForestOutput(NamedTuple):
 
     quantiles: Array  # of the residual that is left after the photos' shift
     photo_shift: Array
+    photo_gain: Array  # the share of the variance that the photos explain
     familiarity: Array  # from 0 to 1: how far what was learned at the stations applies to the cell
 
 
@@ -57,8 +60,8 @@ class Predictor:
     """Combines the forest, its calibration and the photos into predictions.
 
     Photos shift an estimate by Bayes' rule. The forest is then given that shift as a feature, and
-    predicts the error that remains. So it corrects the shift, or narrows the interval, only as far
-    as labels have supported doing so.
+    predicts the error that remains. So it corrects the shift only as far as labels have supported
+    doing so. `fuser` narrows the interval, once it has decided how much of the shift to apply.
     """
 
     forest: Forest | None
@@ -67,7 +70,7 @@ class Predictor:
 
     def cells(self, tile: CellFeatures) -> ForestOutput:
         """Predicts each cell of a tile. Photos do not move the tile's `measured` cells."""
-        familiarity, shift = self._familiarity(tile), np.zeros(len(tile.cells), np.float32)
+        familiarity, (shift, gain) = self._familiarity(tile), np.zeros((2, len(tile.cells)), "f4")
         quantiles = self._quantiles(without_photos(tile.features), familiarity, tile.nearest_km)
         if (near := (tile.photos.precision > 0) & ~tile.measured).any():
             gap, around = (
@@ -78,9 +81,12 @@ class Predictor:
             features = np.hstack([tile.features[near], photo.astype(np.float16)])
             refined = self._quantiles(features, familiarity[near], tile.nearest_km[near])
             weight = np.minimum(photo[:, [GAIN]] / FULL_GAIN, 1)
-            quantiles[near] += weight * (refined - quantiles[near])
-            shift[near] = photo[:, SHIFT]
-        return ForestOutput(quantiles, shift, familiarity * self.training_range.generalises)
+            quantiles[near] += weight * (refined - quantiles[near])[:, [MEDIAN]]
+            shift[near], gain[near] = photo[:, SHIFT], photo[:, GAIN]
+            # Photos that are far from the map leave it no surer than it was.
+            variance = 1 / (tile.photos.precision[near] * (1 - gain[near]))
+            gain[near] *= CLAIMED_GAIN / surprise(gap[near], variance) ** 2
+        return ForestOutput(quantiles, shift, gain, familiarity * self.training_range.generalises)
 
     def labels(self, samples: Samples) -> tuple[Array, Array]:
         """Returns each labelled row's features, with the photo columns, and its target.

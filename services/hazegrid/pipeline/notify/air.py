@@ -1,7 +1,8 @@
 """Decides, for many subscriptions at once, whose air has passed its threshold or has cleared.
 
 The rules are those of an alert on the map. Stale air neither raises nor clears a warning, and
-disputed air raises one but clears none. A warning is also raised again at each worse level.
+disputed air or a picture raises one but clears none. A warning is also raised again at each worse
+level.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.places import CLEAR_SHARE, MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.domain.scales import scale_named
+from hazegrid.domain.sources import PHOTOS
 from hazegrid.domain.subscriptions import MINUTES_A_DAY, Change, Subscription, minute_of_day
 from hazegrid.storage.history import History
 from hazegrid.storage.store import Store
@@ -22,6 +24,7 @@ HOURS = STALE_AFTER_HOURS + 2  # the newest hour, those that may still raise, an
 NOT_RAISED = np.iinfo(np.int32).min
 CHANGES: tuple[Change | None, ...] = (None, "raised", "cleared", "withdrawn")
 COLUMNS = ("pm25", "low", "high", "dispute", "evidence_age_hours", "stale")
+FROM_PHOTOS = "from_photos"  # one more column: the part of `pm25` that cameras and photos add
 
 
 class Watches(NamedTuple):
@@ -59,7 +62,9 @@ class RecentAir:
         rows, disputed = np.arange(HOURS)[:, None], columns["dispute"] > 0
         # If the maps have stopped, their evidence goes on ageing.
         behind = max(region.hour_of(now) - newest, 0)
-        usable = (columns["stale"] == 0) & (age + behind <= region.stale_after_hours)
+        usable = (columns["stale"] == 0) & (
+            (age + behind <= region.stale_after_hours) | (not behind)
+        )
         certain = usable & (age + behind <= STALE_AFTER_HOURS) & ~disputed
         observed = closed[:, None] & (age < MAX_OBSERVED_AGE_HOURS)
 
@@ -72,8 +77,9 @@ class RecentAir:
         best = np.where(np.isfinite(self._raising), self._preference, -np.inf).argmax(axis=0)
         self._current = np.take_along_axis(self._raising, best[None], axis=0)[0]
 
+        unlowered = pm25 - np.fmin(columns.get(FROM_PHOTOS, 0), 0)
         # The highest value from each hour on, which is infinite if any of them is in doubt.
-        self._since = np.maximum.accumulate(np.where(certain, pm25, np.inf)[::-1])[::-1]
+        self._since = np.maximum.accumulate(np.where(certain, unlowered, np.inf)[::-1])[::-1]
         self._closed = closed
         # A warning clears on two observed hours in a row, and all the estimates after them.
         self._latest = np.where(observed, rows, 0).max(axis=0)
@@ -87,12 +93,14 @@ class RecentAir:
         history = History(store, region.name, clamp_to_now=lambda time: min(time, now + HOUR))
         if not (latest := history.latest()) or latest < now - HOURS * HOUR:
             return None
-        columns = {name: np.full((HOURS, region.cells.count), np.nan) for name in COLUMNS}
+        names = (*COLUMNS, FROM_PHOTOS)
+        columns = {name: np.full((HOURS, region.cells.count), np.nan) for name in names}
         newest, closed, is_live = region.hour_of(latest), np.zeros(HOURS, bool), False
         for row in range(HOURS):
             if hour := history.read(region.start_of(newest - HOURS + 1 + row)):
+                stored = hour.columns | {FROM_PHOTOS: hour.columns["sources"][:, PHOTOS]}
                 for name, values in columns.items():
-                    values[row, hour.columns["cells"]] = hour.columns[name]
+                    values[row, stored["cells"]] = stored[name]
                 closed[row] = not hour.metadata.provisional
             is_live = bool(hour) and not closed[row]
         return cls(region, newest, columns, closed, now) if is_live else None

@@ -33,9 +33,13 @@ STEADY = Lighting()  # far easier conditions than any real day gives
 
 
 class Camera:
-    """One phone at one window. The seed fixes the skyline, and the camera's tint and gamma."""
+    """One phone at one window. The seed fixes the skyline, and the camera's tint and gamma.
 
-    def __init__(self, seed: int) -> None:
+    The frame shifts a little between photos, unless the camera `is_fixed`.
+    """
+
+    def __init__(self, seed: int, is_fixed: bool = False) -> None:
+        self._is_fixed = is_fixed
         self._seed, random = seed, np.random.default_rng(seed)
         self._tint = random.lognormal(0, 0.04, 3) * random.lognormal(0, 0.08)
         self._gamma = random.uniform(2.0, 2.4)
@@ -83,7 +87,7 @@ class Camera:
         sky = Image.fromarray(seen(CLEAR_SKY + cover * (CLOUD - CLEAR_SKY), slant_km))
         picture = sky.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR)
 
-        top, left = random.integers(2 * SHAKE + 1, size=2)
+        top, left = random.integers(2 * SHAKE + 1, size=2) * (not self._is_fixed)
         surfaces = self._surfaces[top : top + HEIGHT, left : left + WIDTH]
         sunlight = (1.15 - 0.4 * light.cloud) * random.lognormal(0, 0.05, (len(self._colours), 1))
         ground = Image.fromarray(surfaces)

@@ -12,14 +12,17 @@ from hazegrid.domain.arrays import Array, Packed
 from hazegrid.domain.districts import District
 from hazegrid.domain.places import MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import STALE_AFTER_HOURS, Region
+from hazegrid.domain.sources import PHOTOS
 from hazegrid.domain.watches import Watch
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.pipeline.api.export.values import MIN_COMPLETENESS, DistrictMeans, HourValues
 from hazegrid.storage.history import History, HourMap, HourStack
+from hazegrid.storage.history.hours import ALL_FIELDS
 
 DAY = 24
 KEPT_HOURS = DAY + STALE_AFTER_HOURS + 1  # enough for the 24-hour means that a check usually needs
 COLUMNS = ("pm25", "mean", "low", "high", "evidence_age_hours", "stale", "disputed")
+FROM_PHOTOS = "from_photos"  # one more column: the part of `pm25` that cameras and photos add
 # The rows of a site's values. They are all NaN if the site is stale, or has no estimate.
 MEDIAN, MEAN, LOW, HIGH, AGE, DOUBT, DISPUTED, PROVISIONAL = range(FIELDS := 8)
 
@@ -31,7 +34,7 @@ class Level(NamedTuple):
     low: float
     high: float
     age: float  # of the evidence, in hours
-    doubt: float  # how much higher it could be, if the disputed values that it leaves out counted
+    doubt: float  # how much higher it could be, if disputed values counted and pictures did not
     disputed: bool
     provisional: bool
 
@@ -70,7 +73,10 @@ class Sites:
         rows = cells.searchsorted(self.cells).clip(max=len(cells) - 1)
         median, mean, low, high, age, stale, disputed = (column(name)[rows] for name in COLUMNS)
         usable = (cells[rows] == self.cells) & ~stale
-        worst = np.where(disputed, high, mean)
+        # Pictures may raise an alert, but must not end one.
+        by_pictures = column(FROM_PHOTOS)[rows]
+        is_unsure = disputed | ((by_pictures != 0) & (age > STALE_AFTER_HOURS))
+        worst = np.where(is_unsure, high, mean) - by_pictures.clip(max=0)
 
         def averages(known: Array) -> Array:
             pairs = (median, mean), (low, high), (age, worst)
@@ -119,7 +125,7 @@ class Levels:
             values += [self._blank()] * (KEPT_HOURS - len(values))
         recent.sites, recent.last_hour = self._sites.names, newest
         if (row := recent.row(hour)) is not None:
-            columns = hour_map.columns
+            columns = hour_map.columns | {FROM_PHOTOS: hour_map.columns["sources"][:, PHOTOS]}
             covered = np.isin(self._sites.cells, columns["cells"], assume_unique=True)
             if covered.all():
                 provisional = hour_map.metadata.provisional
@@ -173,11 +179,12 @@ class Levels:
         region, values = self._region, np.array([self._blank()] * len(hours))
         period = region.start_of(hours.start), region.start_of(hours.stop)
         with suppress(Unreadable):  # a damaged file of the past must not stop new maps
-            for day in self._history.days(*period, self._sites.cells):
+            for day in self._history.days(*period, self._sites.cells, ALL_FIELDS):
                 for row, label in enumerate(day.labels if len(day.cells) else ()):
                     one = HourStack([label], day.cells, day.numbers[:, row : row + 1])
                     columns = {name: one.column(name)[0] for name in COLUMNS}
                     columns["stale"] |= ~one.column("estimated")[0]
+                    columns[FROM_PHOTOS] = one.sources(0)[PHOTOS]
                     found = self._sites.values(day.cells, columns.__getitem__, label.provisional)
                     values[region.hour_of(label.time) - hours.start] = found
         return values

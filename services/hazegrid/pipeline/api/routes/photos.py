@@ -1,4 +1,4 @@
-"""The routes for the outcome of an uploaded photo, and for the accuracy of the photo model."""
+"""The routes for the outcome of an uploaded photo, and for the photo model and the cameras."""
 
 from typing import Annotated, Literal
 
@@ -6,6 +6,7 @@ import numpy as np
 from fastapi import APIRouter, Depends, HTTPException
 from pydantic import BaseModel, Field
 
+from hazegrid.domain.cameras import CameraRecord
 from hazegrid.domain.errors import RefusalCode
 from hazegrid.http.tokens import DeviceTokens
 from hazegrid.i18n.translator import Translator
@@ -13,6 +14,7 @@ from hazegrid.messages.photos import PhotoModelReport, PhotoUse, photo_key
 from hazegrid.pipeline.api import params
 from hazegrid.pipeline.api.maps import MapReader
 from hazegrid.pipeline.api.responses import PointEstimate
+from hazegrid.storage.cameras import find_cameras
 from hazegrid.storage.photos import PHOTO_RETENTION, find_photo_report, find_verdict, is_waiting
 
 
@@ -23,6 +25,12 @@ class PhotoOutcome(BaseModel):
     reason: str = Field(description="An explanation to show to the person who sent the photo.")
     estimate: PointEstimate | None = Field(None, description="The estimate, if it was used.")
     use: PhotoUse | None = Field(None, description="What else it does, if its measurements passed.")
+
+
+class CameraList(BaseModel):
+    """The fixed cameras that have sent a frame in the last 180 days."""
+
+    cameras: list[CameraRecord]
 
 
 PENDING = PhotoOutcome(code="pending", reason="The photo is being looked at. Ask again shortly.")
@@ -62,5 +70,10 @@ def photo_routes(maps: MapReader) -> APIRouter:
     def get_photo_model(region: params.RegionName = None) -> PhotoModelReport:
         """Returns the number of training photos, and the photo model's held-out accuracy."""
         return find_photo_report(store, maps.region(region).name)
+
+    @router.get("/cameras")
+    def get_cameras(region: params.RegionName = None) -> CameraList:
+        """Lists the fixed cameras, with their accuracy and faults. No frame is ever served."""
+        return CameraList(cameras=find_cameras(store, maps.region(region).name))
 
     return router

@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import BaseModel, Field
 
+from hazegrid.domain.cameras import CameraRecord
 from hazegrid.domain.feeds import PURPLEAIR_PREFIX, FeedStatus
 from hazegrid.domain.forecasts import ForecastRecord
 from hazegrid.domain.region import Region
@@ -27,6 +28,7 @@ from hazegrid.pipeline.api.stations import (
     series_days,
     station_index,
 )
+from hazegrid.storage.cameras import find_cameras
 from hazegrid.storage.feeds import find_feeds
 from hazegrid.storage.forecasts import find_forecast_record
 from hazegrid.storage.photos import find_photo_report
@@ -64,6 +66,7 @@ class Trust(BaseModel):
     muted_stations: int = Field(description="Those that report, but that an operator has muted.")
     fuser: FuserReport | None = Field(description="Null until the region has its first map.")
     photos: PhotoModelReport
+    cameras: list[CameraRecord]
     feeds: list[FeedStatus] = Field(description="The live feeds that the region polls.")
 
 
@@ -114,7 +117,7 @@ def trust_routes(maps: MapReader, purpleair_consent: bool) -> APIRouter:
         """Returns the map's error at held-out stations, compared with that of ordinary kriging.
 
         The response also gives the forecasts' track record, and the state of the model, the fuser,
-        the photo model and the feeds.
+        the photo model, the cameras and the feeds.
         """
         found = maps.region(region)
         index, current_from = station_index(maps.documents, found.name), _current_from(maps, found)
@@ -137,6 +140,7 @@ def trust_routes(maps: MapReader, purpleair_consent: bool) -> APIRouter:
             muted_stations=counts["muted"],
             fuser=find_fuser_report(maps.store, found.name),
             photos=find_photo_report(maps.store, found.name),
+            cameras=find_cameras(maps.store, found.name),
             feeds=find_feeds(maps.store, found.name),
         )
 

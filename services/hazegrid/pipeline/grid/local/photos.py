@@ -62,10 +62,11 @@ class PhotoObservations(PointObservations):
 
     air: Array  # log concentrations, adjusted by the stations' change since each was taken
 
-    def local_estimate(self, km: Array, priors: Array) -> LocalEstimate:
+    def local_estimate(self, km: Array, priors: Array, regional: float = 0.0) -> LocalEstimate:
         """Estimates how far the photos put the log concentration at each place above the prior.
 
-        `priors` are the log priors at the photos, as [photo] or [place, photo].
+        `priors` are the log priors at the photos, as [photo] or [place, photo]. `regional` is as
+        in `krige`.
         """
-        gap, precision = self.krige(km, self.air - priors)
+        gap, precision = self.krige(km, self.air - priors, regional)
         return LocalEstimate(residual=gap, precision=precision)

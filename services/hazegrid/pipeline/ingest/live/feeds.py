@@ -9,11 +9,14 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from hazegrid import metrics
+from hazegrid.cityfiles.cameras import read_cameras
 from hazegrid.cityfiles.city_file import read_section
+from hazegrid.domain.cameras import CameraSettings
 from hazegrid.domain.errors import UserError
 from hazegrid.domain.region import Region
 from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.backfill import needs_backfill
+from hazegrid.pipeline.ingest.feeds.camera import CameraFeed
 from hazegrid.pipeline.ingest.feeds.feed import Endpoint, Feed
 from hazegrid.pipeline.ingest.feeds.open_meteo import OpenMeteo
 from hazegrid.pipeline.ingest.feeds.openaq import OpenAQ
@@ -23,6 +26,7 @@ from hazegrid.pipeline.ingest.feeds.purpleair import PurpleAir
 from hazegrid.pipeline.ingest.feeds.selector import StationSelector
 from hazegrid.pipeline.ingest.feeds.sensor_community import SensorCommunity
 from hazegrid.pipeline.ingest.feeds.table import TableFeed, TableSettings
+from hazegrid.runtime.console import echo
 from hazegrid.runtime.lease import Leases
 from hazegrid.runtime.periodic import every
 from hazegrid.runtime.settings import Settings
@@ -63,6 +67,7 @@ class CityFeeds:
             TableFeed(table, url, region, *shared)
             for table, url in _with_secret_urls(switches.tables, settings, folder)
         ]
+        self._cameras = [*_with_addresses(read_cameras(folder, region), settings, region)]
         self._feeds += (
             kind(region, endpoint, *shared)
             for kind, endpoint in _endpoints(settings).items()
@@ -76,11 +81,14 @@ class CityFeeds:
     @contextmanager
     def polling(self, client: PipelineClient, leases: Leases) -> Iterator[None]:
         """Polls the feeds until the block ends, on one thread each so that none delays another."""
+        shared = self._region, self._store, self.selector, self._stopping
+        cameras = (CameraFeed(c, url, client.post_photo, *shared) for c, url in self._cameras)
+        feeds = [*self._feeds, *cameras]
         listed = {status.name for status in find_feeds(self._store, self._region.name)}
-        for name in listed - {feed.name for feed in self._feeds}:
+        for name in listed - {feed.name for feed in feeds}:
             drop_feed(self._store, self._region.name, name)
         with ExitStack() as stack:
-            for feed in self._feeds:
+            for feed in feeds:
                 labels = feed.region.name, feed.name
                 stack.callback(metrics.FEED_SUCCESS.remove, *labels)
                 stack.callback(metrics.FEED_NEWEST.remove, *labels)
@@ -101,6 +109,18 @@ def _with_secret_urls(
         if not (table.url or table.name in settings.table_urls):
             raise UserError(f"{where} needs a url, or an entry in HAZEGRID_TABLE_URLS")
         yield table, "" if table.url else str(settings.table_urls[table.name].get_secret_value())
+
+
+def _with_addresses(
+    cameras: dict[str, CameraSettings], settings: Settings, region: Region
+) -> Iterator[tuple[CameraSettings, str]]:
+    """Yields each camera that has an address. Any other's frames come by file or gateway."""
+    for name, camera in cameras.items():
+        secret = settings.camera_urls.get(f"{region.name}/{name}")
+        if url := camera.url or (secret and secret.get_secret_value()):
+            yield camera, str(url)
+        else:
+            echo(f"The camera {name} of {region.name} has no address, so it is not polled.")
 
 
 def _endpoints(settings: Settings) -> dict[type[Feed], Endpoint]:

@@ -7,6 +7,14 @@ import { t } from "./i18n.js";
 export const hoursBehind = (deployment, time) =>
   deployment.live ? Math.max(Math.floor((now() - time) / HOUR), 0) : 0;
 
+// Returns `stale` and `byCamera` for an estimate whose readings are `lag` hours older than its map,
+// which is `behind` hours old. A camera stands in for silent stations only in its own hour.
+export function freshness({ stale }, lag, behind, region) {
+  const isOld = lag + behind > region.stale_after_hours;
+  const isStale = Boolean(stale || (isOld && behind > 0));
+  return { stale: isStale, byCamera: isOld && !isStale };
+}
+
 // The time now or, in a replay, the hour of its newest map.
 export const presentTime = (deployment, latest) => (deployment.live ? now() : latest);
 

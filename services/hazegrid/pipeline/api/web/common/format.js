@@ -11,7 +11,7 @@ export const SOURCES = {
   prior: t("Nearby stations"),
   forest: t("Learned patterns"),
   low_cost: t("Low-cost sensors"),
-  photos: t("Photos"),
+  photos: t("Photos and cameras"),
   events: t("People’s reports"),
   weather: t("Wind"),
   traffic: t("Traffic"),

@@ -47,6 +47,8 @@ export function verdict(air, scale, label, deployment) {
         html("p", {}, t("µg/m³ of PM2.5"), tag),
       ),
     ),
+    air.byCamera &&
+      html("p", { class: "quiet" }, t("The stations near here are silent. This estimate is from a camera.")),
     air.dispute > 0 &&
       html(
         "p",

@@ -23,6 +23,7 @@ export function summarise(estimates) {
     disputed,
     disputedCells: disputed.map(({ tile, index }) => tile.cells[index]),
     total: all.length,
+    cameraShare: current.filter(({ byCamera }) => byCamera).length / all.length,
     staleShare: 1 - current.length / all.length,
     lag: median(all, "lag"),
     typical: median(current, "pm25"),

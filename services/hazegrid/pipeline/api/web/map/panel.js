@@ -36,6 +36,7 @@ export function showPanel(view, actions) {
     forecast: isForecast,
     pm25: summary.typical,
     stale: summary.staleShare > 0.5,
+    byCamera: summary.cameraShare > 0.5,
     ...summary.typicalDispute,
   };
   show($("title"), isForecast ? t("Forecast for {place}", { place }) : t("Typical air in {place}", { place }));

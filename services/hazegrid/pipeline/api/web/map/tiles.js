@@ -1,5 +1,5 @@
 // Assembles the map from tiles, which may arrive in any order, or twice.
-import { hoursBehind } from "../common/age.js";
+import { freshness, hoursBehind } from "../common/age.js";
 import { HOUR } from "../common/format.js";
 
 const isAtLeast = (tile, other) =>
@@ -26,6 +26,7 @@ export class TileSet {
   // Returns a sparse array of estimates by cell. With `standsForNow`, they are aged by the clock.
   estimates(deployment, region, standsForNow) {
     const behind = standsForNow && this.metadata ? hoursBehind(deployment, this.metadata.start) : 0;
+    const isRetired = standsForNow && region.retired;
     return this.#tiles.map((tile, cell) => {
       const index = this.#indices[cell];
       // The stream has aged its first map to the time when it was sent.
@@ -40,10 +41,7 @@ export class TileSet {
         dispute: tile.dispute?.[index] ?? 0, // a service not yet upgraded sends none
         measured: tile.measured[index] && !waited,
         lag: age + waited - behind, // behind the newest tile's hour
-        stale:
-          tile.stale[index] ||
-          age + waited > region.stale_after_hours ||
-          Boolean(standsForNow && region.retired),
+        ...freshness({ stale: tile.stale[index] || isRetired }, age, waited, region),
       };
     });
   }

@@ -1,5 +1,5 @@
 // Draws the air at the page's place. An answer that may no longer hold is marked, with its age.
-import { hoursBehind, presentTime, readingsAge } from "../common/age.js";
+import { freshness, hoursBehind, presentTime, readingsAge } from "../common/age.js";
 import { address, now } from "../common/api.js";
 import { chart } from "../common/chart.js";
 import { $, notice, show } from "../common/dom.js";
@@ -74,7 +74,7 @@ export class AirCard {
     const { air: poll, forecast } = this.updates;
     const time = Date.parse(estimate.time);
     const behind = hoursBehind(deployment, time);
-    const air = { ...estimate, stale: estimate.stale || lag + behind > region.stale_after_hours };
+    const air = { ...estimate, ...freshness(estimate, lag, behind, region) };
     const isOld = !poll.isCurrent || behind > 0 || this.#hasMoved;
     const label = originLabel(deployment, estimate) || (isOld && t("Last known"));
     const age = deployment.live

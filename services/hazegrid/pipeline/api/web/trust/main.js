@@ -6,6 +6,7 @@ import { calendar } from "../common/format.js";
 import { t } from "../common/i18n.js";
 import { openSite } from "../common/site.js";
 import { showAnswer } from "./answer.js";
+import { showCameras } from "./cameras.js";
 import { showFeeds } from "./feeds.js";
 import { showForecasts } from "./forecasts.js";
 import { showFuser } from "./fuser.js";
@@ -57,6 +58,7 @@ async function refresh() {
   showFuser(trust.fuser, dates);
   showFeeds(trust.feeds);
   showPhotos(trust.photos);
+  showCameras(trust.cameras, city);
   show($("age"), t("Updated on {time}.", { time: dates.moment(shown.time) }));
   show($("notices"));
   $("results").hidden = false;

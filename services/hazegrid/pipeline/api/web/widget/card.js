@@ -1,5 +1,5 @@
 // Draws the widget, and shortens it until it fits its frame.
-import { hoursBehind, presentTime, readingsAge } from "../common/age.js";
+import { freshness, hoursBehind, presentTime, readingsAge } from "../common/age.js";
 import { alertNotice, isOnForecast } from "../common/alerts.js";
 import { address } from "../common/api.js";
 import { $, html, notice, show } from "../common/dom.js";
@@ -37,7 +37,7 @@ function drawParts(loaded, failure, isOld, isBrief) {
   }
   const [scale, dates] = [scales.find(({ name }) => name === region.scale), calendar(region.timezone)];
   const behind = hoursBehind(deployment, air.time);
-  const stale = air.stale || air.lag + behind > region.stale_after_hours;
+  const { stale, byCamera } = freshness(air, air.lag, behind, region);
   const label = originLabel(deployment, air) || ((failure || isOld || behind > 0) && t("Last known"));
   const age = air.lag !== null && capital(readingsAge(air.time, air.lag));
   show(
@@ -48,7 +48,7 @@ function drawParts(loaded, failure, isOld, isBrief) {
   );
   show(
     $("air"),
-    verdict({ ...air, stale }, scale, label, isBrief ? {} : deployment),
+    verdict({ ...air, stale, byCamera }, scale, label, isBrief ? {} : deployment),
     air.isArea && !stale && html("p", { class: "quiet" }, aboutTheArea(air, scale)),
   );
   const view = { dates, present: presentTime(deployment, air.time) };

@@ -1,0 +1,186 @@
+"""A Gaussian process that reads the log concentration from one camera's measures of haze.
+
+It starts from physics: the concentration is in proportion to the optical depth in blue light, in
+which objects are darkest and their own colour matters least. It then learns the camera's offset,
+how that drifts with the seasons and a soiling lens, and what the sun, the cloud and the humidity do
+to the depth. See Rasmussen and Williams, Gaussian Processes for Machine Learning, chapters 2 and 5.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from hazegrid.domain.arrays import Array, Packed
+from hazegrid.photo.anomalies import light_and_swelling
+from hazegrid.photo.camera.view import BLUE, SECTORS
+from hazegrid.photo.model import NO_STATION_BIAS, PhotoMeasurement
+
+# Variances are multiples of that of the noise, which is fitted. The first three are for each unit
+# squared of a typical column.
+HAZE_VARIANCE, SKY_VARIANCE, WEATHER_VARIANCE = 50, 30, 15
+OFFSET_VARIANCE, DRIFT_VARIANCE, DRIFT_HOURS = 50, 1, 20 * 24
+LASTING_NOISE, LASTING_HOURS = 0.3, 8  # the share of the noise that nearby hours have in common
+UNSEEN_AIR_VARIANCE = 3  # what the air adds to that, for a model that is shown no frames
+PRIOR_NOISE, PRIOR_HOURS = 0.2, 4  # until there are many hours, the noise is shrunk towards this
+MIN_ERROR = 0.15  # a few days cannot show every kind of weather
+EXTRAPOLATION_ERROR = 0.3  # for each unit by which a reading lies beyond all that were learned
+LASTING_ERROR = 0.5  # the share of a reading's error variance that the next hour's repeats
+
+# Little is asked before a camera is used, because its held-out error then sets its weight.
+MIN_HOURS, MIN_DAYS, MIN_CORRELATION = 8, 2, 0.2
+DAYS_TO_VALIDATE, MIN_SKILL, MAX_ERROR = 5, 0.2, 0.5
+STATION_SHARE = 0.25  # if this share of the labels is a station's own readings, only they are used
+
+
+class CameraHours(BaseModel):
+    """The means of one camera's frames, with a row for each hour, oldest first."""
+
+    hour: Packed = np.zeros(0, int)
+    day: Packed = np.zeros(0, int)  # the date's ordinal, in the region's time zone
+    frames: Packed = np.zeros(0, int)
+    haze: Packed = np.zeros((0, SECTORS, 3))  # these two are as `View.measure` gives them
+    sky: Packed = np.zeros((0, 5))
+    sun: Packed = np.zeros((0, 3))  # a unit vector towards it: east, north and up
+    humidity: Packed = np.zeros(0)  # relative, in per cent; NaN if unknown
+    log_pm25: Packed = np.zeros(0)  # from the stations; NaN if they were silent
+    at_station: Packed = np.zeros(0, bool)  # `log_pm25` is a nearby station's own reading
+
+    def __len__(self) -> int:
+        return len(self.hour)
+
+    def only(self, rows: Array | slice) -> Self:
+        return type(self)(**{name: column[rows] for name, column in self})
+
+    def with_frame(self, hour: int, day: int, **measures: Any) -> Self:
+        """Adds a frame's `haze`, `sky`, `sun` and `humidity` to the means of its hour."""
+        columns, row = dict(self), int(np.searchsorted(self.hour, hour))
+        if hour not in self.hour:
+            new = {"hour": hour, "day": day, "frames": 0, "log_pm25": np.nan, "at_station": False}
+            columns = {n: np.insert(c, row, (new | measures)[n], axis=0) for n, c in self}
+        columns = {name: column.copy() for name, column in columns.items()}
+        columns["frames"][row] += 1
+        for name in ("haze", "sky", "sun"):
+            columns[name][row] += (measures[name] - columns[name][row]) / columns["frames"][row]
+        return type(self)(**columns)
+
+    def labelled(self) -> Self:
+        """Returns the hours to learn from.
+
+        When a camera's own station is silent, the map there is a guess from farther away. It must
+        not teach the camera, which is then the better witness.
+        """
+        known = np.isfinite(self.log_pm25)
+        has_station = self.at_station.sum() >= max(STATION_SHARE * known.sum(), 1)
+        return self.only(self.at_station if has_station else known)
+
+    @property
+    def depth(self) -> Array:
+        """The log of the optical depth in blue light."""
+        return np.asarray(self.haze[:, :, BLUE].mean(axis=1))
+
+
+class CameraScore(NamedTuple):
+    """How well a camera has read the air on days that it did not learn from."""
+
+    hours: int
+    days: int
+    at_station: bool = False  # it was compared with a station's readings, and not with the map
+    correlation: float | None = None  # of its optical depth with the log concentration
+    error: float | None = None  # the root mean square, on the log scale; None until it is used
+    skill: float | None = None  # the share that its frames remove of a blind guess's squared error
+
+    @property
+    def validated(self) -> bool:
+        if self.error is None or self.skill is None:
+            return False
+        return self.days >= DAYS_TO_VALIDATE and self.skill >= MIN_SKILL and self.error <= MAX_ERROR
+
+
+class CameraModel:
+    """A camera's fitted model. Fitting takes milliseconds, so a model is never stored."""
+
+    def __init__(self, hours: CameraHours) -> None:
+        known = self._known = hours.labelled()
+        self.score = CameraScore(
+            len(known), len(np.unique(known.day)), bool(known.at_station.any())
+        )
+        if self.score.hours < MIN_HOURS or self.score.days < MIN_DAYS:
+            return
+        if min(known.depth.std(), known.log_pm25.std()) < 1e-6:
+            return
+        correlation = float(np.corrcoef(known.depth, known.log_pm25)[0, 1])
+        self.score = self.score._replace(correlation=correlation)
+        if correlation < MIN_CORRELATION:
+            return
+        self._fit = _Fit.of(self._covariance(known), known.log_pm25 - known.depth, known.day)
+        blind = _in_time(known, known, UNSEEN_AIR_VARIANCE + LASTING_NOISE)
+        guesses = _Fit.of(blind, known.log_pm25, known.day)
+        error = float(np.sqrt(np.mean(self._fit.errors**2)))
+        skill = 1 - error**2 / max(float(np.mean(guesses.errors**2)), 1e-12)
+        self.score = self.score._replace(error=error, skill=skill)
+
+    def read(self, hour: CameraHours) -> PhotoMeasurement | None:
+        """Estimates the log concentration in a table's only hour, if the camera may be used yet.
+
+        The error grows for a frame that is unlike those learned from, or that is long after them.
+        """
+        if self.score.error is None:
+            return None
+        fit, (between,) = self._fit, self._covariance(hour)
+        own = _in_time(hour, hour, LASTING_NOISE).item() + (self._inputs(hour) ** 2).sum()
+        variance = fit.noise * (own + 1 - LASTING_NOISE - between @ fit.inverse @ between)
+        value = hour.depth[0] + fit.mean + between @ fit.weights
+        found = PhotoMeasurement(
+            float(value), max(float(variance) ** 0.5, MIN_ERROR), LASTING_ERROR
+        )
+        beyond = max(value - self._known.log_pm25.max(), self._known.log_pm25.min() - value, 0)
+        found = found.with_bias(float(EXTRAPOLATION_ERROR * beyond) ** 2)
+        return found if self.score.at_station else found.with_bias(NO_STATION_BIAS**2)
+
+    def _covariance(self, hours: CameraHours) -> Array:
+        """Returns [hour, known hour], without the noise that no two hours share."""
+        by_frames = self._inputs(hours) @ self._inputs(self._known).T
+        return np.asarray(by_frames + _in_time(hours, self._known, LASTING_NOISE))
+
+    def _inputs(self, hours: CameraHours) -> Array:
+        """Returns [hour, input], centred on the known hours and scaled by the prior variances."""
+        usual = np.ma.masked_invalid(_columns(self._known)).mean(axis=0).filled(np.nan)
+        return np.asarray(np.nan_to_num(_columns(hours) - usual))
+
+
+class _Fit(NamedTuple):
+    """A Gaussian process that has been conditioned on some targets."""
+
+    mean: float
+    inverse: Array  # of the covariance
+    weights: Array
+    errors: Array  # of each target, when its whole day is left out
+    noise: float  # the variance for which those errors are of the expected size
+
+    @classmethod
+    def of(cls, covariance: Array, targets: Array, days: Array) -> Self:
+        inverse = np.linalg.inv(covariance + (1 - LASTING_NOISE) * np.eye(len(targets)))
+        weights = inverse @ (targets - targets.mean())
+        errors, variances = np.zeros((2, len(targets)))
+        for day in np.unique(days):
+            rows = np.flatnonzero(days == day)
+            left_out = np.linalg.inv(inverse[np.ix_(rows, rows)])
+            errors[rows], variances[rows] = left_out @ weights[rows], left_out.diagonal()
+        total = (errors**2 / variances).sum() + PRIOR_HOURS * PRIOR_NOISE**2
+        return cls(targets.mean(), inverse, weights, errors, total / (len(errors) + PRIOR_HOURS))
+
+
+def _columns(hours: CameraHours) -> Array:
+    elevation = np.degrees(np.arcsin(hours.sun[:, 2].clip(0, 1)))
+    weather = np.column_stack([hours.sun[:, :2], *light_and_swelling(elevation, hours.humidity)])
+    groups = hours.haze.reshape(len(hours), -1), hours.sky, weather
+    pairs = zip(groups, (HAZE_VARIANCE, SKY_VARIANCE, WEATHER_VARIANCE), strict=True)
+    return np.hstack([group * np.sqrt(variance / group.shape[1]) for group, variance in pairs])
+
+
+def _in_time(some: CameraHours, others: CameraHours, lasting: float) -> Array:
+    """Returns the covariance of the offset, its drift, and the noise that lasts some hours."""
+    apart = np.abs(some.hour[:, None] - others.hour)
+    drift = DRIFT_VARIANCE * np.exp(-apart / DRIFT_HOURS)
+    return np.asarray(OFFSET_VARIANCE + drift + lasting * np.exp(-apart / LASTING_HOURS))

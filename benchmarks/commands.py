@@ -33,7 +33,11 @@ def scorer(name, *arguments):
 def replayed(city, truth):
     """The estimates at the folder's points.csv, with their errors against the truth's `pm25`."""
     hazegrid("replay", city, "--at", city / "points.csv", "--out", city / "out.csv")
-    both = timed_table(city / "out.csv").merge(truth.rename(columns={"pm25": "truth"}))
+    return against(truth, city / "out.csv")
+
+
+def against(truth, estimates):
+    both = timed_table(estimates).merge(truth.rename(columns={"pm25": "truth"}))
     return both.assign(
         error=(both["pm25"] - both["truth"]).abs(),
         held=both["truth"].between(both["low"], both["high"]),

@@ -126,7 +126,10 @@ QUERIES = [
     Case("GET /"),
     Case("GET /page/leaflet/leaflet.js"),
     Case("GET /metrics"),
-    *(Case(f"GET /v1/{name}") for name in ("regions", "scales", "trust", "fuser", "photo-model")),
+    *(
+        Case(f"GET /v1/{name}")
+        for name in ("regions", "scales", "trust", "fuser", "photo-model", "cameras")
+    ),
     *(
         Case(f"GET /v1/{name}")
         for name in ("messages", "districts", "tiles.json", "map.png.aux.xml")

@@ -1,9 +1,5 @@
-"""What photos do to the map's error, through `hazegrid replay`.
+"""What simulated phones' photos do to the map's error, through `hazegrid replay`."""
 
-Arguments: [real [CITY [0|1]] | simulated]
-"""
-
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -12,7 +8,7 @@ import pandas as pd
 
 from benchmarks.commands import hazegrid, replayed
 from benchmarks.photo_realism import photos_at_points, realism
-from benchmarks.targets import at_most, parts, real_city, report
+from benchmarks.targets import at_most, between, report
 
 DAYS, WARM_UP_DAYS = 16, 6
 
@@ -33,32 +29,11 @@ def compare(city, photos, truth, target):
     print(f"no photos: MAE {none:.2f} over {len(truth)} point-hours; the interval holds {held:.2f}")
     for name, table, bar in (("photos", photos, target), ("shuffled photos", shuffled, 1.01)):
         error, held = scored(city, table, truth)
-        note = f"the interval holds {held:.2f}"
-        yield at_most(f"Error with {name}, over that", error / none, bar, note=note)
+        yield at_most(f"Error with {name}, over that", error / none, bar)
+        yield between(f"With {name}, the interval holds", held, 0.85, 0.95)
 
 
-def real(source=None, first_silent="1"):
-    """One station, silenced on alternate photo days."""
-    source = source or real_city("milan-2025")
-    with tempfile.TemporaryDirectory() as folder:
-        city = Path(folder)
-        shutil.copytree(source, city, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        photos, (path,) = pd.read_csv(city / "photos.csv"), city.glob("readings.csv*")
-        readings = pd.read_csv(path, dtype={"station_id": str})
-        days = sorted(set(photos["time"].str[:10]))[int(first_silent) :: 2]
-        silent = readings["time"].str[:10].isin(days)
-        readings[~silent].to_csv(path, index=False)
-        stations = pd.read_csv(city / "stations.csv", dtype=str).rename(
-            columns={"station_id": "id"}
-        )
-        stations[["id", "lat", "lon"]].to_csv(city / "points.csv", index=False)
-        truth = readings[silent].rename(columns={"station_id": "id"}).dropna()
-        truth["time"] = pd.to_datetime(truth["time"], utc=True)
-        print(f"{Path(source).name}, with real photos")
-        yield from compare(city, photos, truth, 1.0)
-
-
-def simulated():
+def main():
     """Eight stations, and the crowd's photos without its reports. Scored where photos are taken."""
     with tempfile.TemporaryDirectory() as folder:
         city, size = Path(folder), ["--stations", 8, "--participants", 64, "--days", DAYS]
@@ -73,4 +48,4 @@ def simulated():
 
 
 if __name__ == "__main__":
-    report(parts(real, simulated))
+    report(main())

@@ -11,7 +11,8 @@ from hazegrid.domain.devices import device_code
 from hazegrid.domain.retention import TRAINING_RETENTION_HOURS
 from hazegrid.messages.crowd import PhotoFeatures, StationHour
 from hazegrid.messages.fuser import ForgetCases
-from hazegrid.messages.photos import photo_key
+from hazegrid.messages.grid import PhotoEstimate, PhotoEvidence
+from hazegrid.messages.photos import Verdict, photo_key
 from hazegrid.photo.model import PhotoMeasurement
 from hazegrid.photo.shift import SHIFT
 from hazegrid.pipeline.crowd.checks import Contribution, PendingChecks
@@ -93,6 +94,26 @@ def test_a_burst_counts_for_less_than_one_proven_device_and_cannot_shut_it_out(w
     assert send_photo(week.pipeline, "honest", 4.2, 3.2).code is None
     assert 0 < burst < 0.05
     assert shown(week) < before
+
+
+def test_new_devices_together_barely_move_a_proven_neighbours_estimate(tmp_path):
+    def shown_with(newcomers):
+        pipeline = Pipeline(tmp_path / str(newcomers), town(), at(0))
+        pipeline.send(stations=STATIONS, readings=all_read(0, 50, 50, 50))
+        verdict = {"cell": town().cells.at(**BETWEEN), "hour": town().hour_of(at(0))}
+        for number, (air, doubt) in enumerate([(4.1, 0.02), *[(5.5, 4)] * newcomers]):
+            evidence = PhotoEvidence(
+                region="town",
+                id="",
+                device=str(number),
+                verdict=Verdict(region="town", photo=str(number), **verdict),
+                estimate=PhotoEstimate(air=air, error=0.7, doubt=doubt),
+            )
+            pipeline.publish(Envelope.of(evidence))
+        return pipeline.estimate(at(0), BETWEEN).pm25
+
+    alone, one, seven = map(shown_with, (0, 1, 7))
+    assert 0 < seven - alone < 1.7 * (one - alone)
 
 
 def test_passing_off_anothers_photo_costs_a_good_name(week):

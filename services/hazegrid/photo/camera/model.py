@@ -28,7 +28,9 @@ EXTRAPOLATION_ERROR = 0.3  # for each unit by which a reading lies beyond all th
 LASTING_ERROR = 0.5  # the share of a reading's error variance that the next hour's repeats
 
 # Little is asked before a camera is used, because its held-out error then sets its weight.
-MIN_HOURS, MIN_DAYS, MIN_CORRELATION = 8, 2, 0.2
+MIN_HOURS, MIN_DAYS, MIN_CORRELATION = 8, 2, 0.3
+MIN_PERSISTENCE = 0.4  # real haze has a higher correlation from one hour to the next
+BEYOND_CHANCE = 3.0  # standard errors, which a correlation must reach if the haze does not persist
 DAYS_TO_VALIDATE, MIN_SKILL, MAX_ERROR = 5, 0.2, 0.5
 STATION_SHARE = 0.25  # if this share of the labels is a station's own readings, only they are used
 
@@ -74,6 +76,11 @@ class CameraHours(BaseModel):
         has_station = self.at_station.sum() >= max(STATION_SHARE * known.sum(), 1)
         return self.only(self.at_station if has_station else known)
 
+    def persists(self) -> bool:
+        """Whether the haze changes slowly, as the air does. Telling that needs no station."""
+        steps = np.diff(self.depth)[np.diff(self.hour) == 1]
+        return bool(len(steps) and np.mean(steps**2) < 2 * (1 - MIN_PERSISTENCE) * self.depth.var())
+
     @property
     def depth(self) -> Array:
         """The log of the optical depth in blue light."""
@@ -111,7 +118,8 @@ class CameraModel:
             return
         correlation = float(np.corrcoef(known.depth, known.log_pm25)[0, 1])
         self.score = self.score._replace(correlation=correlation)
-        if correlation < MIN_CORRELATION:
+        by_chance = 0 if hours.persists() else BEYOND_CHANCE / np.sqrt(len(known))
+        if correlation < max(MIN_CORRELATION, by_chance):
             return
         self._fit = _Fit.of(self._covariance(known), known.log_pm25 - known.depth, known.day)
         blind = _in_time(known, known, UNSEEN_AIR_VARIANCE + LASTING_NOISE)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from hazegrid.domain.arrays import to_log
+from hazegrid.domain.arrays import Array, to_log
 from hazegrid.domain.sun import MIN_SUN_DEGREES, sun_degrees
 from hazegrid.geostat.distances import distance_matrix
 from hazegrid.geostat.evidence import UsedStations
@@ -12,7 +12,7 @@ from hazegrid.geostat.nanstats import median_change
 from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.pipeline.grid.local.cameras import CameraObservations, LoggedCamera
 from hazegrid.pipeline.grid.local.evidence import LocalEvidence
-from hazegrid.pipeline.grid.local.photos import PhotoObservations
+from hazegrid.pipeline.grid.local.photos import LoggedPhoto, PhotoObservations
 from hazegrid.pipeline.grid.state import GridState
 
 
@@ -33,13 +33,27 @@ def local_evidence(state: GridState, hour: int, stations: UsedStations) -> Local
         ages=np.array([age for age, _ in logged]),
         # The more the air has changed since a photo was taken, the less certain the photo is.
         variances=split * [photo.error**2 + changes[age] ** 2 / 4 for age, photo in logged],
-        doubts=split * [photo.doubt for _, photo in logged],
+        doubts=split * _doubts(logged),
         lasting=np.array([photo.lasting for _, photo in logged]),
         air=np.array([photo.air + changes[age] for age, photo in logged]),
     )
     roads = state.traffic.roads(hour, cells, state.events.jams(hour))
     events = state.events.air_observations(hour, cells)
     return LocalEvidence(photos, _cameras(state, hour, stations), events, roads)
+
+
+def _doubts(logged: list[tuple[int, LoggedPhoto]]) -> Array:
+    """Returns each photo's doubt, raised for all but the best doubtful photo of a cell and hour.
+
+    One person can have many new devices. Any number of them must weigh less than two, or together
+    they would outvote a proven device beside them.
+    """
+    doubts, ranks = np.array([photo.doubt for _, photo in logged]), Counter[tuple[int, int]]()
+    for row in doubts.argsort(kind="stable"):
+        if (photo := logged[row][1]).doubt > photo.error**2:
+            ranks[place := (logged[row][0], photo.cell)] += 1
+            doubts[row] *= ranks[place] ** 2
+    return doubts
 
 
 def _cameras(state: GridState, hour: int, stations: UsedStations) -> CameraObservations:

@@ -77,7 +77,7 @@ REGION_DAMAGED = Gauge(
 STATIONS = Gauge("hazegrid_stations", "Stations that are not retired", ["region"])
 CAMERA_FAULTY = Gauge(
     "hazegrid_camera_faulty",
-    "1 while it is moved, frozen, dirty or sees no skyline",
+    "1 while it has a fault that will not pass by itself",
     ["region", "camera"],
 )
 SILENT_STATIONS = Gauge("hazegrid_silent_stations", "Stations with no fresh reading", ["region"])

@@ -2,14 +2,16 @@
 
 import io
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from hazegrid.cli.cameras import cameras
 from hazegrid.messages.topics import Topic
+from hazegrid.photo.camera.model import CameraModel
 from hazegrid.storage.cameras import find_cameras
-from tests.support.cameras import FAR, NOW, ROOF, frame, send, stamped, taught, true_air
+from tests.support.cameras import FAR, NOW, ROOF, TOWN, frame, send, stamped, taught, true_air
 from tests.support.cities import MIDDLE, at, reading
 
 
@@ -116,11 +118,86 @@ def test_a_turned_camera_is_left_out_and_then_learns_its_new_view(pipeline):
     assert [*dict.fromkeys(stages)] == [("validated", "moved"), ("new", None), ("learning", None)]
 
 
-def test_fog_is_not_read_as_smoke(pipeline):
-    weather = {"time": at(NOW - 1).isoformat(), **ROOF, "humidity": 99}
-    pipeline.send(weather=[weather])
-    assert show(pipeline, frame(400, 1000), NOW + 0.1).code == "no-sky"
-    assert (record(pipeline).fault, pipeline.estimate(at(NOW), MIDDLE).stale) == ("fog", True)
+def test_haze_beyond_all_that_it_has_seen_never_lowers_the_map(pipeline):
+    pipeline.tick(at(NOW + 0.1))
+    pipeline.send(readings=[reading("middle", hour, 900) for hour in range(NOW - 15, NOW - 3)])
+    before = pipeline.estimate(at(NOW), MIDDLE)
+    assert show(pipeline, frame(170, 1000), NOW + 0.2).code is None
+    after = pipeline.estimate(at(NOW), MIDDLE)
+    assert (after.pm25, after.stale) == (before.pm25, True)
+
+
+def test_with_no_humidity_a_vanished_skyline_raises_a_cell_but_leaves_it_stale(tmp_path):
+    pipeline = taught(tmp_path, humidity=None)
+    send(pipeline, frame(600, 1000), NOW + 0.01)
+    found = pipeline.estimate(at(NOW), MIDDLE)
+    assert (found.pm25 > 70, found.stale) == (True, True)
+
+
+def test_smoke_late_in_an_hour_counts_in_full(pipeline):
+    for number, pm25 in enumerate([10, 10, 10, 10, 400, 400]):
+        show(pipeline, frame(pm25, 1000 + number), NOW + 0.05 + number / 6)
+    found = pipeline.estimate(at(NOW), MIDDLE)
+    assert found.low < 140 < found.high
+
+
+def card():
+    picture = np.linspace(230, 130, 180)[:, None, None] * np.ones((1, 240, 3))
+    return cv2.putText(picture.astype(np.uint8), "OFFLINE", (30, 90), 0, 1, (60, 60, 60), 2)
+
+
+NOISE = np.random.default_rng(0).normal(180, 3, (180, 240, 3)).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [stamped(card(), 0), stamped(NOISE, 0), frame(10, 0)[:900]],
+    ids=["notice", "blank", "cut short"],
+)
+def test_a_faulty_frame_is_no_smog_and_ends_the_cameras_cover(pipeline, data):
+    show(pipeline, frame(10, 1000), NOW + 0.1)
+    assert show(pipeline, data, NOW + 0.3).code
+    assert (bool(record(pipeline).fault), pipeline.estimate(at(NOW), MIDDLE).stale) == (True, True)
+    pipeline.tick(at(NOW + 1.1))
+    assert pipeline.estimate(at(NOW + 1), MIDDLE).stale
+    show(pipeline, frame(10, 1001), NOW + 1.2)
+    assert not pipeline.estimate(at(NOW + 1), MIDDLE).stale
+
+
+def test_old_pictures_are_noticed_when_compressed_anew_or_served_in_turn(pipeline):
+    pictures = [Image.open(io.BytesIO(frame(20, 1000 + number))) for number in range(5)]
+    codes = []
+    for number, picture in enumerate(pictures * 2):
+        picture.save(file := io.BytesIO(), "JPEG", quality=80 + number)
+        codes.append(show(pipeline, file.getvalue(), NOW + 0.1 + number / 20).code)
+    assert codes == [None] * 5 + ["seen-before"] * 5
+
+
+def test_one_wrong_position_or_late_frame_undoes_nothing(pipeline):
+    show(pipeline, frame(100, 1000), NOW + 0.1)
+    assert send(pipeline, frame(100, 1001), NOW + 0.2, place=ROOF | {"lat": 39.94}).code
+    before = record(pipeline)
+    assert send(pipeline, frame(15, 1002), NOW - 3).code is None
+    after = record(pipeline)
+    assert (after.stage, after.fault, after.reading) == ("validated", "moved", before.reading)
+
+
+def test_validation_lapses_and_a_silent_camera_is_not_listed(original):
+    state = original.crowd()
+    hours, now = state.cameras.known["roof"].hours, state.open_hour
+    valid = [CameraModel(hours, now + 24 * days).score.validated for days in (20, 40)]
+    listed = [len(state.cameras.records(now + 24 * days, TOWN)) for days in (5, 8)]
+    assert (valid, listed) == ([True, False], [1, 0])
+
+
+def test_fog_is_not_read_as_smoke_even_in_the_hour_in_which_it_comes(pipeline):
+    before = pipeline.estimate(at(NOW), MIDDLE)
+    show(pipeline, frame(100, 1000), NOW + 0.1)
+    pipeline.send(weather=[{"time": at(NOW).isoformat(), **ROOF, "humidity": 100}])
+    after = pipeline.estimate(at(NOW), MIDDLE)
+    assert (after.pm25, after.stale) == (before.pm25, True)
+    assert show(pipeline, frame(400, 1001), NOW + 1.1).code == "no-sky"
+    assert (record(pipeline).fault, pipeline.estimate(at(NOW + 1), MIDDLE).stale) == ("fog", True)
 
 
 def test_a_frame_counts_once_through_a_redelivery_and_a_restart(pipeline):

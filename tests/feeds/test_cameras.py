@@ -48,7 +48,11 @@ def test_a_camera_is_polled_by_day_with_its_password(camera, services):
 
 @pytest.mark.parametrize(
     ("answer", "failure"),
-    [(Answer("<html>Log in</html>"), "reply"), (Answer("s3cret-word is wrong", 401), "key")],
+    [
+        (Answer("<html>Log in</html>"), "reply"),
+        (Answer("s3cret is wrong", 401), "key"),
+        (Answer(frame(40, 0), headers={"Last-Modified": "Sat, 01 Mar 2025 04:00:00 GMT"}), "old"),
+    ],
 )
 def test_a_failed_poll_is_shown_without_the_password(camera, services, caplog, answer, failure):
     services.instead["/still.jpg"] += [answer] * 2

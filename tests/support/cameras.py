@@ -45,13 +45,15 @@ def true_air(hour):
     return round(float(40 * np.exp(0.7 * np.sin(hour / 5.3) + 0.4 * np.sin(hour / 23))), 1)
 
 
-def taught(folder, shown=true_air, place=ROOF):
+def taught(folder, shown=true_air, place=ROOF, humidity=50):
     """A live pipeline at `NOW`. The camera has seen `shown(hour)` on each of the days before."""
     pipeline = Pipeline(folder, TOWN, at(0), live=False, cells=[0])
     pipeline.send(stations=[MIDDLE])
     for hour in range(NOW):
         if hour <= DAYS * 24:
             pipeline.send(readings=[reading("middle", hour, true_air(hour))])
+        if humidity:
+            pipeline.send(weather=[{"time": at(hour).isoformat(), **ROOF, "humidity": humidity}])
         if hour < DAYS * 24 and hour % 24 in DAYLIGHT:
             send(pipeline, frame(shown(hour), hour), hour + 0.5, place=place)
         pipeline.tick(at(hour + 1))

@@ -32,7 +32,7 @@ def cameras(data: StoredData = None, region: StoredRegion = None) -> None:
     feeds = {each.name.removeprefix(FEED_PREFIX): each for each in polled}
     for name in (names := sorted(records.keys() | feeds.keys())):
         record = records.get(name)
-        print(f"{name}: {STAGES[record.stage] if record else 'no frame yet'}")
+        print(f"{name}: {STAGES[record.stage] if record else 'no frame in the last week'}")
         for line in _lines(record, feeds.get(name)):
             print(f"  {line}")
     if not names:

@@ -9,11 +9,12 @@ from hazegrid.domain.region import slug
 
 MAX_CAMERAS = 50  # in a region
 FEED_PREFIX = "camera-"
+FOG_HUMIDITY = 95  # in per cent; above it, droplets hide the skyline whatever the PM2.5
 CAMERA_NAME = r"^[a-z0-9][a-z0-9_-]{0,39}$"
 
 CameraName = Annotated[str, Field(pattern=CAMERA_NAME), BeforeValidator(slug)]
 Stage = Literal["new", "no-skyline", "learning", "in-use", "validated"]
-CameraFault = Literal["moved", "frozen", "wet", "dirty", "fog"]
+CameraFault = Literal["moved", "frozen", "wet", "dirty", "fog", "unreadable"]
 
 
 class CameraSettings(BaseModel):
@@ -69,4 +70,6 @@ class CameraRecord(BaseModel):
     @property
     def needs_a_visit(self) -> bool:
         """Whether it has a fault that will not pass by itself, as fog and rain do."""
-        return self.fault in ("moved", "frozen", "dirty") or self.stage == "no-skyline"
+        return (
+            self.fault in ("moved", "frozen", "dirty", "unreadable") or self.stage == "no-skyline"
+        )

@@ -74,7 +74,7 @@ class CameraFrame(ToCrowd, Arrival):
     lat: float
     lon: float
     cell: int
-    tiles: Packed  # as `photo.camera.tiling` makes them
+    tiles: Packed | None = None  # as `photo.camera.tiling` makes them; None for a damaged file
 
 
 class CrowdReport(BaseModel):

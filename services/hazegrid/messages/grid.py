@@ -117,6 +117,7 @@ class CameraEstimate(PhotoEstimate):
     """A fixed camera's estimate of the air, from all its frames of one hour so far."""
 
     validated: bool
+    at_least: bool  # the haze is thicker than any that it has learned from, so may be far worse
 
 
 class PhotoEvidence(ToGrid, Sequenced):
@@ -133,6 +134,7 @@ class PhotoEvidence(ToGrid, Sequenced):
     device: str  # a device's code, or a camera's name
     estimate: PhotoEstimate | None = None
     camera: CameraEstimate | None = None  # in place of `estimate`, for a camera's frame
+    faulty_in: int | None = None  # the hour of a camera's newest frame, if that has a fault
     repeat: bool = False  # the same photo was delivered before, and must not count again
 
 

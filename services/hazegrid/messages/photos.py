@@ -87,7 +87,8 @@ class PhotoUse(BaseModel):
     )
     model_ready: bool = Field(description="The region has a model for at least one kind of photo.")
     can_earn_points: bool = Field(
-        description="False if it came late, or has neither an estimate nor a station nearby."
+        description="False if it came late, has neither an estimate nor a station nearby, or if "
+        "the device's points are paused."
     )
 
 

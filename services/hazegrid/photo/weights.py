@@ -1,6 +1,7 @@
 """Finds a network's weights in a folder, or fetches them from Hugging Face."""
 
 import logging
+import os
 from pathlib import Path
 
 from hazegrid.domain.photos import DEFAULT_NETWORK
@@ -9,12 +10,15 @@ FILE = "model.safetensors"
 
 
 def find_weights(source: str = DEFAULT_NETWORK) -> Path:
-    """Returns the weights' file, for a folder or for a model's name on Hugging Face.
+    """Returns the weights' file, for a file, a folder or a model's name on Hugging Face.
 
     A model is downloaded once, into Hugging Face's cache, and is never updated. Raises `OSError` if
     the weights cannot be had.
     """
-    if (folder := Path(source).expanduser()).is_dir() or source.startswith((".", "/", "~")):
+    folder = Path(os.path.expanduser(source))  # noqa: PTH111 (`Path` raises for an unknown user)
+    if folder.is_file():
+        return folder
+    if folder.is_dir() or source.startswith((".", "/", "~")):
         if not (folder / FILE).is_file():
             raise FileNotFoundError(f"there is no {FILE} in {folder}")
         return folder / FILE

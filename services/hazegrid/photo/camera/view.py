@@ -26,15 +26,14 @@ FAINTEST, DARKEST = 0.97, 0.005  # limits on the skyline's light, as shares of t
 ADAPTATION = 0.03  # a frame's weight in the usual look, which has to follow the seasons
 
 MIN_LIKENESS, SHIFT_MARGIN, MAX_SHIFT = 0.4, 0.05, 3  # two correlations, and a number of tiles
-# Falls in log contrast: those of thick haze in the foreground and at the skyline, that of a film on
-# the lens, and that of a skyline that has vanished.
-HAZY_NEAR, HAZY_FAR, VEILED, VANISHED = 0.2, 1.5, 0.8, 2.5
-EVEN_DEPTH = (
-    0.75  # haze adds less than this share of the skyline's optical depth to the foreground's
-)
-BLANK = 0.01  # the contrast of a frame that shows nothing
+# Falls in log contrast: the foreground's in thick haze and behind a film on the lens, and that of a
+# skyline that has vanished.
+HAZY_NEAR, VEILED, VANISHED = 0.2, 0.8, 2.5
+HAZY_DEPTH = 0.4  # the least that thick haze adds to the skyline's optical depth
+EVEN_DEPTH = 0.75  # haze adds less than this share of that to the foreground's
+MIN_OUTLINE = 0.3  # the correlation that the foreground's shading keeps in smog
 BLURRED, BLURRED_SHARE = 0.7, 0.12  # a fall in a tile's sharpness, and a share of the ground
-UNCHANGED, FROZEN_SHARE = 0.004, 0.8
+UNCHANGED, FROZEN_SHARE = 0.015, 0.8  # compressing a picture anew changes its tiles' light less
 
 Fault = Literal["moved", "obscured"]
 
@@ -47,6 +46,7 @@ class View(BaseModel):
     ground: Packed  # the skyline and all below it. A banner's tiles are in none of the masks
     detail: Packed  # each tile's usual log contrast
     sharpness: Packed  # and its usual sharpness
+    outline: Packed  # how much lighter than its neighbours in the row it usually is
     depths: Packed = np.zeros(2)  # the usual optical depths of the foreground and the skyline
 
     @classmethod
@@ -55,7 +55,7 @@ class View(BaseModel):
         frames = frames.astype(float)
         typical, rows = np.median(frames, axis=0), np.arange(ROWS)[:, None]
         is_smooth = typical[..., CONTRAST] < SMOOTH
-        sky = _sky(typical[..., MEAN].mean(axis=2), is_smooth)
+        sky = _sky(light_of(typical), is_smooth)
         # Text above the lowest sky, or in the middle of it, is left out of every mask.
         lowest = np.where(sky, rows, -1).max(axis=0)
         dark = frames[..., DARK].mean(axis=3)
@@ -66,7 +66,11 @@ class View(BaseModel):
         skyline &= np.pad(ground[1:], ((0, 1), (0, 0)))  # `measure` reads the tile below it too
         if skyline.sum() < MIN_SKYLINE_COLUMNS:
             return None
-        looks = {"detail": _detail(typical), "sharpness": typical[..., SHARPNESS]}
+        looks = {
+            "detail": _detail(typical),
+            "sharpness": typical[..., SHARPNESS],
+            "outline": _outline(typical),
+        }
         view = cls(sky=sky, skyline=skyline, ground=ground, **looks)
         view.depths = view._depths(typical)
         return view
@@ -93,8 +97,6 @@ class View(BaseModel):
         detail = _detail(frame := frame.astype(float))
         loss, likeness = self.detail - detail, self._likeness(detail)
         near, far = np.median(loss[self._foreground]), np.median(loss[self.skyline])
-        if np.median(frame[self._foreground, CONTRAST]) < BLANK:
-            return "obscured"
         # Haze fades the distance first. Whatever is on the lens fades the foreground as much.
         near_depth, far_depth = self._depths(frame) - self.depths
         if near > VEILED and far < VANISHED and near_depth > EVEN_DEPTH * far_depth:
@@ -102,10 +104,10 @@ class View(BaseModel):
         in_place = likeness[MAX_SHIFT, MAX_SHIFT]
         if likeness.max() > max(in_place + SHIFT_MARGIN, MIN_LIKENESS):
             return "moved"
-        if near > HAZY_NEAR and far > HAZY_FAR:
-            return (
-                None  # smog leaves too little for the other tests, and must not be called a fault
-            )
+        if near > HAZY_NEAR and far_depth > HAZY_DEPTH:
+            # Smog leaves too little for the other tests. But it leaves the foreground's outline,
+            # which a blank frame or a notice does not.
+            return None if self._outline_likeness(frame) > MIN_OUTLINE else "obscured"
         if in_place < MIN_LIKENESS:
             return "moved"
         is_blurred = self.sharpness - frame[..., SHARPNESS] > BLURRED
@@ -115,6 +117,7 @@ class View(BaseModel):
         """Moves the usual look a little towards that of a frame with no fault."""
         self.detail = self.detail + ADAPTATION * (_detail(frame.astype(float)) - self.detail)
         self.sharpness = self.sharpness + ADAPTATION * (frame[..., SHARPNESS] - self.sharpness)
+        self.outline = self.outline + ADAPTATION * (_outline(frame) - self.outline)
         self.depths = self.depths + ADAPTATION * (self._depths(frame.astype(float)) - self.depths)
 
     @property
@@ -129,6 +132,13 @@ class View(BaseModel):
         parts = self._foreground, self.skyline
         return np.array([np.median(_depth(frame[part, DARK], behind)) for part in parts])
 
+    def _outline_likeness(self, frame: Array) -> float:
+        """Correlates the foreground's shading with the usual one, however faint it has become."""
+        usual, found = self.outline[self._foreground], _outline(frame)[self._foreground]
+        limit = np.quantile(np.abs(found), 0.75)  # or the edge of a crisp logo would count most
+        found = found.clip(-limit, limit)
+        return float(usual @ found / (np.linalg.norm(usual) * np.linalg.norm(found) + 1e-9))
+
     def _likeness(self, detail: Array) -> Array:
         """Correlates the ground's pattern of detail with the usual one, at each shift in tiles."""
         usual, found = (each - ndimage.uniform_filter(each, 3) for each in (self.detail, detail))
@@ -138,10 +148,19 @@ class View(BaseModel):
         return np.asarray(shifted @ usual / (norms + 1e-9))
 
 
-def is_repeat(frame: Array, earlier: Array) -> bool:
-    """Whether two frames show one picture, though a clock in it may have gone on."""
-    gaps = np.abs(frame.astype(float) - earlier).max(axis=2)
-    return bool((gaps < UNCHANGED).mean() > FROZEN_SHARE)
+def light_of(frame: Array) -> Array:
+    """Returns each tile's mean light, as [row, column]."""
+    return np.asarray(frame[..., MEAN].mean(axis=2, dtype=np.float32))
+
+
+def is_repeat(light: Array, earlier: Array) -> bool:
+    """Whether two frames' `light_of` shows one picture, though a clock in it may have gone on."""
+    return bool((np.abs(light - earlier) < UNCHANGED).mean() > FROZEN_SHARE)
+
+
+def _outline(frame: Array) -> Array:
+    light = light_of(frame)
+    return np.asarray(light - ndimage.uniform_filter1d(light, 5, axis=1))
 
 
 def _sky(light: Array, is_smooth: Array) -> Array:

@@ -7,21 +7,23 @@ import numpy as np
 from pydantic import BaseModel
 
 from hazegrid.domain.arrays import Array, Packed, from_log
-from hazegrid.domain.cameras import CameraFault, CameraReading, CameraRecord, Stage
+from hazegrid.domain.cameras import FOG_HUMIDITY, CameraFault, CameraReading, CameraRecord, Stage
 from hazegrid.domain.quantiles import Z_95
 from hazegrid.domain.region import Region
 from hazegrid.domain.sun import sun_vector
 from hazegrid.messages.crowd import CameraFrame
 from hazegrid.messages.grid import CameraEstimate
 from hazegrid.photo.camera.model import CameraHours, CameraModel, CameraScore
-from hazegrid.photo.camera.view import View, is_repeat
+from hazegrid.photo.camera.view import View, is_repeat, light_of
+from hazegrid.photo.model import PhotoMeasurement
 
 HOURS_TO_LEARN, MAX_HOURS_TO_LEARN = 8, 24  # of which one frame each shows a new camera's view
-REMEMBERED_PICTURES = 3  # a cache may serve a few old pictures in turn
+REMEMBERED_PICTURES = 24  # a cache may serve several old pictures in turn
 # Many cameras renew their picture only once an hour, and drops dry within a day.
 FROZEN_AFTER, DIRTY_AFTER = timedelta(hours=2), timedelta(hours=24)
 MOVED_HOURS, MOVED_SHARE = 12, 0.6  # of the frames of so many hours, after which it starts anew
-FOG_HUMIDITY = 95  # in per cent; above it, droplets hide the skyline whatever the PM2.5
+SAME_PLACE_KM = 0.2
+MAX_EXCESS = 0.3  # beyond this `CameraModel.excess`, only the humidity can tell smog from fog
 
 
 class Camera(BaseModel):
@@ -35,7 +37,7 @@ class Camera(BaseModel):
     view: View | None = None
     first_frames: list[Packed] = []  # until it has a view: one for each row of `hours`
     hours: CameraHours = CameraHours()
-    pictures: list[Packed] = []  # the last few that differed, as tiles
+    pictures: list[Packed] = []  # `light_of` the last frames that differed
     changed: datetime | None = None  # when the last of those came
     fault: CameraFault | None = None
     fault_since: datetime | None = None
@@ -51,11 +53,15 @@ class Camera(BaseModel):
 
     def add(self, frame: CameraFrame, humidity: float, region: Region) -> CameraFault | None:
         """Adds a frame to its hour's measures, or else returns why it is left out."""
-        self.frames, self.last_frame = self.frames + 1, max(self.last_frame, frame.time)
         hour, tiles = region.hour_of(frame.time), frame.tiles
-        if cause := self._cause_to_leave_out(frame, hour, humidity):
+        cause, self.frames = self._cause_to_leave_out(frame, humidity, region), self.frames + 1
+        if frame.time >= self.last_frame:  # a late frame says nothing of the camera's present state
+            self.last_frame = frame.time
+            cause = self._update_fault(cause, hour)
+        if cause:
             self.left_out[cause] = self.left_out.get(cause, 0) + 1
             return cause
+        assert tiles is not None
         day = frame.time.astimezone(region.zone).toordinal()
         conditions = {"sun": sun_vector(frame.time, self.lat, self.lon), "humidity": humidity}
         if self.view:
@@ -72,19 +78,17 @@ class Camera(BaseModel):
         """Reads an hour's air from its frames so far, by what all the other hours have taught."""
         if not (self.view and (own := self.hours.hour == hour).any()):
             return None
-        model = CameraModel(self.hours.only(~own))
-        self.score, found = model.score, model.read(self.hours.only(own))
+        model, frames = CameraModel(self.hours.only(~own), hour), self.hours.only(own)
+        found = model.read(frames)
+        if hour == region.hour_of(self.last_frame):
+            self.score, self.reading = model.score, found and _reading(found, region.start_of(hour))
         if not found:
             return None
-        low, pm25, high = from_log(found.log_pm25 + found.error * np.array([-Z_95, 0, Z_95])).round(
-            1
-        )
-        self.reading = CameraReading(time=region.start_of(hour), pm25=pm25, low=low, high=high)
+        (air, error, lasting), excess = found, model.excess(frames)
+        may_be_fog = excess > MAX_EXCESS and np.isnan(frames.humidity[0])
+        validated = model.score.validated and not may_be_fog
         return CameraEstimate(
-            air=found.log_pm25,
-            error=found.error,
-            lasting=found.lasting,
-            validated=self.score.validated,
+            air=air, error=error, lasting=lasting, validated=validated, at_least=excess > 0
         )
 
     def cell_of_estimates(self, own: int) -> int:
@@ -115,32 +119,38 @@ class Camera(BaseModel):
         return "validated" if self.score.validated else "in-use"
 
     def _cause_to_leave_out(
-        self, frame: CameraFrame, hour: int, humidity: float
+        self, frame: CameraFrame, humidity: float, region: Region
     ) -> CameraFault | None:
-        """Checks a frame, and updates the camera's fault."""
-        time, cause = frame.time, None
-        if self.changed and any(is_repeat(frame.tiles, each) for each in self.pictures):
-            if time - self.changed > FROZEN_AFTER:
-                self.fault, self.fault_since = "frozen", self.changed
+        """Checks one frame, and remembers its picture."""
+        if frame.tiles is None:
+            return "unreadable"
+        light, km = light_of(frame.tiles), region.cells.km
+        if any(is_repeat(light, each) for each in self.pictures):
             return "frozen"
-        self.pictures, self.changed = [*self.pictures, frame.tiles][-REMEMBERED_PICTURES:], time
+        self.pictures = [*self.pictures, light.astype(np.float16)][-REMEMBERED_PICTURES:]
+        if math.dist(km(self.lat, self.lon), km(frame.lat, frame.lon)) > SAME_PLACE_KM:
+            return "moved"
         if humidity > FOG_HUMIDITY:
-            return self._set_fault("fog", time)
-        if self.view:
-            cause = self.view.fault(frame.tiles)
+            return "fog"
+        fault = self.view.fault(frame.tiles) if self.view else None
+        return "wet" if fault == "obscured" else fault
+
+    def _update_fault(self, cause: CameraFault | None, hour: int) -> CameraFault | None:
+        """Sets the fault from the newest frame's cause, and returns that as it is to be counted."""
+        now, since = self.last_frame, self.fault_since or self.last_frame
+        if cause == "frozen":
+            if self.changed and now - self.changed > FROZEN_AFTER:
+                self.fault, self.fault_since = cause, self.changed
+            return cause
+        self.changed = now
+        if cause in (None, "moved"):
             self.moved.setdefault(hour, []).append(cause == "moved")
             self.moved = dict(sorted(self.moved.items())[-MOVED_HOURS:])
-        if cause != "obscured":
-            return self._set_fault(cause, time)
-        if not (self.fault in ("wet", "dirty") and self.fault_since):
-            return self._set_fault("wet", time)
-        self.fault = "dirty" if time - self.fault_since > DIRTY_AFTER else "wet"
+        if cause == "wet" and self.fault in ("wet", "dirty"):
+            self.fault = "dirty" if now - since > DIRTY_AFTER else "wet"
+        elif cause != self.fault:
+            self.fault, self.fault_since = cause, now if cause else None
         return self.fault
-
-    def _set_fault(self, fault: CameraFault | None, time: datetime) -> CameraFault | None:
-        if fault != self.fault:
-            self.fault, self.fault_since = fault, time if fault else None
-        return fault
 
     def _find_view(self) -> None:
         """Learns the view from the first frames, if they show one, and then measures them."""
@@ -149,8 +159,14 @@ class Camera(BaseModel):
         if len(frames) >= HOURS_TO_LEARN and (view := View.learn(np.array(frames))):
             measures: list[Array] = [*map(np.array, zip(*map(view.measure, frames), strict=True))]
             self.hours.haze, self.hours.sky = measures
+            self.hours.extremes = np.column_stack([self.hours.depth] * 2)
             self.hours = self.hours.only(np.array([not view.fault(each) for each in frames]))
             self.view, self.first_frames = view, []
+
+
+def _reading(found: PhotoMeasurement, time: datetime) -> CameraReading:
+    low, pm25, high = from_log(found.log_pm25 + found.error * np.array([-Z_95, 0, Z_95])).round(1)
+    return CameraReading(time=time, pm25=pm25, low=low, high=high)
 
 
 def _rounded(value: float | None) -> float | None:

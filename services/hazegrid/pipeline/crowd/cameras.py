@@ -1,7 +1,5 @@
 """A region's fixed cameras: their frames come in, and the stations' readings label them."""
 
-import math
-
 import numpy as np
 from pydantic import BaseModel
 
@@ -18,7 +16,7 @@ from hazegrid.pipeline.crowd.stations import estimate_at
 
 KEPT_HOURS = 180 * 24  # for a camera's hours, and for a camera that sends nothing more
 MAX_LABELLED_HOURS = 400  # that a camera learns from; fitting takes time by their cube
-SAME_PLACE_KM = 0.2
+LISTED_HOURS = 7 * 24  # after its last frame, so that a camera that was removed is soon not shown
 MAX_FRAMES_AN_HOUR = 120
 
 REFUSALS: dict[CameraFault, tuple[RefusalCode, str]] = {
@@ -27,6 +25,7 @@ REFUSALS: dict[CameraFault, tuple[RefusalCode, str]] = {
     "wet": ("blurred", "The camera's lens seems to be wet or covered."),
     "dirty": ("blurred", "The camera's lens has been obscured for over a day. Clean it."),
     "fog": ("no-sky", "The air is so humid that fog cannot be told from PM2.5."),
+    "unreadable": ("unreadable", "The camera's file is damaged, cut short or not a picture."),
 }
 
 
@@ -72,27 +71,26 @@ class Cameras(BaseModel):
             if name in self.known
         }
         for camera in (each for each in self.known.values() if each.view):
-            hours = camera.hours
-            useful = np.isin(hours.hour, hours.labelled().hour[-MAX_LABELLED_HOURS:])
-            useful |= np.isin(
-                hours.hour, hours.hour[np.isfinite(hours.log_pm25)][-MAX_LABELLED_HOURS:]
-            )
-            useful &= hours.hour >= now - KEPT_HOURS
-            camera.hours = hours.only(useful | (hours.hour >= now - LATE_HOURS))
+            # Hours that were compared with the map are kept too, in case the station never returns.
+            hours, compared = camera.hours, camera.hours.hour[np.isfinite(camera.hours.log_pm25)]
+            newest = [*hours.labelled().hour[-MAX_LABELLED_HOURS:], *compared[-MAX_LABELLED_HOURS:]]
+            is_useful = np.isin(hours.hour, newest) & (hours.hour >= now - KEPT_HOURS)
+            camera.hours = hours.only(is_useful | (hours.hour >= now - LATE_HOURS))
 
-    def records(self) -> list[CameraRecord]:
-        return [camera.record(name) for name, camera in sorted(self.known.items())]
+    def faulty_in(self, frame: CameraFrame, region: Region) -> int | None:
+        """Returns a frame's hour, if it is its camera's newest and that camera has a fault."""
+        camera = self.known.get(frame.camera)
+        is_faulty = camera and camera.fault and camera.last_frame == frame.time
+        return region.hour_of(frame.time) if is_faulty else None
+
+    def records(self, now: int, region: Region) -> list[CameraRecord]:
+        oldest, cameras = region.start_of(now - LISTED_HOURS), sorted(self.known.items())
+        return [camera.record(name) for name, camera in cameras if camera.last_frame >= oldest]
 
     def _camera_of(self, frame: CameraFrame, region: Region) -> Camera:
-        """Returns a frame's camera. One that was put elsewhere, or turned for good, starts anew."""
+        """Returns a frame's camera. One that has been moved for good starts anew."""
         if not (camera := self.known.get(frame.camera)) and len(self.known) >= MAX_CAMERAS:
             self._make_room(frame, region)
-        km = region.cells.km
-        if (
-            camera
-            and math.dist(km(camera.lat, camera.lon), km(frame.lat, frame.lon)) > SAME_PLACE_KM
-        ):
-            camera = None
         if not camera or camera.has_moved_for_good:
             camera = Camera(lat=frame.lat, lon=frame.lon, last_frame=frame.time)
         self.known[frame.camera] = camera
@@ -120,4 +118,4 @@ def _label(camera: Camera, stations: StationHour) -> None:
     hours.log_pm25 = np.where(row, log_pm25, hours.log_pm25)
     hours.at_station = np.where(row, at_station, hours.at_station)
     if stations.humidity is not None:
-        hours.humidity = np.where(row & np.isnan(hours.humidity), stations.humidity, hours.humidity)
+        hours.humidity = np.where(row, stations.humidity, hours.humidity)

@@ -50,7 +50,7 @@ from hazegrid.pipeline.crowd.reports import LoggedReport
 from hazegrid.pipeline.crowd.trainer import PhotoTrainer
 from hazegrid.pipeline.crowd.upgrades import UPGRADES
 from hazegrid.runtime.service import GaugeValue, StatefulService
-from hazegrid.storage.cameras import save_cameras
+from hazegrid.storage.cameras import find_cameras, save_cameras
 from hazegrid.storage.contributors import Roster, find_roster, replace_roster
 from hazegrid.storage.erasures import keyed_hash
 from hazegrid.storage.events import save_events
@@ -106,6 +106,9 @@ class Crowd(StatefulService[CrowdInput]):
             photos.features = align_columns(photos.features, state.feature_names, PHOTO_FEATURES)
             state.feature_names, state.trainer = PHOTO_FEATURES, PhotoTrainer(labels_changed=True)
             state.trainer.refit_if_due(photos, state.devices, state.open_hour, at_once=True)
+        self._camera_records = (
+            find_cameras(self.store, self._region_name) if state.cameras.known else []
+        )
         erased = state.devices.erased
         for code in [name for name in erased if not is_keyed_hash(name)]:  # from release 0.1.0
             erased[keyed_hash(self.store, code)] = erased.pop(code)
@@ -126,7 +129,9 @@ class Crowd(StatefulService[CrowdInput]):
             yield metrics.CAMERA_FAULTY, (each.name,), each.needs_a_visit and is_sending
 
     def _save_cameras(self) -> None:
-        if (records := self.state.cameras.records()) != self._camera_records:
+        state = self.state
+        records = state.cameras.records(state.open_hour, state.settings) if state.settings else []
+        if records != self._camera_records:
             save_cameras(self.store, self._region_name, records)
             self._camera_records = records
 
@@ -236,7 +241,7 @@ class Crowd(StatefulService[CrowdInput]):
         verdict.use = PhotoUse(
             kept="no" if not is_stored else "training" if near else "baseline",
             model_ready=bool(state.trainer.model.kinds),
-            can_earn_points=is_waiting and (near or bool(measured)),
+            can_earn_points=is_waiting and device.earning and (near or bool(measured)),
         )
         if not measured:
             raise state.trainer.refusal(verdict.use, near, region.label_radius_km)
@@ -259,6 +264,7 @@ class Crowd(StatefulService[CrowdInput]):
                 verdict.cell = cameras.known[frame.camera].cell_of_estimates(frame.cell)
                 verdict.hour = hour
         except Refused as refused:
+            evidence.faulty_in = cameras.faulty_in(frame, self._region)
             verdict.code, verdict.reason = refused.code, refused.reason
         return evidence
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
 from typing import TypeVar
 
@@ -111,6 +112,9 @@ def _frame_of(store: Store, photo: Photo, key: str, photo_id: str) -> CameraFram
     assert photo.position
     (lat, lon), (region, cell) = photo.position, _locate(store, photo, photo.position)
     _sun_degrees(time := _time(photo.time, region), lat, lon)
+    tiles = None
+    with suppress(Refused):  # `crowd` is told even so, as the camera's record must show it
+        tiles = _measure(store, photo, tiles_of)
     return CameraFrame(
         region=region.name,
         photo=key,
@@ -120,7 +124,7 @@ def _frame_of(store: Store, photo: Photo, key: str, photo_id: str) -> CameraFram
         lat=lat,
         lon=lon,
         cell=cell,
-        tiles=_measure(store, photo, tiles_of),
+        tiles=tiles,
     )
 
 

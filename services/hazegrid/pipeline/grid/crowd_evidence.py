@@ -5,9 +5,10 @@ from collections import Counter
 import numpy as np
 
 from hazegrid.domain.arrays import Array, to_log
+from hazegrid.domain.cameras import FOG_HUMIDITY
 from hazegrid.domain.sun import MIN_SUN_DEGREES, sun_degrees
 from hazegrid.geostat.distances import distance_matrix
-from hazegrid.geostat.evidence import UsedStations
+from hazegrid.geostat.evidence import Evidence
 from hazegrid.geostat.nanstats import median_change
 from hazegrid.geostat.space_time import RANGE_HOURS
 from hazegrid.pipeline.grid.local.cameras import CameraObservations, LoggedCamera
@@ -16,7 +17,7 @@ from hazegrid.pipeline.grid.local.photos import LoggedPhoto, PhotoObservations
 from hazegrid.pipeline.grid.state import GridState
 
 
-def local_evidence(state: GridState, hour: int, stations: UsedStations) -> LocalEvidence:
+def local_evidence(state: GridState, hour: int, evidence: Evidence) -> LocalEvidence:
     """Returns the photos, cameras, crowd events and traffic that affect an hour's map.
 
     An older photo's estimate is adjusted by the stations' median change since it was taken.
@@ -39,7 +40,7 @@ def local_evidence(state: GridState, hour: int, stations: UsedStations) -> Local
     )
     roads = state.traffic.roads(hour, cells, state.events.jams(hour))
     events = state.events.air_observations(hour, cells)
-    return LocalEvidence(photos, _cameras(state, hour, stations), events, roads)
+    return LocalEvidence(photos, _cameras(state, hour, evidence), events, roads)
 
 
 def _doubts(logged: list[tuple[int, LoggedPhoto]]) -> Array:
@@ -56,15 +57,19 @@ def _doubts(logged: list[tuple[int, LoggedPhoto]]) -> Array:
     return doubts
 
 
-def _cameras(state: GridState, hour: int, stations: UsedStations) -> CameraObservations:
+def _cameras(state: GridState, hour: int, evidence: Evidence) -> CameraObservations:
     """Returns the cameras' estimates of this hour and the last few.
 
     A camera has learned to imitate the station beside it. So once that station has a reading, the
     camera's estimates up to that hour add only noise, and are left out.
     """
-    region, by_hour = state.region, state.cameras.hours
-    ages = [age for age in range(RANGE_HOURS + 1) if hour - age in by_hour]
-    logged = [(age, each) for age in ages for _, each in sorted(by_hour[hour - age].items())]
+    region, by_hour, stations = state.region, state.cameras.hours, evidence.stations
+    # `crowd` has only the humidity of the hours before, and fog may have come since.
+    is_foggy = (evidence.weather.humidity or 0) > FOG_HUMIDITY
+    ages = [age for age in range(int(is_foggy), RANGE_HOURS + 1) if hour - age in by_hour]
+    named = [(age, *each) for age in ages for each in sorted(by_hour[hour - age].items())]
+    logged = [(age, each) for age, _, each in named]
+    current = [not is_foggy and _is_current(state, hour, *each) for each in named]
     km = region.cells.centres_km(np.array([each.cell for _, each in logged], int))
     changes = {age: _regional_change(state, hour - age, hour) for age in ages}
     everyone = CameraObservations(
@@ -74,9 +79,8 @@ def _cameras(state: GridState, hour: int, stations: UsedStations) -> CameraObser
         doubts=np.zeros(len(logged)),
         lasting=np.array([each.lasting for _, each in logged]),
         air=np.array([each.air + changes[age] for age, each in logged]),
-        current=np.array(
-            [e.validated and _is_current(state, hour, age, e) for age, e in logged], bool
-        ),
+        current=np.array(current, bool),
+        at_least=np.array([each.at_least for _, each in logged], bool),
     )
     if not logged:
         return everyone
@@ -85,8 +89,10 @@ def _cameras(state: GridState, hour: int, stations: UsedStations) -> CameraObser
     return everyone.only(np.count_nonzero(is_near & is_newer, axis=1) == 0)
 
 
-def _is_current(state: GridState, hour: int, age: int, camera: LoggedCamera) -> bool:
-    """Whether an estimate is of this hour, or stands for it until its first frame comes."""
+def _is_current(state: GridState, hour: int, age: int, name: str, camera: LoggedCamera) -> bool:
+    """Whether a sound camera's estimate is of this hour, or stands for it until a frame comes."""
+    if not camera.validated or state.cameras.has_failed(name, hour - age, hour):
+        return False
     if age != 1 or hour != state.open_hour:
         return age == 0
     region = state.region

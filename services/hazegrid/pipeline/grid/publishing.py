@@ -130,7 +130,7 @@ def samples_for(state: GridState, hour: int) -> Samples | None:
     """
     if hour >= state.open_hour or not (evidence := evidence_for(state, hour)):
         return None
-    local = local_evidence(state, hour, evidence.stations)
+    local = local_evidence(state, hour, evidence)
     return build_samples(state.region, hour, _builder(state, hour, evidence, local), local)
 
 
@@ -142,7 +142,7 @@ def _publish_hour(
     A closed hour may also yield its readings for `crowd` and, in a replay, its training rows.
     Returns the hour's feature builder if it made one, which the next hour can take as `earlier`.
     """
-    region, local = state.region, local_evidence(state, hour, evidence.stations)
+    region, local = state.region, local_evidence(state, hour, evidence)
     last, provisional = state.published.get(hour, Publication()), hour == state.open_hour
     new = Publication(
         revision=last.revision, fingerprint=evidence.fingerprint(), provisional=provisional

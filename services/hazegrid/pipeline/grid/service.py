@@ -269,6 +269,9 @@ class Grid(StatefulService[GridInput]):
                 verdict.revision = state.published.get(
                     verdict.hour, Publication(revision=1)
                 ).revision
+        if (hour := photo.faulty_in) is not None and hour >= state.oldest_hour:
+            state.cameras.add_fault(hour, photo.device)
+            yield from publish(state, hour, hour + 1)
         if verdict.code == "erased":
             erase_photos(self.store, verdict.photo)
         elif not photo.repeat:

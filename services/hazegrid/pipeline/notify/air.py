@@ -15,16 +15,15 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.places import CLEAR_SHARE, MAX_OBSERVED_AGE_HOURS
 from hazegrid.domain.region import HOUR, STALE_AFTER_HOURS, Region
 from hazegrid.domain.scales import scale_named
-from hazegrid.domain.sources import PHOTOS
 from hazegrid.domain.subscriptions import MINUTES_A_DAY, Change, Subscription, minute_of_day
 from hazegrid.storage.history import History
+from hazegrid.storage.history.hours import FROM_PHOTOS
 from hazegrid.storage.store import Store
 
 HOURS = STALE_AFTER_HOURS + 2  # the newest hour, those that may still raise, and one before them
 NOT_RAISED = np.iinfo(np.int32).min
 CHANGES: tuple[Change | None, ...] = (None, "raised", "cleared", "withdrawn")
 COLUMNS = ("pm25", "low", "high", "dispute", "evidence_age_hours", "stale")
-FROM_PHOTOS = "from_photos"  # one more column: the part of `pm25` that cameras and photos add
 
 
 class Watches(NamedTuple):
@@ -98,9 +97,8 @@ class RecentAir:
         newest, closed, is_live = region.hour_of(latest), np.zeros(HOURS, bool), False
         for row in range(HOURS):
             if hour := history.read(region.start_of(newest - HOURS + 1 + row)):
-                stored = hour.columns | {FROM_PHOTOS: hour.columns["sources"][:, PHOTOS]}
                 for name, values in columns.items():
-                    values[row, stored["cells"]] = stored[name]
+                    values[row, hour.columns["cells"]] = hour.column(name)
                 closed[row] = not hour.metadata.provisional
             is_live = bool(hour) and not closed[row]
         return cls(region, newest, columns, closed, now) if is_live else None

@@ -12,7 +12,7 @@ from hazegrid.domain.arrays import Array
 from hazegrid.domain.disputes import UNDISPUTED
 from hazegrid.domain.region import EPOCH
 from hazegrid.domain.scales import MAX_LEVELS, scale_named
-from hazegrid.domain.sources import SOURCES
+from hazegrid.domain.sources import PHOTOS, SOURCES
 from hazegrid.messages.public import MapMetadata
 
 TENTHS = ("pm25", "low", "high", "mean", "evidence_age_hours")  # stored multiplied by 10
@@ -29,6 +29,7 @@ FIELDS = (
 FLAGS, PM25, MEAN, DISPUTE, LEVEL = map(FIELDS.index, ("flags", "pm25", "mean", "dispute", "level"))
 PERCENTS = slice(LEVEL + 1, LEVEL + 1 + MAX_LEVELS)
 CONTRIBUTIONS = slice(PERCENTS.stop, PERCENTS.stop + len(SOURCES))
+FROM_PHOTOS = "from_photos"  # the part of `pm25` that cameras and photos add
 SUMMARY_FIELDS, ALL_FIELDS = LEVEL, CONTRIBUTIONS.stop
 
 
@@ -41,6 +42,10 @@ class HourMap:
 
     metadata: MapMetadata
     columns: dict[str, Array]
+
+    def column(self, name: str) -> Array:
+        """Returns one of `columns`, or `FROM_PHOTOS`."""
+        return self.columns["sources"][:, PHOTOS] if name == FROM_PHOTOS else self.columns[name]
 
     def index_of(self, cell: int) -> int | None:
         """Returns a cell's row in the columns, or None if the map has no estimate for the cell."""

@@ -17,12 +17,11 @@ from hazegrid.domain.watches import Watch
 from hazegrid.formats.envelope import Unreadable
 from hazegrid.pipeline.api.export.values import MIN_COMPLETENESS, DistrictMeans, HourValues
 from hazegrid.storage.history import History, HourMap, HourStack
-from hazegrid.storage.history.hours import ALL_FIELDS
+from hazegrid.storage.history.hours import ALL_FIELDS, FROM_PHOTOS
 
 DAY = 24
 KEPT_HOURS = DAY + STALE_AFTER_HOURS + 1  # enough for the 24-hour means that a check usually needs
 COLUMNS = ("pm25", "mean", "low", "high", "evidence_age_hours", "stale", "disputed")
-FROM_PHOTOS = "from_photos"  # one more column: the part of `pm25` that cameras and photos add
 # The rows of a site's values. They are all NaN if the site is stale, or has no estimate.
 MEDIAN, MEAN, LOW, HIGH, AGE, DOUBT, DISPUTED, PROVISIONAL = range(FIELDS := 8)
 
@@ -125,11 +124,11 @@ class Levels:
             values += [self._blank()] * (KEPT_HOURS - len(values))
         recent.sites, recent.last_hour = self._sites.names, newest
         if (row := recent.row(hour)) is not None:
-            columns = hour_map.columns | {FROM_PHOTOS: hour_map.columns["sources"][:, PHOTOS]}
+            columns = hour_map.columns
             covered = np.isin(self._sites.cells, columns["cells"], assume_unique=True)
             if covered.all():
                 provisional = hour_map.metadata.provisional
-                values[row] = self._sites.values(columns["cells"], columns.__getitem__, provisional)
+                values[row] = self._sites.values(columns["cells"], hour_map.column, provisional)
             elif covered.any():  # a revision holds only the tiles that changed
                 values[row] = self._read(range(hour, hour + 1))[0]
         recent.values = np.array(values, np.float32)

@@ -28,7 +28,7 @@ class PhotoOutcome(BaseModel):
 
 
 class CameraList(BaseModel):
-    """The fixed cameras that have sent a frame in the last 180 days."""
+    """The fixed cameras that have sent a frame in the last week."""
 
     cameras: list[CameraRecord]
 

@@ -21,7 +21,14 @@ POLL_SECONDS = 60  # a frame is dated by its poll, so it must not come much late
 class CameraFeed(Feed):
     """Fetches a picture at each poll in daylight, and passes it to `post` as a camera's frame."""
 
-    policy = RatePolicy({60: 60}, bytes_per_reply=20_000_000, attempts=2, redirects=5)
+    policy = RatePolicy(
+        {60: 60},
+        bytes_per_reply=20_000_000,
+        attempts=2,
+        redirects=5,
+        quotes_errors=False,
+        max_age_seconds=3600,
+    )
     is_timed = False  # or every night would look like an outage
     backfill_seconds = 0
 

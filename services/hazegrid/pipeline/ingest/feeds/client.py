@@ -36,7 +36,7 @@ for library in ("httpx", "httpcore"):
 
 Reason = Literal[
     "key", "banned", "rate", "network", "server", "refused", "missing", "reply", "too-large",
-    "slow", "empty", "table",
+    "slow", "empty", "table", "old",
 ]  # fmt: skip
 Result = TypeVar("Result")
 
@@ -149,16 +149,19 @@ class FeedClient:
                 raise FeedFailed("too-large", f"a reply of over {limit:,} bytes")
 
     def _check(self, reply: httpx.Response, body: bytearray) -> None:
-        status = reply.status_code
+        status, quotes = reply.status_code, self._policy.quotes_errors
         if reply.is_redirect:
-            raise self.failure("refused", f"{status}: moved to {reply.headers.get('location')}")
+            detail = f": moved to {reply.headers.get('location')}" * quotes
+            raise self.failure("refused", f"{status}{detail}")
         if status != 200:
             reasons: dict[int, Reason] = {404: "missing", 408: "server"}
             reasons |= dict.fromkeys((401, 403) if self._key else (), "key")
             reasons |= dict.fromkeys(self._policy.pauses_on, "rate")
             reasons |= dict.fromkeys(self._policy.bans_on, "banned")
             reason = reasons.get(status, "server" if status >= 500 else "refused")
-            raise self.failure(reason, f"{status}: {body.decode(errors='replace')}")
+            raise self.failure(reason, str(status) + f": {body.decode(errors='replace')}" * quotes)
+        if (age := _age_seconds(reply.headers)) > self._policy.max_age_seconds:
+            raise self.failure("old", f"it was last changed {age / 3600:,.1f} hours ago")
 
     def failure(self, reason: Reason, detail: str, length: int = MAX_DETAIL_SHOWN) -> FeedFailed:
         """Builds a failure whose message is safe to show: one short line, without the key."""
@@ -188,6 +191,15 @@ class FeedClient:
 
 def _is_transient(error: BaseException) -> bool:
     return isinstance(error, FeedFailed) and error.reason in ("rate", "network", "server", "reply")
+
+
+def _age_seconds(headers: httpx.Headers) -> float:
+    """Returns how long before the reply its content changed, by the server's clock, or else 0."""
+    try:
+        now, changed = (parsedate_to_datetime(headers[name]) for name in ("date", "last-modified"))
+        return (now - changed).total_seconds()
+    except (KeyError, TypeError, ValueError):
+        return 0
 
 
 def _pause_asked(headers: httpx.Headers) -> float:

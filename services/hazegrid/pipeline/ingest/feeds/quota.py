@@ -36,6 +36,8 @@ class RatePolicy(NamedTuple):
     min_pause_seconds: float = 0
     bans_on: tuple[int, ...] = ()  # the HTTP statuses that mean a ban
     redirects: int = 0  # following one would send a key in the headers elsewhere
+    quotes_errors: bool = True  # false if an error's text could repeat a short password
+    max_age_seconds: float = math.inf  # of a reply's content, by its `Last-Modified`
 
 
 class Banned(Exception):

@@ -13,7 +13,7 @@ from hazegrid.cityfiles.cameras import read_cameras
 from hazegrid.cityfiles.city_file import read_section
 from hazegrid.domain.cameras import CameraSettings
 from hazegrid.domain.errors import UserError
-from hazegrid.domain.region import Region
+from hazegrid.domain.region import Region, slug
 from hazegrid.pipeline.ingest.client import PipelineClient
 from hazegrid.pipeline.ingest.feeds.backfill import needs_backfill
 from hazegrid.pipeline.ingest.feeds.camera import CameraFeed
@@ -115,8 +115,12 @@ def _with_addresses(
     cameras: dict[str, CameraSettings], settings: Settings, region: Region
 ) -> Iterator[tuple[CameraSettings, str]]:
     """Yields each camera that has an address. Any other's frames come by file or gateway."""
+    pairs = ((slug(key).partition("/"), url) for key, url in settings.camera_urls.items())
+    secrets = {name: url for (city, _, name), url in pairs if city == region.name}
+    for name in secrets.keys() - cameras.keys():
+        echo(f"HAZEGRID_CAMERA_URLS names a camera that {region.name} does not list: {name}")
     for name, camera in cameras.items():
-        secret = settings.camera_urls.get(f"{region.name}/{name}")
+        secret = secrets.get(name)
         if url := camera.url or (secret and secret.get_secret_value()):
             yield camera, str(url)
         else:

@@ -18,6 +18,7 @@ const FAULTS = {
   wet: t("Its lens is wet or covered"),
   dirty: t("Its lens is dirty"),
   fog: t("There is fog"),
+  unreadable: t("Its pictures are damaged"),
 };
 const REFERENCES = { station: t("A station"), map: t("The map") };
 

@@ -332,6 +332,7 @@ tests:
             exp_annotations:
               summary: Photos are being examined without the pretrained network
               runbook: docs/runbook.md#photonetworkmissing
+      - {alertname: CameraFaulty, eval_time: 125m}
       - alertname: CameraFaulty
         eval_time: 185m
         exp_alerts:

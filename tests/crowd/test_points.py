@@ -148,6 +148,16 @@ def test_a_photo_is_told_what_is_kept_and_earns_what_it_was_told(tmp_path):
     assert [each.checks for each in live._last(DeviceReply).devices] == [[]] * 3
 
 
+def test_a_device_whose_points_are_paused_is_promised_none(tmp_path):
+    live, station = Pipeline(tmp_path, TOWN, at(-7.5)), {n: MIDDLE[n] for n in ("lat", "lon")}
+    live.send(stations=STATIONS, readings=[r for h in (-11, -10) for r in all_read(h)])
+    first, second = (CAMERAS[0].photo(pm25, 50, seed) for seed, pm25 in enumerate((20, 90)))
+    assert post(live, first, "owner", time=at(-8), **station).use.can_earn_points
+    assert post(live, first, "copier", time=at(-8), **station).code == "seen-before"
+    own = post(live, second, "copier", time=at(-8), **station)
+    assert (own.use.kept, own.use.can_earn_points) == ("training", False)
+
+
 @pytest.mark.parametrize(
     ("kinds", "near", "code", "words"),
     [

@@ -4,12 +4,15 @@ python -m tests.photos.figures
 """
 
 from collections import Counter
+from functools import partial
 from itertools import combinations, pairwise
 
 import cv2
 import numpy as np
 
 from hazegrid.photo.examination import examine
+from hazegrid.photo.network import SceneNetwork
+from hazegrid.photo.weights import find_weights
 from tests.photos import pictures as p
 
 COPY, SAME_VIEW = 1.0, 0.45
@@ -41,9 +44,18 @@ def fogged(rgb):
     return seen(p.hazed(rgb, 0.1, p.to_light(rgb[30:130]).mean((0, 1)), receding=True))
 
 
-def filter_figures(outdoors):
+def filter_figures(outdoors, network):
+    judge, india = partial(examine, network=network), p.index("india-nepal")
+    sets = {
+        "Milan": p.index("milan"),
+        "India and Nepal, Mumbai": [row for row in india if row["site"] == "Mumbai"],
+        "India and Nepal, elsewhere": [row for row in india if row["site"] != "Mumbai"],
+    }
     for kind in ("indoor", "night", "close-up", "screenshot"):
-        verdicts(kind, examined(row for row in p.index("unusable") if row["category"] == kind))
+        sets[kind] = [row for row in p.index("unusable") if row["category"] == kind]
+    print("The filter, with the network" if network else "The filter, without the network")
+    for name, rows in sets.items():
+        verdicts(name, [judge(row["path"].read_bytes()) for row in rows])
     changes = {
         "smog, t 0.3": lambda rgb: p.hazed(rgb, 0.3, receding=True),
         "smog, t 0.05": lambda rgb: p.hazed(rgb, 0.05, receding=True),
@@ -53,7 +65,7 @@ def filter_figures(outdoors):
         "shaken": lambda rgb: cv2.blur(rgb, (rgb.shape[1] // 20, 1)),
     }
     for name, change in changes.items():
-        verdicts(f"simulated {name}", [seen(change(rgb)) for rgb in outdoors])
+        verdicts(f"simulated {name}", [judge(p.encoded(change(rgb))) for rgb in outdoors])
 
 
 def main():
@@ -62,12 +74,10 @@ def main():
     milan_rows, india_rows = p.index("milan"), p.index("india-nepal")
     milan, india = examined(milan_rows), examined(india_rows)
     sited = [(row["site"], photo) for row, photo in zip(india_rows, india, strict=True)]
-    verdicts("Milan", milan)
-    verdicts("India and Nepal, Mumbai", [photo for site, photo in sited if site == "Mumbai"])
-    verdicts("India and Nepal, elsewhere", [photo for site, photo in sited if site != "Mumbai"])
     frames = [p.pixels(row["path"]) for row in milan_rows[::10]]
     casual = [p.pixels(row["path"]) for row in india_rows[::6] if row["site"] != "Mumbai"]
-    filter_figures(frames + casual)
+    for network in (SceneNetwork(find_weights()), None):
+        filter_figures(frames + casual, network)
     for name, options in (
         ("PNG", {"compress_level": 0}),
         ("JPEG", {"quality": 95}),

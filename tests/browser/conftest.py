@@ -33,7 +33,13 @@ def server(tmp_path_factory):
     with (
         push,
         running(command, folder / "serve.log", variables, folder) as process,
-        httpx.Client(base_url=url, timeout=90, trust_env=False) as http,
+        # The server closes an idle connection after five seconds, perhaps just as it is reused.
+        httpx.Client(
+            base_url=url,
+            timeout=90,
+            trust_env=False,
+            limits=httpx.Limits(max_keepalive_connections=0),
+        ) as http,
     ):
         wait_until_ready(process, f"{url}/readyz")
 
